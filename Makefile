@@ -1,0 +1,33 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+PACKAGE := $(shell find analyses -name '*.py' -o -name '*.pxd')
+
+.PHONY: build demo test lint bench clean
+
+build: $(VENV)/.compiled
+
+demo: build
+	$(BIN)/lttui traces/tour
+
+test: build
+	$(BIN)/python -m pytest
+
+lint: build
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+clean:
+	rm -rf $(VENV) build dist *.egg-info
+	find analyses -name '*.so' -delete
+
+$(VENV)/.installed: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	touch $@
+
+# Python would run a stale compiled module without a word. Only those whose sources changed are rebuilt.
+$(VENV)/.compiled: $(VENV)/.installed setup.py $(PACKAGE)
+	$(BIN)/python setup.py --quiet build_ext --inplace
+	touch $@

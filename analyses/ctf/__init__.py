@@ -1,0 +1,1 @@
+"""Reads the Common Trace Format: metadata, packets and events."""

@@ -1,0 +1,120 @@
+"""Reads raw events back from the trace, a piece at a time. The index keeps only where the pieces are."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from analyses.ctf.decoder import Decoder
+from analyses.ctf.discover import CtfTrace
+from analyses.ctf.fields import Integer, Scope
+from analyses.ctf.plan import Capture, Planner
+from analyses.ctf.programs import Program, Roots, event_roots
+from analyses.ctf.schema import EventClass, StreamClass
+from analyses.ctf.source import field_keys
+from analyses.ctf.steps import Op, Register, Step, Stop
+from analyses.ctf.streams import read_window, run_decoder
+from analyses.ctf.values import Value, read_members
+from analyses.errors import TraceError
+from analyses.kernel.layout import find_rule
+from analyses.kernel.records import Missing, Record
+from analyses.names import Names, printable
+from analyses.native.arrays import Bytes, Table
+from analyses.source import Piece
+
+
+class Listed(Record):
+    """An event whose fields have not been read yet. Its `kind` is not used."""
+
+    class_id: int
+    body_bit: int  # where its contexts and payload start, in the piece's window
+    first_tid: int  # the threads that its fields name, or Missing.VALUE
+    second_tid: int
+
+
+_CLASS_ID, _BODY_BIT, *_TIDS = range(Record.width, Listed.width)
+
+
+@dataclass(frozen=True)
+class _Channel:
+    stream: StreamClass
+    listing: Program
+    values: Program
+
+
+class OpenPiece:
+    """Serves one thread at a time."""
+
+    def __init__(self, piece: Piece, channel: _Channel, window: Bytes, decoder: Decoder) -> None:
+        self._channel = channel
+        self._decoder = decoder
+        self._bytes = window.tobytes()
+        origin = piece.first_bit & ~7
+        decoder.open(window, piece.end_bit - origin, origin)
+        decoder.position, decoder.clock, decoder.cpu = piece.first_bit - origin, piece.clock, piece.cpu
+        decoder.last_time = piece.first_time
+        run_decoder(decoder, channel.listing, np.zeros_like(channel.listing.current[1]))
+        self.events: Table = decoder.records.view()[:, : Listed.width].copy().view(Listed.dtype)[:, 0]
+        decoder.records.count = 0
+
+    def name(self, class_id: int) -> str:
+        return printable(self._channel.stream.events[class_id].name)
+
+    def fields(self, class_id: int, body_bit: int) -> tuple[dict[str, Value], dict[str, Value]]:
+        """An event's contexts and its payload."""
+        decoder, program = self._decoder, self._channel.values
+        if not program.current[1][class_id, 0]:
+            program.add(class_id)
+        steps, entries = program.current
+        decoder.use(steps, entries, entries)
+        decoder.position, decoder.kept.count = body_bit, 0
+        if decoder.read_one(entries[class_id, 0]) != Stop.DONE:
+            return {}, {"error": "too large to show"}
+        kept = iter(decoder.kept.view()[:, 0].tolist())
+        roots = event_roots(self._channel.stream, self._channel.stream.events[class_id])
+        common, specific, payload = (read_members(root, kept, self._bytes) for root in roots.values())
+        return common | specific, payload
+
+
+class EventReader:
+    def __init__(self, trace: CtfTrace) -> None:
+        self._trace = trace
+        program = partial(Program, trace.metadata, trace.schema.big_endian)
+        self._channels = {
+            number: _Channel(stream, program(stream, self._plan_listing), program(stream, self._plan_values))
+            for number, stream in trace.schema.streams.items()
+        }
+
+    def open(self, piece: Piece) -> OpenPiece:
+        path, first = self._trace.files[piece.file], piece.first_bit // 8
+        size = (piece.end_bit + 7) // 8 - first
+        changed = TraceError(f"{path} has changed since the trace was opened; open it again")
+        try:
+            window, got = read_window(path, piece.packet_offset + first, size)
+        except OSError:
+            raise changed from None
+        if got < size:
+            raise changed
+        decoder = Decoder(Names(), self._trace.schema.clock.frequency)
+        opened = OpenPiece(piece, self._channels[piece.channel], window, decoder)
+        if len(opened.events) != piece.count:
+            raise changed
+        return opened
+
+    def _plan_listing(self, class_id: int, event: EventClass, roots: Roots) -> list[Step]:
+        integers, rule = field_keys(roots, Integer), find_rule(event.name)
+        # The tracer's own rule knows which fields are thread ids: perf calls them `pid`.
+        choices = [keys for column, keys in rule.fields.items() if column.endswith("tid")] if rule else ["tid"]
+        keys = [key for names in choices for key in [name for name in names.split() if name in integers][:1]]
+        captures = {integers[key]: Capture(register) for key, register in zip(keys, _TIDS, strict=False)}
+        if "perf_cpu" in integers:
+            captures[Scope.PAYLOAD, "perf_cpu"] = Capture(Register.CPU)
+        first = [
+            Step(Op.POSITION, register=_BODY_BIT),
+            Step(Op.CONSTANT, register=_CLASS_ID, value=class_id),
+            *(Step(Op.CONSTANT, register=register, value=Missing.VALUE) for register in _TIDS[len(keys) :]),
+        ]
+        return Planner(self._trace.schema.big_endian, roots).plan(captures, [Step(Op.END, value=1)], first)
+
+    def _plan_values(self, _class_id: int, _event: EventClass, roots: Roots) -> list[Step]:
+        return Planner(self._trace.schema.big_endian, roots, keep_all=True).plan({}, [Step(Op.END)])

@@ -1,0 +1,153 @@
+"""Presents the folders of one CTF trace as a source of records."""
+
+from collections import defaultdict
+from functools import partial
+from itertools import pairwise
+
+import numpy as np
+
+from analyses.ctf.decoder import Decoder
+from analyses.ctf.discover import CtfTrace
+from analyses.ctf.fields import Integer, Role, Scope, Structure, Text, Variant
+from analyses.ctf.metadata import blaming
+from analyses.ctf.packets import Packet, PacketScanner
+from analyses.ctf.plan import Capture, Planner
+from analyses.ctf.programs import Program, Roots
+from analyses.ctf.schema import EventClass
+from analyses.ctf.steps import Op, Step
+from analyses.ctf.streams import CtfStream
+from analyses.errors import TraceError
+from analyses.kernel.layout import Layout, find_rule
+from analyses.kernel.records import Kind
+from analyses.names import Names
+from analyses.source import StreamLog
+
+_WINDOW_BUDGET = 2 << 20  # for all streams together; records take about five times as much
+_SHORTEST_PAUSE_NS = 50_000_000
+
+
+def field_keys(roots: Roots, kind: type) -> dict[str, tuple[Scope, str]]:
+    """An event's own fields of one kind, by the names that `analyses.kernel.layout` uses."""
+    return {
+        name if scope is Scope.PAYLOAD else f"context.{name}": (scope, name)
+        for scope, root in roots.items()
+        for name, member in root.members
+        if isinstance(member, kind)
+    }
+
+
+class CtfSource:
+    def __init__(self, trace: CtfTrace, reader: str = "native") -> None:
+        self._trace = trace
+        self.reader = reader
+        schema = trace.schema
+        self.names = Names()
+        self.warnings = list(trace.notes)
+        self.identity = schema.uuid or ""
+        self.epoch_offset_ns = schema.clock.epoch_offset_ns
+        # An event that is enabled in two channels is recorded twice, and must be tracked once.
+        self._channel_of = {
+            event.name: number
+            for number, stream in reversed(schema.streams.items())
+            for event in stream.events.values()
+        }
+        self._layout = Layout(schema.environment, schema.clock.name, self._channel_of)
+        self.recording = self._layout.recording
+        self.streams = self._streams(self._scan())
+        self.size = sum(min(p.size, p.end_bit // 8) for stream in self.streams for p in stream.packets)
+
+    def _scan(self) -> list[list[Packet]]:
+        """Each stream's packets in time order, across split files and rotation chunks."""
+        with blaming(self._trace.metadata):
+            scanner = PacketScanner(self._trace.schema)
+        groups: dict[tuple[int, int, int], dict[object, Packet]] = defaultdict(dict)
+        for number, path in enumerate(self._trace.files):
+            found = scanner.scan(path, number)
+            self.warnings += found.warnings
+            for packet in found.packets:
+                if packet.cpu is None:
+                    key = -1, packet.stream_class, number if packet.instance is None else packet.instance
+                else:
+                    key = packet.cpu, packet.stream_class, packet.instance or 0
+                # A packet in two files, as when one was copied beside the other, is read once.
+                identity = (packet.begin, packet.end, packet.sequence, packet.end_bit) if packet.begin else packet
+                groups[key].setdefault(identity, packet)
+        if not groups:
+            cause = self.warnings[-1] if self.warnings else "it has no stream files"
+            raise TraceError(
+                f"{self._trace.metadata.parent} holds no readable packets ({cause}); "
+                "copy the whole trace folder, after `lttng stop`"
+            )
+        return [sorted(groups[key].values(), key=lambda p: (p.begin or 0, p.sequence or 0)) for key in sorted(groups)]
+
+    def _streams(self, groups: list[list[Packet]]) -> list[CtfStream]:
+        trace, schema = self._trace, self._trace.schema
+        switch_channels = {
+            number for name, number in self._channel_of.items() if name.endswith("sched_switch") and find_rule(name)
+        }
+        programs = {}
+        for number in {packets[0].stream_class for packets in groups}:
+            if not _has_clock(schema.streams[number].event_header):
+                raise TraceError(f"{trace.metadata}: its events have no timestamps, so there is no timeline to show")
+            plan_event = partial(self._plan_event, number)
+            programs[number] = Program(trace.metadata, schema.big_endian, schema.streams[number], plan_event)
+        pauses = [] if self.recording.is_perf else _pauses(groups)
+        streams = [
+            CtfStream(
+                packets,
+                trace.files,
+                programs[packets[0].stream_class],
+                partial(Decoder, self.names, schema.clock.frequency),
+                cpus=[packets[0].cpu or 0],
+                is_primary=packets[0].stream_class in switch_channels or not switch_channels,
+                window_bytes=min(max(_WINDOW_BUDGET // len(groups), 4096), 256 << 10),
+                pauses=pauses,
+            )
+            for packets in groups
+        ]
+        for stream in streams:
+            if stream.packets[0].cpu is None:
+                stream.cpus = self._cpus_in_payloads(stream)
+        return streams
+
+    def _cpus_in_payloads(self, stream: CtfStream) -> list[int]:
+        cpus: set[int] = set()
+        for batch in stream.batches(StreamLog()):
+            cpus.update(np.unique(batch[batch[:, 1] < Kind.COVERAGE_BEGIN, 2]).tolist())
+        has_cpu = any("perf_cpu" in dict(e.body[1].members) for e in stream.program.stream.events.values())
+        if not has_cpu:
+            raise TraceError(f"{self._trace.metadata}: the trace does not say which CPU each event happened on")
+        return sorted(cpus) or [0]
+
+    def _plan_event(self, channel: int, _class_id: int, event: EventClass, roots: Roots) -> list[Step]:
+        planner = Planner(self._trace.schema.big_endian, roots)
+        integers, texts = field_keys(roots, Integer), field_keys(roots, Text)
+        filling = self._layout.filling(event.name, integers, texts, self.names)
+        if filling is None or self._channel_of[event.name] != channel:
+            return planner.plan({}, [Step(Op.END)])
+        captures = {(integers | texts)[key]: Capture(*target) for key, target in filling.fields.items()}
+        constants = [Step(Op.CONSTANT, register=column, value=value) for column, value in filling.constants.items()]
+        return planner.plan(captures, [*constants, Step(Op.END, value=filling.kind)])
+
+
+def _has_clock(field: object) -> bool:
+    if isinstance(field, Structure):
+        return any(_has_clock(member) for _, member in field.members)
+    if isinstance(field, Variant):
+        return any(_has_clock(option.field_class) for option in field.options)
+    return isinstance(field, Integer) and Role.CLOCK in field.roles
+
+
+def _pauses(groups: list[list[Packet]]) -> list[int]:
+    """Times between `lttng stop` and `lttng start`: every stream ends a packet at once, and none opens one."""
+    holes = [
+        [(a.end, b.begin) for a, b in pairwise(packets) if a.end and b.begin and b.begin - a.end > _SHORTEST_PAUSE_NS]
+        for packets in groups
+    ]
+    pauses = []
+    for stop, _ in holes[0] if len(groups) > 1 else []:
+        matching = [next((h for h in own if abs(h[0] - stop) < _SHORTEST_PAUSE_NS), None) for own in holes]
+        ends = [hole for hole in matching if hole is not None]
+        if len(ends) == len(groups) and min(b for _, b in ends) - max(a for a, _ in ends) > _SHORTEST_PAUSE_NS:
+            pauses.append(max(a for a, _ in ends))
+    return pauses

@@ -1,0 +1,73 @@
+"""The instruction set of the decoder. `plan` writes these steps and `decoder` runs them."""
+
+from enum import IntEnum
+
+from analyses.native.struct import Struct
+
+
+class Op(IntEnum):
+    """Every step first passes over `skip` bits, then does one of these."""
+
+    END = 0  # the event is over; if `value` is not 0, output a record of that kind
+    INTEGER = 1  # register = the next `size` bits, plus `value`
+    CLOCK = 2  # the next `size` bits replace the low bits of the clock
+    CONSTANT = 3  # register = value
+    COPY = 4  # register = source
+    ALIGN = 5  # move on to a multiple of `size`
+    STRING = 6  # pass a NUL-terminated string; register = its name number, unless it is SCRATCH
+    TEXT = 7  # the same for text of `source` bytes
+    REPEAT = 8  # pass `source` elements of `size` bits
+    LOOP = 9  # if register is 0 go to `target`, else count it down
+    JUMP = 10  # go to `target`
+    CASE = 11  # go to `target` if `source` is within [value, value + size]
+    NO_CASE = 12  # no option of a variant matched
+    DISPATCH = 13  # go to the steps of the event class in Register.CLASS
+    POSITION = 14  # register = bits from the start of the window
+    KEEP = 15  # add `source` to the list of field values
+
+
+class Form(IntEnum):
+    SIGNED = 1
+    BIG_ENDIAN = 2
+
+
+class Step(Struct):
+    op: int
+    skip: int = 0
+    size: int = 0
+    form: int = 0
+    register: int = 0
+    source: int = 0
+    value: int = 0
+    target: int = 0
+
+
+class Register(IntEnum):
+    """The registers below CLASS are the record being built."""
+
+    TIME = 0
+    KIND = 1
+    CPU = 2
+    CLASS = 11
+    SCRATCH = 12
+    FIRST_FREE = 13
+    COUNT = 256
+
+
+class Stop(IntEnum):
+    """Why the decoder returned."""
+
+    DONE = 0  # at the end of the window, between two events
+    OVERRUN = 1  # the next event does not fit in the window
+    NEW_CLASS = 2  # the next event's class has no steps yet
+    NO_OPTION = 3
+    TOO_LONG = 4
+    TOO_LATE = 5
+    TOO_EARLY = 6
+    ZEROED = 7
+    BAD_CPU = 8
+
+
+class Window(IntEnum):
+    SLACK_BYTES = 16  # whole words are loaded, so a buffer needs this much after its last bit
+    JITTER_NS = 1_000_000  # an event this little before the previous one is kept, at that one's time

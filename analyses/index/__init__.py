@@ -1,0 +1,1 @@
+"""The on-disk index: how it is built, stored, cached and read."""

@@ -1,0 +1,131 @@
+"""Builds an index: decode, merge, track, store."""
+
+import time
+from collections import Counter
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from analyses.errors import TraceError
+from analyses.index.facts import Facts
+from analyses.index.pipeline import Job, merged, with_running_threads
+from analyses.index.store import Index, IndexWriter
+from analyses.kernel.layout import SOFTIRQ_THREAD
+from analyses.kernel.results import lists, missing_cpus, open_spans, take_spans
+from analyses.kernel.tracker import Tracker
+from analyses.source import FOR_EVER, Loss, LossReason, Piece, Source, Stream, StreamLog
+
+_FIRST_SNAPSHOT_S = 0.05
+_SHOWN_WARNINGS = 20
+
+
+def build_index(
+    source: Source,
+    folder: Path,
+    jobs: int,
+    on_progress: Callable[[float], None] | None = None,
+    on_snapshot: Callable[[Index], None] | None = None,
+) -> None:
+    build = _Build(source)
+    streams = [with_running_threads(stream, log) for stream, log in zip(source.streams, build.logs, strict=True)]
+    with ExitStack() as stack:
+        writer = stack.enter_context(closing(IndexWriter(folder)))
+        pool = ThreadPoolExecutor(jobs - 1) if jobs > 1 else None
+        if pool:
+            stack.callback(pool.shutdown, cancel_futures=True)
+        storing: Job[None] = Job(None, lambda: None)
+        started = time.monotonic()
+        snapshot_due = started + _FIRST_SNAPSHOT_S
+        for batch in merged(streams, pool):
+            build.mark_softirq_threads()
+            build.tracker.feed(batch)
+            storing.result()
+            storing = Job(pool, partial(writer.add, take_spans(build.tracker)))
+            if on_progress:
+                on_progress(min(sum(log.bytes_read for log in build.logs) / max(source.size, 1), 1))
+            if on_snapshot and time.monotonic() > snapshot_due and build.tracker.machine.now:
+                storing.result()
+                storing = Job(None, lambda: None)
+                on_snapshot(writer.snapshot(build.facts(False), open_spans(build.tracker), build.arrays()))
+                snapshot_due = 2 * time.monotonic() - started + 0.5  # each costs as much as the index is long
+        storing.result()
+        writer.add(open_spans(build.tracker))
+        writer.finish(build.facts(True), build.arrays())
+
+
+def _first_time(stream: Stream) -> int:
+    log = StreamLog()
+    for _ in stream.batches(log):
+        if log.pieces:
+            break
+    return log.pieces[0].first_time if log.pieces else FOR_EVER
+
+
+class _Build:
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self.logs = [StreamLog() for _ in source.streams]
+        self._cpus = sorted({cpu for stream in source.streams for cpu in stream.cpus})
+        self._origin = min(map(_first_time, source.streams))
+        if self._origin == FOR_EVER:
+            log = StreamLog()
+            for _ in source.streams[0].batches(log):
+                pass
+            cause = f" that can be read ({log.warnings[0]})" if log.warnings else ""
+            raise TraceError(f"the trace holds no events{cause}; `lttui recipe` prints how to record some")
+        self.tracker = Tracker(source.recording, self._cpus, self._origin)
+        self._names_checked = 0
+
+    def mark_softirq_threads(self) -> None:
+        new = self._source.names.texts[self._names_checked :]
+        for number, name in enumerate(new, self._names_checked):
+            if SOFTIRQ_THREAD.match(name):
+                self.tracker.machine.add_softirq_thread_name(number)
+        self._names_checked += len(new)
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        pieces = [piece.values() for log in self.logs for piece in log.pieces[:]]
+        return {**lists(self.tracker), "pieces": np.array(pieces, np.int64).reshape(-1, Piece.width)}
+
+    def facts(self, is_complete: bool) -> Facts:
+        source, origin = self._source, self._origin
+        duration = max(log.pieces[-1].last_time for log in self.logs if log.pieces) - origin
+        duration = duration if is_complete else min(duration, self.tracker.machine.now)
+
+        def clip(time_ns: int) -> int:
+            return min(max(time_ns - origin, 0), duration)
+
+        losses = [
+            replace(loss, begin_ns=clip(loss.begin_ns), end_ns=clip(loss.end_ns))
+            for log in self.logs
+            for loss in log.losses[:]
+        ]
+        losses += (Loss(cpu, 0, duration, LossReason.NO_STREAM) for cpu in missing_cpus(self.tracker))
+        warnings = source.warnings + [warning for log in self.logs for warning in log.warnings[:]]
+        if len(warnings) > _SHOWN_WARNINGS:
+            warnings[_SHOWN_WARNINGS:] = [f"and {len(warnings) - _SHOWN_WARNINGS:,} more problems with the files"]
+        return Facts(
+            identity=source.identity,
+            reader=source.reader,
+            recording=source.recording,
+            start_clock_ns=origin,
+            epoch_offset_ns=source.epoch_offset_ns,
+            duration_ns=duration,
+            cpus=self._cpus,
+            event_counts=dict(sum((log.counts for log in self.logs), Counter()).most_common()) if is_complete else {},
+            losses=sorted(losses, key=lambda loss: (loss.begin_ns, loss.cpu)),
+            coverage=[
+                (cpu, clip(begin), clip(end))
+                for stream, log in zip(source.streams, self.logs, strict=True)
+                for cpu in (stream.cpus if stream.is_primary else ())
+                for begin, end in log.coverage[:]
+            ],
+            warnings=warnings,
+            names=source.names.texts[:],
+            is_complete=is_complete,
+        )

@@ -1,0 +1,115 @@
+"""The cache: a folder of entries, each an index or an unpacked trace, that can be deleted at any time.
+
+An entry is built under a draft name and renamed when whole, so a crash never leaves half of one. Whoever
+uses an entry or a draft holds a lock on it, which keeps eviction away and dies with the process.
+"""
+
+import fcntl
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from analyses.folders import hand_over, make_private
+
+DEFAULT_LIMIT = 8 << 30
+_OURS = re.compile(r"(index|files)-[0-9a-f]{32}|draft-lttui-\w{8}")  # the folder may hold a user's files too
+
+
+@dataclass(frozen=True)
+class CacheEntry:
+    path: Path
+    size: int
+    last_used: float
+
+
+class Lock:
+    """Keeps a folder from being evicted, for as long as this object lives."""
+
+    _descriptor = -1
+
+    def __init__(self, folder: Path, mode: int = fcntl.LOCK_SH) -> None:
+        self._descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+        fcntl.flock(self._descriptor, mode)
+
+    def release(self) -> None:
+        if self._descriptor >= 0:
+            os.close(self._descriptor)
+            self._descriptor = -1
+
+    def __del__(self) -> None:
+        self.release()
+
+
+class Cache:
+    def __init__(self, folder: Path, limit: int = DEFAULT_LIMIT) -> None:
+        self.folder = folder
+        self.limit = limit
+        self.locks: list[Lock] = []
+
+    def find(self, name: str) -> Path | None:
+        path = self.folder / name
+        try:
+            self.locks.append(Lock(path))
+        except OSError:
+            return None
+        with suppress(OSError):  # a read-only cache is still worth reading
+            os.utime(path)
+        return path
+
+    @contextmanager
+    def draft(self, name: str, expected_size: int = 0) -> Iterator[Path]:
+        """A folder to fill. It becomes the entry `name` if the block ends without an error."""
+        make_private(self.folder)
+        self.evict(self.limit - expected_size)
+        if shutil.disk_usage(self.folder).free < expected_size:
+            self.evict(0)
+        with _holding(self.folder):
+            draft = Path(tempfile.mkdtemp(prefix="draft-lttui-", dir=self.folder))
+            self.locks.append(Lock(draft))
+        try:
+            yield draft
+            hand_over(draft)
+            try:
+                draft.rename(self.folder / name)
+            except OSError:
+                if self.find(name) is None:  # else another process has just built the same
+                    raise
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+
+    def entries(self) -> list[CacheEntry]:
+        """Oldest first."""
+        found = []
+        for path in self.folder.iterdir() if self.folder.is_dir() else ():
+            with suppress(FileNotFoundError):
+                if _OURS.fullmatch(path.name):
+                    size = sum(file.lstat().st_size for file in path.rglob("*"))
+                    found.append(CacheEntry(path, size, path.stat().st_mtime))
+        return sorted(found, key=lambda entry: entry.last_used)
+
+    def evict(self, keep_bytes: int) -> None:
+        """Remove abandoned drafts, then the oldest entries that nobody is using, down to `keep_bytes`."""
+        if not self.folder.is_dir():
+            return
+        with _holding(self.folder):
+            entries = self.entries()
+            total = sum(entry.size for entry in entries)
+            for entry in entries:
+                if total >= keep_bytes or entry.path.name.startswith("draft"):
+                    with suppress(OSError), _holding(entry.path, fcntl.LOCK_EX | fcntl.LOCK_NB):
+                        shutil.rmtree(entry.path)
+                        total -= entry.size
+
+
+@contextmanager
+def _holding(folder: Path, mode: int = fcntl.LOCK_EX) -> Iterator[None]:
+    lock = Lock(folder, mode)
+    try:
+        yield
+    finally:
+        lock.release()

@@ -1,0 +1,35 @@
+"""The small things that indexing learns about a trace, beside its tables."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+from analyses.kernel.recording import Recording
+from analyses.source import Loss
+
+
+@dataclass(frozen=True)
+class Facts:
+    """Times count from the first event, except where a name says otherwise."""
+
+    identity: str
+    reader: str
+    recording: Recording
+    start_clock_ns: int
+    epoch_offset_ns: int
+    duration_ns: int
+    cpus: list[int]
+    event_counts: dict[str, int]
+    losses: list[Loss]
+    coverage: list[tuple[int, int, int]]  # CPU, begin, end
+    warnings: list[str]
+    names: list[str]
+    is_complete: bool  # False while indexing goes on
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> Self:
+        recording: dict[str, Any] = {
+            key: tuple(v) if isinstance(v, list) else v for key, v in data["recording"].items()
+        }
+        losses = [Loss(**loss) for loss in data["losses"]]
+        coverage = [tuple(window) for window in data["coverage"]]
+        return cls(**{**data, "recording": Recording(**recording), "losses": losses, "coverage": coverage})

@@ -1,0 +1,55 @@
+"""The layout of the index. Change VERSION with it, or with anything that alters what the trackers output.
+
+A table is a file of blocks. A block holds up to ROWS spans of one track, column by column: each column is
+its smallest value (8 bytes), a width in bits (1 byte), and its values less the smallest, packed at that
+width. `begin` is stored as the gap after the previous span and `end` as a length, so spans that tile time
+cost nothing for `begin`. A directory lists the blocks, each with a summary that saves reading it.
+"""
+
+from enum import IntEnum
+
+from analyses.native.struct import Struct
+
+VERSION = 1
+
+
+class Block(IntEnum):
+    ROWS = 512
+    STATES = 9
+    COLUMN_HEADER_BYTES = 9
+    SLACK_BYTES = 8  # packed values are loaded as whole words
+
+
+class Span(Struct):
+    """The columns that every table starts with."""
+
+    track: int
+    begin: int
+    end: int
+    state: int
+    owner: int
+
+
+class Summary(Struct):
+    """Some spans, or parts of them. It is followed by Block.STATES words: the time in each state."""
+
+    longest: int
+    owner: int  # the only `owner` that can have held more than half of the time
+    lead: int  # a lower bound on how much longer it held it than all others together
+
+
+class Entry(Struct):
+    """A block in the directory. It is followed by a Summary."""
+
+    track: int
+    begin: int
+    end: int
+    first_begin: int  # `begin` is the earliest, which is another where spans overlap
+    offset: int
+    size: int
+    count: int
+    checksum: int
+
+
+SUMMARY_WIDTH = Summary.width + Block.STATES
+ENTRY_WIDTH = Entry.width + SUMMARY_WIDTH

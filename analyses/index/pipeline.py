@@ -1,0 +1,72 @@
+"""Decodes streams ahead on spare cores, and yields their records merged by time."""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Generic, TypeVar
+
+from analyses.cancel import checkpoint
+from analyses.kernel.merge import Merger
+from analyses.kernel.records import Kind, Record
+from analyses.native.arrays import Ints
+from analyses.source import Stream, StreamLog
+
+T = TypeVar("T")
+_MERGED_RECORDS = 8192  # with the spans that they make, these stay in a core's cache
+
+
+class Job(Generic[T]):
+    """Work for the pool. If nobody has begun it when its result is needed, the caller does it."""
+
+    def __init__(self, pool: ThreadPoolExecutor | None, work: Callable[[], T]) -> None:
+        self._work = work
+        self._future = pool.submit(work) if pool else None
+
+    def result(self) -> T:
+        return self._work() if self._future is None or self._future.cancel() else self._future.result()
+
+
+def with_running_threads(stream: Stream, log: StreamLog) -> Iterator[Ints]:
+    """The stream's batches, where each start of coverage names the thread that the CPU is running.
+
+    Only the CPU's next switch tells that. A second pass over the stream runs ahead to find it, so the
+    trackers never have to go back and amend what they have output.
+    """
+    scout = stream.batches(StreamLog())
+    for batch in stream.batches(log):
+        if batch[0, 1] == Kind.COVERAGE_BEGIN:
+            next(ahead for ahead in scout if ahead[0, 1] == Kind.COVERAGE_BEGIN)
+            unknown = dict(zip(stream.cpus, batch, strict=True))
+            for ahead in scout:
+                switches = ahead[ahead[:, 1] == Kind.SWITCH]
+                for cpu in list(unknown):
+                    for switch in switches[switches[:, 2] == cpu][:1]:
+                        unknown.pop(cpu)[Record.width :] = switch[Record.width :]
+                if not unknown or ahead[0, 1] == Kind.COVERAGE_END:
+                    break
+        yield batch
+
+
+def merged(streams: list[Iterator[Ints]], pool: ThreadPoolExecutor | None) -> Iterator[Ints]:
+    """Each batch is valid until the next one is asked for."""
+    merger = Merger(len(streams), _MERGED_RECORDS)
+
+    def read_ahead(number: int) -> Job[Ints | None]:
+        return Job(pool, lambda: next(streams[number], None))
+
+    def refill(number: int) -> None:
+        checkpoint()
+        batch = jobs[number].result()
+        if batch is not None:
+            jobs[number] = read_ahead(number)
+            merger.supply(number, batch)
+
+    jobs = [read_ahead(number) for number in range(len(streams))]
+    for number in range(len(streams)):
+        refill(number)
+    while True:
+        while (exhausted := merger.run()) >= 0:
+            refill(exhausted)
+        if not merger.merged.count:
+            return
+        yield merger.merged.view()
+        merger.merged.count = 0

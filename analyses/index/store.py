@@ -1,0 +1,120 @@
+"""The files of an index: one of blocks per table, one of arrays, and a manifest that is written last."""
+
+import json
+import os
+import shutil
+import zlib
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass
+from functools import partial
+from pathlib import Path
+from typing import BinaryIO, NoReturn
+
+import numpy as np
+
+from analyses.errors import BrokenIndexError
+from analyses.index.facts import Facts
+from analyses.index.writer import BlockWriter
+from analyses.kernel.tables import TABLES
+from analyses.native.arrays import Ints
+
+_MANIFEST = "manifest"
+_ARRAYS = "arrays"
+_HELD_BYTES = 32 << 20  # in unfinished blocks, per table; many threads can each hold a few spans
+
+
+@dataclass
+class Index:
+    """Everything that queries read. Its files stay open, so it outlives its removal from the cache."""
+
+    facts: Facts
+    files: Mapping[str, BinaryIO]
+    array: Callable[[str], Ints]  # a table's directory, sorted by track, or one of the trackers' lists
+    discard: Callable[[], None] = lambda: None
+
+    def __del__(self) -> None:
+        for file in self.files.values():
+            file.close()
+
+
+def _open_tables(folder: Path) -> dict[str, BinaryIO]:
+    return {name: (folder / name).open("rb", buffering=0) for name in TABLES}
+
+
+def _by_track(entries: Ints) -> Ints:
+    return entries[np.argsort(entries[:, 0], kind="stable")]
+
+
+class IndexWriter:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._writers = {name: BlockWriter(row.width) for name, row in TABLES.items()}
+        self._files = {name: (folder / name).open("wb") for name in TABLES}
+
+    def add(self, spans: Mapping[str, Ints]) -> None:
+        for name, rows in spans.items():
+            if len(rows):
+                writer = self._writers[name]
+                writer.add_all(rows)
+                if writer.held > _HELD_BYTES:
+                    writer.seal_all()
+                self._files[name].write(writer.take_packed().data)
+
+    def _seal(self) -> None:
+        for name, writer in self._writers.items():
+            writer.seal_all()
+            self._files[name].write(writer.take_packed().data)
+            self._files[name].flush()
+
+    def snapshot(self, facts: Facts, open_spans: Mapping[str, Ints], arrays: Mapping[str, Ints]) -> Index:
+        """An index of the trace so far. The spans that are still open are in it, and in no later one."""
+        self._seal()
+        lasting = {name: writer.entries.count for name, writer in self._writers.items()}
+        self.add(open_spans)
+        self._seal()
+        arrays = dict(arrays)
+        for name, writer in self._writers.items():
+            arrays[name] = _by_track(writer.entries.view())
+            writer.entries.count = lasting[name]
+        return Index(facts, _open_tables(self._folder), arrays.__getitem__)
+
+    def finish(self, facts: Facts, arrays: Mapping[str, Ints]) -> None:
+        self._seal()
+        places = {}
+        with (self._folder / _ARRAYS).open("wb") as file:
+            for name in [*arrays, *TABLES]:
+                array = arrays[name] if name in arrays else _by_track(self._writers.pop(name).entries.view())
+                places[name] = file.tell(), *array.shape, zlib.crc32(array.reshape(-1).data)
+                file.write(array.reshape(-1).data)
+        text = json.dumps({"facts": asdict(facts), "arrays": places}).encode()
+        (self._folder / _MANIFEST).write_bytes(b"%08x" % zlib.crc32(text) + text)
+
+    def close(self) -> None:
+        for writer in self._writers.values():
+            writer.seal_all()  # which frees its memory
+        for file in self._files.values():
+            file.close()
+
+
+def load_index(folder: Path) -> Index:
+    """Open a finished index. If it turns out to be damaged, now or later, it is removed."""
+    discard = partial(shutil.rmtree, folder, ignore_errors=True)
+
+    def give_up() -> NoReturn:
+        discard()
+        raise BrokenIndexError
+
+    try:
+        raw = (folder / _MANIFEST).read_bytes()
+        files = {**_open_tables(folder), _ARRAYS: (folder / _ARRAYS).open("rb", buffering=0)}
+    except OSError:
+        give_up()
+
+    def array(name: str) -> Ints:
+        offset, rows, width, checksum = manifest["arrays"][name]
+        data = np.zeros(rows * width, np.int64)
+        os.preadv(files[_ARRAYS].fileno(), [data.data], offset)
+        return data.reshape(rows, width) if zlib.crc32(data.data) == checksum else give_up()
+
+    manifest = json.loads(raw[8:]) if raw[:8] == b"%08x" % zlib.crc32(raw[8:]) else give_up()
+    return Index(Facts.from_json(manifest["facts"]), files, array, discard)

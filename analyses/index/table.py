@@ -1,0 +1,157 @@
+"""Looks spans up by track and time."""
+
+import threading
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from analyses.cancel import checkpoint
+from analyses.errors import BrokenIndexError
+from analyses.index.format import Entry, Summary
+from analyses.index.reader import BlockReader
+from analyses.index.store import Index
+from analyses.native.arrays import Ints, Mask, Table
+from analyses.native.struct import Struct
+
+Row = TypeVar("Row", bound=Struct)
+T = TypeVar("T")
+Filter = Callable[[Table], Mask]
+_BLOCKS_AT_ONCE = 64
+_BEGIN, _END, _COUNT = (Entry.columns.index(column) for column in ("begin", "end", "count"))
+_LONGEST = Entry.width + Summary.columns.index("longest")
+
+
+@dataclass(frozen=True)
+class Profile:
+    """One track, summed into the cells of a timeline."""
+
+    longest: Ints  # of the spans that touch each cell
+    owner: Ints
+    lead: Ints
+    times: Ints  # by cell and state
+
+
+class SpanTable(Generic[Row]):
+    """A span is in the range [begin, end) if it overlaps it, or takes no time and lies in it."""
+
+    def __init__(self, index: Index, name: str, row: type[Row]) -> None:
+        self._index = index
+        self._name = name
+        self._row = row
+        self._dtype = np.dtype(row.dtype)
+        self._local = threading.local()
+
+    @cached_property
+    def _directory(self) -> Ints:
+        return self._index.array(self._name)
+
+    @cached_property
+    def _keys(self) -> tuple[Ints, Ints, Ints]:
+        """Track, begin and end of each block, contiguous for quick searches."""
+        track, begin, end = (np.ascontiguousarray(self._directory[:, column]) for column in (0, _BEGIN, _END))
+        return track, begin, end
+
+    def _read(self, action: Callable[[BlockReader], T]) -> T:
+        if not hasattr(self._local, "reader"):
+            self._local.reader = BlockReader(self._index.files[self._name].fileno(), self._row.width)
+        try:
+            return action(self._local.reader)
+        except BrokenIndexError:
+            self._index.discard()
+            raise
+
+    def _blocks(self, track: int | None, begin: int, end: int) -> Ints:
+        tracks, begins, ends = self._keys
+        low, high = (0, len(tracks)) if track is None else tracks.searchsorted((track, track + 1))
+        return low + ((begins[low:high] < end) & (ends[low:high] >= begin)).nonzero()[0]
+
+    def _spans(self, blocks: Ints, begin: int, end: int) -> Table:
+        plain = self._read(lambda reader: reader.rows(self._directory[blocks], self._row.width))
+        begins = plain[:, 1]
+        wanted = (begins < end) & ((plain[:, 2] > begin) | (begins >= begin))
+        return (plain if wanted.all() else plain.compress(wanted, axis=0)).view(self._dtype)[:, 0]
+
+    def rows(self, track: int | None, begin: int, end: int) -> Table:
+        """The spans of one track, in the order in which they ended; with None, of all, track by track."""
+        return self._spans(self._blocks(track, begin, end), begin, end)
+
+    def scan(self, track: int | None, begin: int, end: int, backwards: bool = False) -> Iterator[Table]:
+        """The same as `rows`, a bounded number at a time. The first parts are small, for early exits."""
+        blocks = self._blocks(track, begin, end)
+        size = 1
+        while len(blocks):
+            checkpoint()
+            part, blocks = (blocks[-size:], blocks[:-size]) if backwards else (blocks[:size], blocks[size:])
+            size = min(4 * size, _BLOCKS_AT_ONCE)
+            yield self._spans(part, begin, end)
+
+    def scan_stretches(self, track: int, begins: Ints, ends: Ints) -> Iterator[Table]:
+        """At least the spans that overlap some sorted, separate stretches of time."""
+        begin, end = int(begins[0]), int(ends[-1])
+        blocks = self._blocks(track, begin, end)
+        if len(begins) > 1:
+            first = ends.searchsorted(self._keys[1][blocks], "right").clip(0, len(ends) - 1)
+            blocks = blocks[begins[first] < self._keys[2][blocks]]
+        for start in range(0, len(blocks), _BLOCKS_AT_ONCE):
+            checkpoint()
+            yield self._spans(blocks[start : start + _BLOCKS_AT_ONCE], begin, end)
+
+    def count_at_most(self, track: int | None, begin: int, end: int) -> int:
+        return int(self._directory[self._blocks(track, begin, end), _COUNT].sum())
+
+    def at(self, track: int, time: int) -> Row | None:
+        spans = self.rows(track, time, time + 1)
+        spans = spans[spans["end"] > time]
+        return self._row.of(spans[-1]) if len(spans) else None
+
+    def neighbour(self, track: int | None, time: int, direction: int, keep: Filter | None = None) -> Row | None:
+        """The first span that begins after `time`, or with direction -1 the last that begins before it."""
+        begin, end = (time + 1, 1 << 62) if direction > 0 else (0, time)
+        blocks = self._blocks(track, begin, end)
+        nearest = self._keys[1][blocks] if direction > 0 else -self._keys[2][blocks]
+        best: Row | None = None
+        best_distance = 1 << 62
+        for place in np.argsort(nearest, kind="stable"):
+            if nearest[place] > best_distance:
+                break
+            checkpoint()
+            spans = self._spans(blocks[place : place + 1], begin, end)
+            spans = spans[(spans["begin"] >= begin) & (keep(spans) if keep else True)]
+            distances = direction * spans["begin"]
+            if len(spans) and distances.min() < best_distance:
+                best, best_distance = self._row.of(spans[distances.argmin()]), distances.min()
+        return best
+
+    def longest(
+        self, tracks: Mask | int | None, begin: int, end: int, count: int, least: int = 0, keep: Filter | None = None
+    ) -> Table:
+        """The `count` longest spans, longest first. Reads only the blocks whose own longest could be one."""
+        blocks = self._blocks(tracks if isinstance(tracks, int) else None, begin, end)
+        if isinstance(tracks, np.ndarray):
+            blocks = blocks[tracks[self._keys[0][blocks]]]
+        peaks = self._directory[blocks, _LONGEST]
+        order = np.argsort(-peaks, kind="stable")
+        best = np.empty(0, self._dtype)
+        done, size = 0, 1
+        while done < len(blocks) and peaks[order[done]] >= least:
+            checkpoint()
+            spans = self._spans(blocks[order[done : done + size]], begin, end)
+            done, size = done + size, min(4 * size, _BLOCKS_AT_ONCE)
+            spans = spans[spans["end"] - spans["begin"] >= least]
+            best = np.concatenate([best, spans[keep(spans)] if keep else spans])
+            best = best[np.lexsort((best[self._row.columns[0]], best["begin"], best["begin"] - best["end"]))[:count]]
+            if len(best) == count:
+                least = int(best["end"][-1] - best["begin"][-1]) if count else 1 << 62
+        return best
+
+    def peaks(self) -> tuple[Ints, Ints]:
+        """The track and the longest span of each block."""
+        return self._keys[0], self._directory[:, _LONGEST]
+
+    def profile(self, track: int | None, edges: Ints) -> Profile:
+        blocks = self._blocks(track, int(edges[0]), int(edges[-1]))
+        cells = self._read(lambda reader: reader.profile(self._directory[blocks], np.ascontiguousarray(edges)))
+        return Profile(cells[:, 0], cells[:, 1], cells[:, 2], cells[:, Summary.width :])

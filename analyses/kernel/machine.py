@@ -1,0 +1,86 @@
+"""What all trackers share: the time, the CPUs, the threads' identities, and how far to trust them."""
+
+import cython
+from cython.cimports.analyses.kernel.records import Missing
+from cython.cimports.analyses.kernel.state import Cpu, Rename, Thread
+from cython.cimports.analyses.kernel.tables import AnomalySpan, ThreadId
+from cython.cimports.analyses.limits import Limit
+from cython.cimports.analyses.native.intmap import IntMap
+from cython.cimports.analyses.native.rows import Rows
+
+from analyses.kernel import state, tables
+
+
+class Machine:
+    def __init__(self, cpus: list[int]) -> None:
+        self.now = 0
+        self.cpus = Rows(state.Cpu.width, Limit.CPUS)
+        self.cpus.count = Limit.CPUS
+        self.threads = Rows(state.Thread.width)
+        self.renames = Rows(state.Rename.width)
+        self.anomalies = Rows(tables.AnomalySpan.width)
+        self.by_tid = IntMap()
+        self.softirq_thread_names = IntMap()
+        self.blind_cpus = len(cpus)
+        self.blind_until = self.lost_until = -1
+        for number in cpus:
+            if not 0 <= number < Limit.CPUS:
+                raise ValueError(f"no such CPU: {number}")
+            self.cpu(number).is_listed = True
+        self.create(Missing.VALUE, 0)  # ThreadId.UNKNOWN
+        self.create(0, 0)  # ThreadId.IDLE
+
+    def add_softirq_thread_name(self, name: int) -> None:
+        self.softirq_thread_names.put(name, True)
+
+    def cpu(self, number: int) -> Cpu:
+        cpu = cython.cast(cython.pointer[Cpu], self.cpus.at(number))
+        cpu.cpu = number
+        return cpu
+
+    def follows(self, number: int) -> bool:
+        """Whether the trace shows, at this time, which thread that CPU runs."""
+        if not 0 <= number < Limit.CPUS:
+            return False
+        cpu = self.cpu(number)
+        cpu.is_named = True
+        return cpu.current != ThreadId.UNKNOWN
+
+    def doubts(self, since: int) -> bool:
+        """Whether events may be missing, on any CPU, between `since` and now."""
+        return self.blind_cpus > 0 or self.blind_until > since or self.lost_until >= since
+
+    def report(self, cpu: int, anomaly: int, number: int) -> None:
+        row = cython.cast(cython.pointer[AnomalySpan], self.anomalies.add())
+        row.cpu, row.begin, row.end, row.state, row.number = cpu, self.now, self.now, anomaly, number
+
+    def thread(self, identity: int) -> Thread:
+        return cython.cast(cython.pointer[Thread], self.threads.data) + identity
+
+    def holder(self, tid: int) -> Thread:
+        """The latest thread to have this tid, or the unknown thread."""
+        return self.thread(self.by_tid.get(tid))
+
+    def create(self, tid: int, born: int) -> Thread:
+        """A new identity, since the kernel reuses tids. The caller has reserved its row."""
+        identity = self.threads.count
+        thread = cython.cast(cython.pointer[Thread], self.threads.add())
+        thread.thread = identity
+        thread.born = thread.begin = born
+        thread.cpu = thread.waker_cpu = thread.queue = thread.died = thread.delay_begin = -1
+        thread.prio = thread.process = Missing.VALUE
+        self.assign(thread, tid)
+        return thread
+
+    def assign(self, thread: Thread, tid: int) -> None:
+        thread.tid = tid
+        if tid >= 0:
+            self.by_tid.put(tid, thread.thread)
+
+    def rename(self, thread: Thread, name: int) -> None:
+        if name > 0 and name != thread.name and thread.thread >= ThreadId.FIRST:
+            thread.name = name
+            if self.softirq_thread_names.get(name) and not thread.made_syscall:
+                thread.runs_softirqs = True
+            row = cython.cast(cython.pointer[Rename], self.renames.add())
+            row.thread, row.time, row.name = thread.thread, self.now, name

@@ -1,0 +1,216 @@
+"""Follows each thread's status through switches, wake-ups and migrations, and times its delays.
+
+A span is output only when it ends. Until then, a later event can still correct or retract it.
+"""
+
+import cython
+from cython.cimports.analyses.kernel.machine import Machine
+from cython.cimports.analyses.kernel.queues import Queues
+from cython.cimports.analyses.kernel.records import Missing
+from cython.cimports.analyses.kernel.stalls import Stalls
+from cython.cimports.analyses.kernel.state import Thread, Waker
+from cython.cimports.analyses.kernel.tables import (
+    Anomaly,
+    Change,
+    ChangeSpan,
+    DelayEnd,
+    DelaySpan,
+    Flag,
+    Status,
+)
+from cython.cimports.analyses.native.rows import Rows
+
+from analyses.kernel import tables
+
+
+def is_waiting(thread: Thread) -> bool:
+    return thread.state in (Status.WOKEN, Status.PREEMPTED)
+
+
+def is_blocked(thread: Thread) -> bool:
+    return Status.SLEEPING <= thread.state <= Status.STOPPED
+
+
+def set_waker(thread: Thread, waker: Waker) -> None:
+    thread.waker, thread.waker_line, thread.waker_cpu = waker.thread, waker.line, waker.cpu
+    thread.disk, thread.waker_flags = waker.disk, waker.flags
+
+
+def clear_waker(thread: Thread) -> None:
+    thread.waker = thread.waker_line = thread.disk = thread.waker_flags = thread.overdue = 0
+    thread.waker_cpu = -1
+    thread.is_waking = False
+
+
+class Scheduler:
+    def __init__(self, machine: Machine) -> None:
+        self.machine = machine
+        self.queues = Queues()
+        self.stalls = Stalls()
+        self.spans = Rows(tables.ThreadSpan.width)
+        self.delays = Rows(tables.DelaySpan.width)
+        self.changes = Rows(tables.ChangeSpan.width)
+
+    def become(self, thread: Thread, status: int, time: int) -> None:
+        """End the open span at `time`, and open one with a new status."""
+        if time > thread.begin or thread.flags:  # switches and wake-ups count even if they take no time
+            thread.end = time
+            self.spans.append(thread)
+        thread.begin, thread.state, thread.syscall = time, status, thread.mode
+        thread.flags = thread.stolen = 0
+
+    def switch_out(self, thread: Thread, cpu: int, status: int, prio: int) -> None:
+        if thread.state != Status.RUNNING:
+            self.retract(thread)
+        self.become(thread, status, self.machine.now)
+        self.set_priority(thread, prio)
+        thread.cpu = cpu
+        if not thread.is_waking:
+            clear_waker(thread)
+        if status == Status.PREEMPTED:
+            self.queues.move(thread, cpu, self.machine.now)
+            if thread.delay_begin < 0:
+                thread.delay_begin = self.machine.now
+        else:
+            self.end_delay(thread, DelayEnd.RAN)
+            if status == Status.DEAD:
+                thread.died = self.machine.now
+
+    def switch_in(self, thread: Thread, cpu: int, prio: int, is_recorded: bool) -> None:
+        if not is_recorded:
+            self.retract(thread)
+        elif thread.is_waking and is_blocked(thread) and not self.machine.doubts(thread.begin):
+            self.wake_at_switch_out(thread)
+        elif is_waiting(thread) and thread.queue != cpu and not thread.is_waking:
+            thread.flags |= Flag.STRAYED
+            if self.machine.doubts(thread.begin):
+                self.retract(thread)
+        if is_waiting(thread):
+            self.check_passed_over(thread)
+            thread.flags |= Flag.SERVED
+            thread.cpu = cpu
+            self.queues.move(thread, -1, self.machine.now)
+        self.become(thread, Status.RUNNING, self.machine.now)
+        self.set_priority(thread, prio)
+        thread.cpu = cpu
+        thread.flags = Flag.SWITCHED_IN if is_recorded else 0
+        clear_waker(thread)
+
+    def waking(self, thread: Thread, waker: Waker, target: int) -> None:
+        """sched_waking: in the waker's context, and before a CPU is chosen."""
+        if thread.state == Status.RUNNING:  # either it never sleeps, or the wake-up ends after it has left
+            set_waker(thread, waker)
+            thread.is_waking = True
+        elif self.wake(thread, waker, target):
+            thread.is_waking = True
+
+    def wakeup(self, thread: Thread, waker: Waker, target: int) -> None:
+        """sched_wakeup: the thread is now on the run queue of `target`."""
+        if thread.state == Status.RUNNING:
+            clear_waker(thread)
+        elif thread.is_waking and thread.state != Status.UNKNOWN:
+            if thread.state != Status.WOKEN:
+                self.wake_at_switch_out(thread)
+            self.place(thread, target)
+        else:
+            self.wake(thread, waker, target)
+        thread.is_waking = False
+
+    def wake(self, thread: Thread, waker: Waker, target: int) -> bool:
+        """Start a wait for a CPU, unless one is under way. True if it did."""
+        now = self.machine.now
+        if is_waiting(thread):
+            # Preemption can strike just before a sleep, so waking a waiting thread is no contradiction.
+            has_moved = target != thread.queue and not thread.is_waking
+            if not has_moved and not self.machine.doubts(thread.begin):
+                return False
+            self.retract(thread)
+        clear_waker(thread)
+        set_waker(thread, waker)
+        if is_blocked(thread) and waker.deadline >= 0:
+            thread.overdue = max(now - max(waker.deadline, thread.begin), 0)
+        self.stalls.wake(thread, waker, now)
+        is_followed = self.machine.follows(target)
+        self.become(thread, Status.WOKEN if is_followed else Status.UNKNOWN, now)
+        if is_followed:
+            thread.delay_begin = now - thread.overdue
+            self.queues.move(thread, target, now)
+        return is_followed
+
+    def wake_at_switch_out(self, thread: Thread) -> None:
+        """The thread was woken before it had left its CPU, so the open span was never a sleep.
+
+        Before Linux 5.18 such a switch could even report the thread as runnable.
+        """
+        thread.state = Status.WOKEN
+        if thread.delay_begin < 0:
+            thread.delay_begin = thread.begin
+
+    def place(self, thread: Thread, cpu: int) -> None:
+        if self.machine.follows(cpu):
+            self.queues.move(thread, cpu, self.machine.now)
+        else:
+            self.lose_sight(thread)
+
+    def migrate(self, thread: Thread, origin: int, target: int) -> None:
+        if origin == target:  # old kernels trace every choice of CPU
+            return
+        is_queued = is_waiting(thread) and not thread.is_waking
+        is_wake = is_blocked(thread) or (is_waiting(thread) and thread.is_waking)
+        self.note(thread, Change.WAKE_MOVE if is_wake else Change.MOVE, origin, target)
+        if is_queued and origin != thread.queue:
+            self.retract(thread)
+        elif is_waiting(thread):
+            self.check_passed_over(thread)
+            thread.flags |= Flag.MOVED if is_queued else 0
+            self.place(thread, target)
+
+    def check_passed_over(self, thread: Thread) -> None:
+        """A CPU that goes idle while a thread that it preempted still waits is not allowed to run it."""
+        if thread.state != Status.PREEMPTED or thread.flags & Flag.MOVED or thread.queue < 0:
+            return
+        if self.machine.cpu(thread.queue).went_idle >= thread.begin:
+            thread.flags |= Flag.PASSED_OVER
+
+    def set_priority(self, thread: Thread, prio: int) -> None:
+        if prio != Missing.VALUE and prio != thread.prio:
+            if thread.prio != Missing.VALUE:
+                self.note(thread, Change.PRIORITY, thread.prio, prio)
+            thread.prio = prio
+
+    def note(self, thread: Thread, change: int, old: int, new: int) -> None:
+        span = cython.cast(cython.pointer[ChangeSpan], self.changes.add())
+        span.thread, span.begin, span.end = thread.thread, self.machine.now, self.machine.now
+        span.state, span.old, span.new = change, old, new
+
+    def end_delay(self, thread: Thread, end: int) -> None:
+        if 0 <= thread.delay_begin < self.machine.now:
+            span = cython.cast(cython.pointer[DelaySpan], self.delays.add())
+            span.thread, span.begin, span.end = thread.thread, thread.delay_begin, self.machine.now
+            span.state, span.cpu = end, thread.cpu
+        thread.delay_begin = -1
+
+    def retract(self, thread: Thread) -> None:
+        """An event shows that the open span cannot have lasted until now. When it ended is unknown."""
+        if is_waiting(thread):
+            self.machine.report(thread.cpu, Anomaly.MISSED_RUN, thread.tid)
+        self.queues.move(thread, -1, self.machine.now)
+        thread.state, thread.flags, thread.delay_begin = Status.UNKNOWN, 0, -1
+        thread.mode = 0
+        clear_waker(thread)
+
+    def lose_sight(self, thread: Thread) -> None:
+        """The open span held until now, but what the thread does next will not be in the trace."""
+        self.end_delay(thread, DelayEnd.UNSEEN)
+        self.check_passed_over(thread)
+        self.queues.move(thread, -1, self.machine.now)
+        thread.mode = 0
+        self.become(thread, Status.UNKNOWN, self.machine.now)
+        clear_waker(thread)
+
+    def kill(self, thread: Thread) -> None:
+        """The thread's tid has a new holder, so it must have died unseen."""
+        if thread.state != Status.DEAD:
+            self.retract(thread)
+            self.become(thread, Status.DEAD, self.machine.now)
+            thread.died = self.machine.now

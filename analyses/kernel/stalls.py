@@ -1,0 +1,55 @@
+"""Picks out the blocked waits that may have mattered, so that triage need not walk every sleep."""
+
+import cython
+from cython.cimports.analyses.kernel.records import Missing
+from cython.cimports.analyses.kernel.state import Chain, Thread, Waker
+from cython.cimports.analyses.kernel.tables import Priority, StallSpan, Status, Suspicion
+from cython.cimports.analyses.native.rows import Rows
+
+from analyses.kernel import tables
+
+
+class Stalls:
+    def __init__(self) -> None:
+        self.spans = Rows(tables.StallSpan.width)
+        # Per thread: who woke it and when, who had woken that thread and when, and so on.
+        self.chains = Rows(2 * Chain.LENGTH)
+
+    def reserve(self, threads: int, extra: int) -> None:
+        self.chains.count = threads
+        self.chains.reserve(extra)
+
+    def wake(self, thread: Thread, waker: Waker, now: int) -> None:
+        """Call this while the thread's open span is still the wait that the wake-up ends."""
+        suspicion = -1
+        is_uninterruptible = thread.state == Status.UNINTERRUPTIBLE
+        if waker.thread and (is_uninterruptible or thread.state == Status.SLEEPING):
+            if self.is_round_trip(thread, waker.thread):
+                suspicion = Suspicion.ROUND_TRIP
+            elif Missing.VALUE < thread.prio < Priority.FIRST_NORMAL:
+                suspicion = Suspicion.REAL_TIME
+        if suspicion < 0 and is_uninterruptible and (waker.thread or waker.disk):
+            suspicion = Suspicion.UNINTERRUPTIBLE
+        if suspicion >= 0:
+            span = cython.cast(cython.pointer[StallSpan], self.spans.add())
+            span.thread, span.begin, span.end = thread.thread, thread.begin, now
+            span.state, span.syscall = suspicion, thread.syscall
+
+        if is_uninterruptible:  # a thread that waited for the disk is still serving the same request
+            return
+        chain = self.chains.at(thread.thread)
+        chain[0], chain[1] = waker.thread, now
+        if waker.thread:
+            earlier = self.chains.at(waker.thread)
+            for index in range(2, 2 * Chain.LENGTH):
+                chain[index] = earlier[index - 2]
+
+    def is_round_trip(self, thread: Thread, waker: int) -> bool:
+        """Whether the waker's work began with a wake-up by `thread`, which otherwise only listened."""
+        chain = self.chains.at(waker)
+        for index in range(0, 2 * Chain.LENGTH, 2):
+            if not chain[index] or chain[index + 1] < thread.begin - Chain.REQUEST_NS:
+                return False
+            if chain[index] == thread.thread:
+                return True
+        return False

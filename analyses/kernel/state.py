@@ -1,0 +1,104 @@
+"""What the trackers remember between events. A row that extends a span starts with its open span."""
+
+from enum import IntEnum
+
+from analyses.kernel.tables import CpuSpan, FrameSpan, ThreadSpan
+from analyses.native.struct import Struct
+
+
+class Cpu(CpuSpan):
+    is_listed: int  # the trace has a stream for it
+    is_named: int  # some event spoke of it
+    is_covered: int
+    current: int
+    mode: int
+    depth: int  # of the interrupt stack
+    went_idle: int  # when it last switched to its idle thread
+    last_line: int  # the interrupt that has just returned, if nothing else has happened since
+    wakes_handler: int  # that interrupt asked for its handler thread
+
+
+class Thread(ThreadSpan):
+    tid: int
+    process: int
+    name: int
+    parent: int
+    born: int
+    died: int  # or -1
+    is_kernel: int
+    made_syscall: int
+    runs_softirqs: int
+    is_exiting: int
+    mode: int
+    queue: int  # the CPU whose run queue counts it, or -1
+    is_waking: int  # sched_waking was seen, and its sched_wakeup was not yet
+    delay_begin: int  # or -1
+
+
+class ThreadFacts(Struct):
+    """The columns of Thread that outlast indexing."""
+
+    tid: int
+    process: int
+    name: int
+    parent: int
+    born: int
+    died: int
+    is_kernel: int
+    made_syscall: int
+    runs_softirqs: int
+
+
+class Rename(Struct):
+    thread: int
+    time: int
+    name: int
+
+
+class Frame(FrameSpan):
+    kind: int
+    key: int  # what its exit will carry: the number, or the timer's address
+    cpu_state: int
+    innermost_since: int
+    disk: int
+    timer_owner: int
+    deadline: int
+
+
+class Waker(Struct):
+    thread: int
+    line: int
+    cpu: int
+    deadline: int  # of the woken thread's own timer, or -1
+    disk: int
+    flags: int
+
+
+class Line(Struct):
+    kind: int
+    number: int
+    name: int
+
+
+class Label(Struct):
+    """A syscall or a disk."""
+
+    number: int
+    name: int
+
+
+class Timer(Struct):
+    owner: int
+    started: int
+    expires: int
+
+
+class Chain(IntEnum):
+    LENGTH = 8  # wakers remembered per thread
+    REQUEST_NS = 5_000_000  # how long before it blocks a thread may have made its request
+
+
+class Softirq(IntEnum):
+    BLOCK = 4
+    VECTORS = 16  # Linux uses ten
+    UNNAMED_DISK = -1  # in a `disk` column: the BLOCK softirq ran, but no completion was recorded

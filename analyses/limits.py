@@ -1,0 +1,19 @@
+"""Limits on what a trace may ask of us, each well above real use. docs/traces.md lists them."""
+
+from enum import IntEnum
+
+
+class Limit(IntEnum):
+    METADATA_BYTES = 32 << 20  # LTTng with every event enabled writes under 1 MB
+    TYPE_NESTING = 32
+    FIELDS_PER_EVENT = 20_000  # aliases let a few lines of metadata expand exponentially
+    EVENT_ID = 1 << 20
+    SEQUENCE_LENGTH = 1 << 24
+    EVENT_BYTES = 64 << 20
+    CPUS = 8192  # the kernel's own largest NR_CPUS
+    STREAM_FILES = 100_000
+    FOLDERS = 20_000  # searched for a trace
+    ARCHIVE_BYTES = 32 << 30
+    ARCHIVE_MEMBERS = 250_000
+    NAME_BYTES = 256  # longer thread, IRQ and device names are cut
+    INTERRUPT_DEPTH = 16

@@ -1,0 +1,1 @@
+"""Containers that compiled code can use without the GIL."""

@@ -1,0 +1,17 @@
+"""Names for the kinds of NumPy array that the stages exchange."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+
+Ints: TypeAlias = np.ndarray[Any, np.dtype[np.int64]]
+Bytes: TypeAlias = np.ndarray[Any, np.dtype[np.uint8]]
+Mask: TypeAlias = np.ndarray[Any, np.dtype[np.bool_]]
+Table: TypeAlias = np.ndarray[Any, np.dtype[Any]]  # structured, with the dtype of a Struct
+
+
+def address(array: np.ndarray[Any, Any], item_bytes: int) -> int:
+    """Where an array's items start, for compiled code that will index them as a C array."""
+    if array.itemsize != item_bytes or not array.flags.c_contiguous:
+        raise ValueError("compiled code needs a contiguous array of the declared item size")
+    return int(array.ctypes.data)

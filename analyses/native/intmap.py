@@ -1,0 +1,50 @@
+"""A hash map between integers, for code that runs without the GIL and so cannot use a dict."""
+
+import cython
+from cython.cimports.analyses.native.rows import Rows
+
+
+class IntMap:
+    """Open addressing over (key, value) pairs. Values are never 0, which marks a free slot."""
+
+    def __init__(self) -> None:
+        self.slots = Rows(2, 64)
+        self.data = self.slots.data
+        self.mask = 63
+        self.count = 0
+
+    def find(self, key: int) -> cython.p_longlong:
+        mixed = (key ^ (key >> 32)) * 0x5BD1E995
+        index = (mixed ^ (mixed >> 23)) & self.mask
+        while self.data[2 * index + 1] != 0 and self.data[2 * index] != key:
+            index = (index + 1) & self.mask
+        return self.data + 2 * index
+
+    def get(self, key: int) -> int:
+        """The value of `key`, or 0."""
+        return self.find(key)[1]
+
+    def put(self, key: int, value: int) -> None:
+        if 2 * self.count > self.mask:
+            self.grow()
+        if 2 * self.count > self.mask:  # out of memory: a full table would make `find` loop for ever
+            return
+        slot = self.find(key)
+        self.count += slot[1] == 0
+        slot[0] = key
+        slot[1] = value
+
+    def clear(self) -> None:
+        for index in range(self.mask + 1):
+            self.data[2 * index + 1] = 0
+        self.count = 0
+
+    def grow(self) -> None:
+        old, size = self.slots, self.mask + 1
+        self.slots = Rows(2, 2 * size)
+        self.data = self.slots.data
+        self.mask = 2 * size - 1
+        self.count = 0
+        for index in range(size):
+            if old.data[2 * index + 1] != 0:
+                self.put(old.data[2 * index], old.data[2 * index + 1])

@@ -1,0 +1,15 @@
+cimport cython
+
+@cython.final
+cdef class Rows:
+    cdef object array
+    cdef long long* data
+    cdef long long capacity
+    cdef bint overflowed
+    cdef readonly long long width
+    cdef public long long count
+
+    cdef long long* at(self, long long index) noexcept nogil
+    cdef long long* add(self) noexcept nogil
+    cdef void append(self, void* row) noexcept nogil
+    cdef void grow(self) noexcept with gil

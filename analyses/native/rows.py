@@ -1,0 +1,71 @@
+"""A growing matrix of 64-bit integers that compiled code fills and NumPy reads."""
+
+import cython
+import numpy as np
+
+from analyses.native.arrays import Ints, address
+
+
+class Rows:
+    def __init__(self, width: int, capacity: int = 64) -> None:
+        self.width = width
+        self.count = 0
+        self.overflowed = False
+        self._use(np.zeros((max(capacity, 1), width), np.int64))
+
+    def _use(self, array: Ints) -> None:
+        self.data = cython.cast(cython.p_longlong, cython.cast(cython.size_t, address(array, 8)))
+        self.array = array
+        self.capacity = len(array)
+
+    def load(self, array: Ints) -> None:
+        """Become a view of `array`."""
+        if array.dtype != np.int64 or array.shape[1:] != (self.width,):
+            raise ValueError(f"expected rows of {self.width} integers")
+        self._use(array)
+        self.count = len(array)
+
+    def reserve(self, extra: int) -> None:
+        """Make room for `extra` more rows, so that pointers stay valid while they are added."""
+        if self.count + extra > self.capacity:
+            larger = np.zeros((max(self.count + extra, 2 * self.capacity), self.width), np.int64)
+            larger[: self.count] = self.array[: self.count]
+            self._use(larger)
+
+    def view(self) -> Ints:
+        if self.overflowed:
+            raise MemoryError
+        return self.array[: self.count]
+
+    def take(self) -> Ints:
+        """Hand over the rows so far, and start again with none."""
+        rows = self.view()
+        if self.count:
+            self._use(np.empty_like(self.array))
+            self.count = 0
+        return rows
+
+    def at(self, index: int) -> cython.p_longlong:
+        return self.data + index * self.width
+
+    def add(self) -> cython.p_longlong:
+        """A new row for the caller to fill. Earlier pointers may be invalid afterwards."""
+        if self.count == self.capacity:
+            self.grow()
+        self.count += 1
+        return self.data + (self.count - 1) * self.width
+
+    def append(self, row: object) -> None:
+        """Add a copy of the first `width` words at `row`."""
+        source = cython.cast(cython.p_longlong, row)
+        target = self.add()
+        width = self.width
+        for column in range(width):
+            target[column] = source[column]
+
+    def grow(self) -> None:
+        try:
+            self.reserve(1)
+        except MemoryError:  # code without the GIL cannot raise, so `view` does it later
+            self.overflowed = True
+            self.count -= 1

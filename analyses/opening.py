@@ -1,0 +1,196 @@
+"""Opens whatever the user pointed at: from the cache if it can, else by indexing it."""
+
+import errno
+import os
+import shutil
+import tempfile
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from analyses.errors import BrokenIndexError, SeveralTracesError, TraceError, UnsupportedError
+from analyses.folders import cache_folder, make_private
+from analyses.index.cache import DEFAULT_LIMIT, Cache
+from analyses.index.format import VERSION
+from analyses.index.store import Index, load_index
+from analyses.location import METADATA, Folder, find_folders, fingerprint, refuse_other_format
+from analyses.names import printable
+from analyses.trace import Trace
+
+if TYPE_CHECKING:
+    from analyses.ctf.discover import CtfTrace
+    from analyses.ctf.listing import EventReader
+
+Reader = Literal["native", "bt2"]
+
+
+@dataclass(frozen=True)
+class Options:
+    cache_dir: Path | None = None
+    cache_limit: int = DEFAULT_LIMIT
+    jobs: int | None = None
+    reader: Reader = "native"
+
+
+def open_trace(
+    path: Path,
+    options: Options,
+    on_progress: Callable[[float], None] | None = None,
+    on_snapshot: Callable[[Trace], None] | None = None,
+) -> Trace:
+    """`on_progress` gets the fraction indexed, and `on_snapshot`, now and then, the trace so far."""
+    try:
+        return _Opening(path, options, on_progress, on_snapshot).open()
+    except OSError as error:
+        raise _explain(error, path) from None
+
+
+def _explain(error: OSError, path: Path) -> TraceError:
+    where = error.filename or path
+    if isinstance(error, FileNotFoundError):
+        return TraceError(f"{where}: no such file or folder; check the path")
+    if isinstance(error, PermissionError):
+        return TraceError(f"{where}: permission denied; run lttui with sudo, or make the trace readable")
+    if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return TraceError(f"no room for the index: {error.strerror}; free some space, or use --cache-dir")
+    return TraceError(f"{where}: {error.strerror or error}")
+
+
+def _usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class _Opening:
+    """The modules that read and index are imported late: a cached trace needs none of them."""
+
+    def __init__(
+        self,
+        path: Path,
+        options: Options,
+        on_progress: Callable[[float], None] | None,
+        on_snapshot: Callable[[Trace], None] | None,
+    ) -> None:
+        self._path = path
+        self._options = options
+        self._on_progress = on_progress
+        self._on_snapshot = on_snapshot
+        self._notes: list[str] = []
+        self._cache = Cache(options.cache_dir or cache_folder(), options.cache_limit)
+        self._scratch: tempfile.TemporaryDirectory[str] | None = None
+        self._folders: list[Folder] = []
+        self._key = ""
+
+    def open(self) -> Trace:
+        root = self._root()
+        self._folders = find_folders(root)
+        self._keep_cache_outside([folder.path for folder in self._folders], root)
+        files = [file for folder in self._folders for file in (folder.metadata, *folder.files)]
+        self._key = fingerprint(files, VERSION, self._options.reader)
+        name = f"index-{self._key}"
+        if cached := self._cache.find(name):
+            with suppress(BrokenIndexError):
+                return self._trace(load_index(cached))
+        try:
+            self._build(name, self._options.reader)
+        except SeveralTracesError as error:  # name them as the user can, also inside an archive
+            error.choices = [(self._path / path.relative_to(root), about) for path, about in error.choices]
+            raise
+        except UnsupportedError as error:
+            from analyses.ctf.bt2_reader import find_python
+
+            if self._options.reader == "bt2" or find_python() is None:
+                raise UnsupportedError(
+                    f"{error}, which lttui's own decoder lacks; install Babeltrace 2's Python bindings "
+                    "(python3-bt2 on Debian and Ubuntu), and lttui will use them"
+                ) from None
+            self._build(name, "bt2", f"{error}, which lttui's own decoder lacks, so it was read with bt2")
+        return self._trace(load_index(self._cache.folder / name))
+
+    def _root(self) -> Path:
+        """The folder to search."""
+        path = self._path
+        if path.is_dir():
+            return path
+        inside = Path()
+        while not path.exists() and path != path.parent:  # a path may go on inside an archive
+            path, inside = path.parent, path.name / inside
+        if not path.is_file():
+            self._path.stat()
+            raise TraceError(f"{path} is not a file or a folder; name a trace's folder")
+        refuse_other_format(path)
+        from analyses.archive import is_archive, unpack
+
+        if path.name != METADATA and is_archive(path):
+            name = f"files-{fingerprint([path])}"
+            if self._cache.find(name) is None:
+                with self._writable_cache().draft(name) as draft:
+                    unpack(path, draft)
+            return self._cache.folder / name / inside
+        self._path.stat()
+        if not (path.parent / METADATA).exists():
+            raise TraceError(f"{path} is not a CTF trace or a .tar or .zip of one; name the trace's folder")
+        return path.parent
+
+    def _keep_cache_outside(self, folders: list[Path], root: Path) -> None:
+        cache = self._cache.folder.resolve()
+        given = [root] if self._options.cache_dir else []
+        if any(cache.is_relative_to(folder.resolve()) for folder in folders + given):
+            raise TraceError(f"the cache folder {self._cache.folder} is inside the trace; choose another --cache-dir")
+
+    def _writable_cache(self) -> Cache:
+        try:
+            make_private(self._cache.folder)
+            tempfile.TemporaryFile(dir=self._cache.folder).close()
+        except OSError as error:
+            self._notes.append(
+                f"cannot write to the cache {self._cache.folder} ({error.strerror}), so the index is not kept; "
+                "--cache-dir names another place"
+            )
+            self._scratch = tempfile.TemporaryDirectory(prefix="lttui-")
+            self._cache = Cache(Path(self._scratch.name))
+        return self._cache
+
+    def _ctf(self, reader: Reader) -> "CtfTrace":
+        from analyses.ctf.discover import choose_trace
+
+        if reader == "native":
+            return choose_trace(self._path, self._folders)
+        from analyses.ctf.bt2_reader import transcode
+
+        name = f"files-{self._key}"
+        if self._cache.find(name) is None:
+            with self._writable_cache().draft(name) as draft:
+                transcode(self._path, self._folders, draft)
+        return choose_trace(self._path, find_folders(self._cache.folder / name))
+
+    def _build(self, name: str, reader: Reader, *notes: str) -> None:
+        from analyses.ctf.source import CtfSource
+        from analyses.index.build import build_index
+
+        source = CtfSource(self._ctf(reader), reader)
+        source.warnings += notes
+        expected = source.size // 2
+        with self._writable_cache().draft(name, expected) as draft:
+            if (free := shutil.disk_usage(draft).free) < expected:
+                raise TraceError(
+                    f"the index needs about {expected >> 20:,} MiB, and {self._cache.folder} has {free >> 20:,} MiB "
+                    "free; free some space, or use --cache-dir"
+                )
+            jobs = min(self._options.jobs or _usable_cores(), _usable_cores())
+            show = self._on_snapshot
+            build_index(source, draft, jobs, self._on_progress, show and (lambda index: show(self._trace(index))))
+
+    def _trace(self, index: Index) -> Trace:
+        def open_events() -> "EventReader":
+            from analyses.ctf.listing import EventReader
+
+            try:
+                return EventReader(self._ctf("bt2" if index.facts.reader == "bt2" else "native"))
+            except OSError as error:
+                raise _explain(error, self._path) from None
+
+        parts = Path(os.path.abspath(self._path)).parts  # noqa: PTH100 (`resolve` would follow links)
+        name = next(part for part in reversed(parts) if part not in (METADATA, "kernel"))
+        return Trace(printable(name), index, open_events, self._notes)

@@ -1,0 +1,183 @@
+"""An open trace: its tables, and what the numbers in them stand for."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from analyses.errors import TraceError
+from analyses.index.store import Index
+from analyses.index.table import SpanTable
+from analyses.kernel import tables
+from analyses.kernel.recording import Family
+from analyses.kernel.records import Missing
+from analyses.kernel.state import Label, Line, Rename, Softirq, ThreadFacts
+from analyses.kernel.tables import LineKind, Mode, ThreadId
+from analyses.native.arrays import Ints, Mask, Table
+from analyses.native.struct import Struct
+from analyses.source import Loss, Piece
+from analyses.times import Range, format_date, format_length, parse_time
+
+if TYPE_CHECKING:
+    from analyses.ctf.listing import EventReader
+
+SOFTIRQ_NAMES = ("HI", "TIMER", "NET_TX", "NET_RX", "BLOCK", "IRQ_POLL", "TASKLET", "SCHED", "HRTIMER", "RCU")
+
+
+class Trace:
+    """Immutable, and safe to query from several threads."""
+
+    def __init__(self, name: str, index: Index, open_events: Callable[[], "EventReader"], notes: list[str]) -> None:
+        self.name = name
+        self.facts = index.facts
+        self.notes = notes
+        self.recording = index.facts.recording
+        self.cpus = index.facts.cpus
+        self.whole = Range(0, index.facts.duration_ns)
+        self.cpu_spans = SpanTable(index, "cpu", tables.CpuSpan)
+        self.thread_spans = SpanTable(index, "thread", tables.ThreadSpan)
+        self.frames = SpanTable(index, "frame", tables.FrameSpan)
+        self.delays = SpanTable(index, "delay", tables.DelaySpan)
+        self.stalls = SpanTable(index, "stall", tables.StallSpan)
+        self.queues = SpanTable(index, "queue", tables.QueueSpan)
+        self.changes = SpanTable(index, "change", tables.ChangeSpan)
+        self.anomalies = SpanTable(index, "anomaly", tables.AnomalySpan)
+        self._index = index
+        self._open_events = open_events
+
+    def _list(self, name: str, row: type[Struct]) -> Table:
+        return self._index.array(name).view(row.dtype)[:, 0]
+
+    @cached_property
+    def threads(self) -> Table:
+        return self._list("threads", ThreadFacts)
+
+    @cached_property
+    def renames(self) -> Table:
+        return self._list("renames", Rename)
+
+    @cached_property
+    def pieces(self) -> Table:
+        return self._list("pieces", Piece)
+
+    @cached_property
+    def lines(self) -> list[Line]:
+        return [Line.of(row) for row in self._list("lines", Line)]
+
+    @cached_property
+    def event_reader(self) -> "EventReader":
+        return self._open_events()
+
+    @cached_property
+    def _syscalls(self) -> list[Label]:
+        return [Label.of(row) for row in self._list("syscalls", Label)]
+
+    @cached_property
+    def _rename_starts(self) -> Ints:
+        return np.searchsorted(self.renames["thread"], np.arange(len(self.threads) + 1))
+
+    @property
+    def event_count(self) -> int:
+        return int(self.pieces["count"].sum())
+
+    @property
+    def start_time(self) -> str | None:
+        return format_date(self.facts.start_clock_ns + self.facts.epoch_offset_ns)
+
+    def has(self, family: Family) -> bool:
+        return self.recording.has(family)
+
+    def parse_time(self, text: str) -> int:
+        return parse_time(text, self.facts.start_clock_ns, self.facts.epoch_offset_ns, self.whole.end)
+
+    def range(self, begin: int | None = None, end: int | None = None) -> Range:
+        """The part of the trace between two times. It is an error if there is none."""
+        if begin is not None and end is not None and begin >= end:
+            raise TraceError("the range is empty: its end must come after its beginning")
+        found = Range(begin or 0, self.whole.end if end is None else end).clip(self.whole)
+        if not found.length and (begin, end) != (None, None):
+            raise TraceError(f"the range is outside the trace, {self.describe_extent()}")
+        return found
+
+    def describe_extent(self) -> str:
+        return f"which starts at {self.start_time} and lasts {format_length(self.whole.end)}"
+
+    def instance_end(self, within: Range) -> int:
+        """Instances belong to the range in which they begin, and the last range holds the last event."""
+        return within.end + (within.end == self.whole.end)
+
+    def begins_in(self, spans: Table, within: Range) -> Mask:
+        return (spans["begin"] >= within.begin) & (spans["begin"] < self.instance_end(within))
+
+    def losses_in(self, begin: int, end: int, cpu: int | None = None) -> list[Loss]:
+        begins, ends = self._loss_bounds
+        found = (self.facts.losses[index] for index in np.flatnonzero((begins < end) & (ends > begin)))
+        return [loss for loss in found if cpu in (None, loss.cpu)]
+
+    def overlaps_loss(self, spans: Table, same_cpu: bool = False) -> Mask:
+        """For each span, whether it overlaps a loss on any CPU, or on its own."""
+        found = np.zeros(len(spans), np.bool_)
+        losses = self.losses_in(int(spans["begin"].min()), int(spans["end"].max()) + 1) if len(spans) else []
+        for cpu in {loss.cpu if same_cpu else None for loss in losses}:
+            begins, ends = np.array([(x.begin_ns, x.end_ns) for x in losses if cpu in (None, x.cpu)]).T
+            last = begins.searchsorted(spans["end"]) - 1  # losses are sorted by their beginning
+            overlaps = (last >= 0) & (np.maximum.accumulate(ends)[last] > spans["begin"])
+            found |= overlaps if cpu is None else overlaps & (spans["cpu"] == cpu)
+        return found
+
+    @cached_property
+    def _loss_bounds(self) -> tuple[Ints, Ints]:
+        losses = self.facts.losses
+        return np.array([loss.begin_ns for loss in losses]), np.array([loss.end_ns for loss in losses])
+
+    def tid(self, thread: int) -> int | None:
+        return None if thread == ThreadId.UNKNOWN else int(self.threads["tid"][thread])
+
+    def pid(self, thread: int) -> int | None:
+        process = int(self.threads["process"][thread])
+        return None if process == Missing.VALUE else process
+
+    def renames_of(self, thread: int) -> Table:
+        return self.renames[self._rename_starts[thread] : self._rename_starts[thread + 1]]
+
+    def thread_name(self, thread: int, time: int | None = None) -> str:
+        """Its name at that time, or its last one."""
+        if thread < ThreadId.FIRST:
+            return "idle" if thread == ThreadId.IDLE else "unknown"
+        renames = self.renames_of(thread)
+        if time is None or len(renames) < 2:
+            return self.facts.names[int(self.threads["name"][thread])]
+        return self.facts.names[int(renames["name"][max(int(renames["time"].searchsorted(time, "right")) - 1, 0)])]
+
+    def thread_label(self, thread: int, time: int | None = None) -> str:
+        name = self.thread_name(thread, time)
+        return name if thread < ThreadId.FIRST else f"{name} ({self.tid(thread)})"
+
+    def syscall_name(self, mode: int) -> str | None:
+        if mode < Mode.FIRST_SYSCALL:
+            return None
+        syscall = self._syscalls[mode]
+        return self.facts.names[syscall.name] if syscall.name > 0 else f"syscall {syscall.number}"
+
+    def line_name(self, number: int) -> str:
+        """The handler's name, the vector's, or the timer callback's address."""
+        line = self.lines[number]
+        if line.kind == LineKind.HRTIMER:
+            return f"{line.number % (1 << 64):#x}"
+        if line.kind == LineKind.SOFTIRQ:
+            return SOFTIRQ_NAMES[line.number] if 0 <= line.number < len(SOFTIRQ_NAMES) else str(line.number)
+        return self.facts.names[line.name]
+
+    def line_label(self, number: int) -> str:
+        line = self.lines[number]
+        prefix = f"IRQ {line.number}" if line.kind == LineKind.HARD else LineKind(line.kind).name.lower()
+        return f"{prefix} {self.line_name(number)}".strip()
+
+    def disk_name(self, disk: int) -> str:
+        """`disk` is as the thread table holds it."""
+        if disk == Softirq.UNNAMED_DISK:
+            return "a disk"
+        known = self._list("disks", Label)
+        named = known["name"][(known["number"] == disk - 1) & (known["name"] > 0)]
+        return self.facts.names[named[0]] if len(named) else f"{(disk - 1) >> 20}:{(disk - 1) & 0xFFFFF}"

@@ -1,0 +1,1 @@
+"""Finds the delays that matter, and what caused each. docs/delays.md gives the rules."""

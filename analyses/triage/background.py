@@ -1,0 +1,47 @@
+"""Tells the threads that are the system's or the tracer's own from those that somebody is waiting for."""
+
+import re
+
+import numpy as np
+
+from analyses.kernel.tables import ThreadSpan, WakerFlag
+from analyses.native.arrays import Mask
+from analyses.trace import Trace
+
+# For traces with no state dump: names that the kernel gives its own threads.
+_KERNEL_NAME = re.compile(
+    r"(kworker|ksoftirqd|ktimers|ktimersoftd|migration|watchdog|cpuhp|irq|irq_work|idle_inject|jbd2|rcu[a-z]*)/.*"
+    r"|rcu_.*|k(threadd|swapd\d+|compactd\d+|hugepaged|hungtaskd|auditd|devtmpfs|smd)|watchdogd|oom_reaper"
+)
+_TRACER_NAME = re.compile(r"lttng(-.*)?")
+_PERF_NAME = re.compile(r"perf(-exec)?")
+_WAITS_FOR_OTHERS = re.compile(r"wait(4|id|pid)|(rt_)?sig(suspend|timedwait.*)|pause|vfork|clone3?")
+
+
+def _named(trace: Trace, pattern: re.Pattern[str]) -> Mask:
+    matches = np.array([bool(pattern.fullmatch(name)) for name in trace.facts.names])
+    found: Mask = matches[trace.threads["name"]]
+    return found
+
+
+class Background:
+    def __init__(self, trace: Trace) -> None:
+        self._trace = trace
+        threads = trace.threads
+        self.kernel: Mask = ((threads["is_kernel"] > 0) | _named(trace, _KERNEL_NAME)) & (threads["made_syscall"] == 0)
+        tracers = _named(trace, _PERF_NAME if trace.recording.is_perf else _TRACER_NAME)
+        processes = threads["process"][tracers & (threads["process"] > 0)]
+        self.tracer: Mask = tracers | np.isin(threads["process"], processes)  # LTTng names each of its threads
+        self.threads = self.kernel | self.tracer
+
+    def reason(self, thread: int, blocked: ThreadSpan | None) -> str | None:
+        if self.kernel[thread]:
+            return "a kernel thread"
+        if self.tracer[thread]:
+            return "the tracer's own thread"
+        if blocked is not None and (
+            blocked.waker_flags & WakerFlag.EXITING
+            or _WAITS_FOR_OTHERS.fullmatch(self._trace.syscall_name(blocked.syscall) or "")
+        ):
+            return "a wait for a child or a signal"
+        return None

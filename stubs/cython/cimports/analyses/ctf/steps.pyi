@@ -1,0 +1,1 @@
+from analyses.ctf.steps import *  # noqa: F403

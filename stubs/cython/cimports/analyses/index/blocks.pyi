@@ -1,0 +1,1 @@
+from analyses.index.blocks import *  # noqa: F403

@@ -1,0 +1,1 @@
+from analyses.index.format import *  # noqa: F403

@@ -1,0 +1,1 @@
+from analyses.kernel.cpus import *  # noqa: F403

@@ -1,0 +1,1 @@
+from analyses.kernel.interrupts import *  # noqa: F403

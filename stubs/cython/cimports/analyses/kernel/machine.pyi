@@ -1,0 +1,1 @@
+from analyses.kernel.machine import *  # noqa: F403

@@ -1,0 +1,1 @@
+from analyses.kernel.queues import *  # noqa: F403

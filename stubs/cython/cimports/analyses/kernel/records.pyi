@@ -1,0 +1,1 @@
+from analyses.kernel.records import *  # noqa: F403

@@ -1,0 +1,1 @@
+from analyses.kernel.scheduler import *  # noqa: F403

@@ -1,0 +1,1 @@
+from analyses.kernel.stalls import *  # noqa: F403

@@ -1,0 +1,1 @@
+from analyses.kernel.state import *  # noqa: F403

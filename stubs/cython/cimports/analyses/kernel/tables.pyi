@@ -1,0 +1,1 @@
+from analyses.kernel.tables import *  # noqa: F403

@@ -1,0 +1,1 @@
+from analyses.kernel.timers import *  # noqa: F403

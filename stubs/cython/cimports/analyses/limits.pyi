@@ -1,0 +1,1 @@
+from analyses.limits import *  # noqa: F403

@@ -1,0 +1,1 @@
+from analyses.native.intmap import *  # noqa: F403

@@ -1,0 +1,1 @@
+from analyses.native.rows import *  # noqa: F403

@@ -1,0 +1,19 @@
+from functools import cache
+
+import pytest
+
+from analyses.opening import Options, open_trace
+from tests.support.needs import trace_path
+
+
+@pytest.fixture(autouse=True)
+def private_folders(tmp_path_factory, monkeypatch):
+    """No test touches the user's cache or bookmarks. Indexes are shared between tests; bookmarks are not."""
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.getbasetemp() / "cache"))
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+
+
+@pytest.fixture(scope="session")
+def recorded():
+    """Opens a bundled or corpus trace by its name."""
+    return cache(lambda name: open_trace(trace_path(name), Options()))
