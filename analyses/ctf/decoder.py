@@ -94,7 +94,8 @@ class Decoder:
             raise ValueError("no steps or no such position")
         self.fuel = self.limit + 4096
         with cython.nogil:
-            return self.decode()
+            stop = self.decode()
+        return stop  # noqa: RET504 (a Python object cannot be returned without the GIL)
 
     def drop_last_event(self) -> None:
         """Take back the event before a broken one: the damage may have begun inside it."""

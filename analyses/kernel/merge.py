@@ -34,7 +34,8 @@ class Merger:
     def run(self) -> int:
         """Add to `merged` until it is full or all is merged (-1), or a stream runs out (its number)."""
         with cython.nogil:
-            return self.copy(self.merged.capacity - self.merged.count)
+            stream = self.copy(self.merged.capacity - self.merged.count)
+        return stream  # noqa: RET504 (a Python object cannot be returned without the GIL)
 
     def is_before(self, first: int, second: int) -> bool:
         a, b = self.heap.data + 2 * first, self.heap.data + 2 * second

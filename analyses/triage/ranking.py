@@ -73,7 +73,8 @@ def triage(trace: Trace, selection: Selection, limit: int) -> Triage:
 
 
 def _is_suspect(keep: Filter, suspicion: int, spans: Table) -> Mask:
-    return keep(spans) & np.equal(spans["state"], suspicion)
+    is_suspect: Mask = spans["state"] == suspicion
+    return is_suspect & keep(spans)
 
 
 def _cost(delay: Delay) -> float:
