@@ -1,0 +1,116 @@
+"""The columns of each table, shared by the reports and the panes."""
+
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import Any
+
+from analyses.times import format_length, format_time
+
+NOT_RECORDED = "-"
+_ROWS_MEASURED = 2000
+
+
+@dataclass(frozen=True)
+class Column:
+    key: str  # the row's attribute, which is also its JSON key
+    title: str
+    show: Callable[[Any], str] = str
+    is_text: bool = False
+    rank: int = 0  # a narrow pane drops the columns of the highest rank first
+
+    def cell(self, row: object) -> str:
+        value = getattr(row, self.key)
+        return NOT_RECORDED if value is None else self.show(value)
+
+    def sort(self, rows: list[Any], reverse: bool = False) -> list[Any]:
+        """Text from A to Z and numbers from the largest, or the reverse. What is not recorded goes last."""
+        known = [row for row in rows if getattr(row, self.key) is not None]
+        known.sort(key=lambda row: getattr(row, self.key), reverse=reverse == self.is_text)
+        return known + [row for row in rows if getattr(row, self.key) is None]
+
+
+def text(key: str, title: str, rank: int = 0) -> Column:
+    return Column(key, title, str, True, rank)
+
+
+def count(key: str, title: str, rank: int = 0) -> Column:
+    return Column(key, title, "{:,}".format, rank=rank)
+
+
+def length(key: str, title: str, rank: int = 0) -> Column:
+    return Column(key, title, lambda ns: format_length(ns) if ns else "0", rank=rank)
+
+
+def moment(key: str, title: str, resolution: int = 1000) -> Column:
+    return Column(key, title, lambda ns: format_time(ns, resolution))
+
+
+CPUS = [
+    Column("cpu", "CPU"),
+    *(length(f"{state}_ns", state) for state in ("idle", "user", "syscall", "running", "softirq", "interrupt")),
+    length("unknown_ns", "unknown"),
+]
+IRQ_NAMES = [text("kind", "kind"), Column("number", "no."), text("name", "name")]
+IRQ_FIGURES = [
+    count("count", "count"),
+    length("total_ns", "total"),
+    length("self_ns", "self", 3),
+    length("min_ns", "min", 4),
+    length("mean_ns", "mean", 1),
+    length("p50_ns", "p50", 5),
+    length("p99_ns", "p99", 2),
+    length("max_ns", "max"),
+    length("stdev_ns", "stdev", 6),
+    length("raise_mean_ns", "raise mean", 8),
+    length("raise_max_ns", "raise max", 7),
+    Column("returns", "returns", lambda counts: " ".join(f"{n:,}x{ret}" for ret, n in counts.items()), True, 9),
+]
+IRQ_LOG = [
+    moment("begin_ns", "at", 1),
+    length("duration_ns", "length"),
+    length("self_ns", "self", 2),
+    Column("cpu", "CPU"),
+    *IRQ_NAMES,
+    Column("ret", "ret", rank=4),
+    length("raise_ns", "raised", 3),
+    text("comm", "landed on", 1),
+]
+THREADS = [
+    Column("tid", "tid"),
+    Column("pid", "pid", rank=5),
+    text("comm", "name"),
+    text("priority", "priority", 4),
+    count("switches", "switches", 1),
+    length("running_ns", "running"),
+    length("interrupted_ns", "interrupted", 3),
+    length("waiting_ns", "waiting"),
+    length("blocked_ns", "blocked", 2),
+    length("unknown_ns", "unknown", 8),
+    count("wakeups", "wake-ups", 6),
+    length("wakeup_mean_ns", "wake mean", 7),
+    length("wakeup_max_ns", "wake max"),
+    count("migrations", "migrations", 9),
+]
+EVENTS = [moment("time_ns", "at", 1), Column("cpu", "CPU"), text("name", "event"), text("text", "fields")]
+
+
+def width_of(cell: str) -> int:
+    """In terminal cells."""
+    if cell.isascii():
+        return len(cell)
+    return sum(0 if unicodedata.combining(char) else 1 + (unicodedata.east_asian_width(char) in "WF") for char in cell)
+
+
+def table_lines(columns: Sequence[Column], rows: Iterable[object]) -> Iterator[str]:
+    """A plain table. The first rows set the widths, so that an endless one can be printed as it comes."""
+    cells = chain([[column.title for column in columns]], ([column.cell(row) for column in columns] for row in rows))
+    first = list(islice(cells, _ROWS_MEASURED))
+    widths = [max(width_of(line[index]) for line in first) for index in range(len(columns))]
+    for line in chain(first, cells):
+        padded = []
+        for column, width, cell in zip(columns, widths, line, strict=True):
+            padding = " " * (width - width_of(cell))
+            padded.append(cell + padding if column.is_text else padding + cell)
+        yield "  ".join(padded).rstrip()

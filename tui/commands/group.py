@@ -1,0 +1,56 @@
+"""`lttui` itself: the list of commands, and the rule that a bare trace means `open`."""
+
+from difflib import get_close_matches
+from pathlib import Path
+
+import click
+from click.shell_completion import CompletionItem
+
+from tui.commands import explore, report, tools, triage
+
+_DEFAULT = "open"
+
+
+class _Group(click.Group):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        return super().parse_args(ctx, self._with_command_first(ctx, args))
+
+    def _with_command_first(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if not args or args[0] in (*ctx.help_option_names, "--version"):
+            return args
+        options = (p for command in self.commands.values() for p in command.params if isinstance(p, click.Option))
+        with_value = {name for option in options if not option.is_flag for name in option.opts}
+        words = [n for n, arg in enumerate(args) if arg[:1] != "-" and (n == 0 or args[n - 1] not in with_value)]
+        word = args[words[0]] if words else ""
+        is_trace = len(words) == 1 and word not in ("cache", "recipe") and Path(word).exists()
+        if word in self.commands and not is_trace:
+            return [word, *args[: words[0]], *args[words[0] + 1 :]]
+        if len(words) > 1 and not Path(word).exists() and (close := get_close_matches(word, self.commands, 1)):
+            ctx.fail(f"No such command {word!r}; did you mean {close[0]!r}?")
+        return [_DEFAULT, *args]
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
+        return super().shell_complete(ctx, incomplete) or [CompletionItem(incomplete, type="file")]
+
+
+@click.group(
+    cls=_Group,
+    commands=[explore.open_, triage.triage, triage.explain, *report.COMMANDS, *tools.COMMANDS],
+    subcommand_metavar="[COMMAND] TRACE",
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(package_name="lttui", message="lttui %(version)s")
+def cli() -> None:
+    """Find what was late, and why, in a Linux kernel trace (LTTng, or perf converted to CTF).
+
+    \b
+    Examples:
+      lttui trace/                            explore it by keyboard
+      lttui triage trace/ --fail-over 5ms     rank the delays; exit 1 if one is longer
+      lttui explain trace/ --thread nginx     say why one thread was late
+      lttui irqs trace/ --min 100us --log     list the slow interrupts
+      lttui recipe                            print the commands that record a trace
+    """

@@ -1,0 +1,155 @@
+"""Options that several commands share, and what they mean together."""
+
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from analyses.errors import TraceError
+from analyses.times import Range, parse_length
+
+if TYPE_CHECKING:
+    from analyses.opening import Options
+    from analyses.trace import Trace
+    from tui.reports.output import Report
+
+Command = Callable[..., None]
+_QUIET_S = 0.5  # indexing that ends sooner shows no progress
+
+
+class Length(click.ParamType):
+    name = "length"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
+        try:
+            return parse_length(value)
+        except TraceError as error:
+            self.fail(f"{error}.", param, ctx)
+
+
+class UserPath(click.Path):
+    """Checked by whoever opens it, who can say more about what is wrong."""
+
+    def __init__(self) -> None:
+        super().__init__(readable=False, path_type=Path)
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Path:
+        if not str(value):
+            self.fail("the path is empty.", param, ctx)
+        return Path(value).expanduser() if str(value).startswith("~/") else Path(value)
+
+
+cache_dir_option = click.option(
+    "--cache-dir", type=UserPath(), envvar="LTTUI_CACHE_DIR", metavar="DIR", help="Keep indexes here."
+)
+cpu_option = click.option("--cpu", type=click.IntRange(0), metavar="N", help="Only this CPU.")
+_OPENING = [
+    click.argument("trace", type=UserPath()),
+    click.option("--begin", metavar="TIME", help="From this time: 620ms, 1.5s, or a time of day or date."),
+    click.option("--end", metavar="TIME", help="Up to this time."),
+    click.option("--reader", type=click.Choice(["native", "bt2"]), default="native", help="Who decodes the trace."),
+    click.option("--jobs", "-j", type=click.IntRange(1), metavar="N", help="Use at most N cores."),
+    cache_dir_option,
+    click.option(
+        "--cache-limit",
+        type=click.IntRange(0),
+        envvar="LTTUI_CACHE_LIMIT",
+        metavar="MIB",
+        help="Evict the oldest indexes past this size.",
+    ),
+]
+_OUTPUT = [
+    click.option("--json", "as_json", is_flag=True, help="Print JSON."),
+    click.option("--csv", "as_csv", is_flag=True, help="Print CSV."),
+    click.option("--limit", "-n", type=click.IntRange(0), metavar="N", help="Print at most N rows."),
+]
+
+
+@dataclass(frozen=True)
+class Request:
+    """Which trace to open, how, and which part of it."""
+
+    path: Path
+    options: "Options"
+    begin: str | None
+    end: str | None
+
+    def range_in(self, trace: "Trace") -> Range:
+        return trace.range(*(None if text is None else trace.parse_time(text) for text in (self.begin, self.end)))
+
+    def open(self) -> tuple["Trace", Range]:
+        from analyses.opening import open_trace
+
+        due = time.monotonic() + _QUIET_S
+
+        def show_progress(fraction: float) -> None:
+            nonlocal due
+            if time.monotonic() > due:
+                due = time.monotonic() + 0.1
+                print(f"indexing {fraction:4.0%}", end="\r", file=sys.stderr, flush=True)
+
+        try:
+            trace = open_trace(self.path, self.options, show_progress if sys.stderr.isatty() else None)
+        finally:
+            if sys.stderr.isatty():
+                print(" " * 13, end="\r", file=sys.stderr, flush=True)
+        return trace, self.range_in(trace)
+
+
+@dataclass(frozen=True)
+class Output:
+    form: str
+    limit: int | None
+
+    def print(self, report: "Report") -> None:
+        from tui.reports.output import WRITERS
+
+        for warning in report.warnings:
+            print(f"lttui: warning: {warning}", file=sys.stderr)
+        meta = click.get_current_context().meta
+        for line in WRITERS[self.form](report.limited(self.limit)):
+            meta["has_printed"] = True
+            sys.stdout.write(line + "\n")
+
+
+def _decorated(command: Command, decorators: list[Callable[[Command], Command]]) -> Command:
+    for decorator in reversed(decorators):
+        command = decorator(command)
+    return command
+
+
+def opens_trace(command: Command) -> Command:
+    """Gives the command a Request as its first argument."""
+
+    @wraps(command)
+    def with_request(trace: Path, begin: str | None, end: str | None, cache_limit: int | None, **rest: Any) -> None:
+        from analyses.opening import Options
+
+        settings = {key: rest.pop(key) for key in ("cache_dir", "jobs", "reader")}
+        if cache_limit is not None:
+            settings["cache_limit"] = cache_limit << 20
+        command(Request(trace, Options(**settings), begin, end), **rest)
+
+    return _decorated(with_request, _OPENING)
+
+
+def prints_report(command: Command) -> Command:
+    """Gives the command a Request and an Output as its first arguments."""
+
+    @wraps(command)
+    def with_output(request: Request, as_json: bool, as_csv: bool, limit: int | None, **rest: Any) -> None:
+        if as_json and as_csv:
+            raise click.UsageError("Choose one of --json and --csv.")
+        command(request, Output("json" if as_json else "csv" if as_csv else "text", limit), **rest)
+
+    return opens_trace(_decorated(with_output, _OUTPUT))
+
+
+def check_cpu(trace: "Trace", cpu: int | None) -> None:
+    if cpu is not None and cpu not in trace.cpus:
+        raise TraceError(f"the trace has no CPU {cpu}; it has {', '.join(map(str, trace.cpus))}")

@@ -1,0 +1,55 @@
+"""The commands around a trace: recording one, and looking after the cache."""
+
+from datetime import datetime
+from pathlib import Path
+
+import click
+
+from analyses.recipe import LEVELS, lttng_recipe, perf_recipe
+from tui.commands.options import cache_dir_option
+
+
+@click.command()
+@click.option("--level", type=click.Choice(list(LEVELS)), default="full", show_default=True, help="How much to record.")
+@click.option("--snapshot", is_flag=True, help="Keep only the latest events, in memory, until asked.")
+@click.option("--perf", "use_perf", is_flag=True, help="Use perf, where LTTng's modules are not installed.")
+@click.option("--seconds", type=click.IntRange(1), default=5, show_default=True, help="How long to record.")
+def recipe(level: str, snapshot: bool, use_perf: bool, seconds: int) -> None:
+    """Print the commands that record a trace. Run them as root.
+
+    \b
+    Example:
+      lttui recipe --level interrupts --snapshot
+    """
+    if snapshot and use_perf:
+        raise click.UsageError("--snapshot needs LTTng; leave out --perf.")
+    print(*(perf_recipe(level, seconds) if use_perf else lttng_recipe(level, snapshot, seconds)), sep="\n")
+
+
+@click.command()
+@click.argument("action", type=click.Choice(["show", "clear"]), default="show")
+@click.option("--clear", is_flag=True, help="The same as `clear`.")
+@cache_dir_option
+def cache(action: str, clear: bool, cache_dir: Path | None) -> None:
+    """Show or clear the cached indexes. Bookmarks are kept elsewhere.
+
+    \b
+    Example:
+      lttui cache clear
+    """
+    from analyses.folders import cache_folder
+    from analyses.index.cache import Cache
+    from analyses.names import printable
+
+    store = Cache(cache_dir or cache_folder())
+    if clear or action == "clear":
+        store.evict(0)
+    entries = store.entries()
+    total = sum(entry.size for entry in entries) / 2**20
+    print(printable(f"{store.folder}: {len(entries)} {'entry' if len(entries) == 1 else 'entries'}, {total:,.1f} MiB"))
+    for entry in reversed(entries):
+        used = datetime.fromtimestamp(entry.last_used)
+        print(f"  {used:%Y-%m-%d %H:%M}  {entry.size / 2**20:9,.1f} MiB  {entry.path.name}")
+
+
+COMMANDS = [recipe, cache]

@@ -1,0 +1,64 @@
+"""The entry point: the one place where errors become messages and exit statuses."""
+
+import io
+import os
+import shlex
+import signal
+import sys
+from typing import NoReturn
+
+import click
+
+from analyses.errors import BrokenIndexError, SeveralTracesError, TraceError
+from analyses.names import printable
+from tui.commands.group import cli
+
+
+def main() -> NoReturn:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy would start a thread per core, for nothing
+    sys.dont_write_bytecode |= "SUDO_UID" in os.environ
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")
+    if "_LTTUI_COMPLETE" in os.environ:
+        cli.main(prog_name="lttui")
+    try:
+        status = run(sys.argv[1:])
+        sys.stdout.flush()
+    except BrokenPipeError:  # as in `lttui events TRACE | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        status = 128 + signal.SIGPIPE
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        status = _fail(f"{error.filename or 'cannot write the output'}: {error.strerror}")
+    sys.exit(status)
+
+
+def run(arguments: list[str], may_retry: bool = True) -> int:
+    try:
+        with cli.make_context("lttui", list(arguments)) as context:
+            cli.invoke(context)
+    except click.exceptions.Exit as done:
+        return done.exit_code
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        return 2
+    except click.UsageError as error:
+        command = error.ctx.command_path if error.ctx else "lttui"
+        return _fail(f"{error.format_message()} See `{command.removesuffix(' open')} --help`.")
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    except MemoryError:
+        return _fail("out of memory; try a shorter range, or --jobs 1")
+    except SeveralTracesError as error:
+        return _fail(str(error), *(f"  {shlex.quote(str(path))}  # {about}" for path, about in error.choices))
+    except TraceError as error:
+        if isinstance(error, BrokenIndexError) and may_retry and not context.meta.get("has_printed"):
+            return run(arguments, may_retry=False)  # the damaged index is gone, so this builds a new one
+        return _fail(str(error))
+    return 0
+
+
+def _fail(message: str, *details: str) -> int:
+    print(*map(printable, (f"lttui: {message}", *details)), sep="\n", file=sys.stderr)
+    return 2

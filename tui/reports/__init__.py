@@ -1,0 +1,1 @@
+"""Reports as text, JSON and CSV. Nothing here imports Textual or plotext."""

@@ -1,0 +1,67 @@
+"""The reports that are one table each."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from analyses import health
+from analyses.cpus import CpuUsage, cpu_usage
+from analyses.ctf.values import Value
+from analyses.events import Event, EventFilter, Place, events
+from analyses.irqs import IrqFilter, IrqInstance, IrqStats, describe_instance, instance_log, irq_stats
+from analyses.kernel.recording import Family
+from analyses.kernel.tables import FrameSpan
+from analyses.threads import ThreadStats, thread_stats
+from analyses.times import Range
+from analyses.trace import Trace
+from tui import columns
+from tui.reports.output import Report
+
+_IRQ_NEEDS = [Family.HARD_IRQS, Family.SOFTIRQS]
+
+
+@dataclass(frozen=True)
+class EventRow:
+    time_ns: int
+    cpu: int
+    name: str
+    fields: dict[str, Value]
+    context: dict[str, Value]
+
+    @property
+    def text(self) -> str:
+        return Event(Place(self.time_ns), self.cpu, self.name, self.context, self.fields).text
+
+
+def cpus_report(trace: Trace, within: Range, cpu: int | None) -> Report:
+    rows = [row for row in cpu_usage(trace, within) if cpu in (None, row.cpu)]
+    warnings = health.warnings(trace, within, [Family.SWITCHES, *_IRQ_NEEDS])
+    return Report(trace, within, warnings, CpuUsage, rows, columns.CPUS)
+
+
+def irqs_report(trace: Trace, within: Range, chosen: IrqFilter, per_cpu: bool) -> Report:
+    shown = [*columns.IRQ_NAMES, *[columns.Column("cpu", "CPU")] * per_cpu, *columns.IRQ_FIGURES]
+    rows = irq_stats(trace, within, chosen, per_cpu)
+    return Report(trace, within, health.warnings(trace, within, _IRQ_NEEDS), IrqStats, rows, shown)
+
+
+def irq_log_report(trace: Trace, within: Range, chosen: IrqFilter) -> Report:
+    parts = instance_log(trace, None, within, chosen)
+    rows = (describe_instance(trace, FrameSpan.of(span)) for spans in parts for span in spans)
+    return Report(trace, within, health.warnings(trace, within, _IRQ_NEEDS), IrqInstance, rows, columns.IRQ_LOG)
+
+
+def threads_report(trace: Trace, within: Range, chosen: Collection[int]) -> Report:
+    rows = [row for row in thread_stats(trace, within) if not chosen or row.id in chosen]
+    warnings = health.warnings(trace, within, [Family.SWITCHES, Family.WAKEUPS])
+    return Report(trace, within, warnings, ThreadStats, rows, columns.THREADS)
+
+
+def event_row(event: Event) -> EventRow:
+    return EventRow(event.place.time, event.cpu, event.name, event.fields, event.context)
+
+
+def events_report(trace: Trace, within: Range, chosen: EventFilter) -> Report:
+    warnings = health.warnings(trace, within, [])
+    if not any(map(chosen.takes_name, trace.facts.event_counts)):
+        warnings.append(f"no event is named {' or '.join(chosen.names)}; `lttui info` lists the names")
+    return Report(trace, within, warnings, EventRow, map(event_row, events(trace, within, chosen)), columns.EVENTS)
