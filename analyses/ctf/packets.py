@@ -27,6 +27,7 @@ _HEADER_BYTES = 4096
 _SEARCH_BYTES = 1 << 20
 _CPU = "cpu_id"
 _KEYS = [*(role for role in Role if role is not Role.EVENT_CLASS), _CPU]
+_REGISTERS = {key: number for number, key in enumerate(_KEYS, Register.KIND + 1)}  # the last step sets KIND
 
 
 class Packet(NamedTuple):
@@ -65,11 +66,10 @@ class _HeaderReader:
                     isinstance(member, Integer)
                     and (key := next((k for k in _KEYS if k in member.roles), name)) in _KEYS
                 ):
-                    captures[scope, name] = Capture(_KEYS.index(key))
+                    captures[scope, name] = Capture(_REGISTERS[key])
                     self.bits[key] = member.bits
-        self._registers = [(key, _KEYS.index(key)) for key in self.bits]
         self.decoder = Decoder(Names(), GIGA)
-        steps = Planner(schema.big_endian, roots).plan(captures, [Step(Op.END, register=Register.SCRATCH)])
+        steps = Planner(schema.big_endian, roots).plan(captures, [Step(Op.END)])
         nothing = np.zeros((1, 1), np.int64)
         self.decoder.use(assemble(steps), nothing, nothing)
 
@@ -78,7 +78,18 @@ class _HeaderReader:
         self.decoder.position = 0
         if self.decoder.read_one(0) != Stop.DONE:
             return None
-        return {key: self.decoder.register(number) % (1 << 64) for key, number in self._registers}
+        return {key: self.decoder.register(_REGISTERS[key]) % (1 << 64) for key in self.bits}
+
+
+def _signature(schema: Schema) -> bytes:
+    """How every packet starts, as far as the metadata tells: this is how one is found after damage."""
+    members = schema.packet_header.members
+    magic = members[0][1] if members else None
+    if not isinstance(magic, Integer) or Role.MAGIC not in magic.roles:
+        return b""
+    is_big_endian = schema.big_endian if magic.big_endian is None else magic.big_endian
+    has_uuid = [name for name, _ in members[1:2]] == ["uuid"] and re.fullmatch("[0-9a-f]{32}", schema.uuid or "")
+    return MAGIC.to_bytes(4, "big" if is_big_endian else "little") + bytes.fromhex(has_uuid[0] if has_uuid else "")
 
 
 class PacketScanner:
@@ -92,13 +103,7 @@ class PacketScanner:
         }
         if schema.clock.frequency > 10 * GIGA:
             raise UnsupportedError("a clock faster than 10 GHz")
-        # How every packet starts, as far as the metadata tells: this is how one is found after damage.
-        self._signature = b""
-        if Role.MAGIC in self._header.bits:
-            self._signature = MAGIC.to_bytes(4, "big" if schema.big_endian else "little")
-            has_uuid = [name for name, _ in schema.packet_header.members[1:2]] == ["uuid"]
-            if has_uuid and re.fullmatch("[0-9a-f]{32}", schema.uuid or ""):
-                self._signature += bytes.fromhex(schema.uuid or "")
+        self._signature = _signature(schema)
 
     def scan(self, path: Path, number: int) -> FileScan:
         found = FileScan()

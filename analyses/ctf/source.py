@@ -1,5 +1,6 @@
 """Presents the folders of one CTF trace as a source of records."""
 
+from bisect import bisect
 from collections import defaultdict
 from functools import partial
 from itertools import pairwise
@@ -139,15 +140,19 @@ def _has_clock(field: object) -> bool:
 
 
 def _pauses(groups: list[list[Packet]]) -> list[int]:
-    """Times between `lttng stop` and `lttng start`: every stream ends a packet at once, and none opens one."""
+    """Times between `lttng stop` and `lttng start`: every stream ends a packet at once, and none opens one.
+
+    Destroying a stopped session adds an empty packet to each stream, so a pause needs events after it.
+    """
+    last = max((p.begin or 0 for packets in groups for p in packets if p.end_bit > p.first_bit), default=0)
     holes = [
         [(a.end, b.begin) for a, b in pairwise(packets) if a.end and b.begin and b.begin - a.end > _SHORTEST_PAUSE_NS]
         for packets in groups
     ]
     pauses = []
-    for stop, _ in holes[0] if len(groups) > 1 else []:
-        matching = [next((h for h in own if abs(h[0] - stop) < _SHORTEST_PAUSE_NS), None) for own in holes]
-        ends = [hole for hole in matching if hole is not None]
-        if len(ends) == len(groups) and min(b for _, b in ends) - max(a for a, _ in ends) > _SHORTEST_PAUSE_NS:
-            pauses.append(max(a for a, _ in ends))
+    for first_stop, _ in holes[0] if len(groups) > 1 and all(holes) else []:
+        nearest = [own[min(bisect(own, (first_stop - _SHORTEST_PAUSE_NS, 0)), len(own) - 1)] for own in holes]
+        stops, starts = zip(*nearest, strict=True)
+        if max(stops) - min(stops) < _SHORTEST_PAUSE_NS < min(starts) - max(stops) and max(stops) < last:
+            pauses.append(max(stops))
     return pauses
