@@ -1,1 +1,50 @@
-"""Kernel trace analysis."""
+"""Kernel trace analysis. The names in `__all__` are public, and docs/api.md describes them; all else is private.
+
+import analyses
+
+for finding in analyses.open_trace("traces/tour").triage(limit=3):
+    print(finding.summary)
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from analyses.api import (
+        Cause,
+        CpuSnapshot,
+        CpuUsage,
+        EventRow,
+        FindingRow,
+        IrqStats,
+        KernelTrace,
+        ThreadStats,
+        TraceError,
+        TraceSummary,
+        open_trace,
+    )
+
+__all__ = [
+    "Cause",
+    "CpuSnapshot",
+    "CpuUsage",
+    "EventRow",
+    "FindingRow",
+    "IrqStats",
+    "KernelTrace",
+    "ThreadStats",
+    "TraceError",
+    "TraceSummary",
+    "open_trace",
+]
+
+if not TYPE_CHECKING:  # type checkers would take any name for an attribute
+
+    def __getattr__(name: str) -> object:
+        """Loads the API on first use: the build imports this package before NumPy and the compiled modules exist."""
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module("analyses.api"), name)
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -28,13 +28,15 @@ _EVENTS = {
     Family.SYSCALLS: ("", "raw_syscalls:sys_enter,raw_syscalls:sys_exit"),
     Family.FAULTS: ("x86_exceptions_page_fault_*", "exceptions:page_fault_user"),
 }
-_SCHEDULER = list(_EVENTS)[:6]
-_INTERRUPTS = list(_EVENTS)[6:11]
-LEVELS = {
-    "scheduler": _SCHEDULER,
-    "interrupts": [*_SCHEDULER, *_INTERRUPTS],
-    "full": [*_SCHEDULER, *_INTERRUPTS, Family.DISK, Family.SYSCALLS],
+# Each level records its own events and those of the levels before it.
+_ADDED_BY = {
+    "scheduler": ("Scheduler, the cheapest: who waited for a CPU, and who held it", list(_EVENTS)[:6]),
+    "interrupts": ("With interrupts and timers: slow handlers and late timers too", list(_EVENTS)[6:11]),
+    "full": ("With syscalls and disk, the costliest: why a thread was blocked too", [Family.DISK, Family.SYSCALLS]),
 }
+LEVELS = list(_ADDED_BY)
+_NAME_FOLDER = 'trace="$PWD/trace-$(date +%Y%m%d-%H%M%S)"'
+_SAY_NEXT = 'echo "Now run: lttui $trace"'
 
 
 def _event_list(families: list[Family], is_perf: bool) -> str:
@@ -57,26 +59,57 @@ def enable_command(recording: Recording, families: list[Family]) -> str:
     return command
 
 
+def _levels_up_to(level: str) -> list[tuple[str, str, list[Family]]]:
+    return [(name, *_ADDED_BY[name]) for name in LEVELS[: LEVELS.index(level) + 1]]
+
+
+# A recipe may be pasted or piped into a shell. So each command names its session, and touches no other.
+# Interactive zsh runs comments as commands, so they hold no separators or unpaired quotes.
 def lttng_recipe(level: str, snapshot: bool, seconds: int) -> list[str]:
-    families = LEVELS[level]
-    return [
-        f'lttng create lttui {"--snapshot " * snapshot}--output="$PWD/trace"',
-        "lttng enable-channel -k --subbuf-size=2M --num-subbuf=8 lttui",
-        *(line for family in families for line in _enable_lines([family], "-k -c lttui")),
-        "lttng start",
-        f"sleep {seconds}  # or until the problem has happened",
-        *(["lttng regenerate statedump", "lttng snapshot record"] if snapshot else ["lttng stop"]),
-        "lttng destroy lttui",
-        "lttui trace",
+    lines = [
+        _NAME_FOLDER,
+        f'lttng create lttui {"--snapshot " * snapshot}--output="$trace"',
+        "lttng enable-channel -k -s lttui --subbuf-size=2M --num-subbuf=8 lttui",
     ]
+    for name, purpose, families in _levels_up_to(level):
+        lines += ["", f"# {purpose}. --level {name} stops here."]
+        lines += (line for family in families for line in _enable_lines([family], "-k -s lttui -c lttui"))
+    lines += ["", "lttng start lttui", "# Wait until the problem has happened.", f"sleep {seconds}"]
+    if snapshot:
+        lines += ["lttng regenerate statedump -s lttui", "lttng snapshot record -s lttui"]
+    return [*lines, "lttng stop lttui", "lttng destroy lttui", _SAY_NEXT]
 
 
 def perf_recipe(level: str, seconds: int) -> list[str]:
-    events = [_event_list([family], True) for family in LEVELS[level]]
+    lines = [_NAME_FOLDER, "events=sched:sched_switch"]
+    for name, purpose, families in _levels_up_to(level):
+        lines.append(f"# {purpose}. --level {name} stops here.")
+        for family in families:
+            if family != Family.SWITCHES and (names := _EVENTS[family][True]):
+                # perf gives up if one event is unknown.
+                condition = '[ "$(uname -m)" != x86_64 ] || ' * (family == Family.VECTORS)
+                lines.append(f'{condition}events="$events,{names}"')
     return [
-        "perf record -a -k mono -m 16M -o perf.data \\",
-        *(f"  -e {names} \\" for names in events if names),
-        f"  -- sleep {seconds}",
-        "perf data convert -i perf.data --to-ctf trace",
-        "lttui trace",
+        *lines,
+        f'perf record -a -k mono -m 16M -o "$trace.data" -e "$events" -- sleep {seconds}',
+        'perf data convert -i "$trace.data" --to-ctf "$trace"',
+        _SAY_NEXT,
+    ]
+
+
+def overview(seconds: int) -> list[str]:
+    """One script that shows every level, and after it the other ways to record, as comments."""
+    snapshot = lttng_recipe(LEVELS[-1], True, seconds)
+    plain = lttng_recipe(LEVELS[-1], False, seconds)
+    perf_commands = [line for line in perf_recipe(LEVELS[-1], seconds) if line.startswith("perf ")]
+    return [
+        f"# Run as root. This records for {seconds} s at the highest of three costs. Leave out a block to pay less.",
+        *plain,
+        "",
+        "# For a rare problem, keep only the latest events, in memory: lttui recipe --snapshot",
+        "# It changes or adds these commands:",
+        *(f"#   {line}" for line in snapshot if line not in plain),
+        "# Without the LTTng kernel modules, record with perf: lttui recipe --perf",
+        "# It lists the same events in $events, and then runs:",
+        *(f"#   {line}" for line in perf_commands),
     ]

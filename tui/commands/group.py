@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 from click.shell_completion import CompletionItem
 
-from tui.commands import explore, report, tools, triage
+from tui.commands import explore, export, report, tools, triage
 
 _DEFAULT = "open"
 
@@ -38,7 +38,7 @@ class _Group(click.Group):
 
 @click.group(
     cls=_Group,
-    commands=[explore.open_, triage.triage, triage.explain, *report.COMMANDS, *tools.COMMANDS],
+    commands=[explore.open_, triage.triage, triage.explain, *report.COMMANDS, export.export, *tools.COMMANDS],
     subcommand_metavar="[COMMAND] TRACE",
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from analyses.errors import TraceError
+from analyses.names import printable
 from analyses.times import Range, parse_length
 
 if TYPE_CHECKING:
@@ -22,7 +23,7 @@ Command = Callable[..., None]
 _QUIET_S = 0.5  # indexing that ends sooner shows no progress
 
 
-class Length(click.ParamType):
+class Length(click.ParamType[int, str]):
     name = "length"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
@@ -48,7 +49,7 @@ cache_dir_option = click.option(
     "--cache-dir", type=UserPath(), envvar="LTTUI_CACHE_DIR", metavar="DIR", help="Keep indexes here."
 )
 cpu_option = click.option("--cpu", type=click.IntRange(0), metavar="N", help="Only this CPU.")
-_OPENING = [
+_OPENING: list[Callable[[Command], Command]] = [
     click.argument("trace", type=UserPath()),
     click.option("--begin", metavar="TIME", help="From this time: 620ms, 1.5s, or a time of day or date."),
     click.option("--end", metavar="TIME", help="Up to this time."),
@@ -63,7 +64,7 @@ _OPENING = [
         help="Evict the oldest indexes past this size.",
     ),
 ]
-_OUTPUT = [
+_OUTPUT: list[Callable[[Command], Command]] = [
     click.option("--json", "as_json", is_flag=True, help="Print JSON."),
     click.option("--csv", "as_csv", is_flag=True, help="Print CSV."),
     click.option("--limit", "-n", type=click.IntRange(0), metavar="N", help="Print at most N rows."),
@@ -109,12 +110,16 @@ class Output:
     def print(self, report: "Report") -> None:
         from tui.reports.output import WRITERS
 
-        for warning in report.warnings:
-            print(f"lttui: warning: {warning}", file=sys.stderr)
+        warn(report.warnings)
         meta = click.get_current_context().meta
         for line in WRITERS[self.form](report.limited(self.limit)):
             meta["has_printed"] = True
             sys.stdout.write(line + "\n")
+
+
+def warn(warnings: list[str]) -> None:
+    for warning in warnings:
+        print(f"lttui: warning: {printable(warning)}", file=sys.stderr)
 
 
 def _decorated(command: Command, decorators: list[Callable[[Command], Command]]) -> Command:

@@ -5,25 +5,32 @@ from pathlib import Path
 
 import click
 
-from analyses.recipe import LEVELS, lttng_recipe, perf_recipe
+from analyses.recipe import LEVELS, lttng_recipe, overview, perf_recipe
 from tui.commands.options import cache_dir_option
 
 
 @click.command()
-@click.option("--level", type=click.Choice(list(LEVELS)), default="full", show_default=True, help="How much to record.")
+@click.option("--level", type=click.Choice(LEVELS), help="How much to record.  [default: full]")
 @click.option("--snapshot", is_flag=True, help="Keep only the latest events, in memory, until asked.")
 @click.option("--perf", "use_perf", is_flag=True, help="Use perf, where LTTng's modules are not installed.")
 @click.option("--seconds", type=click.IntRange(1), default=5, show_default=True, help="How long to record.")
-def recipe(level: str, snapshot: bool, use_perf: bool, seconds: int) -> None:
+def recipe(level: str | None, snapshot: bool, use_perf: bool, seconds: int) -> None:
     """Print the commands that record a trace. Run them as root.
 
     \b
-    Example:
-      lttui recipe --level interrupts --snapshot
+    Examples:
+      lttui recipe
+      lttui recipe --level interrupts --seconds 30 | sudo sh
     """
     if snapshot and use_perf:
         raise click.UsageError("--snapshot needs LTTng; leave out --perf.")
-    print(*(perf_recipe(level, seconds) if use_perf else lttng_recipe(level, snapshot, seconds)), sep="\n")
+    if use_perf:
+        lines = perf_recipe(level or LEVELS[-1], seconds)
+    elif level or snapshot:
+        lines = lttng_recipe(level or LEVELS[-1], snapshot, seconds)
+    else:
+        lines = overview(seconds)
+    print(*lines, sep="\n")
 
 
 @click.command()

@@ -5,9 +5,8 @@ from dataclasses import replace
 
 import click
 
-from analyses.errors import TraceError
 from analyses.times import format_length
-from tui.commands.options import Length, Output, Request, check_cpu, cpu_option, prints_report
+from tui.commands.options import Length, Output, Request, check_cpu, cpu_option, prints_report, warn
 
 DEFAULT_ROWS = 20
 _min_option = click.option("--min", "min_ns", type=Length(), help="Only delays at least this long.")
@@ -22,16 +21,14 @@ def print_triage(
     min_ns: int | None = None,
     fail_over: int | None = None,
 ) -> None:
-    from analyses.threads import find_process, find_threads
+    from analyses.findings import victims
     from analyses.triage.ranking import Selection
     from analyses.triage.ranking import triage as rank
     from tui.reports.triage import triage_report
 
     trace, within = request.open()
     check_cpu(trace, cpu)
-    filters = ((find_threads, thread), (find_process, process))
-    chosen = [{found for name in names for found in find(trace, name)} for find, names in filters if names]
-    selection = Selection(within, sorted(set.intersection(*chosen)) if chosen else None, cpu, min_ns)
+    selection = Selection(within, victims(trace, thread, process), cpu, min_ns)
     limit = DEFAULT_ROWS if output.limit is None else output.limit
     result = rank(trace, selection, max(limit, DEFAULT_ROWS))
     output.print(triage_report(trace, within, result, limit, request.path))
@@ -39,7 +36,7 @@ def print_triage(
         return
     longest = rank(trace, replace(selection, min_ns=fail_over + 1), DEFAULT_ROWS).longest
     if trace.losses_in(within.begin, within.end):
-        print("lttui: warning: the trace has losses, so --fail-over may be wrong either way", file=sys.stderr)
+        warn(["the trace has losses, so --fail-over may be wrong either way"])
     if longest is not None:
         length = format_length(longest.worst.wait.length)
         print(f"lttui: a delay of {length} is over the limit of {format_length(fail_over)}", file=sys.stderr)
@@ -86,20 +83,19 @@ def explain(request: Request, output: Output, thread: str, at: str | None, cpu: 
       lttui explain trace/ --thread control-loop
       lttui explain trace/ --thread 238 --at 640ms
     """
+    from analyses.findings import findings_at
     from analyses.threads import find_threads
     from analyses.triage.ranking import Selection
     from analyses.triage.ranking import triage as rank
-    from tui.reports.triage import explain_report, findings_at
+    from tui.reports.triage import explain_report
 
     trace, within = request.open()
     check_cpu(trace, cpu)
     threads = find_threads(trace, thread)
+    notes: list[str] = []
     if at is None:
         result = rank(trace, Selection(within, threads, cpu, min_ns), max(output.limit or 0, DEFAULT_ROWS))
-        findings, notes = result.findings, []
+        findings = result.findings
     else:
-        time = trace.parse_time(at)
-        if not trace.whole.begin <= time <= trace.whole.end:
-            raise TraceError(f"{at} is outside the trace, {trace.describe_extent()}")
-        findings, notes = findings_at(trace, threads, time)
+        findings, notes = findings_at(trace, threads, trace.parse_time(at))
     output.print(explain_report(trace, within, findings, notes, output.limit))

@@ -11,6 +11,7 @@ from typing import Any, Self
 
 from analyses.errors import TraceError
 from analyses.names import printable
+from analyses.summary import summarize
 from analyses.times import Range, format_length
 from analyses.trace import Trace
 from tui.columns import Column, table_lines
@@ -52,22 +53,6 @@ class Report:
         return replace(self, rows=Column(found, "", is_text=is_text).sort(rows))
 
 
-def trace_summary(trace: Trace) -> dict[str, object]:
-    facts, recording = trace.facts, trace.recording
-    return {
-        "events": trace.event_count,
-        "cpus": len(trace.cpus),
-        "duration_ns": facts.duration_ns,
-        "lost_events": sum(loss.events for loss in facts.losses),
-        "lost_packets": sum(loss.packets for loss in facts.losses),
-        "start_clock_ns": facts.start_clock_ns,
-        "start_time": trace.start_time,
-        "hostname": recording.hostname,
-        "kernel": recording.kernel,
-        "tracer": recording.tracer_label,
-    }
-
-
 def plural(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
@@ -97,7 +82,7 @@ def json_lines(report: Report) -> Iterator[str]:
     within = report.within
     head = {
         "schema": SCHEMA,
-        "trace": trace_summary(report.trace),
+        "trace": plain(summarize(report.trace)),
         "range": {"begin_ns": within.begin, "end_ns": within.end, "duration_ns": within.length},
         "warnings": report.warnings,
         **plain(report.extra),
@@ -121,7 +106,8 @@ def _csv_cell(value: Any) -> object:
 def csv_lines(report: Report) -> Iterator[str]:
     keys, line = report.keys, io.StringIO()
     writer = csv.writer(line, lineterminator="")
-    for cells in chain([keys], ([_csv_cell(getattr(row, key)) for key in keys] for row in report.rows)):
+    rows: Iterable[Sequence[object]] = ([_csv_cell(getattr(row, key)) for key in keys] for row in report.rows)
+    for cells in chain([keys], rows):
         line.seek(0)
         line.truncate()
         writer.writerow(cells)

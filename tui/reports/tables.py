@@ -1,12 +1,11 @@
 """The reports that are one table each."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
 
 from analyses import health
 from analyses.cpus import CpuUsage, cpu_usage
-from analyses.ctf.values import Value
-from analyses.events import Event, EventFilter, Place, events
+from analyses.event_rows import EventRow, event_row
+from analyses.events import EventFilter, events
 from analyses.irqs import IrqFilter, IrqInstance, IrqStats, describe_instance, instance_log, irq_stats
 from analyses.kernel.recording import Family
 from analyses.kernel.tables import FrameSpan
@@ -17,19 +16,6 @@ from tui import columns
 from tui.reports.output import Report
 
 _IRQ_NEEDS = [Family.HARD_IRQS, Family.SOFTIRQS]
-
-
-@dataclass(frozen=True)
-class EventRow:
-    time_ns: int
-    cpu: int
-    name: str
-    fields: dict[str, Value]
-    context: dict[str, Value]
-
-    @property
-    def text(self) -> str:
-        return Event(Place(self.time_ns), self.cpu, self.name, self.context, self.fields).text
 
 
 def cpus_report(trace: Trace, within: Range, cpu: int | None) -> Report:
@@ -54,10 +40,6 @@ def threads_report(trace: Trace, within: Range, chosen: Collection[int]) -> Repo
     rows = [row for row in thread_stats(trace, within) if not chosen or row.id in chosen]
     warnings = health.warnings(trace, within, [Family.SWITCHES, Family.WAKEUPS])
     return Report(trace, within, warnings, ThreadStats, rows, columns.THREADS)
-
-
-def event_row(event: Event) -> EventRow:
-    return EventRow(event.place.time, event.cpu, event.name, event.fields, event.context)
 
 
 def events_report(trace: Trace, within: Range, chosen: EventFilter) -> Report:

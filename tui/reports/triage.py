@@ -2,19 +2,18 @@
 
 import shlex
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
 
 from analyses import health
+from analyses.findings import FindingRow, finding_row
 from analyses.kernel.recording import Family
 from analyses.kernel.tables import Status
 from analyses.names import printable
 from analyses.times import Range, format_length, format_time
 from analyses.trace import Trace
 from analyses.triage import wording
-from analyses.triage.delay import Cause, Delay
-from analyses.triage.lookup import finding_at, finding_before
+from analyses.triage.delay import Delay
 from analyses.triage.ranking import Finding, Triage
 from tui.reports.output import Report, plural
 from tui.words import STATUS_WORDS
@@ -22,49 +21,6 @@ from tui.words import STATUS_WORDS
 _CAUSES_IN_BRIEF = 3
 _LINES_IN_FULL = 12
 _EXPLAINED = 3
-
-
-@dataclass(frozen=True)
-class FindingRow:
-    tid: int | None
-    pid: int | None
-    comm: str
-    count: int
-    begin_ns: int
-    duration_ns: int
-    cpu: int | None
-    summary: str
-    background: bool
-    uncertain: bool
-    unfinished: bool
-    inversion: bool
-    cause_kind: str
-    cause_name: str
-    causes: list[Cause]
-    advice: str
-
-
-def finding_row(finding: Finding) -> FindingRow:
-    delay = finding.worst
-    trace, wait, causes = delay.trace, delay.wait, delay.causes
-    return FindingRow(
-        tid=trace.tid(wait.thread),
-        pid=trace.pid(wait.thread),
-        comm=trace.thread_name(wait.thread, wait.end),
-        count=len(finding.waits),
-        begin_ns=wait.begin,
-        duration_ns=wait.length,
-        cpu=wait.cpu if wait.cpu >= 0 else None,
-        summary=wording.sentence(delay),
-        background=finding.background is not None,
-        uncertain=delay.is_uncertain,
-        unfinished=wait.is_unfinished,
-        inversion=delay.is_inversion,
-        cause_kind=causes[0].kind,
-        cause_name=causes[0].name,
-        causes=causes,
-        advice=wording.advice(delay),
-    )
 
 
 def is_sure(trace: Trace, within: Range) -> bool:
@@ -103,7 +59,8 @@ def explanation(finding: Finding) -> Iterator[str]:
     yield "Causes:"
     for culprit in delay.culprits[:_LINES_IN_FULL]:
         length = delay.totals[culprit]
-        yield f"  - {format_length(length)} ({wording.percent(length, delay.wait.length)}) {wording.label(delay, culprit)}"
+        share = wording.percent(length, delay.wait.length)
+        yield f"  - {format_length(length)} ({share}) {wording.label(delay, culprit)}"
     if rest := delay.culprits[_LINES_IN_FULL:]:
         yield f"  - {format_length(sum(delay.totals[culprit] for culprit in rest))} in {plural(len(rest), 'other')}"
     if delay.wait.blocked is not None:
@@ -129,19 +86,13 @@ def _triage_lines(result: Triage, limit: int, headline: str, warnings: list[str]
         longest = max(hidden, key=lambda finding: finding.worst.wait.length)
         yield ""
         yield f"More rows follow with --limit. The longest of them: {wording.sentence(longest.worst)}"
+        yield f"   {circumstances(longest)}"
     if shown and result.stands_out:
         wait = shown[0].worst.wait
         middle = format_time(wait.begin + wait.length // 2, max(wait.length // 100, 1)).replace(" ", "")
-        command = [
-            "lttui",
-            "explain",
-            str(path),
-            "--thread",
-            str(shown[0].worst.trace.tid(wait.thread)),
-            "--at",
-            middle,
-        ]
-        yield from ("", f"Next: {wording.advice(shown[0].worst)}", f"More: {printable(shlex.join(command))}")
+        tid = str(shown[0].worst.trace.tid(wait.thread))
+        command = printable(shlex.join(["lttui", "explain", str(path), "--thread", tid, "--at", middle]))
+        yield from ("", f"Next, for row 1: {wording.advice(shown[0].worst)}", f"More: {command}")
 
 
 def triage_report(trace: Trace, within: Range, result: Triage, limit: int, path: Path) -> Report:
@@ -158,18 +109,6 @@ def triage_report(trace: Trace, within: Range, result: Triage, limit: int, path:
     )
 
 
-def findings_at(trace: Trace, threads: list[int], time: int) -> tuple[list[Finding], list[str]]:
-    """The waits that these threads are in; failing that, the last that one was in, and a note to say so."""
-    found = [finding for thread in threads if (finding := finding_at(trace, thread, time))]
-    if found:
-        return sorted(found, key=lambda finding: finding.rank), []
-    earlier = [finding for thread in threads if (finding := finding_before(trace, thread, time))]
-    note = f"the trace shows no wait by that thread at {format_time(time)}"
-    if not earlier:
-        return [], [f"{note}, or before"]
-    return [max(earlier, key=lambda finding: finding.worst.wait.end)], [f"{note}; this is its last one before"]
-
-
 def explain_report(trace: Trace, within: Range, findings: list[Finding], notes: list[str], limit: int | None) -> Report:
     def prose(_: object) -> Iterator[str]:
         shown = findings[: _EXPLAINED if limit is None else limit]
@@ -177,7 +116,7 @@ def explain_report(trace: Trace, within: Range, findings: list[Finding], notes: 
             yield from [""] * bool(number)
             yield from explanation(finding)
         if len(findings) > len(shown):
-            yield from ("", f"{plural(len(findings) - len(shown), 'lesser cause')} of delay follow with --limit.")
+            yield from ("", f"--limit shows {plural(len(findings) - len(shown), 'lesser cause')} of delay.")
         if not findings:
             yield "No delay was found for this thread."
 

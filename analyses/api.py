@@ -1,0 +1,159 @@
+"""The public API. It holds no logic of its own: reports and panes call the same queries."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from analyses import health, opening
+from analyses.cpus import CpuUsage, cpu_at, cpu_usage
+from analyses.errors import TraceError
+from analyses.event_rows import EventRow, event_row
+from analyses.events import EventFilter, events
+from analyses.export.tables import TABLES, Batch, batches
+from analyses.findings import FindingRow, finding_row, findings_at, victims
+from analyses.irqs import IrqFilter, IrqStats, irq_stats
+from analyses.kernel.tables import CpuState, ThreadId
+from analyses.summary import TraceSummary, summarize
+from analyses.threads import ThreadStats, find_threads, thread_stats
+from analyses.times import Range
+from analyses.trace import Trace
+from analyses.triage.delay import Cause
+from analyses.triage.ranking import Selection, triage
+
+__all__ = [
+    "Cause",
+    "CpuSnapshot",
+    "CpuUsage",
+    "EventRow",
+    "FindingRow",
+    "IrqStats",
+    "KernelTrace",
+    "ThreadStats",
+    "TraceError",
+    "TraceSummary",
+    "open_trace",
+]
+
+Time = int | str  # nanoseconds from the first event, or text as `--begin` takes it
+TableName = Literal["cpu_spans", "thread_spans", "interrupts", "delays"]
+
+
+@dataclass(frozen=True)
+class CpuSnapshot:
+    """One CPU at one instant."""
+
+    cpu: int
+    state: str  # unknown, idle, user, syscall, running, softirq or interrupt
+    since_ns: int
+    tid: int | None  # 0 for the idle thread, None if it is not known
+    comm: str | None
+    syscall: str | None  # in the state `syscall`
+    interrupts: list[str]  # the stack, outermost first
+    waiting: list[int]  # the tids on its run queue, longest-waiting first
+
+
+class KernelTrace:
+    """An open trace, from `open_trace`. Ranges are [begin, end), and by default the whole trace."""
+
+    def __init__(self, trace: Trace) -> None:
+        self._trace = trace
+
+    @property
+    def summary(self) -> TraceSummary:
+        return summarize(self._trace)
+
+    @property
+    def warnings(self) -> list[str]:
+        """Losses, damage and missing events that limit what the trace can show."""
+        return health.warnings(self._trace, self._trace.whole, health.FOR_TRIAGE)
+
+    def state_at(self, time: Time) -> list[CpuSnapshot]:
+        """What each CPU was doing. Outside the trace that is `unknown`."""
+        return [self._snapshot(cpu, self._ns(time)) for cpu in self._trace.cpus]
+
+    def cpus(self, begin: Time | None = None, end: Time | None = None) -> list[CpuUsage]:
+        """Time per state on each CPU."""
+        return cpu_usage(self._trace, self._range(begin, end))
+
+    def irqs(
+        self,
+        begin: Time | None = None,
+        end: Time | None = None,
+        *,
+        cpu: int | None = None,
+        min_ns: int | None = None,
+        max_ns: int | None = None,
+    ) -> list[IrqStats]:
+        """Statistics of each interrupt line, over the instances that pass the filters."""
+        return irq_stats(self._trace, self._range(begin, end), IrqFilter(cpu, min_ns, max_ns))
+
+    def threads(self, begin: Time | None = None, end: Time | None = None) -> list[ThreadStats]:
+        """Time per status, switches and wake-up latency of each thread."""
+        return thread_stats(self._trace, self._range(begin, end))
+
+    def events(
+        self, begin: Time | None = None, end: Time | None = None, *, name: str = "*", cpu: int | None = None
+    ) -> Iterator[EventRow]:
+        """Raw events in time order, decoded as they are asked for. `name` may hold wildcards."""
+        return map(event_row, events(self._trace, self._range(begin, end), EventFilter((name,), cpu)))
+
+    def table(self, name: TableName, begin: Time | None = None, end: Time | None = None) -> Iterator[Batch]:
+        """One of the tables that `lttui export` writes, as batches: dicts of NumPy masked arrays."""
+        if name not in TABLES:
+            raise TraceError(f"there is no table {name!r}; the tables are {', '.join(TABLES)}")
+        return batches(self._trace, name, self._range(begin, end))
+
+    def triage(
+        self,
+        begin: Time | None = None,
+        end: Time | None = None,
+        *,
+        thread: str | int | None = None,
+        process: str | int | None = None,
+        cpu: int | None = None,
+        min_ns: int | None = None,
+        limit: int = 20,
+    ) -> list[FindingRow]:
+        """What was late and why, worst first. `thread` and `process` are names or ids."""
+        threads, processes = ([] if name is None else [str(name)] for name in (thread, process))
+        selection = Selection(self._range(begin, end), victims(self._trace, threads, processes), cpu, min_ns)
+        return [finding_row(finding) for finding in triage(self._trace, selection, max(limit, 20)).findings[:limit]]
+
+    def explain(self, thread: str | int, at: Time) -> FindingRow | None:
+        """The wait that a thread is in at some time, whether or not triage lists it. None if it is in none."""
+        findings, notes = findings_at(self._trace, find_threads(self._trace, str(thread)), self._ns(at))
+        return None if notes else finding_row(findings[0])
+
+    def _ns(self, time: Time) -> int:
+        return self._trace.parse_time(time) if isinstance(time, str) else int(time)
+
+    def _range(self, begin: Time | None, end: Time | None) -> Range:
+        return self._trace.range(*(None if time is None else self._ns(time) for time in (begin, end)))
+
+    def _snapshot(self, cpu: int, time: int) -> CpuSnapshot:
+        trace, moment = self._trace, cpu_at(self._trace, cpu, time)
+        span = moment.span
+        return CpuSnapshot(
+            cpu=cpu,
+            state=CpuState(span.state).name.lower(),
+            since_ns=span.begin,
+            tid=trace.tid(span.thread),
+            comm=None if span.thread == ThreadId.UNKNOWN else trace.thread_name(span.thread, time),
+            syscall=trace.syscall_name(span.detail) if span.state == CpuState.SYSCALL else None,
+            interrupts=[trace.line_label(frame.line) for frame in moment.stack],
+            waiting=[tid for wait in moment.waiting if (tid := trace.tid(wait.thread)) is not None],
+        )
+
+
+def open_trace(
+    path: str | os.PathLike[str],
+    *,
+    cache_dir: str | os.PathLike[str] | None = None,
+    jobs: int | None = None,
+    reader: opening.Reader = "native",
+) -> KernelTrace:
+    """Open a trace's folder or archive, and index it unless the cache has it. Raises TraceError."""
+    options = opening.Options(cache_dir=None if cache_dir is None else Path(cache_dir), jobs=jobs, reader=reader)
+    return KernelTrace(opening.open_trace(Path(path), options))

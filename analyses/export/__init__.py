@@ -1,0 +1,1 @@
+"""Writes a range of a trace in formats that other tools read."""

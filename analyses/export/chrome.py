@@ -1,0 +1,95 @@
+"""A range in Chrome's Trace Event format, which Perfetto opens. Times count from the trace's first event."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import asdict
+from itertools import chain
+from typing import Any, BinaryIO
+
+from analyses.export.tables import batches
+from analyses.findings import finding_row
+from analyses.summary import summarize
+from analyses.times import Range
+from analyses.trace import Trace
+from analyses.triage.ranking import Selection, triage
+
+Event = dict[str, Any]
+# Rows that are not threads need ids too. Linux gives out none past 2**22.
+_CPUS_PID = 1 << 23
+_TRIAGE_PID = _CPUS_PID - 1
+_FINDINGS = 20
+
+
+def _rows(trace: Trace, name: str, within: Range) -> Iterator[dict[str, Any]]:
+    for batch in batches(trace, name, within):
+        for values in zip(*(column.tolist() for column in batch.values()), strict=True):
+            yield dict(zip(batch, values, strict=True))
+
+
+def _label(kind: str, pid: int, tid: int, name: str) -> Event:
+    return {"ph": "M", "name": f"{kind}_name", "pid": pid, "tid": tid, "args": {"name": name}}
+
+
+def _slice(category: str, name: str, pid: int, tid: int, row: dict[str, Any], *keys: str) -> Event:
+    details = {key: row[key] for key in keys if row[key] is not None}
+    if row.get("uncertain"):
+        details["uncertain"] = True
+    place = {"pid": pid, "tid": tid, "ts": row["begin_ns"] / 1000, "dur": row["duration_ns"] / 1000}
+    return {"ph": "X", "cat": category, "name": name, **place, "args": details}
+
+
+def _cpu_track(cpu: int, is_interrupts: bool = False) -> int:
+    return _CPUS_PID + 1 + 2 * cpu + is_interrupts
+
+
+def _cpus(trace: Trace, within: Range) -> Iterator[Event]:
+    yield _label("process", _CPUS_PID, _CPUS_PID, "CPUs")
+    for cpu in trace.cpus:
+        yield _label("thread", _CPUS_PID, _cpu_track(cpu), f"CPU {cpu}")
+        yield _label("thread", _CPUS_PID, _cpu_track(cpu, True), f"CPU {cpu} interrupts")
+    for row in _rows(trace, "interrupts", within):
+        name = f"IRQ {row['number']} {row['name']}" if row["kind"] == "hard" else f"{row['kind']} {row['name']}"
+        yield _slice(row["kind"], name, _CPUS_PID, _cpu_track(row["cpu"], True), row, "self_ns", "raise_ns", "ret")
+
+
+def _threads(trace: Trace, within: Range) -> Iterator[Event]:
+    """Each thread's statuses on a track of its own, and its running time also on its CPU's."""
+    current = None
+    for row in _rows(trace, "thread_spans", within):
+        thread, tid, status = row["thread_id"], row["tid"], row["status"]
+        pid = row["pid"] or tid
+        if thread != current:
+            current, name = thread, trace.thread_name(thread, within.end)
+            yield from (_label(kind, pid, tid, name) for kind in ["thread", "process"][: 1 + (pid == tid)])
+        if status != "unknown":
+            yield _slice("status", status, pid, tid, row, "cpu", "prio", "syscall", "waker_tid", "waker_interrupt")
+        if status == "running" and row["cpu"] is not None:
+            yield _slice("sched", row["comm"], _CPUS_PID, _cpu_track(row["cpu"]), row, "tid", "prio")
+
+
+def _triage(trace: Trace, within: Range) -> Iterator[Event]:
+    """Findings overlap, so each has a track. So do the losses of different CPUs."""
+    yield _label("process", _TRIAGE_PID, _TRIAGE_PID, "lttui triage")
+    findings = triage(trace, Selection(within), _FINDINGS).findings[:_FINDINGS]
+    for rank, finding in enumerate(map(finding_row, findings), 1):
+        track = _TRIAGE_PID - _FINDINGS - 1 + rank
+        yield _label("thread", _TRIAGE_PID, track, f"{rank:02}. {finding.comm}")
+        yield _slice("delay", finding.summary, _TRIAGE_PID, track, asdict(finding), "tid", "count", "causes", "advice")
+    for loss in trace.losses_in(within.begin, within.end):
+        part = Range(loss.begin_ns, loss.end_ns).clip(within)
+        track = 2 * _CPUS_PID + loss.cpu
+        yield _label("thread", _TRIAGE_PID, track, f"CPU {loss.cpu} losses")
+        row = {"begin_ns": part.begin, "duration_ns": part.length, "events": loss.events, "packets": loss.packets}
+        yield _slice("loss", loss.reason, _TRIAGE_PID, track, row, "events", "packets")
+
+
+def write_chrome(trace: Trace, within: Range, file: BinaryIO) -> int:
+    """Returns the number of events."""
+    head = json.dumps({"displayTimeUnit": "ns", "otherData": asdict(summarize(trace))})
+    file.write(f'{head[:-1]}, "traceEvents": ['.encode())
+    encode = json.JSONEncoder(separators=(",", ":")).encode
+    count = 0
+    for count, event in enumerate(chain(_triage(trace, within), _cpus(trace, within), _threads(trace, within)), 1):
+        file.write(f"{',' * (count > 1)}\n{encode(event)}".encode())
+    file.write(b"\n]}\n")
+    return count

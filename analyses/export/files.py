@@ -1,0 +1,45 @@
+"""Where exports may go, and how they get there whole."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from analyses.errors import TraceError
+from analyses.folders import hand_over
+from analyses.location import METADATA
+
+
+def refuse_inside(trace_path: Path, output: Path) -> None:
+    """Nothing is written under what the user named as the trace, or beside the streams of any trace."""
+    target = Path(os.path.realpath(output))
+    is_among_streams = any((folder / METADATA).is_file() for folder in (target, target.parent))
+    if is_among_streams or target.is_relative_to(os.path.realpath(trace_path)):
+        raise TraceError(f"{output} is inside a trace; choose another --output")
+
+
+def make_folder(folder: Path) -> None:
+    for missing in reversed([path for path in (folder, *folder.parents) if not path.is_dir()]):
+        missing.mkdir()
+        hand_over(missing)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` once it is complete. A pipe or a device is written to directly."""
+    if path.exists() and not path.is_file():
+        with path.open("wb") as stream:
+            yield stream
+        return
+    target = Path(os.path.realpath(path))
+    draft = target.with_name(f".{target.name}.{os.getpid()}")
+    try:
+        with draft.open("xb") as file:
+            yield file
+        hand_over(draft)
+        draft.replace(target)
+    except OSError as error:
+        raise TraceError(f"cannot write {path}: {error.strerror}; choose another --output") from None
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,35 @@
+"""A whole trace in a few figures."""
+
+from dataclasses import dataclass
+
+from analyses.trace import Trace
+
+
+@dataclass(frozen=True)
+class TraceSummary:
+    events: int
+    cpus: int
+    duration_ns: int
+    lost_events: int
+    lost_packets: int
+    start_clock_ns: int  # the first event, on the trace's own clock
+    start_time: str | None  # the same, in ISO 8601
+    hostname: str | None
+    kernel: str | None
+    tracer: str | None
+
+
+def summarize(trace: Trace) -> TraceSummary:
+    facts, recording = trace.facts, trace.recording
+    return TraceSummary(
+        events=trace.event_count,
+        cpus=len(trace.cpus),
+        duration_ns=facts.duration_ns,
+        lost_events=sum(loss.events for loss in facts.losses),
+        lost_packets=sum(loss.packets for loss in facts.losses),
+        start_clock_ns=facts.start_clock_ns,
+        start_time=trace.start_time,
+        hostname=recording.hostname,
+        kernel=recording.kernel,
+        tracer=recording.tracer_label,
+    )

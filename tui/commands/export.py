@@ -1,0 +1,83 @@
+"""`lttui export`."""
+
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from analyses.errors import TraceError
+from analyses.names import printable
+from analyses.times import Range
+from tui.commands.options import Request, UserPath, opens_trace, warn
+
+if TYPE_CHECKING:
+    from analyses.trace import Trace
+
+_SPANS_A_BROWSER_HOLDS = 2_000_000
+
+
+@click.command()
+@opens_trace
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["chrome", "parquet"]),
+    help="chrome: one JSON file for Perfetto (the default). parquet: a folder of tables.",
+)
+@click.option("--output", "-o", type=UserPath(), metavar="PATH", help="Where to write. JSON can go to stdout.")
+def export(request: Request, form: str | None, output: Path | None) -> None:
+    """Write a range for Perfetto, or tables for DuckDB and Spark.
+
+    \b
+    Examples:
+      lttui export trace/ --begin 600ms --end 700ms -o late.json
+      lttui export trace/ --format parquet -o fleet/web-01
+    """
+    from analyses import health
+    from analyses.export.files import refuse_inside
+
+    output = None if output == Path("-") else output
+    is_parquet = form == "parquet" if form else output is not None and (output.suffix == ".parquet" or output.is_dir())
+    if output is not None:
+        refuse_inside(request.path, output)
+    elif is_parquet or sys.stdout.isatty():
+        raise click.UsageError(f"Name a {'folder' if is_parquet else 'file'} with --output.")
+    if is_parquet and find_spec("pyarrow") is None:
+        raise TraceError("Parquet needs pyarrow; install it beside lttui with `pip install pyarrow`")
+    trace, within = request.open()
+    warn(health.warnings(trace, within, []))
+    if is_parquet and output is not None:
+        _export_parquet(trace, within, output)
+    else:
+        _export_chrome(trace, within, output)
+
+
+def _export_chrome(trace: "Trace", within: Range, output: Path | None) -> None:
+    from analyses.export.chrome import write_chrome
+    from analyses.export.files import replacing
+
+    spans = trace.thread_spans.count_at_most(None, within.begin, within.end)
+    if spans > _SPANS_A_BROWSER_HOLDS:
+        warn([f"about {spans:,} spans may be more than a browser can open; --begin and --end choose fewer"])
+    if output is None:
+        click.get_current_context().meta["has_printed"] = True
+        write_chrome(trace, within, sys.stdout.buffer)
+        return
+    with replacing(output) as file:
+        count = write_chrome(trace, within, file)
+    print(printable(f"{output}: {count:,} events; open it in Perfetto (ui.perfetto.dev)"), file=sys.stderr)
+
+
+def _export_parquet(trace: "Trace", within: Range, folder: Path) -> None:
+    from analyses.export.files import make_folder, replacing
+    from analyses.export.parquet import write_parquet
+    from analyses.export.tables import TABLES
+
+    make_folder(folder)
+    for name in TABLES:
+        path = folder / f"{name}.parquet"
+        with replacing(path) as file:
+            count = write_parquet(trace, name, within, file)
+        print(printable(f"{path}: {count:,} rows"), file=sys.stderr)
