@@ -1,16 +1,19 @@
 """One thread in depth: its waits, its wakers, its syscalls and its history."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from analyses.kernel.tables import Change, ChangeSpan, CpuState, Flag, Mode, Status, ThreadId
-from analyses.native.arrays import Ints, Table
+from analyses.native.arrays import Ints, Mask, Table
 from analyses.statistics import joined, largest_first
 from analyses.threads import BLOCKED, WAITING, describe_priority, is_wakeup
 from analyses.times import Range
 from analyses.trace import Trace
 from analyses.triage.charging import cpu_shares
+
+_GAP = -1  # in place of a mode, where the trace does not show the thread
 
 
 @dataclass(frozen=True)
@@ -90,54 +93,57 @@ def ran_while_waiting(trace: Trace, thread: int, within: Range) -> list[Relation
     return _relations(by_thread, by_line)
 
 
-def _mode_changes(trace: Trace, thread: int, begin: int, end: int) -> tuple[Ints, Ints]:
-    """When the thread entered each mode, from the spans of the CPUs that it ran on."""
-    times, modes = [], []
-    for cpu in trace.cpus:
-        for spans in trace.cpu_spans.scan(cpu, begin, end):
-            own = spans[(spans["thread"] == thread) & (spans["state"] < CpuState.SOFTIRQ)]
-            times.append(own["begin"].copy())
-            modes.append(own["detail"].copy())
+def _modes(trace: Trace, stays: Table) -> tuple[Ints, Ints]:
+    """When the thread was seen in which mode during some of its spans, in order. Gaps count as unknown."""
+    gaps = stays[np.isin(stays["state"], (Status.UNKNOWN, Status.DEAD))]
+    times, modes = [gaps["begin"]], [np.full(len(gaps), _GAP)]
+    runs = stays[(stays["state"] == Status.RUNNING) & (stays["end"] > stays["begin"])]
+    for cpu in np.unique(runs["cpu"]).tolist():
+        own = runs[runs["cpu"] == cpu]
+        for spans in trace.cpu_spans.scan_stretches(cpu, own["begin"], own["end"]):
+            spans = spans[(spans["thread"] == own["thread"][0]) & (spans["state"] < CpuState.SOFTIRQ)]
+            times.append(spans["begin"])
+            modes.append(np.where(spans["state"] == CpuState.UNKNOWN, _GAP, spans["detail"]))
     order = np.argsort(joined(times), kind="stable")
-    all_times, all_modes = joined(times)[order], joined(modes)[order]
-    is_change = np.diff(all_modes, prepend=-1) != 0
-    return all_times[is_change], all_modes[is_change]
+    return joined(times)[order], joined(modes)[order]
+
+
+def _syscalls(trace: Trace, thread: int, within: Range) -> Iterator[tuple[Ints, Ints, Ints]]:
+    """The begin, length and syscall of the calls that begin in the range, a few at a time."""
+
+    def is_running(spans: Table) -> Mask:
+        return np.asarray(spans["state"] == Status.RUNNING)
+
+    # Only its mode just before the range tells whether the first one in the range began there.
+    before = trace.thread_spans.neighbour(thread, within.begin, -1, is_running)
+    since, mode = -1, _GAP
+    for stays in trace.thread_spans.scan(thread, before.begin if before else 0, trace.whole.end + 1):
+        times, modes = _modes(trace, stays)
+        is_change = np.diff(modes, prepend=mode) != 0
+        times, modes = np.append(since, times[is_change]), np.append(mode, modes[is_change])
+        begins, calls = times[:-1], modes[:-1]
+        is_whole = (calls >= Mode.FIRST_SYSCALL) & (modes[1:] != _GAP)
+        wanted = is_whole & (begins >= within.begin) & (begins < within.end)
+        yield begins[wanted], np.diff(times)[wanted], calls[wanted]
+        since, mode = times[-1], modes[-1]
+        if len(stays) and stays["end"][-1] >= within.end and (mode < Mode.FIRST_SYSCALL or since >= within.end):
+            return
 
 
 def syscall_stats(trace: Trace, thread: int, within: Range) -> list[SyscallStats]:
-    # A call belongs, whole, to the range in which it begins, so look one stay on a CPU past each end.
-    def is_running(spans: Table) -> np.ndarray:
-        return np.asarray(spans["state"] == Status.RUNNING)
-
-    before = trace.thread_spans.neighbour(thread, within.begin, -1, is_running)
-    begin, end = min(before.end, within.begin) - 1 if before else within.begin, within.end
-    times, modes = _mode_changes(trace, thread, begin, end)
-    while len(modes) and modes[-1] >= Mode.FIRST_SYSCALL and times[-1] < within.end:
-        stay = trace.thread_spans.at(thread, end)
-        if stay is None or stay.state != Status.RUNNING:
-            stay = trace.thread_spans.neighbour(thread, end, 1, is_running)
-        if stay is None:
-            break
-        more_times, more_modes = _mode_changes(trace, thread, max(stay.begin, end), stay.end)
-        is_new = np.diff(more_modes, prepend=modes[-1]) != 0
-        times, modes, end = np.append(times, more_times[is_new]), np.append(modes, more_modes[is_new]), stay.end
-    is_call = (modes[:-1] >= Mode.FIRST_SYSCALL) & (times[:-1] >= within.begin) & (times[:-1] < within.end)
-    if len(modes) > 1:  # after a gap the mode is unknown, and so is when the call returned
-        unknown = trace.thread_spans.rows(thread, begin, end)
-        broken = times.searchsorted(unknown["begin"][unknown["state"] == Status.UNKNOWN], "right") - 1
-        is_call[broken[(broken >= 0) & (broken < len(is_call))]] = False
-    begins, lengths, calls = times[:-1][is_call], np.diff(times)[is_call], modes[:-1][is_call]
-    rows = []
-    for call in np.unique(calls).tolist():
-        own = calls == call
-        longest = lengths[own].argmax()
-        name = trace.syscall_name(call) or ""
-        rows.append(
-            SyscallStats(
-                name, int(own.sum()), int(lengths[own].sum()), int(lengths[own][longest]), int(begins[own][longest])
-            )
+    counts, totals, longest, longest_begins = np.zeros((4, trace.mode_count), np.int64)
+    for begins, lengths, calls in _syscalls(trace, thread, within):
+        np.add.at(counts, calls, 1)
+        np.add.at(totals, calls, lengths)
+        np.maximum.at(longest, calls, lengths)
+        is_longest = lengths == longest[calls]
+        longest_begins[calls[is_longest]] = begins[is_longest]
+    return [
+        SyscallStats(
+            trace.syscall_name(call) or "", int(counts[call]), total, int(longest[call]), int(longest_begins[call])
         )
-    return sorted(rows, key=lambda row: -row.total_ns)
+        for call, total in largest_first(totals)
+    ]
 
 
 def history(trace: Trace, thread: int, within: Range, limit: int) -> list[Milestone]:
@@ -150,7 +156,7 @@ def history(trace: Trace, thread: int, within: Range, limit: int) -> list[Milest
     for spans in trace.changes.scan(thread, within.begin, end):
         changes = map(ChangeSpan.of, spans[spans["state"] != Change.PAGE_FAULT][:limit])
         found += (Milestone(change.begin, _describe_change(trace, change)) for change in changes)
-        if len(found) > 2 * limit:
+        if sum(within.begin <= step.time < spans["begin"].max(initial=0) for step in found) >= limit:
             break
     if facts["died"] >= 0:
         found.append(Milestone(int(facts["died"]), "exited"))

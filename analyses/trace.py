@@ -111,6 +111,8 @@ class Trace:
         return (spans["begin"] >= within.begin) & (spans["begin"] < self.instance_end(within))
 
     def losses_in(self, begin: int, end: int, cpu: int | None = None) -> list[Loss]:
+        if not self.facts.losses:
+            return []
         begins, ends = self._loss_bounds
         found = (self.facts.losses[index] for index in np.flatnonzero((begins < end) & (ends > begin)))
         return [loss for loss in found if cpu in (None, loss.cpu)]
@@ -153,6 +155,11 @@ class Trace:
     def thread_label(self, thread: int, time: int | None = None) -> str:
         name = self.thread_name(thread, time)
         return name if thread < ThreadId.FIRST else f"{name} ({self.tid(thread)})"
+
+    @property
+    def mode_count(self) -> int:
+        """One more than the largest value in a syscall column."""
+        return len(self._syscalls)
 
     def syscall_name(self, mode: int) -> str | None:
         if mode < Mode.FIRST_SYSCALL:

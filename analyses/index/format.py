@@ -10,7 +10,7 @@ from enum import IntEnum
 
 from analyses.native.struct import Struct
 
-VERSION = 1
+VERSION = 2
 
 
 class Block(IntEnum):

@@ -3,7 +3,7 @@
 from cython.cimports.analyses.kernel.interrupts import Interrupts
 from cython.cimports.analyses.kernel.machine import Machine
 from cython.cimports.analyses.kernel.scheduler import Scheduler
-from cython.cimports.analyses.kernel.state import Cpu, Thread
+from cython.cimports.analyses.kernel.state import Cpu, Grace, Thread
 from cython.cimports.analyses.kernel.tables import Anomaly, CpuState, DelayEnd, Mode, Status, ThreadId
 from cython.cimports.analyses.native.rows import Rows
 
@@ -43,12 +43,14 @@ class Cpus:
                 if thread.delay_begin < 0:
                     thread.delay_begin = self.machine.now
             elif thread.delay_begin >= 0:
-                self.scheduler.end_delay(thread, DelayEnd.RAN)
+                self.scheduler.end_delay(thread, DelayEnd.RAN, self.machine.now)
 
     def end_span(self, cpu: Cpu) -> None:
         cpu.end = self.machine.now
         if cpu.end > cpu.begin:
             self.spans.append(cpu)
+            if cpu.state <= CpuState.IDLE and cpu.end - cpu.begin >= Grace.WAKE_NS:
+                cpu.had_room = cpu.end
             if cpu.state >= CpuState.SOFTIRQ and cpu.thread >= ThreadId.FIRST:
                 thread = self.machine.thread(cpu.thread)
                 if steals(cpu.state, thread):
@@ -80,7 +82,7 @@ class Cpus:
                 self.retract_thread(self.machine.cpu(thread.cpu))
             self.scheduler.switch_in(thread, cpu.cpu, prio, is_recorded)
         elif thread.thread == ThreadId.IDLE:
-            cpu.went_idle = self.machine.now
+            cpu.went_idle = cpu.had_room = self.machine.now
         cpu.current, cpu.mode = thread.thread, thread.mode
         if is_recorded:
             self.interrupts.restore(cpu)
@@ -112,6 +114,7 @@ class Cpus:
             self.scheduler.become(thread, Status.UNKNOWN, max(cpu.begin, thread.begin))
             self.scheduler.retract(thread)
         cpu.current = cpu.thread = ThreadId.UNKNOWN
+        cpu.had_room = self.machine.now
         cpu.state, cpu.detail, cpu.mode = CpuState.UNKNOWN, 0, Mode.UNKNOWN
         self.refresh(cpu)
 
@@ -127,6 +130,8 @@ class Cpus:
         self.interrupts.reset(cpu)
         if cpu.is_covered:
             cpu.is_covered = False
+            if not self.machine.blind_cpus:
+                self.machine.blind_since = self.machine.now
             self.machine.blind_cpus += cpu.is_listed
             for identity in range(ThreadId.FIRST, self.machine.threads.count):
                 thread = self.machine.thread(identity)

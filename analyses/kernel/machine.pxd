@@ -8,11 +8,12 @@ cdef class Machine:
     cdef readonly Rows cpus, threads, renames, anomalies
     cdef IntMap by_tid, softirq_thread_names
     cdef readonly long long now
-    cdef long long blind_cpus, blind_until, lost_until
+    cdef long long blind_cpus, blind_since, blind_until, lost_until
 
     cdef Cpu* cpu(self, long long number) noexcept nogil
     cdef bint follows(self, long long number) noexcept nogil
     cdef bint doubts(self, long long since) noexcept nogil
+    cdef long long sure_until(self, long long since) noexcept nogil
     cdef void report(self, long long cpu, long long anomaly, long long number) noexcept nogil
     cdef Thread* thread(self, long long identity) noexcept nogil
     cdef Thread* holder(self, long long tid) noexcept nogil

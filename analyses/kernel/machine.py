@@ -22,6 +22,7 @@ class Machine:
         self.by_tid = IntMap()
         self.softirq_thread_names = IntMap()
         self.blind_cpus = len(cpus)
+        self.blind_since = 0
         self.blind_until = self.lost_until = -1
         for number in cpus:
             if not 0 <= number < Limit.CPUS:
@@ -43,12 +44,21 @@ class Machine:
         if not 0 <= number < Limit.CPUS:
             return False
         cpu = self.cpu(number)
+        if not cpu.is_listed and not cpu.is_named:  # its stream is missing
+            self.blind_cpus += 1
+            self.blind_since = 0
         cpu.is_named = True
         return cpu.current != ThreadId.UNKNOWN
 
     def doubts(self, since: int) -> bool:
         """Whether events may be missing, on any CPU, between `since` and now."""
         return self.blind_cpus > 0 or self.blind_until > since or self.lost_until >= since
+
+    def sure_until(self, since: int) -> int:
+        """A time up to which no event after `since` is missing."""
+        if self.blind_until > since or self.lost_until >= since:
+            return since
+        return max(self.blind_since, since) if self.blind_cpus else self.now
 
     def report(self, cpu: int, anomaly: int, number: int) -> None:
         row = cython.cast(cython.pointer[AnomalySpan], self.anomalies.add())

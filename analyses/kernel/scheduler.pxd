@@ -25,13 +25,17 @@ cdef class Scheduler:
     @cython.locals(has_moved=bint, is_followed=bint)
     cdef bint wake(self, Thread* thread, Waker* waker, long long target) noexcept nogil
     cdef void wake_at_switch_out(self, Thread* thread) noexcept nogil
+    cdef bint is_stale(self, Thread* thread) noexcept nogil
+    cdef bint must_have_run(self, Thread* thread) noexcept nogil
+    cdef void check_last_cpu(self, Thread* thread, long long cpu) noexcept nogil
     cdef void place(self, Thread* thread, long long cpu) noexcept nogil
     @cython.locals(is_queued=bint, is_wake=bint)
     cdef void migrate(self, Thread* thread, long long origin, long long target) noexcept nogil
     cdef void check_passed_over(self, Thread* thread) noexcept nogil
     cdef void set_priority(self, Thread* thread, long long prio) noexcept nogil
     cdef void note(self, Thread* thread, long long change, long long old, long long new) noexcept nogil
-    cdef void end_delay(self, Thread* thread, long long end) noexcept nogil
+    cdef void end_delay(self, Thread* thread, long long end, long long time) noexcept nogil
     cdef void retract(self, Thread* thread) noexcept nogil
+    cdef void forget(self, Thread* thread) noexcept nogil
     cdef void lose_sight(self, Thread* thread) noexcept nogil
     cdef void kill(self, Thread* thread) noexcept nogil

@@ -8,7 +8,7 @@ from cython.cimports.analyses.kernel.machine import Machine
 from cython.cimports.analyses.kernel.queues import Queues
 from cython.cimports.analyses.kernel.records import Missing
 from cython.cimports.analyses.kernel.stalls import Stalls
-from cython.cimports.analyses.kernel.state import Thread, Waker
+from cython.cimports.analyses.kernel.state import Grace, Thread, Waker
 from cython.cimports.analyses.kernel.tables import (
     Anomaly,
     Change,
@@ -72,19 +72,21 @@ class Scheduler:
             if thread.delay_begin < 0:
                 thread.delay_begin = self.machine.now
         else:
-            self.end_delay(thread, DelayEnd.RAN)
+            self.end_delay(thread, DelayEnd.RAN, self.machine.now)
             if status == Status.DEAD:
                 thread.died = self.machine.now
 
     def switch_in(self, thread: Thread, cpu: int, prio: int, is_recorded: bool) -> None:
         if not is_recorded:
             self.retract(thread)
-        elif thread.is_waking and is_blocked(thread) and not self.machine.doubts(thread.begin):
+        elif thread.is_waking and is_blocked(thread) and not self.is_stale(thread):
             self.wake_at_switch_out(thread)
         elif is_waiting(thread) and thread.queue != cpu and not thread.is_waking:
             thread.flags |= Flag.STRAYED
             if self.machine.doubts(thread.begin):
                 self.retract(thread)
+        if is_waiting(thread) and self.must_have_run(thread):
+            self.forget(thread)
         if is_waiting(thread):
             self.check_passed_over(thread)
             thread.flags |= Flag.SERVED
@@ -101,14 +103,16 @@ class Scheduler:
         if thread.state == Status.RUNNING:  # either it never sleeps, or the wake-up ends after it has left
             set_waker(thread, waker)
             thread.is_waking = True
-        elif self.wake(thread, waker, target):
+            return
+        self.check_last_cpu(thread, target)
+        if self.wake(thread, waker, target):
             thread.is_waking = True
 
     def wakeup(self, thread: Thread, waker: Waker, target: int) -> None:
         """sched_wakeup: the thread is now on the run queue of `target`."""
         if thread.state == Status.RUNNING:
             clear_waker(thread)
-        elif thread.is_waking and thread.state != Status.UNKNOWN:
+        elif thread.is_waking and thread.state != Status.UNKNOWN and not self.is_stale(thread):
             if thread.state != Status.WOKEN:
                 self.wake_at_switch_out(thread)
             self.place(thread, target)
@@ -129,7 +133,7 @@ class Scheduler:
         set_waker(thread, waker)
         if is_blocked(thread) and waker.deadline >= 0:
             thread.overdue = max(now - max(waker.deadline, thread.begin), 0)
-        self.stalls.wake(thread, waker, now)
+        self.stalls.wake(thread, waker, self.machine.thread(waker.thread), now)
         is_followed = self.machine.follows(target)
         self.become(thread, Status.WOKEN if is_followed else Status.UNKNOWN, now)
         if is_followed:
@@ -146,6 +150,23 @@ class Scheduler:
         if thread.delay_begin < 0:
             thread.delay_begin = thread.begin
 
+    def is_stale(self, thread: Thread) -> bool:
+        """Whether the wake-up under way may have ended unseen, so that an event now belongs to a later one."""
+        return self.machine.now - thread.begin >= Grace.WAKE_NS and self.machine.doubts(thread.begin)
+
+    def must_have_run(self, thread: Thread) -> bool:
+        """Whether its CPU had room for the waiting thread. If events are missing, they explain that best."""
+        if thread.queue < 0 or not self.machine.doubts(thread.begin):
+            return False
+        return self.machine.cpu(thread.queue).had_room >= thread.begin + Grace.WAKE_NS
+
+    def check_last_cpu(self, thread: Thread, cpu: int) -> None:
+        """A sleeper that last ran on another CPU than we saw it on has been awake in between."""
+        if is_blocked(thread) and thread.cpu >= 0 and thread.cpu != cpu:
+            self.machine.follows(cpu)
+            if self.machine.doubts(thread.begin):
+                self.retract(thread)
+
     def place(self, thread: Thread, cpu: int) -> None:
         if self.machine.follows(cpu):
             self.queues.move(thread, cpu, self.machine.now)
@@ -158,8 +179,12 @@ class Scheduler:
         is_queued = is_waiting(thread) and not thread.is_waking
         is_wake = is_blocked(thread) or (is_waiting(thread) and thread.is_waking)
         self.note(thread, Change.WAKE_MOVE if is_wake else Change.MOVE, origin, target)
+        self.machine.follows(origin)
+        self.check_last_cpu(thread, origin)
         if is_queued and origin != thread.queue:
             self.retract(thread)
+        elif is_waiting(thread) and self.must_have_run(thread):
+            self.forget(thread)
         elif is_waiting(thread):
             self.check_passed_over(thread)
             thread.flags |= Flag.MOVED if is_queued else 0
@@ -183,10 +208,10 @@ class Scheduler:
         span.thread, span.begin, span.end = thread.thread, self.machine.now, self.machine.now
         span.state, span.old, span.new = change, old, new
 
-    def end_delay(self, thread: Thread, end: int) -> None:
-        if 0 <= thread.delay_begin < self.machine.now:
+    def end_delay(self, thread: Thread, end: int, time: int) -> None:
+        if 0 <= thread.delay_begin < time:
             span = cython.cast(cython.pointer[DelaySpan], self.delays.add())
-            span.thread, span.begin, span.end = thread.thread, thread.delay_begin, self.machine.now
+            span.thread, span.begin, span.end = thread.thread, thread.delay_begin, time
             span.state, span.cpu = end, thread.cpu
         thread.delay_begin = -1
 
@@ -194,18 +219,31 @@ class Scheduler:
         """An event shows that the open span cannot have lasted until now. When it ended is unknown."""
         if is_waiting(thread):
             self.machine.report(thread.cpu, Anomaly.MISSED_RUN, thread.tid)
+        self.forget(thread)
+
+    def forget(self, thread: Thread) -> None:
+        """Make the open span unknown, from its beginning."""
         self.queues.move(thread, -1, self.machine.now)
         thread.state, thread.flags, thread.delay_begin = Status.UNKNOWN, 0, -1
         thread.mode = 0
         clear_waker(thread)
 
     def lose_sight(self, thread: Thread) -> None:
-        """The open span held until now, but what the thread does next will not be in the trace."""
-        self.end_delay(thread, DelayEnd.UNSEEN)
+        """What the thread does next will not be in the trace.
+
+        No switch-in will confirm that it was waiting, so a delay counts only while no event is missing.
+        """
+        known_until = self.machine.now
+        if thread.delay_begin >= 0:
+            since = max(thread.begin, thread.delay_begin)
+            sure_until = self.machine.sure_until(since)
+            self.end_delay(thread, DelayEnd.UNSEEN, sure_until if sure_until > since else 0)
+            if is_waiting(thread):
+                known_until = sure_until if sure_until > since else thread.begin
         self.check_passed_over(thread)
         self.queues.move(thread, -1, self.machine.now)
         thread.mode = 0
-        self.become(thread, Status.UNKNOWN, self.machine.now)
+        self.become(thread, Status.UNKNOWN, known_until)
         clear_waker(thread)
 
     def kill(self, thread: Thread) -> None:

@@ -9,6 +9,17 @@ from cython.cimports.analyses.native.rows import Rows
 from analyses.kernel import tables
 
 
+def pass_on_lull(thread: Thread, source: Thread, now: int) -> int:
+    """Note the last stretch of this wait in which its chain of wakers was asleep, and give its length."""
+    begin, end = thread.begin, now - thread.overdue
+    if source.thread:
+        begin, end = max(begin, source.lull_begin), source.lull_end
+    if end <= begin:
+        return 0
+    thread.lull_begin, thread.lull_end = begin, end
+    return end - begin
+
+
 class Stalls:
     def __init__(self) -> None:
         self.spans = Rows(tables.StallSpan.width)
@@ -19,7 +30,7 @@ class Stalls:
         self.chains.count = threads
         self.chains.reserve(extra)
 
-    def wake(self, thread: Thread, waker: Waker, now: int) -> None:
+    def wake(self, thread: Thread, waker: Waker, source: Thread, now: int) -> None:
         """Call this while the thread's open span is still the wait that the wake-up ends."""
         suspicion = -1
         is_uninterruptible = thread.state == Status.UNINTERRUPTIBLE
@@ -30,10 +41,12 @@ class Stalls:
                 suspicion = Suspicion.REAL_TIME
         if suspicion < 0 and is_uninterruptible and (waker.thread or waker.disk):
             suspicion = Suspicion.UNINTERRUPTIBLE
-        if suspicion >= 0:
+        lull = 0 if waker.disk else pass_on_lull(thread, source, now)
+        if suspicion >= 0 and 2 * lull <= now - thread.begin:  # else its wakers mostly slept: it only listened
             span = cython.cast(cython.pointer[StallSpan], self.spans.add())
             span.thread, span.begin, span.end = thread.thread, thread.begin, now
-            span.state, span.syscall = suspicion, thread.syscall
+            span.state, span.syscall, span.status = suspicion, thread.syscall, thread.state
+            span.prio, span.waker_flags = thread.prio, waker.flags
 
         if is_uninterruptible:  # a thread that waited for the disk is still serving the same request
             return

@@ -14,6 +14,7 @@ class Cpu(CpuSpan):
     mode: int
     depth: int  # of the interrupt stack
     went_idle: int  # when it last switched to its idle thread
+    had_room: int  # the last time at which it seemed to have nobody waiting, or is known to have lost a switch
     last_line: int  # the interrupt that has just returned, if nothing else has happened since
     wakes_handler: int  # that interrupt asked for its handler thread
 
@@ -33,6 +34,8 @@ class Thread(ThreadSpan):
     queue: int  # the CPU whose run queue counts it, or -1
     is_waking: int  # sched_waking was seen, and its sched_wakeup was not yet
     delay_begin: int  # or -1
+    lull_begin: int  # the last stretch in which its critical path was asleep
+    lull_end: int
 
 
 class ThreadFacts(Struct):
@@ -96,6 +99,10 @@ class Timer(Struct):
 class Chain(IntEnum):
     LENGTH = 8  # wakers remembered per thread
     REQUEST_NS = 5_000_000  # how long before it blocks a thread may have made its request
+
+
+class Grace(IntEnum):
+    WAKE_NS = 1_000_000  # wake-ups and idle CPUs that take longer than this are believed only if no event is missing
 
 
 class Softirq(IntEnum):

@@ -152,6 +152,9 @@ class StallSpan(Struct):
     end: int
     state: int
     syscall: int
+    status: int
+    prio: int
+    waker_flags: int
 
 
 class QueueChange(IntEnum):

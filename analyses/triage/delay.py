@@ -7,6 +7,7 @@ from analyses.kernel.records import Missing
 from analyses.kernel.tables import DelayEnd, Priority, Status, ThreadSpan
 from analyses.threads import WAITING
 from analyses.trace import Trace
+from analyses.triage.background import kernel_threads
 from analyses.triage.charging import CauseKind, Culprit, Role
 from analyses.triage.path import MAX_SPANS, Leg, Path
 
@@ -41,6 +42,10 @@ class Wait:
         return self.end - self.begin
 
 
+def is_real_time(prio: int) -> bool:
+    return Missing.VALUE < prio < Priority.FIRST_NORMAL
+
+
 def plain_wait(trace: Trace, thread: int, begin: int, end: int, state: int, cpu: int) -> Wait:
     """From a row of the delay table."""
     return Wait(thread, begin, min(end, trace.whole.end), cpu, state == DelayEnd.UNSEEN or end > trace.whole.end)
@@ -57,10 +62,10 @@ def blocked_wait(trace: Trace, span: ThreadSpan) -> Wait:
 
 
 class Delay:
-    def __init__(self, trace: Trace, wait: Wait, max_spans: int = MAX_SPANS) -> None:
+    def __init__(self, trace: Trace, wait: Wait, max_spans: int = MAX_SPANS, max_idle_ns: int | None = None) -> None:
         self.trace = trace
         self.wait = wait
-        self.path = Path(trace, wait.thread, wait.begin, wait.end, max_spans)
+        self.path = Path(trace, wait.thread, wait.begin, wait.end, max_spans, max_idle_ns)
         self.totals = self.path.ledger.totals
         self.main = max(self.totals, key=self.totals.__getitem__)
         self.is_uncertain = bool(trace.losses_in(wait.begin, wait.end))
@@ -98,6 +103,7 @@ class Delay:
 
     def priority_of(self, thread: int) -> int:
         """Its most urgent priority during the delay."""
+        self.path.steps += 1
         spans = self.trace.thread_spans.rows(thread, self.wait.begin, self.wait.end)
         known = spans["prio"][spans["prio"] != Missing.VALUE]
         return int(known.min()) if len(known) else Missing.VALUE
@@ -108,18 +114,23 @@ class Delay:
 
     @cached_property
     def held_up(self) -> Leg | None:
-        """The longest wait for a CPU by another thread on the path."""
+        """The longest wait for a CPU by another thread on the path, if any on the CPU of the largest cause."""
         waits = (leg for leg in self.path.legs if leg.depth and leg.status in WAITING)
-        return max(waits, key=lambda leg: leg.end - leg.begin, default=None)
+        cpu = self.cause(self.main).cpu
+        return max(waits, key=lambda leg: (leg.cpu == cpu, leg.end - leg.begin), default=None)
 
     @cached_property
     def is_inversion(self) -> bool:
         """A real-time thread mostly waited for one that threads less urgent than itself kept from running."""
         blocked = self.wait.blocked
-        if blocked is None or self.held_up is None or not Missing.VALUE < blocked.prio < Priority.FIRST_NORMAL:
+        if blocked is None or self.held_up is None or not is_real_time(blocked.prio):
             return False
         holders = [culprit for culprit in self.culprits if culprit.detail is Role.HELD_CPU]
         needed = _INVERTED_SHARE * self.wait.length
         if sum(self.totals[culprit] for culprit in holders) < needed:
             return False
-        return sum(self.totals[c] for c in holders if self.priority_of(c.subject) > blocked.prio) >= needed
+        for holder in holders:
+            needed -= self.totals[holder] if self.priority_of(holder.subject) > blocked.prio else 0
+            if needed <= 0:
+                return blocked.state != Status.SLEEPING or not kernel_threads(self.trace)[self.wait.thread]
+        return False

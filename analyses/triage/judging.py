@@ -4,15 +4,15 @@ from enum import Enum
 
 import numpy as np
 
-from analyses.kernel.tables import Status, Suspicion, ThreadSpan
+from analyses.kernel.tables import StallSpan, Status, Suspicion, ThreadSpan
 from analyses.trace import Trace
 from analyses.triage.charging import CauseKind
-from analyses.triage.delay import Delay
+from analyses.triage.delay import Delay, is_real_time
 
 _IDLE_SHARE = 0.2
 _UNUSUAL_FACTOR = 10
 _FEWEST_SAMPLES = 5
-_MOST_SAMPLES = 2000
+_MOST_SAMPLES = 500
 
 
 class Verdict(Enum):
@@ -23,10 +23,16 @@ class Verdict(Enum):
     MATTERED = None
 
 
+def is_mostly_blocked(sleep: ThreadSpan, ran_at: int) -> bool:
+    """If not, the wait for a CPU that followed the sleep is the story."""
+    return sleep.end - sleep.begin > ran_at - sleep.end
+
+
 class Judge:
     def __init__(self, trace: Trace) -> None:
         self._trace = trace
         self._medians: dict[tuple[int, int], float] = {}
+        self.lookups = 0
 
     def verdict(self, delay: Delay, suspicion: int) -> Verdict:
         span = delay.wait.blocked
@@ -41,7 +47,11 @@ class Judge:
             return Verdict.HARMLESS
         return Verdict.MATTERED if self.is_unusual(span) else Verdict.HABIT
 
-    def is_unusual(self, span: ThreadSpan) -> bool:
+    def is_at_most_habit(self, stall: StallSpan) -> bool:
+        """Whether the verdict cannot be that it mattered, whatever its path turns out to be."""
+        return stall.status == Status.SLEEPING and not is_real_time(stall.prio) and not self.is_unusual(stall)
+
+    def is_unusual(self, span: ThreadSpan | StallSpan) -> bool:
         """Far longer than this thread's other sleeps in the same syscall."""
         key = span.thread, span.syscall
         if key not in self._medians:
@@ -49,6 +59,7 @@ class Judge:
             for spans in self._trace.thread_spans.scan(span.thread, 0, self._trace.whole.end):
                 alike = (spans["state"] == Status.SLEEPING) & (spans["syscall"] == span.syscall) & (spans["waker"] > 0)
                 lengths += (spans["end"] - spans["begin"])[alike].tolist()
+                self.lookups += 1
                 if len(lengths) > _MOST_SAMPLES:
                     break
             self._medians[key] = sorted(lengths)[len(lengths) // 2] if len(lengths) >= _FEWEST_SAMPLES else np.inf

@@ -5,8 +5,8 @@ from analyses.threads import BLOCKED
 from analyses.trace import Trace
 from analyses.triage.background import Background
 from analyses.triage.delay import Delay, Wait, blocked_wait, plain_wait
-from analyses.triage.judging import Judge, Verdict
-from analyses.triage.ranking import Finding
+from analyses.triage.findings import Finding
+from analyses.triage.judging import Judge, Verdict, is_mostly_blocked
 
 
 def finding_at(trace: Trace, thread: int, time: int) -> Finding | None:
@@ -14,7 +14,7 @@ def finding_at(trace: Trace, thread: int, time: int) -> Finding | None:
     delay, span = trace.delays.at(thread, time), trace.thread_spans.at(thread, time)
     if delay is not None and delay.begin < trace.whole.end:
         before = trace.thread_spans.at(thread, delay.begin - 1)
-        if before and before.state in BLOCKED and 2 * (before.end - before.begin) > delay.end - before.begin:
+        if before and before.state in BLOCKED and is_mostly_blocked(before, delay.end):
             whole = _judged(trace, before)
             if whole.background is None:
                 return whole

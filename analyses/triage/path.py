@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from analyses.cancel import checkpoint
 from analyses.kernel.recording import Family
 from analyses.kernel.tables import Change, CpuState, Flag, Status, ThreadId, ThreadSpan, WakerFlag
 from analyses.threads import BLOCKED, WAITING
@@ -10,6 +11,7 @@ from analyses.triage.charging import CauseKind, Claim, Culprit, Ledger, Why
 
 MAX_DEPTH = 64
 MAX_SPANS = 20_000
+_SPANS_PER_STEP = 10  # looking a waker up costs as much as walking this many
 
 
 @dataclass(frozen=True)
@@ -21,21 +23,32 @@ class Leg:
     end: int
     status: int
     depth: int
+    cpu: int = -1  # that it ran on or waited for
 
 
 class Path:
     """While a thread is blocked, the path is on the thread that went on to wake it."""
 
-    def __init__(self, trace: Trace, thread: int, begin: int, end: int, max_spans: int = MAX_SPANS) -> None:
+    def __init__(
+        self,
+        trace: Trace,
+        thread: int,
+        begin: int,
+        end: int,
+        max_spans: int = MAX_SPANS,
+        max_idle_ns: int | None = None,
+    ) -> None:
+        """Past `max_spans`, or once sleeps add up to more than `max_idle_ns`, the rest is left unknown."""
         self._trace = trace
         self.ledger = Ledger(trace, trace.has(Family.HARD_IRQS))
         self.legs: list[Leg] = []
         self.is_guessed = False  # it follows a waker that may only have been interrupted
-        self.steps = 0
+        self.steps = self._idle_ns = 0
         self._pending = [(thread, begin, end, 0)]
         while self._pending:
             thread, begin, end, depth = self._pending.pop()
-            if depth > MAX_DEPTH or len(self.legs) > max_spans:
+            is_too_idle = max_idle_ns is not None and self._idle_ns > max_idle_ns
+            if depth > MAX_DEPTH or len(self.legs) + _SPANS_PER_STEP * self.steps > max_spans or is_too_idle:
                 self.ledger.charge_unknown(Why.TOO_FAR, end - begin)
             else:
                 self._follow(thread, begin, end, depth)
@@ -43,6 +56,7 @@ class Path:
         self.legs.sort(key=lambda leg: leg.begin)
 
     def _follow(self, thread: int, begin: int, end: int, depth: int) -> None:
+        checkpoint()
         self.steps += 1
         facts = self._trace.threads[thread]
         born = min(int(facts["born"]), end)
@@ -70,7 +84,7 @@ class Path:
             return True
         else:
             return False
-        self.legs.append(Leg(span.thread, begin, end, span.state, depth))
+        self.legs.append(Leg(span.thread, begin, end, span.state, depth, span.cpu))
         return True
 
     def _blocked(self, span: ThreadSpan, begin: int, end: int, depth: int) -> None:
@@ -78,7 +92,7 @@ class Path:
         if due < end:
             claim = Claim.WAITS if span.waker_flags & WakerFlag.SOFT_TIMER else Claim.OVERDUE
             self.ledger.claim(span.waker_cpu, claim, span.thread, due, end)
-            self.legs.append(Leg(span.thread, due, end, Status.WOKEN, depth))
+            self.legs.append(Leg(span.thread, due, end, Status.WOKEN, depth, span.waker_cpu))
         if due == begin:
             return
         if self._trace.losses_in(span.begin, span.end):  # its real wake-up may be among them
@@ -91,6 +105,7 @@ class Path:
             return
         else:
             self.ledger.charge(Culprit(CauseKind.SLEEP, span.thread), due - begin)
+            self._idle_ns += due - begin
         self.legs.append(Leg(span.thread, begin, due, span.state, depth))
 
     def _waiting(self, span: ThreadSpan, begin: int, end: int) -> None:

@@ -4,7 +4,7 @@ from analyses.kernel.tables import Status
 from analyses.times import format_length
 from analyses.triage.charging import CauseKind, Culprit, Role, Why
 from analyses.triage.delay import INTERRUPT_KINDS, Delay
-from analyses.triage.ranking import Triage
+from analyses.triage.findings import Triage
 
 _ADVICE = {
     CauseKind.HARD: "Find the driver in /proc/interrupts. Move the IRQ to another CPU (smp_affinity_list), "
@@ -32,6 +32,13 @@ _INVERSION_ADVICE = (
     "waiter's priority."
 )
 _UNKNOWN_ADVICE = "`lttui info` shows which events this trace lacks."
+_BECAUSE = {
+    Why.LOST: "events were lost",
+    Why.NOT_RECORDED: "the trace does not show it",
+    Why.MOVED: "migrations were not recorded",
+    Why.NO_INTERRUPTS: "interrupts were not recorded",
+    Why.TOO_FAR: "the chain of wakers is too long to follow",
+}
 
 
 def label(delay: Delay, culprit: Culprit) -> str:
@@ -56,49 +63,93 @@ def percent(part: int, whole: int) -> str:
 
 
 def sentence(delay: Delay) -> str:
-    wait, trace = delay.wait, delay.trace
+    doubt = ""
+    if delay.is_uncertain and delay.main.detail is not Why.LOST:
+        doubt = "; uncertain, as events were lost"
+    elif delay.path.is_guessed:
+        doubt = "; the wakers are a guess, as not all interrupts were recorded"
+    return f"{delay.trace.thread_name(delay.wait.thread, delay.wait.end)} {_symptom(delay)}: {_reason(delay)}{doubt}"
+
+
+def _symptom(delay: Delay) -> str:
+    wait = delay.wait
     length = ("at least " if wait.is_unfinished else "") + format_length(wait.length)
+    is_unseen = delay.main.detail is Why.LOST  # it may as well have run, and begun another wait
+    was = "may have been" if is_unseen else "was"
     if wait.blocked is not None:
-        syscall = trace.syscall_name(wait.blocked.syscall)
+        syscall = delay.trace.syscall_name(wait.blocked.syscall)
         verb = "stopped" if wait.blocked.state == Status.STOPPED else "blocked"
-        what = f"was {verb} for {length}" + (f" in {syscall}" if syscall else "")
-    elif delay.was_only_interrupted:
-        what = f"was interrupted for {length}"
-    else:
-        what = f"waited {length} for a CPU" if wait.is_unfinished else f"ran {length} late"
-    doubt = "; uncertain, as events were lost" if delay.is_uncertain and delay.main.detail is not Why.LOST else ""
-    return f"{trace.thread_name(wait.thread, wait.end)} {what}: {_reason(delay)}{doubt}"
+        return f"{was} {verb} for {length}" + (f" in {syscall}" if syscall else "")
+    if delay.was_only_interrupted:
+        return f"{was} interrupted for {length}"
+    if wait.is_unfinished:
+        return f"waited {length} for a CPU"
+    return f"may have run up to {length} late" if is_unseen else f"ran {length} late"
+
+
+def _amount(delay: Delay, length: int) -> str:
+    return f"{format_length(length)} ({percent(length, delay.wait.length)})"
+
+
+def _who(delay: Delay, thread: int) -> str:
+    """A thread as seen from the victim, which may have the same name."""
+    trace, wait = delay.trace, delay.wait
+    if thread == wait.thread:
+        return "it"
+    name = trace.thread_name(thread, wait.end)
+    return (
+        f"another {trace.thread_label(thread, wait.end)}" if name == trace.thread_name(wait.thread, wait.end) else name
+    )
 
 
 def _reason(delay: Delay) -> str:
-    main, trace = delay.main, delay.trace
+    kind, subject, detail = main = delay.main
     cause = delay.cause(main)
-    amount = f"{format_length(cause.duration_ns)} ({percent(cause.duration_ns, delay.wait.length)})"
-    likely = "likely, " if delay.path.is_guessed else ""
-    if main.kind in INTERRUPT_KINDS:
-        return f"{likely}{label(delay, main)} held CPU {cause.cpu} for {amount}"
-    if main.detail is Role.HELD_CPU:
-        if 2 * cause.duration_ns < delay.wait.length:
-            holders = [length for culprit, length in delay.totals.items() if culprit.detail is Role.HELD_CPU]
-            if len(holders) > 2:
-                all_of_them = f"{format_length(sum(holders))} ({percent(sum(holders), delay.wait.length)})"
-                whose = "the CPU" if delay.wait.blocked is None else "the CPUs that its wakers needed"
-                return f"{likely}{len(holders)} threads held {whose} for {all_of_them}, {cause.name} the longest"
-        if delay.wait.blocked is None or delay.held_up is None:
-            return f"{cause.name} held CPU {cause.cpu} for {amount}"
-        waker = trace.thread_name(delay.held_up.thread, delay.wait.end)
-        inversion = "priority inversion, as " if delay.is_inversion else ""
-        return f"{likely}{inversion}{cause.name} kept {waker} off CPU {cause.cpu} for {amount}"
-    whom = "it" if main.subject == delay.wait.thread else cause.name
+    amount = _amount(delay, cause.duration_ns)
+    if kind in INTERRUPT_KINDS:
+        return f"{label(delay, main)} held CPU {cause.cpu} for {amount}"
+    if detail is Role.HELD_CPU:
+        return _crowd(delay) or _holder(delay)
+    if isinstance(detail, Why):
+        return f"{amount} cannot be explained, as {_BECAUSE[detail]}"
+    if kind is CauseKind.IDLE:
+        return f"{cause.name} stayed idle for {amount}"
+    if kind is CauseKind.DISK:
+        return f"{label(delay, main)} {'likely took' if subject < 0 else 'took'} {amount}"
+    who = _who(delay, subject)
     return {
-        CauseKind.THREAD: f"{likely}{cause.name} was working for {amount}",
-        CauseKind.IRQS_OFF: f"interrupts were likely off on CPU {cause.cpu}, in {cause.name}, for {amount}",
-        CauseKind.THROTTLED: f"{whom} was likely throttled for {amount}, as CPU {cause.cpu} went idle instead",
-        CauseKind.IDLE: f"{likely}{cause.name} stayed idle for {amount}",
-        CauseKind.DISK: f"{'likely, ' if main.subject < 0 else likely}{label(delay, main)} took {amount}",
-        CauseKind.SLEEP: f"{likely}{whom} slept for {amount}",
-        CauseKind.UNKNOWN: f"the cause of {amount} is unknown ({cause.name})",
-    }[main.kind]
+        CauseKind.THREAD: f"{who} was working for {amount}",
+        CauseKind.IRQS_OFF: f"interrupts were likely off on CPU {cause.cpu}, in {who}, for {amount}",
+        CauseKind.THROTTLED: f"{who} was likely throttled for {amount}, as CPU {cause.cpu} went idle instead",
+        CauseKind.SLEEP: f"{who} slept for {amount}",
+    }[kind]
+
+
+def _holder(delay: Delay) -> str:
+    cause, leg = delay.cause(delay.main), delay.held_up
+    holder, amount = _who(delay, delay.main.subject), _amount(delay, cause.duration_ns)
+    inversion = "priority inversion, as " if delay.is_inversion else ""
+    if leg is None or leg.cpu != cause.cpu:
+        return f"{inversion}{holder} held CPU {cause.cpu} for {amount}"
+    return f"{inversion}{holder} kept {_who(delay, leg.thread)} off CPU {cause.cpu} for {amount}"
+
+
+def _crowd(delay: Delay) -> str | None:
+    """Where no one thread is to blame: how many were ahead, and what most of them are called."""
+    holders = [culprit for culprit in delay.culprits if culprit.detail is Role.HELD_CPU]
+    if len(holders) < 3 or 2 * delay.totals[delay.main] >= delay.wait.length:
+        return None
+    by_name: dict[str, list[int]] = {}
+    for culprit in holders:
+        by_name.setdefault(delay.trace.thread_name(culprit.subject, delay.wait.end), []).append(delay.totals[culprit])
+    name = max(by_name, key=lambda name: sum(by_name[name]))
+    total = sum(map(sum, by_name.values()))
+    queued = "it" if delay.held_up is None else "the threads that it waited for"
+    start = f"{'priority inversion, as ' if delay.is_inversion else ''}{queued} queued behind {len(holders):,}"
+    if len(by_name) == 1:
+        return f"{start} {name} threads for {_amount(delay, total)}"
+    leaders = name if len(by_name[name]) == 1 else f"{len(by_name[name]):,} {name} threads"
+    return f"{start} threads for {_amount(delay, total)}; {leaders} took {format_length(sum(by_name[name]))}"
 
 
 def advice(delay: Delay) -> str:
@@ -109,9 +160,10 @@ def advice(delay: Delay) -> str:
 
 def headline(result: Triage, is_sure: bool) -> str:
     """What the whole list amounts to. `is_sure` is false if events were lost or not recorded."""
-    if result.stands_out and result.longest is not None:
-        return sentence(result.findings[0].worst if result.findings[0].background is None else result.longest.worst)
-    longest = result.longest and f": the longest delay is {format_length(result.longest.worst.wait.length)}"
-    if not is_sure:
-        return f"No long delay was found, but lttui cannot be sure{longest or ''}"
-    return f"Nothing stands out{longest or ''}"
+    longest = result.longest
+    if longest is not None and result.stands_out:
+        first = result.findings[0]
+        top = first if first.background is None and result.is_notable(first) else longest
+        return ("lttui cannot be sure, but " if top.worst.is_uncertain else "") + sentence(top.worst)
+    size = f": the longest delay is {format_length(longest.worst.wait.length)}" if longest else ""
+    return f"Nothing stands out{size}" if is_sure else f"No long delay was found, but lttui cannot be sure{size}"
