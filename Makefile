@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PACKAGE := $(shell find analyses -name '*.py' -o -name '*.pxd')
 
-.PHONY: build demo test lint bench clean
+.PHONY: build demo test lint bench fuzz clean
 
 build: $(VENV)/.compiled
 
@@ -17,6 +17,13 @@ lint: build
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# Needs clang and its sanitizer runtime.
+FUZZ_SECONDS ?= 1200
+FUZZ_TARGETS ?= decoder tsdl ctf2
+fuzz: $(VENV)/.installed
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check atheris
+	tests/fuzz/run $(BIN)/python $(FUZZ_SECONDS) $(FUZZ_TARGETS)
 
 clean:
 	rm -rf $(VENV) build dist *.egg-info

@@ -9,6 +9,9 @@ class Limit(IntEnum):
     FIELDS_PER_EVENT = 20_000  # aliases let a few lines of metadata expand exponentially
     EVENT_ID = 1 << 20
     SEQUENCE_LENGTH = 1 << 24
+    STEPS_PER_EVENT = 200_000  # each range of a variant's selector is one
+    STEPS = 1_000_000  # in the decoder's program for one channel; LTTng's events take about five each
+    SHOWN_VALUES = 1 << 20  # of one event, in the event list
     EVENT_BYTES = 64 << 20
     CPUS = 8192  # the kernel's own largest NR_CPUS
     STREAM_FILES = 100_000

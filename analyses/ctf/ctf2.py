@@ -84,9 +84,16 @@ def _ranges(pairs: Any) -> Ranges:
 def _reference(item: Json, key: str) -> Reference:
     location = _get(item, key, dict)
     path = _get(location, "path", list)
-    if None in path:
-        raise UnsupportedError("a field location that goes through a parent structure")
-    return Reference(tuple(map(str, path)), Scope(location["origin"]) if "origin" in location else None)
+    names: list[str] = []
+    up = 0
+    for name in path:  # null goes to the parent structure
+        if name is not None:
+            names.append(str(name))
+        elif names:
+            names.pop()
+        else:
+            up += 1
+    return Reference(tuple(names), Scope(location["origin"]) if "origin" in location else None, up)
 
 
 def _length(item: Json, kind: str) -> int | Reference:

@@ -59,6 +59,8 @@ class Decoder:
         self.position = self.limit = self.cpu = self.clock = self.events = self.reordered = self.last_time = 0
         self.first_time = self.position_before = -1
         self.latest = 1 << 62
+        self.step = self.period = 0
+        self.wary = False
 
     def use(self, program: Ints, entries: Ints, counts: Ints) -> None:
         """`entries` gives each event class's first step, or 0; `counts` tallies the classes seen."""
@@ -98,10 +100,11 @@ class Decoder:
         return stop  # noqa: RET504 (a Python object cannot be returned without the GIL)
 
     def drop_last_event(self) -> None:
-        """Take back the event before a broken one: the damage may have begun inside it."""
+        """Take back the last event in this window. If the next is broken, the damage may have begun inside it."""
         if self.position_before >= 0:
             self.position, self.position_before = self.position_before, -1
-            self.last_time = self.time_before
+            self.last_time, self.clock, self.step = self.time_before, self.clock_before, self.step_before
+            self.reordered = self.reordered_before
             self.records.count = self.records_before
             self.counts.at(self.class_before)[0] -= 1
             self.events -= 1
@@ -136,6 +139,11 @@ class Decoder:
             return Stop.TOO_EARLY
         if not 0 <= registers[Register.CPU] < Limit.CPUS:
             return Stop.BAD_CPU
+        step = self.clock - clock if self.period else 0
+        if self.wary and self.leaps(step):
+            return Stop.LEAP
+        self.clock_before, self.reordered_before = clock, self.reordered
+        self.step_before, self.step = self.step, step
         if time < self.last_time:
             time = self.last_time
             self.reordered += 1
@@ -152,6 +160,17 @@ class Decoder:
             for column in range(Register.CLASS):
                 record[column] = registers[column]
         return Stop.DONE
+
+    def leaps(self, step: int) -> bool:
+        """Whether this step of the clock and the one before look like the work of a garbled short timestamp.
+
+        That lands anywhere in its period, and the next good one takes the clock the rest of the way round.
+        All later events then seem a period late. Real events come in bursts, with seldom two long steps in a row.
+        """
+        both = step + self.step
+        if not step or both < self.period >> 2:
+            return False
+        return min(step, self.step) >= self.period >> 7 or both >= self.period - (self.period >> 5)
 
     def is_zeroed(self, start: int) -> bool:
         """A hole in a file reads as a run of valid events of class 0, but no tracer writes one."""
@@ -180,7 +199,8 @@ class Decoder:
                     return Stop.OVERRUN
                 mask = ~cython.cast(cython.ulonglong, 0) >> (64 - step.size)
                 clock = self.clock & ~mask | read_bits(data, position, step.size, step.form)
-                self.clock = clock + mask + 1 if clock < self.clock else clock
+                self.period = mask + 1  # 0 for a full timestamp
+                self.clock = clock + self.period if clock < self.clock else clock
                 position += step.size
             elif op == Op.END:
                 registers[Register.KIND] = step.value
@@ -228,6 +248,8 @@ class Decoder:
             elif op == Op.POSITION:
                 registers[step.register] = position
             elif op == Op.KEEP:
+                if self.kept.count >= Limit.SHOWN_VALUES:
+                    return Stop.TOO_LONG
                 self.kept.add()[0] = registers[step.source]
             else:
                 return Stop.NO_OPTION

@@ -9,8 +9,9 @@ from pathlib import Path
 from analyses.ctf.metadata import read_schema
 from analyses.ctf.packets import STREAM_NAME
 from analyses.ctf.schema import Schema
-from analyses.errors import MetadataError, SeveralTracesError, TraceError
+from analyses.errors import SeveralTracesError, TraceError
 from analyses.location import Folder
+from analyses.names import printable
 
 _SNAPSHOT = re.compile(r".+-\d{8}-\d{6}-\d+")  # NAME-DATE-TIME-NUMBER
 
@@ -20,18 +21,19 @@ class CtfTrace:
     metadata: Path
     schema: Schema
     files: list[Path]
-    notes: list[str]
+    notes: list[str]  # on the folders that were left out
 
 
 def choose_trace(root: Path, folders: list[Folder]) -> CtfTrace:
     """The one kernel trace in these folders. The chunks of a rotated session count as one."""
     notes: list[str] = []
-    broken: list[MetadataError] = []
+    broken: list[TraceError] = []
+    parsed: dict[bytes, Schema] = {}
     sessions: dict[object, list[tuple[Folder, Schema]]] = defaultdict(list)
     for folder in folders:
         try:
-            schema = read_schema(folder.metadata)
-        except MetadataError as error:
+            schema = read_schema(folder.metadata, parsed)
+        except TraceError as error:
             broken.append(error)
             continue
         if schema.environment.get("domain", "kernel") == "kernel":
@@ -72,4 +74,4 @@ def _describe(trace: list[tuple[Folder, Schema]]) -> tuple[Path, str]:
     environment = trace[0][1].environment
     keys = ("hostname", "host", "trace_name", "trace_creation_datetime")
     path = Path(os.path.commonpath([folder.path for folder, _ in trace]))
-    return path, ", ".join(str(environment[key]) for key in keys if key in environment)
+    return path, printable(", ".join(str(environment[key]) for key in keys if key in environment))

@@ -6,6 +6,9 @@ from typing import TypeAlias
 
 Ranges: TypeAlias = tuple[tuple[int, int], ...]  # both ends included
 
+# A structure of a member with this name and one other stands for the other: see `bt2_child`.
+WRAPPER = "lttui:selector"
+
 
 class Role(StrEnum):
     """What an integer in a header means to the reader. The values are CTF 2's names."""
@@ -42,6 +45,7 @@ class Reference:
 
     path: tuple[str, ...]
     scope: Scope | None = None
+    up: int = 0  # enclosing structures to pass over first
 
 
 @dataclass(frozen=True)

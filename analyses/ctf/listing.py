@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from functools import partial
 
-import numpy as np
-
 from analyses.ctf.decoder import Decoder
 from analyses.ctf.discover import CtfTrace
 from analyses.ctf.fields import Integer, Scope
@@ -53,7 +51,7 @@ class OpenPiece:
         decoder.open(window, piece.end_bit - origin, origin)
         decoder.position, decoder.clock, decoder.cpu = piece.first_bit - origin, piece.clock, piece.cpu
         decoder.last_time = piece.first_time
-        run_decoder(decoder, channel.listing, np.zeros_like(channel.listing.current[1]))
+        run_decoder(decoder, channel.listing, channel.listing.new_counts())
         self.events: Table = decoder.records.view()[:, : Listed.width].copy().view(Listed.dtype)[:, 0]
         decoder.records.count = 0
 
@@ -79,11 +77,14 @@ class OpenPiece:
 class EventReader:
     def __init__(self, trace: CtfTrace) -> None:
         self._trace = trace
-        program = partial(Program, trace.metadata, trace.schema.big_endian)
-        self._channels = {
-            number: _Channel(stream, program(stream, self._plan_listing), program(stream, self._plan_values))
-            for number, stream in trace.schema.streams.items()
-        }
+        self._channels: dict[int, _Channel] = {}
+
+    def _channel(self, number: int) -> _Channel:
+        if number not in self._channels:
+            stream = self._trace.schema.streams[number]
+            program = partial(Program, self._trace.metadata, self._trace.schema.big_endian, stream)
+            self._channels[number] = _Channel(stream, program(self._plan_listing), program(self._plan_values))
+        return self._channels[number]
 
     def open(self, piece: Piece) -> OpenPiece:
         path, first = self._trace.files[piece.file], piece.first_bit // 8
@@ -96,7 +97,7 @@ class EventReader:
         if got < size:
             raise changed
         decoder = Decoder(Names(), self._trace.schema.clock.frequency)
-        opened = OpenPiece(piece, self._channels[piece.channel], window, decoder)
+        opened = OpenPiece(piece, self._channel(piece.channel), window, decoder)
         if len(opened.events) != piece.count:
             raise changed
         return opened

@@ -1,5 +1,6 @@
 """Reads a metadata file in any of its forms: TSDL or CTF 2, plain or in packets."""
 
+import os
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,9 +15,14 @@ from analyses.limits import Limit
 _BYTE_ORDERS = {b"\x57\x1d\xd1\x75": "<", b"\x75\xd1\x1d\x57": ">"}  # the packet magic number
 
 
-def read_schema(path: Path) -> Schema:
+def read_schema(path: Path, parsed: dict[bytes, Schema]) -> Schema:
+    """`parsed` remembers the last file: the chunks of a session mostly have the same metadata."""
     with blaming(path), path.open("rb") as file:
-        return parse_metadata(file.read(Limit.METADATA_BYTES + 1))
+        raw = file.read(min(os.fstat(file.fileno()).st_size, Limit.METADATA_BYTES) + 1)
+        if raw not in parsed:
+            parsed.clear()
+            parsed[raw] = parse_metadata(raw)
+        return parsed[raw]
 
 
 @contextmanager
@@ -28,6 +34,8 @@ def blaming(path: Path) -> Iterator[None]:
         raise MetadataError(f"{path}: {error}; copy the file again from where it was recorded") from None
     except LimitError as error:
         raise LimitError(f"{path}: {error}, which is lttui's limit") from None
+    except RecursionError:
+        raise LimitError(f"{path}: types nest more than {Limit.TYPE_NESTING} deep, which is lttui's limit") from None
     except UnsupportedError as error:
         raise UnsupportedError(f"{path} declares {error}") from None
 
@@ -40,7 +48,12 @@ def parse_metadata(raw: bytes) -> Schema:
     text = raw.decode("utf-8-sig", errors="replace").rstrip("\0")
     if not text.strip():
         raise MetadataError("the file is empty")
-    return parse_ctf2(text) if text.lstrip(" \t\r\n").startswith(SEPARATOR) else parse_tsdl(text)
+    schema = parse_ctf2(text) if text.lstrip(" \t\r\n").startswith(SEPARATOR) else parse_tsdl(text)
+    if not schema.streams:
+        raise MetadataError("it ends before it declares a stream")
+    if not all(0 <= number < 1 << 63 for number in schema.streams):
+        raise MetadataError("a stream's id is out of range")
+    return schema
 
 
 def _packet_contents(raw: bytes) -> Iterator[bytes]:

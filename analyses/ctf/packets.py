@@ -11,11 +11,12 @@ import numpy as np
 
 from analyses.ctf.decoder import Decoder
 from analyses.ctf.fields import Integer, Role, Scope
+from analyses.ctf.metadata import blaming
 from analyses.ctf.plan import Capture, Planner
 from analyses.ctf.programs import Roots, assemble
 from analyses.ctf.schema import Schema
 from analyses.ctf.steps import Op, Register, Step, Stop, Window
-from analyses.errors import UnsupportedError
+from analyses.errors import LimitError, UnsupportedError
 from analyses.limits import Limit
 from analyses.names import Names
 from analyses.source import FOR_EVER
@@ -24,7 +25,7 @@ from analyses.times import GIGA
 MAGIC = 0xC1FC1FC1
 STREAM_NAME = re.compile(r".+_\d+")  # CHANNEL_CPU, CHANNEL_CPU_PART or perf_stream_N
 _HEADER_BYTES = 4096
-_SEARCH_BYTES = 1 << 20
+_SEARCH_BYTES = 1 << 16
 _CPU = "cpu_id"
 _KEYS = [*(role for role in Role if role is not Role.EVENT_CLASS), _CPU]
 _REGISTERS = {key: number for number, key in enumerate(_KEYS, Register.KIND + 1)}  # the last step sets KIND
@@ -93,17 +94,24 @@ def _signature(schema: Schema) -> bytes:
 
 
 class PacketScanner:
-    def __init__(self, schema: Schema) -> None:
+    def __init__(self, metadata: Path, schema: Schema) -> None:
         self._schema = schema
-        header = {Scope.PACKET_HEADER: schema.packet_header}
-        self._header = _HeaderReader(schema, header)
-        self._contexts = {
-            number: _HeaderReader(schema, {**header, Scope.PACKET_CONTEXT: stream.packet_context})
-            for number, stream in schema.streams.items()
-        }
-        if schema.clock.frequency > 10 * GIGA:
-            raise UnsupportedError("a clock faster than 10 GHz")
+        self._metadata = metadata
+        self._contexts: dict[int, _HeaderReader] = {}
         self._signature = _signature(schema)
+        with blaming(metadata):
+            self._header = _HeaderReader(schema, {Scope.PACKET_HEADER: schema.packet_header})
+            if schema.clock.frequency > 10 * GIGA:
+                raise UnsupportedError("a clock faster than 10 GHz")
+
+    def _context(self, stream_class: int) -> _HeaderReader | None:
+        schema = self._schema
+        if stream_class not in self._contexts and stream_class in schema.streams:
+            context = schema.streams[stream_class].packet_context
+            with blaming(self._metadata):
+                roots = {Scope.PACKET_HEADER: schema.packet_header, Scope.PACKET_CONTEXT: context}
+                self._contexts[stream_class] = _HeaderReader(schema, roots)
+        return self._contexts.get(stream_class)
 
     def scan(self, path: Path, number: int) -> FileScan:
         found = FileScan()
@@ -111,6 +119,13 @@ class PacketScanner:
             size, offset = os.fstat(file.fileno()).st_size, 0
             if self._read(file, number, 0, size) is None and not STREAM_NAME.fullmatch(path.name):
                 return found  # somebody's notes, kept beside the streams
+            start = os.pread(file.fileno(), len(self._signature), 0)
+            is_foreign = start[:4] == self._signature[:4] and start != self._signature[: len(start)]
+            if is_foreign and self._search(file, 0, size) == size:
+                found.warnings.append(
+                    f"{path}: its UUID is not the metadata's, so it is from another trace, or damaged"
+                )
+                return found
             while offset < size:
                 packet = self._read(file, number, offset, size)
                 if packet is not None:
@@ -129,8 +144,8 @@ class PacketScanner:
         header = self._header.read(data) if data.startswith(self._signature) else None
         if header is None:
             return None
-        stream_class = header.get(Role.STREAM_CLASS, next(iter(self._contexts), 0))
-        reader = self._contexts.get(stream_class)
+        stream_class = header.get(Role.STREAM_CLASS, next(iter(self._schema.streams), 0))
+        reader = self._context(stream_class)
         if reader is None or (values := reader.read(data)) is None:
             return None
         packet_bits = values.get(Role.PACKET_BITS, values.get(Role.CONTENT_BITS, 8 * (file_size - offset)))
@@ -174,7 +189,8 @@ class PacketScanner:
             found.warnings.append(f"{path}: the packet at byte {offset} is damaged; {rest}")
         if last is not None:
             end_bit = min(last.end_bit, 8 * (resume - last.offset)) if resume < size else last.end_bit
-            found.packets[-1] = last._replace(end_bit=end_bit, before_damage=True)
+            held = min(last.size, resume - last.offset)
+            found.packets[-1] = last._replace(size=held, end_bit=end_bit, before_damage=True)
         return resume
 
     def _search(self, file: BinaryIO, offset: int, size: int) -> int:
@@ -194,13 +210,19 @@ def _drop_strays(path: Path, found: FileScan) -> None:
     streams = Counter((p.stream_class, p.instance, p.cpu) for p in found.packets)
     kept: list[Packet] = []
     usual = max(streams, key=streams.__getitem__, default=None)
-    for packet in found.packets:
+    for index, packet in enumerate(found.packets, 1):
+        begin, before = packet.begin or 0, (kept[-1].begin or 0) if kept else 0
+        ahead = [later.begin or 0 for later in found.packets[index : index + 2]]
+        if (packet.cpu or 0) >= Limit.CPUS and packet.cpu == packet.instance:  # said twice, so not by accident
+            raise LimitError(f"{path} is for CPU {packet.cpu}, past lttui's limit of {Limit.CPUS - 1}")
         if (packet.cpu or 0) >= Limit.CPUS:
             problem = f"is for CPU {packet.cpu}, past lttui's limit of {Limit.CPUS - 1}"
         elif (packet.stream_class, packet.instance, packet.cpu) != usual:
             problem = "belongs to another stream"
-        elif kept and (packet.begin or 0) < (kept[-1].begin or 0):
+        elif begin < before:
             problem = "runs backwards in time"
+        elif len(ahead) > (not kept) and all(before <= time < begin for time in ahead):
+            problem = "is later than those after it"
         else:
             kept.append(packet)
             continue

@@ -108,6 +108,8 @@ class Planner:
             self._survey(child, depth + 1)
 
     def _emit(self, step: Step) -> Step:
+        if len(self._steps) >= Limit.STEPS_PER_EVENT:
+            raise LimitError(f"an event takes more than {Limit.STEPS_PER_EVENT:,} steps to decode")
         step.skip, self._pending = min(self._pending, _LARGEST_SKIP), 0
         self._steps.append(step)
         return step
@@ -147,7 +149,7 @@ class Planner:
                 raise UnsupportedError("an event field whose length or option comes from a header")
             found = self._scopes.get(reference.scope)
         else:
-            nearest_first = [*reversed(self._enclosing), *reversed(self._scopes.values())]
+            nearest_first = [*reversed(self._enclosing), *reversed(self._scopes.values())][reference.up :]
             found = next((members for members in nearest_first if path and path[0] in members), None)
         for name in path:
             found = found.get(name) if isinstance(found, dict) else None
@@ -167,9 +169,9 @@ class Planner:
             case Text():
                 self._text(field, capture)
             case Array():
-                self._array(field)
+                self._array(name, field)
             case Variant():
-                self._variant(field)
+                self._variant(name, field)
             case Structure():
                 members: _Members = {}
                 self._enclosing[-1][name] = members
@@ -177,6 +179,11 @@ class Planner:
                 for member_name, member in field.members:
                     self._field(member_name, member)
                 self._enclosing.pop()
+
+    def _inner(self, name: str, field: FieldClass) -> None:
+        """An element or an option. A path may lead through it, but only from inside."""
+        self._field(name, field)
+        self._enclosing[-1].pop(name, None)
 
     def _integer(self, name: str, field: Integer, capture: Capture | None) -> None:
         if field.bits > 64:
@@ -227,7 +234,7 @@ class Planner:
             self._offset += 8 * field.length
         self._keep_position()
 
-    def _array(self, field: Array) -> None:
+    def _array(self, name: str, field: Array) -> None:
         element = field.element
         if isinstance(element, Integer) and element.bits % element.align == 0 and not self._keep_all:
             if element.bits > 64:
@@ -243,11 +250,11 @@ class Planner:
         self._keep(counter)
         top = self._label()
         loop = self._emit(Step(Op.LOOP, register=counter))
-        self._field("", element)
+        self._inner(name, element)
         self._emit(Step(Op.JUMP, target=top))
         loop.target = self._label()
 
-    def _variant(self, field: Variant) -> None:
+    def _variant(self, name: str, field: Variant) -> None:
         selector = self._resolve(field.selector)
         cases = [
             [
@@ -257,8 +264,6 @@ class Planner:
             ]
             for option in field.options
         ]
-        if len(self._steps) > 10 * Limit.FIELDS_PER_EVENT:
-            raise LimitError(f"an event's variants have more than {10 * Limit.FIELDS_PER_EVENT:,} cases")
         self._emit(Step(Op.NO_CASE))
         exits = []
         for number, (option, tests) in enumerate(zip(field.options, cases, strict=True)):
@@ -267,7 +272,7 @@ class Planner:
             if self._keep_all:
                 self._load_length(number, Register.SCRATCH)
                 self._keep(Register.SCRATCH)
-            self._field("", option.field_class)
+            self._inner(name, option.field_class)
             exits.append(self._emit(Step(Op.JUMP)))
         for jump in exits:
             jump.target = self._label()

@@ -51,6 +51,10 @@ class Program:
         # Replaced, never changed: a decoder may be running the previous pair.
         self.current = assemble(header), np.zeros((max(stream.events, default=0) + 1, 1), np.int64)
 
+    def new_counts(self) -> Ints:
+        """For a decoder to tally event classes in."""
+        return np.zeros(self.current[1].shape, np.int64)
+
     def add(self, class_id: int) -> bool:
         """Plan an event class. False if the metadata declares no such class."""
         event = self.stream.events.get(class_id)
@@ -60,6 +64,8 @@ class Program:
             steps, entries = self.current
             if not entries[class_id, 0]:
                 added = assemble(self._plan_event(class_id, event, event_roots(self.stream, event)), len(steps))
+                if len(steps) + len(added) > Limit.STEPS:
+                    raise LimitError(f"a channel's events take more than {Limit.STEPS:,} steps to decode")
                 entries = entries.copy()
                 entries[class_id] = len(steps)
                 self.current = np.concatenate([steps, added]), entries

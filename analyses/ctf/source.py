@@ -20,8 +20,8 @@ from analyses.ctf.streams import CtfStream
 from analyses.errors import TraceError
 from analyses.kernel.layout import Layout, find_rule
 from analyses.kernel.records import Kind
-from analyses.names import Names
-from analyses.source import StreamLog
+from analyses.names import Names, printable
+from analyses.source import FOR_EVER, StreamLog
 
 _WINDOW_BUDGET = 2 << 20  # for all streams together; records take about five times as much
 _SHORTEST_PAUSE_NS = 50_000_000
@@ -46,21 +46,24 @@ class CtfSource:
         self.warnings = list(trace.notes)
         self.identity = schema.uuid or ""
         self.epoch_offset_ns = schema.clock.epoch_offset_ns
+        groups = self._scan()
+        self._note_missing_streams(groups)
+        present = {packets[0].stream_class for packets in groups}
         # An event that is enabled in two channels is recorded twice, and must be tracked once.
         self._channel_of = {
             event.name: number
             for number, stream in reversed(schema.streams.items())
+            if number in present
             for event in stream.events.values()
         }
         self._layout = Layout(schema.environment, schema.clock.name, self._channel_of)
         self.recording = self._layout.recording
-        self.streams = self._streams(self._scan())
+        self.streams = self._streams(groups)
         self.size = sum(min(p.size, p.end_bit // 8) for stream in self.streams for p in stream.packets)
 
     def _scan(self) -> list[list[Packet]]:
         """Each stream's packets in time order, across split files and rotation chunks."""
-        with blaming(self._trace.metadata):
-            scanner = PacketScanner(self._trace.schema)
+        scanner = PacketScanner(self._trace.metadata, self._trace.schema)
         groups: dict[tuple[int, int, int], dict[object, Packet]] = defaultdict(dict)
         for number, path in enumerate(self._trace.files):
             found = scanner.scan(path, number)
@@ -81,6 +84,20 @@ class CtfSource:
             )
         return [sorted(groups[key].values(), key=lambda p: (p.begin or 0, p.sequence or 0)) for key in sorted(groups)]
 
+    def _note_missing_streams(self, groups: list[list[Packet]]) -> None:
+        """Every channel has a stream for every CPU."""
+        cpus: dict[int, set[int]] = defaultdict(set)
+        for first, *_ in groups:
+            cpus[first.stream_class].add(first.cpu or 0)
+        every_cpu = set().union(*cpus.values())
+        for number, stream in self._trace.schema.streams.items():
+            if stream.events and len(cpus[number]) < len(every_cpu):
+                example = printable(next(iter(stream.events.values())).name)
+                lacking = (
+                    f"for CPU {', '.join(map(str, sorted(every_cpu - cpus[number])))}" if cpus[number] else "at all"
+                )
+                self.warnings.append(f"the channel that records {example} has no stream {lacking}")
+
     def _streams(self, groups: list[list[Packet]]) -> list[CtfStream]:
         trace, schema = self._trace, self._trace.schema
         switch_channels = {
@@ -88,10 +105,11 @@ class CtfSource:
         }
         programs = {}
         for number in {packets[0].stream_class for packets in groups}:
-            if not _has_clock(schema.streams[number].event_header):
-                raise TraceError(f"{trace.metadata}: its events have no timestamps, so there is no timeline to show")
             plan_event = partial(self._plan_event, number)
             programs[number] = Program(trace.metadata, schema.big_endian, schema.streams[number], plan_event)
+            if not _has_clock(schema.streams[number].event_header):  # which planning has held to the limits
+                raise TraceError(f"{trace.metadata}: its events have no timestamps, so there is no timeline to show")
+        ends = sorted([0, *(packets[-1].end or FOR_EVER for packets in groups)])
         pauses = [] if self.recording.is_perf else _pauses(groups)
         streams = [
             CtfStream(
@@ -103,6 +121,7 @@ class CtfSource:
                 is_primary=packets[0].stream_class in switch_channels or not switch_channels,
                 window_bytes=min(max(_WINDOW_BUDGET // len(groups), 4096), 256 << 10),
                 pauses=pauses,
+                horizon=ends[-2],
             )
             for packets in groups
         ]
@@ -112,12 +131,13 @@ class CtfSource:
         return streams
 
     def _cpus_in_payloads(self, stream: CtfStream) -> list[int]:
+        with blaming(self._trace.metadata):
+            has_cpu = any("perf_cpu" in dict(e.body[1].members) for e in stream.program.stream.events.values())
+        if not has_cpu:
+            raise TraceError(f"{self._trace.metadata}: the trace does not say which CPU each event happened on")
         cpus: set[int] = set()
         for batch in stream.batches(StreamLog()):
             cpus.update(np.unique(batch[batch[:, 1] < Kind.COVERAGE_BEGIN, 2]).tolist())
-        has_cpu = any("perf_cpu" in dict(e.body[1].members) for e in stream.program.stream.events.values())
-        if not has_cpu:
-            raise TraceError(f"{self._trace.metadata}: the trace does not say which CPU each event happened on")
         return sorted(cpus) or [0]
 
     def _plan_event(self, channel: int, _class_id: int, event: EventClass, roots: Roots) -> list[Step]:

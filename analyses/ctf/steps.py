@@ -66,6 +66,7 @@ class Stop(IntEnum):
     TOO_EARLY = 6
     ZEROED = 7
     BAD_CPU = 8
+    LEAP = 9  # the clock moved as a garbled timestamp would move it; only while the decoder is `wary`
 
 
 class Window(IntEnum):

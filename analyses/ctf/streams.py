@@ -15,6 +15,7 @@ from analyses.ctf.steps import Register, Stop, Window
 from analyses.errors import LimitError
 from analyses.kernel.records import Kind
 from analyses.limits import Limit
+from analyses.names import printable
 from analyses.native.arrays import Bytes, Ints
 from analyses.source import FOR_EVER, Loss, LossReason, Piece, StreamLog, marks
 
@@ -28,6 +29,7 @@ _PROBLEMS = {
     Stop.TOO_LATE: "an event is later than the end of its packet",
     Stop.TOO_EARLY: "time runs backwards",
     Stop.ZEROED: "the bytes are all zero",
+    Stop.LEAP: "time leaps, in a packet that turns out to be damaged",
     Stop.BAD_CPU: f"an event's CPU is past lttui's limit of {Limit.CPUS - 1}",
 }
 
@@ -61,6 +63,7 @@ class CtfStream:
     is_primary: bool
     window_bytes: int
     pauses: list[int]  # times at which tracing was off
+    horizon: int  # no other stream goes on after this, so a packet's word that it does is not needed
 
     def batches(self, log: StreamLog) -> Iterator[Ints]:
         return _Reading(self, log).batches()
@@ -71,7 +74,7 @@ class _Reading:
         self._stream = stream
         self._log = log
         self._decoder = stream.new_decoder()
-        self._counts = np.zeros_like(stream.program.current[1])
+        self._counts = stream.program.new_counts()
         self._covered_since: int | None = None
         self._known_until = 0
 
@@ -93,16 +96,18 @@ class _Reading:
                 discarded = packet.discarded
                 if lost and (previous is not None or not packet.sequence):
                     since = max(self._known_until, self._covered_since)
-                    yield self._loss(since, packet.end or following or FOR_EVER, LossReason.DISCARDED, events=lost)
+                    until = max(packet.end or following or FOR_EVER, since)
+                    yield self._loss(since, until, LossReason.DISCARDED, events=lost)
             is_whole = yield from self._events(packet, max(packet.end or FOR_EVER, following or 0))
-            self._known_until = max(begin, self._decoder.last_time, (packet.end or 0) if is_whole else 0)
+            end = min(packet.end or 0, following or self._stream.horizon) if is_whole else 0
+            self._known_until = max(begin, self._decoder.last_time, end)
             if not is_whole or (packet.before_damage and not self._is_followed(index)):
                 yield from self._gap(FOR_EVER if following is None else following, LossReason.DAMAGED)
             previous = packet
         yield from self._end_coverage()
         events = self._stream.program.stream.events
         for number in np.flatnonzero(self._counts):
-            self._log.counts += Counter({events[int(number)].name: int(self._counts[number, 0])})
+            self._log.counts += Counter({printable(events[int(number)].name): int(self._counts[number, 0])})
         if self._decoder.reordered:
             path = self._stream.files[packets[0].file]
             self._log.warnings.append(f"{path}: {self._decoder.reordered:,} events were out of order by under 1 ms")
@@ -142,11 +147,15 @@ class _Reading:
 
     def _events(self, packet: Packet, latest: int) -> Generator[Ints, None, bool]:
         """Yield the packet's records. Returns whether all of it could be read."""
-        decoder, stream, path = self._decoder, self._stream, self._stream.files[packet.file]
+        decoder = self._decoder
         if packet.begin is not None:
             decoder.clock = packet.clock
-        decoder.cpu, decoder.latest = packet.cpu or 0, latest + _LATE_EVENT_NS
-        bit, size = packet.first_bit, stream.window_bytes
+        decoder.cpu, decoder.latest, decoder.wary = packet.cpu or 0, latest + _LATE_EVENT_NS, True
+        return (yield from self._windows(packet, packet.first_bit))
+
+    def _windows(self, packet: Packet, bit: int) -> Generator[Ints, None, bool]:
+        decoder, stream, path = self._decoder, self._stream, self._stream.files[packet.file]
+        size = stream.window_bytes
         while bit < packet.end_bit:
             origin = bit & ~7
             wanted = min(size, (packet.end_bit - origin + 7) // 8)
@@ -156,11 +165,16 @@ class _Reading:
             clock = decoder.clock
             decoder.records.reserve(got // 24)
             stop = run_decoder(decoder, stream.program, self._counts)
+            if stop == Stop.LEAP and self._is_sound(packet, origin + decoder.position):
+                decoder.wary = False
+                stop = run_decoder(decoder, stream.program, self._counts)
             has_more = origin + 8 * got < packet.end_bit
             is_broken = stop != Stop.DONE and not (stop == Stop.OVERRUN and has_more)
             if is_broken:
                 at = packet.offset + (origin + decoder.position) // 8
                 self._log.warnings.append(f"{path}: at byte {at}, {_PROBLEMS[stop]}; skipping the rest of the packet")
+            # A window's last event is read again in the next, where it can still be taken back.
+            if is_broken or (has_more and got == wanted):
                 decoder.drop_last_event()
             end = origin + decoder.position
             if decoder.events:
@@ -172,6 +186,15 @@ class _Reading:
             if is_broken or got < wanted:
                 return False
             bit, size = end, stream.window_bytes if end > bit else 2 * size
-            if size > Limit.EVENT_BYTES:
+            if size > 2 * Limit.EVENT_BYTES:
                 raise LimitError(f"{path}: an event is larger than lttui's limit of {Limit.EVENT_BYTES >> 20} MiB")
         return True
+
+    def _is_sound(self, packet: Packet, bit: int) -> bool:
+        """Whether as much of the packet as the file holds can be read from here on."""
+        scout = _Reading(self._stream, StreamLog())
+        ours, theirs = self._decoder, scout._decoder
+        theirs.clock, theirs.cpu, theirs.latest, theirs.last_time = ours.clock, ours.cpu, ours.latest, ours.last_time
+        for _ in scout._windows(packet, bit):
+            pass
+        return not scout._log.warnings

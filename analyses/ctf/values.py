@@ -4,8 +4,8 @@ import struct
 from collections.abc import Iterator
 from typing import TypeAlias
 
-from analyses.ctf.fields import Array, FieldClass, Float, Integer, Structure, Text, Variant
-from analyses.names import decode
+from analyses.ctf.fields import WRAPPER, Array, FieldClass, Float, Integer, Structure, Text, Variant
+from analyses.names import decode, printable
 
 Value: TypeAlias = "int | float | str | list[Value] | dict[str, Value]"
 
@@ -33,12 +33,15 @@ def read_value(field: FieldClass, kept: Iterator[int], window: bytes) -> Value:
             return [read_value(field.element, kept, window) for _ in range(next(kept))]
         case Variant():
             return read_value(field.options[next(kept)].field_class, kept, window)
+        case Structure(members=((name, _), (_, wrapped))) if name == WRAPPER:
+            next(kept)
+            return read_value(wrapped, kept, window)
         case Structure():
             return read_members(field, kept, window)
 
 
 def read_members(field: Structure, kept: Iterator[int], window: bytes) -> dict[str, Value]:
-    return {name: read_value(member, kept, window) for name, member in field.members}
+    return {printable(name): read_value(member, kept, window) for name, member in field.members}
 
 
 def _integer(field: Integer, value: int) -> int:

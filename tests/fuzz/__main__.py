@@ -1,0 +1,25 @@
+"""`python -m tests.fuzz TARGET FOLDER [LIBFUZZER_OPTION...]`. The script `run` beside this sets it up."""
+
+import re
+import sys
+import tempfile
+from pathlib import Path
+
+import atheris
+
+name, folder, *options = sys.argv[1:]
+# Compiled modules report their own coverage. Instrumented Python is slow, so only the readers get it.
+with atheris.instrument_imports(include=["analyses"], exclude=["analyses.index", "analyses.kernel", "analyses.native"]):
+    from tests.fuzz.targets import TARGETS
+
+corpus = Path(folder, "corpus")
+corpus.mkdir(parents=True, exist_ok=True)
+target = TARGETS[name](Path(tempfile.mkdtemp()))
+for number, seed in enumerate(target.seeds):
+    (corpus / f"seed-{number}").write_bytes(seed)
+if name != "decoder":
+    words = {word.decode() for seed in target.seeds for word in re.findall(rb"[a-z][\w.-]{2,50}", seed)}
+    Path(folder, "words").write_text("".join(f'"{word}"\n' for word in sorted(words)))
+    options.append(f"-dict={folder}/words")
+atheris.Setup([sys.argv[0], str(corpus), f"-artifact_prefix={folder}/", *options], target)
+atheris.Fuzz()

@@ -1,0 +1,125 @@
+"""What the fuzzer and the mutation test feed bytes to. A target may refuse them, but only with a TraceError."""
+
+from contextlib import suppress
+
+from analyses import health
+from analyses.ctf.discover import choose_trace
+from analyses.ctf.listing import EventReader
+from analyses.ctf.source import CtfSource
+from analyses.errors import TraceError
+from analyses.events import EventFilter, events
+from analyses.index.build import build_index
+from analyses.index.store import load_index
+from analyses.location import find_folders
+from analyses.source import StreamLog
+from analyses.trace import Trace
+from tests.support.ctf_writer import EVENTS, Shape, TraceWriter
+
+SHAPES = [
+    Shape(packet_bytes=512),
+    Shape("ctf2", big_endian=True, aligned=True, header="large", packet_bytes=512),
+    Shape("packets", aligned=True, packet_bytes=512, numbered=False),
+]
+_NEXT_FILE = b"NEXTFILE"
+_MORE_EVENTS = {
+    "timer_hrtimer_start": {"hrtimer": "Q", "expires": "q"},
+    "timer_hrtimer_expire_entry": {"hrtimer": "Q", "now": "q", "function": "Q"},
+    "timer_hrtimer_expire_exit": {"hrtimer": "Q"},
+    "sched_migrate_task": {"tid": "i", "orig_cpu": "i", "dest_cpu": "i"},
+    "sched_process_exec": {"filename": "string", "tid": "i", "old_tid": "i"},
+    "lttng_statedump_process_state": {"tid": "i", "pid": "i", "type": "i", "status": "i", "cpu": "i"},
+    "block_rq_complete": {"dev": "I"},
+    "syscall_entry_unknown": {"id": "I"},
+    "syscall_exit_unknown": {},
+}
+# Syntax that the writer never uses, for the fuzzer to build on.
+_MORE_TSDL = rb"""
+typealias integer { size = 8; base = x; } := unsigned char; typedef unsigned char pair[2], byte; // comment
+enum e : byte { a, "b\n" = 0x1 ... 0377 }; variant v { byte a; struct { byte n; pair p[n]; } b; };
+event { name = "irq_handler_exit"; id = 5; context := struct { byte c; }; fields := struct {
+    enum e tag; variant v <tag> x; floating_point { exp_dig = 8; mant_dig = 24; byte_order = be; } f; } align(8); };
+"""
+_MORE_CTF2 = b"""\x1e{"type": "field-class-alias", "name": "b", "field-class": {"type": "fixed-length-unsigned-integer",
+"length": 8, "byte-order": "big-endian", "mappings": {"a": [[0, 9]]}, "preferred-display-base": 16}}
+\x1e{"type": "event-record-class", "id": 5, "payload-field-class": {"type": "structure", "member-classes": [
+{"name": "n", "field-class": "b"}, {"name": "f", "field-class": {"type": "fixed-length-floating-point-number",
+"length": 32, "byte-order": "big-endian"}}, {"name": "a", "field-class": {"type": "static-length-array", "length": 3,
+"element-field-class": "b"}}, {"name": "s", "field-class": {"type": "dynamic-length-string",
+"length-field-location": {"origin": "event-record-payload", "path": ["a", null, "n"]}}}]}}
+"""
+
+
+def write_sample(folder, shape, events=EVENTS):
+    with TraceWriter(folder, 2, shape, events) as trace:
+        trace.fork(10, 0, 1, 7)
+        trace.wake(20, 0, 7, target=1)
+        trace.switch(30, 1, 0, 7)
+        trace.irq(40, 50, 1, 9)
+        for name in ("raise", "entry", "exit"):
+            trace.event(60, 1, f"irq_softirq_{name}", 1)
+        for name, kinds in events.items():
+            if name not in EVENTS:
+                trace.event(70, 1, name, *(b"x" if kind == "string" else 7 for kind in kinds.values()))
+        trace.discard(1, 3)
+        for tid in range(7, 13):
+            trace.switch(tid * 100_000_000, 1, tid, tid + 1, state=tid % 2)
+    return trace.kernel
+
+
+class Decoder:
+    """The first byte picks the metadata; the rest is stream files, which are indexed and listed."""
+
+    def __init__(self, folder):
+        self._index = folder
+        kernels = [write_sample(folder / str(n), shape, EVENTS | _MORE_EVENTS) for n, shape in enumerate(SHAPES)]
+        # Parsed and planned once, which would otherwise take most of the time.
+        self._traces = [choose_trace(kernel, find_folders(kernel)) for kernel in kernels]
+        self._readers = [EventReader(trace) for trace in self._traces]
+        self.seeds = [
+            bytes([number]) + _NEXT_FILE.join(file.read_bytes() for file in trace.files)
+            for number, trace in enumerate(self._traces)
+        ]
+
+    def __call__(self, data):
+        number = data[0] % len(SHAPES) if data else 0
+        for file, content in zip(self._traces[number].files, data[1:].partition(_NEXT_FILE)[::2], strict=True):
+            file.write_bytes(content)
+        try:
+            build_index(CtfSource(self._traces[number]), self._index, jobs=1)
+        except TraceError:
+            return
+        trace = Trace("fuzzed", load_index(self._index), lambda: self._readers[number], [])
+        assert len([event.text for event in events(trace, trace.whole, EventFilter())]) == trace.event_count
+        health.warnings(trace, trace.whole, health.FOR_TRIAGE)
+
+
+class Metadata:
+    """The bytes are metadata. What they declare is planned, and run over good streams."""
+
+    def __init__(self, folder, language):
+        self._kernel = write_sample(folder, Shape(language, packet_bytes=512))
+        plain = (self._kernel / "metadata").read_bytes()
+        if language == "ctf2":
+            self.seeds = [plain, plain + _MORE_CTF2]
+        else:
+            packets = write_sample(folder / ".packets", Shape("packets")) / "metadata"
+            self.seeds = [plain, plain + _MORE_TSDL, packets.read_bytes()]
+
+    def __call__(self, data):
+        (self._kernel / "metadata").write_bytes(data)
+        with suppress(TraceError):
+            trace = choose_trace(self._kernel, find_folders(self._kernel))
+            reader, log = EventReader(trace), StreamLog()
+            for stream in CtfSource(trace).streams:
+                list(stream.batches(log))
+            for piece in log.pieces:
+                opened = reader.open(piece)
+                for class_id, body_bit in opened.events[["class_id", "body_bit"]].tolist():
+                    opened.fields(class_id, body_bit)
+
+
+TARGETS = {
+    "decoder": Decoder,
+    "tsdl": lambda folder: Metadata(folder, "tsdl"),
+    "ctf2": lambda folder: Metadata(folder, "ctf2"),
+}
