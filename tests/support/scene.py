@@ -1,0 +1,229 @@
+"""Builds a trace from records written by hand, with no CTF in between."""
+
+import tempfile
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from analyses.index.build import build_index
+from analyses.index.store import load_index
+from analyses.kernel.recording import Family, Recording
+from analyses.kernel.records import RECORD_WIDTH, Birth, Interrupt, Kind, Missing, Named, Record, Switch, Task
+from analyses.kernel.records import Loss as LossRecord
+from analyses.kernel.tables import LineKind
+from analyses.names import Names
+from analyses.source import Loss, LossReason, Piece
+from analyses.threads import find_threads
+from analyses.trace import Trace
+
+MS = 1_000_000
+CLOCK = 500_000 * MS  # the trace's clock at time 0
+RUNNABLE, SLEEPING, UNINTERRUPTIBLE, STOPPED, DEAD = 0, 1, 2, 4, 16  # prev_state
+HARD, VECTOR, SOFTIRQ, HRTIMER = LineKind
+NORMAL = 120
+LINUX = Recording("host", "6.1.0", "lttng-modules", (2, 13, 9), is_monotonic=True, families=tuple(Family))
+
+
+class Scene:
+    """Threads are given by name, and `None` is the idle thread. Times count in `unit` ns, from 0 to `end`.
+
+    Each CPU's events must be written in time order.
+    """
+
+    def __init__(self, end=100, cpus=2, unit=1, without=(), **recording):
+        self.recording = replace(LINUX, families=tuple(f for f in Family if f not in without), **recording)
+        self.names = Names()
+        self.unit, self.end = unit, end
+        self.tids = {None: 0}
+        self.prios = {}
+        self.cpus = [SceneCpu(self, number) for number in range(cpus)]
+
+    def ns(self, time):
+        return CLOCK + round(time * self.unit)
+
+    def task(self, name, prefix=""):
+        """`worker#2` is a second thread called `worker`."""
+        return {
+            f"{prefix}tid": self.tids.setdefault(name, 99 + len(self.tids)),
+            f"{prefix}name": self.names.number((name or "swapper").partition("#")[0]),
+            f"{prefix}prio": self.prios.get(name, NORMAL),
+        }
+
+    def build(self, jobs=1, on_snapshot=None, batch=4096):
+        source = _Source(self, batch)
+        with tempfile.TemporaryDirectory() as folder:
+            show = on_snapshot and (lambda index: on_snapshot(Trace("scene", index, None, [])))
+            build_index(source, Path(folder), jobs, on_snapshot=show)
+            return Trace("scene", load_index(Path(folder)), None, [])
+
+
+class SceneCpu:
+    def __init__(self, scene, number):
+        self.scene, self.number = scene, number
+        self.current = None
+        self.rows, self.losses = [], []
+        self.has_stream = True
+        self.add(Record, Kind.COVERAGE_BEGIN, 0)
+
+    def add(self, layout, kind, time, **values):
+        values.update(time=self.scene.ns(time), kind=kind, cpu=self.number)
+        row = [int(values.pop(column, Missing.VALUE)) for column in layout.columns]
+        assert not values and (not self.rows or self.rows[-1][0] <= row[0])
+        self.rows.append(row + [Missing.VALUE] * (RECORD_WIDTH - len(row)))
+        return self
+
+    def has(self, thread):
+        """The thread is on the CPU, with no event to say so."""
+        self.current = thread
+        return self
+
+    def switch(self, time, to, leaving=SLEEPING):
+        previous, self.current, task = self.current, to, self.scene.task
+        state = leaving if previous else RUNNABLE
+        return self.add(Switch, Kind.SWITCH, time, **task(previous, "prev_"), **task(to, "next_"), prev_state=state)
+
+    def preempt(self, time, by):
+        return self.switch(time, by, RUNNABLE)
+
+    def waking(self, time, thread, target=None, kind=Kind.WAKING):
+        target = self.number if target is None else target
+        return self.add(Task, kind, time, **self.scene.task(thread), target_cpu=target)
+
+    def wakeup(self, time, thread, target=None):
+        return self.waking(time, thread, target, Kind.WAKEUP)
+
+    def wake(self, time, thread, target=None):
+        return self.waking(time, thread, target).wakeup(time, thread, target)
+
+    def migrate(self, time, thread, origin, target):
+        return self.add(Task, Kind.MIGRATE, time, **self.scene.task(thread), origin_cpu=origin, target_cpu=target)
+
+    def set_priority(self, time, thread, prio):
+        self.scene.prios[thread] = prio
+        return self.add(Task, Kind.SET_PRIORITY, time, **self.scene.task(thread))
+
+    def fork(self, time, child, **values):
+        task, parent = self.scene.task(child), self.scene.task(self.current)
+        values = {"process": task["tid"], "parent_tid": parent["tid"], **values}
+        return self.add(Birth, Kind.FORK, time, tid=task["tid"], name=parent["name"], **values)
+
+    def exec(self, time, filename, tid=None):
+        old = self.scene.tids[self.current]
+        self.scene.tids[self.current] = tid or old
+        return self.add(Task, Kind.EXEC, time, tid=tid or old, old_tid=old, filename=self.scene.names.number(filename))
+
+    def exit(self, time):
+        return self.add(Task, Kind.EXIT, time, **self.scene.task(self.current))
+
+    def dump(self, time, thread, status, **values):
+        task = self.scene.task(thread)
+        values = {"process": task["tid"], "is_kernel": 0, **values}
+        return self.add(Birth, Kind.DUMP_THREAD, time, tid=task["tid"], name=task["name"], status=status, **values)
+
+    def call(self, time, syscall):
+        return self.add(Named, Kind.SYSCALL_ENTRY, time, name=self.scene.names.number(syscall))
+
+    def returns(self, time):
+        return self.add(Record, Kind.SYSCALL_EXIT, time)
+
+    def enter(self, time, kind, number, name=None):
+        name = self.scene.names.number(name or "eth0") if kind in (HARD, VECTOR) else Missing.VALUE
+        return self.add(Interrupt, Kind.INTERRUPT_ENTRY, time, line_kind=kind, number=number, name=name)
+
+    def leave(self, time, kind, number, ret=1):
+        ret = ret if kind == HARD else Missing.VALUE
+        return self.add(Interrupt, Kind.INTERRUPT_EXIT, time, line_kind=kind, number=number, ret=ret)
+
+    def irq(self, begin, end, number=9, name=None, ret=1):
+        return self.enter(begin, HARD, number, name).leave(end, HARD, number, ret)
+
+    def softirq(self, begin, end, vector=3):
+        return self.enter(begin, SOFTIRQ, vector).leave(end, SOFTIRQ, vector)
+
+    def raises(self, time, vector):
+        return self.add(Interrupt, Kind.SOFTIRQ_RAISE, time, line_kind=SOFTIRQ, number=vector)
+
+    def arm(self, time, deadline, timer=1, offset=0):
+        """`offset` is how far the timer's clock is ahead of the trace's."""
+        return self.add(Interrupt, Kind.TIMER_START, time, timer=timer, timer_time=self.scene.ns(deadline) + offset)
+
+    def expire(self, time, timer=1, offset=0, now=None, callback=0xF00):
+        now = self.scene.ns(time if now is None else now) + offset
+        values = {"line_kind": HRTIMER, "number": callback, "timer": timer, "timer_time": now}
+        return self.add(Interrupt, Kind.INTERRUPT_ENTRY, time, **values)
+
+    def expired(self, time, timer=1):
+        return self.add(Interrupt, Kind.INTERRUPT_EXIT, time, line_kind=HRTIMER, timer=timer)
+
+    def timer_wakes(self, time, thread, timer=1, **expiry):
+        return self.expire(time, timer, **expiry).wake(time, thread).expired(time, timer)
+
+    def disk_wakes(self, time, thread, target=None):
+        self.enter(time, HARD, 14, "ahci").add(Named, Kind.DISK_DONE, time, number=8 << 20)
+        return self.wake(time, thread, target).leave(time, HARD, 14)
+
+    def discards(self, begin, end, reason=LossReason.DISCARDED):
+        self.losses.append(Loss(self.number, self.scene.ns(begin), self.scene.ns(end), reason, events=1))
+        return self.add(LossRecord, Kind.LOSS, begin, end=self.scene.ns(end))
+
+    def stops(self, time):
+        return self.add(Record, Kind.COVERAGE_END, time)
+
+    def gap(self, begin, end):
+        return self.stops(begin).discards(begin, end, LossReason.MISSING).add(Record, Kind.COVERAGE_BEGIN, end)
+
+
+class _Stream:
+    is_primary = True
+
+    def __init__(self, cpu, batch):
+        self.cpus, self._losses, self._batch = [cpu.number], cpu.losses, batch
+        rows = cpu.rows
+        if rows[-1][1] != Kind.COVERAGE_END:
+            rows = [*rows, [cpu.scene.ns(cpu.scene.end), Kind.COVERAGE_END, *rows[0][2:]]]
+        self._rows = np.array(rows, np.int64)
+
+    def batches(self, log):
+        times, kinds = self._rows[:, :2].T
+        is_mark = kinds >= Kind.COVERAGE_BEGIN
+        log.counts = Counter(Kind(kind).name for kind in kinds[~is_mark])
+        log.pieces.append(Piece(0, 0, 0, 0, 0, 0, self.cpus[0], int(times[0]), int(times[-1]), log.counts.total()))
+        log.losses += self._losses
+        edges = (times[kinds == kind].tolist() for kind in (Kind.COVERAGE_BEGIN, Kind.COVERAGE_END))
+        log.coverage += zip(*edges, strict=True)
+        starts = is_mark | np.roll(is_mark, 1) | (np.arange(len(times)) % self._batch == 0)
+        yield from np.split(self._rows.copy(), np.flatnonzero(starts)[1:])
+
+
+class _Source:
+    identity, reader, epoch_offset_ns, size = "scene", "native", 0, 1
+
+    def __init__(self, scene, batch):
+        self.recording, self.names, self.warnings = scene.recording, scene.names, []
+        self.streams = [_Stream(cpu, batch) for cpu in scene.cpus if cpu.has_stream]
+
+
+def thread(trace, name):
+    (found,) = find_threads(trace, name)
+    return found
+
+
+def columns(table, track, *names):
+    """Some columns of all of a track's spans."""
+    return table.rows(track, 0, 1 << 62)[list(names)].tolist()
+
+
+def statuses(trace, name, unit=1):
+    """From when the thread had which status, up to the last instant."""
+    spans = columns(trace.thread_spans, thread(trace, name), "begin", "end", "state")
+    return [(begin / unit, state) for begin, _, state in spans if begin < trace.whole.end]
+
+
+def delays(trace, name, unit=1):
+    return [(begin / unit, end / unit) for begin, end in columns(trace.delays, thread(trace, name), "begin", "end")]
+
+
+def anomalies(trace):
+    return columns(trace.anomalies, None, "begin", "state")
