@@ -25,6 +25,10 @@ fuzz: $(VENV)/.installed
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check atheris
 	tests/fuzz/run $(BIN)/python $(FUZZ_SECONDS) $(FUZZ_TARGETS)
 
+# For example: make bench ARGS='--trace DIR --large DIR --runs 3'
+bench: build
+	@$(BIN)/python -m tests.benchmarks $(ARGS)
+
 clean:
 	rm -rf $(VENV) build dist *.egg-info
 	find analyses -name '*.so' -delete

@@ -1,0 +1,149 @@
+"""Measures lttui beside other readers, and prints the tables of docs/performance.md."""
+
+import argparse
+import compileall
+import json
+import os
+import platform
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from tests.benchmarks.measure import OPEN_FILES, Case, folder_bytes, limit_open_files, race
+
+LTTUI = [sys.executable, "-m", "tui"]
+SYSTEM_PYTHON = "/usr/bin/python3"  # distributions build bt2 for this one only
+BT2_READ = """
+import sys, bt2
+for message in bt2.TraceCollectionMessageIterator(sys.argv[1]):
+    if type(message) is bt2._EventMessageConst:
+        message.default_clock_snapshot.value, message.event.name
+"""
+PARTS = ["main", "small", "large", "wide", "app"]
+ROOT = Path(__file__).parents[2]
+TOUR = ROOT / "traces/tour"
+# CPUs, threads, turns of each thread, and stream files.
+BUSY = (4, 400, 1500, 4)
+WIDE = (256, 100_000, 4, 5000)
+
+
+class Subject:
+    """A trace, with a cache of its own. Indexing it once also brings it into the page cache."""
+
+    def __init__(self, path, scratch):
+        self.path = path
+        self.cache = Path(tempfile.mkdtemp(dir=scratch))
+        self.streams = min(path.rglob("metadata")).parent
+        report = subprocess.run(self.command("cpus"), stdout=subprocess.PIPE, check=True)
+        self.facts = json.loads(report.stdout)["trace"]
+        self.size, self.index_size = folder_bytes(path), folder_bytes(self.cache)
+        self.cold = self.lttui("triage", is_cold=True)
+        self.cached = self.lttui("triage")
+
+    def command(self, name):
+        return [*LTTUI, name, self.path, "--json", "--cache-dir", self.cache]
+
+    def lttui(self, name, is_cold=False):
+        label = f"`lttui {name} --json`, {'empty cache' if is_cold else 'cached'}"
+        return Case(label, self.command(name), self.cache if is_cold else None)
+
+    def babeltrace(self):
+        return installed(Case("`babeltrace2 -o dummy`", ["babeltrace2", self.streams, "-o", "dummy"]))
+
+    def slow_readers(self):
+        bt2 = Case("bt2, names and times only", [SYSTEM_PYTHON, "-c", BT2_READ, self.streams])
+        analyses = Case("`lttng-schedtop`", ["lttng-schedtop", "--no-progress", "--no-intersection", self.streams])
+        return installed(bt2, SYSTEM_PYTHON, "-c", "import bt2") + installed(analyses)
+
+    def measure(self, others, ours, runs):
+        """Prints a row for each case. Its speed is relative to the first of `others`."""
+        race(others + ours, runs)
+        events, files = self.facts["events"], sum(path.is_file() for path in self.streams.iterdir()) - 1
+        about = f"{events:,} events, {self.facts['cpus']} CPUs, {files:,} files, {megabytes(self.size)}"
+        print(f"| **{self.path.name}**: {about}; index {megabytes(self.index_size)} | | | | |")
+        for case in others + ours:
+            speed = f"{others[0].seconds / case.seconds:.3g}x" if others else "-"
+            times = f"{case.seconds:.2f} s | {case.cpu_seconds:.2f} s"
+            print(f"| {case.label} | {times} | {megabytes(case.peak_bytes)} | {speed} |", flush=True)
+
+
+def installed(case, *probe):
+    if shutil.which(case.command[0]) and not (probe and subprocess.run(probe, capture_output=True).returncode):
+        return [case]
+    print(f"left out, as it is not installed: {case.label}", file=sys.stderr)
+    return []
+
+
+def megabytes(size):
+    return f"{size / 1e6:,.0f} MB" if size >= 1e7 else f"{size / 1e6:.1f} MB"
+
+
+def generated(folder, sizes):
+    subprocess.run([sys.executable, "-m", "tests.benchmarks.generate", folder, *map(str, sizes)], check=True)
+    return folder
+
+
+def in_corpus(name):
+    corpus = os.environ.get("LTTUI_CORPUS")
+    return Path(corpus, name) if corpus and Path(corpus, name).is_dir() else None
+
+
+def describe_machine(runs):
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    cores = f"{len(os.sched_getaffinity(0))} cores of {model[1] if model else platform.machine()}"
+    return f"{cores}, Python {platform.python_version()}; medians of {runs}, with at most {OPEN_FILES:,} open files."
+
+
+def parse_arguments():
+    parser = argparse.ArgumentParser("python -m tests.benchmarks", description=__doc__)
+    parser.add_argument("--trace", type=Path, default=in_corpus("bulk"), help="the main trace; else one is generated")
+    parser.add_argument("--small", type=Path, default=in_corpus("ref-16-cores-rt") or TOUR, help="for the slow readers")
+    parser.add_argument("--large", type=Path, help="one like the main trace, but many times as long")
+    parser.add_argument("--runs", type=int, default=5)
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
+    return parser.parse_args()
+
+
+def run(arguments, scratch):
+    parts, runs, notes = arguments.only, arguments.runs, []
+    large = arguments.large if {"large", "app"} & set(parts) else None
+    print(describe_machine(runs), end="\n\n")
+    print("| Trace and command | Time | CPU time | Peak memory | Speed |\n|---|--:|--:|--:|--:|")
+    path = arguments.trace or ({"main", "app"} & set(parts) and generated(scratch / "busy", BUSY))
+    main = Subject(path, scratch) if "main" in parts else None
+    if main:
+        ours = [main.cold, main.cached, main.lttui("irqs", is_cold=True), main.lttui("threads")]
+        main.measure(main.babeltrace(), ours, runs)
+    if "small" in parts:
+        small = Subject(arguments.small, scratch)
+        small.measure(small.babeltrace() + small.slow_readers(), [small.cold, small.cached], runs)
+    if large and "large" in parts:
+        subject = Subject(large, scratch)
+        subject.measure(subject.babeltrace(), [subject.cold, subject.cached, subject.lttui("irqs")], runs)
+        shutil.rmtree(subject.cache)
+        if main:
+            notes.append(
+                f"With {subject.facts['events'] / main.facts['events']:.1f} times the events of {main.path.name}, "
+                f"a triage with an empty cache takes {subject.cold.seconds / main.cold.seconds:.1f} times the time "
+                f"and {subject.cold.peak_bytes / main.cold.peak_bytes:.2f} times the memory."
+            )
+    wide = generated(scratch / "wide", WIDE) if {"wide", "app"} & set(parts) else None
+    if "wide" in parts:
+        subject = Subject(wide, scratch)
+        subject.measure([], [subject.cold, subject.cached, *map(subject.lttui, ("cpus", "irqs", "threads"))], runs)
+    print("", *notes, sep="\n", end="\n\n" if notes else "", flush=True)
+    if "app" in parts:
+        traces = filter(None, (TOUR, path, large, wide))
+        private = {**os.environ, "XDG_CACHE_HOME": str(scratch / "app"), "XDG_STATE_HOME": str(scratch / "app")}
+        subprocess.run([sys.executable, "-m", "tests.benchmarks.app", *traces], env=private, check=True)
+
+
+if __name__ == "__main__":
+    limit_open_files()
+    for package in ("analyses", "tui"):  # as an installer does; PYTHONDONTWRITEBYTECODE would slow every start
+        compileall.compile_dir(ROOT / package, quiet=1)
+    with tempfile.TemporaryDirectory(prefix="lttui-bench-") as folder:
+        run(parse_arguments(), Path(folder))
