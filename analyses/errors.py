@@ -15,6 +15,14 @@ class UnsupportedError(TraceError):
     """The trace is valid CTF, but uses a feature that the built-in decoder lacks."""
 
 
+class Bt2Error(TraceError):
+    """Babeltrace refused the trace, or crashed on it."""
+
+    def __init__(self, root: Path, cause: str) -> None:
+        self.failure = f"bt2 cannot read {root} ({cause})"
+        super().__init__(f"{self.failure}; leave out --reader bt2")
+
+
 class LimitError(TraceError):
     """The input is past one of the limits in `analyses.limits`."""
 

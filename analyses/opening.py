@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from analyses.errors import BrokenIndexError, SeveralTracesError, TraceError, UnsupportedError
+from analyses.errors import BrokenIndexError, Bt2Error, SeveralTracesError, TraceError, UnsupportedError
 from analyses.folders import cache_folder, make_private
 from analyses.index.cache import DEFAULT_LIMIT, Cache
 from analyses.index.format import VERSION
@@ -98,15 +98,18 @@ class _Opening:
             error.choices = [(self._path / path.relative_to(root), about) for path, about in error.choices]
             raise
         except UnsupportedError as error:
-            from analyses.ctf.bt2_reader import find_python
-
-            if self._options.reader == "bt2" or find_python() is None:
-                raise UnsupportedError(
-                    f"{error}, which lttui's own decoder lacks; install Babeltrace 2's Python bindings "
-                    "(python3-bt2 on Debian and Ubuntu), and lttui will use them"
-                ) from None
-            self._build(name, "bt2", f"{error}, which lttui's own decoder lacks, so it was read with bt2")
+            self._fall_back(name, f"{error}, which lttui's own decoder lacks")
         return self._trace(load_index(self._cache.folder / name))
+
+    def _fall_back(self, name: str, lack: str) -> None:
+        from analyses.ctf.bt2_reader import INSTALL, find_python
+
+        if find_python() is None:
+            raise UnsupportedError(f"{lack}; {INSTALL}, and lttui will use them") from None
+        try:
+            self._build(name, "bt2", f"{lack}, so it was read with bt2")
+        except Bt2Error as error:
+            raise UnsupportedError(f"{lack}, and {error.failure}; try a later python3-bt2 (CTF 2 needs 2.1)") from None
 
     def _root(self) -> Path:
         """The folder to search."""
@@ -157,13 +160,13 @@ class _Opening:
 
         if reader == "native":
             return choose_trace(self._path, self._folders)
-        from analyses.ctf.bt2_reader import transcode
+        from analyses.ctf.bt2_reader import load_transcoded, transcode
 
         name = f"files-{self._key}"
         if self._cache.find(name) is None:
             with self._writable_cache().draft(name) as draft:
-                transcode(self._path, self._folders, draft)
-        return choose_trace(self._path, find_folders(self._cache.folder / name))
+                transcode(self._path, self._folders, draft, self._on_progress)
+        return load_transcoded(self._path, self._cache.folder / name)
 
     def _build(self, name: str, reader: Reader, *notes: str) -> None:
         from analyses.ctf.source import CtfSource

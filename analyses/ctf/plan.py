@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from analyses.ctf.fields import (
+    WRAPPER,
     Array,
     FieldClass,
     Float,
@@ -176,14 +177,20 @@ class Planner:
                 members: _Members = {}
                 self._enclosing[-1][name] = members
                 self._enclosing.append(members)
+                first_free = self._next_register
                 for member_name, member in field.members:
                     self._field(member_name, member)
                 self._enclosing.pop()
+                if members.pop(WRAPPER, None):  # nothing outside refers to it
+                    members.clear()
+                    self._next_register = first_free
 
     def _inner(self, name: str, field: FieldClass) -> None:
         """An element or an option. A path may lead through it, but only from inside."""
+        first_free = self._next_register
         self._field(name, field)
         self._enclosing[-1].pop(name, None)
+        self._next_register = first_free
 
     def _integer(self, name: str, field: Integer, capture: Capture | None) -> None:
         if field.bits > 64:
@@ -253,6 +260,7 @@ class Planner:
         self._inner(name, element)
         self._emit(Step(Op.JUMP, target=top))
         loop.target = self._label()
+        self._next_register = counter
 
     def _variant(self, name: str, field: Variant) -> None:
         selector = self._resolve(field.selector)

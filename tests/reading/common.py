@@ -1,0 +1,93 @@
+"""What the tests of reading share."""
+
+import resource
+import shutil
+import subprocess
+import sys
+
+from analyses.events import EventFilter, events
+from analyses.kernel.tables import TABLES, Change
+from analyses.opening import Options, open_trace
+from tests.support.ctf_writer import Shape, TraceWriter
+from tests.support.needs import ROOT, trace_path
+
+MS = 1_000_000
+SMALL_PACKETS = Shape(packet_bytes=1024)
+
+
+def opened(path, **options):
+    return open_trace(path, Options(**options))
+
+
+def copy_of(name, folder):
+    return shutil.copytree(trace_path(name), folder / name, copy_function=shutil.copyfile)
+
+
+def listed(trace):
+    """Every event, with its time on the trace's own clock."""
+    start = trace.facts.start_clock_ns
+    return [(start + e.place.time, e.cpu, e.name, e.text) for e in events(trace, trace.whole, EventFilter())]
+
+
+def spans(trace):
+    """All that the trackers made of a trace."""
+    tables = (trace.cpu_spans, trace.thread_spans, trace.frames, trace.delays, trace.stalls, trace.queues)
+    tables += (trace.changes, trace.anomalies)
+    found = {
+        name: sorted(row for rows in table.scan(None, 0, trace.whole.end + 1) for row in rows.tolist())
+        for name, table in zip(TABLES, tables, strict=True)
+    }
+    # Names are numbered in whichever order the decoding threads meet them.
+    names = trace.facts.names
+    found["change"] = [
+        (*row[:4], *(names[max(number, 0)] for number in row[4:])) if row[3] == Change.EXEC else row
+        for row in found["change"]
+    ]
+    return found
+
+
+def write_busy(folder, cpus=2, rounds=100, shape=SMALL_PACKETS, **more):
+    """Each millisecond, on each CPU, a thread is woken, waits 10 us, runs, and goes back to sleep."""
+    with TraceWriter(folder, cpus, shape, **more) as writer:
+        for time in range(0, rounds * MS, MS):
+            add_round(writer, time)
+    return writer
+
+
+def add_round(writer, time):
+    for cpu in writer.streams:
+        writer.wake(time, cpu, 100 + cpu)
+        writer.switch(time + 10_000, cpu, 0, 100 + cpu)
+        writer.switch(time + 500_000, cpu, 100 + cpu, 0)
+
+
+def patch(path, offset, data):
+    with path.open("r+b") as file:
+        file.seek(offset)
+        file.write(data)
+
+
+def edit_metadata(kernel, old, new):
+    text = (kernel / "metadata").read_text()
+    assert old in text
+    (kernel / "metadata").write_text(text.replace(old, new, 1))
+
+
+def command(*arguments):
+    return [sys.executable, "-m", "tui", *map(str, arguments)]
+
+
+def lttui(*arguments, **limits):
+    """Runs the command under resource limits, such as `nofile=1024`."""
+
+    def set_limits():
+        for name, value in limits.items():
+            resource.setrlimit(getattr(resource, f"RLIMIT_{name.upper()}"), (value, value))
+
+    return subprocess.run(command(*arguments), cwd=ROOT, capture_output=True, text=True, preexec_fn=set_limits)
+
+
+def refusal(done):
+    """The one line that a refused command printed."""
+    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1), done.stderr
+    return done.stderr
