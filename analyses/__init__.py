@@ -1,10 +1,4 @@
-"""Kernel trace analysis. The names in `__all__` are public, and docs/api.md describes them; all else is private.
-
-import analyses
-
-for finding in analyses.open_trace("traces/tour").triage(limit=3):
-    print(finding.summary)
-"""
+"""Kernel trace analysis. The names in `__all__` are public, and docs/api.md describes them; all else is private."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING
@@ -24,6 +18,7 @@ if TYPE_CHECKING:
         open_trace,
     )
 
+__version__ = "0.1.0"
 __all__ = [
     "Cause",
     "CpuSnapshot",

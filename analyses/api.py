@@ -7,17 +7,17 @@ from pathlib import Path
 from typing import Literal
 
 from analyses import health, opening
+from analyses.choosing import Time, check_cpu, chosen_threads, range_in, time_in
 from analyses.cpus import CpuUsage, cpu_at, cpu_usage
 from analyses.errors import TraceError
 from analyses.event_rows import EventRow, event_row
 from analyses.events import EventFilter, events
 from analyses.export.tables import TABLES, Batch, batches
-from analyses.findings import FindingRow, finding_row, findings_at, victims
+from analyses.findings import FindingRow, finding_row, findings_at
 from analyses.irqs import IrqFilter, IrqStats, irq_stats
 from analyses.kernel.tables import CpuState, ThreadId
 from analyses.summary import TraceSummary, summarize
 from analyses.threads import ThreadStats, find_threads, thread_stats
-from analyses.times import Range
 from analyses.trace import Trace
 from analyses.triage.delay import Cause
 from analyses.triage.ranking import Selection, triage
@@ -36,7 +36,6 @@ __all__ = [
     "open_trace",
 ]
 
-Time = int | str  # nanoseconds from the first event, or text as `--begin` takes it
 TableName = Literal["cpu_spans", "thread_spans", "interrupts", "delays"]
 
 
@@ -71,11 +70,11 @@ class KernelTrace:
 
     def state_at(self, time: Time) -> list[CpuSnapshot]:
         """What each CPU was doing. Outside the trace that is `unknown`."""
-        return [self._snapshot(cpu, self._ns(time)) for cpu in self._trace.cpus]
+        return [self._snapshot(cpu, time_in(self._trace, time)) for cpu in self._trace.cpus]
 
     def cpus(self, begin: Time | None = None, end: Time | None = None) -> list[CpuUsage]:
         """Time per state on each CPU."""
-        return cpu_usage(self._trace, self._range(begin, end))
+        return cpu_usage(self._trace, range_in(self._trace, begin, end))
 
     def irqs(
         self,
@@ -87,23 +86,25 @@ class KernelTrace:
         max_ns: int | None = None,
     ) -> list[IrqStats]:
         """Statistics of each interrupt line, over the instances that pass the filters."""
-        return irq_stats(self._trace, self._range(begin, end), IrqFilter(cpu, min_ns, max_ns))
+        check_cpu(self._trace, cpu)
+        return irq_stats(self._trace, range_in(self._trace, begin, end), IrqFilter(cpu, min_ns, max_ns))
 
     def threads(self, begin: Time | None = None, end: Time | None = None) -> list[ThreadStats]:
         """Time per status, switches and wake-up latency of each thread."""
-        return thread_stats(self._trace, self._range(begin, end))
+        return thread_stats(self._trace, range_in(self._trace, begin, end))
 
     def events(
         self, begin: Time | None = None, end: Time | None = None, *, name: str = "*", cpu: int | None = None
     ) -> Iterator[EventRow]:
         """Raw events in time order, decoded as they are asked for. `name` may hold wildcards."""
-        return map(event_row, events(self._trace, self._range(begin, end), EventFilter((name,), cpu)))
+        check_cpu(self._trace, cpu)
+        return map(event_row, events(self._trace, range_in(self._trace, begin, end), EventFilter((name,), cpu)))
 
     def table(self, name: TableName, begin: Time | None = None, end: Time | None = None) -> Iterator[Batch]:
         """One of the tables that `lttui export` writes, as batches: dicts of NumPy masked arrays."""
         if name not in TABLES:
             raise TraceError(f"there is no table {name!r}; the tables are {', '.join(TABLES)}")
-        return batches(self._trace, name, self._range(begin, end))
+        return batches(self._trace, name, range_in(self._trace, begin, end))
 
     def triage(
         self,
@@ -117,20 +118,16 @@ class KernelTrace:
         limit: int = 20,
     ) -> list[FindingRow]:
         """What was late and why, worst first. `thread` and `process` are names or ids."""
+        check_cpu(self._trace, cpu)
         threads, processes = ([] if name is None else [str(name)] for name in (thread, process))
-        selection = Selection(self._range(begin, end), victims(self._trace, threads, processes), cpu, min_ns)
+        victims = chosen_threads(self._trace, threads, processes)
+        selection = Selection(range_in(self._trace, begin, end), victims, cpu, min_ns)
         return [finding_row(finding) for finding in triage(self._trace, selection, max(limit, 20)).findings[:limit]]
 
     def explain(self, thread: str | int, at: Time) -> FindingRow | None:
         """The wait that a thread is in at some time, whether or not triage lists it. None if it is in none."""
-        findings, notes = findings_at(self._trace, find_threads(self._trace, str(thread)), self._ns(at))
+        findings, notes = findings_at(self._trace, find_threads(self._trace, str(thread)), time_in(self._trace, at))
         return None if notes else finding_row(findings[0])
-
-    def _ns(self, time: Time) -> int:
-        return self._trace.parse_time(time) if isinstance(time, str) else int(time)
-
-    def _range(self, begin: Time | None, end: Time | None) -> Range:
-        return self._trace.range(*(None if time is None else self._ns(time) for time in (begin, end)))
 
     def _snapshot(self, cpu: int, time: int) -> CpuSnapshot:
         trace, moment = self._trace, cpu_at(self._trace, cpu, time)

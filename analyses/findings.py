@@ -1,16 +1,16 @@
 """Triage's findings as plain values, for reports and the API."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from analyses.errors import TraceError
-from analyses.threads import find_process, find_threads
 from analyses.times import format_time
 from analyses.trace import Trace
 from analyses.triage import wording
 from analyses.triage.delay import Cause
 from analyses.triage.lookup import finding_at, finding_before
 from analyses.triage.ranking import Finding
+
+_PRINTED_NS = 1000
 
 
 @dataclass(frozen=True)
@@ -58,18 +58,20 @@ def finding_row(finding: Finding) -> FindingRow:
     )
 
 
-def victims(trace: Trace, threads: Sequence[str], processes: Sequence[str]) -> list[int] | None:
-    """The threads that match both lists of names or ids. None, for all, if both are empty."""
-    filters = ((find_threads, threads), (find_process, processes))
-    chosen = [{found for name in names for found in find(trace, name)} for find, names in filters if names]
-    return sorted(set.intersection(*chosen)) if chosen else None
+def _finding_from(trace: Trace, thread: int, time: int) -> Finding | None:
+    """Reports cut times to the microsecond, so a pasted one is just before the wait that it stands for."""
+    if time % _PRINTED_NS == 0:
+        later = finding_at(trace, thread, min(time + _PRINTED_NS - 1, trace.whole.end))
+        if later and later.worst.wait.begin >= time:
+            return later
+    return finding_at(trace, thread, time)
 
 
 def findings_at(trace: Trace, threads: list[int], time: int) -> tuple[list[Finding], list[str]]:
     """The waits that these threads are in; failing that, the last that one was in, and a note to say so."""
     if not trace.whole.begin <= time <= trace.whole.end:
         raise TraceError(f"that time is outside the trace, {trace.describe_extent()}")
-    found = [finding for thread in threads if (finding := finding_at(trace, thread, time))]
+    found = [finding for thread in threads if (finding := _finding_from(trace, thread, time))]
     if found:
         return sorted(found, key=lambda finding: finding.rank), []
     earlier = [finding for thread in threads if (finding := finding_before(trace, thread, time))]

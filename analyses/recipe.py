@@ -30,13 +30,19 @@ _EVENTS = {
 }
 # Each level records its own events and those of the levels before it.
 _ADDED_BY = {
-    "scheduler": ("Scheduler, the cheapest: who waited for a CPU, and who held it", list(_EVENTS)[:6]),
-    "interrupts": ("With interrupts and timers: slow handlers and late timers too", list(_EVENTS)[6:11]),
-    "full": ("With syscalls and disk, the costliest: why a thread was blocked too", [Family.DISK, Family.SYSCALLS]),
+    "scheduler": (
+        "The cheapest: who waited for a CPU, and who held it",
+        [Family.SWITCHES, Family.WAKERS, Family.WAKEUPS, Family.MIGRATIONS, Family.PROCESSES, Family.STATE_DUMP],
+    ),
+    "interrupts": (
+        "Adds slow interrupt handlers and late timers",
+        [Family.HARD_IRQS, Family.SOFTIRQS, Family.RAISES, Family.TIMERS, Family.VECTORS],
+    ),
+    "full": ("The costliest: adds syscalls and disk, for blocked threads", [Family.DISK, Family.SYSCALLS]),
 }
 LEVELS = list(_ADDED_BY)
-_NAME_FOLDER = 'trace="$PWD/trace-$(date +%Y%m%d-%H%M%S)"'
-_SAY_NEXT = 'echo "Now run: lttui $trace"'
+_CHOOSE_NAME = "name=lttui-$(date +%Y%m%d-%H%M%S)"
+_SAY_NEXT = '[ -d "$name" ] && echo "Now run: lttui $name"'
 
 
 def _event_list(families: list[Family], is_perf: bool) -> str:
@@ -59,40 +65,49 @@ def enable_command(recording: Recording, families: list[Family]) -> str:
     return command
 
 
-def _levels_up_to(level: str) -> list[tuple[str, str, list[Family]]]:
-    return [(name, *_ADDED_BY[name]) for name in LEVELS[: LEVELS.index(level) + 1]]
+def _levels_up_to(level: str) -> list[tuple[str, list[Family]]]:
+    """Each one's comment, and what it adds."""
+    return [
+        (f"# Level {name}. {_ADDED_BY[name][0]}.", _ADDED_BY[name][1]) for name in LEVELS[: LEVELS.index(level) + 1]
+    ]
 
 
-# A recipe may be pasted or piped into a shell. So each command names its session, and touches no other.
+def _interruptible(command: str) -> list[str]:
+    """Without the trap, Ctrl-C or a dropped connection would end the script and leave the tracer filling the disk."""
+    return ["# Ctrl-C ends the wait early, and keeps the trace.", "trap : INT HUP TERM", command, "trap - INT HUP TERM"]
+
+
+# A recipe may be pasted or piped into a shell. So each command names its session, a new one, and touches no other.
 # Interactive zsh runs comments as commands, so they hold no separators or unpaired quotes.
 def lttng_recipe(level: str, snapshot: bool, seconds: int) -> list[str]:
     lines = [
-        _NAME_FOLDER,
-        f'lttng create lttui {"--snapshot " * snapshot}--output="$trace"',
-        "lttng enable-channel -k -s lttui --subbuf-size=2M --num-subbuf=8 lttui",
+        _CHOOSE_NAME,
+        f'lttng create "$name" {"--snapshot " * snapshot}--output="$PWD/$name"',
+        'lttng enable-channel -k -s "$name" --subbuf-size=2M --num-subbuf=8 lttui',
     ]
-    for name, purpose, families in _levels_up_to(level):
-        lines += ["", f"# {purpose}. --level {name} stops here."]
-        lines += (line for family in families for line in _enable_lines([family], "-k -s lttui -c lttui"))
-    lines += ["", "lttng start lttui", "# Wait until the problem has happened.", f"sleep {seconds}"]
-    if snapshot:
-        lines += ["lttng regenerate statedump -s lttui", "lttng snapshot record -s lttui"]
-    return [*lines, "lttng stop lttui", "lttng destroy lttui", _SAY_NEXT]
+    for comment, families in _levels_up_to(level):
+        lines += ["", comment]
+        lines += (line for family in families for line in _enable_lines([family], '-k -s "$name" -c lttui'))
+    lines += ["", *_interruptible(f'lttng start "$name" && sleep {seconds}')]
+    if snapshot:  # the ring has long since overwritten the first list of threads
+        lines += ['lttng regenerate statedump -s "$name"', 'lttng snapshot record -s "$name"']
+    return [*lines, 'lttng stop "$name"', 'lttng destroy "$name"', _SAY_NEXT]
 
 
 def perf_recipe(level: str, seconds: int) -> list[str]:
-    lines = [_NAME_FOLDER, "events=sched:sched_switch"]
-    for name, purpose, families in _levels_up_to(level):
-        lines.append(f"# {purpose}. --level {name} stops here.")
+    lines = [_CHOOSE_NAME]
+    for comment, families in _levels_up_to(level):
+        lines += ["", comment]
         for family in families:
-            if family != Family.SWITCHES and (names := _EVENTS[family][True]):
+            if names := _EVENTS[family][True]:
                 # perf gives up if one event is unknown.
                 condition = '[ "$(uname -m)" != x86_64 ] || ' * (family == Family.VECTORS)
-                lines.append(f'{condition}events="$events,{names}"')
+                lines.append(f'{condition}events="{"$events," * (family != Family.SWITCHES)}{names}"')
     return [
         *lines,
-        f'perf record -a -k mono -m 16M -o "$trace.data" -e "$events" -- sleep {seconds}',
-        'perf data convert -i "$trace.data" --to-ctf "$trace"',
+        "",
+        *_interruptible(f'perf record -a -k mono -m 16M -o "$name.data" -e "$events" -- sleep {seconds}'),
+        'perf data convert -i "$name.data" --tod --to-ctf "$name"',
         _SAY_NEXT,
     ]
 
@@ -103,10 +118,11 @@ def overview(seconds: int) -> list[str]:
     plain = lttng_recipe(LEVELS[-1], False, seconds)
     perf_commands = [line for line in perf_recipe(LEVELS[-1], seconds) if line.startswith("perf ")]
     return [
-        f"# Run as root. This records for {seconds} s at the highest of three costs. Leave out a block to pay less.",
+        f"# Run as root. This records for {seconds} s at the highest of three costs.",
+        f"# To pay less: lttui recipe --level {' or '.join(LEVELS[:-1])}",
         *plain,
         "",
-        "# For a rare problem, keep only the latest events, in memory: lttui recipe --snapshot",
+        "# For a rare problem, keep only the latest events: lttui recipe --snapshot",
         "# It changes or adds these commands:",
         *(f"#   {line}" for line in snapshot if line not in plain),
         "# Without the LTTng kernel modules, record with perf: lttui recipe --perf",

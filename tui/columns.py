@@ -1,5 +1,6 @@
 """The columns of each table, shared by the reports and the panes."""
 
+import textwrap
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from analyses.times import format_length, format_time
 
 NOT_RECORDED = "-"
 _ROWS_MEASURED = 2000
+_GAP = "  "
 
 
 @dataclass(frozen=True)
@@ -18,7 +20,7 @@ class Column:
     title: str
     show: Callable[[Any], str] = str
     is_text: bool = False
-    rank: int = 0  # a narrow pane drops the columns of the highest rank first
+    rank: int = 0  # a narrow table drops the columns of the highest rank first
 
     def cell(self, row: object) -> str:
         value = getattr(row, self.key)
@@ -103,14 +105,33 @@ def width_of(cell: str) -> int:
     return sum(0 if unicodedata.combining(char) else 1 + (unicodedata.east_asian_width(char) in "WF") for char in cell)
 
 
-def table_lines(columns: Sequence[Column], rows: Iterable[object]) -> Iterator[str]:
-    """A plain table. The first rows set the widths, so that an endless one can be printed as it comes."""
-    cells = chain([[column.title for column in columns]], ([column.cell(row) for column in columns] for row in rows))
-    first = list(islice(cells, _ROWS_MEASURED))
+def _fitting(columns: Sequence[Column], widths: list[int], room: int) -> list[int]:
+    """Which columns to show: all of rank 0, and then by rank each that still fits."""
+    kept: list[int] = []
+    for index in sorted(range(len(columns)), key=lambda index: columns[index].rank):
+        if not columns[index].rank or sum(widths[other] + len(_GAP) for other in kept) + widths[index] <= room:
+            kept.append(index)
+    return sorted(kept)
+
+
+def table_lines(columns: Sequence[Column], rows: Iterable[object], room: int | None = None) -> Iterator[str]:
+    """A plain table. The first rows set the widths, so that an endless one can be printed as it comes.
+
+    Columns that do not fit in `room` cells are left out, and named below the table.
+    """
+    rows = iter(rows)
+    first = [[column.title for column in columns]]
+    first += ([column.cell(row) for column in columns] for row in islice(rows, _ROWS_MEASURED))
     widths = [max(width_of(line[index]) for line in first) for index in range(len(columns))]
-    for line in chain(first, cells):
+    kept = list(range(len(columns))) if room is None else _fitting(columns, widths, room)
+    later = ([columns[index].cell(row) for index in kept] for row in rows)
+    for line in chain(([line[index] for index in kept] for line in first), later):
         padded = []
-        for column, width, cell in zip(columns, widths, line, strict=True):
-            padding = " " * (width - width_of(cell))
-            padded.append(cell + padding if column.is_text else padding + cell)
-        yield "  ".join(padded).rstrip()
+        for index, cell in zip(kept, line, strict=True):
+            padding = " " * (widths[index] - width_of(cell))
+            padded.append(cell + padding if columns[index].is_text else padding + cell)
+        yield _GAP.join(padded).rstrip()
+    if len(first) == 1:
+        yield "(no rows)"
+    elif room is not None and (hidden := [column.title for index, column in enumerate(columns) if index not in kept]):
+        yield from ("", *textwrap.wrap(f"--wide adds: {', '.join(hidden)}", room))

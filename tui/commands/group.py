@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 from click.shell_completion import CompletionItem
 
+from analyses import __version__
 from tui.commands import explore, export, report, tools, triage
 
 _DEFAULT = "open"
@@ -42,7 +43,7 @@ class _Group(click.Group):
     subcommand_metavar="[COMMAND] TRACE",
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-@click.version_option(package_name="lttui", message="lttui %(version)s")
+@click.version_option(__version__, message="lttui %(version)s")
 def cli() -> None:
     """Find what was late, and why, in a Linux kernel trace (LTTng, or perf converted to CTF).
 

@@ -1,9 +1,10 @@
 """Options that several commands share, and what they mean together."""
 
+import shutil
 import sys
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,7 +13,7 @@ import click
 
 from analyses.errors import TraceError
 from analyses.names import printable
-from analyses.times import Range, parse_length
+from analyses.times import GIGA, Range, parse_length
 
 if TYPE_CHECKING:
     from analyses.opening import Options
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 
 Command = Callable[..., None]
 _QUIET_S = 0.5  # indexing that ends sooner shows no progress
+_FAR_NS = 60 * GIGA  # a time of day in a log is good to the minute
 
 
 class Length(click.ParamType[int, str]):
@@ -42,18 +44,22 @@ class UserPath(click.Path):
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Path:
         if not str(value):
             self.fail("the path is empty.", param, ctx)
-        return Path(value).expanduser() if str(value).startswith("~/") else Path(value)
+        return Path(value).expanduser() if str(value).startswith("~/") else Path(value)  # as in --output=~/x
 
 
 cache_dir_option = click.option(
     "--cache-dir", type=UserPath(), envvar="LTTUI_CACHE_DIR", metavar="DIR", help="Keep indexes here."
 )
 cpu_option = click.option("--cpu", type=click.IntRange(0), metavar="N", help="Only this CPU.")
+thread_option = click.option("--thread", "-t", multiple=True, metavar="NAME_OR_TID", help="Only this thread.")
+process_option = click.option("--process", "-p", multiple=True, metavar="NAME_OR_PID", help="Only this process.")
 _OPENING: list[Callable[[Command], Command]] = [
     click.argument("trace", type=UserPath()),
-    click.option("--begin", metavar="TIME", help="From this time: 620ms, 1.5s, or a time of day or date."),
-    click.option("--end", metavar="TIME", help="Up to this time."),
-    click.option("--reader", type=click.Choice(["native", "bt2"]), default="native", help="Who decodes the trace."),
+    click.option("--begin", metavar="TIME", help="From this time: 620ms, 1.5s, 14:03:07.25, a date."),
+    click.option("--end", metavar="TIME", help="Up to this time; +50ms counts from --begin."),
+    click.option(
+        "--reader", type=click.Choice(["native", "bt2"]), default="native", help="bt2 is slower, but reads more."
+    ),
     click.option("--jobs", "-j", type=click.IntRange(1), metavar="N", help="Use at most N cores."),
     cache_dir_option,
     click.option(
@@ -69,6 +75,10 @@ _OUTPUT: list[Callable[[Command], Command]] = [
     click.option("--csv", "as_csv", is_flag=True, help="Print CSV."),
     click.option("--limit", "-n", type=click.IntRange(0), metavar="N", help="Print at most N rows."),
 ]
+_TABLE: list[Callable[[Command], Command]] = [
+    click.option("--sort", metavar="KEY", help="Sort by a column or JSON key; amounts go largest first."),
+    click.option("--wide", "-w", is_flag=True, help="Print the columns that do not fit the terminal, too."),
+]
 
 
 @dataclass(frozen=True)
@@ -81,9 +91,13 @@ class Request:
     end: str | None
 
     def range_in(self, trace: "Trace") -> Range:
-        return trace.range(*(None if text is None else trace.parse_time(text) for text in (self.begin, self.end)))
+        from analyses.choosing import range_in
 
-    def open(self) -> tuple["Trace", Range]:
+        return range_in(trace, self.begin, self.end)
+
+    def open(self, cpu: int | None = None) -> tuple["Trace", Range]:
+        """It is an error if the trace lacks the range, or the CPU."""
+        from analyses.choosing import check_cpu
         from analyses.opening import open_trace
 
         due = time.monotonic() + _QUIET_S
@@ -99,20 +113,28 @@ class Request:
         finally:
             if sys.stderr.isatty():
                 print(" " * 13, end="\r", file=sys.stderr, flush=True)
-        return trace, self.range_in(trace)
+        check_cpu(trace, cpu)
+        within = self.range_in(trace)
+        for option, text in (("--begin", self.begin), ("--end", self.end)):
+            if text and ":" in text and not -_FAR_NS < trace.parse_time(text) < trace.whole.end + _FAR_NS:
+                warn([f"{option} {text} is far outside the trace, {trace.describe_extent()}; check the time zone"])
+        return trace, within
 
 
 @dataclass(frozen=True)
 class Output:
     form: str
     limit: int | None
+    is_wide: bool = False
+    sort: str | None = None
 
     def print(self, report: "Report") -> None:
         from tui.reports.output import WRITERS
 
         warn(report.warnings)
         meta = click.get_current_context().meta
-        for line in WRITERS[self.form](report.limited(self.limit)):
+        room = shutil.get_terminal_size().columns if sys.stdout.isatty() and not self.is_wide else None
+        for line in WRITERS[self.form](replace(report, room=room).sorted_by(self.sort, self.limit).limited(self.limit)):
             meta["has_printed"] = True
             sys.stdout.write(line + "\n")
 
@@ -123,8 +145,11 @@ def warn(warnings: list[str]) -> None:
 
 
 def _decorated(command: Command, decorators: list[Callable[[Command], Command]]) -> Command:
+    """Adds options after the command's own, which is the order of its help."""
+    own = command.__dict__.pop("__click_params__", [])
     for decorator in reversed(decorators):
         command = decorator(command)
+    command.__dict__["__click_params__"] += own
     return command
 
 
@@ -150,11 +175,12 @@ def prints_report(command: Command) -> Command:
     def with_output(request: Request, as_json: bool, as_csv: bool, limit: int | None, **rest: Any) -> None:
         if as_json and as_csv:
             raise click.UsageError("Choose one of --json and --csv.")
-        command(request, Output("json" if as_json else "csv" if as_csv else "text", limit), **rest)
+        form = "json" if as_json else "csv" if as_csv else "text"
+        command(request, Output(form, limit, rest.pop("wide", False), rest.pop("sort", None)), **rest)
 
     return opens_trace(_decorated(with_output, _OUTPUT))
 
 
-def check_cpu(trace: "Trace", cpu: int | None) -> None:
-    if cpu is not None and cpu not in trace.cpus:
-        raise TraceError(f"the trace has no CPU {cpu}; it has {', '.join(map(str, trace.cpus))}")
+def prints_table(command: Command) -> Command:
+    """As `prints_report`, for a table that can be sorted and is cut to the terminal's width."""
+    return prints_report(_decorated(command, _TABLE))

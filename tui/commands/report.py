@@ -2,10 +2,16 @@
 
 import click
 
-from tui.commands.options import Length, Output, Request, check_cpu, cpu_option, prints_report
-
-_sort_option = click.option("--sort", metavar="KEY", help="Sort by this JSON key; numbers go largest first.")
-_thread_option = click.option("--thread", "-t", multiple=True, metavar="NAME_OR_TID", help="Only this thread.")
+from tui.commands.options import (
+    Length,
+    Output,
+    Request,
+    cpu_option,
+    prints_report,
+    prints_table,
+    process_option,
+    thread_option,
+)
 
 
 @click.command()
@@ -23,10 +29,9 @@ def info(request: Request, output: Output) -> None:
 
 
 @click.command()
-@prints_report
+@prints_table
 @cpu_option
-@_sort_option
-def cpus(request: Request, output: Output, cpu: int | None, sort: str | None) -> None:
+def cpus(request: Request, output: Output, cpu: int | None) -> None:
     """Time per state on each CPU.
 
     \b
@@ -35,19 +40,16 @@ def cpus(request: Request, output: Output, cpu: int | None, sort: str | None) ->
     """
     from tui.reports.tables import cpus_report
 
-    trace, within = request.open()
-    check_cpu(trace, cpu)
-    output.print(cpus_report(trace, within, cpu).sorted_by(sort))
+    output.print(cpus_report(*request.open(cpu), cpu))
 
 
 @click.command()
-@prints_report
+@prints_table
 @cpu_option
 @click.option("--min", "min_ns", type=Length(), help="Only instances at least this long.")
 @click.option("--max", "max_ns", type=Length(), help="Only instances at most this long.")
 @click.option("--log", is_flag=True, help="List every instance, in time order.")
 @click.option("--per-cpu", is_flag=True, help="A row for each line and CPU.")
-@_sort_option
 def irqs(
     request: Request,
     output: Output,
@@ -56,7 +58,6 @@ def irqs(
     max_ns: int | None,
     log: bool,
     per_cpu: bool,
-    sort: str | None,
 ) -> None:
     """Statistics of hard IRQs, x86 vectors, softirqs and timer callbacks.
 
@@ -70,37 +71,36 @@ def irqs(
 
     if min_ns is not None and max_ns is not None and min_ns > max_ns:
         raise click.UsageError("--min is longer than --max.")
-    trace, within = request.open()
-    check_cpu(trace, cpu)
+    trace, within = request.open(cpu)
     chosen = IrqFilter(cpu, min_ns, max_ns)
     report = irq_log_report(trace, within, chosen) if log else irqs_report(trace, within, chosen, per_cpu)
-    output.print(report.sorted_by(sort))
+    output.print(report)
 
 
 @click.command()
-@prints_report
-@_thread_option
-@_sort_option
-def threads(request: Request, output: Output, thread: tuple[str, ...], sort: str | None) -> None:
+@prints_table
+@thread_option
+@process_option
+def threads(request: Request, output: Output, thread: tuple[str, ...], process: tuple[str, ...]) -> None:
     """Time per status, switches and wake-up latency of each thread.
 
     \b
     Example:
       lttui threads trace/ --sort wakeup_max_ns --limit 10
     """
-    from analyses.threads import find_threads
+    from analyses.choosing import chosen_threads
     from tui.reports.tables import threads_report
 
     trace, within = request.open()
-    chosen = {found for name in thread for found in find_threads(trace, name)}
-    output.print(threads_report(trace, within, chosen).sorted_by(sort or "running_ns"))
+    output.print(threads_report(trace, within, chosen_threads(trace, thread, process)).sorted_by("running_ns"))
 
 
 @click.command()
 @prints_report
 @click.option("--name", "-e", multiple=True, metavar="PATTERN", help="Only events with this name; * is a wildcard.")
 @cpu_option
-@_thread_option
+@thread_option
+@process_option
 @click.option("--text", "--grep", multiple=True, metavar="TEXT", help="Only events whose name or fields hold this.")
 def events(
     request: Request,
@@ -108,6 +108,7 @@ def events(
     name: tuple[str, ...],
     cpu: int | None,
     thread: tuple[str, ...],
+    process: tuple[str, ...],
     text: tuple[str, ...],
 ) -> None:
     """Raw events, with all their fields and contexts.
@@ -116,14 +117,13 @@ def events(
     Example:
       lttui events trace/ --begin 627ms --cpu 1 --name 'sched_*' --limit 20
     """
+    from analyses.choosing import chosen_threads
     from analyses.events import EventFilter
-    from analyses.threads import find_threads
     from tui.reports.tables import events_report
 
-    trace, within = request.open()
-    check_cpu(trace, cpu)
+    trace, within = request.open(cpu)
     names = tuple(pattern.strip() for patterns in name for pattern in patterns.split(","))
-    chosen = tuple(found for wanted in thread for found in find_threads(trace, wanted))
+    chosen = tuple(chosen_threads(trace, thread, process) or ())
     output.print(events_report(trace, within, EventFilter(names, cpu, chosen, text)))
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import click
 
 from analyses.times import format_length
-from tui.commands.options import Length, Output, Request, check_cpu, cpu_option, prints_report, warn
+from tui.commands.options import Length, Output, Request, cpu_option, prints_report, process_option, thread_option, warn
 
 DEFAULT_ROWS = 20
 _min_option = click.option("--min", "min_ns", type=Length(), help="Only delays at least this long.")
@@ -21,14 +21,13 @@ def print_triage(
     min_ns: int | None = None,
     fail_over: int | None = None,
 ) -> None:
-    from analyses.findings import victims
+    from analyses.choosing import chosen_threads
     from analyses.triage.ranking import Selection
     from analyses.triage.ranking import triage as rank
     from tui.reports.triage import triage_report
 
-    trace, within = request.open()
-    check_cpu(trace, cpu)
-    selection = Selection(within, victims(trace, thread, process), cpu, min_ns)
+    trace, within = request.open(cpu)
+    selection = Selection(within, chosen_threads(trace, thread, process), cpu, min_ns)
     limit = DEFAULT_ROWS if output.limit is None else output.limit
     result = rank(trace, selection, max(limit, DEFAULT_ROWS))
     output.print(triage_report(trace, within, result, limit, request.path))
@@ -45,8 +44,8 @@ def print_triage(
 
 @click.command()
 @prints_report
-@click.option("--thread", "-t", multiple=True, metavar="NAME_OR_TID", help="Only this victim.")
-@click.option("--process", "--pid", "-p", multiple=True, metavar="NAME_OR_PID", help="Only this process's threads.")
+@thread_option
+@process_option
 @cpu_option
 @_min_option
 @click.option("--fail-over", type=Length(), help="Exit with status 1 if a foreground delay is longer than this.")
@@ -89,8 +88,9 @@ def explain(request: Request, output: Output, thread: str, at: str | None, cpu: 
     from analyses.triage.ranking import triage as rank
     from tui.reports.triage import explain_report
 
-    trace, within = request.open()
-    check_cpu(trace, cpu)
+    if at is not None and (cpu, min_ns) != (None, None):
+        raise click.UsageError("--at chooses one wait; leave out --cpu and --min.")
+    trace, within = request.open(cpu)
     threads = find_threads(trace, thread)
     notes: list[str] = []
     if at is None:

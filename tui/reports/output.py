@@ -6,6 +6,7 @@ import json
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, fields, is_dataclass, replace
+from functools import cache
 from itertools import chain, islice
 from typing import Any, Self
 
@@ -14,10 +15,13 @@ from analyses.names import printable
 from analyses.summary import summarize
 from analyses.times import Range, format_length
 from analyses.trace import Trace
-from tui.columns import Column, table_lines
+from tui.columns import Column, length, table_lines
 
 SCHEMA = 1
-_FORMULA_STARTS = ("=", "+", "-", "@")
+_FORMULA_STARTS = tuple("=+-@＝＋－＠")
+_RISING = ("cpu", "id", "tid", "pid", "number", "begin_ns")  # numbers that are not amounts
+_SORTED_AT_ONCE = 50_000
+_AS_THEY_ARE = {int, str, bool, type(None)}
 
 
 @dataclass(frozen=True)
@@ -30,27 +34,40 @@ class Report:
     columns: Sequence[Column] = ()
     prose: Callable[[Iterable[Any]], Iterable[str]] | None = None  # the text form, where it is no table
     extra: dict[str, object] = field(default_factory=dict)  # more top-level JSON keys
+    room: int | None = None  # the width that a table must fit
 
     def __post_init__(self) -> None:
         self.warnings[:] = map(printable, self.warnings)
 
     @property
-    def keys(self) -> list[str]:
-        return [column.name for column in fields(self.row_type)]
+    def keys(self) -> tuple[str, ...]:
+        return _keys(self.row_type)
 
     def limited(self, limit: int | None) -> Self:
         return replace(self, rows=islice(self.rows, limit))
 
-    def sorted_by(self, key: str | None) -> Self:
-        if key is None:
+    def sorted_by(self, wanted: str | None, limit: int | None = None) -> Self:
+        """By a JSON key or a column's title. With a limit, the rows need not all fit in memory."""
+        if wanted is None:
             return self
-        keys = [name for name in self.keys if name != "returns"]
-        found = next((name for name in (key, f"{key}_ns") if name in keys), None)
-        if found is None:
-            raise TraceError(f"cannot sort by {key!r}; the keys are {', '.join(keys)}")
-        rows = list(self.rows)
-        is_text = any(isinstance(getattr(row, found), str) for row in rows)
-        return replace(self, rows=Column(found, "", is_text=is_text).sort(rows))
+        types = {item.name: item.type for item in fields(self.row_type) if item.name != "returns"}
+        titled = (column.key for column in self.columns if column.title == wanted)
+        key = next((name for name in (wanted, f"{wanted}_ns", *titled) if name in types), None)
+        if key is None:
+            raise TraceError(f"cannot sort by {wanted!r}; the keys are {', '.join(types)}")
+        order = Column(key, key, is_text=key in _RISING or types[key] in (str, str | None))
+        source, rows = iter(self.rows), list[Any]()
+        while more := list(islice(source, None if limit is None else _SORTED_AT_ONCE)):
+            rows = order.sort(rows + more)[:limit]
+        shown = [replace(column, rank=0) if column.key == key else column for column in self.columns]
+        if all(column.key != key for column in shown):
+            shown.append(length(key, key.removesuffix("_ns")) if key.endswith("_ns") else Column(key, key))
+        return replace(self, rows=rows, columns=shown)
+
+
+@cache
+def _keys(row_type: Any) -> tuple[str, ...]:
+    return tuple(item.name for item in fields(row_type))
 
 
 def plural(number: int, noun: str) -> str:
@@ -61,7 +78,7 @@ def title(trace: Trace, within: Range) -> str:
     recording = trace.recording
     parts = [recording.hostname, recording.kernel and f"Linux {recording.kernel}", plural(len(trace.cpus), "CPU")]
     parts += [format_length(trace.whole.length), plural(trace.event_count, "event")]
-    return f"{trace.name}: {', '.join(filter(None, parts))}" + (f"; from {within}" if within != trace.whole else "")
+    return f"{trace.name}: {', '.join(filter(None, parts))}" + (f"\nFrom {within}" if within != trace.whole else "")
 
 
 def plain(value: Any) -> Any:
@@ -69,9 +86,9 @@ def plain(value: Any) -> Any:
     if value is None or isinstance(value, int | str):
         return value
     if is_dataclass(value):
-        return {column.name: plain(getattr(value, column.name)) for column in fields(value)}
+        value = {key: getattr(value, key) for key in _keys(value.__class__)}
     if isinstance(value, dict):
-        return {key: plain(item) for key, item in value.items()}
+        return {key: item if type(item) in _AS_THEY_ARE else plain(item) for key, item in value.items()}
     if isinstance(value, float):
         return value if math.isfinite(value) else str(value)
     return [plain(item) for item in value]
@@ -115,8 +132,8 @@ def csv_lines(report: Report) -> Iterator[str]:
 
 
 def text_lines(report: Report) -> Iterator[str]:
-    lines = iter(report.prose(report.rows) if report.prose else table_lines(report.columns, report.rows))
-    first = list(islice(lines, 1))
+    lines = iter(report.prose(report.rows) if report.prose else table_lines(report.columns, report.rows, report.room))
+    first = list(islice(lines, 1))  # an error is likeliest here, and should come before any output
     yield from chain([title(report.trace, report.within), ""], first, lines)
 
 

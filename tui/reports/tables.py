@@ -1,7 +1,5 @@
 """The reports that are one table each."""
 
-from collections.abc import Collection
-
 from analyses import health
 from analyses.cpus import CpuUsage, cpu_usage
 from analyses.event_rows import EventRow, event_row
@@ -36,14 +34,16 @@ def irq_log_report(trace: Trace, within: Range, chosen: IrqFilter) -> Report:
     return Report(trace, within, health.warnings(trace, within, _IRQ_NEEDS), IrqInstance, rows, columns.IRQ_LOG)
 
 
-def threads_report(trace: Trace, within: Range, chosen: Collection[int]) -> Report:
-    rows = [row for row in thread_stats(trace, within) if not chosen or row.id in chosen]
+def threads_report(trace: Trace, within: Range, chosen: list[int] | None) -> Report:
+    wanted = set(chosen or ())
+    rows = [row for row in thread_stats(trace, within) if chosen is None or row.id in wanted]
     warnings = health.warnings(trace, within, [Family.SWITCHES, Family.WAKEUPS])
     return Report(trace, within, warnings, ThreadStats, rows, columns.THREADS)
 
 
 def events_report(trace: Trace, within: Range, chosen: EventFilter) -> Report:
     warnings = health.warnings(trace, within, [])
-    if not any(map(chosen.takes_name, trace.facts.event_counts)):
-        warnings.append(f"no event is named {' or '.join(chosen.names)}; `lttui info` lists the names")
+    for name in chosen.names:
+        if not any(map(EventFilter((name,)).takes_name, trace.facts.event_counts)):
+            warnings.append(f"no event is named {name}; `lttui info` lists the names")
     return Report(trace, within, warnings, EventRow, map(event_row, events(trace, within, chosen)), columns.EVENTS)
