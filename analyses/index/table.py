@@ -10,7 +10,7 @@ import numpy as np
 
 from analyses.cancel import checkpoint
 from analyses.errors import BrokenIndexError
-from analyses.index.format import Entry, Summary
+from analyses.index.format import Block, Entry, Summary
 from analyses.index.reader import BlockReader
 from analyses.index.store import Index
 from analyses.native.arrays import Ints, Mask, Table
@@ -32,6 +32,14 @@ class Profile:
     owner: Ints
     lead: Ints
     times: Ints  # by cell and state
+
+
+@dataclass(frozen=True)
+class Totals:
+    """Every track, over the whole trace."""
+
+    counts: Ints  # of spans, by track
+    times: Ints  # by track and state
 
 
 class SpanTable(Generic[Row]):
@@ -150,6 +158,14 @@ class SpanTable(Generic[Row]):
     def peaks(self) -> tuple[Ints, Ints]:
         """The track and the longest span of each block."""
         return self._keys[0], self._directory[:, _LONGEST]
+
+    def totals(self, n_tracks: int) -> Totals:
+        """Reads no block. `n_tracks` is more than the highest track."""
+        counts, times = np.zeros(n_tracks, np.int64), np.zeros((n_tracks, Block.STATES), np.int64)
+        tracks, starts = np.unique(self._keys[0], return_index=True)
+        counts[tracks] = np.add.reduceat(self._directory[:, _COUNT], starts)
+        times[tracks] = np.add.reduceat(self._directory[:, -Block.STATES :], starts)
+        return Totals(counts, times)
 
     def profile(self, track: int | None, edges: Ints) -> Profile:
         blocks = self._blocks(track, int(edges[0]), int(edges[-1]))
