@@ -10,7 +10,7 @@ from enum import IntEnum
 
 from analyses.native.struct import Struct
 
-VERSION = 2
+VERSION = 3
 
 
 class Block(IntEnum):

@@ -79,6 +79,8 @@ RULES = [
         Named,
         {"number": "id"},
     ),
+    # The return from a signal handler takes microseconds, and may have no exit event.
+    Rule("(?:compat_)?(?:syscall_entry|sys)_(?:rt_)?sigreturn", Kind.SYSCALL_EXIT, Record),
     # Up to LTTng 2.5, `sys_exit` is the entry of the exit syscall.
     Rule("(?:compat_)?(?:syscall_entry|sys)_(.*)", Kind.SYSCALL_ENTRY, Named),
     Rule("(?:compat_)?syscall_exit_.*|exit_syscall|raw_syscalls:sys_exit", Kind.SYSCALL_EXIT, Record),

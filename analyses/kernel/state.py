@@ -105,6 +105,11 @@ class Grace(IntEnum):
     WAKE_NS = 1_000_000  # wake-ups and idle CPUs that take longer than this are believed only if no event is missing
 
 
+class Syscall(IntEnum):
+    # rt_sigreturn on x86-64, which has no exit event. On other architectures LTTng has a name for this number.
+    UNNAMED_SIGRETURN = 15
+
+
 class Softirq(IntEnum):
     BLOCK = 4
     VECTORS = 16  # Linux uses ten

@@ -20,7 +20,7 @@ cdef class Tracker:
     cdef Rows batch, statuses, waker
     cdef IntMap syscall_indexes
     cdef long long origin, mode_after_syscall
-    cdef bint has_forks, has_waking, has_interrupts, has_all_interrupts, has_switched
+    cdef bint has_forks, has_waking, has_interrupts, has_all_interrupts, has_switched, is_lttng
 
     cdef void dispatch(self, Record* record) noexcept nogil
     cdef Thread* living(self, long long tid, long long name) noexcept nogil

@@ -17,7 +17,7 @@ from cython.cimports.analyses.kernel.records import (
     Task,
 )
 from cython.cimports.analyses.kernel.scheduler import Scheduler
-from cython.cimports.analyses.kernel.state import Cpu, Thread, Waker
+from cython.cimports.analyses.kernel.state import Cpu, Syscall, Thread, Waker
 from cython.cimports.analyses.kernel.tables import Change, CpuState, LineKind, Mode, Status, ThreadId, WakerFlag
 from cython.cimports.analyses.kernel.timers import Timers
 from cython.cimports.analyses.limits import Limit
@@ -52,6 +52,7 @@ class Tracker:
         self.has_interrupts = recording.has(Family.HARD_IRQS) and recording.has(Family.SOFTIRQS)
         self.has_all_interrupts = self.has_interrupts and recording.has(Family.VECTORS)
         self.has_switched = False
+        self.is_lttng = not recording.is_perf
         # With only some syscalls recorded, the time between two of them may be spent in others.
         self.mode_after_syscall = Mode.USER if recording.has(Family.SYSCALLS) else Mode.UNKNOWN
 
@@ -259,6 +260,8 @@ class Tracker:
 
     def syscall(self, record: Named) -> int:
         """A small index for a syscall, which the tracer gives either a name or a number."""
+        if record.number == Syscall.UNNAMED_SIGRETURN and self.is_lttng:
+            return self.mode_after_syscall
         key = record.number << 32 ^ record.name
         index = self.syscall_indexes.get(key)
         if not index:

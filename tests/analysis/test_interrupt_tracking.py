@@ -1,6 +1,7 @@
 from analyses.cpus import cpu_at, cpu_usage
 from analyses.irqs import IrqFilter, irq_stats, line_at
 from analyses.kernel.recording import Family
+from analyses.kernel.records import Kind, Named
 from analyses.kernel.tables import Anomaly, CpuState, FrameState
 from analyses.limits import Limit
 from tests.support.scene import HARD, SOFTIRQ, VECTOR, Scene, anomalies, columns, delays
@@ -144,3 +145,9 @@ def test_a_gap_resets_the_stack_and_the_raises():
     assert (row.name, row.raise_count) == ("NET_RX", 0)
     assert cpu_at(trace, 0, 30).span.state == CpuState.UNKNOWN
     assert line_at(trace, row.line, 30).state == "unknown"
+
+
+def test_the_return_from_a_signal_handler_needs_no_exit_event():
+    scene, cpu = busy_cpu()
+    cpu.call(10, "read").returns(20).add(Named, Kind.SYSCALL_ENTRY, 30, number=15).call(60, "read")
+    assert states(scene.build())[2:] == [(20, CpuState.USER), (60, CpuState.SYSCALL)]

@@ -1,0 +1,109 @@
+"""The compiled trackers, the index and the queries agree with a naive tracker on real recordings."""
+
+from collections import Counter, defaultdict
+from functools import cache
+from itertools import groupby
+
+import numpy as np
+import pytest
+
+from analyses.events import EventFilter, events
+from analyses.kernel.recording import Family
+from analyses.kernel.tables import CpuState, FrameState, LineKind, Status, ThreadId
+from analyses.thread_details import syscall_stats
+from analyses.threads import is_wakeup, thread_stats
+from analyses.times import Range
+from tests.support.naive_tracker import NaiveTracker
+
+NAMES = ["tour", "ctf2-tour", "slow-disk", "all-events", "rt-kernel-softirq", "ref-16-cores-rt", "viz-simple"]
+WORDS = {Status.RUNNING: "running", Status.WOKEN: "waiting", Status.PREEMPTED: "waiting", Status.DEAD: "dead"}
+
+
+@cache
+def replay(trace):
+    """The naive result, and the time in which every CPU has switched and none has stopped."""
+    naive = NaiveTracker(trace.recording.kernel)
+    for event in events(trace, trace.whole, EventFilter()):
+        naive.feed(event.place.time, event.cpu, event.name, event.fields)
+    begin = max(changes[0][0] for changes in naive.cpu_changes.values())
+    return naive, Range(begin + 1, min(end for _, _, end in trace.facts.coverage))
+
+
+@pytest.fixture(params=NAMES)
+def case(request, recorded):
+    trace = recorded(request.param)
+    return trace, *replay(trace)
+
+
+def changes_in(within, timeline):
+    firsts = (next(group) for _, group in groupby(timeline, lambda change: change[1:]))
+    return [change for change in firsts if within.begin <= change[0] < within.end]
+
+
+def test_cpus_go_through_the_same_states(case):
+    trace, naive, within = case
+    for cpu, wanted in naive.cpu_changes.items():
+        spans = trace.cpu_spans.rows(cpu, 0, within.end)[["begin", "thread", "state"]].tolist()
+        found = [(begin, trace.tid(thread), CpuState(state).name.lower()) for begin, thread, state in spans]
+        assert changes_in(within, found) == changes_in(within, wanted)
+
+
+def test_threads_go_through_the_same_statuses(case):
+    trace, naive, within = case
+    found = defaultdict(list)
+    for thread, begin, end, state in trace.thread_spans.rows(None, 0, within.end)[
+        ["thread", "begin", "end", "state"]
+    ].tolist():
+        if begin < end and state != Status.UNKNOWN:
+            found[trace.tid(thread)].append((begin, WORDS.get(state, "blocked")))
+    for tid, wanted in naive.thread_changes.items():
+        seen = Range(max(within.begin, wanted[0][0]), within.end)  # the state dump may have told of it earlier
+        assert changes_in(seen, found[tid]) == changes_in(seen, wanted), tid
+
+
+def test_interrupts_have_the_same_lengths_self_times_and_raise_latencies(case):
+    trace, naive, _ = case
+    frames = trace.frames.rows(None, 0, trace.whole.end + 1)
+    frames = frames[frames["state"] == FrameState.COMPLETE]
+    kinds = [LineKind(line.kind).name.lower() for line in trace.lines]
+    rows = frames[["begin", "end", "cpu", "line", "self_time", "raise_latency"]].tolist()
+    assert sorted((*row[:3], kinds[row[3]], *row[4:]) for row in rows) == sorted(naive.frames)
+
+
+def test_wake_ups_have_the_same_latencies_and_wakers(case):
+    trace, naive, within = case
+    spans = trace.thread_spans.rows(None, within.begin, within.end)
+    spans = spans[is_wakeup(trace, spans, within) & (spans["end"] < within.end)]
+    rows = spans[["begin", "end", "thread", "waker", "waker_line"]].tolist()
+    wanted = [wakeup for wakeup in naive.wakeups if within.begin <= wakeup[0] and wakeup[1] < within.end]
+    assert sorted((begin, end, trace.tid(thread)) for begin, end, thread, *_ in rows) == sorted(wanted)
+    for begin, _, thread, waker, line in rows:
+        context = naive.wakers.get((begin, trace.tid(thread)))
+        if isinstance(context, str):
+            assert (waker, LineKind(trace.lines[line].kind).name.lower()) == (ThreadId.UNKNOWN, context)
+        elif context is not None and waker:  # we decline to name a thread that only happened to be there
+            assert trace.tid(waker) == context
+
+
+def test_syscalls_have_the_same_counts_and_times(case):
+    trace, naive, within = case
+    within = Range(within.begin + within.length // 5, within.end - within.length // 5)
+    wanted, found = defaultdict(list), {}
+    for tid, name, entry, returned in naive.syscalls:
+        if within.begin <= entry < within.end and name != "unknown":
+            wanted[tid, name].append(returned - entry)
+    for thread in np.flatnonzero(trace.threads["made_syscall"]).tolist():
+        for row in syscall_stats(trace, thread, within):
+            if not row.name.startswith("syscall "):
+                found[trace.tid(thread), row.name] = row.count, row.total_ns, row.max_ns
+    assert found == {key: (len(lengths), sum(lengths), max(lengths)) for key, lengths in wanted.items()}
+
+
+def test_migrations_and_page_faults_have_the_same_counts(case):
+    trace, naive, _ = case
+    migrations, faults = Counter(), Counter()
+    for row in thread_stats(trace, trace.whole):
+        migrations[row.tid] += row.migrations or 0
+        faults[row.tid] += row.page_faults or 0
+        assert (row.page_faults is not None) == trace.has(Family.FAULTS)
+    assert (migrations, faults) == (naive.migrations, naive.faults)
