@@ -8,6 +8,7 @@ from cython.cimports.analyses.ctf.steps import Form, Op, Register, Step, Stop, W
 from cython.cimports.analyses.limits import Limit
 from cython.cimports.analyses.native.intmap import IntMap
 from cython.cimports.analyses.native.rows import Rows
+from cython.cimports.libc.string import memcpy
 
 from analyses.ctf import steps
 from analyses.names import Names, decode
@@ -27,22 +28,6 @@ def big_endian(at: cython.p_uchar) -> int:
     return cython.cast(cython.ulonglong, high) << 32 | low
 
 
-def read_bits(data: cython.p_uchar, position: int, size: int, form: int) -> int:
-    at, shift = data + (position >> 3), position & 7
-    if form & Form.BIG_ENDIAN:
-        top = big_endian(at)
-        if shift:
-            top = top << shift | at[8] >> (8 - shift)
-    else:
-        top = little_endian(at)
-        if shift:
-            top = top >> shift | cython.cast(cython.ulonglong, at[8]) << (64 - shift)
-        top <<= 64 - size
-    if form & Form.SIGNED:
-        return cython.cast(cython.longlong, top) >> (64 - size)
-    return top >> (64 - size)
-
-
 class Decoder:
     """The caller sets `position` (bits into the window), `clock` (cycles), `cpu` and `latest` (ns)."""
 
@@ -53,7 +38,6 @@ class Decoder:
         self.steps = Rows(steps.Step.width)
         self.entries = Rows(1)
         self.counts = Rows(1)
-        self.registers = Rows(Register.COUNT, 1)
         self.records = Rows(Register.CLASS, 1)
         self.kept = Rows(1)
         self.position = self.limit = self.cpu = self.clock = self.events = self.reordered = self.last_time = 0
@@ -81,23 +65,32 @@ class Decoder:
         self.position_before = -1
 
     def register(self, number: int) -> int:
-        return self.registers.data[cython.cast(cython.uchar, number)]
+        """Valid until the records change."""
+        self.make_room()
+        return self.records.at(self.records.count)[cython.cast(cython.uchar, number)]
+
+    def make_room(self) -> None:
+        self.records.reserve(Register.COUNT // Register.CLASS + 1)
 
     def read_one(self, entry: int) -> int:
         """Run the steps from `entry` once: for a packet's header, or one event's values."""
         if not 0 <= entry < self.steps.count or self.position < 0:
             raise ValueError("no such step or position")
         self.fuel = self.limit + 4096
-        return self.execute(entry)
+        self.make_room()
+        return self.execute(entry, self.records.at(self.records.count))
 
     def read_events(self) -> int:
         """Decode events into `records` until the window ends or something needs the caller."""
         if not self.steps.count or self.position < 0:
             raise ValueError("no steps or no such position")
         self.fuel = self.limit + 4096
-        with cython.nogil:
-            stop = self.decode()
-        return stop  # noqa: RET504 (a Python object cannot be returned without the GIL)
+        while True:
+            self.make_room()
+            with cython.nogil:
+                stop = self.decode()
+            if stop != Stop.FULL:
+                return stop
 
     def drop_last_event(self) -> None:
         """Take back the last event in this window. If the next is broken, the damage may have begun inside it."""
@@ -110,23 +103,25 @@ class Decoder:
             self.events -= 1
 
     def decode(self) -> int:
-        registers = self.registers.data
+        records = self.records.data
         while self.position < self.limit:
+            if (self.records.capacity - self.records.count) * Register.CLASS < Register.COUNT:
+                return Stop.FULL
+            registers = records + self.records.count * Register.CLASS
             start, clock = self.position, self.clock
             registers[Register.CPU] = self.cpu
             registers[Register.CLASS] = 0
-            stop = self.execute(0)
+            stop = self.execute(0, registers)
             if stop == Stop.DONE:
-                stop = self.accept(start, clock)
+                stop = self.accept(registers, start, clock)
             if stop != Stop.DONE:
                 self.position, self.clock = start, clock
                 return stop
         return Stop.DONE
 
-    def accept(self, start: int, clock: int) -> int:
+    def accept(self, registers: cython.p_longlong, start: int, clock: int) -> int:
         """Check that the event just read, after one at `clock`, is plausible. Then output it."""
-        registers, counts = self.registers.data, self.counts.data
-        cycles = self.clock
+        counts, cycles = self.counts.data, self.clock
         if self.frequency != 1_000_000_000:
             whole, part = cycles // self.frequency, cycles % self.frequency
             cycles = whole * 1_000_000_000 + part * 1_000_000_000 // self.frequency
@@ -156,9 +151,7 @@ class Decoder:
             self.first_time = time
         if registers[Register.KIND]:
             registers[Register.TIME] = time
-            record = self.records.add()
-            for column in range(Register.CLASS):
-                record[column] = registers[column]
+            self.records.count += 1
         return Stop.DONE
 
     def leaps(self, step: int) -> bool:
@@ -179,11 +172,47 @@ class Decoder:
             index += 1
         return index == end
 
-    def execute(self, entry: int) -> int:
+    def integer(self, step: Step, position: int) -> int:
+        at, shift = self.data + (position >> 3), position & 7
+        if step.form & Form.BIG_ENDIAN:
+            top = big_endian(at)
+            if shift:
+                top = top << shift | at[8] >> (8 - shift)
+        else:
+            top = little_endian(at)
+            if shift:
+                top = top >> shift | cython.cast(cython.ulonglong, at[8]) << (64 - shift)
+            top <<= 64 - step.size
+        if step.form & Form.SIGNED:
+            return cython.cast(cython.longlong, top) >> (64 - step.size)
+        return top >> (64 - step.size)
+
+    def tick(self, step: Step, position: int) -> None:
+        mask = ~cython.cast(cython.ulonglong, 0) >> (64 - step.size)
+        clock = self.clock & ~mask | self.integer(step, position)
+        self.period = mask + 1  # 0 for a full timestamp
+        self.clock = clock + self.period if clock < self.clock else clock
+
+    def entry_of(self, number: int) -> int:
+        return self.entries.data[number] if 0 <= number < self.entries.count else 0
+
+    def execute(self, entry: int, registers: cython.p_longlong) -> int:
         program = cython.cast(cython.pointer[Step], self.steps.data)
-        registers, data, position, limit = self.registers.data, self.data, self.position, self.limit
+        data, position, limit = self.data, self.position, self.limit
+        step = program + entry
+        if step.op == Op.SHORT_HEADER:
+            position += -(self.origin + position) & (step.size - 1)
+            id_step, time_step = step + 1, step + 2
+            time_at = position + id_step.skip + id_step.size + time_step.skip
+            entry += 3
+            if time_at + time_step.size <= limit:
+                number = self.integer(id_step, position + id_step.skip)
+                if cython.cast(cython.longlong, number) <= step.value and self.entry_of(number):
+                    self.tick(time_step, time_at)
+                    position, entry = time_at + time_step.size, self.entry_of(number)
+                    registers[Register.CLASS] = number
         while True:
-            step = cython.address(program[entry])
+            step = program + entry
             entry += 1
             position += step.skip
             if position > limit:
@@ -192,31 +221,35 @@ class Decoder:
             if op == Op.INTEGER:
                 if position + step.size > limit:
                     return Stop.OVERRUN
-                registers[step.register] = read_bits(data, position, step.size, step.form) + step.value
+                registers[step.register] = self.integer(step, position) + step.value
                 position += step.size
-            elif op == Op.CLOCK:
-                if position + step.size > limit:
-                    return Stop.OVERRUN
-                mask = ~cython.cast(cython.ulonglong, 0) >> (64 - step.size)
-                clock = self.clock & ~mask | read_bits(data, position, step.size, step.form)
-                self.period = mask + 1  # 0 for a full timestamp
-                self.clock = clock + self.period if clock < self.clock else clock
-                position += step.size
+            elif op == Op.BEGIN:
+                position += -(self.origin + position) & (step.size - 1)
+                memcpy(registers + Register.FIRST_FIELD, step + 1, 8 * (Register.CLASS - Register.FIRST_FIELD))
+                entry += 1
             elif op == Op.END:
                 registers[Register.KIND] = step.value
                 self.position = position
                 return Stop.DONE
+            elif op == Op.NAME:
+                position += 8 * step.size
+                if position <= limit:
+                    registers[step.register] = self.number(data + (position >> 3) - step.size, step.size)
+            elif op == Op.CLOCK:
+                if position + step.size > limit:
+                    return Stop.OVERRUN
+                self.tick(step, position)
+                position += step.size
             elif op == Op.DISPATCH:
-                number = registers[Register.CLASS]
-                if not 0 <= number < self.entries.count or not self.entries.data[number]:
+                entry = self.entry_of(registers[Register.CLASS])
+                if not entry:
                     return Stop.NEW_CLASS
-                entry = self.entries.data[number]
             elif op == Op.CASE:
                 distance = cython.cast(cython.ulonglong, registers[step.source] - step.value)
                 if distance <= cython.cast(cython.ulonglong, step.size):
-                    entry = step.target
+                    entry += step.target
             elif op == Op.JUMP:
-                entry = step.target
+                entry += step.target
             elif op == Op.ALIGN:
                 position += -(self.origin + position) & (step.size - 1)
             elif op == Op.CONSTANT:
@@ -243,7 +276,7 @@ class Decoder:
                 if self.fuel < 0 or not 0 <= registers[step.register] <= Limit.SEQUENCE_LENGTH:
                     return Stop.TOO_LONG
                 if registers[step.register] == 0:
-                    entry = step.target
+                    entry += step.target
                 registers[step.register] -= 1
             elif op == Op.POSITION:
                 registers[step.register] = position

@@ -9,6 +9,7 @@ from analyses.ctf.fields import Integer, Scope
 from analyses.ctf.plan import Capture, Planner
 from analyses.ctf.programs import Program, Roots, event_roots
 from analyses.ctf.schema import EventClass, StreamClass
+from analyses.ctf.shortcuts import with_constants
 from analyses.ctf.source import field_keys
 from analyses.ctf.steps import Op, Register, Step, Stop
 from analyses.ctf.streams import read_window, run_decoder
@@ -110,12 +111,9 @@ class EventReader:
         captures = {integers[key]: Capture(register) for key, register in zip(keys, _TIDS, strict=False)}
         if "perf_cpu" in integers:
             captures[Scope.PAYLOAD, "perf_cpu"] = Capture(Register.CPU)
-        first = [
-            Step(Op.POSITION, register=_BODY_BIT),
-            Step(Op.CONSTANT, register=_CLASS_ID, value=class_id),
-            *(Step(Op.CONSTANT, register=register, value=Missing.VALUE) for register in _TIDS[len(keys) :]),
-        ]
-        return Planner(self._trace.schema.big_endian, roots).plan(captures, [Step(Op.END, value=1)], first)
+        steps = Planner(self._trace.schema.big_endian, roots).plan(captures, Step(Op.END, value=1))
+        constants = {_CLASS_ID: class_id, **dict.fromkeys(_TIDS, Missing.VALUE)}
+        return with_constants([Step(Op.POSITION, register=_BODY_BIT), *steps], constants)
 
     def _plan_values(self, _class_id: int, _event: EventClass, roots: Roots) -> list[Step]:
-        return Planner(self._trace.schema.big_endian, roots, keep_all=True).plan({}, [Step(Op.END)])
+        return Planner(self._trace.schema.big_endian, roots, keep_all=True).plan({}, Step(Op.END))

@@ -70,7 +70,7 @@ class _HeaderReader:
                     captures[scope, name] = Capture(_REGISTERS[key])
                     self.bits[key] = member.bits
         self.decoder = Decoder(Names(), GIGA)
-        steps = Planner(schema.big_endian, roots).plan(captures, [Step(Op.END)])
+        steps = Planner(schema.big_endian, roots).plan(captures, Step(Op.END))
         nothing = np.zeros((1, 1), np.int64)
         self.decoder.use(assemble(steps), nothing, nothing)
 

@@ -1,6 +1,6 @@
 """Compiles field classes into steps for the decoder."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from analyses.ctf.fields import (
@@ -71,19 +71,18 @@ class Planner:
         for root in roots.values():
             self._survey(root, 0)
 
-    def plan(
-        self, captures: Mapping[tuple[Scope, str], Capture], last: list[Step], first: Sequence[Step] = ()
-    ) -> list[Step]:
-        """Steps that read the roots and capture some of their direct members, between `first` and `last`."""
-        self._steps += first
+    def plan(self, captures: Mapping[tuple[Scope, str], Capture], last: Step) -> list[Step]:
+        """Steps that read the roots and capture some of their direct members, and then `last`."""
         for scope, root in self._roots.items():
             self._is_header = scope is Scope.HEADER
             self._enclosing = [self._scopes.setdefault(scope, {})]
             self._align(root.align)
             for name, member in root.members:
                 self._field(name, member, captures.get((scope, name)))
-        for step in last:
-            self._emit(step)
+        self._emit(last)
+        for following, step in enumerate(self._steps, 1):
+            if step.op in (Op.LOOP, Op.JUMP, Op.CASE):
+                step.target -= following
         return self._steps
 
     def _survey(self, field: FieldClass, depth: int) -> None:
@@ -230,11 +229,12 @@ class Planner:
         self._keep_position()
         if isinstance(field.length, int) and capture is None:
             self._skip(8 * field.length)
+        elif isinstance(field.length, int):
+            self._emit(Step(Op.NAME, size=field.length, register=register))
         elif field.length is None:
             self._emit(Step(Op.STRING, register=register))
         else:
-            self._load_length(field.length, Register.SCRATCH)
-            self._emit(Step(Op.TEXT, register=register, source=Register.SCRATCH))
+            self._emit(Step(Op.TEXT, register=register, source=self._resolve(field.length).register))
         if not isinstance(field.length, int):
             self._known_align, self._offset = 8, 0
         elif capture is not None:

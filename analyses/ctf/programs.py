@@ -10,6 +10,7 @@ from analyses.ctf.fields import Scope, Structure
 from analyses.ctf.metadata import blaming
 from analyses.ctf.plan import Planner
 from analyses.ctf.schema import EventClass, StreamClass
+from analyses.ctf.shortcuts import with_short_header
 from analyses.ctf.steps import Op, Step
 from analyses.errors import LimitError
 from analyses.limits import Limit
@@ -18,11 +19,9 @@ from analyses.native.arrays import Ints
 Roots = dict[Scope, Structure]
 
 
-def assemble(steps: list[Step], base: int = 0) -> Ints:
-    """Steps as the decoder takes them, to be placed `base` steps into a program."""
-    program = np.array([step.values() for step in steps], np.int64)
-    program[:, Step.columns.index("target")] += base
-    return program
+def assemble(steps: list[Step]) -> Ints:
+    """Steps as the decoder takes them."""
+    return np.array([step.values() for step in steps], np.int64)
 
 
 def event_roots(stream: StreamClass, event: EventClass) -> Roots:
@@ -47,9 +46,9 @@ class Program:
         with blaming(metadata):
             if not 0 <= min(stream.events, default=0) <= max(stream.events, default=0) < Limit.EVENT_ID:
                 raise LimitError(f"an event id is outside 0 to {Limit.EVENT_ID - 1:,}")
-            header = Planner(big_endian, {Scope.HEADER: stream.event_header}).plan({}, [Step(Op.DISPATCH)])
+            header = Planner(big_endian, {Scope.HEADER: stream.event_header}).plan({}, Step(Op.DISPATCH))
         # Replaced, never changed: a decoder may be running the previous pair.
-        self.current = assemble(header), np.zeros((max(stream.events, default=0) + 1, 1), np.int64)
+        self.current = assemble(with_short_header(header)), np.zeros((max(stream.events, default=0) + 1, 1), np.int64)
 
     def new_counts(self) -> Ints:
         """For a decoder to tally event classes in."""
@@ -63,7 +62,7 @@ class Program:
         with self._lock, blaming(self._metadata):
             steps, entries = self.current
             if not entries[class_id, 0]:
-                added = assemble(self._plan_event(class_id, event, event_roots(self.stream, event)), len(steps))
+                added = assemble(self._plan_event(class_id, event, event_roots(self.stream, event)))
                 if len(steps) + len(added) > Limit.STEPS:
                     raise LimitError(f"a channel's events take more than {Limit.STEPS:,} steps to decode")
                 entries = entries.copy()

@@ -15,6 +15,7 @@ from analyses.ctf.packets import Packet, PacketScanner
 from analyses.ctf.plan import Capture, Planner
 from analyses.ctf.programs import Program, Roots
 from analyses.ctf.schema import EventClass
+from analyses.ctf.shortcuts import with_constants
 from analyses.ctf.steps import Op, Step
 from analyses.ctf.streams import CtfStream
 from analyses.errors import TraceError
@@ -145,10 +146,9 @@ class CtfSource:
         integers, texts = field_keys(roots, Integer), field_keys(roots, Text)
         filling = self._layout.filling(event.name, integers, texts, self.names)
         if filling is None or self._channel_of[event.name] != channel:
-            return planner.plan({}, [Step(Op.END)])
+            return planner.plan({}, Step(Op.END))
         captures = {(integers | texts)[key]: Capture(*target) for key, target in filling.fields.items()}
-        constants = [Step(Op.CONSTANT, register=column, value=value) for column, value in filling.constants.items()]
-        return planner.plan(captures, [*constants, Step(Op.END, value=filling.kind)])
+        return with_constants(planner.plan(captures, Step(Op.END, value=filling.kind)), filling.constants)
 
 
 def _has_clock(field: object) -> bool:

@@ -6,7 +6,7 @@ from analyses.native.struct import Struct
 
 
 class Op(IntEnum):
-    """Every step first passes over `skip` bits, then does one of these."""
+    """Every step first passes over `skip` bits, then does one of these. A `target` counts from the next step."""
 
     END = 0  # the event is over; if `value` is not 0, output a record of that kind
     INTEGER = 1  # register = the next `size` bits, plus `value`
@@ -24,6 +24,10 @@ class Op(IntEnum):
     DISPATCH = 13  # go to the steps of the event class in Register.CLASS
     POSITION = 14  # register = bits from the start of the window
     KEEP = 15  # add `source` to the list of field values
+    # Shortcuts for what nearly every event does.
+    SHORT_HEADER = 16  # align; if the INTEGER that follows is at most `value`, do it, the CLOCK after it and DISPATCH
+    BEGIN = 17  # align; the next row is no step, but the constants of the record's columns from FIRST_FIELD on
+    NAME = 18  # TEXT of `size` bytes
 
 
 class Form(IntEnum):
@@ -43,11 +47,12 @@ class Step(Struct):
 
 
 class Register(IntEnum):
-    """The registers below CLASS are the record being built."""
+    """The registers below CLASS are the record being built. They lie at the end of the output, to save a copy."""
 
     TIME = 0
     KIND = 1
     CPU = 2
+    FIRST_FIELD = 3
     CLASS = 11
     SCRATCH = 12
     FIRST_FREE = 13
@@ -67,6 +72,7 @@ class Stop(IntEnum):
     ZEROED = 7
     BAD_CPU = 8
     LEAP = 9  # the clock moved as a garbled timestamp would move it; only while the decoder is `wary`
+    FULL = 10  # the output needs more room
 
 
 class Window(IntEnum):

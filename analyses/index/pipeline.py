@@ -11,7 +11,7 @@ from analyses.native.arrays import Ints
 from analyses.source import Stream, StreamLog
 
 T = TypeVar("T")
-_MERGED_RECORDS = 8192  # with the spans that they make, these stay in a core's cache
+_MERGED_RECORDS = 32768  # a batch costs some Python in every stage, which outweighs a colder cache
 
 
 class Job(Generic[T]):
