@@ -1,0 +1,1 @@
+"""The Textual app: its state, its frame and its dialogs."""

@@ -1,0 +1,99 @@
+"""Histograms and scatter plots of durations, drawn by plotext. They are slow, so panes ask for them as queries."""
+
+import re
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from textual.strip import Strip
+
+from analyses.native.arrays import Ints
+from analyses.times import Range, format_length, format_time
+from tui.drawing.lines import line
+from tui.drawing.look import ALERT, FAINT, PLAIN, Ink
+
+_BAR, _DOT, _CHOSEN = "█", "•", "◆"
+_STYLES = {_BAR: Ink.SYSCALL.style, _DOT: PLAIN, _CHOSEN: ALERT}
+_RUNS = re.compile(f"({_BAR}+|{_DOT}+|{_CHOSEN})")
+_CELLS_PER_TICK = 12
+_FRAMED_FROM = 9  # lines
+_lock = threading.Lock()  # plotext has one figure for the whole process
+
+
+@contextmanager
+def _figure(width: int, height: int, lines: list[Strip]) -> Iterator[Any]:
+    import plotext
+
+    with _lock:
+        plotext.terminal.limit(False, False)
+        figure = plotext.figure
+        figure.clear()
+        figure.plot_size(width, height)
+        figure.axes(height >= _FRAMED_FROM)
+        yield figure
+        for text in figure.build().string(colorless=True).splitlines():
+            lines.append(line(*((run, _STYLES.get(run[0], FAINT)) for run in _RUNS.split(text) if run)))
+
+
+def _log_limits(lengths: Ints) -> tuple[float, float]:
+    return float(np.log10(max(lengths.min(), 1))) - 0.05, float(np.log10(max(lengths.max(), 1))) + 0.05
+
+
+def _log_ticks(low: float, high: float, most: int) -> tuple[list[float], list[str]]:
+    """The roundest durations between two powers of ten."""
+    for steps in (range(1, 10), (1, 2, 5), (1,)):
+        values = [step * 10**power for power in range(int(high) + 1) for step in steps]
+        values = [value for value in values if low <= np.log10(value) <= high]
+        if len(values) <= most:
+            break
+    values = values[:: -(-len(values) // most)] if values else [round(10 ** ((low + high) / 2))]
+    return [float(np.log10(value)) for value in values], [re.sub(r"\.0+ ", " ", format_length(v)) for v in values]
+
+
+def histogram(lengths: Ints, width: int, height: int, chosen: int | None = None) -> list[Strip]:
+    """Both axes are logarithmic: a latency's tail is long, and one outlier must show beside a million others."""
+    low, high = _log_limits(lengths)
+    bins = max((width - 10) // 2, 1)
+    counts, edges = np.histogram(lengths.clip(1), np.logspace(low, high, bins + 1))
+    centres = np.log10(edges[:-1] * edges[1:]) / 2
+    heights = 1 + np.log10(counts[counts > 0])
+    top = max(float(heights.max()), 1.3)
+    lines: list[Strip] = []
+    with _figure(width, height, lines) as figure:
+        figure.draw(figure.bar(centres[counts > 0].tolist(), heights.tolist(), marker=_BAR, width=_width(counts)))
+        if chosen is not None:
+            figure.draw(figure.signal([float(np.log10(max(chosen, 1)))], [top], marker=_CHOSEN))
+        labelled = sorted({1, int(counts.max())})
+        figure.ruler("x").lim(low, high).ticks(*_log_ticks(low, high, max(width // _CELLS_PER_TICK, 2)))
+        figure.ruler("y").lim(0, top).ticks([1 + float(np.log10(n)) for n in labelled], [f"{n:,} " for n in labelled])
+    return lines
+
+
+def _width(counts: Ints) -> float:
+    """plotext measures a bar's width in gaps between the bars that it is given."""
+    filled = np.flatnonzero(counts)
+    return 0.8 / float(np.diff(filled).min()) if len(filled) > 1 else 0.01
+
+
+def scatter(
+    begins: Ints, lengths: Ints, within: Range, chosen: tuple[int, int], width: int, height: int
+) -> list[Strip]:
+    """Lengths over time, on a logarithmic axis, with one of them marked."""
+    low, high = _log_limits(np.append(lengths, chosen[1]))
+    logs = np.log10(lengths.clip(1))
+    places = (begins - within.begin) / max(within.length, 1)
+    cells = (places * 2 * width).astype(int) * 2 * height + ((logs - low) / (high - low) * 2 * height).astype(int)
+    shown = np.unique(cells, return_index=True)[1]  # points that share a cell need not all be drawn
+    ticks = np.linspace(0, 1, max(width // (2 * _CELLS_PER_TICK), 1) + 1).tolist()
+    lines: list[Strip] = []
+    with _figure(width, height, lines) as figure:
+        figure.draw(figure.signal(places[shown].tolist(), logs[shown].tolist(), marker=_DOT))
+        place = (chosen[0] - within.begin) / max(within.length, 1)
+        figure.draw(figure.signal([place], [float(np.log10(max(chosen[1], 1)))], marker=_CHOSEN))
+        times = [format_time(within.begin + int(tick * within.length), within.length // 100) for tick in ticks]
+        figure.ruler("x").lim(0, 1).ticks(ticks, times)
+        positions, labels = _log_ticks(low, high, max(height // 2, 2))
+        figure.ruler("y").lim(low, high).ticks(positions, [f"{label} " for label in labels])
+    return lines

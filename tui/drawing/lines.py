@@ -1,0 +1,91 @@
+"""Builds lines of styled text. They never pass through markup, so a name from a trace stays text."""
+
+import textwrap
+from collections.abc import Iterable, Sequence
+from itertools import zip_longest
+
+from rich.cells import cell_len, set_cell_size
+from rich.segment import Segment
+from rich.style import Style
+from textual.strip import Strip
+
+from tui.drawing.look import BOLD, FAINT, PLAIN
+
+Part = str | tuple[str, Style] | Strip
+BLANK = Strip([], 0)
+
+
+def line(*parts: Part) -> Strip:
+    segments: list[Segment] = []
+    for part in parts:
+        if isinstance(part, Strip):
+            segments += part
+        else:
+            segments.append(Segment(part, PLAIN) if isinstance(part, str) else Segment(*part))
+    return Strip(segments)
+
+
+def shortened(text: str, width: int) -> str:
+    return text if cell_len(text) <= width else set_cell_size(text, max(width - 1, 0)) + "…"[: max(width, 0)]
+
+
+def padded(text: str, width: int) -> str:
+    return set_cell_size(shortened(text, width), max(width, 0))
+
+
+def fitted(strip: Strip, width: int) -> Strip:
+    """Exactly `width` cells, with a mark where it was cut."""
+    if strip.cell_length > width > 0:
+        return line(strip.crop(0, width - 1), ("…", FAINT))
+    return strip.adjust_cell_length(width, PLAIN)
+
+
+def spread(left: Strip, right: Strip, width: int) -> Strip:
+    """One part at each edge. The left one gives way."""
+    return line(fitted(left, max(width - right.cell_length, 0)), right)
+
+
+def while_they_fit(items: Iterable[Strip], width: int, gap: str = "  ") -> Strip:
+    joined = BLANK
+    for item in items:
+        longer = line(joined, gap, item) if joined.cell_length else item
+        if longer.cell_length > width:
+            return joined if joined.cell_length else fitted(item, width)
+        joined = longer
+    return joined
+
+
+def flowed(items: Iterable[Strip], width: int, gap: str = "  ") -> list[Strip]:
+    """Items on as many lines as they need, none of them split."""
+    lines: list[Strip] = []
+    for item in items:
+        if lines and lines[-1].cell_length + len(gap) + item.cell_length <= width:
+            lines[-1] = line(lines[-1], gap, item)
+        else:
+            lines.append(line(" ", item))
+    return lines
+
+
+def overlaid(strip: Strip, x: int, text: str, style: Style) -> Strip:
+    return line(strip.crop(0, x), (text, style), strip.crop(x + cell_len(text), strip.cell_length))
+
+
+def rule(title: str, width: int, style: Style = BOLD, note: str = "") -> Strip:
+    start = line(("─ ", FAINT), (title, style), (f"  {note}" if note else "", FAINT), " ")
+    return fitted(line(start, ("─" * (width - start.cell_length), FAINT)), width)
+
+
+def wrapped(text: str, width: int, style: Style = PLAIN, head: str = "") -> list[Strip]:
+    """A paragraph, indented by one cell and by the width of `head`."""
+    parts = textwrap.wrap(text, max(width - len(head) - 2, 10), break_on_hyphens=False)
+    return [line((f" {' ' * len(head) if n else head}", FAINT), (part, style)) for n, part in enumerate(parts)]
+
+
+def exactly(lines: Sequence[Strip], height: int) -> list[Strip]:
+    return [*lines[: max(height, 0)], *[BLANK] * (height - len(lines))]
+
+
+def side_by_side(blocks: Sequence[Sequence[Strip]], width: int) -> list[Strip]:
+    """Blocks of one width, a cell apart."""
+    rows = zip_longest(*blocks, fillvalue=BLANK)
+    return [line(*(part for strip in row for part in (fitted(strip, width), " "))) for row in rows]

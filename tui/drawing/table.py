@@ -1,0 +1,67 @@
+"""Draws the visible rows of a table, at a cost that does not depend on how many there are."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from rich.cells import cell_len
+from rich.style import Style
+from textual.strip import Strip
+
+from tui.columns import Column
+from tui.drawing.lines import line, padded
+from tui.drawing.look import BOLD, FAINT
+
+_GAP = 2
+_NARROWEST_TEXT = 12
+
+
+@dataclass(frozen=True)
+class Layout:
+    columns: list[Column]
+    titles: list[str]
+    widths: list[int]
+
+    def _text(self, cells: Sequence[str]) -> str:
+        sized = zip(self.columns, self.widths, cells, strict=True)
+        return (" " * _GAP).join(padded(cell, size) if col.is_text else cell.rjust(size) for col, size, cell in sized)
+
+    def heading(self, sort: str | None) -> Strip:
+        parts = []
+        for column, size, title in zip(self.columns, self.widths, self.titles, strict=True):
+            text = padded(title, size) if column.is_text else title.rjust(size)
+            parts.append((text + " " * _GAP, BOLD if column.key == sort else FAINT))
+        return line(" ", *parts[:-1], (parts[-1][0].rstrip(), parts[-1][1]))
+
+    def row(self, row: object, width: int, style: Style, is_chosen: bool) -> Strip:
+        text = self._text([column.cell(row) for column in self.columns])
+        return line((padded(("▸" if is_chosen else " ") + text.rstrip(), width), style))
+
+    def column_at(self, x: int) -> Column:
+        for column, size in zip(self.columns, self.widths, strict=True):
+            x -= size + _GAP
+            if x < 0:
+                return column
+        return self.columns[-1]
+
+
+def lay_out(columns: Sequence[Column], rows: Sequence[Any], width: int, sort: str | None, reverse: bool) -> Layout:
+    """Fit these rows: drop the least needed columns, never the sorted one, and then shorten the widest text."""
+    titles = {c: c.title + (("▴" if reverse != c.is_text else "▾") if c.key == sort else "") for c in columns}
+    widths = {c: max(len(titles[c]), *(cell_len(c.cell(row)) for row in rows), 0) for c in columns}
+
+    def excess() -> int:
+        return sum(widths.values()) + _GAP * (len(widths) - 1) + 1 - width
+
+    for column in sorted(columns, key=lambda column: -column.rank):
+        if excess() > 0 and column.rank and column.key != sort:
+            del widths[column]
+    texts = [column for column in widths if column.is_text]
+    while excess() > 0 and texts and widths[widest := max(texts, key=widths.__getitem__)] > _NARROWEST_TEXT:
+        widths[widest] -= 1
+    return Layout(list(widths), [titles[column] for column in widths], list(widths.values()))
+
+
+def scrolled(top: int, index: int, count: int, height: int) -> int:
+    """The first row to show, moved as little as possible to keep row `index` in sight."""
+    return max(min(max(top, index - height + 1), index, count - height), 0)

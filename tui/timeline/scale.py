@@ -1,0 +1,74 @@
+"""Which times the cells of a timeline stand for, and how the view moves."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from analyses.native.arrays import Ints, Mask
+from analyses.times import Range
+
+
+@dataclass(frozen=True)
+class Scale:
+    view: Range
+    width: int
+
+    @cached_property
+    def edges(self) -> Ints:
+        """A cell is never less than a nanosecond."""
+        whole, rest = divmod(max(self.view.length, self.width), self.width)
+        cells = np.arange(self.width + 1)
+        return self.view.begin + whole * cells + rest * cells // self.width
+
+    @cached_property
+    def lengths(self) -> Ints:
+        return np.diff(self.edges)
+
+    @property
+    def step(self) -> int:
+        return max(self.view.length // self.width, 1)
+
+    def cell(self, time: int) -> int:
+        """The cell that holds the time, or the nearest one."""
+        return min(max(int(self.edges.searchsorted(time, "right")) - 1, 0), self.width - 1)
+
+    def time(self, cell: int) -> int:
+        """The middle of a cell."""
+        cell = min(max(cell, 0), self.width - 1)
+        return int(self.edges[cell] + self.edges[cell + 1]) // 2
+
+    def holds(self, time: int) -> bool:
+        return self.view.begin <= time <= self.view.end
+
+    def touched(self, begins: Ints, ends: Ints) -> Mask:
+        """The cells that any of these stretches overlaps. One that takes no time touches the cell it is in."""
+        first = (self.edges.searchsorted(begins, "right") - 1).clip(0, self.width)
+        after = self.edges.searchsorted(np.maximum(ends, begins + 1)).clip(0, self.width)
+        changes = np.bincount(first, minlength=self.width + 1) - np.bincount(after, minlength=self.width + 1)
+        found: Mask = changes.cumsum()[:-1] > 0
+        return found
+
+
+def placed(begin: int, length: int, whole: Range) -> Range:
+    """A view of this length, as near to `begin` as the trace allows."""
+    length = min(length, whole.length)
+    begin = min(max(begin, whole.begin), whole.end - length)
+    return Range(begin, begin + length)
+
+
+def zoomed(scale: Scale, cursor: int, factor: float, whole: Range) -> Range:
+    """The cursor stays in its cell."""
+    view = scale.view
+    length = max(int(view.length * factor), scale.width)
+    return placed(cursor - (cursor - view.begin) * length // max(view.length, 1), length, whole)
+
+
+def framing(span: Range, width: int, whole: Range) -> Range:
+    """A view of the span with some room on each side."""
+    length = max(span.length * 3 // 2, width)
+    return placed(span.begin - (length - span.length) // 2, length, whole)
+
+
+def revealing(view: Range, time: int, whole: Range) -> Range:
+    return view if view.begin <= time < view.end else placed(time - view.length // 2, view.length, whole)
