@@ -24,7 +24,7 @@ class Ink(Enum):
 
     USER = "█", "green", "user"
     SYSCALL = "▒", "cyan", "syscall"
-    KERNEL = "▓", "blue", "kernel thread"
+    KERNEL = "▓", "blue", "kernel thread, or mode unknown"
     SOFTIRQ = "▚", "magenta", "softirq"
     INTERRUPT = "▌", "red", "interrupt"
     IDLE = "·", None, "idle"

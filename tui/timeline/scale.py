@@ -31,12 +31,20 @@ class Scale:
 
     def cell(self, time: int) -> int:
         """The cell that holds the time, or the nearest one."""
-        return min(max(int(self.edges.searchsorted(time, "right")) - 1, 0), self.width - 1)
+        return int(self.cells(np.array(time)))
+
+    def cells(self, times: Ints) -> Ints:
+        found: Ints = (self.edges.searchsorted(times, "right") - 1).clip(0, self.width - 1)
+        return found
 
     def time(self, cell: int) -> int:
         """The middle of a cell."""
         cell = min(max(cell, 0), self.width - 1)
         return int(self.edges[cell] + self.edges[cell + 1]) // 2
+
+    def covered(self, begin: int, end: int) -> tuple[int, int]:
+        """The first cell that lies wholly in this stretch, and the one after the last."""
+        return int(self.edges.searchsorted(begin)), int(self.edges.searchsorted(end, "right")) - 1
 
     def holds(self, time: int) -> bool:
         return self.view.begin <= time <= self.view.end

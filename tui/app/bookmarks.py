@@ -1,0 +1,82 @@
+"""Named places in a trace. They are the user's own work, so they live in the state folder and not in the cache.
+
+A trace's file is JSON: {"version": 1, "bookmarks": [...]}, each with the fields of `Bookmark`.
+"""
+
+import fcntl
+import hashlib
+import json
+import os
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from typing import get_type_hints
+
+from sortedcontainers import SortedList
+
+from analyses.errors import TraceError
+from analyses.export.files import replacing
+from analyses.folders import make_private, state_folder
+from analyses.trace import Trace
+
+VERSION = 1
+
+
+@dataclass(frozen=True, order=True)
+class Bookmark:
+    """Nothing in it depends on the index: times are on the trace's own clock, and the row is kept by its label."""
+
+    clock_ns: int
+    name: str
+    view_begin_clock_ns: int
+    view_end_clock_ns: int
+    row: str
+
+
+class Bookmarks:
+    def __init__(self, trace: Trace) -> None:
+        facts = trace.facts
+        identity = facts.identity or f"{trace.recording.hostname}:{facts.start_clock_ns}"
+        self.path = state_folder() / "bookmarks" / f"{hashlib.sha256(identity.encode()).hexdigest()[:32]}.json"
+        self.all: SortedList[Bookmark] = SortedList()
+
+    def load(self) -> None:
+        try:
+            stored = json.loads(self.path.read_bytes())
+            if stored["version"] > VERSION:
+                raise TraceError(f"the bookmarks are from a newer lttui; upgrade it to use {self.path}")
+            found = [Bookmark(**fields) for fields in stored["bookmarks"]]
+            types = get_type_hints(Bookmark)
+            if not all(isinstance(getattr(bookmark, key), types[key]) for bookmark in found for key in types):
+                raise TypeError
+        except FileNotFoundError:
+            found = []
+        except OSError as error:
+            raise TraceError(f"cannot read the bookmarks ({error.strerror}): {self.path}") from None
+        except (ValueError, LookupError, TypeError):
+            raise TraceError(f"the bookmarks are damaged; mend or remove {self.path}") from None
+        self.all = SortedList(found)
+
+    def add(self, bookmark: Bookmark) -> None:
+        self._change(lambda stored: stored | {bookmark})
+
+    def remove(self, bookmark: Bookmark) -> None:
+        self._change(lambda stored: stored - {bookmark})
+
+    def _change(self, change: Callable[[set[Bookmark]], set[Bookmark]]) -> None:
+        """Under a lock and from the file as it is now: another lttui may have the same trace open."""
+        try:
+            make_private(self.path.parent)
+            lock = os.open(self.path.parent, os.O_RDONLY)
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX)
+                self.load()
+                changed = SortedList(change(set(self.all)))
+                with replacing(self.path) as file:
+                    file.write(json.dumps({"version": VERSION, "bookmarks": [*map(asdict, changed)]}).encode())
+                    file.flush()
+                    os.fsync(file.fileno())
+                self.all = changed
+            finally:
+                os.close(lock)
+        except OSError as error:
+            raise TraceError(f"cannot save the bookmarks ({error.strerror}): {self.path}") from None

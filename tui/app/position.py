@@ -1,0 +1,68 @@
+"""Where the user is: all that going back restores."""
+
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, Self
+
+from analyses.events import Place
+from analyses.times import Range
+from analyses.triage.findings import Finding
+from tui.app.terms import Terms
+from tui.timeline.tracks import Track
+
+
+class Choice(NamedTuple):
+    """The chosen row of a table, and the table's order."""
+
+    row: int = 0
+    identity: object = None  # finds the row again when the rows change
+    top: int = 0
+    sort: str | None = None
+    reverse: bool = False
+
+
+class EventChoice(NamedTuple):
+    """The chosen event is `offset` events after `anchor`. It holds for as long as the cursor stays at `cursor`."""
+
+    anchor: Place
+    offset: int
+    line: int  # on the screen
+    cursor: int
+
+
+class Spotlight(NamedTuple):
+    """What a jump to the timeline was about: a stretch of time, and the rows that play a part in it."""
+
+    span: Range
+    title: str
+    roles: tuple[tuple[Track, str], ...]
+
+
+@dataclass
+class Position:
+    pane: str
+    view: Range
+    cursor: int
+    track: Track
+    top: int = 0  # the first scrolling row of the timeline
+    toggled: frozenset[Track] = frozenset()  # rows that are not folded as they are at first
+    mark: Range | None = None
+    mark_from: int | None = None  # while a range is being marked
+    spotlight: Spotlight | None = None
+    explained: Finding | None = None
+    event: EventChoice | None = None
+    choices: dict[str, Choice] = field(default_factory=dict)  # by table
+    filters: dict[str, Terms] = field(default_factory=dict)  # by pane
+    sections: dict[str, int] = field(default_factory=dict)  # by pane: which has the focus
+
+    def copy(self) -> Self:
+        return replace(self, choices={**self.choices}, filters={**self.filters}, sections={**self.sections})
+
+    @property
+    def marked(self) -> Range | None:
+        """Also while it is being marked."""
+        return self.mark if self.mark_from is None else Range(*sorted((self.mark_from, self.cursor)))
+
+    @property
+    def within(self) -> Range:
+        """What tables and charts are about."""
+        return self.mark or self.view

@@ -1,0 +1,127 @@
+"""Runs queries off the screen's thread. A pane asks for what it needs each time that it is drawn."""
+
+import threading
+import time
+from collections import OrderedDict
+from collections.abc import Callable, Hashable, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any, TypeVar, TypeVarTuple
+
+from analyses.cancel import is_cancelled
+
+T = TypeVar("T")
+Arguments = TypeVarTuple("Arguments")
+_FRAME_S = 0.008  # how long a frame waits for answers before it is drawn without them
+_ANSWERS_KEPT = 96
+_WORKERS = 4
+
+
+@dataclass
+class _Query:
+    arguments: tuple[object, ...]  # kept alive, as the key may hold their ids
+    future: Future[Any] = field(default_factory=Future)
+    unwanted: threading.Event = field(default_factory=threading.Event)
+    items: list[Any] = field(default_factory=list)
+
+    def cancel(self) -> None:
+        self.unwanted.set()
+        self.future.cancel()
+
+
+def _identify(value: object) -> Hashable:
+    try:
+        hash(value)
+    except TypeError:
+        return id(value)
+    return value
+
+
+class Queries:
+    """Answers are remembered. A query that the latest frame no longer asked for is cancelled."""
+
+    def __init__(self, on_answer: Callable[[], object]) -> None:
+        self._on_answer = on_answer
+        self._pool = ThreadPoolExecutor(_WORKERS, "query")
+        self._queries: OrderedDict[Hashable, _Query] = OrderedDict()
+        self._asked: set[Hashable] = set()
+        self._errand: tuple[_Query, Callable[[Any], None]] | None = None
+        self._deadline = 0.0
+
+    @property
+    def is_busy(self) -> bool:
+        return self.has_errand or not all(query.future.done() for query in self._queries.values())
+
+    @property
+    def has_errand(self) -> bool:
+        return self._errand is not None
+
+    def be_patient(self, seconds: float) -> None:
+        """From now on, wait this long in all for answers."""
+        self._deadline = time.monotonic() + seconds
+
+    def begin_frame(self) -> None:
+        self.be_patient(_FRAME_S)
+        self._asked.clear()
+
+    def end_frame(self) -> None:
+        for key, query in list(self._queries.items()):
+            if key not in self._asked and (not query.future.done() or len(self._queries) > _ANSWERS_KEPT):
+                self._queries.pop(key).cancel()
+
+    def ask(self, function: Callable[[*Arguments], T], *arguments: *Arguments) -> T | None:
+        """The function's result, or None until it is there. Its exception is raised here."""
+        future: Future[T] = self._find((function, *arguments), lambda _: function(*arguments)).future
+        return future.result() if future.done() else None
+
+    def collect(
+        self, most: int, function: Callable[[*Arguments], Iterable[T]], *arguments: *Arguments
+    ) -> tuple[list[T], bool]:
+        """The first items that the function has yielded so far, and whether those are all that will come."""
+        query = self._find((most, function, *arguments), lambda items: items.extend(islice(function(*arguments), most)))
+        if is_done := query.future.done():
+            query.future.result()
+        return query.items[:], is_done
+
+    def run_errand(self, function: Callable[[], T], then: Callable[[T], None]) -> None:
+        """For a key press that needs an answer to take effect. It replaces the errand before it."""
+        self.cancel_errand()
+        self._errand = self._start((), lambda _: function()), then
+        self.finish_errand()
+
+    def finish_errand(self) -> None:
+        if self._errand and self._errand[0].future.done():
+            (query, then), self._errand = self._errand, None
+            then(query.future.result())
+
+    def cancel_errand(self) -> None:
+        if self._errand:
+            self._errand[0].cancel()
+        self._errand = None
+
+    def close(self) -> None:
+        self.cancel_errand()
+        for query in self._queries.values():
+            query.cancel()
+        self._pool.shutdown(wait=False)
+
+    def _find(self, arguments: tuple[object, ...], work: Callable[[list[Any]], object]) -> _Query:
+        key = tuple(map(_identify, arguments))
+        if key not in self._queries:
+            self._queries[key] = self._start(arguments, work)
+        self._queries.move_to_end(key)
+        self._asked.add(key)
+        return self._queries[key]
+
+    def _start(self, arguments: tuple[object, ...], work: Callable[[list[Any]], object]) -> _Query:
+        query = _Query(arguments)
+
+        def run() -> object:
+            is_cancelled.set(query.unwanted.is_set)
+            return work(query.items)
+
+        query.future = self._pool.submit(run)
+        if wait([query.future], max(self._deadline - time.monotonic(), 0)).not_done:
+            query.future.add_done_callback(lambda _: query.unwanted.is_set() or self._on_answer())
+        return query

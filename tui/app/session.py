@@ -1,0 +1,124 @@
+"""What all panes share: the trace, the position in it, and the way back."""
+
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from analyses.errors import TraceError
+from analyses.landmarks import Landmarks, landmarks
+from analyses.times import Range
+from analyses.trace import Trace
+from analyses.triage.ranking import Selection, Triage, triage
+from tui.app.bookmarks import Bookmarks
+from tui.app.position import Position, Spotlight
+from tui.app.queries import Queries
+from tui.app.terms import Terms
+from tui.timeline.scale import framing, revealing
+from tui.timeline.tracks import Kind, Track, folded_around
+
+FIRST_FINDINGS = 20
+_STEPS_BACK = 200
+
+
+@dataclass(frozen=True)
+class Question:
+    """Text to ask of the user. If `answer` raises a TraceError, the prompt stays open and shows it."""
+
+    label: str
+    hint: str
+    answer: Callable[[str], None]
+    text: str = ""
+
+
+def _triage(trace: Trace, within: Range, terms: Terms, limit: int) -> Triage:
+    return triage(trace, Selection(within, list(terms.threads) or None, terms.cpu, terms.min_ns), limit)
+
+
+class Session:
+    def __init__(self, trace: Trace, queries: Queries) -> None:
+        self.trace = trace
+        self.queries = queries
+        first_track = Track(Kind.CPU, trace.cpus[0]) if trace.cpus else Track(Kind.SECTION, 0)
+        self.position = Position("triage" if trace.facts.is_complete else "cpus", trace.whole, 0, first_track)
+        self.history: deque[Position] = deque(maxlen=_STEPS_BACK)
+        self.pins: list[Track] = []
+        self.search = ""
+        self.question: Question | None = None
+        self.message = ""
+        self.is_error = False
+        self.progress = 0.0
+        self.cells = 1  # across the timeline
+        self.bookmarks = Bookmarks(trace)
+        try:
+            self.bookmarks.load()
+        except TraceError as error:
+            self.say(str(error), is_error=True)
+
+    def adopt(self, trace: Trace) -> None:
+        """More of the trace has been indexed. A view of the whole grows with it."""
+        for position in (self.position, *self.history):
+            if position.view == self.trace.whole:
+                position.view = trace.whole
+        self.trace = trace
+
+    def say(self, message: str, is_error: bool = False) -> None:
+        self.message, self.is_error = message, is_error
+
+    def ask_triage(self, within: Range, terms: Terms, limit: int) -> Triage | None:
+        return self.queries.ask(_triage, self.trace, within, terms, limit)
+
+    def ask_landmarks(self) -> Landmarks | None:
+        if not self.trace.facts.is_complete:
+            return None
+        found = self.ask_triage(self.trace.whole, Terms(), FIRST_FINDINGS)
+        return found and self.queries.ask(landmarks, self.trace, found)
+
+    @property
+    def range_name(self) -> str:
+        position = self.position
+        if position.within == self.trace.whole:
+            return "whole trace" if self.trace.facts.is_complete else "indexed so far"
+        return f"{'marked' if position.mark else 'visible'} range, {position.within}"
+
+    def go(self, pane: str) -> Position:
+        """Remember the position to come back to, and give the new one."""
+        self.history.append(self.position.copy())
+        self.position.pane = pane
+        return self.position
+
+    def back(self) -> None:
+        if self.history:
+            self.position = self.history.pop()
+
+    def move_cursor(self, time: int) -> None:
+        position, whole = self.position, self.trace.whole
+        position.cursor = min(max(time, whole.begin), whole.end)
+        position.view = revealing(position.view, position.cursor, whole)
+
+    def choose_track(self, track: Track) -> None:
+        """Among the pinned rows if it is there; else unfold whatever hides it."""
+        position = self.position
+        if track.pinned in self.pinned_rows:
+            position.track = track.pinned
+        else:
+            position.track = track
+            position.toggled = folded_around(self.trace, position.toggled, track)
+
+    @property
+    def pinned_rows(self) -> dict[Track, str]:
+        """Each with the part that it plays, if any."""
+        spotlight = self.position.spotlight
+        roles = {track.pinned: role for track, role in spotlight.roles} if spotlight else {}
+        return roles | {track: "" for track in self.pins if track not in roles}
+
+    def show_time(self, track: Track, time: int) -> None:
+        self.go("cpus")
+        self.choose_track(track)
+        self.move_cursor(time)
+
+    def show_span(self, spotlight: Spotlight, track: Track, time: int) -> None:
+        """On the timeline, zoomed to fit."""
+        position = self.go("cpus")
+        position.spotlight, position.view = spotlight, framing(spotlight.span, self.cells, self.trace.whole)
+        self.choose_track(track)
+        self.move_cursor(time)

@@ -1,0 +1,269 @@
+"""The timeline: rows for CPUs, interrupt lines and threads, with what is under the cursor below them."""
+
+from collections.abc import Callable
+from typing import ClassVar
+
+from textual.binding import BindingType
+from textual.strip import Strip
+
+from analyses.errors import TraceError
+from analyses.health import ANOMALY_NAMES
+from analyses.kernel.tables import Anomaly
+from analyses.times import Range, format_date, format_time
+from analyses.trace import Trace
+from tui.app.position import Choice
+from tui.app.session import Question, Session
+from tui.app.terms import Terms
+from tui.drawing.lines import exactly, fitted, line, overlaid, rule
+from tui.drawing.look import ALERT, CURSOR, FAINT, PLAIN
+from tui.drawing.table import scrolled
+from tui.panes.pane import Pane, key
+from tui.timeline import moves, ruler
+from tui.timeline.details import CAUTION, details
+from tui.timeline.labels import label, label_width
+from tui.timeline.painting import painter
+from tui.timeline.scale import Scale, framing, placed
+from tui.timeline.search import find
+from tui.timeline.tracks import Kind, Track, name_of, shown_rows, tree
+from tui.timeline.unfolded import queue_row, stack_rows
+
+_RULER_LINES = 2
+_FAR = 1 << 30
+_LEAP = 10
+
+
+class CpusPane(Pane):
+    NAME = "cpus"
+    HINTS = "w/s zoom  a/d pan  ,/. step  enter events  x explain  / find  u waker  c follow  p pin  space unfold  m mark  g go to"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        key("left,h", "shift(-1)", "Cursor left"),
+        key("right,l", "shift(1)", "Cursor right"),
+        key("shift+left,H", f"shift({-_LEAP})", "Cursor far left"),
+        key("shift+right,L", f"shift({_LEAP})", "Cursor far right"),
+        key("up,k", "move(-1)", "Row above"),
+        key("down,j", "move(1)", "Row below"),
+        key("pageup", "page(-1)", "Page up"),
+        key("pagedown", "page(1)", "Page down"),
+        key("home", f"move({-_FAR})", "First row"),
+        key("end", f"move({_FAR})", "Last row"),
+        key("comma", "step(-1)", "Previous state of the row"),
+        key("full_stop", "step(1)", "Next state of the row"),
+        key("z", "zoom_to_span", "Zoom to the state under the cursor"),
+        key("space", "fold", "Fold or unfold the row"),
+        key("p", "pin", "Pin or unpin the row"),
+        key("u", "waker", "Jump to the thread's waker"),
+        key("c", "follow", "Follow the thread to its next CPU"),
+        key("t", "details", "Details of the thread or interrupt"),
+        key("left_square_bracket", "anomaly(-1)", "Previous anomaly or loss"),
+        key("right_square_bracket", "anomaly(1)", "Next anomaly or loss"),
+        key("n", "repeat(1)", "Next match"),
+        key("N", "repeat(-1)", "Previous match"),
+        key("enter", "enter", "Show the raw events"),
+    ]
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self._drawn: list[Track | None] = []  # by line, below the ruler
+        self._margin = 0
+
+    def draw(self, width: int, height: int) -> list[Strip]:
+        session, position = self.session, self.session.position
+        self._margin = label_width(width)
+        detail_height = 4 if height < 30 else 7
+        self._drawn = self._visible(max(height - _RULER_LINES - detail_height, 1))
+        origin, scale = session.trace.facts.start_clock_ns, self.scale
+        span = position.marked or (position.spotlight and position.spotlight.span)
+        pointers = ruler.pointers(scale, position.cursor, span, (b.clock_ns - origin for b in session.bookmarks.all))
+        lines = [line(" " * self._margin, ruler.ticks(scale)), line(" " * self._margin, pointers)]
+        lines += (self._row(track, scale) if track else line(("┄" * (self._margin - 1), FAINT)) for track in self._drawn)
+        return exactly(lines, height - detail_height) + self._details(width)[:detail_height]
+
+    def _visible(self, room: int) -> list[Track | None]:
+        """The pinned rows, a gap, and the part of the others that is scrolled into sight."""
+        position, pinned = self.session.position, list(self.session.pinned_rows)
+        if position.track.is_pinned and position.track not in pinned:
+            self.session.choose_track(position.track.original)
+        most = max(room * 2 // 3, 1)
+        first = scrolled(0, pinned.index(position.track), len(pinned), most) if position.track.is_pinned else 0
+        top: list[Track | None] = [*pinned[first : first + most], *[None] * bool(pinned)]
+        rows, room = shown_rows(self.session.trace, position.toggled), max(room - len(top), 1)
+        position.top = scrolled(position.top, rows.places.get(position.track, position.top), len(rows.tracks), room)
+        return top + list(rows.tracks[position.top : position.top + room])
+
+    def _row(self, track: Track, scale: Scale) -> Strip:
+        session, position = self.session, self.session.position
+        is_chosen, role = track == position.track, session.pinned_rows.get(track, "")
+        if track.kind in (Kind.SECTION, Kind.PROCESS):
+            return label(session.trace, track, position.toggled, None, is_chosen, role)
+        cells = self._cells(track.original, scale)
+        if is_chosen and scale.holds(position.cursor):
+            cells = overlaid(cells, scale.cell(position.cursor), "┃", CURSOR)
+        return line(label(session.trace, track, position.toggled, self._margin, is_chosen, role), cells)
+
+    def _cells(self, track: Track, scale: Scale) -> Strip:
+        trace = self.session.trace
+        if track.kind == Kind.STACK:
+            levels = self.ask(stack_rows, trace, track.number, scale)
+            found = levels[track.level] if levels else None
+        elif track.kind == Kind.QUEUE:
+            found = self.ask(queue_row, trace, track.number, scale)
+        else:
+            found = painter(trace, scale, self.session.ask_landmarks()).row(track)
+        return found or fitted(line(("working…", FAINT)), scale.width)
+
+    def _details(self, width: int) -> list[Strip]:
+        trace, position = self.session.trace, self.session.position
+        date = format_date(trace.facts.start_clock_ns + trace.facts.epoch_offset_ns + position.cursor)
+        heading = f"{name_of(trace, position.track)} at {format_time(position.cursor, 1)}"
+        lines = [rule(heading, width, note=f"{date[11:-6]} UTC" if date else "")]
+        found = self.ask(details, trace, position.track.original, self._time)
+        for head, text in [("", "working…")] if found is None else found:
+            style = ALERT if head == CAUTION else PLAIN
+            lines.append(fitted(line(" ", (f"{head:<8} " if head else "", FAINT), (text, style)), width))
+        return lines
+
+    @property
+    def _time(self) -> int:
+        """The cursor, except that the trace's last instant has no state of its own."""
+        return max(min(self.session.position.cursor, self.session.trace.whole.end - 1), 0)
+
+    @property
+    def _here(self) -> tuple[Trace, Track, int]:
+        return self.session.trace, self.session.position.track.original, self._time
+
+    def suspects(self) -> tuple[list[int], int]:
+        return moves.delayed_on(*self._here), self._time
+
+    def action_shift(self, cells: int) -> None:
+        position, scale, whole = self.session.position, self.scale, self.session.trace.whole
+        cell = scale.cell(position.cursor) + cells
+        beyond = cell - min(max(cell, 0), scale.width - 1)
+        position.view = placed(scale.view.begin + beyond * scale.step, scale.view.length, whole)
+        self.session.move_cursor(self.scale.time(cell))
+
+    def action_move(self, rows: int) -> None:
+        position, pinned = self.session.position, list(self.session.pinned_rows)
+        shown = shown_rows(self.session.trace, position.toggled)
+        track = position.track
+        place = pinned.index(track) if track in pinned else len(pinned) + shown.places.get(track, 0)
+        place = min(max(place + rows, 0), len(pinned) + len(shown.tracks) - 1)
+        position.track = pinned[place] if place < len(pinned) else shown.tracks[place - len(pinned)]
+
+    def action_page(self, direction: int) -> None:
+        self.action_move(direction * max(len(self._drawn) - 1, 1))
+
+    def action_step(self, direction: int) -> None:
+        trace, track, _ = self._here
+        time = moves.step(trace, track, self.session.position.cursor, direction)
+        if time is None:
+            self.session.say(f"this row has no {'later' if direction > 0 else 'earlier'} state")
+        else:
+            self.session.move_cursor(time)
+
+    def action_zoom_to_span(self) -> None:
+        if span := moves.span_at(*self._here):
+            self.session.go(self.NAME).view = framing(span, self.session.cells, self.session.trace.whole)
+
+    def action_fold(self) -> None:
+        """On a row that has none under it, this folds the one above."""
+        trace, track, _ = self._here
+        rows, position = tree(trace), self.session.position
+        position.track = track if track in rows.children else rows.parents[track]
+        position.toggled ^= {position.track}
+
+    def action_pin(self) -> None:
+        session, position = self.session, self.session.position
+        track, spotlight = position.track.pinned, position.spotlight
+        if track.kind in (Kind.SECTION, Kind.PROCESS):
+            raise TraceError("a heading cannot be pinned; pin the rows under it")
+        if track not in session.pinned_rows:
+            session.pins.append(track)
+            return
+        session.pins = [pin for pin in session.pins if pin != track]
+        if spotlight:
+            position.spotlight = spotlight._replace(roles=tuple(r for r in spotlight.roles if r[0].pinned != track))
+
+    def _jump(self, find: Callable[[], tuple[Track, int, str]]) -> None:
+        def land(found: tuple[Track, int, str]) -> None:
+            self.session.show_time(*found[:2])
+            self.session.say(found[2])
+
+        self.session.queries.run_errand(find, land)
+
+    def action_waker(self) -> None:
+        trace, _, time = here = self._here
+        self._jump(lambda: moves.waker(trace, moves.thread_on(*here), time))
+
+    def action_follow(self) -> None:
+        trace, _, time = here = self._here
+        self._jump(lambda: moves.next_run(trace, moves.thread_on(*here), time))
+
+    def action_details(self) -> None:
+        trace, track, time = self._here
+        line = track.number if track.kind == Kind.LINE else moves.interrupt_on(trace, track, time)
+        pane, identity = ("irqs", line) if line else ("threads", moves.thread_on(trace, track, time))
+        position = self.session.go(pane)
+        position.choices[pane] = position.choices.get(pane, Choice())._replace(identity=identity)
+        position.filters[pane], position.sections[pane] = Terms(), 0
+
+    def action_anomaly(self, direction: int) -> None:
+        trace, time = self.session.trace, self.session.position.cursor
+        found = [(max(loss.begin_ns, 0), loss.cpu, loss.reason) for loss in trace.facts.losses]
+        if span := trace.anomalies.neighbour(None, time, direction):
+            found.append((span.begin, span.cpu, ANOMALY_NAMES[Anomaly(span.state)]))
+        found = [mark for mark in found if direction * (mark[0] - time) > 0 and mark[1] in trace.cpus]
+        if not found:
+            raise TraceError(f"no anomaly or loss {'after' if direction > 0 else 'before'} the cursor")
+        when, cpu, what = min(found, key=lambda mark: direction * mark[0])
+        self.session.show_time(Track(Kind.CPU, cpu), when)
+        self.session.say(f"CPU {cpu}: {what}")
+
+    def action_find(self) -> None:
+        def search(text: str) -> None:
+            self.session.search = text.strip()
+            self.action_repeat(1)
+
+        self.session.question = Question("find", "a thread, tid, IRQ or event name", search)
+
+    def action_repeat(self, direction: int) -> None:
+        session, wanted = self.session, self.session.search.lower()
+        trace, here, cursor = session.trace, session.position.track.original, session.position.cursor
+        if not wanted:
+            raise TraceError("press / to say what to find")
+        self._jump(lambda: find(trace, wanted, here, cursor, direction))
+
+    def action_enter(self) -> None:
+        session = self.session
+        trace, track, time = self._here
+        if track.kind in (Kind.SECTION, Kind.PROCESS):
+            return self.action_fold()
+        span, frame = moves.span_at(trace, track, time), track.kind == Kind.LINE and trace.frames.at(track.number, time)
+        if track.kind == Kind.THREAD:
+            terms = Terms(f"thread:{trace.tid(track.number)}", threads=(track.number,))
+        elif track.kind == Kind.LINE:
+            terms = Terms(f"cpu:{frame.cpu}", cpu=frame.cpu) if frame else Terms()
+        else:
+            terms = Terms(f"cpu:{track.number}", cpu=track.number)
+        position = session.go("events")
+        position.filters["events"], position.event = terms, None
+        return session.move_cursor(span.begin if span else time)
+
+    def click(self, x: int, y: int, is_double: bool) -> None:
+        track = self._drawn[y - _RULER_LINES] if 0 <= y - _RULER_LINES < len(self._drawn) else None
+        if track:
+            self.session.position.track = track
+        if x >= self._margin and (track or y < _RULER_LINES):
+            self.session.move_cursor(self.scale.time(x - self._margin))
+        if track and is_double:
+            self.action_enter() if x >= self._margin else self.action_fold()
+
+    def drag(self, from_x: int, x: int) -> None:
+        ends = sorted(self.scale.time(cell - self._margin) for cell in (from_x, x))
+        self.set_mark(Range(*ends) if ends[0] < ends[1] else None)
+
+    def wheel(self, x: int, y: int, direction: int) -> None:
+        if x < self._margin:
+            self.action_move(3 * direction)
+        else:
+            self.session.move_cursor(self.scale.time(x - self._margin))
+            self.action_zoom(1.5**direction)

@@ -1,0 +1,127 @@
+"""A table on the screen, with its order and its chosen row."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from rich.style import Style
+from textual.strip import Strip
+
+from tui.app.position import Choice
+from tui.columns import Column
+from tui.drawing.lines import line, wrapped
+from tui.drawing.look import BOLD, CHOSEN, FAINT, PLAIN
+from tui.drawing.table import Layout, lay_out, scrolled
+
+WORKING = [line((" working…", FAINT))]
+
+
+def _itself(row: Any) -> object:
+    return row
+
+
+def _plain(row: Any) -> Style:
+    return PLAIN
+
+
+@dataclass
+class Listing:
+    """Made anew for each frame. What lasts is its Choice, which the position keeps under `name`."""
+
+    name: str
+    title: str
+    columns: Sequence[Column]
+    fetch: Callable[[], list[Any] | None]  # None until the rows are there
+    enter: Callable[[Any], None]
+    empty: str = "none in this range"
+    sort: str | None = None  # until the user chooses
+    identify: Callable[[Any], object] = _itself
+    style: Callable[[Any], Style] = _plain
+    note: str = ""
+
+
+@dataclass
+class Chart:
+    title: str
+    draw: Callable[[int, int], list[Strip] | None]  # None until it is there
+    note: str = ""
+
+
+class Sorter:
+    """Remembers each table's last order, as sorting 100,000 rows takes longer than a frame."""
+
+    def __init__(self) -> None:
+        self._last: dict[str, tuple[list[Any], tuple[str, bool], list[Any]]] = {}
+
+    def sorted(self, listing: Listing, rows: list[Any], sort: str | None, reverse: bool) -> list[Any]:
+        column = next((column for column in listing.columns if column.key == sort), None)
+        if column is None:
+            return rows
+        last = self._last.get(listing.name)
+        if last is None or last[0] is not rows or last[1] != (column.key, reverse):
+            last = self._last[listing.name] = rows, (column.key, reverse), column.sort(rows, reverse)
+        return last[2]
+
+
+class Shown:
+    """A listing together with what the user has done to it."""
+
+    def __init__(self, listing: Listing, choices: dict[str, Choice], sorter: Sorter) -> None:
+        self.listing = listing
+        self.layout: Layout | None = None
+        self._choices = choices
+        self._sorter = sorter
+
+    @property
+    def choice(self) -> Choice:
+        return self._choices.get(self.listing.name, Choice())
+
+    @property
+    def sort(self) -> str | None:
+        return self.choice.sort or self.listing.sort
+
+    @cached_property
+    def rows(self) -> list[Any] | None:
+        rows = self.listing.fetch()
+        return rows and self._sorter.sorted(self.listing, rows, self.sort, self.choice.reverse)
+
+    @property
+    def index(self) -> int:
+        """The row that was chosen, wherever it is now; or the first."""
+        rows, choice, identify = self.rows or [], self.choice, self.listing.identify
+        if choice.identity is None:
+            return max(min(choice.row, len(rows) - 1), 0)
+        if choice.row < len(rows) and identify(rows[choice.row]) == choice.identity:
+            return choice.row
+        return next((index for index, row in enumerate(rows) if identify(row) == choice.identity), 0)
+
+    @property
+    def chosen(self) -> Any:
+        return self.rows[self.index] if self.rows else None
+
+    def choose(self, index: int) -> None:
+        if self.rows:
+            index = min(max(index, 0), len(self.rows) - 1)
+            self._change(row=index, identity=self.listing.identify(self.rows[index]))
+
+    def sort_by(self, key: str, reverse: bool) -> None:
+        self._change(sort=key, reverse=reverse, row=0, identity=None)
+
+    def _change(self, **changes: Any) -> None:
+        self._choices[self.listing.name] = self.choice._replace(**changes)
+
+    def draw(self, width: int, height: int, has_focus: bool, is_marked: bool) -> list[Strip]:
+        if not self.rows:
+            return WORKING if self.rows is None else wrapped(self.listing.empty, width, FAINT)
+        index, room = self.index, max(height - 1, 1)
+        top = scrolled(self.choice.top, index, len(self.rows), room)
+        self._change(top=top, row=index)
+        rows = self.rows[top : top + room]
+        self.layout = layout = lay_out(self.listing.columns, rows, width, self.sort, self.choice.reverse)
+        lines = [layout.heading(self.sort)]
+        for number, row in enumerate(rows, top):
+            is_chosen = number == index and (has_focus or is_marked)
+            style = (CHOSEN if has_focus else BOLD) if is_chosen else self.listing.style(row)
+            lines.append(layout.row(row, width, style, is_chosen))
+        return lines

@@ -1,0 +1,208 @@
+"""What every pane can do: change pane, move the shared view and cursor, mark, bookmark, copy and explain."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import ClassVar
+
+from textual.binding import Binding, BindingType
+
+from analyses.choosing import time_in
+from analyses.errors import TraceError
+from analyses.findings import findings_at
+from analyses.times import Range, format_length, format_time, parse_length
+from analyses.triage.findings import Finding
+from tui.app.bookmarks import Bookmark
+from tui.app.position import Choice
+from tui.app.session import Question, Session
+from tui.app.terms import Terms, parse_terms
+from tui.drawing.canvas import Canvas
+from tui.timeline.scale import Scale, framing, placed, zoomed
+from tui.timeline.tracks import name_of
+
+TABS = {"triage": "Triage", "cpus": "CPUs", "irqs": "IRQs", "threads": "Threads", "events": "Events"}
+_PAN_SHARE = 4  # of the view
+
+
+def key(keys: str, action: str, description: str) -> Binding:
+    """With priority, a key acts before the next one is read, so keys typed ahead reach the right pane."""
+    return Binding(keys, action, description, priority=True)
+
+
+class Pane(Canvas, can_focus=True):
+    NAME: ClassVar[str]
+    HINTS: ClassVar[str] = ""  # for the footer: a key and what it does, then two spaces; the most useful first
+    FILTER_KEYS: ClassVar[tuple[str, ...]] = ()
+    FILTER_HINT: ClassVar[str] = "part of a name"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        *(key(str(n), f"show({name!r})", f"{title} pane") for n, (name, title) in enumerate(TABS.items(), 1)),
+        key("escape,backspace", "back", "Go back to where you were"),
+        key("w,plus,equals_sign", "zoom(0.5)", "Zoom in"),
+        key("s,minus", "zoom(2)", "Zoom out"),
+        key("a", "pan(-1)", "Pan to earlier"),
+        key("d", "pan(1)", "Pan to later"),
+        key("f", "fit", "Fit the marked range, or the whole trace"),
+        key("g", "go_to", "Go to a time"),
+        key("m", "mark", "Mark a range: begin, end, clear"),
+        key("slash", "find", "Find, or filter"),
+        key("x", "explain", "Explain the wait under the cursor"),
+        key("b", "add_bookmark", "Add a bookmark"),
+        key("B", "show('bookmarks')", "List the bookmarks"),
+        key("y", "copy", "Copy the finding or table"),
+        key("Y", "save", "Save the finding or table to a file"),
+        key("i", "show('info')", "About this trace, and its health"),
+        key("question_mark,f1", "app.help", "Keys and legend"),
+        key("colon,ctrl+p", "app.command_palette", "Command palette"),
+        key("ctrl+z", "app.suspend_process", "Suspend"),
+        key("q", "app.quit", "Quit"),
+    ]
+
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self.session = session
+        self.ask = session.queries.ask
+
+    def as_text(self) -> str:
+        """What is copied or saved."""
+        return "\n".join(strip.text.rstrip() for strip in self.lines).rstrip()
+
+    def suspects(self) -> tuple[list[int], int]:
+        """The threads whose wait `x` explains, and the time. This runs off the screen's thread."""
+        raise TraceError("there is no wait to explain here")
+
+    def click(self, x: int, y: int, is_double: bool) -> None:
+        """A pane with nothing to choose ignores the mouse."""
+
+    def drag(self, from_x: int, x: int) -> None:
+        """Only a timeline has something to drag."""
+
+    def wheel(self, x: int, y: int, direction: int) -> None:
+        self.action_move(3 * direction)
+
+    def action_move(self, rows: int) -> None:
+        raise NotImplementedError
+
+    @property
+    def terms(self) -> Terms:
+        return self.session.position.filters.get(self.NAME, Terms())
+
+    @property
+    def scale(self) -> Scale:
+        return Scale(self.session.position.view, self.session.cells)
+
+    def action_show(self, name: str) -> None:
+        if name != self.NAME:
+            self.session.go(name)
+
+    def action_back(self) -> None:
+        session = self.session
+        if session.queries.has_errand:
+            session.queries.cancel_errand()
+        elif session.position.mark_from is not None:
+            session.position.mark_from = None
+        elif session.history:
+            session.back()
+        else:
+            session.say("there is nowhere to go back to; q quits")
+
+    def action_zoom(self, factor: float) -> None:
+        position = self.session.position
+        position.view = zoomed(self.scale, position.cursor, factor, self.session.trace.whole)
+
+    def action_pan(self, direction: int) -> None:
+        """The cursor stays in its cell."""
+        position = self.session.position
+        view = position.view
+        position.view = placed(view.begin + direction * view.length // _PAN_SHARE, view.length, self.session.trace.whole)
+        position.cursor += position.view.begin - view.begin
+
+    def action_fit(self) -> None:
+        session, whole = self.session, self.session.trace.whole
+        position = session.position
+        marked = position.mark and framing(position.mark, session.cells, whole)
+        view = marked if marked and marked != position.view else whole
+        if view != position.view:
+            session.go(self.NAME).view = view
+            position.cursor = position.cursor if view.begin <= position.cursor < view.end else view.begin + view.length // 2
+
+    def action_go_to(self) -> None:
+        session = self.session
+
+        def go(text: str) -> None:
+            sign = {"+": 1, "-": -1}.get(text.strip()[:1])
+            time = session.position.cursor + sign * parse_length(text.strip()[1:]) if sign else time_in(session.trace, text)
+            if not 0 <= time <= session.trace.whole.end:
+                raise TraceError(f"that is outside the trace, {session.trace.describe_extent()}")
+            session.go(self.NAME if self.NAME == "events" else "cpus")
+            session.move_cursor(time)
+
+        session.question = Question("go to", "620ms, +5ms, -5ms, 14:03:07.25, or a time pasted from a log", go)
+
+    def action_mark(self) -> None:
+        session = self.session
+        position = session.position
+        if position.mark:
+            position.mark = None
+            session.say("mark cleared")
+        elif position.mark_from is None and self.NAME in ("cpus", "events"):
+            position.mark_from = position.cursor
+            session.say("move to the other end, and press m again")
+        else:
+            marked = position.marked or position.view
+            self.set_mark(marked if marked.length else None)
+
+    def set_mark(self, marked: Range | None) -> None:
+        self.session.position.mark, self.session.position.mark_from = marked, None
+        if marked:
+            self.session.say(f"marked {format_length(marked.length)}: tables now follow it; m clears it")
+
+    def action_find(self) -> None:
+        session = self.session
+
+        def apply(text: str) -> None:
+            terms = parse_terms(session.trace, text, self.FILTER_KEYS)
+            if terms != self.terms:
+                self.use_filter(terms)
+
+        session.question = Question("filter", self.FILTER_HINT, apply, self.terms.text)
+
+    def use_filter(self, terms: Terms) -> None:
+        position = self.session.go(self.NAME)
+        position.filters[self.NAME], position.sections[self.NAME] = terms, 0
+        position.choices[self.NAME] = position.choices.get(self.NAME, Choice())._replace(row=0, identity=None)
+
+    def action_explain(self) -> None:
+        session = self.session
+
+        def show(answer: tuple[list[Finding], list[str]]) -> None:
+            findings, notes = answer
+            if not findings:
+                raise TraceError(notes[0])
+            position = session.go("triage")
+            position.explained, position.choices["triage"], position.sections["triage"] = findings[0], Choice(), 0
+            session.say(" ".join(notes))
+
+        session.queries.run_errand(lambda: findings_at(session.trace, *self.suspects()), show)
+
+    def action_add_bookmark(self) -> None:
+        session = self.session
+        position, origin = session.position, session.trace.facts.start_clock_ns
+        view, row = position.view, name_of(session.trace, position.track)
+        unnamed = Bookmark(origin + position.cursor, "", origin + view.begin, origin + view.end, row)
+
+        def add(name: str) -> None:
+            session.bookmarks.add(replace(unnamed, name=name.strip() or row))
+            session.say("bookmark saved; B lists them")
+
+        session.question = Question("bookmark", f"a name for {row} at {format_time(position.cursor)}", add)
+
+    def action_copy(self) -> None:
+        self.app.copy_to_clipboard(self.as_text())
+        self.session.say("copied, if your terminal allows it (tmux may not); Y saves to a file")
+
+    def action_save(self) -> None:
+        session, text = self.session, self.as_text()
+
+        def save(name: str) -> None:
+            session.say(f"saved to {session.save(Path(name.strip()), text)}")
+
+        session.question = Question("save to", "a new file", save, f"lttui-{self.NAME}.txt")

@@ -1,0 +1,63 @@
+"""One row of a timeline, as it is being painted."""
+
+from itertools import pairwise
+
+import numpy as np
+from rich.cells import cell_len
+from rich.segment import Segment
+from textual.strip import Strip
+
+from analyses.native.arrays import Ints, Mask
+from tui.drawing.lines import shortened
+from tui.drawing.look import RAMP, Ink
+
+_INKS = list(Ink)
+CODES = {ink: code for code, ink in enumerate(_INKS)}
+_GLYPHS = np.array([ink.glyph for ink in _INKS], object)
+_RAMP = np.array(list(RAMP), object)
+_STYLES = [ink.style for ink in _INKS] + [ink.label_style for ink in _INKS]
+NARROWEST_LABEL = 4
+
+
+def codes(*inks: Ink) -> Ints:
+    return np.array([CODES[ink] for ink in inks])
+
+
+def runs(values: Ints) -> list[tuple[int, int]]:
+    """The first cell and the one after the last, for each run of equal values."""
+    return list(pairwise([0, *(np.flatnonzero(values[1:] != values[:-1]) + 1).tolist(), len(values)]))
+
+
+class Cells:
+    def __init__(self, inks: Ints) -> None:
+        self.inks = inks.copy()
+        self._glyphs = _GLYPHS[inks]
+        self._is_label = np.zeros(len(inks), np.bool_)
+
+    def shade(self, busy: Ints, lengths: Ints) -> None:
+        """A cell that was busy for only part of its time is a bar of that height, however small the part."""
+        eighths = 8 * busy // lengths
+        partial = (busy > 0) & (eighths < len(RAMP))
+        self._glyphs[partial] = _RAMP[eighths[partial]]
+
+    def mark(self, where: Mask | Ints, ink: Ink, glyphs: object = None) -> None:
+        self.inks[where], self._glyphs[where], self._is_label[where] = CODES[ink], glyphs or ink.glyph, False
+
+    def label(self, first: int, after: int, text: str) -> None:
+        """Inside a run of cells, leaving its ends to show its glyph if there is room."""
+        room = after - first
+        if room < NARROWEST_LABEL or self._is_label[first:after].any():
+            return
+        text = "".join(char if cell_len(char) == 1 else "?" for char in text)  # a cell each, to keep time in step
+        is_roomy = room >= len(text) + 4
+        text = f" {text} " if is_roomy else shortened(text, room)
+        start = first + (room > len(text))
+        place = slice(start, start + len(text))
+        self.inks[place] = np.bincount(self.inks[first:after]).argmax()
+        self._glyphs[place], self._is_label[place] = list(text), True
+
+    def strip(self) -> Strip:
+        """Cells of one style are one segment, which is one escape sequence to the terminal."""
+        looks, text = self.inks + len(_INKS) * self._is_label, "".join(self._glyphs)
+        numbers = looks.tolist()
+        return Strip([Segment(text[first:after], _STYLES[numbers[first]]) for first, after in runs(looks)], len(text))

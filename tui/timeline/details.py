@@ -1,0 +1,149 @@
+"""What is under the cursor, in words."""
+
+from collections.abc import Iterator
+
+from analyses.cpus import cpu_at
+from analyses.health import ANOMALY_NAMES
+from analyses.irqs import line_at
+from analyses.kernel.records import Missing
+from analyses.kernel.tables import (
+    Anomaly,
+    CpuSpan,
+    CpuState,
+    FrameSpan,
+    FrameState,
+    Status,
+    ThreadId,
+    ThreadSpan,
+    WakerFlag,
+)
+from analyses.threads import BLOCKED, WAITING, describe_priority
+from analyses.times import format_length
+from analyses.trace import Trace
+from tui.reports.output import plural
+from tui.timeline.moves import CPU_KINDS
+from tui.timeline.tracks import Kind, Track, tree
+from tui.words import CPU_STATE_WORDS, STATUS_WORDS
+
+Detail = tuple[str, str]  # a heading, which may be empty, and its text
+CAUTION = "caution"
+_WAITERS_NAMED = 6
+
+
+def details(trace: Trace, track: Track, time: int) -> list[Detail]:
+    """The most important first."""
+    if track.kind in CPU_KINDS:
+        found = list(_cpu(trace, track.number, time))
+    elif track.kind == Kind.THREAD:
+        found = list(_thread(trace, track.number, time))
+    elif track.kind == Kind.LINE:
+        found = list(_line(trace, track.number, time))
+    else:
+        return [("", f"{plural(len(tree(trace).children[track]), 'row')}; space folds or unfolds them")]
+    found[1:1] = _cautions(trace, track.number if track.kind in CPU_KINDS else None, time)
+    return found
+
+
+def _joined(*parts: str | None) -> str:
+    return ", ".join(filter(None, parts))
+
+
+def _lasting(trace: Trace, begin: int, end: int) -> str:
+    is_cut = begin <= 0 or end >= trace.whole.end
+    return f"for {'at least ' * is_cut}{format_length(min(end, trace.whole.end) - max(begin, 0))}"
+
+
+def _mode(trace: Trace, span: CpuSpan) -> str:
+    if span.state >= CpuState.SOFTIRQ:
+        doing = f"in {trace.line_label(span.detail)}"
+    elif span.state == CpuState.SYSCALL:
+        doing = f"in {trace.syscall_name(span.detail) or 'a syscall'}"
+    else:
+        doing = CPU_STATE_WORDS[CpuState(span.state)]
+    return f"{doing} {_lasting(trace, span.begin, span.end)}"
+
+
+def _who(trace: Trace, span: ThreadSpan, time: int) -> str:
+    return _joined(trace.thread_label(span.thread, time), describe_priority(span.prio))
+
+
+def _cpu(trace: Trace, cpu: int, time: int) -> Iterator[Detail]:
+    moment = cpu_at(trace, cpu, time)
+    span, stay = moment.span, moment.thread
+    if span.thread >= ThreadId.FIRST and stay:
+        on_cpu = f"; on the CPU {_lasting(trace, stay.begin, stay.end)}" * ((stay.begin, stay.end) != (span.begin, span.end))
+        yield "", f"{_who(trace, stay, time)}, {_mode(trace, span)}{on_cpu}"
+    elif span.state == CpuState.UNKNOWN:
+        yield "", "unknown: the trace does not show what this CPU did here"
+    else:
+        yield "", _mode(trace, span)
+    if moment.stack:
+        yield "stack", " > ".join([trace.thread_name(span.thread, time), *(trace.line_label(f.line) for f in moment.stack)])
+    for place, wait in enumerate(moment.waiting[:_WAITERS_NAMED]):
+        count = f" (the longest of {len(moment.waiting):,})" * (not place and len(moment.waiting) > 1)
+        yield "waiting", f"{_who(trace, wait, time)}, {_so_far(trace, wait.begin, wait.end, time)}{count}"
+
+
+def _so_far(trace: Trace, begin: int, end: int, time: int) -> str:
+    return f"{_lasting(trace, begin, end)}, {format_length(time - begin)} so far"
+
+
+def _thread(trace: Trace, thread: int, time: int) -> Iterator[Detail]:
+    span = trace.thread_spans.at(thread, time)
+    if span is None or span.state in (Status.DEAD, Status.UNKNOWN):
+        facts = trace.threads[thread]
+        why = "not yet started" if time < facts["born"] else "exited" if 0 <= facts["died"] <= time else "unknown"
+        yield "", f"{trace.thread_label(thread, time)}: {why}"
+        return
+    status, syscall = STATUS_WORDS[Status(span.state)], trace.syscall_name(span.syscall)
+    if span.state == Status.RUNNING:
+        status += f" on CPU {span.cpu}"
+    elif span.state in WAITING and span.cpu >= 0:
+        status = f"{'woken' if span.state == Status.WOKEN else status}, waiting for CPU {span.cpu}"
+    elif syscall:
+        status += f" in {syscall}"
+    yield "", f"{_who(trace, span, time)}, {status} {_lasting(trace, span.begin, span.end)}"
+    if delay := trace.delays.at(thread, time):
+        yield "delayed", f"{_so_far(trace, delay.begin, delay.end, time)}; x explains why"
+    on_cpu = trace.cpu_spans.at(span.cpu, time) if span.state in (Status.RUNNING, *WAITING) else None
+    if on_cpu and span.state == Status.RUNNING:
+        yield "now", _mode(trace, on_cpu)
+    elif on_cpu:
+        holder = trace.thread_label(on_cpu.thread, time) if on_cpu.thread >= ThreadId.FIRST else None
+        yield f"CPU {span.cpu}", _joined(holder, _mode(trace, on_cpu))
+    if span.state in (*BLOCKED, Status.WOKEN) and (span.waker or span.waker_line):
+        yield "waker", describe_waker(trace, span) + f", on CPU {span.waker_cpu}"
+
+
+def describe_waker(trace: Trace, span: ThreadSpan) -> str:
+    who = trace.line_label(span.waker_line) if span.waker_line else trace.thread_label(span.waker, span.end)
+    disk = f", for {trace.disk_name(span.disk)}" if span.disk else ""
+    return f"{'likely ' * bool(span.waker_flags & WakerFlag.GUESSED)}{who}{disk}"
+
+
+def _frame(trace: Trace, span: FrameSpan) -> str:
+    length = format_length(span.end - span.begin)
+    if span.state == FrameState.RAISED:
+        return f"raised, and waiting for {length}"
+    return _joined(
+        f"busy for {length}" if span.state == FrameState.COMPLETE else "busy, and its exit is not in the trace",
+        f"self {format_length(span.self_time)}" * (span.self_time != span.end - span.begin),
+        f"raised {format_length(span.raise_latency)} before" * (span.raise_latency >= 0),
+        f"returned {span.ret}" * (span.ret != Missing.VALUE),
+        f"landed on {trace.thread_label(span.thread, span.begin)}",
+    )
+
+
+def _line(trace: Trace, line: int, time: int) -> Iterator[Detail]:
+    moment = line_at(trace, line, time)
+    yield "", f"{trace.line_label(line)} is {moment.state}"
+    yield from ((f"CPU {span.cpu}", _frame(trace, span)) for span in moment.spans)
+
+
+def _cautions(trace: Trace, cpu: int | None, time: int) -> Iterator[Detail]:
+    for loss in trace.losses_in(time, time + 1, cpu)[:1]:
+        what = f"{plural(loss.events, 'event')} lost" if loss.events else loss.reason
+        yield CAUTION, f"{what} on CPU {loss.cpu} around here, so this is uncertain"
+    if cpu is not None:
+        for kind, number in trace.anomalies.rows(cpu, time, time + 1)[["state", "number"]][:1].tolist():
+            yield CAUTION, f"anomaly: {ANOMALY_NAMES[Anomaly(kind)]} ({number})"

@@ -1,0 +1,48 @@
+"""The names at the left of the timeline's rows."""
+
+from rich.cells import cell_len
+from textual.strip import Strip
+
+from analyses.kernel.tables import LineKind
+from analyses.trace import Trace
+from tui.drawing.lines import line, padded, shortened
+from tui.drawing.look import ALERT, BOLD, CHOSEN, FAINT, PLAIN
+from tui.timeline.tracks import Kind, Track, name_of, tree
+
+_ROOMY = 30
+
+
+def label_width(screen_width: int) -> int:
+    return min(max(screen_width // 6, 21), 34, screen_width // 2)
+
+
+def _name(trace: Trace, track: Track, room: int) -> tuple[str, str]:
+    """The name, and what may follow it if there is room."""
+    if track.kind == Kind.THREAD:
+        return trace.thread_name(track.number), f" {trace.tid(track.number)}"
+    if track.kind in (Kind.STACK, Kind.QUEUE) and not track.is_pinned:
+        return f"stack {track.level + 1}" if track.kind == Kind.STACK else "run queue", ""
+    name = name_of(trace, track)
+    if track.kind == Kind.LINE and trace.lines[track.number].kind == LineKind.HRTIMER and len(name) > room:
+        return f"hrtimer …{name[-max(room - len('hrtimer …'), 1) :]}", ""  # addresses differ at their ends
+    return name, ""
+
+
+def label(trace: Trace, track: Track, toggled: frozenset[Track], width: int | None, is_chosen: bool, role: str) -> Strip:
+    """With no width, the row is a heading, and may take the whole line."""
+    rows = tree(trace)
+    parent = rows.parents.get(track)
+    if track in rows.children:
+        start = ("▾" if rows.is_open(track, toggled) else "▸").rjust(1 + bool(parent)) + " "
+    else:
+        start = " " * (1 if track.is_pinned else 3 + bool(parent and parent.kind == Kind.PROCESS))
+    if width is None:
+        count = f"  {len(rows.children[track]):,}" * (not rows.is_open(track, toggled))
+        return line((start, FAINT), (name_of(trace, track), CHOSEN if is_chosen else BOLD), (count, FAINT))
+    role = role if width >= _ROOMY else role[:1].upper()
+    room = width - len(start) - 1 - len(role) - bool(role)
+    name, extra = _name(trace, track, room)
+    name = shortened(name, room)
+    extra = padded(extra * (cell_len(name + extra) <= room), room - cell_len(name))
+    style, faint = (CHOSEN, CHOSEN) if is_chosen else (PLAIN, FAINT)
+    return line((start, FAINT), (name, style), (extra, faint), (f" {role}" * bool(role), ALERT), " ")

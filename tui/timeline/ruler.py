@@ -1,0 +1,46 @@
+"""The time axis, and the marks along it."""
+
+from collections.abc import Iterable
+from itertools import count
+
+from textual.strip import Strip
+
+from analyses.times import Range, format_length, format_time
+from tui.drawing.lines import line, overlaid
+from tui.drawing.look import FAINT, KEY, Ink
+from tui.timeline.scale import Scale
+
+_SHORTEST_GAP = 3
+
+
+def ticks(scale: Scale) -> Strip:
+    """At the roundest times whose labels fit."""
+    view = scale.view
+    gaps = (step * 10**power for power in count() for step in (1, 2, 5))
+    gap = next(g for g in gaps if g >= scale.step * (len(format_time(view.end, g)) + _SHORTEST_GAP))
+    text = ""
+    for time in range(-(-view.begin // gap) * gap, view.end, gap):
+        label, cell = f"▏{format_time(time, gap) if time else 0}", scale.cell(time)
+        if cell >= len(text) and cell + len(label) <= scale.width:
+            text = text.ljust(cell) + label
+    return line((text.ljust(scale.width), FAINT))
+
+
+def pointers(scale: Scale, cursor: int, span: Range | None, bookmarks: Iterable[int]) -> Strip:
+    """The cursor, the bookmarks, and a stretch of time with its length."""
+    strip = line(" " * scale.width)
+    here = scale.cell(cursor)
+    if span and scale.view.overlaps(span.begin, span.end + 1):
+        first, last = scale.cell(span.begin), scale.cell(max(span.end - 1, span.begin))
+        bar = "─" * (last - first + 1)
+        bar = ("├" if scale.holds(span.begin) else "←") + bar[1:]
+        bar = bar[:-1] + ("┤" if scale.holds(span.end) else "→")
+        strip = overlaid(strip, first, bar, KEY)
+        label = f" {format_length(span.length)} "
+        inside = [(first + last + 1 - len(label)) // 2, first + 1, last - len(label)] * (len(label) < last - first)
+        places = [x for x in (*inside, last + 1, first - len(label)) if 0 <= x <= scale.width - len(label)]
+        if places:
+            strip = overlaid(strip, next((x for x in places if not x <= here < x + len(label)), places[0]), label, KEY)
+    for time in filter(scale.holds, bookmarks):
+        strip = overlaid(strip, scale.cell(time), Ink.BOOKMARK.glyph, Ink.BOOKMARK.style)
+    return overlaid(strip, here, "▼", KEY) if scale.holds(cursor) else strip

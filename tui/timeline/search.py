@@ -1,0 +1,24 @@
+"""Finds a row or an event by name."""
+
+from analyses.errors import TraceError
+from analyses.events import EventFilter, Place, events_from
+from analyses.trace import Trace
+from tui.timeline.tracks import Kind, Track, all_tracks, name_of
+
+
+def find(trace: Trace, wanted: str, here: Track, time: int, direction: int) -> tuple[Track, int, str]:
+    """The next row whose name has the text; failing that, or if an event is called just that, the next event."""
+    tracks = [] if wanted in trace.facts.event_counts else all_tracks(trace)
+    kinds = (Kind.CPU, Kind.LINE, Kind.THREAD)
+    places = [n for n, track in enumerate(tracks) if track.kind in kinds and wanted in name_of(trace, track).lower()]
+    if places:
+        start = tracks.index(here)
+        place = min(places, key=lambda place: (direction * (place - start) - 1) % len(tracks))
+        return tracks[place], time, f"row {places.index(place) + 1:,} of {len(places):,} that match; n finds the next"
+    names = tuple(name for name in trace.facts.event_counts if wanted in name.lower())
+    if not names:
+        raise TraceError(f"no thread, interrupt or event has {wanted!r} in its name")
+    chosen = EventFilter((wanted,) if wanted in names else names)
+    for event in events_from(trace, Place(time + (direction > 0)), chosen, backwards=direction < 0):
+        return Track(Kind.CPU, event.cpu), event.place.time, f"{event.name}: {event.text}"
+    raise TraceError(f"no such event {'after' if direction > 0 else 'before'} the cursor")
