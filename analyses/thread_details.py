@@ -7,7 +7,7 @@ import numpy as np
 
 from analyses.kernel.tables import Change, ChangeSpan, CpuState, Flag, Mode, Status, ThreadId
 from analyses.native.arrays import Ints, Mask, Table
-from analyses.statistics import joined, largest_first
+from analyses.statistics import joined, largest_first, rounded_mean
 from analyses.threads import BLOCKED, WAITING, describe_priority, is_wakeup
 from analyses.times import Range
 from analyses.trace import Trace
@@ -32,6 +32,10 @@ class SyscallStats:
     total_ns: int  # entry to return, blocked time included
     max_ns: int
     max_begin_ns: int
+
+    @property
+    def mean_ns(self) -> int | None:
+        return rounded_mean(self.total_ns, self.count)
 
 
 @dataclass(frozen=True)

@@ -3,14 +3,16 @@
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 from analyses.errors import TraceError
+from analyses.kernel.tables import ThreadId
 from analyses.landmarks import Landmarks, landmarks
 from analyses.times import Range
 from analyses.trace import Trace
 from analyses.triage.ranking import Selection, Triage, triage
 from tui.app.bookmarks import Bookmarks
-from tui.app.position import Position, Spotlight
+from tui.app.position import Choice, Position, Spotlight
 from tui.app.queries import Queries
 from tui.app.terms import Terms
 from tui.timeline.scale import framing, revealing
@@ -35,7 +37,8 @@ def _triage(trace: Trace, within: Range, terms: Terms, limit: int) -> Triage:
 
 
 class Session:
-    def __init__(self, trace: Trace, queries: Queries) -> None:
+    def __init__(self, path: Path, trace: Trace, queries: Queries) -> None:
+        self.path = path
         self.trace = trace
         self.queries = queries
         first_track = Track(Kind.CPU, trace.cpus[0]) if trace.cpus else Track(Kind.SECTION, 0)
@@ -72,6 +75,11 @@ class Session:
             return None
         found = self.ask_triage(self.trace.whole, Terms(), FIRST_FINDINGS)
         return found and self.queries.ask(landmarks, self.trace, found)
+
+    @property
+    def instant(self) -> int:
+        """The cursor, except that the trace's last instant has no state of its own."""
+        return max(min(self.position.cursor, self.trace.whole.end - 1), 0)
 
     @property
     def range_name(self) -> str:
@@ -115,6 +123,19 @@ class Session:
         self.go("cpus")
         self.choose_track(track)
         self.move_cursor(time)
+
+    def show_thread(self, thread: int) -> None:
+        if thread < ThreadId.FIRST:
+            raise TraceError("that is not a thread, so there is no more to show")
+        self._show_row("threads", thread)
+
+    def show_line(self, line: int) -> None:
+        self._show_row("irqs", line)
+
+    def _show_row(self, pane: str, identity: int) -> None:
+        position = self.go(pane)
+        position.choices[pane] = position.choices.get(pane, Choice())._replace(identity=identity)
+        position.filters[pane], position.sections[pane] = Terms(), 0
 
     def show_span(self, spotlight: Spotlight, track: Track, time: int) -> None:
         """On the timeline, zoomed to fit."""

@@ -11,7 +11,6 @@ from analyses.health import ANOMALY_NAMES
 from analyses.kernel.tables import Anomaly
 from analyses.times import Range, format_date, format_time
 from analyses.trace import Trace
-from tui.app.position import Choice
 from tui.app.session import Question, Session
 from tui.app.terms import Terms
 from tui.drawing.lines import exactly, fitted, line, overlaid, rule
@@ -116,23 +115,15 @@ class CpusPane(Pane):
         date = format_date(trace.facts.start_clock_ns + trace.facts.epoch_offset_ns + position.cursor)
         heading = f"{name_of(trace, position.track)} at {format_time(position.cursor, 1)}"
         lines = [rule(heading, width, note=f"{date[11:-6]} UTC" if date else "")]
-        found = self.ask(details, trace, position.track.original, self._time)
+        found = self.ask(details, trace, position.track.original, self.session.instant)
         for head, text in [("", "working…")] if found is None else found:
             style = ALERT if head == CAUTION else PLAIN
             lines.append(fitted(line(" ", (f"{head:<8} " if head else "", FAINT), (text, style)), width))
         return lines
 
     @property
-    def _time(self) -> int:
-        """The cursor, except that the trace's last instant has no state of its own."""
-        return max(min(self.session.position.cursor, self.session.trace.whole.end - 1), 0)
-
-    @property
     def _here(self) -> tuple[Trace, Track, int]:
-        return self.session.trace, self.session.position.track.original, self._time
-
-    def suspects(self) -> tuple[list[int], int]:
-        return moves.delayed_on(*self._here), self._time
+        return self.session.trace, self.session.position.track.original, self.session.instant
 
     def action_shift(self, cells: int) -> None:
         position, scale, whole = self.session.position, self.scale, self.session.trace.whole
@@ -201,10 +192,7 @@ class CpusPane(Pane):
     def action_details(self) -> None:
         trace, track, time = self._here
         line = track.number if track.kind == Kind.LINE else moves.interrupt_on(trace, track, time)
-        pane, identity = ("irqs", line) if line else ("threads", moves.thread_on(trace, track, time))
-        position = self.session.go(pane)
-        position.choices[pane] = position.choices.get(pane, Choice())._replace(identity=identity)
-        position.filters[pane], position.sections[pane] = Terms(), 0
+        self.session.show_line(line) if line else self.session.show_thread(moves.thread_on(trace, track, time))
 
     def action_anomaly(self, direction: int) -> None:
         trace, time = self.session.trace, self.session.position.cursor

@@ -1,7 +1,7 @@
 """What every pane can do: change pane, move the shared view and cursor, mark, bookmark, copy and explain."""
 
+from collections.abc import Callable
 from dataclasses import replace
-from pathlib import Path
 from typing import ClassVar
 
 from textual.binding import Binding, BindingType
@@ -13,9 +13,11 @@ from analyses.times import Range, format_length, format_time, parse_length
 from analyses.triage.findings import Finding
 from tui.app.bookmarks import Bookmark
 from tui.app.position import Choice
+from tui.app.saving import save_new
 from tui.app.session import Question, Session
 from tui.app.terms import Terms, parse_terms
 from tui.drawing.canvas import Canvas
+from tui.timeline.moves import delayed_on
 from tui.timeline.scale import Scale, framing, placed, zoomed
 from tui.timeline.tracks import name_of
 
@@ -64,10 +66,6 @@ class Pane(Canvas, can_focus=True):
     def as_text(self) -> str:
         """What is copied or saved."""
         return "\n".join(strip.text.rstrip() for strip in self.lines).rstrip()
-
-    def suspects(self) -> tuple[list[int], int]:
-        """The threads whose wait `x` explains, and the time. This runs off the screen's thread."""
-        raise TraceError("there is no wait to explain here")
 
     def click(self, x: int, y: int, is_double: bool) -> None:
         """A pane with nothing to choose ignores the mouse."""
@@ -171,6 +169,12 @@ class Pane(Canvas, can_focus=True):
         position.choices[self.NAME] = position.choices.get(self.NAME, Choice())._replace(row=0, identity=None)
 
     def action_explain(self) -> None:
+        trace, position = self.session.trace, self.session.position
+        track, time = position.track.original, self.session.instant
+        self.explain(lambda: (delayed_on(trace, track, time), time))
+
+    def explain(self, suspects: Callable[[], tuple[list[int], int]]) -> None:
+        """`suspects` gives threads and a time. It runs off the screen's thread."""
         session = self.session
 
         def show(answer: tuple[list[Finding], list[str]]) -> None:
@@ -181,7 +185,7 @@ class Pane(Canvas, can_focus=True):
             position.explained, position.choices["triage"], position.sections["triage"] = findings[0], Choice(), 0
             session.say(" ".join(notes))
 
-        session.queries.run_errand(lambda: findings_at(session.trace, *self.suspects()), show)
+        session.queries.run_errand(lambda: findings_at(session.trace, *suspects()), show)
 
     def action_add_bookmark(self) -> None:
         session = self.session
@@ -203,6 +207,6 @@ class Pane(Canvas, can_focus=True):
         session, text = self.session, self.as_text()
 
         def save(name: str) -> None:
-            session.say(f"saved to {session.save(Path(name.strip()), text)}")
+            session.say(f"saved to {save_new(session.path, name.strip(), text)}")
 
         session.question = Question("save to", "a new file", save, f"lttui-{self.NAME}.txt")

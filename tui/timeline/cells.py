@@ -40,8 +40,8 @@ class Cells:
         partial = (busy > 0) & (eighths < len(RAMP))
         self._glyphs[partial] = _RAMP[eighths[partial]]
 
-    def mark(self, where: Mask | Ints, ink: Ink, glyphs: object = None) -> None:
-        self.inks[where], self._glyphs[where], self._is_label[where] = CODES[ink], glyphs or ink.glyph, False
+    def mark(self, where: Mask | Ints | slice, ink: Ink, glyph: str = "") -> None:
+        self.inks[where], self._glyphs[where], self._is_label[where] = CODES[ink], glyph or ink.glyph, False
 
     def label(self, first: int, after: int, text: str) -> None:
         """Inside a run of cells, leaving its ends to show its glyph if there is room."""

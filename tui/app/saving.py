@@ -1,0 +1,25 @@
+"""Saves text from the screen, for terminals that have no clipboard."""
+
+from pathlib import Path
+
+from analyses.errors import TraceError
+from analyses.export.files import is_inside
+from analyses.folders import hand_over
+
+
+def save_new(trace_path: Path, name: str, text: str) -> Path:
+    """No file is ever replaced."""
+    try:
+        path = Path(name).expanduser().absolute()
+        if is_inside(trace_path, path):
+            raise TraceError("that is inside a trace; give a path elsewhere, such as ~/finding.txt")
+        with path.open("x", encoding="utf-8") as file:
+            file.write(text + "\n")
+        hand_over(path)
+    except FileExistsError:
+        raise TraceError("that file exists; choose another name") from None
+    except OSError as error:
+        raise TraceError(f"cannot write it: {error.strerror}") from None
+    except (RuntimeError, ValueError) as error:  # an unknown ~user, or a NUL
+        raise TraceError(f"that is not a path: {error}") from None
+    return path

@@ -1,0 +1,164 @@
+"""The raw events around the cursor, and every field of the chosen one."""
+
+from typing import ClassVar
+
+from textual.binding import BindingType
+from textual.strip import Strip
+
+from analyses.ctf.values import format_value
+from analyses.errors import TraceError
+from analyses.event_rows import event_row
+from analyses.events import Event, EventFilter, Place, events_from, running_thread
+from analyses.kernel.tables import ThreadId
+from analyses.times import format_time
+from tui import columns
+from tui.app.position import EventChoice
+from tui.app.session import Session
+from tui.app.terms import Terms
+from tui.drawing.lines import exactly, flowed, line, padded, rule, wrapped
+from tui.drawing.look import BOLD, CHOSEN, FAINT, KEY, PLAIN
+from tui.panes.listing import WORKING
+from tui.panes.pane import Pane, key
+from tui.reports.output import title
+from tui.timeline.moves import delayed_on
+from tui.timeline.tracks import Kind, Track
+
+_PAGES_READ = 2  # on each side of the anchor
+_TYPED_AHEAD_S = 0.5
+
+
+class EventsPane(Pane):
+    NAME = "events"
+    HINTS = "enter show on the timeline  / filter  g go to  x explain  y copy  m mark"
+    FILTER_KEYS = ("cpu", "thread", "process")
+    FILTER_HINT = "event names such as sched_*, cpu:N, thread:NAME, or any text"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        key("up,k,comma,N", "move(-1)", "Previous event"),
+        key("down,j,full_stop,n", "move(1)", "Next event"),
+        key("pageup", "page(-1)", "Page up"),
+        key("pagedown", "page(1)", "Page down"),
+        key("home", "edge(False)", "First event"),
+        key("end", "edge(True)", "Last event"),
+        key("enter", "enter", "Show the event on the timeline"),
+    ]
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self._room = 1
+        self._visible: list[Event] = []
+
+    @property
+    def _filter(self) -> EventFilter:
+        """A word is taken as a name if some event has it, or if it has a wildcard."""
+        terms, known = self.terms, self.session.trace.facts.event_counts
+        names = tuple(word for word in terms.words if word in known or "*" in word)
+        return EventFilter(names, terms.cpu, terms.threads, tuple(word for word in terms.words if word not in names))
+
+    @property
+    def _choice(self) -> EventChoice:
+        position = self.session.position
+        if position.event is None or position.event.cursor != position.cursor:
+            position.event = EventChoice(Place(position.cursor), 0, self._room // 3, position.cursor)
+        return position.event
+
+    def _around(self) -> tuple[list[Event], int, bool]:
+        """The events near the anchor, the index of the chosen one, and whether the search has ended."""
+        choice, collect, most = self._choice, self.session.queries.collect, _PAGES_READ * self._room + 1
+        later, has_later = collect(most, events_from, self.session.trace, choice.anchor, self._filter, False)
+        earlier, has_earlier = collect(most, events_from, self.session.trace, choice.anchor, self._filter, True)
+        if not later and not has_later:
+            return [], 0, False
+        events = earlier[::-1] + later
+        return events, max(min(len(earlier) + choice.offset, len(events) - 1), 0), has_later and has_earlier
+
+    def _chosen(self) -> Event:
+        self.session.queries.be_patient(_TYPED_AHEAD_S)
+        events, index, _ = self._around()
+        if not events:
+            raise TraceError("no event is chosen")
+        return events[index]
+
+    def draw(self, width: int, height: int) -> list[Strip]:
+        detail_height = 5 if height < 30 else 8
+        self._room = max(height - detail_height - 2, 1)
+        events, index, is_done = self._around()
+        note = "  ".join(filter(None, (self.terms.text and f"filter: {self.terms.text}", "searching…" * (not is_done))))
+        heading = rule("Events", width, KEY, note)
+        top = max(index - min(self._choice.line, self._room - 1), 0)
+        self._visible = events[top : top + self._room]
+        if not events:
+            return [heading, *(wrapped("no event matches; / changes the filter", width, FAINT) if is_done else WORKING)]
+        lines = [heading, *self._table(events[index], width)]
+        return exactly(lines, height - detail_height) + self._details(events[index], width)
+
+    def _table(self, chosen: Event, width: int) -> list[Strip]:
+        at = len(format_time(self._visible[-1].place.time, 1))
+        cpu = max(len(str(self.session.trace.cpus[-1])), len("CPU"))
+        name = min(max(len("sched_switch"), *(len(event.name) for event in self._visible)), width // 3)
+        lines = [line((f" {'at':>{at}} {'CPU':>{cpu}} {'event':<{name}} fields", FAINT))]
+        for event in self._visible:
+            start = f"{'▸' if event is chosen else ' '}{format_time(event.place.time, 1):>{at}} {event.cpu:>{cpu}} "
+            parts = start, padded(event.name, name) + " ", padded(event.text, width - len(start) - name - 1)
+            lines.append(line(*zip(parts, (CHOSEN,) * 3 if event is chosen else (FAINT, BOLD, PLAIN), strict=True)))
+        return lines
+
+    def _details(self, event: Event, width: int) -> list[Strip]:
+        trace, time = self.session.trace, event.place.time
+        where = f"CPU {event.cpu} at {format_time(time, 1)}, in {trace.thread_label(running_thread(trace, event), time)}"
+        members = [*event.fields.items(), *((f"context.{name}", value) for name, value in event.context.items())]
+        items = [line((f"{name}=", FAINT), format_value(value)) for name, value in members]
+        pieces = [item.crop(x, x + width - 1) for item in items for x in range(0, item.cell_length, max(width - 1, 1))]
+        return [rule(event.name, width, note=where), *flowed(pieces, width)]
+
+    def as_text(self) -> str:
+        trace = self.session.trace
+        table = columns.table_lines(columns.EVENTS, map(event_row, self._visible))
+        return "\n".join([title(trace, trace.whole), "", *table])
+
+    def use_filter(self, terms: Terms) -> None:
+        super().use_filter(terms)
+        self.session.position.event = None
+
+    def action_move(self, rows: int) -> None:
+        choice, (events, index, _) = self._choice, self._around()
+        if not events:
+            return
+        target = min(max(index + rows, 0), len(events) - 1)
+        event, place = events[target], min(max(min(choice.line, index) + target - index, 0), self._room - 1)
+        offset = target - sum(other.place < choice.anchor for other in events)
+        anchor, offset = (event.place, 0) if abs(offset) > self._room else (choice.anchor, offset)
+        self.session.move_cursor(event.place.time)
+        self.session.position.event = EventChoice(anchor, offset, place, self.session.position.cursor)
+
+    def action_page(self, direction: int) -> None:
+        self.action_move(direction * self._room)
+
+    def action_edge(self, is_end: bool) -> None:
+        session, end = self.session, self.session.trace.whole.end
+        session.go(self.NAME)
+        session.move_cursor(end * is_end)
+        session.position.event = EventChoice(Place((end + 1) * is_end), 0, self._room * is_end, session.position.cursor)
+
+    def action_enter(self) -> None:
+        event = self._chosen()
+        self.session.show_time(Track(Kind.CPU, event.cpu), event.place.time)
+
+    def action_explain(self) -> None:
+        """The wait of the thread that the filter names, or of one that the event's CPU kept waiting."""
+        trace, event, named = self.session.trace, self._chosen(), self.terms.threads
+        time = event.place.time
+
+        def suspects() -> tuple[list[int], int]:
+            span = trace.cpu_spans.at(event.cpu, time)
+            if not named and span and span.thread >= ThreadId.FIRST and span.thread != running_thread(trace, event):
+                return [span.thread], max(time - 1, 0)  # a switch: the wait that it ends
+            return list(named) or delayed_on(trace, Track(Kind.CPU, event.cpu), time), time
+
+        self.explain(suspects)
+
+    def click(self, x: int, y: int, is_double: bool) -> None:
+        events, index, _ = self._around()
+        if events and 0 <= y - 2 < len(self._visible) and self._visible[y - 2] in events:
+            self.action_move(events.index(self._visible[y - 2]) - index)
+            if is_double:
+                self.action_enter()

@@ -1,0 +1,100 @@
+"""One delay as a picture: the bar of its causes, its critical path, and its place on the timeline."""
+
+from collections import Counter
+from itertools import cycle
+
+import numpy as np
+from textual.strip import Strip
+
+from analyses.kernel.tables import FrameState, Status, ThreadId
+from analyses.threads import WAITING
+from analyses.times import Range, format_length
+from analyses.triage import wording
+from analyses.triage.charging import CauseKind, Role
+from analyses.triage.delay import INTERRUPT_KINDS, Delay
+from tui.app.position import Spotlight
+from tui.drawing.lines import flowed, line, padded
+from tui.drawing.look import FAINT, Ink
+from tui.reports.output import plural
+from tui.timeline.cells import CODES, Cells
+from tui.timeline.labels import label_width
+from tui.timeline.painting import STATUS_INKS
+from tui.timeline.scale import Scale
+from tui.timeline.tracks import Kind, Track
+from tui.words import STATUS_WORDS
+
+_BAR_INKS = (Ink.USER, Ink.SYSCALL, Ink.KERNEL, Ink.WAITING, Ink.SOFTIRQ)
+_THREADS_IN_SPOTLIGHT = 3
+_ON_A_CPU = (CauseKind.THREAD, CauseKind.IRQS_OFF)
+
+
+def cause_bar(delay: Delay, width: int, most_lines: int) -> list[Strip]:
+    """Causes, largest first, and under them what each glyph stands for."""
+    room, inks = width - 2, cycle(_BAR_INKS)
+    parts, keys, charged, drawn = [], [], 0, 0
+    for culprit in delay.culprits[: len(_BAR_INKS)]:
+        ink, length = Ink.UNKNOWN if culprit.kind is CauseKind.UNKNOWN else next(inks), delay.totals[culprit]
+        charged += length
+        cells = round(room * charged / delay.wait.length) - drawn
+        drawn += cells
+        parts.append((ink.glyph * cells, ink.style))
+        amount = f" {format_length(length)} {wording.percent(length, delay.wait.length)}"
+        keys.append(line((ink.glyph, ink.style), f" {wording.label(delay, culprit)}", (amount, FAINT)))
+    if rest := len(delay.culprits) - len(keys):
+        parts.append((Ink.IDLE.glyph * (room - drawn), FAINT))
+        keys.append(line((f"{Ink.IDLE.glyph} {plural(rest, 'other')} {format_length(delay.wait.length - charged)}", FAINT)))
+    return [line(" ", *parts), *flowed(keys, width)[: most_lines - 1]]
+
+
+def _path_threads(delay: Delay, most: int) -> list[int]:
+    """The victim, and the threads that the path spends longest on."""
+    times: Counter[int] = Counter()
+    for leg in delay.path.legs:
+        times[leg.thread] += leg.end - leg.begin
+    victim = delay.wait.thread
+    return [victim, *[thread for thread, _ in times.most_common() if thread != victim][: most - 1]]
+
+
+def critical_path(delay: Delay, width: int, most_lines: int) -> list[Strip]:
+    """A row for each thread, drawn where the path is on it."""
+    trace, wait, margin = delay.trace, delay.wait, label_width(width)
+    scale = Scale(Range(wait.begin, wait.end), max(width - margin - 1, 1))
+    lines = []
+    for thread in _path_threads(delay, most_lines):
+        legs = sorted((leg for leg in delay.path.legs if leg.thread == thread), key=lambda leg: leg.end - leg.begin)
+        cells = Cells(np.full(scale.width, CODES[Ink.SLEEPING if thread == wait.thread else Ink.NOTHING]))
+        for leg in legs:
+            cells.mark(slice(scale.cell(leg.begin), scale.cell(leg.end - 1) + 1), STATUS_INKS[Status(leg.status)])
+        for leg in legs[-scale.width // 8 :]:
+            what = f"waits for CPU {leg.cpu}" if leg.status in WAITING else STATUS_WORDS[Status(leg.status)]
+            first, after = scale.covered(leg.begin, leg.end)
+            if after - first > len(what) + 1:
+                cells.label(first, after, what)
+        lines.append(line(" ", padded(trace.thread_label(thread, wait.end), margin - 2), " ", cells.strip()))
+    return lines
+
+
+def spotlight(delay: Delay) -> tuple[Spotlight, Track, int]:
+    """The rows that tell the story, and the row and time at which the largest cause takes hold."""
+    trace, wait, (kind, subject, detail) = delay.trace, delay.wait, delay.main
+    cpu = delay.cause(delay.main).cpu
+    victim, *others = (Track(Kind.THREAD, thread) for thread in _path_threads(delay, _THREADS_IN_SPOTLIGHT))
+    roles = {victim: "victim"} | dict.fromkeys(others, "path")
+    track, spans = victim, None
+    if kind in INTERRUPT_KINDS:
+        roles[Track(Kind.LINE, subject)] = "culprit"
+        spans = trace.frames.rows(subject, wait.begin, wait.end)
+        spans = spans[(spans["cpu"] == cpu) & (spans["state"] != FrameState.RAISED)]
+    elif (kind in _ON_A_CPU or kind is CauseKind.SLEEP) and ThreadId.FIRST <= subject != wait.thread:
+        roles[Track(Kind.THREAD, subject)] = "culprit"
+        spans = trace.thread_spans.rows(subject, wait.begin, wait.end)
+        spans = spans[(spans["cpu"] == cpu) & (spans["state"] == Status.RUNNING)]
+    time = wait.begin
+    if cpu is not None and cpu in trace.cpus:
+        roles[Track(Kind.CPU, cpu)] = ""
+        if spans is not None and len(spans):
+            begins = spans["begin"].clip(wait.begin)
+            track, time = Track(Kind.CPU, cpu), int(begins[(spans["end"].clip(0, wait.end) - begins).argmax()])
+    if detail is Role.WORKED and track != victim:
+        track = Track(Kind.THREAD, subject)
+    return Spotlight(Range(wait.begin, wait.end), wording.sentence(delay), tuple(roles.items())), track, time

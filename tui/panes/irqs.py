@@ -1,0 +1,169 @@
+"""Interrupt lines: their statistics, and the chosen line's instances, CPUs and victims."""
+
+from dataclasses import dataclass, replace
+from itertools import chain, islice
+
+import numpy as np
+from textual.strip import Strip
+
+from analyses import irqs
+from analyses.errors import TraceError
+from analyses.irqs import IrqFilter, IrqInstance, IrqStats
+from analyses.kernel.tables import FrameSpan
+from analyses.native.arrays import Table
+from analyses.times import Range, format_length
+from analyses.trace import Trace
+from tui import columns
+from tui.app.position import Spotlight
+from tui.app.terms import Terms
+from tui.drawing import charts
+from tui.drawing.lines import rule, wrapped
+from tui.drawing.look import ALERT, FAINT
+from tui.panes.listing import Chart, Listing
+from tui.panes.table_pane import Section, TablePane
+from tui.reports.output import plural
+from tui.timeline.moves import delayed_on
+from tui.timeline.tracks import Kind, Track
+
+_SLOWEST = 100
+_LOGGED = 2000
+_INSTANCE_COLUMNS = [
+    replace(column, rank=1) if column.key == "cpu" else column
+    for column in columns.IRQ_LOG
+    if column not in columns.IRQ_NAMES
+]
+_CPU_COLUMNS = [columns.Column("cpu", "CPU"), *columns.IRQ_FIGURES]
+_VICTIM_COLUMNS = [columns.text("name", "thread"), columns.length("time_ns", "time taken")]
+
+
+@dataclass(frozen=True)
+class Subject:
+    """One line, as the range and the filter leave it."""
+
+    trace: Trace
+    line: int
+    within: Range
+    chosen: IrqFilter
+
+    def _samples(self, cpu: int | None = None) -> irqs.LineSamples:
+        chosen = self.chosen if cpu is None else replace(self.chosen, cpu=cpu)
+        return irqs.line_samples(self.trace, self.line, self.within, chosen)
+
+    def _describe(self, spans: Table | list[np.void]) -> list[IrqInstance]:
+        return [irqs.describe_instance(self.trace, FrameSpan.of(span)) for span in spans]
+
+    def histogram(self, of_raises: bool, width: int, height: int) -> list[Strip]:
+        samples = self._samples()
+        lengths = samples.raises if of_raises else samples.durations
+        return charts.histogram(lengths, width, height) if len(lengths) else wrapped("none", width, FAINT)
+
+    def slowest(self) -> list[IrqInstance]:
+        return self._describe(irqs.slowest_instances(self.trace, self.line, self.within, self.chosen, _SLOWEST))
+
+    def log(self) -> list[IrqInstance]:
+        parts = irqs.instance_log(self.trace, self.line, self.within, self.chosen)
+        return self._describe(list(islice(chain.from_iterable(parts), _LOGGED)))
+
+    def by_cpu(self) -> list[IrqStats]:
+        cpus = np.unique(self._samples().cpus).tolist()
+        return [irqs.line_stats(self.trace, self.line, self._samples(cpu), cpu) for cpu in cpus]
+
+    def victims(self) -> list["Victim"]:
+        return [Victim(thread, self.trace.thread_label(thread), time) for thread, time in self._samples().stolen]
+
+
+@dataclass(frozen=True)
+class Victim:
+    thread: int
+    name: str
+    time_ns: int
+
+
+def _matching(rows: list[IrqStats], trace: Trace, terms: Terms) -> list[IrqStats]:
+    return [row for row in rows if terms.matches(f"{row.kind} {trace.line_label(row.line)}")]
+
+
+class IrqsPane(TablePane):
+    NAME = "irqs"
+    HINTS = "enter show the slowest  tab section  o sort  / filter  x explain  y copy  f whole trace"
+    FILTER_KEYS = ("cpu", ">", "<")
+    FILTER_HINT = "part of a name, cpu:N, >100us, <5ms"
+
+    @property
+    def _filter(self) -> IrqFilter:
+        return IrqFilter(self.terms.cpu, self.terms.min_ns, self.terms.max_ns)
+
+    def _subject(self, row: IrqStats) -> Subject:
+        return Subject(self.session.trace, row.line, self.session.position.within, self._filter)
+
+    def _rows(self) -> list[IrqStats] | None:
+        trace = self.session.trace
+        rows = self.ask(irqs.irq_stats, trace, self.session.position.within, self._filter)
+        return rows and self.ask(_matching, rows, trace, self.terms) if self.terms.words else rows
+
+    def main(self) -> Listing:
+        has_lines = len(self.session.trace.lines) > 1
+        return Listing(
+            self.NAME,
+            "Interrupts",
+            [*columns.IRQ_NAMES, *columns.IRQ_FIGURES],
+            self._rows,
+            lambda row: self._show_slowest(self._subject(row)),
+            empty="none in this range" if has_lines else "No interrupts were recorded. Press i to see how to add them.",
+            sort="max_ns",
+            identify=lambda row: row.line,
+            note=self.session.range_name,
+        )
+
+    def summary(self, row: IrqStats, width: int, height: int) -> list[Strip]:
+        figures = {"min": row.min_ns, "p50": row.p50_ns, "p99": row.p99_ns, "max": row.max_ns, "stdev": row.stdev_ns}
+        text = ", ".join(f"{name} {format_length(ns)}" for name, ns in figures.items() if ns is not None)
+        text += "".join(f"; returned {value} {plural(count, 'time')}" for value, count in (row.returns or {}).items())
+        lines = [rule(self.session.trace.line_label(row.line), width, note=plural(row.count, "instance"))]
+        doubt = f"{row.uncertain_count:,} overlap lost events, and are uncertain" * bool(row.uncertain_count)
+        return lines + wrapped(text, width) + wrapped(doubt, width, ALERT)
+
+    def sections(self, row: IrqStats) -> list[Section]:
+        subject = self._subject(row)
+
+        def show(instance: IrqInstance) -> None:
+            self._show(row.line, instance)
+
+        def show_cpu(stats: IrqStats) -> None:
+            self._show_slowest(replace(subject, chosen=replace(subject.chosen, cpu=stats.cpu)))
+
+        def show_thread(victim: Victim) -> None:
+            self.session.show_thread(victim.thread)
+
+        raises = Chart("Raise latency", lambda w, h: self.ask(Subject.histogram, subject, True, w, h))
+        cut = f"the first {_LOGGED:,}" * (row.count > _LOGGED)
+        return [
+            Chart("Durations", lambda w, h: self.ask(Subject.histogram, subject, False, w, h)),
+            Listing("slowest", "Slowest", _INSTANCE_COLUMNS, lambda: self.ask(Subject.slowest, subject), show),
+            Listing("by cpu", "By CPU", _CPU_COLUMNS, lambda: self.ask(Subject.by_cpu, subject), show_cpu),
+            Listing("victims", "Took time from", _VICTIM_COLUMNS, lambda: self.ask(Subject.victims, subject), show_thread),
+            Listing("log", "Log", _INSTANCE_COLUMNS, lambda: self.ask(Subject.log, subject), show, note=cut),
+            *[raises] * bool(row.raise_count),
+        ]
+
+    def _show_slowest(self, subject: Subject) -> None:
+        self.session.queries.run_errand(subject.slowest, lambda slowest: self._show(subject.line, slowest[0]))
+
+    def _show(self, line: int, instance: IrqInstance) -> None:
+        trace, begin, cpu = self.session.trace, instance.begin_ns, Track(Kind.CPU, instance.cpu)
+        heading = f"{trace.line_label(line)} ran for {format_length(instance.duration_ns)} on CPU {instance.cpu}"
+        roles = ((Track(Kind.LINE, line), ""), (cpu, ""))
+        self.session.show_span(Spotlight(Range(begin, begin + instance.duration_ns), heading, roles), cpu, begin)
+
+    def action_explain(self) -> None:
+        """The wait of whichever thread the chosen instance, or the line's slowest, held up."""
+        row, trace = self.patiently_focused().chosen, self.session.trace
+        if row is None or isinstance(row, Victim):
+            raise TraceError("choose a line or an instance first")
+
+        def suspects() -> tuple[list[int], int]:
+            instance = row if isinstance(row, IrqInstance) else self._subject(row).slowest()[0]
+            middle = instance.begin_ns + instance.duration_ns // 2
+            return delayed_on(trace, Track(Kind.CPU, instance.cpu), middle), middle
+
+        self.explain(suspects)

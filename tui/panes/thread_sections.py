@@ -1,0 +1,90 @@
+"""The queries behind the Threads pane's sections, with rows ready to show."""
+
+from dataclasses import dataclass
+
+from textual.strip import Strip
+
+from analyses import thread_details
+from analyses.kernel.tables import Status, ThreadId, ThreadSpan
+from analyses.thread_details import Milestone, Relation, SyscallStats
+from analyses.threads import WAITING
+from analyses.times import Range
+from analyses.trace import Trace
+from tui.drawing import charts
+from tui.drawing.lines import wrapped
+from tui.drawing.look import FAINT
+from tui.timeline.details import describe_waker
+from tui.words import STATUS_WORDS
+
+_LONGEST = 100
+MILESTONES = 2000
+
+
+@dataclass(frozen=True)
+class WaitRow:
+    begin_ns: int
+    duration_ns: int
+    what: str
+    cpu: int | None
+    waker: str | None
+
+
+@dataclass(frozen=True)
+class RelationRow:
+    name: str
+    amount: int
+    thread: int
+    line: int
+
+
+@dataclass(frozen=True)
+class Subject:
+    """One thread, in one range."""
+
+    trace: Trace
+    thread: int
+    within: Range
+
+    def latencies(self, width: int, height: int) -> list[Strip]:
+        lengths = thread_details.wakeup_latencies(self.trace, self.thread, self.within)
+        return charts.histogram(lengths, width, height) if len(lengths) else wrapped("no wake-ups", width, FAINT)
+
+    def waits(self) -> list[WaitRow]:
+        return self._longest(blocked=False)
+
+    def sleeps(self) -> list[WaitRow]:
+        return self._longest(blocked=True)
+
+    def wakers(self) -> list[RelationRow]:
+        return self._named(thread_details.wakers(self.trace, self.thread, self.within))
+
+    def woken(self) -> list[RelationRow]:
+        return self._named(thread_details.woken_by(self.trace, self.thread, self.within))
+
+    def rivals(self) -> list[RelationRow]:
+        return self._named(thread_details.ran_while_waiting(self.trace, self.thread, self.within))
+
+    def syscalls(self) -> list[SyscallStats]:
+        return thread_details.syscall_stats(self.trace, self.thread, self.within)
+
+    def history(self) -> list[Milestone]:
+        return thread_details.history(self.trace, self.thread, self.within, MILESTONES)
+
+    def _longest(self, blocked: bool) -> list[WaitRow]:
+        trace, rows = self.trace, []
+        for span in map(ThreadSpan.of, thread_details.longest_waits(trace, self.thread, self.within, blocked, _LONGEST)):
+            what = "woken" if span.state == Status.WOKEN else STATUS_WORDS[Status(span.state)]
+            if span.state not in WAITING:
+                what = trace.syscall_name(span.syscall) or what
+            waker = describe_waker(trace, span) if span.waker or span.waker_line else None
+            length = min(span.end, trace.whole.end) - span.begin
+            rows.append(WaitRow(span.begin, length, what, span.cpu if span.cpu >= 0 else None, waker))
+        return rows
+
+    def _named(self, relations: list[Relation]) -> list[RelationRow]:
+        def name(relation: Relation) -> str:
+            if relation.line:
+                return self.trace.line_label(relation.line)
+            return "an idle CPU" if relation.thread == ThreadId.IDLE else self.trace.thread_label(relation.thread)
+
+        return [RelationRow(name(found), found.amount, found.thread, found.line) for found in relations]

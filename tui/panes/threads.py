@@ -1,0 +1,149 @@
+"""Threads: how each spent its time, and the chosen one in depth."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from textual.strip import Strip
+
+from analyses.errors import TraceError
+from analyses.thread_details import Milestone, SyscallStats
+from analyses.threads import ThreadStats, thread_stats
+from analyses.times import Range, format_length
+from analyses.triage.wording import percent
+from tui import columns
+from tui.app.position import Spotlight
+from tui.app.terms import Terms
+from tui.drawing.lines import flowed, line, rule
+from tui.drawing.look import FAINT, Ink
+from tui.panes.listing import Chart, Listing
+from tui.panes.table_pane import Section, TablePane
+from tui.panes.thread_sections import RelationRow, Subject, WaitRow
+from tui.reports.output import plural
+from tui.timeline import ruler
+from tui.timeline.painting import painter
+from tui.timeline.scale import Scale
+from tui.timeline.tracks import Kind, Track
+
+_WAITS = [
+    columns.moment("begin_ns", "at"),
+    columns.length("duration_ns", "length"),
+    columns.text("what", "how"),
+    columns.Column("cpu", "CPU", rank=1),
+    columns.text("waker", "woken by", 2),
+]
+_COUNTED = [columns.count("amount", "times"), columns.text("name", "who")]
+_TIMED = [columns.length("amount", "time"), columns.text("name", "who")]
+_SYSCALLS = [
+    columns.text("name", "syscall"),
+    columns.count("count", "count", 1),
+    columns.length("total_ns", "total"),
+    columns.length("mean_ns", "mean", 2),
+    columns.length("max_ns", "max"),
+]
+_HISTORY = [columns.moment("time", "at"), columns.text("text", "what")]
+_STATUSES = {
+    "running": Ink.USER,
+    "interrupted": Ink.INTERRUPT,
+    "waiting": Ink.WAITING,
+    "blocked": Ink.SLEEPING,
+    "stopped": Ink.STOPPED,
+    "unknown": Ink.UNKNOWN,
+}
+
+
+def _matching(rows: list[ThreadStats], terms: Terms) -> list[ThreadStats]:
+    wanted = set(terms.threads)
+    return [row for row in rows if (not wanted or row.id in wanted) and terms.matches(f"{row.comm} {row.tid} {row.pid or ''}")]
+
+
+class ThreadsPane(TablePane):
+    NAME = "threads"
+    HINTS = "enter show on the timeline  tab section  o sort  / filter  x explain  y copy  f whole trace"
+    FILTER_KEYS = ("thread", "process")
+    FILTER_HINT = "part of a name, a tid or pid, process:NAME"
+
+    def _rows(self) -> list[ThreadStats] | None:
+        rows = self.ask(thread_stats, self.session.trace, self.session.position.within)
+        return rows and self.ask(_matching, rows, self.terms) if self.terms.text else rows
+
+    def main(self) -> Listing:
+        return Listing(
+            self.NAME,
+            "Threads",
+            columns.THREADS,
+            self._rows,
+            lambda row: self.session.show_time(Track(Kind.THREAD, row.id), self.session.position.cursor),
+            sort="running_ns",
+            identify=lambda row: row.id,
+            note=self.session.range_name,
+        )
+
+    def summary(self, row: ThreadStats, width: int, height: int) -> list[Strip]:
+        session = self.session
+        counts = {"migration": row.migrations, "page fault": row.page_faults}
+        facts = [row.priority, row.pid and f"pid {row.pid}", *(plural(n, noun) for noun, n in counts.items() if n)]
+        scale = Scale(session.position.within, max(width - 2, 1))
+        shares = [
+            line((ink.glyph, ink.style), f" {name} {format_length(ns)}", (f" {percent(ns, row.alive_ns)}", FAINT))
+            for name, ink in _STATUSES.items()
+            if (ns := getattr(row, f"{name}_ns"))
+        ]
+        return [
+            rule(f"{row.comm} ({row.tid})", width, note=", ".join(map(str, filter(None, facts)))),
+            line(" ", ruler.ticks(scale)),
+            line(" ", painter(session.trace, scale, session.ask_landmarks()).row(Track(Kind.THREAD, row.id))),
+            *flowed(shares, width),
+        ]
+
+    def sections(self, row: ThreadStats) -> list[Section]:
+        session, track = self.session, Track(Kind.THREAD, row.id)
+        subject = Subject(session.trace, row.id, session.position.within)
+
+        def show(begin: int, length: int, what: str, cpu: int | None = None) -> None:
+            tracks = [track, *([Track(Kind.CPU, cpu)] if cpu is not None and cpu in session.trace.cpus else [])]
+            heading = f"{row.comm}: {what}, {format_length(length)}"
+            session.show_span(Spotlight(Range(begin, begin + length), heading, tuple((t, "") for t in tracks)), track, begin)
+
+        def show_wait(wait: WaitRow) -> None:
+            show(wait.begin_ns, wait.duration_ns, wait.what, wait.cpu)
+
+        def show_call(call: SyscallStats) -> None:
+            show(call.max_begin_ns, call.max_ns, f"its longest {call.name}")
+
+        def show_other(other: RelationRow) -> None:
+            session.show_line(other.line) if other.line else session.show_thread(other.thread)
+
+        def show_milestone(milestone: Milestone) -> None:
+            session.show_time(track, milestone.time)
+
+        def listing(
+            title: str, shown: list[columns.Column], query: Callable[[Subject], list[Any]], enter: Callable[[Any], None]
+        ) -> Listing:
+            return Listing(title, title, shown, lambda: self.ask(query, subject), enter)
+
+        return [
+            listing("Longest waits", _WAITS, Subject.waits, show_wait),
+            Chart("Wake-up latency", lambda w, h: self.ask(Subject.latencies, subject, w, h)),
+            listing("Ran while it waited", _TIMED, Subject.rivals, show_other),
+            listing("Longest sleeps", _WAITS, Subject.sleeps, show_wait),
+            listing("Woken by", _COUNTED, Subject.wakers, show_other),
+            listing("It woke", _COUNTED, Subject.woken, show_other),
+            listing("Syscalls", _SYSCALLS, Subject.syscalls, show_call),
+            replace(listing("History", _HISTORY, Subject.history, show_milestone), note="names, priorities, queues"),
+        ]
+
+    def action_explain(self) -> None:
+        """The chosen wait, or else the thread's longest delay in the range."""
+        chosen, row = self.patiently_focused().chosen, self.shown(self.main()).chosen
+        trace, within = self.session.trace, self.session.position.within
+        if row is None:
+            raise TraceError("choose a thread first")
+
+        def suspects() -> tuple[list[int], int]:
+            if isinstance(chosen, WaitRow):
+                return [row.id], chosen.begin_ns + chosen.duration_ns // 2
+            longest = trace.delays.longest(row.id, within.begin, within.end, 1)
+            return [row.id], int(longest["end"][0] - 1) if len(longest) else within.begin
+
+        self.explain(suspects)

@@ -1,0 +1,173 @@
+"""What was late, and why: the ranked list, and the chosen delay in depth."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from textual.strip import Strip
+
+from analyses import health
+from analyses.errors import TraceError
+from analyses.threads import find_threads
+from analyses.times import Range
+from analyses.trace import Trace
+from analyses.triage import wording
+from analyses.triage.delay import Wait
+from analyses.triage.findings import Finding, Triage
+from analyses.triage.lookup import peers
+from tui import columns
+from tui.app.session import FIRST_FINDINGS, Session
+from tui.app.terms import Terms
+from tui.drawing import charts
+from tui.drawing.lines import rule, wrapped
+from tui.drawing.look import ALERT, BOLD, FAINT, PLAIN
+from tui.panes.finding import cause_bar, critical_path, spotlight
+from tui.panes.listing import Chart, Listing
+from tui.panes.table_pane import Section, TablePane
+from tui.reports.output import title
+from tui.reports.triage import circumstances, explanation, is_sure
+
+_PEERS = 100_000
+_COLUMNS = [
+    columns.Column("place", "#", lambda place: str(place or "x")),
+    columns.length("duration_ns", "delay"),
+    columns.text("victim", "thread"),
+    columns.Column("tid", "tid", rank=3),
+    columns.text("cause", "largest cause"),
+    columns.Column("share", "share", lambda share: wording.percent(*share.as_integer_ratio()), rank=4),
+    columns.count("count", "count", 2),
+    replace(columns.moment("begin_ns", "at"), rank=1),
+    columns.text("remark", ""),
+]
+
+
+@dataclass(frozen=True)
+class Row:
+    place: int  # 0 for a wait that the user asked about
+    duration_ns: int
+    victim: str
+    tid: int | None
+    cause: str
+    share: float
+    count: int
+    begin_ns: int
+    remark: str
+    finding: Finding
+
+
+def _row(place: int, finding: Finding) -> Row:
+    delay = finding.worst
+    trace, wait = delay.trace, delay.wait
+    remarks = {"uncertain": delay.is_uncertain, "background": finding.background, "inversion": delay.is_inversion}
+    return Row(
+        place,
+        wait.length,
+        trace.thread_name(wait.thread, wait.end),
+        trace.tid(wait.thread),
+        wording.label(delay, delay.main),
+        delay.totals[delay.main] / wait.length,
+        len(finding.waits),
+        wait.begin,
+        next((remark for remark, applies in remarks.items() if applies), ""),
+        finding,
+    )
+
+
+def _peer_chart(trace: Trace, wait: Wait, over_time: bool, width: int, height: int) -> list[Strip]:
+    begins, lengths = (np.array(values, np.int64) for values in peers(trace, wait, _PEERS))
+    if not over_time:
+        return charts.histogram(lengths if len(lengths) else np.array([wait.length]), width, height, wait.length)
+    within = trace.whole if len(begins) < _PEERS // 2 else Range(int(begins.min()), int(begins.max()))
+    return charts.scatter(begins, lengths, within, (wait.begin, wait.length), width, height)
+
+
+class TriagePane(TablePane):
+    NAME = "triage"
+    HINTS = "enter show on the timeline  tab charts  / filter  y copy  f whole trace  o sort"
+    FILTER_KEYS = ("thread", "process", "cpu", ">")
+    FILTER_HINT = "a thread's name or tid, process:NAME, cpu:N, >2ms"
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self._limit = FIRST_FINDINGS
+        self._made: tuple[Triage | None, Finding | None, list[Row]] = None, None, []
+
+    def _result(self) -> Triage | None:
+        return self.session.ask_triage(self.session.position.within, self.terms, self._limit)
+
+    def _rows(self) -> list[Row] | None:
+        result, explained = self._result(), self.session.position.explained
+        if result is None and explained is None:
+            return None
+        if self._made[0] is not result or self._made[1] is not explained:
+            ranked = enumerate(result.findings[: self._limit] if result else [], 1)
+            self._made = result, explained, [_row(*pair) for pair in [*([(0, explained)] if explained else []), *ranked]]
+        return self._made[2]
+
+    def main(self) -> Listing:
+        return Listing(
+            self.NAME,
+            "Delays",
+            _COLUMNS,
+            self._rows,
+            self._show,
+            empty="",
+            identify=lambda row: (row.tid, row.begin_ns, not row.place),
+            style=lambda row: FAINT if row.finding.background else PLAIN,
+            note=self.session.range_name,
+        )
+
+    def preface(self, width: int) -> list[Strip]:
+        trace, within, result = self.session.trace, self.session.position.within, self._result()
+        lines = []
+        if result and not result.stands_out:
+            lines += wrapped(f"{wording.headline(result, is_sure(trace, within))}.", width, BOLD)
+        if cautions := health.loss_warnings(trace, within):
+            lines += wrapped(cautions[0], width, ALERT)[:2]
+        elif missing := [family for family in health.FOR_TRIAGE if not trace.has(family)]:
+            lines += wrapped(f"Not recorded: {', '.join(missing)}. Press i to see how to add them.", width, FAINT)[:2]
+        return lines
+
+    def summary(self, row: Row, width: int, height: int) -> list[Strip]:
+        delay, is_roomy = row.finding.worst, height >= 24
+        lines = [rule("Why", width, note=circumstances(row.finding)), *wrapped(wording.sentence(delay), width, BOLD)]
+        lines += cause_bar(delay, width, 3 if is_roomy else 2)
+        advice = wrapped(wording.advice(delay), width, head="next  ")
+        if delay.wait.blocked is not None:
+            room = 8 if is_roomy else height - len(lines) - len(advice) - 2
+            advice[:0] = [rule("Critical path", width), *critical_path(delay, width, max(room, 2))]
+        return lines + advice
+
+    def sections(self, row: Row) -> list[Section]:
+        delay = row.finding.worst
+        kind = "delays" if delay.wait.blocked is None else "waits like it"
+        return [
+            Chart(f"Its {kind} over time", lambda w, h: self.ask(_peer_chart, delay.trace, delay.wait, True, w, h)),
+            Chart("Their lengths", lambda w, h: self.ask(_peer_chart, delay.trace, delay.wait, False, w, h)),
+        ]
+
+    def _show(self, row: Row) -> None:
+        self.session.show_span(*spotlight(row.finding.worst))
+
+    def _chosen(self) -> Row:
+        row: Row | None = self.patiently_focused().chosen
+        if row is None:
+            raise TraceError("no delay is chosen")
+        return row
+
+    def as_text(self) -> str:
+        return "\n".join([title(self.session.trace, self.session.trace.whole), "", *explanation(self._chosen().finding)])
+
+    def action_explain(self) -> None:
+        self.session.say("this pane explains the chosen delay; enter shows it on the timeline")
+
+    def action_move(self, rows: int) -> None:
+        """Moving on from the last row ranks more delays."""
+        shown, result = self.focused(), self._result()
+        if rows > 0 and result and shown.index == len(shown.rows or []) - 1 and len(result.findings) >= self._limit:
+            self._limit *= 2
+        super().action_move(rows)
+
+    def use_filter(self, terms: Terms) -> None:
+        named = [thread for word in terms.words for thread in find_threads(self.session.trace, word)]
+        super().use_filter(replace(terms, threads=(*terms.threads, *named)))
+        self.session.position.explained = None
