@@ -45,5 +45,7 @@ def _rare(trace: Trace, end: int) -> Table:
     for line, count in enumerate(totals.counts.tolist()):
         mean = int(totals.times[line, FrameState.COMPLETE]) // max(count, 1)
         least = _OUTLIER_FACTOR * mean if count > _RARE_INSTANCES else 0
-        parts.append(trace.frames.longest(line, 0, end, _RARE_INSTANCES, least, lambda s: s["state"] != FrameState.RAISED))
+        parts.append(
+            trace.frames.longest(line, 0, end, _RARE_INSTANCES, least, lambda s: s["state"] != FrameState.RAISED)
+        )
     return np.concatenate(parts)

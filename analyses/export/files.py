@@ -11,11 +11,15 @@ from analyses.folders import hand_over
 from analyses.location import METADATA
 
 
-def refuse_inside(trace_path: Path, output: Path) -> None:
+def is_inside(trace_path: Path, output: Path) -> bool:
     """Nothing is written under what the user named as the trace, or beside the streams of any trace."""
     target = Path(os.path.realpath(output))
     is_among_streams = any((folder / METADATA).is_file() for folder in (target, target.parent))
-    if is_among_streams or target.is_relative_to(os.path.realpath(trace_path)):
+    return is_among_streams or target.is_relative_to(os.path.realpath(trace_path))
+
+
+def refuse_inside(trace_path: Path, output: Path) -> None:
+    if is_inside(trace_path, output):
         raise TraceError(f"{output} is inside a trace; choose another --output")
 
 

@@ -61,6 +61,9 @@ class Queries:
         """From now on, wait this long in all for answers."""
         self._deadline = time.monotonic() + seconds
 
+    def begin_action(self) -> None:
+        self.be_patient(_FRAME_S)
+
     def begin_frame(self) -> None:
         self.be_patient(_FRAME_S)
         self._asked.clear()

@@ -19,7 +19,8 @@ def open_(request: Request, use_ascii: bool) -> None:
     Example:
       lttui trace/ --begin 1.2s --end 1.5s
     """
-    if sys.stdout.isatty() and sys.stdin.isatty() and os.environ.get("TERM", "dumb") != "dumb":
+    is_terminal = all(stream.isatty() for stream in (sys.stdin, sys.stdout, sys.stderr))
+    if is_terminal and os.environ.get("TERM", "dumb") != "dumb":
         from tui.app.launch import launch
 
         launch(request, use_ascii)

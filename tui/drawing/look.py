@@ -38,6 +38,7 @@ class Ink(Enum):
     LOST = "╳", "red", "events lost"
     ANOMALY = "▲", "magenta", "anomaly"
     BOOKMARK = "◆", "cyan", "bookmark"
+    VIEW = "[", "cyan", "the view, in the overview"
     NOTHING = " ", None, ""
 
     def __init__(self, glyph: str, colour: str | None, meaning: str) -> None:
@@ -50,7 +51,7 @@ class Ink(Enum):
 
 
 _ASCII = {
-    **dict(zip("█▒▓▚▌·░▞─═┄╳▲◆", "#+%:|.~/-=\"x^*", strict=True)),
+    **dict(zip("█▒▓▚▌·░▞─═┄╳▲◆", '#+%:|.~/-="x^*', strict=True)),
     **dict(zip(RAMP, "__oooOO", strict=True)),
     **dict(zip("▼▾▸▴│┃▏━…•←→↑↓", "vv>^|||=~*<>^v", strict=True)),
     **dict.fromkeys("┌┐└┘├┤┬┴┼╭╮╰╯", "+"),

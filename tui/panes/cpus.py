@@ -74,7 +74,9 @@ class CpusPane(Pane):
         span = position.marked or (position.spotlight and position.spotlight.span)
         pointers = ruler.pointers(scale, position.cursor, span, (b.clock_ns - origin for b in session.bookmarks.all))
         lines = [line(" " * self._margin, ruler.ticks(scale)), line(" " * self._margin, pointers)]
-        lines += (self._row(track, scale) if track else line(("┄" * (self._margin - 1), FAINT)) for track in self._drawn)
+        lines += (
+            self._row(track, scale) if track else line(("┄" * (self._margin - 1), FAINT)) for track in self._drawn
+        )
         return exactly(lines, height - detail_height) + self._details(width)[:detail_height]
 
     def _visible(self, room: int) -> list[Track | None]:

@@ -104,7 +104,9 @@ class EventsPane(Pane):
 
     def _details(self, event: Event, width: int) -> list[Strip]:
         trace, time = self.session.trace, event.place.time
-        where = f"CPU {event.cpu} at {format_time(time, 1)}, in {trace.thread_label(running_thread(trace, event), time)}"
+        where = (
+            f"CPU {event.cpu} at {format_time(time, 1)}, in {trace.thread_label(running_thread(trace, event), time)}"
+        )
         members = [*event.fields.items(), *((f"context.{name}", value) for name, value in event.context.items())]
         items = [line((f"{name}=", FAINT), format_value(value)) for name, value in members]
         pieces = [item.crop(x, x + width - 1) for item in items for x in range(0, item.cell_length, max(width - 1, 1))]

@@ -42,7 +42,9 @@ def cause_bar(delay: Delay, width: int, most_lines: int) -> list[Strip]:
         keys.append(line((ink.glyph, ink.style), f" {wording.label(delay, culprit)}", (amount, FAINT)))
     if rest := len(delay.culprits) - len(keys):
         parts.append((Ink.IDLE.glyph * (room - drawn), FAINT))
-        keys.append(line((f"{Ink.IDLE.glyph} {plural(rest, 'other')} {format_length(delay.wait.length - charged)}", FAINT)))
+        keys.append(
+            line((f"{Ink.IDLE.glyph} {plural(rest, 'other')} {format_length(delay.wait.length - charged)}", FAINT))
+        )
     return [line(" ", *parts), *flowed(keys, width)[: most_lines - 1]]
 
 

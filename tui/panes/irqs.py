@@ -141,7 +141,9 @@ class IrqsPane(TablePane):
             Chart("Durations", lambda w, h: self.ask(Subject.histogram, subject, False, w, h)),
             Listing("slowest", "Slowest", _INSTANCE_COLUMNS, lambda: self.ask(Subject.slowest, subject), show),
             Listing("by cpu", "By CPU", _CPU_COLUMNS, lambda: self.ask(Subject.by_cpu, subject), show_cpu),
-            Listing("victims", "Took time from", _VICTIM_COLUMNS, lambda: self.ask(Subject.victims, subject), show_thread),
+            Listing(
+                "victims", "Took time from", _VICTIM_COLUMNS, lambda: self.ask(Subject.victims, subject), show_thread
+            ),
             Listing("log", "Log", _INSTANCE_COLUMNS, lambda: self.ask(Subject.log, subject), show, note=cut),
             *[raises] * bool(row.raise_count),
         ]

@@ -110,7 +110,9 @@ class Pane(Canvas, can_focus=True):
         """The cursor stays in its cell."""
         position = self.session.position
         view = position.view
-        position.view = placed(view.begin + direction * view.length // _PAN_SHARE, view.length, self.session.trace.whole)
+        position.view = placed(
+            view.begin + direction * view.length // _PAN_SHARE, view.length, self.session.trace.whole
+        )
         position.cursor += position.view.begin - view.begin
 
     def action_fit(self) -> None:
@@ -120,14 +122,20 @@ class Pane(Canvas, can_focus=True):
         view = marked if marked and marked != position.view else whole
         if view != position.view:
             session.go(self.NAME).view = view
-            position.cursor = position.cursor if view.begin <= position.cursor < view.end else view.begin + view.length // 2
+            position.cursor = (
+                position.cursor if view.begin <= position.cursor < view.end else view.begin + view.length // 2
+            )
 
     def action_go_to(self) -> None:
         session = self.session
 
         def go(text: str) -> None:
             sign = {"+": 1, "-": -1}.get(text.strip()[:1])
-            time = session.position.cursor + sign * parse_length(text.strip()[1:]) if sign else time_in(session.trace, text)
+            time = (
+                session.position.cursor + sign * parse_length(text.strip()[1:])
+                if sign
+                else time_in(session.trace, text)
+            )
             if not 0 <= time <= session.trace.whole.end:
                 raise TraceError(f"that is outside the trace, {session.trace.describe_extent()}")
             session.go(self.NAME if self.NAME == "events" else "cpus")

@@ -110,7 +110,9 @@ class TablePane(Pane):
             region = Region(place % across * (width + 1), room.y + place // across * height, width, height)
             more = f"tab: {len(sections) - len(page)} more" * (number == page[-1] and len(page) < len(sections))
             blocks.append(exactly(self._section(sections[number], number + 1, focus, region, more), height))
-        return [strip for at in range(0, len(blocks), across) for strip in side_by_side(blocks[at : at + across], width)]
+        return [
+            strip for at in range(0, len(blocks), across) for strip in side_by_side(blocks[at : at + across], width)
+        ]
 
     def _section(self, section: Section, number: int, focus: int, region: Region, more: str) -> list[Strip]:
         shown = self.shown(section) if isinstance(section, Listing) else None
@@ -120,7 +122,9 @@ class TablePane(Pane):
         elif shown:
             body = shown.draw(region.width, region.height - 1, number == focus, is_marked=False)
         style = KEY if number == focus else BOLD
-        heading = rule(f"{'▸ ' * (number == focus)}{section.title}", region.width - len(more) - bool(more), style, section.note)
+        heading = rule(
+            f"{'▸ ' * (number == focus)}{section.title}", region.width - len(more) - bool(more), style, section.note
+        )
         return [line(heading, (f" {more}" * bool(more), FAINT)), *body]
 
     def as_text(self) -> str:

@@ -72,7 +72,9 @@ class Subject:
 
     def _longest(self, blocked: bool) -> list[WaitRow]:
         trace, rows = self.trace, []
-        for span in map(ThreadSpan.of, thread_details.longest_waits(trace, self.thread, self.within, blocked, _LONGEST)):
+        for span in map(
+            ThreadSpan.of, thread_details.longest_waits(trace, self.thread, self.within, blocked, _LONGEST)
+        ):
             what = "woken" if span.state == Status.WOKEN else STATUS_WORDS[Status(span.state)]
             if span.state not in WAITING:
                 what = trace.syscall_name(span.syscall) or what

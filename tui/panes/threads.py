@@ -54,7 +54,11 @@ _STATUSES = {
 
 def _matching(rows: list[ThreadStats], terms: Terms) -> list[ThreadStats]:
     wanted = set(terms.threads)
-    return [row for row in rows if (not wanted or row.id in wanted) and terms.matches(f"{row.comm} {row.tid} {row.pid or ''}")]
+    return [
+        row
+        for row in rows
+        if (not wanted or row.id in wanted) and terms.matches(f"{row.comm} {row.tid} {row.pid or ''}")
+    ]
 
 
 class ThreadsPane(TablePane):
@@ -103,7 +107,9 @@ class ThreadsPane(TablePane):
         def show(begin: int, length: int, what: str, cpu: int | None = None) -> None:
             tracks = [track, *([Track(Kind.CPU, cpu)] if cpu is not None and cpu in session.trace.cpus else [])]
             heading = f"{row.comm}: {what}, {format_length(length)}"
-            session.show_span(Spotlight(Range(begin, begin + length), heading, tuple((t, "") for t in tracks)), track, begin)
+            session.show_span(
+                Spotlight(Range(begin, begin + length), heading, tuple((t, "") for t in tracks)), track, begin
+            )
 
         def show_wait(wait: WaitRow) -> None:
             show(wait.begin_ns, wait.duration_ns, wait.what, wait.cpu)

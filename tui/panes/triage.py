@@ -100,7 +100,11 @@ class TriagePane(TablePane):
             return None
         if self._made[0] is not result or self._made[1] is not explained:
             ranked = enumerate(result.findings[: self._limit] if result else [], 1)
-            self._made = result, explained, [_row(*pair) for pair in [*([(0, explained)] if explained else []), *ranked]]
+            self._made = (
+                result,
+                explained,
+                [_row(*pair) for pair in [*([(0, explained)] if explained else []), *ranked]],
+            )
         return self._made[2]
 
     def main(self) -> Listing:
@@ -155,7 +159,9 @@ class TriagePane(TablePane):
         return row
 
     def as_text(self) -> str:
-        return "\n".join([title(self.session.trace, self.session.trace.whole), "", *explanation(self._chosen().finding)])
+        return "\n".join(
+            [title(self.session.trace, self.session.trace.whole), "", *explanation(self._chosen().finding)]
+        )
 
     def action_explain(self) -> None:
         self.session.say("this pane explains the chosen delay; enter shows it on the timeline")

@@ -71,14 +71,19 @@ def _cpu(trace: Trace, cpu: int, time: int) -> Iterator[Detail]:
     moment = cpu_at(trace, cpu, time)
     span, stay = moment.span, moment.thread
     if span.thread >= ThreadId.FIRST and stay:
-        on_cpu = f"; on the CPU {_lasting(trace, stay.begin, stay.end)}" * ((stay.begin, stay.end) != (span.begin, span.end))
+        on_cpu = f"; on the CPU {_lasting(trace, stay.begin, stay.end)}" * (
+            (stay.begin, stay.end) != (span.begin, span.end)
+        )
         yield "", f"{_who(trace, stay, time)}, {_mode(trace, span)}{on_cpu}"
     elif span.state == CpuState.UNKNOWN:
         yield "", "unknown: the trace does not show what this CPU did here"
     else:
         yield "", _mode(trace, span)
     if moment.stack:
-        yield "stack", " > ".join([trace.thread_name(span.thread, time), *(trace.line_label(f.line) for f in moment.stack)])
+        yield (
+            "stack",
+            " > ".join([trace.thread_name(span.thread, time), *(trace.line_label(f.line) for f in moment.stack)]),
+        )
     for place, wait in enumerate(moment.waiting[:_WAITERS_NAMED]):
         count = f" (the longest of {len(moment.waiting):,})" * (not place and len(moment.waiting) > 1)
         yield "waiting", f"{_who(trace, wait, time)}, {_so_far(trace, wait.begin, wait.end, time)}{count}"

@@ -28,7 +28,9 @@ def _name(trace: Trace, track: Track, room: int) -> tuple[str, str]:
     return name, ""
 
 
-def label(trace: Trace, track: Track, toggled: frozenset[Track], width: int | None, is_chosen: bool, role: str) -> Strip:
+def label(
+    trace: Trace, track: Track, toggled: frozenset[Track], width: int | None, is_chosen: bool, role: str
+) -> Strip:
     """With no width, the row is a heading, and may take the whole line."""
     rows = tree(trace)
     parent = rows.parents.get(track)

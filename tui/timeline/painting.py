@@ -72,7 +72,7 @@ class Painter:
         profile, states = self._cpu_states(cpu)
         cells = Cells(_CPU_INKS[states])
         cells.shade(profile.times[:, _BUSY].sum(axis=1), scale.lengths)
-        is_thread = (CpuState.USER <= states) & (states < CpuState.SOFTIRQ) & (2 * profile.lead > scale.lengths)
+        is_thread = (states >= CpuState.USER) & (states < CpuState.SOFTIRQ) & (2 * profile.lead > scale.lengths)
         owners = np.where(is_thread, profile.owner, ThreadId.UNKNOWN)
         for first, after in runs(owners):
             if after - first >= NARROWEST_LABEL and owners[first] >= ThreadId.FIRST:

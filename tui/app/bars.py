@@ -1,0 +1,147 @@
+"""The lines above and below the pane: the trace, the tabs, the overview strip, and hints or a message."""
+
+import numpy as np
+from textual.strip import Strip
+
+from analyses.kernel.tables import CpuState
+from analyses.names import printable
+from analyses.native.arrays import Ints
+from analyses.times import format_length
+from analyses.trace import Trace
+from tui.app.opener import Opener
+from tui.app.session import Session
+from tui.drawing.canvas import Canvas
+from tui.drawing.lines import fitted, line, spread, while_they_fit, wrapped
+from tui.drawing.look import ALERT, BOLD, CHOSEN, FAINT, KEY, PLAIN, Ink
+from tui.panes.pane import TABS
+from tui.reports.output import plural
+from tui.timeline.cells import CODES, Cells
+from tui.timeline.painting import lost_cells
+from tui.timeline.scale import Scale
+
+_WORST_DELAYS = 10
+_PROGRESS_CELLS = 16
+
+
+def progress_bar(fraction: float) -> Strip:
+    done = round(fraction * _PROGRESS_CELLS)
+    return line("indexing ", ("█" * done, KEY), ("·" * (_PROGRESS_CELLS - done), FAINT), f" {fraction:4.0%}")
+
+
+def _load(trace: Trace, scale: Scale) -> tuple[Ints, Ints]:
+    """In each cell, the mean time for which a CPU was busy, and for which its state is known."""
+    times = trace.cpu_spans.profile(None, scale.edges).times
+    busy, count = times[:, CpuState.USER :].sum(axis=1), max(len(trace.cpus), 1)
+    return -(-busy // count), busy + times[:, CpuState.IDLE]
+
+
+class Waiting(Canvas):
+    """Stands in for everything until there is something of the trace to show."""
+
+    def __init__(self, opener: Opener) -> None:
+        super().__init__()
+        self._opener = opener
+
+    def draw(self, width: int, height: int) -> list[Strip]:
+        name = line((" lttui  ", KEY), (printable(str(self._opener.path)), BOLD))
+        return [name, line(" ", progress_bar(self._opener.progress)), line(" ", _hint("q quit"))]
+
+
+class Header(Canvas):
+    HEIGHT = 3
+
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self._session = session
+        self._tabs: list[Strip] = []
+        self._scale = Scale(session.trace.whole, 1)
+
+    def draw(self, width: int, height: int) -> list[Strip]:
+        self._scale = Scale(self._session.trace.whole, max(width - 2, 1))
+        return [self._title(width), self._tab_line(width), line(" ", self._overview())]
+
+    def _title(self, width: int) -> Strip:
+        trace, status = self._session.trace, line(self._status(), " ")
+        recording = trace.recording
+        parts = [plural(len(trace.cpus), "CPU"), format_length(trace.whole.length), plural(trace.event_count, "event")]
+        parts += filter(None, [recording.hostname, recording.kernel and f"Linux {recording.kernel}"])
+        name = line((" lttui  ", KEY), (trace.name, BOLD))
+        return spread(while_they_fit([name, *map(line, parts)], width - status.cell_length - 1), status, width)
+
+    def _status(self) -> Strip:
+        trace = self._session.trace
+        facts = trace.facts
+        if not facts.is_complete:
+            return progress_bar(self._session.progress)
+        if lost := sum(loss.events for loss in facts.losses):
+            return line((f"{plural(lost, 'event')} lost (i)", ALERT))
+        if facts.losses:
+            return line((f"{facts.losses[0].reason} (i)", ALERT))
+        count = len(trace.notes) + len(facts.warnings)
+        return line((f"{plural(count, 'warning')} (i)", ALERT) if count else ("no loss", FAINT))
+
+    def _tab_line(self, width: int) -> Strip:
+        position = self._session.position
+        self._tabs = [
+            line((f" {n} {title} ", CHOSEN + BOLD)) if name == position.pane else line((f" {n}", KEY), f" {title} ")
+            for n, (name, title) in enumerate(TABS.items(), 1)
+        ]
+        marked = position.marked
+        extent = line((f"marked {format_length(marked.length)}  " if marked else "", KEY))
+        extent = line(extent, (f"view {format_length(position.view.length)} ", FAINT))
+        tabs = line(*self._tabs)
+        return spread(tabs, extent, width) if tabs.cell_length + extent.cell_length <= width else tabs
+
+    def _overview(self) -> Strip:
+        session, scale = self._session, self._scale
+        trace, view = session.trace, session.position.view
+        busy, known = session.queries.ask(_load, trace, scale) or np.zeros((2, scale.width), np.int64)
+        quiet = np.where(known > 0, CODES[Ink.IDLE], CODES[Ink.UNKNOWN if known.any() else Ink.NOTHING])
+        cells = Cells(np.where(busy > 0, CODES[Ink.KERNEL], quiet))
+        cells.shade(np.minimum(busy, scale.lengths * 7 // 8 - 1).clip(busy > 0), scale.lengths)
+        cells.mark(lost_cells(trace, scale, None), Ink.LOST)
+        if marks := session.ask_landmarks():
+            worst = marks.delays[:_WORST_DELAYS]
+            cells.mark(scale.cells((worst["begin"] + worst["end"]) // 2), Ink.DELAY)
+        for bookmark in session.bookmarks.all:
+            cells.mark(scale.cells(np.array([bookmark.clock_ns - trace.facts.start_clock_ns])), Ink.BOOKMARK)
+        if view != trace.whole:
+            cells.mark(np.array([max(scale.cell(view.begin) - 1, 0)]), Ink.VIEW, "[")
+            cells.mark(np.array([min(scale.cell(view.end - 1) + 1, scale.width - 1)]), Ink.VIEW, "]")
+        return cells.strip()
+
+    def click(self, x: int, y: int) -> None:
+        session = self._session
+        if y == self.HEIGHT - 1:
+            session.go(session.position.pane)
+            session.move_cursor(self._scale.time(x - 1))
+        for name, tab in zip(TABS, self._tabs, strict=True):
+            if y == 1 and 0 <= x < tab.cell_length and name != session.position.pane:
+                session.go(name)
+            x -= tab.cell_length
+
+
+class Footer(Canvas):
+    """It grows to show the whole of a message."""
+
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self._session = session
+        self.hints = ""
+
+    def draw(self, width: int, height: int) -> list[Strip]:
+        session = self._session
+        if session.message:
+            return wrapped(session.message, width, ALERT if session.is_error else BOLD)[:height]
+        if session.question:
+            return [fitted(line((f" {session.question.hint}; escape cancels", FAINT)), width)]
+        if session.queries.has_errand:
+            return [line((" working… escape cancels", BOLD))]
+        last = line(*(line("  ", _hint(hint)) for hint in (*["esc back"] * bool(session.history), "? help", "q quit")))
+        hints = while_they_fit(map(_hint, self.hints.split("  ")), width - last.cell_length - 1)
+        return [line(" ", hints, last)]
+
+
+def _hint(text: str) -> Strip:
+    keys, _, meaning = text.partition(" ")
+    return line((keys, KEY), (f" {meaning}", PLAIN))

@@ -1,0 +1,264 @@
+"""The app: it wires the panes to one session, and draws a frame after whatever may have changed it."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
+
+from textual import events
+from textual.actions import ActionParseResult
+from textual.app import ComposeResult, SystemCommand
+from textual.containers import Horizontal
+from textual.dom import DOMNode
+from textual.message import Message
+from textual.screen import Screen
+from textual.widget import Widget
+from textual.widgets import Label
+
+from analyses.errors import BrokenIndexError, TraceError
+from analyses.names import printable
+from tui.app.bars import Footer, Header, Waiting
+from tui.app.keys import grouped_keys, live_actions
+from tui.app.opener import Opener
+from tui.app.prompt import Prompt
+from tui.app.queries import Queries
+from tui.app.session import Question, Session
+from tui.app.terminal import TerminalApp
+from tui.commands.options import Request
+from tui.panes.cpus import CpusPane
+from tui.panes.events import EventsPane
+from tui.panes.irqs import IrqsPane
+from tui.panes.pages import BookmarksPane, HelpPane, InfoPane
+from tui.panes.pane import Pane
+from tui.panes.threads import ThreadsPane
+from tui.panes.triage import TriagePane
+from tui.timeline.labels import label_width
+
+PANES: list[type[Pane]] = [TriagePane, CpusPane, IrqsPane, ThreadsPane, EventsPane, HelpPane, InfoPane, BookmarksPane]
+_TICK_S = 0.1  # while something is under way
+_MESSAGE_LINES = 3
+
+
+class Stale(Message):
+    """The screen may no longer show the session. It queues behind any keys, so a burst of them costs one frame."""
+
+
+class Widgets:
+    """All that needs a trace to show."""
+
+    def __init__(self, session: Session) -> None:
+        self.session = session
+        self.header = Header(session)
+        self.panes = {kind.NAME: kind(session) for kind in PANES}
+        self.label, self.prompt = Label(markup=False), Prompt(session)
+        self.question = Horizontal(self.label, self.prompt, id="question")
+        self.footer = Footer(session)
+        self.asked: Question | None = None
+
+    @property
+    def all(self) -> list[Widget]:
+        return [self.header, *self.panes.values(), self.question, self.footer]
+
+    @property
+    def pane(self) -> Pane:
+        return self.panes[self.session.position.pane]
+
+
+class Explorer(TerminalApp[TraceError]):
+    """Its result is the error that ended it, if one did."""
+
+    CSS_PATH = "explorer.tcss"
+    AUTO_FOCUS = None
+    COMMAND_PALETTE_BINDING = "ctrl+p"
+
+    def __init__(self, request: Request, opener: Opener, use_ascii: bool) -> None:
+        super().__init__(use_ascii)
+        self._request = request
+        self._opener = opener
+        self._waiting = Waiting(opener)
+        self._queries = Queries(self.invalidate)
+        self._is_stale = self._is_ticking = self._is_untouched = False
+        self._drag_from: int | None = None
+        self.widgets: Widgets | None = None
+        self._follow_indexing()
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether the screen will stay as it is until the user does something."""
+        is_indexed = self.widgets is not None and self.widgets.session.trace.facts.is_complete
+        return is_indexed and not self._is_stale and not self._queries.is_busy
+
+    def compose(self) -> ComposeResult:
+        yield from self.widgets.all if self.widgets else [self._waiting]
+
+    def on_mount(self) -> None:
+        self._arrange()
+
+    def on_unmount(self) -> None:
+        self._queries.close()
+
+    def on_resize(self) -> None:
+        self.invalidate()
+
+    def invalidate(self) -> None:
+        """Any thread may call this."""
+        if not self._is_stale:
+            self._is_stale = True
+            self.post_message(Stale())
+
+    async def on_stale(self) -> None:
+        if self.is_output_full:
+            self.set_timer(_TICK_S / 4, lambda: self.post_message(Stale()))
+            return
+        self._is_stale, had_trace = False, self.widgets is not None
+        try:
+            self._follow_indexing()
+        except TraceError as error:
+            self.exit(error)
+            return
+        if self.widgets and not had_trace:
+            await self._waiting.remove()
+            await self.screen_stack[0].mount_all(self.widgets.all)
+            self._arrange()
+        self._draw()
+        if not self.is_settled and not self._is_ticking:
+            self._is_ticking = True
+            self.set_timer(_TICK_S, self._tick)
+
+    def _tick(self) -> None:
+        self._is_ticking = False
+        self.invalidate()
+
+    def _follow_indexing(self) -> None:
+        trace = self._opener.trace
+        if trace is None or (self.widgets and trace is self.widgets.session.trace):
+            return
+        if self.widgets is None:
+            self.widgets, self._is_untouched = Widgets(Session(self._request.path, trace, self._queries)), True
+        session = self.widgets.session
+        session.adopt(trace)
+        if trace.facts.is_complete:
+            within = self._request.range_in(trace)
+            if self._is_untouched:
+                session.position.pane, session.position.view, session.position.cursor = "triage", within, within.begin
+
+    def _arrange(self) -> None:
+        """Show and focus what the session calls for, at once, so that the next key goes there."""
+        if widgets := self.widgets:
+            question = widgets.session.question
+            for pane in widgets.panes.values():
+                pane.display = pane is widgets.pane
+            widgets.question.display = question is not None
+            if question and question is not widgets.asked:
+                widgets.label.update(f" {question.label}: ")
+                widgets.prompt.begin(question.text)
+            widgets.asked = question
+            self.screen_stack[0].set_focus(widgets.prompt if question else widgets.pane, scroll_visible=False)
+        self.invalidate()
+
+    def _draw(self) -> None:
+        (width, height), widgets = self.size, self.widgets
+        if widgets is None:
+            self._waiting.redraw(width, height)
+            return
+        session = widgets.session
+        session.cells, session.progress = max(width - label_width(width), 1), self._opener.progress
+        if self._queries.has_errand:
+            with self._reporting(session):
+                self._queries.finish_errand()
+        if not widgets.pane.display:
+            self._arrange()
+        widgets.footer.hints = widgets.pane.HINTS
+        widgets.footer.styles.height = below = max(len(widgets.footer.draw(width, _MESSAGE_LINES)), 1)
+        self._queries.begin_frame()
+        try:
+            widgets.pane.redraw(width, max(height - Header.HEIGHT - below - bool(session.question), 1))
+            widgets.header.redraw(width, Header.HEIGHT)
+        except TraceError as error:  # the index or the trace's files have gone bad
+            self.exit(error)
+        self._queries.end_frame()
+        widgets.footer.redraw(width, below)
+
+    @contextmanager
+    def _reporting(self, session: Session) -> Iterator[None]:
+        try:
+            yield
+        except BrokenIndexError as error:
+            self.exit(error)
+        except TraceError as error:
+            session.say(printable(str(error)), is_error=True)
+
+    @contextmanager
+    def _acting(self, widgets: Widgets) -> Iterator[None]:
+        """Around whatever the user does."""
+        self._is_untouched = False
+        widgets.session.say("")
+        self._queries.begin_action()
+        with self._reporting(widgets.session):
+            yield
+        self._arrange()
+
+    async def run_action(
+        self,
+        action: str | ActionParseResult,
+        default_namespace: DOMNode | None = None,
+        namespaces: Mapping[str, DOMNode] | None = None,
+    ) -> bool:
+        if self.widgets is None or not isinstance(default_namespace, Pane | Prompt):
+            return await super().run_action(action, default_namespace, namespaces)
+        with self._acting(self.widgets):
+            await super().run_action(action, default_namespace, namespaces)
+        return True
+
+    async def on_event(self, event: events.Event) -> None:
+        widgets = self.widgets
+        text = event.text if isinstance(event, events.Paste) else None
+        text = event.character if isinstance(event, events.Key) and event.is_printable else text
+        if text and widgets and widgets.session.question:
+            with self._acting(widgets):
+                widgets.prompt.type(text)
+        elif text == "q" and widgets is None:
+            self.exit()
+        else:
+            await super().on_event(event)
+
+    def action_help(self) -> None:
+        if self.widgets and isinstance(page := self.widgets.panes["help"], HelpPane) and page is not self.widgets.pane:
+            page.groups, page.top = grouped_keys(self.widgets.pane), 0
+            self.widgets.session.go(page.NAME)
+
+    def get_system_commands(self, screen: Screen[object]) -> Iterable[SystemCommand]:
+        if self.widgets:
+            pane = self.widgets.pane
+            for action in live_actions(pane):
+                yield SystemCommand(
+                    f"{action.description}  ({action.keys})", "", partial(self.run_action, action.action, pane)
+                )
+
+    def _pointing(self, event: events.MouseEvent) -> tuple[Widgets, int, int] | None:
+        """Where in the pane the mouse is, if the panes are what it is on."""
+        if self.widgets is None or self.widgets.session.question or len(self.screen_stack) > 1:
+            return None
+        return self.widgets, event.screen_x, event.screen_y - Header.HEIGHT
+
+    def on_mouse_down(self, event: events.MouseDown) -> None:
+        self._drag_from = event.screen_x
+
+    def on_mouse_move(self, event: events.MouseMove) -> None:
+        if event.button and self._drag_from is not None and (pointing := self._pointing(event)):
+            with self._acting(pointing[0]):
+                pointing[0].pane.drag(self._drag_from, event.screen_x)
+
+    def on_click(self, event: events.Click) -> None:
+        if self._drag_from in (None, event.screen_x) and (pointing := self._pointing(event)):
+            widgets, x, y = pointing
+            with self._acting(widgets):
+                widgets.pane.click(x, y, event.chain == 2) if y >= 0 else widgets.header.click(x, event.screen_y)
+
+    def on_mouse_scroll_down(self, event: events.MouseEvent, direction: int = 1) -> None:
+        if pointing := self._pointing(event):
+            widgets, x, y = pointing
+            with self._acting(widgets):
+                widgets.pane.wheel(x, y, direction)
+
+    def on_mouse_scroll_up(self, event: events.MouseEvent) -> None:
+        self.on_mouse_scroll_down(event, -1)

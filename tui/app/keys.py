@@ -1,0 +1,41 @@
+"""The keys that a pane really has, for the help page and the command palette."""
+
+from typing import NamedTuple
+
+from textual.keys import format_key
+
+from tui.panes.pane import TABS, Pane
+
+_NAMES = {"pageup": "pgup", "pagedown": "pgdn", "enter": "enter", "backspace": "backspace", "delete": "delete"}
+
+
+class Action(NamedTuple):
+    keys: str
+    description: str
+    action: str
+
+
+def _key_name(key: str) -> str:
+    *modifiers, last = key.split("+")
+    return "+".join([*modifiers, _NAMES.get(last) or format_key(last)])
+
+
+def live_actions(pane: Pane) -> list[Action]:
+    """The pane's own come first."""
+    keys: dict[tuple[str, str], list[str]] = {}
+    for node, binding, *_ in pane.screen.active_bindings.values():
+        if node is pane:
+            keys.setdefault((binding.description, binding.action), []).append(_key_name(binding.key))
+    return sorted((Action(" ".join(names), *what) for what, names in keys.items()), key=_is_shared)
+
+
+def _is_shared(action: Action) -> bool:
+    return any(action.description == getattr(binding, "description", None) for binding in Pane.BINDINGS)
+
+
+def grouped_keys(pane: Pane) -> dict[str, list[tuple[str, str]]]:
+    groups: dict[str, list[tuple[str, str]]] = {}
+    for action in live_actions(pane):
+        heading = "Keys in every pane" if _is_shared(action) else f"Keys in {TABS.get(pane.NAME, pane.NAME)}"
+        groups.setdefault(heading, []).append(action[:2])
+    return groups

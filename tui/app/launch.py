@@ -1,0 +1,44 @@
+"""Starts the app. The trace is already being opened while Textual is imported."""
+
+import codecs
+import sys
+from dataclasses import replace
+
+import click
+
+from analyses.errors import SeveralTracesError
+from tui.app.opener import Opener
+from tui.commands.options import Request
+
+_ERROR_WAIT_S = 0.3  # an error that comes this soon is printed without a flash of the screen
+_SWITCH_INTERVAL_S = 0.0005  # how long a query may keep the interpreter from the screen's thread
+
+
+def launch(request: Request, use_ascii: bool) -> None:
+    use_ascii |= codecs.lookup(sys.stderr.encoding).name != "utf-8"
+    try:
+        _explore(request, use_ascii)
+    except SeveralTracesError as error:
+        from tui.app.chooser import Chooser
+
+        if chosen := Chooser(request.path, error.choices, use_ascii).run():
+            launch(replace(request, path=chosen), use_ascii)
+
+
+def _explore(request: Request, use_ascii: bool) -> None:
+    opener = Opener(request.path, request.options)
+    try:
+        from tui.app.explorer import Explorer
+        from tui.app.terminal import end_on_hang_up
+
+        opener.has_news.wait(_ERROR_WAIT_S)
+        app = Explorer(request, opener, use_ascii)
+        sys.setswitchinterval(_SWITCH_INTERVAL_S)
+        end_on_hang_up()
+        error = app.run()
+    finally:
+        opener.close()
+    if error:
+        raise error
+    if app.return_code:
+        raise click.exceptions.Exit(app.return_code)

@@ -1,0 +1,42 @@
+"""Opens the trace in a thread of its own, so that the app can start meanwhile and show what is indexed so far."""
+
+import threading
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+
+from analyses.cancel import is_cancelled
+from analyses.opening import Options, open_trace
+from analyses.trace import Trace
+
+
+class Opener:
+    def __init__(self, path: Path, options: Options) -> None:
+        self.path = path
+        self.progress = 0.0
+        self.has_news = threading.Event()  # a first snapshot, the whole trace, or an error
+        self._snapshot: Trace | None = None
+        self._unwanted = threading.Event()
+        self._pool = ThreadPoolExecutor(1, "open")
+        self._whole: Future[Trace] = self._pool.submit(self._open, options)
+        self._whole.add_done_callback(lambda _: self.has_news.set())
+
+    @property
+    def trace(self) -> Trace | None:
+        """As much of it as there is. If opening it failed, this raises that error."""
+        return self._whole.result() if self._whole.done() else self._snapshot
+
+    def close(self) -> None:
+        """Returns once a half-built index has been removed."""
+        self._unwanted.set()
+        self._pool.shutdown()
+
+    def _open(self, options: Options) -> Trace:
+        is_cancelled.set(self._unwanted.is_set)
+        return open_trace(self.path, options, self._note_progress, self._note_snapshot)
+
+    def _note_progress(self, fraction: float) -> None:
+        self.progress = fraction
+
+    def _note_snapshot(self, trace: Trace) -> None:
+        self._snapshot = trace
+        self.has_news.set()
