@@ -199,7 +199,7 @@ class Explorer(TerminalApp[TraceError]):
 
     async def run_action(
         self,
-        action: str | ActionParseResult,
+        action: "str | ActionParseResult",
         default_namespace: DOMNode | None = None,
         namespaces: Mapping[str, DOMNode] | None = None,
     ) -> bool:
@@ -215,7 +215,7 @@ class Explorer(TerminalApp[TraceError]):
         text = event.character if isinstance(event, events.Key) and event.is_printable else text
         if text and widgets and widgets.session.question:
             with self._acting(widgets):
-                widgets.prompt.type(text)
+                widgets.prompt.take(text)
         elif text == "q" and widgets is None:
             self.exit()
         else:

@@ -13,7 +13,7 @@ from tui.panes.pane import key
 class Prompt(Input):
     """Input takes text and editing keys by different routes, so what is typed ahead would come out of order.
 
-    Here every editing key has priority, and the app hands over text with `type`, both in the order of arrival.
+    Here every editing key has priority, and the app hands over text with `take`, both in the order of arrival.
     """
 
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -32,7 +32,7 @@ class Prompt(Input):
         self.value = text
         self.select_all()
 
-    def type(self, text: str) -> None:
+    def take(self, text: str) -> None:
         self.replace("".join(char if char.isprintable() else " " for char in text), *self.selection)
 
     def action_answer(self) -> None:

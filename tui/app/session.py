@@ -74,7 +74,7 @@ class Session:
         if not self.trace.facts.is_complete:
             return None
         found = self.ask_triage(self.trace.whole, Terms(), FIRST_FINDINGS)
-        return found and self.queries.ask(landmarks, self.trace, found)
+        return self.queries.ask(landmarks, self.trace, found) if found else None
 
     @property
     def instant(self) -> int:

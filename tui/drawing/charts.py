@@ -18,6 +18,7 @@ _BAR, _DOT, _CHOSEN = "█", "•", "◆"
 _STYLES = {_BAR: Ink.SYSCALL.style, _DOT: PLAIN, _CHOSEN: ALERT}
 _RUNS = re.compile(f"({_BAR}+|{_DOT}+|{_CHOSEN})")
 _CELLS_PER_TICK = 12
+_LONE = 0.3  # the height of a bar of one, where a factor of ten adds 1
 _FRAMED_FROM = 9  # lines
 _lock = threading.Lock()  # plotext has one figure for the whole process
 
@@ -58,8 +59,8 @@ def histogram(lengths: Ints, width: int, height: int, chosen: int | None = None)
     bins = max((width - 10) // 2, 1)
     counts, edges = np.histogram(lengths.clip(1), np.logspace(low, high, bins + 1))
     centres = np.log10(edges[:-1] * edges[1:]) / 2
-    heights = 1 + np.log10(counts[counts > 0])
-    top = max(float(heights.max()), 1.3)
+    heights = _LONE + np.log10(counts[counts > 0])
+    top = max(float(heights.max()), 1.0)
     lines: list[Strip] = []
     with _figure(width, height, lines) as figure:
         figure.draw(figure.bar(centres[counts > 0].tolist(), heights.tolist(), marker=_BAR, width=_width(counts)))
@@ -67,14 +68,16 @@ def histogram(lengths: Ints, width: int, height: int, chosen: int | None = None)
             figure.draw(figure.signal([float(np.log10(max(chosen, 1)))], [top], marker=_CHOSEN))
         labelled = sorted({1, int(counts.max())})
         figure.ruler("x").lim(low, high).ticks(*_log_ticks(low, high, max(width // _CELLS_PER_TICK, 2)))
-        figure.ruler("y").lim(0, top).ticks([1 + float(np.log10(n)) for n in labelled], [f"{n:,} " for n in labelled])
+        figure.ruler("y").lim(0, top).ticks(
+            [_LONE + float(np.log10(n)) for n in labelled], [f"{n:,} " for n in labelled]
+        )
     return lines
 
 
 def _width(counts: Ints) -> float:
     """plotext measures a bar's width in gaps between the bars that it is given."""
     filled = np.flatnonzero(counts)
-    return 0.8 / float(np.diff(filled).min()) if len(filled) > 1 else 0.01
+    return 0.4 / float(np.diff(filled).min()) if len(filled) > 1 else 0.01
 
 
 def scatter(

@@ -23,7 +23,7 @@ from tui.timeline.labels import label, label_width
 from tui.timeline.painting import painter
 from tui.timeline.scale import Scale, framing, placed
 from tui.timeline.search import find
-from tui.timeline.tracks import Kind, Track, name_of, shown_rows, tree
+from tui.timeline.tracks import HEADINGS, Kind, Track, name_of, shown_rows, tree
 from tui.timeline.unfolded import queue_row, stack_rows
 
 _RULER_LINES = 2
@@ -33,7 +33,10 @@ _LEAP = 10
 
 class CpusPane(Pane):
     NAME = "cpus"
-    HINTS = "w/s zoom  a/d pan  ,/. step  enter events  x explain  / find  u waker  c follow  p pin  space unfold  m mark  g go to"
+    HINTS = (
+        "w/s zoom  a/d pan  ,/. step  enter events  x explain  / find  "
+        "u waker  c follow  p pin  space unfold  m mark  g go to"
+    )
     BINDINGS: ClassVar[list[BindingType]] = [
         key("left,h", "shift(-1)", "Cursor left"),
         key("right,l", "shift(1)", "Cursor right"),
@@ -74,9 +77,7 @@ class CpusPane(Pane):
         span = position.marked or (position.spotlight and position.spotlight.span)
         pointers = ruler.pointers(scale, position.cursor, span, (b.clock_ns - origin for b in session.bookmarks.all))
         lines = [line(" " * self._margin, ruler.ticks(scale)), line(" " * self._margin, pointers)]
-        lines += (
-            self._row(track, scale) if track else line(("┄" * (self._margin - 1), FAINT)) for track in self._drawn
-        )
+        lines += (self._row(track, scale) if track else self._gap(width) for track in self._drawn)
         return exactly(lines, height - detail_height) + self._details(width)[:detail_height]
 
     def _visible(self, room: int) -> list[Track | None]:
@@ -91,10 +92,15 @@ class CpusPane(Pane):
         position.top = scrolled(position.top, rows.places.get(position.track, position.top), len(rows.tracks), room)
         return top + list(rows.tracks[position.top : position.top + room])
 
+    def _gap(self, width: int) -> Strip:
+        """Under the pinned rows: why they are there."""
+        spotlight = self.session.position.spotlight
+        return rule("", width, note=spotlight.title if spotlight and spotlight.roles else "pinned above")
+
     def _row(self, track: Track, scale: Scale) -> Strip:
         session, position = self.session, self.session.position
         is_chosen, role = track == position.track, session.pinned_rows.get(track, "")
-        if track.kind in (Kind.SECTION, Kind.PROCESS):
+        if track.kind in HEADINGS:
             return label(session.trace, track, position.toggled, None, is_chosen, role)
         cells = self._cells(track.original, scale)
         if is_chosen and scale.holds(position.cursor):
@@ -167,7 +173,7 @@ class CpusPane(Pane):
     def action_pin(self) -> None:
         session, position = self.session, self.session.position
         track, spotlight = position.track.pinned, position.spotlight
-        if track.kind in (Kind.SECTION, Kind.PROCESS):
+        if track.kind in HEADINGS:
             raise TraceError("a heading cannot be pinned; pin the rows under it")
         if track not in session.pinned_rows:
             session.pins.append(track)
@@ -225,7 +231,7 @@ class CpusPane(Pane):
     def action_enter(self) -> None:
         session = self.session
         trace, track, time = self._here
-        if track.kind in (Kind.SECTION, Kind.PROCESS):
+        if track.kind in HEADINGS:
             return self.action_fold()
         span, frame = moves.span_at(trace, track, time), track.kind == Kind.LINE and trace.frames.at(track.number, time)
         if track.kind == Kind.THREAD:

@@ -24,6 +24,7 @@ from tui.timeline.moves import delayed_on
 from tui.timeline.tracks import Kind, Track
 
 _PAGES_READ = 2  # on each side of the anchor
+_SHIFT = 20
 _TYPED_AHEAD_S = 0.5
 
 
@@ -35,6 +36,8 @@ class EventsPane(Pane):
     BINDINGS: ClassVar[list[BindingType]] = [
         key("up,k,comma,N", "move(-1)", "Previous event"),
         key("down,j,full_stop,n", "move(1)", "Next event"),
+        key("left,h", "shift(-1)", "Scroll the fields left"),
+        key("right,l", "shift(1)", "Scroll the fields right"),
         key("pageup", "page(-1)", "Page up"),
         key("pagedown", "page(1)", "Page down"),
         key("home", "edge(False)", "First event"),
@@ -45,6 +48,7 @@ class EventsPane(Pane):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self._room = 1
+        self._skipped = 0  # characters of the fields that are scrolled out of sight
         self._visible: list[Event] = []
 
     @property
@@ -89,7 +93,10 @@ class EventsPane(Pane):
         if not events:
             return [heading, *(wrapped("no event matches; / changes the filter", width, FAINT) if is_done else WORKING)]
         lines = [heading, *self._table(events[index], width)]
-        return exactly(lines, height - detail_height) + self._details(events[index], width)
+        details = self._details(events[index], width)
+        if len(details) > height - 1:
+            details[height - 2 :] = [line((" y or Y copies or saves the rest", FAINT))]
+        return exactly(lines, height - max(detail_height, len(details))) + details
 
     def _table(self, chosen: Event, width: int) -> list[Strip]:
         at = len(format_time(self._visible[-1].place.time, 1))
@@ -98,7 +105,11 @@ class EventsPane(Pane):
         lines = [line((f" {'at':>{at}} {'CPU':>{cpu}} {'event':<{name}} fields", FAINT))]
         for event in self._visible:
             start = f"{'▸' if event is chosen else ' '}{format_time(event.place.time, 1):>{at}} {event.cpu:>{cpu}} "
-            parts = start, padded(event.name, name) + " ", padded(event.text, width - len(start) - name - 1)
+            parts = (
+                start,
+                padded(event.name, name) + " ",
+                padded(event.text[self._skipped :], width - len(start) - name - 1),
+            )
             lines.append(line(*zip(parts, (CHOSEN,) * 3 if event is chosen else (FAINT, BOLD, PLAIN), strict=True)))
         return lines
 
@@ -131,6 +142,10 @@ class EventsPane(Pane):
         anchor, offset = (event.place, 0) if abs(offset) > self._room else (choice.anchor, offset)
         self.session.move_cursor(event.place.time)
         self.session.position.event = EventChoice(anchor, offset, place, self.session.position.cursor)
+
+    def action_shift(self, direction: int) -> None:
+        longest = max((len(event.text) for event in self._visible), default=0)
+        self._skipped = max(min(self._skipped + direction * _SHIFT, longest - _SHIFT), 0)
 
     def action_page(self, direction: int) -> None:
         self.action_move(direction * self._room)

@@ -14,7 +14,7 @@ from tui import columns
 from tui.app.bookmarks import Bookmark
 from tui.app.session import Session
 from tui.drawing.lines import BLANK, flowed, line, padded, rule, side_by_side, wrapped
-from tui.drawing.look import KEY, RAMP, Ink
+from tui.drawing.look import ALERT, KEY, RAMP, Ink
 from tui.panes.listing import WORKING, Listing
 from tui.panes.pane import Pane, key
 from tui.panes.table_pane import TablePane
@@ -74,6 +74,7 @@ class HelpPane(Page):
     def content(self, width: int) -> list[Strip]:
         marks = [line((ink.glyph, ink.style), f" {ink.meaning}") for ink in Ink if ink.meaning]
         marks.append(line((RAMP[::3], Ink.USER.style), " busy for part of the cell"))
+        marks += (line((role[0].upper(), ALERT), f" {role}") for role in ("victim", "culprit", "path: between the two"))
         lines = [rule("Legend", width), *flowed(marks, width)]
         across = max(width // _HELP_COLUMN, 1)
         for heading, bindings in self.groups.items():

@@ -21,8 +21,7 @@ from analyses.threads import BLOCKED, WAITING, describe_priority
 from analyses.times import format_length
 from analyses.trace import Trace
 from tui.reports.output import plural
-from tui.timeline.moves import CPU_KINDS
-from tui.timeline.tracks import Kind, Track, tree
+from tui.timeline.tracks import CPU_KINDS, Kind, Track, tree
 from tui.words import CPU_STATE_WORDS, STATUS_WORDS
 
 Detail = tuple[str, str]  # a heading, which may be empty, and its text

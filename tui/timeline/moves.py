@@ -1,44 +1,51 @@
 """Where a step, or a jump to a related thread, takes the cursor."""
 
+from typing import Any
+
 import numpy as np
 
 from analyses.errors import TraceError
+from analyses.index.table import SpanTable
 from analyses.kernel.tables import CpuState, FrameState, Status, ThreadId, WakerFlag
 from analyses.threads import BLOCKED
 from analyses.times import Range, format_time
 from analyses.trace import Trace
-from tui.timeline.tracks import Kind, Track
+from tui.timeline.tracks import CPU_KINDS, HEADINGS, Kind, Track
 
-CPU_KINDS = (Kind.CPU, Kind.STACK, Kind.QUEUE)
+
+def _table(trace: Trace, track: Track) -> SpanTable[Any]:
+    tables: dict[Kind, SpanTable[Any]] = {
+        Kind.QUEUE: trace.queues,
+        Kind.LINE: trace.frames,
+        Kind.THREAD: trace.thread_spans,
+    }
+    return tables.get(track.kind, trace.cpu_spans)
 
 
 def span_at(trace: Trace, track: Track, time: int) -> Range | None:
     """The stretch that the row shows as one state."""
-    if track.kind in (Kind.SECTION, Kind.PROCESS):
+    if track.kind in HEADINGS:
         return None
     if track.kind == Kind.STACK:
         frames = trace.frames.rows(None, time, time + 1)
         is_own = (frames["cpu"] == track.number) & (frames["depth"] == track.level)
         frames = frames[is_own & (frames["state"] != FrameState.RAISED)]
         return Range(int(frames["begin"][0]), int(frames["end"][0])) if len(frames) else None
-    tables = {Kind.CPU: trace.cpu_spans, Kind.QUEUE: trace.queues, Kind.LINE: trace.frames}
-    span = tables.get(track.kind, trace.thread_spans).at(track.number, time)
+    span = _table(trace, track).at(track.number, time)
     return Range(*span.values()[1:3]).clip(trace.whole) if span else None
 
 
 def step(trace: Trace, track: Track, time: int, direction: int) -> int | None:
     """When the row next changes state, or last did."""
-    number = track.number
+    if track.kind in HEADINGS:
+        return None
+    keep = (lambda spans: spans["state"] >= CpuState.SOFTIRQ) if track.kind == Kind.STACK else None
+    found = [_table(trace, track).neighbour(track.number, time, direction, keep)]
     if track.kind == Kind.THREAD:
-        found = [table.neighbour(number, time, direction) for table in (trace.thread_spans, trace.delays)]
-        stay = trace.thread_spans.at(number, time - (direction < 0))
+        found.append(trace.delays.neighbour(track.number, time, direction))
+        stay = trace.thread_spans.at(track.number, time - (direction < 0))
         if stay and stay.state == Status.RUNNING:  # its CPU's row has its syscalls and interrupts
             found.append(trace.cpu_spans.neighbour(stay.cpu, time, direction))
-    elif track.kind == Kind.STACK:
-        found = [trace.cpu_spans.neighbour(number, time, direction, lambda spans: spans["state"] >= CpuState.SOFTIRQ)]
-    else:
-        table = {Kind.CPU: trace.cpu_spans, Kind.QUEUE: trace.queues, Kind.LINE: trace.frames}.get(track.kind)
-        found = [table.neighbour(number, time, direction)] if table else []
     times = [span.values()[1] for span in found if span]
     return min((t for t in times if t <= trace.whole.end), key=lambda t: direction * t, default=None)
 

@@ -1,7 +1,8 @@
 """Paints the rows of CPUs, threads and interrupt lines. A row costs about the same at any zoom."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cached_property, lru_cache
+from itertools import groupby
 
 import numpy as np
 from textual.strip import Strip
@@ -74,9 +75,8 @@ class Painter:
         cells.shade(profile.times[:, _BUSY].sum(axis=1), scale.lengths)
         is_thread = (states >= CpuState.USER) & (states < CpuState.SOFTIRQ) & (2 * profile.lead > scale.lengths)
         owners = np.where(is_thread, profile.owner, ThreadId.UNKNOWN)
-        for first, after in runs(owners):
-            if after - first >= NARROWEST_LABEL and owners[first] >= ThreadId.FIRST:
-                cells.label(first, after, trace.thread_name(int(owners[first]), scale.time(after - 1)))
+        for thread, first, after in _stays(owners):
+            cells.label(first, after, trace.thread_name(thread, scale.time(after - 1)))
         self._label_spans(cells, trace.cpu_spans, CpuSpan, cpu, profile, self._name_cpu_span)
         self._hatch(cells, cpu)
         if self._marks:
@@ -163,7 +163,7 @@ class Painter:
         """Those in view that are too short to be seen for what they are."""
         view = self._scale.view
         in_view = (spans["end"] > view.begin) & (spans["begin"] < view.end)
-        return spans[in_view & (spans["end"] - spans["begin"] < cells * self._scale.step)]
+        return spans.compress(in_view & (spans["end"] - spans["begin"] < cells * self._scale.step))
 
     def _middles(self, spans: Table) -> Ints:
         return self._scale.cells((spans["begin"] + spans["end"]) // 2)
@@ -205,6 +205,15 @@ class Painter:
         for spans in self._trace.anomalies.scan(cpu, self._scale.view.begin, self._scale.view.end):
             found[self._middles(spans)] = True
         return found
+
+
+def _stays(owners: Ints) -> Iterator[tuple[int, int, int]]:
+    """Each thread's runs of cells. Where only slivers part them, the widest stands for them all."""
+    numbers = owners.tolist()
+    wide = [(numbers[first], first, after) for first, after in runs(owners) if after - first >= NARROWEST_LABEL]
+    for thread, group in groupby(wide, lambda run: run[0]):
+        if thread >= ThreadId.FIRST:
+            yield max(group, key=lambda run: run[2] - run[1])
 
 
 def _name_frame(span: FrameSpan) -> str:

@@ -26,6 +26,10 @@ class Kind(IntEnum):
     THREAD = 6
 
 
+CPU_KINDS = (Kind.CPU, Kind.STACK, Kind.QUEUE)
+HEADINGS = (Kind.SECTION, Kind.PROCESS)
+
+
 class Track(NamedTuple):
     kind: Kind
     number: int

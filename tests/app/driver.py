@@ -1,0 +1,122 @@
+"""Drives the app by keys, with no terminal, from plain test functions."""
+
+import asyncio
+from contextlib import AsyncExitStack
+from pathlib import Path
+
+from textual import events
+from textual.keys import _character_to_key
+
+from analyses.opening import Options
+from tui.app.explorer import Explorer
+from tui.app.opener import Opener
+from tui.commands.options import Request
+
+TRACES = Path(__file__).parents[2] / "traces"
+_GIVE_UP_S = 120
+
+
+class Driver:
+    def __init__(self, trace, size=(80, 24), use_ascii=False, begin=None, end=None, opener=None):
+        request = Request(TRACES / trace, Options(), begin, end)
+        self._opener = opener or Opener(request.path, request.options)
+        self._runner, self._stack = asyncio.Runner(), AsyncExitStack()
+        self.app = self.run(self._create(request, use_ascii))
+        self.pilot = self.run(self._stack.enter_async_context(self.app.run_test(size=size)))
+        if opener is None:
+            self.settle()
+
+    async def _create(self, request, use_ascii):
+        return Explorer(request, self._opener, use_ascii)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        try:
+            self.run(self._stack.aclose())
+        finally:
+            self._opener.close()
+            self._runner.close()
+
+    def run(self, work):
+        return self._runner.run(work)
+
+    def wait_until(self, condition):
+        async def wait():
+            async with asyncio.timeout(_GIVE_UP_S):
+                while True:
+                    await self.pilot.pause(0)
+                    if condition() or self.app.return_code is not None:
+                        return
+                    await asyncio.sleep(0.002)
+
+        self.run(wait())
+        return self
+
+    def settle(self):
+        return self.wait_until(lambda: self.app.is_settled)
+
+    def send(self, *keys):
+        """All at once, as when they are typed ahead."""
+
+        async def post():
+            for key in keys:
+                is_character = len(key) == 1
+                self.app.post_message(
+                    events.Key(_character_to_key(key) if is_character else key, key if is_character else None)
+                )
+
+        self.run(post())
+        return self
+
+    def press(self, *keys):
+        for key in keys:
+            self.send(key).settle()
+        return self
+
+    def answer(self, key, text):
+        return self.press(key).send(*text, "enter").settle()
+
+    def click(self, x, y, times=1):
+        self.run(self.pilot.click(offset=(x, y), times=times))
+        return self.settle()
+
+    def resize(self, width, height):
+        self.run(self.pilot.resize_terminal(width, height))
+        return self.settle()
+
+    @property
+    def session(self):
+        return self.app.widgets.session
+
+    @property
+    def position(self):
+        return self.session.position
+
+    @property
+    def strips(self):
+        """As Textual would send them to a terminal."""
+
+        async def render():
+            return self.app.screen._compositor.render_strips()
+
+        return self.run(render())
+
+    @property
+    def lines(self):
+        return [strip.text.rstrip() for strip in self.strips]
+
+    @property
+    def text(self):
+        return "\n".join(self.lines)
+
+    @property
+    def prose(self):
+        """The screen with its line breaks undone."""
+        return " ".join(self.text.split())
+
+    def line(self, part):
+        found = [line for line in self.lines if part in line]
+        assert found, f"{part!r} is not on the screen:\n{self.text}"
+        return found[0]
