@@ -8,17 +8,17 @@ from textual import events
 from textual.keys import _character_to_key
 
 from analyses.opening import Options
+from tests.support.needs import trace_path
 from tui.app.explorer import Explorer
 from tui.app.opener import Opener
 from tui.commands.options import Request
 
-TRACES = Path(__file__).parents[2] / "traces"
 _GIVE_UP_S = 120
 
 
 class Driver:
     def __init__(self, trace, size=(80, 24), use_ascii=False, begin=None, end=None, opener=None):
-        request = Request(TRACES / trace, Options(), begin, end)
+        request = Request(trace if isinstance(trace, Path) else trace_path(trace), Options(), begin, end)
         self._opener = opener or Opener(request.path, request.options)
         self._runner, self._stack = asyncio.Runner(), AsyncExitStack()
         self.app = self.run(self._create(request, use_ascii))

@@ -13,11 +13,11 @@ from tui.app.session import Session
 from tui.drawing.canvas import Canvas
 from tui.drawing.lines import fitted, line, spread, while_they_fit, wrapped
 from tui.drawing.look import ALERT, BOLD, CHOSEN, FAINT, KEY, PLAIN, Ink
+from tui.drawing.scale import Scale
 from tui.panes.pane import TABS
 from tui.reports.output import plural
-from tui.timeline.cells import CODES, Cells
+from tui.timeline.cells import CODES, OWN_HATCH, Cells
 from tui.timeline.painting import lost_cells
-from tui.timeline.scale import Scale
 
 _WORST_DELAYS = 10
 _PROGRESS_CELLS = 16
@@ -97,9 +97,9 @@ class Header(Canvas):
         trace, view = session.trace, session.position.view
         busy, known = session.queries.ask(_load, trace, scale) or np.zeros((2, scale.width), np.int64)
         quiet = np.where(known > 0, CODES[Ink.IDLE], CODES[Ink.UNKNOWN if known.any() else Ink.NOTHING])
-        cells = Cells(np.where(busy > 0, CODES[Ink.KERNEL], quiet))
-        cells.shade(np.minimum(busy, scale.lengths * 7 // 8 - 1).clip(busy > 0), scale.lengths)
-        cells.mark(lost_cells(trace, scale, None), Ink.LOST)
+        cells = Cells(np.where(busy > 0, CODES[Ink.USER], quiet))
+        cells.shade(busy, scale.lengths)
+        cells.hatch(lost_cells(trace, scale, None), OWN_HATCH)
         if marks := session.ask_landmarks():
             worst = marks.delays[:_WORST_DELAYS]
             cells.mark(scale.cells((worst["begin"] + worst["end"]) // 2), Ink.DELAY)

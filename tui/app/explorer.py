@@ -106,6 +106,8 @@ class Explorer(TerminalApp[TraceError]):
             self.post_message(Stale())
 
     async def on_stale(self) -> None:
+        if not self.screen_stack:  # the app is closing
+            return
         if self.is_output_full:
             self.set_timer(_TICK_S / 4, lambda: self.post_message(Stale()))
             return

@@ -15,7 +15,7 @@ from tui.app.bookmarks import Bookmarks
 from tui.app.position import Choice, Position, Spotlight
 from tui.app.queries import Queries
 from tui.app.terms import Terms
-from tui.timeline.scale import framing, revealing
+from tui.drawing.scale import framing, revealing
 from tui.timeline.tracks import Kind, Track, folded_around
 
 FIRST_FINDINGS = 20

@@ -10,14 +10,16 @@ import numpy as np
 from textual.strip import Strip
 
 from analyses.native.arrays import Ints
-from analyses.times import Range, format_length, format_time
+from analyses.times import Range, format_length
 from tui.drawing.lines import line
 from tui.drawing.look import ALERT, FAINT, PLAIN, Ink
+from tui.drawing.scale import round_times
 
 _BAR, _DOT, _CHOSEN = "█", "•", "◆"
 _STYLES = {_BAR: Ink.SYSCALL.style, _DOT: PLAIN, _CHOSEN: ALERT}
 _RUNS = re.compile(f"({_BAR}+|{_DOT}+|{_CHOSEN})")
 _CELLS_PER_TICK = 12
+_POINTS_PER_BIN = 3  # more than its cells, as plotext's own bars leave gaps that look like empty bins
 _LONE = 0.3  # the height of a bar of one, where a factor of ten adds 1
 _FRAMED_FROM = 9  # lines
 _lock = threading.Lock()  # plotext has one figure for the whole process
@@ -39,7 +41,9 @@ def _figure(width: int, height: int, lines: list[Strip]) -> Iterator[Any]:
 
 
 def _log_limits(lengths: Ints) -> tuple[float, float]:
-    return float(np.log10(max(lengths.min(), 1))) - 0.05, float(np.log10(max(lengths.max(), 1))) + 0.05
+    low, high = np.log10([max(lengths.min(), 1), max(lengths.max(), 1)]).tolist()
+    margin = max(0.05, (1 - (high - low)) / 2)  # at least a factor of ten, so that equal values look equal
+    return max(low - margin, 0), high + margin
 
 
 def _log_ticks(low: float, high: float, most: int) -> tuple[list[float], list[str]]:
@@ -57,13 +61,13 @@ def histogram(lengths: Ints, width: int, height: int, chosen: int | None = None)
     """Both axes are logarithmic: a latency's tail is long, and one outlier must show beside a million others."""
     low, high = _log_limits(lengths)
     bins = max((width - 10) // 2, 1)
-    counts, edges = np.histogram(lengths.clip(1), np.logspace(low, high, bins + 1))
-    centres = np.log10(edges[:-1] * edges[1:]) / 2
+    counts = np.histogram(lengths.clip(1), np.logspace(low, high, bins + 1))[0].repeat(_POINTS_PER_BIN)
+    places = np.linspace(low, high, len(counts))
     heights = _LONE + np.log10(counts[counts > 0])
     top = max(float(heights.max()), 1.0)
     lines: list[Strip] = []
     with _figure(width, height, lines) as figure:
-        figure.draw(figure.bar(centres[counts > 0].tolist(), heights.tolist(), marker=_BAR, width=_width(counts)))
+        figure.draw(figure.signal(places[counts > 0].tolist(), heights.tolist(), marker=_BAR).fillx())
         if chosen is not None:
             figure.draw(figure.signal([float(np.log10(max(chosen, 1)))], [top], marker=_CHOSEN))
         labelled = sorted({1, int(counts.max())})
@@ -72,12 +76,6 @@ def histogram(lengths: Ints, width: int, height: int, chosen: int | None = None)
             [_LONE + float(np.log10(n)) for n in labelled], [f"{n:,} " for n in labelled]
         )
     return lines
-
-
-def _width(counts: Ints) -> float:
-    """plotext measures a bar's width in gaps between the bars that it is given."""
-    filled = np.flatnonzero(counts)
-    return 0.4 / float(np.diff(filled).min()) if len(filled) > 1 else 0.01
 
 
 def scatter(
@@ -89,14 +87,13 @@ def scatter(
     places = (begins - within.begin) / max(within.length, 1)
     cells = (places * 2 * width).astype(int) * 2 * height + ((logs - low) / (high - low) * 2 * height).astype(int)
     shown = np.unique(cells, return_index=True)[1]  # points that share a cell need not all be drawn
-    ticks = np.linspace(0, 1, max(width // (2 * _CELLS_PER_TICK), 1) + 1).tolist()
+    ticks = {(time - within.begin) / within.length: name for time, name in round_times(within, max(width // 2, 1))}
     lines: list[Strip] = []
     with _figure(width, height, lines) as figure:
         figure.draw(figure.signal(places[shown].tolist(), logs[shown].tolist(), marker=_DOT))
         place = (chosen[0] - within.begin) / max(within.length, 1)
         figure.draw(figure.signal([place], [float(np.log10(max(chosen[1], 1)))], marker=_CHOSEN))
-        times = [format_time(within.begin + int(tick * within.length), within.length // 100) for tick in ticks]
-        figure.ruler("x").lim(0, 1).ticks(ticks, times)
+        figure.ruler("x").lim(0, 1).ticks([*ticks], [*ticks.values()])
         positions, labels = _log_ticks(low, high, max(height // 2, 2))
         figure.ruler("y").lim(low, high).ticks(positions, [f"{label} " for label in labels])
     return lines

@@ -16,13 +16,13 @@ KEY = Style(color="cyan", bold=True)
 ALERT = Style(color="red", bold=True)
 CURSOR = Style(reverse=True, bold=True)
 
-RAMP = "▁▂▃▄▅▆▇"
+RAMP = "▁▂▃▄▅▆"
 
 
 class Ink(Enum):
     """How a state is drawn. No two share a glyph, so colour is never needed to tell them apart."""
 
-    USER = "█", "green", "user"
+    USER = "▇", "green", "user"  # not a full block, which would run into the row above
     SYSCALL = "▒", "cyan", "syscall"
     KERNEL = "▓", "blue", "kernel thread, or mode unknown"
     SOFTIRQ = "▚", "magenta", "softirq"
@@ -35,7 +35,7 @@ class Ink(Enum):
     STOPPED = "┄", "blue", "stopped"
     DELAY = "!", "red", "long delay"
     UNKNOWN = "?", None, "unknown"
-    LOST = "╳", "red", "events lost"
+    LOST = "×", "red", "events lost"
     ANOMALY = "▲", "magenta", "anomaly"
     BOOKMARK = "◆", "cyan", "bookmark"
     VIEW = "[", "cyan", "the view, in the overview"
@@ -47,12 +47,12 @@ class Ink(Enum):
         self.style = Style(color=colour) if colour else FAINT if meaning else PLAIN
         # Reversed, so that a name still stands in a bar when NO_COLOR takes the colours away.
         text = "black" if colour in ("green", "cyan", "yellow") else "bright_white"
-        self.label_style = Style(color=colour, bgcolor=text, reverse=True) if colour else PLAIN
+        self.label_style = Style(color=colour, bgcolor=text, reverse=True) if colour else FAINT
 
 
 _ASCII = {
-    **dict(zip("█▒▓▚▌·░▞─═┄╳▲◆", '#+%:|.~/-="x^*', strict=True)),
-    **dict(zip(RAMP, "__oooOO", strict=True)),
+    **dict(zip("▇█▒▓▚▌·░▞─═┄×▲◆", '##+%:|.~/-="x^*', strict=True)),
+    **dict(zip(RAMP, "__ooOO", strict=True)),
     **dict(zip("▼▾▸▴│┃▏━…•←→↑↓", "vv>^|||=~*<>^v", strict=True)),
     **dict.fromkeys("┌┐└┘├┤┬┴┼╭╮╰╯", "+"),
     **dict.fromkeys("▔▀▄▎▊", " "),

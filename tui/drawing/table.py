@@ -50,11 +50,14 @@ def lay_out(columns: Sequence[Column], rows: Sequence[Any], width: int, sort: st
     titles = {c: c.title + (("▴" if reverse != c.is_text else "▾") if c.key == sort else "") for c in columns}
     widths = {c: max(len(titles[c]), *(cell_len(c.cell(row)) for row in rows), 0) for c in columns}
 
+    for column in [c for c in columns if c.is_text and c.key != sort and not any(c.cell(row) for row in rows)]:
+        del widths[column]
+
     def excess() -> int:
         return sum(widths.values()) + _GAP * (len(widths) - 1) + 1 - width
 
     for column in sorted(columns, key=lambda column: -column.rank):
-        if excess() > 0 and column.rank and column.key != sort:
+        if excess() > 0 and column in widths and column.rank and column.key != sort:
             del widths[column]
     texts = [column for column in widths if column.is_text]
     while excess() > 0 and texts and widths[widest := max(texts, key=widths.__getitem__)] > _NARROWEST_TEXT:

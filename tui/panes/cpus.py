@@ -13,15 +13,15 @@ from analyses.times import Range, format_date, format_time
 from analyses.trace import Trace
 from tui.app.session import Question, Session
 from tui.app.terms import Terms
-from tui.drawing.lines import exactly, fitted, line, overlaid, rule
+from tui.drawing.lines import exactly, fitted, line, overlaid, rule, wrapped
 from tui.drawing.look import ALERT, CURSOR, FAINT, PLAIN
+from tui.drawing.scale import Scale, framing, placed
 from tui.drawing.table import scrolled
 from tui.panes.pane import Pane, key
 from tui.timeline import moves, ruler
 from tui.timeline.details import CAUTION, details
 from tui.timeline.labels import label, label_width
 from tui.timeline.painting import painter
-from tui.timeline.scale import Scale, framing, placed
 from tui.timeline.search import find
 from tui.timeline.tracks import HEADINGS, Kind, Track, name_of, shown_rows, tree
 from tui.timeline.unfolded import queue_row, stack_rows
@@ -71,7 +71,7 @@ class CpusPane(Pane):
     def draw(self, width: int, height: int) -> list[Strip]:
         session, position = self.session, self.session.position
         self._margin = label_width(width)
-        detail_height = 4 if height < 30 else 7
+        detail_height = 5 if height < 30 else 7
         self._drawn = self._visible(max(height - _RULER_LINES - detail_height, 1))
         origin, scale = session.trace.facts.start_clock_ns, self.scale
         span = position.marked or (position.spotlight and position.spotlight.span)
@@ -95,7 +95,7 @@ class CpusPane(Pane):
     def _gap(self, width: int) -> Strip:
         """Under the pinned rows: why they are there."""
         spotlight = self.session.position.spotlight
-        return rule("", width, note=spotlight.title if spotlight and spotlight.roles else "pinned above")
+        return rule(spotlight.title if spotlight and spotlight.roles else "pinned above", width, PLAIN)
 
     def _row(self, track: Track, scale: Scale) -> Strip:
         session, position = self.session, self.session.position
@@ -126,7 +126,7 @@ class CpusPane(Pane):
         found = self.ask(details, trace, position.track.original, self.session.instant)
         for head, text in [("", "working…")] if found is None else found:
             style = ALERT if head == CAUTION else PLAIN
-            lines.append(fitted(line(" ", (f"{head:<8} " if head else "", FAINT), (text, style)), width))
+            lines += wrapped(text, width, style, f"{head:<8} " if head else "")
         return lines
 
     @property

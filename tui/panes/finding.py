@@ -15,11 +15,11 @@ from analyses.triage.delay import INTERRUPT_KINDS, Delay
 from tui.app.position import Spotlight
 from tui.drawing.lines import flowed, line, padded
 from tui.drawing.look import FAINT, Ink
+from tui.drawing.scale import Scale
 from tui.reports.output import plural
 from tui.timeline.cells import CODES, Cells
 from tui.timeline.labels import label_width
 from tui.timeline.painting import STATUS_INKS
-from tui.timeline.scale import Scale
 from tui.timeline.tracks import Kind, Track
 from tui.words import STATUS_WORDS
 

@@ -28,7 +28,7 @@ _HELP_COLUMN = 58
 class Page(Pane):
     """Text that scrolls."""
 
-    HINTS = "j/k scroll  esc back  y copy"
+    HINTS = "j/k scroll  y copy"
     BINDINGS: ClassVar[list[BindingType]] = [
         key("up,k", "move(-1)", "Scroll up"),
         key("down,j", "move(1)", "Scroll down"),
@@ -119,7 +119,7 @@ class BookmarkRow:
 
 class BookmarksPane(TablePane):
     NAME = "bookmarks"
-    HINTS = "enter go there  D delete  esc back  b add  / filter"
+    HINTS = "enter go there  D delete  b add  / filter"
     BINDINGS: ClassVar[list[BindingType]] = [key("D,delete", "delete", "Delete the bookmark")]
 
     def main(self) -> Listing:

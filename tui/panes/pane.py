@@ -17,8 +17,8 @@ from tui.app.saving import save_new
 from tui.app.session import Question, Session
 from tui.app.terms import Terms, parse_terms
 from tui.drawing.canvas import Canvas
+from tui.drawing.scale import Scale, framing, placed, zoomed
 from tui.timeline.moves import delayed_on
-from tui.timeline.scale import Scale, framing, placed, zoomed
 from tui.timeline.tracks import name_of
 
 TABS = {"triage": "Triage", "cpus": "CPUs", "irqs": "IRQs", "threads": "Threads", "events": "Events"}

@@ -18,7 +18,7 @@ from tui.reports.output import title
 Section = Listing | Chart
 _FAR = 1 << 30
 _ENTER_WAITS_S = 1.0  # so that an Enter typed ahead is not lost
-_SECTION_WIDTHS = (39, 66)  # the least on a narrow screen, and what is comfortable
+_SECTION_WIDTHS = (39, 49)  # the least on a narrow screen, and what is comfortable
 _SECTION_HEIGHTS = (6, 11)
 _MAIN_SHARE = 0.36
 
@@ -99,9 +99,9 @@ class TablePane(Pane):
         """As many sections as fit, from the page of them that has the focus."""
         if not sections or room.height < _SECTION_HEIGHTS[0] - 3 * bool(focus):
             return [rule("", room.width, note="tab: " + ", ".join(s.title for s in sections))] if sections else []
-        across = max(room.width // _SECTION_WIDTHS[1], min(room.width // _SECTION_WIDTHS[0], 2), 1)
-        across = min(across, len(sections))
-        down = min(max(room.height // _SECTION_HEIGHTS[1], 1), -(-len(sections) // across))
+        most_across = max(room.width // _SECTION_WIDTHS[1], min(room.width // _SECTION_WIDTHS[0], 2), 1)
+        down = min(max(room.height // _SECTION_HEIGHTS[1], 1), -(-len(sections) // most_across))
+        across = min(most_across, -(-len(sections) // down))
         width, height = (room.width + 1) // across - 1, room.height // down
         first = max(focus - 1, 0) // (across * down) * (across * down)
         page = range(first, min(first + across * down, len(sections)))

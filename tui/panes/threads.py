@@ -16,13 +16,13 @@ from tui.app.position import Spotlight
 from tui.app.terms import Terms
 from tui.drawing.lines import flowed, line, rule
 from tui.drawing.look import FAINT, Ink
+from tui.drawing.scale import Scale
 from tui.panes.listing import Chart, Listing
 from tui.panes.table_pane import Section, TablePane
 from tui.panes.thread_sections import RelationRow, Subject, WaitRow
 from tui.reports.output import plural
 from tui.timeline import ruler
 from tui.timeline.painting import painter
-from tui.timeline.scale import Scale
 from tui.timeline.tracks import Kind, Track
 
 _WAITS = [

@@ -1,5 +1,6 @@
 """What was late, and why: the ranked list, and the chosen delay in depth."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -27,16 +28,19 @@ from tui.reports.output import title
 from tui.reports.triage import circumstances, explanation, is_sure
 
 _PEERS = 100_000
+_BAR_CELLS = 16
 _COLUMNS = [
     columns.Column("place", "#", lambda place: str(place or "x")),
     columns.length("duration_ns", "delay"),
+    columns.Column("size", "", lambda size: "▇" * math.ceil(size * _BAR_CELLS), is_text=True, rank=5),
     columns.text("victim", "thread"),
     columns.Column("tid", "tid", rank=3),
     columns.text("cause", "largest cause"),
     columns.Column("share", "share", lambda share: wording.percent(*share.as_integer_ratio()), rank=4),
     columns.count("count", "count", 2),
     replace(columns.moment("begin_ns", "at"), rank=1),
-    columns.text("remark", ""),
+    columns.text("runner_up", "next cause", 6),
+    columns.text("remark", "remark"),
 ]
 
 
@@ -44,29 +48,33 @@ _COLUMNS = [
 class Row:
     place: int  # 0 for a wait that the user asked about
     duration_ns: int
+    size: float  # as a share of the longest
     victim: str
     tid: int | None
     cause: str
     share: float
     count: int
     begin_ns: int
+    runner_up: str
     remark: str
     finding: Finding
 
 
-def _row(place: int, finding: Finding) -> Row:
+def _row(place: int, finding: Finding, longest: int) -> Row:
     delay = finding.worst
     trace, wait = delay.trace, delay.wait
     remarks = {"uncertain": delay.is_uncertain, "background": finding.background, "inversion": delay.is_inversion}
     return Row(
         place,
         wait.length,
+        wait.length / longest,
         trace.thread_name(wait.thread, wait.end),
         trace.tid(wait.thread),
         wording.label(delay, delay.main),
         delay.totals[delay.main] / wait.length,
         len(finding.waits),
         wait.begin,
+        "".join(wording.label(delay, culprit) for culprit in delay.culprits[1:2]),
         next((remark for remark, applies in remarks.items() if applies), ""),
         finding,
     )
@@ -99,12 +107,10 @@ class TriagePane(TablePane):
         if result is None and explained is None:
             return None
         if self._made[0] is not result or self._made[1] is not explained:
-            ranked = enumerate(result.findings[: self._limit] if result else [], 1)
-            self._made = (
-                result,
-                explained,
-                [_row(*pair) for pair in [*([(0, explained)] if explained else []), *ranked]],
-            )
+            findings = [*([explained] if explained else []), *(result.findings[: self._limit] if result else [])]
+            longest = max((finding.worst.wait.length for finding in findings), default=0)
+            rows = [_row(place, finding, longest) for place, finding in enumerate(findings, 0 if explained else 1)]
+            self._made = result, explained, rows
         return self._made[2]
 
     def main(self) -> Listing:
@@ -143,10 +149,10 @@ class TriagePane(TablePane):
 
     def sections(self, row: Row) -> list[Section]:
         delay = row.finding.worst
-        kind = "delays" if delay.wait.blocked is None else "waits like it"
+        kind = "Its delays" if delay.wait.blocked is None else "Its similar waits"
         return [
-            Chart(f"Its {kind} over time", lambda w, h: self.ask(_peer_chart, delay.trace, delay.wait, True, w, h)),
-            Chart("Their lengths", lambda w, h: self.ask(_peer_chart, delay.trace, delay.wait, False, w, h)),
+            Chart(f"{kind} over time", lambda w, h: self.ask(_peer_chart, delay.trace, delay.wait, True, w, h)),
+            Chart(f"{kind} by length", lambda w, h: self.ask(_peer_chart, delay.trace, delay.wait, False, w, h)),
         ]
 
     def _show(self, row: Row) -> None:

@@ -17,6 +17,7 @@ _GLYPHS = np.array([ink.glyph for ink in _INKS], object)
 _RAMP = np.array(list(RAMP), object)
 _STYLES = [ink.style for ink in _INKS] + [ink.label_style for ink in _INKS]
 NARROWEST_LABEL = 4
+OWN_HATCH, OTHERS_HATCH = 2, 6  # cells between the marks of a loss on the row's own CPU, and on any
 
 
 def codes(*inks: Ink) -> Ints:
@@ -36,12 +37,18 @@ class Cells:
 
     def shade(self, busy: Ints, lengths: Ints) -> None:
         """A cell that was busy for only part of its time is a bar of that height, however small the part."""
-        eighths = 8 * busy // lengths
-        partial = (busy > 0) & (eighths < len(RAMP))
-        self._glyphs[partial] = _RAMP[eighths[partial]]
+        levels = (len(RAMP) + 1) * busy // lengths
+        partial = (busy > 0) & (levels < len(RAMP))
+        self._glyphs[partial] = _RAMP[levels[partial]]
 
     def mark(self, where: Mask | Ints | slice, ink: Ink, glyph: str = "") -> None:
         self.inks[where], self._glyphs[where], self._is_label[where] = CODES[ink], glyph or ink.glyph, False
+
+    def hatch(self, lost: Mask, every: int) -> None:
+        """What was recorded during a loss still shows between the marks."""
+        if lost.any():
+            is_due = (np.arange(len(lost)) % every == 0) | ~np.append(False, lost[:-1])
+            self.mark(lost & is_due & ~self._is_label & (self.inks != CODES[Ink.NOTHING]), Ink.LOST)
 
     def label(self, first: int, after: int, text: str) -> None:
         """Inside a run of cells, leaving its ends to show its glyph if there is room."""

@@ -89,7 +89,7 @@ def _cpu(trace: Trace, cpu: int, time: int) -> Iterator[Detail]:
 
 
 def _so_far(trace: Trace, begin: int, end: int, time: int) -> str:
-    return f"{_lasting(trace, begin, end)}, {format_length(time - begin)} so far"
+    return _lasting(trace, begin, end) + f", {format_length(time - begin)} so far" * (time > begin)
 
 
 def _thread(trace: Trace, thread: int, time: int) -> Iterator[Detail]:

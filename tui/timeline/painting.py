@@ -15,8 +15,8 @@ from analyses.threads import BLOCKED, WAITING
 from analyses.times import format_length
 from analyses.trace import Trace
 from tui.drawing.look import Ink
-from tui.timeline.cells import CODES, NARROWEST_LABEL, Cells, codes, runs
-from tui.timeline.scale import Scale
+from tui.drawing.scale import Scale
+from tui.timeline.cells import CODES, NARROWEST_LABEL, OTHERS_HATCH, OWN_HATCH, Cells, codes, runs
 from tui.timeline.tracks import Kind, Track
 
 _CPU_INKS = codes(Ink.UNKNOWN, Ink.IDLE, Ink.USER, Ink.SYSCALL, Ink.KERNEL, Ink.SOFTIRQ, Ink.INTERRUPT)
@@ -35,7 +35,6 @@ STATUS_INKS = {
 _STATUS_INKS = codes(*STATUS_INKS.values())
 _WIDE_SPANS = 24  # labelled in one row
 _CELLS_PER_DELAY = 8  # a CPU's row marks no more delays than this leaves room for
-_OTHERS_HATCH = 4
 
 
 def line_ink(trace: Trace, line: int) -> Ink:
@@ -78,7 +77,7 @@ class Painter:
         for thread, first, after in _stays(owners):
             cells.label(first, after, trace.thread_name(thread, scale.time(after - 1)))
         self._label_spans(cells, trace.cpu_spans, CpuSpan, cpu, profile, self._name_cpu_span)
-        self._hatch(cells, cpu)
+        cells.hatch(lost_cells(trace, scale, cpu), OWN_HATCH)
         if self._marks:
             self._tick(cells, self._marks.interrupts[self._marks.interrupts["cpu"] == cpu])
             delays = self._narrow(self._marks.delays[self._marks.delays["cpu"] == cpu], NARROWEST_LABEL)
@@ -112,7 +111,7 @@ class Painter:
         delayed = delays.times.sum(axis=1)
         cells.mark(2 * (delayed - running - waiting) > scale.lengths, Ink.OVERDUE)
         self._label_spans(cells, trace.thread_spans, ThreadSpan, thread, profile, self._name_thread_span)
-        self._hatch(cells, None)
+        cells.hatch(self._lost, OTHERS_HATCH)
         if self._marks:
             is_hidden = (delays.longest >= self._marks.long_ns) & (delays.longest < 2 * scale.step)
             cells.mark(is_hidden, Ink.DELAY)
@@ -137,7 +136,7 @@ class Painter:
         cells = Cells(np.select([is_raised, busy > 0], [CODES[Ink.WAITING], CODES[line_ink(trace, line)]], quiet))
         cells.shade(np.where(is_raised, raised, busy), scale.lengths)
         self._label_spans(cells, trace.frames, FrameSpan, line, profile, _name_frame)
-        self._hatch(cells, None)
+        cells.hatch(self._lost, OTHERS_HATCH)
         if self._marks:
             self._tick(cells, self._marks.interrupts[self._marks.interrupts["line"] == line])
         return cells
@@ -171,15 +170,6 @@ class Painter:
     def _tick(self, cells: Cells, frames: Table) -> None:
         for frame in self._narrow(frames, 1):
             cells.mark(self._middles(frame), line_ink(self._trace, int(frame["line"])))
-
-    def _hatch(self, cells: Cells, cpu: int | None) -> None:
-        """What was recorded during a loss still shows between the marks. Any CPU's loss may touch a thread."""
-        scale = self._scale
-        lost = self._lost if cpu is None else lost_cells(self._trace, scale, cpu)
-        if lost.any():
-            is_first = lost & ~np.append(False, lost[:-1])
-            is_hatch = np.arange(scale.width) % (_OTHERS_HATCH if cpu is None else 2) == 0
-            cells.mark(is_first | (lost & is_hatch), Ink.LOST)
 
     @cached_property
     def _lost(self) -> Mask:

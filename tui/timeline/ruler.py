@@ -1,26 +1,19 @@
 """The time axis, and the marks along it."""
 
 from collections.abc import Iterable
-from itertools import count
 
 from textual.strip import Strip
 
-from analyses.times import Range, format_length, format_time
+from analyses.times import Range, format_length
 from tui.drawing.lines import line, overlaid
 from tui.drawing.look import FAINT, KEY, Ink
-from tui.timeline.scale import Scale
-
-_SHORTEST_GAP = 3
+from tui.drawing.scale import Scale, round_times
 
 
 def ticks(scale: Scale) -> Strip:
-    """At the roundest times whose labels fit."""
-    view = scale.view
-    gaps = (step * 10**power for power in count() for step in (1, 2, 5))
-    gap = next(g for g in gaps if g >= scale.step * (len(format_time(view.end, g)) + _SHORTEST_GAP))
     text = ""
-    for time in range(-(-view.begin // gap) * gap, view.end, gap):
-        label, cell = f"▏{format_time(time, gap) if time else 0}", scale.cell(time)
+    for time, name in round_times(Range(int(scale.edges[0]), int(scale.edges[-1])), scale.width):
+        label, cell = f"▏{name}", scale.cell(time)
         if cell >= len(text) and cell + len(label) <= scale.width:
             text = text.ljust(cell) + label
     return line((text.ljust(scale.width), FAINT))

@@ -136,7 +136,9 @@ def name_of(trace: Trace, track: Track) -> str:
         case Kind.SECTION:
             return _SECTION_NAMES[track.number]
         case Kind.PROCESS:
-            return f"{trace.thread_name(track.number)}, pid {trace.pid(track.number)}"
+            pid = trace.pid(track.number)
+            leaders = np.flatnonzero(trace.threads["tid"] == pid).tolist()
+            return f"{trace.thread_name(leaders[0] if len(leaders) == 1 else track.number)}, pid {pid}"
         case Kind.CPU:
             return f"CPU {track.number}"
         case Kind.STACK:

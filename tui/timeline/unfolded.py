@@ -7,8 +7,9 @@ from analyses.kernel.tables import CpuState, FrameState, LineKind
 from analyses.native.arrays import Ints, Table
 from analyses.trace import Trace
 from tui.drawing.look import Ink
-from tui.timeline.cells import CODES, NARROWEST_LABEL, Cells
-from tui.timeline.scale import Scale
+from tui.drawing.scale import Scale
+from tui.timeline.cells import CODES, NARROWEST_LABEL, OWN_HATCH, Cells
+from tui.timeline.painting import lost_cells
 from tui.timeline.tracks import STACK_LEVELS
 
 
@@ -45,6 +46,7 @@ def stack_rows(trace: Trace, cpu: int, scale: Scale) -> list[Strip]:
     for hard, soft in times:
         cells = Cells(np.select([soft > hard, hard > 0], [CODES[Ink.SOFTIRQ], CODES[Ink.INTERRUPT]], backdrop))
         cells.shade(hard + soft, scale.lengths)
+        cells.hatch(lost_cells(trace, scale, cpu), OWN_HATCH)
         levels.append(cells)
     for depth, begin, end, line in wide:
         levels[depth].label(*scale.covered(begin, end), trace.line_label(line))
@@ -63,4 +65,5 @@ def queue_row(trace: Trace, cpu: int, scale: Scale) -> Strip:
     cells = Cells(_backdrop(trace, cpu, scale))
     for depth, digit in enumerate("123456789+", 1):
         cells.mark(peaks == depth, Ink.WAITING, digit)
+    cells.hatch(lost_cells(trace, scale, cpu), OWN_HATCH)
     return cells.strip()

@@ -2,11 +2,14 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import count
 
 import numpy as np
 
 from analyses.native.arrays import Ints, Mask
-from analyses.times import Range
+from analyses.times import Range, format_time
+
+_SHORTEST_GAP = 3  # cells
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,14 @@ class Scale:
         changes = np.bincount(first, minlength=self.width + 1) - np.bincount(after, minlength=self.width + 1)
         found: Mask = changes.cumsum()[:-1] > 0
         return found
+
+
+def round_times(view: Range, cells: int) -> list[tuple[int, str]]:
+    """The roundest times in the view whose labels fit side by side in so many cells, with those labels."""
+    gaps = (step * 10**power for power in count() for step in (1, 2, 5))
+    gap = next(g for g in gaps if g * cells >= view.length * (len(format_time(view.end, g)) + _SHORTEST_GAP))
+    times = range(-(-view.begin // gap) * gap, view.end, gap)
+    return [(time, format_time(time, gap) if time else "0") for time in times]
 
 
 def placed(begin: int, length: int, whole: Range) -> Range:
