@@ -82,6 +82,15 @@ class Driver:
         self.run(self.pilot.click(offset=(x, y), times=times))
         return self.settle()
 
+    def mouse(self, kind, x, y):
+        """One event as a terminal sends it, with the first button held."""
+
+        async def post():
+            self.app.post_message(getattr(events, kind)(None, x, y, 0, 0, 1, False, False, False))
+
+        self.run(post())
+        return self.wait_until(lambda: True).settle()
+
     def resize(self, width, height):
         self.run(self.pilot.resize_terminal(width, height))
         return self.settle()

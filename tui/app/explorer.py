@@ -111,7 +111,7 @@ class Explorer(TerminalApp[TraceError]):
         if self.is_output_full:
             self.set_timer(_TICK_S / 4, lambda: self.post_message(Stale()))
             return
-        self._is_stale, had_trace = False, self.widgets is not None
+        had_trace = self.widgets is not None
         try:
             self._follow_indexing()
         except TraceError as error:
@@ -121,6 +121,7 @@ class Explorer(TerminalApp[TraceError]):
             await self._waiting.remove()
             await self.screen_stack[0].mount_all(self.widgets.all)
             self._arrange()
+        self._is_stale = False
         self._draw()
         if not self.is_settled and not self._is_ticking:
             self._is_ticking = True

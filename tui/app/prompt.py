@@ -17,7 +17,11 @@ class Prompt(Input):
     """
 
     BINDINGS: ClassVar[list[BindingType]] = [
-        *(replace(binding, priority=True) for binding in Input.BINDINGS if isinstance(binding, Binding)),
+        *(
+            replace(binding, priority=True)
+            for binding in Input.BINDINGS
+            if isinstance(binding, Binding) and binding.action not in ("submit", "copy")
+        ),
         key("enter", "answer", "Answer"),
         key("escape,ctrl+c", "cancel", "Cancel"),
     ]

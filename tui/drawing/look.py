@@ -55,7 +55,7 @@ _ASCII = {
     **dict(zip(RAMP, "__ooOO", strict=True)),
     **dict(zip("▼▾▸▴│┃▏━…•←→↑↓", "vv>^|||=~*<>^v", strict=True)),
     **dict.fromkeys("┌┐└┘├┤┬┴┼╭╮╰╯", "+"),
-    **dict.fromkeys("▔▀▄▎▊", " "),
+    **dict.fromkeys("▔▀▎▊", " "),
 }
 
 

@@ -32,7 +32,8 @@ _INSTANCE_COLUMNS = [
     for column in columns.IRQ_LOG
     if column not in columns.IRQ_NAMES
 ]
-_CPU_COLUMNS = [columns.Column("cpu", "CPU"), *columns.IRQ_FIGURES]
+_FIGURES = [column for column in columns.IRQ_FIGURES if column.key != "returns"]  # the summary has those
+_CPU_COLUMNS = [columns.Column("cpu", "CPU"), *_FIGURES]
 _VICTIM_COLUMNS = [columns.text("name", "thread"), columns.length("time_ns", "time taken")]
 
 
@@ -106,7 +107,7 @@ class IrqsPane(TablePane):
         return Listing(
             self.NAME,
             "Interrupts",
-            [*columns.IRQ_NAMES, *columns.IRQ_FIGURES],
+            [*columns.IRQ_NAMES, *_FIGURES],
             self._rows,
             lambda row: self._show_slowest(self._subject(row)),
             empty="none in this range" if has_lines else "No interrupts were recorded. Press i to see how to add them.",
@@ -118,7 +119,7 @@ class IrqsPane(TablePane):
     def summary(self, row: IrqStats, width: int, height: int) -> list[Strip]:
         figures = {"min": row.min_ns, "p50": row.p50_ns, "p99": row.p99_ns, "max": row.max_ns, "stdev": row.stdev_ns}
         text = ", ".join(f"{name} {format_length(ns)}" for name, ns in figures.items() if ns is not None)
-        text += "".join(f"; returned {value} {plural(count, 'time')}" for value, count in (row.returns or {}).items())
+        text += "".join(f"; ret={value}: {plural(count, 'time')}" for value, count in (row.returns or {}).items())
         lines = [rule(self.session.trace.line_label(row.line), width, note=plural(row.count, "instance"))]
         doubt = f"{row.uncertain_count:,} overlap lost events, and are uncertain" * bool(row.uncertain_count)
         return lines + wrapped(text, width) + wrapped(doubt, width, ALERT)

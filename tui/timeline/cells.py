@@ -24,7 +24,7 @@ def codes(*inks: Ink) -> Ints:
     return np.array([CODES[ink] for ink in inks])
 
 
-def runs(values: Ints) -> list[tuple[int, int]]:
+def runs(values: Ints | Mask) -> list[tuple[int, int]]:
     """The first cell and the one after the last, for each run of equal values."""
     return list(pairwise([0, *(np.flatnonzero(values[1:] != values[:-1]) + 1).tolist(), len(values)]))
 
@@ -33,7 +33,7 @@ class Cells:
     def __init__(self, inks: Ints) -> None:
         self.inks = inks.copy()
         self._glyphs = _GLYPHS[inks]
-        self._is_label = np.zeros(len(inks), np.bool_)
+        self._is_label, self._is_taken = np.zeros((2, len(inks)), np.bool_)
 
     def shade(self, busy: Ints, lengths: Ints) -> None:
         """A cell that was busy for only part of its time is a bar of that height, however small the part."""
@@ -41,27 +41,34 @@ class Cells:
         partial = (busy > 0) & (levels < len(RAMP))
         self._glyphs[partial] = _RAMP[levels[partial]]
 
-    def mark(self, where: Mask | Ints | slice, ink: Ink, glyph: str = "") -> None:
-        self.inks[where], self._glyphs[where], self._is_label[where] = CODES[ink], glyph or ink.glyph, False
+    def paint(self, where: Mask | Ints | slice, ink: Ink, glyph: str = "") -> None:
+        self.inks[where], self._glyphs[where] = CODES[ink], glyph or ink.glyph
+
+    def mark(self, where: Mask | Ints, ink: Ink) -> None:
+        """Paint something that no label may cover."""
+        self.paint(where, ink)
+        self._is_taken[where] = True
 
     def hatch(self, lost: Mask, every: int) -> None:
         """What was recorded during a loss still shows between the marks."""
         if lost.any():
             is_due = (np.arange(len(lost)) % every == 0) | ~np.append(False, lost[:-1])
-            self.mark(lost & is_due & ~self._is_label & (self.inks != CODES[Ink.NOTHING]), Ink.LOST)
+            self.paint(lost & is_due & ~self._is_label & (self.inks != CODES[Ink.NOTHING]), Ink.LOST)
 
-    def label(self, first: int, after: int, text: str) -> None:
-        """Inside a run of cells, leaving its ends to show its glyph if there is room."""
-        room = after - first
-        if room < NARROWEST_LABEL or self._is_label[first:after].any():
+    def label(self, first: int, after: int, text: str, may_shorten: bool = False) -> None:
+        """In the widest free part of a run of cells, leaving its ends to show their glyph if there is room."""
+        if after - first < NARROWEST_LABEL:
+            return
+        taken = self._is_taken[first:after]
+        room, offset = max(((end - begin) * (not taken[begin]), -begin) for begin, end in runs(taken))
+        if room < (NARROWEST_LABEL if may_shorten else len(text) + 2):
             return
         text = "".join(char if cell_len(char) == 1 else "?" for char in text)  # a cell each, to keep time in step
-        is_roomy = room >= len(text) + 4
-        text = f" {text} " if is_roomy else shortened(text, room)
-        start = first + (room > len(text))
+        text = f" {text} " if room >= len(text) + 4 else shortened(text, room)
+        start = first - offset + (room > len(text))
         place = slice(start, start + len(text))
-        self.inks[place] = np.bincount(self.inks[first:after]).argmax()
-        self._glyphs[place], self._is_label[place] = list(text), True
+        self.inks[place] = np.bincount(self.inks[place]).argmax()
+        self._glyphs[place], self._is_label[place], self._is_taken[place] = list(text), True, True
 
     def strip(self) -> Strip:
         """Cells of one style are one segment, which is one escape sequence to the terminal."""

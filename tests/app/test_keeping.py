@@ -1,0 +1,82 @@
+"""Bookmarks, and copying or saving what is on the screen."""
+
+import json
+import shutil
+
+import pytest
+
+from analyses.folders import cache_folder
+from tests.support.needs import BUNDLED
+from tui.app.bookmarks import Bookmark, Bookmarks
+
+
+def test_a_bookmark_survives_a_restart_a_move_and_an_empty_cache(explore, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    ui = explore("tour").press("2").answer("/", "rt-hog").answer("g", "640ms").press(*"www").answer("b", "spike [/] é")
+    view, track = ui.position.view, ui.position.track
+    assert "◆" in ui.lines[2]
+    assert "spike" not in explore("quiet").press("B").text
+    shutil.rmtree(cache_folder())
+    ui = explore(shutil.copytree(BUNDLED / "tour", tmp_path / "moved")).press("B")
+    assert "spike [/] é" in ui.line("640.000 ms")
+    ui.press("enter")
+    assert (ui.position.cursor, ui.position.view, ui.position.track) == (640_000_000, view, track)
+    assert "none yet" in ui.press("B", "D").text
+
+
+def test_version_1_of_the_format_opens(explore, recorded):
+    trace = recorded("tour")
+    path, origin = Bookmarks(trace).path, trace.facts.start_clock_ns
+    assert path.name == "c9e9e6ddfda87505e5de846caae866d4.json"
+    path.parent.mkdir(parents=True)
+    mark = {"clock_ns": origin + 5000, "name": "old", "row": "CPU 2"}
+    mark |= {"view_begin_clock_ns": origin, "view_end_clock_ns": origin + 9000}
+    path.write_text(json.dumps({"version": 1, "bookmarks": [mark]}))
+    assert "CPU 2 at 5.000 us" in explore("tour").press("B", "enter").text
+
+
+def test_two_processes_keep_each_others_bookmarks(recorded):
+    first, second = Bookmarks(recorded("tour")), Bookmarks(recorded("tour"))
+    first.add(Bookmark(2, "a", 0, 9, "CPU 0"))
+    second.add(Bookmark(1, "b", 0, 9, "CPU 0"))
+    first.load()
+    assert [mark.name for mark in first.all] == ["b", "a"]
+
+
+@pytest.mark.parametrize(
+    ("stored", "message"),
+    [
+        ('{"version": 2}', "newer lttui"),
+        ('{"version": 1, "bookm', "damaged"),
+        ('{"version": 1, "bookmarks": [1]}', "damaged"),
+    ],
+)
+def test_a_file_that_cannot_be_read_is_reported_and_left_alone(explore, recorded, stored, message):
+    path = Bookmarks(recorded("tour")).path
+    path.parent.mkdir(parents=True)
+    path.write_text(stored)
+    ui = explore("tour")
+    assert message in ui.prose
+    assert message in ui.answer("b", "new").prose
+    assert path.read_text() == stored
+
+
+def test_y_copies_the_finding_or_the_whole_table(explore):
+    ui = explore("tour").press("down", "y")
+    assert "control-loop ran 34.4 ms late" in ui.app.clipboard and "Causes:" in ui.app.clipboard
+    assert len(ui.press("4", "y").app.clipboard.splitlines()) > 122
+
+
+def test_saving_makes_a_new_file_and_never_replaces_one(explore, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    ui = explore("tour").press("Y", "enter")
+    saved = (tmp_path / "lttui-triage.txt").read_text()
+    assert "frontend was blocked for 46.3 ms" in saved
+    assert "that file exists" in ui.press("down", "Y", "enter").text
+    assert (tmp_path / "lttui-triage.txt").read_text() == saved
+
+
+def test_nothing_is_saved_inside_the_trace(explore, tmp_path):
+    trace = shutil.copytree(BUNDLED / "quiet", tmp_path / "trace")
+    assert "inside a trace" in explore(trace).answer("Y", str(trace / "note.txt")).prose
+    assert not (trace / "note.txt").exists()

@@ -1,0 +1,69 @@
+"""The main screens as text, the help and the palette. LTTUI_UPDATE_SNAPSHOTS=1 rewrites the snapshots."""
+
+import os
+from pathlib import Path
+
+import pytest
+from textual.widgets import OptionList
+
+from tui.app.keys import live_actions
+
+SCREENS = {
+    "triage": ["down", "down"],
+    "timeline": ["down", "enter"],
+    "irqs": ["3", "down", "down"],
+    "threads": ["4", "down", "down", "down"],
+    "events": ["down", "enter", "enter"],
+}
+
+
+@pytest.mark.parametrize("name", SCREENS)
+def test_the_screen_matches_its_snapshot(explore, name):
+    path, text = (
+        Path(__file__).with_name("snapshots") / f"{name}.txt",
+        explore("tour").press(*SCREENS[name]).text + "\n",
+    )
+    if os.environ.get("LTTUI_UPDATE_SNAPSHOTS"):
+        path.write_text(text, encoding="utf-8")
+    assert text == path.read_text(encoding="utf-8")
+
+
+def test_ascii_mode_draws_every_screen_without_losing_a_glyph(explore):
+    keys = ["down", "enter", "space", "enter", "3", "4", "tab", "?", "i", "B", "1", "g"]
+    ui = explore("tour")
+    fancy = [ui.press(key).text for key in keys]
+    ui = explore("tour", use_ascii=True)
+    for key, screen in zip(keys, fancy, strict=True):
+        assert ui.press(key).text.isascii() and ui.text.count("?") == screen.count("?")
+
+
+def test_odd_names_stay_text_in_every_pane(explore):
+    ui = explore("odd-names", (200, 50))
+    for key in "12345":
+        assert ui.press(key).text.replace("\n", "").isprintable()
+    assert all(name in ui.press("4").text for name in ("a[/]b", "[bold red]x", "\\x1b"))
+    assert "a[/]b (273)" in ui.press("2").answer("/", "a[/]b").text
+
+
+def test_help_lists_the_legend_and_the_keys_of_the_pane_that_it_came_from(explore):
+    ui = explore("tour", (200, 50)).press("2")
+    actions = live_actions(ui.app.widgets.pane)
+    ui.press("?")
+    assert len(actions) > 30 and all(f"{action.keys} {action.description}" in ui.prose for action in actions)
+    assert "events lost" in ui.text and "Sort by" not in ui.text
+    assert "Sort by" in ui.press("escape", "3", "?").text
+
+
+def test_the_palette_has_every_action_and_runs_one(explore):
+    ui = explore("tour").press("2")
+    count, whole = len(live_actions(ui.app.widgets.pane)), ui.position.view
+
+    def options():
+        return [option for listed in ui.app.screen.query(OptionList) for option in listed.options]
+
+    ui.press(":").wait_until(lambda: len(options()) == count)
+    ui.press(*"zoom in").wait_until(
+        lambda: 0 < len(options()) < 5 and "Zoom in" in ui.app.screen.query_one(OptionList).highlighted_option.hit.text
+    )
+    ui.press("enter").wait_until(lambda: ui.position.view != whole)
+    assert ui.position.view.length == whole.length // 2

@@ -1,0 +1,95 @@
+"""What the app does while the trace is being indexed, or a query is slow."""
+
+import threading
+from pathlib import Path
+
+import pytest
+
+from analyses.cancel import checkpoint
+from analyses.errors import CancelledError
+from tests.support.scene import Scene
+from tui.app.queries import Queries
+
+
+class ByHand:
+    """An opener that has as much of the trace as the test gives it."""
+
+    path, progress, trace = Path("big"), 0.25, None
+
+    def close(self):
+        pass
+
+
+@pytest.fixture
+def stages():
+    """A snapshot of a trace, and the whole of it."""
+    scene, snapshots = Scene(end=4000, cpus=1, unit=1000), []
+    for time in range(0, 4000, 10):
+        scene.cpus[0].wake(time, "worker").switch(time + 1, "worker").switch(time + 5, None)
+    whole = scene.build(on_snapshot=snapshots.append, batch=64)
+    assert not snapshots[0].facts.is_complete
+    return snapshots[0], whole
+
+
+def test_the_timeline_is_usable_while_indexing_and_triage_follows(explore, stages):
+    opener = ByHand()
+    ui = explore("tour", opener=opener).wait_until(lambda: True)
+    assert "indexing" in ui.wait_until(lambda: True).text and "25%" in ui.text
+    opener.trace = stages[0]
+    ui.wait_until(lambda: ui.app.widgets and ui.app.widgets.pane.lines).wait_until(lambda: True)
+    assert "▸ CPU 0" in ui.text and "indexing" in ui.lines[0]
+    opener.trace = stages[1]
+    assert "whole trace" in ui.settle().line("Delays")
+
+
+def test_the_user_is_not_moved_when_indexing_ends(explore, stages):
+    opener = ByHand()
+    opener.trace = stages[0]
+    ui = explore("tour", opener=opener).send("w")
+    view = ui.wait_until(lambda: ui.position.view != stages[0].whole).position.view
+    opener.trace = stages[1]
+    assert (ui.settle().position.pane, ui.position.view) == ("cpus", view)
+
+
+def test_a_range_outside_the_trace_ends_the_app_with_that_error(explore, recorded):
+    opener = ByHand()
+    ui = explore("tour", begin="9s", opener=opener)
+    opener.trace = recorded("tour")
+    assert "outside the trace" in str(ui.wait_until(lambda: False).app.return_value)
+
+
+def endless(started, stopped):
+    started.set()
+    try:
+        while True:
+            checkpoint()
+    except CancelledError:
+        stopped.set()
+        raise
+
+
+def test_a_query_is_cancelled_once_no_frame_asks_for_it():
+    queries, started, stopped = Queries(lambda: None), threading.Event(), threading.Event()
+    queries.begin_frame()
+    assert queries.ask(endless, started, stopped) is None
+    queries.end_frame()
+    assert started.wait(60) and queries.is_busy
+    queries.begin_frame()
+    queries.end_frame()
+    assert stopped.wait(60) and not queries.is_busy
+
+
+def test_escape_cancels_a_slow_search(explore, monkeypatch):
+    started, stopped = threading.Event(), threading.Event()
+    monkeypatch.setattr("tui.panes.cpus.find", lambda *_: endless(started, stopped))
+    ui = explore("tour").press("2").send("/", "a", "enter")
+    ui.wait_until(lambda: started.is_set() and "working" in ui.app.widgets.footer.lines[0].text)
+    assert ui.press("escape").position.pane == "cpus" and stopped.wait(60)
+
+
+def test_a_burst_of_keys_is_drawn_once(explore, monkeypatch):
+    ui, frames = explore("tour").press("2"), []
+    pane = ui.app.widgets.pane
+    monkeypatch.setattr(pane, "draw", lambda *size, draw=pane.draw: frames.append(ui.position.cursor) or draw(*size))
+    ui.send(*"l" * 40).settle()
+    assert set(frames) == {ui.position.cursor}
