@@ -1,9 +1,10 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+TOOLS := build/tools
 PACKAGE := $(shell find analyses -name '*.py' -o -name '*.pxd')
 
-.PHONY: build demo test lint bench fuzz clean
+.PHONY: build demo test lint bench fuzz wheel bundle clean
 
 build: $(VENV)/.compiled
 
@@ -29,6 +30,21 @@ fuzz: $(VENV)/.installed
 bench: build
 	@$(BIN)/python -m tests.benchmarks $(ARGS)
 
+# The wheel is built from the sdist, which shows that the sdist is whole.
+wheel: $(TOOLS)/.installed
+	rm -rf build/package dist/lttui-*
+	$(TOOLS)/bin/python -m build --quiet --outdir build/package
+	PATH="$(abspath $(TOOLS))/bin:$$PATH" auditwheel repair --wheel-dir dist build/package/*.whl
+	cp build/package/*.tar.gz dist/
+
+# NumPy has a wheel for each Python, and the bundle holds one for each that the server may have.
+BUNDLE_PYTHONS ?= 311 312 313 314
+BUNDLE_EXTRAS ?=
+bundle: wheel
+	$(TOOLS)/bin/pex "$$(echo dist/lttui-*.whl)$(BUNDLE_EXTRAS)" --console-script lttui --output-file dist/lttui \
+		--venv --sh-boot --use-pip-config \
+		$(foreach version,$(BUNDLE_PYTHONS),--platform manylinux_2_28_$$(uname -m)-cp-$(version)-cp$(version))
+
 clean:
 	rm -rf $(VENV) build dist *.egg-info
 	find analyses -name '*.so' -delete
@@ -36,6 +52,11 @@ clean:
 $(VENV)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	touch $@
+
+$(TOOLS)/.installed:
+	$(PYTHON) -m venv $(TOOLS)
+	$(TOOLS)/bin/python -m pip install --quiet --disable-pip-version-check auditwheel build patchelf pex
 	touch $@
 
 # Python would run a stale compiled module without a word. Only those whose sources changed are rebuilt.

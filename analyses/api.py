@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from analyses import health, opening
-from analyses.choosing import Time, check_cpu, chosen_threads, range_in, time_in
+from analyses.choosing import Time, check_cpu, chosen_threads, instant_in, range_in, time_in
 from analyses.cpus import CpuUsage, cpu_at, cpu_usage
 from analyses.errors import TraceError
 from analyses.event_rows import EventRow, event_row
@@ -126,7 +126,8 @@ class KernelTrace:
 
     def explain(self, thread: str | int, at: Time) -> FindingRow | None:
         """The wait that a thread is in at some time, whether or not triage lists it. None if it is in none."""
-        findings, notes = findings_at(self._trace, find_threads(self._trace, str(thread)), time_in(self._trace, at))
+        threads = find_threads(self._trace, str(thread))
+        findings, notes = findings_at(self._trace, threads, instant_in(self._trace, at))
         return None if notes else finding_row(findings[0])
 
     def _snapshot(self, cpu: int, time: int) -> CpuSnapshot:

@@ -1,15 +1,17 @@
 """From the times, CPUs and names that a user gives, on the command line or to the API, to parts of a trace."""
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from analyses.errors import TraceError
 from analyses.threads import find_process, find_threads
-from analyses.times import Range, parse_length
+from analyses.times import GIGA, Range, format_date, parse_length
 from analyses.trace import Trace
 
 Time = int | str  # nanoseconds from the first event, or text as `--begin` takes it
 _CPUS_LISTED = 16
+_FAR_NS = 60 * GIGA  # a time of day in a log is good to the minute
 
 
 def time_in(trace: Trace, time: Time) -> int:
@@ -20,8 +22,38 @@ def range_in(trace: Trace, begin: Time | None, end: Time | None) -> Range:
     """An end such as `+50ms` counts from the beginning."""
     first = None if begin is None else time_in(trace, begin)
     if isinstance(end, str) and end.lstrip().startswith("+"):
-        return trace.range(first, (first or 0) + parse_length(end))
-    return trace.range(first, None if end is None else time_in(trace, end))
+        end = (first or 0) + parse_length(end)
+    last = None if end is None else time_in(trace, end)
+    with _naming_far_times(trace, begin, end):
+        return trace.range(first, last)
+
+
+def instant_in(trace: Trace, time: Time) -> int:
+    """It is an error if the time is outside the trace."""
+    instant = time_in(trace, time)
+    with _naming_far_times(trace, time):
+        if not trace.whole.begin <= instant <= trace.whole.end:
+            raise TraceError(f"that time is outside the trace, {trace.describe_extent()}")
+    return instant
+
+
+def far_times(trace: Trace, *times: Time | None) -> list[str]:
+    """How each time of day that is far outside the trace was read. The likely mistake is its zone."""
+    start = trace.facts.start_clock_ns + trace.facts.epoch_offset_ns
+    read = {text: trace.parse_time(text) for text in times if isinstance(text, str) and ":" in text}
+    return [
+        f"{text} was read as the time of day {format_date(start + time)}, far outside the trace; check its zone"
+        for text, time in read.items()
+        if not -_FAR_NS < time < trace.whole.end + _FAR_NS
+    ]
+
+
+@contextmanager
+def _naming_far_times(trace: Trace, *times: Time | None) -> Iterator[None]:
+    try:
+        yield
+    except TraceError as error:
+        raise TraceError("; ".join([str(error), *far_times(trace, *times)[:1]])) from None
 
 
 def check_cpu(trace: Trace, cpu: int | None) -> None:

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from analyses.errors import TraceError
 from analyses.times import format_time
 from analyses.trace import Trace
 from analyses.triage import wording
@@ -69,8 +68,6 @@ def _finding_from(trace: Trace, thread: int, time: int) -> Finding | None:
 
 def findings_at(trace: Trace, threads: list[int], time: int) -> tuple[list[Finding], list[str]]:
     """The waits that these threads are in; failing that, the last that one was in, and a note to say so."""
-    if not trace.whole.begin <= time <= trace.whole.end:
-        raise TraceError(f"that time is outside the trace, {trace.describe_extent()}")
     found = [finding for thread in threads if (finding := _finding_from(trace, thread, time))]
     if found:
         return sorted(found, key=lambda finding: finding.rank), []

@@ -113,7 +113,7 @@ def parse_time(text: str, start_clock_ns: int, epoch_offset_ns: int, duration_ns
     What the text leaves open, such as the day, is settled by which reading comes nearest to the trace.
     """
     bracketed = re.match(r"\s*\[([^\]]*)\]", text)  # the rest of a pasted line may follow
-    bare = " ".join((bracketed[1] if bracketed else text).split())
+    bare = " ".join((bracketed[1] if bracketed else text).split()).rstrip(":;,")
     start = start_clock_ns + epoch_offset_ns
 
     def distance(ns: int) -> int:
@@ -132,6 +132,10 @@ def parse_time(text: str, start_clock_ns: int, epoch_offset_ns: int, duration_ns
         # Where the trace's clock counts from the boot, a bare number could as well be a time from its start.
         if start > GIGA * GIGA and distance(nearest := min(readings, key=distance)) < 365 * _DAY:
             return nearest
+        if number and not distance(on_clock := int(number * GIGA) - start_clock_ns):
+            if re.fullmatch(r"\d+\.\d{6,}", bare) and distance(int(number * GIGA)):  # as perf and ftrace print it
+                return on_clock
+            raise TraceError(f"{text!r} is ambiguous; write {bare}s or {bare}ms from the start, or [{bare}] from boot")
     if ":" in bare or re.match(r"\d{4}-\d\d", bare):
         raise TraceError(f"{text!r} is not a time; write it like 620ms, 14:03:07.25 or 2026-05-01T14:03:07.25Z")
     return parse_length(bare)

@@ -16,7 +16,6 @@ from tui.commands.group import cli
 
 def main() -> NoReturn:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy would start a thread per core, for nothing
-    sys.dont_write_bytecode |= "SUDO_UID" in os.environ
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
@@ -25,11 +24,10 @@ def main() -> NoReturn:
     try:
         status = run(sys.argv[1:])
         sys.stdout.flush()
-    except BrokenPipeError:  # as in `lttui events TRACE | head`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        status = 128 + signal.SIGPIPE
     except OSError as error:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python would flush it again, and complain
+        if isinstance(error, BrokenPipeError):  # as in `lttui events TRACE | head`
+            sys.exit(128 + signal.SIGPIPE)
         status = _fail(f"{error.filename or 'cannot write the output'}: {error.strerror}")
     sys.exit(status)
 

@@ -23,6 +23,12 @@ def refuse_inside(trace_path: Path, output: Path) -> None:
         raise TraceError(f"{output} is inside a trace; choose another --output")
 
 
+def refuse_existing(*paths: Path) -> None:
+    for path in paths:
+        if path.is_file():
+            raise TraceError(f"{path} exists; choose another --output, or replace it with --force")
+
+
 def make_folder(folder: Path) -> None:
     for missing in reversed([path for path in (folder, *folder.parents) if not path.is_dir()]):
         missing.mkdir()

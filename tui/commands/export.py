@@ -27,7 +27,8 @@ _SPANS_A_BROWSER_HOLDS = 2_000_000
     help="chrome: one JSON file for Perfetto (the default). parquet: a folder of tables.",
 )
 @click.option("--output", "-o", type=UserPath(), metavar="PATH", help="Where to write. JSON can go to stdout.")
-def export(request: Request, form: str | None, output: Path | None) -> None:
+@click.option("--force", "-f", is_flag=True, help="Replace files that exist.")
+def export(request: Request, form: str | None, output: Path | None, force: bool) -> None:
     """Write a range for Perfetto, or tables for DuckDB and Spark.
 
     \b
@@ -36,7 +37,8 @@ def export(request: Request, form: str | None, output: Path | None) -> None:
       lttui export trace/ --format parquet -o fleet/web-01
     """
     from analyses import health
-    from analyses.export.files import refuse_inside
+    from analyses.export.files import refuse_existing, refuse_inside
+    from analyses.export.tables import TABLES
 
     output = None if output == Path("-") else output
     is_parquet = form == "parquet" if form else output is not None and (output.suffix == ".parquet" or output.is_dir())
@@ -44,12 +46,15 @@ def export(request: Request, form: str | None, output: Path | None) -> None:
         refuse_inside(request.path, output)
     elif is_parquet or sys.stdout.isatty():
         raise click.UsageError(f"Name a {'folder' if is_parquet else 'file'} with --output.")
+    tables = {name: output / f"{name}.parquet" for name in TABLES} if is_parquet and output else {}
+    if output is not None and not force:
+        refuse_existing(output, *tables.values())
     if is_parquet and find_spec("pyarrow") is None:
         raise TraceError("Parquet needs pyarrow; install it beside lttui with `pip install pyarrow`")
     trace, within = request.open()
     warn(health.warnings(trace, within, []))
-    if is_parquet and output is not None:
-        _export_parquet(trace, within, output)
+    if tables:
+        _export_parquet(trace, within, tables)
     else:
         _export_chrome(trace, within, output)
 
@@ -70,14 +75,12 @@ def _export_chrome(trace: "Trace", within: Range, output: Path | None) -> None:
     print(printable(f"{output}: {count:,} events; open it in Perfetto (ui.perfetto.dev)"), file=sys.stderr)
 
 
-def _export_parquet(trace: "Trace", within: Range, folder: Path) -> None:
+def _export_parquet(trace: "Trace", within: Range, tables: dict[str, Path]) -> None:
     from analyses.export.files import make_folder, replacing
     from analyses.export.parquet import write_parquet
-    from analyses.export.tables import TABLES
 
-    make_folder(folder)
-    for name in TABLES:
-        path = folder / f"{name}.parquet"
+    for name, path in tables.items():
+        make_folder(path.parent)
         with replacing(path) as file:
             count = write_parquet(trace, name, within, file)
         print(printable(f"{path}: {count:,} rows"), file=sys.stderr)

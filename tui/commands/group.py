@@ -24,10 +24,13 @@ class _Group(click.Group):
         words = [n for n, arg in enumerate(args) if arg[:1] != "-" and (n == 0 or args[n - 1] not in with_value)]
         word = args[words[0]] if words else ""
         is_trace = len(words) == 1 and word not in ("cache", "recipe") and Path(word).exists()
-        if word in self.commands and not is_trace:
-            return [word, *args[: words[0]], *args[words[0] + 1 :]]
+        for n in [] if is_trace else words[:2]:
+            if args[n] in self.commands:
+                return [args[n], *args[:n], *args[n + 1 :]]
         if len(words) > 1 and not Path(word).exists() and (close := get_close_matches(word, self.commands, 1)):
             ctx.fail(f"No such command {word!r}; did you mean {close[0]!r}?")
+        if form := next((arg for arg in args if arg in ("--json", "--csv")), None):
+            ctx.fail(f"{form} needs a command, as in `lttui triage TRACE {form}`.")
         return [_DEFAULT, *args]
 
     def list_commands(self, ctx: click.Context) -> list[str]:

@@ -13,7 +13,7 @@ import click
 
 from analyses.errors import TraceError
 from analyses.names import printable
-from analyses.times import GIGA, Range, parse_length
+from analyses.times import Range, parse_length
 
 if TYPE_CHECKING:
     from analyses.opening import Options
@@ -22,7 +22,6 @@ if TYPE_CHECKING:
 
 Command = Callable[..., None]
 _QUIET_S = 0.5  # indexing that ends sooner shows no progress
-_FAR_NS = 60 * GIGA  # a time of day in a log is good to the minute
 
 
 class Length(click.ParamType[int, str]):
@@ -71,7 +70,7 @@ _OPENING: list[Callable[[Command], Command]] = [
     ),
 ]
 _OUTPUT: list[Callable[[Command], Command]] = [
-    click.option("--json", "as_json", is_flag=True, help="Print JSON."),
+    click.option("--json", "as_json", is_flag=True, help="Print JSON; times are integer nanoseconds."),
     click.option("--csv", "as_csv", is_flag=True, help="Print CSV."),
     click.option("--limit", "-n", type=click.IntRange(0), metavar="N", help="Print at most N rows."),
 ]
@@ -97,7 +96,7 @@ class Request:
 
     def open(self, cpu: int | None = None) -> tuple["Trace", Range]:
         """It is an error if the trace lacks the range, or the CPU."""
-        from analyses.choosing import check_cpu
+        from analyses.choosing import check_cpu, far_times
         from analyses.opening import open_trace
 
         due = time.monotonic() + _QUIET_S
@@ -115,9 +114,7 @@ class Request:
                 print(" " * 13, end="\r", file=sys.stderr, flush=True)
         check_cpu(trace, cpu)
         within = self.range_in(trace)
-        for option, text in (("--begin", self.begin), ("--end", self.end)):
-            if text and ":" in text and not -_FAR_NS < trace.parse_time(text) < trace.whole.end + _FAR_NS:
-                warn([f"{option} {text} is far outside the trace, {trace.describe_extent()}; check the time zone"])
+        warn(far_times(trace, self.begin, self.end))
         return trace, within
 
 

@@ -17,7 +17,7 @@ from tui.commands.options import (
 @click.command()
 @prints_report
 def info(request: Request, output: Output) -> None:
-    """Describe a trace and its health: coverage, losses, anomalies and missing events.
+    """Check a trace: coverage, losses and missing events.
 
     \b
     Example:
@@ -59,7 +59,7 @@ def irqs(
     log: bool,
     per_cpu: bool,
 ) -> None:
-    """Statistics of hard IRQs, x86 vectors, softirqs and timer callbacks.
+    """Time in hard IRQs, vectors, softirqs and timer callbacks.
 
     \b
     Examples:

@@ -5,6 +5,8 @@ from dataclasses import replace
 
 import click
 
+from analyses.errors import TraceError
+from analyses.kernel.recording import Family
 from analyses.times import format_length
 from tui.commands.options import Length, Output, Request, cpu_option, prints_report, process_option, thread_option, warn
 
@@ -34,6 +36,8 @@ def print_triage(
     if fail_over is None:
         return
     longest = rank(trace, replace(selection, min_ns=fail_over + 1), DEFAULT_ROWS).longest
+    if longest is None and not trace.has(Family.SWITCHES):
+        raise TraceError("--fail-over cannot judge a trace without sched_switch; `lttui recipe` records one with it")
     if trace.losses_in(within.begin, within.end):
         warn(["the trace has losses, so --fail-over may be wrong either way"])
     if longest is not None:
@@ -82,6 +86,7 @@ def explain(request: Request, output: Output, thread: str, at: str | None, cpu: 
       lttui explain trace/ --thread control-loop
       lttui explain trace/ --thread 238 --at 640ms
     """
+    from analyses.choosing import instant_in
     from analyses.findings import findings_at
     from analyses.threads import find_threads
     from analyses.triage.ranking import Selection
@@ -97,5 +102,5 @@ def explain(request: Request, output: Output, thread: str, at: str | None, cpu: 
         result = rank(trace, Selection(within, threads, cpu, min_ns), max(output.limit or 0, DEFAULT_ROWS))
         findings = result.findings
     else:
-        findings, notes = findings_at(trace, threads, trace.parse_time(at))
+        findings, notes = findings_at(trace, threads, instant_in(trace, at))
     output.print(explain_report(trace, within, findings, notes, output.limit))

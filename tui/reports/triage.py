@@ -85,7 +85,7 @@ def _triage_lines(result: Triage, limit: int, headline: str, warnings: list[str]
     if hidden:
         longest = max(hidden, key=lambda finding: finding.worst.wait.length)
         yield ""
-        yield f"More rows follow with --limit. The longest of them: {wording.sentence(longest.worst)}"
+        yield f"A higher --limit shows more rows. The longest of them: {wording.sentence(longest.worst)}"
         yield f"   {circumstances(longest)}"
     if shown and result.stands_out:
         wait = shown[0].worst.wait
@@ -116,9 +116,9 @@ def explain_report(trace: Trace, within: Range, findings: list[Finding], notes: 
             yield from [""] * bool(number)
             yield from explanation(finding)
         if len(findings) > len(shown):
-            yield from ("", f"--limit shows {plural(len(findings) - len(shown), 'lesser cause')} of delay.")
+            yield from ("", f"{plural(len(findings) - len(shown), 'lesser cause')} left out; add --limit {len(findings)}.")
         if not findings:
-            yield "No delay was found for this thread."
+            yield "No wait was found then." if notes else "No delay was found for this thread."
 
     warnings = notes + health.warnings(trace, within, health.FOR_TRIAGE)
     return Report(trace, within, warnings, FindingRow, map(finding_row, findings), prose=prose)
