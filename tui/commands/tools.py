@@ -35,13 +35,13 @@ def recipe(level: str | None, snapshot: bool, use_perf: bool, seconds: int) -> N
 
 @click.command()
 @click.argument("action", type=click.Choice(["show", "clear"]), default="show")
-@click.option("--clear", is_flag=True, help="The same as `clear`.")
 @cache_dir_option
-def cache(action: str, clear: bool, cache_dir: Path | None) -> None:
+def cache(action: str, cache_dir: Path | None) -> None:
     """Show or clear the cached indexes. Bookmarks are kept elsewhere.
 
     \b
-    Example:
+    Examples:
+      lttui cache
       lttui cache clear
     """
     from analyses.folders import cache_folder
@@ -49,7 +49,7 @@ def cache(action: str, clear: bool, cache_dir: Path | None) -> None:
     from analyses.names import printable
 
     store = Cache(cache_dir or cache_folder())
-    if clear or action == "clear":
+    if action == "clear":
         store.evict(0)
     entries = store.entries()
     total = sum(entry.size for entry in entries) / 2**20
