@@ -14,6 +14,10 @@ from analyses.cancel import checkpoint
 from analyses.errors import LimitError, TraceError
 from analyses.limits import Limit
 
+_CHUNK_BYTES = 1 << 20
+# zipfile raises RuntimeError for a password or an unknown method, and ValueError for some broken headers.
+_DAMAGE = (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError, ValueError)
+
 
 def unpack(archive: Path, target: Path) -> None:
     """Write the archive's regular files under `target`: no links, devices, owners or modes."""
@@ -37,15 +41,24 @@ def unpack(archive: Path, target: Path) -> None:
                 file = target.joinpath(*path.parts[path.is_absolute() :])
                 file.parent.mkdir(parents=True, exist_ok=True)
                 with file.open("wb") as out:
-                    shutil.copyfileobj(content, out)
-    except (tarfile.TarError, zipfile.BadZipFile, EOFError, zlib.error, lzma.LZMAError, RuntimeError) as error:
-        raise TraceError(f"{archive} cannot be unpacked ({error}); fetch it again, or unpack it yourself") from None
+                    out.writelines(_chunks(content))
+    except (*_DAMAGE, OSError) as error:
+        if isinstance(error, OSError) and error.errno:  # gzip and bz2 report damage as an OSError with no number
+            raise
+        cause = str(error).partition("\n")[0].rstrip(":")
+        raise TraceError(f"{archive} cannot be unpacked ({cause}); fetch it again, or unpack it yourself") from None
 
 
 def is_archive(path: Path) -> bool:
     """A damaged archive is still one, and gets an error that says so."""
     suffixes = (".zip", ".tar", ".tgz", ".txz", ".tar.gz", ".tar.xz", ".tar.bz2")
     return path.name.lower().endswith(suffixes) or zipfile.is_zipfile(path) or tarfile.is_tarfile(path)
+
+
+def _chunks(file: IO[bytes]) -> Iterator[bytes]:
+    while chunk := file.read(_CHUNK_BYTES):
+        checkpoint()
+        yield chunk
 
 
 def _members(archive: Path) -> Iterator[tuple[str, int, IO[bytes] | None]]:
@@ -55,6 +68,7 @@ def _members(archive: Path) -> Iterator[tuple[str, int, IO[bytes] | None]]:
                 is_file = not item.is_dir() and not stat.S_ISLNK(item.external_attr >> 16)
                 yield item.filename, item.file_size, bundle.open(item) if is_file else None
     else:
-        with tarfile.open(archive, "r|*") as stream:
-            for member in stream:
-                yield member.name, member.size, stream.extractfile(member) if member.isfile() else None
+        with tarfile.open(archive) as tape:
+            for member in tape:
+                yield member.name, member.size, tape.extractfile(member) if member.isfile() else None
+            tape.fileobj.read(_CHUNK_BYTES)  # the compressor's checksum comes after the archive's closing blocks

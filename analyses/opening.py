@@ -2,11 +2,10 @@
 
 import errno
 import os
-import shutil
 import tempfile
-from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -41,21 +40,20 @@ def open_trace(
     on_snapshot: Callable[[Trace], None] | None = None,
 ) -> Trace:
     """`on_progress` gets the fraction indexed, and `on_snapshot`, now and then, the trace so far."""
-    try:
-        return _Opening(path, options, on_progress, on_snapshot).open()
-    except OSError as error:
-        raise _explain(error, path) from None
+    opening = _Opening(path, options, on_progress, on_snapshot)
+    with opening.explaining():
+        return opening.open()
 
 
-def _explain(error: OSError, path: Path) -> TraceError:
+def _explain(error: OSError, path: Path) -> str:
     where = error.filename or path
     if isinstance(error, FileNotFoundError):
-        return TraceError(f"{where}: no such file or folder; check the path")
+        return f"{where}: no such file or folder; check the path"
     if isinstance(error, PermissionError):
-        return TraceError(f"{where}: permission denied; run lttui with sudo, or make the trace readable")
+        return f"{where}: permission denied; run lttui with sudo, or make the trace readable"
     if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-        return TraceError(f"no room for the index: {error.strerror}; free some space, or use --cache-dir")
-    return TraceError(f"{where}: {error.strerror or error}")
+        return f"no room for the index: {error.strerror}; free some space, or use --cache-dir"
+    return f"{where}: {error.strerror or error}"
 
 
 def _usable_cores() -> int:
@@ -81,6 +79,23 @@ class _Opening:
         self._scratch: tempfile.TemporaryDirectory[str] | None = None
         self._folders: list[Folder] = []
         self._key = ""
+        self._unpacked: tuple[str, str] | None = None  # an archive's folder in the cache, and the archive
+
+    def _as_given(self, text: str) -> str:
+        """Messages name an unpacked file by its place in the archive, which is a path that lttui takes."""
+        return text.replace(*self._unpacked) if self._unpacked else text
+
+    @contextmanager
+    def explaining(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise TraceError(self._as_given(_explain(error, self._path))) from None
+        except TraceError as error:
+            error.args = tuple(map(self._as_given, error.args))
+            if isinstance(error, SeveralTracesError):
+                error.choices = [(Path(self._as_given(str(path))), about) for path, about in error.choices]
+            raise
 
     def open(self) -> Trace:
         root = self._root()
@@ -94,9 +109,6 @@ class _Opening:
                 return self._trace(load_index(cached))
         try:
             self._build(name, self._options.reader)
-        except SeveralTracesError as error:  # name them as the user can, also inside an archive
-            error.choices = [(self._path / path.relative_to(root), about) for path, about in error.choices]
-            raise
         except UnsupportedError as error:
             self._fall_back(name, f"{error}, which lttui's own decoder lacks")
         return self._trace(load_index(self._cache.folder / name))
@@ -130,8 +142,11 @@ class _Opening:
             if self._cache.find(name) is None:
                 with self._writable_cache().draft(name) as draft:
                     unpack(path, draft)
+            self._unpacked = str(self._cache.folder / name), str(path)
             return self._cache.folder / name / inside
         self._path.stat()
+        if not (path.parent / METADATA).exists():
+            path = path.resolve()
         if not (path.parent / METADATA).exists():
             raise TraceError(f"{path} is not a CTF trace or a .tar or .zip of one; name the trace's folder")
         return path.parent
@@ -174,13 +189,7 @@ class _Opening:
 
         source = CtfSource(self._ctf(reader), reader)
         source.warnings += notes
-        expected = source.size // 2
-        with self._writable_cache().draft(name, expected) as draft:
-            if (free := shutil.disk_usage(draft).free) < expected:
-                raise TraceError(
-                    f"the index needs about {expected >> 20:,} MiB, and {self._cache.folder} has {free >> 20:,} MiB "
-                    "free; free some space, or use --cache-dir"
-                )
+        with self._writable_cache().draft(name, source.size // 2) as draft:
             jobs = min(self._options.jobs or _usable_cores(), _usable_cores())
             show = self._on_snapshot
             build_index(source, draft, jobs, self._on_progress, show and (lambda index: show(self._trace(index))))
@@ -189,11 +198,10 @@ class _Opening:
         def open_events() -> "EventReader":
             from analyses.ctf.listing import EventReader
 
-            try:
+            with self.explaining():
                 return EventReader(self._ctf("bt2" if index.facts.reader == "bt2" else "native"))
-            except OSError as error:
-                raise _explain(error, self._path) from None
 
+        index.facts = replace(index.facts, warnings=[self._as_given(warning) for warning in index.facts.warnings])
         parts = Path(os.path.abspath(self._path)).parts  # noqa: PTH100 (`resolve` would follow links)
         name = next(part for part in reversed(parts) if part not in (METADATA, "kernel"))
         return Trace(printable(name), index, open_events, self._notes)

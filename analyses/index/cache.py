@@ -2,6 +2,7 @@
 
 An entry is built under a draft name and renamed when whole, so a crash never leaves half of one. Whoever
 uses an entry or a draft holds a lock on it, which keeps eviction away and dies with the process.
+Each entry lists its own files, so one that has lost or changed any is noticed and built again.
 """
 
 import fcntl
@@ -14,9 +15,11 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from analyses.errors import TraceError
 from analyses.folders import hand_over, make_private
 
 DEFAULT_LIMIT = 8 << 30
+_CONTENTS = ".contents"
 _OURS = re.compile(r"(index|files)-[0-9a-f]{32}|draft-lttui-\w{8}")  # the folder may hold a user's files too
 
 
@@ -54,9 +57,13 @@ class Cache:
     def find(self, name: str) -> Path | None:
         path = self.folder / name
         try:
-            self.locks.append(Lock(path))
+            lock = Lock(path)
         except OSError:
             return None
+        if not _is_intact(path):
+            shutil.rmtree(path, ignore_errors=True)
+            return None
+        self.locks.append(lock)
         with suppress(OSError):  # a read-only cache is still worth reading
             os.utime(path)
         return path
@@ -65,14 +72,13 @@ class Cache:
     def draft(self, name: str, expected_size: int = 0) -> Iterator[Path]:
         """A folder to fill. It becomes the entry `name` if the block ends without an error."""
         make_private(self.folder)
-        self.evict(self.limit - expected_size)
-        if shutil.disk_usage(self.folder).free < expected_size:
-            self.evict(0)
+        self._make_room(expected_size)
         with _holding(self.folder):
             draft = Path(tempfile.mkdtemp(prefix="draft-lttui-", dir=self.folder))
             self.locks.append(Lock(draft))
         try:
             yield draft
+            (draft / _CONTENTS).write_bytes(_contents(draft))
             hand_over(draft)
             try:
                 draft.rename(self.folder / name)
@@ -81,6 +87,16 @@ class Cache:
                     raise
         finally:
             shutil.rmtree(draft, ignore_errors=True)
+        self.evict(self.limit)
+
+    def _make_room(self, size: int) -> None:
+        room = shutil.disk_usage(self.folder).free + sum(entry.size for entry in self.entries())
+        self.evict(min(self.limit, room) - size)
+        if (free := shutil.disk_usage(self.folder).free) < size:
+            raise TraceError(
+                f"the index needs about {size / 2**20:,.1f} MiB, and {self.folder} has {free / 2**20:,.1f} MiB free; "
+                "free some space, or use --cache-dir"
+            )
 
     def entries(self) -> list[CacheEntry]:
         """Oldest first."""
@@ -104,6 +120,18 @@ class Cache:
                     with suppress(OSError), _holding(entry.path, fcntl.LOCK_EX | fcntl.LOCK_NB):
                         shutil.rmtree(entry.path)
                         total -= entry.size
+
+
+def _contents(folder: Path) -> bytes:
+    files = ((file, file.lstat()) for file in sorted(folder.rglob("*")) if file.is_file() and file.name != _CONTENTS)
+    return repr([(str(file.relative_to(folder)), status.st_size, status.st_mtime_ns) for file, status in files]).encode()
+
+
+def _is_intact(entry: Path) -> bool:
+    try:
+        return (entry / _CONTENTS).read_bytes() == _contents(entry)
+    except OSError:
+        return False
 
 
 @contextmanager
