@@ -68,8 +68,8 @@ def test_enter_on_a_wait_shows_it_on_the_timeline(explore):
 
 
 def test_enter_on_a_waker_opens_that_thread(explore):
-    ui = explore("tour").press("4").answer("/", "frontend").press(*["tab"] * 5, "enter")
-    assert chosen(ui)[1] == "proxy"
+    ui = explore("tour").press("4").answer("/", "frontend").press(*["tab"] * 5, "down", "enter")
+    assert chosen(ui)[1] == "database"
 
 
 def test_x_on_a_thread_explains_its_longest_delay(explore):

@@ -90,8 +90,8 @@ def test_find_goes_from_event_to_event(ui):
 
 def test_u_walks_the_chain_of_wakers(ui):
     ui.answer("/", "frontend").answer("g", "430ms")
-    assert "proxy (242) woke frontend (241)" in ui.press("u").prose
-    assert "database (243) woke proxy (242)" in ui.press("u").prose
+    assert "database (243) woke frontend (241)" in ui.press("u").prose
+    assert "proxy (242) woke database (243)" in ui.press("u").prose
 
 
 def test_c_follows_a_thread_to_its_next_cpu(ui):

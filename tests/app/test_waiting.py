@@ -21,8 +21,9 @@ class ByHand:
 
 
 @pytest.fixture
-def stages():
+def stages(monkeypatch):
     """A snapshot of a trace, and the whole of it."""
+    monkeypatch.setattr("analyses.index.build._FIRST_SNAPSHOT_S", 0)
     scene, snapshots = Scene(end=4000, cpus=1, unit=1000), []
     for time in range(0, 4000, 10):
         scene.cpus[0].wake(time, "worker").switch(time + 1, "worker").switch(time + 5, None)

@@ -106,8 +106,8 @@ class Header(Canvas):
         for bookmark in session.bookmarks.all:
             cells.mark(scale.cells(np.array([bookmark.clock_ns - trace.facts.start_clock_ns])), Ink.BOOKMARK)
         if view != trace.whole:
-            cells.mark(np.array([max(scale.cell(view.begin) - 1, 0)]), Ink.VIEW, "[")
-            cells.mark(np.array([min(scale.cell(view.end - 1) + 1, scale.width - 1)]), Ink.VIEW, "]")
+            cells.paint(np.array([max(scale.cell(view.begin) - 1, 0)]), Ink.VIEW, "[")
+            cells.paint(np.array([min(scale.cell(view.end - 1) + 1, scale.width - 1)]), Ink.VIEW, "]")
         return cells.strip()
 
     def click(self, x: int, y: int) -> None:

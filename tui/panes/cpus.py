@@ -104,7 +104,9 @@ class CpusPane(Pane):
             return label(session.trace, track, position.toggled, None, is_chosen, role)
         cells = self._cells(track.original, scale)
         if is_chosen and scale.holds(position.cursor):
-            cells = overlaid(cells, scale.cell(position.cursor), "┃", CURSOR)
+            x = scale.cell(position.cursor)
+            under = cells.text[x : x + 1]
+            cells = overlaid(cells, x, under if under.isalnum() else "┃", CURSOR)  # a name stays readable
         return line(label(session.trace, track, position.toggled, self._margin, is_chosen, role), cells)
 
     def _cells(self, track: Track, scale: Scale) -> Strip:

@@ -66,12 +66,10 @@ def critical_path(delay: Delay, width: int, most_lines: int) -> list[Strip]:
         legs = sorted((leg for leg in delay.path.legs if leg.thread == thread), key=lambda leg: leg.end - leg.begin)
         cells = Cells(np.full(scale.width, CODES[Ink.SLEEPING if thread == wait.thread else Ink.NOTHING]))
         for leg in legs:
-            cells.mark(slice(scale.cell(leg.begin), scale.cell(leg.end - 1) + 1), STATUS_INKS[Status(leg.status)])
+            cells.paint(slice(scale.cell(leg.begin), scale.cell(leg.end - 1) + 1), STATUS_INKS[Status(leg.status)])
         for leg in legs[-scale.width // 8 :]:
             what = f"waits for CPU {leg.cpu}" if leg.status in WAITING else STATUS_WORDS[Status(leg.status)]
-            first, after = scale.covered(leg.begin, leg.end)
-            if after - first > len(what) + 1:
-                cells.label(first, after, what)
+            cells.label(*scale.covered(leg.begin, leg.end), what)
         lines.append(line(" ", padded(trace.thread_label(thread, wait.end), margin - 2), " ", cells.strip()))
     return lines
 

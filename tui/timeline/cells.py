@@ -53,7 +53,7 @@ class Cells:
         """What was recorded during a loss still shows between the marks."""
         if lost.any():
             is_due = (np.arange(len(lost)) % every == 0) | ~np.append(False, lost[:-1])
-            self.paint(lost & is_due & ~self._is_label & (self.inks != CODES[Ink.NOTHING]), Ink.LOST)
+            self.paint(lost & is_due & ~self._is_taken & (self.inks != CODES[Ink.NOTHING]), Ink.LOST)
 
     def label(self, first: int, after: int, text: str, may_shorten: bool = False) -> None:
         """In the widest free part of a run of cells, leaving its ends to show their glyph if there is room."""

@@ -72,18 +72,18 @@ class Painter:
         profile, states = self._cpu_states(cpu)
         cells = Cells(_CPU_INKS[states])
         cells.shade(profile.times[:, _BUSY].sum(axis=1), scale.lengths)
-        is_thread = (states >= CpuState.USER) & (states < CpuState.SOFTIRQ) & (2 * profile.lead > scale.lengths)
-        owners = np.where(is_thread, profile.owner, ThreadId.UNKNOWN)
-        for thread, first, after in _stays(owners):
-            cells.label(first, after, trace.thread_name(thread, scale.time(after - 1)))
-        self._label_spans(cells, trace.cpu_spans, CpuSpan, cpu, profile, self._name_cpu_span)
-        cells.hatch(lost_cells(trace, scale, cpu), OWN_HATCH)
         if self._marks:
             self._tick(cells, self._marks.interrupts[self._marks.interrupts["cpu"] == cpu])
             delays = self._narrow(self._marks.delays[self._marks.delays["cpu"] == cpu], NARROWEST_LABEL)
             cells.mark(self._middles(delays[: scale.width // _CELLS_PER_DELAY]), Ink.DELAY)
         if cpu in self._anomalous_cpus:
             cells.mark(self._anomalies(cpu), Ink.ANOMALY)
+        is_thread = (states >= CpuState.USER) & (states < CpuState.SOFTIRQ) & (2 * profile.lead > scale.lengths)
+        owners = np.where(is_thread, profile.owner, ThreadId.UNKNOWN)
+        for thread, first, after in _stays(owners):
+            cells.label(first, after, trace.thread_name(thread, scale.time(after - 1)), may_shorten=True)
+        self._label_spans(cells, trace.cpu_spans, CpuSpan, cpu, profile, self._name_cpu_span)
+        cells.hatch(lost_cells(trace, scale, cpu), OWN_HATCH)
         return cells
 
     def _name_cpu_span(self, span: CpuSpan) -> str | None:
@@ -109,14 +109,14 @@ class Painter:
         cells.shade(active, scale.lengths)
         delays = trace.delays.profile(thread, scale.edges)
         delayed = delays.times.sum(axis=1)
-        cells.mark(2 * (delayed - running - waiting) > scale.lengths, Ink.OVERDUE)
-        self._label_spans(cells, trace.thread_spans, ThreadSpan, thread, profile, self._name_thread_span)
-        cells.hatch(self._lost, OTHERS_HATCH)
+        cells.paint(2 * (delayed - running - waiting) > scale.lengths, Ink.OVERDUE)
         if self._marks:
             is_hidden = (delays.longest >= self._marks.long_ns) & (delays.longest < 2 * scale.step)
             cells.mark(is_hidden, Ink.DELAY)
             blocked = self._narrow(self._marks.delays[self._marks.delays["thread"] == thread], NARROWEST_LABEL)
             cells.mark(self._middles(blocked), Ink.DELAY)
+        self._label_spans(cells, trace.thread_spans, ThreadSpan, thread, profile, self._name_thread_span)
+        cells.hatch(self._lost, OTHERS_HATCH)
         return cells
 
     def _name_thread_span(self, span: ThreadSpan) -> str | None:
@@ -135,10 +135,10 @@ class Painter:
         is_raised = (raised > 0) & ((busy == 0) | (2 * (raised - busy) > scale.lengths))
         cells = Cells(np.select([is_raised, busy > 0], [CODES[Ink.WAITING], CODES[line_ink(trace, line)]], quiet))
         cells.shade(np.where(is_raised, raised, busy), scale.lengths)
-        self._label_spans(cells, trace.frames, FrameSpan, line, profile, _name_frame)
-        cells.hatch(self._lost, OTHERS_HATCH)
         if self._marks:
             self._tick(cells, self._marks.interrupts[self._marks.interrupts["line"] == line])
+        self._label_spans(cells, trace.frames, FrameSpan, line, profile, _name_frame)
+        cells.hatch(self._lost, OTHERS_HATCH)
         return cells
 
     def _label_spans(
@@ -154,9 +154,8 @@ class Painter:
         if profile.longest.max() < least:
             return
         for values in table.longest(track, scale.view.begin, scale.view.end, _WIDE_SPANS, least).tolist():
-            text, (first, after) = name(row(*values)), scale.covered(*values[1:3])
-            if text and len(text) + 2 <= after - first:
-                cells.label(first, after, text)
+            if text := name(row(*values)):
+                cells.label(*scale.covered(*values[1:3]), text)
 
     def _narrow(self, spans: Table, cells: int) -> Table:
         """Those in view that are too short to be seen for what they are."""

@@ -49,7 +49,7 @@ def stack_rows(trace: Trace, cpu: int, scale: Scale) -> list[Strip]:
         cells.hatch(lost_cells(trace, scale, cpu), OWN_HATCH)
         levels.append(cells)
     for depth, begin, end, line in wide:
-        levels[depth].label(*scale.covered(begin, end), trace.line_label(line))
+        levels[depth].label(*scale.covered(begin, end), trace.line_label(line), may_shorten=True)
     return [cells.strip() for cells in levels]
 
 
@@ -64,6 +64,6 @@ def queue_row(trace: Trace, cpu: int, scale: Scale) -> Strip:
             peaks = np.maximum(peaks, depth * scale.touched(deep["begin"], deep["end"]))
     cells = Cells(_backdrop(trace, cpu, scale))
     for depth, digit in enumerate("123456789+", 1):
-        cells.mark(peaks == depth, Ink.WAITING, digit)
+        cells.paint(peaks == depth, Ink.WAITING, digit)
     cells.hatch(lost_cells(trace, scale, cpu), OWN_HATCH)
     return cells.strip()
