@@ -53,6 +53,12 @@ def run_decoder(decoder: Decoder, program: Program, counts: Ints) -> Stop:
             return stop
 
 
+def _skips_a_part(before: Path, after: Path) -> bool:
+    """The files of a split stream are numbered, and a ring of them starts again from 0."""
+    first, second = (path.name.rpartition("_")[2] for path in (before, after))
+    return first.isdecimal() and second.isdecimal() and int(second) > int(first) + 1
+
+
 @dataclass
 class CtfStream:
     packets: list[Packet]
@@ -123,8 +129,10 @@ class _Reading:
         if packet.sequence is not None and previous.sequence is not None:
             if packet.sequence != previous.sequence + 1:
                 yield from self._gap(begin, LossReason.MISSING, max(packet.sequence - previous.sequence - 1, 0))
-        elif packet.file != previous.file and begin > self._known_until + _LATE_EVENT_NS:
-            yield from self._gap(begin, LossReason.MISSING)  # before 2.8, packets were not numbered
+        elif packet.file != previous.file:  # before 2.8, packets were not numbered
+            files = self._stream.files
+            if begin > self._known_until + _LATE_EVENT_NS or _skips_a_part(files[previous.file], files[packet.file]):
+                yield from self._gap(begin, LossReason.MISSING)
         if self._covered_since is not None and any(self._known_until <= t < begin for t in self._stream.pauses):
             yield from self._gap(begin, LossReason.STOPPED)
 

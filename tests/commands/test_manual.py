@@ -44,7 +44,7 @@ def test_the_command_examples_find_something(lttui):
 
 def test_the_export_examples_find_the_slow_irq_in_a_fleet(lttui):
     assert {lttui(*shlex.split(line)[1:]).status for line in examples("export", "sh").splitlines()} == {0}
-    assert duckdb.connect().sql(examples("export", "sql")).fetchone() == ("lab", "slowdev", pytest.approx(15.01933))
+    assert duckdb.connect().sql(examples("export", "sql")).fetchall()[0] == ("lab", "slowdev", pytest.approx(15.01933))
 
 
 @pytest.mark.parametrize("command", cli.commands)

@@ -146,7 +146,7 @@ def test_the_entries_that_were_used_longest_ago_are_evicted(cache):
 
 def test_an_open_trace_is_not_evicted(kernel, cache, tmp_path):
     trace = opened(Path(shutil.make_archive(tmp_path / "ticket", "zip", kernel)), cache_dir=cache, cache_limit=0)
-    assert lttui("cache", "--clear", "--cache-dir", cache).returncode == 0
+    assert lttui("cache", "clear", "--cache-dir", cache).returncode == 0
     assert (kinds(cache), len(listed(trace))) == (["files", "index"], 8000)
 
 
