@@ -44,13 +44,15 @@ def build_index(
         for batch in merged(streams, pool):
             build.mark_softirq_threads()
             build.tracker.feed(batch)
-            storing.result()
-            storing = Job(pool, partial(writer.add, take_spans(build.tracker)))
+            if spans := take_spans(build.tracker):
+                storing.result()
+                storing = Job(pool, partial(writer.add, spans))
             if on_progress:
                 on_progress(min(sum(log.bytes_read for log in build.logs) / max(source.size, 1), 1))
             if on_snapshot and time.monotonic() > snapshot_due and build.tracker.machine.now:
                 storing.result()
                 storing = Job(None, lambda: None)
+                writer.add(take_spans(build.tracker, everything=True))
                 on_snapshot(writer.snapshot(build.facts(False), open_spans(build.tracker), build.arrays()))
                 snapshot_due = 2 * time.monotonic() - started + 0.5  # each costs as much as the index is long
         storing.result()

@@ -30,6 +30,13 @@ class Span(Struct):
     owner: int
 
 
+class Page(Struct):
+    """A block before it is packed, in memory. It is followed by room for `capacity` spans."""
+
+    count: int
+    capacity: int
+
+
 class Summary(Struct):
     """Some spans, or parts of them. It is followed by Block.STATES words: the time in each state."""
 

@@ -14,13 +14,13 @@ import numpy as np
 
 from analyses.errors import BrokenIndexError
 from analyses.index.facts import Facts
+from analyses.index.pages import Pages
 from analyses.index.writer import BlockWriter
 from analyses.kernel.tables import TABLES
 from analyses.native.arrays import Ints
 
 _MANIFEST = "manifest"
 _ARRAYS = "arrays"
-_HELD_BYTES = 32 << 20  # in unfinished blocks, per table; many threads can each hold a few spans
 
 
 @dataclass
@@ -48,30 +48,18 @@ def _by_track(entries: Ints) -> Ints:
 class IndexWriter:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._writers = {name: BlockWriter(row.width) for name, row in TABLES.items()}
+        self._writers = {name: BlockWriter() for name in TABLES}
         self._files = {name: (folder / name).open("wb") for name in TABLES}
 
-    def add(self, spans: Mapping[str, Ints]) -> None:
-        for name, rows in spans.items():
-            if len(rows):
-                writer = self._writers[name]
-                writer.add_all(rows)
-                if writer.held > _HELD_BYTES:
-                    writer.seal_all()
-                self._files[name].write(writer.take_packed().data)
-
-    def _seal(self) -> None:
-        for name, writer in self._writers.items():
-            writer.seal_all()
-            self._files[name].write(writer.take_packed().data)
+    def add(self, spans: Mapping[str, Pages]) -> None:
+        for name, pages in spans.items():
+            self._files[name].write(self._writers[name].pack_all(pages).data)
             self._files[name].flush()
 
-    def snapshot(self, facts: Facts, open_spans: Mapping[str, Ints], arrays: Mapping[str, Ints]) -> Index:
+    def snapshot(self, facts: Facts, open_spans: Mapping[str, Pages], arrays: Mapping[str, Ints]) -> Index:
         """An index of the trace so far. The spans that are still open are in it, and in no later one."""
-        self._seal()
         lasting = {name: writer.entries.count for name, writer in self._writers.items()}
         self.add(open_spans)
-        self._seal()
         arrays = dict(arrays)
         for name, writer in self._writers.items():
             arrays[name] = _by_track(writer.entries.view())
@@ -79,7 +67,6 @@ class IndexWriter:
         return Index(facts, _open_tables(self._folder), arrays.__getitem__)
 
     def finish(self, facts: Facts, arrays: Mapping[str, Ints]) -> None:
-        self._seal()
         places = {}
         with (self._folder / _ARRAYS).open("wb") as file:
             for name in [*arrays, *TABLES]:
@@ -90,8 +77,6 @@ class IndexWriter:
         (self._folder / _MANIFEST).write_bytes(b"%08x" % zlib.crc32(text) + text)
 
     def close(self) -> None:
-        for writer in self._writers.values():
-            writer.seal_all()  # which frees its memory
         for file in self._files.values():
             file.close()
 

@@ -1,14 +1,15 @@
 cimport cython
+from analyses.index.format cimport Entry, Page
+from analyses.index.pages cimport Pages
 from analyses.native.rows cimport Rows
+
+cdef void summarise(long long* rows, long long width, Entry* entry) noexcept nogil
 
 @cython.final
 cdef class BlockWriter:
-    cdef Rows batch, tails, packed
+    cdef Rows packed
     cdef readonly Rows entries
-    cdef long long width, packed_size, written
-    cdef readonly long long held
-    cdef bint failed
+    cdef long long written
 
-    cdef void add(self, long long* row) noexcept nogil
-    cdef void seal(self, long long* tail) noexcept nogil
-    cdef void make_room(self) noexcept with gil
+    cpdef object pack_all(self, Pages pages)
+    cdef long long pack_page(self, Page* page, long long width, unsigned char* out) noexcept nogil

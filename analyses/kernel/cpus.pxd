@@ -1,9 +1,9 @@
 cimport cython
+from analyses.index.pages cimport Pages
 from analyses.kernel.interrupts cimport Interrupts
 from analyses.kernel.machine cimport Machine
 from analyses.kernel.scheduler cimport Scheduler
 from analyses.kernel.state cimport Cpu, Thread
-from analyses.native.rows cimport Rows
 
 cdef bint steals(long long state, Thread* thread) noexcept nogil
 
@@ -12,7 +12,7 @@ cdef class Cpus:
     cdef Machine machine
     cdef Interrupts interrupts
     cdef Scheduler scheduler
-    cdef readonly Rows spans
+    cdef readonly Pages spans
 
     cdef void refresh(self, Cpu* cpu) noexcept nogil
     cdef void end_span(self, Cpu* cpu) noexcept nogil

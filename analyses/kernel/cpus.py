@@ -1,11 +1,12 @@
 """Follows each CPU's current thread and state, and keeps them in step with the threads' statuses."""
 
+import cython
+from cython.cimports.analyses.index.pages import Pages
 from cython.cimports.analyses.kernel.interrupts import Interrupts
 from cython.cimports.analyses.kernel.machine import Machine
 from cython.cimports.analyses.kernel.scheduler import Scheduler
 from cython.cimports.analyses.kernel.state import Cpu, Grace, Thread
-from cython.cimports.analyses.kernel.tables import Anomaly, CpuState, DelayEnd, Mode, Status, ThreadId
-from cython.cimports.analyses.native.rows import Rows
+from cython.cimports.analyses.kernel.tables import Anomaly, CpuSpan, CpuState, DelayEnd, Mode, Status, ThreadId
 
 from analyses.kernel import tables
 
@@ -20,7 +21,7 @@ class Cpus:
         self.machine = machine
         self.interrupts = interrupts
         self.scheduler = scheduler
-        self.spans = Rows(tables.CpuSpan.width)
+        self.spans = Pages(tables.CpuSpan.width)
 
     def refresh(self, cpu: Cpu) -> None:
         """Start a new span if the CPU's state has changed, and with it start or end a delay."""
@@ -48,7 +49,9 @@ class Cpus:
     def end_span(self, cpu: Cpu) -> None:
         cpu.end = self.machine.now
         if cpu.end > cpu.begin:
-            self.spans.append(cpu)
+            span = cython.cast(cython.pointer[CpuSpan], self.spans.add(cpu.cpu))
+            span.cpu, span.begin, span.end = cpu.cpu, cpu.begin, cpu.end
+            span.state, span.thread, span.detail = cpu.state, cpu.thread, cpu.detail
             if cpu.state <= CpuState.IDLE and cpu.end - cpu.begin >= Grace.WAKE_NS:
                 cpu.had_room = cpu.end
             if cpu.state >= CpuState.SOFTIRQ and cpu.thread >= ThreadId.FIRST:

@@ -1,4 +1,5 @@
 cimport cython
+from analyses.index.pages cimport Pages
 from analyses.kernel.machine cimport Machine
 from analyses.kernel.records cimport Interrupt
 from analyses.kernel.state cimport Cpu, Frame
@@ -8,7 +9,8 @@ from analyses.native.rows cimport Rows
 @cython.final
 cdef class Interrupts:
     cdef Machine machine
-    cdef readonly Rows spans, lines
+    cdef readonly Pages spans
+    cdef readonly Rows lines
     cdef Rows stacks, raises, parked
     cdef IntMap numbered_lines, timer_lines, parking_places
     cdef bint is_real_time
@@ -24,6 +26,7 @@ cdef class Interrupts:
     cdef void raise_softirq(self, Cpu* cpu, Interrupt* record) noexcept nogil
     cdef long long serve_raise(self, Cpu* cpu, long long vector) noexcept nogil
     cdef void charge_top(self, Cpu* cpu) noexcept nogil
+    cdef void output(self, Frame* frame, long long state) noexcept nogil
     cdef void pop(self, Cpu* cpu, long long state) noexcept nogil
     @cython.locals(found=bint)
     cdef bint cut(self, Cpu* cpu, long long depth) noexcept nogil

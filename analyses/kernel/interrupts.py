@@ -1,6 +1,7 @@
 """Keeps each CPU's interrupt stack, and outputs a span for every frame and every softirq raise."""
 
 import cython
+from cython.cimports.analyses.index.pages import Pages
 from cython.cimports.analyses.kernel.machine import Machine
 from cython.cimports.analyses.kernel.records import Interrupt, Missing
 from cython.cimports.analyses.kernel.state import Cpu, Frame, Line, Softirq
@@ -23,7 +24,7 @@ class Interrupts:
     def __init__(self, machine: Machine, is_real_time: bool) -> None:
         self.machine = machine
         self.is_real_time = is_real_time
-        self.spans = Rows(tables.FrameSpan.width)
+        self.spans = Pages(tables.FrameSpan.width)
         self.lines = Rows(state.Line.width)
         self.lines.add()  # line 0 means no interrupt
         self.numbered_lines = IntMap()
@@ -109,7 +110,7 @@ class Interrupts:
         if not 0 <= vector < Softirq.VECTORS or not self.raises.at(cpu.cpu)[2 * vector]:
             return -1
         pending = self.raises.at(cpu.cpu) + 2 * vector
-        span = cython.cast(cython.pointer[FrameSpan], self.spans.add())
+        span = cython.cast(cython.pointer[FrameSpan], self.spans.add(pending[0]))
         span.line, span.begin, span.end = pending[0], pending[1], self.machine.now
         span.state, span.cpu = FrameState.RAISED, cpu.cpu
         span.self_time = span.thread = span.depth = 0
@@ -123,12 +124,15 @@ class Interrupts:
             top.self_time += self.machine.now - top.innermost_since
             top.innermost_since = self.machine.now
 
+    def output(self, frame: Frame, state: int) -> None:
+        span = cython.cast(cython.pointer[FrameSpan], self.spans.add(frame.line))
+        span[0] = cython.cast(cython.pointer[FrameSpan], frame)[0]
+        span.end, span.state = self.machine.now, state
+
     def pop(self, cpu: Cpu, state: int) -> None:
         self.charge_top(cpu)
         cpu.depth -= 1
-        frame = self.frame(cpu, cpu.depth)
-        frame.end, frame.state = self.machine.now, state
-        self.spans.append(frame)
+        self.output(self.frame(cpu, cpu.depth), state)
         if cpu.depth:
             self.frame(cpu, cpu.depth - 1).innermost_since = self.machine.now
 
@@ -152,8 +156,7 @@ class Interrupts:
         for slot in range(2 * self.parked.count):
             frame = cython.cast(cython.pointer[Frame], self.parked.data) + slot
             if frame.line and frame.cpu == cpu.cpu:
-                frame.end, frame.state = self.machine.now, FrameState.CUT
-                self.spans.append(frame)
+                self.output(frame, FrameState.CUT)
                 frame.line = 0
 
     def park(self, cpu: Cpu, thread: int) -> bool:

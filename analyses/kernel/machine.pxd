@@ -1,11 +1,13 @@
 cimport cython
+from analyses.index.pages cimport Pages
 from analyses.kernel.state cimport Cpu, Thread
 from analyses.native.intmap cimport IntMap
 from analyses.native.rows cimport Rows
 
 @cython.final
 cdef class Machine:
-    cdef readonly Rows cpus, threads, renames, anomalies
+    cdef readonly Rows cpus, threads, renames
+    cdef readonly Pages anomalies
     cdef IntMap by_tid, softirq_thread_names
     cdef readonly long long now
     cdef long long blind_cpus, blind_since, blind_until, lost_until

@@ -1,6 +1,7 @@
 """What all trackers share: the time, the CPUs, the threads' identities, and how far to trust them."""
 
 import cython
+from cython.cimports.analyses.index.pages import Pages
 from cython.cimports.analyses.kernel.records import Missing
 from cython.cimports.analyses.kernel.state import Cpu, Rename, Thread
 from cython.cimports.analyses.kernel.tables import AnomalySpan, ThreadId
@@ -18,7 +19,7 @@ class Machine:
         self.cpus.count = Limit.CPUS
         self.threads = Rows(state.Thread.width)
         self.renames = Rows(state.Rename.width)
-        self.anomalies = Rows(tables.AnomalySpan.width)
+        self.anomalies = Pages(tables.AnomalySpan.width)
         self.by_tid = IntMap()
         self.softirq_thread_names = IntMap()
         self.blind_cpus = len(cpus)
@@ -61,7 +62,7 @@ class Machine:
         return max(self.blind_since, since) if self.blind_cpus else self.now
 
     def report(self, cpu: int, anomaly: int, number: int) -> None:
-        row = cython.cast(cython.pointer[AnomalySpan], self.anomalies.add())
+        row = cython.cast(cython.pointer[AnomalySpan], self.anomalies.add(cpu))
         row.cpu, row.begin, row.end, row.state, row.number = cpu, self.now, self.now, anomaly, number
 
     def thread(self, identity: int) -> Thread:

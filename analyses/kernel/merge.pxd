@@ -4,10 +4,9 @@ from analyses.native.rows cimport Rows
 @cython.final
 cdef class Merger:
     cdef list batches
-    cdef Rows heap, cursors
+    cdef Rows tree, cursors
     cdef readonly Rows merged
+    cdef long long leaves
 
-    cdef bint is_before(self, long long first, long long second) noexcept nogil
-    cdef void swap(self, long long first, long long second) noexcept nogil
-    cdef void sink(self) noexcept nogil
-    cdef long long copy(self, long long count) noexcept nogil
+    cdef void replay(self, long long stream, long long time) noexcept nogil
+    cdef long long copy(self) noexcept nogil

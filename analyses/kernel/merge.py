@@ -1,16 +1,23 @@
 """Merges the streams' batches of records by time. At equal times, the lower stream goes first."""
 
 import cython
+import numpy as np
+from cython.cimports.analyses.kernel.records import Switch, Time
 from cython.cimports.analyses.native.rows import Rows
+from cython.cimports.libc.string import memcpy
 
 from analyses.kernel.records import RECORD_WIDTH
 from analyses.native.arrays import Ints
 
 
 class Merger:
+    """A tournament. Which stream comes next is unpredictable, so the matches are decided without branches."""
+
     def __init__(self, streams: int, capacity: int) -> None:
         self.batches: list[Rows | None] = [None] * streams
-        self.heap = Rows(2, streams)  # time of the next record, stream
+        self.leaves = 1 << (streams - 1).bit_length()
+        self.tree = Rows(2, 1)  # per node, from 1: the earliest time below it, and whose it is
+        self.tree.load(np.full((2 * self.leaves, 2), Time.NEVER, np.int64))
         self.cursors = Rows(2, streams)  # addresses of the next record and of the batch's end
         self.merged = Rows(RECORD_WIDTH, capacity)
 
@@ -18,57 +25,43 @@ class Merger:
         """Give a stream that has no records left its next batch."""
         rows = Rows(RECORD_WIDTH, 1)
         rows.load(batch)
-        self.batches[stream] = rows
-        if not rows.count or stream < 0 or self.heap.count == self.heap.capacity:
+        if not rows.count or not 0 <= stream < len(self.batches):
             raise ValueError("an empty or unwanted batch")
+        self.batches[stream] = rows
         cursor = self.cursors.at(stream)
         cursor[0] = cython.cast(cython.size_t, rows.data)
         cursor[1] = cython.cast(cython.size_t, rows.at(rows.count))
-        place = self.heap.count
-        entry = self.heap.add()
-        entry[0], entry[1] = rows.data[0], stream
-        while place and self.is_before(place, (place - 1) // 2):
-            self.swap(place, (place - 1) // 2)
-            place = (place - 1) // 2
+        self.replay(stream, min(rows.data[0], Time.NEVER - 1))
 
     def run(self) -> int:
         """Add to `merged` until it is full or all is merged (-1), or a stream runs out (its number)."""
         with cython.nogil:
-            stream = self.copy(self.merged.capacity - self.merged.count)
+            stream = self.copy()
         return stream  # noqa: RET504 (a Python object cannot be returned without the GIL)
 
-    def is_before(self, first: int, second: int) -> bool:
-        a, b = self.heap.data + 2 * first, self.heap.data + 2 * second
-        return a[0] < b[0] or (a[0] == b[0] and a[1] < b[1])
-
-    def swap(self, first: int, second: int) -> None:
-        a, b = self.heap.data + 2 * first, self.heap.data + 2 * second
-        a[0], a[1], b[0], b[1] = b[0], b[1], a[0], a[1]
-
-    def sink(self) -> None:
-        place, child = 0, 1
-        while child < self.heap.count:
-            if child + 1 < self.heap.count and self.is_before(child + 1, child):
-                child += 1
-            if not self.is_before(child, place):
+    def replay(self, stream: int, time: int) -> None:
+        """Play a stream's matches again, now that its next record is at `time`."""
+        tree, node = self.tree.data, self.leaves + stream
+        while True:
+            tree[2 * node], tree[2 * node + 1] = time, stream
+            if node == 1:
                 return
-            self.swap(place, child)
-            place, child = child, 2 * child + 1
+            rival = tree + 2 * (node ^ 1)
+            loses = -cython.cast(cython.longlong, (rival[0] < time) | (rival[0] == time) & node)
+            time, stream = min(time, rival[0]), stream ^ (stream ^ rival[1]) & loses
+            node >>= 1
 
-    def copy(self, count: int) -> int:
-        top, width = self.heap.data, self.merged.width
-        while count and self.heap.count:
-            stream = top[1]
+    def copy(self) -> int:
+        winner, width = self.tree.data + 2, self.merged.width
+        while self.merged.count < self.merged.capacity and winner[0] != Time.NEVER:
+            stream = winner[1]
             cursor = self.cursors.data + 2 * stream
             record = cython.cast(cython.p_longlong, cython.cast(cython.size_t, cursor[0]))
-            self.merged.append(record)
-            count -= 1
+            memcpy(self.merged.data + self.merged.count * width, record, cython.sizeof(Switch))  # the widest record
+            self.merged.count += 1
             cursor[0] += 8 * width
             if cursor[0] == cursor[1]:
-                self.heap.count -= 1
-                self.swap(0, self.heap.count)
-                self.sink()
+                self.replay(stream, Time.NEVER)
                 return stream
-            top[0] = record[width]
-            self.sink()
+            self.replay(stream, min(record[width], Time.NEVER - 1))
         return -1

@@ -1,6 +1,7 @@
 """Counts the threads that wait on each CPU's run queue."""
 
 import cython
+from cython.cimports.analyses.index.pages import Pages
 from cython.cimports.analyses.kernel.state import Thread
 from cython.cimports.analyses.kernel.tables import QueueChange, QueueSpan
 from cython.cimports.analyses.limits import Limit
@@ -11,7 +12,7 @@ from analyses.kernel import tables
 
 class Queues:
     def __init__(self) -> None:
-        self.spans = Rows(tables.QueueSpan.width)
+        self.spans = Pages(tables.QueueSpan.width)
         self.open_spans = Rows(tables.QueueSpan.width, Limit.CPUS)
         self.open_spans.count = Limit.CPUS
 
@@ -29,7 +30,8 @@ class Queues:
     def change(self, cpu: int, change: int, thread: int, now: int) -> None:
         span = cython.cast(cython.pointer[QueueSpan], self.open_spans.data) + cpu
         if span.depth:  # an empty queue needs no span
-            span.end = now
-            self.spans.append(span)
+            ended = cython.cast(cython.pointer[QueueSpan], self.spans.add(cpu))
+            ended[0] = span[0]
+            ended.end = now
         span.cpu, span.begin, span.state, span.thread = cpu, now, change, thread
         span.depth += 1 if change == QueueChange.JOINED else -1

@@ -13,6 +13,10 @@ class Missing(IntEnum):
     VALUE = -2  # -1 is a real priority: the deadline class
 
 
+class Time(IntEnum):
+    NEVER = (1 << 63) - 1
+
+
 class Kind(IntEnum):
     SWITCH = 1
     WAKING = 2

@@ -1,30 +1,38 @@
-"""Collects what the trackers have produced, as arrays."""
+"""Collects what the trackers have produced."""
 
 import numpy as np
 
+from analyses.index.pages import Pages
 from analyses.kernel.state import Cpu, Thread, ThreadFacts
 from analyses.kernel.tables import CpuSpan, QueueSpan, ThreadId, ThreadSpan
 from analyses.kernel.tracker import Tracker
 from analyses.native.arrays import Ints
 
+_JOB_BYTES = 1 << 20
 
-def take_spans(tracker: Tracker) -> dict[str, Ints]:
-    """The spans that have ended since the last call, by table."""
+
+def _pages(tracker: Tracker) -> dict[str, Pages]:
     scheduler = tracker.scheduler
     return {
-        "cpu": tracker.cpus.spans.take(),
-        "thread": scheduler.spans.take(),
-        "frame": tracker.interrupts.spans.take(),
-        "delay": scheduler.delays.take(),
-        "stall": scheduler.stalls.spans.take(),
-        "queue": scheduler.queues.spans.take(),
-        "change": scheduler.changes.take(),
-        "anomaly": tracker.machine.anomalies.take(),
+        "cpu": tracker.cpus.spans,
+        "thread": scheduler.spans,
+        "frame": tracker.interrupts.spans,
+        "delay": scheduler.delays,
+        "stall": scheduler.stalls.spans,
+        "queue": scheduler.queues.spans,
+        "change": scheduler.changes,
+        "anomaly": tracker.machine.anomalies,
     }
 
 
-def open_spans(tracker: Tracker) -> dict[str, Ints]:
-    """The spans that are under way, as if they ended now."""
+def take_spans(tracker: Tracker, everything: bool = False) -> dict[str, Pages]:
+    """Spans that have ended, by table: all of them, or only whole pages once there are enough to be worth a job."""
+    pages = _pages(tracker).items()
+    return {name: table.take(everything) for name, table in pages if everything or table.is_due(_JOB_BYTES)}
+
+
+def open_spans(tracker: Tracker) -> dict[str, Pages]:
+    """The spans that have not been taken, and those that are under way, as if they ended now."""
     machine = tracker.machine
     cpus, queues = machine.cpus.view(), tracker.scheduler.queues.open_spans.view()
     spans = {
@@ -32,9 +40,10 @@ def open_spans(tracker: Tracker) -> dict[str, Ints]:
         "thread": machine.threads.view()[ThreadId.FIRST :, : ThreadSpan.width].copy(),
         "queue": queues[queues[:, QueueSpan.columns.index("depth")] > 0],
     }
-    for rows in spans.values():
+    for name, rows in spans.items():
         rows[:, CpuSpan.columns.index("end")] = machine.now
-    return spans
+        _pages(tracker)[name].add_all(rows)
+    return take_spans(tracker, everything=True)
 
 
 def lists(tracker: Tracker) -> dict[str, Ints]:

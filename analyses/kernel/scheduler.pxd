@@ -1,9 +1,9 @@
 cimport cython
+from analyses.index.pages cimport Pages
 from analyses.kernel.machine cimport Machine
 from analyses.kernel.queues cimport Queues
 from analyses.kernel.stalls cimport Stalls
 from analyses.kernel.state cimport Thread, Waker
-from analyses.native.rows cimport Rows
 
 cdef bint is_waiting(Thread* thread) noexcept nogil
 cdef bint is_blocked(Thread* thread) noexcept nogil
@@ -15,7 +15,7 @@ cdef class Scheduler:
     cdef Machine machine
     cdef readonly Queues queues
     cdef readonly Stalls stalls
-    cdef readonly Rows spans, delays, changes
+    cdef readonly Pages spans, delays, changes
 
     cdef void become(self, Thread* thread, long long status, long long time) noexcept nogil
     cdef void switch_out(self, Thread* thread, long long cpu, long long status, long long prio) noexcept nogil

@@ -4,6 +4,7 @@ A span is output only when it ends. Until then, a later event can still correct 
 """
 
 import cython
+from cython.cimports.analyses.index.pages import Pages
 from cython.cimports.analyses.kernel.machine import Machine
 from cython.cimports.analyses.kernel.queues import Queues
 from cython.cimports.analyses.kernel.records import Missing
@@ -17,8 +18,8 @@ from cython.cimports.analyses.kernel.tables import (
     DelaySpan,
     Flag,
     Status,
+    ThreadSpan,
 )
-from cython.cimports.analyses.native.rows import Rows
 
 from analyses.kernel import tables
 
@@ -47,15 +48,16 @@ class Scheduler:
         self.machine = machine
         self.queues = Queues()
         self.stalls = Stalls()
-        self.spans = Rows(tables.ThreadSpan.width)
-        self.delays = Rows(tables.DelaySpan.width)
-        self.changes = Rows(tables.ChangeSpan.width)
+        self.spans = Pages(tables.ThreadSpan.width)
+        self.delays = Pages(tables.DelaySpan.width)
+        self.changes = Pages(tables.ChangeSpan.width)
 
     def become(self, thread: Thread, status: int, time: int) -> None:
         """End the open span at `time`, and open one with a new status."""
         if time > thread.begin or thread.flags:  # switches and wake-ups count even if they take no time
-            thread.end = time
-            self.spans.append(thread)
+            span = cython.cast(cython.pointer[ThreadSpan], self.spans.add(thread.thread))
+            span[0] = cython.cast(cython.pointer[ThreadSpan], thread)[0]
+            span.end = time
         thread.begin, thread.state, thread.syscall = time, status, thread.mode
         thread.flags = thread.stolen = 0
 
@@ -204,13 +206,13 @@ class Scheduler:
             thread.prio = prio
 
     def note(self, thread: Thread, change: int, old: int, new: int) -> None:
-        span = cython.cast(cython.pointer[ChangeSpan], self.changes.add())
+        span = cython.cast(cython.pointer[ChangeSpan], self.changes.add(thread.thread))
         span.thread, span.begin, span.end = thread.thread, self.machine.now, self.machine.now
         span.state, span.old, span.new = change, old, new
 
     def end_delay(self, thread: Thread, end: int, time: int) -> None:
         if 0 <= thread.delay_begin < time:
-            span = cython.cast(cython.pointer[DelaySpan], self.delays.add())
+            span = cython.cast(cython.pointer[DelaySpan], self.delays.add(thread.thread))
             span.thread, span.begin, span.end = thread.thread, thread.delay_begin, time
             span.state, span.cpu = end, thread.cpu
         thread.delay_begin = -1

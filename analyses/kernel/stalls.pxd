@@ -1,4 +1,5 @@
 cimport cython
+from analyses.index.pages cimport Pages
 from analyses.kernel.state cimport Thread, Waker
 from analyses.native.rows cimport Rows
 
@@ -6,7 +7,7 @@ cdef long long pass_on_lull(Thread* thread, Thread* source, long long now) noexc
 
 @cython.final
 cdef class Stalls:
-    cdef readonly Rows spans
+    cdef readonly Pages spans
     cdef Rows chains
 
     @cython.locals(is_uninterruptible=bint)

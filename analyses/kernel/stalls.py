@@ -1,6 +1,7 @@
 """Picks out the blocked waits that may have mattered, so that triage need not walk every sleep."""
 
 import cython
+from cython.cimports.analyses.index.pages import Pages
 from cython.cimports.analyses.kernel.records import Missing
 from cython.cimports.analyses.kernel.state import Chain, Thread, Waker
 from cython.cimports.analyses.kernel.tables import Priority, StallSpan, Status, Suspicion
@@ -22,7 +23,7 @@ def pass_on_lull(thread: Thread, source: Thread, now: int) -> int:
 
 class Stalls:
     def __init__(self) -> None:
-        self.spans = Rows(tables.StallSpan.width)
+        self.spans = Pages(tables.StallSpan.width)
         # Per thread: who woke it and when, who had woken that thread and when, and so on.
         self.chains = Rows(2 * Chain.LENGTH)
 
@@ -43,7 +44,7 @@ class Stalls:
             suspicion = Suspicion.UNINTERRUPTIBLE
         lull = 0 if waker.disk else pass_on_lull(thread, source, now)
         if suspicion >= 0 and 2 * lull <= now - thread.begin:  # else its wakers mostly slept: it only listened
-            span = cython.cast(cython.pointer[StallSpan], self.spans.add())
+            span = cython.cast(cython.pointer[StallSpan], self.spans.add(thread.thread))
             span.thread, span.begin, span.end = thread.thread, thread.begin, now
             span.state, span.syscall, span.status = suspicion, thread.syscall, thread.state
             span.prio, span.waker_flags = thread.prio, waker.flags

@@ -1,0 +1,17 @@
+cimport cython
+from analyses.index.format cimport Page
+from analyses.native.rows cimport Rows
+
+cdef Page* page_at(long long address) noexcept nogil
+cdef long long* rows_of(Page* page) noexcept nogil
+
+@cython.final
+cdef class Pages:
+    cdef Rows tails, finished, spare
+    cdef long long width, unfinished_bytes
+    cdef readonly long long finished_bytes
+    cdef bint failed
+
+    cdef long long* add(self, long long track) noexcept nogil
+    cdef Page* make_room(self, long long track) noexcept nogil
+    cdef void finish(self, long long track) noexcept nogil

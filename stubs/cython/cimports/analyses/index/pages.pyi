@@ -1,0 +1,1 @@
+from analyses.index.pages import *  # noqa: F403
