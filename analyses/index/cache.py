@@ -124,7 +124,9 @@ class Cache:
 
 def _contents(folder: Path) -> bytes:
     files = ((file, file.lstat()) for file in sorted(folder.rglob("*")) if file.is_file() and file.name != _CONTENTS)
-    return repr([(str(file.relative_to(folder)), status.st_size, status.st_mtime_ns) for file, status in files]).encode()
+    return repr(
+        [(str(file.relative_to(folder)), status.st_size, status.st_mtime_ns) for file, status in files]
+    ).encode()
 
 
 def _is_intact(entry: Path) -> bool:

@@ -23,7 +23,7 @@ def rows_of(page: Page) -> cython.p_longlong:
 @cython.no_gc  # the collector would clear the lists of pages before `__dealloc__` has freed them
 @cython.cclass
 class Pages:
-    def __cinit__(self, width: int) -> None:
+    def __init__(self, width: int) -> None:
         self.width = width
         self.spare = Rows(format.Page.width + width, 1)  # takes the spans that there is no memory for
         self.tails = Rows(1)  # per track: the address of its unfinished page, or 0

@@ -81,7 +81,13 @@ def rot(path):
 
 @pytest.mark.parametrize(
     ("name", "damage"),
-    [("manifest", rot), ("arrays", rot), ("thread", rot), ("thread", Path.unlink), ("cpu", lambda p: os.truncate(p, 9))],
+    [
+        ("manifest", rot),
+        ("arrays", rot),
+        ("thread", rot),
+        ("thread", Path.unlink),
+        ("cpu", lambda p: os.truncate(p, 9)),
+    ],
 )
 def test_a_corrupt_index_is_built_again(kernel, cache, name, damage):
     command = "explain", kernel, "--thread", "100", "--json", "--cache-dir", cache

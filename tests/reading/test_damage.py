@@ -11,7 +11,18 @@ from analyses import health
 from analyses.errors import MetadataError, TraceError
 from analyses.kernel.tables import CpuState
 from analyses.source import LossReason
-from tests.reading.common import MS, add_round, copy_of, edit_metadata, listed, lttui, opened, patch, refusal, write_busy
+from tests.reading.common import (
+    MS,
+    add_round,
+    copy_of,
+    edit_metadata,
+    listed,
+    lttui,
+    opened,
+    patch,
+    refusal,
+    write_busy,
+)
 from tests.support.ctf_writer import START, Shape, TraceWriter
 
 PACKET = 1024

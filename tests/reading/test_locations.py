@@ -231,7 +231,10 @@ def test_a_damaged_archive_is_refused_or_the_damage_was_harmless(session, form):
     whole = archive.read_bytes()
     places = range(len(whole) // 16, len(whole), len(whole) // 16)
     refused = 0
-    for damaged in [whole[: len(whole) // 2], *(whole[:at] + bytes([whole[at] ^ 4]) + whole[at + 1 :] for at in places)]:
+    for damaged in [
+        whole[: len(whole) // 2],
+        *(whole[:at] + bytes([whole[at] ^ 4]) + whole[at + 1 :] for at in places),
+    ]:
         archive.write_bytes(damaged)
         try:
             assert listed(opened(archive)) == expected

@@ -116,7 +116,10 @@ def explain_report(trace: Trace, within: Range, findings: list[Finding], notes: 
             yield from [""] * bool(number)
             yield from explanation(finding)
         if len(findings) > len(shown):
-            yield from ("", f"{plural(len(findings) - len(shown), 'lesser cause')} left out; add --limit {len(findings)}.")
+            yield from (
+                "",
+                f"{plural(len(findings) - len(shown), 'lesser cause')} left out; add --limit {len(findings)}.",
+            )
         if not findings:
             yield "No wait was found then." if notes else "No delay was found for this thread."
 
