@@ -6,6 +6,7 @@ import numpy as np
 
 from analyses.kernel.recording import Family
 from analyses.kernel.tables import CpuSpan, CpuState, FrameSpan, FrameState, QueueChange, ThreadId, ThreadSpan
+from analyses.native.arrays import Ints
 from analyses.times import Range
 from analyses.trace import Trace
 
@@ -56,6 +57,30 @@ def cpu_usage(trace: Trace, within: Range) -> list[CpuUsage]:
         ]
         rows.append(CpuUsage(cpu, within.length - sum(times[1:]), *known))
     return rows
+
+
+def cpu_shares(trace: Trace, cpu: int, begins: Ints, ends: Ints) -> tuple[Ints, Ints, int]:
+    """Over sorted, separate stretches of a CPU's time: the time by thread and by line, and the spans read."""
+    by_thread, by_line = np.zeros(len(trace.threads)), np.zeros(len(trace.lines))
+    covered = np.concatenate([[0], np.cumsum(ends - begins)])
+
+    def covered_until(times: Ints) -> Ints:
+        if len(begins) == 1:
+            return times.clip(begins[0], ends[0])
+        place = begins.searchsorted(times, "right")
+        result: Ints = covered[place] - np.where(place > 0, (ends[place - 1] - times).clip(0), 0)
+        return result
+
+    read = 0
+    for spans in trace.cpu_spans.scan_stretches(cpu, begins, ends):
+        shares = covered_until(spans["end"]) - covered_until(spans["begin"])
+        in_interrupt = spans["state"] >= CpuState.SOFTIRQ
+        threads = np.where(in_interrupt | (spans["state"] == CpuState.UNKNOWN), ThreadId.UNKNOWN, spans["thread"])
+        by_thread += np.bincount(threads, shares, len(by_thread))  # floats are exact up to 104 days
+        by_line += np.bincount(spans["detail"][in_interrupt], shares[in_interrupt], len(by_line))
+        read += len(spans)
+    by_thread[ThreadId.UNKNOWN] = covered[-1] - by_thread[1:].sum() - by_line.sum()
+    return by_thread.astype(np.int64), by_line.astype(np.int64), read
 
 
 def cpu_at(trace: Trace, cpu: int, time: int) -> CpuMoment:

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from analyses.cpus import cpu_shares
 from analyses.kernel.tables import Change, ChangeSpan, CpuState, Flag, Mode, Status, ThreadId
 from analyses.native.arrays import Ints, Mask, Table
 from analyses.statistics import joined, largest_first, rounded_mean
 from analyses.threads import BLOCKED, WAITING, describe_priority, is_wakeup
 from analyses.times import Range
 from analyses.trace import Trace
-from analyses.triage.charging import cpu_shares
 
 _GAP = -1  # in place of a mode, where the trace does not show the thread
 

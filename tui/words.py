@@ -22,3 +22,7 @@ CPU_STATE_WORDS = {
     CpuState.SOFTIRQ: "softirq",
     CpuState.INTERRUPT: "interrupt",
 }
+
+
+def plural(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"

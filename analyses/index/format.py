@@ -8,13 +8,14 @@ cost nothing for `begin`. A directory lists the blocks, each with a summary that
 
 from enum import IntEnum
 
+from analyses.kernel.state import Paging
 from analyses.native.struct import Struct
 
 VERSION = 3
 
 
 class Block(IntEnum):
-    ROWS = 512
+    ROWS = Paging.ROWS
     STATES = 9
     COLUMN_HEADER_BYTES = 9
     SLACK_BYTES = 8  # packed values are loaded as whole words
@@ -28,13 +29,6 @@ class Span(Struct):
     end: int
     state: int
     owner: int
-
-
-class Page(Struct):
-    """A block before it is packed, in memory. It is followed by room for `capacity` spans."""
-
-    count: int
-    capacity: int
 
 
 class Summary(Struct):

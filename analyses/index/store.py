@@ -14,8 +14,8 @@ import numpy as np
 
 from analyses.errors import BrokenIndexError
 from analyses.index.facts import Facts
-from analyses.index.pages import Pages
 from analyses.index.writer import BlockWriter
+from analyses.kernel.pages import Pages
 from analyses.kernel.tables import TABLES
 from analyses.native.arrays import Ints
 

@@ -1,6 +1,7 @@
 cimport cython
-from analyses.index.format cimport Entry, Page
-from analyses.index.pages cimport Pages
+from analyses.index.format cimport Entry
+from analyses.kernel.state cimport Page
+from analyses.kernel.pages cimport Pages
 from analyses.native.rows cimport Rows
 
 cdef void summarise(long long* rows, long long width, Entry* entry) noexcept nogil

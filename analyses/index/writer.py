@@ -2,8 +2,9 @@
 
 import cython
 from cython.cimports.analyses.index.blocks import checksum, pack, state_times
-from cython.cimports.analyses.index.format import Entry, Page, Span, Summary
-from cython.cimports.analyses.index.pages import Pages, page_at, rows_of
+from cython.cimports.analyses.index.format import Entry, Span, Summary
+from cython.cimports.analyses.kernel.pages import Pages, page_at, rows_of
+from cython.cimports.analyses.kernel.state import Page
 from cython.cimports.analyses.native.rows import Rows
 from cython.cimports.libc.string import memset
 

@@ -1,9 +1,9 @@
 """Follows each CPU's current thread and state, and keeps them in step with the threads' statuses."""
 
 import cython
-from cython.cimports.analyses.index.pages import Pages
 from cython.cimports.analyses.kernel.interrupts import Interrupts
 from cython.cimports.analyses.kernel.machine import Machine
+from cython.cimports.analyses.kernel.pages import Pages
 from cython.cimports.analyses.kernel.scheduler import Scheduler
 from cython.cimports.analyses.kernel.state import Cpu, Grace, Thread
 from cython.cimports.analyses.kernel.tables import Anomaly, CpuSpan, CpuState, DelayEnd, Mode, Status, ThreadId

@@ -1,5 +1,5 @@
 cimport cython
-from analyses.index.pages cimport Pages
+from analyses.kernel.pages cimport Pages
 from analyses.kernel.machine cimport Machine
 from analyses.kernel.records cimport Interrupt
 from analyses.kernel.state cimport Cpu, Frame

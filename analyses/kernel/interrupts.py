@@ -1,8 +1,8 @@
 """Keeps each CPU's interrupt stack, and outputs a span for every frame and every softirq raise."""
 
 import cython
-from cython.cimports.analyses.index.pages import Pages
 from cython.cimports.analyses.kernel.machine import Machine
+from cython.cimports.analyses.kernel.pages import Pages
 from cython.cimports.analyses.kernel.records import Interrupt, Missing
 from cython.cimports.analyses.kernel.state import Cpu, Frame, Line, Softirq
 from cython.cimports.analyses.kernel.tables import (

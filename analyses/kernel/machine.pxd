@@ -1,5 +1,5 @@
 cimport cython
-from analyses.index.pages cimport Pages
+from analyses.kernel.pages cimport Pages
 from analyses.kernel.state cimport Cpu, Thread
 from analyses.native.intmap cimport IntMap
 from analyses.native.rows cimport Rows

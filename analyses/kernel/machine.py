@@ -1,7 +1,7 @@
 """What all trackers share: the time, the CPUs, the threads' identities, and how far to trust them."""
 
 import cython
-from cython.cimports.analyses.index.pages import Pages
+from cython.cimports.analyses.kernel.pages import Pages
 from cython.cimports.analyses.kernel.records import Missing
 from cython.cimports.analyses.kernel.state import Cpu, Rename, Thread
 from cython.cimports.analyses.kernel.tables import AnomalySpan, ThreadId

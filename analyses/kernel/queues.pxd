@@ -1,5 +1,5 @@
 cimport cython
-from analyses.index.pages cimport Pages
+from analyses.kernel.pages cimport Pages
 from analyses.kernel.state cimport Thread
 from analyses.native.rows cimport Rows
 

@@ -1,7 +1,7 @@
 """Counts the threads that wait on each CPU's run queue."""
 
 import cython
-from cython.cimports.analyses.index.pages import Pages
+from cython.cimports.analyses.kernel.pages import Pages
 from cython.cimports.analyses.kernel.state import Thread
 from cython.cimports.analyses.kernel.tables import QueueChange, QueueSpan
 from cython.cimports.analyses.limits import Limit

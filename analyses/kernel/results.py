@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from analyses.index.pages import Pages
+from analyses.kernel.pages import Pages
 from analyses.kernel.state import Cpu, Thread, ThreadFacts
 from analyses.kernel.tables import CpuSpan, QueueSpan, ThreadId, ThreadSpan
 from analyses.kernel.tracker import Tracker

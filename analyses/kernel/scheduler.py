@@ -4,8 +4,8 @@ A span is output only when it ends. Until then, a later event can still correct 
 """
 
 import cython
-from cython.cimports.analyses.index.pages import Pages
 from cython.cimports.analyses.kernel.machine import Machine
+from cython.cimports.analyses.kernel.pages import Pages
 from cython.cimports.analyses.kernel.queues import Queues
 from cython.cimports.analyses.kernel.records import Missing
 from cython.cimports.analyses.kernel.stalls import Stalls

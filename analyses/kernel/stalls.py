@@ -1,7 +1,7 @@
 """Picks out the blocked waits that may have mattered, so that triage need not walk every sleep."""
 
 import cython
-from cython.cimports.analyses.index.pages import Pages
+from cython.cimports.analyses.kernel.pages import Pages
 from cython.cimports.analyses.kernel.records import Missing
 from cython.cimports.analyses.kernel.state import Chain, Thread, Waker
 from cython.cimports.analyses.kernel.tables import Priority, StallSpan, Status, Suspicion

@@ -114,3 +114,14 @@ class Softirq(IntEnum):
     BLOCK = 4
     VECTORS = 16  # Linux uses ten
     UNNAMED_DISK = -1  # in a `disk` column: the BLOCK softirq ran, but no completion was recorded
+
+
+class Page(Struct):
+    """Some spans of one track, on their way to the index. It is followed by room for `capacity` of them."""
+
+    count: int
+    capacity: int
+
+
+class Paging(IntEnum):
+    ROWS = 512

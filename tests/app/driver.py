@@ -11,7 +11,7 @@ from analyses.opening import Options
 from tests.support.needs import trace_path
 from tui.app.explorer import Explorer
 from tui.app.opener import Opener
-from tui.commands.options import Request
+from tui.request import Request
 
 _GIVE_UP_S = 120
 

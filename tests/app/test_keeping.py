@@ -7,7 +7,7 @@ import pytest
 
 from analyses.folders import cache_folder
 from tests.support.needs import BUNDLED
-from tui.app.bookmarks import Bookmark, Bookmarks
+from tui.state.bookmarks import Bookmark, Bookmarks
 
 
 def test_a_bookmark_survives_a_restart_a_move_and_an_empty_cache(explore, tmp_path, monkeypatch):

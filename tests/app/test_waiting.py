@@ -8,7 +8,7 @@ import pytest
 from analyses.cancel import checkpoint
 from analyses.errors import CancelledError
 from tests.support.scene import Scene
-from tui.app.queries import Queries
+from tui.state.queries import Queries
 
 
 class ByHand:

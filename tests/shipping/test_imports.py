@@ -3,11 +3,35 @@
 import ast
 import subprocess
 import sys
-
-import pytest
+from graphlib import TopologicalSorter
 
 from tests.support.needs import BUNDLED, ROOT
 
+# Lowest first. A module may import from its own layer, and from those above it in this list.
+LAYERS = [
+    "analyses.{errors,cancel,limits,names,times,folders,native}",
+    "analyses.kernel",
+    "analyses.{source,location,archive,recipe}",
+    "analyses.ctf",
+    "analyses.index",
+    "analyses.{trace,opening}",
+    "analyses.{statistics,summary,health,cpus,irqs,threads,thread_details,events,event_rows,event_counts,choosing}",
+    "analyses.triage",
+    "analyses.{findings,landmarks,export,api,}",
+    "tui.{words,columns,request,}",
+    "tui.reports",
+    "tui.drawing",
+    "tui.timeline",
+    "tui.state",
+    "tui.panes",
+    "tui.app",
+    "tui.{commands,main,__main__}",
+]
+LEVELS = {
+    f"{package}.{part}".rstrip("."): level
+    for level, (package, parts) in enumerate(layer.split(".") for layer in LAYERS)
+    for part in parts.strip("{}").split(",")
+}
 MODULES = {
     ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
     for package in ("analyses", "tui")
@@ -22,3 +46,25 @@ def imports_of(module):
         elif isinstance(node, ast.ImportFrom):
             source = node.module.removeprefix("cython.cimports.")
             yield from (name if (name := f"{source}.{alias.name}") in MODULES else source for alias in node.names)
+
+
+def level(module):
+    return LEVELS[".".join(module.split(".")[:2])]
+
+
+def test_no_module_imports_from_a_higher_layer():
+    pairs = [(module, other) for module in MODULES for other in imports_of(module) if other in MODULES]
+    assert len(pairs) > len(MODULES)
+    assert [(module, other) for module, other in pairs if level(other) > level(module)] == []
+
+
+def test_there_is_no_cycle():
+    assert set(TopologicalSorter({module: imports_of(module) for module in MODULES}).static_order()) >= set(MODULES)
+
+
+def test_the_analysis_layer_runs_without_the_libraries_of_the_screen():
+    script = (
+        "import sys; sys.modules.update(textual=None, rich=None, plotext=None, click=None); import analyses; "
+        "print(analyses.open_trace(sys.argv[1]).triage()[0].comm)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script, BUNDLED / "tour"], cwd=ROOT) == b"frontend\n"

@@ -9,15 +9,15 @@ from analyses.native.arrays import Ints
 from analyses.times import format_length
 from analyses.trace import Trace
 from tui.app.opener import Opener
-from tui.app.session import Session
 from tui.drawing.canvas import Canvas
 from tui.drawing.lines import fitted, line, spread, while_they_fit, wrapped
 from tui.drawing.look import ALERT, BOLD, CHOSEN, FAINT, KEY, PLAIN, Ink
 from tui.drawing.scale import Scale
 from tui.panes.pane import TABS
-from tui.reports.output import plural
+from tui.state.session import Session
 from tui.timeline.cells import CODES, OWN_HATCH, Cells
 from tui.timeline.painting import lost_cells
+from tui.words import plural
 
 _WORST_DELAYS = 10
 _PROGRESS_CELLS = 16

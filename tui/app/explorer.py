@@ -20,10 +20,7 @@ from tui.app.bars import Footer, Header, Waiting
 from tui.app.keys import grouped_keys, live_actions
 from tui.app.opener import Opener
 from tui.app.prompt import Prompt
-from tui.app.queries import Queries
-from tui.app.session import Question, Session
 from tui.app.terminal import TerminalApp
-from tui.commands.options import Request
 from tui.panes.cpus import CpusPane
 from tui.panes.events import EventsPane
 from tui.panes.irqs import IrqsPane
@@ -31,6 +28,9 @@ from tui.panes.pages import BookmarksPane, HelpPane, InfoPane
 from tui.panes.pane import Pane
 from tui.panes.threads import ThreadsPane
 from tui.panes.triage import TriagePane
+from tui.request import Request
+from tui.state.queries import Queries
+from tui.state.session import Question, Session
 from tui.timeline.labels import label_width
 
 PANES: list[type[Pane]] = [TriagePane, CpusPane, IrqsPane, ThreadsPane, EventsPane, HelpPane, InfoPane, BookmarksPane]

@@ -8,7 +8,7 @@ import click
 
 from analyses.errors import SeveralTracesError
 from tui.app.opener import Opener
-from tui.commands.options import Request
+from tui.request import Request
 
 _ERROR_WAIT_S = 0.3  # an error that comes this soon is printed without a flash of the screen
 _SWITCH_INTERVAL_S = 0.0005  # how long a query may keep the interpreter from the screen's thread

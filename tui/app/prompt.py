@@ -6,8 +6,8 @@ from typing import ClassVar
 from textual.binding import Binding, BindingType
 from textual.widgets import Input
 
-from tui.app.session import Session
 from tui.panes.pane import key
+from tui.state.session import Session
 
 
 class Prompt(Input):

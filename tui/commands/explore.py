@@ -5,8 +5,9 @@ import sys
 
 import click
 
-from tui.commands.options import Output, Request, opens_trace
+from tui.commands.options import Output, opens_trace
 from tui.commands.triage import print_triage
+from tui.request import Request
 
 
 @click.command("open")

@@ -10,7 +10,8 @@ import click
 from analyses.errors import TraceError
 from analyses.names import printable
 from analyses.times import Range
-from tui.commands.options import Request, UserPath, opens_trace, warn
+from tui.commands.options import UserPath, opens_trace
+from tui.request import Request, warn
 
 if TYPE_CHECKING:
     from analyses.trace import Trace

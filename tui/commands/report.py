@@ -2,16 +2,8 @@
 
 import click
 
-from tui.commands.options import (
-    Length,
-    Output,
-    Request,
-    cpu_option,
-    prints_report,
-    prints_table,
-    process_option,
-    thread_option,
-)
+from tui.commands.options import Length, Output, cpu_option, prints_report, prints_table, process_option, thread_option
+from tui.request import Request
 
 
 @click.command()

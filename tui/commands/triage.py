@@ -8,7 +8,8 @@ import click
 from analyses.errors import TraceError
 from analyses.kernel.recording import Family
 from analyses.times import format_length
-from tui.commands.options import Length, Output, Request, cpu_option, prints_report, process_option, thread_option, warn
+from tui.commands.options import Length, Output, cpu_option, prints_report, process_option, thread_option
+from tui.request import Request, warn
 
 DEFAULT_ROWS = 20
 _min_option = click.option("--min", "min_ns", type=Length(), help="Only delays at least this long.")

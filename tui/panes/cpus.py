@@ -11,13 +11,13 @@ from analyses.health import ANOMALY_NAMES
 from analyses.kernel.tables import Anomaly
 from analyses.times import Range, format_date, format_time
 from analyses.trace import Trace
-from tui.app.session import Question, Session
-from tui.app.terms import Terms
 from tui.drawing.lines import exactly, fitted, line, overlaid, rule, wrapped
 from tui.drawing.look import ALERT, CURSOR, FAINT, PLAIN
 from tui.drawing.scale import Scale, framing, placed
 from tui.drawing.table import scrolled
 from tui.panes.pane import Pane, key
+from tui.state.session import Question, Session
+from tui.state.terms import Terms
 from tui.timeline import moves, ruler
 from tui.timeline.details import CAUTION, details
 from tui.timeline.labels import label, label_width

@@ -12,14 +12,14 @@ from analyses.events import Event, EventFilter, Place, events_from, running_thre
 from analyses.kernel.tables import ThreadId
 from analyses.times import format_time
 from tui import columns
-from tui.app.position import EventChoice
-from tui.app.session import Session
-from tui.app.terms import Terms
 from tui.drawing.lines import exactly, flowed, line, padded, rule, wrapped
 from tui.drawing.look import BOLD, CHOSEN, FAINT, KEY, PLAIN
 from tui.panes.listing import WORKING
 from tui.panes.pane import Pane, key
 from tui.reports.output import title
+from tui.state.position import EventChoice
+from tui.state.session import Session
+from tui.state.terms import Terms
 from tui.timeline.moves import delayed_on
 from tui.timeline.tracks import Kind, Track
 

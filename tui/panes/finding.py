@@ -12,16 +12,15 @@ from analyses.times import Range, format_length
 from analyses.triage import wording
 from analyses.triage.charging import CauseKind, Role
 from analyses.triage.delay import INTERRUPT_KINDS, Delay
-from tui.app.position import Spotlight
 from tui.drawing.lines import flowed, line, padded
 from tui.drawing.look import FAINT, Ink
 from tui.drawing.scale import Scale
-from tui.reports.output import plural
+from tui.state.position import Spotlight
 from tui.timeline.cells import CODES, Cells
 from tui.timeline.labels import label_width
 from tui.timeline.painting import STATUS_INKS
 from tui.timeline.tracks import Kind, Track
-from tui.words import STATUS_WORDS
+from tui.words import STATUS_WORDS, plural
 
 _BAR_INKS = (Ink.USER, Ink.SYSCALL, Ink.KERNEL, Ink.WAITING, Ink.SOFTIRQ)
 _THREADS_IN_SPOTLIGHT = 3

@@ -14,16 +14,16 @@ from analyses.native.arrays import Table
 from analyses.times import Range, format_length
 from analyses.trace import Trace
 from tui import columns
-from tui.app.position import Spotlight
-from tui.app.terms import Terms
 from tui.drawing import charts
 from tui.drawing.lines import rule, wrapped
 from tui.drawing.look import ALERT, FAINT
 from tui.panes.listing import Chart, Listing
 from tui.panes.table_pane import Section, TablePane
-from tui.reports.output import plural
+from tui.state.position import Spotlight
+from tui.state.terms import Terms
 from tui.timeline.moves import delayed_on
 from tui.timeline.tracks import Kind, Track
+from tui.words import plural
 
 _SLOWEST = 100
 _LOGGED = 2000

@@ -8,11 +8,11 @@ from typing import Any
 from rich.style import Style
 from textual.strip import Strip
 
-from tui.app.position import Choice
 from tui.columns import Column
 from tui.drawing.lines import line, wrapped
 from tui.drawing.look import BOLD, CHOSEN, FAINT, PLAIN
 from tui.drawing.table import Layout, lay_out, scrolled
+from tui.state.position import Choice
 
 WORKING = [line((" working…", FAINT))]
 

@@ -11,8 +11,6 @@ from analyses.names import printable
 from analyses.times import Range
 from analyses.trace import Trace
 from tui import columns
-from tui.app.bookmarks import Bookmark
-from tui.app.session import Session
 from tui.drawing.lines import BLANK, flowed, line, padded, rule, side_by_side, wrapped
 from tui.drawing.look import ALERT, KEY, RAMP, Ink
 from tui.panes.listing import WORKING, Listing
@@ -20,6 +18,8 @@ from tui.panes.pane import Pane, key
 from tui.panes.table_pane import TablePane
 from tui.reports.info import info_report
 from tui.reports.output import text_lines
+from tui.state.bookmarks import Bookmark
+from tui.state.session import Session
 from tui.timeline.tracks import all_tracks, name_of
 
 _HELP_COLUMN = 58

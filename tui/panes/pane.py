@@ -11,13 +11,13 @@ from analyses.errors import TraceError
 from analyses.findings import findings_at
 from analyses.times import Range, format_length, format_time, parse_length
 from analyses.triage.findings import Finding
-from tui.app.bookmarks import Bookmark
-from tui.app.position import Choice
-from tui.app.saving import save_new
-from tui.app.session import Question, Session
-from tui.app.terms import Terms, parse_terms
 from tui.drawing.canvas import Canvas
 from tui.drawing.scale import Scale, framing, placed, zoomed
+from tui.state.bookmarks import Bookmark
+from tui.state.position import Choice
+from tui.state.saving import save_new
+from tui.state.session import Question, Session
+from tui.state.terms import Terms, parse_terms
 from tui.timeline.moves import delayed_on
 from tui.timeline.tracks import name_of
 

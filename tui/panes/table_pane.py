@@ -7,13 +7,13 @@ from textual.geometry import Region
 from textual.strip import Strip
 
 from analyses.errors import TraceError
-from tui.app.session import Session
 from tui.columns import table_lines
 from tui.drawing.lines import exactly, line, rule, side_by_side
 from tui.drawing.look import BOLD, FAINT, KEY
 from tui.panes.listing import WORKING, Chart, Listing, Shown, Sorter
 from tui.panes.pane import Pane, key
 from tui.reports.output import title
+from tui.state.session import Session
 
 Section = Listing | Chart
 _FAR = 1 << 30

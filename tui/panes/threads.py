@@ -12,18 +12,18 @@ from analyses.threads import ThreadStats, thread_stats
 from analyses.times import Range, format_length
 from analyses.triage.wording import percent
 from tui import columns
-from tui.app.position import Spotlight
-from tui.app.terms import Terms
 from tui.drawing.lines import flowed, line, rule
 from tui.drawing.look import FAINT, Ink
 from tui.drawing.scale import Scale
 from tui.panes.listing import Chart, Listing
 from tui.panes.table_pane import Section, TablePane
 from tui.panes.thread_sections import RelationRow, Subject, WaitRow
-from tui.reports.output import plural
+from tui.state.position import Spotlight
+from tui.state.terms import Terms
 from tui.timeline import ruler
 from tui.timeline.painting import painter
 from tui.timeline.tracks import Kind, Track
+from tui.words import plural
 
 _WAITS = [
     columns.moment("begin_ns", "at"),

@@ -16,8 +16,6 @@ from analyses.triage.delay import Wait
 from analyses.triage.findings import Finding, Triage
 from analyses.triage.lookup import peers
 from tui import columns
-from tui.app.session import FIRST_FINDINGS, Session
-from tui.app.terms import Terms
 from tui.drawing import charts
 from tui.drawing.lines import rule, wrapped
 from tui.drawing.look import ALERT, BOLD, FAINT, PLAIN
@@ -26,6 +24,8 @@ from tui.panes.listing import Chart, Listing
 from tui.panes.table_pane import Section, TablePane
 from tui.reports.output import title
 from tui.reports.triage import circumstances, explanation, is_sure
+from tui.state.session import FIRST_FINDINGS, Session
+from tui.state.terms import Terms
 
 _PEERS = 100_000
 _BAR_CELLS = 16

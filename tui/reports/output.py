@@ -16,6 +16,7 @@ from analyses.summary import summarize
 from analyses.times import Range, format_length
 from analyses.trace import Trace
 from tui.columns import Column, length, table_lines
+from tui.words import plural
 
 SCHEMA = 1
 _FORMULA_STARTS = tuple("=+-@＝＋－＠")
@@ -68,10 +69,6 @@ class Report:
 @cache
 def _keys(row_type: Any) -> tuple[str, ...]:
     return tuple(item.name for item in fields(row_type))
-
-
-def plural(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def title(trace: Trace, within: Range) -> str:

@@ -15,8 +15,8 @@ from analyses.trace import Trace
 from analyses.triage import wording
 from analyses.triage.delay import Delay
 from analyses.triage.ranking import Finding, Triage
-from tui.reports.output import Report, plural
-from tui.words import STATUS_WORDS
+from tui.reports.output import Report
+from tui.words import STATUS_WORDS, plural
 
 _CAUSES_IN_BRIEF = 3
 _LINES_IN_FULL = 12

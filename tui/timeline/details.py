@@ -20,9 +20,8 @@ from analyses.kernel.tables import (
 from analyses.threads import BLOCKED, WAITING, describe_priority
 from analyses.times import format_length
 from analyses.trace import Trace
-from tui.reports.output import plural
 from tui.timeline.tracks import CPU_KINDS, Kind, Track, tree
-from tui.words import CPU_STATE_WORDS, STATUS_WORDS
+from tui.words import CPU_STATE_WORDS, STATUS_WORDS, plural
 
 Detail = tuple[str, str]  # a heading, which may be empty, and its text
 CAUTION = "caution"

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 from analyses.events import Place
 from analyses.times import Range
 from analyses.triage.findings import Finding
-from tui.app.terms import Terms
+from tui.state.terms import Terms
 from tui.timeline.tracks import Track
 
 

@@ -1,5 +1,5 @@
 cimport cython
-from analyses.index.format cimport Page
+from analyses.kernel.state cimport Page
 from analyses.native.rows cimport Rows
 
 cdef Page* page_at(long long address) noexcept nogil

@@ -11,11 +11,11 @@ from analyses.landmarks import Landmarks, landmarks
 from analyses.times import Range
 from analyses.trace import Trace
 from analyses.triage.ranking import Selection, Triage, triage
-from tui.app.bookmarks import Bookmarks
-from tui.app.position import Choice, Position, Spotlight
-from tui.app.queries import Queries
-from tui.app.terms import Terms
 from tui.drawing.scale import framing, revealing
+from tui.state.bookmarks import Bookmarks
+from tui.state.position import Choice, Position, Spotlight
+from tui.state.queries import Queries
+from tui.state.terms import Terms
 from tui.timeline.tracks import Kind, Track, folded_around
 
 FIRST_FINDINGS = 20

@@ -1,12 +1,12 @@
 """Collects a table's spans by track. The trackers write each span once, into the page that becomes its block."""
 
 import cython
-from cython.cimports.analyses.index.format import Block, Page
+from cython.cimports.analyses.kernel.state import Page, Paging
 from cython.cimports.analyses.native.rows import Rows
 from cython.cimports.libc.stdlib import free, realloc
 from cython.cimports.libc.string import memcpy
 
-from analyses.index import format
+from analyses.kernel import state
 from analyses.native.arrays import Ints
 
 _UNFINISHED_BYTES = 32 << 20  # many threads can each hold a few spans
@@ -25,7 +25,7 @@ def rows_of(page: Page) -> cython.p_longlong:
 class Pages:
     def __init__(self, width: int) -> None:
         self.width = width
-        self.spare = Rows(format.Page.width + width, 1)  # takes the spans that there is no memory for
+        self.spare = Rows(state.Page.width + width, 1)  # takes the spans that there is no memory for
         self.tails = Rows(1)  # per track: the address of its unfinished page, or 0
         self.finished = Rows(1)
         self.unfinished_bytes = self.finished_bytes = 0
@@ -76,8 +76,8 @@ class Pages:
         if 0 <= track < self.tails.count:
             page = page_at(self.tails.data[track])
             count = page.count if page else 0
-            capacity = min(max(4 * count, 2), Block.ROWS)
-            if count == Block.ROWS:
+            capacity = min(max(4 * count, 2), Paging.ROWS)
+            if count == Paging.ROWS:
                 self.finish(track)
                 page, count = page_at(0), 0
             page = cython.cast(cython.pointer[Page], realloc(page, cython.sizeof(Page) + 8 * self.width * capacity))

@@ -1,1 +1,0 @@
-from analyses.index.pages import *  # noqa: F403

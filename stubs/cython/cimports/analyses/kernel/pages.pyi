@@ -1,0 +1,1 @@
+from analyses.kernel.pages import *  # noqa: F403

@@ -1,0 +1,59 @@
+"""The trace that a command line names, and opening it with progress and warnings on standard error."""
+
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from analyses.names import printable
+from analyses.times import Range
+
+if TYPE_CHECKING:
+    from analyses.opening import Options
+    from analyses.trace import Trace
+
+_QUIET_S = 0.5  # indexing that ends sooner shows no progress
+
+
+@dataclass(frozen=True)
+class Request:
+    """Which trace to open, how, and which part of it."""
+
+    path: Path
+    options: "Options"
+    begin: str | None
+    end: str | None
+
+    def range_in(self, trace: "Trace") -> Range:
+        from analyses.choosing import range_in
+
+        return range_in(trace, self.begin, self.end)
+
+    def open(self, cpu: int | None = None) -> tuple["Trace", Range]:
+        """It is an error if the trace lacks the range, or the CPU."""
+        from analyses.choosing import check_cpu, far_times
+        from analyses.opening import open_trace
+
+        due = time.monotonic() + _QUIET_S
+
+        def show_progress(fraction: float) -> None:
+            nonlocal due
+            if time.monotonic() > due:
+                due = time.monotonic() + 0.1
+                print(f"indexing {fraction:4.0%}", end="\r", file=sys.stderr, flush=True)
+
+        try:
+            trace = open_trace(self.path, self.options, show_progress if sys.stderr.isatty() else None)
+        finally:
+            if sys.stderr.isatty():
+                print(" " * 13, end="\r", file=sys.stderr, flush=True)
+        check_cpu(trace, cpu)
+        within = self.range_in(trace)
+        warn(far_times(trace, self.begin, self.end))
+        return trace, within
+
+
+def warn(warnings: list[str]) -> None:
+    for warning in warnings:
+        print(f"lttui: warning: {printable(warning)}", file=sys.stderr)
