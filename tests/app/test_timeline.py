@@ -69,6 +69,10 @@ def test_a_bad_time_says_why_and_moves_nothing(ui, text, message):
     assert ui.press("escape").position.cursor == 640 * MS
 
 
+def test_ctrl_c_at_a_prompt_only_cancels_it(ui):
+    assert "go to:" not in ui.press("g", "1", "ctrl+c").text and ui.app.return_code is None
+
+
 def test_keys_typed_ahead_keep_their_order(ui):
     ui.send("g", *"72", "backspace", *"1ms", "enter", "3").settle()
     assert (ui.position.cursor, ui.position.pane) == (71 * MS, "irqs")

@@ -14,11 +14,11 @@ from tui.app.terminal import TerminalApp
 
 class Chooser(TerminalApp[Path]):
     ENABLE_COMMAND_PALETTE = False
-    CSS = "Label { padding: 0 1; text-style: bold; } OptionList { height: 1fr; max-height: 100%; }"
+    CSS = "Label { width: 1fr; padding: 0 1; } OptionList { height: 1fr; max-height: 100%; }"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("q,escape", "quit"),
-        Binding("j", "move('down')"),
-        Binding("k", "move('up')"),
+        Binding("j", "move('down')", priority=True),
+        Binding("k", "move('up')", priority=True),
     ]
 
     def __init__(self, root: Path, choices: list[tuple[Path, str]], use_ascii: bool) -> None:
@@ -27,7 +27,7 @@ class Chooser(TerminalApp[Path]):
         self._choices = choices
 
     def compose(self) -> ComposeResult:
-        heading = f"{self._root} holds {len(self._choices)} kernel traces. Enter opens one; q quits."
+        heading = f"Enter opens one of these {len(self._choices)} kernel traces, and q quits. They are in {self._root}"
         yield Label(Content(printable(heading)))
         lines = (f"{path.relative_to(self._root)}  {about}" for path, about in self._choices)
         yield OptionList(*(Content(printable(text)) for text in lines))

@@ -224,6 +224,10 @@ class Explorer(TerminalApp[TraceError]):
         else:
             await super().on_event(event)
 
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        """At a prompt, Ctrl-C only cancels the question."""
+        return not (action == "quit" and self.widgets and self.widgets.session.question)
+
     def action_help(self) -> None:
         if self.widgets and isinstance(page := self.widgets.panes["help"], HelpPane) and page is not self.widgets.pane:
             page.groups, page.top = grouped_keys(self.widgets.pane), 0

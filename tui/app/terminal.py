@@ -23,7 +23,7 @@ _GRACE_S = 3
 
 
 class TerminalApp(App[Result]):
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+c", "quit", "Quit", show=False)]
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+c", "quit", "Quit", show=False, priority=True)]
 
     def __init__(self, use_ascii: bool) -> None:
         super().__init__(ansi_color=True)

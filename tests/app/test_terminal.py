@@ -1,0 +1,141 @@
+"""The real process on a terminal: what it sends, and how it leaves."""
+
+import re
+import shutil
+import signal
+from contextlib import ExitStack
+
+import pytest
+
+from tests.support.needs import BUNDLED
+from tests.support.terminal import LTTUI, Terminal
+
+TOUR = BUNDLED / "tour"
+FINDING = "frontend was blocked for 46.3 ms"
+
+
+@pytest.fixture
+def start():
+    with ExitStack() as stack:
+        yield lambda *arguments, **options: stack.enter_context(Terminal([*LTTUI, *arguments], **options))
+
+
+def cost(terminal, key):
+    before = len(terminal.output)
+    terminal.type(key).wait_until(lambda: len(terminal.output) > before).bytes_until_quiet(0.3)
+    return len(terminal.output) - before
+
+
+def test_a_large_screen_costs_little_to_keep_up(start):
+    terminal = start(TOUR, size=(200, 50)).wait_for(FINDING).type("2").wait_for("CPU 0 at")
+    terminal.bytes_until_quiet(1)
+    assert max(cost(terminal, key) for key in "LLLllh..,") <= 8000
+    assert max(cost(terminal, key) for key in "wwwwwsd") <= 60_000
+    assert terminal.bytes_until_quiet(1.5) == 0
+    cost(terminal, "g")
+    assert terminal.type("\x1b[O\x1b[I").bytes_until_quiet(1.5) == 0  # at a prompt, as the window loses and gains focus
+
+
+@pytest.mark.parametrize("keys", ["q", "\x03", "\x11", ":\x03"], ids=["q", "ctrl+c", "ctrl+q", "in the palette"])
+def test_quitting_restores_the_terminal(start, keys):
+    terminal = start(TOUR).wait_for(FINDING)
+    assert not terminal.is_restored
+    for key in keys:
+        cost(terminal, key)
+    assert terminal.status == 0 and terminal.is_restored
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT])
+def test_a_signal_restores_the_terminal(start, number):
+    terminal = start(TOUR).wait_for(FINDING)
+    terminal.process.send_signal(number)
+    assert terminal.status == 128 + number and terminal.is_restored
+
+
+@pytest.mark.parametrize("is_controlling", [True, False], ids=["with SIGHUP", "as under sudo"])
+def test_a_hang_up_ends_the_process(start, is_controlling):
+    terminal = start(TOUR, is_controlling=is_controlling).wait_for(FINDING)
+    terminal.hang_up()
+    assert terminal.status == 128 + signal.SIGHUP
+
+
+def test_a_bad_trace_leaves_its_error_on_the_screen(start, tmp_path):
+    terminal = start(tmp_path)
+    assert terminal.status == 2 and terminal.is_restored and b"holds no CTF trace" in terminal.output
+
+
+def test_a_trace_that_vanishes_ends_the_app_with_an_error(start, tmp_path):
+    terminal = start(shutil.copytree(TOUR, tmp_path / "trace")).wait_for(FINDING)
+    shutil.rmtree(tmp_path / "trace")
+    assert terminal.type("5").status == 2 and terminal.is_restored and b"no such file" in terminal.output
+
+
+def test_a_resize_redraws(start):
+    terminal = start(TOUR).wait_for(FINDING)
+    terminal.resize(160, 40)
+    assert terminal.wait_for("next cause").wait_until(lambda: "q quit" in terminal.text.splitlines()[-1])
+
+
+def styles(terminal):
+    return {int(code) for codes in re.findall(rb"\x1b\[([\d;]+)m", terminal.output) for code in codes.split(b";")}
+
+
+@pytest.mark.parametrize(
+    ("environment", "has_colour"), [({}, True), ({"TERM": "linux"}, True), ({"NO_COLOR": "1"}, False)]
+)
+def test_only_the_terminal_s_own_sixteen_colours_are_used(start, environment, has_colour):
+    terminal = start(TOUR, **environment).wait_for(FINDING).type("j\r").wait_for("waits 34.3 ms")
+    assert not styles(terminal) & {38, 48}
+    assert bool(styles(terminal) & {*range(30, 38), *range(40, 48)}) == has_colour
+
+
+@pytest.mark.parametrize(("option", "environment"), [(["--ascii"], {}), ([], {"PYTHONIOENCODING": "latin-1"})])
+def test_ascii_is_asked_for_or_chosen_by_the_encoding(start, option, environment):
+    terminal = start(TOUR, *option, **environment).wait_for(FINDING).type("2").wait_for("CPU 0 at")
+    assert terminal.output.isascii() and "???" not in terminal.text.splitlines()[2]
+
+
+def test_a_dumb_terminal_gets_the_triage_as_text(start):
+    terminal = start(TOUR, TERM="dumb")
+    assert terminal.status == 0 and FINDING.encode() in terminal.output and b"\x1b" not in terminal.output
+
+
+def test_no_name_sends_an_escape(start, recorded):
+    hostile = [name.encode().decode("unicode_escape") for name in recorded("odd-names").facts.names if "\\x1b" in name]
+    terminal = start(BUNDLED / "odd-names", size=(200, 50)).wait_for("Delays")
+    for key, text in ("2", "CPU 0 at"), ("4", "\\x1b"), ("5", "fields"), ("/comm=a[/]b\r", " comm=a[/]b tid=273"):
+        terminal.type(key).wait_for(text)
+    assert hostile and [name for name in hostile if name.encode() in terminal.output] == []
+
+
+def test_copying_sends_osc_52(start):
+    assert b"\x1b]52;c;" in start(TOUR).wait_for(FINDING).type("y").wait_for("copied").output
+
+
+def test_a_folder_of_traces_gets_a_list_to_choose_from(start, tmp_path):
+    for name in ("quiet", "tour"):
+        (tmp_path / name).symlink_to(BUNDLED / name)
+    terminal = start(tmp_path).wait_for("2 kernel traces").type("j\r").wait_for(FINDING)
+    assert terminal.type("q").status == 0 and terminal.is_restored
+
+
+SLOW_INDEXING = """
+import sys, time
+from analyses.cancel import checkpoint
+from analyses.index.store import IndexWriter
+from tui.main import main
+
+def never_finish(*_):
+    while True:
+        checkpoint()
+        time.sleep(0.01)
+
+IndexWriter.finish = never_finish
+main()
+"""
+
+
+def test_quitting_while_indexing_leaves_no_draft(tmp_path):
+    with Terminal([LTTUI[0], "-c", SLOW_INDEXING, TOUR, "--cache-dir", tmp_path]) as terminal:
+        terminal.wait_for("indexing").wait_until(lambda: any(tmp_path.iterdir()))
+        assert terminal.type("q").status == 0 and terminal.is_restored and not any(tmp_path.iterdir())

@@ -1,0 +1,75 @@
+"""Times the app on a terminal: `python -m tests.benchmarks.app TRACE...`. Ratios are to the first trace."""
+
+import sys
+import tempfile
+import time
+from collections import defaultdict
+from pathlib import Path
+from statistics import median, quantiles
+
+from tests.support.terminal import LTTUI, Terminal
+
+SIZE = (200, 50)
+STARTS = 5
+ZOOM_LEVELS = 10  # three presses apart
+KEYS = {"pan": "dddaaa", "zoom": "wswwss", "step": "..,.ll", "pane": "134252"}
+FRAME_GAP_S = 0.03  # output after a longer silence is another frame
+UNFINISHED = ("working…", "searching…", "indexing")
+
+
+def start_and_quit(trace):
+    """Seconds until a timeline or a finding is drawn, with an empty cache; and from `q` until the process has ended."""
+    with tempfile.TemporaryDirectory() as cache, Terminal([*LTTUI, trace, "--cache-dir", cache], SIZE) as terminal:
+        terminal.wait_until(lambda: b"CPU 0" in terminal.output or b"largest cause" in terminal.output)
+        drawn, pressed = terminal.last_byte_at - terminal.started_at, time.perf_counter()
+        assert terminal.type("q").status == 0
+        return drawn, time.perf_counter() - pressed
+
+
+def settle(terminal):
+    terminal.wait_until(
+        lambda: not terminal.read(FRAME_GAP_S) and not any(word in terminal.text for word in UNFINISHED)
+    )
+
+
+def press(terminal, key):
+    """Seconds until the frame that answers a key has arrived, and until no query is left. None if it changed nothing."""
+    terminal.bytes_until_quiet(0)
+    pressed = time.perf_counter()
+    if not terminal.type(key).read(1):
+        return None
+    terminal.bytes_until_quiet(0.002)
+    frame = terminal.last_byte_at - pressed
+    settle(terminal)
+    return frame, terminal.last_byte_at - pressed
+
+
+def key_times(trace):
+    """By kind of key, at zooms from the whole trace down to nanoseconds, around its middle."""
+    times = defaultdict(list)
+    with Terminal([*LTTUI, trace], SIZE) as terminal:
+        terminal.wait_for("largest cause").type("2" + "L" * 8).wait_for("CPU 0 at").bytes_until_quiet(1)
+        for _ in range(ZOOM_LEVELS):
+            for kind, keys in KEYS.items():
+                times[kind] += filter(None, (press(terminal, key) for key in keys))
+            times["zoom"] += filter(None, (press(terminal, key) for key in "www"))
+    return times
+
+
+def figures(trace):
+    drawn, ended = zip(*(start_and_quit(trace) for _ in range(STARTS)), strict=True)
+    found = {"First screen, empty cache": median(drawn), "Quitting then": median(ended)}
+    times = key_times(trace)
+    for kind, pairs in times.items():
+        found[f"Key to frame: {kind}"] = quantiles([frame for frame, _ in pairs], n=20)[-1]
+    found["Until the pane's tables are filled"] = quantiles([filled for _, filled in times["pane"]], n=20)[-1]
+    return found
+
+
+if __name__ == "__main__":
+    traces = [*map(Path, sys.argv[1:])]
+    columns = [figures(trace) for trace in traces]
+    print("| In the app |", " | ".join(trace.name for trace in traces), "|\n|---|" + "--:|" * len(traces))
+    for label, first in columns[0].items():
+        others = (f"{found[label] * 1000:,.0f} ms ({found[label] / first:.1f}x)" for found in columns[1:])
+        print(f"| {label} |", " | ".join([f"{first * 1000:,.0f} ms", *others]), "|")
