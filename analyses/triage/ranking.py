@@ -175,4 +175,4 @@ class _Ranking:
     def _add(self, delay: Delay, habit: str | None) -> None:
         wait = delay.wait
         victim = ThreadId.UNKNOWN if self._foreground[wait.thread] else wait.thread
-        self._groups.add(delay, habit or self._background.reason(victim, wait.blocked))
+        self._groups.add(delay, self._background.reason(victim, wait.blocked) or habit)

@@ -46,8 +46,10 @@ def label(delay: Delay, culprit: Culprit) -> str:
     cause = delay.cause(culprit)
     if culprit.kind in INTERRUPT_KINDS:
         return delay.trace.line_label(culprit.subject)
+    is_twin = cause.tid is not None and culprit != delay.main and cause.name == delay.cause(delay.main).name
+    thread = f"{cause.name} ({cause.tid})" if is_twin and culprit.subject != delay.main.subject else cause.name
     return {
-        CauseKind.THREAD: f"{cause.name} {'working' if culprit.detail is Role.WORKED else 'on the CPU'}",
+        CauseKind.THREAD: f"{thread} {'working' if culprit.detail is Role.WORKED else 'on the CPU'}",
         CauseKind.IRQS_OFF: f"IRQs likely off in {cause.name}",
         CauseKind.THROTTLED: "likely throttled",
         CauseKind.IDLE: f"{cause.name} idle",

@@ -30,6 +30,12 @@ def test_a_wait_is_shared_between_the_thread_on_the_cpu_and_its_interrupts(scene
     assert wording.sentence(delay) == "victim ran 20.0 ms late: hog held CPU 0 for 17.0 ms (85%)"
 
 
+def test_a_second_culprit_of_the_same_name_is_told_apart(scene):
+    scene.cpus[0].switch(0, "pool").wake(10, "victim").switch(25, "pool#2").switch(30, "victim")
+    delay = explained(scene, "victim", 20)
+    assert [wording.label(delay, culprit) for culprit in delay.culprits] == ["pool on the CPU", "pool (102) on the CPU"]
+
+
 def test_the_thread_that_an_interrupt_lands_on_is_not_blamed(scene):
     scene.cpus[0].switch(0, "bystander").enter(10, HARD, 9).wake(11, "victim").leave(31, HARD, 9).preempt(31, "victim")
     assert causes(explained(scene, "victim", 20)) == [("hard", "eth0", 20)]

@@ -33,7 +33,7 @@ def settle(terminal):
 
 
 def press(terminal, key):
-    """Seconds until the frame that answers a key has arrived, and until no query is left. None if it changed nothing."""
+    """Seconds until the frame that answers a key has arrived, and until no query is left; None if none comes."""
     terminal.bytes_until_quiet(0)
     pressed = time.perf_counter()
     if not terminal.type(key).read(1):
