@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 TOOLS := build/tools
 PACKAGE := $(shell find analyses -name '*.py' -o -name '*.pxd')
 
-.PHONY: build demo test lint bench fuzz wheel bundle clean
+.PHONY: build demo test lint bench fuzz screenshot wheel check-install bundle clean
 
 build: $(VENV)/.compiled
 
@@ -30,12 +30,20 @@ fuzz: $(VENV)/.installed
 bench: build
 	@$(BIN)/python -m tests.benchmarks $(ARGS)
 
+screenshot: build
+	$(BIN)/python -m tests.app.screenshot docs/triage.svg traces/tour 110x28 down
+	$(BIN)/python -m tests.app.screenshot docs/timeline.svg traces/tour 110x24 down enter
+
 # The wheel is built from the sdist, which shows that the sdist is whole.
 wheel: $(TOOLS)/.installed
 	rm -rf build/package dist/lttui-*
 	$(TOOLS)/bin/python -m build --quiet --outdir build/package
 	PATH="$(abspath $(TOOLS))/bin:$$PATH" auditwheel repair --wheel-dir dist build/package/*.whl
 	cp build/package/*.tar.gz dist/
+
+CHECK_PYTHONS ?= python3.11 python3.12 python3.13 python3.14
+check-install: wheel
+	tests/shipping/check-install dist/lttui-*.whl $(CHECK_PYTHONS)
 
 # NumPy has a wheel for each Python, and the bundle holds one for each that the server may have.
 BUNDLE_PYTHONS ?= 311 312 313 314

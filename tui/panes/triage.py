@@ -32,7 +32,7 @@ _BAR_CELLS = 16
 _COLUMNS = [
     columns.Column("place", "#", lambda place: str(place or "x")),
     columns.length("duration_ns", "delay"),
-    columns.Column("size", "", lambda size: "▇" * math.ceil(size * _BAR_CELLS), is_text=True, rank=5),
+    columns.Column("size", "", lambda size: "━" * math.ceil(size * _BAR_CELLS), is_text=True, rank=5),
     columns.text("victim", "thread"),
     columns.Column("tid", "tid", rank=3),
     columns.text("cause", "largest cause"),
