@@ -46,12 +46,12 @@ check-install: wheel
 	tests/shipping/check-install dist/lttui-*.whl $(CHECK_PYTHONS)
 
 # NumPy has a wheel for each Python, and the bundle holds one for each that the server may have.
-BUNDLE_PYTHONS ?= 311 312 313 314
+BUNDLE_PYTHONS ?= 3.11 3.12 3.13 3.14
 BUNDLE_EXTRAS ?=
 bundle: wheel
 	$(TOOLS)/bin/pex "$$(echo dist/lttui-*.whl)$(BUNDLE_EXTRAS)" --console-script lttui --output-file dist/lttui \
-		--venv --sh-boot --use-pip-config \
-		$(foreach version,$(BUNDLE_PYTHONS),--platform manylinux_2_28_$$(uname -m)-cp-$(version)-cp$(version))
+		--venv --sh-boot --use-pip-config --pip-version latest-compatible \
+		$(foreach version,$(BUNDLE_PYTHONS),--complete-platform "$$($(TOOLS)/bin/python scripts/describe_python.py $(version))")
 
 clean:
 	rm -rf $(VENV) build dist *.egg-info
