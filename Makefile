@@ -50,7 +50,7 @@ BUNDLE_PYTHONS ?= 3.11 3.12 3.13 3.14
 BUNDLE_EXTRAS ?=
 bundle: wheel
 	$(TOOLS)/bin/pex "$$(echo dist/lttui-*.whl)$(BUNDLE_EXTRAS)" --console-script lttui --output-file dist/lttui \
-		--venv --sh-boot --use-pip-config --pip-version latest-compatible \
+		--venv --sh-boot --use-pip-config --resolver-version pip-2020-resolver \
 		$(foreach version,$(BUNDLE_PYTHONS),--complete-platform "$$($(TOOLS)/bin/python scripts/describe_python.py $(version))")
 
 clean:
