@@ -21,6 +21,7 @@ from analyses.kernel.tracker import Tracker
 from analyses.source import FOR_EVER, Loss, LossReason, Piece, Source, Stream, StreamLog
 
 _FIRST_SNAPSHOT_S = 0.05
+_RECORDS_PER_CHORES = 16384  # with many streams, a feed can be a few records long
 _SHOWN_WARNINGS = 20
 
 
@@ -41,9 +42,13 @@ def build_index(
         storing: Job[None] = Job(None, lambda: None)
         started = time.monotonic()
         snapshot_due = started + _FIRST_SNAPSHOT_S
-        for batch in merged(streams, pool):
+        chores_due = 0
+        for merger in merged(streams, pool):
             build.mark_softirq_threads()
-            build.tracker.feed(batch)
+            build.tracker.feed(merger)
+            if merger.count < chores_due:
+                continue
+            chores_due = merger.count + _RECORDS_PER_CHORES
             if spans := take_spans(build.tracker):
                 storing.result()
                 storing = Job(pool, partial(writer.add, spans))

@@ -11,7 +11,6 @@ from analyses.native.arrays import Ints
 from analyses.source import Stream, StreamLog
 
 T = TypeVar("T")
-_MERGED_RECORDS = 32768  # a batch costs some Python in every stage, which outweighs a colder cache
 
 
 class Job(Generic[T]):
@@ -46,9 +45,9 @@ def with_running_threads(stream: Stream, log: StreamLog) -> Iterator[Ints]:
         yield batch
 
 
-def merged(streams: list[Iterator[Ints]], pool: ThreadPoolExecutor | None) -> Iterator[Ints]:
-    """Each batch is valid until the next one is asked for."""
-    merger = Merger(len(streams), _MERGED_RECORDS)
+def merged(streams: list[Iterator[Ints]], pool: ThreadPoolExecutor | None) -> Iterator[Merger]:
+    """Yields one merger, for the caller to take records from, again and again until it has none left."""
+    merger = Merger(len(streams))
 
     def read_ahead(number: int) -> Job[Ints | None]:
         return Job(pool, lambda: next(streams[number], None))
@@ -56,6 +55,7 @@ def merged(streams: list[Iterator[Ints]], pool: ThreadPoolExecutor | None) -> It
     def refill(number: int) -> None:
         checkpoint()
         batch = jobs[number].result()
+        merger.exhausted = -1
         if batch is not None:
             jobs[number] = read_ahead(number)
             merger.supply(number, batch)
@@ -63,10 +63,7 @@ def merged(streams: list[Iterator[Ints]], pool: ThreadPoolExecutor | None) -> It
     jobs = [read_ahead(number) for number in range(len(streams))]
     for number in range(len(streams)):
         refill(number)
-    while True:
-        while (exhausted := merger.run()) >= 0:
-            refill(exhausted)
-        if not merger.merged.count:
-            return
-        yield merger.merged.view()
-        merger.merged.count = 0
+    while merger.has_records():
+        yield merger
+        if merger.exhausted >= 0:
+            refill(merger.exhausted)

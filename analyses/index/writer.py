@@ -5,7 +5,7 @@ from cython.cimports.analyses.index.blocks import checksum, pack, state_times
 from cython.cimports.analyses.index.format import Entry, Span, Summary
 from cython.cimports.analyses.kernel.pages import Pages, page_at, rows_of
 from cython.cimports.analyses.kernel.state import Page
-from cython.cimports.analyses.native.rows import Rows
+from cython.cimports.analyses.native.rows import Rows, prefetch
 from cython.cimports.libc.string import memset
 
 from analyses.index.format import ENTRY_WIDTH
@@ -20,6 +20,8 @@ def summarise(rows: cython.p_longlong, width: int, entry: Entry) -> None:
     longest = owner = lead = cython.cast(cython.longlong, 0)
     for index in range(entry.count):
         span = cython.cast(cython.pointer[Span], rows + index * width)
+        prefetch(rows + index * width + 256)
+        prefetch(rows + index * width + 264)
         length = span.end - span.begin
         begin, end, longest = min(begin, span.begin), max(end, span.end), max(longest, length)
         times[span.state] += length

@@ -1,12 +1,15 @@
 cimport cython
+from analyses.kernel.records cimport Record
 from analyses.native.rows cimport Rows
 
 @cython.final
 cdef class Merger:
     cdef list batches
     cdef Rows tree, cursors
-    cdef readonly Rows merged
-    cdef long long leaves
+    cdef long long leaves, width
+    cdef readonly long long count
+    cdef public long long exhausted
 
+    cpdef bint has_records(self) noexcept nogil
+    cdef Record* take(self) noexcept nogil
     cdef void replay(self, long long stream, long long time) noexcept nogil
-    cdef long long copy(self) noexcept nogil

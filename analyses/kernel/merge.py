@@ -2,9 +2,8 @@
 
 import cython
 import numpy as np
-from cython.cimports.analyses.kernel.records import Switch, Time
-from cython.cimports.analyses.native.rows import Rows
-from cython.cimports.libc.string import memcpy
+from cython.cimports.analyses.kernel.records import Record, Time
+from cython.cimports.analyses.native.rows import Rows, prefetch
 
 from analyses.kernel.records import RECORD_WIDTH
 from analyses.native.arrays import Ints
@@ -13,13 +12,15 @@ from analyses.native.arrays import Ints
 class Merger:
     """A tournament. Which stream comes next is unpredictable, so the matches are decided without branches."""
 
-    def __init__(self, streams: int, capacity: int) -> None:
+    def __init__(self, streams: int) -> None:
         self.batches: list[Rows | None] = [None] * streams
         self.leaves = 1 << (streams - 1).bit_length()
         self.tree = Rows(2, 1)  # per node, from 1: the earliest time below it, and whose it is
         self.tree.load(np.full((2 * self.leaves, 2), Time.NEVER, np.int64))
         self.cursors = Rows(2, streams)  # addresses of the next record and of the batch's end
-        self.merged = Rows(RECORD_WIDTH, capacity)
+        self.width = RECORD_WIDTH
+        self.count = 0  # of the records handed out
+        self.exhausted = -1  # the stream whose batch has just run out, until the caller has seen to it
 
     def supply(self, stream: int, batch: Ints) -> None:
         """Give a stream that has no records left its next batch."""
@@ -33,11 +34,24 @@ class Merger:
         cursor[1] = cython.cast(cython.size_t, rows.at(rows.count))
         self.replay(stream, min(rows.data[0], Time.NEVER - 1))
 
-    def run(self) -> int:
-        """Add to `merged` until it is full or all is merged (-1), or a stream runs out (its number)."""
-        with cython.nogil:
-            stream = self.copy()
-        return stream  # noqa: RET504 (a Python object cannot be returned without the GIL)
+    def has_records(self) -> bool:
+        return self.tree.data[2] != Time.NEVER
+
+    def take(self) -> Record:
+        """The earliest record, where it lies in its batch. Call this only if there is one, and none is `exhausted`."""
+        stream = self.tree.data[3]
+        cursor = self.cursors.data + 2 * stream
+        record = cython.cast(cython.p_longlong, cython.cast(cython.size_t, cursor[0]))
+        prefetch(record + 8 * self.width)
+        prefetch(record + 8 * self.width + 8)
+        cursor[0] += 8 * self.width
+        self.count += 1
+        if cursor[0] == cursor[1]:
+            self.exhausted = stream
+            self.replay(stream, Time.NEVER)
+        else:
+            self.replay(stream, min(record[self.width], Time.NEVER - 1))
+        return cython.cast(cython.pointer[Record], record)
 
     def replay(self, stream: int, time: int) -> None:
         """Play a stream's matches again, now that its next record is at `time`."""
@@ -50,18 +64,3 @@ class Merger:
             loses = -cython.cast(cython.longlong, (rival[0] < time) | (rival[0] == time) & node)
             time, stream = min(time, rival[0]), stream ^ (stream ^ rival[1]) & loses
             node >>= 1
-
-    def copy(self) -> int:
-        winner, width = self.tree.data + 2, self.merged.width
-        while self.merged.count < self.merged.capacity and winner[0] != Time.NEVER:
-            stream = winner[1]
-            cursor = self.cursors.data + 2 * stream
-            record = cython.cast(cython.p_longlong, cython.cast(cython.size_t, cursor[0]))
-            memcpy(self.merged.data + self.merged.count * width, record, cython.sizeof(Switch))  # the widest record
-            self.merged.count += 1
-            cursor[0] += 8 * width
-            if cursor[0] == cursor[1]:
-                self.replay(stream, Time.NEVER)
-                return stream
-            self.replay(stream, min(record[width], Time.NEVER - 1))
-        return -1

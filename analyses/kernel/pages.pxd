@@ -1,5 +1,5 @@
 cimport cython
-from analyses.kernel.state cimport Page
+from analyses.kernel.state cimport Page, Tail
 from analyses.native.rows cimport Rows
 
 cdef Page* page_at(long long address) noexcept nogil
@@ -12,6 +12,8 @@ cdef class Pages:
     cdef readonly long long finished_bytes
     cdef bint failed
 
+    cdef Tail* tail(self, long long track) noexcept nogil
+    @cython.locals(has_room=bint)
     cdef long long* add(self, long long track) noexcept nogil
-    cdef Page* make_room(self, long long track) noexcept nogil
-    cdef void finish(self, long long track) noexcept nogil
+    cdef bint make_room(self, long long track) noexcept nogil
+    cdef void finish(self, Tail* tail) noexcept nogil

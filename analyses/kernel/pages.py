@@ -1,10 +1,10 @@
 """Collects a table's spans by track. The trackers write each span once, into the page that becomes its block."""
 
 import cython
-from cython.cimports.analyses.kernel.state import Page, Paging
-from cython.cimports.analyses.native.rows import Rows
+from cython.cimports.analyses.kernel.state import Page, Paging, Tail
+from cython.cimports.analyses.native.rows import Rows, prefetch
 from cython.cimports.libc.stdlib import free, realloc
-from cython.cimports.libc.string import memcpy
+from cython.cimports.libc.string import memcpy, memset
 
 from analyses.kernel import state
 from analyses.native.arrays import Ints
@@ -25,8 +25,8 @@ def rows_of(page: Page) -> cython.p_longlong:
 class Pages:
     def __init__(self, width: int) -> None:
         self.width = width
-        self.spare = Rows(state.Page.width + width, 1)  # takes the spans that there is no memory for
-        self.tails = Rows(1)  # per track: the address of its unfinished page, or 0
+        self.spare = Rows(width, 1)  # takes the spans that there is no memory for
+        self.tails = Rows(state.Tail.width)  # per track
         self.finished = Rows(1)
         self.unfinished_bytes = self.finished_bytes = 0
         self.failed = False
@@ -34,7 +34,7 @@ class Pages:
     def __dealloc__(self) -> None:
         if self.finished is not None:
             for index in range(self.tails.count):
-                free(page_at(self.tails.data[index]))
+                free(page_at(self.tail(index).page))
             for index in range(self.finished.count):
                 free(page_at(self.finished.data[index]))
 
@@ -48,8 +48,8 @@ class Pages:
         """Hand over the full pages; also the others, if asked to or if they take too much memory."""
         if everything or self.unfinished_bytes > _UNFINISHED_BYTES:
             for track in range(self.tails.count):
-                if self.tails.data[track]:
-                    self.finish(track)
+                if self.tail(track).page:
+                    self.finish(self.tail(track))
         if self.failed or self.tails.overflowed or self.finished.overflowed:
             raise MemoryError
         taken = Pages(self.width)
@@ -61,38 +61,43 @@ class Pages:
         """Whether `take` would hand over at least this much."""
         return self.finished_bytes >= least_bytes or self.unfinished_bytes > _UNFINISHED_BYTES
 
+    def tail(self, track: int) -> Tail:
+        return cython.cast(cython.pointer[Tail], self.tails.data) + track
+
     def add(self, track: int) -> cython.p_longlong:
         """A new span for the caller to fill."""
-        page = page_at(self.tails.data[track] if 0 <= track < self.tails.count else 0)
-        if not page or page.count == page.capacity:
-            page = self.make_room(track)
-        page.count += 1
-        return rows_of(page) + (page.count - 1) * self.width
+        has_room = 0 <= track < self.tails.count and self.tail(track).count < self.tail(track).capacity
+        if not has_room and not self.make_room(track):
+            self.failed = True  # code without the GIL cannot raise, so `take` does it later
+            return self.spare.data
+        tail = self.tail(track)
+        span = rows_of(page_at(tail.page)) + tail.count * self.width
+        tail.count += 1
+        prefetch(span + 2 * self.width)  # there are too many tracks for the CPU to see where each is going
+        prefetch(span + 2 * self.width + 8)
+        return span
 
-    def make_room(self, track: int) -> Page:
+    def make_room(self, track: int) -> bool:
         """A track's first page starts small, since most threads have few spans."""
         while self.tails.count <= track and not self.tails.overflowed:
-            self.tails.add()[0] = 0
-        if 0 <= track < self.tails.count:
-            page = page_at(self.tails.data[track])
-            count = page.count if page else 0
-            capacity = min(max(4 * count, 2), Paging.ROWS)
-            if count == Paging.ROWS:
-                self.finish(track)
-                page, count = page_at(0), 0
-            page = cython.cast(cython.pointer[Page], realloc(page, cython.sizeof(Page) + 8 * self.width * capacity))
-            if page:
-                page.count, page.capacity = count, capacity
-                self.unfinished_bytes += 8 * self.width * (capacity - count)
-                self.tails.data[track] = cython.cast(cython.size_t, page)
-                return page
-        self.failed = True  # code without the GIL cannot raise, so `take` does it later
-        self.spare.data[0] = 0
-        return cython.cast(cython.pointer[Page], self.spare.data)
+            memset(self.tails.add(), 0, cython.sizeof(Tail))
+        if not 0 <= track < self.tails.count:
+            return False
+        tail = self.tail(track)
+        capacity = min(max(4 * tail.count, 2), Paging.ROWS)
+        if tail.count == Paging.ROWS:
+            self.finish(tail)
+        page = realloc(page_at(tail.page), cython.sizeof(Page) + 8 * self.width * capacity)
+        if not page:
+            return False
+        self.unfinished_bytes += 8 * self.width * (capacity - tail.capacity)
+        tail.page, tail.capacity = cython.cast(cython.size_t, page), capacity
+        return True
 
-    def finish(self, track: int) -> None:
-        size = 8 * self.width * page_at(self.tails.data[track]).capacity
+    def finish(self, tail: Tail) -> None:
+        size = 8 * self.width * tail.capacity
         self.unfinished_bytes -= size
         self.finished_bytes += size
-        self.finished.add()[0] = self.tails.data[track]
-        self.tails.data[track] = 0
+        page_at(tail.page).count = tail.count
+        self.finished.add()[0] = tail.page
+        tail.page = tail.count = tail.capacity = 0

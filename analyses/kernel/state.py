@@ -117,8 +117,15 @@ class Softirq(IntEnum):
 
 
 class Page(Struct):
-    """Some spans of one track, on their way to the index. It is followed by room for `capacity` of them."""
+    """Some spans of one track, on their way to the index. It is followed by room for them."""
 
+    count: int  # set when it is finished
+
+
+class Tail(Struct):
+    """A track's unfinished page. The count is kept here, since the start of the page has left the CPU's cache."""
+
+    page: int  # its address, or 0
     count: int
     capacity: int
 

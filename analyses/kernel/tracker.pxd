@@ -2,6 +2,7 @@ cimport cython
 from analyses.kernel.cpus cimport Cpus
 from analyses.kernel.interrupts cimport Interrupts
 from analyses.kernel.machine cimport Machine
+from analyses.kernel.merge cimport Merger
 from analyses.kernel.records cimport Birth, Interrupt, Named, Record, Switch, Task
 from analyses.kernel.scheduler cimport Scheduler
 from analyses.kernel.state cimport Cpu, Thread, Waker
@@ -17,11 +18,13 @@ cdef class Tracker:
     cdef readonly Cpus cpus
     cdef readonly Rows syscalls, disks
     cdef Timers timers
-    cdef Rows batch, statuses, waker
+    cdef Rows statuses, waker
     cdef IntMap syscall_indexes
     cdef long long origin, mode_after_syscall
     cdef bint has_forks, has_waking, has_interrupts, has_all_interrupts, has_switched, is_lttng
 
+    @cython.locals(most=cython.longlong)
+    cpdef feed(self, Merger merger)
     cdef void dispatch(self, Record* record) noexcept nogil
     cdef Thread* living(self, long long tid, long long name) noexcept nogil
     @cython.locals(is_listed=bint)

@@ -1,9 +1,10 @@
-"""Takes batches of records in time order, and hands each record to the trackers that it concerns."""
+"""Takes records in time order, and hands each record to the trackers that it concerns."""
 
 import cython
 from cython.cimports.analyses.kernel.cpus import Cpus
 from cython.cimports.analyses.kernel.interrupts import Interrupts
 from cython.cimports.analyses.kernel.machine import Machine
+from cython.cimports.analyses.kernel.merge import Merger
 from cython.cimports.analyses.kernel.records import (
     Birth,
     DumpStatus,
@@ -24,10 +25,11 @@ from cython.cimports.analyses.limits import Limit
 from cython.cimports.analyses.native.intmap import IntMap
 from cython.cimports.analyses.native.rows import Rows
 
-from analyses.kernel import records, state
+from analyses.kernel import state
 from analyses.kernel.recording import Family, Recording
 from analyses.kernel.task_states import status_table
-from analyses.native.arrays import Ints
+
+_RECORDS_AT_ONCE = 32768
 
 
 class Tracker:
@@ -39,7 +41,6 @@ class Tracker:
         self.scheduler = Scheduler(self.machine)
         self.timers = Timers(self.machine, origin, recording.is_monotonic)
         self.cpus = Cpus(self.machine, self.interrupts, self.scheduler)
-        self.batch = Rows(records.RECORD_WIDTH)
         self.waker = Rows(state.Waker.width)
         self.disks = Rows(state.Label.width)
         self.syscalls = Rows(state.Label.width)
@@ -56,13 +57,15 @@ class Tracker:
         # With only some syscalls recorded, the time between two of them may be spent in others.
         self.mode_after_syscall = Mode.USER if recording.has(Family.SYSCALLS) else Mode.UNKNOWN
 
-    def feed(self, batch: Ints) -> None:
-        self.batch.load(batch)
-        self.machine.threads.reserve(2 * len(batch))  # a switch can name two new threads
-        self.scheduler.stalls.reserve(self.machine.threads.count, 2 * len(batch))
+    def feed(self, merger: Merger) -> None:
+        """Take some of its records: at most until one of its streams needs another batch."""
+        most = _RECORDS_AT_ONCE
+        self.machine.threads.reserve(2 * most)  # a switch can name two new threads
+        self.scheduler.stalls.reserve(self.machine.threads.count, 2 * most)
         with cython.nogil:
-            for index in range(self.batch.count):
-                self.dispatch(cython.cast(cython.pointer[Record], self.batch.data + index * self.batch.width))
+            while most and merger.exhausted < 0 and merger.has_records():
+                self.dispatch(merger.take())
+                most -= 1
 
     def dispatch(self, record: Record) -> None:
         if not 0 <= record.cpu < Limit.CPUS:

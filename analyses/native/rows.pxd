@@ -1,5 +1,8 @@
 cimport cython
 
+cdef extern from *:
+    void prefetch "__builtin_prefetch"(const void* address) noexcept nogil  # a hint: any address will do
+
 @cython.final
 cdef class Rows:
     cdef object array

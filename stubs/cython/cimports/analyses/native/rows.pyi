@@ -1,1 +1,3 @@
 from analyses.native.rows import *  # noqa: F403
+
+def prefetch(address: object) -> None: ...

@@ -1,0 +1,1 @@
+from analyses.kernel.merge import *  # noqa: F403
