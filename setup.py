@@ -60,7 +60,7 @@ extensions = [
         [str(types.with_suffix(".py"))],
         py_limited_api=True,
         define_macros=[("Py_LIMITED_API", "0x030B0000")],
-        extra_compile_args=["-g0", "-fwrapv", "-fno-strict-aliasing", "-Wno-unused-const-variable"],
+        extra_compile_args=["-g0", "-fwrapv", "-funroll-loops", "-fno-strict-aliasing", "-Wno-unused-const-variable"],
     )
     for types in sorted(Path("analyses").rglob("*.pxd"))
 ]

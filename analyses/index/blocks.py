@@ -25,9 +25,12 @@ def pack(rows: cython.p_longlong, count: int, width: int, out: cython.p_uchar) -
     for column in range(1, width):
         values = rows + column
         low = high = values[0]
+        spread = cython.cast(cython.ulonglong, 0)
         for index in range(count):
-            low, high = min(low, values[index * width]), max(high, values[index * width])
-        bits, spread = 0, cython.cast(cython.ulonglong, high - low)
+            if cython.cast(cython.ulonglong, values[index * width] - low) > spread:  # seldom, after the first few
+                low, high = min(low, values[index * width]), max(high, values[index * width])
+                spread = high - low
+        bits = 0
         while bits < 64 and spread >> bits:
             bits += 1
         store(out + size, low)

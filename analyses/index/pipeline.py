@@ -63,7 +63,7 @@ def merged(streams: list[Iterator[Ints]], pool: ThreadPoolExecutor | None) -> It
     jobs = [read_ahead(number) for number in range(len(streams))]
     for number in range(len(streams)):
         refill(number)
-    while merger.has_records():
+    while merger.has_records:
         yield merger
         if merger.exhausted >= 0:
             refill(merger.exhausted)

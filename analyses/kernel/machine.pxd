@@ -12,13 +12,23 @@ cdef class Machine:
     cdef readonly long long now
     cdef long long blind_cpus, blind_since, blind_until, lost_until
 
-    cdef Cpu* cpu(self, long long number) noexcept nogil
     cdef bint follows(self, long long number) noexcept nogil
-    cdef bint doubts(self, long long since) noexcept nogil
     cdef long long sure_until(self, long long since) noexcept nogil
     cdef void report(self, long long cpu, long long anomaly, long long number) noexcept nogil
-    cdef Thread* thread(self, long long identity) noexcept nogil
-    cdef Thread* holder(self, long long tid) noexcept nogil
     cdef Thread* create(self, long long tid, long long born) noexcept nogil
     cdef void assign(self, Thread* thread, long long tid) noexcept nogil
     cdef void rename(self, Thread* thread, long long name) noexcept nogil
+
+    cdef inline Cpu* cpu(self, long long number) noexcept nogil:
+        return <Cpu*>self.cpus.data + number
+
+    cdef inline Thread* thread(self, long long identity) noexcept nogil:
+        return <Thread*>self.threads.data + identity
+
+    cdef inline Thread* holder(self, long long tid) noexcept nogil:
+        """The latest thread to have this tid, or the unknown thread."""
+        return self.thread(self.by_tid.get(tid))
+
+    cdef inline bint doubts(self, long long since) noexcept nogil:
+        """Whether events may be missing, on any CPU, between `since` and now."""
+        return self.blind_cpus > 0 or self.blind_until > since or self.lost_until >= since

@@ -1,5 +1,8 @@
 """What all trackers share: the time, the CPUs, the threads' identities, and how far to trust them."""
 
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
 import cython
 from cython.cimports.analyses.kernel.pages import Pages
 from cython.cimports.analyses.kernel.records import Missing
@@ -25,6 +28,8 @@ class Machine:
         self.blind_cpus = len(cpus)
         self.blind_since = 0
         self.blind_until = self.lost_until = -1
+        for number in range(Limit.CPUS):
+            self.cpu(number).cpu = number
         for number in cpus:
             if not 0 <= number < Limit.CPUS:
                 raise ValueError(f"no such CPU: {number}")
@@ -35,10 +40,11 @@ class Machine:
     def add_softirq_thread_name(self, name: int) -> None:
         self.softirq_thread_names.put(name, True)
 
-    def cpu(self, number: int) -> Cpu:
-        cpu = cython.cast(cython.pointer[Cpu], self.cpus.at(number))
-        cpu.cpu = number
-        return cpu
+    if TYPE_CHECKING:  # in the .pxd, so that other modules can inline them
+        cpu: Callable[[int], Cpu]
+        thread: Callable[[int], Thread]
+        holder: Callable[[int], Thread]
+        doubts: Callable[[int], bool]
 
     def follows(self, number: int) -> bool:
         """Whether the trace shows, at this time, which thread that CPU runs."""
@@ -51,10 +57,6 @@ class Machine:
         cpu.is_named = True
         return cpu.current != ThreadId.UNKNOWN
 
-    def doubts(self, since: int) -> bool:
-        """Whether events may be missing, on any CPU, between `since` and now."""
-        return self.blind_cpus > 0 or self.blind_until > since or self.lost_until >= since
-
     def sure_until(self, since: int) -> int:
         """A time up to which no event after `since` is missing."""
         if self.blind_until > since or self.lost_until >= since:
@@ -64,13 +66,6 @@ class Machine:
     def report(self, cpu: int, anomaly: int, number: int) -> None:
         row = cython.cast(cython.pointer[AnomalySpan], self.anomalies.add(cpu))
         row.cpu, row.begin, row.end, row.state, row.number = cpu, self.now, self.now, anomaly, number
-
-    def thread(self, identity: int) -> Thread:
-        return cython.cast(cython.pointer[Thread], self.threads.data) + identity
-
-    def holder(self, tid: int) -> Thread:
-        """The latest thread to have this tid, or the unknown thread."""
-        return self.thread(self.by_tid.get(tid))
 
     def create(self, tid: int, born: int) -> Thread:
         """A new identity, since the kernel reuses tids. The caller has reserved its row."""

@@ -8,8 +8,8 @@ cdef class Merger:
     cdef Rows tree, cursors
     cdef long long leaves, width
     cdef readonly long long count
+    cdef readonly bint has_records
     cdef public long long exhausted
 
-    cpdef bint has_records(self) noexcept nogil
     cdef Record* take(self) noexcept nogil
     cdef void replay(self, long long stream, long long time) noexcept nogil

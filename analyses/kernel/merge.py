@@ -19,6 +19,7 @@ class Merger:
         self.tree.load(np.full((2 * self.leaves, 2), Time.NEVER, np.int64))
         self.cursors = Rows(2, streams)  # addresses of the next record and of the batch's end
         self.width = RECORD_WIDTH
+        self.has_records = False
         self.count = 0  # of the records handed out
         self.exhausted = -1  # the stream whose batch has just run out, until the caller has seen to it
 
@@ -33,9 +34,6 @@ class Merger:
         cursor[0] = cython.cast(cython.size_t, rows.data)
         cursor[1] = cython.cast(cython.size_t, rows.at(rows.count))
         self.replay(stream, min(rows.data[0], Time.NEVER - 1))
-
-    def has_records(self) -> bool:
-        return self.tree.data[2] != Time.NEVER
 
     def take(self) -> Record:
         """The earliest record, where it lies in its batch. Call this only if there is one, and none is `exhausted`."""
@@ -59,6 +57,7 @@ class Merger:
         while True:
             tree[2 * node], tree[2 * node + 1] = time, stream
             if node == 1:
+                self.has_records = time != Time.NEVER
                 return
             rival = tree + 2 * (node ^ 1)
             loses = -cython.cast(cython.longlong, (rival[0] < time) | (rival[0] == time) & node)

@@ -63,7 +63,7 @@ class Tracker:
         self.machine.threads.reserve(2 * most)  # a switch can name two new threads
         self.scheduler.stalls.reserve(self.machine.threads.count, 2 * most)
         with cython.nogil:
-            while most and merger.exhausted < 0 and merger.has_records():
+            while most and merger.exhausted < 0 and merger.has_records:
                 self.dispatch(merger.take())
                 most -= 1
 

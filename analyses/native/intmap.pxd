@@ -8,8 +8,15 @@ cdef class IntMap:
     cdef long long mask
     cdef long long count
 
-    cdef long long* find(self, long long key) noexcept nogil
-    cdef long long get(self, long long key) noexcept nogil
     cdef void put(self, long long key, long long value) noexcept nogil
     cdef void clear(self) noexcept nogil
     cdef void grow(self) noexcept with gil
+
+    cdef inline long long* find(self, long long key) noexcept nogil:
+        cdef long long index = (key * 0x1E3779B97F4A7C15LL >> 32) & self.mask
+        while self.data[2 * index] != key and self.data[2 * index + 1] != 0:
+            index = (index + 1) & self.mask
+        return self.data + 2 * index
+
+    cdef inline long long get(self, long long key) noexcept nogil:
+        return self.find(key)[1]  # 0 if it has no value

@@ -1,5 +1,8 @@
 """A hash map between integers, for code that runs without the GIL and so cannot use a dict."""
 
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
 import cython
 from cython.cimports.analyses.native.rows import Rows
 
@@ -13,19 +16,12 @@ class IntMap:
         self.mask = 63
         self.count = 0
 
-    def find(self, key: int) -> cython.p_longlong:
-        mixed = (key ^ (key >> 32)) * 0x5BD1E995
-        index = (mixed ^ (mixed >> 23)) & self.mask
-        while self.data[2 * index + 1] != 0 and self.data[2 * index] != key:
-            index = (index + 1) & self.mask
-        return self.data + 2 * index
-
-    def get(self, key: int) -> int:
-        """The value of `key`, or 0."""
-        return self.find(key)[1]
+    if TYPE_CHECKING:  # in the .pxd, so that other modules can inline them
+        find: Callable[[int], cython.p_longlong]
+        get: Callable[[int], int]
 
     def put(self, key: int, value: int) -> None:
-        if 2 * self.count > self.mask:
+        if 4 * self.count > self.mask:  # a collision is a mispredicted branch
             self.grow()
         if 2 * self.count > self.mask:  # out of memory: a full table would make `find` loop for ever
             return

@@ -12,7 +12,9 @@ cdef class Rows:
     cdef readonly long long width
     cdef public long long count
 
-    cdef long long* at(self, long long index) noexcept nogil
     cdef long long* add(self) noexcept nogil
     cdef void append(self, void* row) noexcept nogil
     cdef void grow(self) noexcept with gil
+
+    cdef inline long long* at(self, long long index) noexcept nogil:
+        return self.data + index * self.width

@@ -1,5 +1,8 @@
 """A growing matrix of 64-bit integers that compiled code fills and NumPy reads."""
 
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
 import cython
 import numpy as np
 
@@ -45,8 +48,8 @@ class Rows:
             self.count = 0
         return rows
 
-    def at(self, index: int) -> cython.p_longlong:
-        return self.data + index * self.width
+    if TYPE_CHECKING:  # in the .pxd, so that other modules can inline it
+        at: Callable[[int], cython.p_longlong]
 
     def add(self) -> cython.p_longlong:
         """A new row for the caller to fill. Earlier pointers may be invalid afterwards."""
