@@ -1,5 +1,6 @@
 """The entry point: the one place where errors become messages and exit statuses."""
 
+import gc
 import io
 import os
 import shlex
@@ -13,8 +14,11 @@ from analyses.errors import BrokenIndexError, SeveralTracesError, TraceError
 from analyses.names import printable
 from tui.commands.group import cli
 
+_OBJECTS_PER_COLLECTION = 50_000  # at Python's 700, the collector goes over the imported modules again and again
+
 
 def main() -> NoReturn:
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy would start a thread per core, for nothing
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
@@ -29,6 +33,7 @@ def main() -> NoReturn:
         if isinstance(error, BrokenPipeError):  # as in `lttui events TRACE | head`
             sys.exit(128 + signal.SIGPIPE)
         status = _fail(f"{error.filename or 'cannot write the output'}: {error.strerror}")
+    gc.freeze()  # or Python would collect it all, several times, on the way out
     sys.exit(status)
 
 

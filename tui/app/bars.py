@@ -1,5 +1,7 @@
 """The lines above and below the pane: the trace, the tabs, the overview strip, and hints or a message."""
 
+from functools import cache
+
 import numpy as np
 from textual.strip import Strip
 
@@ -142,6 +144,7 @@ class Footer(Canvas):
         return [line(" ", hints, last)]
 
 
+@cache
 def _hint(text: str) -> Strip:
     keys, _, meaning = text.partition(" ")
     return line((keys, KEY), (f" {meaning}", PLAIN))

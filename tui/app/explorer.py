@@ -123,6 +123,8 @@ class Explorer(TerminalApp[TraceError]):
             self._arrange()
         self._is_stale = False
         self._draw()
+        if self.widgets and not self._opener.is_shown.is_set():
+            self.call_after_refresh(self._opener.is_shown.set)
         if not self.is_settled and not self._is_ticking:
             self._is_ticking = True
             self.set_timer(_TICK_S, self._tick)

@@ -1,6 +1,7 @@
 """Starts the app. The trace is already being opened while Textual is imported."""
 
 import codecs
+import os
 import sys
 from dataclasses import replace
 
@@ -15,6 +16,7 @@ _SWITCH_INTERVAL_S = 0.0005  # how long a query may keep the interpreter from th
 
 
 def launch(request: Request, use_ascii: bool) -> None:
+    os.environ.setdefault("TEXTUAL_FPS", "250")  # a drawn frame waits for the next tick before it is sent
     use_ascii |= codecs.lookup(sys.stderr.encoding).name != "utf-8"
     try:
         _explore(request, use_ascii)

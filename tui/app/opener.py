@@ -8,12 +8,15 @@ from analyses.cancel import is_cancelled
 from analyses.opening import Options, open_trace
 from analyses.trace import Trace
 
+_NEARLY_DONE = 0.25  # of the trace, indexed by the first snapshot
+
 
 class Opener:
     def __init__(self, path: Path, options: Options) -> None:
         self.path = path
         self.progress = 0.0
         self.has_news = threading.Event()  # a first snapshot, the whole trace, or an error
+        self.is_shown = threading.Event()
         self._snapshot: Trace | None = None
         self._unwanted = threading.Event()
         self._pool = ThreadPoolExecutor(1, "open")
@@ -28,6 +31,7 @@ class Opener:
     def close(self) -> None:
         """Returns once a half-built index has been removed."""
         self._unwanted.set()
+        self.is_shown.set()
         self._pool.shutdown()
 
     def _open(self, options: Options) -> Trace:
@@ -40,3 +44,5 @@ class Opener:
     def _note_snapshot(self, trace: Trace) -> None:
         self._snapshot = trace
         self.has_news.set()
+        if self.progress < _NEARLY_DONE:
+            self.is_shown.wait()  # indexing would keep the interpreter from the app while that starts

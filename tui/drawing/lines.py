@@ -17,12 +17,15 @@ BLANK = Strip([], 0)
 
 def line(*parts: Part) -> Strip:
     segments: list[Segment] = []
+    length = 0  # a strip knows its own, which saves measuring each of its segments again
     for part in parts:
         if isinstance(part, Strip):
             segments += part
+            length += part.cell_length
         else:
             segments.append(Segment(part, PLAIN) if isinstance(part, str) else Segment(*part))
-    return Strip(segments)
+            length += segments[-1].cell_length
+    return Strip(segments, length)
 
 
 def shortened(text: str, width: int) -> str:
@@ -46,13 +49,15 @@ def spread(left: Strip, right: Strip, width: int) -> Strip:
 
 
 def while_they_fit(items: Iterable[Strip], width: int, gap: str = "  ") -> Strip:
-    joined = BLANK
+    parts: list[Part] = []
+    room = width
     for item in items:
-        longer = line(joined, gap, item) if joined.cell_length else item
-        if longer.cell_length > width:
-            return joined if joined.cell_length else fitted(item, width)
-        joined = longer
-    return joined
+        if item.cell_length > room:
+            return line(*parts[:-1]) if parts else fitted(item, width)
+        if item.cell_length or parts:
+            parts += item, gap
+            room -= item.cell_length + len(gap)
+    return line(*parts[:-1])
 
 
 def flowed(items: Iterable[Strip], width: int, gap: str = "  ") -> list[Strip]:

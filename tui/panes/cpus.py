@@ -21,7 +21,7 @@ from tui.state.terms import Terms
 from tui.timeline import moves, ruler
 from tui.timeline.details import CAUTION, details
 from tui.timeline.labels import label, label_width
-from tui.timeline.painting import painter
+from tui.timeline.painting import Painter, painter
 from tui.timeline.search import find
 from tui.timeline.tracks import HEADINGS, Kind, Track, name_of, shown_rows, tree
 from tui.timeline.unfolded import queue_row, stack_rows
@@ -77,7 +77,8 @@ class CpusPane(Pane):
         span = position.marked or (position.spotlight and position.spotlight.span)
         pointers = ruler.pointers(scale, position.cursor, span, (b.clock_ns - origin for b in session.bookmarks.all))
         lines = [line(" " * self._margin, ruler.ticks(scale)), line(" " * self._margin, pointers)]
-        lines += (self._row(track, scale) if track else self._gap(width) for track in self._drawn)
+        paint = painter(session.trace, scale, session.ask_landmarks())
+        lines += (self._row(track, scale, paint) if track else self._gap(width) for track in self._drawn)
         return exactly(lines, height - detail_height) + self._details(width)[:detail_height]
 
     def _visible(self, room: int) -> list[Track | None]:
@@ -97,19 +98,19 @@ class CpusPane(Pane):
         spotlight = self.session.position.spotlight
         return rule(spotlight.title if spotlight and spotlight.roles else "pinned above", width, PLAIN)
 
-    def _row(self, track: Track, scale: Scale) -> Strip:
+    def _row(self, track: Track, scale: Scale, paint: Painter) -> Strip:
         session, position = self.session, self.session.position
         is_chosen, role = track == position.track, session.pinned_rows.get(track, "")
         if track.kind in HEADINGS:
             return label(session.trace, track, position.toggled, None, is_chosen, role)
-        cells = self._cells(track.original, scale)
+        cells = self._cells(track.original, scale, paint)
         if is_chosen and scale.holds(position.cursor):
             x = scale.cell(position.cursor)
             under = cells.text[x : x + 1]
             cells = overlaid(cells, x, under if under.isalnum() else "┃", CURSOR)  # a name stays readable
         return line(label(session.trace, track, position.toggled, self._margin, is_chosen, role), cells)
 
-    def _cells(self, track: Track, scale: Scale) -> Strip:
+    def _cells(self, track: Track, scale: Scale, paint: Painter) -> Strip:
         trace = self.session.trace
         if track.kind == Kind.STACK:
             levels = self.ask(stack_rows, trace, track.number, scale)
@@ -117,7 +118,7 @@ class CpusPane(Pane):
         elif track.kind == Kind.QUEUE:
             found = self.ask(queue_row, trace, track.number, scale)
         else:
-            found = painter(trace, scale, self.session.ask_landmarks()).row(track)
+            found = paint.row(track)
         return found or fitted(line(("working…", FAINT)), scale.width)
 
     def _details(self, width: int) -> list[Strip]:

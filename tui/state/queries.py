@@ -47,7 +47,7 @@ class Queries:
         self._queries: OrderedDict[Hashable, _Query] = OrderedDict()
         self._asked: set[Hashable] = set()
         self._errand: tuple[_Query, Callable[[Any], None]] | None = None
-        self._deadline = 0.0
+        self._patience = 0.0
 
     @property
     def is_busy(self) -> bool:
@@ -59,7 +59,7 @@ class Queries:
 
     def be_patient(self, seconds: float) -> None:
         """From now on, wait this long in all for answers."""
-        self._deadline = time.monotonic() + seconds
+        self._patience = seconds
 
     def begin_action(self) -> None:
         self.be_patient(_FRAME_S)
@@ -125,6 +125,8 @@ class Queries:
             return work(query.items)
 
         query.future = self._pool.submit(run)
-        if wait([query.future], max(self._deadline - time.monotonic(), 0)).not_done:
+        started = time.monotonic()
+        if wait([query.future], max(self._patience, 0)).not_done:
             query.future.add_done_callback(lambda _: query.unwanted.is_set() or self._on_answer())
+        self._patience -= time.monotonic() - started
         return query

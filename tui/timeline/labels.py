@@ -1,5 +1,7 @@
 """The names at the left of the timeline's rows."""
 
+from functools import lru_cache
+
 from rich.cells import cell_len
 from textual.strip import Strip
 
@@ -28,6 +30,7 @@ def _name(trace: Trace, track: Track, room: int) -> tuple[str, str]:
     return name, ""
 
 
+@lru_cache(maxsize=256)
 def label(
     trace: Trace, track: Track, toggled: frozenset[Track], width: int | None, is_chosen: bool, role: str
 ) -> Strip:
