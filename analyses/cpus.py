@@ -60,7 +60,7 @@ def cpu_usage(trace: Trace, within: Range) -> list[CpuUsage]:
 
 
 def cpu_shares(trace: Trace, cpu: int, begins: Ints, ends: Ints) -> tuple[Ints, Ints, int]:
-    """Over sorted, separate stretches of a CPU's time: the time by thread and by line, and the spans read."""
+    """Over sorted, separate stretches of a CPU's time: the time by thread and by line, and the spans in them."""
     by_thread, by_line = np.zeros(len(trace.threads)), np.zeros(len(trace.lines))
     covered = np.concatenate([[0], np.cumsum(ends - begins)])
 
@@ -78,7 +78,7 @@ def cpu_shares(trace: Trace, cpu: int, begins: Ints, ends: Ints) -> tuple[Ints, 
         threads = np.where(in_interrupt | (spans["state"] == CpuState.UNKNOWN), ThreadId.UNKNOWN, spans["thread"])
         by_thread += np.bincount(threads, shares, len(by_thread))  # floats are exact up to 104 days
         by_line += np.bincount(spans["detail"][in_interrupt], shares[in_interrupt], len(by_line))
-        read += len(spans)
+        read += int(np.count_nonzero(shares))  # which others were read depends on where blocks end
     by_thread[ThreadId.UNKNOWN] = covered[-1] - by_thread[1:].sum() - by_line.sum()
     return by_thread.astype(np.int64), by_line.astype(np.int64), read
 

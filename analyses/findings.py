@@ -6,8 +6,8 @@ from analyses.times import format_time
 from analyses.trace import Trace
 from analyses.triage import wording
 from analyses.triage.delay import Cause
+from analyses.triage.findings import Finding
 from analyses.triage.lookup import finding_at, finding_before
-from analyses.triage.ranking import Finding
 
 _PRINTED_NS = 1000
 

@@ -1,7 +1,8 @@
 """How each thread spent its time, and how to find one."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from difflib import get_close_matches
+from typing import Any
 
 import numpy as np
 
@@ -98,37 +99,37 @@ def thread_stats(trace: Trace, within: Range, only: int | None = None) -> list[T
     for spans in trace.changes.scan(only, within.begin, end):
         np.add.at(changes, spans["thread"] * len(Change) + spans["state"], 1)
 
-    by_status, by_change = times.reshape(count, -1), changes.reshape(count, -1)
-    alive = by_status[:, : Status.DEAD].sum(axis=1)
+    spent, changed = times.reshape(count, -1).T, changes.reshape(count, -1).T
+    alive = spent[: Status.DEAD].sum(axis=0)
+    listed = np.flatnonzero(alive + switches)
+    pids = trace.threads["process"]
     has_interrupts = any(map(trace.has, (*INTERRUPT_FAMILIES, Family.SOFTIRQS)))
 
-    def if_recorded(family: Family, value: int) -> int | None:
-        return int(value) if trace.has(family) else None
+    def column(values: Ints, is_known: Mask | bool = True) -> list[Any]:
+        return list(np.where(np.broadcast_to(is_known, count)[listed], values[listed], np.array(None)))
 
-    def row(thread: int) -> ThreadStats:
-        spent, changed = by_status[thread].tolist(), by_change[thread].tolist()
-        return ThreadStats(
-            id=thread,
-            tid=int(trace.threads["tid"][thread]),
-            pid=trace.pid(thread),
-            comm=trace.thread_name(thread, end - 1),
-            priority=describe_priority(int(priorities[thread])),
-            switches=if_recorded(Family.SWITCHES, switches[thread]),
-            wakeups=if_recorded(Family.WAKEUPS, wakeups[thread]),
-            wakeup_mean_ns=rounded_mean(int(wakeup_total[thread]), int(wakeups[thread])),
-            wakeup_max_ns=int(wakeup_max[thread]) if wakeups[thread] else None,
-            running_ns=spent[Status.RUNNING] - int(stolen[thread]),
-            interrupted_ns=int(stolen[thread]) if has_interrupts or stolen[thread] else None,
-            waiting_ns=sum(spent[status] for status in WAITING),
-            blocked_ns=sum(spent[status] for status in BLOCKED),
-            stopped_ns=spent[Status.STOPPED],
-            unknown_ns=spent[Status.UNKNOWN],
-            alive_ns=int(alive[thread]),
-            migrations=if_recorded(Family.MIGRATIONS, changed[Change.MOVE] + changed[Change.WAKE_MOVE]),
-            page_faults=if_recorded(Family.FAULTS, changed[Change.PAGE_FAULT]),
-        )
-
-    return [row(thread) for thread in np.flatnonzero(alive + switches).tolist()]
+    priority_names = {prio: describe_priority(prio) for prio in np.unique(priorities).tolist()}
+    columns = {
+        "id": listed.tolist(),
+        "tid": column(trace.threads["tid"]),
+        "pid": column(pids, pids != Missing.VALUE),
+        "comm": trace.thread_names(listed, end - 1),
+        "priority": [priority_names[prio] for prio in column(priorities)],
+        "switches": column(switches, trace.has(Family.SWITCHES)),
+        "wakeups": column(wakeups, trace.has(Family.WAKEUPS)),
+        "wakeup_mean_ns": list(map(rounded_mean, column(wakeup_total), column(wakeups))),
+        "wakeup_max_ns": column(wakeup_max, wakeups > 0),
+        "running_ns": column(spent[Status.RUNNING] - stolen),
+        "interrupted_ns": column(stolen, has_interrupts | (stolen != 0)),
+        "waiting_ns": column(spent[list(WAITING)].sum(axis=0)),
+        "blocked_ns": column(spent[list(BLOCKED)].sum(axis=0)),
+        "stopped_ns": column(spent[Status.STOPPED]),
+        "unknown_ns": column(spent[Status.UNKNOWN]),
+        "alive_ns": column(alive),
+        "migrations": column(changed[Change.MOVE] + changed[Change.WAKE_MOVE], trace.has(Family.MIGRATIONS)),
+        "page_faults": column(changed[Change.PAGE_FAULT], trace.has(Family.FAULTS)),
+    }
+    return list(map(ThreadStats, *(columns[field.name] for field in fields(ThreadStats))))
 
 
 def find_threads(trace: Trace, name_or_tid: str) -> list[int]:

@@ -152,6 +152,13 @@ class Trace:
             return self.facts.names[int(self.threads["name"][thread])]
         return self.facts.names[int(renames["name"][max(int(renames["time"].searchsorted(time, "right")) - 1, 0)])]
 
+    def thread_names(self, threads: Ints, time: int) -> list[str]:
+        """The same, for many at once."""
+        names = [self.facts.names[name] for name in self.threads["name"][threads].tolist()]
+        for place in np.flatnonzero((np.diff(self._rename_starts)[threads] > 1) | (threads < ThreadId.FIRST)):
+            names[place] = self.thread_name(int(threads[place]), time)
+        return names
+
     def thread_label(self, thread: int, time: int | None = None) -> str:
         name = self.thread_name(thread, time)
         return name if thread < ThreadId.FIRST else f"{name} ({self.tid(thread)})"

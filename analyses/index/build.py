@@ -62,7 +62,9 @@ def build_index(
                 snapshot_due = 2 * time.monotonic() - started + 0.5  # each costs as much as the index is long
         storing.result()
         writer.add(open_spans(build.tracker))
-        writer.finish(build.facts(True), build.arrays())
+        facts, arrays = build.facts(True), build.arrays()
+        del build  # the trackers' memory makes room for sorting the directories
+        writer.finish(facts, arrays)
 
 
 def _first_time(stream: Stream) -> int:

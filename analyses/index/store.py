@@ -14,6 +14,7 @@ import numpy as np
 
 from analyses.errors import BrokenIndexError
 from analyses.index.facts import Facts
+from analyses.index.format import ENTRY_WIDTH
 from analyses.index.writer import BlockWriter
 from analyses.kernel.pages import Pages
 from analyses.kernel.tables import TABLES
@@ -21,6 +22,7 @@ from analyses.native.arrays import Ints
 
 _MANIFEST = "manifest"
 _ARRAYS = "arrays"
+_ROWS_AT_ONCE = 4096
 
 
 @dataclass
@@ -42,42 +44,59 @@ def _open_tables(folder: Path) -> dict[str, BinaryIO]:
 
 
 def _by_track(entries: Ints) -> Ints:
-    return entries[np.argsort(entries[:, 0], kind="stable")]
+    return np.argsort(entries[:, 0], kind="stable")
+
+
+def _write_rows(file: BinaryIO, array: Ints, order: Ints) -> tuple[int, ...]:
+    """Gives the offset, shape and checksum. A copy of the whole could be the largest thing in memory."""
+    offset, checksum = file.tell(), 0
+    for first in range(0, len(order), _ROWS_AT_ONCE):
+        data = array[order[first : first + _ROWS_AT_ONCE]].reshape(-1).data
+        checksum = zlib.crc32(data, checksum)
+        file.write(data)
+    return offset, *array.shape, checksum
 
 
 class IndexWriter:
+    """The directories wait in files, so that memory does not grow with the trace."""
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._writers = {name: BlockWriter() for name in TABLES}
         self._files = {name: (folder / name).open("wb") for name in TABLES}
+        self._directories = {name: (folder / f"{name}.unsorted").open("w+b") for name in TABLES}
 
     def add(self, spans: Mapping[str, Pages]) -> None:
         for name, pages in spans.items():
-            self._files[name].write(self._writers[name].pack_all(pages).data)
-            self._files[name].flush()
+            self._writers[name].write(pages, self._files[name], self._directories[name])
+
+    def _entries(self, name: str) -> Ints:
+        self._directories[name].seek(0)
+        return np.frombuffer(self._directories[name].read(), np.int64).reshape(-1, ENTRY_WIDTH)
 
     def snapshot(self, facts: Facts, open_spans: Mapping[str, Pages], arrays: Mapping[str, Ints]) -> Index:
         """An index of the trace so far. The spans that are still open are in it, and in no later one."""
-        lasting = {name: writer.entries.count for name, writer in self._writers.items()}
+        lasting = {name: file.tell() for name, file in self._directories.items()}
         self.add(open_spans)
         arrays = dict(arrays)
-        for name, writer in self._writers.items():
-            arrays[name] = _by_track(writer.entries.view())
-            writer.entries.count = lasting[name]
+        for name, file in self._directories.items():
+            entries = self._entries(name)
+            arrays[name] = entries[_by_track(entries)]
+            file.truncate(file.seek(lasting[name]))
         return Index(facts, _open_tables(self._folder), arrays.__getitem__)
 
     def finish(self, facts: Facts, arrays: Mapping[str, Ints]) -> None:
-        places = {}
         with (self._folder / _ARRAYS).open("wb") as file:
-            for name in [*arrays, *TABLES]:
-                array = arrays[name] if name in arrays else _by_track(self._writers.pop(name).entries.view())
-                places[name] = file.tell(), *array.shape, zlib.crc32(array.reshape(-1).data)
-                file.write(array.reshape(-1).data)
+            places = {name: _write_rows(file, array, np.arange(len(array))) for name, array in arrays.items()}
+            for name, unsorted in self._directories.items():
+                entries = self._entries(name)
+                places[name] = _write_rows(file, entries, _by_track(entries))
+                Path(unsorted.name).unlink()
         text = json.dumps({"facts": asdict(facts), "arrays": places}).encode()
         (self._folder / _MANIFEST).write_bytes(b"%08x" % zlib.crc32(text) + text)
 
     def close(self) -> None:
-        for file in self._files.values():
+        for file in (*self._files.values(), *self._directories.values()):
             file.close()
 
 

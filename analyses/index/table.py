@@ -89,12 +89,14 @@ class SpanTable(Generic[Row]):
     def scan(self, track: int | None, begin: int, end: int, backwards: bool = False) -> Iterator[Table]:
         """The same as `rows`, a bounded number at a time. The first parts are small, for early exits."""
         blocks = self._blocks(track, begin, end)
-        size = 1
-        while len(blocks):
+        blocks = blocks[::-1] if backwards else blocks
+        totals = self._directory[blocks, _COUNT].cumsum()  # blocks of short-lived threads are nearly empty
+        done, size = 0, 1
+        while done < len(blocks):
             checkpoint()
-            part, blocks = (blocks[-size:], blocks[:-size]) if backwards else (blocks[:size], blocks[size:])
-            size = min(4 * size, _BLOCKS_AT_ONCE)
-            yield self._spans(part, begin, end)
+            after = int(totals.searchsorted(totals[done] + size * Block.ROWS))
+            part, done, size = blocks[done:after], after, min(4 * size, _BLOCKS_AT_ONCE)
+            yield self._spans(part[::-1] if backwards else part, begin, end)
 
     def scan_stretches(self, track: int, begins: Ints, ends: Ints) -> Iterator[Table]:
         """At least the spans that overlap some sorted, separate stretches of time."""

@@ -8,9 +8,9 @@ cdef void summarise(long long* rows, long long width, Entry* entry) noexcept nog
 
 @cython.final
 cdef class BlockWriter:
-    cdef Rows packed
-    cdef readonly Rows entries
+    cdef Rows packed, entries
     cdef long long written
 
-    cpdef object pack_all(self, Pages pages)
+    @cython.locals(done=cython.longlong, total=cython.longlong, full=cython.longlong, size=cython.longlong)
+    cpdef void write(self, Pages pages, blocks, directory)
     cdef long long pack_page(self, Page* page, long long width, unsigned char* out) noexcept nogil

@@ -1,15 +1,18 @@
 """Packs pages of spans into blocks, and lists them in the table's directory."""
 
+from typing import BinaryIO
+
 import cython
 from cython.cimports.analyses.index.blocks import checksum, pack, state_times
-from cython.cimports.analyses.index.format import Entry, Span, Summary
+from cython.cimports.analyses.index.format import Block, Entry, Span, Summary
 from cython.cimports.analyses.kernel.pages import Pages, page_at, rows_of
 from cython.cimports.analyses.kernel.state import Page
 from cython.cimports.analyses.native.rows import Rows, prefetch
 from cython.cimports.libc.string import memset
 
 from analyses.index.format import ENTRY_WIDTH
-from analyses.native.arrays import Bytes
+
+_WRITE_BYTES = 1 << 20
 
 
 def summarise(rows: cython.p_longlong, width: int, entry: Entry) -> None:
@@ -40,19 +43,20 @@ class BlockWriter:
         self.packed = Rows(1)
         self.written = 0
 
-    def pack_all(self, pages: Pages) -> Bytes:
-        """Their blocks, to be appended to the table's file before the next call. This spoils the pages."""
-        count = pages.finished.count
-        self.entries.reserve(count)
-        self.packed.count = 0
-        self.packed.reserve(pages.finished_bytes // 8 + 2 * pages.width * count)  # with the columns' headers
-        out, start = cython.cast(cython.p_uchar, self.packed.data), self.written
-        with cython.nogil:
-            for index in range(count):
-                out += self.pack_page(page_at(pages.finished.data[index]), pages.width, out)
-        self.packed.count = (self.written - start + 7) // 8
-        data: Bytes = self.packed.view().reshape(-1).view("u1")[: self.written - start]
-        return data
+    def write(self, pages: Pages, blocks: BinaryIO, directory: BinaryIO) -> None:
+        """Append to the table's two files. This spoils the pages."""
+        done, total = 0, pages.finished.count
+        self.packed.reserve(_WRITE_BYTES // 8 + (Block.ROWS + 2) * pages.width)  # a block, with its columns' headers
+        out, full = cython.cast(cython.p_uchar, self.packed.data), _WRITE_BYTES
+        while done < total:
+            size = self.entries.count = 0
+            with cython.nogil:
+                while done < total and size < full:
+                    size += self.pack_page(page_at(pages.finished.data[done]), pages.width, out + size)
+                    done += 1
+            blocks.write(self.packed.array.reshape(-1).view("u1")[:size].data)
+            directory.write(self.entries.view().data)
+        blocks.flush()
 
     def pack_page(self, page: Page, width: int, out: cython.p_uchar) -> int:
         entry = cython.cast(cython.pointer[Entry], self.entries.add())

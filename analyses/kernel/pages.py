@@ -84,7 +84,7 @@ class Pages:
         if not 0 <= track < self.tails.count:
             return False
         tail = self.tail(track)
-        capacity = min(max(4 * tail.count, 2), Paging.ROWS)
+        capacity = min(max(2 * tail.count, 1), Paging.ROWS)
         if tail.count == Paging.ROWS:
             self.finish(tail)
         page = realloc(page_at(tail.page), cython.sizeof(Page) + 8 * self.width * capacity)

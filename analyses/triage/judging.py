@@ -13,6 +13,7 @@ _IDLE_SHARE = 0.2
 _UNUSUAL_FACTOR = 10
 _FEWEST_SAMPLES = 5
 _MOST_SAMPLES = 500
+SPANS_PER_LOOKUP = 2000
 
 
 class Verdict(Enum):
@@ -55,12 +56,20 @@ class Judge:
         """Far longer than this thread's other sleeps in the same syscall."""
         key = span.thread, span.syscall
         if key not in self._medians:
-            lengths: list[int] = []
-            for spans in self._trace.thread_spans.scan(span.thread, 0, self._trace.whole.end):
-                alike = (spans["state"] == Status.SLEEPING) & (spans["syscall"] == span.syscall) & (spans["waker"] > 0)
-                lengths += (spans["end"] - spans["begin"])[alike].tolist()
-                self.lookups += 1
-                if len(lengths) > _MOST_SAMPLES:
-                    break
+            lengths = self._first_sleeps(*key)
             self._medians[key] = sorted(lengths)[len(lengths) // 2] if len(lengths) >= _FEWEST_SAMPLES else np.inf
         return span.end - span.begin >= _UNUSUAL_FACTOR * self._medians[key]
+
+    def _first_sleeps(self, thread: int, syscall: int) -> list[int]:
+        """Neither these nor their cost may depend on where the index's blocks end, which varies between builds."""
+        lengths: list[int] = []
+        read = 0
+        for spans in self._trace.thread_spans.scan(thread, 0, self._trace.whole.end):
+            is_alike = (spans["state"] == Status.SLEEPING) & (spans["syscall"] == syscall) & (spans["waker"] > 0)
+            places = np.flatnonzero(is_alike)[: _MOST_SAMPLES - len(lengths)]
+            lengths += (spans["end"] - spans["begin"])[places].tolist()
+            read += int(places[-1]) if len(lengths) == _MOST_SAMPLES else len(spans)
+            if len(lengths) == _MOST_SAMPLES:
+                break
+        self.lookups += 1 + read // SPANS_PER_LOOKUP
+        return lengths

@@ -11,18 +11,15 @@ from analyses.times import Range
 from analyses.trace import Trace
 from analyses.triage.background import Background
 from analyses.triage.delay import Delay, blocked_wait, plain_wait
-from analyses.triage.findings import FLOOR_NS, NOTABLE_NS, Finding, Groups, Triage
-from analyses.triage.judging import Judge, Verdict, is_mostly_blocked
+from analyses.triage.findings import FLOOR_NS, Groups, Triage
+from analyses.triage.judging import SPANS_PER_LOOKUP, Judge, Verdict, is_mostly_blocked
 from analyses.triage.shortlist import Shortlist, gather, namesakes
-
-__all__ = ["NOTABLE_NS", "Finding", "Selection", "Triage", "triage"]
 
 # Costs are counted in table look-ups, of about 0.1 ms each. Counting them, and not time, keeps results stable.
 _BUDGET_PER_ROW = 14  # for blocked waits, and as much again for the others
 _FEWEST_ROWS = 20
 _BACKGROUND_SHARE = 0.25
 _CANDIDATES_PER_ROW = 20
-_SPANS_PER_LOOKUP = 2000
 _LEGS_PER_LOOKUP = 20
 _PATH_SPANS_PER_LOOKUP = 20
 
@@ -42,7 +39,7 @@ def triage(trace: Trace, selection: Selection, limit: int) -> Triage:
 def _cost(delay: Delay) -> float:
     path = delay.path
     in_python = (len(path.legs) + len(delay.totals)) / _LEGS_PER_LOOKUP
-    return 2 + path.steps + path.ledger.spans_read / _SPANS_PER_LOOKUP + in_python
+    return 2 + path.steps + path.ledger.spans_read / SPANS_PER_LOOKUP + in_python
 
 
 class _Ranking:

@@ -3,19 +3,23 @@
 import random
 from collections import Counter
 from dataclasses import asdict
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pytest
 
 from analyses.cpus import cpu_usage
+from analyses.findings import finding_row
 from analyses.irqs import IrqFilter, irq_stats
+from analyses.kernel.results import take_spans
 from analyses.kernel.tables import ThreadId
+from analyses.opening import Options, open_trace
 from analyses.threads import thread_stats
 from analyses.times import Range
 from analyses.triage import wording
 from analyses.triage.lookup import finding_at
 from analyses.triage.ranking import Selection, triage
+from tests.support.needs import trace_path
 from tests.support.scene import DEAD, HARD, RUNNABLE, SLEEPING, SOFTIRQ, STOPPED, UNINTERRUPTIBLE, Scene
 
 RECORDINGS = ["tour", "lost-events", "switch-only", "slow-disk", "rt-kernel-softirq", "snapshot", "viz-wget"]
@@ -149,3 +153,15 @@ def test_causes_add_up_to_the_delay(trace):
         lengths = [cause.duration_ns for cause in delay.causes]
         assert sum(lengths) == delay.wait.length and lengths == sorted(lengths, reverse=True) and lengths[-1] > 0
         assert wording.sentence(delay).startswith(trace.thread_name(delay.wait.thread, delay.wait.end))
+
+
+@pytest.mark.parametrize("name", ["tour", "viz-apt", "tc-many-threads", "ref-16-cores-rt"])
+def test_a_triage_does_not_depend_on_where_the_blocks_of_the_index_end(name, tmp_path, monkeypatch):
+    def rows(trace):
+        found = triage(trace, Selection(trace.whole), 20)
+        return [*map(finding_row, found.findings)]
+
+    whole_blocks = rows(open_trace(trace_path(name), Options(tmp_path / "whole")))
+    monkeypatch.setattr("analyses.index.build._RECORDS_PER_CHORES", 1)
+    monkeypatch.setattr("analyses.index.build.take_spans", partial(take_spans, everything=True))
+    assert rows(open_trace(trace_path(name), Options(tmp_path / "cut"))) == whole_blocks

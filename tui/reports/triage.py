@@ -14,7 +14,7 @@ from analyses.times import Range, format_length, format_time
 from analyses.trace import Trace
 from analyses.triage import wording
 from analyses.triage.delay import Delay
-from analyses.triage.ranking import Finding, Triage
+from analyses.triage.findings import Finding, Triage
 from tui.reports.output import Report
 from tui.words import STATUS_WORDS, plural
 

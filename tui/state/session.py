@@ -10,7 +10,8 @@ from analyses.kernel.tables import ThreadId
 from analyses.landmarks import Landmarks, landmarks
 from analyses.times import Range
 from analyses.trace import Trace
-from analyses.triage.ranking import Selection, Triage, triage
+from analyses.triage.findings import Triage
+from analyses.triage.ranking import Selection, triage
 from tui.drawing.scale import framing, revealing
 from tui.state.bookmarks import Bookmarks
 from tui.state.position import Choice, Position, Spotlight
