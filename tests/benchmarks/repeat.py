@@ -12,7 +12,7 @@ from pathlib import Path
 
 CONTEXT = struct.Struct("<5Q")  # begin, end, content bits, packet bits, number
 CONTEXT_AT = 32
-FULL_TIME = re.compile(rb"\xff\xff(?=..\0\0(.{8}))", re.DOTALL)  # an extended header: its mark, id and time
+FULL_TIME = re.compile(rb"\xff(?=\xff..\0\0(.{8}))", re.DOTALL)  # an extended header: its mark, id and time
 WRAP = 1 << 32  # other headers hold only the time's low bits, which a shift by a multiple of this leaves right
 
 
