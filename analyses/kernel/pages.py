@@ -9,7 +9,7 @@ from cython.cimports.libc.string import memcpy, memset
 from analyses.kernel import state
 from analyses.native.arrays import Ints
 
-_UNFINISHED_BYTES = 32 << 20  # many threads can each hold a few spans
+_UNFINISHED_BYTES = 16 << 20  # many threads can each hold a few spans
 
 
 def page_at(address: int) -> Page:

@@ -1,7 +1,7 @@
 """Writes a recording several times in a row: `python -m tests.benchmarks.repeat KERNEL_FOLDER FOLDER TIMES`.
 
-It must be from LTTng 2.8 or later on a little-endian 64-bit machine, with large event headers. A packet's number is
-skipped between the copies, so that readers take each seam for a gap.
+It must be from LTTng 2.8 or later on a little-endian 64-bit machine, with large event headers. Packets follow on
+across the seams, as in one long recording. The delays that span a seam mean nothing.
 """
 
 import re
@@ -41,8 +41,10 @@ def repeat(source, target, times):
     shutil.copy(source / "metadata", target)
     for name, stream in streams.items():
         with (target / name).open("wb") as file:
+            (begin, _, *rest), last = stream[-1]
+            joined = [*stream[:-1], ((begin, stream[0][0][0] + period, *rest), last)]
             for turn in range(times):
-                for number, (context, packet) in enumerate(stream, turn * (len(stream) + 1)):
+                for number, (context, packet) in enumerate(joined if turn < times - 1 else stream, turn * len(stream)):
                     file.write(shifted(context, packet, turn * period, number))
 
 
