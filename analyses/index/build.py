@@ -1,5 +1,6 @@
 """Builds an index: decode, merge, track, store."""
 
+import ctypes
 import time
 from collections import Counter
 from collections.abc import Callable
@@ -64,7 +65,14 @@ def build_index(
         writer.add(open_spans(build.tracker))
         facts, arrays = build.facts(True), build.arrays()
         del build  # the trackers' memory makes room for sorting the directories
+        _give_memory_back()
         writer.finish(facts, arrays)
+
+
+def _give_memory_back() -> None:
+    """glibc keeps what was freed in small pieces, which the large arrays of queries cannot use."""
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
 
 
 def _first_time(stream: Stream) -> int:
