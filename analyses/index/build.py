@@ -22,6 +22,7 @@ from analyses.kernel.tracker import Tracker
 from analyses.source import FOR_EVER, Loss, LossReason, Piece, Source, Stream, StreamLog
 
 _FIRST_SNAPSHOT_S = 0.05
+_LARGEST_SNAPSHOT_BYTES = 16 << 20  # of directories; past it, the app stays with what it has until the end
 _RECORDS_PER_CHORES = 16384  # with many streams, a feed can be a few records long
 _SHOWN_WARNINGS = 20
 
@@ -55,7 +56,8 @@ def build_index(
                 storing = Job(pool, partial(writer.add, spans))
             if on_progress:
                 on_progress(min(sum(log.bytes_read for log in build.logs) / max(source.size, 1), 1))
-            if on_snapshot and time.monotonic() > snapshot_due and build.tracker.machine.now:
+            is_due = time.monotonic() > snapshot_due and build.tracker.machine.now
+            if on_snapshot and is_due and writer.directory_bytes < _LARGEST_SNAPSHOT_BYTES:
                 storing.result()
                 storing = Job(None, lambda: None)
                 writer.add(take_spans(build.tracker, everything=True))

@@ -70,6 +70,10 @@ class IndexWriter:
         for name, pages in spans.items():
             self._writers[name].write(pages, self._files[name], self._directories[name])
 
+    @property
+    def directory_bytes(self) -> int:
+        return sum(file.tell() for file in self._directories.values())
+
     def _entries(self, name: str) -> Ints:
         self._directories[name].seek(0)
         return np.frombuffer(self._directories[name].read(), np.int64).reshape(-1, ENTRY_WIDTH)

@@ -31,7 +31,9 @@ from tui.panes.triage import TriagePane
 from tui.request import Request
 from tui.state.queries import Queries
 from tui.state.session import Question, Session
-from tui.timeline.labels import label_width
+from tui.timeline.labels import label, label_width
+from tui.timeline.painting import painter
+from tui.timeline.tracks import shown_rows, tree
 
 PANES: list[type[Pane]] = [TriagePane, CpusPane, IrqsPane, ThreadsPane, EventsPane, HelpPane, InfoPane, BookmarksPane]
 _TICK_S = 0.1  # while something is under way
@@ -141,6 +143,9 @@ class Explorer(TerminalApp[TraceError]):
             self.widgets, self._is_untouched = Widgets(Session(self._request.path, trace, self._queries)), True
         session = self.widgets.session
         session.adopt(trace)
+        self._queries.forget()  # these would each keep an earlier snapshot in memory
+        for remembered in (painter, label, shown_rows, tree):
+            remembered.cache_clear()
         if trace.facts.is_complete:
             within = self._request.range_in(trace)
             if self._is_untouched:

@@ -103,10 +103,13 @@ class Queries:
             self._errand[0].cancel()
         self._errand = None
 
+    def forget(self) -> None:
+        while self._queries:
+            self._queries.popitem()[1].cancel()
+
     def close(self) -> None:
         self.cancel_errand()
-        for query in self._queries.values():
-            query.cancel()
+        self.forget()
         self._pool.shutdown(wait=False)
 
     def _find(self, arguments: tuple[object, ...], work: Callable[[list[Any]], object]) -> _Query:
