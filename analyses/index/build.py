@@ -1,6 +1,5 @@
 """Builds an index: decode, merge, track, store."""
 
-import ctypes
 import time
 from collections import Counter
 from collections.abc import Callable
@@ -19,6 +18,7 @@ from analyses.index.store import Index, IndexWriter
 from analyses.kernel.layout import SOFTIRQ_THREAD
 from analyses.kernel.results import lists, missing_cpus, open_spans, take_spans
 from analyses.kernel.tracker import Tracker
+from analyses.native.memory import give_memory_back
 from analyses.source import FOR_EVER, Loss, LossReason, Piece, Source, Stream, StreamLog
 
 _FIRST_SNAPSHOT_S = 0.05
@@ -67,14 +67,8 @@ def build_index(
         writer.add(open_spans(build.tracker))
         facts, arrays = build.facts(True), build.arrays()
         del build  # the trackers' memory makes room for sorting the directories
-        _give_memory_back()
+        give_memory_back()
         writer.finish(facts, arrays)
-
-
-def _give_memory_back() -> None:
-    """glibc keeps what was freed in small pieces, which the large arrays of queries cannot use."""
-    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
-        trim(0)
 
 
 def _first_time(stream: Stream) -> int:

@@ -1,5 +1,6 @@
 """The app: it wires the panes to one session, and draws a frame after whatever may have changed it."""
 
+import gc
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
@@ -16,6 +17,7 @@ from textual.widgets import Label
 
 from analyses.errors import BrokenIndexError, TraceError
 from analyses.names import printable
+from analyses.native.memory import give_memory_back
 from tui.app.bars import Footer, Header, Waiting
 from tui.app.keys import grouped_keys, live_actions
 from tui.app.opener import Opener
@@ -147,6 +149,8 @@ class Explorer(TerminalApp[TraceError]):
         for remembered in (painter, label, shown_rows, tree):
             remembered.cache_clear()
         if trace.facts.is_complete:
+            gc.collect()
+            give_memory_back()
             within = self._request.range_in(trace)
             if self._is_untouched:
                 session.position.pane, session.position.view, session.position.cursor = "triage", within, within.begin

@@ -36,7 +36,9 @@ class Opener:
 
     def _open(self, options: Options) -> Trace:
         is_cancelled.set(self._unwanted.is_set)
-        return open_trace(self.path, options, self._note_progress, self._note_snapshot)
+        whole = open_trace(self.path, options, self._note_progress, self._note_snapshot)
+        self._snapshot = whole  # which lets go of the last part
+        return whole
 
     def _note_progress(self, fraction: float) -> None:
         self.progress = fraction
