@@ -1,9 +1,18 @@
-"""Returns freed memory to the system."""
+"""Keeps glibc from holding on to freed memory. With another C library, these do nothing."""
 
 import ctypes
 
+_LIBC = ctypes.CDLL(None)
+_M_ARENA_MAX = -8
+
+
+def share_one_heap() -> None:
+    """Else each thread that runs a query keeps a heap as large as its largest one needed."""
+    if set_option := getattr(_LIBC, "mallopt", None):
+        set_option(_M_ARENA_MAX, 1)
+
 
 def give_memory_back() -> None:
-    """glibc keeps what was freed in small pieces, which the large arrays of queries cannot use."""
-    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+    """What was freed in small pieces is of no use to the large arrays of queries."""
+    if trim := getattr(_LIBC, "malloc_trim", None):
         trim(0)

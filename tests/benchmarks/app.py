@@ -1,5 +1,6 @@
 """Times the app on a terminal: `python -m tests.benchmarks.app TRACE...`. Ratios are to the first trace."""
 
+import re
 import sys
 import tempfile
 import time
@@ -45,7 +46,7 @@ def press(terminal, key):
 
 
 def key_times(trace):
-    """By kind of key, at zooms from the whole trace down to nanoseconds, around its middle."""
+    """By kind of key, at zooms from the whole trace down to nanoseconds, around its middle. Also the peak memory."""
     times = defaultdict(list)
     with Terminal([*LTTUI, trace], SIZE) as terminal:
         terminal.wait_for("largest cause").type("2" + "L" * 8).wait_for("CPU 0 at").bytes_until_quiet(1)
@@ -53,23 +54,25 @@ def key_times(trace):
             for kind, keys in KEYS.items():
                 times[kind] += filter(None, (press(terminal, key) for key in keys))
             times["zoom"] += filter(None, (press(terminal, key) for key in "www"))
-    return times
+        peak_kib = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{terminal.process.pid}/status").read_text())[1]
+    return times, 1024 * int(peak_kib)
 
 
 def figures(trace):
     drawn, ended = zip(*(start_and_quit(trace) for _ in range(STARTS)), strict=True)
     found = {"First screen, empty cache": median(drawn), "Quitting then": median(ended)}
-    times = key_times(trace)
+    times, peak = key_times(trace)
     for kind, pairs in times.items():
         found[f"Key to frame: {kind}"] = quantiles([frame for frame, _ in pairs], n=20)[-1]
     found["Until the pane's tables are filled"] = quantiles([filled for _, filled in times["pane"]], n=20)[-1]
-    return found
+    return found, peak
 
 
 if __name__ == "__main__":
     traces = [*map(Path, sys.argv[1:])]
-    columns = [figures(trace) for trace in traces]
+    columns, peaks = zip(*map(figures, traces), strict=True)
     print("| In the app |", " | ".join(trace.name for trace in traces), "|\n|---|" + "--:|" * len(traces))
     for label, first in columns[0].items():
         others = (f"{found[label] * 1000:,.0f} ms ({found[label] / first:.1f}x)" for found in columns[1:])
         print(f"| {label} |", " | ".join([f"{first * 1000:,.0f} ms", *others]), "|")
+    print("| Peak memory, with indexing |", " | ".join(f"{peak / 1e6:,.0f} MB" for peak in peaks), "|")

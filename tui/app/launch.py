@@ -8,6 +8,7 @@ from dataclasses import replace
 import click
 
 from analyses.errors import SeveralTracesError
+from analyses.native.memory import share_one_heap
 from tui.app.opener import Opener
 from tui.request import Request
 
@@ -17,6 +18,7 @@ _SWITCH_INTERVAL_S = 0.0005  # how long a query may keep the interpreter from th
 
 def launch(request: Request, use_ascii: bool) -> None:
     os.environ.setdefault("TEXTUAL_FPS", "250")  # a drawn frame waits for the next tick before it is sent
+    share_one_heap()
     use_ascii |= codecs.lookup(sys.stderr.encoding).name != "utf-8"
     try:
         _explore(request, use_ascii)
