@@ -7,6 +7,7 @@ from collections.abc import Callable, Hashable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from itertools import islice
+from operator import length_hint
 from typing import Any, TypeVar, TypeVarTuple
 
 from analyses.cancel import is_cancelled
@@ -15,6 +16,7 @@ T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")
 _FRAME_S = 0.008  # how long a frame waits for answers before it is drawn without them
 _ANSWERS_KEPT = 96
+_ROWS_PER_ANSWER = 2000  # a longer table counts as several
 _WORKERS = 4
 
 
@@ -24,6 +26,7 @@ class _Query:
     future: Future[Any] = field(default_factory=Future)
     unwanted: threading.Event = field(default_factory=threading.Event)
     items: list[Any] = field(default_factory=list)
+    weight: int = 1
 
     def cancel(self) -> None:
         self.unwanted.set()
@@ -69,8 +72,10 @@ class Queries:
         self._asked.clear()
 
     def end_frame(self) -> None:
+        kept = sum(query.weight for query in self._queries.values())
         for key, query in list(self._queries.items()):
-            if key not in self._asked and (not query.future.done() or len(self._queries) > _ANSWERS_KEPT):
+            if key not in self._asked and (not query.future.done() or kept > _ANSWERS_KEPT):
+                kept -= query.weight
                 self._queries.pop(key).cancel()
 
     def ask(self, function: Callable[[*Arguments], T], *arguments: *Arguments) -> T | None:
@@ -125,7 +130,9 @@ class Queries:
 
         def run() -> object:
             is_cancelled.set(query.unwanted.is_set)
-            return work(query.items)
+            answer = work(query.items)
+            query.weight += length_hint(answer) // _ROWS_PER_ANSWER
+            return answer
 
         query.future = self._pool.submit(run)
         started = time.monotonic()
