@@ -1,11 +1,25 @@
-from analyses.index.format cimport Summary
+from analyses.index.format cimport Span, Summary
 
 cdef long long pack(long long* rows, long long count, long long width, unsigned char* out) noexcept nogil
 cdef bint unpack(
     unsigned char* data, long long size, long long count, long long width, long long* rows
 ) noexcept nogil
-cdef long long* state_times(Summary* summary) noexcept nogil
-cdef void vote(Summary* summary, long long owner, long long weight) noexcept nogil
 cdef unsigned long long load(unsigned char* at) noexcept nogil
 cdef void store(unsigned char* at, unsigned long long value) noexcept nogil
 cdef long long checksum(unsigned char* data, long long size) noexcept nogil
+
+cdef inline long long* state_times(Summary* summary) noexcept nogil:
+    return <long long*>(summary + 1)
+
+cdef inline void vote(Summary* summary, long long owner, long long weight) noexcept nogil:
+    """A step of the Boyer-Moore majority vote, weighted by time, without branches. Votes can be combined."""
+    cdef long long is_other = -<long long>(owner != summary.owner)
+    cdef long long lead = summary.lead + (weight ^ is_other) - is_other
+    cdef long long has_lost = lead >> 63
+    summary.owner ^= (summary.owner ^ owner) & has_lost
+    summary.lead = (lead ^ has_lost) - has_lost
+
+cdef inline void sum_in(Summary* summary, Span* span, long long part_ns) noexcept nogil:
+    summary.longest = max(summary.longest, span.end - span.begin)
+    state_times(summary)[span.state] += part_ns
+    vote(summary, span.owner, part_ns)

@@ -1,7 +1,10 @@
 """Packs and unpacks blocks of spans, as `analyses.index.format` describes them."""
 
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
 import cython
-from cython.cimports.analyses.index.format import Block, Summary
+from cython.cimports.analyses.index.format import Block, Span, Summary
 from cython.cimports.libc.string import memcpy
 
 
@@ -65,9 +68,9 @@ def unpack(data: cython.p_uchar, size: int, count: int, width: int, rows: cython
             return False
         mask = ~cython.cast(cython.ulonglong, 0) >> (64 - bits) if bits else 0
         for index in range(count):
-            at, shift = words + (index * bits >> 6 << 3), index * bits & 63
+            at, shift = words + (index * bits >> 3), index * bits & 7
             value = load(at) >> shift
-            if shift + bits > 64:
+            if bits > 56 and shift + bits > 64:
                 value |= load(at + 8) << (64 - shift)
             rows[index * width + column] = low + (value & mask)
     for index in range(count):
@@ -81,18 +84,10 @@ def unpack(data: cython.p_uchar, size: int, count: int, width: int, rows: cython
     return True
 
 
-def state_times(summary: Summary) -> cython.p_longlong:
-    return cython.cast(cython.p_longlong, summary + 1)
-
-
-def vote(summary: Summary, owner: int, weight: int) -> None:
-    """A step of the Boyer-Moore majority vote, weighted by time. Votes of blocks can be combined."""
-    if owner == summary.owner:
-        summary.lead += weight
-    elif weight > summary.lead:
-        summary.owner, summary.lead = owner, weight - summary.lead
-    else:
-        summary.lead -= weight
+if TYPE_CHECKING:  # in the .pxd, so that other modules can inline them
+    state_times: Callable[[Summary], cython.p_longlong]
+    vote: Callable[[Summary, int, int], None]
+    sum_in: Callable[[Summary, Span, int], None]
 
 
 def checksum(data: cython.p_uchar, size: int) -> int:

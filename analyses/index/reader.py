@@ -2,7 +2,7 @@
 
 import cython
 import numpy as np
-from cython.cimports.analyses.index.blocks import checksum, state_times, unpack, vote
+from cython.cimports.analyses.index.blocks import checksum, state_times, sum_in, unpack, vote
 from cython.cimports.analyses.index.format import Block, Entry, Span, Summary
 from cython.cimports.analyses.native.rows import Rows
 from cython.cimports.posix.unistd import pread
@@ -92,9 +92,11 @@ class BlockReader:
             return False
         for index in range(entry.count):
             span = cython.cast(cython.pointer[Span], self.spans.data) + index
-            if not edges[cell] <= span.begin < edges[cell + 1]:
+            if edges[cell] <= span.begin < span.end <= edges[cell + 1]:
+                sum_in(cython.cast(cython.pointer[Summary], self.cells.at(cell)), span, span.end - span.begin)
+            else:
                 cell = self.cell_at(span.begin)
-            self.add_span(span, cell)
+                self.add_span(span, cell)
         return True
 
     def add_span(self, span: Span, cell: int) -> None:
@@ -102,8 +104,5 @@ class BlockReader:
         while cell < self.cells.count and edges[cell] < span.end:
             overlap = min(span.end, edges[cell + 1]) - max(span.begin, edges[cell])
             if overlap > 0:
-                summary = cython.cast(cython.pointer[Summary], self.cells.data + cell * self.cells.width)
-                summary.longest = max(summary.longest, span.end - span.begin)
-                state_times(summary)[span.state] += overlap
-                vote(summary, span.owner, overlap)
+                sum_in(cython.cast(cython.pointer[Summary], self.cells.at(cell)), span, overlap)
             cell += 1

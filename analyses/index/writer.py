@@ -3,7 +3,7 @@
 from typing import BinaryIO
 
 import cython
-from cython.cimports.analyses.index.blocks import checksum, pack, state_times
+from cython.cimports.analyses.index.blocks import checksum, pack, sum_in
 from cython.cimports.analyses.index.format import Block, Entry, Span, Summary
 from cython.cimports.analyses.kernel.pages import Pages, page_at, rows_of
 from cython.cimports.analyses.kernel.state import Page
@@ -16,25 +16,15 @@ _WRITE_BYTES = 1 << 20
 
 
 def summarise(rows: cython.p_longlong, width: int, entry: Entry) -> None:
-    """Fill in a blank entry that has its count. This is `vote` too, without branches that data would decide."""
-    summary = cython.cast(cython.pointer[Summary], entry + 1)
-    times = state_times(summary)
+    """Fill in a blank entry that has its count."""
     begin = end = rows[1]
-    longest = owner = lead = cython.cast(cython.longlong, 0)
     for index in range(entry.count):
         span = cython.cast(cython.pointer[Span], rows + index * width)
         prefetch(rows + index * width + 256)
         prefetch(rows + index * width + 264)
-        length = span.end - span.begin
-        begin, end, longest = min(begin, span.begin), max(end, span.end), max(longest, length)
-        times[span.state] += length
-        is_other = -cython.cast(cython.longlong, span.owner != owner)
-        lead += (length ^ is_other) - is_other
-        has_lost = lead >> 63
-        owner ^= (owner ^ span.owner) & has_lost
-        lead = (lead ^ has_lost) - has_lost
+        begin, end = min(begin, span.begin), max(end, span.end)
+        sum_in(cython.cast(cython.pointer[Summary], entry + 1), span, span.end - span.begin)
     entry.track, entry.first_begin, entry.begin, entry.end = rows[0], rows[1], begin, end
-    summary.longest, summary.owner, summary.lead = longest, owner, lead
 
 
 class BlockWriter:
