@@ -86,9 +86,7 @@ def _read_block(types: TypeParser) -> _Block:
                 block.type_positions[key] = tokens.start
                 tokens.skip_statement()
             else:
-                tokens.expect("=")
-                block.values[key] = tokens.value()
-                tokens.expect(";")
+                block.values[key] = tokens.assigned()
     return block
 
 

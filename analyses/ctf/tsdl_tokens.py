@@ -10,6 +10,7 @@ _STRING = r'"(?:[^"\\]|\\.)*+"'
 _TOKEN = re.compile(rf"(?:\s++|{_COMMENT})*+(\w+|{_STRING}|:=|\.\.\.|/\*|.|\Z)", re.DOTALL | re.ASCII)
 # Innermost blocks are passed over whole: they are nearly all of the text.
 _NEXT_BRACE = re.compile(rf'(?:[^{{}}"/]++|\{{[^{{}}"/]*+\}}|{_STRING}|{_COMMENT}|/(?!\*))*+([{{}}])', re.DOTALL)
+_PLAIN_VALUE = re.compile(r'= (?:(0|[1-9][0-9]{0,18})|"(\w*)");', re.ASCII)
 _INTEGER = re.compile(r"(?:0x([0-9a-f]{1,32})|(0[0-7]{0,32})|([1-9][0-9]{0,32}))[ul]*", re.IGNORECASE)
 
 
@@ -60,6 +61,17 @@ class Tokens:
             raise self.unexpected("a number")
         self.take()
         return sign * (int(match[1], 16) if match[1] else int(match[2], 8) if match[2] else int(match[3]))
+
+    def assigned(self) -> str | int:
+        """The value in `= VALUE;`. Its usual forms, thousands of them in a trace, take one step."""
+        if plain := _PLAIN_VALUE.match(self.text, self.start):
+            self._end = plain.end()
+            self.take()
+            return int(plain[1]) if plain[1] else plain[2]
+        self.expect("=")
+        value = self.value()
+        self.expect(";")
+        return value
 
     def value(self) -> str | int:
         """A string, a number or a dotted name."""

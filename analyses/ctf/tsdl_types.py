@@ -125,9 +125,7 @@ class TypeParser:
         tokens.expect("{")
         while not tokens.accept("}"):
             key = tokens.word()
-            tokens.expect("=")
-            found[key] = tokens.value()
-            tokens.expect(";")
+            found[key] = tokens.assigned()
         return found
 
     def _alignment(self, value: str | int) -> int:

@@ -24,6 +24,7 @@ from analyses.source import FOR_EVER, Loss, LossReason, Piece, Source, Stream, S
 _FIRST_SNAPSHOT_S = 0.05
 _LARGEST_SNAPSHOT_BYTES = 16 << 20  # of directories; past it, the app stays with what it has until the end
 _RECORDS_PER_CHORES = 16384  # with many streams, a feed can be a few records long
+_RECORDS_WHILE_STORING = 65536  # tracking goes on for this long before it waits for the disk
 _SHOWN_WARNINGS = 20
 
 
@@ -48,7 +49,7 @@ def build_index(
         for merger in merged(streams, pool):
             build.mark_softirq_threads()
             build.tracker.feed(merger)
-            if merger.count < chores_due:
+            if merger.count < chores_due + storing.is_running * _RECORDS_WHILE_STORING:
                 continue
             chores_due = merger.count + _RECORDS_PER_CHORES
             if spans := take_spans(build.tracker):

@@ -20,6 +20,10 @@ class Job(Generic[T]):
         self._work = work
         self._future = pool.submit(work) if pool else None
 
+    @property
+    def is_running(self) -> bool:
+        return self._future is not None and self._future.running()
+
     def result(self) -> T:
         return self._work() if self._future is None or self._future.cancel() else self._future.result()
 
