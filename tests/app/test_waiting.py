@@ -24,6 +24,7 @@ class ByHand:
 def stages(monkeypatch):
     """A snapshot of a trace, and the whole of it."""
     monkeypatch.setattr("analyses.index.build._FIRST_SNAPSHOT_S", 0)
+    monkeypatch.setattr("analyses.index.build._RECORDS_PER_CHORES", 1)
     scene, snapshots = Scene(end=4000, cpus=1, unit=1000), []
     for time in range(0, 4000, 10):
         scene.cpus[0].wake(time, "worker").switch(time + 1, "worker").switch(time + 5, None)
@@ -78,6 +79,15 @@ def test_a_query_is_cancelled_once_no_frame_asks_for_it():
     queries.begin_frame()
     queries.end_frame()
     assert stopped.wait(60) and not queries.is_busy
+
+
+def test_a_patient_key_gets_the_answer_that_the_frame_before_it_asked_for():
+    queries, release = Queries(lambda: None), threading.Event()
+    queries.begin_frame()
+    assert queries.ask(release.wait, 60) is None
+    threading.Timer(0.05, release.set).start()
+    queries.be_patient(60)
+    assert queries.ask(release.wait, 60) is True
 
 
 def test_escape_cancels_a_slow_search(explore, monkeypatch):

@@ -134,6 +134,9 @@ class EventsPane(Pane):
 
     def action_move(self, rows: int) -> None:
         choice, (events, index, _) = self._choice, self._around()
+        if not 0 <= index + rows < len(events):  # the key may be ahead of the search
+            self.session.queries.be_patient(_TYPED_AHEAD_S)
+            events, index, _ = self._around()
         if not events:
             return
         target = min(max(index + rows, 0), len(events) - 1)

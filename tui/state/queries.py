@@ -27,6 +27,7 @@ class _Query:
     unwanted: threading.Event = field(default_factory=threading.Event)
     items: list[Any] = field(default_factory=list)
     weight: int = 1
+    started: float = field(default_factory=time.monotonic)
 
     def cancel(self) -> None:
         self.unwanted.set()
@@ -61,7 +62,7 @@ class Queries:
         return self._errand is not None
 
     def be_patient(self, seconds: float) -> None:
-        """From now on, wait this long in all for answers."""
+        """From now on, wait this long in all for answers, but not for a query that is older than that."""
         self._patience = seconds
 
     def begin_action(self) -> None:
@@ -119,7 +120,9 @@ class Queries:
 
     def _find(self, arguments: tuple[object, ...], work: Callable[[list[Any]], object]) -> _Query:
         key = tuple(map(_identify, arguments))
-        if key not in self._queries:
+        if key in self._queries:
+            self._wait_for(self._queries[key])
+        else:
             self._queries[key] = self._start(arguments, work)
         self._queries.move_to_end(key)
         self._asked.add(key)
@@ -135,8 +138,13 @@ class Queries:
             return answer
 
         query.future = self._pool.submit(run)
-        started = time.monotonic()
-        if wait([query.future], max(self._patience, 0)).not_done:
+        self._wait_for(query)
+        if not query.future.done():
             query.future.add_done_callback(lambda _: query.unwanted.is_set() or self._on_answer())
-        self._patience -= time.monotonic() - started
         return query
+
+    def _wait_for(self, query: _Query) -> None:
+        now = time.monotonic()
+        if (left := query.started + self._patience - now) > 0:
+            wait([query.future], left)
+            self._patience -= time.monotonic() - now
