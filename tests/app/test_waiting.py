@@ -16,6 +16,9 @@ class ByHand:
 
     path, progress, trace = Path("big"), 0.25, None
 
+    def __init__(self):
+        self.is_shown = threading.Event()
+
     def close(self):
         pass
 
@@ -40,6 +43,7 @@ def test_the_timeline_is_usable_while_indexing_and_triage_follows(explore, stage
     opener.trace = stages[0]
     ui.wait_until(lambda: ui.app.widgets and ui.app.widgets.pane.lines).wait_until(lambda: True)
     assert "▸ CPU 0" in ui.text and "indexing" in ui.lines[0]
+    ui.wait_until(opener.is_shown.is_set)
     opener.trace = stages[1]
     assert "whole trace" in ui.settle().line("Delays")
 
