@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from analyses.cancel import checkpoint
 from analyses.cpus import INTERRUPT_FAMILIES, state_times
 from analyses.errors import TraceError
 from analyses.kernel.recording import Family
@@ -106,6 +107,7 @@ def thread_stats(trace: Trace, within: Range, only: int | None = None) -> list[T
     has_interrupts = any(map(trace.has, (*INTERRUPT_FAMILIES, Family.SOFTIRQS)))
 
     def column(values: Ints, is_known: Mask | bool = True) -> list[Any]:
+        checkpoint()
         return list(np.where(np.broadcast_to(is_known, count)[listed], values[listed], np.array(None)))
 
     priority_names = {prio: describe_priority(prio) for prio in np.unique(priorities).tolist()}

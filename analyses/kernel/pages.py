@@ -9,7 +9,9 @@ from cython.cimports.libc.string import memcpy, memset
 from analyses.kernel import state
 from analyses.native.arrays import Ints
 
-_UNFINISHED_BYTES = 16 << 20  # many threads can each hold a few spans
+# What pages that are not full may take. Less would cost more: a block of two spans is mostly header and directory.
+_UNFINISHED_BYTES = 16 << 20
+_UNFINISHED_SPANS_PER_TRACK = 4
 
 
 def page_at(address: int) -> Page:
@@ -46,7 +48,7 @@ class Pages:
 
     def take(self, everything: bool) -> "Pages":
         """Hand over the full pages; also the others, if asked to or if they take too much memory."""
-        if everything or self.unfinished_bytes > _UNFINISHED_BYTES:
+        if everything or self.is_crowded():
             for track in range(self.tails.count):
                 if self.tail(track).page:
                     self.finish(self.tail(track))
@@ -59,7 +61,11 @@ class Pages:
 
     def is_due(self, least_bytes: int) -> bool:
         """Whether `take` would hand over at least this much."""
-        return self.finished_bytes >= least_bytes or self.unfinished_bytes > _UNFINISHED_BYTES
+        return self.finished_bytes >= least_bytes or self.is_crowded()
+
+    def is_crowded(self) -> bool:
+        per_track = 8 * self.width * _UNFINISHED_SPANS_PER_TRACK
+        return self.unfinished_bytes > _UNFINISHED_BYTES + self.tails.count * per_track
 
     def tail(self, track: int) -> Tail:
         return cython.cast(cython.pointer[Tail], self.tails.data) + track

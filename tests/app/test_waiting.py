@@ -94,6 +94,22 @@ def test_a_patient_key_gets_the_answer_that_the_frame_before_it_asked_for():
     assert queries.ask(release.wait, 60) is True
 
 
+@pytest.mark.parametrize(("rows", "calls"), [(10, [0, 1]), (10_000, [0, 1, 0])])
+def test_answers_are_remembered_but_of_large_ones_only_the_latest(rows, calls):
+    queries, made = Queries(lambda: None), []
+
+    def table(number):
+        made.append(number)
+        return [number] * rows
+
+    for question in [(table, 0), (table, 1), (abs, 0), (table, 1), (table, 0)]:
+        queries.begin_frame()
+        queries.be_patient(60)
+        assert queries.ask(*question) is not None
+        queries.end_frame()
+    assert made == calls
+
+
 def test_escape_cancels_a_slow_search(explore, monkeypatch):
     started, stopped = threading.Event(), threading.Event()
     monkeypatch.setattr("tui.panes.cpus.find", lambda *_: endless(started, stopped))

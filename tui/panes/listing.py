@@ -54,9 +54,10 @@ class Sorter:
     def __init__(self) -> None:
         self._last: dict[str, tuple[list[Any], tuple[str, bool], list[Any]]] = {}
 
-    def sorted(self, listing: Listing, rows: list[Any], sort: str | None, reverse: bool) -> list[Any]:
+    def sorted(self, listing: Listing, rows: list[Any] | None, sort: str | None, reverse: bool) -> list[Any] | None:
         column = next((column for column in listing.columns if column.key == sort), None)
-        if column is None:
+        if column is None or not rows:
+            self._last.pop(listing.name, None)  # or two tables would be in memory while the next is made
             return rows
         last = self._last.get(listing.name)
         if last is None or last[0] is not rows or last[1] != (column.key, reverse):
@@ -83,8 +84,7 @@ class Shown:
 
     @cached_property
     def rows(self) -> list[Any] | None:
-        rows = self.listing.fetch()
-        return rows and self._sorter.sorted(self.listing, rows, self.sort, self.choice.reverse)
+        return self._sorter.sorted(self.listing, self.listing.fetch(), self.sort, self.choice.reverse)
 
     @property
     def index(self) -> int:

@@ -14,9 +14,10 @@ from analyses.cancel import is_cancelled
 
 T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")
+_Key = tuple[Hashable, ...]  # a function and its arguments
 _FRAME_S = 0.008  # how long a frame waits for answers before it is drawn without them
 _ANSWERS_KEPT = 96
-_ROWS_PER_ANSWER = 2000  # a longer table counts as several
+_LARGE_ROWS = 5000  # of a function's answers that hold this many, only one is kept
 _WORKERS = 4
 
 
@@ -26,7 +27,7 @@ class _Query:
     future: Future[Any] = field(default_factory=Future)
     unwanted: threading.Event = field(default_factory=threading.Event)
     items: list[Any] = field(default_factory=list)
-    weight: int = 1
+    is_large: bool = False
     started: float = field(default_factory=time.monotonic)
 
     def cancel(self) -> None:
@@ -48,8 +49,8 @@ class Queries:
     def __init__(self, on_answer: Callable[[], object]) -> None:
         self._on_answer = on_answer
         self._pool = ThreadPoolExecutor(_WORKERS, "query")
-        self._queries: OrderedDict[Hashable, _Query] = OrderedDict()
-        self._asked: set[Hashable] = set()
+        self._queries: OrderedDict[_Key, _Query] = OrderedDict()
+        self._asked: set[_Key] = set()
         self._errand: tuple[_Query, Callable[[Any], None]] | None = None
         self._patience = 0.0
 
@@ -73,10 +74,10 @@ class Queries:
         self._asked.clear()
 
     def end_frame(self) -> None:
-        kept = sum(query.weight for query in self._queries.values())
+        functions = {key[0] for key in self._asked}
         for key, query in list(self._queries.items()):
-            if key not in self._asked and (not query.future.done() or kept > _ANSWERS_KEPT):
-                kept -= query.weight
+            is_spare = len(self._queries) > _ANSWERS_KEPT or (query.is_large and key[0] in functions)
+            if key not in self._asked and (is_spare or not query.future.done()):
                 self._queries.pop(key).cancel()
 
     def ask(self, function: Callable[[*Arguments], T], *arguments: *Arguments) -> T | None:
@@ -88,7 +89,7 @@ class Queries:
         self, most: int, function: Callable[[*Arguments], Iterable[T]], *arguments: *Arguments
     ) -> tuple[list[T], bool]:
         """The first items that the function has yielded so far, and whether those are all that will come."""
-        query = self._find((most, function, *arguments), lambda items: items.extend(islice(function(*arguments), most)))
+        query = self._find((function, most, *arguments), lambda items: items.extend(islice(function(*arguments), most)))
         if is_done := query.future.done():
             query.future.result()
         return query.items[:], is_done
@@ -134,7 +135,7 @@ class Queries:
         def run() -> object:
             is_cancelled.set(query.unwanted.is_set)
             answer = work(query.items)
-            query.weight += length_hint(answer) // _ROWS_PER_ANSWER
+            query.is_large = any(length_hint(held) > _LARGE_ROWS for held in (answer, *arguments))
             return answer
 
         query.future = self._pool.submit(run)
