@@ -1,6 +1,8 @@
 """What the app does while the trace is being indexed, or a query is slow."""
 
+import gc
 import threading
+import weakref
 from pathlib import Path
 
 import pytest
@@ -108,6 +110,26 @@ def test_answers_are_remembered_but_of_large_ones_only_the_latest(rows, calls):
         assert queries.ask(*question) is not None
         queries.end_frame()
     assert made == calls
+
+
+def test_a_forgotten_answer_is_freed_without_the_collector():
+    answered, release, freed = threading.Event(), threading.Event(), threading.Event()
+    queries = Queries(answered.set)
+
+    def slow():
+        release.wait(60)
+        return {"rows"}
+
+    assert queries.ask(slow) is None
+    release.set()
+    assert answered.wait(60)
+    weakref.finalize(queries.ask(slow), freed.set)
+    gc.disable()
+    try:
+        queries.forget()
+        assert freed.wait(60)
+    finally:
+        gc.enable()
 
 
 def test_escape_cancels_a_slow_search(explore, monkeypatch):

@@ -33,6 +33,7 @@ class _Query:
     def cancel(self) -> None:
         self.unwanted.set()
         self.future.cancel()
+        del self.future  # its callback and traceback lead back here, and would keep the answer until a collection
 
 
 def _identify(value: object) -> Hashable:
