@@ -16,12 +16,13 @@ from analyses.native.struct import Struct
 
 # Plain Python modules whose enums and row layouts compiled code shares.
 SHARED = [
-    "analyses.ctf.steps",
+    "analyses.base.limits",
+    "analyses.formats.ctf.steps",
     "analyses.index.format",
-    "analyses.kernel.records",
     "analyses.kernel.state",
-    "analyses.kernel.tables",
-    "analyses.limits",
+    "analyses.model.lists",
+    "analyses.model.records",
+    "analyses.model.tables",
 ]
 GENERATED = Path("build/declarations")
 

@@ -6,21 +6,22 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from analyses import health, opening
-from analyses.choosing import Time, check_cpu, chosen_threads, instant_in, range_in, time_in
-from analyses.cpus import CpuUsage, cpu_at, cpu_usage
-from analyses.errors import TraceError
-from analyses.event_rows import EventRow, event_row
-from analyses.events import EventFilter, events
+from analyses import opening
+from analyses.base.errors import TraceError
 from analyses.export.tables import TABLES, Batch, batches
-from analyses.findings import FindingRow, finding_row, findings_at
-from analyses.irqs import IrqFilter, IrqStats, irq_stats
-from analyses.kernel.tables import CpuState, ThreadId
-from analyses.summary import TraceSummary, summarize
-from analyses.threads import ThreadStats, find_threads, thread_stats
+from analyses.model.tables import CpuState, ThreadId
+from analyses.queries import health
+from analyses.queries.choosing import Time, check_cpu, chosen_threads, instant_in, range_in, time_in
+from analyses.queries.cpus import CpuUsage, cpu_at, cpu_usage
+from analyses.queries.event_rows import EventRow, event_row
+from analyses.queries.events import EventFilter, events
+from analyses.queries.irqs import IrqFilter, IrqStats, irq_stats
+from analyses.queries.summary import TraceSummary, summarize
+from analyses.queries.threads import ThreadStats, find_threads, thread_stats
 from analyses.trace import Trace
 from analyses.triage.delay import Cause
 from analyses.triage.ranking import Selection, triage
+from analyses.triage.rows import FindingRow, finding_row, findings_at
 
 __all__ = [
     "Cause",

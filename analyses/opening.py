@@ -9,18 +9,18 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from analyses.errors import BrokenIndexError, Bt2Error, SeveralTracesError, TraceError, UnsupportedError
-from analyses.folders import cache_folder, make_private
+from analyses.base.errors import BrokenIndexError, Bt2Error, SeveralTracesError, TraceError, UnsupportedError
+from analyses.base.folders import cache_folder, make_private
+from analyses.base.names import printable
+from analyses.formats.location import METADATA, Folder, find_folders, fingerprint, refuse_other_format
 from analyses.index.cache import DEFAULT_LIMIT, Cache
 from analyses.index.format import VERSION
 from analyses.index.store import Index, load_index
-from analyses.location import METADATA, Folder, find_folders, fingerprint, refuse_other_format
-from analyses.names import printable
 from analyses.trace import Trace
 
 if TYPE_CHECKING:
-    from analyses.ctf.discover import CtfTrace
-    from analyses.ctf.listing import EventReader
+    from analyses.formats.ctf.discover import CtfTrace
+    from analyses.formats.ctf.listing import EventReader
 
 Reader = Literal["native", "bt2"]
 
@@ -114,7 +114,7 @@ class _Opening:
         return self._trace(load_index(self._cache.folder / name))
 
     def _fall_back(self, name: str, lack: str) -> None:
-        from analyses.ctf.bt2_reader import INSTALL, find_python
+        from analyses.formats.ctf.bt2_reader import INSTALL, find_python
 
         if find_python() is None:
             raise UnsupportedError(f"{lack}; {INSTALL}, and lttui will use them") from None
@@ -135,7 +135,7 @@ class _Opening:
             self._path.stat()
             raise TraceError(f"{path} is not a file or a folder; name a trace's folder")
         refuse_other_format(path)
-        from analyses.archive import is_archive, unpack
+        from analyses.formats.archive import is_archive, unpack
 
         if path.name != METADATA and is_archive(path):
             name = f"files-{fingerprint([path])}"
@@ -171,11 +171,11 @@ class _Opening:
         return self._cache
 
     def _ctf(self, reader: Reader) -> "CtfTrace":
-        from analyses.ctf.discover import choose_trace
+        from analyses.formats.ctf.discover import choose_trace
 
         if reader == "native":
             return choose_trace(self._path, self._folders)
-        from analyses.ctf.bt2_reader import load_transcoded, transcode
+        from analyses.formats.ctf.bt2_reader import load_transcoded, transcode
 
         name = f"files-{self._key}"
         if self._cache.find(name) is None:
@@ -184,7 +184,7 @@ class _Opening:
         return load_transcoded(self._path, self._cache.folder / name)
 
     def _build(self, name: str, reader: Reader, *notes: str) -> None:
-        from analyses.ctf.source import CtfSource
+        from analyses.formats.ctf.source import CtfSource
         from analyses.index.build import build_index
 
         source = CtfSource(self._ctf(reader), reader)
@@ -196,7 +196,7 @@ class _Opening:
 
     def _trace(self, index: Index) -> Trace:
         def open_events() -> "EventReader":
-            from analyses.ctf.listing import EventReader
+            from analyses.formats.ctf.listing import EventReader
 
             with self.explaining():
                 return EventReader(self._ctf("bt2" if index.facts.reader == "bt2" else "native"))

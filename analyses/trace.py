@@ -6,21 +6,23 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from analyses.errors import TraceError
+from analyses.base.errors import TraceError
+from analyses.base.times import Range, format_date, format_length, parse_time
+from analyses.formats.source import Piece
 from analyses.index.store import Index
 from analyses.index.table import SpanTable
-from analyses.kernel import tables
-from analyses.kernel.recording import Family
-from analyses.kernel.records import Missing
-from analyses.kernel.state import Label, Line, Rename, Softirq, ThreadFacts
-from analyses.kernel.tables import LineKind, Mode, ThreadId
+from analyses.model import tables
+from analyses.model.lists import Label, Line, Rename, Softirq, ThreadFacts
+from analyses.model.losses import Loss
+from analyses.model.recording import Family
+from analyses.model.records import Missing
+from analyses.model.tables import LineKind, Mode, ThreadId
 from analyses.native.arrays import Ints, Mask, Table
 from analyses.native.struct import Struct
-from analyses.source import Loss, Piece
-from analyses.times import Range, format_date, format_length, parse_time
+from analyses.tracers.known import tracer_of
 
 if TYPE_CHECKING:
-    from analyses.ctf.listing import EventReader
+    from analyses.formats.ctf.listing import EventReader
 
 SOFTIRQ_NAMES = ("HI", "TIMER", "NET_TX", "NET_RX", "BLOCK", "IRQ_POLL", "TASKLET", "SCHED", "HRTIMER", "RCU")
 
@@ -33,6 +35,7 @@ class Trace:
         self.facts = index.facts
         self.notes = notes
         self.recording = index.facts.recording
+        self.tracer = tracer_of(self.recording)
         self.cpus = index.facts.cpus
         self.whole = Range(0, index.facts.duration_ns)
         self.cpu_spans = SpanTable(index, "cpu", tables.CpuSpan)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Any
 
-from analyses.times import format_length, format_time
+from analyses.base.times import format_length, format_time
 
 NOT_RECORDED = "-"
 _ROWS_MEASURED = 2000

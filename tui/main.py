@@ -10,8 +10,8 @@ from typing import NoReturn
 
 import click
 
-from analyses.errors import BrokenIndexError, SeveralTracesError, TraceError
-from analyses.names import printable
+from analyses.base.errors import BrokenIndexError, SeveralTracesError, TraceError
+from analyses.base.names import printable
 from tui.commands.group import cli
 
 _OBJECTS_PER_COLLECTION = 50_000  # at Python's 700, the collector goes over the imported modules again and again

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from analyses.names import printable
-from analyses.times import Range
+from analyses.base.names import printable
+from analyses.base.times import Range
 
 if TYPE_CHECKING:
     from analyses.opening import Options
@@ -26,14 +26,14 @@ class Request:
     end: str | None
 
     def range_in(self, trace: "Trace") -> Range:
-        from analyses.choosing import range_in
+        from analyses.queries.choosing import range_in
 
         return range_in(trace, self.begin, self.end)
 
     def open(self, cpu: int | None = None) -> tuple["Trace", Range]:
         """It is an error if the trace lacks the range, or the CPU."""
-        from analyses.choosing import check_cpu, far_times
         from analyses.opening import open_trace
+        from analyses.queries.choosing import check_cpu, far_times
 
         due = time.monotonic() + _QUIET_S
 

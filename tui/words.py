@@ -1,6 +1,6 @@
 """What states are called on the screen and in reports."""
 
-from analyses.kernel.tables import CpuState, Status
+from analyses.model.tables import CpuState, Status
 
 STATUS_WORDS = {
     Status.UNKNOWN: "unknown",

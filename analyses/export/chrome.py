@@ -6,12 +6,12 @@ from dataclasses import asdict
 from itertools import chain
 from typing import Any, BinaryIO
 
+from analyses.base.times import Range
 from analyses.export.tables import batches
-from analyses.findings import finding_row
-from analyses.summary import summarize
-from analyses.times import Range
+from analyses.queries.summary import summarize
 from analyses.trace import Trace
 from analyses.triage.ranking import Selection, triage
+from analyses.triage.rows import finding_row
 
 Event = dict[str, Any]
 # Rows that are not threads need ids too. Linux gives out none past 2**22.

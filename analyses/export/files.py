@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from analyses.errors import TraceError
-from analyses.folders import hand_over
-from analyses.location import METADATA
+from analyses.base.errors import TraceError
+from analyses.base.folders import hand_over
+from analyses.formats.location import METADATA
 
 
 def is_inside(trace_path: Path, output: Path) -> bool:

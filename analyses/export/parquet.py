@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from analyses.base.times import Range
 from analyses.export.tables import Batch, batches
-from analyses.times import Range
 from analyses.trace import Trace
 
 _ROW_GROUP = 128 * 1024

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from analyses.irqs import describe_line
-from analyses.kernel.records import Missing
-from analyses.kernel.tables import CpuState, DelayEnd, FrameState, Status, ThreadId
+from analyses.base.times import Range
+from analyses.model.records import Missing
+from analyses.model.tables import CpuState, DelayEnd, FrameState, Status, ThreadId
 from analyses.native.arrays import Ints, Mask, Table
-from analyses.times import Range
+from analyses.queries.irqs import describe_line
 from analyses.trace import Trace
 
 Column = np.ma.MaskedArray[Any, Any]  # of int64, bool or str objects; what was not recorded is masked

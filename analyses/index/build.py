@@ -11,15 +11,16 @@ from pathlib import Path
 
 import numpy as np
 
-from analyses.errors import TraceError
+from analyses.base.errors import TraceError
+from analyses.formats.source import FOR_EVER, Piece, Source, Stream, StreamLog
 from analyses.index.facts import Facts
 from analyses.index.pipeline import Job, merged, with_running_threads
 from analyses.index.store import Index, IndexWriter
-from analyses.kernel.layout import SOFTIRQ_THREAD
 from analyses.kernel.results import lists, missing_cpus, open_spans, take_spans
 from analyses.kernel.tracker import Tracker
+from analyses.model.kernel_threads import SOFTIRQ_THREAD
+from analyses.model.losses import Loss, LossReason
 from analyses.native.memory import give_memory_back
-from analyses.source import FOR_EVER, Loss, LossReason, Piece, Source, Stream, StreamLog
 
 _FIRST_SNAPSHOT_S = 0.05
 _LARGEST_SNAPSHOT_BYTES = 16 << 20  # of directories; past it, the app stays with what it has until the end

@@ -15,8 +15,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from analyses.errors import TraceError
-from analyses.folders import hand_over, make_private
+from analyses.base.errors import TraceError
+from analyses.base.folders import hand_over, make_private
 
 DEFAULT_LIMIT = 8 << 30
 _CONTENTS = ".contents"

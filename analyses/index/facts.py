@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
-from analyses.kernel.recording import Recording
-from analyses.source import Loss
+from analyses.model.losses import Loss
+from analyses.model.recording import Recording
 
 
 @dataclass(frozen=True)

@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Generic, TypeVar
 
-from analyses.cancel import checkpoint
+from analyses.base.cancel import checkpoint
+from analyses.formats.source import Stream, StreamLog
 from analyses.kernel.merge import Merger
-from analyses.kernel.records import Kind, Record
+from analyses.model.records import Kind, Record
 from analyses.native.arrays import Ints
-from analyses.source import Stream, StreamLog
 
 T = TypeVar("T")
 

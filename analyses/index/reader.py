@@ -7,7 +7,7 @@ from cython.cimports.analyses.index.format import Block, Entry, Span, Summary
 from cython.cimports.analyses.native.rows import Rows
 from cython.cimports.posix.unistd import pread
 
-from analyses.errors import BrokenIndexError
+from analyses.base.errors import BrokenIndexError
 from analyses.index import format
 from analyses.native.arrays import Ints
 

@@ -12,12 +12,12 @@ from typing import BinaryIO, NoReturn
 
 import numpy as np
 
-from analyses.errors import BrokenIndexError
+from analyses.base.errors import BrokenIndexError
 from analyses.index.facts import Facts
 from analyses.index.format import ENTRY_WIDTH
 from analyses.index.writer import BlockWriter
 from analyses.kernel.pages import Pages
-from analyses.kernel.tables import TABLES
+from analyses.model.tables import TABLES
 from analyses.native.arrays import Ints
 
 _MANIFEST = "manifest"

@@ -8,8 +8,8 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from analyses.cancel import checkpoint
-from analyses.errors import BrokenIndexError
+from analyses.base.cancel import checkpoint
+from analyses.base.errors import BrokenIndexError
 from analyses.index.format import Block, Entry, Summary
 from analyses.index.reader import BlockReader
 from analyses.index.store import Index

@@ -6,9 +6,9 @@ from cython.cimports.analyses.kernel.machine import Machine
 from cython.cimports.analyses.kernel.pages import Pages
 from cython.cimports.analyses.kernel.scheduler import Scheduler
 from cython.cimports.analyses.kernel.state import Cpu, Grace, Thread
-from cython.cimports.analyses.kernel.tables import Anomaly, CpuSpan, CpuState, DelayEnd, Mode, Status, ThreadId
+from cython.cimports.analyses.model.tables import Anomaly, CpuSpan, CpuState, DelayEnd, Mode, Status, ThreadId
 
-from analyses.kernel import tables
+from analyses.model import tables
 
 
 def steals(state: int, thread: Thread) -> bool:

@@ -1,11 +1,13 @@
 """Keeps each CPU's interrupt stack, and outputs a span for every frame and every softirq raise."""
 
 import cython
+from cython.cimports.analyses.base.limits import Limit
 from cython.cimports.analyses.kernel.machine import Machine
 from cython.cimports.analyses.kernel.pages import Pages
-from cython.cimports.analyses.kernel.records import Interrupt, Missing
-from cython.cimports.analyses.kernel.state import Cpu, Frame, Line, Softirq
-from cython.cimports.analyses.kernel.tables import (
+from cython.cimports.analyses.kernel.state import Cpu, Frame
+from cython.cimports.analyses.model.lists import Line, Softirq
+from cython.cimports.analyses.model.records import Interrupt, Missing
+from cython.cimports.analyses.model.tables import (
     Anomaly,
     CpuState,
     FrameSpan,
@@ -13,11 +15,11 @@ from cython.cimports.analyses.kernel.tables import (
     LineKind,
     ThreadId,
 )
-from cython.cimports.analyses.limits import Limit
 from cython.cimports.analyses.native.intmap import IntMap
 from cython.cimports.analyses.native.rows import Rows
 
-from analyses.kernel import state, tables
+from analyses.kernel import state
+from analyses.model import lists, tables
 
 
 class Interrupts:
@@ -25,7 +27,7 @@ class Interrupts:
         self.machine = machine
         self.is_real_time = is_real_time
         self.spans = Pages(tables.FrameSpan.width)
-        self.lines = Rows(state.Line.width)
+        self.lines = Rows(lists.Line.width)
         self.lines.add()  # line 0 means no interrupt
         self.numbered_lines = IntMap()
         self.timer_lines = IntMap()

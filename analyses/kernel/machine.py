@@ -4,15 +4,17 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import cython
+from cython.cimports.analyses.base.limits import Limit
 from cython.cimports.analyses.kernel.pages import Pages
-from cython.cimports.analyses.kernel.records import Missing
-from cython.cimports.analyses.kernel.state import Cpu, Rename, Thread
-from cython.cimports.analyses.kernel.tables import AnomalySpan, ThreadId
-from cython.cimports.analyses.limits import Limit
+from cython.cimports.analyses.kernel.state import Cpu, Thread
+from cython.cimports.analyses.model.lists import Rename
+from cython.cimports.analyses.model.records import Missing
+from cython.cimports.analyses.model.tables import AnomalySpan, ThreadId
 from cython.cimports.analyses.native.intmap import IntMap
 from cython.cimports.analyses.native.rows import Rows
 
-from analyses.kernel import state, tables
+from analyses.kernel import state
+from analyses.model import lists, tables
 
 
 class Machine:
@@ -21,7 +23,7 @@ class Machine:
         self.cpus = Rows(state.Cpu.width, Limit.CPUS)
         self.cpus.count = Limit.CPUS
         self.threads = Rows(state.Thread.width)
-        self.renames = Rows(state.Rename.width)
+        self.renames = Rows(lists.Rename.width)
         self.anomalies = Pages(tables.AnomalySpan.width)
         self.by_tid = IntMap()
         self.softirq_thread_names = IntMap()

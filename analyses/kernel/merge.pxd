@@ -1,5 +1,5 @@
 cimport cython
-from analyses.kernel.records cimport Record
+from analyses.model.records cimport Record
 from analyses.native.rows cimport Rows
 
 @cython.final

@@ -2,10 +2,10 @@
 
 import cython
 import numpy as np
-from cython.cimports.analyses.kernel.records import Record, Time
+from cython.cimports.analyses.model.records import Record, Time
 from cython.cimports.analyses.native.rows import Rows, prefetch
 
-from analyses.kernel.records import RECORD_WIDTH
+from analyses.model.records import RECORD_WIDTH
 from analyses.native.arrays import Ints
 
 

@@ -1,13 +1,13 @@
 """Counts the threads that wait on each CPU's run queue."""
 
 import cython
+from cython.cimports.analyses.base.limits import Limit
 from cython.cimports.analyses.kernel.pages import Pages
 from cython.cimports.analyses.kernel.state import Thread
-from cython.cimports.analyses.kernel.tables import QueueChange, QueueSpan
-from cython.cimports.analyses.limits import Limit
+from cython.cimports.analyses.model.tables import QueueChange, QueueSpan
 from cython.cimports.analyses.native.rows import Rows
 
-from analyses.kernel import tables
+from analyses.model import tables
 
 
 class Queues:

@@ -3,9 +3,10 @@
 import numpy as np
 
 from analyses.kernel.pages import Pages
-from analyses.kernel.state import Cpu, Thread, ThreadFacts
-from analyses.kernel.tables import CpuSpan, QueueSpan, ThreadId, ThreadSpan
+from analyses.kernel.state import Cpu, Thread
 from analyses.kernel.tracker import Tracker
+from analyses.model.lists import ThreadFacts
+from analyses.model.tables import CpuSpan, QueueSpan, ThreadId, ThreadSpan
 from analyses.native.arrays import Ints
 
 _JOB_BYTES = 1 << 20

@@ -7,10 +7,10 @@ import cython
 from cython.cimports.analyses.kernel.machine import Machine
 from cython.cimports.analyses.kernel.pages import Pages
 from cython.cimports.analyses.kernel.queues import Queues
-from cython.cimports.analyses.kernel.records import Missing
 from cython.cimports.analyses.kernel.stalls import Stalls
 from cython.cimports.analyses.kernel.state import Grace, Thread, Waker
-from cython.cimports.analyses.kernel.tables import (
+from cython.cimports.analyses.model.records import Missing
+from cython.cimports.analyses.model.tables import (
     Anomaly,
     Change,
     ChangeSpan,
@@ -21,7 +21,7 @@ from cython.cimports.analyses.kernel.tables import (
     ThreadSpan,
 )
 
-from analyses.kernel import tables
+from analyses.model import tables
 
 
 def is_waiting(thread: Thread) -> bool:

@@ -2,12 +2,12 @@
 
 import cython
 from cython.cimports.analyses.kernel.pages import Pages
-from cython.cimports.analyses.kernel.records import Missing
 from cython.cimports.analyses.kernel.state import Chain, Thread, Waker
-from cython.cimports.analyses.kernel.tables import Priority, StallSpan, Status, Suspicion
+from cython.cimports.analyses.model.records import Missing
+from cython.cimports.analyses.model.tables import Priority, StallSpan, Status, Suspicion
 from cython.cimports.analyses.native.rows import Rows
 
-from analyses.kernel import tables
+from analyses.model import tables
 
 
 def pass_on_lull(thread: Thread, source: Thread, now: int) -> int:

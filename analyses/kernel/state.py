@@ -2,7 +2,7 @@
 
 from enum import IntEnum
 
-from analyses.kernel.tables import CpuSpan, FrameSpan, ThreadSpan
+from analyses.model.tables import CpuSpan, FrameSpan, ThreadSpan
 from analyses.native.struct import Struct
 
 
@@ -38,26 +38,6 @@ class Thread(ThreadSpan):
     lull_end: int
 
 
-class ThreadFacts(Struct):
-    """The columns of Thread that outlast indexing."""
-
-    tid: int
-    process: int
-    name: int
-    parent: int
-    born: int
-    died: int
-    is_kernel: int
-    made_syscall: int
-    runs_softirqs: int
-
-
-class Rename(Struct):
-    thread: int
-    time: int
-    name: int
-
-
 class Frame(FrameSpan):
     kind: int
     key: int  # what its exit will carry: the number, or the timer's address
@@ -77,19 +57,6 @@ class Waker(Struct):
     flags: int
 
 
-class Line(Struct):
-    kind: int
-    number: int
-    name: int
-
-
-class Label(Struct):
-    """A syscall or a disk."""
-
-    number: int
-    name: int
-
-
 class Timer(Struct):
     owner: int
     started: int
@@ -103,17 +70,6 @@ class Chain(IntEnum):
 
 class Grace(IntEnum):
     WAKE_NS = 1_000_000  # wake-ups and idle CPUs that take longer than this are believed only if no event is missing
-
-
-class Syscall(IntEnum):
-    # rt_sigreturn on x86-64, which has no exit event. On other architectures LTTng has a name for this number.
-    UNNAMED_SIGRETURN = 15
-
-
-class Softirq(IntEnum):
-    BLOCK = 4
-    VECTORS = 16  # Linux uses ten
-    UNNAMED_DISK = -1  # in a `disk` column: the BLOCK softirq ran, but no completion was recorded
 
 
 class Page(Struct):

@@ -1,6 +1,6 @@
 cimport cython
 from analyses.kernel.machine cimport Machine
-from analyses.kernel.records cimport Interrupt
+from analyses.model.records cimport Interrupt
 from analyses.kernel.state cimport Cpu, Frame
 from analyses.native.intmap cimport IntMap
 from analyses.native.rows cimport Rows

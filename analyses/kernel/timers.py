@@ -1,11 +1,11 @@
 """Follows each hrtimer from its start to its expiry, to learn whose it is and when it was due."""
 
 import cython
+from cython.cimports.analyses.base.limits import Limit
 from cython.cimports.analyses.kernel.machine import Machine
-from cython.cimports.analyses.kernel.records import Interrupt, Missing
 from cython.cimports.analyses.kernel.state import Cpu, Frame, Timer
-from cython.cimports.analyses.kernel.tables import ThreadId
-from cython.cimports.analyses.limits import Limit
+from cython.cimports.analyses.model.records import Interrupt, Missing
+from cython.cimports.analyses.model.tables import ThreadId
 from cython.cimports.analyses.native.intmap import IntMap
 from cython.cimports.analyses.native.rows import Rows
 

@@ -3,7 +3,7 @@ from analyses.kernel.cpus cimport Cpus
 from analyses.kernel.interrupts cimport Interrupts
 from analyses.kernel.machine cimport Machine
 from analyses.kernel.merge cimport Merger
-from analyses.kernel.records cimport Birth, Interrupt, Named, Record, Switch, Task
+from analyses.model.records cimport Birth, Interrupt, Named, Record, Switch, Task
 from analyses.kernel.scheduler cimport Scheduler
 from analyses.kernel.state cimport Cpu, Thread, Waker
 from analyses.kernel.timers cimport Timers
@@ -20,8 +20,8 @@ cdef class Tracker:
     cdef Timers timers
     cdef Rows statuses, waker
     cdef IntMap syscall_indexes
-    cdef long long origin, mode_after_syscall
-    cdef bint has_forks, has_waking, has_interrupts, has_all_interrupts, has_switched, is_lttng
+    cdef long long origin, mode_after_syscall, sigreturn_number
+    cdef bint has_forks, has_waking, has_interrupts, has_all_interrupts, has_switched
 
     @cython.locals(most=cython.longlong)
     cpdef feed(self, Merger merger)

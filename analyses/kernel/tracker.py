@@ -1,33 +1,35 @@
 """Takes records in time order, and hands each record to the trackers that it concerns."""
 
 import cython
+from cython.cimports.analyses.base.limits import Limit
 from cython.cimports.analyses.kernel.cpus import Cpus
 from cython.cimports.analyses.kernel.interrupts import Interrupts
 from cython.cimports.analyses.kernel.machine import Machine
 from cython.cimports.analyses.kernel.merge import Merger
-from cython.cimports.analyses.kernel.records import (
+from cython.cimports.analyses.kernel.scheduler import Scheduler
+from cython.cimports.analyses.kernel.state import Cpu, Thread, Waker
+from cython.cimports.analyses.kernel.timers import Timers
+from cython.cimports.analyses.model.records import (
     Birth,
     DumpStatus,
     Interrupt,
     Kind,
-    Loss,
+    LossMark,
     Missing,
     Named,
     Record,
     Switch,
     Task,
 )
-from cython.cimports.analyses.kernel.scheduler import Scheduler
-from cython.cimports.analyses.kernel.state import Cpu, Syscall, Thread, Waker
-from cython.cimports.analyses.kernel.tables import Change, CpuState, LineKind, Mode, Status, ThreadId, WakerFlag
-from cython.cimports.analyses.kernel.timers import Timers
-from cython.cimports.analyses.limits import Limit
+from cython.cimports.analyses.model.tables import Change, CpuState, LineKind, Mode, Status, ThreadId, WakerFlag
 from cython.cimports.analyses.native.intmap import IntMap
 from cython.cimports.analyses.native.rows import Rows
 
 from analyses.kernel import state
-from analyses.kernel.recording import Family, Recording
-from analyses.kernel.task_states import status_table
+from analyses.model import lists
+from analyses.model.recording import Family, Recording
+from analyses.tracers.known import tracer_of
+from analyses.tracers.task_states import status_table
 
 _RECORDS_AT_ONCE = 32768
 
@@ -35,6 +37,7 @@ _RECORDS_AT_ONCE = 32768
 class Tracker:
     def __init__(self, recording: Recording, cpus: list[int], origin: int) -> None:
         """`origin` is the time, on the records' clock, that spans count from."""
+        tracer = tracer_of(recording)
         self.origin = origin
         self.machine = Machine(cpus)
         self.interrupts = Interrupts(self.machine, recording.is_real_time)
@@ -42,18 +45,18 @@ class Tracker:
         self.timers = Timers(self.machine, origin, recording.is_monotonic)
         self.cpus = Cpus(self.machine, self.interrupts, self.scheduler)
         self.waker = Rows(state.Waker.width)
-        self.disks = Rows(state.Label.width)
-        self.syscalls = Rows(state.Label.width)
+        self.disks = Rows(lists.Label.width)
+        self.syscalls = Rows(lists.Label.width)
         self.syscalls.count = Mode.FIRST_SYSCALL
         self.syscall_indexes = IntMap()
         self.statuses = Rows(1)
-        self.statuses.load(status_table(recording))
+        self.statuses.load(status_table(tracer.statuses(recording)))
         self.has_forks = recording.has(Family.PROCESSES)
         self.has_waking = recording.has(Family.WAKERS)
         self.has_interrupts = recording.has(Family.HARD_IRQS) and recording.has(Family.SOFTIRQS)
         self.has_all_interrupts = self.has_interrupts and recording.has(Family.VECTORS)
         self.has_switched = False
-        self.is_lttng = not recording.is_perf
+        self.sigreturn_number = -1 if tracer.sigreturn_number is None else tracer.sigreturn_number
         # With only some syscalls recorded, the time between two of them may be spent in others.
         self.mode_after_syscall = Mode.USER if recording.has(Family.SYSCALLS) else Mode.UNKNOWN
 
@@ -97,7 +100,7 @@ class Tracker:
             cpu.mode = self.machine.thread(cpu.current).mode = Mode.UNKNOWN
             self.cpus.refresh(cpu)
         elif kind == Kind.LOSS:
-            end = cython.cast(cython.pointer[Loss], record).end - self.origin
+            end = cython.cast(cython.pointer[LossMark], record).end - self.origin
             self.machine.lost_until = max(self.machine.lost_until, end)
         else:
             self.named(cpu, cython.cast(cython.pointer[Named], record))
@@ -263,7 +266,7 @@ class Tracker:
 
     def syscall(self, record: Named) -> int:
         """A small index for a syscall, which the tracer gives either a name or a number."""
-        if record.number == Syscall.UNNAMED_SIGRETURN and self.is_lttng:
+        if 0 <= record.number == self.sigreturn_number:
             return self.mode_after_syscall
         key = record.number << 32 ^ record.name
         index = self.syscall_indexes.get(key)

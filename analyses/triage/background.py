@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from analyses.kernel.tables import Status, ThreadSpan, WakerFlag
+from analyses.model.tables import Status, ThreadSpan, WakerFlag
 from analyses.native.arrays import Mask, Table
 from analyses.trace import Trace
 
@@ -13,8 +13,6 @@ _KERNEL_NAME = re.compile(
     r"(kworker|ksoftirqd|ktimers|ktimersoftd|migration|watchdog|cpuhp|irq|irq_work|idle_inject|jbd2|rcu[a-z]*)/.*"
     r"|rcu_.*|k(threadd|swapd\d+|compactd\d+|hugepaged|hungtaskd|auditd|devtmpfs|smd)|watchdogd|oom_reaper"
 )
-_TRACER_NAME = re.compile(r"lttng(-.*)?")
-_PERF_NAME = re.compile(r"perf(-exec)?")
 _WAITS_FOR_OTHERS = re.compile(r"wait(4|id|pid)|(rt_)?sig(suspend|timedwait.*)|pause|vfork|clone3?")
 
 
@@ -34,7 +32,7 @@ class Background:
     def __init__(self, trace: Trace) -> None:
         threads = trace.threads
         self.kernel = kernel_threads(trace)
-        tracers = _named(trace, _PERF_NAME if trace.recording.is_perf else _TRACER_NAME)
+        tracers = _named(trace, trace.tracer.own_threads)
         processes = threads["process"][tracers & (threads["process"] > 0)]
         self.tracer: Mask = tracers | np.isin(threads["process"], processes)  # LTTng names each of its threads
         self.threads = self.kernel | self.tracer

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from analyses.cpus import cpu_shares
-from analyses.kernel.tables import LineKind, ThreadId
+from analyses.model.tables import LineKind, ThreadId
+from analyses.queries.cpus import cpu_shares
 from analyses.trace import Trace
 
 

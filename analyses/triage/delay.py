@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from analyses.kernel.records import Missing
-from analyses.kernel.tables import DelayEnd, Priority, Status, ThreadSpan
-from analyses.threads import WAITING
+from analyses.model.records import Missing
+from analyses.model.tables import DelayEnd, Priority, Status, ThreadSpan
+from analyses.queries.threads import WAITING
 from analyses.trace import Trace
 from analyses.triage.background import kernel_threads
 from analyses.triage.charging import CauseKind, Culprit, Role

@@ -4,7 +4,7 @@ from enum import Enum
 
 import numpy as np
 
-from analyses.kernel.tables import StallSpan, Status, Suspicion, ThreadSpan
+from analyses.model.tables import StallSpan, Status, Suspicion, ThreadSpan
 from analyses.trace import Trace
 from analyses.triage.charging import CauseKind
 from analyses.triage.delay import Delay, is_real_time

@@ -1,7 +1,7 @@
 """Finds the wait that a thread is in at some time, whether or not the ranking would list it."""
 
-from analyses.kernel.tables import Status, ThreadSpan
-from analyses.threads import BLOCKED
+from analyses.model.tables import Status, ThreadSpan
+from analyses.queries.threads import BLOCKED
 from analyses.trace import Trace
 from analyses.triage.background import Background
 from analyses.triage.delay import Delay, Wait, blocked_wait, plain_wait

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from analyses.cancel import checkpoint
-from analyses.kernel.recording import Family
-from analyses.kernel.tables import Change, CpuState, Flag, Status, ThreadId, ThreadSpan, WakerFlag
-from analyses.threads import BLOCKED, WAITING
+from analyses.base.cancel import checkpoint
+from analyses.model.recording import Family
+from analyses.model.tables import Change, CpuState, Flag, Status, ThreadId, ThreadSpan, WakerFlag
+from analyses.queries.threads import BLOCKED, WAITING
 from analyses.trace import Trace
 from analyses.triage.charging import CauseKind, Claim, Culprit, Ledger, Why
 

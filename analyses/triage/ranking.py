@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from analyses.base.times import Range
 from analyses.index.table import Filter, Row, SpanTable
-from analyses.kernel.tables import StallSpan, ThreadId
+from analyses.model.tables import StallSpan, ThreadId
 from analyses.native.arrays import Mask, Table
-from analyses.times import Range
 from analyses.trace import Trace
 from analyses.triage.background import Background
 from analyses.triage.delay import Delay, blocked_wait, plain_wait

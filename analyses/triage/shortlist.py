@@ -11,9 +11,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from analyses.base.times import Range
 from analyses.index.table import Filter, Row, SpanTable
 from analyses.native.arrays import Ints, Mask, Table
-from analyses.times import Range
 from analyses.trace import Trace
 
 _PAGES = 6

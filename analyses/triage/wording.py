@@ -1,7 +1,7 @@
 """Puts delays into plain words, and says where to look next."""
 
-from analyses.kernel.tables import Status
-from analyses.times import format_length
+from analyses.base.times import format_length
+from analyses.model.tables import Status
 from analyses.triage.charging import CauseKind, Culprit, Role, Why
 from analyses.triage.delay import INTERRUPT_KINDS, Delay
 from analyses.triage.findings import Triage

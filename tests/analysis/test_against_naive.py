@@ -7,12 +7,12 @@ from itertools import groupby
 import numpy as np
 import pytest
 
-from analyses.events import EventFilter, events
-from analyses.kernel.recording import Family
-from analyses.kernel.tables import CpuState, FrameState, LineKind, Status, ThreadId
-from analyses.thread_details import syscall_stats
-from analyses.threads import is_wakeup, thread_stats
-from analyses.times import Range
+from analyses.base.times import Range
+from analyses.model.recording import Family
+from analyses.model.tables import CpuState, FrameState, LineKind, Status, ThreadId
+from analyses.queries.events import EventFilter, events
+from analyses.queries.thread_details import syscall_stats
+from analyses.queries.threads import is_wakeup, thread_stats
 from tests.support.naive_tracker import NaiveTracker
 
 NAMES = ["tour", "ctf2-tour", "slow-disk", "all-events", "rt-kernel-softirq", "ref-16-cores-rt", "viz-simple"]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from analyses.kernel.recording import Family
+from analyses.model.recording import Family
 from analyses.triage import wording
 from analyses.triage.lookup import finding_at
 from analyses.triage.path import MAX_DEPTH

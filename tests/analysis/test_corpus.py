@@ -4,9 +4,9 @@ from collections import Counter, defaultdict
 
 import pytest
 
-from analyses import health
-from analyses.irqs import IrqFilter, irq_stats
-from analyses.threads import thread_stats
+from analyses.queries import health
+from analyses.queries.irqs import IrqFilter, irq_stats
+from analyses.queries.threads import thread_stats
 from analyses.triage import wording
 from analyses.triage.ranking import Selection, triage
 from tests.analysis.corpus import ALL, WITH_INCIDENTS, expected

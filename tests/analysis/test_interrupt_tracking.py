@@ -1,9 +1,9 @@
-from analyses.cpus import cpu_at, cpu_usage
-from analyses.irqs import IrqFilter, irq_stats, line_at
-from analyses.kernel.recording import Family
-from analyses.kernel.records import Kind, Named
-from analyses.kernel.tables import Anomaly, CpuState, FrameState
-from analyses.limits import Limit
+from analyses.base.limits import Limit
+from analyses.model.recording import Family
+from analyses.model.records import Kind, Named
+from analyses.model.tables import Anomaly, CpuState, FrameState
+from analyses.queries.cpus import cpu_at, cpu_usage
+from analyses.queries.irqs import IrqFilter, irq_stats, line_at
 from tests.support.scene import HARD, SOFTIRQ, VECTOR, Scene, anomalies, columns, delays
 
 

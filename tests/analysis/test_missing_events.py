@@ -2,8 +2,8 @@
 
 import pytest
 
-from analyses.irqs import IrqFilter, irq_stats
-from analyses.kernel.tables import Status
+from analyses.model.tables import Status
+from analyses.queries.irqs import IrqFilter, irq_stats
 from analyses.triage import wording
 from analyses.triage.ranking import Selection, triage
 from tests.support.scene import HARD, MS, UNINTERRUPTIBLE, Scene, columns, delays, statuses

@@ -8,17 +8,17 @@ from functools import cache, partial
 import numpy as np
 import pytest
 
-from analyses.cpus import cpu_usage
-from analyses.findings import finding_row
-from analyses.irqs import IrqFilter, irq_stats
+from analyses.base.times import Range
 from analyses.kernel.results import take_spans
-from analyses.kernel.tables import ThreadId
+from analyses.model.tables import ThreadId
 from analyses.opening import Options, open_trace
-from analyses.threads import thread_stats
-from analyses.times import Range
+from analyses.queries.cpus import cpu_usage
+from analyses.queries.irqs import IrqFilter, irq_stats
+from analyses.queries.threads import thread_stats
 from analyses.triage import wording
 from analyses.triage.lookup import finding_at
 from analyses.triage.ranking import Selection, triage
+from analyses.triage.rows import finding_row
 from tests.support.needs import trace_path
 from tests.support.scene import DEAD, HARD, RUNNABLE, SLEEPING, SOFTIRQ, STOPPED, UNINTERRUPTIBLE, Scene
 

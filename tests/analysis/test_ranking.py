@@ -2,9 +2,9 @@
 
 import pytest
 
-from analyses.findings import finding_row
 from analyses.triage import wording
 from analyses.triage.ranking import Selection, triage
+from analyses.triage.rows import finding_row
 from tests.support.scene import MS, UNINTERRUPTIBLE, Scene
 
 

@@ -1,11 +1,11 @@
 import pytest
 
-from analyses.cpus import cpu_at
-from analyses.kernel.recording import Family, Recording
-from analyses.kernel.records import DumpStatus, Kind
-from analyses.kernel.tables import Anomaly, Status, ThreadId, WakerFlag
-from analyses.kernel.task_states import encoding
-from analyses.threads import find_process, find_threads, thread_stats
+from analyses.model.recording import Family, Recording
+from analyses.model.records import DumpStatus, Kind
+from analyses.model.tables import Anomaly, Status, ThreadId, WakerFlag
+from analyses.queries.cpus import cpu_at
+from analyses.queries.threads import find_process, find_threads, thread_stats
+from analyses.tracers.known import LTTNG, PERF
 from tests.support.scene import (
     DEAD,
     HARD,
@@ -75,8 +75,10 @@ def test_the_first_switch_tells_who_ran_before_it():
     ],
 )
 def test_prev_state_depends_on_kernel_and_tracer(kernel, tracer, meanings):
-    made_by = {"tracer": "perf"} if tracer == "perf" else {"tracer": "lttng-modules", "tracer_version": tracer}
-    table = encoding(Recording(kernel=kernel, **made_by))
+    if tracer == "perf":
+        table = PERF.statuses(Recording(kernel=kernel))
+    else:
+        table = LTTNG.statuses(Recording(kernel=kernel, tracer_version=tracer))
     assert {value: table.get(value) for value in meanings} == meanings
 
 

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from analyses.folders import cache_folder
+from analyses.base.folders import cache_folder
 from tests.support.needs import BUNDLED
 from tui.state.bookmarks import Bookmark, Bookmarks
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from analyses.events import EventFilter, events
+from analyses.queries.events import EventFilter, events
 
 LARGE = (200, 50)
 

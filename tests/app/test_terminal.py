@@ -121,7 +121,7 @@ def test_a_folder_of_traces_gets_a_list_to_choose_from(start, tmp_path):
 
 SLOW_INDEXING = """
 import sys, time
-from analyses.cancel import checkpoint
+from analyses.base.cancel import checkpoint
 from analyses.index.store import IndexWriter
 from tui.main import main
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from analyses.times import Range
+from analyses.base.times import Range
 from tui.drawing.look import Ink
 from tui.timeline.tracks import Kind, Track
 

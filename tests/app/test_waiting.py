@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from analyses.cancel import checkpoint
-from analyses.errors import CancelledError
+from analyses.base.cancel import checkpoint
+from analyses.base.errors import CancelledError
 from tests.support.scene import Scene
 from tui.state.queries import Queries
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 import duckdb
 import pytest
 
-from analyses.errors import TraceError
+from analyses.base.errors import TraceError
 from analyses.export import chrome
 from analyses.export.tables import TABLES
 from tests.commands.conftest import TOUR

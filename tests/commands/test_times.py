@@ -2,7 +2,7 @@
 
 import pytest
 
-from analyses.times import format_length, format_time, parse_length, parse_time
+from analyses.base.times import format_length, format_time, parse_length, parse_time
 from tests.commands.conftest import TOUR
 
 AT_620_MS = [

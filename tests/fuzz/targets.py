@@ -2,16 +2,16 @@
 
 from contextlib import suppress
 
-from analyses import health
-from analyses.ctf.discover import choose_trace
-from analyses.ctf.listing import EventReader
-from analyses.ctf.source import CtfSource
-from analyses.errors import TraceError
-from analyses.events import EventFilter, events
+from analyses.base.errors import TraceError
+from analyses.formats.ctf.discover import choose_trace
+from analyses.formats.ctf.listing import EventReader
+from analyses.formats.ctf.source import CtfSource
+from analyses.formats.location import find_folders
+from analyses.formats.source import StreamLog
 from analyses.index.build import build_index
 from analyses.index.store import load_index
-from analyses.location import find_folders
-from analyses.source import StreamLog
+from analyses.queries import health
+from analyses.queries.events import EventFilter, events
 from analyses.trace import Trace
 from tests.support.ctf_writer import EVENTS, Shape, TraceWriter
 

@@ -5,9 +5,9 @@ import shutil
 import subprocess
 import sys
 
-from analyses.events import EventFilter, events
-from analyses.kernel.tables import TABLES, Change
+from analyses.model.tables import TABLES, Change
 from analyses.opening import Options, open_trace
+from analyses.queries.events import EventFilter, events
 from tests.support.ctf_writer import Shape, TraceWriter
 from tests.support.needs import ROOT, trace_path
 

@@ -9,13 +9,13 @@ from pathlib import Path
 
 import pytest
 
-from analyses.cancel import is_cancelled
-from analyses.ctf.bt2_reader import find_python
-from analyses.ctf.discover import choose_trace
-from analyses.errors import Bt2Error, CancelledError, TraceError, UnsupportedError
-from analyses.events import EventFilter, events
-from analyses.location import find_folders
-from analyses.names import decode
+from analyses.base.cancel import is_cancelled
+from analyses.base.errors import Bt2Error, CancelledError, TraceError, UnsupportedError
+from analyses.base.names import decode
+from analyses.formats.ctf.bt2_reader import find_python
+from analyses.formats.ctf.discover import choose_trace
+from analyses.formats.location import find_folders
+from analyses.queries.events import EventFilter, events
 from tests.reading.common import MS, copy_of, edit_metadata, listed, opened, spans, write_busy
 from tests.support.ctf_metadata import structure
 from tests.support.ctf_writer import Shape, TraceWriter

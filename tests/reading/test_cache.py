@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from analyses.errors import TraceError
-from analyses.folders import cache_folder
+from analyses.base.errors import TraceError
+from analyses.base.folders import cache_folder
 from analyses.index.cache import Cache
 from analyses.opening import Options, open_trace
 from tests.reading.common import listed, lttui, opened, patch, refusal, spans, write_busy

@@ -7,10 +7,10 @@ from itertools import count
 
 import pytest
 
-from analyses import health
-from analyses.errors import MetadataError, TraceError
-from analyses.kernel.tables import CpuState
-from analyses.source import LossReason
+from analyses.base.errors import MetadataError, TraceError
+from analyses.model.losses import LossReason
+from analyses.model.tables import CpuState
+from analyses.queries import health
 from tests.reading.common import (
     MS,
     add_round,

@@ -4,9 +4,9 @@ from itertools import product
 
 import pytest
 
-from analyses.events import EventFilter, events
+from analyses.model.losses import LossReason
 from analyses.opening import Options, open_trace
-from analyses.source import LossReason
+from analyses.queries.events import EventFilter, events
 from tests.support.ctf_writer import Shape, TraceWriter
 
 MS = 1_000_000

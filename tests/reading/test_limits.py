@@ -8,7 +8,7 @@ import tarfile
 
 import pytest
 
-from analyses.limits import Limit
+from analyses.base.limits import Limit
 from tests.reading.common import edit_metadata, lttui, opened, patch, refusal, write_busy
 from tests.support.ctf_writer import EVENTS, Shape, TraceWriter
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from analyses.errors import SeveralTracesError, TraceError
+from analyses.base.errors import SeveralTracesError, TraceError
 from tests.reading.common import MS, SMALL_PACKETS, add_round, edit_metadata, listed, lttui, opened, refusal, write_busy
 from tests.support.ctf_writer import Shape, TraceWriter
 

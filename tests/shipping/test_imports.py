@@ -9,15 +9,17 @@ from tests.support.needs import BUNDLED, ROOT
 
 # Lowest first. A module may import from its own layer, and from those above it in this list.
 LAYERS = [
-    "analyses.{errors,cancel,limits,names,times,folders,native}",
+    "analyses.native",
+    "analyses.base",
+    "analyses.model",
+    "analyses.tracers",
+    "analyses.{formats,record}",
     "analyses.kernel",
-    "analyses.{source,location,archive,recipe}",
-    "analyses.ctf",
     "analyses.index",
     "analyses.{trace,opening}",
-    "analyses.{statistics,summary,health,cpus,irqs,threads,thread_details,events,event_rows,event_counts,choosing}",
+    "analyses.queries",
     "analyses.triage",
-    "analyses.{findings,landmarks,export,api,}",
+    "analyses.{export,api,}",
     "tui.{words,columns,request,}",
     "tui.reports",
     "tui.drawing",

@@ -7,15 +7,15 @@ from pathlib import Path
 
 import numpy as np
 
+from analyses.base.names import Names
+from analyses.formats.source import Piece
 from analyses.index.build import build_index
 from analyses.index.store import load_index
-from analyses.kernel.recording import Family, Recording
-from analyses.kernel.records import RECORD_WIDTH, Birth, Interrupt, Kind, Missing, Named, Record, Switch, Task
-from analyses.kernel.records import Loss as LossRecord
-from analyses.kernel.tables import LineKind
-from analyses.names import Names
-from analyses.source import Loss, LossReason, Piece
-from analyses.threads import find_threads
+from analyses.model.losses import Loss, LossReason
+from analyses.model.recording import Family, Recording
+from analyses.model.records import RECORD_WIDTH, Birth, Interrupt, Kind, LossMark, Missing, Named, Record, Switch, Task
+from analyses.model.tables import LineKind
+from analyses.queries.threads import find_threads
 from analyses.trace import Trace
 
 MS = 1_000_000
@@ -166,7 +166,7 @@ class SceneCpu:
 
     def discards(self, begin, end, reason=LossReason.DISCARDED):
         self.losses.append(Loss(self.number, self.scene.ns(begin), self.scene.ns(end), reason, events=1))
-        return self.add(LossRecord, Kind.LOSS, begin, end=self.scene.ns(end))
+        return self.add(LossMark, Kind.LOSS, begin, end=self.scene.ns(end))
 
     def stops(self, time):
         return self.add(Record, Kind.COVERAGE_END, time)

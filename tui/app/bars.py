@@ -5,10 +5,10 @@ from functools import cache
 import numpy as np
 from textual.strip import Strip
 
-from analyses.kernel.tables import CpuState
-from analyses.names import printable
+from analyses.base.names import printable
+from analyses.base.times import format_length
+from analyses.model.tables import CpuState
 from analyses.native.arrays import Ints
-from analyses.times import format_length
 from analyses.trace import Trace
 from tui.app.opener import Opener
 from tui.drawing.canvas import Canvas

@@ -8,7 +8,7 @@ from textual.binding import Binding, BindingType
 from textual.content import Content
 from textual.widgets import Label, OptionList
 
-from analyses.names import printable
+from analyses.base.names import printable
 from tui.app.terminal import TerminalApp
 
 

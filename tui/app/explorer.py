@@ -15,8 +15,8 @@ from textual.screen import Screen
 from textual.widget import Widget
 from textual.widgets import Label
 
-from analyses.errors import BrokenIndexError, TraceError
-from analyses.names import printable
+from analyses.base.errors import BrokenIndexError, TraceError
+from analyses.base.names import printable
 from analyses.native.memory import give_memory_back
 from tui.app.bars import Footer, Header, Waiting
 from tui.app.keys import grouped_keys, live_actions

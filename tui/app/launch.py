@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import click
 
-from analyses.errors import SeveralTracesError
+from analyses.base.errors import SeveralTracesError
 from analyses.native.memory import share_one_heap
 from tui.app.opener import Opener
 from tui.request import Request

@@ -4,7 +4,7 @@ import threading
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
-from analyses.cancel import is_cancelled
+from analyses.base.cancel import is_cancelled
 from analyses.opening import Options, open_trace
 from analyses.trace import Trace
 

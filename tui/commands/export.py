@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from analyses.errors import TraceError
-from analyses.names import printable
-from analyses.times import Range
+from analyses.base.errors import TraceError
+from analyses.base.names import printable
+from analyses.base.times import Range
 from tui.commands.options import UserPath, opens_trace
 from tui.request import Request, warn
 
@@ -37,9 +37,9 @@ def export(request: Request, form: str | None, output: Path | None, force: bool)
       lttui export trace/ --begin 600ms --end 700ms -o late.json
       lttui export trace/ --format parquet -o fleet/web-01
     """
-    from analyses import health
     from analyses.export.files import refuse_existing, refuse_inside
     from analyses.export.tables import TABLES
+    from analyses.queries import health
 
     output = None if output == Path("-") else output
     is_parquet = form == "parquet" if form else output is not None and (output.suffix == ".parquet" or output.is_dir())

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from analyses.errors import TraceError
-from analyses.times import parse_length
+from analyses.base.errors import TraceError
+from analyses.base.times import parse_length
 from tui.request import Request, warn
 
 if TYPE_CHECKING:

@@ -58,7 +58,7 @@ def irqs(
       lttui irqs trace/ --sort max_ns
       lttui irqs trace/ --min 100us --cpu 1 --log
     """
-    from analyses.irqs import IrqFilter
+    from analyses.queries.irqs import IrqFilter
     from tui.reports.tables import irq_log_report, irqs_report
 
     if min_ns is not None and max_ns is not None and min_ns > max_ns:
@@ -80,7 +80,7 @@ def threads(request: Request, output: Output, thread: tuple[str, ...], process: 
     Example:
       lttui threads trace/ --sort wakeup_max_ns --limit 10
     """
-    from analyses.choosing import chosen_threads
+    from analyses.queries.choosing import chosen_threads
     from tui.reports.tables import threads_report
 
     trace, within = request.open()
@@ -109,8 +109,8 @@ def events(
     Example:
       lttui events trace/ --begin 627ms --cpu 1 --name 'sched_*' --limit 20
     """
-    from analyses.choosing import chosen_threads
-    from analyses.events import EventFilter
+    from analyses.queries.choosing import chosen_threads
+    from analyses.queries.events import EventFilter
     from tui.reports.tables import events_report
 
     trace, within = request.open(cpu)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from analyses.recipe import LEVELS, lttng_recipe, overview, perf_recipe
+from analyses.record.recipe import LEVELS, lttng_recipe, overview, perf_recipe
 from tui.commands.options import cache_dir_option
 
 
@@ -44,9 +44,9 @@ def cache(action: str, cache_dir: Path | None) -> None:
       lttui cache
       lttui cache clear
     """
-    from analyses.folders import cache_folder
+    from analyses.base.folders import cache_folder
+    from analyses.base.names import printable
     from analyses.index.cache import Cache
-    from analyses.names import printable
 
     store = Cache(cache_dir or cache_folder())
     if action == "clear":

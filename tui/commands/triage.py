@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import click
 
-from analyses.errors import TraceError
-from analyses.kernel.recording import Family
-from analyses.times import format_length
+from analyses.base.errors import TraceError
+from analyses.base.times import format_length
+from analyses.model.recording import Family
 from tui.commands.options import Length, Output, cpu_option, prints_report, process_option, thread_option
 from tui.request import Request, warn
 
@@ -24,7 +24,7 @@ def print_triage(
     min_ns: int | None = None,
     fail_over: int | None = None,
 ) -> None:
-    from analyses.choosing import chosen_threads
+    from analyses.queries.choosing import chosen_threads
     from analyses.triage.ranking import Selection
     from analyses.triage.ranking import triage as rank
     from tui.reports.triage import triage_report
@@ -87,11 +87,11 @@ def explain(request: Request, output: Output, thread: str, at: str | None, cpu: 
       lttui explain trace/ --thread control-loop
       lttui explain trace/ --thread 238 --at 640ms
     """
-    from analyses.choosing import instant_in
-    from analyses.findings import findings_at
-    from analyses.threads import find_threads
+    from analyses.queries.choosing import instant_in
+    from analyses.queries.threads import find_threads
     from analyses.triage.ranking import Selection
     from analyses.triage.ranking import triage as rank
+    from analyses.triage.rows import findings_at
     from tui.reports.triage import explain_report
 
     if at is not None and (cpu, min_ns) != (None, None):

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from textual.strip import Strip
 
+from analyses.base.times import Range, format_length
 from analyses.native.arrays import Ints
-from analyses.times import Range, format_length
 from tui.drawing.lines import line
 from tui.drawing.look import ALERT, FAINT, PLAIN, Ink
 from tui.drawing.scale import round_times

@@ -6,8 +6,8 @@ from itertools import count
 
 import numpy as np
 
+from analyses.base.times import Range, format_time
 from analyses.native.arrays import Ints, Mask
-from analyses.times import Range, format_time
 
 _SHORTEST_GAP = 3  # cells
 

@@ -6,10 +6,10 @@ from typing import ClassVar
 from textual.binding import BindingType
 from textual.strip import Strip
 
-from analyses.errors import TraceError
-from analyses.health import ANOMALY_NAMES
-from analyses.kernel.tables import Anomaly
-from analyses.times import Range, format_date, format_time
+from analyses.base.errors import TraceError
+from analyses.base.times import Range, format_date, format_time
+from analyses.model.tables import Anomaly
+from analyses.queries.health import ANOMALY_NAMES
 from analyses.trace import Trace
 from tui.drawing.lines import exactly, fitted, line, overlaid, rule, wrapped
 from tui.drawing.look import ALERT, CURSOR, FAINT, PLAIN

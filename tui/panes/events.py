@@ -5,12 +5,12 @@ from typing import ClassVar
 from textual.binding import BindingType
 from textual.strip import Strip
 
-from analyses.ctf.values import format_value
-from analyses.errors import TraceError
-from analyses.event_rows import event_row
-from analyses.events import Event, EventFilter, Place, events_from, running_thread
-from analyses.kernel.tables import ThreadId
-from analyses.times import format_time
+from analyses.base.errors import TraceError
+from analyses.base.times import format_time
+from analyses.formats.ctf.values import format_value
+from analyses.model.tables import ThreadId
+from analyses.queries.event_rows import event_row
+from analyses.queries.events import Event, EventFilter, Place, events_from, running_thread
 from tui import columns
 from tui.drawing.lines import exactly, flowed, line, padded, rule, wrapped
 from tui.drawing.look import BOLD, CHOSEN, FAINT, KEY, PLAIN

@@ -6,9 +6,9 @@ from itertools import cycle
 import numpy as np
 from textual.strip import Strip
 
-from analyses.kernel.tables import FrameState, Status, ThreadId
-from analyses.threads import WAITING
-from analyses.times import Range, format_length
+from analyses.base.times import Range, format_length
+from analyses.model.tables import FrameState, Status, ThreadId
+from analyses.queries.threads import WAITING
 from analyses.triage import wording
 from analyses.triage.charging import CauseKind, Role
 from analyses.triage.delay import INTERRUPT_KINDS, Delay

@@ -6,12 +6,12 @@ from itertools import chain, islice
 import numpy as np
 from textual.strip import Strip
 
-from analyses import irqs
-from analyses.errors import TraceError
-from analyses.irqs import IrqFilter, IrqInstance, IrqStats
-from analyses.kernel.tables import FrameSpan
+from analyses.base.errors import TraceError
+from analyses.base.times import Range, format_length
+from analyses.model.tables import FrameSpan
 from analyses.native.arrays import Table
-from analyses.times import Range, format_length
+from analyses.queries import irqs
+from analyses.queries.irqs import IrqFilter, IrqInstance, IrqStats
 from analyses.trace import Trace
 from tui import columns
 from tui.drawing import charts

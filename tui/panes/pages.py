@@ -6,9 +6,9 @@ from typing import ClassVar
 from textual.binding import BindingType
 from textual.strip import Strip
 
-from analyses import health
-from analyses.names import printable
-from analyses.times import Range
+from analyses.base.names import printable
+from analyses.base.times import Range
+from analyses.queries import health
 from analyses.trace import Trace
 from tui import columns
 from tui.drawing.lines import BLANK, flowed, line, padded, rule, side_by_side, wrapped

@@ -6,11 +6,11 @@ from typing import ClassVar
 
 from textual.binding import Binding, BindingType
 
-from analyses.choosing import time_in
-from analyses.errors import TraceError
-from analyses.findings import findings_at
-from analyses.times import Range, format_length, format_time, parse_length
+from analyses.base.errors import TraceError
+from analyses.base.times import Range, format_length, format_time, parse_length
+from analyses.queries.choosing import time_in
 from analyses.triage.findings import Finding
+from analyses.triage.rows import findings_at
 from tui.drawing.canvas import Canvas
 from tui.drawing.scale import Scale, framing, placed, zoomed
 from tui.state.bookmarks import Bookmark

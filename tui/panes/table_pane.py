@@ -6,7 +6,7 @@ from textual.binding import BindingType
 from textual.geometry import Region
 from textual.strip import Strip
 
-from analyses.errors import TraceError
+from analyses.base.errors import TraceError
 from tui.columns import table_lines
 from tui.drawing.lines import exactly, line, rule, side_by_side
 from tui.drawing.look import BOLD, FAINT, KEY

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 from textual.strip import Strip
 
-from analyses import thread_details
-from analyses.kernel.tables import Status, ThreadId, ThreadSpan
-from analyses.thread_details import Milestone, Relation, SyscallStats
-from analyses.threads import WAITING
-from analyses.times import Range
+from analyses.base.times import Range
+from analyses.model.tables import Status, ThreadId, ThreadSpan
+from analyses.queries import thread_details
+from analyses.queries.thread_details import Milestone, Relation, SyscallStats
+from analyses.queries.threads import WAITING
 from analyses.trace import Trace
 from tui.drawing import charts
 from tui.drawing.lines import wrapped

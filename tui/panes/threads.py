@@ -6,10 +6,10 @@ from typing import Any
 
 from textual.strip import Strip
 
-from analyses.errors import TraceError
-from analyses.thread_details import Milestone, SyscallStats
-from analyses.threads import ThreadStats, thread_stats
-from analyses.times import Range, format_length
+from analyses.base.errors import TraceError
+from analyses.base.times import Range, format_length
+from analyses.queries.thread_details import Milestone, SyscallStats
+from analyses.queries.threads import ThreadStats, thread_stats
 from analyses.triage.wording import percent
 from tui import columns
 from tui.drawing.lines import flowed, line, rule

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from textual.strip import Strip
 
-from analyses import health
-from analyses.errors import TraceError
-from analyses.threads import find_threads
-from analyses.times import Range
+from analyses.base.errors import TraceError
+from analyses.base.times import Range
+from analyses.queries import health
+from analyses.queries.threads import find_threads
 from analyses.trace import Trace
 from analyses.triage import wording
 from analyses.triage.delay import Wait

@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from analyses import health
-from analyses.event_counts import event_counts
-from analyses.kernel.tables import Anomaly
-from analyses.times import Range
+from analyses.base.times import Range
+from analyses.model.tables import Anomaly
+from analyses.queries import health
+from analyses.queries.event_counts import event_counts
 from analyses.trace import Trace
 from tui import columns
 from tui.reports.output import Report

@@ -10,10 +10,10 @@ from functools import cache
 from itertools import chain, islice
 from typing import Any, Self
 
-from analyses.errors import TraceError
-from analyses.names import printable
-from analyses.summary import summarize
-from analyses.times import Range, format_length
+from analyses.base.errors import TraceError
+from analyses.base.names import printable
+from analyses.base.times import Range, format_length
+from analyses.queries.summary import summarize
 from analyses.trace import Trace
 from tui.columns import Column, length, table_lines
 from tui.words import plural

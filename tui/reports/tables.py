@@ -1,14 +1,14 @@
 """The reports that are one table each."""
 
-from analyses import health
-from analyses.cpus import CpuUsage, cpu_usage
-from analyses.event_rows import EventRow, event_row
-from analyses.events import EventFilter, events
-from analyses.irqs import IrqFilter, IrqInstance, IrqStats, describe_instance, instance_log, irq_stats
-from analyses.kernel.recording import Family
-from analyses.kernel.tables import FrameSpan
-from analyses.threads import ThreadStats, thread_stats
-from analyses.times import Range
+from analyses.base.times import Range
+from analyses.model.recording import Family
+from analyses.model.tables import FrameSpan
+from analyses.queries import health
+from analyses.queries.cpus import CpuUsage, cpu_usage
+from analyses.queries.event_rows import EventRow, event_row
+from analyses.queries.events import EventFilter, events
+from analyses.queries.irqs import IrqFilter, IrqInstance, IrqStats, describe_instance, instance_log, irq_stats
+from analyses.queries.threads import ThreadStats, thread_stats
 from analyses.trace import Trace
 from tui import columns
 from tui.reports.output import Report

@@ -5,16 +5,16 @@ from collections.abc import Iterator
 from itertools import groupby
 from pathlib import Path
 
-from analyses import health
-from analyses.findings import FindingRow, finding_row
-from analyses.kernel.recording import Family
-from analyses.kernel.tables import Status
-from analyses.names import printable
-from analyses.times import Range, format_length, format_time
+from analyses.base.names import printable
+from analyses.base.times import Range, format_length, format_time
+from analyses.model.recording import Family
+from analyses.model.tables import Status
+from analyses.queries import health
 from analyses.trace import Trace
 from analyses.triage import wording
 from analyses.triage.delay import Delay
 from analyses.triage.findings import Finding, Triage
+from analyses.triage.rows import FindingRow, finding_row
 from tui.reports.output import Report
 from tui.words import STATUS_WORDS, plural
 

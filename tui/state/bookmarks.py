@@ -13,9 +13,9 @@ from typing import get_type_hints
 
 from sortedcontainers import SortedList
 
-from analyses.errors import TraceError
+from analyses.base.errors import TraceError
+from analyses.base.folders import make_private, state_folder
 from analyses.export.files import replacing
-from analyses.folders import make_private, state_folder
 from analyses.trace import Trace
 
 VERSION = 1

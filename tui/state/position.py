@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
-from analyses.events import Place
-from analyses.times import Range
+from analyses.base.times import Range
+from analyses.queries.events import Place
 from analyses.triage.findings import Finding
 from tui.state.terms import Terms
 from tui.timeline.tracks import Track

@@ -10,7 +10,7 @@ from itertools import islice
 from operator import length_hint
 from typing import Any, TypeVar, TypeVarTuple
 
-from analyses.cancel import is_cancelled
+from analyses.base.cancel import is_cancelled
 
 T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")

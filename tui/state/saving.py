@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from analyses.errors import TraceError
+from analyses.base.errors import TraceError
+from analyses.base.folders import hand_over
 from analyses.export.files import is_inside
-from analyses.folders import hand_over
 
 
 def save_new(trace_path: Path, name: str, text: str) -> Path:

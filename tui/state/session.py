@@ -5,12 +5,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from analyses.errors import TraceError
-from analyses.kernel.tables import ThreadId
-from analyses.landmarks import Landmarks, landmarks
-from analyses.times import Range
+from analyses.base.errors import TraceError
+from analyses.base.times import Range
+from analyses.model.tables import ThreadId
 from analyses.trace import Trace
 from analyses.triage.findings import Triage
+from analyses.triage.landmarks import Landmarks, landmarks
 from analyses.triage.ranking import Selection, triage
 from tui.drawing.scale import framing, revealing
 from tui.state.bookmarks import Bookmarks

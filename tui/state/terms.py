@@ -3,10 +3,10 @@
 import re
 from dataclasses import dataclass
 
-from analyses.choosing import check_cpu
-from analyses.errors import TraceError
-from analyses.threads import find_process, find_threads
-from analyses.times import parse_length
+from analyses.base.errors import TraceError
+from analyses.base.times import parse_length
+from analyses.queries.choosing import check_cpu
+from analyses.queries.threads import find_process, find_threads
 from analyses.trace import Trace
 
 _TERM = re.compile(

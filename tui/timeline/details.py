@@ -2,11 +2,9 @@
 
 from collections.abc import Iterator
 
-from analyses.cpus import cpu_at
-from analyses.health import ANOMALY_NAMES
-from analyses.irqs import line_at
-from analyses.kernel.records import Missing
-from analyses.kernel.tables import (
+from analyses.base.times import format_length
+from analyses.model.records import Missing
+from analyses.model.tables import (
     Anomaly,
     CpuSpan,
     CpuState,
@@ -17,8 +15,10 @@ from analyses.kernel.tables import (
     ThreadSpan,
     WakerFlag,
 )
-from analyses.threads import BLOCKED, WAITING, describe_priority
-from analyses.times import format_length
+from analyses.queries.cpus import cpu_at
+from analyses.queries.health import ANOMALY_NAMES
+from analyses.queries.irqs import line_at
+from analyses.queries.threads import BLOCKED, WAITING, describe_priority
 from analyses.trace import Trace
 from tui.timeline.tracks import CPU_KINDS, Kind, Track, tree
 from tui.words import CPU_STATE_WORDS, STATUS_WORDS, plural

@@ -5,7 +5,7 @@ from functools import lru_cache
 from rich.cells import cell_len
 from textual.strip import Strip
 
-from analyses.kernel.tables import LineKind
+from analyses.model.tables import LineKind
 from analyses.trace import Trace
 from tui.drawing.lines import line, padded, shortened
 from tui.drawing.look import ALERT, BOLD, CHOSEN, FAINT, PLAIN

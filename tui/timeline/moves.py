@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from analyses.errors import TraceError
+from analyses.base.errors import TraceError
+from analyses.base.times import Range, format_time
 from analyses.index.table import SpanTable
-from analyses.kernel.tables import CpuState, FrameState, Status, ThreadId, WakerFlag
-from analyses.threads import BLOCKED
-from analyses.times import Range, format_time
+from analyses.model.tables import CpuState, FrameState, Status, ThreadId, WakerFlag
+from analyses.queries.threads import BLOCKED
 from analyses.trace import Trace
 from tui.timeline.tracks import CPU_KINDS, HEADINGS, Kind, Track
 

@@ -7,13 +7,13 @@ from itertools import groupby
 import numpy as np
 from textual.strip import Strip
 
+from analyses.base.times import format_length
 from analyses.index.table import Profile, Row, SpanTable
-from analyses.kernel.tables import CpuSpan, CpuState, FrameSpan, FrameState, LineKind, Status, ThreadId, ThreadSpan
-from analyses.landmarks import Landmarks
+from analyses.model.tables import CpuSpan, CpuState, FrameSpan, FrameState, LineKind, Status, ThreadId, ThreadSpan
 from analyses.native.arrays import Ints, Mask, Table
-from analyses.threads import BLOCKED, WAITING
-from analyses.times import format_length
+from analyses.queries.threads import BLOCKED, WAITING
 from analyses.trace import Trace
+from analyses.triage.landmarks import Landmarks
 from tui.drawing.look import Ink
 from tui.drawing.scale import Scale
 from tui.timeline.cells import CODES, NARROWEST_LABEL, OTHERS_HATCH, OWN_HATCH, Cells, codes, runs

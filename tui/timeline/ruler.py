@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from textual.strip import Strip
 
-from analyses.times import Range, format_length
+from analyses.base.times import Range, format_length
 from tui.drawing.lines import line, overlaid
 from tui.drawing.look import FAINT, KEY, Ink
 from tui.drawing.scale import Scale, round_times

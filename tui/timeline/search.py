@@ -1,7 +1,7 @@
 """Finds a row or an event by name."""
 
-from analyses.errors import TraceError
-from analyses.events import EventFilter, Place, events_from
+from analyses.base.errors import TraceError
+from analyses.queries.events import EventFilter, Place, events_from
 from analyses.trace import Trace
 from tui.timeline.tracks import Kind, Track, all_tracks, name_of
 

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from analyses.irqs import ordered_lines
-from analyses.kernel.records import Missing
-from analyses.kernel.tables import Status, ThreadId
-from analyses.threads import WAITING
+from analyses.model.records import Missing
+from analyses.model.tables import Status, ThreadId
+from analyses.queries.irqs import ordered_lines
+from analyses.queries.threads import WAITING
 from analyses.trace import Trace
 
 STACK_LEVELS = 3  # a softirq, an IRQ on top of it, and a timer inside that

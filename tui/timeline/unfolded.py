@@ -3,7 +3,7 @@
 import numpy as np
 from textual.strip import Strip
 
-from analyses.kernel.tables import CpuState, FrameState, LineKind
+from analyses.model.tables import CpuState, FrameState, LineKind
 from analyses.native.arrays import Ints, Table
 from analyses.trace import Trace
 from tui.drawing.look import Ink

@@ -1,0 +1,1 @@
+"""What every layer needs: errors, limits, cancelling, times, names and statistics."""

@@ -1,0 +1,46 @@
+"""Errors that a user can act on. Each message names the cause and, where there is one, the next step."""
+
+from pathlib import Path
+
+
+class TraceError(Exception):
+    """The trace, or what was asked of it, cannot be used."""
+
+
+class MetadataError(TraceError):
+    """The metadata file is broken."""
+
+
+class UnsupportedError(TraceError):
+    """The trace is valid CTF, but uses a feature that the built-in decoder lacks."""
+
+
+class Bt2Error(TraceError):
+    """Babeltrace refused the trace, or crashed on it."""
+
+    def __init__(self, root: Path, cause: str) -> None:
+        self.failure = f"bt2 cannot read {root} ({cause})"
+        super().__init__(f"{self.failure}; leave out --reader bt2")
+
+
+class LimitError(TraceError):
+    """The input is past one of the limits in `analyses.base.limits`."""
+
+
+class BrokenIndexError(TraceError):
+    """The cached index does not hold what was written to it."""
+
+    def __str__(self) -> str:
+        return "the cached index was damaged and has been removed; run the command again"
+
+
+class SeveralTracesError(TraceError):
+    """The path holds more than one kernel trace. `choices` has each one's folder and a description."""
+
+    def __init__(self, root: Path, choices: list[tuple[Path, str]]) -> None:
+        super().__init__(f"{root} holds {len(choices)} kernel traces; name one of them:")
+        self.choices = choices
+
+
+class CancelledError(Exception):
+    """The caller no longer wants the result."""

@@ -1,0 +1,1 @@
+"""From bytes to events, and finding and unpacking the files that hold them."""

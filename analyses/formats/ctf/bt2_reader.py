@@ -1,0 +1,115 @@
+"""The second reader: Babeltrace 2 rewrites the trace as CTF that our own decoder reads.
+
+It runs in a child process, because distributions build bt2 for the system's Python only, and because
+libbabeltrace2 aborts on some input.
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from analyses.base.cancel import checkpoint
+from analyses.base.errors import Bt2Error, MetadataError, TraceError, UnsupportedError
+from analyses.formats.ctf.discover import CtfTrace, choose_trace
+from analyses.formats.ctf.metadata import read_schema
+from analyses.formats.ctf.packets import MAGIC, STREAM_NAME
+from analyses.formats.location import Folder, find_folders
+
+INSTALL = "install Babeltrace 2's Python bindings (python3-bt2 on Debian and Ubuntu)"
+_CHILD = Path(__file__).absolute().with_name("bt2_child.py")
+_NOTES = ".notes"
+_POLL_S = 0.02
+
+
+def find_python() -> str | None:
+    """A Python that can import bt2."""
+    chosen = os.environ.get("LTTUI_BT2_PYTHON")
+    for name in [chosen] if chosen else [sys.executable, "/usr/bin/python3", "python3"]:
+        if found := shutil.which(name):
+            python = str(Path(found).absolute())
+            # `-c` imports from the working folder, which may be somebody else's.
+            if not subprocess.run([python, "-B", "-c", "import bt2"], cwd="/", capture_output=True).returncode:
+                return python
+    return None
+
+
+def transcode(
+    root: Path, folders: list[Folder], target: Path, on_progress: Callable[[float], None] | None = None
+) -> None:
+    """Write the kernel trace that is in these folders to `target`, for `load_transcoded`."""
+    python = find_python()
+    if python is None:
+        raise TraceError(f"no Python here can import bt2; {INSTALL}, or name one in LTTUI_BT2_PYTHON")
+    chosen, notes = _choose(root, folders)
+    size = sum(file.stat().st_size for folder in chosen for file in folder.files)
+    with tempfile.TemporaryDirectory(dir=target) as scratch:
+        links = {_link_streams(folder, Path(scratch, f"{n}-")): folder.path for n, folder in enumerate(chosen)}
+        output, errors = Path(scratch, "output"), Path(scratch, "errors")
+        command = [python, "-B", str(_CHILD), str(target), *links]
+        with output.open("wb") as out, errors.open("wb") as err:
+            child = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=out, stderr=err)
+        try:
+            while not _has_ended(child):
+                checkpoint()
+                if on_progress:  # the copy comes out about as large as the trace
+                    on_progress(min(sum(file.stat().st_size for file in target.glob("stream_*")) / max(size, 1), 1))
+        finally:
+            child.kill()
+            child.wait()
+        if child.returncode:
+            said = errors.read_text(errors="replace").strip().rpartition("\n")[2]
+            for link, path in reversed(links.items()):
+                said = said.replace(link, str(path))
+            raise Bt2Error(root, "it crashed" if child.returncode < 0 else said.rstrip("."))
+        notes += sorted(set(output.read_text().splitlines()))
+    (target / _NOTES).write_bytes(os.fsencode("\0".join(notes)))
+
+
+def load_transcoded(root: Path, target: Path) -> CtfTrace:
+    notes = os.fsdecode((target / _NOTES).read_bytes()).split("\0")
+    return replace(choose_trace(root, find_folders(target)), notes=[note for note in notes if note])
+
+
+def _has_ended(child: "subprocess.Popen[bytes]") -> bool:
+    try:
+        child.wait(_POLL_S)
+    except subprocess.TimeoutExpired:
+        return False
+    return True
+
+
+def _choose(root: Path, folders: list[Folder]) -> tuple[list[Folder], list[str]]:
+    """The folders that our own reader would take, or failing that, those whose metadata it cannot parse."""
+    try:
+        trace = choose_trace(root, folders)
+    except (MetadataError, UnsupportedError):
+        return [folder for folder in folders if not _can_parse(folder)], []
+    taken = {file.parent for file in (trace.metadata, *trace.files)}
+    return [folder for folder in folders if folder.path in taken], trace.notes
+
+
+def _can_parse(folder: Folder) -> bool:
+    try:
+        read_schema(folder.metadata, {})
+    except (MetadataError, UnsupportedError):
+        return False
+    return True
+
+
+def _link_streams(folder: Folder, links: Path) -> str:
+    """bt2 takes every file for a stream, and believes a stale index. So it is shown the streams alone."""
+    links.mkdir()
+    for file in (folder.metadata, *filter(_is_stream, folder.files)):
+        (links / file.name).symlink_to(file.absolute())
+    return str(links.absolute())
+
+
+def _is_stream(path: Path) -> bool:
+    with path.open("rb") as file:
+        start = file.read(4)
+    return start in (MAGIC.to_bytes(4, "little"), MAGIC.to_bytes(4, "big")) or bool(STREAM_NAME.fullmatch(path.name))

@@ -1,0 +1,36 @@
+cimport cython
+from analyses.formats.ctf.steps cimport Step
+from analyses.native.intmap cimport IntMap
+from analyses.native.rows cimport Rows
+
+ctypedef unsigned long long word
+
+cdef word little_endian(unsigned char* at) noexcept nogil
+cdef word big_endian(unsigned char* at) noexcept nogil
+
+@cython.final
+cdef class Decoder:
+    cdef object names, window
+    cdef IntMap numbers
+    cdef Rows steps, entries, counts
+    cdef readonly Rows records, kept
+    cdef unsigned char* data
+    cdef word frequency, clock_before, period
+    cdef long long limit, origin, fuel, time_before, position_before, class_before, records_before
+    cdef long long reordered_before
+    cdef word step, step_before
+    cdef public bint wary
+    cdef public word clock
+    cdef public long long position, cpu, latest, first_time, last_time, events, reordered
+
+    cdef int decode(self) noexcept nogil
+    cdef make_room(self)
+    cdef inline word integer(self, Step* step, long long position) noexcept nogil
+    cdef inline void tick(self, Step* step, long long position) noexcept nogil
+    cdef inline long long entry_of(self, long long number) noexcept nogil
+    cdef int execute(self, long long entry, long long* registers) noexcept nogil
+    cdef inline int accept(self, long long* registers, long long start, word clock) noexcept nogil
+    cdef inline bint leaps(self, word step) noexcept nogil
+    cdef bint is_zeroed(self, long long start) noexcept nogil
+    cdef long long number(self, unsigned char* text, long long length) noexcept nogil
+    cdef long long intern(self, unsigned char* text, long long length) noexcept with gil

@@ -1,0 +1,121 @@
+"""Reads raw events back from the trace, a piece at a time. The index keeps only where the pieces are."""
+
+from dataclasses import dataclass
+from functools import partial
+
+from analyses.base.errors import TraceError
+from analyses.base.names import Names, printable
+from analyses.formats.ctf.decoder import Decoder
+from analyses.formats.ctf.discover import CtfTrace
+from analyses.formats.ctf.fields import Integer
+from analyses.formats.ctf.plan import Capture, Planner
+from analyses.formats.ctf.programs import Program, Roots, event_roots
+from analyses.formats.ctf.schema import EventClass, StreamClass
+from analyses.formats.ctf.shortcuts import with_constants
+from analyses.formats.ctf.source import field_keys
+from analyses.formats.ctf.steps import Op, Register, Step, Stop
+from analyses.formats.ctf.streams import read_window, run_decoder
+from analyses.formats.ctf.values import Value, read_members
+from analyses.formats.source import Piece
+from analyses.model.records import Missing, Record
+from analyses.native.arrays import Bytes, Table
+from analyses.tracers.known import identify_tracer
+
+
+class Listed(Record):
+    """An event whose fields have not been read yet. Its `kind` is not used."""
+
+    class_id: int
+    body_bit: int  # where its contexts and payload start, in the piece's window
+    first_tid: int  # the threads that its fields name, or Missing.VALUE
+    second_tid: int
+
+
+_CLASS_ID, _BODY_BIT, *_TIDS = range(Record.width, Listed.width)
+
+
+@dataclass(frozen=True)
+class _Channel:
+    stream: StreamClass
+    listing: Program
+    values: Program
+
+
+class OpenPiece:
+    """Serves one thread at a time."""
+
+    def __init__(self, piece: Piece, channel: _Channel, window: Bytes, decoder: Decoder) -> None:
+        self._channel = channel
+        self._decoder = decoder
+        self._bytes = window.tobytes()
+        origin = piece.first_bit & ~7
+        decoder.open(window, piece.end_bit - origin, origin)
+        decoder.position, decoder.clock, decoder.cpu = piece.first_bit - origin, piece.clock, piece.cpu
+        decoder.last_time = piece.first_time
+        run_decoder(decoder, channel.listing, channel.listing.new_counts())
+        self.events: Table = decoder.records.view()[:, : Listed.width].copy().view(Listed.dtype)[:, 0]
+        decoder.records.count = 0
+
+    def name(self, class_id: int) -> str:
+        return printable(self._channel.stream.events[class_id].name)
+
+    def fields(self, class_id: int, body_bit: int) -> tuple[dict[str, Value], dict[str, Value]]:
+        """An event's contexts and its payload."""
+        decoder, program = self._decoder, self._channel.values
+        if not program.current[1][class_id, 0]:
+            program.add(class_id)
+        steps, entries = program.current
+        decoder.use(steps, entries, entries)
+        decoder.position, decoder.kept.count = body_bit, 0
+        if decoder.read_one(entries[class_id, 0]) != Stop.DONE:
+            return {}, {"error": "too large to show"}
+        kept = iter(decoder.kept.view()[:, 0].tolist())
+        roots = event_roots(self._channel.stream, self._channel.stream.events[class_id])
+        common, specific, payload = (read_members(root, kept, self._bytes) for root in roots.values())
+        return common | specific, payload
+
+
+class EventReader:
+    def __init__(self, trace: CtfTrace) -> None:
+        self._trace = trace
+        names = {event.name for stream in trace.schema.streams.values() for event in stream.events.values()}
+        self._tracer = identify_tracer(trace.schema.environment, names)
+        self._channels: dict[int, _Channel] = {}
+
+    def _channel(self, number: int) -> _Channel:
+        if number not in self._channels:
+            stream = self._trace.schema.streams[number]
+            program = partial(Program, self._trace.metadata, self._trace.schema.big_endian, stream)
+            self._channels[number] = _Channel(stream, program(self._plan_listing), program(self._plan_values))
+        return self._channels[number]
+
+    def open(self, piece: Piece) -> OpenPiece:
+        path, first = self._trace.files[piece.file], piece.first_bit // 8
+        size = (piece.end_bit + 7) // 8 - first
+        changed = TraceError(f"{path} has changed since the trace was opened; open it again")
+        try:
+            window, got = read_window(path, piece.packet_offset + first, size)
+        except OSError:
+            raise changed from None
+        if got < size:
+            raise changed
+        decoder = Decoder(Names(), self._trace.schema.clock.frequency)
+        opened = OpenPiece(piece, self._channel(piece.channel), window, decoder)
+        if len(opened.events) != piece.count:
+            raise changed
+        return opened
+
+    def _plan_listing(self, class_id: int, event: EventClass, roots: Roots) -> list[Step]:
+        integers, rule = field_keys(roots, Integer), self._tracer.find_rule(event.name)
+        # The tracer's own rule knows which fields are thread ids: perf calls them `pid`.
+        choices = [keys for column, keys in rule.fields.items() if column.endswith("tid")] if rule else ["tid"]
+        keys = [key for names in choices for key in [name for name in names.split() if name in integers][:1]]
+        captures = {integers[key]: Capture(register) for key, register in zip(keys, _TIDS, strict=False)}
+        if self._tracer.cpu_field and self._tracer.cpu_field in integers:
+            captures[integers[self._tracer.cpu_field]] = Capture(Register.CPU)
+        steps = Planner(self._trace.schema.big_endian, roots).plan(captures, Step(Op.END, value=1))
+        constants = {_CLASS_ID: class_id, **dict.fromkeys(_TIDS, Missing.VALUE)}
+        return with_constants([Step(Op.POSITION, register=_BODY_BIT), *steps], constants)
+
+    def _plan_values(self, _class_id: int, _event: EventClass, roots: Roots) -> list[Step]:
+        return Planner(self._trace.schema.big_endian, roots, keep_all=True).plan({}, Step(Op.END))

@@ -1,0 +1,232 @@
+"""Finds the packets of a stream file from their own headers. Index files are never trusted, or needed."""
+
+import os
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+import numpy as np
+
+from analyses.base.errors import LimitError, UnsupportedError
+from analyses.base.limits import Limit
+from analyses.base.names import Names
+from analyses.base.times import GIGA
+from analyses.formats.ctf.decoder import Decoder
+from analyses.formats.ctf.fields import Integer, Role, Scope
+from analyses.formats.ctf.metadata import blaming
+from analyses.formats.ctf.plan import Capture, Planner
+from analyses.formats.ctf.programs import Roots, assemble
+from analyses.formats.ctf.schema import Schema
+from analyses.formats.ctf.steps import Op, Register, Step, Stop, Window
+from analyses.formats.source import FOR_EVER
+
+MAGIC = 0xC1FC1FC1
+STREAM_NAME = re.compile(r".+_\d+")  # CHANNEL_CPU, CHANNEL_CPU_PART or perf_stream_N
+_HEADER_BYTES = 4096
+_SEARCH_BYTES = 1 << 16
+_CPU = "cpu_id"
+_KEYS = [*(role for role in Role if role is not Role.EVENT_CLASS), _CPU]
+_REGISTERS = {key: number for number, key in enumerate(_KEYS, Register.KIND + 1)}  # the last step sets KIND
+
+
+class Packet(NamedTuple):
+    file: int
+    offset: int  # bytes
+    size: int  # bytes
+    first_bit: int
+    end_bit: int
+    stream_class: int
+    instance: int | None
+    cpu: int | None
+    clock: int  # cycles
+    begin: int | None  # ns
+    end: int | None
+    sequence: int | None
+    discarded: int  # a running total
+    discarded_bits: int
+    before_damage: bool = False  # what follows it in its file could not be read
+
+
+@dataclass
+class FileScan:
+    packets: list[Packet] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+class _HeaderReader:
+    """Reads the fields that have a role from a packet's header, or from its header and context."""
+
+    def __init__(self, schema: Schema, roots: Roots) -> None:
+        captures: dict[tuple[Scope, str], Capture] = {}
+        self.bits: dict[str, int] = {}
+        for scope, root in roots.items():
+            for name, member in root.members:
+                if (
+                    isinstance(member, Integer)
+                    and (key := next((k for k in _KEYS if k in member.roles), name)) in _KEYS
+                ):
+                    captures[scope, name] = Capture(_REGISTERS[key])
+                    self.bits[key] = member.bits
+        self.decoder = Decoder(Names(), GIGA)
+        steps = Planner(schema.big_endian, roots).plan(captures, Step(Op.END))
+        nothing = np.zeros((1, 1), np.int64)
+        self.decoder.use(assemble(steps), nothing, nothing)
+
+    def read(self, data: bytes) -> dict[str, int] | None:
+        self.decoder.open(np.frombuffer(data + bytes(Window.SLACK_BYTES), np.uint8), 8 * len(data), 0)
+        self.decoder.position = 0
+        if self.decoder.read_one(0) != Stop.DONE:
+            return None
+        return {key: self.decoder.register(_REGISTERS[key]) % (1 << 64) for key in self.bits}
+
+
+def _signature(schema: Schema) -> bytes:
+    """How every packet starts, as far as the metadata tells: this is how one is found after damage."""
+    members = schema.packet_header.members
+    magic = members[0][1] if members else None
+    if not isinstance(magic, Integer) or Role.MAGIC not in magic.roles:
+        return b""
+    is_big_endian = schema.big_endian if magic.big_endian is None else magic.big_endian
+    has_uuid = [name for name, _ in members[1:2]] == ["uuid"] and re.fullmatch("[0-9a-f]{32}", schema.uuid or "")
+    return MAGIC.to_bytes(4, "big" if is_big_endian else "little") + bytes.fromhex(has_uuid[0] if has_uuid else "")
+
+
+class PacketScanner:
+    def __init__(self, metadata: Path, schema: Schema) -> None:
+        self._schema = schema
+        self._metadata = metadata
+        self._contexts: dict[int, _HeaderReader] = {}
+        self._signature = _signature(schema)
+        with blaming(metadata):
+            self._header = _HeaderReader(schema, {Scope.PACKET_HEADER: schema.packet_header})
+            if schema.clock.frequency > 10 * GIGA:
+                raise UnsupportedError("a clock faster than 10 GHz")
+
+    def _context(self, stream_class: int) -> _HeaderReader | None:
+        schema = self._schema
+        if stream_class not in self._contexts and stream_class in schema.streams:
+            context = schema.streams[stream_class].packet_context
+            with blaming(self._metadata):
+                roots = {Scope.PACKET_HEADER: schema.packet_header, Scope.PACKET_CONTEXT: context}
+                self._contexts[stream_class] = _HeaderReader(schema, roots)
+        return self._contexts.get(stream_class)
+
+    def scan(self, path: Path, number: int) -> FileScan:
+        found = FileScan()
+        with path.open("rb", buffering=0) as file:
+            size, offset = os.fstat(file.fileno()).st_size, 0
+            if self._read(file, number, 0, size) is None and not STREAM_NAME.fullmatch(path.name):
+                return found  # somebody's notes, kept beside the streams
+            start = os.pread(file.fileno(), len(self._signature), 0)
+            is_foreign = start[:4] == self._signature[:4] and start != self._signature[: len(start)]
+            if is_foreign and self._search(file, 0, size) == size:
+                found.warnings.append(
+                    f"{path}: its UUID is not the metadata's, so it is from another trace, or damaged"
+                )
+                return found
+            while offset < size:
+                packet = self._read(file, number, offset, size)
+                if packet is not None:
+                    found.packets.append(packet)
+                    if offset + packet.size <= size:
+                        offset += packet.size
+                        continue
+                offset = self._recover(file, path, found, offset, size)
+        if not size:
+            found.warnings.append(f"{path}: the file is empty")
+        _drop_strays(path, found)
+        return found
+
+    def _read(self, file: BinaryIO, number: int, offset: int, file_size: int) -> Packet | None:
+        data = os.pread(file.fileno(), _HEADER_BYTES, offset)
+        header = self._header.read(data) if data.startswith(self._signature) else None
+        if header is None:
+            return None
+        stream_class = header.get(Role.STREAM_CLASS, next(iter(self._schema.streams), 0))
+        reader = self._context(stream_class)
+        if reader is None or (values := reader.read(data)) is None:
+            return None
+        packet_bits = values.get(Role.PACKET_BITS, values.get(Role.CONTENT_BITS, 8 * (file_size - offset)))
+        content_bits = values.get(Role.CONTENT_BITS, packet_bits)
+        clock, to_ns = values.get(Role.CLOCK, 0), self._schema.clock.to_ns
+        begin = to_ns(clock) if Role.CLOCK in values else None
+        end = to_ns(values.get(Role.END_CLOCK, 0)) or None  # lttng-crash leaves it 0
+        if (
+            not reader.decoder.position <= content_bits <= packet_bits
+            or packet_bits < 8
+            or not (begin or 0) <= (end or begin or 0) < FOR_EVER
+        ):
+            return None
+        return Packet(
+            number,
+            offset,
+            (packet_bits + 7) // 8,
+            reader.decoder.position,
+            content_bits,
+            stream_class,
+            values.get(Role.STREAM),
+            values.get(_CPU),
+            clock,
+            begin,
+            end,
+            values.get(Role.SEQUENCE),
+            values.get(Role.DISCARDED, 0),
+            reader.bits.get(Role.DISCARDED, 64),
+        )
+
+    def _recover(self, file: BinaryIO, path: Path, found: FileScan, offset: int, size: int) -> int:
+        """There is no whole packet at `offset`. Say so, and give the offset of the next one."""
+        last = found.packets[-1] if found.packets else None
+        is_cut = last is not None and last.offset == offset
+        # The size of the packet before may be what is wrong, so look from there.
+        resume = self._search(file, last.offset + 1 if last and not last.before_damage else offset + 1, size)
+        if is_cut and resume == size:
+            found.warnings.append(f"{path}: the packet at byte {offset} is cut short at byte {size}")
+        else:
+            rest = "no packet follows" if resume == size else f"resuming at byte {resume}"
+            found.warnings.append(f"{path}: the packet at byte {offset} is damaged; {rest}")
+        if last is not None:
+            end_bit = min(last.end_bit, 8 * (resume - last.offset)) if resume < size else last.end_bit
+            held = min(last.size, resume - last.offset)
+            found.packets[-1] = last._replace(size=held, end_bit=end_bit, before_damage=True)
+        return resume
+
+    def _search(self, file: BinaryIO, offset: int, size: int) -> int:
+        while self._signature and offset < size:
+            hit = os.pread(file.fileno(), _SEARCH_BYTES + len(self._signature), offset).find(self._signature)
+            if hit < 0:
+                offset += _SEARCH_BYTES
+            elif self._read(file, 0, offset + hit, size) is not None:
+                return offset + hit
+            else:
+                offset += hit + 1
+        return size
+
+
+def _drop_strays(path: Path, found: FileScan) -> None:
+    """A file holds one stream, in time order. A packet that disagrees has a damaged header."""
+    streams = Counter((p.stream_class, p.instance, p.cpu) for p in found.packets)
+    kept: list[Packet] = []
+    usual = max(streams, key=streams.__getitem__, default=None)
+    for index, packet in enumerate(found.packets, 1):
+        begin, before = packet.begin or 0, (kept[-1].begin or 0) if kept else 0
+        ahead = [later.begin or 0 for later in found.packets[index : index + 2]]
+        if (packet.cpu or 0) >= Limit.CPUS and packet.cpu == packet.instance:  # said twice, so not by accident
+            raise LimitError(f"{path} is for CPU {packet.cpu}, past lttui's limit of {Limit.CPUS - 1}")
+        if (packet.cpu or 0) >= Limit.CPUS:
+            problem = f"is for CPU {packet.cpu}, past lttui's limit of {Limit.CPUS - 1}"
+        elif (packet.stream_class, packet.instance, packet.cpu) != usual:
+            problem = "belongs to another stream"
+        elif begin < before:
+            problem = "runs backwards in time"
+        elif len(ahead) > (not kept) and all(before <= time < begin for time in ahead):
+            problem = "is later than those after it"
+        else:
+            kept.append(packet)
+            continue
+        found.warnings.append(f"{path}: the packet at byte {packet.offset} {problem}; it is left out")
+        if kept:
+            kept[-1] = kept[-1]._replace(before_damage=True)
+    found.packets = kept

@@ -1,0 +1,42 @@
+"""Folds the steps that nearly every event takes into fewer. The decoder's speed is its steps per event."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from analyses.formats.ctf.steps import Op, Register, Step
+
+
+def with_constants(steps: list[Step], constants: Mapping[int, int]) -> list[Step]:
+    """An event's steps, after one that fills these columns of its record."""
+    row = Step(*(constants.get(column, 0) for column in range(Register.FIRST_FIELD, Register.CLASS)))
+    align, rest = _take_alignment(steps)
+    return [Step(Op.BEGIN, size=align), row, *rest]
+
+
+def with_short_header(steps: list[Step]) -> list[Step]:
+    """An event header's steps, after one for its common form, if that is just an id and a time at fixed places."""
+    align, rest = _take_alignment(steps)
+    number = rest[0]
+    if (number.op, number.register) != (Op.INTEGER, Register.CLASS):
+        return steps
+    place, largest = 1, (1 << 63) - 1
+    if (rest[1].op, rest[1].source, rest[1].value, rest[1].skip) == (Op.CASE, Register.CLASS, 0, 0):
+        place, largest = 2 + rest[1].target, rest[1].size
+    offset = start = number.skip + number.size
+    while rest[place].op == Op.ALIGN and rest[place].size <= align:
+        offset += rest[place].skip
+        offset += -offset % rest[place].size
+        place += 1
+    if rest[place].op != Op.CLOCK:
+        return steps
+    clock = replace(rest[place], skip=offset - start + rest[place].skip)
+    place += 1
+    if (rest[place].op, rest[place].skip) == (Op.JUMP, 0):
+        place += 1 + rest[place].target
+    if (rest[place].op, rest[place].skip) != (Op.DISPATCH, 0):
+        return steps
+    return [Step(Op.SHORT_HEADER, size=align, value=largest), number, clock, *rest]
+
+
+def _take_alignment(steps: list[Step]) -> tuple[int, list[Step]]:
+    return (steps[0].size, steps[1:]) if (steps[0].op, steps[0].skip) == (Op.ALIGN, 0) else (1, steps)

@@ -1,0 +1,167 @@
+"""Parses the top level of TSDL metadata: its trace, env, clock, stream and event blocks."""
+
+from collections import ChainMap
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+from analyses.base.errors import UnsupportedError
+from analyses.base.times import GIGA
+from analyses.formats.ctf.fields import FieldClass, Integer, Role, Structure, Variant
+from analyses.formats.ctf.schema import Clock, EventClass, Schema, StreamClass
+from analyses.formats.ctf.tsdl_tokens import Tokens
+from analyses.formats.ctf.tsdl_types import BIG_ENDIAN, Attributes, TypeParser
+
+# TSDL gives header fields their meaning by name, where CTF 2 has roles.
+_PACKET_ROLES = {
+    "magic": Role.MAGIC,
+    "stream_id": Role.STREAM_CLASS,
+    "stream_instance_id": Role.STREAM,
+    "timestamp_begin": Role.CLOCK,
+    "timestamp_end": Role.END_CLOCK,
+    "content_size": Role.CONTENT_BITS,
+    "packet_size": Role.PACKET_BITS,
+    "packet_seq_num": Role.SEQUENCE,
+    "events_discarded": Role.DISCARDED,
+}
+_EVENT_ROLES = {"id": Role.EVENT_CLASS, "timestamp": Role.CLOCK}
+_HEADER_DEPTH = 3  # header > variant > struct > timestamp
+
+
+@dataclass
+class _Block:
+    """`KEYWORD { key = value; key := type; };` with its types left unparsed."""
+
+    tokens: Tokens
+    known: ChainMap[str, FieldClass]
+    values: Attributes = field(default_factory=dict)
+    type_positions: dict[str, int] = field(default_factory=dict)
+
+    def number(self, key: str, default: int) -> int:
+        value = self.values.get(key, default)
+        if not isinstance(value, int):
+            raise self.tokens.error(f"{key} must be a number")
+        return value
+
+    def root(self, key: str) -> Structure:
+        if key not in self.type_positions:
+            return Structure()
+        return TypeParser(Tokens(self.tokens.text, self.type_positions[key]), self.known).root()
+
+
+def parse_tsdl(text: str) -> Schema:
+    tokens = Tokens(text)
+    types = TypeParser(tokens, ChainMap())
+    schema = Schema()
+    has_trace = False
+    while tokens.current:
+        if types.accept_alias():
+            continue
+        if tokens.current not in ("trace", "env", "clock", "stream", "event", "callsite"):
+            types.type()
+        elif (keyword := tokens.take()) == "trace":
+            _add_trace(schema, _read_block(types))
+            has_trace = True
+        else:
+            _ADD[keyword](schema, _read_block(types))
+        tokens.expect(";")
+    if not has_trace:
+        raise tokens.error("there is no trace block")
+    return schema
+
+
+def _read_block(types: TypeParser) -> _Block:
+    tokens = types.tokens
+    with types.block():
+        block = _Block(tokens, types.known)
+        while not tokens.accept("}"):
+            if types.accept_alias():
+                continue
+            if tokens.current in ("struct", "variant", "enum"):
+                types.type()
+                tokens.expect(";")
+                continue
+            key = tokens.path()
+            if tokens.accept(":="):
+                block.type_positions[key] = tokens.start
+                tokens.skip_statement()
+            else:
+                block.values[key] = tokens.assigned()
+    return block
+
+
+def _add_trace(schema: Schema, block: _Block) -> None:
+    big_endian = BIG_ENDIAN.get(block.values.get("byte_order", ""))
+    if big_endian is None:
+        raise block.tokens.error("the trace block needs a byte_order of le or be")
+    schema.big_endian = big_endian
+    schema.uuid = str(block.values["uuid"]).replace("-", "").lower() if "uuid" in block.values else None
+    schema.packet_header = _with_roles(block.root("packet.header"), _PACKET_ROLES, 1)
+
+
+def _add_clock(schema: Schema, block: _Block) -> None:
+    clock = Clock(
+        str(block.values.get("name", "")),
+        block.number("freq", GIGA),
+        block.number("offset_s", 0),
+        block.number("offset", 0),
+    )
+    if clock.frequency < 1:
+        raise block.tokens.error("a clock's freq must be positive")
+    if schema.clock.name and schema.clock != clock:
+        raise UnsupportedError("more than one clock")
+    schema.clock = clock
+
+
+def _add_stream(schema: Schema, block: _Block) -> None:
+    schema.streams[block.number("id", 0)] = StreamClass(
+        _with_roles(block.root("packet.context"), _PACKET_ROLES, 1),
+        _with_roles(block.root("event.header"), _EVENT_ROLES, _HEADER_DEPTH),
+        block.root("event.context"),
+    )
+
+
+def _add_event(schema: Schema, block: _Block) -> None:
+    stream_id = block.number("stream_id", next(iter(schema.streams), 0))
+    if stream_id not in schema.streams:
+        raise block.tokens.error(f"an event belongs to stream {stream_id}, which is not declared")
+    name = str(block.values.get("name", ""))
+    schema.streams[stream_id].events[block.number("id", 0)] = EventClass(name, partial(_event_body, block))
+
+
+def _event_body(block: _Block) -> tuple[Structure, Structure]:
+    return block.root("context"), block.root("fields")
+
+
+def _with_roles(root: Structure, roles: dict[str, Role], depth: int) -> Structure:
+    done: dict[tuple[int, str, int], FieldClass] = {}  # an alias may be used many times
+
+    def visit(name: str, kind: FieldClass, levels: int) -> FieldClass:
+        key = (id(kind), name if name in roles else "", levels)
+        if key not in done:
+            done[key] = kind
+            if isinstance(kind, Integer) and name in roles:
+                done[key] = replace(kind, roles=frozenset([roles[name]]))
+            elif isinstance(kind, Structure) and levels:
+                done[key] = replace(kind, members=tuple((n, visit(n, m, levels - 1)) for n, m in kind.members))
+            elif isinstance(kind, Variant) and levels:
+                options = (replace(o, field_class=visit(o.name, o.field_class, levels - 1)) for o in kind.options)
+                done[key] = replace(kind, options=tuple(options))
+        return done[key]
+
+    found = visit("", root, depth)
+    assert isinstance(found, Structure)
+    return found
+
+
+def _add_environment(schema: Schema, block: _Block) -> None:
+    schema.environment.update(block.values)
+
+
+_ADD: dict[str, Callable[[Schema, _Block], None]] = {
+    "env": _add_environment,
+    "clock": _add_clock,
+    "stream": _add_stream,
+    "event": _add_event,
+    "callsite": lambda schema, block: None,
+}

@@ -1,0 +1,72 @@
+"""What the index needs from a trace format: streams of records, and an account of what was read."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import numpy as np
+
+from analyses.base.names import Names
+from analyses.model.losses import Loss
+from analyses.model.recording import Recording
+from analyses.model.records import RECORD_WIDTH, Kind, Missing
+from analyses.native.arrays import Ints
+from analyses.native.struct import Struct
+
+FOR_EVER = 1 << 62
+
+
+class Piece(Struct):
+    """A run of trusted events in one packet: a seek point for the event list."""
+
+    channel: int
+    file: int
+    packet_offset: int  # bytes into the file
+    first_bit: int  # from the packet's start
+    end_bit: int
+    clock: int  # cycles, before its first event
+    cpu: int
+    first_time: int
+    last_time: int
+    count: int
+
+
+@dataclass
+class StreamLog:
+    """Filled in while a stream is read. Times are on the trace's clock."""
+
+    counts: Counter[str] = field(default_factory=Counter)
+    pieces: list[Piece] = field(default_factory=list)
+    losses: list[Loss] = field(default_factory=list)
+    coverage: list[tuple[int, int]] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    bytes_read: int = 0
+
+
+class Stream(Protocol):
+    cpus: list[int]
+    is_primary: bool  # its coverage is its CPUs' coverage
+
+    def batches(self, log: StreamLog) -> Iterator[Ints]:
+        """Its records in time order, from the start each time. Marks come in batches of their own."""
+
+
+class Source(Protocol):
+    recording: Recording
+    names: Names
+    identity: str
+    reader: str
+    epoch_offset_ns: int
+    size: int
+    warnings: list[str]
+
+    @property
+    def streams(self) -> Sequence[Stream]: ...
+
+
+def marks(kind: Kind, time: int, cpus: list[int], value: int = Missing.VALUE) -> Ints:
+    """One record for each CPU, of a kind that is not an event."""
+    batch = np.full((len(cpus), RECORD_WIDTH), Missing.VALUE, np.int64)
+    batch[:, 0], batch[:, 1], batch[:, 2], batch[:, 3] = time, kind, cpus, value
+    return batch

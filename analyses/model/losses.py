@@ -1,0 +1,24 @@
+"""Stretches of time for which events are missing."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class LossReason(StrEnum):
+    DISCARDED = "events discarded"  # the only one after which the CPU's state is still followed
+    MISSING = "packets missing"
+    DAMAGED = "file damaged"
+    STOPPED = "tracing stopped"
+    NO_STREAM = "no stream"
+
+
+@dataclass(frozen=True)
+class Loss:
+    """A window in which some or all of a CPU's events are not in the trace."""
+
+    cpu: int
+    begin_ns: int
+    end_ns: int
+    reason: str
+    events: int = 0
+    packets: int = 0

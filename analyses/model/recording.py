@@ -1,0 +1,53 @@
+"""What a trace says about how it was recorded: the kernel, the tracer, and which events were on."""
+
+import re
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class Family(StrEnum):
+    """Events that are useful together. `analyses.tracers.layout` says which make up each."""
+
+    SWITCHES = "switches"
+    WAKEUPS = "wake-ups"
+    WAKERS = "wakers"
+    MIGRATIONS = "migrations"
+    PROCESSES = "forks and exits"
+    HARD_IRQS = "hard IRQs"
+    SOFTIRQS = "softirqs"
+    RAISES = "softirq raises"
+    VECTORS = "x86 vectors"
+    TIMERS = "timers"
+    SYSCALLS = "syscalls"
+    DISK = "disk completions"
+    STATE_DUMP = "the state dump"
+    FAULTS = "page faults"
+
+
+@dataclass(frozen=True)
+class Recording:
+    hostname: str | None = None
+    kernel: str | None = None
+    tracer: str | None = None
+    tracer_version: tuple[int, ...] = ()
+    is_real_time: bool = False
+    is_monotonic: bool = False  # the trace's clock is CLOCK_MONOTONIC
+    families: tuple[str, ...] = ()
+    dialect: str = "lttng"  # which of `analyses.tracers.known.TRACERS` wrote it
+
+    def has(self, family: Family) -> bool:
+        return family in self.families
+
+    @property
+    def kernel_version(self) -> tuple[int, ...]:
+        return parse_version(self.kernel or "")
+
+    @property
+    def tracer_label(self) -> str | None:
+        version = ".".join(map(str, self.tracer_version))
+        return self.tracer and f"{self.tracer} {version}".strip()
+
+
+def parse_version(text: str) -> tuple[int, ...]:
+    match = re.match(r"\d{1,6}(\.\d{1,6}){0,2}", text, re.ASCII)
+    return tuple(map(int, match[0].split("."))) if match else ()

@@ -1,0 +1,120 @@
+"""Records: the plain values that a reader hands to the trackers, in batches sorted by time.
+
+Names are numbers from `analyses.base.names`. Priorities are on the kernel's scale (0 to 139, lower is more
+urgent). A value that the trace does not hold is `Missing.VALUE`.
+"""
+
+from enum import IntEnum
+
+from analyses.native.struct import Struct
+
+
+class Missing(IntEnum):
+    VALUE = -2  # -1 is a real priority: the deadline class
+
+
+class Time(IntEnum):
+    NEVER = (1 << 63) - 1
+
+
+class Kind(IntEnum):
+    SWITCH = 1
+    WAKING = 2
+    WAKEUP = 3
+    WAKEUP_NEW = 4
+    MIGRATE = 5
+    SET_PRIORITY = 6
+    FORK = 7
+    EXEC = 8
+    EXIT = 9
+    DUMP_THREAD = 10
+    DUMP_DISK = 11
+    INTERRUPT_ENTRY = 12
+    INTERRUPT_EXIT = 13
+    SOFTIRQ_RAISE = 14
+    TIMER_START = 15
+    SYSCALL_ENTRY = 16
+    SYSCALL_EXIT = 17
+    DISK_DONE = 18
+    PAGE_FAULT = 19
+    CPU_IDLE = 20
+    # The rest come from the reader, and are not events.
+    COVERAGE_BEGIN = 21  # laid out as the CPU's next Switch, whose `prev` is therefore running now
+    COVERAGE_END = 22
+    CHANNEL_GAP = 23  # a channel other than the scheduler's has no data from here on
+    LOSS = 24
+
+
+class Record(Struct):
+    time: int
+    kind: int
+    cpu: int
+
+
+class Switch(Record):
+    prev_tid: int
+    prev_name: int
+    prev_prio: int
+    prev_state: int
+    prev_process: int
+    next_tid: int
+    next_name: int
+    next_prio: int
+
+
+class Task(Record):
+    """An event about one thread: a wake-up, migration, priority change, exec or exit."""
+
+    tid: int
+    name: int
+    prio: int
+    target_cpu: int
+    origin_cpu: int
+    success: int
+    old_tid: int
+    filename: int
+
+
+class Birth(Record):
+    """A fork, or a thread in the state dump."""
+
+    tid: int
+    name: int
+    process: int
+    parent_tid: int
+    parent_process: int
+    is_kernel: int
+    status: int
+    last_cpu: int
+
+
+class DumpStatus(IntEnum):
+    """The other values mean "runnable or running", which settles nothing."""
+
+    ZOMBIE = 4
+    WAITING = 5
+
+
+class Interrupt(Record):
+    """An entry, exit or raise; also the start of an hrtimer."""
+
+    line_kind: int
+    number: int  # for an hrtimer, its callback's address
+    name: int
+    timer: int
+    timer_time: int  # on the timer's own clock: the deadline at its start, the present at its expiry
+    ret: int
+
+
+class Named(Record):
+    """A syscall, a disk or an idle state."""
+
+    number: int
+    name: int
+
+
+class LossMark(Record):
+    end: int
+
+
+RECORD_WIDTH = Switch.width

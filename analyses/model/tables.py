@@ -1,0 +1,223 @@
+"""The rows that the trackers produce and the index stores.
+
+Every table starts with the same five columns: track, begin, end, state and one more that block summaries
+take a majority vote on. Times are nanoseconds from the trace's first event. Threads, lines and syscalls
+are indexes into the lists of `analyses.model.lists`.
+"""
+
+from enum import IntEnum
+
+from analyses.native.struct import Struct
+
+
+class ThreadId(IntEnum):
+    UNKNOWN = 0
+    IDLE = 1  # stands for the idle thread of whichever CPU it is seen on
+    FIRST = 2
+
+
+class Mode(IntEnum):
+    """What a syscall column holds when it holds no syscall."""
+
+    UNKNOWN = 0
+    USER = 1
+    FIRST_SYSCALL = 2
+
+
+class Priority(IntEnum):
+    FIRST_NORMAL = 100  # nice -20; those below are real-time
+
+
+class CpuState(IntEnum):
+    UNKNOWN = 0
+    IDLE = 1
+    USER = 2
+    SYSCALL = 3
+    RUNNING = 4  # a kernel thread, or the mode is not known
+    SOFTIRQ = 5
+    INTERRUPT = 6
+
+
+class CpuSpan(Struct):
+    """Tiles each CPU's time."""
+
+    cpu: int
+    begin: int
+    end: int
+    state: int
+    thread: int
+    detail: int  # the innermost line in SOFTIRQ and INTERRUPT, else the syscall
+
+
+class Status(IntEnum):
+    UNKNOWN = 0
+    RUNNING = 1  # on a CPU; that CPU's spans tell user from syscall from interrupted
+    WOKEN = 2
+    PREEMPTED = 3
+    SLEEPING = 4
+    UNINTERRUPTIBLE = 5
+    KERNEL_IDLE = 6
+    STOPPED = 7
+    DEAD = 8
+
+
+class Flag(IntEnum):
+    SWITCHED_IN = 1  # a RUNNING span that began with a recorded switch
+    SERVED = 2  # a wait that ended with a recorded switch-in
+    STRAYED = 4  # it ran on another CPU than it queued on, and the move was not recorded
+    MOVED = 8  # a wait during which it changed run queues
+    PASSED_OVER = 16  # a preemption during which the CPU went idle
+
+
+class WakerFlag(IntEnum):
+    GUESSED = 1  # an interrupt that was not recorded may be the real waker
+    SOFT_TIMER = 2  # the waking timer ran in a softirq
+    EXITING = 4
+
+
+class ThreadSpan(Struct):
+    """Tiles each thread's life. The waker columns hold on a WOKEN span and on the span before it."""
+
+    thread: int
+    begin: int
+    end: int
+    state: int
+    cpu: int  # where it ran; for a wait, the last run queue; for a sleep, where it last ran; or -1
+    prio: int
+    syscall: int
+    flags: int
+    stolen: int  # of a RUNNING span, the time that interrupts took
+    waker: int  # the thread that woke it, if no interrupt did
+    waker_line: int
+    waker_cpu: int
+    waker_flags: int
+    overdue: int  # from its own timer's deadline to the wake-up
+    disk: int  # the device whose completion woke it, plus 1
+
+
+class LineKind(IntEnum):
+    HARD = 0
+    VECTOR = 1
+    SOFTIRQ = 2
+    HRTIMER = 3
+
+
+class FrameState(IntEnum):
+    COMPLETE = 0
+    CUT = 1  # its exit is not in the trace
+    RAISED = 2  # not a frame: from a softirq's raise to its entry
+
+
+class FrameSpan(Struct):
+    """One run of an interrupt handler. Spans of a line overlap when it is busy on several CPUs."""
+
+    line: int
+    begin: int
+    end: int
+    state: int
+    cpu: int
+    self_time: int
+    thread: int  # the one it landed on
+    depth: int
+    ret: int
+    raise_latency: int  # or -1
+
+
+class DelayEnd(IntEnum):
+    RAN = 0
+    UNSEEN = 1  # still delayed when the CPU's events end
+
+
+class DelaySpan(Struct):
+    """An unbroken stretch in which a thread was overdue, waiting for a CPU or interrupted."""
+
+    thread: int
+    begin: int
+    end: int
+    state: int
+    cpu: int
+
+
+class Suspicion(IntEnum):
+    UNINTERRUPTIBLE = 0
+    ROUND_TRIP = 1  # woken by a thread that it had itself set to work
+    REAL_TIME = 2  # a real-time thread, woken by another thread
+
+
+class StallSpan(Struct):
+    """A blocked wait that may have mattered. Triage looks at the longest ones, and at no other sleep."""
+
+    thread: int
+    begin: int
+    end: int
+    state: int
+    syscall: int
+    status: int
+    prio: int
+    waker_flags: int
+
+
+class QueueChange(IntEnum):
+    JOINED = 0
+    LEFT = 1
+
+
+class QueueSpan(Struct):
+    """A thread joins or leaves a CPU's run queue, which then has `depth` waiters until `end`."""
+
+    cpu: int
+    begin: int
+    end: int
+    state: int
+    depth: int
+    thread: int
+
+
+class Change(IntEnum):
+    WAKE_MOVE = 0  # a wake-up chose another CPU
+    MOVE = 1
+    PRIORITY = 2
+    PAGE_FAULT = 3
+    EXEC = 4
+
+
+class ChangeSpan(Struct):
+    """Something that happened to a thread at one instant."""
+
+    thread: int
+    begin: int
+    end: int
+    state: int
+    old: int
+    new: int
+
+
+class Anomaly(IntEnum):
+    EXIT_WITHOUT_ENTRY = 0
+    ENTRY_WITHOUT_EXIT = 1
+    SWITCH_FROM_WRONG_THREAD = 2
+    ON_TWO_CPUS = 3
+    MISSED_RUN = 4  # a waiting thread turned out to have run
+    SYSCALL_WHILE_IDLE = 5
+
+
+class AnomalySpan(Struct):
+    """An event that contradicts the ones before it."""
+
+    cpu: int
+    begin: int
+    end: int
+    state: int
+    number: int  # the interrupt's number or the thread's tid
+
+
+TABLES: dict[str, type[Struct]] = {
+    "cpu": CpuSpan,
+    "thread": ThreadSpan,
+    "frame": FrameSpan,
+    "delay": DelaySpan,
+    "stall": StallSpan,
+    "queue": QueueSpan,
+    "change": ChangeSpan,
+    "anomaly": AnomalySpan,
+}

@@ -1,0 +1,114 @@
+"""What each CPU did: over a range, and at one instant."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from analyses.base.times import Range
+from analyses.model.recording import Family
+from analyses.model.tables import CpuSpan, CpuState, FrameSpan, FrameState, QueueChange, ThreadId, ThreadSpan
+from analyses.native.arrays import Ints
+from analyses.trace import Trace
+
+INTERRUPT_FAMILIES = (Family.HARD_IRQS, Family.VECTORS, Family.TIMERS)
+_SHOWN_BY = {
+    CpuState.IDLE: (Family.SWITCHES,),
+    CpuState.RUNNING: (Family.SWITCHES,),
+    CpuState.USER: (Family.SYSCALLS,),
+    CpuState.SYSCALL: (Family.SYSCALLS,),
+    CpuState.SOFTIRQ: (Family.SOFTIRQS,),
+    CpuState.INTERRUPT: INTERRUPT_FAMILIES,
+}
+
+
+@dataclass(frozen=True)
+class CpuUsage:
+    """Time per state, adding up to the range. None for a state that the recorded events cannot show."""
+
+    cpu: int
+    unknown_ns: int
+    idle_ns: int | None
+    user_ns: int | None
+    syscall_ns: int | None
+    running_ns: int | None
+    softirq_ns: int | None
+    interrupt_ns: int | None
+
+
+@dataclass(frozen=True)
+class CpuMoment:
+    span: CpuSpan
+    thread: ThreadSpan | None  # the current thread's stay on this CPU
+    stack: list[FrameSpan]  # outermost first
+    waiting: list[ThreadSpan]  # longest-waiting first
+
+
+def state_times(trace: Trace, cpu: int, begin: int, end: int) -> list[int]:
+    return [int(ns) for ns in trace.cpu_spans.profile(cpu, np.array([begin, end])).times[0, : len(CpuState)]]
+
+
+def cpu_usage(trace: Trace, within: Range) -> list[CpuUsage]:
+    rows = []
+    for cpu in trace.cpus:
+        times = state_times(trace, cpu, within.begin, within.end)
+        known = [
+            times[state] if times[state] or any(map(trace.has, _SHOWN_BY[state])) else None
+            for state in list(CpuState)[1:]
+        ]
+        rows.append(CpuUsage(cpu, within.length - sum(times[1:]), *known))
+    return rows
+
+
+def cpu_shares(trace: Trace, cpu: int, begins: Ints, ends: Ints) -> tuple[Ints, Ints, int]:
+    """Over sorted, separate stretches of a CPU's time: the time by thread and by line, and the spans in them."""
+    by_thread, by_line = np.zeros(len(trace.threads)), np.zeros(len(trace.lines))
+    covered = np.concatenate([[0], np.cumsum(ends - begins)])
+
+    def covered_until(times: Ints) -> Ints:
+        if len(begins) == 1:
+            return times.clip(begins[0], ends[0])
+        place = begins.searchsorted(times, "right")
+        result: Ints = covered[place] - np.where(place > 0, (ends[place - 1] - times).clip(0), 0)
+        return result
+
+    read = 0
+    for spans in trace.cpu_spans.scan_stretches(cpu, begins, ends):
+        shares = covered_until(spans["end"]) - covered_until(spans["begin"])
+        in_interrupt = spans["state"] >= CpuState.SOFTIRQ
+        threads = np.where(in_interrupt | (spans["state"] == CpuState.UNKNOWN), ThreadId.UNKNOWN, spans["thread"])
+        by_thread += np.bincount(threads, shares, len(by_thread))  # floats are exact up to 104 days
+        by_line += np.bincount(spans["detail"][in_interrupt], shares[in_interrupt], len(by_line))
+        read += int(np.count_nonzero(shares))  # which others were read depends on where blocks end
+    by_thread[ThreadId.UNKNOWN] = covered[-1] - by_thread[1:].sum() - by_line.sum()
+    return by_thread.astype(np.int64), by_line.astype(np.int64), read
+
+
+def cpu_at(trace: Trace, cpu: int, time: int) -> CpuMoment:
+    span = trace.cpu_spans.at(cpu, time) or CpuSpan(cpu, time, time + 1, CpuState.UNKNOWN, ThreadId.UNKNOWN, 0)
+    stack = []
+    if span.state >= CpuState.SOFTIRQ:
+        frames = trace.frames.rows(None, time, time + 1)
+        is_open = (frames["cpu"] == cpu) & (frames["end"] > time) & (frames["state"] != FrameState.RAISED)
+        # Under PREEMPT_RT, other threads' softirqs may be open too, switched out.
+        frames = frames[is_open & (frames["thread"] == span.thread)]
+        stack = [FrameSpan.of(frame) for frame in np.sort(frames, order="depth")]
+    waits = (trace.thread_spans.at(thread, time) for thread in queued_threads(trace, cpu, time))
+    waiting = sorted((wait for wait in waits if wait is not None), key=lambda wait: wait.begin)
+    return CpuMoment(span, trace.thread_spans.at(span.thread, time), stack, waiting)
+
+
+def queued_threads(trace: Trace, cpu: int, time: int) -> list[int]:
+    """The threads on the CPU's run queue, found by going back to where each joined it."""
+    now = trace.queues.at(cpu, time)
+    if now is None:
+        return []
+    seen: set[int] = set()
+    queued: list[int] = []
+    for changes in trace.queues.scan(cpu, 0, time + 1, backwards=True):
+        for thread, change in changes[::-1][["thread", "state"]].tolist():
+            if change == QueueChange.JOINED and thread not in seen:
+                queued.append(thread)
+                if len(queued) == now.depth:
+                    return queued
+            seen.add(thread)
+    return queued

@@ -1,0 +1,143 @@
+"""The raw events, from any time onwards or backwards. Finding a place costs the same anywhere in a trace."""
+
+import heapq
+from collections.abc import Iterator
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from analyses.base.cancel import checkpoint
+from analyses.base.times import Range
+from analyses.formats.ctf.values import Value, format_members
+from analyses.formats.source import Piece
+from analyses.model.tables import Status, ThreadId
+from analyses.native.arrays import Mask, Table
+from analyses.trace import Trace
+
+if TYPE_CHECKING:
+    from analyses.formats.ctf.listing import OpenPiece
+
+
+class Place(NamedTuple):
+    """Orders all events: by time, then as they are stored."""
+
+    time: int
+    piece: int = 0
+    row: int = 0
+
+
+@dataclass(frozen=True)
+class Event:
+    place: Place
+    cpu: int
+    name: str
+    context: dict[str, Value]
+    fields: dict[str, Value]
+
+    @property
+    def text(self) -> str:
+        context = f"[{format_members(self.context)}]" if self.context else ""
+        return f"{format_members(self.fields)} {context}".strip()
+
+
+@dataclass(frozen=True)
+class EventFilter:
+    names: tuple[str, ...] = ()  # any of these; `*` and `?` are wildcards
+    cpu: int | None = None
+    threads: tuple[int, ...] = ()  # events that happened while one of these ran, or that name one
+    words: tuple[str, ...] = ()  # all of these, in the name or the fields, in any case
+
+    def takes_name(self, name: str) -> bool:
+        return not self.names or any(fnmatchcase(name, pattern) for pattern in self.names)
+
+
+def events(trace: Trace, within: Range, chosen: EventFilter) -> Iterator[Event]:
+    end = trace.instance_end(within)
+    for event in events_from(trace, Place(within.begin), chosen, until=end):
+        if event.place.time >= end:
+            return
+        yield event
+
+
+def events_from(
+    trace: Trace, start: Place, chosen: EventFilter, backwards: bool = False, until: int | None = None
+) -> Iterator[Event]:
+    """Events at and after `start`, or those before it, latest first. Pieces past `until` are not read."""
+    if trace.facts.is_complete and not any(map(chosen.takes_name, trace.facts.event_counts)):
+        return
+    pieces, origin, sign = trace.pieces, trace.facts.start_clock_ns, -1 if backwards else 1
+    first, last = pieces["first_time"] - origin, pieces["last_time"] - origin
+    wanted = first <= start.time if backwards else last >= start.time
+    if until is not None:
+        wanted &= last >= until if backwards else first < until
+    # A piece waits in the heap under its nearest time, and is decoded only when the merge gets there.
+    nearest = -last if backwards else first
+    waiting = np.flatnonzero(wanted)
+    waiting = waiting[np.argsort(-nearest[waiting], kind="stable")].tolist()
+    heap: list[tuple[tuple[int, int, int], Event, Iterator[Event]]] = []
+
+    def advance(source: Iterator[Event]) -> None:
+        for event in source:
+            time, piece, row = event.place
+            heapq.heappush(heap, ((sign * time, sign * piece, sign * row), event, source))
+            return
+
+    while heap or waiting:
+        if waiting and (not heap or nearest[waiting[-1]] <= heap[0][0][0]):
+            checkpoint()
+            advance(_piece_events(trace, waiting.pop(), start, chosen, backwards))
+        else:
+            _, event, source = heapq.heappop(heap)
+            yield event
+            advance(source)
+
+
+def _piece_events(trace: Trace, number: int, start: Place, chosen: EventFilter, backwards: bool) -> Iterator[Event]:
+    opened = trace.event_reader.open(Piece.of(trace.pieces[number]))
+    listed = opened.events
+    times = listed["time"] - trace.facts.start_clock_ns
+    is_later_piece = np.arange(len(listed)) >= start.row if number == start.piece else number > start.piece
+    is_ahead = (times > start.time) | ((times == start.time) & is_later_piece)
+    rows = np.flatnonzero((is_ahead != backwards) & _matches(trace, opened, times, chosen))
+    words = [word.lower() for word in chosen.words]
+    for row in rows[::-1] if backwards else rows:
+        _, _, cpu, class_id, body_bit, *_ = listed[row].item()
+        place = Place(int(times[row]), number, int(row))
+        event = Event(place, cpu, opened.name(class_id), *opened.fields(class_id, body_bit))
+        if words:
+            checkpoint()
+            text = f"{event.name} {event.text}".lower()
+            if not all(word in text for word in words):
+                continue
+        yield event
+
+
+def _matches(trace: Trace, opened: "OpenPiece", times: Table, chosen: EventFilter) -> Mask:
+    listed = opened.events
+    kept = np.ones(len(listed), np.bool_) if chosen.cpu is None else listed["cpu"] == chosen.cpu
+    if chosen.names:
+        classes = [
+            number for number in np.unique(listed["class_id"]).tolist() if chosen.takes_name(opened.name(number))
+        ]
+        kept &= np.isin(listed["class_id"], classes)
+    if chosen.threads and kept.any():
+        concerns = np.zeros(len(listed), np.bool_)
+        for thread in chosen.threads:
+            facts = trace.threads[thread]
+            is_alive = (times >= facts["born"]) & ((facts["died"] < 0) | (times <= facts["died"]))
+            concerns |= is_alive & ((listed["first_tid"] == facts["tid"]) | (listed["second_tid"] == facts["tid"]))
+            stays = trace.thread_spans.rows(thread, int(times[0]), int(times[-1]) + 1)
+            stays = stays[stays["state"] == Status.RUNNING]
+            if len(stays):
+                stay = stays[(stays["begin"].searchsorted(times, "right") - 1).clip(0)]
+                concerns |= (stay["begin"] <= times) & (times < stay["end"]) & (stay["cpu"] == listed["cpu"])
+        kept &= concerns
+    return kept
+
+
+def running_thread(trace: Trace, event: Event) -> int:
+    """The thread that was on the CPU as the event happened; for a switch, the one that leaves."""
+    span = trace.cpu_spans.at(event.cpu, max(event.place.time - 1, 0))
+    return span.thread if span else ThreadId.UNKNOWN

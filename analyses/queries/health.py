@@ -1,0 +1,170 @@
+"""How far a trace can be trusted: its coverage, losses and anomalies, and the events that it lacks."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+
+from analyses.base.times import Range, format_length, format_time
+from analyses.model.losses import LossReason
+from analyses.model.recording import Family
+from analyses.model.tables import Anomaly
+from analyses.trace import Trace
+
+ANOMALY_NAMES = {
+    Anomaly.EXIT_WITHOUT_ENTRY: "interrupt exit with no entry",
+    Anomaly.ENTRY_WITHOUT_EXIT: "interrupt entry with no exit",
+    Anomaly.SWITCH_FROM_WRONG_THREAD: "switch from a thread that was not running",
+    Anomaly.ON_TWO_CPUS: "thread on two CPUs",
+    Anomaly.MISSED_RUN: "waiting thread that must have run",
+    Anomaly.SYSCALL_WHILE_IDLE: "syscall on an idle CPU",
+}
+# What cannot be told without each family.
+NEEDED_FOR = {
+    Family.SWITCHES: "which thread ran when",
+    Family.WAKEUPS: "waits after a wake-up",
+    Family.WAKERS: "who woke a thread",
+    Family.MIGRATIONS: "which CPU a thread waited for",
+    Family.HARD_IRQS: "time in IRQ handlers",
+    Family.SOFTIRQS: "time in softirqs",
+    Family.TIMERS: "late timers",
+    Family.SYSCALLS: "where a thread blocked",
+    Family.DISK: "waits for a disk",
+    Family.PROCESSES: "when threads begin",
+    Family.RAISES: "softirq raise latency",
+    Family.STATE_DUMP: "processes and kernel threads",
+    Family.VECTORS: "time in x86 timer interrupts and IPIs",
+    Family.FAULTS: "page faults",
+}
+FOR_TRIAGE = [
+    Family.SWITCHES,
+    Family.WAKEUPS,
+    Family.WAKERS,
+    Family.MIGRATIONS,
+    Family.HARD_IRQS,
+    Family.SOFTIRQS,
+    Family.TIMERS,
+    Family.SYSCALLS,
+    Family.DISK,
+]
+_LISTED = 4
+
+
+@dataclass(frozen=True)
+class CpuHealth:
+    cpu: int
+    covered_ns: int
+    first_ns: int | None
+    last_ns: int | None
+    lost_events: int
+    lost_packets: int
+    uncertain_ns: int
+    anomalies: int
+
+
+def merged_windows(windows: list[tuple[int, int]]) -> list[Range]:
+    found: list[Range] = []
+    for begin, end in sorted(windows):
+        if found and begin <= found[-1].end:
+            found[-1] = Range(found[-1].begin, max(end, found[-1].end))
+        else:
+            found.append(Range(begin, end))
+    return found
+
+
+def anomaly_counts(trace: Trace) -> Counter[tuple[int, int]]:
+    """By CPU and kind."""
+    counts: Counter[tuple[int, int]] = Counter()
+    for spans in trace.anomalies.scan(None, 0, trace.whole.end + 1):
+        keys, totals = np.unique(spans[["cpu", "state"]], return_counts=True)
+        counts.update(dict(zip(keys.tolist(), totals.tolist(), strict=True)))
+    return counts
+
+
+def cpu_health(trace: Trace) -> list[CpuHealth]:
+    anomalies, rows = anomaly_counts(trace), []
+    for cpu in sorted({*trace.cpus, *(loss.cpu for loss in trace.facts.losses)}):
+        covered = merged_windows([(begin, end) for number, begin, end in trace.facts.coverage if number == cpu])
+        losses = [loss for loss in trace.facts.losses if loss.cpu == cpu]
+        rows.append(
+            CpuHealth(
+                cpu,
+                covered_ns=sum(window.length for window in covered),
+                first_ns=covered[0].begin if covered else None,
+                last_ns=covered[-1].end if covered else None,
+                lost_events=sum(loss.events for loss in losses),
+                lost_packets=sum(loss.packets for loss in losses),
+                uncertain_ns=sum(w.length for w in merged_windows([(x.begin_ns, x.end_ns) for x in losses])),
+                anomalies=sum(count for (number, _), count in anomalies.items() if number == cpu),
+            )
+        )
+    return rows
+
+
+def _listing(items: list[str]) -> str:
+    more = f" and {len(items) - _LISTED:,} more" if len(items) > _LISTED else ""
+    return ", ".join(items[:_LISTED]) + more
+
+
+def loss_warnings(trace: Trace, within: Range) -> list[str]:
+    warnings = []
+    for reason in LossReason:
+        losses = [
+            x
+            for x in trace.facts.losses
+            if x.reason == reason and x.begin_ns <= within.end and x.end_ns >= within.begin
+        ]
+        if not losses:
+            continue
+        events, packets = sum(loss.events for loss in losses), sum(loss.packets for loss in losses)
+        what = f"{events:,} events lost" if events else f"{packets:,} {reason}" if packets else reason
+        cpus = _listing([str(cpu) for cpu in sorted({loss.cpu for loss in losses})])
+        when = _listing([str(w) for w in merged_windows([(loss.begin_ns, loss.end_ns) for loss in losses])])
+        warnings.append(f"{what} on CPU {cpus}: lttui cannot be sure what happened from {when}")
+    return warnings
+
+
+def _coverage_warnings(trace: Trace, within: Range) -> list[str]:
+    """CPUs start and stop a little apart in every trace; only more than that is worth a word."""
+    slack = max(trace.whole.length // 50, 1_000_000)
+    first: dict[int, int] = {}
+    last: dict[int, int] = {}
+    for cpu, begin, end in trace.facts.coverage:
+        first[cpu], last[cpu] = min(first.get(cpu, begin), begin), max(last.get(cpu, end), end)
+    edges = [f"CPU {cpu} before {format_time(time)}" for cpu, time in first.items() if time > max(slack, within.begin)]
+    edges += [
+        f"CPU {cpu} after {format_time(time)}"
+        for cpu, time in last.items()
+        if time < min(trace.whole.end - slack, within.end)
+    ]
+    return [f"the trace has no data for {_listing(edges)}"] if edges and trace.facts.is_complete else []
+
+
+def warnings(trace: Trace, within: Range, needs: list[Family]) -> list[str]:
+    """All that a reader of a report on this range should know. `needs` are the events that it rests on."""
+    found = [*trace.notes, *trace.facts.warnings, *loss_warnings(trace, within), *_coverage_warnings(trace, within)]
+    if missing := [family for family in needs if not trace.has(family)]:
+        found.append(
+            f"not recorded: {', '.join(missing)}; so lttui cannot tell {', '.join(NEEDED_FOR[f] for f in missing)}. "
+            f"To add them: {trace.tracer.enable_command(trace.recording, missing)}"
+        )
+    return found
+
+
+def recording_advice(trace: Trace) -> list[str]:
+    """What to change when recording again."""
+    reasons = {loss.reason for loss in trace.facts.losses}
+    advice = []
+    if reasons & {LossReason.DISCARDED, LossReason.MISSING}:
+        advice.append(f"Use larger buffers ({trace.tracer.larger_buffers}), or record fewer events.")
+    if reasons & {LossReason.DAMAGED, LossReason.NO_STREAM, LossReason.MISSING}:
+        advice.append("Copy the whole trace folder, once the session has stopped.")
+    if trace.whole.length < 1_000_000:
+        advice.append(f"Record for longer: this trace lasts {format_length(trace.whole.length)}.")
+    if missing := missing_families(trace):
+        advice.append(f"Add the missing events: {trace.tracer.enable_command(trace.recording, missing)}")
+    return advice
+
+
+def missing_families(trace: Trace) -> list[Family]:
+    return [family for family in NEEDED_FOR if not trace.has(family) and family in trace.tracer.events]

@@ -1,0 +1,177 @@
+"""One thread in depth: its waits, its wakers, its syscalls and its history."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from analyses.base.statistics import joined, largest_first, rounded_mean
+from analyses.base.times import Range
+from analyses.model.tables import Change, ChangeSpan, CpuState, Flag, Mode, Status, ThreadId
+from analyses.native.arrays import Ints, Mask, Table
+from analyses.queries.cpus import cpu_shares
+from analyses.queries.threads import BLOCKED, WAITING, describe_priority, is_wakeup
+from analyses.trace import Trace
+
+_GAP = -1  # in place of a mode, where the trace does not show the thread
+
+
+@dataclass(frozen=True)
+class Relation:
+    """A thread or an interrupt line, and how often or how long it had to do with the thread."""
+
+    thread: int
+    line: int
+    amount: int
+
+
+@dataclass(frozen=True)
+class SyscallStats:
+    name: str
+    count: int  # of calls that begin in the range and whose return is in the trace
+    total_ns: int  # entry to return, blocked time included
+    max_ns: int
+    max_begin_ns: int
+
+    @property
+    def mean_ns(self) -> int | None:
+        return rounded_mean(self.total_ns, self.count)
+
+
+@dataclass(frozen=True)
+class Milestone:
+    time: int
+    text: str
+
+
+def wakeup_latencies(trace: Trace, thread: int, within: Range) -> Ints:
+    parts = trace.thread_spans.scan(thread, within.begin, trace.instance_end(within))
+    return joined([(spans["end"] - spans["begin"])[is_wakeup(trace, spans, within)] for spans in parts])
+
+
+def longest_waits(trace: Trace, thread: int, within: Range, blocked: bool, count: int) -> Table:
+    """Its longest waits for a CPU, or its longest sleeps."""
+    statuses = BLOCKED if blocked else WAITING
+    return trace.thread_spans.longest(
+        thread, within.begin, within.end, count, keep=lambda spans: np.isin(spans["state"], statuses)
+    )
+
+
+def _relations(by_thread: Ints, by_line: Ints) -> list[Relation]:
+    found = [Relation(thread, 0, amount) for thread, amount in largest_first(by_thread)]
+    found += [Relation(ThreadId.UNKNOWN, line, amount) for line, amount in largest_first(by_line)]
+    return sorted(found, key=lambda relation: -relation.amount)
+
+
+def _tallies(trace: Trace) -> tuple[Ints, Ints]:
+    return np.zeros(len(trace.threads), np.int64), np.zeros(len(trace.lines), np.int64)
+
+
+def wakers(trace: Trace, thread: int, within: Range) -> list[Relation]:
+    by_thread, by_line = _tallies(trace)
+    for spans in trace.thread_spans.scan(thread, within.begin, trace.instance_end(within)):
+        woken = spans[is_wakeup(trace, spans, within)]
+        np.add.at(by_thread, woken["waker"][woken["waker_line"] == 0], 1)
+        np.add.at(by_line, woken["waker_line"][woken["waker_line"] > 0], 1)
+    return _relations(by_thread, by_line)
+
+
+def woken_by(trace: Trace, thread: int, within: Range) -> list[Relation]:
+    """Whom the thread woke. This reads every thread's spans."""
+    by_thread, by_line = _tallies(trace)
+    for spans in trace.thread_spans.scan(None, within.begin, trace.instance_end(within)):
+        np.add.at(by_thread, spans["thread"][(spans["waker"] == thread) & is_wakeup(trace, spans, within)], 1)
+    return _relations(by_thread, by_line)
+
+
+def ran_while_waiting(trace: Trace, thread: int, within: Range) -> list[Relation]:
+    """What held the CPU that the thread went on to get, and for how long."""
+    by_thread, by_line = _tallies(trace)
+    for spans in trace.thread_spans.scan(thread, within.begin, within.end):
+        waits = spans[np.isin(spans["state"], WAITING) & (spans["flags"] & Flag.STRAYED == 0)]
+        for cpu in np.unique(waits["cpu"]).tolist():
+            own = waits[waits["cpu"] == cpu]
+            threads, lines, _ = cpu_shares(trace, cpu, own["begin"].clip(within.begin), own["end"].clip(0, within.end))
+            by_thread[: len(threads)] += threads
+            by_line[: len(lines)] += lines
+    return _relations(by_thread, by_line)
+
+
+def _modes(trace: Trace, stays: Table) -> tuple[Ints, Ints]:
+    """When the thread was seen in which mode during some of its spans, in order. Gaps count as unknown."""
+    gaps = stays[np.isin(stays["state"], (Status.UNKNOWN, Status.DEAD))]
+    times, modes = [gaps["begin"]], [np.full(len(gaps), _GAP)]
+    runs = stays[(stays["state"] == Status.RUNNING) & (stays["end"] > stays["begin"])]
+    for cpu in np.unique(runs["cpu"]).tolist():
+        own = runs[runs["cpu"] == cpu]
+        for spans in trace.cpu_spans.scan_stretches(cpu, own["begin"], own["end"]):
+            spans = spans[(spans["thread"] == own["thread"][0]) & (spans["state"] < CpuState.SOFTIRQ)]
+            times.append(spans["begin"])
+            modes.append(np.where(spans["state"] == CpuState.UNKNOWN, _GAP, spans["detail"]))
+    order = np.argsort(joined(times), kind="stable")
+    return joined(times)[order], joined(modes)[order]
+
+
+def _syscalls(trace: Trace, thread: int, within: Range) -> Iterator[tuple[Ints, Ints, Ints]]:
+    """The begin, length and syscall of the calls that begin in the range, a few at a time."""
+
+    def is_running(spans: Table) -> Mask:
+        return np.asarray(spans["state"] == Status.RUNNING)
+
+    # Only its mode just before the range tells whether the first one in the range began there.
+    before = trace.thread_spans.neighbour(thread, within.begin, -1, is_running)
+    since, mode = -1, _GAP
+    for stays in trace.thread_spans.scan(thread, before.begin if before else 0, trace.whole.end + 1):
+        times, modes = _modes(trace, stays)
+        is_change = np.diff(modes, prepend=mode) != 0
+        times, modes = np.append(since, times[is_change]), np.append(mode, modes[is_change])
+        begins, calls = times[:-1], modes[:-1]
+        is_whole = (calls >= Mode.FIRST_SYSCALL) & (modes[1:] != _GAP)
+        wanted = is_whole & (begins >= within.begin) & (begins < within.end)
+        yield begins[wanted], np.diff(times)[wanted], calls[wanted]
+        since, mode = times[-1], modes[-1]
+        if len(stays) and stays["end"][-1] >= within.end and (mode < Mode.FIRST_SYSCALL or since >= within.end):
+            return
+
+
+def syscall_stats(trace: Trace, thread: int, within: Range) -> list[SyscallStats]:
+    counts, totals, longest, longest_begins = np.zeros((4, trace.mode_count), np.int64)
+    for begins, lengths, calls in _syscalls(trace, thread, within):
+        np.add.at(counts, calls, 1)
+        np.add.at(totals, calls, lengths)
+        np.maximum.at(longest, calls, lengths)
+        is_longest = lengths == longest[calls]
+        longest_begins[calls[is_longest]] = begins[is_longest]
+    return [
+        SyscallStats(
+            trace.syscall_name(call) or "", int(counts[call]), total, int(longest[call]), int(longest_begins[call])
+        )
+        for call, total in largest_first(totals)
+    ]
+
+
+def history(trace: Trace, thread: int, within: Range, limit: int) -> list[Milestone]:
+    """Its birth, names, priorities, run queues and death, in order: the first `limit` in the range."""
+    facts, end = trace.threads[thread], trace.instance_end(within)
+    found = [Milestone(time, f"named {trace.facts.names[name]}") for _, time, name in trace.renames_of(thread).tolist()]
+    if facts["parent"]:
+        parent = trace.thread_label(int(facts["parent"]), int(facts["born"]))
+        found.insert(0, Milestone(int(facts["born"]), f"forked by {parent}"))
+    for spans in trace.changes.scan(thread, within.begin, end):
+        changes = map(ChangeSpan.of, spans[spans["state"] != Change.PAGE_FAULT][:limit])
+        found += (Milestone(change.begin, _describe_change(trace, change)) for change in changes)
+        if sum(within.begin <= step.time < spans["begin"].max(initial=0) for step in found) >= limit:
+            break
+    if facts["died"] >= 0:
+        found.append(Milestone(int(facts["died"]), "exited"))
+    return sorted((step for step in found if within.begin <= step.time < end), key=lambda step: step.time)[:limit]
+
+
+def _describe_change(trace: Trace, change: ChangeSpan) -> str:
+    if change.state == Change.PRIORITY:
+        return f"priority {describe_priority(change.old)} to {describe_priority(change.new)}"
+    if change.state == Change.EXEC:
+        return f"exec {trace.facts.names[max(change.new, 0)]}"
+    return f"run queue CPU {change.old} to CPU {change.new}" + (
+        ", on waking" if change.state == Change.WAKE_MOVE else ""
+    )

@@ -1,0 +1,167 @@
+"""How each thread spent its time, and how to find one."""
+
+from dataclasses import dataclass, fields
+from difflib import get_close_matches
+from typing import Any
+
+import numpy as np
+
+from analyses.base.cancel import checkpoint
+from analyses.base.errors import TraceError
+from analyses.base.names import decode
+from analyses.base.statistics import rounded_mean
+from analyses.base.times import Range
+from analyses.model.recording import Family
+from analyses.model.records import Missing
+from analyses.model.tables import Change, CpuState, Flag, Priority, Status, ThreadId, ThreadSpan
+from analyses.native.arrays import Ints, Mask, Table
+from analyses.queries.cpus import INTERRUPT_FAMILIES, state_times
+from analyses.trace import Trace
+
+WAITING = (Status.WOKEN, Status.PREEMPTED)
+BLOCKED = (Status.SLEEPING, Status.UNINTERRUPTIBLE, Status.KERNEL_IDLE)
+_COMM_BYTES = 15
+
+
+@dataclass(frozen=True, slots=True)
+class ThreadStats:
+    """The six times from `running_ns` on add up to `alive_ns`. None: the events for it were not recorded."""
+
+    id: int
+    tid: int
+    pid: int | None
+    comm: str
+    priority: str | None
+    switches: int | None
+    wakeups: int | None
+    wakeup_mean_ns: int | None
+    wakeup_max_ns: int | None
+    running_ns: int
+    interrupted_ns: int | None
+    waiting_ns: int
+    blocked_ns: int
+    stopped_ns: int
+    unknown_ns: int
+    alive_ns: int
+    migrations: int | None
+    page_faults: int | None
+
+
+def describe_priority(prio: int) -> str | None:
+    """A kernel priority as `chrt` and `nice` would put it."""
+    if prio == Missing.VALUE:
+        return None
+    if prio < 0:
+        return "deadline"
+    return f"real-time {99 - prio}" if prio < Priority.FIRST_NORMAL else f"nice {prio - 120}"
+
+
+def is_wakeup(trace: Trace, spans: Table, within: Range) -> Mask:
+    """Which spans are wake-up latencies that count in the range."""
+    served: Mask = (spans["state"] == Status.WOKEN) & (spans["flags"] & Flag.SERVED > 0)
+    return served & trace.begins_in(spans, within)
+
+
+def clipped_lengths(spans: Table, within: Range) -> Ints:
+    lengths: Ints = spans["end"].clip(within.begin, within.end) - spans["begin"].clip(within.begin, within.end)
+    return lengths
+
+
+def _stolen(trace: Trace, spans: Table, within: Range) -> Ints:
+    stolen = spans["stolen"].copy()
+    for index in np.flatnonzero((stolen > 0) & ((spans["begin"] < within.begin) | (spans["end"] > within.end))):
+        span = ThreadSpan.of(spans[index])
+        part = Range(span.begin, span.end).clip(within)
+        times = state_times(trace, span.cpu, part.begin, part.end)
+        softirqs = 0 if trace.threads["runs_softirqs"][span.thread] else times[CpuState.SOFTIRQ]
+        stolen[index] = times[CpuState.INTERRUPT] + softirqs
+    return stolen
+
+
+def thread_stats(trace: Trace, within: Range, only: int | None = None) -> list[ThreadStats]:
+    """A row for each thread that is alive in the range."""
+    count, end = len(trace.threads), trace.instance_end(within)
+    times = np.zeros(count * len(Status), np.int64)
+    changes = np.zeros(count * len(Change), np.int64)
+    stolen, switches, wakeups, wakeup_total, wakeup_max = np.zeros((5, count), np.int64)
+    priorities = np.full(count, Missing.VALUE, np.int64)
+    for spans in trace.thread_spans.scan(only, within.begin, end):
+        threads = spans["thread"]
+        np.add.at(times, threads * len(Status) + spans["state"], clipped_lengths(spans, within))
+        np.add.at(stolen, threads, _stolen(trace, spans, within))
+        np.add.at(switches, threads[(spans["flags"] & Flag.SWITCHED_IN > 0) & trace.begins_in(spans, within)], 1)
+        woken = is_wakeup(trace, spans, within)
+        latencies = (spans["end"] - spans["begin"])[woken]
+        np.add.at(wakeups, threads[woken], 1)
+        np.add.at(wakeup_total, threads[woken], latencies)
+        np.maximum.at(wakeup_max, threads[woken], latencies)
+        last = np.flatnonzero(np.diff(threads, append=-1))
+        priorities[threads[last]] = spans["prio"][last]
+    for spans in trace.changes.scan(only, within.begin, end):
+        np.add.at(changes, spans["thread"] * len(Change) + spans["state"], 1)
+
+    spent, changed = times.reshape(count, -1).T, changes.reshape(count, -1).T
+    alive = spent[: Status.DEAD].sum(axis=0)
+    listed = np.flatnonzero(alive + switches)
+    pids = trace.threads["process"]
+    has_interrupts = any(map(trace.has, (*INTERRUPT_FAMILIES, Family.SOFTIRQS)))
+
+    def column(values: Ints, is_known: Mask | bool = True) -> list[Any]:
+        checkpoint()
+        return list(np.where(np.broadcast_to(is_known, count)[listed], values[listed], np.array(None)))
+
+    priority_names = {prio: describe_priority(prio) for prio in np.unique(priorities).tolist()}
+    columns = {
+        "id": listed.tolist(),
+        "tid": column(trace.threads["tid"]),
+        "pid": column(pids, pids != Missing.VALUE),
+        "comm": trace.thread_names(listed, end - 1),
+        "priority": [priority_names[prio] for prio in column(priorities)],
+        "switches": column(switches, trace.has(Family.SWITCHES)),
+        "wakeups": column(wakeups, trace.has(Family.WAKEUPS)),
+        "wakeup_mean_ns": list(map(rounded_mean, column(wakeup_total), column(wakeups))),
+        "wakeup_max_ns": column(wakeup_max, wakeups > 0),
+        "running_ns": column(spent[Status.RUNNING] - stolen),
+        "interrupted_ns": column(stolen, has_interrupts | (stolen != 0)),
+        "waiting_ns": column(spent[list(WAITING)].sum(axis=0)),
+        "blocked_ns": column(spent[list(BLOCKED)].sum(axis=0)),
+        "stopped_ns": column(spent[Status.STOPPED]),
+        "unknown_ns": column(spent[Status.UNKNOWN]),
+        "alive_ns": column(alive),
+        "migrations": column(changed[Change.MOVE] + changed[Change.WAKE_MOVE], trace.has(Family.MIGRATIONS)),
+        "page_faults": column(changed[Change.PAGE_FAULT], trace.has(Family.FAULTS)),
+    }
+    return list(map(ThreadStats, *(columns[field.name] for field in fields(ThreadStats))))
+
+
+def find_threads(trace: Trace, name_or_tid: str) -> list[int]:
+    """The threads with this tid, or that ever had this name. It is an error if there are none."""
+    wanted = name_or_tid.strip()
+    if wanted.isdecimal() and len(wanted) < 10 and int(wanted):
+        with_tid = np.flatnonzero(trace.threads["tid"] == int(wanted)).tolist()
+        if with_tid:
+            return [int(thread) for thread in with_tid]
+    names = trace.facts.names
+    in_use = {names[number]: number for number in np.unique(trace.renames["name"]).tolist()}
+    # The kernel keeps only the first 15 bytes of a name.
+    for spelling in (name_or_tid, wanted, decode(wanted.encode(errors="surrogateescape")[:_COMM_BYTES])):
+        if spelling in in_use:
+            found = np.unique(trace.renames["thread"][trace.renames["name"] == in_use[spelling]])
+            # A child has its parent's name until it takes its own.
+            kept = found[trace.threads["name"][found] == in_use[spelling]]
+            return [int(thread) for thread in (kept if len(kept) else found)]
+    close = [name for name in in_use if wanted.lower() in name.lower()][:5] or get_close_matches(wanted, in_use)
+    hint = f"did you mean {', '.join(close)}?" if close else "`lttui threads` lists them"
+    raise TraceError(f"no thread has the name or tid {name_or_tid!r}; {hint}")
+
+
+def find_process(trace: Trace, name_or_pid: str) -> list[int]:
+    """All threads of the processes that `find_threads` finds a thread of."""
+    wanted, processes = name_or_pid.strip(), trace.threads["process"]
+    if wanted.isdecimal() and len(wanted) < 10 and (processes == int(wanted)).any():
+        return [int(thread) for thread in np.flatnonzero(processes == int(wanted))]
+    members = find_threads(trace, name_or_pid)
+    pids = [pid for pid in map(trace.pid, members) if pid is not None]
+    if not pids:
+        raise TraceError(f"the trace does not say which process {wanted!r} belongs to; use --thread instead")
+    return sorted({*members, *np.flatnonzero(np.isin(processes, pids)).tolist()} - {ThreadId.UNKNOWN})

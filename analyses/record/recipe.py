@@ -1,0 +1,86 @@
+"""The commands that record what lttui needs."""
+
+from analyses.model.recording import Family
+from analyses.tracers.known import LTTNG, PERF
+
+# Each level records its own events and those of the levels before it.
+_ADDED_BY = {
+    "scheduler": (
+        "The cheapest: who waited for a CPU, and who held it",
+        [Family.SWITCHES, Family.WAKERS, Family.WAKEUPS, Family.MIGRATIONS, Family.PROCESSES, Family.STATE_DUMP],
+    ),
+    "interrupts": (
+        "Adds slow interrupt handlers and late timers",
+        [Family.HARD_IRQS, Family.SOFTIRQS, Family.RAISES, Family.TIMERS, Family.VECTORS],
+    ),
+    "full": ("The costliest: adds syscalls and disk, for blocked threads", [Family.DISK, Family.SYSCALLS]),
+}
+LEVELS = list(_ADDED_BY)
+_CHOOSE_NAME = "name=lttui-$(date +%Y%m%d-%H%M%S)"
+_SAY_NEXT = '[ -d "$name" ] && echo "Now run: lttui $name"'
+
+
+def _levels_up_to(level: str) -> list[tuple[str, list[Family]]]:
+    """Each one's comment, and what it adds."""
+    return [
+        (f"# Level {name}. {_ADDED_BY[name][0]}.", _ADDED_BY[name][1]) for name in LEVELS[: LEVELS.index(level) + 1]
+    ]
+
+
+def _interruptible(command: str) -> list[str]:
+    """Without the trap, Ctrl-C or a dropped connection would end the script and leave the tracer filling the disk."""
+    return ["# Ctrl-C ends the wait early, and keeps the trace.", "trap : INT HUP TERM", command, "trap - INT HUP TERM"]
+
+
+# A recipe may be pasted or piped into a shell. So each command names its session, a new one, and touches no other.
+# Interactive zsh runs comments as commands, so they hold no separators or unpaired quotes.
+def lttng_recipe(level: str, snapshot: bool, seconds: int) -> list[str]:
+    lines = [
+        _CHOOSE_NAME,
+        f'lttng create "$name" {"--snapshot " * snapshot}--output="$PWD/$name"',
+        'lttng enable-channel -k -s "$name" --subbuf-size=2M --num-subbuf=8 lttui',
+    ]
+    for comment, families in _levels_up_to(level):
+        lines += ["", comment]
+        lines += (line for family in families for line in LTTNG.enable_lines([family], '-k -s "$name" -c lttui'))
+    lines += ["", *_interruptible(f'lttng start "$name" && sleep {seconds}')]
+    if snapshot:  # the ring has long since overwritten the first list of threads
+        lines += ['lttng regenerate statedump -s "$name"', 'lttng snapshot record -s "$name"']
+    return [*lines, 'lttng stop "$name"', 'lttng destroy "$name"', _SAY_NEXT]
+
+
+def perf_recipe(level: str, seconds: int) -> list[str]:
+    lines = [_CHOOSE_NAME]
+    for comment, families in _levels_up_to(level):
+        lines += ["", comment]
+        for family in families:
+            if names := PERF.events.get(family):
+                # perf gives up if one event is unknown.
+                condition = '[ "$(uname -m)" != x86_64 ] || ' * (family == Family.VECTORS)
+                lines.append(f'{condition}events="{"$events," * (family != Family.SWITCHES)}{names}"')
+    return [
+        *lines,
+        "",
+        *_interruptible(f'perf record -a -k mono -m 16M -o "$name.data" -e "$events" -- sleep {seconds}'),
+        'perf data convert -i "$name.data" --tod --to-ctf "$name"',
+        _SAY_NEXT,
+    ]
+
+
+def overview(seconds: int) -> list[str]:
+    """One script that shows every level, and after it the other ways to record, as comments."""
+    snapshot = lttng_recipe(LEVELS[-1], True, seconds)
+    plain = lttng_recipe(LEVELS[-1], False, seconds)
+    perf_commands = [line for line in perf_recipe(LEVELS[-1], seconds) if line.startswith("perf ")]
+    return [
+        f"# Run as root. This records for {seconds} s at the highest of three costs.",
+        f"# To pay less: lttui recipe --level {' or '.join(LEVELS[:-1])}",
+        *plain,
+        "",
+        "# For a rare problem, keep only the latest events: lttui recipe --snapshot",
+        "# It changes or adds these commands:",
+        *(f"#   {line}" for line in snapshot if line not in plain),
+        "# Without the LTTng kernel modules, record with perf: lttui recipe --perf",
+        "# It lists the same events in $events, and then runs:",
+        *(f"#   {line}" for line in perf_commands),
+    ]

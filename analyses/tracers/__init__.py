@@ -1,0 +1,1 @@
+"""From a tracer's events to records. Each tracer's dialect is one `Tracer`."""

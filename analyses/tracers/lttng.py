@@ -1,0 +1,129 @@
+"""LTTng's dialect, from lttng-modules 2.0 on. Source: include/instrumentation/events/ there."""
+
+import re
+from collections.abc import Collection
+
+from analyses.model.recording import Family, Recording, parse_version
+from analyses.model.records import Birth, Interrupt, Kind, Named, Record, Switch, Task
+from analyses.model.tables import LineKind, Priority, Status
+from analyses.tracers import task_states
+from analyses.tracers.tracer import Environment, Rule, Tracer, setting
+
+_ENTRY, _EXIT = Kind.INTERRUPT_ENTRY, Kind.INTERRUPT_EXIT
+_TASK = {"tid": "tid", "name": "comm", "prio": "prio"}
+_WAKE = {**_TASK, "target_cpu": "target_cpu", "success": "success"}
+_SWITCH = {
+    "prev_tid": "prev_tid",
+    "prev_name": "prev_comm",
+    "prev_prio": "prev_prio",
+    "prev_state": "prev_state",
+    "prev_process": "context.pid",
+    "next_tid": "next_tid",
+    "next_name": "next_comm",
+    "next_prio": "next_prio",
+}
+_FORK = {
+    "name": "child_comm",
+    "tid": "child_tid",
+    "process": "child_pid",
+    "parent_tid": "parent_tid",
+    "parent_process": "parent_pid",
+}
+_EXEC = {"tid": "tid pid", "old_tid": "old_tid old_pid", "filename": "filename"}  # 2.1 says pid
+_DUMP = {"tid": "tid", "name": "name", "process": "pid", "is_kernel": "type", "status": "status", "last_cpu": "cpu"}
+_EXPIRY = {"timer": "hrtimer", "timer_time": "now", "number": "function"}
+
+# Softirqs and timers gained their prefixes in 2.7, and syscalls their present names in 2.6.
+_RULES = [
+    Rule("sched_switch", Kind.SWITCH, Switch, _SWITCH),
+    Rule("sched_(?:waking|ttwu)", Kind.WAKING, Task, _WAKE),
+    Rule("sched_wakeup", Kind.WAKEUP, Task, _WAKE),
+    Rule("sched_wakeup_new", Kind.WAKEUP_NEW, Task, _WAKE),
+    Rule("sched_migrate_task", Kind.MIGRATE, Task, {**_TASK, "origin_cpu": "orig_cpu", "target_cpu": "dest_cpu"}),
+    Rule("sched_pi_setprio", Kind.SET_PRIORITY, Task, {**_TASK, "prio": "newprio"}),
+    Rule("sched_process_fork", Kind.FORK, Birth, _FORK),
+    Rule("sched_process_exec", Kind.EXEC, Task, _EXEC),
+    Rule("sched_process_exit", Kind.EXIT, Task, _TASK),
+    Rule("lttng_statedump_process_state", Kind.DUMP_THREAD, Birth, _DUMP),
+    Rule("lttng_statedump_block_device", Kind.DUMP_DISK, Named, {"number": "dev", "name": "diskname"}),
+    Rule("irq_handler_entry", _ENTRY, Interrupt, {"number": "irq", "name": "name"}, LineKind.HARD),
+    Rule("irq_handler_exit", _EXIT, Interrupt, {"number": "irq", "ret": "ret"}, LineKind.HARD),
+    Rule("(?:irq_)?softirq_entry", _ENTRY, Interrupt, {"number": "vec"}, LineKind.SOFTIRQ),
+    Rule("(?:irq_)?softirq_exit", _EXIT, Interrupt, {"number": "vec"}, LineKind.SOFTIRQ),
+    Rule("(?:irq_)?softirq_raise", Kind.SOFTIRQ_RAISE, Interrupt, {"number": "vec"}, LineKind.SOFTIRQ),
+    Rule("x86_irq_vectors_(.*)_entry", _ENTRY, Interrupt, {"number": "vector"}, LineKind.VECTOR),
+    Rule("x86_irq_vectors_(.*)_exit", _EXIT, Interrupt, {"number": "vector"}, LineKind.VECTOR),
+    Rule("(?:timer_)?hrtimer_expire_entry", _ENTRY, Interrupt, _EXPIRY, LineKind.HRTIMER),
+    Rule("(?:timer_)?hrtimer_expire_exit", _EXIT, Interrupt, {"timer": "hrtimer"}, LineKind.HRTIMER),
+    Rule("(?:timer_)?hrtimer_start", Kind.TIMER_START, Interrupt, {"timer": "hrtimer", "timer_time": "expires"}),
+    Rule("(?:compat_)?(?:syscall_entry|sys)_unknown", Kind.SYSCALL_ENTRY, Named, {"number": "id"}),
+    # The return from a signal handler takes microseconds, and may have no exit event.
+    Rule("(?:compat_)?(?:syscall_entry|sys)_(?:rt_)?sigreturn", Kind.SYSCALL_EXIT, Record),
+    # Up to 2.5, `sys_exit` is the entry of the exit syscall.
+    Rule("(?:compat_)?(?:syscall_entry|sys)_(.*)", Kind.SYSCALL_ENTRY, Named),
+    Rule("(?:compat_)?syscall_exit_.*|exit_syscall", Kind.SYSCALL_EXIT, Record),
+    Rule("block_rq_complete", Kind.DISK_DONE, Named, {"number": "dev"}),
+    Rule("x86_exceptions_page_fault_(?:user|kernel)", Kind.PAGE_FAULT, Record),
+    Rule("power_cpu_idle", Kind.CPU_IDLE, Record),
+]
+_EVENTS = {
+    Family.SWITCHES: "sched_switch",
+    Family.WAKERS: "sched_waking",
+    Family.WAKEUPS: "sched_wakeup,sched_wakeup_new",
+    Family.MIGRATIONS: "sched_migrate_task,sched_pi_setprio",
+    Family.PROCESSES: "sched_process_fork,sched_process_exec,sched_process_exit",
+    Family.STATE_DUMP: "lttng_statedump_process_state,lttng_statedump_block_device",
+    Family.HARD_IRQS: "irq_handler_entry,irq_handler_exit",
+    Family.SOFTIRQS: "irq_softirq_entry,irq_softirq_exit",
+    Family.RAISES: "irq_softirq_raise",
+    Family.TIMERS: "timer_hrtimer_start,timer_hrtimer_expire_entry,timer_hrtimer_expire_exit",
+    Family.VECTORS: "x86_irq_vectors_*",
+    Family.DISK: "block_rq_issue,block_rq_complete",
+    Family.SYSCALLS: "",  # they have an option of their own
+    Family.FAULTS: "x86_exceptions_page_fault_*",
+}
+
+
+class Lttng(Tracer):
+    dialect = "lttng"
+    rules = _RULES
+    events = _EVENTS
+    larger_buffers = "lttng enable-channel -k --subbuf-size=8M --num-subbuf=8"
+    own_threads = re.compile(r"lttng(-.*)?")
+    can_pause = True
+    sigreturn_number = 15  # rt_sigreturn on x86-64, which has no exit event. Elsewhere LTTng names this number
+
+    def wrote(self, environment: Environment, event_names: Collection[str]) -> bool:
+        return environment.get("tracer_name") == "lttng-modules"
+
+    def version(self, environment: Environment) -> tuple[int, ...]:
+        parts = (setting(environment, f"tracer_{part}") or "" for part in ("major", "minor", "patchlevel"))
+        return parse_version(".".join(parts))
+
+    def priority_bias(self, recording: Recording, kind: Kind) -> int:
+        """LTTng subtracts 100 from priorities, but before 2.7.1 forgot to in the wake-up events."""
+        is_wake = kind in (Kind.WAKING, Kind.WAKEUP, Kind.WAKEUP_NEW)
+        return 0 if is_wake and (2,) <= recording.tracer_version < (2, 7, 1) else Priority.FIRST_NORMAL
+
+    def statuses(self, recording: Recording) -> dict[int, Status]:
+        kernel, tracer = recording.kernel_version, recording.tracer_version
+        if not kernel:  # 2.0 names no kernel; an unknown tracer gets only what all encodings share
+            return task_states.RAW_OLD if (2,) <= tracer < (2, 9) else task_states.COMMON
+        if kernel < (4, 14):
+            return task_states.before_4_14(kernel)
+        writes_raw_bits = (2,) <= tracer < (2, 9, 15) or (2, 10) <= tracer < (2, 10, 12)
+        return task_states.RAW_NEW if writes_raw_bits else task_states.REPORT
+
+    def enable_lines(self, families: list[Family], options: str) -> list[str]:
+        lines = []
+        if events := self.event_list(families):
+            lines.append(f"lttng enable-event {options} {events}")
+        if Family.SYSCALLS in families:
+            lines.append(f"lttng enable-event {options} --syscall --all")
+        return lines
+
+    def enable_command(self, recording: Recording, families: list[Family]) -> str:
+        command = "; ".join(self.enable_lines(families, "-k"))
+        if (2,) <= recording.tracer_version < (2, 7):
+            return command.replace("irq_softirq", "softirq").replace("timer_hrtimer", "hrtimer")
+        return command

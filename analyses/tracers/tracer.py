@@ -1,0 +1,71 @@
+"""What lttui must know of a tracer: its names for events and fields, its encodings, and how to ask it for more."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from analyses.base.names import printable
+from analyses.model.recording import Family, Recording
+from analyses.model.records import Kind, Record
+from analyses.model.tables import LineKind, Status
+
+Environment = Mapping[str, str | int]  # what a trace's header says of its origin
+
+
+@dataclass(frozen=True)
+class Rule:
+    """`names` is a pattern for the event's name; what it captures becomes the record's name."""
+
+    names: str
+    kind: Kind
+    record: type[Record]
+    fields: Mapping[str, str] = field(default_factory=dict)  # column: its field's names, best first
+    line_kind: LineKind | None = None
+
+
+class Tracer(ABC):
+    dialect: str  # its key in `Recording.dialect`
+    rules: list[Rule]  # the first that matches an event's name applies
+    events: dict[Family, str]  # the events to enable, for each family that it can record
+    larger_buffers: str  # the command that makes losses rarer
+    own_threads: re.Pattern[str]
+    cpu_field: str | None = None  # a payload field that gives the CPU, where the stream does not
+    can_pause = False  # whether one trace can hold several starts and stops
+    sigreturn_number: int | None = None  # a syscall number that stands for the return from a signal handler
+
+    @abstractmethod
+    def wrote(self, environment: Environment, event_names: Collection[str]) -> bool: ...
+
+    @abstractmethod
+    def version(self, environment: Environment) -> tuple[int, ...]: ...
+
+    @abstractmethod
+    def priority_bias(self, recording: Recording, kind: Kind) -> int:
+        """What to add to a priority in such a record to get the kernel's own."""
+
+    @abstractmethod
+    def statuses(self, recording: Recording) -> dict[int, Status]:
+        """What each value of `sched_switch.prev_state` means."""
+
+    @abstractmethod
+    def enable_command(self, recording: Recording, families: list[Family]) -> str: ...
+
+    def find_rule(self, event_name: str) -> Rule | None:
+        match = self._any_rule.fullmatch(event_name)
+        return self.rules[int(match.lastgroup[1:])] if match and match.lastgroup else None
+
+    @cached_property
+    def _any_rule(self) -> re.Pattern[str]:
+        return re.compile("|".join(f"(?P<r{index}>{rule.names})" for index, rule in enumerate(self.rules)))
+
+    def event_list(self, families: list[Family]) -> str:
+        """As one shell word."""
+        events = ",".join(filter(None, (self.events.get(family) for family in families)))
+        return f"'{events}'" if "*" in events else events
+
+
+def setting(environment: Environment, *keys: str) -> str | None:
+    """The first of these that the trace gives."""
+    return next((printable(str(environment[key])) for key in keys if key in environment), None)

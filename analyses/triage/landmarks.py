@@ -1,0 +1,51 @@
+"""The few things in a trace that a zoomed-out timeline must not hide behind the majority state."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from analyses.model.tables import DelayEnd, DelaySpan, FrameSpan, FrameState
+from analyses.native.arrays import Table
+from analyses.trace import Trace
+from analyses.triage.background import Background
+from analyses.triage.findings import FLOOR_NS, NOTABLE_NS, Triage
+
+_LONG_DELAYS = 2000
+_RARE_INSTANCES = 32  # a line with no more than this in the whole trace is rare
+_OUTLIER_FACTOR = 20  # and so is an instance this many times as long as its line's mean
+
+
+@dataclass(frozen=True, eq=False)
+class Landmarks:
+    long_ns: int  # from this length on, a delay is long
+    delays: Table  # the long ones of threads that are not background, longest first
+    interrupts: Table  # the rare ones
+
+
+def landmarks(trace: Trace, found: Triage) -> Landmarks:
+    """`found` is the triage of the whole trace, which knows the blocked waits that mattered."""
+    end = trace.whole.end + 1
+    longest = found.longest.worst.wait.length if found.longest else 0
+    long_ns = min(NOTABLE_NS, max(FLOOR_NS, longest // 2))
+    blocked = [
+        (wait.thread, wait.begin, wait.end, DelayEnd.RAN, wait.cpu)
+        for finding in found.findings
+        if finding.background is None
+        for wait in finding.waits
+        if wait.blocked and wait.length >= long_ns
+    ]
+    delays = trace.delays.longest(~Background(trace).threads, 0, end, _LONG_DELAYS, long_ns)
+    delays = np.concatenate([delays, np.array(blocked, DelaySpan.dtype)])
+    return Landmarks(long_ns, delays[np.argsort(delays["begin"] - delays["end"], kind="stable")], _rare(trace, end))
+
+
+def _rare(trace: Trace, end: int) -> Table:
+    totals = trace.frames.totals(len(trace.lines))
+    parts = [np.empty(0, FrameSpan.dtype)]
+    for line, count in enumerate(totals.counts.tolist()):
+        mean = int(totals.times[line, FrameState.COMPLETE]) // max(count, 1)
+        least = _OUTLIER_FACTOR * mean if count > _RARE_INSTANCES else 0
+        parts.append(
+            trace.frames.longest(line, 0, end, _RARE_INSTANCES, least, lambda s: s["state"] != FrameState.RAISED)
+        )
+    return np.concatenate(parts)

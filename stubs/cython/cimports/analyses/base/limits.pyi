@@ -1,0 +1,1 @@
+from analyses.base.limits import *  # noqa: F403

@@ -1,1 +1,0 @@
-from analyses.ctf.steps import *  # noqa: F403

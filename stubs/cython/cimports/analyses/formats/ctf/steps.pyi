@@ -1,0 +1,1 @@
+from analyses.formats.ctf.steps import *  # noqa: F403

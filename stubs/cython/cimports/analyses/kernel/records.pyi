@@ -1,1 +1,0 @@
-from analyses.kernel.records import *  # noqa: F403

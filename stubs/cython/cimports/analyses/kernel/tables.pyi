@@ -1,1 +1,0 @@
-from analyses.kernel.tables import *  # noqa: F403

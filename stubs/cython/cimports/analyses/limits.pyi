@@ -1,1 +1,0 @@
-from analyses.limits import *  # noqa: F403

@@ -1,0 +1,1 @@
+from analyses.model.lists import *  # noqa: F403

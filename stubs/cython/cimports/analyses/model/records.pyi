@@ -1,0 +1,1 @@
+from analyses.model.records import *  # noqa: F403

@@ -1,0 +1,1 @@
+from analyses.model.tables import *  # noqa: F403
