@@ -11,10 +11,10 @@ from analyses.base.errors import TraceError
 from analyses.export.tables import TABLES, Batch, batches
 from analyses.model.tables import CpuState, ThreadId
 from analyses.queries import health
-from analyses.queries.choosing import Time, check_cpu, chosen_threads, instant_in, range_in, time_in
+from analyses.queries.choosing import Time, criteria_in, instant_in, range_in, time_in
 from analyses.queries.cpus import CpuUsage, cpu_at, cpu_usage
 from analyses.queries.event_rows import EventRow, event_row
-from analyses.queries.events import EventFilter, events
+from analyses.queries.events import EventFilter, events, name_patterns
 from analyses.queries.irqs import IrqFilter, IrqStats, irq_stats
 from analyses.queries.summary import TraceSummary, summarize
 from analyses.queries.threads import ThreadStats, find_threads, thread_stats
@@ -87,8 +87,7 @@ class KernelTrace:
         max_ns: int | None = None,
     ) -> list[IrqStats]:
         """Statistics of each interrupt line, over the instances that pass the filters."""
-        check_cpu(self._trace, cpu)
-        return irq_stats(self._trace, range_in(self._trace, begin, end), IrqFilter(cpu, min_ns, max_ns))
+        return irq_stats(self._trace, range_in(self._trace, begin, end), IrqFilter(self._cpus(cpu), min_ns, max_ns))
 
     def threads(self, begin: Time | None = None, end: Time | None = None) -> list[ThreadStats]:
         """Time per status, switches and wake-up latency of each thread."""
@@ -98,8 +97,8 @@ class KernelTrace:
         self, begin: Time | None = None, end: Time | None = None, *, name: str = "*", cpu: int | None = None
     ) -> Iterator[EventRow]:
         """Raw events in time order, decoded as they are asked for. `name` may hold wildcards."""
-        check_cpu(self._trace, cpu)
-        return map(event_row, events(self._trace, range_in(self._trace, begin, end), EventFilter((name,), cpu)))
+        chosen = EventFilter(name_patterns([name]), self._cpus(cpu))
+        return map(event_row, events(self._trace, range_in(self._trace, begin, end), chosen))
 
     def table(self, name: TableName, begin: Time | None = None, end: Time | None = None) -> Iterator[Batch]:
         """One of the tables that `lttui export` writes, as batches: dicts of NumPy masked arrays."""
@@ -119,10 +118,9 @@ class KernelTrace:
         limit: int = 20,
     ) -> list[FindingRow]:
         """What was late and why, worst first. `thread` and `process` are names or ids."""
-        check_cpu(self._trace, cpu)
         threads, processes = ([] if name is None else [str(name)] for name in (thread, process))
-        victims = chosen_threads(self._trace, threads, processes)
-        selection = Selection(range_in(self._trace, begin, end), victims, cpu, min_ns)
+        criteria = criteria_in(self._trace, cpus=self._cpus(cpu), threads=threads, processes=processes, min_ns=min_ns)
+        selection = Selection.of(range_in(self._trace, begin, end), criteria)
         return [finding_row(finding) for finding in triage(self._trace, selection, max(limit, 20)).findings[:limit]]
 
     def explain(self, thread: str | int, at: Time) -> FindingRow | None:
@@ -130,6 +128,9 @@ class KernelTrace:
         threads = find_threads(self._trace, str(thread))
         findings, notes = findings_at(self._trace, threads, instant_in(self._trace, at))
         return None if notes else finding_row(findings[0])
+
+    def _cpus(self, cpu: int | None) -> tuple[int, ...]:
+        return () if cpu is None else criteria_in(self._trace, cpus=[cpu]).cpus
 
     def _snapshot(self, cpu: int, time: int) -> CpuSnapshot:
         trace, moment = self._trace, cpu_at(self._trace, cpu, time)

@@ -30,10 +30,10 @@ class Request:
 
         return range_in(trace, self.begin, self.end)
 
-    def open(self, cpu: int | None = None) -> tuple["Trace", Range]:
-        """It is an error if the trace lacks the range, or the CPU."""
+    def open(self) -> tuple["Trace", Range]:
+        """It is an error if the trace lacks the range."""
         from analyses.opening import open_trace
-        from analyses.queries.choosing import check_cpu, far_times
+        from analyses.queries.choosing import far_times
 
         due = time.monotonic() + _QUIET_S
 
@@ -48,7 +48,6 @@ class Request:
         finally:
             if sys.stderr.isatty():
                 print(" " * 13, end="\r", file=sys.stderr, flush=True)
-        check_cpu(trace, cpu)
         within = self.range_in(trace)
         warn(far_times(trace, self.begin, self.end))
         return trace, within

@@ -3,15 +3,26 @@
 import operator
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 
 from analyses.base.errors import TraceError
-from analyses.base.times import GIGA, Range, format_date, parse_length
+from analyses.base.times import GIGA, Range, format_date, format_length, parse_length
 from analyses.queries.threads import find_process, find_threads
 from analyses.trace import Trace
 
 Time = int | str  # nanoseconds from the first event, or text as `--begin` takes it
 _CPUS_LISTED = 16
 _FAR_NS = 60 * GIGA  # a time of day in a log is good to the minute
+
+
+@dataclass(frozen=True)
+class Criteria:
+    """The one filter of the command line, the panes and the API. A row must pass every part that is given."""
+
+    cpus: tuple[int, ...] = ()  # any of these
+    threads: tuple[int, ...] = ()  # any of these
+    min_ns: int | None = None  # both bounds are inclusive
+    max_ns: int | None = None
 
 
 def time_in(trace: Trace, time: Time) -> int:
@@ -56,18 +67,36 @@ def _naming_far_times(trace: Trace, *times: Time | None) -> Iterator[None]:
         raise TraceError("; ".join([str(error), *far_times(trace, *times)[:1]])) from None
 
 
-def check_cpu(trace: Trace, cpu: int | None) -> None:
+def criteria_in(
+    trace: Trace,
+    *,
+    cpus: Sequence[int] = (),
+    threads: Sequence[str] = (),
+    processes: Sequence[str] = (),
+    min_ns: int | None = None,
+    max_ns: int | None = None,
+) -> Criteria:
+    """Threads and processes are names or ids. It is an error to name what the trace lacks, or what nothing can pass."""
+    for cpu in cpus:
+        _check_cpu(trace, cpu)
+    if min_ns is not None and max_ns is not None and min_ns > max_ns:
+        raise TraceError(f"nothing is at least {format_length(min_ns)} and at most {format_length(max_ns)} long")
+    return Criteria(tuple(sorted(set(cpus))), _chosen_threads(trace, threads, processes), min_ns, max_ns)
+
+
+def _check_cpu(trace: Trace, cpu: int) -> None:
     cpus = trace.cpus
-    if cpu is not None and cpu not in cpus:
+    if cpu not in cpus:
         known = ", ".join(map(str, cpus)) if len(cpus) <= _CPUS_LISTED else f"{len(cpus)}, from {cpus[0]} to {cpus[-1]}"
         raise TraceError(f"the trace has no CPU {cpu}; it has {known}")
 
 
-def chosen_threads(trace: Trace, threads: Sequence[str], processes: Sequence[str] = ()) -> list[int] | None:
-    """The threads that match both lists of names or ids. None, for all, if both are empty."""
-    filters = ((find_threads, threads), (find_process, processes))
-    matches = [{found for name in names for found in find(trace, name)} for find, names in filters if names]
-    chosen = sorted(set.intersection(*matches)) if matches else None
-    if chosen == []:
+def _chosen_threads(trace: Trace, threads: Sequence[str], processes: Sequence[str]) -> tuple[int, ...]:
+    """Those that are any of the threads, and in any of the processes."""
+    named = {thread for name in threads for thread in find_threads(trace, name)}
+    members = {thread for name in processes for thread in find_process(trace, name)}
+    if not threads or not processes:
+        return tuple(sorted(named | members))
+    if not named & members:
         raise TraceError(f"no thread {' or '.join(threads)} is in the process {' or '.join(processes)}")
-    return chosen
+    return tuple(sorted(named & members))

@@ -1,7 +1,7 @@
 """The raw events, from any time onwards or backwards. Finding a place costs the same anywhere in a trace."""
 
 import heapq
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING, NamedTuple
@@ -44,13 +44,24 @@ class Event:
 
 @dataclass(frozen=True)
 class EventFilter:
-    names: tuple[str, ...] = ()  # any of these; `*` and `?` are wildcards
-    cpu: int | None = None
+    names: tuple[str, ...] = ()  # any of these; `*` and `?` are wildcards, and case does not matter
+    cpus: tuple[int, ...] = ()  # any of these
     threads: tuple[int, ...] = ()  # events that happened while one of these ran, or that name one
     words: tuple[str, ...] = ()  # all of these, in the name or the fields, in any case
 
     def takes_name(self, name: str) -> bool:
-        return not self.names or any(fnmatchcase(name, pattern) for pattern in self.names)
+        return not self.names or any(fnmatchcase(name.lower(), pattern.lower()) for pattern in self.names)
+
+
+def name_patterns(lists: Iterable[str]) -> tuple[str, ...]:
+    """Each list has commas between its patterns."""
+    return tuple(pattern.strip() for patterns in lists for pattern in patterns.split(","))
+
+
+def unmatched(trace: Trace, patterns: Iterable[str]) -> list[str]:
+    """The patterns that fit the name of no event in the trace."""
+    names = trace.facts.event_counts
+    return [pattern for pattern in patterns if not any(map(EventFilter((pattern,)).takes_name, names))]
 
 
 def events(trace: Trace, within: Range, chosen: EventFilter) -> Iterator[Event]:
@@ -116,7 +127,7 @@ def _piece_events(trace: Trace, number: int, start: Place, chosen: EventFilter, 
 
 def _matches(trace: Trace, opened: "OpenPiece", times: Table, chosen: EventFilter) -> Mask:
     listed = opened.events
-    kept = np.ones(len(listed), np.bool_) if chosen.cpu is None else listed["cpu"] == chosen.cpu
+    kept = np.isin(listed["cpu"], chosen.cpus) if chosen.cpus else np.ones(len(listed), np.bool_)
     if chosen.names:
         classes = [
             number for number in np.unique(listed["class_id"]).tolist() if chosen.takes_name(opened.name(number))

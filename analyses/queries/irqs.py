@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import Self
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from analyses.model.recording import Family
 from analyses.model.records import Missing
 from analyses.model.tables import FrameSpan, FrameState, LineKind
 from analyses.native.arrays import Ints, Mask, Table
+from analyses.queries.choosing import Criteria
 from analyses.trace import Trace
 
 _LOG_ROWS_AT_ONCE = 200_000
@@ -21,15 +23,19 @@ _LOG_ROWS_AT_ONCE = 200_000
 class IrqFilter:
     """Which completed instances count. Both bounds on the duration are inclusive."""
 
-    cpu: int | None = None
+    cpus: tuple[int, ...] = ()  # any of these
     min_ns: int | None = None
     max_ns: int | None = None
+
+    @classmethod
+    def of(cls, criteria: Criteria) -> Self:
+        return cls(criteria.cpus, criteria.min_ns, criteria.max_ns)
 
     def keeps(self, trace: Trace, within: Range, spans: Table) -> Mask:
         lengths = spans["end"] - spans["begin"]
         kept: Mask = (spans["state"] == FrameState.COMPLETE) & trace.begins_in(spans, within)
         kept &= (lengths >= (self.min_ns or 0)) & (self.max_ns is None or lengths <= self.max_ns)
-        return kept & (self.cpu is None or spans["cpu"] == self.cpu)
+        return kept & np.isin(spans["cpu"], self.cpus) if self.cpus else kept
 
 
 @dataclass(frozen=True)
@@ -38,7 +44,7 @@ class IrqStats:
     kind: str
     number: int | None
     name: str
-    cpu: int | None  # None: all CPUs together
+    cpu: int | None  # None: several CPUs together
     count: int
     total_ns: int
     self_ns: int
@@ -158,9 +164,10 @@ def irq_stats(trace: Trace, within: Range, chosen: IrqFilter, per_cpu: bool = Fa
         samples = line_samples(trace, line, within, chosen)
         if per_cpu:
             for cpu in np.unique(samples.cpus).tolist():
-                rows.append(line_stats(trace, line, line_samples(trace, line, within, replace(chosen, cpu=cpu)), cpu))
+                on_cpu = line_samples(trace, line, within, replace(chosen, cpus=(cpu,)))
+                rows.append(line_stats(trace, line, on_cpu, cpu))
         elif len(samples.durations):
-            rows.append(line_stats(trace, line, samples, chosen.cpu))
+            rows.append(line_stats(trace, line, samples, chosen.cpus[0] if len(chosen.cpus) == 1 else None))
     return rows
 
 

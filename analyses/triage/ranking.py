@@ -1,6 +1,7 @@
 """Finds the delays that matter most, at a cost that does not grow with the trace."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from analyses.base.times import Range
 from analyses.index.table import Filter, Row, SpanTable
 from analyses.model.tables import StallSpan, ThreadId
 from analyses.native.arrays import Mask, Table
+from analyses.queries.choosing import Criteria
 from analyses.trace import Trace
 from analyses.triage.background import Background
 from analyses.triage.delay import Delay, blocked_wait, plain_wait
@@ -28,8 +30,12 @@ _PATH_SPANS_PER_LOOKUP = 20
 class Selection:
     within: Range
     threads: list[int] | None = None
-    cpu: int | None = None
+    cpus: tuple[int, ...] = ()  # any of these
     min_ns: int | None = None  # None: chosen from the trace's longest delay
+
+    @classmethod
+    def of(cls, within: Range, criteria: Criteria) -> Self:
+        return cls(within, list(criteria.threads) or None, criteria.cpus, criteria.min_ns)
 
 
 def triage(trace: Trace, selection: Selection, limit: int) -> Triage:
@@ -87,9 +93,9 @@ class _Ranking:
         return min(FLOOR_NS, int(longest["end"][0] - longest["begin"][0]) // 4) if len(longest) else FLOOR_NS
 
     def _is_selected(self, delays: Table) -> Mask:
-        cpu = self._selection.cpu
-        selected: Mask = (delays["begin"] < self._trace.whole.end) & (cpu is None or delays["cpu"] == cpu)
-        return selected
+        cpus = self._selection.cpus
+        selected: Mask = delays["begin"] < self._trace.whole.end
+        return selected & np.isin(delays["cpu"], cpus) if cpus else selected
 
     def _budget(self, is_background: bool) -> float:
         return _BUDGET_PER_ROW * self._rows * (_BACKGROUND_SHARE if is_background else 1)
@@ -135,7 +141,7 @@ class _Ranking:
         wait = blocked_wait(self._trace, span)
         if not is_mostly_blocked(span, wait.end) or wait.length < self._floor:
             return 2
-        if self._selection.cpu not in (None, wait.cpu):
+        if self._selection.cpus and wait.cpu not in self._selection.cpus:
             return 2
         delay = Delay(self._trace, wait, max_spans, max_idle_ns=wait.length // 2)
         verdict = self._judge.verdict(delay, stall.state)

@@ -21,6 +21,7 @@ def test_cpu_keeps_one_cpu(lttui, command):
 def test_threads_are_chosen_by_name_tid_or_process(lttui, command):
     assert set(values(lttui(command, TOUR, "--json", "-t", "control-loop", "-t", 239), "tid")) == {238, 239}
     assert set(values(lttui(command, TOUR, "--json", "--process", "lttng-consumerd"), "pid")) == {223}
+    assert set(values(lttui(command, TOUR, "--json", "-t", 238, "-t", 239, "-p", 238), "tid")) == {238}
     assert "did you mean control-loop?" in lttui(command, TOUR, "--thread", "contrl-loop").error
     assert "is in the process" in lttui(command, TOUR, "--thread", "logger", "--process", "database").error
 
@@ -128,3 +129,37 @@ def test_missing_events_come_with_the_command_that_adds_them(lttui):
     assert "cannot be sure" in result.out
     assert "lttng enable-event -k sched_wakeup" in result.err
     assert "lttng enable-event -k irq_handler_entry" in lttui("irqs", BUNDLED / "switch-only").err
+
+
+@pytest.mark.parametrize("command", ["cpus", "irqs --per-cpu", "irqs --log", "events --end 0.3s", "triage -n 100"])
+def test_a_repeated_cpu_means_any_of_them(lttui, command):
+    result = lttui(*command.split(), TOUR, "--json", "--cpu", 1, "--cpu", 2)
+    assert (set(values(result, "cpu")), result.err) == ({1, 2}, "")
+    assert "no CPU 9" in lttui(*command.split(), TOUR, "--cpu", 9, "--cpu", 1).error
+
+
+def test_the_figures_of_two_cpus_are_added_up(lttui):
+    first, second, both = (
+        lttui("irqs", TOUR, "--json", *cpus) for cpus in (["--cpu=1"], ["--cpu=2"], ["--cpu=1", "--cpu=2"])
+    )
+    assert sum(values(both, "total_ns")) == sum(values(first, "total_ns") + values(second, "total_ns"))
+    assert set(values(both, "cpu")) == {None}
+
+
+def test_explain_takes_several_threads_and_cpus(lttui):
+    result = lttui("explain", TOUR, "--json", "-t", "control-loop", "-t", 239, *(f"--cpu={cpu}" for cpu in range(4)))
+    assert set(values(result, "tid")) == {238, 239}
+
+
+@pytest.mark.parametrize("repeat", ["--min 1s --min 1ms", "-n 1 --limit 2", "--begin=1s --begin=2ms"])
+def test_an_option_that_keeps_only_its_last_value_says_so(lttui, repeat):
+    words = repeat.split()
+    repeated, single = lttui("irqs", TOUR, *words), lttui("irqs", TOUR, *words[len(words) // 2 :])
+    assert (repeated.out, single.err) == (single.out, "")
+    assert "takes one value and was given 2; the last is used" in repeated.err
+
+
+def test_event_names_match_in_any_case(lttui):
+    upper, lower = (lttui("events", TOUR, "--json", "--name", name) for name in ("SCHED_PROCESS_*", "sched_process_*"))
+    assert upper.rows == lower.rows != []
+    assert upper.err == ""

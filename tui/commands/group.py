@@ -1,5 +1,6 @@
 """`lttui` itself: the list of commands, and the rule that a bare trace means `open`."""
 
+from collections import Counter
 from difflib import get_close_matches
 from pathlib import Path
 
@@ -8,8 +9,19 @@ from click.shell_completion import CompletionItem
 
 from analyses import __version__
 from tui.commands import explore, export, report, tools, triage
+from tui.request import warn
 
 _DEFAULT = "open"
+
+
+def _repeats(command: click.Command, args: list[str]) -> list[str]:
+    """A warning for each option that holds one value and is given several. Click would keep the last, silently."""
+    _, _, given = command.make_parser(click.Context(command, resilient_parsing=True)).parse_args(list(args))
+    return [
+        f"{option.opts[0]} takes one value and was given {count}; the last is used"
+        for option, count in Counter(given).items()
+        if count > 1 and isinstance(option, click.Option) and not option.multiple and not option.is_flag
+    ]
 
 
 class _Group(click.Group):
@@ -32,6 +44,14 @@ class _Group(click.Group):
         if form := next((arg for arg in args if arg in ("--json", "--csv")), None):
             ctx.fail(f"{form} needs a command, as in `lttui triage TRACE {form}`.")
         return [_DEFAULT, *args]
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, command, rest = super().resolve_command(ctx, args)
+        if command and not ctx.resilient_parsing:  # which it is while the shell completes a word
+            warn(_repeats(command, rest))
+        return name, command, rest
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)

@@ -45,9 +45,15 @@ class UserPath(click.Path):
 cache_dir_option = click.option(
     "--cache-dir", type=UserPath(), envvar="LTTUI_CACHE_DIR", metavar="DIR", help="Keep indexes here."
 )
-cpu_option = click.option("--cpu", type=click.IntRange(0), metavar="N", help="Only this CPU.")
-thread_option = click.option("--thread", "-t", multiple=True, metavar="NAME_OR_TID", help="Only this thread.")
-process_option = click.option("--process", "-p", multiple=True, metavar="NAME_OR_PID", help="Only this process.")
+cpu_option = click.option(
+    "--cpu", multiple=True, type=click.IntRange(0), metavar="N", help="Only this CPU; repeatable."
+)
+thread_option = click.option(
+    "--thread", "-t", multiple=True, metavar="NAME_OR_TID", help="Only this thread; repeatable."
+)
+process_option = click.option(
+    "--process", "-p", multiple=True, metavar="NAME_OR_PID", help="Only this process; repeatable."
+)
 _OPENING: list[Callable[[Command], Command]] = [
     click.argument("trace", type=UserPath()),
     click.option("--begin", metavar="TIME", help="From this time: 620ms, 1.5s, 14:03:07.25, a date."),

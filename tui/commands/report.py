@@ -23,16 +23,18 @@ def info(request: Request, output: Output) -> None:
 @click.command()
 @prints_table
 @cpu_option
-def cpus(request: Request, output: Output, cpu: int | None) -> None:
+def cpus(request: Request, output: Output, cpu: tuple[int, ...]) -> None:
     """Time per state on each CPU.
 
     \b
     Example:
       lttui cpus trace/ --begin 600ms --end 700ms
     """
+    from analyses.queries.choosing import criteria_in
     from tui.reports.tables import cpus_report
 
-    output.print(cpus_report(*request.open(cpu), cpu))
+    trace, within = request.open()
+    output.print(cpus_report(trace, within, criteria_in(trace, cpus=cpu)))
 
 
 @click.command()
@@ -45,7 +47,7 @@ def cpus(request: Request, output: Output, cpu: int | None) -> None:
 def irqs(
     request: Request,
     output: Output,
-    cpu: int | None,
+    cpu: tuple[int, ...],
     min_ns: int | None,
     max_ns: int | None,
     log: bool,
@@ -58,13 +60,14 @@ def irqs(
       lttui irqs trace/ --sort max_ns
       lttui irqs trace/ --min 100us --cpu 1 --log
     """
+    from analyses.queries.choosing import criteria_in
     from analyses.queries.irqs import IrqFilter
     from tui.reports.tables import irq_log_report, irqs_report
 
     if min_ns is not None and max_ns is not None and min_ns > max_ns:
         raise click.UsageError("--min is longer than --max.")
-    trace, within = request.open(cpu)
-    chosen = IrqFilter(cpu, min_ns, max_ns)
+    trace, within = request.open()
+    chosen = IrqFilter.of(criteria_in(trace, cpus=cpu, min_ns=min_ns, max_ns=max_ns))
     report = irq_log_report(trace, within, chosen) if log else irqs_report(trace, within, chosen, per_cpu)
     output.print(report)
 
@@ -80,11 +83,12 @@ def threads(request: Request, output: Output, thread: tuple[str, ...], process: 
     Example:
       lttui threads trace/ --sort wakeup_max_ns --limit 10
     """
-    from analyses.queries.choosing import chosen_threads
+    from analyses.queries.choosing import criteria_in
     from tui.reports.tables import threads_report
 
     trace, within = request.open()
-    output.print(threads_report(trace, within, chosen_threads(trace, thread, process)).sorted_by("running_ns"))
+    criteria = criteria_in(trace, threads=thread, processes=process)
+    output.print(threads_report(trace, within, criteria).sorted_by("running_ns"))
 
 
 @click.command()
@@ -98,7 +102,7 @@ def events(
     request: Request,
     output: Output,
     name: tuple[str, ...],
-    cpu: int | None,
+    cpu: tuple[int, ...],
     thread: tuple[str, ...],
     process: tuple[str, ...],
     text: tuple[str, ...],
@@ -109,14 +113,13 @@ def events(
     Example:
       lttui events trace/ --begin 627ms --cpu 1 --name 'sched_*' --limit 20
     """
-    from analyses.queries.choosing import chosen_threads
-    from analyses.queries.events import EventFilter
+    from analyses.queries.choosing import criteria_in
+    from analyses.queries.events import EventFilter, name_patterns
     from tui.reports.tables import events_report
 
-    trace, within = request.open(cpu)
-    names = tuple(pattern.strip() for patterns in name for pattern in patterns.split(","))
-    chosen = tuple(chosen_threads(trace, thread, process) or ())
-    output.print(events_report(trace, within, EventFilter(names, cpu, chosen, text)))
+    trace, within = request.open()
+    criteria = criteria_in(trace, cpus=cpu, threads=thread, processes=process)
+    output.print(events_report(trace, within, EventFilter(name_patterns(name), criteria.cpus, criteria.threads, text)))
 
 
 COMMANDS = [info, cpus, irqs, threads, events]

@@ -20,17 +20,17 @@ def print_triage(
     output: Output,
     thread: tuple[str, ...] = (),
     process: tuple[str, ...] = (),
-    cpu: int | None = None,
+    cpu: tuple[int, ...] = (),
     min_ns: int | None = None,
     fail_over: int | None = None,
 ) -> None:
-    from analyses.queries.choosing import chosen_threads
+    from analyses.queries.choosing import criteria_in
     from analyses.triage.ranking import Selection
     from analyses.triage.ranking import triage as rank
     from tui.reports.triage import triage_report
 
-    trace, within = request.open(cpu)
-    selection = Selection(within, chosen_threads(trace, thread, process), cpu, min_ns)
+    trace, within = request.open()
+    selection = Selection.of(within, criteria_in(trace, cpus=cpu, threads=thread, processes=process, min_ns=min_ns))
     limit = DEFAULT_ROWS if output.limit is None else output.limit
     result = rank(trace, selection, max(limit, DEFAULT_ROWS))
     output.print(triage_report(trace, within, result, limit, request.path))
@@ -59,7 +59,7 @@ def triage(
     output: Output,
     thread: tuple[str, ...],
     process: tuple[str, ...],
-    cpu: int | None,
+    cpu: tuple[int, ...],
     min_ns: int | None,
     fail_over: int | None,
 ) -> None:
@@ -75,11 +75,15 @@ def triage(
 
 @click.command()
 @prints_report
-@click.option("--thread", "-t", required=True, metavar="NAME_OR_TID", help="The thread to explain.")
+@click.option(
+    "--thread", "-t", required=True, multiple=True, metavar="NAME_OR_TID", help="The thread to explain; repeatable."
+)
 @click.option("--at", metavar="TIME", help="The wait that it is in at this time, and not its worst ones.")
 @cpu_option
 @_min_option
-def explain(request: Request, output: Output, thread: str, at: str | None, cpu: int | None, min_ns: int | None) -> None:
+def explain(
+    request: Request, output: Output, thread: tuple[str, ...], at: str | None, cpu: tuple[int, ...], min_ns: int | None
+) -> None:
     """Say why one thread was late, with the critical path.
 
     \b
@@ -87,21 +91,20 @@ def explain(request: Request, output: Output, thread: str, at: str | None, cpu: 
       lttui explain trace/ --thread control-loop
       lttui explain trace/ --thread 238 --at 640ms
     """
-    from analyses.queries.choosing import instant_in
-    from analyses.queries.threads import find_threads
+    from analyses.queries.choosing import criteria_in, instant_in
     from analyses.triage.ranking import Selection
     from analyses.triage.ranking import triage as rank
     from analyses.triage.rows import findings_at
     from tui.reports.triage import explain_report
 
-    if at is not None and (cpu, min_ns) != (None, None):
+    if at is not None and (cpu or min_ns is not None):
         raise click.UsageError("--at chooses one wait; leave out --cpu and --min.")
-    trace, within = request.open(cpu)
-    threads = find_threads(trace, thread)
+    trace, within = request.open()
+    criteria = criteria_in(trace, cpus=cpu, threads=thread, min_ns=min_ns)
     notes: list[str] = []
     if at is None:
-        result = rank(trace, Selection(within, threads, cpu, min_ns), max(output.limit or 0, DEFAULT_ROWS))
+        result = rank(trace, Selection.of(within, criteria), max(output.limit or 0, DEFAULT_ROWS))
         findings = result.findings
     else:
-        findings, notes = findings_at(trace, threads, instant_in(trace, at))
+        findings, notes = findings_at(trace, list(criteria.threads), instant_in(trace, at))
     output.print(explain_report(trace, within, findings, notes, output.limit))

@@ -9,6 +9,7 @@ from textual.strip import Strip
 from analyses.base.errors import TraceError
 from analyses.base.times import Range, format_date, format_time
 from analyses.model.tables import Anomaly
+from analyses.queries.choosing import Criteria
 from analyses.queries.health import ANOMALY_NAMES
 from analyses.trace import Trace
 from tui.drawing.lines import exactly, fitted, line, overlaid, rule, wrapped
@@ -238,11 +239,11 @@ class CpusPane(Pane):
             return self.action_fold()
         span, frame = moves.span_at(trace, track, time), track.kind == Kind.LINE and trace.frames.at(track.number, time)
         if track.kind == Kind.THREAD:
-            terms = Terms(f"thread:{trace.tid(track.number)}", threads=(track.number,))
+            terms = Terms(f"thread:{trace.tid(track.number)}", Criteria(threads=(track.number,)))
         elif track.kind == Kind.LINE:
-            terms = Terms(f"cpu:{frame.cpu}", cpu=frame.cpu) if frame else Terms()
+            terms = Terms(f"cpu:{frame.cpu}", Criteria(cpus=(frame.cpu,))) if frame else Terms()
         else:
-            terms = Terms(f"cpu:{track.number}", cpu=track.number)
+            terms = Terms(f"cpu:{track.number}", Criteria(cpus=(track.number,)))
         position = session.go("events")
         position.filters["events"], position.event = terms, None
         return session.move_cursor(span.begin if span else time)

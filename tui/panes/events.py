@@ -10,7 +10,8 @@ from analyses.base.times import format_time
 from analyses.formats.ctf.values import format_value
 from analyses.model.tables import ThreadId
 from analyses.queries.event_rows import event_row
-from analyses.queries.events import Event, EventFilter, Place, events_from, running_thread
+from analyses.queries.events import Event, EventFilter, Place, events_from, name_patterns, running_thread, unmatched
+from analyses.trace import Trace
 from tui import columns
 from tui.drawing.lines import exactly, flowed, line, padded, rule, wrapped
 from tui.drawing.look import BOLD, CHOSEN, FAINT, KEY, PLAIN
@@ -26,6 +27,19 @@ from tui.timeline.tracks import Kind, Track
 _PAGES_READ = 2  # on each side of the anchor
 _SHIFT = 20
 _TYPED_AHEAD_S = 0.5
+
+
+def _event_filter(trace: Trace, terms: Terms) -> EventFilter:
+    """A word is taken as `--name` if it has a wildcard or names an event, and otherwise as `--text`."""
+    names: list[str] = []
+    texts = list(terms.phrases)
+    for word in terms.words:
+        patterns = name_patterns([word])
+        if "*" in word or len(unmatched(trace, patterns)) < len(patterns):
+            names += filter(None, patterns)
+        else:
+            texts.append(word)
+    return EventFilter(tuple(names), terms.criteria.cpus, terms.criteria.threads, tuple(texts))
 
 
 class EventsPane(Pane):
@@ -50,13 +64,22 @@ class EventsPane(Pane):
         self._room = 1
         self._skipped = 0  # characters of the fields that are scrolled out of sight
         self._visible: list[Event] = []
+        self._made: tuple[tuple[Trace, Terms], EventFilter] | None = None
 
     @property
     def _filter(self) -> EventFilter:
-        """A word is taken as a name if some event has it, or if it has a wildcard."""
-        terms, known = self.terms, self.session.trace.facts.event_counts
-        names = tuple(word for word in terms.words if word in known or "*" in word)
-        return EventFilter(names, terms.cpu, terms.threads, tuple(word for word in terms.words if word not in names))
+        """Kept, as a frame asks for it several times and a trace can have a thousand names."""
+        made_for = self.session.trace, self.terms
+        if self._made is None or self._made[0] != made_for:
+            self._made = made_for, _event_filter(*made_for)
+        return self._made[1]
+
+    @property
+    def _unknown_names(self) -> str:
+        """What to say about patterns that fit no event."""
+        trace = self.session.trace
+        patterns = unmatched(trace, self._filter.names) if trace.facts.is_complete else []
+        return f"no event is named {' or '.join(patterns)}; `lttui info` lists the names" if patterns else ""
 
     @property
     def _choice(self) -> EventChoice:
@@ -91,7 +114,8 @@ class EventsPane(Pane):
         top = max(index - min(self._choice.line, self._room - 1), 0)
         self._visible = events[top : top + self._room]
         if not events:
-            return [heading, *(wrapped("no event matches; / changes the filter", width, FAINT) if is_done else WORKING)]
+            why = self._unknown_names or "no event matches; / changes the filter"
+            return [heading, *(wrapped(why, width, FAINT) if is_done else WORKING)]
         lines = [heading, *self._table(events[index], width)]
         details = self._details(events[index], width)
         if len(details) > height - 1:
@@ -131,6 +155,8 @@ class EventsPane(Pane):
     def use_filter(self, terms: Terms) -> None:
         super().use_filter(terms)
         self.session.position.event = None
+        if warning := self._unknown_names:
+            self.session.say(warning, is_error=True)
 
     def action_move(self, rows: int) -> None:
         choice, (events, index, _) = self._choice, self._around()
@@ -165,7 +191,7 @@ class EventsPane(Pane):
 
     def action_explain(self) -> None:
         """The wait of the thread that the filter names, or of one that the event's CPU kept waiting."""
-        trace, event, named = self.session.trace, self._chosen(), self.terms.threads
+        trace, event, named = self.session.trace, self._chosen(), self.terms.criteria.threads
         time = event.place.time
 
         def suspects() -> tuple[list[int], int]:

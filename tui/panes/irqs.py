@@ -47,7 +47,7 @@ class Subject:
     chosen: IrqFilter
 
     def _samples(self, cpu: int | None = None) -> irqs.LineSamples:
-        chosen = self.chosen if cpu is None else replace(self.chosen, cpu=cpu)
+        chosen = self.chosen if cpu is None else replace(self.chosen, cpus=(cpu,))
         return irqs.line_samples(self.trace, self.line, self.within, chosen)
 
     def _describe(self, spans: Table | list[np.void]) -> list[IrqInstance]:
@@ -92,7 +92,7 @@ class IrqsPane(TablePane):
 
     @property
     def _filter(self) -> IrqFilter:
-        return IrqFilter(self.terms.cpu, self.terms.min_ns, self.terms.max_ns)
+        return IrqFilter.of(self.terms.criteria)
 
     def _subject(self, row: IrqStats) -> Subject:
         return Subject(self.session.trace, row.line, self.session.position.within, self._filter)
@@ -100,7 +100,7 @@ class IrqsPane(TablePane):
     def _rows(self) -> list[IrqStats] | None:
         trace = self.session.trace
         rows = self.ask(irqs.irq_stats, trace, self.session.position.within, self._filter)
-        return rows and self.ask(_matching, rows, trace, self.terms) if self.terms.words else rows
+        return rows and self.ask(_matching, rows, trace, self.terms) if self.terms.text else rows
 
     def main(self) -> Listing:
         has_lines = len(self.session.trace.lines) > 1
@@ -131,7 +131,8 @@ class IrqsPane(TablePane):
             self._show(row.line, instance)
 
         def show_cpu(stats: IrqStats) -> None:
-            self._show_slowest(replace(subject, chosen=replace(subject.chosen, cpu=stats.cpu)))
+            cpus = () if stats.cpu is None else (stats.cpu,)
+            self._show_slowest(replace(subject, chosen=replace(subject.chosen, cpus=cpus)))
 
         def show_thread(victim: Victim) -> None:
             self.session.show_thread(victim.thread)

@@ -34,6 +34,7 @@ class Pane(Canvas, can_focus=True):
     NAME: ClassVar[str]
     HINTS: ClassVar[str] = ""  # for the footer: a key and what it does, then two spaces; the most useful first
     FILTER_KEYS: ClassVar[tuple[str, ...]] = ()
+    PLAIN_KEY: ClassVar[str] = ""  # the kind of term that a plain word is, if it is not just text
     FILTER_HINT: ClassVar[str] = "part of a name"
     BINDINGS: ClassVar[list[BindingType]] = [
         *(key(str(n), f"show({name!r})", f"{title} pane") for n, (name, title) in enumerate(TABS.items(), 1)),
@@ -165,7 +166,7 @@ class Pane(Canvas, can_focus=True):
         session = self.session
 
         def apply(text: str) -> None:
-            terms = parse_terms(session.trace, text, self.FILTER_KEYS)
+            terms = parse_terms(session.trace, text, self.FILTER_KEYS, self.PLAIN_KEY)
             if terms != self.terms:
                 self.use_filter(terms)
 

@@ -53,7 +53,7 @@ _STATUSES = {
 
 
 def _matching(rows: list[ThreadStats], terms: Terms) -> list[ThreadStats]:
-    wanted = set(terms.threads)
+    wanted = set(terms.criteria.threads)
     return [
         row
         for row in rows

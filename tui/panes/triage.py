@@ -9,7 +9,6 @@ from textual.strip import Strip
 from analyses.base.errors import TraceError
 from analyses.base.times import Range
 from analyses.queries import health
-from analyses.queries.threads import find_threads
 from analyses.trace import Trace
 from analyses.triage import wording
 from analyses.triage.delay import Wait
@@ -92,6 +91,7 @@ class TriagePane(TablePane):
     NAME = "triage"
     HINTS = "enter show on the timeline  tab charts  / filter  y copy  f whole trace  o sort"
     FILTER_KEYS = ("thread", "process", "cpu", ">")
+    PLAIN_KEY = "thread"
     FILTER_HINT = "a thread's name or tid, process:NAME, cpu:N, >2ms"
 
     def __init__(self, session: Session) -> None:
@@ -180,6 +180,5 @@ class TriagePane(TablePane):
         super().action_move(rows)
 
     def use_filter(self, terms: Terms) -> None:
-        named = [thread for word in terms.words for thread in find_threads(self.session.trace, word)]
-        super().use_filter(replace(terms, threads=(*terms.threads, *named)))
+        super().use_filter(terms)
         self.session.position.explained = None

@@ -4,9 +4,10 @@ from analyses.base.times import Range
 from analyses.model.recording import Family
 from analyses.model.tables import FrameSpan
 from analyses.queries import health
+from analyses.queries.choosing import Criteria
 from analyses.queries.cpus import CpuUsage, cpu_usage
 from analyses.queries.event_rows import EventRow, event_row
-from analyses.queries.events import EventFilter, events
+from analyses.queries.events import EventFilter, events, unmatched
 from analyses.queries.irqs import IrqFilter, IrqInstance, IrqStats, describe_instance, instance_log, irq_stats
 from analyses.queries.threads import ThreadStats, thread_stats
 from analyses.trace import Trace
@@ -16,8 +17,8 @@ from tui.reports.output import Report
 _IRQ_NEEDS = [Family.HARD_IRQS, Family.SOFTIRQS]
 
 
-def cpus_report(trace: Trace, within: Range, cpu: int | None) -> Report:
-    rows = [row for row in cpu_usage(trace, within) if cpu in (None, row.cpu)]
+def cpus_report(trace: Trace, within: Range, criteria: Criteria) -> Report:
+    rows = [row for row in cpu_usage(trace, within) if not criteria.cpus or row.cpu in criteria.cpus]
     warnings = health.warnings(trace, within, [Family.SWITCHES, *_IRQ_NEEDS])
     return Report(trace, within, warnings, CpuUsage, rows, columns.CPUS)
 
@@ -34,16 +35,14 @@ def irq_log_report(trace: Trace, within: Range, chosen: IrqFilter) -> Report:
     return Report(trace, within, health.warnings(trace, within, _IRQ_NEEDS), IrqInstance, rows, columns.IRQ_LOG)
 
 
-def threads_report(trace: Trace, within: Range, chosen: list[int] | None) -> Report:
-    wanted = set(chosen or ())
-    rows = [row for row in thread_stats(trace, within) if chosen is None or row.id in wanted]
+def threads_report(trace: Trace, within: Range, criteria: Criteria) -> Report:
+    wanted = set(criteria.threads)
+    rows = [row for row in thread_stats(trace, within) if not wanted or row.id in wanted]
     warnings = health.warnings(trace, within, [Family.SWITCHES, Family.WAKEUPS])
     return Report(trace, within, warnings, ThreadStats, rows, columns.THREADS)
 
 
 def events_report(trace: Trace, within: Range, chosen: EventFilter) -> Report:
     warnings = health.warnings(trace, within, [])
-    for name in chosen.names:
-        if not any(map(EventFilter((name,)).takes_name, trace.facts.event_counts)):
-            warnings.append(f"no event is named {name}; `lttui info` lists the names")
+    warnings += (f"no event is named {name}; `lttui info` lists the names" for name in unmatched(trace, chosen.names))
     return Report(trace, within, warnings, EventRow, map(event_row, events(trace, within, chosen)), columns.EVENTS)

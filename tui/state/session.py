@@ -34,7 +34,7 @@ class Question:
 
 
 def _triage(trace: Trace, within: Range, terms: Terms, limit: int) -> Triage:
-    return triage(trace, Selection(within, list(terms.threads) or None, terms.cpu, terms.min_ns), limit)
+    return triage(trace, Selection.of(within, terms.criteria), limit)
 
 
 class Session:

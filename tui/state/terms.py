@@ -1,12 +1,11 @@
-"""The filters that are typed after `/`, such as `cpu:1 >2ms eth`."""
+"""The filters that are typed after `/`, such as `cpu:1 >2ms eth`. Each term means what its option does."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from analyses.base.errors import TraceError
 from analyses.base.times import parse_length
-from analyses.queries.choosing import check_cpu
-from analyses.queries.threads import find_process, find_threads
+from analyses.queries.choosing import Criteria, criteria_in
 from analyses.trace import Trace
 
 _TERM = re.compile(
@@ -20,36 +19,48 @@ _FORMS = {"cpu": "cpu:N", "thread": "thread:NAME", "process": "process:NAME", ">
 @dataclass(frozen=True)
 class Terms:
     text: str = ""
+    criteria: Criteria = field(default_factory=Criteria)
     words: tuple[str, ...] = ()
-    cpu: int | None = None
-    threads: tuple[int, ...] = ()
-    min_ns: int | None = None
-    max_ns: int | None = None
+    phrases: tuple[str, ...] = ()  # what was in double quotes, and so is never a name or a pattern
 
     def matches(self, text: str) -> bool:
         lower = text.lower()
-        return all(word.lower() in lower for word in self.words)
+        return all(word.lower() in lower for word in (*self.words, *self.phrases))
 
 
-def parse_terms(trace: Trace, text: str, keys: tuple[str, ...]) -> Terms:
-    """`keys` are the kinds of term, besides plain words, that the pane can apply."""
+def parse_terms(trace: Trace, text: str, keys: tuple[str, ...], plain_key: str = "") -> Terms:
+    """`keys` are the kinds of term that the pane can apply. A plain word counts as a `plain_key`, if there is one."""
     words: list[str] = []
-    threads: list[int] = []
-    single: dict[str, int] = {}
+    phrases: list[str] = []
+    values: dict[str, list[str]] = {key: [] for key in _FORMS}
     for term in _TERM.finditer(text):
-        key, value = (term["key"] or term["bound"] or "").lower(), term["quoted"] or term["bare"] or ""
-        if not key:
-            words.append(value)
-        elif key not in keys:
+        key, value = (term["key"] or term["bound"] or plain_key).lower(), term["quoted"] or term["bare"] or ""
+        if key in keys:
+            values[key].append(value)
+        elif key:
             raise TraceError(f"this pane has no {_FORMS[key]} filter; put text in double quotes to search for it")
-        elif key in ("thread", "process"):
-            threads += (find_threads if key == "thread" else find_process)(trace, value)
-        elif key in single:
-            raise TraceError(f"give {_FORMS[key]} only once")
-        elif key == "cpu":
-            if not re.fullmatch("[0-9]{1,9}", value):
-                raise TraceError(f"{value!r} is not a CPU's number")
-            check_cpu(trace, single.setdefault(key, int(value)))
+        elif term["bare"]:
+            words.append(value)
         else:
-            single[key] = parse_length(value)
-    return Terms(text.strip(), tuple(words), single.get("cpu"), tuple(threads), single.get(">"), single.get("<"))
+            phrases.append(value)
+    criteria = criteria_in(
+        trace,
+        cpus=[_cpu(value) for value in values["cpu"]],
+        threads=values["thread"],
+        processes=values["process"],
+        min_ns=_bound(">", values[">"]),
+        max_ns=_bound("<", values["<"]),
+    )
+    return Terms(text.strip(), criteria, tuple(words), tuple(phrases))
+
+
+def _cpu(value: str) -> int:
+    if not re.fullmatch("[0-9]{1,9}", value):
+        raise TraceError(f"{value!r} is not a CPU's number")
+    return int(value)
+
+
+def _bound(key: str, values: list[str]) -> int | None:
+    if len(values) > 1:
+        raise TraceError(f"give {_FORMS[key]} only once")
+    return parse_length(values[0]) if values else None
