@@ -7,9 +7,11 @@ import numpy as np
 from analyses.base.times import Range
 from analyses.model.recording import Family
 from analyses.model.tables import CpuSpan, CpuState, FrameSpan, FrameState, QueueChange, ThreadId, ThreadSpan
-from analyses.native.arrays import Ints
+from analyses.native.arrays import Ints, Mask
 from analyses.trace import Trace
 
+IN_THREAD = (CpuState.USER, CpuState.SYSCALL, CpuState.RUNNING)
+IN_INTERRUPT = (CpuState.SOFTIRQ, CpuState.INTERRUPT)
 INTERRUPT_FAMILIES = (Family.HARD_IRQS, Family.VECTORS, Family.TIMERS)
 _SHOWN_BY = {
     CpuState.IDLE: (Family.SWITCHES,),
@@ -43,20 +45,39 @@ class CpuMoment:
     waiting: list[ThreadSpan]  # longest-waiting first
 
 
-def state_times(trace: Trace, cpu: int, begin: int, end: int) -> list[int]:
-    return [int(ns) for ns in trace.cpu_spans.profile(cpu, np.array([begin, end])).times[0, : len(CpuState)]]
+def is_any_of(states: Ints, wanted: tuple[int, ...]) -> Mask:
+    """For a few values this is several times as quick as np.isin, which matters once a row and frame."""
+    found = np.zeros(len(states), np.bool_)
+    for state in wanted:
+        found |= states == int(state)
+    return found
+
+
+def state_times(trace: Trace, cpu: int, begin: int, end: int) -> dict[CpuState, int]:
+    (times,) = trace.cpu_spans.profile(cpu, np.array([begin, end])).times.tolist()
+    return {state: times[state] for state in CpuState}
 
 
 def cpu_usage(trace: Trace, within: Range) -> list[CpuUsage]:
-    rows = []
-    for cpu in trace.cpus:
-        times = state_times(trace, cpu, within.begin, within.end)
-        known = [
-            times[state] if times[state] or any(map(trace.has, _SHOWN_BY[state])) else None
-            for state in list(CpuState)[1:]
-        ]
-        rows.append(CpuUsage(cpu, within.length - sum(times[1:]), *known))
-    return rows
+    return [_usage(trace, cpu, within) for cpu in trace.cpus]
+
+
+def _usage(trace: Trace, cpu: int, within: Range) -> CpuUsage:
+    times = state_times(trace, cpu, within.begin, within.end)
+
+    def recorded(state: CpuState) -> int | None:
+        return times[state] if times[state] or any(map(trace.has, _SHOWN_BY[state])) else None
+
+    return CpuUsage(
+        cpu,
+        unknown_ns=within.length - sum(ns for state, ns in times.items() if state != CpuState.UNKNOWN),
+        idle_ns=recorded(CpuState.IDLE),
+        user_ns=recorded(CpuState.USER),
+        syscall_ns=recorded(CpuState.SYSCALL),
+        running_ns=recorded(CpuState.RUNNING),
+        softirq_ns=recorded(CpuState.SOFTIRQ),
+        interrupt_ns=recorded(CpuState.INTERRUPT),
+    )
 
 
 def cpu_shares(trace: Trace, cpu: int, begins: Ints, ends: Ints) -> tuple[Ints, Ints, int]:
@@ -74,19 +95,19 @@ def cpu_shares(trace: Trace, cpu: int, begins: Ints, ends: Ints) -> tuple[Ints, 
     read = 0
     for spans in trace.cpu_spans.scan_stretches(cpu, begins, ends):
         shares = covered_until(spans["end"]) - covered_until(spans["begin"])
-        in_interrupt = spans["state"] >= CpuState.SOFTIRQ
+        in_interrupt = is_any_of(spans["state"], IN_INTERRUPT)
         threads = np.where(in_interrupt | (spans["state"] == CpuState.UNKNOWN), ThreadId.UNKNOWN, spans["thread"])
         by_thread += np.bincount(threads, shares, len(by_thread))  # floats are exact up to 104 days
         by_line += np.bincount(spans["detail"][in_interrupt], shares[in_interrupt], len(by_line))
         read += int(np.count_nonzero(shares))  # which others were read depends on where blocks end
-    by_thread[ThreadId.UNKNOWN] = covered[-1] - by_thread[1:].sum() - by_line.sum()
+    by_thread[ThreadId.UNKNOWN] = covered[-1] - np.delete(by_thread, ThreadId.UNKNOWN).sum() - by_line.sum()
     return by_thread.astype(np.int64), by_line.astype(np.int64), read
 
 
 def cpu_at(trace: Trace, cpu: int, time: int) -> CpuMoment:
     span = trace.cpu_spans.at(cpu, time) or CpuSpan(cpu, time, time + 1, CpuState.UNKNOWN, ThreadId.UNKNOWN, 0)
     stack = []
-    if span.state >= CpuState.SOFTIRQ:
+    if span.state in IN_INTERRUPT:
         frames = trace.frames.rows(None, time, time + 1)
         is_open = (frames["cpu"] == cpu) & (frames["end"] > time) & (frames["state"] != FrameState.RAISED)
         # Under PREEMPT_RT, other threads' softirqs may be open too, switched out.

@@ -14,6 +14,7 @@ from analyses.model.records import Missing
 from analyses.model.tables import FrameSpan, FrameState, LineKind
 from analyses.native.arrays import Ints, Mask, Table
 from analyses.queries.choosing import Criteria
+from analyses.queries.threads import longest_part
 from analyses.trace import Trace
 
 _LOG_ROWS_AT_ONCE = 200_000
@@ -103,6 +104,14 @@ def describe_line(trace: Trace, number: int) -> tuple[str, int | None, str]:
     return LineKind(line.kind).name.lower(), line.number if has_number else None, trace.line_name(number)
 
 
+def line_kind(trace: Trace, line: int) -> LineKind:
+    return LineKind(trace.lines[line].kind)
+
+
+def has_lines(trace: Trace) -> bool:
+    return len(trace.lines) > 1  # line 0 stands for no line
+
+
 def ordered_lines(trace: Trace) -> list[int]:
     lines = trace.lines
     return sorted(range(1, len(lines)), key=lambda n: (lines[n].kind, lines[n].number, trace.line_name(n)))
@@ -184,6 +193,12 @@ def instance_log(trace: Trace, line: int | None, within: Range, chosen: IrqFilte
         if parts := list(_instances(trace, line, Range(begin, end), chosen)):
             spans = np.concatenate(parts)
             yield spans[np.lexsort((spans["depth"], spans["cpu"], spans["begin"]))]
+
+
+def longest_instance_on(trace: Trace, line: int, cpu: int, within: Range) -> Range | None:
+    """Of the line's instances on a CPU, each cut to the range."""
+    spans = trace.frames.rows(line, within.begin, within.end)
+    return longest_part(spans[(spans["cpu"] == cpu) & (spans["state"] != FrameState.RAISED)], within)
 
 
 def describe_instance(trace: Trace, span: FrameSpan) -> IrqInstance:

@@ -7,10 +7,11 @@ import numpy as np
 
 from analyses.base.statistics import joined, largest_first, rounded_mean
 from analyses.base.times import Range
-from analyses.model.tables import Change, ChangeSpan, CpuState, Flag, Mode, Status, ThreadId
+from analyses.model.lists import Rename
+from analyses.model.tables import Change, ChangeSpan, CpuState, DelaySpan, Flag, Mode, Status, ThreadId
 from analyses.native.arrays import Ints, Mask, Table
-from analyses.queries.cpus import cpu_shares
-from analyses.queries.threads import BLOCKED, WAITING, describe_priority, is_wakeup
+from analyses.queries.cpus import IN_INTERRUPT, cpu_shares, is_any_of
+from analyses.queries.threads import BLOCKED, WAITING, describe_priority, is_wakeup, longest_part
 from analyses.trace import Trace
 
 _GAP = -1  # in place of a mode, where the trace does not show the thread
@@ -55,6 +56,17 @@ def longest_waits(trace: Trace, thread: int, within: Range, blocked: bool, count
     return trace.thread_spans.longest(
         thread, within.begin, within.end, count, keep=lambda spans: np.isin(spans["state"], statuses)
     )
+
+
+def longest_delay(trace: Trace, thread: int, within: Range) -> DelaySpan | None:
+    found = trace.delays.longest(thread, within.begin, within.end, 1)
+    return DelaySpan.of(found[0]) if len(found) else None
+
+
+def longest_stay_on(trace: Trace, thread: int, cpu: int, within: Range) -> Range | None:
+    """Of the thread's stays on a CPU, each cut to the range."""
+    spans = trace.thread_spans.rows(thread, within.begin, within.end)
+    return longest_part(spans[(spans["cpu"] == cpu) & (spans["state"] == Status.RUNNING)], within)
 
 
 def _relations(by_thread: Ints, by_line: Ints) -> list[Relation]:
@@ -105,7 +117,7 @@ def _modes(trace: Trace, stays: Table) -> tuple[Ints, Ints]:
     for cpu in np.unique(runs["cpu"]).tolist():
         own = runs[runs["cpu"] == cpu]
         for spans in trace.cpu_spans.scan_stretches(cpu, own["begin"], own["end"]):
-            spans = spans[(spans["thread"] == own["thread"][0]) & (spans["state"] < CpuState.SOFTIRQ)]
+            spans = spans[(spans["thread"] == own["thread"][0]) & ~is_any_of(spans["state"], IN_INTERRUPT)]
             times.append(spans["begin"])
             modes.append(np.where(spans["state"] == CpuState.UNKNOWN, _GAP, spans["detail"]))
     order = np.argsort(joined(times), kind="stable")
@@ -153,7 +165,8 @@ def syscall_stats(trace: Trace, thread: int, within: Range) -> list[SyscallStats
 def history(trace: Trace, thread: int, within: Range, limit: int) -> list[Milestone]:
     """Its birth, names, priorities, run queues and death, in order: the first `limit` in the range."""
     facts, end = trace.threads[thread], trace.instance_end(within)
-    found = [Milestone(time, f"named {trace.facts.names[name]}") for _, time, name in trace.renames_of(thread).tolist()]
+    renames = map(Rename.of, trace.renames_of(thread))
+    found = [Milestone(rename.time, f"named {trace.facts.names[rename.name]}") for rename in renames]
     if facts["parent"]:
         parent = trace.thread_label(int(facts["parent"]), int(facts["born"]))
         found.insert(0, Milestone(int(facts["born"]), f"forked by {parent}"))

@@ -67,6 +67,14 @@ def clipped_lengths(spans: Table, within: Range) -> Ints:
     return lengths
 
 
+def longest_part(spans: Table, within: Range) -> Range | None:
+    """The longest of the spans, once each is cut to the range."""
+    if not len(spans):
+        return None
+    longest = spans[clipped_lengths(spans, within).argmax()]
+    return Range(int(longest["begin"]), int(longest["end"])).clip(within)
+
+
 def _stolen(trace: Trace, spans: Table, within: Range) -> Ints:
     stolen = spans["stolen"].copy()
     for index in np.flatnonzero((stolen > 0) & ((spans["begin"] < within.begin) | (spans["end"] > within.end))):
@@ -101,7 +109,7 @@ def thread_stats(trace: Trace, within: Range, only: int | None = None) -> list[T
         np.add.at(changes, spans["thread"] * len(Change) + spans["state"], 1)
 
     spent, changed = times.reshape(count, -1).T, changes.reshape(count, -1).T
-    alive = spent[: Status.DEAD].sum(axis=0)
+    alive = spent.sum(axis=0) - spent[Status.DEAD]
     listed = np.flatnonzero(alive + switches)
     pids = trace.threads["process"]
     has_interrupts = any(map(trace.has, (*INTERRUPT_FAMILIES, Family.SOFTIRQS)))
@@ -132,6 +140,11 @@ def thread_stats(trace: Trace, within: Range, only: int | None = None) -> list[T
         "page_faults": column(changed[Change.PAGE_FAULT], trace.has(Family.FAULTS)),
     }
     return list(map(ThreadStats, *(columns[field.name] for field in fields(ThreadStats))))
+
+
+def count_thread_spans(trace: Trace, within: Range) -> int:
+    """Quickly, and so perhaps a few hundred too many for each thread."""
+    return trace.thread_spans.count_at_most(None, within.begin, within.end)
 
 
 def find_threads(trace: Trace, name_or_tid: str) -> list[int]:

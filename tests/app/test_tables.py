@@ -21,7 +21,7 @@ def test_interrupts_sort_by_any_column(explore):
 def test_a_click_on_a_heading_sorts_and_a_double_click_opens(explore):
     ui = explore("tour").press("3")
     assert "total▾" in ui.click(ui.lines[4].index("total"), 4).text
-    assert ui.click(10, 6, times=2).position.pane == "cpus"
+    assert ui.click(10, 6, times=2).position.pane == "timeline"
 
 
 def test_a_softirq_has_every_section(explore):

@@ -4,7 +4,7 @@ import pytest
 
 from analyses.base.times import Range
 from tui.drawing.look import Ink
-from tui.timeline.tracks import Kind, Track
+from tui.timeline.tracks import Track, TrackKind
 
 MS = 1_000_000
 
@@ -100,7 +100,7 @@ def test_u_walks_the_chain_of_wakers(ui):
 
 def test_c_follows_a_thread_to_its_next_cpu(ui):
     ui.answer("/", "logger").press("c")
-    assert ui.position.track == Track(Kind.CPU, 2) and ui.position.cursor > 640 * MS
+    assert ui.position.track == Track(TrackKind.CPU, 2) and ui.position.cursor > 640 * MS
     assert "logger (239), nice 0" in ui.prose
 
 
@@ -167,7 +167,7 @@ def test_a_marked_range_shows_its_length_and_scopes_the_tables(ui):
 
 def test_the_mouse_chooses_zooms_and_marks(ui):
     ui.click(50, 8)
-    assert ui.position.track == Track(Kind.CPU, 3) and ui.lines[8][50] == "┃"
+    assert ui.position.track == Track(TrackKind.CPU, 3) and ui.lines[8][50] == "┃"
     assert ui.mouse("MouseScrollUp", 50, 8).position.view.length < ui.session.trace.whole.length
     ui.mouse("MouseDown", 30, 8).mouse("MouseMove", 60, 8).mouse("MouseUp", 60, 8)
     assert ui.position.mark.length == pytest.approx(ui.position.view.length * 30 / ui.session.cells)

@@ -56,7 +56,7 @@ def test_the_user_is_not_moved_when_indexing_ends(explore, stages):
     ui = explore("tour", opener=opener).send("w")
     view = ui.wait_until(lambda: ui.position.view != stages[0].whole).position.view
     opener.trace = stages[1]
-    assert (ui.settle().position.pane, ui.position.view) == ("cpus", view)
+    assert (ui.settle().position.pane, ui.position.view) == ("timeline", view)
 
 
 def test_a_range_outside_the_trace_ends_the_app_with_that_error(explore, recorded):
@@ -134,10 +134,10 @@ def test_a_forgotten_answer_is_freed_without_the_collector():
 
 def test_escape_cancels_a_slow_search(explore, monkeypatch):
     started, stopped = threading.Event(), threading.Event()
-    monkeypatch.setattr("tui.panes.cpus.find", lambda *_: endless(started, stopped))
+    monkeypatch.setattr("tui.panes.timeline.find", lambda *_: endless(started, stopped))
     ui = explore("tour").press("2").send("/", "a", "enter")
     ui.wait_until(lambda: started.is_set() and "working" in ui.app.widgets.footer.lines[0].text)
-    assert ui.press("escape").position.pane == "cpus" and stopped.wait(60)
+    assert ui.press("escape").position.pane == "timeline" and stopped.wait(60)
 
 
 def test_a_burst_of_keys_is_drawn_once(explore, monkeypatch):

@@ -5,6 +5,8 @@ import subprocess
 import sys
 from graphlib import TopologicalSorter
 
+from analyses.index.table import SpanTable
+from analyses.opening import Options, open_trace
 from tests.support.needs import BUNDLED, ROOT
 
 # Lowest first. A module may import from its own layer, and from those above it in this list.
@@ -62,6 +64,23 @@ def test_no_module_imports_from_a_higher_layer():
 
 def test_there_is_no_cycle():
     assert set(TopologicalSorter({module: imports_of(module) for module in MODULES}).static_order()) >= set(MODULES)
+
+
+def taken_from_a_trace(module):
+    """Each `x` in `trace.x`, `self._trace.x` and the like."""
+    for node in ast.walk(ast.parse(MODULES[module].read_text())):
+        if isinstance(node, ast.Attribute) and ast.unparse(node.value).endswith("trace"):
+            yield node.attr
+
+
+def test_the_screen_and_the_reports_ask_queries_and_read_no_table():
+    trace = open_trace(BUNDLED / "switch-only", Options())
+    tables = {name for name, value in vars(trace).items() if isinstance(value, SpanTable)}
+    tables |= {"threads", "lines", "renames", "pieces"}
+    assert {"cpu_spans", "threads"} <= tables.intersection(taken_from_a_trace("analyses.queries.cpus"))
+    screen = [module for module in MODULES if module.startswith("tui")]
+    assert [(module, name) for module in screen for name in taken_from_a_trace(module) if name in tables] == []
+    assert [module for module in screen if "analyses.index.table" in imports_of(module)] == []
 
 
 def test_the_analysis_layer_runs_without_the_libraries_of_the_screen():

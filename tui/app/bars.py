@@ -7,8 +7,8 @@ from textual.strip import Strip
 
 from analyses.base.names import printable
 from analyses.base.times import format_length
-from analyses.model.tables import CpuState
-from analyses.native.arrays import Ints
+from analyses.native.arrays import Ints, Mask
+from analyses.queries.cells import load_cells
 from analyses.trace import Trace
 from tui.app.opener import Opener
 from tui.drawing.canvas import Canvas
@@ -30,11 +30,9 @@ def progress_bar(fraction: float) -> Strip:
     return line("indexing ", ("█" * done, KEY), ("·" * (_PROGRESS_CELLS - done), FAINT), f" {fraction:4.0%}")
 
 
-def _load(trace: Trace, scale: Scale) -> tuple[Ints, Ints]:
-    """In each cell, the mean time for which a CPU was busy, and for which its state is known."""
-    times = trace.cpu_spans.profile(None, scale.edges).times
-    busy, count = times[:, CpuState.USER :].sum(axis=1), max(len(trace.cpus), 1)
-    return -(-busy // count), busy + times[:, CpuState.IDLE]
+def _load(trace: Trace, scale: Scale) -> tuple[Ints, Mask]:
+    """Takes a scale, by which the answer can be remembered, in place of its edges."""
+    return load_cells(trace, scale.edges)
 
 
 class Waiting(Canvas):
@@ -97,8 +95,9 @@ class Header(Canvas):
     def _overview(self) -> Strip:
         session, scale = self._session, self._scale
         trace, view = session.trace, session.position.view
-        busy, known = session.queries.ask(_load, trace, scale) or np.zeros((2, scale.width), np.int64)
-        quiet = np.where(known > 0, CODES[Ink.IDLE], CODES[Ink.UNKNOWN if known.any() else Ink.NOTHING])
+        not_yet = np.zeros(scale.width, np.int64), np.zeros(scale.width, np.bool_)
+        busy, known = session.queries.ask(_load, trace, scale) or not_yet
+        quiet = np.where(known, CODES[Ink.IDLE], CODES[Ink.UNKNOWN if known.any() else Ink.NOTHING])
         cells = Cells(np.where(busy > 0, CODES[Ink.USER], quiet))
         cells.shade(busy, scale.lengths)
         cells.hatch(lost_cells(trace, scale, None), OWN_HATCH)

@@ -23,12 +23,12 @@ from tui.app.keys import grouped_keys, live_actions
 from tui.app.opener import Opener
 from tui.app.prompt import Prompt
 from tui.app.terminal import TerminalApp
-from tui.panes.cpus import CpusPane
 from tui.panes.events import EventsPane
 from tui.panes.irqs import IrqsPane
 from tui.panes.pages import BookmarksPane, HelpPane, InfoPane
 from tui.panes.pane import Pane
 from tui.panes.threads import ThreadsPane
+from tui.panes.timeline import TimelinePane
 from tui.panes.triage import TriagePane
 from tui.request import Request
 from tui.state.queries import Queries
@@ -37,7 +37,16 @@ from tui.timeline.labels import label, label_width
 from tui.timeline.painting import painter
 from tui.timeline.tracks import shown_rows, tree
 
-PANES: list[type[Pane]] = [TriagePane, CpusPane, IrqsPane, ThreadsPane, EventsPane, HelpPane, InfoPane, BookmarksPane]
+PANES: list[type[Pane]] = [
+    TriagePane,
+    TimelinePane,
+    IrqsPane,
+    ThreadsPane,
+    EventsPane,
+    HelpPane,
+    InfoPane,
+    BookmarksPane,
+]
 _TICK_S = 0.1  # while something is under way
 _MESSAGE_LINES = 3
 

@@ -63,8 +63,9 @@ def export(request: Request, form: str | None, output: Path | None, force: bool)
 def _export_chrome(trace: "Trace", within: Range, output: Path | None) -> None:
     from analyses.export.chrome import write_chrome
     from analyses.export.files import replacing
+    from analyses.queries.threads import count_thread_spans
 
-    spans = trace.thread_spans.count_at_most(None, within.begin, within.end)
+    spans = count_thread_spans(trace, within)
     if spans > _SPANS_A_BROWSER_HOLDS:
         warn([f"about {spans:,} spans may be more than a browser can open; --begin and --end choose fewer"])
     if output is None:

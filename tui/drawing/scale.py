@@ -7,7 +7,8 @@ from itertools import count
 import numpy as np
 
 from analyses.base.times import Range, format_time
-from analyses.native.arrays import Ints, Mask
+from analyses.native.arrays import Ints
+from analyses.queries.cells import cells_of
 
 _SHORTEST_GAP = 3  # cells
 
@@ -37,8 +38,7 @@ class Scale:
         return int(self.cells(np.array(time)))
 
     def cells(self, times: Ints) -> Ints:
-        found: Ints = (self.edges.searchsorted(times, "right") - 1).clip(0, self.width - 1)
-        return found
+        return cells_of(self.edges, times)
 
     def time(self, cell: int) -> int:
         """The middle of a cell."""
@@ -51,14 +51,6 @@ class Scale:
 
     def holds(self, time: int) -> bool:
         return self.view.begin <= time <= self.view.end
-
-    def touched(self, begins: Ints, ends: Ints) -> Mask:
-        """The cells that any of these stretches overlaps. One that takes no time touches the cell it is in."""
-        first = (self.edges.searchsorted(begins, "right") - 1).clip(0, self.width)
-        after = self.edges.searchsorted(np.maximum(ends, begins + 1)).clip(0, self.width)
-        changes = np.bincount(first, minlength=self.width + 1) - np.bincount(after, minlength=self.width + 1)
-        found: Mask = changes.cumsum()[:-1] > 0
-        return found
 
 
 def round_times(view: Range, cells: int) -> list[tuple[int, str]]:

@@ -17,7 +17,7 @@ _NARROWEST_TEXT = 12
 
 
 @dataclass(frozen=True)
-class Layout:
+class TableLayout:
     columns: list[Column]
     titles: list[str]
     widths: list[int]
@@ -45,7 +45,7 @@ class Layout:
         return self.columns[-1]
 
 
-def lay_out(columns: Sequence[Column], rows: Sequence[Any], width: int, sort: str | None, reverse: bool) -> Layout:
+def lay_out(columns: Sequence[Column], rows: Sequence[Any], width: int, sort: str | None, reverse: bool) -> TableLayout:
     """Fit these rows: drop the least needed columns, never the sorted one, and then shorten the widest text."""
     titles = {c: c.title + (("▴" if reverse != c.is_text else "▾") if c.key == sort else "") for c in columns}
     widths = {c: max(len(titles[c]), *(cell_len(c.cell(row)) for row in rows), 0) for c in columns}
@@ -62,7 +62,7 @@ def lay_out(columns: Sequence[Column], rows: Sequence[Any], width: int, sort: st
     texts = [column for column in widths if column.is_text]
     while excess() > 0 and texts and widths[widest := max(texts, key=widths.__getitem__)] > _NARROWEST_TEXT:
         widths[widest] -= 1
-    return Layout(list(widths), [titles[column] for column in widths], list(widths.values()))
+    return TableLayout(list(widths), [titles[column] for column in widths], list(widths.values()))
 
 
 def scrolled(top: int, index: int, count: int, height: int) -> int:

@@ -11,6 +11,7 @@ from analyses.formats.ctf.values import format_value
 from analyses.model.tables import ThreadId
 from analyses.queries.event_rows import event_row
 from analyses.queries.events import Event, EventFilter, Place, events_from, name_patterns, running_thread, unmatched
+from analyses.queries.moments import cpu_span_at
 from analyses.trace import Trace
 from tui import columns
 from tui.drawing.lines import exactly, flowed, line, padded, rule, wrapped
@@ -22,7 +23,7 @@ from tui.state.position import EventChoice
 from tui.state.session import Session
 from tui.state.terms import Terms
 from tui.timeline.moves import delayed_on
-from tui.timeline.tracks import Kind, Track
+from tui.timeline.tracks import Track, TrackKind
 
 _PAGES_READ = 2  # on each side of the anchor
 _SHIFT = 20
@@ -187,7 +188,7 @@ class EventsPane(Pane):
 
     def action_enter(self) -> None:
         event = self._chosen()
-        self.session.show_time(Track(Kind.CPU, event.cpu), event.place.time)
+        self.session.show_time(Track(TrackKind.CPU, event.cpu), event.place.time)
 
     def action_explain(self) -> None:
         """The wait of the thread that the filter names, or of one that the event's CPU kept waiting."""
@@ -195,10 +196,10 @@ class EventsPane(Pane):
         time = event.place.time
 
         def suspects() -> tuple[list[int], int]:
-            span = trace.cpu_spans.at(event.cpu, time)
+            span = cpu_span_at(trace, event.cpu, time)
             if not named and span and span.thread >= ThreadId.FIRST and span.thread != running_thread(trace, event):
                 return [span.thread], max(time - 1, 0)  # a switch: the wait that it ends
-            return list(named) or delayed_on(trace, Track(Kind.CPU, event.cpu), time), time
+            return list(named) or delayed_on(trace, Track(TrackKind.CPU, event.cpu), time), time
 
         self.explain(suspects)
 

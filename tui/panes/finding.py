@@ -1,13 +1,16 @@
 """One delay as a picture: the bar of its causes, its critical path, and its place on the timeline."""
 
 from collections import Counter
+from functools import partial
 from itertools import cycle
 
 import numpy as np
 from textual.strip import Strip
 
 from analyses.base.times import Range, format_length
-from analyses.model.tables import FrameState, Status, ThreadId
+from analyses.model.tables import Status, ThreadId
+from analyses.queries.irqs import longest_instance_on
+from analyses.queries.thread_details import longest_stay_on
 from analyses.queries.threads import WAITING
 from analyses.triage import wording
 from analyses.triage.charging import CauseKind, Role
@@ -19,7 +22,7 @@ from tui.state.position import Spotlight
 from tui.timeline.cells import CODES, Cells
 from tui.timeline.labels import label_width
 from tui.timeline.painting import STATUS_INKS
-from tui.timeline.tracks import Kind, Track
+from tui.timeline.tracks import Track, TrackKind
 from tui.words import STATUS_WORDS, plural
 
 _BAR_INKS = (Ink.USER, Ink.SYSCALL, Ink.KERNEL, Ink.WAITING, Ink.SOFTIRQ)
@@ -77,23 +80,20 @@ def spotlight(delay: Delay) -> tuple[Spotlight, Track, int]:
     """The rows that tell the story, and the row and time at which the largest cause takes hold."""
     trace, wait, (kind, subject, detail) = delay.trace, delay.wait, delay.main
     cpu = delay.cause(delay.main).cpu
-    victim, *others = (Track(Kind.THREAD, thread) for thread in _path_threads(delay, _THREADS_IN_SPOTLIGHT))
+    victim, *others = (Track(TrackKind.THREAD, thread) for thread in _path_threads(delay, _THREADS_IN_SPOTLIGHT))
     roles = {victim: "victim"} | dict.fromkeys(others, "path")
-    track, spans = victim, None
+    whole_wait, find_turn = Range(wait.begin, wait.end), None
     if kind in INTERRUPT_KINDS:
-        roles[Track(Kind.LINE, subject)] = "culprit"
-        spans = trace.frames.rows(subject, wait.begin, wait.end)
-        spans = spans[(spans["cpu"] == cpu) & (spans["state"] != FrameState.RAISED)]
+        roles[Track(TrackKind.LINE, subject)] = "culprit"
+        find_turn = partial(longest_instance_on, trace, subject)
     elif (kind in _ON_A_CPU or kind is CauseKind.SLEEP) and ThreadId.FIRST <= subject != wait.thread:
-        roles[Track(Kind.THREAD, subject)] = "culprit"
-        spans = trace.thread_spans.rows(subject, wait.begin, wait.end)
-        spans = spans[(spans["cpu"] == cpu) & (spans["state"] == Status.RUNNING)]
-    time = wait.begin
+        roles[Track(TrackKind.THREAD, subject)] = "culprit"
+        find_turn = partial(longest_stay_on, trace, subject)
+    track, time = victim, wait.begin
     if cpu is not None and cpu in trace.cpus:
-        roles[Track(Kind.CPU, cpu)] = ""
-        if spans is not None and len(spans):
-            begins = spans["begin"].clip(wait.begin)
-            track, time = Track(Kind.CPU, cpu), int(begins[(spans["end"].clip(0, wait.end) - begins).argmax()])
+        roles[Track(TrackKind.CPU, cpu)] = ""
+        if find_turn and (turn := find_turn(cpu, whole_wait)):
+            track, time = Track(TrackKind.CPU, cpu), turn.begin
     if detail is Role.WORKED and track != victim:
-        track = Track(Kind.THREAD, subject)
-    return Spotlight(Range(wait.begin, wait.end), wording.sentence(delay), tuple(roles.items())), track, time
+        track = Track(TrackKind.THREAD, subject)
+    return Spotlight(whole_wait, wording.sentence(delay), tuple(roles.items())), track, time

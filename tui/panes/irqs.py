@@ -22,7 +22,7 @@ from tui.panes.table_pane import Section, TablePane
 from tui.state.position import Spotlight
 from tui.state.terms import Terms
 from tui.timeline.moves import delayed_on
-from tui.timeline.tracks import Kind, Track
+from tui.timeline.tracks import Track, TrackKind
 from tui.words import plural
 
 _SLOWEST = 100
@@ -38,7 +38,7 @@ _VICTIM_COLUMNS = [columns.text("name", "thread"), columns.length("time_ns", "ti
 
 
 @dataclass(frozen=True)
-class Subject:
+class ChosenLine:
     """One line, as the range and the filter leave it."""
 
     trace: Trace
@@ -94,8 +94,8 @@ class IrqsPane(TablePane):
     def _filter(self) -> IrqFilter:
         return IrqFilter.of(self.terms.criteria)
 
-    def _subject(self, row: IrqStats) -> Subject:
-        return Subject(self.session.trace, row.line, self.session.position.within, self._filter)
+    def _subject(self, row: IrqStats) -> ChosenLine:
+        return ChosenLine(self.session.trace, row.line, self.session.position.within, self._filter)
 
     def _rows(self) -> list[IrqStats] | None:
         trace = self.session.trace
@@ -103,7 +103,7 @@ class IrqsPane(TablePane):
         return rows and self.ask(_matching, rows, trace, self.terms) if self.terms.text else rows
 
     def main(self) -> Listing:
-        has_lines = len(self.session.trace.lines) > 1
+        has_lines = irqs.has_lines(self.session.trace)
         return Listing(
             self.NAME,
             "Interrupts",
@@ -137,26 +137,26 @@ class IrqsPane(TablePane):
         def show_thread(victim: Victim) -> None:
             self.session.show_thread(victim.thread)
 
-        raises = Chart("Raise latency", lambda w, h: self.ask(Subject.histogram, subject, True, w, h))
+        raises = Chart("Raise latency", lambda w, h: self.ask(ChosenLine.histogram, subject, True, w, h))
         cut = f"the first {_LOGGED:,}" * (row.count > _LOGGED)
         return [
-            Chart("Durations", lambda w, h: self.ask(Subject.histogram, subject, False, w, h)),
-            Listing("slowest", "Slowest", _INSTANCE_COLUMNS, lambda: self.ask(Subject.slowest, subject), show),
-            Listing("by cpu", "By CPU", _CPU_COLUMNS, lambda: self.ask(Subject.by_cpu, subject), show_cpu),
+            Chart("Durations", lambda w, h: self.ask(ChosenLine.histogram, subject, False, w, h)),
+            Listing("slowest", "Slowest", _INSTANCE_COLUMNS, lambda: self.ask(ChosenLine.slowest, subject), show),
+            Listing("by cpu", "By CPU", _CPU_COLUMNS, lambda: self.ask(ChosenLine.by_cpu, subject), show_cpu),
             Listing(
-                "victims", "Took time from", _VICTIM_COLUMNS, lambda: self.ask(Subject.victims, subject), show_thread
+                "victims", "Took time from", _VICTIM_COLUMNS, lambda: self.ask(ChosenLine.victims, subject), show_thread
             ),
-            Listing("log", "Log", _INSTANCE_COLUMNS, lambda: self.ask(Subject.log, subject), show, note=cut),
+            Listing("log", "Log", _INSTANCE_COLUMNS, lambda: self.ask(ChosenLine.log, subject), show, note=cut),
             *[raises] * bool(row.raise_count),
         ]
 
-    def _show_slowest(self, subject: Subject) -> None:
+    def _show_slowest(self, subject: ChosenLine) -> None:
         self.session.queries.run_errand(subject.slowest, lambda slowest: self._show(subject.line, slowest[0]))
 
     def _show(self, line: int, instance: IrqInstance) -> None:
-        trace, begin, cpu = self.session.trace, instance.begin_ns, Track(Kind.CPU, instance.cpu)
+        trace, begin, cpu = self.session.trace, instance.begin_ns, Track(TrackKind.CPU, instance.cpu)
         heading = f"{trace.line_label(line)} ran for {format_length(instance.duration_ns)} on CPU {instance.cpu}"
-        roles = ((Track(Kind.LINE, line), ""), (cpu, ""))
+        roles = ((Track(TrackKind.LINE, line), ""), (cpu, ""))
         self.session.show_span(Spotlight(Range(begin, begin + instance.duration_ns), heading, roles), cpu, begin)
 
     def action_explain(self) -> None:
@@ -168,6 +168,6 @@ class IrqsPane(TablePane):
         def suspects() -> tuple[list[int], int]:
             instance = row if isinstance(row, IrqInstance) else self._subject(row).slowest()[0]
             middle = instance.begin_ns + instance.duration_ns // 2
-            return delayed_on(trace, Track(Kind.CPU, instance.cpu), middle), middle
+            return delayed_on(trace, Track(TrackKind.CPU, instance.cpu), middle), middle
 
         self.explain(suspects)

@@ -11,7 +11,7 @@ from textual.strip import Strip
 from tui.columns import Column
 from tui.drawing.lines import line, wrapped
 from tui.drawing.look import BOLD, CHOSEN, FAINT, PLAIN
-from tui.drawing.table import Layout, lay_out, scrolled
+from tui.drawing.table import TableLayout, lay_out, scrolled
 from tui.state.position import Choice
 
 WORKING = [line((" working…", FAINT))]
@@ -65,12 +65,12 @@ class Sorter:
         return last[2]
 
 
-class Shown:
+class ShownListing:
     """A listing together with what the user has done to it."""
 
     def __init__(self, listing: Listing, choices: dict[str, Choice], sorter: Sorter) -> None:
         self.listing = listing
-        self.layout: Layout | None = None
+        self.layout: TableLayout | None = None
         self._choices = choices
         self._sorter = sorter
 

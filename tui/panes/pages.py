@@ -25,7 +25,7 @@ from tui.timeline.tracks import all_tracks, name_of
 _HELP_COLUMN = 58
 
 
-class Page(Pane):
+class TextPane(Pane):
     """Text that scrolls."""
 
     HINTS = "j/k scroll  y copy"
@@ -64,7 +64,7 @@ class Page(Pane):
         self.session.say("there is nothing to find here; escape goes back")
 
 
-class HelpPane(Page):
+class HelpPane(TextPane):
     NAME = "help"
 
     def __init__(self, session: Session) -> None:
@@ -92,7 +92,7 @@ def _info(trace: Trace) -> list[str]:
     return [first, *warnings, *rest]
 
 
-class InfoPane(Page):
+class InfoPane(TextPane):
     NAME = "info"
 
     def content(self, width: int) -> list[Strip]:

@@ -21,7 +21,7 @@ from tui.state.terms import Terms, parse_terms
 from tui.timeline.moves import delayed_on
 from tui.timeline.tracks import name_of
 
-TABS = {"triage": "Triage", "cpus": "CPUs", "irqs": "IRQs", "threads": "Threads", "events": "Events"}
+TABS = {"triage": "Triage", "timeline": "CPUs", "irqs": "IRQs", "threads": "Threads", "events": "Events"}
 _PAN_SHARE = 4  # of the view
 
 
@@ -139,7 +139,7 @@ class Pane(Canvas, can_focus=True):
             )
             if not 0 <= time <= session.trace.whole.end:
                 raise TraceError(f"that is outside the trace, {session.trace.describe_extent()}")
-            session.go(self.NAME if self.NAME == "events" else "cpus")
+            session.go(self.NAME if self.NAME == "events" else "timeline")
             session.move_cursor(time)
 
         session.question = Question("go to", "620ms, +5ms, -5ms, 14:03:07.25, or a time pasted from a log", go)
@@ -150,7 +150,7 @@ class Pane(Canvas, can_focus=True):
         if position.mark:
             position.mark = None
             session.say("mark cleared")
-        elif position.mark_from is None and self.NAME in ("cpus", "events"):
+        elif position.mark_from is None and self.NAME in ("timeline", "events"):
             position.mark_from = position.cursor
             session.say("move to the other end, and press m again")
         else:
@@ -218,4 +218,6 @@ class Pane(Canvas, can_focus=True):
         def save(name: str) -> None:
             session.say(f"saved to {save_new(session.path, name.strip(), text)}")
 
-        session.question = Question("save to", "a new file", save, f"lttui-{self.NAME}.txt")
+        session.question = Question(
+            "save to", "a new file", save, f"lttui-{TABS.get(self.NAME, self.NAME).lower()}.txt"
+        )

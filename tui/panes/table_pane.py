@@ -10,7 +10,7 @@ from analyses.base.errors import TraceError
 from tui.columns import table_lines
 from tui.drawing.lines import exactly, line, rule, side_by_side
 from tui.drawing.look import BOLD, FAINT, KEY
-from tui.panes.listing import WORKING, Chart, Listing, Shown, Sorter
+from tui.panes.listing import WORKING, Chart, Listing, ShownListing, Sorter
 from tui.panes.pane import Pane, key
 from tui.reports.output import title
 from tui.state.session import Session
@@ -42,7 +42,7 @@ class TablePane(Pane):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self._sorter = Sorter()
-        self._drawn: dict[int, tuple[Region, Shown | None]] = {}  # by section; 0 is the main table
+        self._drawn: dict[int, tuple[Region, ShownListing | None]] = {}  # by section; 0 is the main table
 
     def main(self) -> Listing:
         raise NotImplementedError
@@ -58,21 +58,21 @@ class TablePane(Pane):
     def sections(self, row: Any) -> list[Section]:
         return []
 
-    def shown(self, listing: Listing) -> Shown:
-        return Shown(listing, self.session.position.choices, self._sorter)
+    def shown(self, listing: Listing) -> ShownListing:
+        return ShownListing(listing, self.session.position.choices, self._sorter)
 
     @property
     def section(self) -> int:
         return self.session.position.sections.get(self.NAME, 0)
 
-    def focused(self) -> Shown:
+    def focused(self) -> ShownListing:
         """The table that keys act on. While a chart has the focus, that is the main one."""
         main = self.shown(self.main())
         sections = self.sections(main.chosen) if self.section and main.chosen is not None else []
         section = sections[self.section - 1] if 0 < self.section <= len(sections) else None
         return self.shown(section) if isinstance(section, Listing) else main
 
-    def patiently_focused(self) -> Shown:
+    def patiently_focused(self) -> ShownListing:
         self.session.queries.be_patient(_ENTER_WAITS_S)
         return self.focused()
 
@@ -165,7 +165,7 @@ class TablePane(Pane):
             shown.choose(shown.index)
             shown.listing.enter(shown.chosen)
 
-    def _point_at(self, x: int, y: int) -> tuple[Region, Shown | None]:
+    def _point_at(self, x: int, y: int) -> tuple[Region, ShownListing | None]:
         for number, (region, shown) in self._drawn.items():
             if region.contains(x, y):
                 self.session.position.sections[self.NAME] = number

@@ -38,7 +38,7 @@ class RelationRow:
 
 
 @dataclass(frozen=True)
-class Subject:
+class ChosenThread:
     """One thread, in one range."""
 
     trace: Trace

@@ -8,7 +8,7 @@ from textual.strip import Strip
 
 from analyses.base.errors import TraceError
 from analyses.base.times import Range, format_length
-from analyses.queries.thread_details import Milestone, SyscallStats
+from analyses.queries.thread_details import Milestone, SyscallStats, longest_delay
 from analyses.queries.threads import ThreadStats, thread_stats
 from analyses.triage.wording import percent
 from tui import columns
@@ -17,12 +17,12 @@ from tui.drawing.look import FAINT, Ink
 from tui.drawing.scale import Scale
 from tui.panes.listing import Chart, Listing
 from tui.panes.table_pane import Section, TablePane
-from tui.panes.thread_sections import RelationRow, Subject, WaitRow
+from tui.panes.thread_sections import ChosenThread, RelationRow, WaitRow
 from tui.state.position import Spotlight
 from tui.state.terms import Terms
 from tui.timeline import ruler
 from tui.timeline.painting import painter
-from tui.timeline.tracks import Kind, Track
+from tui.timeline.tracks import Track, TrackKind
 from tui.words import plural
 
 _WAITS = [
@@ -77,7 +77,7 @@ class ThreadsPane(TablePane):
             "Threads",
             columns.THREADS,
             self._rows,
-            lambda row: self.session.show_time(Track(Kind.THREAD, row.id), self.session.position.cursor),
+            lambda row: self.session.show_time(Track(TrackKind.THREAD, row.id), self.session.position.cursor),
             sort="running_ns",
             identify=lambda row: row.id,
             note=self.session.range_name,
@@ -96,16 +96,16 @@ class ThreadsPane(TablePane):
         return [
             rule(f"{row.comm} ({row.tid})", width, note=", ".join(map(str, filter(None, facts)))),
             line(" ", ruler.ticks(scale)),
-            line(" ", painter(session.trace, scale, session.ask_landmarks()).row(Track(Kind.THREAD, row.id))),
+            line(" ", painter(session.trace, scale, session.ask_landmarks()).row(Track(TrackKind.THREAD, row.id))),
             *flowed(shares, width),
         ]
 
     def sections(self, row: ThreadStats) -> list[Section]:
-        session, track = self.session, Track(Kind.THREAD, row.id)
-        subject = Subject(session.trace, row.id, session.position.within)
+        session, track = self.session, Track(TrackKind.THREAD, row.id)
+        subject = ChosenThread(session.trace, row.id, session.position.within)
 
         def show(begin: int, length: int, what: str, cpu: int | None = None) -> None:
-            tracks = [track, *([Track(Kind.CPU, cpu)] if cpu is not None and cpu in session.trace.cpus else [])]
+            tracks = [track, *([Track(TrackKind.CPU, cpu)] if cpu is not None and cpu in session.trace.cpus else [])]
             heading = f"{row.comm}: {what}, {format_length(length)}"
             session.show_span(
                 Spotlight(Range(begin, begin + length), heading, tuple((t, "") for t in tracks)), track, begin
@@ -124,19 +124,24 @@ class ThreadsPane(TablePane):
             session.show_time(track, milestone.time)
 
         def listing(
-            title: str, shown: list[columns.Column], query: Callable[[Subject], list[Any]], enter: Callable[[Any], None]
+            title: str,
+            shown: list[columns.Column],
+            query: Callable[[ChosenThread], list[Any]],
+            enter: Callable[[Any], None],
         ) -> Listing:
             return Listing(title, title, shown, lambda: self.ask(query, subject), enter)
 
         return [
-            listing("Longest waits", _WAITS, Subject.waits, show_wait),
-            Chart("Wake-up latency", lambda w, h: self.ask(Subject.latencies, subject, w, h)),
-            listing("Ran while it waited", _TIMED, Subject.rivals, show_other),
-            listing("Longest sleeps", _WAITS, Subject.sleeps, show_wait),
-            listing("Woken by", _COUNTED, Subject.wakers, show_other),
-            listing("It woke", _COUNTED, Subject.woken, show_other),
-            listing("Syscalls", _SYSCALLS, Subject.syscalls, show_call),
-            replace(listing("History", _HISTORY, Subject.history, show_milestone), note="names, priorities, queues"),
+            listing("Longest waits", _WAITS, ChosenThread.waits, show_wait),
+            Chart("Wake-up latency", lambda w, h: self.ask(ChosenThread.latencies, subject, w, h)),
+            listing("Ran while it waited", _TIMED, ChosenThread.rivals, show_other),
+            listing("Longest sleeps", _WAITS, ChosenThread.sleeps, show_wait),
+            listing("Woken by", _COUNTED, ChosenThread.wakers, show_other),
+            listing("It woke", _COUNTED, ChosenThread.woken, show_other),
+            listing("Syscalls", _SYSCALLS, ChosenThread.syscalls, show_call),
+            replace(
+                listing("History", _HISTORY, ChosenThread.history, show_milestone), note="names, priorities, queues"
+            ),
         ]
 
     def action_explain(self) -> None:
@@ -149,7 +154,7 @@ class ThreadsPane(TablePane):
         def suspects() -> tuple[list[int], int]:
             if isinstance(chosen, WaitRow):
                 return [row.id], chosen.begin_ns + chosen.duration_ns // 2
-            longest = trace.delays.longest(row.id, within.begin, within.end, 1)
-            return [row.id], int(longest["end"][0] - 1) if len(longest) else within.begin
+            longest = longest_delay(trace, row.id, within)
+            return [row.id], longest.end - 1 if longest else within.begin
 
         self.explain(suspects)

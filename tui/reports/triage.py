@@ -113,7 +113,8 @@ def explain_report(trace: Trace, within: Range, findings: list[Finding], notes: 
     def prose(_: object) -> Iterator[str]:
         shown = findings[: _EXPLAINED if limit is None else limit]
         for number, finding in enumerate(shown):
-            yield from [""] * bool(number)
+            if number:
+                yield ""
             yield from explanation(finding)
         if len(findings) > len(shown):
             yield from (

@@ -17,7 +17,7 @@ from tui.state.bookmarks import Bookmarks
 from tui.state.position import Choice, Position, Spotlight
 from tui.state.queries import Queries
 from tui.state.terms import Terms
-from tui.timeline.tracks import Kind, Track, folded_around
+from tui.timeline.tracks import Track, TrackKind, folded_around
 
 FIRST_FINDINGS = 20
 _STEPS_BACK = 200
@@ -42,8 +42,8 @@ class Session:
         self.path = path
         self.trace = trace
         self.queries = queries
-        first_track = Track(Kind.CPU, trace.cpus[0]) if trace.cpus else Track(Kind.SECTION, 0)
-        self.position = Position("triage" if trace.facts.is_complete else "cpus", trace.whole, 0, first_track)
+        first_track = Track(TrackKind.CPU, trace.cpus[0]) if trace.cpus else Track(TrackKind.SECTION, 0)
+        self.position = Position("triage" if trace.facts.is_complete else "timeline", trace.whole, 0, first_track)
         self.history: deque[Position] = deque(maxlen=_STEPS_BACK)
         self.pins: list[Track] = []
         self.search = ""
@@ -121,7 +121,7 @@ class Session:
         return roles | {track: "" for track in self.pins if track not in roles}
 
     def show_time(self, track: Track, time: int) -> None:
-        self.go("cpus")
+        self.go("timeline")
         self.choose_track(track)
         self.move_cursor(time)
 
@@ -140,7 +140,7 @@ class Session:
 
     def show_span(self, spotlight: Spotlight, track: Track, time: int) -> None:
         """On the timeline, zoomed to fit."""
-        position = self.go("cpus")
+        position = self.go("timeline")
         position.spotlight, position.view = spotlight, framing(spotlight.span, self.cells, self.trace.whole)
         self.choose_track(track)
         self.move_cursor(time)

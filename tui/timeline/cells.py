@@ -1,6 +1,9 @@
 """One row of a timeline, as it is being painted."""
 
+from collections.abc import Mapping
+from enum import IntEnum
 from itertools import pairwise
+from typing import TypeVar
 
 import numpy as np
 from rich.cells import cell_len
@@ -11,6 +14,7 @@ from analyses.native.arrays import Ints, Mask
 from tui.drawing.lines import shortened
 from tui.drawing.look import RAMP, Ink
 
+State = TypeVar("State", bound=IntEnum)
 _INKS = list(Ink)
 CODES = {ink: code for code, ink in enumerate(_INKS)}
 _GLYPHS = np.array([ink.glyph for ink in _INKS], object)
@@ -20,8 +24,12 @@ NARROWEST_LABEL = 4
 OWN_HATCH, OTHERS_HATCH = 2, 6  # cells between the marks of a loss on the row's own CPU, and on any
 
 
-def codes(*inks: Ink) -> Ints:
-    return np.array([CODES[ink] for ink in inks])
+def codes_by_state(states: type[State], inks: Mapping[State, Ink]) -> Ints:
+    """An array that a column of states can index. It is an error if a state has no ink."""
+    codes = np.zeros(max(states) + 1, np.int64)
+    for state in states:
+        codes[state] = CODES[inks[state]]
+    return codes
 
 
 def runs(values: Ints | Mask) -> list[tuple[int, int]]:

@@ -15,12 +15,13 @@ from analyses.model.tables import (
     ThreadSpan,
     WakerFlag,
 )
-from analyses.queries.cpus import cpu_at
+from analyses.queries.cpus import IN_INTERRUPT, cpu_at
 from analyses.queries.health import ANOMALY_NAMES
 from analyses.queries.irqs import line_at
+from analyses.queries.moments import anomaly_at, thread_at, why_unseen
 from analyses.queries.threads import BLOCKED, WAITING, describe_priority
 from analyses.trace import Trace
-from tui.timeline.tracks import CPU_KINDS, Kind, Track, tree
+from tui.timeline.tracks import CPU_KINDS, Track, TrackKind, tree
 from tui.words import CPU_STATE_WORDS, STATUS_WORDS, plural
 
 Detail = tuple[str, str]  # a heading, which may be empty, and its text
@@ -32,9 +33,9 @@ def details(trace: Trace, track: Track, time: int) -> list[Detail]:
     """The most important first."""
     if track.kind in CPU_KINDS:
         found = list(_cpu(trace, track.number, time))
-    elif track.kind == Kind.THREAD:
+    elif track.kind == TrackKind.THREAD:
         found = list(_thread(trace, track.number, time))
-    elif track.kind == Kind.LINE:
+    elif track.kind == TrackKind.LINE:
         found = list(_line(trace, track.number, time))
     else:
         return [("", f"{plural(len(tree(trace).children[track]), 'row')}; space folds or unfolds them")]
@@ -52,7 +53,7 @@ def _lasting(trace: Trace, begin: int, end: int) -> str:
 
 
 def _mode(trace: Trace, span: CpuSpan) -> str:
-    if span.state >= CpuState.SOFTIRQ:
+    if span.state in IN_INTERRUPT:
         doing = f"in {trace.line_label(span.detail)}"
     elif span.state == CpuState.SYSCALL:
         doing = f"in {trace.syscall_name(span.detail) or 'a syscall'}"
@@ -92,12 +93,11 @@ def _so_far(trace: Trace, begin: int, end: int, time: int) -> str:
 
 
 def _thread(trace: Trace, thread: int, time: int) -> Iterator[Detail]:
-    span = trace.thread_spans.at(thread, time)
-    if span is None or span.state in (Status.DEAD, Status.UNKNOWN):
-        facts = trace.threads[thread]
-        why = "not yet started" if time < facts["born"] else "exited" if 0 <= facts["died"] <= time else "unknown"
-        yield "", f"{trace.thread_label(thread, time)}: {why}"
+    moment = thread_at(trace, thread, time)
+    if moment is None:
+        yield "", f"{trace.thread_label(thread, time)}: {why_unseen(trace, thread, time)}"
         return
+    span, on_cpu = moment.span, moment.cpu
     status, syscall = STATUS_WORDS[Status(span.state)], trace.syscall_name(span.syscall)
     if span.state == Status.RUNNING:
         status += f" on CPU {span.cpu}"
@@ -106,9 +106,8 @@ def _thread(trace: Trace, thread: int, time: int) -> Iterator[Detail]:
     elif syscall:
         status += f" in {syscall}"
     yield "", f"{_who(trace, span, time)}, {status} {_lasting(trace, span.begin, span.end)}"
-    if delay := trace.delays.at(thread, time):
+    if delay := moment.delay:
         yield "delayed", f"{_so_far(trace, delay.begin, delay.end, time)}; x explains why"
-    on_cpu = trace.cpu_spans.at(span.cpu, time) if span.state in (Status.RUNNING, *WAITING) else None
     if on_cpu and span.state == Status.RUNNING:
         yield "now", _mode(trace, on_cpu)
     elif on_cpu:
@@ -147,6 +146,5 @@ def _cautions(trace: Trace, cpu: int | None, time: int) -> Iterator[Detail]:
     for loss in trace.losses_in(time, time + 1, cpu)[:1]:
         what = f"{plural(loss.events, 'event')} lost" if loss.events else loss.reason
         yield CAUTION, f"{what} on CPU {loss.cpu} around here, so this is uncertain"
-    if cpu is not None:
-        for kind, number in trace.anomalies.rows(cpu, time, time + 1)[["state", "number"]][:1].tolist():
-            yield CAUTION, f"anomaly: {ANOMALY_NAMES[Anomaly(kind)]} ({number})"
+    if cpu is not None and (anomaly := anomaly_at(trace, cpu, time)):
+        yield CAUTION, f"anomaly: {ANOMALY_NAMES[Anomaly(anomaly.state)]} ({anomaly.number})"

@@ -6,10 +6,11 @@ from rich.cells import cell_len
 from textual.strip import Strip
 
 from analyses.model.tables import LineKind
+from analyses.queries.irqs import line_kind
 from analyses.trace import Trace
 from tui.drawing.lines import line, padded, shortened
 from tui.drawing.look import ALERT, BOLD, CHOSEN, FAINT, PLAIN
-from tui.timeline.tracks import Kind, Track, name_of, tree
+from tui.timeline.tracks import Track, TrackKind, name_of, tree
 
 _ROOMY = 30
 
@@ -20,12 +21,12 @@ def label_width(screen_width: int) -> int:
 
 def _name(trace: Trace, track: Track, room: int) -> tuple[str, str]:
     """The name, and what may follow it if there is room."""
-    if track.kind == Kind.THREAD:
+    if track.kind == TrackKind.THREAD:
         return trace.thread_name(track.number), f" {trace.tid(track.number)}"
-    if track.kind in (Kind.STACK, Kind.QUEUE) and not track.is_pinned:
-        return f"stack {track.level + 1}" if track.kind == Kind.STACK else "run queue", ""
+    if track.kind in (TrackKind.STACK, TrackKind.QUEUE) and not track.is_pinned:
+        return f"stack {track.level + 1}" if track.kind == TrackKind.STACK else "run queue", ""
     name = name_of(trace, track)
-    if track.kind == Kind.LINE and trace.lines[track.number].kind == LineKind.HRTIMER and len(name) > room:
+    if track.kind == TrackKind.LINE and line_kind(trace, track.number) == LineKind.HRTIMER and len(name) > room:
         return f"hrtimer …{name[-max(room - len('hrtimer …'), 1) :]}", ""  # addresses differ at their ends
     return name, ""
 
@@ -40,7 +41,7 @@ def label(
     if track in rows.children:
         start = ("▾" if rows.is_open(track, toggled) else "▸").rjust(1 + bool(parent)) + " "
     else:
-        start = " " * (1 if track.is_pinned else 3 + bool(parent and parent.kind == Kind.PROCESS))
+        start = " " * (1 if track.is_pinned else 3 + bool(parent and parent.kind == TrackKind.PROCESS))
     if width is None:
         count = f"  {len(rows.children[track]):,}" * (not rows.is_open(track, toggled))
         return line((start, FAINT), (name_of(trace, track), CHOSEN if is_chosen else BOLD), (count, FAINT))

@@ -3,14 +3,14 @@
 from analyses.base.errors import TraceError
 from analyses.queries.events import EventFilter, Place, events_from
 from analyses.trace import Trace
-from tui.timeline.tracks import Kind, Track, all_tracks, name_of
+from tui.timeline.tracks import Track, TrackKind, all_tracks, name_of
 
 
 def find(trace: Trace, wanted: str, here: Track, time: int, direction: int) -> tuple[Track, int, str]:
     """The next row whose name has the text; failing that, or if an event is called just that, the next event."""
     is_event = any(wanted == name.lower() for name in trace.facts.event_counts)
     tracks = [] if is_event else all_tracks(trace)
-    kinds = (Kind.CPU, Kind.LINE, Kind.THREAD)
+    kinds = (TrackKind.CPU, TrackKind.LINE, TrackKind.THREAD)
     places = [n for n, track in enumerate(tracks) if track.kind in kinds and wanted in name_of(trace, track).lower()]
     if places:
         start = tracks.index(here)
@@ -21,5 +21,5 @@ def find(trace: Trace, wanted: str, here: Track, time: int, direction: int) -> t
         raise TraceError(f"no thread, interrupt or event has {wanted!r} in its name")
     chosen = EventFilter((wanted,) if is_event else names)
     for event in events_from(trace, Place(time + (direction > 0)), chosen, backwards=direction < 0):
-        return Track(Kind.CPU, event.cpu), event.place.time, f"{event.name}: {event.text}"
+        return Track(TrackKind.CPU, event.cpu), event.place.time, f"{event.name}: {event.text}"
     raise TraceError(f"no such event {'after' if direction > 0 else 'before'} the cursor")

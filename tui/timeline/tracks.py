@@ -5,18 +5,14 @@ from enum import IntEnum
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
-import numpy as np
-
-from analyses.model.records import Missing
-from analyses.model.tables import Status, ThreadId
 from analyses.queries.irqs import ordered_lines
-from analyses.queries.threads import WAITING
+from analyses.queries.processes import process_name, thread_groups
 from analyses.trace import Trace
 
 STACK_LEVELS = 3  # a softirq, an IRQ on top of it, and a timer inside that
 
 
-class Kind(IntEnum):
+class TrackKind(IntEnum):
     SECTION = 0
     PROCESS = 1
     CPU = 2
@@ -26,12 +22,12 @@ class Kind(IntEnum):
     THREAD = 6
 
 
-CPU_KINDS = (Kind.CPU, Kind.STACK, Kind.QUEUE)
-HEADINGS = (Kind.SECTION, Kind.PROCESS)
+CPU_KINDS = (TrackKind.CPU, TrackKind.STACK, TrackKind.QUEUE)
+HEADINGS = (TrackKind.SECTION, TrackKind.PROCESS)
 
 
 class Track(NamedTuple):
-    kind: Kind
+    kind: TrackKind
     number: int
     level: int = 0
     is_pinned: bool = False  # the copy of the row that stays at the top
@@ -46,49 +42,46 @@ class Track(NamedTuple):
 
 
 _SECTION_NAMES = ("Interrupts", "Threads", "Kernel threads", "Never ran")
-_INTERRUPTS, _THREADS, _KERNEL, _NEVER_RAN = (Track(Kind.SECTION, number) for number in range(len(_SECTION_NAMES)))
+_INTERRUPTS, _THREADS, _KERNEL, _NEVER_RAN = (Track(TrackKind.SECTION, number) for number in range(len(_SECTION_NAMES)))
+
+
+def _thread_rows(threads: list[int]) -> list[Track]:
+    return [Track(TrackKind.THREAD, thread) for thread in threads]
 
 
 class Tree:
     def __init__(self, trace: Trace) -> None:
-        cpus = [Track(Kind.CPU, cpu) for cpu in trace.cpus]
+        cpus = [Track(TrackKind.CPU, cpu) for cpu in trace.cpus]
         self.children = {
-            cpu: [*(Track(Kind.STACK, cpu.number, n) for n in range(STACK_LEVELS)), Track(Kind.QUEUE, cpu.number)]
+            cpu: [
+                *(Track(TrackKind.STACK, cpu.number, n) for n in range(STACK_LEVELS)),
+                Track(TrackKind.QUEUE, cpu.number),
+            ]
             for cpu in cpus
         }
-        self.children[_INTERRUPTS] = [Track(Kind.LINE, line) for line in ordered_lines(trace)]
+        self.children[_INTERRUPTS] = [Track(TrackKind.LINE, line) for line in ordered_lines(trace)]
         self._add_threads(trace)
         self.roots = cpus + [key for key in (_INTERRUPTS, _THREADS, _KERNEL, _NEVER_RAN) if self.children[key]]
 
     def _add_threads(self, trace: Trace) -> None:
         """The busiest come first."""
-        times = trace.thread_spans.totals(len(trace.threads)).times
-        active = times[:, [Status.RUNNING, *WAITING]].sum(axis=1)
-        order = np.argsort(-active[ThreadId.FIRST :], kind="stable") + ThreadId.FIRST
-        facts = trace.threads[order]
-        processes: dict[int, list[Track]] = {}
-        self.children[_KERNEL], self.children[_NEVER_RAN] = [], []
-        columns = (order, active[order], facts["is_kernel"], facts["process"])
-        for thread, time, is_kernel, pid in zip(*(column.tolist() for column in columns), strict=True):
-            if time and not is_kernel:
-                group = processes.setdefault(-thread if pid == Missing.VALUE else pid, [])
-            else:
-                group = self.children[_KERNEL if time else _NEVER_RAN]
-            group.append(Track(Kind.THREAD, thread))
+        groups = thread_groups(trace)
+        self.children[_KERNEL], self.children[_NEVER_RAN] = _thread_rows(groups.kernel), _thread_rows(groups.never_ran)
         self.children[_THREADS] = []
-        for members in processes.values():
+        for members in groups.processes:
             # A process is known by its oldest thread, as pids are reused and threads' numbers are not.
-            row = members[0] if len(members) == 1 else Track(Kind.PROCESS, min(members).number)
+            row = Track(TrackKind.THREAD if len(members) == 1 else TrackKind.PROCESS, min(members))
             self.children[_THREADS].append(row)
-            if row.kind == Kind.PROCESS:
-                self.children[row] = members
+            if row.kind == TrackKind.PROCESS:
+                self.children[row] = _thread_rows(members)
 
     @cached_property
     def parents(self) -> dict[Track, Track]:
         return {child: parent for parent, children in self.children.items() for child in children}
 
     def is_open(self, track: Track, toggled: frozenset[Track]) -> bool:
-        return (track.kind == Kind.CPU or track == _NEVER_RAN) == (track in toggled)
+        starts_folded = track.kind == TrackKind.CPU or track == _NEVER_RAN
+        return track in toggled if starts_folded else track not in toggled
 
     def walk(self, tracks: list[Track], toggled: frozenset[Track] | None) -> list[Track]:
         """These rows and those under them. With None, also the folded ones."""
@@ -101,7 +94,7 @@ class Tree:
 
 
 @dataclass(frozen=True)
-class Rows:
+class ShownRows:
     tracks: list[Track]
     places: dict[Track, int]
 
@@ -112,9 +105,9 @@ def tree(trace: Trace) -> Tree:
 
 
 @lru_cache(maxsize=2)
-def shown_rows(trace: Trace, toggled: frozenset[Track]) -> Rows:
+def shown_rows(trace: Trace, toggled: frozenset[Track]) -> ShownRows:
     tracks = tree(trace).walk(tree(trace).roots, toggled)
-    return Rows(tracks, {track: place for place, track in enumerate(tracks)})
+    return ShownRows(tracks, {track: place for place, track in enumerate(tracks)})
 
 
 def folded_around(trace: Trace, toggled: frozenset[Track], track: Track) -> frozenset[Track]:
@@ -133,19 +126,17 @@ def all_tracks(trace: Trace) -> list[Track]:
 
 def name_of(trace: Trace, track: Track) -> str:
     match track.kind:
-        case Kind.SECTION:
+        case TrackKind.SECTION:
             return _SECTION_NAMES[track.number]
-        case Kind.PROCESS:
-            pid = trace.pid(track.number)
-            leaders = np.flatnonzero(trace.threads["tid"] == pid).tolist()
-            return f"{trace.thread_name(leaders[0] if len(leaders) == 1 else track.number)}, pid {pid}"
-        case Kind.CPU:
+        case TrackKind.PROCESS:
+            return f"{process_name(trace, track.number)}, pid {trace.pid(track.number)}"
+        case TrackKind.CPU:
             return f"CPU {track.number}"
-        case Kind.STACK:
+        case TrackKind.STACK:
             return f"CPU {track.number} stack {track.level + 1}"
-        case Kind.QUEUE:
+        case TrackKind.QUEUE:
             return f"CPU {track.number} queue"
-        case Kind.LINE:
+        case TrackKind.LINE:
             return trace.line_label(track.number)
-        case Kind.THREAD:
+        case TrackKind.THREAD:
             return trace.thread_label(track.number)

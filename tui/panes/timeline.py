@@ -8,9 +8,8 @@ from textual.strip import Strip
 
 from analyses.base.errors import TraceError
 from analyses.base.times import Range, format_date, format_time
-from analyses.model.tables import Anomaly
 from analyses.queries.choosing import Criteria
-from analyses.queries.health import ANOMALY_NAMES
+from analyses.queries.steps import next_flaw
 from analyses.trace import Trace
 from tui.drawing.lines import exactly, fitted, line, overlaid, rule, wrapped
 from tui.drawing.look import ALERT, CURSOR, FAINT, PLAIN
@@ -24,7 +23,7 @@ from tui.timeline.details import CAUTION, details
 from tui.timeline.labels import label, label_width
 from tui.timeline.painting import Painter, painter
 from tui.timeline.search import find
-from tui.timeline.tracks import HEADINGS, Kind, Track, name_of, shown_rows, tree
+from tui.timeline.tracks import HEADINGS, Track, TrackKind, name_of, shown_rows, tree
 from tui.timeline.unfolded import queue_row, stack_rows
 
 _RULER_LINES = 2
@@ -32,8 +31,8 @@ _FAR = 1 << 30
 _LEAP = 10
 
 
-class CpusPane(Pane):
-    NAME = "cpus"
+class TimelinePane(Pane):
+    NAME = "timeline"
     HINTS = (
         "w/s zoom  a/d pan  ,/. step  enter events  x explain  / find  "
         "u waker  c follow  p pin  space unfold  m mark  g go to"
@@ -113,10 +112,10 @@ class CpusPane(Pane):
 
     def _cells(self, track: Track, scale: Scale, paint: Painter) -> Strip:
         trace = self.session.trace
-        if track.kind == Kind.STACK:
+        if track.kind == TrackKind.STACK:
             levels = self.ask(stack_rows, trace, track.number, scale)
             found = levels[track.level] if levels else None
-        elif track.kind == Kind.QUEUE:
+        elif track.kind == TrackKind.QUEUE:
             found = self.ask(queue_row, trace, track.number, scale)
         else:
             found = paint.row(track)
@@ -203,20 +202,15 @@ class CpusPane(Pane):
 
     def action_details(self) -> None:
         trace, track, time = self._here
-        line = track.number if track.kind == Kind.LINE else moves.interrupt_on(trace, track, time)
+        line = track.number if track.kind == TrackKind.LINE else moves.interrupt_on(trace, track, time)
         self.session.show_line(line) if line else self.session.show_thread(moves.thread_on(trace, track, time))
 
     def action_anomaly(self, direction: int) -> None:
-        trace, time = self.session.trace, self.session.position.cursor
-        found = [(max(loss.begin_ns, 0), loss.cpu, loss.reason) for loss in trace.facts.losses]
-        if span := trace.anomalies.neighbour(None, time, direction):
-            found.append((span.begin, span.cpu, ANOMALY_NAMES[Anomaly(span.state)]))
-        found = [mark for mark in found if direction * (mark[0] - time) > 0 and mark[1] in trace.cpus]
-        if not found:
+        flaw = next_flaw(self.session.trace, self.session.position.cursor, direction)
+        if flaw is None:
             raise TraceError(f"no anomaly or loss {'after' if direction > 0 else 'before'} the cursor")
-        when, cpu, what = min(found, key=lambda mark: direction * mark[0])
-        self.session.show_time(Track(Kind.CPU, cpu), when)
-        self.session.say(f"CPU {cpu}: {what}")
+        self.session.show_time(Track(TrackKind.CPU, flaw.cpu), flaw.time)
+        self.session.say(f"CPU {flaw.cpu}: {flaw.what}")
 
     def action_find(self) -> None:
         def search(text: str) -> None:
@@ -237,13 +231,11 @@ class CpusPane(Pane):
         trace, track, time = self._here
         if track.kind in HEADINGS:
             return self.action_fold()
-        span, frame = moves.span_at(trace, track, time), track.kind == Kind.LINE and trace.frames.at(track.number, time)
-        if track.kind == Kind.THREAD:
+        span, cpu = moves.span_at(trace, track, time), moves.cpu_of(trace, track, time)
+        if track.kind == TrackKind.THREAD:
             terms = Terms(f"thread:{trace.tid(track.number)}", Criteria(threads=(track.number,)))
-        elif track.kind == Kind.LINE:
-            terms = Terms(f"cpu:{frame.cpu}", Criteria(cpus=(frame.cpu,))) if frame else Terms()
         else:
-            terms = Terms(f"cpu:{track.number}", Criteria(cpus=(track.number,)))
+            terms = Terms() if cpu is None else Terms(f"cpu:{cpu}", Criteria(cpus=(cpu,)))
         position = session.go("events")
         position.filters["events"], position.event = terms, None
         return session.move_cursor(span.begin if span else time)

@@ -1,0 +1,38 @@
+"""Which threads belong together."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from analyses.model.records import Missing
+from analyses.model.tables import Status, ThreadId
+from analyses.queries.threads import WAITING
+from analyses.trace import Trace
+
+
+@dataclass(frozen=True)
+class ThreadGroups:
+    """Every thread once. In each list, the one that ran or waited longest comes first."""
+
+    processes: list[list[int]]  # a thread whose process is not known is alone in its list
+    kernel: list[int]
+    never_ran: list[int]
+
+
+def thread_groups(trace: Trace) -> ThreadGroups:
+    times = trace.thread_spans.totals(len(trace.threads)).times
+    active = times[:, [Status.RUNNING, *WAITING]].sum(axis=1)
+    order = np.argsort(-active[ThreadId.FIRST :], kind="stable") + ThreadId.FIRST
+    has_run, is_kernel = active[order] > 0, trace.threads["is_kernel"][order] != 0
+    users = order[has_run & ~is_kernel]
+    processes: dict[int, list[int]] = {}
+    for thread, pid in zip(users.tolist(), trace.threads["process"][users].tolist(), strict=True):
+        key = -thread if pid == Missing.VALUE else pid  # no pid is negative
+        processes.setdefault(key, []).append(thread)
+    return ThreadGroups(list(processes.values()), order[has_run & is_kernel].tolist(), order[~has_run].tolist())
+
+
+def process_name(trace: Trace, thread: int) -> str:
+    """The name of the main thread of this thread's process; if there is not just one, the thread's own."""
+    leaders = np.flatnonzero(trace.threads["tid"] == trace.pid(thread)).tolist()
+    return trace.thread_name(leaders[0] if len(leaders) == 1 else thread)
