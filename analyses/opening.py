@@ -1,28 +1,36 @@
-"""Opens whatever the user pointed at: from the cache if it can, else by indexing it."""
+"""Opens whatever the user pointed at, in four steps: locate, identify, index, open.
+
+The modules that unpack, decode and index are imported late: a cached trace needs none of them.
+"""
 
 import errno
 import os
-import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from analyses.base.errors import BrokenIndexError, Bt2Error, SeveralTracesError, TraceError, UnsupportedError
-from analyses.base.folders import cache_folder, make_private
+from analyses.base.errors import BrokenIndexError, SeveralTracesError, TraceError, UnsupportedError
+from analyses.base.folders import cache_folder
 from analyses.base.names import printable
-from analyses.formats.location import METADATA, Folder, find_folders, fingerprint, refuse_other_format
-from analyses.index.cache import DEFAULT_LIMIT, Cache
+from analyses.formats.format import Format, Part, Reading
+from analyses.formats.search import folder_around, format_of_file, search
+from analyses.index.cache import DEFAULT_LIMIT, Cache, fingerprint
 from analyses.index.format import VERSION
 from analyses.index.store import Index, load_index
+from analyses.index.workspace import Workspace
 from analyses.trace import Trace
 
 if TYPE_CHECKING:
-    from analyses.formats.ctf.discover import CtfTrace
-    from analyses.formats.ctf.listing import EventReader
+    from analyses.formats.listing import EventReader
+    from analyses.formats.source import Source
 
 Reader = Literal["native", "bt2"]
+
+_NAMELESS = ("metadata", "kernel")  # every LTTng trace has these, so the folder above them names it
+_SHOWN_NOTES = 20
 
 
 @dataclass(frozen=True)
@@ -33,6 +41,27 @@ class Options:
     reader: Reader = "native"
 
 
+class Location(NamedTuple):
+    given: Path
+    path: Path  # where that is on disk
+    unpacked: tuple[tuple[Path, Path], ...] = ()  # each folder in the cache and its archive, innermost first
+    notes: tuple[str, ...] = ()
+
+    def as_given(self, text: str) -> str:
+        """Messages name an unpacked file by its place in the archive, which is a path that lttui takes."""
+        for folder, archive in self.unpacked:
+            text = text.replace(str(folder), str(archive))
+        return text
+
+
+class Identified(NamedTuple):
+    location: Location
+    format: Format
+    parts: list[Part]
+    key: str  # changes with the files, and with the reader
+    notes: list[str]  # on what was found and left out
+
+
 def open_trace(
     path: Path,
     options: Options,
@@ -40,9 +69,129 @@ def open_trace(
     on_snapshot: Callable[[Trace], None] | None = None,
 ) -> Trace:
     """`on_progress` gets the fraction indexed, and `on_snapshot`, now and then, the trace so far."""
-    opening = _Opening(path, options, on_progress, on_snapshot)
-    with opening.explaining():
-        return opening.open()
+    workspace = Workspace(Cache(options.cache_dir or cache_folder(), options.cache_limit))
+    try:
+        location = locate(Location(path, path), workspace)
+        with _explaining(location):
+            found = identify(location, options.reader)
+            _keep_cache_outside(found, workspace.cache_folder, is_chosen=options.cache_dir is not None)
+            opened = partial(open_index, found, workspace)
+            show = None if on_snapshot is None else lambda so_far: on_snapshot(opened(so_far))
+            return opened(index(found, options, workspace, on_progress, show))
+    except BaseException:
+        workspace.remove_temporary()
+        raise
+
+
+def locate(location: Location, workspace: Workspace) -> Location:
+    """The folder to search, or the file that is a trace. Archives on the way to it are unpacked."""
+    with _explaining(location):
+        if location.path.is_dir():
+            return location
+        file = next(path for path in (location.path, *location.path.parents) if path.exists())
+        if not file.is_file():
+            location.path.stat()
+            raise TraceError(f"{file} is not a file or a folder; name a trace's folder")
+        if format_of_file(file):
+            location.path.stat()
+            return location
+        from analyses.formats.archive import is_archive, unpack
+
+        if not is_archive(file):
+            location.path.stat()
+            return location._replace(path=folder_around(file))
+        folder = workspace.find_or_make(f"files-{fingerprint([file], VERSION)}", partial(unpack, file))
+    inside = folder / location.path.relative_to(file)
+    return locate(Location(location.given, inside, ((folder, file), *location.unpacked), location.notes), workspace)
+
+
+def identify(location: Location, reader: Reader) -> Identified:
+    """The format and the files of the trace that is there. If there are several, the user must choose."""
+    found = search(location.path)
+    (format, parts), *others = found.parts.items()
+    if others or (len(parts) > 1 and not format.joins_parts):
+        offered = [(each, choice) for each, its_parts in found.parts.items() for choice in each.choices(its_parts)]
+        if len(offered) > 1:
+            raise SeveralTracesError(location.given, [choice for _, choice in offered])
+        format = offered[0][0] if offered else format  # the others hold no kernel trace
+        parts = found.parts[format]
+    left_out = [part.path for each, its_parts in found.parts.items() if each is not format for part in its_parts]
+    skipped = found.skipped + [f"skipped: {path} is not a kernel trace" for path in left_out]
+    key = fingerprint([file for part in parts for file in part.files], VERSION, format.name, reader)
+    return Identified(location, format, parts, key, [*location.notes, *skipped])
+
+
+def index(
+    found: Identified,
+    options: Options,
+    workspace: Workspace,
+    on_progress: Callable[[float], None] | None = None,
+    on_snapshot: Callable[[Index], None] | None = None,
+) -> Index:
+    """From the cache if it is there, else built now."""
+    name = f"index-{found.key}"
+    if cached := workspace.find(name):
+        with suppress(BrokenIndexError):
+            return load_index(cached)
+    from analyses.index.build import build_index
+
+    jobs = min(options.jobs or _usable_cores(), _usable_cores())
+
+    def build(source: "Source") -> Index:
+        fill = partial(build_index, source, jobs=jobs, on_progress=on_progress, on_snapshot=on_snapshot)
+        return load_index(workspace.make(name, fill, expected_size=source.size // 2))
+
+    reading = _reading(found, options.reader, workspace)._replace(on_progress=on_progress)
+    try:
+        return build(found.format.source(reading))
+    except UnsupportedError as lack:
+        return build(found.format.second_source(reading, lack))
+
+
+def open_index(found: Identified, workspace: Workspace, index: Index) -> Trace:
+    location = found.location
+
+    def open_events() -> "EventReader":
+        with _explaining(location):
+            return found.format.events(_reading(found, index.facts.reader, workspace))
+
+    index.facts = replace(index.facts, warnings=[location.as_given(warning) for warning in index.facts.warnings])
+    notes = [location.as_given(note) for note in found.notes[:_SHOWN_NOTES]]
+    if len(found.notes) > _SHOWN_NOTES:
+        notes.append(f"and {len(found.notes) - _SHOWN_NOTES:,} more files were skipped")
+    parts = Path(os.path.abspath(location.given)).parts  # noqa: PTH100 (`resolve` would follow links)
+    name = next(part for part in reversed(parts) if part not in _NAMELESS)
+    return Trace(printable(name), index, open_events, workspace.notes + notes)
+
+
+def _reading(found: Identified, reader: str, workspace: Workspace) -> Reading:
+    return Reading(found.location.given, found.parts, reader, partial(workspace.find_or_make, f"files-{found.key}"))
+
+
+def _keep_cache_outside(found: Identified, cache: Path, is_chosen: bool) -> None:
+    """The usual cache may lie under the folder that is searched, such as the user's home, but never in a trace."""
+    folders = [part.path for part in found.parts] + ([found.location.path] if is_chosen else [])
+    real_cache = cache.resolve()
+    if any(real_cache.is_relative_to(folder.resolve()) for folder in folders):
+        raise TraceError(f"the cache folder {cache} is inside the trace; choose another --cache-dir")
+
+
+def _usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@contextmanager
+def _explaining(location: Location) -> Iterator[None]:
+    """Turn the system's errors into ours, and name files in them as the user would."""
+    try:
+        yield
+    except OSError as error:
+        raise TraceError(location.as_given(_explain(error, location.given))) from None
+    except TraceError as error:
+        error.args = tuple(map(location.as_given, error.args))
+        if isinstance(error, SeveralTracesError):
+            error.choices = [(Path(location.as_given(str(path))), about) for path, about in error.choices]
+        raise
 
 
 def _explain(error: OSError, path: Path) -> str:
@@ -54,154 +203,3 @@ def _explain(error: OSError, path: Path) -> str:
     if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
         return f"no room for the index: {error.strerror}; free some space, or use --cache-dir"
     return f"{where}: {error.strerror or error}"
-
-
-def _usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-class _Opening:
-    """The modules that read and index are imported late: a cached trace needs none of them."""
-
-    def __init__(
-        self,
-        path: Path,
-        options: Options,
-        on_progress: Callable[[float], None] | None,
-        on_snapshot: Callable[[Trace], None] | None,
-    ) -> None:
-        self._path = path
-        self._options = options
-        self._on_progress = on_progress
-        self._on_snapshot = on_snapshot
-        self._notes: list[str] = []
-        self._cache = Cache(options.cache_dir or cache_folder(), options.cache_limit)
-        self._scratch: tempfile.TemporaryDirectory[str] | None = None
-        self._folders: list[Folder] = []
-        self._key = ""
-        self._unpacked: tuple[str, str] | None = None  # an archive's folder in the cache, and the archive
-
-    def _as_given(self, text: str) -> str:
-        """Messages name an unpacked file by its place in the archive, which is a path that lttui takes."""
-        return text.replace(*self._unpacked) if self._unpacked else text
-
-    @contextmanager
-    def explaining(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            raise TraceError(self._as_given(_explain(error, self._path))) from None
-        except TraceError as error:
-            error.args = tuple(map(self._as_given, error.args))
-            if isinstance(error, SeveralTracesError):
-                error.choices = [(Path(self._as_given(str(path))), about) for path, about in error.choices]
-            raise
-
-    def open(self) -> Trace:
-        root = self._root()
-        self._folders = find_folders(root)
-        self._keep_cache_outside([folder.path for folder in self._folders], root)
-        files = [file for folder in self._folders for file in (folder.metadata, *folder.files)]
-        self._key = fingerprint(files, VERSION, self._options.reader)
-        name = f"index-{self._key}"
-        if cached := self._cache.find(name):
-            with suppress(BrokenIndexError):
-                return self._trace(load_index(cached))
-        try:
-            self._build(name, self._options.reader)
-        except UnsupportedError as error:
-            self._fall_back(name, f"{error}, which lttui's own decoder lacks")
-        return self._trace(load_index(self._cache.folder / name))
-
-    def _fall_back(self, name: str, lack: str) -> None:
-        from analyses.formats.ctf.bt2_reader import INSTALL, find_python
-
-        if find_python() is None:
-            raise UnsupportedError(f"{lack}; {INSTALL}, and lttui will use them") from None
-        try:
-            self._build(name, "bt2", f"{lack}, so it was read with bt2")
-        except Bt2Error as error:
-            raise UnsupportedError(f"{lack}, and {error.failure}; try a later python3-bt2 (CTF 2 needs 2.1)") from None
-
-    def _root(self) -> Path:
-        """The folder to search."""
-        path = self._path
-        if path.is_dir():
-            return path
-        inside = Path()
-        while not path.exists() and path != path.parent:  # a path may go on inside an archive
-            path, inside = path.parent, path.name / inside
-        if not path.is_file():
-            self._path.stat()
-            raise TraceError(f"{path} is not a file or a folder; name a trace's folder")
-        refuse_other_format(path)
-        from analyses.formats.archive import is_archive, unpack
-
-        if path.name != METADATA and is_archive(path):
-            name = f"files-{fingerprint([path])}"
-            if self._cache.find(name) is None:
-                with self._writable_cache().draft(name) as draft:
-                    unpack(path, draft)
-            self._unpacked = str(self._cache.folder / name), str(path)
-            return self._cache.folder / name / inside
-        self._path.stat()
-        if not (path.parent / METADATA).exists():
-            path = path.resolve()
-        if not (path.parent / METADATA).exists():
-            raise TraceError(f"{path} is not a CTF trace or a .tar or .zip of one; name the trace's folder")
-        return path.parent
-
-    def _keep_cache_outside(self, folders: list[Path], root: Path) -> None:
-        cache = self._cache.folder.resolve()
-        given = [root] if self._options.cache_dir else []
-        if any(cache.is_relative_to(folder.resolve()) for folder in folders + given):
-            raise TraceError(f"the cache folder {self._cache.folder} is inside the trace; choose another --cache-dir")
-
-    def _writable_cache(self) -> Cache:
-        try:
-            make_private(self._cache.folder)
-            tempfile.TemporaryFile(dir=self._cache.folder).close()
-        except OSError as error:
-            self._notes.append(
-                f"cannot write to the cache {self._cache.folder} ({error.strerror}), so the index is not kept; "
-                "--cache-dir names another place"
-            )
-            self._scratch = tempfile.TemporaryDirectory(prefix="lttui-")
-            self._cache = Cache(Path(self._scratch.name))
-        return self._cache
-
-    def _ctf(self, reader: Reader) -> "CtfTrace":
-        from analyses.formats.ctf.discover import choose_trace
-
-        if reader == "native":
-            return choose_trace(self._path, self._folders)
-        from analyses.formats.ctf.bt2_reader import load_transcoded, transcode
-
-        name = f"files-{self._key}"
-        if self._cache.find(name) is None:
-            with self._writable_cache().draft(name) as draft:
-                transcode(self._path, self._folders, draft, self._on_progress)
-        return load_transcoded(self._path, self._cache.folder / name)
-
-    def _build(self, name: str, reader: Reader, *notes: str) -> None:
-        from analyses.formats.ctf.source import CtfSource
-        from analyses.index.build import build_index
-
-        source = CtfSource(self._ctf(reader), reader)
-        source.warnings += notes
-        with self._writable_cache().draft(name, source.size // 2) as draft:
-            jobs = min(self._options.jobs or _usable_cores(), _usable_cores())
-            show = self._on_snapshot
-            build_index(source, draft, jobs, self._on_progress, show and (lambda index: show(self._trace(index))))
-
-    def _trace(self, index: Index) -> Trace:
-        def open_events() -> "EventReader":
-            from analyses.formats.ctf.listing import EventReader
-
-            with self.explaining():
-                return EventReader(self._ctf("bt2" if index.facts.reader == "bt2" else "native"))
-
-        index.facts = replace(index.facts, warnings=[self._as_given(warning) for warning in index.facts.warnings])
-        parts = Path(os.path.abspath(self._path)).parts  # noqa: PTH100 (`resolve` would follow links)
-        name = next(part for part in reversed(parts) if part not in (METADATA, "kernel"))
-        return Trace(printable(name), index, open_events, self._notes)

@@ -2,13 +2,12 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from analyses.base.errors import TraceError
 from analyses.base.times import Range, format_date, format_length, parse_time
-from analyses.formats.source import Piece
+from analyses.formats.listing import EventReader, OpenPiece, Piece
 from analyses.index.store import Index
 from analyses.index.table import SpanTable
 from analyses.model import tables
@@ -21,16 +20,13 @@ from analyses.native.arrays import Ints, Mask, Table
 from analyses.native.struct import Struct
 from analyses.tracers.known import tracer_of
 
-if TYPE_CHECKING:
-    from analyses.formats.ctf.listing import EventReader
-
 SOFTIRQ_NAMES = ("HI", "TIMER", "NET_TX", "NET_RX", "BLOCK", "IRQ_POLL", "TASKLET", "SCHED", "HRTIMER", "RCU")
 
 
 class Trace:
     """Immutable, and safe to query from several threads."""
 
-    def __init__(self, name: str, index: Index, open_events: Callable[[], "EventReader"], notes: list[str]) -> None:
+    def __init__(self, name: str, index: Index, open_events: Callable[[], EventReader], notes: list[str]) -> None:
         self.name = name
         self.facts = index.facts
         self.notes = notes
@@ -69,8 +65,16 @@ class Trace:
         return [Line.of(row) for row in self._list("lines", Line)]
 
     @cached_property
-    def event_reader(self) -> "EventReader":
+    def event_reader(self) -> EventReader:
         return self._open_events()
+
+    @cached_property
+    def _seek_points(self) -> Ints:
+        return self._index.array("seek_points")
+
+    def open_piece(self, number: int) -> OpenPiece:
+        """The raw events of one of `pieces`, read from the trace's own files."""
+        return self.event_reader.open(Piece.of(self.pieces[number]), self._seek_points[number].tolist())
 
     @cached_property
     def _syscalls(self) -> list[Label]:

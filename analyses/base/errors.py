@@ -12,7 +12,7 @@ class MetadataError(TraceError):
 
 
 class UnsupportedError(TraceError):
-    """The trace is valid CTF, but uses a feature that the built-in decoder lacks."""
+    """The trace is valid, but uses a feature that the built-in decoder lacks."""
 
 
 class Bt2Error(TraceError):
@@ -35,7 +35,7 @@ class BrokenIndexError(TraceError):
 
 
 class SeveralTracesError(TraceError):
-    """The path holds more than one kernel trace. `choices` has each one's folder and a description."""
+    """The path holds more than one kernel trace. `choices` has each one's path and a description."""
 
     def __init__(self, root: Path, choices: list[tuple[Path, str]]) -> None:
         super().__init__(f"{root} holds {len(choices)} kernel traces; name one of them:")

@@ -15,6 +15,7 @@ class Limit(IntEnum):
     EVENT_BYTES = 64 << 20
     CPUS = 8192  # the kernel's own largest NR_CPUS
     STREAM_FILES = 100_000
+    OTHER_FILES = 10_000  # outside any trace's folder, looked at in case one is a trace
     FOLDERS = 20_000  # searched for a trace
     ARCHIVE_BYTES = 32 << 30
     ARCHIVE_MEMBERS = 250_000

@@ -8,7 +8,7 @@ from typing import BinaryIO
 
 from analyses.base.errors import TraceError
 from analyses.base.folders import hand_over
-from analyses.formats.location import METADATA
+from analyses.formats.ctf.files import METADATA
 
 
 def is_inside(trace_path: Path, output: Path) -> bool:

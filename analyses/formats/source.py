@@ -8,28 +8,13 @@ from typing import Protocol
 import numpy as np
 
 from analyses.base.names import Names
+from analyses.formats.listing import Piece, SeekPoint
 from analyses.model.losses import Loss
 from analyses.model.recording import Recording
 from analyses.model.records import RECORD_WIDTH, Kind, Missing
 from analyses.native.arrays import Ints
-from analyses.native.struct import Struct
 
 FOR_EVER = 1 << 62
-
-
-class Piece(Struct):
-    """A run of trusted events in one packet: a seek point for the event list."""
-
-    channel: int
-    file: int
-    packet_offset: int  # bytes into the file
-    first_bit: int  # from the packet's start
-    end_bit: int
-    clock: int  # cycles, before its first event
-    cpu: int
-    first_time: int
-    last_time: int
-    count: int
 
 
 @dataclass
@@ -37,11 +22,11 @@ class StreamLog:
     """Filled in while a stream is read. Times are on the trace's clock."""
 
     counts: Counter[str] = field(default_factory=Counter)
-    pieces: list[Piece] = field(default_factory=list)
+    pieces: list[tuple[Piece, SeekPoint]] = field(default_factory=list)  # in time order
     losses: list[Loss] = field(default_factory=list)
     coverage: list[tuple[int, int]] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
-    bytes_read: int = 0
+    bytes_read: int = 0  # of the source's `size`
 
 
 class Stream(Protocol):
@@ -53,12 +38,14 @@ class Stream(Protocol):
 
 
 class Source(Protocol):
+    """One trace, ready to be indexed."""
+
     recording: Recording
     names: Names
-    identity: str
+    identity: str  # the same for every copy of the trace, or empty
     reader: str
-    epoch_offset_ns: int
-    size: int
+    epoch_offset_ns: int  # from the trace's clock to the Unix epoch
+    size: int  # bytes
     warnings: list[str]
 
     @property

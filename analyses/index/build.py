@@ -12,7 +12,8 @@ from pathlib import Path
 import numpy as np
 
 from analyses.base.errors import TraceError
-from analyses.formats.source import FOR_EVER, Piece, Source, Stream, StreamLog
+from analyses.formats.listing import Piece
+from analyses.formats.source import FOR_EVER, Source, Stream, StreamLog
 from analyses.index.facts import Facts
 from analyses.index.pipeline import Job, merged, with_running_threads
 from analyses.index.store import Index, IndexWriter
@@ -78,7 +79,7 @@ def _first_time(stream: Stream) -> int:
     for _ in stream.batches(log):
         if log.pieces:
             break
-    return log.pieces[0].first_time if log.pieces else FOR_EVER
+    return min((piece.first_time for piece, _ in log.pieces), default=FOR_EVER)
 
 
 class _Build:
@@ -104,12 +105,16 @@ class _Build:
         self._names_checked += len(new)
 
     def arrays(self) -> dict[str, np.ndarray]:
-        pieces = [piece.values() for log in self.logs for piece in log.pieces[:]]
-        return {**lists(self.tracker), "pieces": np.array(pieces, np.int64).reshape(-1, Piece.width)}
+        pieces = [pair for log in self.logs for pair in log.pieces[:]]
+        return {
+            **lists(self.tracker),
+            "pieces": np.array([piece.values() for piece, _ in pieces], np.int64).reshape(-1, Piece.width),
+            "seek_points": np.array([seek_point for _, seek_point in pieces], np.int64),
+        }
 
     def facts(self, is_complete: bool) -> Facts:
         source, origin = self._source, self._origin
-        duration = max(log.pieces[-1].last_time for log in self.logs if log.pieces) - origin
+        duration = max(piece.last_time for log in self.logs for piece, _ in log.pieces[-1:]) - origin
         duration = duration if is_complete else min(duration, self.tracker.machine.now)
 
         def clip(time_ns: int) -> int:

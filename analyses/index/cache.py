@@ -6,6 +6,7 @@ Each entry lists its own files, so one that has lost or changed any is noticed a
 """
 
 import fcntl
+import hashlib
 import os
 import re
 import shutil
@@ -120,6 +121,15 @@ class Cache:
                     with suppress(OSError), _holding(entry.path, fcntl.LOCK_EX | fcntl.LOCK_NB):
                         shutil.rmtree(entry.path)
                         total -= entry.size
+
+
+def fingerprint(paths: list[Path], *extra: object) -> str:
+    """For the name of an entry. It changes whenever one of the files does."""
+    digest = hashlib.sha256(repr(extra).encode())
+    for path in paths:
+        status = path.stat()
+        digest.update(repr((str(path.absolute()), status.st_size, status.st_mtime_ns, status.st_ctime_ns)).encode())
+    return digest.hexdigest()[:32]
 
 
 def _contents(folder: Path) -> bytes:

@@ -5,7 +5,6 @@ from collections import Counter
 import numpy as np
 
 from analyses.base.times import Range
-from analyses.formats.source import Piece
 from analyses.trace import Trace
 
 
@@ -15,8 +14,8 @@ def event_counts(trace: Trace, within: Range) -> dict[str, int]:
     if within != trace.whole:
         begin, end = (trace.facts.start_clock_ns + time for time in (within.begin, trace.instance_end(within)))
         pieces = trace.pieces
-        for piece in pieces[(pieces["first_time"] < end) & (pieces["last_time"] >= begin)]:
-            opened = trace.event_reader.open(Piece.of(piece))
+        for number in np.flatnonzero((pieces["first_time"] < end) & (pieces["last_time"] >= begin)).tolist():
+            opened = trace.open_piece(number)
             inside = opened.events[(opened.events["time"] >= begin) & (opened.events["time"] < end)]
             for class_id, count in zip(*np.unique(inside["class_id"], return_counts=True), strict=True):
                 counts[opened.name(class_id)] += int(count)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from analyses.formats.ctf.values import Value
+from analyses.formats.values import Value
 from analyses.queries.events import Event, Place
 
 

@@ -4,20 +4,17 @@ import heapq
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from analyses.base.cancel import checkpoint
 from analyses.base.times import Range
-from analyses.formats.ctf.values import Value, format_members
-from analyses.formats.source import Piece
+from analyses.formats.listing import OpenPiece
+from analyses.formats.values import Value, format_members
 from analyses.model.tables import Status, ThreadId
 from analyses.native.arrays import Mask, Table
 from analyses.trace import Trace
-
-if TYPE_CHECKING:
-    from analyses.formats.ctf.listing import OpenPiece
 
 
 class Place(NamedTuple):
@@ -106,17 +103,17 @@ def events_from(
 
 
 def _piece_events(trace: Trace, number: int, start: Place, chosen: EventFilter, backwards: bool) -> Iterator[Event]:
-    opened = trace.event_reader.open(Piece.of(trace.pieces[number]))
+    opened = trace.open_piece(number)
     listed = opened.events
     times = listed["time"] - trace.facts.start_clock_ns
     is_later_piece = np.arange(len(listed)) >= start.row if number == start.piece else number > start.piece
     is_ahead = (times > start.time) | ((times == start.time) & is_later_piece)
     rows = np.flatnonzero((is_ahead != backwards) & _matches(trace, opened, times, chosen))
     words = [word.lower() for word in chosen.words]
-    for row in rows[::-1] if backwards else rows:
-        _, _, cpu, class_id, body_bit, *_ = listed[row].item()
-        place = Place(int(times[row]), number, int(row))
-        event = Event(place, cpu, opened.name(class_id), *opened.fields(class_id, body_bit))
+    cpus, class_ids = listed["cpu"], listed["class_id"]
+    for row in map(int, rows[::-1] if backwards else rows):
+        place = Place(times.item(row), number, row)
+        event = Event(place, cpus.item(row), opened.name(class_ids.item(row)), *opened.fields(row))
         if words:
             checkpoint()
             text = f"{event.name} {event.text}".lower()
@@ -125,7 +122,7 @@ def _piece_events(trace: Trace, number: int, start: Place, chosen: EventFilter, 
         yield event
 
 
-def _matches(trace: Trace, opened: "OpenPiece", times: Table, chosen: EventFilter) -> Mask:
+def _matches(trace: Trace, opened: OpenPiece, times: Table, chosen: EventFilter) -> Mask:
     listed = opened.events
     kept = np.isin(listed["cpu"], chosen.cpus) if chosen.cpus else np.ones(len(listed), np.bool_)
     if chosen.names:

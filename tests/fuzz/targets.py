@@ -3,16 +3,15 @@
 from contextlib import suppress
 
 from analyses.base.errors import TraceError
-from analyses.formats.ctf.discover import choose_trace
-from analyses.formats.ctf.listing import EventReader
+from analyses.formats.ctf.listing import CtfEvents
 from analyses.formats.ctf.source import CtfSource
-from analyses.formats.location import find_folders
 from analyses.formats.source import StreamLog
 from analyses.index.build import build_index
 from analyses.index.store import load_index
 from analyses.queries import health
 from analyses.queries.events import EventFilter, events
 from analyses.trace import Trace
+from tests.reading.common import ctf_trace
 from tests.support.ctf_writer import EVENTS, Shape, TraceWriter
 
 SHAPES = [
@@ -73,8 +72,8 @@ class Decoder:
         self._index = folder
         kernels = [write_sample(folder / str(n), shape, EVENTS | _MORE_EVENTS) for n, shape in enumerate(SHAPES)]
         # Parsed and planned once, which would otherwise take most of the time.
-        self._traces = [choose_trace(kernel, find_folders(kernel)) for kernel in kernels]
-        self._readers = [EventReader(trace) for trace in self._traces]
+        self._traces = [ctf_trace(kernel) for kernel in kernels]
+        self._readers = [CtfEvents(trace) for trace in self._traces]
         self.seeds = [
             bytes([number]) + _NEXT_FILE.join(file.read_bytes() for file in trace.files)
             for number, trace in enumerate(self._traces)
@@ -108,14 +107,14 @@ class Metadata:
     def __call__(self, data):
         (self._kernel / "metadata").write_bytes(data)
         with suppress(TraceError):
-            trace = choose_trace(self._kernel, find_folders(self._kernel))
-            reader, log = EventReader(trace), StreamLog()
+            trace = ctf_trace(self._kernel)
+            reader, log = CtfEvents(trace), StreamLog()
             for stream in CtfSource(trace).streams:
                 list(stream.batches(log))
-            for piece in log.pieces:
-                opened = reader.open(piece)
-                for class_id, body_bit in opened.events[["class_id", "body_bit"]].tolist():
-                    opened.fields(class_id, body_bit)
+            for piece, seek_point in log.pieces:
+                opened = reader.open(piece, seek_point)
+                for row in range(piece.count):
+                    opened.fields(row)
 
 
 TARGETS = {

@@ -5,6 +5,8 @@ import shutil
 import subprocess
 import sys
 
+from analyses.formats.ctf.discover import choose_trace
+from analyses.formats.search import search
 from analyses.model.tables import TABLES, Change
 from analyses.opening import Options, open_trace
 from analyses.queries.events import EventFilter, events
@@ -17,6 +19,11 @@ SMALL_PACKETS = Shape(packet_bytes=1024)
 
 def opened(path, **options):
     return open_trace(path, Options(**options))
+
+
+def ctf_trace(path):
+    (parts,) = search(path).parts.values()
+    return choose_trace(path, parts)
 
 
 def copy_of(name, folder):

@@ -13,10 +13,8 @@ from analyses.base.cancel import is_cancelled
 from analyses.base.errors import Bt2Error, CancelledError, TraceError, UnsupportedError
 from analyses.base.names import decode
 from analyses.formats.ctf.bt2_reader import find_python
-from analyses.formats.ctf.discover import choose_trace
-from analyses.formats.location import find_folders
 from analyses.queries.events import EventFilter, events
-from tests.reading.common import MS, copy_of, edit_metadata, listed, opened, spans, write_busy
+from tests.reading.common import MS, copy_of, ctf_trace, edit_metadata, listed, opened, spans, write_busy
 from tests.support.ctf_metadata import structure
 from tests.support.ctf_writer import Shape, TraceWriter
 from tests.support.needs import missing, trace_path
@@ -56,7 +54,7 @@ def as_shown(value):
 
 
 def bt2_events(python, path, scratch):
-    trace = choose_trace(path, find_folders(path))
+    trace = ctf_trace(path)
     folders = {file.parent: scratch / f"links-{number}" for number, file in enumerate(trace.files)}
     for folder, links in folders.items():
         links.mkdir()

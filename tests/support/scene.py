@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from analyses.base.names import Names
-from analyses.formats.source import Piece
+from analyses.formats.listing import Piece
 from analyses.index.build import build_index
 from analyses.index.store import load_index
 from analyses.model.losses import Loss, LossReason
@@ -189,7 +189,7 @@ class _Stream:
         times, kinds = self._rows[:, :2].T
         is_mark = kinds >= Kind.COVERAGE_BEGIN
         log.counts = Counter(Kind(kind).name for kind in kinds[~is_mark])
-        log.pieces.append(Piece(0, 0, 0, 0, 0, 0, self.cpus[0], int(times[0]), int(times[-1]), log.counts.total()))
+        log.pieces.append((Piece(int(times[0]), int(times[-1]), log.counts.total()), [0]))
         log.losses += self._losses
         edges = (times[kinds == kind].tolist() for kind in (Kind.COVERAGE_BEGIN, Kind.COVERAGE_END))
         log.coverage += zip(*edges, strict=True)

@@ -7,7 +7,7 @@ from textual.strip import Strip
 
 from analyses.base.errors import TraceError
 from analyses.base.times import format_time
-from analyses.formats.ctf.values import format_value
+from analyses.formats.values import format_value
 from analyses.model.tables import ThreadId
 from analyses.queries.event_rows import event_row
 from analyses.queries.events import Event, EventFilter, Place, events_from, name_patterns, running_thread, unmatched

@@ -16,9 +16,10 @@ from pathlib import Path
 from analyses.base.cancel import checkpoint
 from analyses.base.errors import Bt2Error, MetadataError, TraceError, UnsupportedError
 from analyses.formats.ctf.discover import CtfTrace, choose_trace
+from analyses.formats.ctf.files import METADATA, stream_files
 from analyses.formats.ctf.metadata import read_schema
 from analyses.formats.ctf.packets import MAGIC, STREAM_NAME
-from analyses.formats.location import Folder, find_folders
+from analyses.formats.format import Part
 
 INSTALL = "install Babeltrace 2's Python bindings (python3-bt2 on Debian and Ubuntu)"
 _CHILD = Path(__file__).absolute().with_name("bt2_child.py")
@@ -39,14 +40,14 @@ def find_python() -> str | None:
 
 
 def transcode(
-    root: Path, folders: list[Folder], target: Path, on_progress: Callable[[float], None] | None = None
+    root: Path, folders: list[Part], target: Path, on_progress: Callable[[float], None] | None = None
 ) -> None:
     """Write the kernel trace that is in these folders to `target`, for `load_transcoded`."""
     python = find_python()
     if python is None:
         raise TraceError(f"no Python here can import bt2; {INSTALL}, or name one in LTTUI_BT2_PYTHON")
     chosen, notes = _choose(root, folders)
-    size = sum(file.stat().st_size for folder in chosen for file in folder.files)
+    size = sum(file.stat().st_size for folder in chosen for file in stream_files(folder))
     with tempfile.TemporaryDirectory(dir=target) as scratch:
         links = {_link_streams(folder, Path(scratch, f"{n}-")): folder.path for n, folder in enumerate(chosen)}
         output, errors = Path(scratch, "output"), Path(scratch, "errors")
@@ -72,7 +73,8 @@ def transcode(
 
 def load_transcoded(root: Path, target: Path) -> CtfTrace:
     notes = os.fsdecode((target / _NOTES).read_bytes()).split("\0")
-    return replace(choose_trace(root, find_folders(target)), notes=[note for note in notes if note])
+    copy = Part(target, sorted(target.glob("[!.]*")))
+    return replace(choose_trace(root, [copy]), notes=[note for note in notes if note])
 
 
 def _has_ended(child: "subprocess.Popen[bytes]") -> bool:
@@ -83,7 +85,7 @@ def _has_ended(child: "subprocess.Popen[bytes]") -> bool:
     return True
 
 
-def _choose(root: Path, folders: list[Folder]) -> tuple[list[Folder], list[str]]:
+def _choose(root: Path, folders: list[Part]) -> tuple[list[Part], list[str]]:
     """The folders that our own reader would take, or failing that, those whose metadata it cannot parse."""
     try:
         trace = choose_trace(root, folders)
@@ -93,18 +95,18 @@ def _choose(root: Path, folders: list[Folder]) -> tuple[list[Folder], list[str]]
     return [folder for folder in folders if folder.path in taken], trace.notes
 
 
-def _can_parse(folder: Folder) -> bool:
+def _can_parse(folder: Part) -> bool:
     try:
-        read_schema(folder.metadata, {})
+        read_schema(folder.path / METADATA, {})
     except (MetadataError, UnsupportedError):
         return False
     return True
 
 
-def _link_streams(folder: Folder, links: Path) -> str:
+def _link_streams(folder: Part, links: Path) -> str:
     """bt2 takes every file for a stream, and believes a stale index. So it is shown the streams alone."""
     links.mkdir()
-    for file in (folder.metadata, *filter(_is_stream, folder.files)):
+    for file in (folder.path / METADATA, *filter(_is_stream, stream_files(folder))):
         (links / file.name).symlink_to(file.absolute())
     return str(links.absolute())
 

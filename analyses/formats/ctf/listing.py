@@ -1,4 +1,4 @@
-"""Reads raw events back from the trace, a piece at a time. The index keeps only where the pieces are."""
+"""Reads raw events back from the trace, a piece at a time."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -14,9 +14,10 @@ from analyses.formats.ctf.schema import EventClass, StreamClass
 from analyses.formats.ctf.shortcuts import with_constants
 from analyses.formats.ctf.source import field_keys
 from analyses.formats.ctf.steps import Op, Register, Step, Stop
-from analyses.formats.ctf.streams import read_window, run_decoder
-from analyses.formats.ctf.values import Value, read_members
-from analyses.formats.source import Piece
+from analyses.formats.ctf.streams import PacketPlace, read_window, run_decoder
+from analyses.formats.ctf.values import read_members
+from analyses.formats.listing import Piece, SeekPoint
+from analyses.formats.values import Value
 from analyses.model.records import Missing, Record
 from analyses.native.arrays import Bytes, Table
 from analyses.tracers.known import identify_tracer
@@ -31,7 +32,8 @@ class Listed(Record):
     second_tid: int
 
 
-_CLASS_ID, _BODY_BIT, *_TIDS = range(Record.width, Listed.width)
+_CLASS_ID, _BODY_BIT = Listed.columns.index("class_id"), Listed.columns.index("body_bit")
+_TIDS = [Listed.columns.index("first_tid"), Listed.columns.index("second_tid")]
 
 
 @dataclass(frozen=True)
@@ -41,26 +43,25 @@ class _Channel:
     values: Program
 
 
-class OpenPiece:
-    """Serves one thread at a time."""
-
-    def __init__(self, piece: Piece, channel: _Channel, window: Bytes, decoder: Decoder) -> None:
+class CtfPiece:
+    def __init__(self, piece: Piece, place: PacketPlace, channel: _Channel, window: Bytes, decoder: Decoder) -> None:
         self._channel = channel
         self._decoder = decoder
         self._bytes = window.tobytes()
-        origin = piece.first_bit & ~7
-        decoder.open(window, piece.end_bit - origin, origin)
-        decoder.position, decoder.clock, decoder.cpu = piece.first_bit - origin, piece.clock, piece.cpu
+        origin = place.first_bit & ~7
+        decoder.open(window, place.end_bit - origin, origin)
+        decoder.position, decoder.clock, decoder.cpu = place.first_bit - origin, place.clock, place.cpu
         decoder.last_time = piece.first_time
         run_decoder(decoder, channel.listing, channel.listing.new_counts())
         self.events: Table = decoder.records.view()[:, : Listed.width].copy().view(Listed.dtype)[:, 0]
+        self._class_ids, self._body_bits = self.events["class_id"], self.events["body_bit"]
         decoder.records.count = 0
 
     def name(self, class_id: int) -> str:
         return printable(self._channel.stream.events[class_id].name)
 
-    def fields(self, class_id: int, body_bit: int) -> tuple[dict[str, Value], dict[str, Value]]:
-        """An event's contexts and its payload."""
+    def fields(self, row: int) -> tuple[dict[str, Value], dict[str, Value]]:
+        class_id, body_bit = self._class_ids.item(row), self._body_bits.item(row)
         decoder, program = self._decoder, self._channel.values
         if not program.current[1][class_id, 0]:
             program.add(class_id)
@@ -75,7 +76,7 @@ class OpenPiece:
         return common | specific, payload
 
 
-class EventReader:
+class CtfEvents:
     def __init__(self, trace: CtfTrace) -> None:
         self._trace = trace
         names = {event.name for stream in trace.schema.streams.values() for event in stream.events.values()}
@@ -89,18 +90,19 @@ class EventReader:
             self._channels[number] = _Channel(stream, program(self._plan_listing), program(self._plan_values))
         return self._channels[number]
 
-    def open(self, piece: Piece) -> OpenPiece:
-        path, first = self._trace.files[piece.file], piece.first_bit // 8
-        size = (piece.end_bit + 7) // 8 - first
+    def open(self, piece: Piece, seek_point: SeekPoint) -> CtfPiece:
+        place = PacketPlace(*seek_point)
+        path, first = self._trace.files[place.file], place.first_bit // 8
+        size = (place.end_bit + 7) // 8 - first
         changed = TraceError(f"{path} has changed since the trace was opened; open it again")
         try:
-            window, got = read_window(path, piece.packet_offset + first, size)
+            window, got = read_window(path, place.packet_offset + first, size)
         except OSError:
             raise changed from None
         if got < size:
             raise changed
         decoder = Decoder(Names(), self._trace.schema.clock.frequency)
-        opened = OpenPiece(piece, self._channel(piece.channel), window, decoder)
+        opened = CtfPiece(piece, place, self._channel(place.channel), window, decoder)
         if len(opened.events) != piece.count:
             raise changed
         return opened

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,7 +16,8 @@ from analyses.formats.ctf.decoder import Decoder
 from analyses.formats.ctf.packets import Packet
 from analyses.formats.ctf.programs import Program
 from analyses.formats.ctf.steps import Register, Stop, Window
-from analyses.formats.source import FOR_EVER, Piece, StreamLog, marks
+from analyses.formats.listing import Piece
+from analyses.formats.source import FOR_EVER, StreamLog, marks
 from analyses.model.losses import Loss, LossReason
 from analyses.model.records import Kind
 from analyses.native.arrays import Bytes, Ints
@@ -33,6 +35,18 @@ _PROBLEMS = {
     Stop.LEAP: "time leaps, in a packet that turns out to be damaged",
     Stop.BAD_CPU: f"an event's CPU is past lttui's limit of {Limit.CPUS - 1}",
 }
+
+
+class PacketPlace(NamedTuple):
+    """CTF's seek point: where in one packet a piece lies, and the decoder's state at its start."""
+
+    channel: int
+    file: int
+    packet_offset: int  # bytes into the file
+    first_bit: int  # from the packet's start
+    end_bit: int
+    clock: int  # cycles, before its first event
+    cpu: int
 
 
 def read_window(path: Path, offset: int, size: int) -> tuple[Bytes, int]:
@@ -171,7 +185,7 @@ class _Reading:
             window, got = read_window(path, packet.offset + origin // 8, wanted)
             decoder.open(window, min(8 * got, packet.end_bit - origin), origin)
             decoder.position, decoder.first_time, decoder.events = bit - origin, -1, 0
-            clock = decoder.clock
+            clock = decoder.clock % (1 << 63)  # the index holds signed integers
             decoder.records.reserve(got // 24)
             stop = run_decoder(decoder, stream.program, self._counts)
             if stop == Stop.LEAP and self._is_sound(packet, origin + decoder.position):
@@ -187,8 +201,8 @@ class _Reading:
                 decoder.drop_last_event()
             end = origin + decoder.position
             if decoder.events:
-                place = (packet.stream_class, packet.file, packet.offset, bit, end, clock % (1 << 63), decoder.cpu)
-                self._log.pieces.append(Piece(*place, decoder.first_time, decoder.last_time, decoder.events))
+                place = PacketPlace(packet.stream_class, packet.file, packet.offset, bit, end, clock, decoder.cpu)
+                self._log.pieces.append((Piece(decoder.first_time, decoder.last_time, decoder.events), place))
             self._log.bytes_read += (end - bit) // 8
             if decoder.records.count:
                 yield decoder.records.take()

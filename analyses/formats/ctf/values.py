@@ -2,21 +2,10 @@
 
 import struct
 from collections.abc import Iterator
-from typing import TypeAlias
 
 from analyses.base.names import decode, printable
 from analyses.formats.ctf.fields import WRAPPER, Array, FieldClass, Float, Integer, Structure, Text, Variant
-
-Value: TypeAlias = "int | float | str | list[Value] | dict[str, Value]"
-
-
-class Shown(int):
-    """An integer that the metadata wants shown in hexadecimal, or with an enum's labels."""
-
-    text = ""
-
-    def __repr__(self) -> str:
-        return self.text
+from analyses.formats.values import Shown, Value
 
 
 def read_value(field: FieldClass, kept: Iterator[int], window: bytes) -> Value:
@@ -53,17 +42,3 @@ def _integer(field: Integer, value: int) -> int:
     number = f"{value % (1 << field.bits):#x}" if field.base == 16 else str(value)
     shown.text = f"{number}({decode('|'.join(labels).encode(errors='replace'))})" if labels else number
     return shown
-
-
-def format_value(value: Value) -> str:
-    if isinstance(value, dict):
-        return "{" + format_members(value) + "}"
-    if isinstance(value, list):
-        return "[" + ",".join(map(format_value, value)) + "]"
-    if isinstance(value, str) and (not value or " " in value or '"' in value):
-        return '"' + value.replace('"', '\\"') + '"'
-    return str(value)
-
-
-def format_members(members: dict[str, Value]) -> str:
-    return " ".join(f"{name}={format_value(value)}" for name, value in members.items())

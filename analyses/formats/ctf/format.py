@@ -1,0 +1,62 @@
+"""CTF 1.8 and CTF 2: folders that each hold a metadata file and stream files."""
+
+from typing import TYPE_CHECKING
+
+from analyses.base.errors import Bt2Error, UnsupportedError
+from analyses.base.limits import Limit
+from analyses.formats.ctf.files import METADATA
+from analyses.formats.format import Choice, Format, Part, Reading
+
+if TYPE_CHECKING:
+    from analyses.formats.ctf.discover import CtfTrace
+    from analyses.formats.ctf.listing import CtfEvents
+    from analyses.formats.ctf.source import CtfSource
+
+
+class Ctf(Format):
+    name = "CTF"
+    joins_parts = True  # the chunks of a rotated session
+    unread_folders = ("index",)  # LTTng's list of packets may be stale, and the packets tell the same
+    largest_files = {METADATA: Limit.METADATA_BYTES}  # noqa: RUF012 (a Mapping, which is never changed)
+
+    def takes_folder(self, folder: Part) -> bool:
+        return folder.path / METADATA in folder.files
+
+    def choices(self, parts: list[Part]) -> list[Choice]:
+        from analyses.formats.ctf.discover import kernel_choices
+
+        return kernel_choices(parts)
+
+    def source(self, reading: Reading) -> "CtfSource":
+        from analyses.formats.ctf.source import CtfSource
+
+        return CtfSource(_trace(reading), reading.reader)
+
+    def second_source(self, reading: Reading, lack: UnsupportedError) -> "CtfSource":
+        from analyses.formats.ctf.bt2_reader import INSTALL, find_python
+
+        why = f"{lack}, which lttui's own decoder lacks"
+        if find_python() is None:
+            raise UnsupportedError(f"{why}; {INSTALL}, and lttui will use them") from None
+        try:
+            source = self.source(reading._replace(reader="bt2"))
+        except Bt2Error as error:
+            raise UnsupportedError(f"{why}, and {error.failure}; try a later python3-bt2 (CTF 2 needs 2.1)") from None
+        source.warnings.append(f"{why}, so it was read with bt2")
+        return source
+
+    def events(self, reading: Reading) -> "CtfEvents":
+        from analyses.formats.ctf.listing import CtfEvents
+
+        return CtfEvents(_trace(reading))
+
+
+def _trace(reading: Reading) -> "CtfTrace":
+    from analyses.formats.ctf.discover import choose_trace
+
+    if reading.reader == "native":
+        return choose_trace(reading.given, reading.parts)
+    from analyses.formats.ctf.bt2_reader import load_transcoded, transcode
+
+    copy = reading.derived(lambda target: transcode(reading.given, reading.parts, target, reading.on_progress))
+    return load_transcoded(reading.given, copy)

@@ -1,0 +1,126 @@
+"""Finds the files and folders that the formats recognise. Reads no more of a file than its start."""
+
+import os
+from collections import defaultdict, deque
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from analyses.base.cancel import checkpoint
+from analyses.base.errors import LimitError, TraceError
+from analyses.base.limits import Limit
+from analyses.formats.format import Format, Part, start_of
+from analyses.formats.known import FORMATS, describe_unreadable, is_named_as_archive
+
+
+class Found(NamedTuple):
+    parts: dict[Format, list[Part]]
+    skipped: list[str]  # what may be a trace, or a part of one, and is not among the parts
+
+
+def search(root: Path) -> Found:
+    """Every part of a trace at or under `root`. It is an error if there is none."""
+    if root.is_file() and (format := format_of_file(root)):
+        return Found({format: [Part(root, [root])]}, [])
+    parts: dict[Format, list[Part]] = defaultdict(list)
+    failures: list[OSError] = []
+    loose: list[Path] = []
+    taken = 0
+    for folder, format in _folders(root, failures):
+        if format:
+            parts[format].append(folder)
+            taken += len(folder.files)
+            if taken > Limit.STREAM_FILES:
+                raise LimitError(f"{root} has more than {Limit.STREAM_FILES:,} stream files, which is lttui's limit")
+        else:
+            loose += folder.files[: Limit.OTHER_FILES + 1 - len(loose)]
+    skipped = []
+    for file in loose[: Limit.OTHER_FILES]:
+        checkpoint()
+        try:
+            start = start_of(file)
+        except OSError as error:
+            failures.append(error)
+            continue
+        if format := _format_of_start(start):
+            parts[format].append(Part(file, [file]))
+        elif about := describe_unreadable(file, start):
+            skipped.append(about)
+        elif is_named_as_archive(file):
+            skipped.append(f"{file} is an archive; name it to open it")
+    if len(loose) > Limit.OTHER_FILES:
+        skipped.append(f"{root} has more than {Limit.OTHER_FILES:,} other files; name the trace's own file or folder")
+    if parts:
+        skipped += (f"{error.filename}: {error.strerror}" for error in failures)
+        return Found(parts, [f"skipped: {about}" for about in skipped])
+    if denied := [error for error in failures if isinstance(error, PermissionError)]:
+        raise denied[0]
+    if skipped:
+        raise TraceError(skipped[0])
+    raise TraceError(f"{root} holds no CTF trace: there is no `metadata` file under it; name an LTTng session's folder")
+
+
+def format_of_file(file: Path) -> Format | None:
+    """The format in which this file is a whole trace. It is an error if it is a recording that none reads."""
+    start = start_of(file)
+    format = _format_of_start(start)
+    if format is None and (about := describe_unreadable(file, start)):
+        raise TraceError(about)
+    return format
+
+
+def _format_of_start(start: bytes) -> Format | None:
+    return next((format for format in FORMATS if format.takes_file(start)), None)
+
+
+def _format_of_folder(folder: Part) -> Format | None:
+    return next((format for format in FORMATS if format.takes_folder(folder)), None)
+
+
+def folder_around(file: Path) -> Path:
+    """The trace's folder that holds this file, or holds what it links to."""
+    for folder in (file.parent, file.resolve().parent):
+        if _format_of_folder(_list_folder(folder, [])[0]):
+            return folder
+    raise TraceError(f"{file} is not a CTF trace or a .tar or .zip of one; name the trace's folder")
+
+
+def _list_folder(path: Path, failures: list[OSError]) -> tuple[Part, list[Path]]:
+    """Its files and its folders, but for hidden ones. Links that lead nowhere are added to `failures`."""
+    files, folders = [], []
+    with os.scandir(path) as listing:
+        entries = sorted((entry for entry in listing if entry.name[0] != "."), key=lambda entry: entry.name)
+    for entry in entries:
+        try:
+            if entry.is_file():
+                files.append(path / entry.name)
+            elif entry.is_dir():
+                folders.append(path / entry.name)
+            else:
+                entry.stat()
+        except OSError as error:
+            failures.append(error)
+    return Part(path, files), folders
+
+
+def _folders(root: Path, failures: list[OSError]) -> Iterator[tuple[Part, Format | None]]:
+    """`root` and the folders under it, nearest first. Those that cannot be listed are added to `failures`."""
+    seen = set()
+    queue = deque([root])
+    while queue:
+        checkpoint()
+        path = queue.popleft()
+        try:
+            status = path.stat()
+            if (status.st_dev, status.st_ino) in seen:  # symbolic links can form a loop
+                continue
+            seen.add((status.st_dev, status.st_ino))
+            folder, below = _list_folder(path, failures)
+            format = _format_of_folder(folder)
+        except OSError as error:
+            failures.append(error)
+            continue
+        yield folder, format
+        queue += (path for path in below if format is None or path.name not in format.unread_folders)
+        if len(seen) + len(queue) > Limit.FOLDERS:
+            raise LimitError(f"{root} has more than {Limit.FOLDERS:,} folders; name the trace's own folder")

@@ -1,0 +1,28 @@
+"""The values of a raw event's fields, and how they are written."""
+
+from typing import TypeAlias
+
+Value: TypeAlias = "int | float | str | list[Value] | dict[str, Value]"
+
+
+class Shown(int):
+    """An integer that the trace wants shown in hexadecimal, or with an enum's labels."""
+
+    text = ""
+
+    def __repr__(self) -> str:
+        return self.text
+
+
+def format_value(value: Value) -> str:
+    if isinstance(value, dict):
+        return "{" + format_members(value) + "}"
+    if isinstance(value, list):
+        return "[" + ",".join(map(format_value, value)) + "]"
+    if isinstance(value, str) and (not value or " " in value or '"' in value):
+        return '"' + value.replace('"', '\\"') + '"'
+    return str(value)
+
+
+def format_members(members: dict[str, Value]) -> str:
+    return " ".join(f"{name}={format_value(value)}" for name, value in members.items())
