@@ -41,7 +41,8 @@ wheel: $(TOOLS)/.installed
 	PATH="$(abspath $(TOOLS))/bin:$$PATH" auditwheel repair --wheel-dir dist build/package/*.whl
 	cp build/package/*.tar.gz dist/
 
-CHECK_PYTHONS ?= python3.11 python3.12 python3.13 python3.14
+# The distribution's own Python comes first: it is what a server has, and often an early release.
+CHECK_PYTHONS ?= /usr/bin/python3 python3.11 python3.12 python3.13 python3.14
 check-install: wheel
 	tests/shipping/check-install dist/lttui-*.whl $(CHECK_PYTHONS)
 

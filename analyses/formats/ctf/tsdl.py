@@ -5,11 +5,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from analyses.base.errors import UnsupportedError
+from analyses.base.errors import MetadataError, UnsupportedError
 from analyses.base.times import GIGA
 from analyses.formats.ctf.fields import FieldClass, Integer, Role, Structure, Variant
 from analyses.formats.ctf.schema import Clock, EventClass, Schema, StreamClass
-from analyses.formats.ctf.tsdl_tokens import Tokens
+from analyses.formats.ctf.tsdl_tokens import Character, Tokens
 from analyses.formats.ctf.tsdl_types import BIG_ENDIAN, Attributes, TypeParser
 
 # TSDL gives header fields their meaning by name, where CTF 2 has roles.
@@ -33,15 +33,21 @@ class _Block:
     """`KEYWORD { key = value; key := type; };` with its types left unparsed."""
 
     tokens: Tokens
+    start: int
     known: ChainMap[str, FieldClass]
     values: Attributes = field(default_factory=dict)
     type_positions: dict[str, int] = field(default_factory=dict)
 
     def number(self, key: str, default: int) -> int:
         value = self.values.get(key, default)
+        if isinstance(value, Character):
+            return ord(value)
         if not isinstance(value, int):
-            raise self.tokens.error(f"{key} must be a number")
+            raise self.error(f"{key} must be a number")
         return value
+
+    def error(self, problem: str) -> MetadataError:
+        return Tokens(self.tokens.text, self.start).error(problem)
 
     def root(self, key: str) -> Structure:
         if key not in self.type_positions:
@@ -54,6 +60,7 @@ def parse_tsdl(text: str) -> Schema:
     types = TypeParser(tokens, ChainMap())
     schema = Schema()
     has_trace = False
+    events = []  # one may come before its stream
     while tokens.current:
         if types.accept_alias():
             continue
@@ -62,18 +69,24 @@ def parse_tsdl(text: str) -> Schema:
         elif (keyword := tokens.take()) == "trace":
             _add_trace(schema, _read_block(types))
             has_trace = True
+        elif keyword == "event":
+            events.append(_read_block(types))
         else:
             _ADD[keyword](schema, _read_block(types))
         tokens.expect(";")
     if not has_trace:
         raise tokens.error("there is no trace block")
+    if events and not schema.streams:  # a trace with one stream need not declare it
+        schema.streams[0] = StreamClass(Structure(), Structure(), Structure())
+    for event in events:
+        _add_event(schema, event)
     return schema
 
 
 def _read_block(types: TypeParser) -> _Block:
     tokens = types.tokens
     with types.block():
-        block = _Block(tokens, types.known)
+        block = _Block(tokens, tokens.start, types.known)
         while not tokens.accept("}"):
             if types.accept_alias():
                 continue
@@ -93,7 +106,7 @@ def _read_block(types: TypeParser) -> _Block:
 def _add_trace(schema: Schema, block: _Block) -> None:
     big_endian = BIG_ENDIAN.get(block.values.get("byte_order", ""))
     if big_endian is None:
-        raise block.tokens.error("the trace block needs a byte_order of le or be")
+        raise block.error("the trace block needs a byte_order of le or be")
     schema.big_endian = big_endian
     schema.uuid = str(block.values["uuid"]).replace("-", "").lower() if "uuid" in block.values else None
     schema.packet_header = _with_roles(block.root("packet.header"), _PACKET_ROLES, 1)
@@ -107,7 +120,7 @@ def _add_clock(schema: Schema, block: _Block) -> None:
         block.number("offset", 0),
     )
     if clock.frequency < 1:
-        raise block.tokens.error("a clock's freq must be positive")
+        raise block.error("a clock's freq must be positive")
     if schema.clock.name and schema.clock != clock:
         raise UnsupportedError("more than one clock")
     schema.clock = clock
@@ -124,7 +137,7 @@ def _add_stream(schema: Schema, block: _Block) -> None:
 def _add_event(schema: Schema, block: _Block) -> None:
     stream_id = block.number("stream_id", next(iter(schema.streams), 0))
     if stream_id not in schema.streams:
-        raise block.tokens.error(f"an event belongs to stream {stream_id}, which is not declared")
+        raise block.error(f"an event belongs to stream {stream_id}, which is not declared")
     name = str(block.values.get("name", ""))
     schema.streams[stream_id].events[block.number("id", 0)] = EventClass(name, partial(_event_body, block))
 
@@ -162,6 +175,5 @@ _ADD: dict[str, Callable[[Schema, _Block], None]] = {
     "env": _add_environment,
     "clock": _add_clock,
     "stream": _add_stream,
-    "event": _add_event,
     "callsite": lambda schema, block: None,
 }

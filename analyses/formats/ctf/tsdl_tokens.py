@@ -5,13 +5,26 @@ import re
 
 from analyses.base.errors import MetadataError
 
-_COMMENT = r"/\*.*?\*/|//[^\n]*+"
-_STRING = r'"(?:[^"\\]|\\.)*+"'
-_TOKEN = re.compile(rf"(?:\s++|{_COMMENT})*+(\w+|{_STRING}|:=|\.\.\.|/\*|.|\Z)", re.DOTALL | re.ASCII)
-# Innermost blocks are passed over whole: they are nearly all of the text.
-_NEXT_BRACE = re.compile(rf'(?:[^{{}}"/]++|\{{[^{{}}"/]*+\}}|{_STRING}|{_COMMENT}|/(?!\*))*+([{{}}])', re.DOTALL)
+# No pattern here is possessive or atomic: Python 3.11 matches those wrongly up to 3.11.4. Instead, no two branches
+# start alike, so backtracking finds nothing to try, and groups repeat a bounded number of times, since each repetition
+# takes memory.
+_STRING = r'"[^"\\]*(?:\\.[^"\\]*){0,4096}"'
+_CHARACTER = r"'(?:[^'\\\n]|\\.){1,16}'"
+_TOKEN = re.compile(
+    rf"\s*(?:(?P<comment>/\*.*?\*/|//[^\n]*)|(?P<token>L?{_STRING}|L?{_CHARACTER}|\w+|:=|\.\.\.|/\*|.|\Z))",
+    re.DOTALL | re.ASCII,
+)
+_NEVER_CLOSED = ("", "/*", '"')  # the end of the text, or the start of a comment or a string that has no end
+# Text that leaves the depth of braces as it is. Innermost blocks are passed over whole: they are nearly all there is.
+_PLAIN = r"""[^{}"'/]*"""
+_BALANCED = re.compile(rf"{_PLAIN}(?:(?:\{{{_PLAIN}\}}|{_STRING}){_PLAIN}){{0,64}}", re.DOTALL)
+_QUOTED = re.compile(r"""L?(["'])(.*)\1""", re.DOTALL)
 _PLAIN_VALUE = re.compile(r'= (?:(0|[1-9][0-9]{0,18})|"(\w*)");', re.ASCII)
 _INTEGER = re.compile(r"(?:0x([0-9a-f]{1,32})|(0[0-7]{0,32})|([1-9][0-9]{0,32}))[ul]*", re.IGNORECASE)
+
+
+class Character(str):
+    """A character literal. It is text where text is wanted, as in Babeltrace, and else a number, as in C."""
 
 
 class Tokens:
@@ -24,9 +37,11 @@ class Tokens:
     def take(self) -> str:
         token = self.current
         match = _TOKEN.match(self.text, self._end)
+        while match and match["comment"]:
+            match = _TOKEN.match(self.text, match.end())
         assert match is not None
-        self.current = match[1]
-        self.start, self._end = match.span(1)
+        self.current = match["token"]
+        self.start, self._end = match.span("token")
         return token
 
     def accept(self, token: str) -> bool:
@@ -56,6 +71,8 @@ class Tokens:
     def integer(self) -> int:
         sign = -1 if self.accept("-") else 1
         self.accept("+")
+        if self.current.endswith("'") and _QUOTED.fullmatch(self.current):
+            return sign * self._character_code()
         match = _INTEGER.fullmatch(self.current)
         if match is None:
             raise self.unexpected("a number")
@@ -74,27 +91,50 @@ class Tokens:
         return value
 
     def value(self) -> str | int:
-        """A string, a number or a dotted name."""
-        if len(self.current) > 1 and self.current[0] == '"':
-            try:
-                return codecs.escape_decode(self.take()[1:-1].encode())[0].decode(errors="replace")
-            except ValueError:
-                raise self.error("a string has a broken escape sequence") from None
+        """A string, a character, a number or a dotted name."""
+        if quoted := _QUOTED.fullmatch(self.current):
+            text = self._unescaped(quoted[2]).decode(errors="replace")
+            self.take()
+            return Character(text) if quoted[1] == "'" and len(text) == 1 else text
         return self.path() if self.at_word() else self.integer()
+
+    def _character_code(self) -> int:
+        raw = self._unescaped(self.current.removeprefix("L")[1:-1])
+        text = raw.decode("latin-1" if len(raw) == 1 else "utf-8", errors="replace")
+        if len(text) != 1:
+            raise self.unexpected("one character")
+        self.take()
+        return ord(text)
+
+    def _unescaped(self, text: str) -> bytes:
+        try:
+            return codecs.escape_decode(text.encode())[0]
+        except ValueError:
+            raise self.error("a string has a broken escape sequence") from None
 
     def skip_statement(self) -> None:
         """Pass everything up to and with the next semicolon outside braces."""
         while not self.accept(";"):
-            if not self.current or self.current == "/*":
+            if self.current in _NEVER_CLOSED:
                 raise self.unexpected("';'")
-            depth = int(self.current == "{")
-            while depth:
-                match = _NEXT_BRACE.match(self.text, self._end)
-                if match is None:
-                    raise self.error("this '{' is never closed")
-                depth += 1 if match[1] == "{" else -1
-                self._end = match.end()
+            if self.current == "{":
+                self._skip_to_closing_brace()
             self.take()
+
+    def _skip_to_closing_brace(self) -> None:
+        opening, depth = self.start, 1
+        while depth:
+            balanced = _BALANCED.match(self.text, self._end)
+            assert balanced is not None
+            self._end = balanced.end()
+            self.take()
+            if self.current == "{":
+                depth += 1
+            elif self.current == "}":
+                depth -= 1
+            elif self.current in _NEVER_CLOSED:
+                self.start = opening
+                raise self.error("this '{' is never closed")
 
     def unexpected(self, wanted: str) -> MetadataError:
         found = repr(self.current[:40]) if self.current else "the end of the file"
