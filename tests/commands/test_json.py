@@ -1,10 +1,12 @@
 """The JSON is a public contract: keys may be added here, but never renamed or removed."""
 
 import json
+from collections import Counter
 from datetime import datetime
 
 import pytest
 
+import analyses
 from tests.commands.conftest import TOUR
 from tests.support.needs import BUNDLED
 
@@ -81,15 +83,51 @@ def test_info_counts_every_event_once(lttui):
     assert sum(row["count"] for rows in parts for row in rows) == EXPECTED["events"]
 
 
+def span_times(name, table, *keys):
+    """From 100 to 350 ms. These are sums of single spans, where the report on CPUs reads the blocks' summaries."""
+    totals = Counter()
+    for batch in analyses.open_trace(BUNDLED / name).table(table, "100ms", "350ms"):
+        for *key, ns in zip(*(batch[column].tolist() for column in (*keys, "duration_ns")), strict=True):
+            totals[tuple(key)] += ns
+    return totals
+
+
+def rows_in_part(lttui, command, name):
+    rows = lttui(command, BUNDLED / name, "--json", "--begin", "100ms", "--end", "+250ms").rows
+    assert rows
+    return rows
+
+
 @pytest.mark.parametrize("name", ["tour", "lost-events", "switch-only"])
-def test_times_add_up(lttui, name):
-    arguments = [BUNDLED / name, "--json", "--begin", "100ms", "--end", "+250ms"]
-    for row in lttui("cpus", *arguments).rows:
-        assert sum(row[key] or 0 for key in CPU_TIMES.split()) == 250_000_000
-    for row in lttui("threads", *arguments).rows:
-        assert sum(row[key] or 0 for key in THREAD_TIMES.split()) == row["alive_ns"]
+def test_each_time_of_a_cpu_is_that_of_its_spans(lttui, name):
+    spans = span_times(name, "cpu_spans", "cpu", "state")
+    for row in rows_in_part(lttui, "cpus", name):
+        expected = {key: spans[row["cpu"], key.removesuffix("_ns")] for key in CPU_TIMES.split()}
+        assert {key: row[key] or 0 for key in expected} == expected
+        assert sum(expected.values()) == 250_000_000
+
+
+@pytest.mark.parametrize("name", ["tour", "lost-events", "switch-only"])
+def test_each_time_of_a_thread_is_that_of_its_spans(lttui, name):
+    spans = span_times(name, "thread_spans", "thread_id", "status")
+    on_cpus = span_times(name, "cpu_spans", "thread_id", "state")
+    rows = rows_in_part(lttui, "threads", name)
+    for row in rows:
+        own = Counter({status: ns for (thread, status), ns in spans.items() if thread == row["id"]})
+        assert row["running_ns"] + (row["interrupted_ns"] or 0) == own["running"]
+        assert (row["interrupted_ns"] or 0) - on_cpus[row["id"], "interrupt"] in (0, on_cpus[row["id"], "softirq"])
+        assert row["waiting_ns"] == own["woken"] + own["preempted"]
+        assert row["blocked_ns"] == own["sleeping"] + own["uninterruptible"] + own["kernel_idle"]
+        assert (row["stopped_ns"], row["unknown_ns"], row["alive_ns"]) == (own["stopped"], own["unknown"], own.total())
         assert row["tid"] != 0
-    for row in lttui("triage", *arguments).rows:
+    assert max(row["alive_ns"] for row in rows) == 250_000_000
+
+
+@pytest.mark.parametrize("name", ["tour", "lost-events", "switch-only"])
+def test_causes_add_up(lttui, name):
+    rows = lttui("triage", BUNDLED / name, "--json", "--end", "350ms").rows
+    assert rows
+    for row in rows:
         lengths = [cause["duration_ns"] for cause in row["causes"]]
         assert sum(lengths) == row["duration_ns"]
         assert lengths == sorted(lengths, reverse=True)
