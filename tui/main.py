@@ -1,7 +1,6 @@
 """The entry point: the one place where errors become messages and exit statuses."""
 
 import gc
-import io
 import os
 import shlex
 import signal
@@ -12,7 +11,9 @@ import click
 
 from analyses.base.errors import BrokenIndexError, SeveralTracesError, TraceError
 from analyses.base.names import printable
+from tui import signals
 from tui.commands.group import cli
+from tui.streams import OUTPUT, disconnect, prepare_streams
 
 _OBJECTS_PER_COLLECTION = 50_000  # at Python's 700, the collector goes over the imported modules again and again
 
@@ -20,21 +21,32 @@ _OBJECTS_PER_COLLECTION = 50_000  # at Python's 700, the collector goes over the
 def main() -> NoReturn:
     gc.set_threshold(_OBJECTS_PER_COLLECTION)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy would start a thread per core, for nothing
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="replace")
+    prepare_streams()
     if "_LTTUI_COMPLETE" in os.environ:
         cli.main(prog_name="lttui")
     try:
-        status = run(sys.argv[1:])
-        sys.stdout.flush()
-    except OSError as error:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python would flush it again, and complain
-        if isinstance(error, BrokenPipeError):  # as in `lttui events TRACE | head`
-            sys.exit(128 + signal.SIGPIPE)
-        status = _fail(f"{error.filename or 'cannot write the output'}: {error.strerror}")
+        signals.on_signal(signals.ENDING, signals.unwind)
+        status = _run_and_flush(sys.argv[1:])
+        signals.on_signal(signals.ENDING, lambda _: None)  # all that is left is to clean up
+    except signals.Stopped as stopped:
+        status = stopped.status
+    disconnect(OUTPUT)  # Python would flush it again, and complain, or wait for a reader that has stalled
     gc.freeze()  # or Python would collect it all, several times, on the way out
     sys.exit(status)
+
+
+def _run_and_flush(arguments: list[str]) -> int:
+    try:
+        status = run(arguments)
+        sys.stdout.flush()
+    except BrokenPipeError:  # as in `lttui events TRACE | head`
+        return 128 + signal.SIGPIPE
+    except OSError as error:
+        return _fail(f"{error.filename or 'cannot write the output'}: {error.strerror or error}")
+    except Exception as error:  # Python's own status would be 1, which says that a delay was found
+        sys.excepthook(type(error), error, error.__traceback__)
+        return os.EX_SOFTWARE
+    return status
 
 
 def run(arguments: list[str], may_retry: bool = True) -> int:
@@ -49,8 +61,6 @@ def run(arguments: list[str], may_retry: bool = True) -> int:
     except click.UsageError as error:
         command = error.ctx.command_path if error.ctx else "lttui"
         return _fail(f"{error.format_message()} See `{command.removesuffix(' open')} --help`.")
-    except KeyboardInterrupt:
-        return 128 + signal.SIGINT
     except MemoryError:
         return _fail("out of memory; try a shorter range, or --jobs 1")
     except SeveralTracesError as error:

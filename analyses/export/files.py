@@ -1,8 +1,9 @@
 """Where exports may go, and how they get there whole."""
 
+import errno
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -49,7 +50,25 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             yield file
         hand_over(draft)
         draft.replace(target)
-    except OSError as error:
-        raise TraceError(f"cannot write {path}: {error.strerror}; choose another --output") from None
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):  # it has been renamed, or was never made
+            draft.unlink()
+
+
+@contextmanager
+def exporting(path: Path) -> Iterator[BinaryIO]:
+    """As `replacing`, for the file that --output names."""
+    try:
+        with replacing(path) as file:
+            yield file
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise TraceError(f"cannot write {path}: {error.strerror}; {advice_for(error, '--output')}") from None
+
+
+def advice_for(error: OSError, choice: str) -> str:
+    """What to do about a failed write. `choice` is what the user names the file with."""
+    if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return f"free some space, or point the {choice} at another disk"
+    return f"choose another {choice}"

@@ -2,12 +2,18 @@
 
 import json
 import shutil
+from dataclasses import asdict
 
 import pytest
 
 from analyses.base.folders import cache_folder
+from tests.support.full_disk import full_disk
 from tests.support.needs import BUNDLED
 from tui.state.bookmarks import Bookmark, Bookmarks
+
+
+def file_with(**changes):
+    return json.dumps({"version": 1, "bookmarks": [asdict(Bookmark(1, "a", 0, 9, "CPU 0")) | changes]})
 
 
 def test_a_bookmark_survives_a_restart_a_move_and_an_empty_cache(explore, tmp_path, monkeypatch):
@@ -49,6 +55,9 @@ def test_two_processes_keep_each_others_bookmarks(recorded):
         ('{"version": 2}', "newer lttui"),
         ('{"version": 1, "bookm', "damaged"),
         ('{"version": 1, "bookmarks": [1]}', "damaged"),
+        pytest.param("[" * 100_000, "damaged", id="deep"),
+        pytest.param(file_with(clock_ns=10**400), "damaged", id="huge"),
+        pytest.param(file_with(clock_ns=True), "damaged", id="no number"),
     ],
 )
 def test_a_file_that_cannot_be_read_is_reported_and_left_alone(explore, recorded, stored, message):
@@ -80,3 +89,32 @@ def test_nothing_is_saved_inside_the_trace(explore, tmp_path):
     trace = shutil.copytree(BUNDLED / "quiet", tmp_path / "trace")
     assert "inside a trace" in explore(trace).answer("Y", str(trace / "note.txt")).prose
     assert not (trace / "note.txt").exists()
+
+
+@pytest.mark.parametrize("clock_ns", [0, 2**63, 2**64 - 1, 1 - 2**64])
+def test_a_bookmark_far_outside_the_trace_leads_to_its_edge(explore, recorded, clock_ns):
+    path = Bookmarks(recorded("tour")).path
+    path.parent.mkdir(parents=True)
+    path.write_text(file_with(clock_ns=clock_ns, view_end_clock_ns=clock_ns, name="\ud800\x1b"))
+    ui = explore("tour").press("B", "enter")
+    assert (ui.app.return_code, ui.position.pane) == (None, "timeline")
+    assert ui.position.cursor in (0, ui.session.trace.whole.end)
+
+
+def test_saving_to_a_full_disk_leaves_no_file_and_can_be_tried_again(explore, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    ui = explore("tour").press("Y")
+    with full_disk():
+        ui.press("enter")
+    assert "free some space" in ui.prose and not any(tmp_path.iterdir())
+    assert "saved to" in ui.press("enter").prose
+
+
+def test_a_full_disk_costs_no_bookmark_that_was_saved(explore):
+    ui = explore("tour").answer("b", "first")
+    path = ui.session.bookmarks.path
+    saved = path.read_text()
+    with full_disk():
+        ui.answer("b", "second")
+    assert "cannot save the bookmarks" in ui.prose and "--output" not in ui.prose
+    assert (list(path.parent.iterdir()), path.read_text()) == ([path], saved)

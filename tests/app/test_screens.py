@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 import pytest
+from textual import events
 from textual.widgets import OptionList
 
 from tui.app.keys import live_actions
@@ -54,16 +55,43 @@ def test_help_lists_the_legend_and_the_keys_of_the_pane_that_it_came_from(explor
     assert "Sort by" in ui.press("escape", "3", "?").text
 
 
-def test_the_palette_has_every_action_and_runs_one(explore):
-    ui = explore("tour").press("2")
-    count, whole = len(live_actions(ui.app.widgets.pane)), ui.position.view
+def options(ui):
+    return [option for listed in ui.app.screen.query(OptionList) for option in listed.options]
 
-    def options():
-        return [option for listed in ui.app.screen.query(OptionList) for option in listed.options]
 
-    ui.press(":").wait_until(lambda: len(options()) == count)
-    ui.press(*"zoom in").wait_until(
-        lambda: 0 < len(options()) < 5 and "Zoom in" in ui.app.screen.query_one(OptionList).highlighted_option.hit.text
+def with_zoom_in_the_palette(ui):
+    count = len(live_actions(ui.app.widgets.pane))
+    ui.press(":").wait_until(lambda: len(options(ui)) == count)
+    return ui.press(*"zoom in").wait_until(
+        lambda: (
+            0 < len(options(ui)) < 5 and "Zoom in" in ui.app.screen.query_one(OptionList).highlighted_option.hit.text
+        )
     )
+
+
+def test_the_palette_has_every_action_and_runs_one(explore):
+    ui = with_zoom_in_the_palette(explore("tour").press("2"))
+    whole = ui.position.view
     ui.press("enter").wait_until(lambda: ui.position.view != whole)
     assert ui.position.view.length == whole.length // 2
+
+
+@pytest.mark.parametrize("keys", ["enter enter enter", "enter escape enter", "escape escape escape", "escape enter"])
+def test_keys_typed_ahead_close_the_palette_once_and_run_at_most_one_action(explore, keys):
+    ui = with_zoom_in_the_palette(explore("tour").press("2"))
+    ui.send(*keys.split()).wait_until(lambda: len(ui.app.screen_stack) == 1).press("1")
+    assert (ui.app.return_code, ui.position.pane) == (None, "triage")
+    assert ui.position.view.length >= ui.session.trace.whole.length // 2
+
+
+def test_a_double_click_outside_the_palette_only_closes_it(explore):
+    ui = with_zoom_in_the_palette(explore("tour").press("2"))
+    palette, before = ui.app.screen, ui.position.copy()
+
+    async def double_click():
+        for chain in (1, 2):
+            palette.post_message(events.Click(palette, 40, 2, 0, 0, 1, False, False, False, chain=chain))
+
+    ui.run(double_click())
+    ui.wait_until(lambda: not palette.is_running).settle()
+    assert (ui.app.return_code, len(ui.app.screen_stack), ui.position) == (None, 1, before)

@@ -1,8 +1,11 @@
 """The IRQs, Threads and Events panes."""
 
+import shutil
+
 import pytest
 
 from analyses.queries.events import EventFilter, events
+from tests.support.needs import BUNDLED
 
 LARGE = (200, 50)
 
@@ -125,3 +128,17 @@ def test_an_event_shows_its_contexts(explore):
 def test_long_fields_scroll_sideways(explore):
     ui = explore("tour").press("5").answer("/", "sched_switch")
     assert "next_tid" not in ui.line("▸") and "next_tid" in ui.press("l", "l", "l").line("▸")
+
+
+@pytest.mark.parametrize("has_listed", [False, True], ids=["before any was listed", "after some were"])
+@pytest.mark.parametrize("name", ["kernel", "kernel/channel0_0", "kernel/channel0_3"])
+def test_only_events_needs_the_trace_s_files_and_it_tries_again(explore, tmp_path, name, has_listed):
+    trace = shutil.copytree(BUNDLED / "switch-only", tmp_path / "trace")
+    ui = explore(trace)
+    if has_listed:
+        ui.press("5", "1")
+    (trace / name).rename(tmp_path / "away")
+    assert "The other panes need only the index" in ui.press("5").answer("/", "no-such-text").text
+    assert ui.press("down", "enter", "x", "y", "4").app.return_code is None and "Longest waits" in ui.text
+    (tmp_path / "away").rename(trace / name)
+    assert "no event matches" in ui.press("5").text

@@ -1,13 +1,13 @@
 """The real process on a terminal: what it sends, and how it leaves."""
 
 import re
-import shutil
 import signal
 from contextlib import ExitStack
 
 import pytest
 
 from tests.support.needs import BUNDLED
+from tests.support.stalling import has_ended, stalling_bt2
 from tests.support.terminal import LTTUI, Terminal
 
 TOUR = BUNDLED / "tour"
@@ -64,10 +64,40 @@ def test_a_bad_trace_leaves_its_error_on_the_screen(start, tmp_path):
     assert terminal.status == 2 and terminal.is_restored and b"holds no CTF trace" in terminal.output
 
 
-def test_a_trace_that_vanishes_ends_the_app_with_an_error(start, tmp_path):
-    terminal = start(shutil.copytree(TOUR, tmp_path / "trace")).wait_for(FINDING)
-    shutil.rmtree(tmp_path / "trace")
-    assert terminal.type("5").status == 2 and terminal.is_restored and b"no such file" in terminal.output
+def test_the_app_needs_no_terminal_for_its_errors(tmp_path):
+    logging = ["sh", "-c", f'exec "$@" 2>>{tmp_path}/log', "sh", *LTTUI]
+    with Terminal([*logging, TOUR]) as terminal:
+        assert terminal.wait_for("q quit").type("2").wait_for("CPU 0 at").type("q").status == 0 and terminal.is_restored
+    with Terminal([*logging, tmp_path / "nowhere"]) as terminal:
+        assert terminal.status == 2
+    assert re.fullmatch("lttui: .*nowhere: no such file.*\n", (tmp_path / "log").read_text())
+
+
+def test_a_bug_in_the_app_does_not_look_like_a_delay():
+    script = "import tui.main, tui.panes.pane; tui.panes.pane.Pane.action_fit = lambda _: 1 / 0; tui.main.main()"
+    with Terminal([LTTUI[0], "-c", script, TOUR]) as terminal:
+        assert terminal.wait_for(FINDING).type("f").status == 70
+        assert terminal.is_restored and b"ZeroDivisionError" in terminal.output
+
+
+def test_a_signal_ends_the_list_of_traces_with_its_status(start):
+    terminal = start(BUNDLED).wait_for("kernel traces")
+    terminal.process.terminate()
+    assert terminal.status == 128 + signal.SIGTERM and terminal.is_restored
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_ends_the_bt2_child_and_removes_the_temporary_cache(start, tmp_path, number):
+    environment, wait_for_child = stalling_bt2(tmp_path)
+    scratch = tmp_path / "scratch"
+    scratch.mkdir()
+    terminal = start(TOUR, "--reader=bt2", "--cache-dir=/dev/null/cache", TMPDIR=str(scratch), **environment)
+    terminal.wait_for("indexing")
+    child = wait_for_child()
+    assert any(scratch.iterdir())
+    terminal.hang_up() if number == signal.SIGHUP else terminal.process.terminate()
+    assert terminal.status == 128 + number
+    assert has_ended(child) and not any(scratch.iterdir())
 
 
 def test_a_resize_redraws(start):

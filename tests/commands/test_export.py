@@ -9,6 +9,7 @@ from analyses.base.errors import TraceError
 from analyses.export import chrome
 from analyses.export.tables import TABLES
 from tests.commands.conftest import TOUR
+from tests.support.full_disk import full_disk
 from tests.support.needs import BUNDLED, trace_path
 
 RANGE = ["--begin", "300ms", "--end", "650ms"]
@@ -129,3 +130,12 @@ def test_what_an_export_lacks_is_named(lttui, tmp_path, monkeypatch):
     assert "pip install pyarrow" in lttui("export", TOUR, "--format", "parquet", "-o", tmp_path).error
     monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
     assert "Name a file" in lttui("export", TOUR).error
+
+
+@pytest.mark.parametrize("name", ["out.json", "out.parquet"])
+def test_a_full_disk_leaves_no_file_and_says_what_to_do(lttui, tmp_path, name):
+    lttui("info", TOUR)  # which makes the index
+    with full_disk():
+        result = lttui("export", TOUR, "-o", tmp_path / name)
+    assert "File too large; free some space" in result.error
+    assert [path for path in tmp_path.rglob("*") if path.is_file()] == []

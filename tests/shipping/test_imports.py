@@ -22,7 +22,7 @@ LAYERS = [
     "analyses.queries",
     "analyses.triage",
     "analyses.{export,api,}",
-    "tui.{words,columns,request,}",
+    "tui.{words,columns,request,signals,streams,}",
     "tui.reports",
     "tui.drawing",
     "tui.timeline",

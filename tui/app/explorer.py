@@ -21,6 +21,7 @@ from analyses.native.memory import give_memory_back
 from tui.app.bars import Footer, Header, Waiting
 from tui.app.keys import grouped_keys, live_actions
 from tui.app.opener import Opener
+from tui.app.palette import Palette
 from tui.app.prompt import Prompt
 from tui.app.terminal import TerminalApp
 from tui.panes.events import EventsPane
@@ -194,9 +195,9 @@ class Explorer(TerminalApp[TraceError]):
         widgets.footer.styles.height = below = max(len(widgets.footer.draw(width, _MESSAGE_LINES)), 1)
         self._queries.begin_frame()
         try:
-            widgets.pane.redraw(width, max(height - Header.HEIGHT - below - bool(session.question), 1))
+            widgets.pane.redraw(width, max(height - Header.HEIGHT - below - (1 if session.question else 0), 1))
             widgets.header.redraw(width, Header.HEIGHT)
-        except TraceError as error:  # the index or the trace's files have gone bad
+        except TraceError as error:  # the index has gone bad
             self.exit(error)
         self._queries.end_frame()
         widgets.footer.redraw(width, below)
@@ -247,6 +248,10 @@ class Explorer(TerminalApp[TraceError]):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         """At a prompt, Ctrl-C only cancels the question."""
         return not (action == "quit" and self.widgets and self.widgets.session.question)
+
+    def action_command_palette(self) -> None:
+        if not isinstance(self.screen, Palette):
+            self.push_screen(Palette())
 
     def action_help(self) -> None:
         if self.widgets and isinstance(page := self.widgets.panes["help"], HelpPane) and page is not self.widgets.pane:

@@ -5,8 +5,6 @@ import os
 import sys
 from dataclasses import replace
 
-import click
-
 from analyses.base.errors import SeveralTracesError
 from analyses.native.memory import share_one_heap
 from tui.app.opener import Opener
@@ -19,13 +17,13 @@ _SWITCH_INTERVAL_S = 0.0005  # how long a query may keep the interpreter from th
 def launch(request: Request, use_ascii: bool) -> None:
     os.environ.setdefault("TEXTUAL_FPS", "250")  # a drawn frame waits for the next tick before it is sent
     share_one_heap()
-    use_ascii |= codecs.lookup(sys.stderr.encoding).name != "utf-8"
+    use_ascii |= codecs.lookup(sys.stdout.encoding).name != "utf-8"
     try:
         _explore(request, use_ascii)
     except SeveralTracesError as error:
         from tui.app.chooser import Chooser
 
-        if chosen := Chooser(request.path, error.choices, use_ascii).run():
+        if chosen := Chooser(request.path, error.choices, use_ascii).run_on_terminal():
             launch(replace(request, path=chosen), use_ascii)
 
 
@@ -33,16 +31,12 @@ def _explore(request: Request, use_ascii: bool) -> None:
     opener = Opener(request.path, request.options)
     try:
         from tui.app.explorer import Explorer
-        from tui.app.terminal import end_on_hang_up
 
         opener.has_news.wait(_ERROR_WAIT_S)
         app = Explorer(request, opener, use_ascii)
         sys.setswitchinterval(_SWITCH_INTERVAL_S)
-        end_on_hang_up()
-        error = app.run()
+        error = app.run_on_terminal()
     finally:
         opener.close()
     if error:
         raise error
-    if app.return_code:
-        raise click.exceptions.Exit(app.return_code)

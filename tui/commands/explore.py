@@ -20,8 +20,7 @@ def open_(request: Request, use_ascii: bool) -> None:
     Example:
       lttui trace/ --begin 1.2s --end 1.5s
     """
-    is_terminal = all(stream.isatty() for stream in (sys.stdin, sys.stdout, sys.stderr))
-    if is_terminal and os.environ.get("TERM", "dumb") != "dumb":
+    if sys.stdin.isatty() and sys.stdout.isatty() and os.environ.get("TERM", "dumb") != "dumb":
         from tui.app.launch import launch
 
         launch(request, use_ascii)

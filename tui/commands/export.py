@@ -62,7 +62,7 @@ def export(request: Request, form: str | None, output: Path | None, force: bool)
 
 def _export_chrome(trace: "Trace", within: Range, output: Path | None) -> None:
     from analyses.export.chrome import write_chrome
-    from analyses.export.files import replacing
+    from analyses.export.files import exporting
     from analyses.queries.threads import count_thread_spans
 
     spans = count_thread_spans(trace, within)
@@ -72,17 +72,17 @@ def _export_chrome(trace: "Trace", within: Range, output: Path | None) -> None:
         click.get_current_context().meta["has_printed"] = True
         write_chrome(trace, within, sys.stdout.buffer)
         return
-    with replacing(output) as file:
+    with exporting(output) as file:
         count = write_chrome(trace, within, file)
     print(printable(f"{output}: {count:,} events; open it in Perfetto (ui.perfetto.dev)"), file=sys.stderr)
 
 
 def _export_parquet(trace: "Trace", within: Range, tables: dict[str, Path]) -> None:
-    from analyses.export.files import make_folder, replacing
+    from analyses.export.files import exporting, make_folder
     from analyses.export.parquet import write_parquet
 
     for name, path in tables.items():
         make_folder(path.parent)
-        with replacing(path) as file:
+        with exporting(path) as file:
             count = write_parquet(trace, name, within, file)
         print(printable(f"{path}: {count:,} rows"), file=sys.stderr)

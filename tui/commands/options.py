@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from tui.reports.output import Report
 
 Command = Callable[..., None]
+_MOST_ROWS = 1 << 40  # more than any trace has; a larger --limit would overflow what counts rows
 
 
 class Length(click.ParamType[int, str]):
@@ -132,6 +133,7 @@ def prints_report(command: Command) -> Command:
         if as_json and as_csv:
             raise click.UsageError("Choose one of --json and --csv.")
         form = "json" if as_json else "csv" if as_csv else "text"
+        limit = None if limit is None else min(limit, _MOST_ROWS)
         command(request, Output(form, limit, rest.pop("wide", False), rest.pop("sort", None)), **rest)
 
     return opens_trace(_decorated(with_output, _OUTPUT))

@@ -5,7 +5,8 @@ from typing import ClassVar
 from textual.binding import BindingType
 from textual.strip import Strip
 
-from analyses.base.errors import TraceError
+from analyses.base.errors import BrokenIndexError, TraceError
+from analyses.base.names import printable
 from analyses.base.times import format_time
 from analyses.formats.values import format_value
 from analyses.model.tables import ThreadId
@@ -15,7 +16,7 @@ from analyses.queries.moments import cpu_span_at
 from analyses.trace import Trace
 from tui import columns
 from tui.drawing.lines import exactly, flowed, line, padded, rule, wrapped
-from tui.drawing.look import BOLD, CHOSEN, FAINT, KEY, PLAIN
+from tui.drawing.look import ALERT, BOLD, CHOSEN, FAINT, KEY, PLAIN
 from tui.panes.listing import WORKING
 from tui.panes.pane import Pane, key
 from tui.reports.output import title
@@ -109,7 +110,14 @@ class EventsPane(Pane):
     def draw(self, width: int, height: int) -> list[Strip]:
         detail_height = 5 if height < 30 else 8
         self._room = max(height - detail_height - 2, 1)
-        events, index, is_done = self._around()
+        try:
+            events, index, is_done = self._around()
+        except BrokenIndexError:
+            raise
+        except TraceError as error:  # only this pane reads the trace's own files
+            self._visible = []
+            cause = wrapped(printable(str(error)), width, ALERT)
+            return [rule("Events", width, KEY), *cause, *wrapped("The other panes need only the index.", width, FAINT)]
         note = "  ".join(filter(None, (self.terms.text and f"filter: {self.terms.text}", "searching…" * (not is_done))))
         heading = rule("Events", width, KEY, note)
         top = max(index - min(self._choice.line, self._room - 1), 0)

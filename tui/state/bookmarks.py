@@ -32,6 +32,13 @@ class Bookmark:
     row: str
 
 
+def _is_sound(bookmark: Bookmark) -> bool:
+    """Whether each field has its type, and each time fits a clock's 64 bits."""
+    values = asdict(bookmark)
+    has_types = all(type(values[key]) is kind for key, kind in get_type_hints(Bookmark).items())
+    return has_types and all(value.bit_length() <= 64 for value in values.values() if isinstance(value, int))
+
+
 class Bookmarks:
     def __init__(self, trace: Trace) -> None:
         facts = trace.facts
@@ -45,14 +52,13 @@ class Bookmarks:
             if stored["version"] > VERSION:
                 raise TraceError(f"the bookmarks are from a newer lttui; upgrade it to use {self.path}")
             found = [Bookmark(**fields) for fields in stored["bookmarks"]]
-            types = get_type_hints(Bookmark)
-            if not all(isinstance(getattr(bookmark, key), types[key]) for bookmark in found for key in types):
-                raise TypeError
+            if not all(map(_is_sound, found)):
+                raise ValueError
         except FileNotFoundError:
             found = []
         except OSError as error:
             raise TraceError(f"cannot read the bookmarks ({error.strerror}): {self.path}") from None
-        except (ValueError, LookupError, TypeError):
+        except (ValueError, LookupError, TypeError, RecursionError):
             raise TraceError(f"the bookmarks are damaged; mend or remove {self.path}") from None
         self.all = SortedList(found)
 

@@ -78,7 +78,8 @@ class Queries:
         functions = {key[0] for key in self._asked}
         for key, query in list(self._queries.items()):
             is_spare = len(self._queries) > _ANSWERS_KEPT or (query.is_large and key[0] in functions)
-            if key not in self._asked and (is_spare or not query.future.done()):
+            # A failure is forgotten too, so that coming back tries again.
+            if key not in self._asked and (is_spare or not query.future.done() or query.future.exception()):
                 self._queries.pop(key).cancel()
 
     def ask(self, function: Callable[[*Arguments], T], *arguments: *Arguments) -> T | None:
