@@ -11,7 +11,7 @@ from analyses.base.times import format_length, format_time
 
 NOT_RECORDED = "-"
 _ROWS_MEASURED = 2000
-_GAP = "  "
+GAP = "  "  # between columns
 
 
 @dataclass(frozen=True)
@@ -26,10 +26,14 @@ class Column:
         value = getattr(row, self.key)
         return NOT_RECORDED if value is None else self.show(value)
 
+    def descends(self, reverse: bool) -> bool:
+        """Text goes from A to Z and numbers start with the largest, unless the user reverses the order."""
+        return reverse if self.is_text else not reverse
+
     def sort(self, rows: list[Any], reverse: bool = False) -> list[Any]:
-        """Text from A to Z and numbers from the largest, or the reverse. What is not recorded goes last."""
+        """Rows whose value is not recorded go last, in either order."""
         known = [row for row in rows if getattr(row, self.key) is not None]
-        known.sort(key=lambda row: getattr(row, self.key), reverse=reverse == self.is_text)
+        known.sort(key=lambda row: getattr(row, self.key), reverse=self.descends(reverse))
         return known + [row for row in rows if getattr(row, self.key) is None]
 
 
@@ -102,14 +106,15 @@ def width_of(cell: str) -> int:
     """In terminal cells."""
     if cell.isascii():
         return len(cell)
-    return sum(0 if unicodedata.combining(char) else 1 + (unicodedata.east_asian_width(char) in "WF") for char in cell)
+    spacing = (char for char in cell if not unicodedata.combining(char))
+    return sum(2 if unicodedata.east_asian_width(char) in ("W", "F") else 1 for char in spacing)
 
 
 def _fitting(columns: Sequence[Column], widths: list[int], room: int) -> list[int]:
     """Which columns to show: all of rank 0, and then by rank each that still fits."""
     kept: list[int] = []
     for index in sorted(range(len(columns)), key=lambda index: columns[index].rank):
-        if not columns[index].rank or sum(widths[other] + len(_GAP) for other in kept) + widths[index] <= room:
+        if not columns[index].rank or sum(widths[other] + len(GAP) for other in kept) + widths[index] <= room:
             kept.append(index)
     return sorted(kept)
 
@@ -130,7 +135,7 @@ def table_lines(columns: Sequence[Column], rows: Iterable[object], room: int | N
         for index, cell in zip(kept, line, strict=True):
             padding = " " * (widths[index] - width_of(cell))
             padded.append(cell + padding if columns[index].is_text else padding + cell)
-        yield _GAP.join(padded).rstrip()
+        yield GAP.join(padded).rstrip()
     if len(first) == 1:
         yield "(no rows)"
     elif room is not None and (hidden := [column.title for index, column in enumerate(columns) if index not in kept]):

@@ -41,16 +41,20 @@ class Request:
             nonlocal due
             if time.monotonic() > due:
                 due = time.monotonic() + 0.1
-                print(f"indexing {fraction:4.0%}", end="\r", file=sys.stderr, flush=True)
+                print(_progress(fraction), end="\r", file=sys.stderr, flush=True)
 
         try:
             trace = open_trace(self.path, self.options, show_progress if sys.stderr.isatty() else None)
         finally:
             if sys.stderr.isatty():
-                print(" " * 13, end="\r", file=sys.stderr, flush=True)
+                print(" " * len(_progress(1)), end="\r", file=sys.stderr, flush=True)
         within = self.range_in(trace)
         warn(far_times(trace, self.begin, self.end))
         return trace, within
+
+
+def _progress(fraction: float) -> str:
+    return f"indexing {fraction:4.0%}"
 
 
 def warn(warnings: list[str]) -> None:

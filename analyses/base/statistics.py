@@ -25,7 +25,7 @@ def spread(values: Ints) -> Spread:
     count, total = len(values), int(values.sum())
     if not count:
         return Spread()
-    ranks = [-(-percent * count // 100) - 1 for percent in (50, 99)]
+    ranks = [(percent * count + 99) // 100 - 1 for percent in (50, 99)]  # rounded up, and counted from 0
     p50, p99 = np.partition(values, ranks)[ranks].tolist()
     stdev = round(float(values.std(ddof=1))) if count > 1 else None
     return Spread(count, total, int(values.min()), rounded_mean(total, count), int(values.max()), stdev, p50, p99)

@@ -70,7 +70,8 @@ def format_time(ns: int, resolution: int = 1000) -> str:
     size, name = _unit(max(ns, resolution))
     decimals = max(len(str(size)) - len(str(max(resolution, 1))), 0)
     whole, fraction = divmod(ns, size)
-    return f"{whole}.{fraction:0{len(str(size)) - 1}d}"[: len(str(whole)) + decimals + bool(decimals)] + f" {name}"
+    digits = str(fraction).zfill(len(str(size)) - 1)[:decimals]
+    return f"{whole}.{digits} {name}" if digits else f"{whole} {name}"
 
 
 def format_date(epoch_ns: int) -> str | None:
@@ -173,7 +174,7 @@ def _moments(match: re.Match[str], near_ns: int) -> list[int]:
     zone = _zone(match)
     hour, minute, second, *_ = (*map(int, match["time"].split(":")), 0)
     if match["half"] and hour <= 12:
-        hour = hour % 12 + 12 * (match["half"].lower() == "pm")
+        hour = hour % 12 + (12 if match["half"].lower() == "pm" else 0)
     fraction = int((match["fraction"] or "").replace(" ", "").ljust(9, "0")[:9])
     return [
         int(day.replace(hour=hour, minute=minute, second=second, tzinfo=zone, fold=fold).timestamp()) * GIGA + fraction

@@ -39,7 +39,8 @@ def _slice(category: str, name: str, pid: int, tid: int, row: dict[str, Any], *k
 
 
 def _cpu_track(cpu: int, is_interrupts: bool = False) -> int:
-    return _CPUS_PID + 1 + 2 * cpu + is_interrupts
+    threads_track = _CPUS_PID + 1 + 2 * cpu
+    return threads_track + 1 if is_interrupts else threads_track
 
 
 def _cpus(trace: Trace, within: Range) -> Iterator[Event]:
@@ -60,7 +61,9 @@ def _threads(trace: Trace, within: Range) -> Iterator[Event]:
         pid = row["pid"] or tid
         if thread != current:
             current, name = thread, trace.thread_name(thread, within.end)
-            yield from (_label(kind, pid, tid, name) for kind in ["thread", "process"][: 1 + (pid == tid)])
+            yield _label("thread", pid, tid, name)
+            if pid == tid:
+                yield _label("process", pid, tid, name)
         if status != "unknown":
             yield _slice("status", status, pid, tid, row, "cpu", "prio", "syscall", "waker_tid", "waker_interrupt")
         if status == "running" and row["cpu"] is not None:
@@ -90,6 +93,7 @@ def write_chrome(trace: Trace, within: Range, file: BinaryIO) -> int:
     encode = json.JSONEncoder(separators=(",", ":")).encode
     count = 0
     for count, event in enumerate(chain(_triage(trace, within), _cpus(trace, within), _threads(trace, within)), 1):
-        file.write(f"{',' * (count > 1)}\n{encode(event)}".encode())
+        separator = "," if count > 1 else ""
+        file.write(f"{separator}\n{encode(event)}".encode())
     file.write(b"\n]}\n")
     return count

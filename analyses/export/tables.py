@@ -11,13 +11,15 @@ import numpy as np
 
 from analyses.base.times import Range
 from analyses.model.records import Missing
-from analyses.model.tables import CpuState, DelayEnd, FrameState, Status, ThreadId
+from analyses.model.tables import CpuState, DelayEnd, FrameState, Mode, Status, ThreadId
 from analyses.native.arrays import Ints, Mask, Table
+from analyses.queries.cpus import IN_INTERRUPT, is_any_of
 from analyses.queries.irqs import describe_line
 from analyses.trace import Trace
 
 Column = np.ma.MaskedArray[Any, Any]  # of int64, bool or str objects; what was not recorded is masked
 Batch = dict[str, Column]
+_NO_LINE = 0
 
 
 def _column(values: Any, missing: Mask | bool = False) -> Column:
@@ -35,7 +37,8 @@ def _texts(texts: Iterable[str | None]) -> Column:
 
 
 def _enum_names(members: type[IntEnum]) -> Column:
-    return _texts(member.name.lower() for member in members)
+    """To look values up in. It is an error if they have a gap."""
+    return _texts(members(value).name.lower() for value in range(len(members)))
 
 
 class _Namer:
@@ -45,10 +48,12 @@ class _Namer:
         self._trace = trace
         self._within = within
         self._names = _texts([*trace.facts.names, "idle", None])
+        self._idle_name, self._no_name = range(len(trace.facts.names), len(self._names))
         lines = [describe_line(trace, line) for line in range(1, len(trace.lines))]
-        self._kinds = _texts([None, *(kind for kind, _, _ in lines)])
-        self._numbers = _recorded(np.array([Missing.VALUE, *(Missing.VALUE if n is None else n for _, n, _ in lines)]))
-        self._line_names = _texts([None, *(name for _, _, name in lines)])
+        self._kinds = _texts([None, *(line.kind for line in lines)])
+        numbers = (Missing.VALUE if line.number is None else line.number for line in lines)
+        self._numbers = _recorded(np.array([Missing.VALUE, *numbers]))
+        self._line_names = _texts([None, *(line.name for line in lines)])
         self._line_labels = _texts([None, *map(trace.line_label, range(1, len(trace.lines)))])
         # Renames are sorted by thread and time. With times as ranks, both fit in one key.
         self._rename_times = np.unique(trace.renames["time"])
@@ -64,8 +69,8 @@ class _Namer:
         current = np.maximum(self._rename_keys.searchsorted(self._key(threads, times), "right") - 1, first)
         renamed = last - first > 1
         numbers[renamed] = renames["name"][current[renamed]]
-        numbers[threads == ThreadId.IDLE] = -2
-        numbers[threads == ThreadId.UNKNOWN] = -1
+        numbers[threads == ThreadId.IDLE] = self._idle_name
+        numbers[threads == ThreadId.UNKNOWN] = self._no_name
         comms: Column = self._names[numbers]
         return comms
 
@@ -105,21 +110,22 @@ class _Namer:
             **self._when(spans, same_cpu=True),
             "state": _enum_names(CpuState)[states],
             **self._who(spans["thread"], spans["begin"]),
-            "syscall": self._syscalls(details * (states == CpuState.SYSCALL)),
-            "interrupt": self._line_labels[details * (states >= CpuState.SOFTIRQ)],
+            "syscall": self._syscalls(np.where(states == CpuState.SYSCALL, details, Mode.UNKNOWN)),
+            "interrupt": self._line_labels[np.where(is_any_of(states, IN_INTERRUPT), details, _NO_LINE)],
         }
 
     def thread_spans(self, spans: Table) -> Batch:
         spans = self._clipped(spans[spans["state"] != Status.DEAD])
         is_woken = spans["state"] == Status.WOKEN
+        by_thread = is_woken & (spans["waker_line"] == _NO_LINE)
         return {
             **self._when(spans, same_cpu=False),
             "status": _enum_names(Status)[spans["state"]],
             **self._who(spans["thread"], spans["begin"]),
             "prio": _recorded(spans["prio"]),
-            "syscall": self._syscalls(spans["syscall"] * (spans["state"] != Status.RUNNING)),
-            "waker_tid": self._tids(spans["waker"] * (is_woken & (spans["waker_line"] == 0))),
-            "waker_interrupt": self._line_labels[spans["waker_line"] * is_woken],
+            "syscall": self._syscalls(np.where(spans["state"] == Status.RUNNING, Mode.UNKNOWN, spans["syscall"])),
+            "waker_tid": self._tids(np.where(by_thread, spans["waker"], ThreadId.UNKNOWN)),
+            "waker_interrupt": self._line_labels[np.where(is_woken, spans["waker_line"], _NO_LINE)],
         }
 
     def interrupts(self, spans: Table) -> Batch:

@@ -4,6 +4,7 @@ The cost is about the same at any zoom, except where a function says that it rea
 """
 
 from dataclasses import dataclass
+from itertools import starmap
 
 import numpy as np
 
@@ -103,15 +104,18 @@ def line_cells(trace: Trace, line: int, edges: Ints) -> LineCells:
 
 def wide_cpu_spans(trace: Trace, cpu: int, view: Range, least_ns: int) -> list[CpuSpan]:
     """The longest few, longest first."""
-    return list(map(CpuSpan.of, trace.cpu_spans.longest(cpu, view.begin, view.end, _WIDE_SPANS, least_ns)))
+    spans = trace.cpu_spans.longest(cpu, view.begin, view.end, _WIDE_SPANS, least_ns)
+    return list(starmap(CpuSpan, spans.tolist()))
 
 
 def wide_thread_spans(trace: Trace, thread: int, view: Range, least_ns: int) -> list[ThreadSpan]:
-    return list(map(ThreadSpan.of, trace.thread_spans.longest(thread, view.begin, view.end, _WIDE_SPANS, least_ns)))
+    spans = trace.thread_spans.longest(thread, view.begin, view.end, _WIDE_SPANS, least_ns)
+    return list(starmap(ThreadSpan, spans.tolist()))
 
 
 def wide_frames(trace: Trace, line: int, view: Range, least_ns: int) -> list[FrameSpan]:
-    return list(map(FrameSpan.of, trace.frames.longest(line, view.begin, view.end, _WIDE_SPANS, least_ns)))
+    spans = trace.frames.longest(line, view.begin, view.end, _WIDE_SPANS, least_ns)
+    return list(starmap(FrameSpan, spans.tolist()))
 
 
 def stack_cells(trace: Trace, cpu: int, view: Range, edges: Ints, levels: int, over_ns: int) -> list[StackCells]:
@@ -120,8 +124,8 @@ def stack_cells(trace: Trace, cpu: int, view: Range, edges: Ints, levels: int, o
     found = [StackCells(np.zeros_like(edges[1:]), np.zeros_like(edges[1:]), []) for _ in range(levels)]
     for spans in trace.frames.scan(None, view.begin, view.end):
         spans = spans[(spans["cpu"] == cpu) & (spans["state"] != FrameState.RAISED)]
-        for depth, level in enumerate(found):
-            own = spans[spans["depth"] == depth]
+        for depth in np.unique(spans["depth"][spans["depth"] < levels]).tolist():
+            level, own = found[depth], spans[spans["depth"] == depth]
             is_soft = is_softirq[own["line"]]
             level.hard_ns[:] += _time_in_cells(own[~is_soft], edges)
             level.soft_ns[:] += _time_in_cells(own[is_soft], edges)

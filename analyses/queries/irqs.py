@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from analyses.queries.threads import longest_part
 from analyses.trace import Trace
 
 _LOG_ROWS_AT_ONCE = 200_000
+_LISTING_ORDER = (LineKind.HARD, LineKind.VECTOR, LineKind.SOFTIRQ, LineKind.HRTIMER)
 
 
 @dataclass(frozen=True)
@@ -98,10 +99,16 @@ class LineSamples:
     stolen: list[tuple[int, int]]  # thread and self time, largest first
 
 
-def describe_line(trace: Trace, number: int) -> tuple[str, int | None, str]:
+class LineName(NamedTuple):
+    kind: str
+    number: int | None
+    name: str
+
+
+def describe_line(trace: Trace, number: int) -> LineName:
     line = trace.lines[number]
     has_number = line.kind != LineKind.HRTIMER and line.number != Missing.VALUE
-    return LineKind(line.kind).name.lower(), line.number if has_number else None, trace.line_name(number)
+    return LineName(LineKind(line.kind).name.lower(), line.number if has_number else None, trace.line_name(number))
 
 
 def line_kind(trace: Trace, line: int) -> LineKind:
@@ -113,8 +120,10 @@ def has_lines(trace: Trace) -> bool:
 
 
 def ordered_lines(trace: Trace) -> list[int]:
-    lines = trace.lines
-    return sorted(range(1, len(lines)), key=lambda n: (lines[n].kind, lines[n].number, trace.line_name(n)))
+    def place(line: int) -> tuple[int, int, str]:
+        return _LISTING_ORDER.index(line_kind(trace, line)), trace.lines[line].number, trace.line_name(line)
+
+    return sorted(range(1, len(trace.lines)), key=place)
 
 
 def _instances(trace: Trace, line: int | None, within: Range, chosen: IrqFilter) -> Iterator[Table]:
@@ -145,8 +154,8 @@ def line_samples(trace: Trace, line: int, within: Range, chosen: IrqFilter) -> L
 def line_stats(trace: Trace, line: int, samples: LineSamples, cpu: int | None) -> IrqStats:
     runs, raises, kind = spread(samples.durations), spread(samples.raises), trace.lines[line].kind
     return IrqStats(
-        line,
-        *describe_line(trace, line),
+        line=line,
+        **describe_line(trace, line)._asdict(),
         cpu=cpu,
         count=runs.count,
         total_ns=runs.total,
@@ -202,13 +211,15 @@ def longest_instance_on(trace: Trace, line: int, cpu: int, within: Range) -> Ran
 
 
 def describe_instance(trace: Trace, span: FrameSpan) -> IrqInstance:
-    tid = trace.tid(span.thread)
+    tid, line = trace.tid(span.thread), describe_line(trace, span.line)
     return IrqInstance(
-        span.begin,
-        span.end - span.begin,
-        span.self_time,
-        span.cpu,
-        *describe_line(trace, span.line),
+        begin_ns=span.begin,
+        duration_ns=span.end - span.begin,
+        self_ns=span.self_time,
+        cpu=span.cpu,
+        kind=line.kind,
+        number=line.number,
+        name=line.name,
         ret=None if span.ret == Missing.VALUE else span.ret,
         raise_ns=None if span.raise_latency < 0 else span.raise_latency,
         tid=tid,

@@ -1,5 +1,7 @@
 """The commands that record what lttui needs."""
 
+from itertools import islice
+
 from analyses.model.recording import Family
 from analyses.tracers.known import LTTNG, PERF
 
@@ -16,6 +18,7 @@ _ADDED_BY = {
     "full": ("The costliest: adds syscalls and disk, for blocked threads", [Family.DISK, Family.SYSCALLS]),
 }
 LEVELS = list(_ADDED_BY)
+FULLEST = LEVELS[-1]
 _CHOOSE_NAME = "name=lttui-$(date +%Y%m%d-%H%M%S)"
 _SAY_NEXT = [
     'if $recorded && [ -d "$name" ]; then echo "Now run: lttui $name"',
@@ -25,9 +28,8 @@ _SAY_NEXT = [
 
 def _levels_up_to(level: str) -> list[tuple[str, list[Family]]]:
     """Each one's comment, and what it adds."""
-    return [
-        (f"# Level {name}. {_ADDED_BY[name][0]}.", _ADDED_BY[name][1]) for name in LEVELS[: LEVELS.index(level) + 1]
-    ]
+    levels = islice(_ADDED_BY.items(), LEVELS.index(level) + 1)
+    return [(f"# Level {name}. {about}.", families) for name, (about, families) in levels]
 
 
 def _interruptible(*commands: str) -> list[str]:
@@ -89,9 +91,9 @@ def perf_recipe(level: str, seconds: int) -> list[str]:
 
 def overview(seconds: int) -> list[str]:
     """One script that shows every level, and after it the other ways to record, as comments."""
-    snapshot = lttng_recipe(LEVELS[-1], True, seconds)
-    plain = lttng_recipe(LEVELS[-1], False, seconds)
-    perf_commands = [line.split(" && ")[0] for line in perf_recipe(LEVELS[-1], seconds) if line.startswith("perf ")]
+    snapshot = lttng_recipe(FULLEST, True, seconds)
+    plain = lttng_recipe(FULLEST, False, seconds)
+    perf_commands = [line.split(" && ")[0] for line in perf_recipe(FULLEST, seconds) if line.startswith("perf ")]
     return [
         f"# Run as root. This records for {seconds} s at the highest of three costs.",
         f"# To pay less: lttui recipe --level {' or '.join(LEVELS[:-1])}",

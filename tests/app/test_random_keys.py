@@ -47,7 +47,7 @@ def test_random_use_breaks_nothing(explore, name):
     for _ in range(STEPS):
         roll = chance.random()
         if ui.session.question:
-            ui.send(*chance.choice(ANSWERS), "enter", *["escape"] * (roll < 0.5))
+            ui.send(*chance.choice(ANSWERS), "enter", *(["escape"] if roll < 0.5 else []))
         elif roll < 0.03:
             ui.resize(*chance.choice(SIZES))
         elif roll < 0.08:

@@ -31,7 +31,7 @@ class Terminal:
         inherited = {name: value for name, value in os.environ.items() if name not in _SETTINGS}
         self.last_byte_at = self.started_at = time.perf_counter()
         self.process = subprocess.Popen(
-            ["setsid", *["--ctty"] * is_controlling, *command],
+            ["setsid", *(["--ctty"] if is_controlling else []), *command],
             cwd=ROOT,
             env={**inherited, "TERM": "xterm-256color", "LC_ALL": "C.UTF-8", **environment},
             **dict.fromkeys(("stdin", "stdout", "stderr"), self._slave),

@@ -52,6 +52,7 @@ class Header(Canvas):
 
     def __init__(self, session: Session) -> None:
         super().__init__()
+        self.styles.height = self.HEIGHT
         self._session = session
         self._tabs: list[Strip] = []
         self._scale = Scale(session.trace.whole, 1)
@@ -138,7 +139,8 @@ class Footer(Canvas):
             return [fitted(line((f" {session.question.hint}; escape cancels", FAINT)), width)]
         if session.queries.has_errand:
             return [line((" working… escape cancels", BOLD))]
-        last = line(*(line("  ", _hint(hint)) for hint in (*["esc back"] * bool(session.history), "? help", "q quit")))
+        back = ["esc back"] if session.history else []
+        last = line(*(line("  ", _hint(hint)) for hint in (*back, "? help", "q quit")))
         hints = while_they_fit(map(_hint, self.hints.split("  ")), width - last.cell_length - 1)
         return [line(" ", hints, last)]
 

@@ -277,8 +277,9 @@ class Explorer(TerminalApp[TraceError]):
 
     def on_mouse_move(self, event: events.MouseMove) -> None:
         if event.button and self._drag_from is not None and (pointing := self._pointing(event)):
-            with self._acting(pointing[0]):
-                pointing[0].pane.drag(self._drag_from, event.screen_x)
+            widgets, _, _ = pointing
+            with self._acting(widgets):
+                widgets.pane.drag(self._drag_from, event.screen_x)
 
     def on_click(self, event: events.Click) -> None:
         if self._drag_from in (None, event.screen_x) and (pointing := self._pointing(event)):

@@ -23,8 +23,9 @@ def _key_name(key: str) -> str:
 def live_actions(pane: Pane) -> list[Action]:
     """The pane's own come first."""
     keys: dict[tuple[str, str], list[str]] = {}
-    for node, binding, *_ in pane.screen.active_bindings.values():
-        if node is pane:
+    for active in pane.screen.active_bindings.values():
+        if active.node is pane:
+            binding = active.binding
             keys.setdefault((binding.description, binding.action), []).append(_key_name(binding.key))
     return sorted((Action(" ".join(names), *what) for what, names in keys.items()), key=_is_shared)
 
@@ -37,5 +38,5 @@ def grouped_keys(pane: Pane) -> dict[str, list[tuple[str, str]]]:
     groups: dict[str, list[tuple[str, str]]] = {}
     for action in live_actions(pane):
         heading = "Keys in every pane" if _is_shared(action) else f"Keys in {TABS.get(pane.NAME, pane.NAME)}"
-        groups.setdefault(heading, []).append(action[:2])
+        groups.setdefault(heading, []).append((action.keys, action.description))
     return groups

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import click
 
-from analyses.record.recipe import LEVELS, lttng_recipe, overview, perf_recipe
+from analyses.record.recipe import FULLEST, LEVELS, lttng_recipe, overview, perf_recipe
 from tui.commands.options import cache_dir_option
 
 
 @click.command()
-@click.option("--level", type=click.Choice(LEVELS), help="How much to record.  [default: full]")
+@click.option("--level", type=click.Choice(LEVELS), help=f"How much to record.  [default: {FULLEST}]")
 @click.option("--snapshot", is_flag=True, help="Keep only the latest events, in memory, until asked.")
 @click.option("--perf", "use_perf", is_flag=True, help="Use perf, where LTTng's modules are not installed.")
 @click.option("--seconds", type=click.IntRange(1), default=5, show_default=True, help="How long to record.")
@@ -25,9 +25,9 @@ def recipe(level: str | None, snapshot: bool, use_perf: bool, seconds: int) -> N
     if snapshot and use_perf:
         raise click.UsageError("--snapshot needs LTTng; leave out --perf.")
     if use_perf:
-        lines = perf_recipe(level or LEVELS[-1], seconds)
+        lines = perf_recipe(level or FULLEST, seconds)
     elif level or snapshot:
-        lines = lttng_recipe(level or LEVELS[-1], snapshot, seconds)
+        lines = lttng_recipe(level or FULLEST, snapshot, seconds)
     else:
         lines = overview(seconds)
     print(*lines, sep="\n")

@@ -20,7 +20,7 @@ _STYLES = {_BAR: Ink.SYSCALL.style, _DOT: PLAIN, _CHOSEN: ALERT}
 _RUNS = re.compile(f"({_BAR}+|{_DOT}+|{_CHOSEN})")
 _CELLS_PER_TICK = 12
 _POINTS_PER_BIN = 3  # more than its cells, as plotext's own bars leave gaps that look like empty bins
-_LONE = 0.3  # the height of a bar of one, where a factor of ten adds 1
+_LONE = 0.3  # added to each bar's logarithm, so that a count of 1 still has a height
 _FRAMED_FROM = 9  # lines
 _lock = threading.Lock()  # plotext has one figure for the whole process
 
@@ -82,7 +82,8 @@ def scatter(
     begins: Ints, lengths: Ints, within: Range, chosen: tuple[int, int], width: int, height: int
 ) -> list[Strip]:
     """Lengths over time, on a logarithmic axis, with one of them marked."""
-    low, high = _log_limits(np.append(lengths, chosen[1]))
+    chosen_begin, chosen_length = chosen
+    low, high = _log_limits(np.append(lengths, chosen_length))
     logs = np.log10(lengths.clip(1))
     places = (begins - within.begin) / max(within.length, 1)
     cells = (places * 2 * width).astype(int) * 2 * height + ((logs - low) / (high - low) * 2 * height).astype(int)
@@ -91,8 +92,8 @@ def scatter(
     lines: list[Strip] = []
     with _figure(width, height, lines) as figure:
         figure.draw(figure.signal(places[shown].tolist(), logs[shown].tolist(), marker=_DOT))
-        place = (chosen[0] - within.begin) / max(within.length, 1)
-        figure.draw(figure.signal([place], [float(np.log10(max(chosen[1], 1)))], marker=_CHOSEN))
+        place = (chosen_begin - within.begin) / max(within.length, 1)
+        figure.draw(figure.signal([place], [float(np.log10(max(chosen_length, 1)))], marker=_CHOSEN))
         figure.ruler("x").lim(0, 1).ticks([*ticks], [*ticks.values()])
         positions, labels = _log_ticks(low, high, max(height // 2, 2))
         figure.ruler("y").lim(low, high).ticks(positions, [f"{label} " for label in labels])

@@ -76,7 +76,7 @@ def overlaid(strip: Strip, x: int, text: str, style: Style) -> Strip:
 
 
 def rule(title: str, width: int, style: Style = BOLD, note: str = "") -> Strip:
-    start = line(("─ ", FAINT), (title, style), (f"{'  ' * bool(title)}{note}" if note else "", FAINT), " ")
+    start = line(("─ ", FAINT), (title, style), (f"  {note}" if title and note else note, FAINT), " ")
     return fitted(line(start, ("─" * (width - start.cell_length), FAINT)), width)
 
 

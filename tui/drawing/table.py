@@ -8,11 +8,10 @@ from rich.cells import cell_len
 from rich.style import Style
 from textual.strip import Strip
 
-from tui.columns import Column
+from tui.columns import GAP, Column
 from tui.drawing.lines import line, padded
 from tui.drawing.look import BOLD, FAINT
 
-_GAP = 2
 _NARROWEST_TEXT = 12
 
 
@@ -24,14 +23,15 @@ class TableLayout:
 
     def _text(self, cells: Sequence[str]) -> str:
         sized = zip(self.columns, self.widths, cells, strict=True)
-        return (" " * _GAP).join(padded(cell, size) if col.is_text else cell.rjust(size) for col, size, cell in sized)
+        return GAP.join(padded(cell, size) if col.is_text else cell.rjust(size) for col, size, cell in sized)
 
     def heading(self, sort: str | None) -> Strip:
         parts = []
         for column, size, title in zip(self.columns, self.widths, self.titles, strict=True):
             text = padded(title, size) if column.is_text else title.rjust(size)
-            parts.append((text + " " * _GAP, BOLD if column.key == sort else FAINT))
-        return line(" ", *parts[:-1], (parts[-1][0].rstrip(), parts[-1][1]))
+            parts.append((text + GAP, BOLD if column.key == sort else FAINT))
+        last_text, last_style = parts.pop()
+        return line(" ", *parts, (last_text.rstrip(), last_style))
 
     def row(self, row: object, width: int, style: Style, is_chosen: bool) -> Strip:
         text = self._text([column.cell(row) for column in self.columns])
@@ -39,7 +39,7 @@ class TableLayout:
 
     def column_at(self, x: int) -> Column:
         for column, size in zip(self.columns, self.widths, strict=True):
-            x -= size + _GAP
+            x -= size + len(GAP)
             if x < 0:
                 return column
         return self.columns[-1]
@@ -47,14 +47,14 @@ class TableLayout:
 
 def lay_out(columns: Sequence[Column], rows: Sequence[Any], width: int, sort: str | None, reverse: bool) -> TableLayout:
     """Fit these rows: drop the least needed columns, never the sorted one, and then shorten the widest text."""
-    titles = {c: c.title + (("▴" if reverse != c.is_text else "▾") if c.key == sort else "") for c in columns}
+    titles = {c: c.title + (("▾" if c.descends(reverse) else "▴") if c.key == sort else "") for c in columns}
     widths = {c: max(len(titles[c]), *(cell_len(c.cell(row)) for row in rows), 0) for c in columns}
 
     for column in [c for c in columns if c.is_text and c.key != sort and not any(c.cell(row) for row in rows)]:
         del widths[column]
 
     def excess() -> int:
-        return sum(widths.values()) + _GAP * (len(widths) - 1) + 1 - width
+        return sum(widths.values()) + len(GAP) * (len(widths) - 1) + 1 - width
 
     for column in sorted(columns, key=lambda column: -column.rank):
         if excess() > 0 and column in widths and column.rank and column.key != sort:

@@ -27,6 +27,7 @@ from tui.timeline.moves import delayed_on
 from tui.timeline.tracks import Track, TrackKind
 
 _PAGES_READ = 2  # on each side of the anchor
+_HEADING_LINES = 2
 _SHIFT = 20
 _TYPED_AHEAD_S = 0.5
 
@@ -66,15 +67,15 @@ class EventsPane(Pane):
         self._room = 1
         self._skipped = 0  # characters of the fields that are scrolled out of sight
         self._visible: list[Event] = []
-        self._made: tuple[tuple[Trace, Terms], EventFilter] | None = None
+        self._made_for, self._made = (session.trace, Terms()), EventFilter()
 
     @property
     def _filter(self) -> EventFilter:
         """Kept, as a frame asks for it several times and a trace can have a thousand names."""
         made_for = self.session.trace, self.terms
-        if self._made is None or self._made[0] != made_for:
-            self._made = made_for, _event_filter(*made_for)
-        return self._made[1]
+        if made_for != self._made_for:
+            self._made_for, self._made = made_for, _event_filter(*made_for)
+        return self._made
 
     @property
     def _unknown_names(self) -> str:
@@ -109,7 +110,7 @@ class EventsPane(Pane):
 
     def draw(self, width: int, height: int) -> list[Strip]:
         detail_height = 5 if height < 30 else 8
-        self._room = max(height - detail_height - 2, 1)
+        self._room = max(height - detail_height - _HEADING_LINES, 1)
         try:
             events, index, is_done = self._around()
         except BrokenIndexError:
@@ -118,7 +119,8 @@ class EventsPane(Pane):
             self._visible = []
             cause = wrapped(printable(str(error)), width, ALERT)
             return [rule("Events", width, KEY), *cause, *wrapped("The other panes need only the index.", width, FAINT)]
-        note = "  ".join(filter(None, (self.terms.text and f"filter: {self.terms.text}", "searching…" * (not is_done))))
+        searching = "" if is_done else "searching…"
+        note = "  ".join(filter(None, (self.terms.text and f"filter: {self.terms.text}", searching)))
         heading = rule("Events", width, KEY, note)
         top = max(index - min(self._choice.line, self._room - 1), 0)
         self._visible = events[top : top + self._room]
@@ -191,8 +193,9 @@ class EventsPane(Pane):
     def action_edge(self, is_end: bool) -> None:
         session, end = self.session, self.session.trace.whole.end
         session.go(self.NAME)
-        session.move_cursor(end * is_end)
-        session.position.event = EventChoice(Place((end + 1) * is_end), 0, self._room * is_end, session.position.cursor)
+        session.move_cursor(end if is_end else 0)
+        anchor, on_line = (Place(end + 1), self._room) if is_end else (Place(0), 0)
+        session.position.event = EventChoice(anchor, 0, on_line, session.position.cursor)
 
     def action_enter(self) -> None:
         event = self._chosen()
@@ -213,7 +216,8 @@ class EventsPane(Pane):
 
     def click(self, x: int, y: int, is_double: bool) -> None:
         events, index, _ = self._around()
-        if events and 0 <= y - 2 < len(self._visible) and self._visible[y - 2] in events:
-            self.action_move(events.index(self._visible[y - 2]) - index)
+        row = y - _HEADING_LINES
+        if 0 <= row < len(self._visible) and self._visible[row] in events:
+            self.action_move(events.index(self._visible[row]) - index)
             if is_double:
                 self.action_enter()

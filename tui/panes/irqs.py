@@ -121,7 +121,7 @@ class IrqsPane(TablePane):
         text = ", ".join(f"{name} {format_length(ns)}" for name, ns in figures.items() if ns is not None)
         text += "".join(f"; ret={value}: {plural(count, 'time')}" for value, count in (row.returns or {}).items())
         lines = [rule(self.session.trace.line_label(row.line), width, note=plural(row.count, "instance"))]
-        doubt = f"{row.uncertain_count:,} overlap lost events, and are uncertain" * bool(row.uncertain_count)
+        doubt = f"{row.uncertain_count:,} overlap lost events, and are uncertain" if row.uncertain_count else ""
         return lines + wrapped(text, width) + wrapped(doubt, width, ALERT)
 
     def sections(self, row: IrqStats) -> list[Section]:
@@ -138,7 +138,7 @@ class IrqsPane(TablePane):
             self.session.show_thread(victim.thread)
 
         raises = Chart("Raise latency", lambda w, h: self.ask(ChosenLine.histogram, subject, True, w, h))
-        cut = f"the first {_LOGGED:,}" * (row.count > _LOGGED)
+        cut = f"the first {_LOGGED:,}" if row.count > _LOGGED else ""
         return [
             Chart("Durations", lambda w, h: self.ask(ChosenLine.histogram, subject, False, w, h)),
             Listing("slowest", "Slowest", _INSTANCE_COLUMNS, lambda: self.ask(ChosenLine.slowest, subject), show),
@@ -147,7 +147,7 @@ class IrqsPane(TablePane):
                 "victims", "Took time from", _VICTIM_COLUMNS, lambda: self.ask(ChosenLine.victims, subject), show_thread
             ),
             Listing("log", "Log", _INSTANCE_COLUMNS, lambda: self.ask(ChosenLine.log, subject), show, note=cut),
-            *[raises] * bool(row.raise_count),
+            *([raises] if row.raise_count else []),
         ]
 
     def _show_slowest(self, subject: ChosenLine) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from rich.style import Style
 from textual.strip import Strip
@@ -48,11 +48,17 @@ class Chart:
     note: str = ""
 
 
+class _Sorted(NamedTuple):
+    source: list[Any]
+    order: tuple[str, bool]  # the column's key, and whether it is reversed
+    rows: list[Any]
+
+
 class Sorter:
     """Remembers each table's last order, as sorting 100,000 rows takes longer than a frame."""
 
     def __init__(self) -> None:
-        self._last: dict[str, tuple[list[Any], tuple[str, bool], list[Any]]] = {}
+        self._last: dict[str, _Sorted] = {}
 
     def sorted(self, listing: Listing, rows: list[Any] | None, sort: str | None, reverse: bool) -> list[Any] | None:
         column = next((column for column in listing.columns if column.key == sort), None)
@@ -60,9 +66,9 @@ class Sorter:
             self._last.pop(listing.name, None)  # or two tables would be in memory while the next is made
             return rows
         last = self._last.get(listing.name)
-        if last is None or last[0] is not rows or last[1] != (column.key, reverse):
-            last = self._last[listing.name] = rows, (column.key, reverse), column.sort(rows, reverse)
-        return last[2]
+        if last is None or last.source is not rows or last.order != (column.key, reverse):
+            last = self._last[listing.name] = _Sorted(rows, (column.key, reverse), column.sort(rows, reverse))
+        return last.rows
 
 
 class ShownListing:

@@ -18,8 +18,10 @@ from tui.state.session import Session
 Section = Listing | Chart
 _FAR = 1 << 30
 _ENTER_WAITS_S = 1.0  # so that an Enter typed ahead is not lost
-_SECTION_WIDTHS = (39, 49)  # the least on a narrow screen, and what is comfortable
-_SECTION_HEIGHTS = (6, 11)
+_LEAST_WIDTH, _EASY_WIDTH = 39, 49  # of a section: on a narrow screen, and where there is room
+_LEAST_HEIGHT, _EASY_HEIGHT = 6, 11
+_LEAST_FOCUSED_HEIGHT = 3
+_HEADING_LINES = 2  # of a table: its title, and those of its columns
 _MAIN_SHARE = 0.36
 
 
@@ -91,16 +93,16 @@ class TablePane(Pane):
         lines += table
         if row is not None:
             summary = self.summary(row, width, height - len(lines))
-            lines += summary[: max(height - len(lines) - _SECTION_HEIGHTS[1] + 1, 1)] if focus else summary
+            lines += summary[: max(height - len(lines) - _EASY_HEIGHT + 1, 1)] if focus else summary
             lines += self._grid(sections, focus, Region(0, len(lines), width, height - len(lines)))
         return lines
 
     def _grid(self, sections: list[Section], focus: int, room: Region) -> list[Strip]:
         """As many sections as fit, from the page of them that has the focus."""
-        if not sections or room.height < _SECTION_HEIGHTS[0] - 3 * bool(focus):
+        if not sections or room.height < (_LEAST_FOCUSED_HEIGHT if focus else _LEAST_HEIGHT):
             return [rule("", room.width, note="tab: " + ", ".join(s.title for s in sections))] if sections else []
-        most_across = max(room.width // _SECTION_WIDTHS[1], min(room.width // _SECTION_WIDTHS[0], 2), 1)
-        down = min(max(room.height // _SECTION_HEIGHTS[1], 1), -(-len(sections) // most_across))
+        most_across = max(room.width // _EASY_WIDTH, min(room.width // _LEAST_WIDTH, 2), 1)
+        down = min(max(room.height // _EASY_HEIGHT, 1), -(-len(sections) // most_across))
         across = min(most_across, -(-len(sections) // down))
         width, height = (room.width + 1) // across - 1, room.height // down
         first = max(focus - 1, 0) // (across * down) * (across * down)
@@ -108,7 +110,7 @@ class TablePane(Pane):
         blocks = []
         for place, number in enumerate(page):
             region = Region(place % across * (width + 1), room.y + place // across * height, width, height)
-            more = f"tab: {len(sections) - len(page)} more" * (number == page[-1] and len(page) < len(sections))
+            more = f" tab: {len(sections) - len(page)} more" if number == page[-1] and len(page) < len(sections) else ""
             blocks.append(exactly(self._section(sections[number], number + 1, focus, region, more), height))
         return [
             strip for at in range(0, len(blocks), across) for strip in side_by_side(blocks[at : at + across], width)
@@ -121,11 +123,8 @@ class TablePane(Pane):
             body = section.draw(region.width, region.height - 1) or WORKING
         elif shown:
             body = shown.draw(region.width, region.height - 1, number == focus, is_marked=False)
-        style = KEY if number == focus else BOLD
-        heading = rule(
-            f"{'▸ ' * (number == focus)}{section.title}", region.width - len(more) - bool(more), style, section.note
-        )
-        return [line(heading, (f" {more}" * bool(more), FAINT)), *body]
+        name, style = (f"▸ {section.title}", KEY) if number == focus else (section.title, BOLD)
+        return [line(rule(name, region.width - len(more), style, section.note), (more, FAINT)), *body]
 
     def as_text(self) -> str:
         shown, session = self.patiently_focused(), self.session
@@ -141,7 +140,7 @@ class TablePane(Pane):
 
     def action_page(self, direction: int) -> None:
         region, _ = self._drawn.get(self.section, (Region(), None))
-        self.action_move(direction * max(region.height - 2, 1))
+        self.action_move(direction * max(region.height - _HEADING_LINES, 1))
 
     def action_section(self, direction: int) -> None:
         self.session.queries.be_patient(_ENTER_WAITS_S)
@@ -180,7 +179,7 @@ class TablePane(Pane):
             column = shown.layout.column_at(x - region.x).key
             shown.sort_by(column, column == shown.sort and not shown.choice.reverse)
         else:
-            shown.choose(shown.choice.top + y - region.y - 2)
+            shown.choose(shown.choice.top + y - region.y - _HEADING_LINES)
             if is_double:
                 self.action_enter()
 

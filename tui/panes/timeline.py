@@ -88,7 +88,7 @@ class TimelinePane(Pane):
             self.session.choose_track(position.track.original)
         most = max(room * 2 // 3, 1)
         first = scrolled(0, pinned.index(position.track), len(pinned), most) if position.track.is_pinned else 0
-        top: list[Track | None] = [*pinned[first : first + most], *[None] * bool(pinned)]
+        top: list[Track | None] = [*pinned[first : first + most], None] if pinned else []
         rows, room = shown_rows(self.session.trace, position.toggled), max(room - len(top), 1)
         position.top = scrolled(position.top, rows.places.get(position.track, position.top), len(rows.tracks), room)
         return top + list(rows.tracks[position.top : position.top + room])
@@ -125,7 +125,8 @@ class TimelinePane(Pane):
         trace, position = self.session.trace, self.session.position
         date = format_date(trace.facts.start_clock_ns + trace.facts.epoch_offset_ns + position.cursor)
         heading = f"{name_of(trace, position.track)} at {format_time(position.cursor, 1)}"
-        lines = [rule(heading, width, note=f"{date[11:-6]} UTC" if date else "")]
+        _, _, time_of_day = (date or "").partition("T")
+        lines = [rule(heading, width, note=time_of_day.replace("+00:00", " UTC"))]
         found = self.ask(details, trace, position.track.original, self.session.instant)
         for head, text in [("", "working…")] if found is None else found:
             style = ALERT if head == CAUTION else PLAIN
@@ -183,12 +184,13 @@ class TimelinePane(Pane):
             return
         session.pins = [pin for pin in session.pins if pin != track]
         if spotlight:
-            position.spotlight = spotlight._replace(roles=tuple(r for r in spotlight.roles if r[0].pinned != track))
+            roles = tuple((other, role) for other, role in spotlight.roles if other.pinned != track)
+            position.spotlight = spotlight._replace(roles=roles)
 
-    def _jump(self, find: Callable[[], tuple[Track, int, str]]) -> None:
-        def land(found: tuple[Track, int, str]) -> None:
-            self.session.show_time(*found[:2])
-            self.session.say(found[2])
+    def _jump(self, find: Callable[[], moves.Jump]) -> None:
+        def land(jump: moves.Jump) -> None:
+            self.session.show_time(jump.track, jump.time)
+            self.session.say(jump.message)
 
         self.session.queries.run_errand(find, land)
 
@@ -250,8 +252,8 @@ class TimelinePane(Pane):
             self.action_enter() if x >= self._margin else self.action_fold()
 
     def drag(self, from_x: int, x: int) -> None:
-        ends = sorted(self.scale.time(cell - self._margin) for cell in (from_x, x))
-        self.set_mark(Range(*ends) if ends[0] < ends[1] else None)
+        begin, end = sorted(self.scale.time(cell - self._margin) for cell in (from_x, x))
+        self.set_mark(Range(begin, end) if begin < end else None)
 
     def wheel(self, x: int, y: int, direction: int) -> None:
         if x < self._margin:

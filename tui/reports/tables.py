@@ -24,7 +24,8 @@ def cpus_report(trace: Trace, within: Range, criteria: Criteria) -> Report:
 
 
 def irqs_report(trace: Trace, within: Range, chosen: IrqFilter, per_cpu: bool) -> Report:
-    shown = [*columns.IRQ_NAMES, *[columns.Column("cpu", "CPU")] * per_cpu, *columns.IRQ_FIGURES]
+    cpu = [columns.Column("cpu", "CPU")] if per_cpu else []
+    shown = [*columns.IRQ_NAMES, *cpu, *columns.IRQ_FIGURES]
     rows = irq_stats(trace, within, chosen, per_cpu)
     return Report(trace, within, health.warnings(trace, within, _IRQ_NEEDS), IrqStats, rows, shown)
 

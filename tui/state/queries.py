@@ -8,7 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from itertools import islice
 from operator import length_hint
-from typing import Any, TypeVar, TypeVarTuple
+from typing import Any, NamedTuple, TypeVar, TypeVarTuple
 
 from analyses.base.cancel import is_cancelled
 
@@ -36,6 +36,11 @@ class _Query:
         del self.future  # its callback and traceback lead back here, and would keep the answer until a collection
 
 
+class _Errand(NamedTuple):
+    query: _Query
+    then: Callable[[Any], None]
+
+
 def _identify(value: object) -> Hashable:
     try:
         hash(value)
@@ -52,7 +57,7 @@ class Queries:
         self._pool = ThreadPoolExecutor(_WORKERS, "query")
         self._queries: OrderedDict[_Key, _Query] = OrderedDict()
         self._asked: set[_Key] = set()
-        self._errand: tuple[_Query, Callable[[Any], None]] | None = None
+        self._errand: _Errand | None = None
         self._patience = 0.0
 
     @property
@@ -75,9 +80,10 @@ class Queries:
         self._asked.clear()
 
     def end_frame(self) -> None:
-        functions = {key[0] for key in self._asked}
+        functions = {function for function, *_ in self._asked}
         for key, query in list(self._queries.items()):
-            is_spare = len(self._queries) > _ANSWERS_KEPT or (query.is_large and key[0] in functions)
+            function, *_ = key
+            is_spare = len(self._queries) > _ANSWERS_KEPT or (query.is_large and function in functions)
             # A failure is forgotten too, so that coming back tries again.
             if key not in self._asked and (is_spare or not query.future.done() or query.future.exception()):
                 self._queries.pop(key).cancel()
@@ -99,17 +105,17 @@ class Queries:
     def run_errand(self, function: Callable[[], T], then: Callable[[T], None]) -> None:
         """For a key press that needs an answer to take effect. It replaces the errand before it."""
         self.cancel_errand()
-        self._errand = self._start((), lambda _: function()), then
+        self._errand = _Errand(self._start((), lambda _: function()), then)
         self.finish_errand()
 
     def finish_errand(self) -> None:
-        if self._errand and self._errand[0].future.done():
+        if self._errand and self._errand.query.future.done():
             (query, then), self._errand = self._errand, None
             then(query.future.result())
 
     def cancel_errand(self) -> None:
         if self._errand:
-            self._errand[0].cancel()
+            self._errand.query.cancel()
         self._errand = None
 
     def forget(self) -> None:

@@ -20,6 +20,7 @@ CODES = {ink: code for code, ink in enumerate(_INKS)}
 _GLYPHS = np.array([ink.glyph for ink in _INKS], object)
 _RAMP = np.array(list(RAMP), object)
 _STYLES = [ink.style for ink in _INKS] + [ink.label_style for ink in _INKS]
+_LABEL_STYLES_FROM = len(_INKS)  # in _STYLES
 NARROWEST_LABEL = 4
 OWN_HATCH, OTHERS_HATCH = 2, 6  # cells between the marks of a loss on the row's own CPU, and on any
 
@@ -68,18 +69,19 @@ class Cells:
         if after - first < NARROWEST_LABEL:
             return
         taken = self._is_taken[first:after]
-        room, offset = max(((end - begin) * (not taken[begin]), -begin) for begin, end in runs(taken))
+        free = max((range(begin, end) for begin, end in runs(taken) if not taken[begin]), key=len, default=range(0))
+        room = len(free)
         if room < (NARROWEST_LABEL if may_shorten else len(text) + 2):
             return
         text = "".join(char if cell_len(char) == 1 else "?" for char in text)  # a cell each, to keep time in step
         text = f" {text} " if room >= len(text) + 4 else shortened(text, room)
-        start = first - offset + (room > len(text))
+        start = first + free.start + (1 if room > len(text) else 0)
         place = slice(start, start + len(text))
         self.inks[place] = np.bincount(self.inks[place]).argmax()
         self._glyphs[place], self._is_label[place], self._is_taken[place] = list(text), True, True
 
     def strip(self) -> Strip:
         """Cells of one style are one segment, which is one escape sequence to the terminal."""
-        looks, text = self.inks + len(_INKS) * self._is_label, "".join(self._glyphs)
+        looks, text = np.where(self._is_label, self.inks + _LABEL_STYLES_FROM, self.inks), "".join(self._glyphs)
         numbers = looks.tolist()
         return Strip([Segment(text[first:after], _STYLES[numbers[first]]) for first, after in runs(looks)], len(text))

@@ -49,7 +49,8 @@ def _joined(*parts: str | None) -> str:
 
 def _lasting(trace: Trace, begin: int, end: int) -> str:
     is_cut = begin <= 0 or end >= trace.whole.end
-    return f"for {'at least ' * is_cut}{format_length(min(end, trace.whole.end) - max(begin, 0))}"
+    length = format_length(min(end, trace.whole.end) - max(begin, 0))
+    return f"for at least {length}" if is_cut else f"for {length}"
 
 
 def _mode(trace: Trace, span: CpuSpan) -> str:
@@ -70,9 +71,8 @@ def _cpu(trace: Trace, cpu: int, time: int) -> Iterator[Detail]:
     moment = cpu_at(trace, cpu, time)
     span, stay = moment.span, moment.thread
     if span.thread >= ThreadId.FIRST and stay:
-        on_cpu = f"; on the CPU {_lasting(trace, stay.begin, stay.end)}" * (
-            (stay.begin, stay.end) != (span.begin, span.end)
-        )
+        is_whole_stay = (stay.begin, stay.end) == (span.begin, span.end)
+        on_cpu = "" if is_whole_stay else f"; on the CPU {_lasting(trace, stay.begin, stay.end)}"
         yield "", f"{_who(trace, stay, time)}, {_mode(trace, span)}{on_cpu}"
     elif span.state == CpuState.UNKNOWN:
         yield "", "unknown: the trace does not show what this CPU did here"
@@ -84,12 +84,12 @@ def _cpu(trace: Trace, cpu: int, time: int) -> Iterator[Detail]:
             " > ".join([trace.thread_name(span.thread, time), *(trace.line_label(f.line) for f in moment.stack)]),
         )
     for place, wait in enumerate(moment.waiting[:_WAITERS_NAMED]):
-        count = f" (the longest of {len(moment.waiting):,})" * (not place and len(moment.waiting) > 1)
+        count = f" (the longest of {len(moment.waiting):,})" if place == 0 and len(moment.waiting) > 1 else ""
         yield "waiting", f"{_who(trace, wait, time)}, {_so_far(trace, wait.begin, wait.end, time)}{count}"
 
 
 def _so_far(trace: Trace, begin: int, end: int, time: int) -> str:
-    return _lasting(trace, begin, end) + f", {format_length(time - begin)} so far" * (time > begin)
+    return _joined(_lasting(trace, begin, end), f"{format_length(time - begin)} so far" if time > begin else None)
 
 
 def _thread(trace: Trace, thread: int, time: int) -> Iterator[Detail]:
@@ -120,7 +120,8 @@ def _thread(trace: Trace, thread: int, time: int) -> Iterator[Detail]:
 def describe_waker(trace: Trace, span: ThreadSpan) -> str:
     who = trace.line_label(span.waker_line) if span.waker_line else trace.thread_label(span.waker, span.end)
     disk = f", for {trace.disk_name(span.disk)}" if span.disk else ""
-    return f"{'likely ' * bool(span.waker_flags & WakerFlag.GUESSED)}{who}{disk}"
+    likely = "likely " if span.waker_flags & WakerFlag.GUESSED else ""
+    return f"{likely}{who}{disk}"
 
 
 def _frame(trace: Trace, span: FrameSpan) -> str:
@@ -129,9 +130,9 @@ def _frame(trace: Trace, span: FrameSpan) -> str:
         return f"raised, and waiting for {length}"
     return _joined(
         f"busy for {length}" if span.state == FrameState.COMPLETE else "busy, and its exit is not in the trace",
-        f"self {format_length(span.self_time)}" * (span.self_time != span.end - span.begin),
-        f"raised {format_length(span.raise_latency)} before" * (span.raise_latency >= 0),
-        f"returned {span.ret}" * (span.ret != Missing.VALUE),
+        f"self {format_length(span.self_time)}" if span.self_time != span.end - span.begin else None,
+        f"raised {format_length(span.raise_latency)} before" if span.raise_latency >= 0 else None,
+        f"returned {span.ret}" if span.ret != Missing.VALUE else None,
         f"landed on {trace.thread_label(span.thread, span.begin)}",
     )
 

@@ -31,24 +31,32 @@ def _name(trace: Trace, track: Track, room: int) -> tuple[str, str]:
     return name, ""
 
 
+def _start(trace: Trace, track: Track, toggled: frozenset[Track]) -> str:
+    """The indent, with an arrow if the row can be folded."""
+    rows = tree(trace)
+    parent = rows.parents.get(track)
+    if track in rows.children:
+        arrow = "▾" if rows.is_open(track, toggled) else "▸"
+        return f" {arrow} " if parent else f"{arrow} "
+    if track.is_pinned:
+        return " "
+    return "    " if parent and parent.kind == TrackKind.PROCESS else "   "
+
+
 @lru_cache(maxsize=256)
 def label(
     trace: Trace, track: Track, toggled: frozenset[Track], width: int | None, is_chosen: bool, role: str
 ) -> Strip:
     """With no width, the row is a heading, and may take the whole line."""
-    rows = tree(trace)
-    parent = rows.parents.get(track)
-    if track in rows.children:
-        start = ("▾" if rows.is_open(track, toggled) else "▸").rjust(1 + bool(parent)) + " "
-    else:
-        start = " " * (1 if track.is_pinned else 3 + bool(parent and parent.kind == TrackKind.PROCESS))
+    rows, start = tree(trace), _start(trace, track, toggled)
     if width is None:
-        count = f"  {len(rows.children[track]):,}" * (not rows.is_open(track, toggled))
+        count = "" if rows.is_open(track, toggled) else f"  {len(rows.children[track]):,}"
         return line((start, FAINT), (name_of(trace, track), CHOSEN if is_chosen else BOLD), (count, FAINT))
     role = role if width >= _ROOMY else role[:1].upper()
-    room = width - len(start) - 1 - len(role) - bool(role)
+    end = f" {role}" if role else ""
+    room = width - len(start) - len(end) - 1
     name, extra = _name(trace, track, room)
     name = shortened(name, room)
-    extra = padded(extra * (cell_len(name + extra) <= room), room - cell_len(name))
+    extra = padded(extra if cell_len(name + extra) <= room else "", room - cell_len(name))
     style, faint = (CHOSEN, CHOSEN) if is_chosen else (PLAIN, FAINT)
-    return line((start, FAINT), (name, style), (extra, faint), (f" {role}" * bool(role), ALERT), " ")
+    return line((start, FAINT), (name, style), (extra, faint), (end, ALERT), " ")

@@ -1,5 +1,7 @@
 """Where a step, or a jump to a related thread, takes the cursor."""
 
+from typing import NamedTuple
+
 from analyses.base.errors import TraceError
 from analyses.base.times import Range, format_time
 from analyses.model.tables import CpuSpan, FrameSpan, QueueSpan, ThreadId, ThreadSpan, WakerFlag
@@ -15,6 +17,12 @@ _STEPS = {
     TrackKind.LINE: steps.line_step,
     TrackKind.THREAD: steps.thread_step,
 }
+
+
+class Jump(NamedTuple):
+    track: Track
+    time: int
+    message: str
 
 
 def span_at(trace: Trace, track: Track, time: int) -> Range | None:
@@ -75,8 +83,8 @@ def delayed_on(trace: Trace, track: Track, time: int) -> list[int]:
     return delayed or [thread_on(trace, track, time)]
 
 
-def waker(trace: Trace, thread: int, time: int) -> tuple[Track, int, str]:
-    """What ends the sleep that the thread is in, or ended its last one: its row, the time, and that in words."""
+def waker(trace: Trace, thread: int, time: int) -> Jump:
+    """What ends the sleep that the thread is in, or ended its last one."""
     waking = moments.waking_at(trace, thread, time)
     span, when = (waking.span, waking.time) if waking else (None, time)
     name = trace.thread_label(thread, when)
@@ -87,16 +95,13 @@ def waker(trace: Trace, thread: int, time: int) -> tuple[Track, int, str]:
     else:
         track, who = Track(TrackKind.THREAD, span.waker), trace.thread_label(span.waker, when)
     likely = " likely" if span.waker_flags & WakerFlag.GUESSED else ""
-    return track, when, f"{who}{likely} woke {name} at {format_time(when)}, on CPU {span.waker_cpu}"
+    return Jump(track, when, f"{who}{likely} woke {name} at {format_time(when)}, on CPU {span.waker_cpu}")
 
 
-def next_run(trace: Trace, thread: int, time: int) -> tuple[Track, int, str]:
+def next_run(trace: Trace, thread: int, time: int) -> Jump:
     span = steps.next_stay(trace, thread, time)
     name = trace.thread_label(thread, time)
     if span is None:
         raise TraceError(f"{name} does not run again in this trace")
-    return (
-        Track(TrackKind.CPU, span.cpu),
-        span.begin,
-        f"{name} next runs on CPU {span.cpu}, at {format_time(span.begin)}",
-    )
+    message = f"{name} next runs on CPU {span.cpu}, at {format_time(span.begin)}"
+    return Jump(Track(TrackKind.CPU, span.cpu), span.begin, message)

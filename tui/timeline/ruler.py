@@ -30,7 +30,8 @@ def pointers(scale: Scale, cursor: int, span: Range | None, bookmarks: Iterable[
         bar = bar[:-1] + ("┤" if scale.holds(span.end) else "→")
         strip = overlaid(strip, first, bar, KEY)
         label = f" {format_length(span.length)} "
-        inside = [(first + last + 1 - len(label)) // 2, first + 1, last - len(label)] * (len(label) < last - first)
+        centred = (first + last + 1 - len(label)) // 2
+        inside = [centred, first + 1, last - len(label)] if len(label) < last - first else []
         places = [x for x in (*inside, last + 1, first - len(label)) if 0 <= x <= scale.width - len(label)]
         if places:
             strip = overlaid(strip, next((x for x in places if not x <= here < x + len(label)), places[0]), label, KEY)

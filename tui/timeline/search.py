@@ -3,10 +3,11 @@
 from analyses.base.errors import TraceError
 from analyses.queries.events import EventFilter, Place, events_from
 from analyses.trace import Trace
+from tui.timeline.moves import Jump
 from tui.timeline.tracks import Track, TrackKind, all_tracks, name_of
 
 
-def find(trace: Trace, wanted: str, here: Track, time: int, direction: int) -> tuple[Track, int, str]:
+def find(trace: Trace, wanted: str, here: Track, time: int, direction: int) -> Jump:
     """The next row whose name has the text; failing that, or if an event is called just that, the next event."""
     is_event = any(wanted == name.lower() for name in trace.facts.event_counts)
     tracks = [] if is_event else all_tracks(trace)
@@ -15,11 +16,13 @@ def find(trace: Trace, wanted: str, here: Track, time: int, direction: int) -> t
     if places:
         start = tracks.index(here)
         place = min(places, key=lambda place: (direction * (place - start) - 1) % len(tracks))
-        return tracks[place], time, f"row {places.index(place) + 1:,} of {len(places):,} that match; n finds the next"
+        message = f"row {places.index(place) + 1:,} of {len(places):,} that match; n finds the next"
+        return Jump(tracks[place], time, message)
     names = tuple(name for name in trace.facts.event_counts if wanted in name.lower())
     if not names:
         raise TraceError(f"no thread, interrupt or event has {wanted!r} in its name")
     chosen = EventFilter((wanted,) if is_event else names)
-    for event in events_from(trace, Place(time + (direction > 0)), chosen, backwards=direction < 0):
-        return Track(TrackKind.CPU, event.cpu), event.place.time, f"{event.name}: {event.text}"
+    start_at = Place(time + 1 if direction > 0 else time)  # either way, past the events at the cursor
+    for event in events_from(trace, start_at, chosen, backwards=direction < 0):
+        return Jump(Track(TrackKind.CPU, event.cpu), event.place.time, f"{event.name}: {event.text}")
     raise TraceError(f"no such event {'after' if direction > 0 else 'before'} the cursor")
