@@ -29,8 +29,8 @@ def main() -> NoReturn:
         status = _run_and_flush(sys.argv[1:])
         signals.on_signal(signals.ENDING, lambda _: None)  # all that is left is to clean up
     except signals.Stopped as stopped:
+        disconnect(OUTPUT)  # Python would flush it, and wait for a reader that has stalled
         status = stopped.status
-    disconnect(OUTPUT)  # Python would flush it again, and complain, or wait for a reader that has stalled
     gc.freeze()  # or Python would collect it all, several times, on the way out
     sys.exit(status)
 
@@ -39,9 +39,10 @@ def _run_and_flush(arguments: list[str]) -> int:
     try:
         status = run(arguments)
         sys.stdout.flush()
-    except BrokenPipeError:  # as in `lttui events TRACE | head`
-        return 128 + signal.SIGPIPE
     except OSError as error:
+        disconnect(OUTPUT)  # Python would flush it again, and complain
+        if isinstance(error, BrokenPipeError):  # as in `lttui events TRACE | head`
+            return 128 + signal.SIGPIPE
         return _fail(f"{error.filename or 'cannot write the output'}: {error.strerror or error}")
     except Exception as error:  # Python's own status would be 1, which says that a delay was found
         sys.excepthook(type(error), error, error.__traceback__)
