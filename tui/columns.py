@@ -10,6 +10,7 @@ from typing import Any
 from analyses.base.times import format_length, format_time
 
 NOT_RECORDED = "-"
+_RISING = ("cpu", "id", "tid", "pid", "number", "begin_ns", "time")  # numbers that are not amounts
 _ROWS_MEASURED = 2000
 GAP = "  "  # between columns
 
@@ -27,8 +28,9 @@ class Column:
         return NOT_RECORDED if value is None else self.show(value)
 
     def descends(self, reverse: bool) -> bool:
-        """Text goes from A to Z and numbers start with the largest, unless the user reverses the order."""
-        return reverse if self.is_text else not reverse
+        """Amounts start with the largest, and names, ids and times go upwards, unless the user reverses the order."""
+        rises = self.is_text or self.key in _RISING
+        return reverse if rises else not reverse
 
     def sort(self, rows: list[Any], reverse: bool = False) -> list[Any]:
         """Rows whose value is not recorded go last, in either order."""

@@ -34,6 +34,15 @@ def test_a_table_has_the_rows_that_the_command_prints(explore, printed, pane, te
     assert sorted(getattr(row, key) for row in rows) == expected != []
 
 
+@pytest.mark.parametrize("title", ["tid", "name", "switches"])
+def test_a_column_sorts_in_the_direction_that_the_option_does(explore, printed, title):
+    key = "comm" if title == "name" else title
+    expected = [row[key] for row in printed(f"threads --sort {title}")]
+    ui = explore("tour", LARGE).press("4")
+    rows = ui.click(ui.lines[4].index(title), 4).app.widgets.pane.focused().rows
+    assert [getattr(row, key) for row in rows] == expected
+
+
 @pytest.mark.parametrize(
     ("text", "options"),
     [

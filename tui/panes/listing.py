@@ -12,7 +12,7 @@ from tui.columns import Column
 from tui.drawing.lines import line, wrapped
 from tui.drawing.look import BOLD, CHOSEN, FAINT, PLAIN
 from tui.drawing.table import TableLayout, lay_out, scrolled
-from tui.state.position import Choice
+from tui.state.position import RowChoice
 
 WORKING = [line((" working…", FAINT))]
 
@@ -27,7 +27,7 @@ def _plain(row: Any) -> Style:
 
 @dataclass
 class Listing:
-    """Made anew for each frame. What lasts is its Choice, which the position keeps under `name`."""
+    """Made anew for each frame. What lasts is its RowChoice, which the position keeps under `name`."""
 
     name: str
     title: str
@@ -74,15 +74,15 @@ class Sorter:
 class ShownListing:
     """A listing together with what the user has done to it."""
 
-    def __init__(self, listing: Listing, choices: dict[str, Choice], sorter: Sorter) -> None:
+    def __init__(self, listing: Listing, choices: dict[str, RowChoice], sorter: Sorter) -> None:
         self.listing = listing
         self.layout: TableLayout | None = None
         self._choices = choices
         self._sorter = sorter
 
     @property
-    def choice(self) -> Choice:
-        return self._choices.get(self.listing.name, Choice())
+    def choice(self) -> RowChoice:
+        return self._choices.get(self.listing.name, RowChoice())
 
     @property
     def sort(self) -> str | None:

@@ -14,7 +14,7 @@ from analyses.triage.rows import findings_at
 from tui.drawing.canvas import Canvas
 from tui.drawing.scale import Scale, framing, placed, zoomed
 from tui.state.bookmarks import Bookmark
-from tui.state.position import Choice
+from tui.state.position import RowChoice
 from tui.state.saving import save_new
 from tui.state.session import Question, Session
 from tui.state.terms import Terms, parse_terms
@@ -175,7 +175,7 @@ class Pane(Canvas, can_focus=True):
     def use_filter(self, terms: Terms) -> None:
         position = self.session.go(self.NAME)
         position.filters[self.NAME], position.sections[self.NAME] = terms, 0
-        position.choices[self.NAME] = position.choices.get(self.NAME, Choice())._replace(row=0, identity=None)
+        position.choices[self.NAME] = position.choices.get(self.NAME, RowChoice())._replace(row=0, identity=None)
 
     def action_explain(self) -> None:
         trace, position = self.session.trace, self.session.position
@@ -191,7 +191,7 @@ class Pane(Canvas, can_focus=True):
             if not findings:
                 raise TraceError(notes[0])
             position = session.go("triage")
-            position.explained, position.choices["triage"], position.sections["triage"] = findings[0], Choice(), 0
+            position.explained, position.choices["triage"], position.sections["triage"] = findings[0], RowChoice(), 0
             session.say(" ".join(notes))
 
         session.queries.run_errand(lambda: findings_at(session.trace, *suspects()), show)

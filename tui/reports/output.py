@@ -20,7 +20,6 @@ from tui.words import plural
 
 SCHEMA = 1
 _FORMULA_STARTS = tuple("=+-@＝＋－＠")
-_RISING = ("cpu", "id", "tid", "pid", "number", "begin_ns")  # numbers that are not amounts
 _SORTED_AT_ONCE = 50_000
 _AS_THEY_ARE = {int, str, bool, type(None)}
 
@@ -56,7 +55,7 @@ class Report:
         key = next((name for name in (wanted, f"{wanted}_ns", *titled) if name in types), None)
         if key is None:
             raise TraceError(f"cannot sort by {wanted!r}; the keys are {', '.join(types)}")
-        order = Column(key, key, is_text=key in _RISING or types[key] in (str, str | None))
+        order = Column(key, key, is_text=types[key] in (str, str | None))
         source, rows = iter(self.rows), list[Any]()
         while more := list(islice(source, None if limit is None else _SORTED_AT_ONCE)):
             rows = order.sort(rows + more)[:limit]

@@ -10,7 +10,7 @@ from tui.state.terms import Terms
 from tui.timeline.tracks import Track
 
 
-class Choice(NamedTuple):
+class RowChoice(NamedTuple):
     """The chosen row of a table, and the table's order."""
 
     row: int = 0
@@ -50,7 +50,7 @@ class Position:
     spotlight: Spotlight | None = None
     explained: Finding | None = None
     event: EventChoice | None = None
-    choices: dict[str, Choice] = field(default_factory=dict)  # by table
+    choices: dict[str, RowChoice] = field(default_factory=dict)  # by table
     filters: dict[str, Terms] = field(default_factory=dict)  # by pane
     sections: dict[str, int] = field(default_factory=dict)  # by pane: which has the focus
 

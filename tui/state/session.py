@@ -14,7 +14,7 @@ from analyses.triage.landmarks import Landmarks, landmarks
 from analyses.triage.ranking import Selection, triage
 from tui.drawing.scale import framing, revealing
 from tui.state.bookmarks import Bookmarks
-from tui.state.position import Choice, Position, Spotlight
+from tui.state.position import Position, RowChoice, Spotlight
 from tui.state.queries import Queries
 from tui.state.terms import Terms
 from tui.timeline.tracks import Track, TrackKind, folded_around
@@ -135,7 +135,7 @@ class Session:
 
     def _show_row(self, pane: str, identity: int) -> None:
         position = self.go(pane)
-        position.choices[pane] = position.choices.get(pane, Choice())._replace(identity=identity)
+        position.choices[pane] = position.choices.get(pane, RowChoice())._replace(identity=identity)
         position.filters[pane], position.sections[pane] = Terms(), 0
 
     def show_span(self, spotlight: Spotlight, track: Track, time: int) -> None:
