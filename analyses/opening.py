@@ -31,6 +31,7 @@ Reader = Literal["native", "bt2"]
 
 _NAMELESS = ("metadata", "kernel")  # every LTTng trace has these, so the folder above them names it
 _SHOWN_NOTES = 20
+_SHOWN_NAMES = 8
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class Location(NamedTuple):
     given: Path
     path: Path  # where that is on disk
     unpacked: tuple[tuple[Path, Path], ...] = ()  # each folder in the cache and its archive, innermost first
-    notes: tuple[str, ...] = ()
+    skipped: tuple[str, ...] = ()  # what the archive has there, and was not unpacked
 
     def as_given(self, text: str) -> str:
         """Messages name an unpacked file by its place in the archive, which is a path that lttui takes."""
@@ -78,7 +79,7 @@ def open_trace(
             opened = partial(open_index, found, workspace)
             show = None if on_snapshot is None else lambda so_far: on_snapshot(opened(so_far))
             return opened(index(found, options, workspace, on_progress, show))
-    except BaseException:
+    except BaseException:  # a signal may end the process before the workspace is collected
         workspace.remove_temporary()
         raise
 
@@ -89,25 +90,32 @@ def locate(location: Location, workspace: Workspace) -> Location:
         if location.path.is_dir():
             return location
         file = next(path for path in (location.path, *location.path.parents) if path.exists())
+        if location.unpacked and file.is_dir():
+            raise TraceError(location.skipped[0] if location.skipped else _no_such_member(location.path, file))
         if not file.is_file():
             location.path.stat()
             raise TraceError(f"{file} is not a file or a folder; name a trace's folder")
         if format_of_file(file):
             location.path.stat()
             return location
-        from analyses.formats.archive import is_archive, unpack
+        from analyses.formats.archive import skipped_members, unpack
+        from analyses.formats.members import is_archive
 
         if not is_archive(file):
             location.path.stat()
             return location._replace(path=folder_around(file))
         folder = workspace.find_or_make(f"files-{fingerprint([file], VERSION)}", partial(unpack, file))
-    inside = folder / location.path.relative_to(file)
-    return locate(Location(location.given, inside, ((folder, file), *location.unpacked), location.notes), workspace)
+        inside = Path(os.path.normpath(location.path.relative_to(file)))
+        if ".." in inside.parts:
+            raise TraceError(f"{location.path} leads out of the archive {file}; leave out the `..`")
+        skipped = skipped_members(folder, inside)
+    unpacked = ((folder, file), *location.unpacked)
+    return locate(Location(location.given, folder / inside, unpacked, tuple(skipped)), workspace)
 
 
 def identify(location: Location, reader: Reader) -> Identified:
     """The format and the files of the trace that is there. If there are several, the user must choose."""
-    found = search(location.path)
+    found = search(location.path, location.skipped)
     (format, parts), *others = found.parts.items()
     if others or (len(parts) > 1 and not format.joins_parts):
         offered = [(each, choice) for each, its_parts in found.parts.items() for choice in each.choices(its_parts)]
@@ -116,9 +124,9 @@ def identify(location: Location, reader: Reader) -> Identified:
         format = offered[0][0] if offered else format  # the others hold no kernel trace
         parts = found.parts[format]
     left_out = [part.path for each, its_parts in found.parts.items() if each is not format for part in its_parts]
-    skipped = found.skipped + [f"skipped: {path} is not a kernel trace" for path in left_out]
+    skipped = found.skipped + [f"{path} is not a kernel trace" for path in left_out]
     key = fingerprint([file for part in parts for file in part.files], VERSION, format.name, reader)
-    return Identified(location, format, parts, key, [*location.notes, *skipped])
+    return Identified(location, format, parts, key, [f"skipped: {about}" for about in skipped])
 
 
 def index(
@@ -162,6 +170,13 @@ def open_index(found: Identified, workspace: Workspace, index: Index) -> Trace:
     parts = Path(os.path.abspath(location.given)).parts  # noqa: PTH100 (`resolve` would follow links)
     name = next(part for part in reversed(parts) if part not in _NAMELESS)
     return Trace(printable(name), index, open_events, workspace.notes + notes)
+
+
+def _no_such_member(path: Path, nearest: Path) -> str:
+    """The user cannot see into the archive, so say what it has."""
+    names = sorted(entry.name for entry in nearest.iterdir() if not entry.name.startswith("."))
+    listed = ", ".join(names[:_SHOWN_NAMES]) + (", ..." if len(names) > _SHOWN_NAMES else "")
+    return f"{path} is not in the archive; {nearest} holds {listed or 'nothing'}"
 
 
 def _reading(found: Identified, reader: str, workspace: Workspace) -> Reading:

@@ -2,6 +2,10 @@
 
 import os
 import pwd
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import takewhile
 from pathlib import Path
 
 import platformdirs
@@ -27,12 +31,56 @@ def hand_over(path: Path) -> None:
     """Give what root has just made in another user's folder to that user."""
     owner = path.parent.stat()
     if os.geteuid() == 0 and owner.st_uid != 0:
-        for made in (path, *(path.rglob("*") if path.is_dir() else ())):
+        for made in (path, *(everything_under(path) if path.is_dir() else ())):
             os.chown(made, owner.st_uid, owner.st_gid, follow_symlinks=False)
 
 
 def make_private(folder: Path) -> None:
-    if not folder.is_dir():
-        make_private(folder.parent)
-        folder.mkdir(mode=0o700, exist_ok=True)
-        hand_over(folder)
+    missing = list(takewhile(lambda path: not path.is_dir(), (folder, *folder.parents)))
+    for path in reversed(missing):
+        path.mkdir(mode=0o700, exist_ok=True)
+        hand_over(path)
+
+
+def everything_under(folder: Path) -> list[Path]:
+    """Each folder comes before what it holds. `rglob` and `os.walk` recurse, and so fail about 1,000 deep."""
+    found: list[Path] = []
+    waiting = [folder]
+    while waiting:
+        with os.scandir(parent := waiting.pop()) as entries:
+            for entry in entries:
+                found.append(parent / entry.name)
+                if entry.is_dir(follow_symlinks=False):
+                    waiting.append(found[-1])
+    return found
+
+
+def remove_tree(folder: Path) -> None:
+    """`shutil.rmtree` at any depth. Like it, this follows no link, not even one that takes a folder's place meanwhile.
+
+    What lies below the first level is moved up to it, so only two folders are ever open.
+    """
+    with _opened(folder) as top:
+        while names := os.listdir(top):  # noqa: PTH208 (a descriptor)
+            for name in names:
+                if stat.S_ISDIR(os.lstat(name, dir_fd=top).st_mode):
+                    _dissolve(name, top)
+                else:
+                    os.unlink(name, dir_fd=top)
+    folder.rmdir()
+
+
+def _dissolve(name: str, top: int) -> None:
+    with _opened(name, top) as inner:
+        for child in os.listdir(inner):  # noqa: PTH208
+            os.rename(child, os.urandom(16).hex(), src_dir_fd=inner, dst_dir_fd=top)
+    os.rmdir(name, dir_fd=top)
+
+
+@contextmanager
+def _opened(folder: Path | str, parent: int | None = None) -> Iterator[int]:
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=parent)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)

@@ -18,6 +18,14 @@ class Limit(IntEnum):
     OTHER_FILES = 10_000  # outside any trace's folder, looked at in case one is a trace
     FOLDERS = 20_000  # searched for a trace
     ARCHIVE_BYTES = 32 << 30
+    ARCHIVE_RATIO = 10_000  # of its unpacked size to its own; gzip reaches 1,000 on zeros, and xz 7,000
+    ARCHIVE_BYTES_AT_ANY_RATIO = 64 << 20
     ARCHIVE_MEMBERS = 250_000
+    ARCHIVE_NAME_BYTES = 32 << 20  # of all members together
+    ARCHIVE_DEPTH = 100
+    LINK_STEPS = 40  # as in Linux
+    MEMBER_HEADER_BYTES = 64 << 10  # in a tar: its long name, its attributes, and its map of holes
+    ZIP_DIRECTORY_BYTES = 32 << 20
+    DECOMPRESSOR_BYTES = 160 << 20  # `xz -9` needs 65 MiB
     NAME_BYTES = 256  # longer thread, IRQ and device names are cut
     INTERRUPT_DEPTH = 16

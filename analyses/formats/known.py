@@ -3,16 +3,11 @@
 import shlex
 from pathlib import Path
 
+from analyses.formats.ctf.files import MAGICS, METADATA
 from analyses.formats.ctf.format import Ctf
 from analyses.formats.format import Format
 
 FORMATS: list[Format] = [Ctf()]
-
-_ARCHIVE_SUFFIXES = (".zip", ".tar", ".tgz", ".txz", ".tar.gz", ".tar.xz", ".tar.bz2")
-
-
-def is_named_as_archive(path: Path) -> bool:
-    return path.name.lower().endswith(_ARCHIVE_SUFFIXES)
 
 
 def describe_unreadable(path: Path, start: bytes) -> str | None:
@@ -25,4 +20,6 @@ def describe_unreadable(path: Path, start: bytes) -> str | None:
             f"{path} is an ftrace recording from trace-cmd, which lttui cannot read and no tool converts to CTF; "
             "record with the commands that `lttui recipe` prints"
         )
+    if start.startswith(MAGICS) and not (path.resolve().parent / METADATA).exists():
+        return f"{path} is a CTF stream with no `metadata` file beside it; copy the whole trace folder"
     return None

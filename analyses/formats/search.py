@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict, deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,7 +10,8 @@ from analyses.base.cancel import checkpoint
 from analyses.base.errors import LimitError, TraceError
 from analyses.base.limits import Limit
 from analyses.formats.format import Format, Part, start_of
-from analyses.formats.known import FORMATS, describe_unreadable, is_named_as_archive
+from analyses.formats.known import FORMATS, describe_unreadable
+from analyses.formats.packed import is_named_as_archive
 
 
 class Found(NamedTuple):
@@ -18,7 +19,7 @@ class Found(NamedTuple):
     skipped: list[str]  # what may be a trace, or a part of one, and is not among the parts
 
 
-def search(root: Path) -> Found:
+def search(root: Path, already_skipped: Sequence[str] = ()) -> Found:
     """Every part of a trace at or under `root`. It is an error if there is none."""
     if root.is_file() and (format := format_of_file(root)):
         return Found({format: [Part(root, [root])]}, [])
@@ -34,7 +35,7 @@ def search(root: Path) -> Found:
                 raise LimitError(f"{root} has more than {Limit.STREAM_FILES:,} stream files, which is lttui's limit")
         else:
             loose += folder.files[: Limit.OTHER_FILES + 1 - len(loose)]
-    skipped = []
+    skipped = list(already_skipped)
     for file in loose[: Limit.OTHER_FILES]:
         checkpoint()
         try:
@@ -50,23 +51,19 @@ def search(root: Path) -> Found:
             skipped.append(f"{file} is an archive; name it to open it")
     if len(loose) > Limit.OTHER_FILES:
         skipped.append(f"{root} has more than {Limit.OTHER_FILES:,} other files; name the trace's own file or folder")
+    skipped += (f"{error.filename} cannot be read ({error.strerror})" for error in failures)
     if parts:
-        skipped += (f"{error.filename}: {error.strerror}" for error in failures)
-        return Found(parts, [f"skipped: {about}" for about in skipped])
+        return Found(parts, skipped)
     if denied := [error for error in failures if isinstance(error, PermissionError)]:
         raise denied[0]
     if skipped:
-        raise TraceError(skipped[0])
+        raise TraceError(f"{root} holds no trace that lttui can read: {skipped[0]}")
     raise TraceError(f"{root} holds no CTF trace: there is no `metadata` file under it; name an LTTng session's folder")
 
 
 def format_of_file(file: Path) -> Format | None:
-    """The format in which this file is a whole trace. It is an error if it is a recording that none reads."""
-    start = start_of(file)
-    format = _format_of_start(start)
-    if format is None and (about := describe_unreadable(file, start)):
-        raise TraceError(about)
-    return format
+    """The format in which this file is a whole trace."""
+    return _format_of_start(start_of(file))
 
 
 def _format_of_start(start: bytes) -> Format | None:
@@ -79,6 +76,8 @@ def _format_of_folder(folder: Part) -> Format | None:
 
 def folder_around(file: Path) -> Path:
     """The trace's folder that holds this file, or holds what it links to."""
+    if about := describe_unreadable(file, start_of(file)):
+        raise TraceError(about)
     for folder in (file.parent, file.resolve().parent):
         if _format_of_folder(_list_folder(folder, [])[0]):
             return folder

@@ -11,10 +11,11 @@ from analyses.base.names import Names
 from analyses.formats.listing import Piece, SeekPoint
 from analyses.model.losses import Loss
 from analyses.model.recording import Recording
-from analyses.model.records import RECORD_WIDTH, Kind, Missing
+from analyses.model.records import RECORD_WIDTH, Kind, LossMark, Missing, Record
 from analyses.native.arrays import Ints
 
 FOR_EVER = 1 << 62
+_MARKS = frozenset({Kind.COVERAGE_BEGIN, Kind.COVERAGE_END, Kind.CHANNEL_GAP, Kind.LOSS})
 
 
 @dataclass
@@ -26,6 +27,7 @@ class StreamLog:
     losses: list[Loss] = field(default_factory=list)
     coverage: list[tuple[int, int]] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    counts_losses: bool = True  # False if events may be lost with nothing in the stream to say so
     bytes_read: int = 0  # of the source's `size`
 
 
@@ -52,8 +54,24 @@ class Source(Protocol):
     def streams(self) -> Sequence[Stream]: ...
 
 
-def marks(kind: Kind, time: int, cpus: list[int], value: int = Missing.VALUE) -> Ints:
-    """One record for each CPU, of a kind that is not an event."""
+def column(batch: Ints, name: str, record: type[Record] = Record) -> Ints:
+    """A view of one column of a batch."""
+    return batch[:, record.columns.index(name)]
+
+
+def first_kind(batch: Ints) -> int:
+    return int(column(batch, "kind")[0])
+
+
+def is_mark(batch: Ints) -> bool:
+    return first_kind(batch) in _MARKS
+
+
+def marks(kind: Kind, time: int, cpus: Sequence[int], end: int = Missing.VALUE) -> Ints:
+    """One record for each CPU, of a kind that is not an event. Only a loss has an `end`."""
     batch = np.full((len(cpus), RECORD_WIDTH), Missing.VALUE, np.int64)
-    batch[:, 0], batch[:, 1], batch[:, 2], batch[:, 3] = time, kind, cpus, value
+    column(batch, "time")[:] = time
+    column(batch, "kind")[:] = kind
+    column(batch, "cpu")[:] = cpus
+    column(batch, "end", LossMark)[:] = end
     return batch

@@ -139,6 +139,7 @@ class _Build:
             cpus=self._cpus,
             event_counts=dict(sum((log.counts for log in self.logs), Counter()).most_common()) if is_complete else {},
             losses=sorted(losses, key=lambda loss: (loss.begin_ns, loss.cpu)),
+            counts_losses=all(log.counts_losses for log in self.logs),
             coverage=[
                 (cpu, clip(begin), clip(end))
                 for stream, log in zip(source.streams, self.logs, strict=True)

@@ -17,7 +17,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from analyses.base.errors import TraceError
-from analyses.base.folders import hand_over, make_private
+from analyses.base.folders import everything_under, hand_over, make_private, remove_tree
 
 DEFAULT_LIMIT = 8 << 30
 _CONTENTS = ".contents"
@@ -62,7 +62,7 @@ class Cache:
         except OSError:
             return None
         if not _is_intact(path):
-            shutil.rmtree(path, ignore_errors=True)
+            _discard(path)
             return None
         self.locks.append(lock)
         with suppress(OSError):  # a read-only cache is still worth reading
@@ -87,7 +87,7 @@ class Cache:
                 if self.find(name) is None:  # else another process has just built the same
                     raise
         finally:
-            shutil.rmtree(draft, ignore_errors=True)
+            _discard(draft)
         self.evict(self.limit)
 
     def _make_room(self, size: int) -> None:
@@ -103,9 +103,9 @@ class Cache:
         """Oldest first."""
         found = []
         for path in self.folder.iterdir() if self.folder.is_dir() else ():
-            with suppress(FileNotFoundError):
+            with suppress(FileNotFoundError, NotADirectoryError):
                 if _OURS.fullmatch(path.name):
-                    size = sum(file.lstat().st_size for file in path.rglob("*"))
+                    size = sum(file.lstat().st_size for file in everything_under(path))
                     found.append(CacheEntry(path, size, path.stat().st_mtime))
         return sorted(found, key=lambda entry: entry.last_used)
 
@@ -119,7 +119,7 @@ class Cache:
             for entry in entries:
                 if total >= keep_bytes or entry.path.name.startswith("draft"):
                     with suppress(OSError), _holding(entry.path, fcntl.LOCK_EX | fcntl.LOCK_NB):
-                        shutil.rmtree(entry.path)
+                        remove_tree(entry.path)
                         total -= entry.size
 
 
@@ -132,8 +132,15 @@ def fingerprint(paths: list[Path], *extra: object) -> str:
     return digest.hexdigest()[:32]
 
 
+def _discard(folder: Path) -> None:
+    with suppress(OSError):
+        remove_tree(folder)
+
+
 def _contents(folder: Path) -> bytes:
-    files = ((file, file.lstat()) for file in sorted(folder.rglob("*")) if file.is_file() and file.name != _CONTENTS)
+    files = (
+        (file, file.lstat()) for file in sorted(everything_under(folder)) if file.is_file() and file.name != _CONTENTS
+    )
     return repr(
         [(str(file.relative_to(folder)), status.st_size, status.st_mtime_ns) for file, status in files]
     ).encode()

@@ -20,6 +20,7 @@ class Facts:
     cpus: list[int]
     event_counts: dict[str, int]
     losses: list[Loss]
+    counts_losses: bool  # False if events may be lost with nothing in the trace to say so
     coverage: list[tuple[int, int, int]]  # CPU, begin, end
     warnings: list[str]
     names: list[str]

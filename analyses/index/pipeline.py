@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Generic, TypeVar
 
 from analyses.base.cancel import checkpoint
-from analyses.formats.source import Stream, StreamLog
+from analyses.formats.source import Stream, StreamLog, column, first_kind
 from analyses.kernel.merge import Merger
 from analyses.model.records import Kind, Record
 from analyses.native.arrays import Ints
@@ -36,17 +36,24 @@ def with_running_threads(stream: Stream, log: StreamLog) -> Iterator[Ints]:
     """
     scout = stream.batches(StreamLog())
     for batch in stream.batches(log):
-        if batch[0, 1] == Kind.COVERAGE_BEGIN:
-            next(ahead for ahead in scout if ahead[0, 1] == Kind.COVERAGE_BEGIN)
-            unknown = dict(zip(stream.cpus, batch, strict=True))
-            for ahead in scout:
-                switches = ahead[ahead[:, 1] == Kind.SWITCH]
-                for cpu in list(unknown):
-                    for switch in switches[switches[:, 2] == cpu][:1]:
-                        unknown.pop(cpu)[Record.width :] = switch[Record.width :]
-                if not unknown or ahead[0, 1] == Kind.COVERAGE_END:
-                    break
+        if first_kind(batch) == Kind.COVERAGE_BEGIN:
+            _fill_from_next_switches(dict(zip(stream.cpus, batch, strict=True)), scout)
         yield batch
+
+
+def _fill_from_next_switches(unfilled: dict[int, Ints], scout: Iterator[Ints]) -> None:
+    """`unfilled` has each CPU's mark for the start of coverage that the scout comes to next."""
+    for ahead in scout:
+        if first_kind(ahead) == Kind.COVERAGE_BEGIN:
+            break
+    for ahead in scout:
+        switches = ahead[column(ahead, "kind") == Kind.SWITCH]
+        for cpu in list(unfilled):
+            own = switches[column(switches, "cpu") == cpu]
+            if len(own):
+                unfilled.pop(cpu)[Record.width :] = own[0, Record.width :]
+        if not unfilled or first_kind(ahead) == Kind.COVERAGE_END:
+            break
 
 
 def merged(streams: list[Iterator[Ints]], pool: ThreadPoolExecutor | None) -> Iterator[Merger]:

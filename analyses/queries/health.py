@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from analyses.base.times import Range, format_length, format_time
-from analyses.model.losses import LossReason
+from analyses.model.losses import Loss, LossReason
 from analyses.model.recording import Family
 from analyses.model.tables import Anomaly
 from analyses.trace import Trace
@@ -47,6 +47,7 @@ FOR_TRIAGE = [
     Family.SYSCALLS,
     Family.DISK,
 ]
+_SIGNS_OF_LOSS = (Anomaly.SWITCH_FROM_WRONG_THREAD, Anomaly.ON_TWO_CPUS, Anomaly.MISSED_RUN)
 _LISTED = 4
 
 
@@ -56,8 +57,8 @@ class CpuHealth:
     covered_ns: int
     first_ns: int | None
     last_ns: int | None
-    lost_events: int
-    lost_packets: int
+    lost_events: int | None
+    lost_packets: int | None
     uncertain_ns: int
     anomalies: int
 
@@ -81,6 +82,31 @@ def anomaly_counts(trace: Trace) -> Counter[tuple[int, int]]:
     return counts
 
 
+def lost_events(trace: Trace, losses: list[Loss]) -> int | None:
+    """None if the trace keeps no count."""
+    return sum(loss.events for loss in losses) if trace.facts.counts_losses else None
+
+
+def lost_packets(losses: list[Loss]) -> int | None:
+    """None if some are missing, and the trace does not number them."""
+    counts = [loss.packets for loss in losses if loss.reason == LossReason.MISSING]
+    return sum(counts) if all(counts) else None
+
+
+def _signs_of_uncounted_loss(trace: Trace) -> int:
+    if trace.facts.counts_losses:
+        return 0
+    return sum(count for (_, kind), count in anomaly_counts(trace).items() if kind in _SIGNS_OF_LOSS)
+
+
+def _uncounted_loss_warnings(trace: Trace) -> list[str]:
+    if trace.facts.counts_losses:
+        return []
+    signs = _signs_of_uncounted_loss(trace)
+    verdict = f"gaps in its scheduler events ({signs:,}) show that some were" if signs else "some may have been"
+    return [f"this trace does not record whether events were lost, and {verdict}"]
+
+
 def cpu_health(trace: Trace) -> list[CpuHealth]:
     anomalies, rows = anomaly_counts(trace), []
     for cpu in sorted({*trace.cpus, *(loss.cpu for loss in trace.facts.losses)}):
@@ -92,8 +118,8 @@ def cpu_health(trace: Trace) -> list[CpuHealth]:
                 covered_ns=sum(window.length for window in covered),
                 first_ns=covered[0].begin if covered else None,
                 last_ns=covered[-1].end if covered else None,
-                lost_events=sum(loss.events for loss in losses),
-                lost_packets=sum(loss.packets for loss in losses),
+                lost_events=lost_events(trace, losses),
+                lost_packets=lost_packets(losses),
                 uncertain_ns=sum(w.length for w in merged_windows([(x.begin_ns, x.end_ns) for x in losses])),
                 anomalies=sum(count for (number, _), count in anomalies.items() if number == cpu),
             )
@@ -143,6 +169,7 @@ def _coverage_warnings(trace: Trace, within: Range) -> list[str]:
 def warnings(trace: Trace, within: Range, needs: list[Family]) -> list[str]:
     """All that a reader of a report on this range should know. `needs` are the events that it rests on."""
     found = [*trace.notes, *trace.facts.warnings, *loss_warnings(trace, within), *_coverage_warnings(trace, within)]
+    found += _uncounted_loss_warnings(trace)
     if missing := [family for family in needs if not trace.has(family)]:
         found.append(
             f"not recorded: {', '.join(missing)}; so lttui cannot tell {', '.join(NEEDED_FOR[f] for f in missing)}. "
@@ -155,7 +182,7 @@ def recording_advice(trace: Trace) -> list[str]:
     """What to change when recording again."""
     reasons = {loss.reason for loss in trace.facts.losses}
     advice = []
-    if reasons & {LossReason.DISCARDED, LossReason.MISSING}:
+    if reasons & {LossReason.DISCARDED, LossReason.MISSING} or _signs_of_uncounted_loss(trace):
         advice.append(f"Use larger buffers ({trace.tracer.larger_buffers}), or record fewer events.")
     if reasons & {LossReason.DAMAGED, LossReason.NO_STREAM, LossReason.MISSING}:
         advice.append("Copy the whole trace folder, once the session has stopped.")

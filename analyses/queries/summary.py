@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from analyses.queries.health import lost_events, lost_packets
 from analyses.trace import Trace
 
 
@@ -10,8 +11,8 @@ class TraceSummary:
     events: int
     cpus: int
     duration_ns: int
-    lost_events: int
-    lost_packets: int
+    lost_events: int | None  # None if the trace does not tell
+    lost_packets: int | None
     start_clock_ns: int  # the first event, on the trace's own clock
     start_time: str | None  # the same, in ISO 8601
     hostname: str | None
@@ -25,8 +26,8 @@ def summarize(trace: Trace) -> TraceSummary:
         events=trace.event_count,
         cpus=len(trace.cpus),
         duration_ns=facts.duration_ns,
-        lost_events=sum(loss.events for loss in facts.losses),
-        lost_packets=sum(loss.packets for loss in facts.losses),
+        lost_events=lost_events(trace, facts.losses),
+        lost_packets=lost_packets(facts.losses),
         start_clock_ns=facts.start_clock_ns,
         start_time=trace.start_time,
         hostname=recording.hostname,

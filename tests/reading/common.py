@@ -61,6 +61,23 @@ def write_busy(folder, cpus=2, rounds=100, shape=SMALL_PACKETS, **more):
     return writer
 
 
+def write_parts(folder, names):
+    """One session's packets, shared out between folders."""
+    writer = write_busy(folder / ".whole", rounds=10, shape=Shape(packet_bytes=1024, packets_per_file=1))
+    for number, name in enumerate(names):
+        (folder / name / "kernel").mkdir(parents=True)
+        shutil.copy(writer.kernel / "metadata", folder / name / "kernel")
+        for cpu, stream in writer.streams.items():
+            shutil.copy(stream.packets[number][0], folder / name / f"kernel/c_{cpu}")
+    return writer.kernel
+
+
+def write_chunks(folder):
+    """A rotated session. Gives the same trace in one folder, and the chunks' folders."""
+    names = [f"archives/20260101T1200{n}-20260101T1201{n}-{n}" for n in range(3)]
+    return write_parts(folder, names), [folder / name / "kernel" for name in names]
+
+
 def add_round(writer, time):
     for cpu in writer.streams:
         writer.wake(time, cpu, 100 + cpu)

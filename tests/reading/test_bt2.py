@@ -14,7 +14,7 @@ from analyses.base.errors import Bt2Error, CancelledError, TraceError, Unsupport
 from analyses.base.names import decode
 from analyses.formats.ctf.bt2_reader import find_python
 from analyses.queries.events import EventFilter, events
-from tests.reading.common import MS, copy_of, ctf_trace, edit_metadata, listed, opened, spans, write_busy
+from tests.reading.common import MS, copy_of, ctf_trace, edit_metadata, listed, opened, spans, write_busy, write_chunks
 from tests.support.ctf_metadata import structure
 from tests.support.ctf_writer import Shape, TraceWriter
 from tests.support.needs import missing, trace_path
@@ -127,6 +127,12 @@ def test_the_bt2_reader_sees_a_missing_file_as_we_do(python, tmp_path, numbered)
     (kernel / "notes.txt").write_text("not a stream")
     assert [loss.cpu for loss in opened(kernel).facts.losses] == [1]
     assert_same_results(opened(kernel), opened(kernel, reader="bt2"))
+
+
+def test_the_bt2_reader_reads_a_chunk_without_metadata_as_we_do(python, tmp_path):
+    _, chunks = write_chunks(tmp_path)
+    (chunks[1] / "metadata").unlink()
+    assert_same_results(opened(tmp_path), opened(tmp_path, reader="bt2"))
 
 
 def test_ctf_that_we_lack_is_read_with_bt2_and_said_to_be(python, two_clocks, tmp_path):

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from analyses.base.errors import TraceError
-from analyses.base.folders import cache_folder
+from analyses.base.folders import cache_folder, remove_tree
 from analyses.index.cache import Cache
 from analyses.opening import Options, open_trace
 from tests.reading.common import listed, lttui, opened, patch, refusal, spans, write_busy
@@ -150,6 +150,34 @@ def test_the_entries_that_were_used_longest_ago_are_evicted(cache):
     assert sorted(path.name for path in cache.iterdir()) == [names[0], names[2], names[3], "notes"]
 
 
+@pytest.fixture
+def deepen():
+    """Makes folders 1,200 deep, and removes them, which pytest could not."""
+    tops = []
+
+    def make(folder):
+        tops.append(folder / "d")
+        for _ in range(1200):
+            (folder := folder / "d").mkdir(parents=True)
+        return folder
+
+    yield make
+    for top in filter(Path.exists, tops):
+        remove_tree(top)
+
+
+def test_an_entry_of_any_depth_is_cleared_and_no_link_is_followed(kernel, cache, deepen):
+    (deepen(cache / "draft-lttui-12345678") / "link").symlink_to(kernel)
+    assert "1 entry" in lttui("cache", "--cache-dir", cache).stdout
+    assert (lttui("cache", "clear", "--cache-dir", cache).returncode, kinds(cache)) == (0, [])
+    assert (kernel / "metadata").exists()
+
+
+def test_a_trace_opens_at_any_depth(kernel, deepen):
+    kernel.rename(deepen(kernel.parent) / "kernel")
+    assert opened(kernel.parent).event_count == 8000
+
+
 def test_an_open_trace_is_not_evicted(kernel, cache, tmp_path):
     trace = opened(Path(shutil.make_archive(tmp_path / "ticket", "zip", kernel)), cache_dir=cache, cache_limit=0)
     assert lttui("cache", "clear", "--cache-dir", cache).returncode == 0
@@ -193,3 +221,10 @@ def test_a_read_only_trace_opens_and_an_unreadable_one_says_what_to_do(shared_fo
         path.chmod(0)
         with pytest.raises(TraceError, match=f"^{path}: permission denied; run lttui with sudo"):
             opened(kernel.parent, cache_dir=shared_folder / "cache")
+
+
+def test_an_unreadable_folder_beside_a_trace_is_named(shared_folder):
+    write_busy(shared_folder / "trace")
+    (locked := shared_folder / "trace/chunk-2").mkdir(0)
+    notes = opened(locked.parent, cache_dir=shared_folder / "cache").notes
+    assert notes == [f"skipped: {locked} cannot be read (Permission denied)"]

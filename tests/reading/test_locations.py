@@ -8,7 +8,19 @@ from pathlib import Path
 import pytest
 
 from analyses.base.errors import SeveralTracesError, TraceError
-from tests.reading.common import MS, SMALL_PACKETS, add_round, edit_metadata, listed, lttui, opened, refusal, write_busy
+from tests.reading.common import (
+    MS,
+    SMALL_PACKETS,
+    add_round,
+    edit_metadata,
+    listed,
+    lttui,
+    opened,
+    refusal,
+    write_busy,
+    write_chunks,
+    write_parts,
+)
 from tests.support.ctf_writer import Shape, TraceWriter
 
 
@@ -88,17 +100,6 @@ def test_several_hosts_get_a_list_of_paths_that_open(tmp_path, form):
     assert [opened(path).event_count for path, _ in raised.value.choices] == [8, 16]
 
 
-def write_parts(folder, names):
-    """One session's packets, shared out between folders."""
-    writer = write_busy(folder / ".whole", rounds=10, shape=Shape(packet_bytes=1024, packets_per_file=1))
-    for number, name in enumerate(names):
-        (folder / name / "kernel").mkdir(parents=True)
-        shutil.copy(writer.kernel / "metadata", folder / name / "kernel")
-        for cpu, stream in writer.streams.items():
-            shutil.copy(stream.packets[number][0], folder / name / f"kernel/c_{cpu}")
-    return writer.kernel
-
-
 def test_snapshots_of_one_session_are_separate_traces(tmp_path):
     write_parts(tmp_path, ["snap-20260101-120000-0", "snap-20260101-120100-1"])
     done = lttui("info", tmp_path)
@@ -106,8 +107,46 @@ def test_snapshots_of_one_session_are_separate_traces(tmp_path):
 
 
 def test_rotation_chunks_are_one_trace(tmp_path):
-    whole = write_parts(tmp_path, [f"archives/20260101T1200{n}-20260101T1201{n}-{n}" for n in range(3)])
+    whole, _ = write_chunks(tmp_path)
     assert listed(opened(tmp_path)) == listed(opened(whole))
+
+
+@pytest.mark.parametrize("bare", range(3))
+def test_a_chunk_without_metadata_is_read_with_another_s_and_named(tmp_path, bare):
+    whole, chunks = write_chunks(tmp_path)
+    (chunks[bare] / "metadata").unlink()
+    trace = opened(tmp_path)
+    (warning,) = trace.facts.warnings
+    assert warning.startswith(f"{chunks[bare]} has no `metadata` file, so it is read with ")
+    assert listed(trace) == listed(opened(whole))
+
+
+@pytest.mark.parametrize("uuid", [bytes(range(16)), bytes(16)], ids=["a copy", "another session"])
+def test_other_streams_without_metadata_are_named_and_not_read(session, uuid):
+    bare = write_busy(session / "more", rounds=10, uuid=uuid).kernel
+    (bare / "metadata").unlink()
+    said = f"{bare} has CTF streams but no `metadata` file; copy the whole trace folder"
+    trace = opened(session)
+    assert (trace.event_count, trace.facts.warnings) == (80, [f"skipped: {said}"])
+    assert refusal(lttui("info", bare)) == f"lttui: {said}\n"
+
+
+BESIDE = {
+    "perf.data": (lambda path: path.write_bytes(b"PERFILE2"), "is a perf recording"),
+    "chunk-2.tar.gz": (Path.touch, "is an archive"),
+    "renamed": (lambda path: shutil.copy(path.parent / "kernel/c_0", path), "is a CTF stream with no `metadata`"),
+    "kernel/c_2": (lambda path: link(path, "gone"), "cannot be read (No such file or directory)"),
+    "loop": (lambda path: link(path, path), "cannot be read (Too many levels"),
+}
+
+
+@pytest.mark.parametrize("name", BESIDE)
+def test_what_is_found_and_not_read_is_named_even_if_the_index_is_cached(session, name):
+    make, said = BESIDE[name]
+    assert opened(session).notes == []
+    make(session / name)
+    (note,) = opened(session).notes
+    assert note.startswith(f"skipped: {session / name} {said}")
 
 
 def test_a_user_space_trace_beside_the_kernel_is_skipped_with_a_note(session):

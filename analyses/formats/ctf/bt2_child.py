@@ -11,6 +11,7 @@ import json
 import os
 import struct
 import sys
+import threading
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -239,15 +240,13 @@ class StreamWriter:
 
 def rewrite(target: Path, folders: list[str]) -> None:
     source = bt2.ComponentSpec.from_named_plugin_and_component_class("ctf", "fs", {"inputs": folders})
-    parent, metadata = os.getppid(), None
+    metadata = None
     writers: dict[int, StreamWriter] = {}
     for message in bt2.TraceCollectionMessageIterator(source):
         if isinstance(message, bt2._EventMessageConst):
             event = message.event
             writers[event.stream.addr].add_event(message, event)
         elif isinstance(message, bt2._PacketBeginningMessageConst):
-            if os.getppid() != parent:
-                sys.exit("lttui has gone")
             writers[message.packet.stream.addr].begin_packet(message)
         elif isinstance(message, bt2._PacketEndMessageConst):
             writers[message.packet.stream.addr].end_packet(message)
@@ -263,7 +262,14 @@ def rewrite(target: Path, folders: list[str]) -> None:
     (target / "metadata").write_text("".join(f"\x1e{json.dumps(fragment)}\n" for fragment in metadata.fragments))
 
 
+def exit_with_parent() -> None:
+    """lttui never writes to our input, and holds it open for as long as it lives."""
+    os.read(sys.stdin.fileno(), 1)
+    os._exit(1)
+
+
 if __name__ == "__main__":
+    threading.Thread(target=exit_with_parent, daemon=True).start()
     try:
         rewrite(Path(sys.argv[1]), sys.argv[2:])
     except bt2._Error as error:

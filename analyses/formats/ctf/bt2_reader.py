@@ -9,16 +9,17 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import BinaryIO
 
 from analyses.base.cancel import checkpoint
 from analyses.base.errors import Bt2Error, MetadataError, TraceError, UnsupportedError
 from analyses.formats.ctf.discover import CtfTrace, choose_trace
-from analyses.formats.ctf.files import METADATA, stream_files
+from analyses.formats.ctf.files import METADATA, STREAM_NAME, has_metadata, starts_with_packet, stream_files
 from analyses.formats.ctf.metadata import read_schema
-from analyses.formats.ctf.packets import MAGIC, STREAM_NAME
 from analyses.formats.format import Part
 
 INSTALL = "install Babeltrace 2's Python bindings (python3-bt2 on Debian and Ubuntu)"
@@ -47,21 +48,19 @@ def transcode(
     if python is None:
         raise TraceError(f"no Python here can import bt2; {INSTALL}, or name one in LTTUI_BT2_PYTHON")
     chosen, notes = _choose(root, folders)
-    size = sum(file.stat().st_size for folder in chosen for file in stream_files(folder))
+    size = sum(file.stat().st_size for folder, _ in chosen for file in stream_files(folder))
     with tempfile.TemporaryDirectory(dir=target) as scratch:
-        links = {_link_streams(folder, Path(scratch, f"{n}-")): folder.path for n, folder in enumerate(chosen)}
+        links = {
+            _link_streams(folder, metadata, Path(scratch, f"{n}-")): folder.path
+            for n, (folder, metadata) in enumerate(chosen)
+        }
         output, errors = Path(scratch, "output"), Path(scratch, "errors")
         command = [python, "-B", str(_CHILD), str(target), *links]
-        with output.open("wb") as out, errors.open("wb") as err:
-            child = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=out, stderr=err)
-        try:
+        with output.open("wb") as out, errors.open("wb") as err, _running(command, out, err) as child:
             while not _has_ended(child):
                 checkpoint()
                 if on_progress:  # the copy comes out about as large as the trace
                     on_progress(min(sum(file.stat().st_size for file in target.glob("stream_*")) / max(size, 1), 1))
-        finally:
-            child.kill()
-            child.wait()
         if child.returncode:
             said = errors.read_text(errors="replace").strip().rpartition("\n")[2]
             for link, path in reversed(links.items()):
@@ -77,6 +76,17 @@ def load_transcoded(root: Path, target: Path) -> CtfTrace:
     return replace(choose_trace(root, [copy]), notes=[note for note in notes if note])
 
 
+@contextmanager
+def _running(command: list[str], out: BinaryIO, err: BinaryIO) -> Iterator["subprocess.Popen[bytes]"]:
+    """The child is killed however the block ends. If lttui is killed, the child sees its input end, and exits."""
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=out, stderr=err) as child:
+        try:
+            yield child
+        finally:
+            child.kill()
+            child.wait()
+
+
 def _has_ended(child: "subprocess.Popen[bytes]") -> bool:
     try:
         child.wait(_POLL_S)
@@ -85,14 +95,24 @@ def _has_ended(child: "subprocess.Popen[bytes]") -> bool:
     return True
 
 
-def _choose(root: Path, folders: list[Part]) -> tuple[list[Part], list[str]]:
-    """The folders that our own reader would take, or failing that, those whose metadata it cannot parse."""
+def _choose(root: Path, folders: list[Part]) -> tuple[list[tuple[Part, Path]], list[str]]:
+    """Folders with the metadata for each, and notes on the others.
+
+    They are those that our own reader would take, or failing that, those whose metadata it cannot parse.
+    """
     try:
         trace = choose_trace(root, folders)
     except (MetadataError, UnsupportedError):
-        return [folder for folder in folders if not _can_parse(folder)], []
+        chosen = [folder for folder in folders if has_metadata(folder) and not _can_parse(folder)]
+        notes = [
+            f"skipped: {other.path} is not a kernel trace, or has no `metadata` file"
+            for other in folders
+            if other not in chosen
+        ]
+        return [(folder, folder.path / METADATA) for folder in chosen], notes
     taken = {file.parent for file in (trace.metadata, *trace.files)}
-    return [folder for folder in folders if folder.path in taken], trace.notes
+    chosen = [folder for folder in folders if folder.path in taken]
+    return [(each, each.path / METADATA if has_metadata(each) else trace.metadata) for each in chosen], trace.notes
 
 
 def _can_parse(folder: Part) -> bool:
@@ -103,15 +123,13 @@ def _can_parse(folder: Part) -> bool:
     return True
 
 
-def _link_streams(folder: Part, links: Path) -> str:
+def _link_streams(folder: Part, metadata: Path, links: Path) -> str:
     """bt2 takes every file for a stream, and believes a stale index. So it is shown the streams alone."""
     links.mkdir()
-    for file in (folder.path / METADATA, *filter(_is_stream, stream_files(folder))):
+    for file in (metadata, *filter(_is_stream, stream_files(folder))):
         (links / file.name).symlink_to(file.absolute())
     return str(links.absolute())
 
 
 def _is_stream(path: Path) -> bool:
-    with path.open("rb") as file:
-        start = file.read(4)
-    return start in (MAGIC.to_bytes(4, "little"), MAGIC.to_bytes(4, "big")) or bool(STREAM_NAME.fullmatch(path.name))
+    return starts_with_packet(path) or bool(STREAM_NAME.fullmatch(path.name))

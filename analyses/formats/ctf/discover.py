@@ -9,13 +9,14 @@ from typing import NamedTuple
 
 from analyses.base.errors import SeveralTracesError, TraceError
 from analyses.base.names import printable
-from analyses.formats.ctf.files import METADATA, stream_files
+from analyses.formats.ctf.files import METADATA, STREAM_NAME, has_metadata, stream_files
 from analyses.formats.ctf.metadata import read_schema
-from analyses.formats.ctf.packets import STREAM_NAME
 from analyses.formats.ctf.schema import Schema
-from analyses.formats.format import Choice, Part
+from analyses.formats.format import Choice, Part, start_of
 
 _SNAPSHOT = re.compile(r".+-\d{8}-\d{6}-\d+")  # NAME-DATE-TIME-NUMBER
+_UUID = slice(4, 20)  # in a packet, after its magic number
+_TELLING_BYTES = 128  # a packet's header and its first events, which no other packet shares
 
 
 @dataclass
@@ -29,6 +30,7 @@ class CtfTrace:
 class _Chunk(NamedTuple):
     folder: Part
     schema: Schema
+    metadata: Path  # its own, or another chunk's
 
 
 class _Survey(NamedTuple):
@@ -49,11 +51,10 @@ def choose_trace(root: Path, parts: list[Part]) -> CtfTrace:
     if len(traces) > 1:
         raise SeveralTracesError(root, [_describe(trace) for trace in traces])
     (chunks,) = traces
-    # A later chunk may declare more events, and never fewer.
-    fullest = max(chunks, key=lambda chunk: sum(len(stream.events) for stream in chunk.schema.streams.values()))
+    fullest = _fullest(chunks)
     files = [file for chunk in chunks for file in stream_files(chunk.folder)]
     notes += (f"skipped: {error}" for error in broken.values())
-    return CtfTrace(fullest.folder.path / METADATA, fullest.schema, files, notes)
+    return CtfTrace(fullest.metadata, fullest.schema, files, notes)
 
 
 def kernel_choices(parts: list[Part]) -> list[Choice]:
@@ -67,36 +68,59 @@ def _survey(parts: list[Part]) -> _Survey:
     broken: dict[Path, TraceError] = {}
     parsed: dict[bytes, Schema] = {}
     sessions: dict[object, list[_Chunk]] = defaultdict(list)
-    for folder in parts:
+    for folder in filter(has_metadata, parts):
         try:
             schema = read_schema(folder.path / METADATA, parsed)
         except TraceError as error:
             broken[folder.path] = error
             continue
         if schema.environment.get("domain", "kernel") == "kernel":
-            sessions[schema.uuid or folder.path].append(_Chunk(folder, schema))
+            sessions[schema.uuid or folder.path].append(_Chunk(folder, schema, folder.path / METADATA))
         else:
             notes.append(f"{folder.path} is a user-space trace, and is skipped")
-    return _Survey([trace for session in sessions.values() for trace in _split(session)], notes, broken)
+    lenders = {uuid: _fullest(session) for uuid, session in sessions.items()}
+    bare = {folder.path: folder for folder in parts if not has_metadata(folder)}
+    for folder in bare.values():
+        uuids = [uuid for start in _starts(folder) if (uuid := start[_UUID].hex()) in lenders]
+        if uuids:
+            sessions[uuids[0]].append(lenders[uuids[0]]._replace(folder=folder))
+    traces = [
+        sorted(trace, key=lambda chunk: chunk.folder.path)
+        for session in sessions.values()
+        for trace in _split(session)
+        if any(has_metadata(chunk.folder) for chunk in trace)  # a snapshot or a copy is a trace of its own
+    ]
+    read_with = {chunk.folder.path: chunk.metadata for trace in traces for chunk in trace}
+    for path in bare:
+        if path in read_with:
+            notes.append(f"{path} has no `metadata` file, so it is read with {read_with[path]}")
+        else:
+            broken[path] = TraceError(f"{path} has CTF streams but no `metadata` file; copy the whole trace folder")
+    return _Survey(traces, notes, broken)
+
+
+def _fullest(chunks: list[_Chunk]) -> _Chunk:
+    """A later chunk may declare more events, and never fewer."""
+    return max(chunks, key=lambda chunk: sum(len(stream.events) for stream in chunk.schema.streams.values()))
 
 
 def _split(session: list[_Chunk]) -> list[list[_Chunk]]:
     """Folders with one UUID are chunks of one trace, unless they are snapshots or copies."""
     if len(session) == 1:
         return [session]
-    starts = [_start(file) for folder, _ in session for file in folder.files if STREAM_NAME.fullmatch(file.name)]
-    starts = [start for start in starts if start.strip(b"\0")]
-    is_snapshot = any(_SNAPSHOT.fullmatch(folder.path.parent.name) for folder, _ in session)
-    return [[part] for part in session] if is_snapshot or len(set(starts)) < len(starts) else [session]
+    starts = [start for chunk in session for start in _starts(chunk.folder)]
+    is_snapshot = any(_SNAPSHOT.fullmatch(folder.path.parent.name) for folder, *_ in session)
+    has_copies = len(set(starts)) < len(starts)
+    return [[chunk] for chunk in session] if is_snapshot or has_copies else [session]
 
 
-def _start(path: Path) -> bytes:
-    with path.open("rb") as file:
-        return file.read(128)
+def _starts(folder: Part) -> list[bytes]:
+    starts = (start_of(file)[:_TELLING_BYTES] for file in folder.files if STREAM_NAME.fullmatch(file.name))
+    return [start for start in starts if start.strip(b"\0")]
 
 
 def _describe(trace: list[_Chunk]) -> Choice:
     environment = trace[0].schema.environment
     keys = ("hostname", "host", "trace_name", "trace_creation_datetime")
-    path = Path(os.path.commonpath([folder.path for folder, _ in trace]))
+    path = Path(os.path.commonpath([folder.path for folder, *_ in trace]))
     return Choice(path, printable(", ".join(str(environment[key]) for key in keys if key in environment)))

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from analyses.base.errors import Bt2Error, UnsupportedError
 from analyses.base.limits import Limit
-from analyses.formats.ctf.files import METADATA
+from analyses.formats.ctf.files import METADATA, STREAM_NAME, has_metadata, starts_with_packet
 from analyses.formats.format import Choice, Format, Part, Reading
 
 if TYPE_CHECKING:
@@ -20,7 +20,9 @@ class Ctf(Format):
     largest_files = {METADATA: Limit.METADATA_BYTES}  # noqa: RUF012 (a Mapping, which is never changed)
 
     def takes_folder(self, folder: Part) -> bool:
-        return folder.path / METADATA in folder.files
+        """Streams without metadata may be a chunk, which another chunk's metadata describes."""
+        streams = (file for file in folder.files if STREAM_NAME.fullmatch(file.name))
+        return has_metadata(folder) or any(map(starts_with_packet, streams))
 
     def choices(self, parts: list[Part]) -> list[Choice]:
         from analyses.formats.ctf.discover import kernel_choices

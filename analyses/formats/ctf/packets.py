@@ -15,15 +15,15 @@ from analyses.base.names import Names
 from analyses.base.times import GIGA
 from analyses.formats.ctf.decoder import Decoder
 from analyses.formats.ctf.fields import Integer, Role, Scope
+from analyses.formats.ctf.files import MAGIC, STREAM_NAME, starts_with_packet
 from analyses.formats.ctf.metadata import blaming
 from analyses.formats.ctf.plan import Capture, Planner
 from analyses.formats.ctf.programs import Roots, assemble
 from analyses.formats.ctf.schema import Schema
 from analyses.formats.ctf.steps import Op, Register, Step, Stop, Window
+from analyses.formats.packed import is_named_as_packed
 from analyses.formats.source import FOR_EVER
 
-MAGIC = 0xC1FC1FC1
-STREAM_NAME = re.compile(r".+_\d+")  # CHANNEL_CPU, CHANNEL_CPU_PART or perf_stream_N
 _HEADER_BYTES = 4096
 _SEARCH_BYTES = 1 << 16
 _CPU = "cpu_id"
@@ -44,7 +44,7 @@ class Packet(NamedTuple):
     begin: int | None  # ns
     end: int | None
     sequence: int | None
-    discarded: int  # a running total
+    discarded: int | None  # a running total
     discarded_bits: int
     before_damage: bool = False  # what follows it in its file could not be read
 
@@ -117,7 +117,10 @@ class PacketScanner:
         found = FileScan()
         with path.open("rb", buffering=0) as file:
             size, offset = os.fstat(file.fileno()).st_size, 0
-            if self._read(file, number, 0, size) is None and not STREAM_NAME.fullmatch(path.name):
+            looks_like_stream = STREAM_NAME.fullmatch(path.name) or starts_with_packet(path)
+            if not looks_like_stream and self._read(file, number, 0, size) is None:
+                if is_named_as_packed(path):
+                    found.warnings.append(f"skipped: {path} is compressed or an archive; unpack it")
                 return found  # somebody's notes, kept beside the streams
             start = os.pread(file.fileno(), len(self._signature), 0)
             is_foreign = start[:4] == self._signature[:4] and start != self._signature[: len(start)]
@@ -172,7 +175,7 @@ class PacketScanner:
             begin,
             end,
             values.get(Role.SEQUENCE),
-            values.get(Role.DISCARDED, 0),
+            values.get(Role.DISCARDED),
             reader.bits.get(Role.DISCARDED, 64),
         )
 

@@ -20,8 +20,9 @@ from analyses.formats.ctf.schema import EventClass
 from analyses.formats.ctf.shortcuts import with_constants
 from analyses.formats.ctf.steps import Op, Step
 from analyses.formats.ctf.streams import CtfStream
-from analyses.formats.source import FOR_EVER, StreamLog
+from analyses.formats.source import FOR_EVER, StreamLog, column, is_mark
 from analyses.model.records import Kind
+from analyses.tracers.known import PERF
 from analyses.tracers.layout import Layout
 
 _WINDOW_BUDGET = 2 << 20  # for all streams together; records take about five times as much
@@ -125,6 +126,7 @@ class CtfSource:
                 window_bytes=min(max(_WINDOW_BUDGET // len(groups), 4096), 256 << 10),
                 pauses=pauses,
                 horizon=ends[-2],
+                is_from_perf=self._layout.tracer is PERF,
             )
             for packets in groups
         ]
@@ -141,7 +143,8 @@ class CtfSource:
             raise TraceError(f"{self._trace.metadata}: the trace does not say which CPU each event happened on")
         cpus: set[int] = set()
         for batch in stream.batches(StreamLog()):
-            cpus.update(np.unique(batch[batch[:, 1] < Kind.COVERAGE_BEGIN, 2]).tolist())
+            if not is_mark(batch):
+                cpus.update(np.unique(column(batch, "cpu")).tolist())
         return sorted(cpus) or [0]
 
     def _plan_event(self, channel: int, _class_id: int, event: EventClass, roots: Roots) -> list[Step]:

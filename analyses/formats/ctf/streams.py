@@ -17,6 +17,7 @@ from analyses.formats.ctf.packets import Packet
 from analyses.formats.ctf.programs import Program
 from analyses.formats.ctf.steps import Register, Stop, Window
 from analyses.formats.listing import Piece
+from analyses.formats.repeats import without_repeats
 from analyses.formats.source import FOR_EVER, StreamLog, marks
 from analyses.model.losses import Loss, LossReason
 from analyses.model.records import Kind
@@ -85,9 +86,12 @@ class CtfStream:
     window_bytes: int
     pauses: list[int]  # times at which tracing was off
     horizon: int  # no other stream goes on after this, so a packet's word that it does is not needed
+    is_from_perf: bool  # which writes some samples twice, and whose converter leaves every count of losses at 0
 
     def batches(self, log: StreamLog) -> Iterator[Ints]:
-        return _Reading(self, log).batches()
+        log.counts_losses = self.packets[0].discarded is not None and not self.is_from_perf
+        batches = _Reading(self, log).batches()
+        return without_repeats(batches) if self.is_from_perf else batches
 
 
 class _Reading:
@@ -98,10 +102,10 @@ class _Reading:
         self._counts = stream.program.new_counts()
         self._covered_since: int | None = None
         self._known_until = 0
+        self._discarded = 0
 
     def batches(self) -> Iterator[Ints]:
         packets, previous = self._stream.packets, None
-        discarded, is_whole = 0, True
         for index, packet in enumerate(packets):
             following = packets[index + 1].begin if index + 1 < len(packets) else None
             begin = max(packet.begin or 0, self._known_until)
@@ -111,14 +115,12 @@ class _Reading:
                 self._covered_since = begin
                 if self._stream.is_primary:
                     yield marks(Kind.COVERAGE_BEGIN, begin, self._stream.cpus)
-            # The counter can step back a little, and a stream that starts late may bring an old total.
-            lost = (packet.discarded - discarded) % (1 << packet.discarded_bits)
-            if lost < 1 << packet.discarded_bits - 1:
-                discarded = packet.discarded
-                if lost and (previous is not None or not packet.sequence):
-                    since = max(self._known_until, self._covered_since)
-                    until = max(packet.end or following or FOR_EVER, since)
-                    yield self._loss(since, until, LossReason.DISCARDED, events=lost)
+            lost = self._newly_discarded(packet)
+            starts_late = previous is None and bool(packet.sequence)  # so its total is from before the trace
+            if lost and not starts_late:
+                since = max(self._known_until, self._covered_since)
+                until = max(packet.end or following or FOR_EVER, since)
+                yield self._loss(since, until, LossReason.DISCARDED, events=lost)
             is_whole = yield from self._events(packet, max(packet.end or FOR_EVER, following or 0))
             end = min(packet.end or 0, following or self._stream.horizon) if is_whole else 0
             self._known_until = max(begin, self._decoder.last_time, end)
@@ -132,6 +134,17 @@ class _Reading:
         if self._decoder.reordered:
             path = self._stream.files[packets[0].file]
             self._log.warnings.append(f"{path}: {self._decoder.reordered:,} events were out of order by under 1 ms")
+
+    def _newly_discarded(self, packet: Packet) -> int:
+        """The counter wraps round. It can also step back a little, which looks like nearly a whole round."""
+        if packet.discarded is None:
+            return 0
+        period = 1 << packet.discarded_bits
+        step = (packet.discarded - self._discarded) % period
+        if step >= period // 2:
+            return 0
+        self._discarded = packet.discarded
+        return step
 
     def _is_followed(self, index: int) -> bool:
         """Whether the very next packet was found, so that any damage between the two cost nothing."""

@@ -1,0 +1,87 @@
+"""Readers that hold memory to a limit, whatever the bytes ask for."""
+
+import bz2
+import io
+import lzma
+from collections.abc import Callable
+from typing import IO, Any
+
+from analyses.base.errors import LimitError
+from analyses.base.limits import Limit
+
+_INPUT_BYTES = 1 << 16
+
+Decompressor = bz2.BZ2Decompressor | lzma.LZMADecompressor
+
+
+class Rationed:
+    """A file for a library that reads as much as a header tells it to. It may read `ration` more bytes."""
+
+    def __init__(self, file: IO[bytes], ration: int, refusal: str) -> None:
+        self._file = file
+        self._refusal = refusal
+        self.ration: int | None = ration
+        self.seek, self.tell, self.seekable = file.seek, file.tell, file.seekable
+
+    def read(self, size: int = -1) -> bytes:
+        if self.ration is None:
+            return self._file.read(size)
+        data = self._file.read(size if 0 <= size <= self.ration else self.ration + 1)
+        self.ration -= len(data)
+        if self.ration < 0:
+            raise LimitError(self._refusal)
+        return data
+
+
+def lzma_decompressor() -> lzma.LZMADecompressor:
+    """`lzma.open` would take as much memory as the stream asks for, which can be 4 GiB."""
+    return lzma.LZMADecompressor(memlimit=Limit.DECOMPRESSOR_BYTES)
+
+
+class Decompressed(io.RawIOBase):
+    """The content of one or more compressed streams that follow `start`. It can seek only forwards."""
+
+    def __init__(self, file: IO[bytes], new_decompressor: Callable[[], Decompressor], start: bytes = b"") -> None:
+        self._file = file
+        self._new_decompressor = new_decompressor
+        self._decompressor = new_decompressor()
+        self._waiting = start
+        self._position = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def tell(self) -> int:
+        return self._position
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        if whence != io.SEEK_SET or offset < self._position:
+            raise EOFError("a header points backwards")
+        while self._position < offset and self.read(min(offset - self._position, _INPUT_BYTES)):
+            pass
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        while len(buffer) and (not self._decompressor.eof or self._begin_next_stream()):
+            if self._decompressor.needs_input and not self._waiting:
+                self._waiting = self._file.read(_INPUT_BYTES)
+                if not self._waiting:
+                    raise EOFError("the compressed data is cut short")
+            data, self._waiting = self._decompressor.decompress(self._waiting, len(buffer)), b""
+            if data:
+                buffer[: len(data)] = data
+                self._position += len(data)
+                return len(data)
+        return 0
+
+    def _begin_next_stream(self) -> bool:
+        """Parallel compressors write several streams, and xz may pad them with zeros."""
+        self._waiting = self._decompressor.unused_data.lstrip(b"\0")
+        while not self._waiting and (more := self._file.read(_INPUT_BYTES)):
+            self._waiting = more.lstrip(b"\0")
+        if self._waiting:
+            self._decompressor = self._new_decompressor()
+        return bool(self._waiting)
