@@ -12,12 +12,10 @@ cdef inline long long* state_times(Summary* summary) noexcept nogil:
     return <long long*>(summary + 1)
 
 cdef inline void vote(Summary* summary, long long owner, long long weight) noexcept nogil:
-    """A step of the Boyer-Moore majority vote, weighted by time, without branches. Votes can be combined."""
-    cdef long long is_other = -<long long>(owner != summary.owner)
-    cdef long long lead = summary.lead + (weight ^ is_other) - is_other
-    cdef long long has_lost = lead >> 63
-    summary.owner ^= (summary.owner ^ owner) & has_lost
-    summary.lead = (lead ^ has_lost) - has_lost
+    """A step of the Boyer-Moore majority vote, weighted by time. Votes can be combined."""
+    cdef long long lead = summary.lead + (weight if owner == summary.owner else -weight)
+    summary.owner = owner if lead < 0 else summary.owner
+    summary.lead = -lead if lead < 0 else lead
 
 cdef inline void sum_in(Summary* summary, Span* span, long long part_ns) noexcept nogil:
     summary.longest = max(summary.longest, span.end - span.begin)

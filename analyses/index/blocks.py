@@ -20,10 +20,10 @@ def store(at: cython.p_uchar, value: int) -> None:
 
 def pack(rows: cython.p_longlong, count: int, width: int, out: cython.p_uchar) -> int:
     """Write every column but the track to `out`, and give the size. This overwrites the rows' times."""
-    previous_end = rows[1]
+    previous_end = cython.cast(cython.pointer[Span], rows).begin
     for index in range(count):
-        row = rows + index * width
-        row[1], row[2], previous_end = row[1] - previous_end, row[2] - row[1], row[2]
+        span = cython.cast(cython.pointer[Span], rows + index * width)
+        span.begin, span.end, previous_end = span.begin - previous_end, span.end - span.begin, span.end
     size = 0
     for column in range(1, width):
         values = rows + column
@@ -57,7 +57,8 @@ def pack(rows: cython.p_longlong, count: int, width: int, out: cython.p_uchar) -
 
 def unpack(data: cython.p_uchar, size: int, count: int, width: int, rows: cython.p_longlong) -> bool:
     """Fill the first `width` columns. The caller has set the first row's track and begin. False if broken."""
-    track, end, offset = rows[0], rows[1], 0
+    first = cython.cast(cython.pointer[Span], rows)
+    track, end, offset = first.track, first.begin, 0
     for column in range(1, width):
         if offset + Block.COLUMN_HEADER_BYTES > size:
             return False
@@ -74,12 +75,12 @@ def unpack(data: cython.p_uchar, size: int, count: int, width: int, rows: cython
                 value |= load(at + 8) << (64 - shift)
             rows[index * width + column] = low + (value & mask)
     for index in range(count):
-        row = rows + index * width
-        row[0] = track
-        row[1] += end
-        end = row[1] + row[2]
-        row[2] = end
-        if not 0 <= row[3] < Block.STATES:
+        span = cython.cast(cython.pointer[Span], rows + index * width)
+        span.track = track
+        span.begin += end  # it was stored as a gap, and the end as a length
+        end = span.begin + span.end
+        span.end = end
+        if not 0 <= span.state < Block.STATES:
             return False
     return True
 

@@ -24,6 +24,7 @@ from analyses.model.losses import Loss, LossReason
 from analyses.native.memory import give_memory_back
 
 _FIRST_SNAPSHOT_S = 0.05
+_SNAPSHOT_PAUSE_S = 0.5
 _LARGEST_SNAPSHOT_BYTES = 16 << 20  # of directories; past it, the app stays with what it has until the end
 _RECORDS_PER_CHORES = 16384  # with many streams, a feed can be a few records long
 _RECORDS_WHILE_STORING = 65536  # tracking goes on for this long before it waits for the disk
@@ -51,7 +52,8 @@ def build_index(
         for merger in merged(streams, pool):
             build.mark_softirq_threads()
             build.tracker.feed(merger)
-            if merger.count < chores_due + storing.is_running * _RECORDS_WHILE_STORING:
+            patience = _RECORDS_WHILE_STORING if storing.is_running else 0
+            if merger.count < chores_due + patience:
                 continue
             chores_due = merger.count + _RECORDS_PER_CHORES
             if spans := take_spans(build.tracker):
@@ -64,11 +66,12 @@ def build_index(
                 storing.result()
                 storing = Job(None, lambda: None)
                 writer.add(take_spans(build.tracker, everything=True))
-                on_snapshot(writer.snapshot(build.facts(False), open_spans(build.tracker), build.arrays()))
-                snapshot_due = 2 * time.monotonic() - started + 0.5  # each costs as much as the index is long
+                on_snapshot(writer.snapshot(build.facts(is_complete=False), open_spans(build.tracker), build.arrays()))
+                now = time.monotonic()
+                snapshot_due = now + (now - started) + _SNAPSHOT_PAUSE_S  # ever rarer, as each copies the directories
         storing.result()
         writer.add(open_spans(build.tracker))
-        facts, arrays = build.facts(True), build.arrays()
+        facts, arrays = build.facts(is_complete=True), build.arrays()
         del build  # the trackers' memory makes room for sorting the directories
         give_memory_back()
         writer.finish(facts, arrays)

@@ -54,3 +54,8 @@ class Entry(Struct):
 
 SUMMARY_WIDTH = Summary.width + Block.STATES
 ENTRY_WIDTH = Entry.width + SUMMARY_WIDTH
+
+
+def largest_block_words(width: int) -> int:
+    """Room for a block of a table with this many columns, and its slack."""
+    return (width * (Block.COLUMN_HEADER_BYTES + 8 * Block.ROWS) + Block.SLACK_BYTES + 7) // 8

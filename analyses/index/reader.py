@@ -18,7 +18,7 @@ class BlockReader:
     def __init__(self, descriptor: int, width: int) -> None:
         self.descriptor = descriptor
         self.entries = Rows(format.ENTRY_WIDTH, 1)
-        self.packed = Rows(1, (Block.ROWS + 3) * width)
+        self.packed = Rows(1, format.largest_block_words(width))
         self.spans = Rows(format.Span.width, Block.ROWS)
         self.edges = Rows(1, 1)
         self.cells = Rows(format.SUMMARY_WIDTH, 1)
@@ -64,7 +64,8 @@ class BlockReader:
             return False
         if pread(self.descriptor, data, entry.size, entry.offset) != entry.size:
             return False
-        rows[0], rows[1] = entry.track, entry.first_begin
+        first = cython.cast(cython.pointer[Span], rows)
+        first.track, first.begin = entry.track, entry.first_begin
         return checksum(data, entry.size) == entry.checksum and unpack(data, entry.size, entry.count, width, rows)
 
     def cell_at(self, time: int) -> int:

@@ -14,7 +14,7 @@ import numpy as np
 
 from analyses.base.errors import BrokenIndexError
 from analyses.index.facts import Facts
-from analyses.index.format import ENTRY_WIDTH
+from analyses.index.format import ENTRY_WIDTH, Entry
 from analyses.index.writer import BlockWriter
 from analyses.kernel.pages import Pages
 from analyses.model.tables import TABLES
@@ -44,7 +44,7 @@ def _open_tables(folder: Path) -> dict[str, BinaryIO]:
 
 
 def _by_track(entries: Ints) -> Ints:
-    return np.argsort(entries[:, 0], kind="stable")
+    return np.argsort(entries[:, Entry.columns.index("track")], kind="stable")
 
 
 def _write_rows(file: BinaryIO, array: Ints, order: Ints) -> tuple[int, ...]:

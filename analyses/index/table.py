@@ -4,13 +4,13 @@ import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
 from analyses.base.cancel import checkpoint
 from analyses.base.errors import BrokenIndexError
-from analyses.index.format import Block, Entry, Summary
+from analyses.index.format import Block, Entry, Span, Summary
 from analyses.index.reader import BlockReader
 from analyses.index.store import Index
 from analyses.native.arrays import Ints, Mask, Table
@@ -20,7 +20,8 @@ Row = TypeVar("Row", bound=Struct)
 T = TypeVar("T")
 Filter = Callable[[Table], Mask]
 _BLOCKS_AT_ONCE = 64
-_BEGIN, _END, _COUNT = (Entry.columns.index(column) for column in ("begin", "end", "count"))
+_TRACK, _BEGIN, _END, _COUNT = map(Entry.columns.index, ("track", "begin", "end", "count"))
+_SPAN_TRACK, _SPAN_BEGIN, _SPAN_END = map(Span.columns.index, ("track", "begin", "end"))
 _LONGEST = Entry.width + Summary.columns.index("longest")
 
 
@@ -42,6 +43,14 @@ class Totals:
     times: Ints  # by track and state
 
 
+class _Keys(NamedTuple):
+    """Of each block, contiguous for quick searches."""
+
+    tracks: Ints
+    begins: Ints
+    ends: Ints
+
+
 class SpanTable(Generic[Row]):
     """A span is in the range [begin, end) if it overlaps it, or takes no time and lies in it."""
 
@@ -57,10 +66,8 @@ class SpanTable(Generic[Row]):
         return self._index.array(self._name)
 
     @cached_property
-    def _keys(self) -> tuple[Ints, Ints, Ints]:
-        """Track, begin and end of each block, contiguous for quick searches."""
-        track, begin, end = (np.ascontiguousarray(self._directory[:, column]) for column in (0, _BEGIN, _END))
-        return track, begin, end
+    def _keys(self) -> _Keys:
+        return _Keys(*(np.ascontiguousarray(self._directory[:, column]) for column in (_TRACK, _BEGIN, _END)))
 
     def _read(self, action: Callable[[BlockReader], T]) -> T:
         if not hasattr(self._local, "reader"):
@@ -78,8 +85,8 @@ class SpanTable(Generic[Row]):
 
     def _spans(self, blocks: Ints, begin: int, end: int) -> Table:
         plain = self._read(lambda reader: reader.rows(self._directory[blocks], self._row.width))
-        begins = plain[:, 1]
-        wanted = (begins < end) & ((plain[:, 2] > begin) | (begins >= begin))
+        begins = plain[:, _SPAN_BEGIN]
+        wanted = (begins < end) & ((plain[:, _SPAN_END] > begin) | (begins >= begin))
         return (plain if wanted.all() else plain.compress(wanted, axis=0)).view(self._dtype)[:, 0]
 
     def rows(self, track: int | None, begin: int, end: int) -> Table:
@@ -103,8 +110,8 @@ class SpanTable(Generic[Row]):
         begin, end = int(begins[0]), int(ends[-1])
         blocks = self._blocks(track, begin, end)
         if len(begins) > 1:
-            first = ends.searchsorted(self._keys[1][blocks], "right").clip(0, len(ends) - 1)
-            blocks = blocks[begins[first] < self._keys[2][blocks]]
+            first = ends.searchsorted(self._keys.begins[blocks], "right").clip(0, len(ends) - 1)
+            blocks = blocks[begins[first] < self._keys.ends[blocks]]
         for start in range(0, len(blocks), _BLOCKS_AT_ONCE):
             checkpoint()
             yield self._spans(blocks[start : start + _BLOCKS_AT_ONCE], begin, end)
@@ -121,7 +128,7 @@ class SpanTable(Generic[Row]):
         """The first span that begins after `time`, or with direction -1 the last that begins before it."""
         begin, end = (time + 1, 1 << 62) if direction > 0 else (0, time)
         blocks = self._blocks(track, begin, end)
-        nearest = self._keys[1][blocks] if direction > 0 else -self._keys[2][blocks]
+        nearest = self._keys.begins[blocks] if direction > 0 else -self._keys.ends[blocks]
         best: Row | None = None
         best_distance = 1 << 62
         for place in np.argsort(nearest, kind="stable"):
@@ -141,7 +148,7 @@ class SpanTable(Generic[Row]):
         """The `count` longest spans, longest first. Reads only the blocks whose own longest could be one."""
         blocks = self._blocks(tracks if isinstance(tracks, int) else None, begin, end)
         if isinstance(tracks, np.ndarray):
-            blocks = blocks[tracks[self._keys[0][blocks]]]
+            blocks = blocks[tracks[self._keys.tracks[blocks]]]
         peaks = self._directory[blocks, _LONGEST]
         order = np.argsort(-peaks, kind="stable")
         best = np.empty(0, self._dtype)
@@ -152,19 +159,20 @@ class SpanTable(Generic[Row]):
             done, size = done + size, min(4 * size, _BLOCKS_AT_ONCE)
             spans = spans[spans["end"] - spans["begin"] >= least]
             best = np.concatenate([best, spans[keep(spans)] if keep else spans])
-            best = best[np.lexsort((best[self._row.columns[0]], best["begin"], best["begin"] - best["end"]))[:count]]
+            track = best[self._row.columns[_SPAN_TRACK]]
+            best = best[np.lexsort((track, best["begin"], best["begin"] - best["end"]))[:count]]
             if len(best) == count:
                 least = int(best["end"][-1] - best["begin"][-1]) if count else 1 << 62
         return best
 
     def peaks(self) -> tuple[Ints, Ints]:
         """The track and the longest span of each block."""
-        return self._keys[0], self._directory[:, _LONGEST]
+        return self._keys.tracks, self._directory[:, _LONGEST]
 
     def totals(self, n_tracks: int) -> Totals:
         """Reads no block. `n_tracks` is more than the highest track."""
         counts, times = np.zeros(n_tracks, np.int64), np.zeros((n_tracks, Block.STATES), np.int64)
-        tracks, starts = np.unique(self._keys[0], return_index=True)
+        tracks, starts = np.unique(self._keys.tracks, return_index=True)
         counts[tracks] = np.add.reduceat(self._directory[:, _COUNT], starts)
         times[tracks] = np.add.reduceat(self._directory[:, -Block.STATES :], starts)
         return Totals(counts, times)
@@ -172,4 +180,5 @@ class SpanTable(Generic[Row]):
     def profile(self, track: int | None, edges: Ints) -> Profile:
         blocks = self._blocks(track, int(edges[0]), int(edges[-1]))
         cells = self._read(lambda reader: reader.profile(self._directory[blocks], np.ascontiguousarray(edges)))
-        return Profile(cells[:, 0], cells[:, 1], cells[:, 2], cells[:, Summary.width :])
+        summary = {name: cells[:, place] for place, name in enumerate(Summary.columns)}
+        return Profile(**summary, times=cells[:, Summary.width :])

@@ -4,27 +4,28 @@ from typing import BinaryIO
 
 import cython
 from cython.cimports.analyses.index.blocks import checksum, pack, sum_in
-from cython.cimports.analyses.index.format import Block, Entry, Span, Summary
+from cython.cimports.analyses.index.format import Entry, Span, Summary
 from cython.cimports.analyses.kernel.pages import Pages, page_at, rows_of
 from cython.cimports.analyses.kernel.state import Page
 from cython.cimports.analyses.native.rows import Rows, prefetch
 from cython.cimports.libc.string import memset
 
-from analyses.index.format import ENTRY_WIDTH
+from analyses.index.format import ENTRY_WIDTH, largest_block_words
 
 _WRITE_BYTES = 1 << 20
 
 
 def summarise(rows: cython.p_longlong, width: int, entry: Entry) -> None:
     """Fill in a blank entry that has its count."""
-    begin = end = rows[1]
+    first = cython.cast(cython.pointer[Span], rows)
+    begin = end = first.begin
     for index in range(entry.count):
         span = cython.cast(cython.pointer[Span], rows + index * width)
         prefetch(rows + index * width + 256)
         prefetch(rows + index * width + 264)
         begin, end = min(begin, span.begin), max(end, span.end)
         sum_in(cython.cast(cython.pointer[Summary], entry + 1), span, span.end - span.begin)
-    entry.track, entry.first_begin, entry.begin, entry.end = rows[0], rows[1], begin, end
+    entry.track, entry.first_begin, entry.begin, entry.end = first.track, first.begin, begin, end
 
 
 class BlockWriter:
@@ -36,7 +37,7 @@ class BlockWriter:
     def write(self, pages: Pages, blocks: BinaryIO, directory: BinaryIO) -> None:
         """Append to the table's two files. This spoils the pages."""
         done, total = 0, pages.finished.count
-        self.packed.reserve(_WRITE_BYTES // 8 + (Block.ROWS + 2) * pages.width)  # a block, with its columns' headers
+        self.packed.reserve(_WRITE_BYTES // 8 + largest_block_words(pages.width))
         out, full = cython.cast(cython.p_uchar, self.packed.data), _WRITE_BYTES
         while done < total:
             size = self.entries.count = 0

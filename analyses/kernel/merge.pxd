@@ -5,8 +5,8 @@ from analyses.native.rows cimport Rows
 @cython.final
 cdef class Merger:
     cdef list batches
-    cdef Rows tree, cursors
-    cdef long long leaves, width
+    cdef Rows times, winners, cursors, ends
+    cdef long long leaves, width, next_stream
     cdef readonly long long count
     cdef readonly bint has_records
     cdef public long long exhausted

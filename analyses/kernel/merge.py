@@ -10,14 +10,17 @@ from analyses.native.arrays import Ints
 
 
 class Merger:
-    """A tournament. Which stream comes next is unpredictable, so the matches are decided without branches."""
+    """A tournament between the streams' next records."""
 
     def __init__(self, streams: int) -> None:
         self.batches: list[Rows | None] = [None] * streams
         self.leaves = 1 << (streams - 1).bit_length()
-        self.tree = Rows(2, 1)  # per node, from 1: the earliest time below it, and whose it is
-        self.tree.load(np.full((2 * self.leaves, 2), Time.NEVER, np.int64))
-        self.cursors = Rows(2, streams)  # addresses of the next record and of the batch's end
+        # For each node of the tree, from 1: the earliest time below it, and whose it is.
+        self.times, self.winners = Rows(1, 1), Rows(1, 2 * self.leaves)
+        self.times.load(np.full((2 * self.leaves, 1), Time.NEVER, np.int64))
+        # For each stream, the addresses of its next record and of its batch's end.
+        self.cursors, self.ends = Rows(1, streams), Rows(1, streams)
+        self.next_stream = 0
         self.width = RECORD_WIDTH
         self.has_records = False
         self.count = 0  # of the records handed out
@@ -30,36 +33,33 @@ class Merger:
         if not rows.count or not 0 <= stream < len(self.batches):
             raise ValueError("an empty or unwanted batch")
         self.batches[stream] = rows
-        cursor = self.cursors.at(stream)
-        cursor[0] = cython.cast(cython.size_t, rows.data)
-        cursor[1] = cython.cast(cython.size_t, rows.at(rows.count))
-        self.replay(stream, min(rows.data[0], Time.NEVER - 1))
+        self.cursors.at(stream)[0] = cython.cast(cython.size_t, rows.data)
+        self.ends.at(stream)[0] = cython.cast(cython.size_t, rows.at(rows.count))
+        self.replay(stream, min(cython.cast(cython.pointer[Record], rows.data).time, Time.NEVER - 1))
 
     def take(self) -> Record:
         """The earliest record, where it lies in its batch. Call this only if there is one, and none is `exhausted`."""
-        stream = self.tree.data[3]
-        cursor = self.cursors.data + 2 * stream
-        record = cython.cast(cython.p_longlong, cython.cast(cython.size_t, cursor[0]))
+        stream, cursors = self.next_stream, self.cursors.data
+        record = cython.cast(cython.p_longlong, cython.cast(cython.size_t, cursors[stream]))
         prefetch(record + 8 * self.width)
         prefetch(record + 8 * self.width + 8)
-        cursor[0] += 8 * self.width
+        cursors[stream] += 8 * self.width
         self.count += 1
-        if cursor[0] == cursor[1]:
+        if cursors[stream] == self.ends.data[stream]:
             self.exhausted = stream
             self.replay(stream, Time.NEVER)
         else:
-            self.replay(stream, min(record[self.width], Time.NEVER - 1))
+            following = cython.cast(cython.pointer[Record], record + self.width)
+            self.replay(stream, min(following.time, Time.NEVER - 1))
         return cython.cast(cython.pointer[Record], record)
 
     def replay(self, stream: int, time: int) -> None:
         """Play a stream's matches again, now that its next record is at `time`."""
-        tree, node = self.tree.data, self.leaves + stream
-        while True:
-            tree[2 * node], tree[2 * node + 1] = time, stream
-            if node == 1:
-                self.has_records = time != Time.NEVER
-                return
-            rival = tree + 2 * (node ^ 1)
-            loses = -cython.cast(cython.longlong, (rival[0] < time) | (rival[0] == time) & node)
-            time, stream = min(time, rival[0]), stream ^ (stream ^ rival[1]) & loses
+        times, winners, node = self.times.data, self.winners.data, self.leaves + stream
+        while node > 1:
+            times[node], winners[node] = time, stream
+            rival, is_right_child = node ^ 1, node & 1
+            if times[rival] < time or (times[rival] == time and is_right_child):
+                time, stream = times[rival], winners[rival]
             node >>= 1
+        self.has_records, self.next_stream = time != Time.NEVER, stream

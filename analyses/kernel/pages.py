@@ -44,7 +44,8 @@ class Pages:
         rows = Rows(self.width, 1)
         rows.load(spans)
         for index in range(rows.count):
-            memcpy(self.add(rows.at(index)[0]), rows.at(index), 8 * self.width)
+            track = rows.at(index)[0]  # every table's first column
+            memcpy(self.add(track), rows.at(index), 8 * self.width)
 
     def take(self, everything: bool) -> "Pages":
         """Hand over the full pages; also the others, if asked to or if they take too much memory."""
@@ -79,7 +80,7 @@ class Pages:
         tail = self.tail(track)
         span = rows_of(page_at(tail.page)) + tail.count * self.width
         tail.count += 1
-        prefetch(span + 2 * self.width)  # there are too many tracks for the CPU to see where each is going
+        prefetch(span + 2 * self.width)  # the CPU's own prefetcher cannot follow so many tracks
         prefetch(span + 2 * self.width + 8)
         return span
 

@@ -21,12 +21,13 @@ class IntMap:
         get: Callable[[int], int]
 
     def put(self, key: int, value: int) -> None:
-        if 4 * self.count > self.mask:  # a collision is a mispredicted branch
+        if 4 * self.count > self.mask:  # kept a quarter full, since each collision costs a mispredicted branch
             self.grow()
         if 2 * self.count > self.mask:  # out of memory: a full table would make `find` loop for ever
             return
         slot = self.find(key)
-        self.count += slot[1] == 0
+        if slot[1] == 0:
+            self.count += 1
         slot[0] = key
         slot[1] = value
 

@@ -66,8 +66,11 @@ class Decoder:
 
     def register(self, number: int) -> int:
         """Valid until the records change."""
+        index = cython.cast(cython.longlong, number)
+        if not 0 <= index < Register.COUNT:
+            raise ValueError("no such register")
         self.make_room()
-        return self.records.at(self.records.count)[cython.cast(cython.uchar, number)]
+        return self.records.at(self.records.count)[index]
 
     def make_room(self) -> None:
         self.records.reserve(Register.COUNT // Register.CLASS + 1)
@@ -161,9 +164,11 @@ class Decoder:
         All later events then seem a period late. Real events come in bursts, with seldom two long steps in a row.
         """
         both = step + self.step
-        if not step or both < self.period >> 2:
+        if not step or both < self.period // 4:
             return False
-        return min(step, self.step) >= self.period >> 7 or both >= self.period - (self.period >> 5)
+        if min(step, self.step) >= self.period // 128:  # both are long
+            return True
+        return both >= self.period - self.period // 32  # together they make nearly a whole round
 
     def is_zeroed(self, start: int) -> bool:
         """A hole in a file reads as a run of valid events of class 0, but no tracer writes one."""
@@ -226,7 +231,7 @@ class Decoder:
             elif op == Op.BEGIN:
                 position += -(self.origin + position) & (step.size - 1)
                 memcpy(registers + Register.FIRST_FIELD, step + 1, 8 * (Register.CLASS - Register.FIRST_FIELD))
-                entry += 1
+                entry += step.target
             elif op == Op.END:
                 registers[Register.KIND] = step.value
                 self.position = position

@@ -10,7 +10,7 @@ Ranges: TypeAlias = tuple[tuple[int, int], ...]  # both ends included
 WRAPPER = "lttui:selector"
 
 
-class Role(StrEnum):
+class HeaderRole(StrEnum):
     """What an integer in a header means to the reader. The values are CTF 2's names."""
 
     MAGIC = "packet-magic-number"

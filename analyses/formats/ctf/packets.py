@@ -14,7 +14,7 @@ from analyses.base.limits import Limit
 from analyses.base.names import Names
 from analyses.base.times import GIGA
 from analyses.formats.ctf.decoder import Decoder
-from analyses.formats.ctf.fields import Integer, Role, Scope
+from analyses.formats.ctf.fields import HeaderRole, Integer, Scope
 from analyses.formats.ctf.files import MAGIC, STREAM_NAME, starts_with_packet
 from analyses.formats.ctf.metadata import blaming
 from analyses.formats.ctf.plan import Capture, Planner
@@ -27,8 +27,10 @@ from analyses.formats.source import FOR_EVER
 _HEADER_BYTES = 4096
 _SEARCH_BYTES = 1 << 16
 _CPU = "cpu_id"
-_KEYS = [*(role for role in Role if role is not Role.EVENT_CLASS), _CPU]
-_REGISTERS = {key: number for number, key in enumerate(_KEYS, Register.KIND + 1)}  # the last step sets KIND
+_KEYS = [*(role for role in HeaderRole if role is not HeaderRole.EVENT_CLASS), _CPU]
+# Reading a header ends by setting Register.KIND, as reading an event does, so that one cannot hold a field.
+_USABLE = [number for number in range(Register.SCRATCH) if number != Register.KIND]
+_REGISTERS = {key: _USABLE[place] for place, key in enumerate(_KEYS)}
 
 
 class Packet(NamedTuple):
@@ -55,6 +57,11 @@ class FileScan:
     warnings: list[str] = field(default_factory=list)
 
 
+def _key_of(name: str, member: Integer) -> str | None:
+    """Its role. The CPU has none, and goes by its name."""
+    return next((key for key in _KEYS if key in member.roles), name if name in _KEYS else None)
+
+
 class _HeaderReader:
     """Reads the fields that have a role from a packet's header, or from its header and context."""
 
@@ -63,10 +70,7 @@ class _HeaderReader:
         self.bits: dict[str, int] = {}
         for scope, root in roots.items():
             for name, member in root.members:
-                if (
-                    isinstance(member, Integer)
-                    and (key := next((k for k in _KEYS if k in member.roles), name)) in _KEYS
-                ):
+                if isinstance(member, Integer) and (key := _key_of(name, member)):
                     captures[scope, name] = Capture(_REGISTERS[key])
                     self.bits[key] = member.bits
         self.decoder = Decoder(Names(), GIGA)
@@ -86,11 +90,12 @@ def _signature(schema: Schema) -> bytes:
     """How every packet starts, as far as the metadata tells: this is how one is found after damage."""
     members = schema.packet_header.members
     magic = members[0][1] if members else None
-    if not isinstance(magic, Integer) or Role.MAGIC not in magic.roles:
+    if not isinstance(magic, Integer) or HeaderRole.MAGIC not in magic.roles:
         return b""
     is_big_endian = schema.big_endian if magic.big_endian is None else magic.big_endian
-    has_uuid = [name for name, _ in members[1:2]] == ["uuid"] and re.fullmatch("[0-9a-f]{32}", schema.uuid or "")
-    return MAGIC.to_bytes(4, "big" if is_big_endian else "little") + bytes.fromhex(has_uuid[0] if has_uuid else "")
+    has_uuid = len(members) > 1 and members[1][0] == "uuid"
+    uuid = schema.uuid if has_uuid and schema.uuid and re.fullmatch("[0-9a-f]{32}", schema.uuid) else ""
+    return MAGIC.to_bytes(4, "big" if is_big_endian else "little") + bytes.fromhex(uuid)
 
 
 class PacketScanner:
@@ -123,8 +128,8 @@ class PacketScanner:
                     found.warnings.append(f"skipped: {path} is compressed or an archive; unpack it")
                 return found  # somebody's notes, kept beside the streams
             start = os.pread(file.fileno(), len(self._signature), 0)
-            is_foreign = start[:4] == self._signature[:4] and start != self._signature[: len(start)]
-            if is_foreign and self._search(file, 0, size) == size:
+            has_other_uuid = start[:4] == self._signature[:4] and not self._signature.startswith(start)
+            if has_other_uuid and self._search(file, 0, size) == size:
                 found.warnings.append(
                     f"{path}: its UUID is not the metadata's, so it is from another trace, or damaged"
                 )
@@ -147,36 +152,34 @@ class PacketScanner:
         header = self._header.read(data) if data.startswith(self._signature) else None
         if header is None:
             return None
-        stream_class = header.get(Role.STREAM_CLASS, next(iter(self._schema.streams), 0))
+        stream_class = header.get(HeaderRole.STREAM_CLASS, next(iter(self._schema.streams), 0))
         reader = self._context(stream_class)
         if reader is None or (values := reader.read(data)) is None:
             return None
-        packet_bits = values.get(Role.PACKET_BITS, values.get(Role.CONTENT_BITS, 8 * (file_size - offset)))
-        content_bits = values.get(Role.CONTENT_BITS, packet_bits)
-        clock, to_ns = values.get(Role.CLOCK, 0), self._schema.clock.to_ns
-        begin = to_ns(clock) if Role.CLOCK in values else None
-        end = to_ns(values.get(Role.END_CLOCK, 0)) or None  # lttng-crash leaves it 0
-        if (
-            not reader.decoder.position <= content_bits <= packet_bits
-            or packet_bits < 8
-            or not (begin or 0) <= (end or begin or 0) < FOR_EVER
-        ):
+        packet_bits = values.get(HeaderRole.PACKET_BITS, values.get(HeaderRole.CONTENT_BITS, 8 * (file_size - offset)))
+        content_bits = values.get(HeaderRole.CONTENT_BITS, packet_bits)
+        clock, to_ns = values.get(HeaderRole.CLOCK, 0), self._schema.clock.to_ns
+        begin = to_ns(clock) if HeaderRole.CLOCK in values else None
+        end = to_ns(values.get(HeaderRole.END_CLOCK, 0)) or None  # lttng-crash leaves it 0
+        has_sound_sizes = reader.decoder.position <= content_bits <= packet_bits and packet_bits >= 8
+        has_sound_times = (begin or 0) <= (end or begin or 0) < FOR_EVER
+        if not (has_sound_sizes and has_sound_times):
             return None
         return Packet(
-            number,
-            offset,
-            (packet_bits + 7) // 8,
-            reader.decoder.position,
-            content_bits,
-            stream_class,
-            values.get(Role.STREAM),
-            values.get(_CPU),
-            clock,
-            begin,
-            end,
-            values.get(Role.SEQUENCE),
-            values.get(Role.DISCARDED),
-            reader.bits.get(Role.DISCARDED, 64),
+            file=number,
+            offset=offset,
+            size=(packet_bits + 7) // 8,
+            first_bit=reader.decoder.position,
+            end_bit=content_bits,
+            stream_class=stream_class,
+            instance=values.get(HeaderRole.STREAM),
+            cpu=values.get(_CPU),
+            clock=clock,
+            begin=begin,
+            end=end,
+            sequence=values.get(HeaderRole.SEQUENCE),
+            discarded=values.get(HeaderRole.DISCARDED),
+            discarded_bits=reader.bits.get(HeaderRole.DISCARDED, 64),
         )
 
     def _recover(self, file: BinaryIO, path: Path, found: FileScan, offset: int, size: int) -> int:
@@ -210,26 +213,43 @@ class PacketScanner:
 
 def _drop_strays(path: Path, found: FileScan) -> None:
     """A file holds one stream, in time order. A packet that disagrees has a damaged header."""
-    streams = Counter((p.stream_class, p.instance, p.cpu) for p in found.packets)
-    kept: list[Packet] = []
+    streams = Counter(map(_stream_of, found.packets))
     usual = max(streams, key=streams.__getitem__, default=None)
-    for index, packet in enumerate(found.packets, 1):
-        begin, before = packet.begin or 0, (kept[-1].begin or 0) if kept else 0
-        ahead = [later.begin or 0 for later in found.packets[index : index + 2]]
-        if (packet.cpu or 0) >= Limit.CPUS and packet.cpu == packet.instance:  # said twice, so not by accident
-            raise LimitError(f"{path} is for CPU {packet.cpu}, past lttui's limit of {Limit.CPUS - 1}")
+    kept: list[Packet] = []
+    for index, packet in enumerate(found.packets):
+        previous = kept[-1] if kept else None
         if (packet.cpu or 0) >= Limit.CPUS:
             problem = f"is for CPU {packet.cpu}, past lttui's limit of {Limit.CPUS - 1}"
-        elif (packet.stream_class, packet.instance, packet.cpu) != usual:
+            if packet.cpu == packet.instance:  # LTTng writes the CPU in both fields, and damage would hit only one
+                raise LimitError(f"{path} {problem}")
+        elif _stream_of(packet) != usual:
             problem = "belongs to another stream"
-        elif begin < before:
+        elif previous and _begin(packet) < _begin(previous):
             problem = "runs backwards in time"
-        elif len(ahead) > (not kept) and all(before <= time < begin for time in ahead):
+        elif _is_ahead_of_its_place(packet, previous, found.packets[index + 1 : index + 3]):
             problem = "is later than those after it"
         else:
             kept.append(packet)
             continue
         found.warnings.append(f"{path}: the packet at byte {packet.offset} {problem}; it is left out")
-        if kept:
-            kept[-1] = kept[-1]._replace(before_damage=True)
+        if previous:
+            kept[-1] = previous._replace(before_damage=True)
     found.packets = kept
+
+
+def _stream_of(packet: Packet) -> tuple[int, int | None, int | None]:
+    return packet.stream_class, packet.instance, packet.cpu
+
+
+def _begin(packet: Packet) -> int:
+    return packet.begin or 0
+
+
+def _is_ahead_of_its_place(packet: Packet, previous: Packet | None, following: list[Packet]) -> bool:
+    """Whether the packets around this one agree with each other, and it alone begins too late.
+
+    It takes two to outvote it: of just two packets that are out of order, either could be the damaged one.
+    """
+    voters = [previous, *following] if previous else following
+    earliest = _begin(previous) if previous else 0
+    return len(voters) >= 2 and all(earliest <= _begin(later) < _begin(packet) for later in following)

@@ -10,10 +10,10 @@ from analyses.formats.ctf.fields import (
     Array,
     FieldClass,
     Float,
+    HeaderRole,
     Integer,
     Ranges,
     Reference,
-    Role,
     Scope,
     Structure,
     Text,
@@ -195,11 +195,12 @@ class Planner:
         if field.bits > 64:
             raise UnsupportedError(f"an integer of {field.bits} bits")
         big_endian = self._big_endian if field.big_endian is None else field.big_endian
-        form = field.signed * Form.SIGNED | big_endian * Form.BIG_ENDIAN
+        byte_order = Form.BIG_ENDIAN if big_endian else 0
+        form = byte_order | Form.SIGNED if field.signed else byte_order
         step = Step(Op.INTEGER, size=field.bits, form=form, register=Register.SCRATCH)
-        if self._is_header and Role.CLOCK in field.roles:
-            step.op, step.form = Op.CLOCK, form & Form.BIG_ENDIAN
-        elif self._is_header and Role.EVENT_CLASS in field.roles:
+        if self._is_header and HeaderRole.CLOCK in field.roles:
+            step.op, step.form = Op.CLOCK, byte_order
+        elif self._is_header and HeaderRole.EVENT_CLASS in field.roles:
             step.register = Register.CLASS
         elif capture is not None:
             step.register, step.value = capture.register, capture.bias

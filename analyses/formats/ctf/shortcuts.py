@@ -8,9 +8,10 @@ from analyses.formats.ctf.steps import Op, Register, Step
 
 def with_constants(steps: list[Step], constants: Mapping[int, int]) -> list[Step]:
     """An event's steps, after one that fills these columns of its record."""
-    row = Step(*(constants.get(column, 0) for column in range(Register.FIRST_FIELD, Register.CLASS)))
+    values = [constants.get(column, 0) for column in range(Register.FIRST_FIELD, Register.CLASS)]
+    rows = [Step(*values[first : first + Step.width]) for first in range(0, len(values), Step.width)]
     align, rest = _take_alignment(steps)
-    return [Step(Op.BEGIN, size=align), row, *rest]
+    return [Step(Op.BEGIN, size=align, target=len(rows)), *rows, *rest]
 
 
 def with_short_header(steps: list[Step]) -> list[Step]:

@@ -11,7 +11,7 @@ from analyses.base.errors import TraceError
 from analyses.base.names import Names, printable
 from analyses.formats.ctf.decoder import Decoder
 from analyses.formats.ctf.discover import CtfTrace
-from analyses.formats.ctf.fields import Integer, Role, Scope, Structure, Text, Variant
+from analyses.formats.ctf.fields import HeaderRole, Integer, Scope, Structure, Text, Variant
 from analyses.formats.ctf.metadata import blaming
 from analyses.formats.ctf.packets import Packet, PacketScanner
 from analyses.formats.ctf.plan import Capture, Planner
@@ -111,9 +111,11 @@ class CtfSource:
         for number in {packets[0].stream_class for packets in groups}:
             plan_event = partial(self._plan_event, number)
             programs[number] = Program(trace.metadata, schema.big_endian, schema.streams[number], plan_event)
-            if not _has_clock(schema.streams[number].event_header):  # which planning has held to the limits
+            # After planning, which refuses a header that is too large to search.
+            if not _has_clock(schema.streams[number].event_header):
                 raise TraceError(f"{trace.metadata}: its events have no timestamps, so there is no timeline to show")
         ends = sorted([0, *(packets[-1].end or FOR_EVER for packets in groups)])
+        second_last_end = ends[-2]
         pauses = _pauses(groups) if self._layout.tracer.can_pause else []
         streams = [
             CtfStream(
@@ -125,7 +127,7 @@ class CtfSource:
                 is_primary=packets[0].stream_class in switch_channels or not switch_channels,
                 window_bytes=min(max(_WINDOW_BUDGET // len(groups), 4096), 256 << 10),
                 pauses=pauses,
-                horizon=ends[-2],
+                horizon=second_last_end,
                 is_from_perf=self._layout.tracer is PERF,
             )
             for packets in groups
@@ -162,7 +164,7 @@ def _has_clock(field: object) -> bool:
         return any(_has_clock(member) for _, member in field.members)
     if isinstance(field, Variant):
         return any(_has_clock(option.field_class) for option in field.options)
-    return isinstance(field, Integer) and Role.CLOCK in field.roles
+    return isinstance(field, Integer) and HeaderRole.CLOCK in field.roles
 
 
 def _pauses(groups: list[list[Packet]]) -> list[int]:
@@ -170,15 +172,19 @@ def _pauses(groups: list[list[Packet]]) -> list[int]:
 
     Destroying a stopped session adds an empty packet to each stream, so a pause needs events after it.
     """
-    last = max((p.begin or 0 for packets in groups for p in packets if p.end_bit > p.first_bit), default=0)
+    last_events = max((p.begin or 0 for packets in groups for p in packets if p.end_bit > p.first_bit), default=0)
     holes = [
         [(a.end, b.begin) for a, b in pairwise(packets) if a.end and b.begin and b.begin - a.end > _SHORTEST_PAUSE_NS]
         for packets in groups
     ]
+    if len(groups) < 2 or not all(holes):
+        return []
     pauses = []
-    for first_stop, _ in holes[0] if len(groups) > 1 and all(holes) else []:
+    for first_stop, _ in holes[0]:
         nearest = [own[min(bisect(own, (first_stop - _SHORTEST_PAUSE_NS, 0)), len(own) - 1)] for own in holes]
         stops, starts = zip(*nearest, strict=True)
-        if max(stops) - min(stops) < _SHORTEST_PAUSE_NS < min(starts) - max(stops) and max(stops) < last:
+        stop_together = max(stops) - min(stops) < _SHORTEST_PAUSE_NS
+        stay_silent = min(starts) - max(stops) > _SHORTEST_PAUSE_NS
+        if stop_together and stay_silent and max(stops) < last_events:
             pauses.append(max(stops))
     return pauses

@@ -2,6 +2,7 @@
 
 from enum import IntEnum
 
+from analyses.model.records import RECORD_WIDTH, Record
 from analyses.native.struct import Struct
 
 
@@ -26,7 +27,7 @@ class Op(IntEnum):
     KEEP = 15  # add `source` to the list of field values
     # Shortcuts for what nearly every event does.
     SHORT_HEADER = 16  # align; if the INTEGER that follows is at most `value`, do it, the CLOCK after it and DISPATCH
-    BEGIN = 17  # align; the next row is no step, but the constants of the record's columns from FIRST_FIELD on
+    BEGIN = 17  # align; the rows up to `target` are no steps, but the record's constants from FIRST_FIELD on
     NAME = 18  # TEXT of `size` bytes
 
 
@@ -49,13 +50,13 @@ class Step(Struct):
 class Register(IntEnum):
     """The registers below CLASS are the record being built. They lie at the end of the output, to save a copy."""
 
-    TIME = 0
-    KIND = 1
-    CPU = 2
-    FIRST_FIELD = 3
-    CLASS = 11
-    SCRATCH = 12
-    FIRST_FREE = 13
+    TIME = Record.columns.index("time")
+    KIND = Record.columns.index("kind")
+    CPU = Record.columns.index("cpu")
+    FIRST_FIELD = Record.width
+    CLASS = RECORD_WIDTH
+    SCRATCH = RECORD_WIDTH + 1
+    FIRST_FREE = RECORD_WIDTH + 2
     COUNT = 256
 
 

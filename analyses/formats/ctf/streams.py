@@ -85,7 +85,7 @@ class CtfStream:
     is_primary: bool
     window_bytes: int
     pauses: list[int]  # times at which tracing was off
-    horizon: int  # no other stream goes on after this, so a packet's word that it does is not needed
+    horizon: int  # when the other streams have all ended; a last packet that claims to go on longer is cut there
     is_from_perf: bool  # which writes some samples twice, and whose converter leaves every count of losses at 0
 
     def batches(self, log: StreamLog) -> Iterator[Ints]:

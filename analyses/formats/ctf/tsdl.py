@@ -7,24 +7,24 @@ from functools import partial
 
 from analyses.base.errors import MetadataError, UnsupportedError
 from analyses.base.times import GIGA
-from analyses.formats.ctf.fields import FieldClass, Integer, Role, Structure, Variant
+from analyses.formats.ctf.fields import FieldClass, HeaderRole, Integer, Structure, Variant
 from analyses.formats.ctf.schema import Clock, EventClass, Schema, StreamClass
 from analyses.formats.ctf.tsdl_tokens import Character, Tokens
 from analyses.formats.ctf.tsdl_types import BIG_ENDIAN, Attributes, TypeParser
 
 # TSDL gives header fields their meaning by name, where CTF 2 has roles.
 _PACKET_ROLES = {
-    "magic": Role.MAGIC,
-    "stream_id": Role.STREAM_CLASS,
-    "stream_instance_id": Role.STREAM,
-    "timestamp_begin": Role.CLOCK,
-    "timestamp_end": Role.END_CLOCK,
-    "content_size": Role.CONTENT_BITS,
-    "packet_size": Role.PACKET_BITS,
-    "packet_seq_num": Role.SEQUENCE,
-    "events_discarded": Role.DISCARDED,
+    "magic": HeaderRole.MAGIC,
+    "stream_id": HeaderRole.STREAM_CLASS,
+    "stream_instance_id": HeaderRole.STREAM,
+    "timestamp_begin": HeaderRole.CLOCK,
+    "timestamp_end": HeaderRole.END_CLOCK,
+    "content_size": HeaderRole.CONTENT_BITS,
+    "packet_size": HeaderRole.PACKET_BITS,
+    "packet_seq_num": HeaderRole.SEQUENCE,
+    "events_discarded": HeaderRole.DISCARDED,
 }
-_EVENT_ROLES = {"id": Role.EVENT_CLASS, "timestamp": Role.CLOCK}
+_EVENT_ROLES = {"id": HeaderRole.EVENT_CLASS, "timestamp": HeaderRole.CLOCK}
 _HEADER_DEPTH = 3  # header > variant > struct > timestamp
 
 
@@ -146,7 +146,7 @@ def _event_body(block: _Block) -> tuple[Structure, Structure]:
     return block.root("context"), block.root("fields")
 
 
-def _with_roles(root: Structure, roles: dict[str, Role], depth: int) -> Structure:
+def _with_roles(root: Structure, roles: dict[str, HeaderRole], depth: int) -> Structure:
     done: dict[tuple[int, str, int], FieldClass] = {}  # an alias may be used many times
 
     def visit(name: str, kind: FieldClass, levels: int) -> FieldClass:

@@ -77,7 +77,10 @@ class Tokens:
         if match is None:
             raise self.unexpected("a number")
         self.take()
-        return sign * (int(match[1], 16) if match[1] else int(match[2], 8) if match[2] else int(match[3]))
+        hexadecimal, octal, decimal = match.groups()
+        if hexadecimal:
+            return sign * int(hexadecimal, 16)
+        return sign * (int(octal, 8) if octal else int(decimal))
 
     def assigned(self) -> str | int:
         """The value in `= VALUE;`. Its usual forms, thousands of them in a trace, take one step."""

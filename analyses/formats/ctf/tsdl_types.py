@@ -11,11 +11,11 @@ from analyses.formats.ctf.fields import (
     Array,
     FieldClass,
     Float,
+    HeaderRole,
     Integer,
     Option,
     Ranges,
     Reference,
-    Role,
     Scope,
     Structure,
     Text,
@@ -146,7 +146,7 @@ class TypeParser:
             big_endian=BIG_ENDIAN[order],
             base=_BASES.get(attributes.get("base", 10), 10),
             is_character=attributes.get("encoding", "none") != "none",
-            roles=frozenset([Role.CLOCK] if "map" in attributes else []),
+            roles=frozenset([HeaderRole.CLOCK] if "map" in attributes else []),
         )
 
     def _float(self, attributes: Attributes) -> Float:
