@@ -19,9 +19,9 @@ from analyses.queries.irqs import IrqFilter, IrqStats, irq_stats
 from analyses.queries.summary import TraceSummary, summarize
 from analyses.queries.threads import ThreadStats, find_threads, thread_stats
 from analyses.trace import Trace
-from analyses.triage.delay import Cause
-from analyses.triage.ranking import Selection, triage
-from analyses.triage.rows import FindingRow, finding_row, findings_at
+from analyses.triage.ranking import triage
+from analyses.triage.rows import Cause, FindingRow, finding_row, findings_at
+from analyses.triage.selection import Selection
 
 __all__ = [
     "Cause",
@@ -121,10 +121,10 @@ class KernelTrace:
         threads, processes = ([] if name is None else [str(name)] for name in (thread, process))
         criteria = criteria_in(self._trace, cpus=self._cpus(cpu), threads=threads, processes=processes, min_ns=min_ns)
         selection = Selection.of(range_in(self._trace, begin, end), criteria)
-        return [finding_row(finding) for finding in triage(self._trace, selection, max(limit, 20)).findings[:limit]]
+        return [finding_row(finding) for finding in triage(self._trace, selection, limit).findings[:limit]]
 
     def explain(self, thread: str | int, at: Time) -> FindingRow | None:
-        """The wait that a thread is in at some time, whether or not triage lists it. None if it is in none."""
+        """The wait or long turn that a thread is in then, whether or not triage lists it. None if it is in none."""
         threads = find_threads(self._trace, str(thread))
         findings, notes = findings_at(self._trace, threads, instant_in(self._trace, at))
         return None if notes else finding_row(findings[0])

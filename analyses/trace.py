@@ -1,5 +1,6 @@
 """An open trace: its tables, and what the numbers in them stand for."""
 
+import re
 from collections.abc import Callable
 from functools import cached_property
 
@@ -11,10 +12,12 @@ from analyses.formats.listing import EventReader, OpenPiece, Piece
 from analyses.index.store import Index
 from analyses.index.table import SpanTable
 from analyses.model import tables
-from analyses.model.lists import Label, Line, Rename, Softirq, ThreadFacts
+from analyses.model.kernel_threads import KERNEL_THREAD
+from analyses.model.lists import Label, Line, Rename, ThreadFacts
 from analyses.model.losses import Loss
 from analyses.model.recording import Family
 from analyses.model.records import Missing
+from analyses.model.syscalls import Waits, waits_in
 from analyses.model.tables import LineKind, Mode, ThreadId
 from analyses.native.arrays import Ints, Mask, Table
 from analyses.native.struct import Struct
@@ -38,7 +41,8 @@ class Trace:
         self.thread_spans = SpanTable(index, "thread", tables.ThreadSpan)
         self.frames = SpanTable(index, "frame", tables.FrameSpan)
         self.delays = SpanTable(index, "delay", tables.DelaySpan)
-        self.stalls = SpanTable(index, "stall", tables.StallSpan)
+        self.requests = SpanTable(index, "request", tables.RequestSpan)
+        self.reclaims = SpanTable(index, "reclaim", tables.ReclaimSpan)
         self.queues = SpanTable(index, "queue", tables.QueueSpan)
         self.changes = SpanTable(index, "change", tables.ChangeSpan)
         self.anomalies = SpanTable(index, "anomaly", tables.AnomalySpan)
@@ -91,6 +95,11 @@ class Trace:
     @property
     def start_time(self) -> str | None:
         return format_date(self.facts.start_clock_ns + self.facts.epoch_offset_ns)
+
+    def wall_time(self, time: int) -> str | None:
+        """In ISO 8601, if the trace's clock is tied to the calendar."""
+        offset = self.facts.epoch_offset_ns
+        return format_date(self.facts.start_clock_ns + offset + time) if offset else None
 
     def has(self, family: Family) -> bool:
         return self.recording.has(family)
@@ -147,6 +156,27 @@ class Trace:
         process = int(self.threads["process"][thread])
         return None if process == Missing.VALUE else process
 
+    def threads_named(self, pattern: re.Pattern[str]) -> Mask:
+        matches = np.array([bool(pattern.fullmatch(name)) for name in self.facts.names])
+        found: Mask = matches[self.threads["name"]]
+        return found
+
+    @cached_property
+    def is_kernel_thread(self) -> Mask:
+        seems_so = (self.threads["is_kernel"] > 0) | self.threads_named(KERNEL_THREAD)
+        found: Mask = seems_so & (self.threads["made_syscall"] == 0)
+        return found
+
+    @cached_property
+    def main_threads(self) -> Ints:
+        """For each thread, the first of its process: the last to get that tid before it. If unknown, itself."""
+        count, tids, pids = len(self.threads), self.threads["tid"], self.threads["process"]
+        identities = np.arange(count)
+        by_tid = np.argsort(tids, kind="stable")
+        first, last = tids[by_tid].searchsorted(pids), tids[by_tid].searchsorted(pids, "right")
+        before = (tids[by_tid] * count + by_tid).searchsorted(pids * count + identities, "right") - 1
+        return np.where((pids > 0) & (first < last), by_tid[np.maximum(before, first).clip(0, count - 1)], identities)
+
     def renames_of(self, thread: int) -> Table:
         return self.renames[self._rename_starts[thread] : self._rename_starts[thread + 1]]
 
@@ -181,6 +211,13 @@ class Trace:
         syscall = self._syscalls[mode]
         return self.facts.names[syscall.name] if syscall.name > 0 else f"syscall {syscall.number}"
 
+    def waits_in(self, mode: int) -> Waits:
+        return self._waits[mode]
+
+    @cached_property
+    def _waits(self) -> list[Waits]:
+        return [waits_in(self.syscall_name(mode)) for mode in range(self.mode_count)]
+
     def line_name(self, number: int) -> str:
         """The handler's name, the vector's, or the timer callback's address."""
         line = self.lines[number]
@@ -196,9 +233,8 @@ class Trace:
         return f"{prefix} {self.line_name(number)}".strip()
 
     def disk_name(self, disk: int) -> str:
-        """`disk` is as the thread table holds it."""
-        if disk == Softirq.UNNAMED_DISK:
+        """Its name in the state dump, or else its major and minor number."""
+        if not disk:
             return "a disk"
-        known = self._list("disks", Label)
-        named = known["name"][(known["number"] == disk - 1) & (known["name"] > 0)]
-        return self.facts.names[named[0]] if len(named) else f"{(disk - 1) >> 20}:{(disk - 1) & 0xFFFFF}"
+        label = Label.of(self._list("disks", Label)[disk])
+        return self.facts.names[label.name] if label.name > 0 else f"{label.number >> 20}:{label.number & 0xFFFFF}"

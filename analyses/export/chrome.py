@@ -10,8 +10,9 @@ from analyses.base.times import Range
 from analyses.export.tables import batches
 from analyses.queries.summary import summarize
 from analyses.trace import Trace
-from analyses.triage.ranking import Selection, triage
+from analyses.triage.ranking import triage
 from analyses.triage.rows import finding_row
+from analyses.triage.selection import Selection
 
 Event = dict[str, Any]
 # Rows that are not threads need ids too. Linux gives out none past 2**22.
@@ -76,7 +77,7 @@ def _triage(trace: Trace, within: Range) -> Iterator[Event]:
     findings = triage(trace, Selection(within), _FINDINGS).findings[:_FINDINGS]
     for rank, finding in enumerate(map(finding_row, findings), 1):
         track = _TRIAGE_PID - _FINDINGS - 1 + rank
-        yield _label("thread", _TRIAGE_PID, track, f"{rank:02}. {finding.comm}")
+        yield _label("thread", _TRIAGE_PID, track, f"{finding.incident:02}. {finding.comm}")
         yield _slice("delay", finding.summary, _TRIAGE_PID, track, asdict(finding), "tid", "count", "causes", "advice")
     for loss in trace.losses_in(within.begin, within.end):
         part = Range(loss.begin_ns, loss.end_ns).clip(within)

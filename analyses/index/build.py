@@ -19,7 +19,6 @@ from analyses.index.pipeline import Job, merged, with_running_threads
 from analyses.index.store import Index, IndexWriter
 from analyses.kernel.results import lists, missing_cpus, open_spans, take_spans
 from analyses.kernel.tracker import Tracker
-from analyses.model.kernel_threads import SOFTIRQ_THREAD
 from analyses.model.losses import Loss, LossReason
 from analyses.native.memory import give_memory_back
 
@@ -50,7 +49,7 @@ def build_index(
         snapshot_due = started + _FIRST_SNAPSHOT_S
         chores_due = 0
         for merger in merged(streams, pool):
-            build.mark_softirq_threads()
+            build.learn_names()
             build.tracker.feed(merger)
             patience = _RECORDS_WHILE_STORING if storing.is_running else 0
             if merger.count < chores_due + patience:
@@ -100,11 +99,10 @@ class _Build:
         self.tracker = Tracker(source.recording, self._cpus, self._origin)
         self._names_checked = 0
 
-    def mark_softirq_threads(self) -> None:
+    def learn_names(self) -> None:
         new = self._source.names.texts[self._names_checked :]
         for number, name in enumerate(new, self._names_checked):
-            if SOFTIRQ_THREAD.match(name):
-                self.tracker.machine.add_softirq_thread_name(number)
+            self.tracker.machine.learn_name(number, name)
         self._names_checked += len(new)
 
     def arrays(self) -> dict[str, np.ndarray]:

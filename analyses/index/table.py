@@ -78,8 +78,10 @@ class SpanTable(Generic[Row]):
             self._index.discard()
             raise
 
-    def _blocks(self, track: int | None, begin: int, end: int) -> Ints:
+    def _blocks(self, track: int | Mask | None, begin: int, end: int) -> Ints:
         tracks, begins, ends = self._keys
+        if isinstance(track, np.ndarray):
+            return ((begins < end) & (ends >= begin) & track[tracks]).nonzero()[0]
         low, high = (0, len(tracks)) if track is None else tracks.searchsorted((track, track + 1))
         return low + ((begins[low:high] < end) & (ends[low:high] >= begin)).nonzero()[0]
 
@@ -89,8 +91,8 @@ class SpanTable(Generic[Row]):
         wanted = (begins < end) & ((plain[:, _SPAN_END] > begin) | (begins >= begin))
         return (plain if wanted.all() else plain.compress(wanted, axis=0)).view(self._dtype)[:, 0]
 
-    def rows(self, track: int | None, begin: int, end: int) -> Table:
-        """The spans of one track, in the order in which they ended; with None, of all, track by track."""
+    def rows(self, track: int | Mask | None, begin: int, end: int) -> Table:
+        """The spans of one track, in the order in which they ended; with a mask or None for all, track by track."""
         return self._spans(self._blocks(track, begin, end), begin, end)
 
     def scan(self, track: int | None, begin: int, end: int, backwards: bool = False) -> Iterator[Table]:
@@ -146,9 +148,7 @@ class SpanTable(Generic[Row]):
         self, tracks: Mask | int | None, begin: int, end: int, count: int, least: int = 0, keep: Filter | None = None
     ) -> Table:
         """The `count` longest spans, longest first. Reads only the blocks whose own longest could be one."""
-        blocks = self._blocks(tracks if isinstance(tracks, int) else None, begin, end)
-        if isinstance(tracks, np.ndarray):
-            blocks = blocks[tracks[self._keys.tracks[blocks]]]
+        blocks = self._blocks(tracks, begin, end)
         peaks = self._directory[blocks, _LONGEST]
         order = np.argsort(-peaks, kind="stable")
         best = np.empty(0, self._dtype)

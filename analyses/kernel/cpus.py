@@ -52,9 +52,9 @@ class Cpus:
             span = cython.cast(cython.pointer[CpuSpan], self.spans.add(cpu.cpu))
             span.cpu, span.begin, span.end = cpu.cpu, cpu.begin, cpu.end
             span.state, span.thread, span.detail = cpu.state, cpu.thread, cpu.detail
-            if cpu.state <= CpuState.IDLE and cpu.end - cpu.begin >= Grace.WAKE_NS:
+            if cpu.state in (CpuState.IDLE, CpuState.UNKNOWN) and cpu.end - cpu.begin >= Grace.WAKE_NS:
                 cpu.had_room = cpu.end
-            if cpu.state >= CpuState.SOFTIRQ and cpu.thread >= ThreadId.FIRST:
+            if cpu.state in (CpuState.SOFTIRQ, CpuState.INTERRUPT) and cpu.thread >= ThreadId.FIRST:
                 thread = self.machine.thread(cpu.thread)
                 if steals(cpu.state, thread):
                     thread.stolen += cpu.end - cpu.begin
@@ -67,7 +67,7 @@ class Cpus:
         if cpu.depth and self.interrupts.park(cpu, cpu.current):
             self.retract_interrupt(cpu)
         self.end_span(cpu)
-        cpu.last_line = cpu.wakes_handler = 0
+        cpu.last_line = cpu.wakes_handler = cpu.reason = 0
         if thread.thread < ThreadId.FIRST:
             return
         if thread.state == Status.RUNNING and thread.cpu != cpu.cpu:
@@ -99,7 +99,7 @@ class Cpus:
             self.machine.report(cpu.cpu, Anomaly.SYSCALL_WHILE_IDLE, 0)
             self.retract_thread(cpu)
         cpu.mode = mode if cpu.is_covered else Mode.UNKNOWN
-        cpu.last_line = cpu.wakes_handler = 0
+        cpu.last_line = cpu.wakes_handler = cpu.reason = 0
         if cpu.current >= ThreadId.FIRST:
             thread = self.machine.thread(cpu.current)
             thread.mode, thread.made_syscall = mode, True
@@ -124,7 +124,8 @@ class Cpus:
     def cover(self, cpu: Cpu) -> None:
         if not cpu.is_covered:
             cpu.is_covered = True
-            self.machine.blind_cpus -= cpu.is_listed
+            if cpu.is_listed:
+                self.machine.blind_cpus -= 1
             self.machine.blind_until = self.machine.now
 
     def uncover(self, cpu: Cpu) -> None:
@@ -135,7 +136,8 @@ class Cpus:
             cpu.is_covered = False
             if not self.machine.blind_cpus:
                 self.machine.blind_since = self.machine.now
-            self.machine.blind_cpus += cpu.is_listed
+            if cpu.is_listed:
+                self.machine.blind_cpus += 1
             for identity in range(ThreadId.FIRST, self.machine.threads.count):
                 thread = self.machine.thread(identity)
                 if thread.cpu == cpu.cpu and thread.state not in (Status.UNKNOWN, Status.DEAD):

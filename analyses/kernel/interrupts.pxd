@@ -2,7 +2,8 @@ cimport cython
 from analyses.kernel.pages cimport Pages
 from analyses.kernel.machine cimport Machine
 from analyses.model.records cimport Interrupt
-from analyses.kernel.state cimport Cpu, Frame
+from analyses.kernel.state cimport Cpu, Frame, Raise
+from analyses.model.lists cimport Line
 from analyses.native.intmap cimport IntMap
 from analyses.native.rows cimport Rows
 
@@ -16,6 +17,8 @@ cdef class Interrupts:
     cdef bint is_real_time
 
     cdef Frame* frame(self, Cpu* cpu, long long depth) noexcept nogil
+    cdef Raise* pending(self, Cpu* cpu, long long vector) noexcept nogil
+    cdef Line* line_facts(self, long long line) noexcept nogil
     @cython.locals(is_timer=bint)
     cdef long long line(self, Interrupt* record) noexcept nogil
     @cython.locals(any_key=bint)
@@ -23,7 +26,7 @@ cdef class Interrupts:
     @cython.locals(was_stale=bint, is_timer=bint, is_softirq=bint, in_softirq=bint)
     cdef bint enter(self, Cpu* cpu, Interrupt* record) noexcept nogil
     cdef void leave(self, Cpu* cpu, Interrupt* record) noexcept nogil
-    cdef void raise_softirq(self, Cpu* cpu, Interrupt* record) noexcept nogil
+    cdef bint raise_softirq(self, Cpu* cpu, Interrupt* record) noexcept nogil
     cdef long long serve_raise(self, Cpu* cpu, long long vector) noexcept nogil
     cdef void charge_top(self, Cpu* cpu) noexcept nogil
     cdef void output(self, Frame* frame, long long state) noexcept nogil

@@ -4,7 +4,7 @@ import cython
 from cython.cimports.analyses.base.limits import Limit
 from cython.cimports.analyses.kernel.machine import Machine
 from cython.cimports.analyses.kernel.pages import Pages
-from cython.cimports.analyses.kernel.state import Cpu, Frame
+from cython.cimports.analyses.kernel.state import Cpu, Frame, Raise
 from cython.cimports.analyses.model.lists import Line, Softirq
 from cython.cimports.analyses.model.records import Interrupt, Missing
 from cython.cimports.analyses.model.tables import (
@@ -32,12 +32,18 @@ class Interrupts:
         self.numbered_lines = IntMap()
         self.timer_lines = IntMap()
         self.stacks = Rows(state.Frame.width * Limit.INTERRUPT_DEPTH, Limit.CPUS)
-        self.raises = Rows(2 * Softirq.VECTORS, Limit.CPUS)  # per vector: its line if pending, and since when
+        self.raises = Rows(state.Raise.width * Softirq.VECTORS, Limit.CPUS)
         self.parked = Rows(2 * state.Frame.width)  # per thread: a softirq, and a timer inside it
         self.parking_places = IntMap()
 
     def frame(self, cpu: Cpu, depth: int) -> Frame:
         return cython.cast(cython.pointer[Frame], self.stacks.at(cpu.cpu)) + depth
+
+    def pending(self, cpu: Cpu, vector: int) -> Raise:
+        return cython.cast(cython.pointer[Raise], self.raises.at(cpu.cpu)) + vector
+
+    def line_facts(self, line: int) -> Line:
+        return cython.cast(cython.pointer[Line], self.lines.at(line))
 
     def line(self, record: Interrupt) -> int:
         """A hard IRQ is known by number and handler, as lines can be shared; a timer by its callback."""
@@ -82,7 +88,6 @@ class Interrupts:
         frame.cpu_state = CpuState.SOFTIRQ if is_softirq or (is_timer and in_softirq) else CpuState.INTERRUPT
         frame.raise_latency = self.serve_raise(cpu, record.number) if is_softirq else -1
         frame.ret = Missing.VALUE
-        frame.disk = Softirq.UNNAMED_DISK if is_softirq and record.number == Softirq.BLOCK else 0
         frame.self_time = frame.timer_owner = 0
         cpu.depth += 1
         return was_stale
@@ -100,24 +105,25 @@ class Interrupts:
         cpu.wakes_handler = frame.kind == LineKind.HARD and record.ret == 2  # IRQ_WAKE_THREAD
         self.pop(cpu, FrameState.COMPLETE)
 
-    def raise_softirq(self, cpu: Cpu, record: Interrupt) -> None:
-        """A raise sets one pending bit, so only the first before an entry counts."""
-        if 0 <= record.number < Softirq.VECTORS:
-            pending = self.raises.at(cpu.cpu) + 2 * record.number
-            if not pending[0]:
-                pending[0], pending[1] = self.line(record), self.machine.now
+    def raise_softirq(self, cpu: Cpu, record: Interrupt) -> bool:
+        """A raise sets one pending bit, so only the first before an entry counts. True if this one does."""
+        if not 0 <= record.number < Softirq.VECTORS or self.pending(cpu, record.number).line:
+            return False
+        pending = self.pending(cpu, record.number)
+        pending.line, pending.since = self.line(record), self.machine.now
+        return True
 
     def serve_raise(self, cpu: Cpu, vector: int) -> int:
         """End a vector's raised state. Gives how long it lasted, or -1 if it was not raised."""
-        if not 0 <= vector < Softirq.VECTORS or not self.raises.at(cpu.cpu)[2 * vector]:
+        if not 0 <= vector < Softirq.VECTORS or not self.pending(cpu, vector).line:
             return -1
-        pending = self.raises.at(cpu.cpu) + 2 * vector
-        span = cython.cast(cython.pointer[FrameSpan], self.spans.add(pending[0]))
-        span.line, span.begin, span.end = pending[0], pending[1], self.machine.now
+        pending = self.pending(cpu, vector)
+        span = cython.cast(cython.pointer[FrameSpan], self.spans.add(pending.line))
+        span.line, span.begin, span.end = pending.line, pending.since, self.machine.now
         span.state, span.cpu = FrameState.RAISED, cpu.cpu
         span.self_time = span.thread = span.depth = 0
         span.ret, span.raise_latency = Missing.VALUE, -1
-        pending[0] = 0
+        pending.line = 0
         return span.end - span.begin
 
     def charge_top(self, cpu: Cpu) -> None:

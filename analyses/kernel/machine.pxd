@@ -8,11 +8,14 @@ from analyses.native.rows cimport Rows
 cdef class Machine:
     cdef readonly Rows cpus, threads, renames
     cdef readonly Pages anomalies
-    cdef IntMap by_tid, softirq_thread_names
+    cdef IntMap by_tid, name_traits
+    cdef Rows mode_traits
+    cdef bint has_switched
     cdef readonly long long now
     cdef long long blind_cpus, blind_since, blind_until, lost_until
 
     cdef bint follows(self, long long number) noexcept nogil
+    cdef bint may_send(self, long long mode) noexcept nogil
     cdef long long sure_until(self, long long since) noexcept nogil
     cdef void report(self, long long cpu, long long anomaly, long long number) noexcept nogil
     cdef Thread* create(self, long long tid, long long born) noexcept nogil

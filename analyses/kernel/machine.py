@@ -6,14 +6,15 @@ from typing import TYPE_CHECKING
 import cython
 from cython.cimports.analyses.base.limits import Limit
 from cython.cimports.analyses.kernel.pages import Pages
-from cython.cimports.analyses.kernel.state import Cpu, Thread
+from cython.cimports.analyses.kernel.state import Cpu, Thread, Trait
 from cython.cimports.analyses.model.lists import Rename
 from cython.cimports.analyses.model.records import Missing
-from cython.cimports.analyses.model.tables import AnomalySpan, ThreadId
+from cython.cimports.analyses.model.tables import AnomalySpan, Mode, ThreadId
 from cython.cimports.analyses.native.intmap import IntMap
 from cython.cimports.analyses.native.rows import Rows
 
 from analyses.kernel import state
+from analyses.kernel.traits import trait_of
 from analyses.model import lists, tables
 
 
@@ -26,7 +27,11 @@ class Machine:
         self.renames = Rows(lists.Rename.width)
         self.anomalies = Pages(tables.AnomalySpan.width)
         self.by_tid = IntMap()
-        self.softirq_thread_names = IntMap()
+        self.name_traits = IntMap()
+        self.mode_traits = Rows(1)
+        self.mode_traits.count = Mode.FIRST_SYSCALL
+        self.mode_traits.data[Mode.UNKNOWN] = Trait.MAY_SEND
+        self.has_switched = False
         self.blind_cpus = len(cpus)
         self.blind_since = 0
         self.blind_until = self.lost_until = -1
@@ -39,8 +44,9 @@ class Machine:
         self.create(Missing.VALUE, 0)  # ThreadId.UNKNOWN
         self.create(0, 0)  # ThreadId.IDLE
 
-    def add_softirq_thread_name(self, name: int) -> None:
-        self.softirq_thread_names.put(name, True)
+    def learn_name(self, number: int, name: str) -> None:
+        if trait := trait_of(name):
+            self.name_traits.put(number, trait)
 
     if TYPE_CHECKING:  # in the .pxd, so that other modules can inline them
         cpu: Callable[[int], Cpu]
@@ -49,7 +55,7 @@ class Machine:
         doubts: Callable[[int], bool]
 
     def follows(self, number: int) -> bool:
-        """Whether the trace shows, at this time, which thread that CPU runs."""
+        """Whether the trace would show that CPU taking a thread. An isolated CPU may have no event for long."""
         if not 0 <= number < Limit.CPUS:
             return False
         cpu = self.cpu(number)
@@ -57,7 +63,12 @@ class Machine:
             self.blind_cpus += 1
             self.blind_since = 0
         cpu.is_named = True
+        if cpu.is_covered and self.has_switched and not cpu.has_switched:
+            return True
         return cpu.current != ThreadId.UNKNOWN
+
+    def may_send(self, mode: int) -> bool:
+        return self.mode_traits.data[mode] in (Trait.SENDS, Trait.MAY_SEND)
 
     def sure_until(self, since: int) -> int:
         """A time up to which no event after `since` is missing."""
@@ -75,7 +86,7 @@ class Machine:
         thread = cython.cast(cython.pointer[Thread], self.threads.add())
         thread.thread = identity
         thread.born = thread.begin = born
-        thread.cpu = thread.waker_cpu = thread.queue = thread.died = thread.delay_begin = -1
+        thread.cpu = thread.waker_cpu = thread.queue = thread.died = thread.delay_begin = thread.reclaim_begin = -1
         thread.prio = thread.process = Missing.VALUE
         self.assign(thread, tid)
         return thread
@@ -86,9 +97,13 @@ class Machine:
             self.by_tid.put(tid, thread.thread)
 
     def rename(self, thread: Thread, name: int) -> None:
-        if name > 0 and name != thread.name and thread.thread >= ThreadId.FIRST:
+        """An event gives the thread's name. Exec renames it with no event, so a new name dates from there."""
+        if name <= 0:
+            return
+        if name != thread.name and thread.thread >= ThreadId.FIRST:
             thread.name = name
-            if self.softirq_thread_names.get(name) and not thread.made_syscall:
+            if self.name_traits.get(name) == Trait.RUNS_SOFTIRQS and not thread.made_syscall:
                 thread.runs_softirqs = True
             row = cython.cast(cython.pointer[Rename], self.renames.add())
-            row.thread, row.time, row.name = thread.thread, self.now, name
+            row.thread, row.time, row.name = thread.thread, thread.exec_at or self.now, name
+        thread.exec_at = 0

@@ -1,13 +1,17 @@
 """Collects what the trackers have produced."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from analyses.kernel.pages import Pages
-from analyses.kernel.state import Cpu, Thread
+from analyses.kernel.state import Cpu, OpenRequest, Thread
 from analyses.kernel.tracker import Tracker
-from analyses.model.lists import ThreadFacts
-from analyses.model.tables import CpuSpan, QueueSpan, ThreadId, ThreadSpan
-from analyses.native.arrays import Ints
+from analyses.model.lists import Rename, ThreadFacts
+from analyses.model.tables import TABLES, QueueSpan, RequestState, ThreadId
+from analyses.native.arrays import Ints, Table
+from analyses.native.rows import Rows
+from analyses.native.struct import Struct
 
 _JOB_BYTES = 1 << 20
 
@@ -19,7 +23,8 @@ def _pages(tracker: Tracker) -> dict[str, Pages]:
         "thread": scheduler.spans,
         "frame": tracker.interrupts.spans,
         "delay": scheduler.delays,
-        "stall": scheduler.stalls.spans,
+        "request": tracker.disks.spans,
+        "reclaim": tracker.reclaims,
         "queue": scheduler.queues.spans,
         "change": scheduler.changes,
         "anomaly": tracker.machine.anomalies,
@@ -32,35 +37,56 @@ def take_spans(tracker: Tracker, everything: bool = False) -> dict[str, Pages]:
     return {name: table.take(everything) for name, table in pages if everything or table.is_due(_JOB_BYTES)}
 
 
+def _table(rows: Rows, layout: type[Struct]) -> Table:
+    table: Table = rows.view().view(layout.dtype)[:, 0]
+    return table
+
+
+def _columns(table: Table, names: Iterable[str]) -> Ints:
+    return np.column_stack([table[name] for name in names])
+
+
 def open_spans(tracker: Tracker) -> dict[str, Pages]:
     """The spans that have not been taken, and those that are under way, as if they ended now."""
     machine = tracker.machine
-    cpus, queues = machine.cpus.view(), tracker.scheduler.queues.open_spans.view()
-    spans = {
-        "cpu": cpus[cpus[:, Cpu.columns.index("is_listed")] > 0, : CpuSpan.width].copy(),
-        "thread": machine.threads.view()[ThreadId.FIRST :, : ThreadSpan.width].copy(),
-        "queue": queues[queues[:, QueueSpan.columns.index("depth")] > 0],
+    cpus, threads = _table(machine.cpus, Cpu), _table(machine.threads, Thread)[ThreadId.FIRST :]
+    queues, requests = (
+        _table(tracker.scheduler.queues.open_spans, QueueSpan),
+        _table(tracker.disks.open_requests, OpenRequest),
+    )
+    requests = requests[requests["disk"] > 0]
+    requests["state"] = RequestState.OPEN
+    reclaims = threads[(threads["reclaim_begin"] >= 0) & (threads["died"] < 0)]
+    for column in ("begin", "cpu"):
+        reclaims[column] = reclaims[f"reclaim_{column}"]
+    reclaims["state"] = reclaims["reclaim_kind"]
+    under_way = {
+        "cpu": cpus[cpus["is_listed"] > 0],
+        "thread": threads,
+        "queue": queues[queues["depth"] > 0],
+        "request": requests,
+        "reclaim": reclaims,
     }
-    for name, rows in spans.items():
-        rows[:, CpuSpan.columns.index("end")] = machine.now
+    for name, table in under_way.items():
+        rows = _columns(table, TABLES[name].columns)
+        rows[:, TABLES[name].columns.index("end")] = machine.now
         _pages(tracker)[name].add_all(rows)
     return take_spans(tracker, everything=True)
 
 
 def lists(tracker: Tracker) -> dict[str, Ints]:
     """What the numbers in the tables stand for."""
-    renames = tracker.machine.renames.view()
-    facts = [Thread.columns.index(column) for column in ThreadFacts.columns]
+    renames = _table(tracker.machine.renames, Rename)
     return {
-        "threads": np.ascontiguousarray(tracker.machine.threads.view()[:, facts]),
-        "renames": renames[np.argsort(renames[:, 0], kind="stable")],
+        "threads": _columns(_table(tracker.machine.threads, Thread), ThreadFacts.columns),
+        "renames": _columns(renames[np.argsort(renames["thread"], kind="stable")], Rename.columns),
         "lines": tracker.interrupts.lines.view().copy(),
         "syscalls": tracker.syscalls.view().copy(),
-        "disks": tracker.disks.view().copy(),
+        "disks": tracker.disks.labels.view().copy(),
     }
 
 
 def missing_cpus(tracker: Tracker) -> list[int]:
     """CPUs that threads were sent to, but that the trace has no stream for."""
-    cpus = tracker.machine.cpus.view().view(Cpu.dtype)[:, 0]
+    cpus = _table(tracker.machine.cpus, Cpu)
     return [int(cpu) for cpu in np.flatnonzero(cpus["is_named"] > cpus["is_listed"])]

@@ -2,28 +2,32 @@ cimport cython
 from analyses.kernel.pages cimport Pages
 from analyses.kernel.machine cimport Machine
 from analyses.kernel.queues cimport Queues
-from analyses.kernel.stalls cimport Stalls
+from analyses.kernel.askers cimport Askers
 from analyses.kernel.state cimport Thread, Waker
 
 cdef bint is_waiting(Thread* thread) noexcept nogil
 cdef bint is_blocked(Thread* thread) noexcept nogil
 cdef void set_waker(Thread* thread, Waker* waker) noexcept nogil
+cdef void mark_unseen_wait(Thread* thread) noexcept nogil
 cdef void clear_waker(Thread* thread) noexcept nogil
 
 @cython.final
 cdef class Scheduler:
     cdef Machine machine
     cdef readonly Queues queues
-    cdef readonly Stalls stalls
+    cdef readonly Askers askers
     cdef readonly Pages spans, delays, changes
 
     cdef void become(self, Thread* thread, long long status, long long time) noexcept nogil
     cdef void switch_out(self, Thread* thread, long long cpu, long long status, long long prio) noexcept nogil
+    cdef void note_sleep(self, Thread* thread) noexcept nogil
+    cdef long long stopper_of(self, Thread* thread) noexcept nogil
     cdef void switch_in(self, Thread* thread, long long cpu, long long prio, bint is_recorded) noexcept nogil
     cdef void waking(self, Thread* thread, Waker* waker, long long target) noexcept nogil
     cdef void wakeup(self, Thread* thread, Waker* waker, long long target) noexcept nogil
-    @cython.locals(has_moved=bint, is_followed=bint)
+    @cython.locals(has_slept=bint, has_moved=bint, is_followed=bint)
     cdef bint wake(self, Thread* thread, Waker* waker, long long target) noexcept nogil
+    cdef void end_sleep(self, Thread* thread, Waker* waker) noexcept nogil
     cdef void wake_at_switch_out(self, Thread* thread) noexcept nogil
     cdef bint is_stale(self, Thread* thread) noexcept nogil
     cdef bint must_have_run(self, Thread* thread) noexcept nogil

@@ -4,10 +4,10 @@ A span is output only when it ends. Until then, a later event can still correct 
 """
 
 import cython
+from cython.cimports.analyses.kernel.askers import Askers
 from cython.cimports.analyses.kernel.machine import Machine
 from cython.cimports.analyses.kernel.pages import Pages
 from cython.cimports.analyses.kernel.queues import Queues
-from cython.cimports.analyses.kernel.stalls import Stalls
 from cython.cimports.analyses.kernel.state import Grace, Thread, Waker
 from cython.cimports.analyses.model.records import Missing
 from cython.cimports.analyses.model.tables import (
@@ -17,8 +17,10 @@ from cython.cimports.analyses.model.tables import (
     DelayEnd,
     DelaySpan,
     Flag,
+    Reason,
     Status,
     ThreadSpan,
+    WakerFlag,
 )
 
 from analyses.model import tables
@@ -29,32 +31,37 @@ def is_waiting(thread: Thread) -> bool:
 
 
 def is_blocked(thread: Thread) -> bool:
-    return Status.SLEEPING <= thread.state <= Status.STOPPED
+    return thread.state in (Status.SLEEPING, Status.UNINTERRUPTIBLE, Status.KERNEL_IDLE, Status.STOPPED)
 
 
 def set_waker(thread: Thread, waker: Waker) -> None:
     thread.waker, thread.waker_line, thread.waker_cpu = waker.thread, waker.line, waker.cpu
-    thread.disk, thread.waker_flags = waker.disk, waker.flags
+    thread.reason, thread.subject, thread.waker_flags = waker.reason, waker.subject, waker.flags
 
 
 def clear_waker(thread: Thread) -> None:
-    thread.waker = thread.waker_line = thread.disk = thread.waker_flags = thread.overdue = 0
+    thread.waker = thread.waker_line = thread.reason = thread.subject = thread.waker_flags = thread.overdue = 0
     thread.waker_cpu = -1
     thread.is_waking = False
+
+
+def mark_unseen_wait(thread: Thread) -> None:
+    thread.flags = Flag.UNSEEN_WAIT
+    thread.unseen_waits += 1
 
 
 class Scheduler:
     def __init__(self, machine: Machine) -> None:
         self.machine = machine
         self.queues = Queues()
-        self.stalls = Stalls()
+        self.askers = Askers()
         self.spans = Pages(tables.ThreadSpan.width)
         self.delays = Pages(tables.DelaySpan.width)
         self.changes = Pages(tables.ChangeSpan.width)
 
     def become(self, thread: Thread, status: int, time: int) -> None:
         """End the open span at `time`, and open one with a new status."""
-        if time > thread.begin or thread.flags:  # switches and wake-ups count even if they take no time
+        if time > thread.begin or thread.flags & (Flag.SWITCHED_IN | Flag.SERVED):  # these count, however short
             span = cython.cast(cython.pointer[ThreadSpan], self.spans.add(thread.thread))
             span[0] = cython.cast(cython.pointer[ThreadSpan], thread)[0]
             span.end = time
@@ -75,8 +82,26 @@ class Scheduler:
                 thread.delay_begin = self.machine.now
         else:
             self.end_delay(thread, DelayEnd.RAN, self.machine.now)
-            if status == Status.DEAD:
-                thread.died = self.machine.now
+            self.note_sleep(thread)
+
+    def note_sleep(self, thread: Thread) -> None:
+        """Note what led to the span that a switch has just opened."""
+        if thread.state == Status.DEAD:
+            thread.died = self.machine.now
+        elif thread.state == Status.STOPPED:
+            thread.reason, thread.subject = Reason.CONTINUED, self.stopper_of(thread)
+        elif thread.state == Status.SLEEPING:
+            if thread.has_sent:
+                thread.flags |= Flag.SENT
+            if thread.takes_lock:
+                thread.flags |= Flag.LOCK
+            thread.has_sent = thread.was_refused = False
+
+    def stopper_of(self, thread: Thread) -> int:
+        """A signal to a process names one of its threads, mostly the leader, and stops them all."""
+        if thread.stopper or thread.process <= 0:
+            return thread.stopper
+        return self.machine.holder(thread.process).stopper
 
     def switch_in(self, thread: Thread, cpu: int, prio: int, is_recorded: bool) -> None:
         if not is_recorded:
@@ -126,22 +151,39 @@ class Scheduler:
         """Start a wait for a CPU, unless one is under way. True if it did."""
         now = self.machine.now
         if is_waiting(thread):
-            # Preemption can strike just before a sleep, so waking a waiting thread is no contradiction.
+            # Preemption can strike just before a sleep, so waking a preempted thread is no contradiction.
+            # One that was woken must have run to sleep again, though the CPUs' clocks may differ a little.
+            has_slept = thread.state == Status.WOKEN and now - thread.begin >= Grace.WAKE_NS
             has_moved = target != thread.queue and not thread.is_waking
-            if not has_moved and not self.machine.doubts(thread.begin):
+            if not has_slept and not has_moved and not self.machine.doubts(thread.begin):
                 return False
             self.retract(thread)
-        clear_waker(thread)
-        set_waker(thread, waker)
-        if is_blocked(thread) and waker.deadline >= 0:
-            thread.overdue = max(now - max(waker.deadline, thread.begin), 0)
-        self.stalls.wake(thread, waker, self.machine.thread(waker.thread), now)
+        self.end_sleep(thread, waker)
         is_followed = self.machine.follows(target)
         self.become(thread, Status.WOKEN if is_followed else Status.UNKNOWN, now)
         if is_followed:
             thread.delay_begin = now - thread.overdue
             self.queues.move(thread, target, now)
+        elif self.machine.has_switched:
+            mark_unseen_wait(thread)
         return is_followed
+
+    def end_sleep(self, thread: Thread, waker: Waker) -> None:
+        """Note on the open span why it ends."""
+        stopper, now = thread.subject, self.machine.now
+        clear_waker(thread)
+        set_waker(thread, waker)
+        if is_blocked(thread) and waker.due >= 0:
+            thread.overdue = max(now - max(waker.due, thread.begin), 0)
+        source = waker.subject if waker.reason in (Reason.THREAD, Reason.RELAYED) else 0
+        if source:
+            self.machine.thread(source).has_sent = True
+            if self.askers.answers(source, thread):
+                thread.waker_flags |= WakerFlag.ANSWER
+        self.askers.wake(thread, source, now)
+        thread.last_waker_line = waker.line
+        if thread.state == Status.STOPPED:
+            thread.reason, thread.subject, thread.stopper = Reason.CONTINUED, stopper, 0
 
     def wake_at_switch_out(self, thread: Thread) -> None:
         """The thread was woken before it had left its CPU, so the open span was never a sleep.
@@ -174,6 +216,7 @@ class Scheduler:
             self.queues.move(thread, cpu, self.machine.now)
         else:
             self.lose_sight(thread)
+            mark_unseen_wait(thread)
 
     def migrate(self, thread: Thread, origin: int, target: int) -> None:
         if origin == target:  # old kernels trace every choice of CPU
@@ -189,7 +232,8 @@ class Scheduler:
             self.forget(thread)
         elif is_waiting(thread):
             self.check_passed_over(thread)
-            thread.flags |= Flag.MOVED if is_queued else 0
+            if is_queued:
+                thread.flags |= Flag.MOVED
             self.place(thread, target)
 
     def check_passed_over(self, thread: Thread) -> None:
@@ -214,7 +258,7 @@ class Scheduler:
         if 0 <= thread.delay_begin < time:
             span = cython.cast(cython.pointer[DelaySpan], self.delays.add(thread.thread))
             span.thread, span.begin, span.end = thread.thread, thread.delay_begin, time
-            span.state, span.cpu = end, thread.cpu
+            span.state, span.cpu, span.prio = end, thread.cpu, thread.prio
         thread.delay_begin = -1
 
     def retract(self, thread: Thread) -> None:
@@ -226,7 +270,10 @@ class Scheduler:
     def forget(self, thread: Thread) -> None:
         """Make the open span unknown, from its beginning."""
         self.queues.move(thread, -1, self.machine.now)
-        thread.state, thread.flags, thread.delay_begin = Status.UNKNOWN, 0, -1
+        thread.flags &= Flag.UNSEEN_WAIT
+        if is_waiting(thread):
+            mark_unseen_wait(thread)
+        thread.state, thread.delay_begin = Status.UNKNOWN, -1
         thread.mode = 0
         clear_waker(thread)
 

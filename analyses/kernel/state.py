@@ -2,7 +2,7 @@
 
 from enum import IntEnum
 
-from analyses.model.tables import CpuSpan, FrameSpan, ThreadSpan
+from analyses.model.tables import CpuSpan, FrameSpan, RequestSpan, ThreadSpan
 from analyses.native.struct import Struct
 
 
@@ -10,6 +10,7 @@ class Cpu(CpuSpan):
     is_listed: int  # the trace has a stream for it
     is_named: int  # some event spoke of it
     is_covered: int
+    has_switched: int
     current: int
     mode: int
     depth: int  # of the interrupt stack
@@ -17,6 +18,9 @@ class Cpu(CpuSpan):
     had_room: int  # the last time at which it seemed to have nobody waiting, or is known to have lost a switch
     last_line: int  # the interrupt that has just returned, if nothing else has happened since
     wakes_handler: int  # that interrupt asked for its handler thread
+    reason: int  # a completion or a packet outside any frame, since the last switch or syscall
+    subject: int
+    delivered_at: int
 
 
 class Thread(ThreadSpan):
@@ -29,13 +33,22 @@ class Thread(ThreadSpan):
     is_kernel: int
     made_syscall: int
     runs_softirqs: int
+    unseen_waits: int
     is_exiting: int
     mode: int
     queue: int  # the CPU whose run queue counts it, or -1
     is_waking: int  # sched_waking was seen, and its sched_wakeup was not yet
     delay_begin: int  # or -1
-    lull_begin: int  # the last stretch in which its critical path was asleep
-    lull_end: int
+    awake_since: int  # its last wake-up from an interruptible sleep
+    last_waker_line: int
+    has_sent: int  # since its last interruptible sleep
+    takes_lock: int  # its current syscall takes a mutex, or is a pause before it tries a file lock again
+    was_refused: int  # a file lock, since it last slept
+    stopper: int  # who last sent it a signal that stops it
+    exec_at: int  # of an exec since its name was last seen, or 0
+    reclaim_begin: int  # or -1
+    reclaim_kind: int
+    reclaim_cpu: int
 
 
 class Frame(FrameSpan):
@@ -43,17 +56,32 @@ class Frame(FrameSpan):
     key: int  # what its exit will carry: the number, or the timer's address
     cpu_state: int
     innermost_since: int
-    disk: int
+    reason: int  # for the wake-ups in it
+    subject: int
+    due: int  # its timer's deadline, or when its news reached this machine
+    origin: int  # of a softirq: the reason and subject of its raise
+    origin_subject: int
     timer_owner: int
-    deadline: int
+    timer_cpu: int  # where its timer fell due
+
+
+class Raise(Struct):
+    """A softirq vector on one CPU."""
+
+    line: int  # if it is pending, else 0
+    since: int
+    reason: int  # what raised it
+    subject: int
+    due: int
 
 
 class Waker(Struct):
     thread: int
     line: int
     cpu: int
-    deadline: int  # of the woken thread's own timer, or -1
-    disk: int
+    due: int  # when the wake-up should have come, or -1
+    reason: int
+    subject: int
     flags: int
 
 
@@ -61,11 +89,87 @@ class Timer(Struct):
     owner: int
     started: int
     expires: int
+    cpu: int  # where it was started
+    was_moved: int
+    expired: int  # when it last did, or 0
+
+
+class Batch(Struct):
+    """The timers that one interrupt runs."""
+
+    now: int
+    first_seen: int
+
+
+class ClockOffset(Struct):
+    offset: int
+    since: int
+
+
+class Clocks(IntEnum):
+    OFFSETS = 16  # remembered at once; the kernel has four clocks for timers
+    JUMP_NS = 10_000_000  # a smaller change may be a stale `now`
+    SAME_EPOCH_NS = 10 * 365 * 86400 * 10**9  # tells clocks that count from 1970 from those that count from boot
+
+
+class OpenRequest(RequestSpan):
+    sector: int
+    is_requeued: int
+
+
+class Requests(IntEnum):
+    BUCKETS = 2048
+    PER_BUCKET = 8
+    MIXER = 0x1E3779B97F4A7C15
+
+
+class Link(Struct):
+    """A wake-up by a thread."""
+
+    thread: int
+    time: int
 
 
 class Chain(IntEnum):
     LENGTH = 8  # wakers remembered per thread
-    REQUEST_NS = 5_000_000  # how long before it blocks a thread may have made its request
+
+
+class Trait(IntEnum):
+    """What a name implies."""
+
+    NONE = 0
+    RUNS_SOFTIRQS = 1  # a thread
+    SENDS = 2  # a syscall
+    MAY_SEND = 3
+    YIELDS = 4
+    FUTEX = 5
+    LOCKS_FILE = 6
+    PAUSES = 7
+    LOOPBACK = 8  # a network device
+
+
+class Errno(IntEnum):
+    """What a call returns when another process holds the file lock: fcntl(2) allows either."""
+
+    AGAIN = -11
+    ACCESS = -13
+
+
+class Futex(IntEnum):
+    """From include/uapi/linux/futex.h."""
+
+    COMMAND_MASK = 0x7F
+    WAIT = 0
+    LOCK_PI = 6
+    LOCK_PI2 = 13
+    CONTENDED = 2  # what a mutex of glibc, Rust or Go holds while a thread waits for it
+
+
+class Stops(IntEnum):
+    """SIGSTOP, SIGTSTP, SIGTTIN and SIGTTOU, on x86, ARM, PowerPC, RISC-V and s390."""
+
+    FIRST = 19
+    LAST = 22
 
 
 class Grace(IntEnum):

@@ -1,14 +1,20 @@
 cimport cython
 from analyses.kernel.cpus cimport Cpus
+from analyses.kernel.disks cimport Disks
 from analyses.kernel.interrupts cimport Interrupts
 from analyses.kernel.machine cimport Machine
 from analyses.kernel.merge cimport Merger
-from analyses.model.records cimport Birth, Interrupt, Named, Record, Switch, Task
+from analyses.kernel.pages cimport Pages
 from analyses.kernel.scheduler cimport Scheduler
-from analyses.kernel.state cimport Cpu, Thread, Waker
+from analyses.kernel.state cimport Cpu, Frame, Thread
 from analyses.kernel.timers cimport Timers
+from analyses.kernel.wakers cimport Wakers
+from analyses.model.records cimport Birth, Call, Interrupt, Named, Record, Return, Signal, Switch, Task, Wake
 from analyses.native.intmap cimport IntMap
 from analyses.native.rows cimport Rows
+
+cdef long long look_up(Rows statuses, long long prev_state) noexcept nogil
+cdef bint takes_lock(Call* record) noexcept nogil
 
 @cython.final
 cdef class Tracker:
@@ -16,28 +22,37 @@ cdef class Tracker:
     cdef readonly Interrupts interrupts
     cdef readonly Scheduler scheduler
     cdef readonly Cpus cpus
-    cdef readonly Rows syscalls, disks
+    cdef readonly Disks disks
+    cdef readonly Pages reclaims
+    cdef readonly Rows syscalls
     cdef Timers timers
-    cdef Rows statuses, waker
+    cdef Wakers wakers
+    cdef Rows statuses, other_statuses
     cdef IntMap syscall_indexes
     cdef long long origin, mode_after_syscall, sigreturn_number
-    cdef bint has_forks, has_waking, has_interrupts, has_all_interrupts, has_switched
+    cdef bint has_forks, is_encoding_swapped
 
     @cython.locals(most=cython.longlong)
     cpdef feed(self, Merger merger)
     cdef void dispatch(self, Record* record) noexcept nogil
     cdef Thread* living(self, long long tid, long long name) noexcept nogil
-    @cython.locals(is_listed=bint)
     cdef void switch(self, Cpu* cpu, Switch* record) noexcept nogil
+    @cython.locals(is_impossible=bint)
+    cdef long long status_after(self, Switch* record) noexcept nogil
+    cdef bint is_yielding(self, Thread* thread) noexcept nogil
     cdef void begin_coverage(self, Cpu* cpu, Switch* record) noexcept nogil
     cdef void interrupt(self, Cpu* cpu, Interrupt* record) noexcept nogil
-    cdef void wake(self, Cpu* cpu, Task* record) noexcept nogil
-    @cython.locals(may_be_relayed=bint)
-    cdef Waker* identify_waker(self, Cpu* cpu, Task* record, Thread* woken) noexcept nogil
+    cdef void begin_period(self, Cpu* cpu, Frame* frame) noexcept nogil
+    cdef void wake(self, Cpu* cpu, Wake* record) noexcept nogil
     cdef void task(self, Task* record) noexcept nogil
     cdef void take_leaders_tid(self, Thread* caller, Thread* leader, long long tid) noexcept nogil
     cdef void fork(self, Birth* record) noexcept nogil
     cdef void dump(self, Birth* record) noexcept nogil
     cdef void retire(self, Thread* thread) noexcept nogil
     cdef void named(self, Cpu* cpu, Named* record) noexcept nogil
-    cdef long long syscall(self, Named* record) noexcept nogil
+    cdef void reclaim(self, Cpu* cpu, Named* record) noexcept nogil
+    @cython.locals(is_by_thread=bint)
+    cdef void signal(self, Cpu* cpu, Signal* record) noexcept nogil
+    cdef void call(self, Cpu* cpu, Call* record) noexcept nogil
+    cdef void end_call(self, Cpu* cpu, Return* record) noexcept nogil
+    cdef long long syscall(self, Call* record) noexcept nogil

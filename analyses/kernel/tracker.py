@@ -1,16 +1,23 @@
 """Takes records in time order, and hands each record to the trackers that it concerns."""
 
 import cython
+import numpy as np
 from cython.cimports.analyses.base.limits import Limit
 from cython.cimports.analyses.kernel.cpus import Cpus
+from cython.cimports.analyses.kernel.disks import Disks
 from cython.cimports.analyses.kernel.interrupts import Interrupts
 from cython.cimports.analyses.kernel.machine import Machine
 from cython.cimports.analyses.kernel.merge import Merger
+from cython.cimports.analyses.kernel.pages import Pages
 from cython.cimports.analyses.kernel.scheduler import Scheduler
-from cython.cimports.analyses.kernel.state import Cpu, Thread, Waker
+from cython.cimports.analyses.kernel.state import Cpu, Errno, Frame, Futex, Stops, Thread, Trait
 from cython.cimports.analyses.kernel.timers import Timers
+from cython.cimports.analyses.kernel.wakers import Wakers
+from cython.cimports.analyses.model.lists import Label
 from cython.cimports.analyses.model.records import (
     Birth,
+    BlockEvent,
+    Call,
     DumpStatus,
     Interrupt,
     Kind,
@@ -18,20 +25,44 @@ from cython.cimports.analyses.model.records import (
     Missing,
     Named,
     Record,
+    Return,
+    Signal,
     Switch,
     Task,
+    Wake,
 )
-from cython.cimports.analyses.model.tables import Change, CpuState, LineKind, Mode, Status, ThreadId, WakerFlag
+from cython.cimports.analyses.model.tables import (
+    Change,
+    Flag,
+    LineKind,
+    Mode,
+    Priority,
+    Reason,
+    ReclaimSpan,
+    Status,
+    ThreadId,
+)
 from cython.cimports.analyses.native.intmap import IntMap
 from cython.cimports.analyses.native.rows import Rows
 
-from analyses.kernel import state
-from analyses.model import lists
+from analyses.model import lists, tables
 from analyses.model.recording import Family, Recording
 from analyses.tracers.known import tracer_of
 from analyses.tracers.task_states import status_table
 
 _RECORDS_AT_ONCE = 32768
+
+
+def look_up(statuses: Rows, prev_state: int) -> int:
+    return statuses.data[prev_state] if 0 <= prev_state < statuses.count else Status.UNKNOWN
+
+
+def takes_lock(record: Call) -> bool:
+    """Whether a futex call waits for a mutex, and not on a condition variable or a semaphore."""
+    command = record.futex_op & Futex.COMMAND_MASK
+    return command in (Futex.LOCK_PI, Futex.LOCK_PI2) or (
+        command == Futex.WAIT and record.futex_value == Futex.CONTENDED
+    )
 
 
 class Tracker:
@@ -44,18 +75,17 @@ class Tracker:
         self.scheduler = Scheduler(self.machine)
         self.timers = Timers(self.machine, origin, recording.is_monotonic)
         self.cpus = Cpus(self.machine, self.interrupts, self.scheduler)
-        self.waker = Rows(state.Waker.width)
-        self.disks = Rows(lists.Label.width)
+        self.wakers = Wakers(self.machine, self.interrupts, recording)
+        self.disks = Disks(self.machine)
+        self.reclaims = Pages(tables.ReclaimSpan.width)
         self.syscalls = Rows(lists.Label.width)
         self.syscalls.count = Mode.FIRST_SYSCALL
         self.syscall_indexes = IntMap()
-        self.statuses = Rows(1)
-        self.statuses.load(status_table(tracer.statuses(recording)))
+        self.statuses, self.other_statuses = Rows(1), Rows(1)
+        self.statuses.load(np.array(status_table(tracer.statuses(recording)), np.int64))
+        self.other_statuses.load(np.array(status_table(tracer.other_statuses(recording)), np.int64))
+        self.is_encoding_swapped = False
         self.has_forks = recording.has(Family.PROCESSES)
-        self.has_waking = recording.has(Family.WAKERS)
-        self.has_interrupts = recording.has(Family.HARD_IRQS) and recording.has(Family.SOFTIRQS)
-        self.has_all_interrupts = self.has_interrupts and recording.has(Family.VECTORS)
-        self.has_switched = False
         self.sigreturn_number = -1 if tracer.sigreturn_number is None else tracer.sigreturn_number
         # With only some syscalls recorded, the time between two of them may be spent in others.
         self.mode_after_syscall = Mode.USER if recording.has(Family.SYSCALLS) else Mode.UNKNOWN
@@ -64,7 +94,7 @@ class Tracker:
         """Take some of its records: at most until one of its streams needs another batch."""
         most = _RECORDS_AT_ONCE
         self.machine.threads.reserve(2 * most)  # a switch can name two new threads
-        self.scheduler.stalls.reserve(self.machine.threads.count, 2 * most)
+        self.scheduler.askers.reserve(self.machine.threads.count, 2 * most)
         with cython.nogil:
             while most and merger.exhausted < 0 and merger.has_records:
                 self.dispatch(merger.take())
@@ -76,17 +106,25 @@ class Tracker:
         self.machine.now = max(self.machine.now, record.time - self.origin)
         cpu, kind = self.machine.cpu(record.cpu), record.kind
         if kind == Kind.SYSCALL_ENTRY:
-            self.cpus.set_mode(cpu, self.syscall(cython.cast(cython.pointer[Named], record)))
+            self.call(cpu, cython.cast(cython.pointer[Call], record))
         elif kind == Kind.SYSCALL_EXIT:
-            self.cpus.set_mode(cpu, self.mode_after_syscall)
+            self.end_call(cpu, cython.cast(cython.pointer[Return], record))
         elif kind == Kind.SWITCH:
             self.switch(cpu, cython.cast(cython.pointer[Switch], record))
         elif kind in (Kind.WAKING, Kind.WAKEUP, Kind.WAKEUP_NEW):
-            self.wake(cpu, cython.cast(cython.pointer[Task], record))
+            self.wake(cpu, cython.cast(cython.pointer[Wake], record))
         elif kind in (Kind.INTERRUPT_ENTRY, Kind.INTERRUPT_EXIT, Kind.SOFTIRQ_RAISE, Kind.TIMER_START):
             self.interrupt(cpu, cython.cast(cython.pointer[Interrupt], record))
         elif kind in (Kind.MIGRATE, Kind.SET_PRIORITY, Kind.EXEC, Kind.EXIT):
             self.task(cython.cast(cython.pointer[Task], record))
+        elif kind in (Kind.DISK_INSERT, Kind.DISK_ISSUE, Kind.DISK_REQUEUE, Kind.DISK_DONE):
+            disk = self.disks.update(cpu, cython.cast(cython.pointer[BlockEvent], record))
+            if kind == Kind.DISK_DONE:
+                self.wakers.deliver(cpu, Reason.DISK, disk)
+        elif kind in (Kind.RECLAIM_BEGIN, Kind.RECLAIM_END):
+            self.reclaim(cpu, cython.cast(cython.pointer[Named], record))
+        elif kind == Kind.SIGNAL:
+            self.signal(cpu, cython.cast(cython.pointer[Signal], record))
         elif kind == Kind.FORK:
             self.fork(cython.cast(cython.pointer[Birth], record))
         elif kind == Kind.DUMP_THREAD:
@@ -120,28 +158,48 @@ class Tracker:
         return thread
 
     def switch(self, cpu: Cpu, record: Switch) -> None:
-        if not self.has_switched:  # LTTng turns its probes on one by one, and this one may have come last
-            self.has_switched = True
+        if not self.machine.has_switched:  # LTTng turns its probes on one by one, and this one may have come last
+            self.machine.has_switched = True
             self.machine.blind_until = self.machine.now
+        cpu.has_switched = True
         self.cpus.cover(cpu)
         previous = self.living(record.prev_tid, record.prev_name)
         if record.prev_process > 0:
             previous.process = record.prev_process
-        is_listed = 0 <= record.prev_state < self.statuses.count
-        status = self.statuses.data[record.prev_state] if is_listed else Status.UNKNOWN
+        status = self.status_after(record)
+        if status == Status.PREEMPTED and record.prev_prio == Priority.DEADLINE and self.is_yielding(previous):
+            status = Status.SLEEPING  # it has finished its job, and gives up the rest of its period
         self.cpus.switch_out(cpu, previous, status, record.prev_prio)
         self.cpus.switch_in(cpu, self.living(record.next_tid, record.next_name), record.next_prio, True)
+
+    def status_after(self, record: Switch) -> int:
+        """Distributions backport encodings, so a version can mislead. But the idle thread is always runnable."""
+        status, other = look_up(self.statuses, record.prev_state), look_up(self.other_statuses, record.prev_state)
+        if self.is_encoding_swapped:
+            status, other = other, status
+        is_impossible = status == Status.UNKNOWN or (record.prev_tid == 0 and status != Status.PREEMPTED)
+        if is_impossible and other == Status.PREEMPTED:
+            self.is_encoding_swapped = not self.is_encoding_swapped
+            return Status.PREEMPTED
+        return status
+
+    def is_yielding(self, thread: Thread) -> bool:
+        return self.machine.mode_traits.data[thread.mode] == Trait.YIELDS
 
     def begin_coverage(self, cpu: Cpu, record: Switch) -> None:
         if cpu.is_covered:
             return
         self.cpus.cover(cpu)
-        if record.prev_tid >= 0 and self.machine.holder(record.prev_tid).state != Status.RUNNING:
+        if record.prev_tid < 0:
+            return
+        self.status_after(record)  # settles the encoding as early as can be
+        if self.machine.holder(record.prev_tid).state != Status.RUNNING:
             self.cpus.switch_in(cpu, self.living(record.prev_tid, record.prev_name), record.prev_prio, False)
 
     def interrupt(self, cpu: Cpu, record: Interrupt) -> None:
         if record.kind == Kind.SOFTIRQ_RAISE:
-            self.interrupts.raise_softirq(cpu, record)
+            if self.interrupts.raise_softirq(cpu, record):
+                self.wakers.note_origin(cpu, self.interrupts.pending(cpu, record.number))
         elif record.kind == Kind.TIMER_START:
             self.timers.start(cpu, record)
         elif record.kind == Kind.INTERRUPT_EXIT:
@@ -149,15 +207,24 @@ class Tracker:
         else:
             if self.interrupts.enter(cpu, record):
                 self.cpus.retract_interrupt(cpu)
+            frame = self.interrupts.frame(cpu, cpu.depth - 1)
+            self.wakers.note_news(cpu, frame)
             if record.line_kind == LineKind.HRTIMER:
-                self.timers.expire(self.interrupts.frame(cpu, cpu.depth - 1), record)
+                self.timers.expire(frame, self.interrupts.line_facts(frame.line), record)
+                self.begin_period(cpu, frame)
         self.cpus.refresh(cpu)
 
-    def wake(self, cpu: Cpu, record: Task) -> None:
+    def begin_period(self, cpu: Cpu, frame: Frame) -> None:
+        """The timer of a deadline thread that has yielded makes it runnable, with no wake-up event."""
+        owner = self.machine.thread(frame.timer_owner)
+        if owner.state == Status.SLEEPING and owner.prio == Priority.DEADLINE and self.is_yielding(owner):
+            self.scheduler.wakeup(owner, self.wakers.of_frame(cpu, frame, owner), owner.cpu)
+
+    def wake(self, cpu: Cpu, record: Wake) -> None:
         if record.tid <= 0 or record.success == 0:
             return
         thread = self.living(record.tid, record.name)
-        waker = self.identify_waker(cpu, record, thread)
+        waker = self.wakers.identify(cpu, record, thread)
         if record.target_cpu == Missing.VALUE:
             self.scheduler.waking(thread, waker, thread.cpu if thread.cpu >= 0 else cpu.cpu)
         elif record.kind == Kind.WAKING:
@@ -165,36 +232,6 @@ class Tracker:
         else:
             self.scheduler.wakeup(thread, waker, record.target_cpu)
         self.scheduler.set_priority(thread, record.prio)
-
-    def identify_waker(self, cpu: Cpu, record: Task, woken: Thread) -> Waker:
-        """The innermost context on the CPU, unless that context only happened to be there."""
-        waker = cython.cast(cython.pointer[Waker], self.waker.data)
-        waker.thread = waker.line = waker.disk = waker.flags = 0
-        waker.cpu, waker.deadline = cpu.cpu, -1
-        # Since Linux 3.0 a wake-up from another CPU may be finished, and traced, by an IPI on its target.
-        may_be_relayed = record.kind == Kind.WAKEUP and record.target_cpu == cpu.cpu
-        if may_be_relayed and self.has_waking:
-            return waker
-        if cpu.depth:
-            top = self.interrupts.frame(cpu, cpu.depth - 1)
-            if not (may_be_relayed and top.kind == LineKind.VECTOR):
-                waker.line, waker.disk = top.line, top.disk
-            if top.timer_owner == woken.thread:
-                waker.deadline = max(top.deadline, 0)
-                waker.flags = WakerFlag.SOFT_TIMER if top.cpu_state == CpuState.SOFTIRQ else 0
-        elif cpu.wakes_handler or (cpu.last_line and woken.runs_softirqs):
-            # Handler threads and ksoftirqd are woken just after the interrupt's exit event.
-            waker.line, cpu.wakes_handler = cpu.last_line, False
-        elif cpu.current >= ThreadId.FIRST:
-            current = self.machine.thread(cpu.current)
-            if cpu.mode == Mode.USER and not current.is_exiting:
-                return waker  # user code wakes nobody: this was an interrupt or a trap
-            waker.thread = cpu.current
-            if not (self.has_all_interrupts if may_be_relayed else self.has_interrupts):
-                waker.flags |= WakerFlag.GUESSED
-            if current.is_exiting:
-                waker.flags |= WakerFlag.EXITING
-        return waker
 
     def task(self, record: Task) -> None:
         if record.kind == Kind.EXEC and record.tid != record.old_tid and min(record.tid, record.old_tid) > 0:
@@ -205,7 +242,8 @@ class Tracker:
         if record.kind == Kind.MIGRATE:
             self.scheduler.migrate(thread, record.origin_cpu, record.target_cpu)
         elif record.kind == Kind.EXEC:
-            thread.is_kernel, thread.process = False, record.tid
+            thread.is_kernel, thread.process, thread.exec_at = False, record.tid, self.machine.now
+            thread.flags |= Flag.EXECED
             self.scheduler.note(thread, Change.EXEC, 0, record.filename)
         elif record.kind == Kind.EXIT:
             thread.is_exiting = True
@@ -255,16 +293,49 @@ class Tracker:
             self.scheduler.kill(thread)
 
     def named(self, cpu: Cpu, record: Named) -> None:
-        if record.kind == Kind.DISK_DONE and cpu.depth:
-            self.interrupts.frame(cpu, cpu.depth - 1).disk = record.number + 1
+        if record.kind == Kind.PACKET:
+            self.wakers.deliver(cpu, Reason.PACKET, max(record.name, 0))
         elif record.kind == Kind.DUMP_DISK:
-            self.disks.append(cython.address(record.number))
+            self.disks.name(record.number, record.name)
         elif record.kind == Kind.PAGE_FAULT and cpu.current >= ThreadId.FIRST:
             self.scheduler.note(self.machine.thread(cpu.current), Change.PAGE_FAULT, 0, 0)
         elif record.kind == Kind.CPU_IDLE and cpu.is_covered and cpu.current == ThreadId.UNKNOWN:
             self.cpus.switch_in(cpu, self.machine.thread(ThreadId.IDLE), Missing.VALUE, False)
 
-    def syscall(self, record: Named) -> int:
+    def reclaim(self, cpu: Cpu, record: Named) -> None:
+        if cpu.current < ThreadId.FIRST:
+            return
+        thread = self.machine.thread(cpu.current)
+        if record.kind == Kind.RECLAIM_BEGIN:
+            thread.reclaim_begin, thread.reclaim_kind, thread.reclaim_cpu = self.machine.now, record.number, cpu.cpu
+            return
+        if thread.reclaim_begin > self.machine.lost_until:  # else its own end may have been lost
+            span = cython.cast(cython.pointer[ReclaimSpan], self.reclaims.add(thread.thread))
+            span.thread, span.begin, span.end = thread.thread, thread.reclaim_begin, self.machine.now
+            span.state, span.cpu = thread.reclaim_kind, thread.reclaim_cpu
+        thread.reclaim_begin = -1
+
+    def signal(self, cpu: Cpu, record: Signal) -> None:
+        if Stops.FIRST <= record.number <= Stops.LAST and record.tid > 0:
+            is_by_thread = not cpu.depth and cpu.current >= ThreadId.FIRST
+            self.living(record.tid, Missing.VALUE).stopper = cpu.current if is_by_thread else ThreadId.UNKNOWN
+
+    def call(self, cpu: Cpu, record: Call) -> None:
+        mode = self.syscall(record)
+        self.cpus.set_mode(cpu, mode)
+        thread, trait = self.machine.thread(cpu.current), self.machine.mode_traits.data[mode]
+        thread.takes_lock = takes_lock(record) if trait == Trait.FUTEX else trait == Trait.PAUSES and thread.was_refused
+        if trait == Trait.SENDS:
+            thread.has_sent = True
+
+    def end_call(self, cpu: Cpu, record: Return) -> None:
+        thread = self.machine.thread(cpu.current)
+        if record.ret in (Errno.AGAIN, Errno.ACCESS) and self.machine.mode_traits.data[cpu.mode] == Trait.LOCKS_FILE:
+            thread.was_refused = True
+        thread.takes_lock = False
+        self.cpus.set_mode(cpu, self.mode_after_syscall)
+
+    def syscall(self, record: Call) -> int:
         """A small index for a syscall, which the tracer gives either a name or a number."""
         if 0 <= record.number == self.sigreturn_number:
             return self.mode_after_syscall
@@ -272,6 +343,9 @@ class Tracker:
         index = self.syscall_indexes.get(key)
         if not index:
             index = self.syscalls.count
-            self.syscalls.append(cython.address(record.number))
+            label = cython.cast(cython.pointer[Label], self.syscalls.add())
+            label.number, label.name = record.number, record.name
+            trait = self.machine.name_traits.get(record.name) if record.name > 0 else Trait.MAY_SEND
+            self.machine.mode_traits.add()[0] = trait
             self.syscall_indexes.put(key, index)
         return index

@@ -17,6 +17,7 @@ class ThreadFacts(Struct):
     is_kernel: int
     made_syscall: int
     runs_softirqs: int
+    unseen_waits: int  # how many of its spans have Flag.UNSEEN_WAIT
 
 
 class Rename(Struct):
@@ -29,6 +30,8 @@ class Line(Struct):
     kind: int
     number: int
     name: int
+    wakeups: int  # of threads, from inside its frames
+    shortest_period: int  # between two expiries of one hrtimer with this callback, or 0
 
 
 class Label(Struct):
@@ -39,6 +42,10 @@ class Label(Struct):
 
 
 class Softirq(IntEnum):
+    TIMER = 1
+    NET_TX = 2
+    NET_RX = 3
     BLOCK = 4
+    HRTIMER = 8
+    RCU = 9
     VECTORS = 16  # Linux uses ten
-    UNNAMED_DISK = -1  # in a `disk` column: the BLOCK softirq ran, but no completion was recorded

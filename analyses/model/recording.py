@@ -20,6 +20,10 @@ class Family(StrEnum):
     TIMERS = "timers"
     SYSCALLS = "syscalls"
     DISK = "disk completions"
+    REQUESTS = "disk requests"
+    RECLAIM = "memory reclaim"
+    SIGNALS = "signals"
+    PACKETS = "packets"
     STATE_DUMP = "the state dump"
     FAULTS = "page faults"
 

@@ -35,14 +35,21 @@ class Kind(IntEnum):
     TIMER_START = 15
     SYSCALL_ENTRY = 16
     SYSCALL_EXIT = 17
-    DISK_DONE = 18
-    PAGE_FAULT = 19
-    CPU_IDLE = 20
+    DISK_INSERT = 18
+    DISK_ISSUE = 19
+    DISK_REQUEUE = 20
+    DISK_DONE = 21
+    PAGE_FAULT = 22
+    CPU_IDLE = 23
+    RECLAIM_BEGIN = 24
+    RECLAIM_END = 25
+    SIGNAL = 26
+    PACKET = 27
     # The rest come from the reader, and are not events.
-    COVERAGE_BEGIN = 21  # laid out as the CPU's next Switch, whose `prev` is therefore running now
-    COVERAGE_END = 22
-    CHANNEL_GAP = 23  # a channel other than the scheduler's has no data from here on
-    LOSS = 24
+    COVERAGE_BEGIN = 28  # laid out as the CPU's next Switch, whose `prev` is therefore running now
+    COVERAGE_END = 29
+    CHANNEL_GAP = 30  # a channel other than the scheduler's has no data from here on
+    LOSS = 31
 
 
 class Record(Struct):
@@ -63,16 +70,33 @@ class Switch(Record):
 
 
 class Task(Record):
-    """An event about one thread: a wake-up, migration, priority change, exec or exit."""
+    """An event about one thread: a migration, priority change, exec or exit."""
 
     tid: int
     name: int
     prio: int
     target_cpu: int
     origin_cpu: int
-    success: int
     old_tid: int
     filename: int
+
+
+class Wake(Record):
+    tid: int
+    name: int
+    prio: int
+    target_cpu: int
+    success: int
+    context: int  # the kernel's `common_flags`
+
+
+class Context(IntEnum):
+    INTERRUPT = 0x08 | 0x10 | 0x40  # TRACE_FLAG_HARDIRQ, TRACE_FLAG_SOFTIRQ and TRACE_FLAG_NMI
+
+
+class Signal(Record):
+    tid: int  # of its target
+    number: int
 
 
 class Birth(Record):
@@ -107,10 +131,33 @@ class Interrupt(Record):
 
 
 class Named(Record):
-    """A syscall, a disk or an idle state."""
+    """A disk, a network device, or a kind of reclaim."""
 
     number: int
     name: int
+
+
+class Call(Record):
+    """A syscall's entry. The tracer gives either its number or its name."""
+
+    number: int
+    name: int
+    futex_op: int
+    futex_value: int
+
+
+class Return(Record):
+    """A syscall's exit. Only the calls whose result matters need give it."""
+
+    ret: int
+
+
+class BlockEvent(Record):
+    device: int
+    sector: int
+    sectors: int
+    rwbs: int  # what the request does: as bits from LTTng,
+    name: int  # or as letters from the kernel's own tracepoints
 
 
 class LossMark(Record):

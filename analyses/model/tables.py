@@ -25,6 +25,7 @@ class Mode(IntEnum):
 
 
 class Priority(IntEnum):
+    DEADLINE = -1
     FIRST_NORMAL = 100  # nice -20; those below are real-time
 
 
@@ -67,12 +68,32 @@ class Flag(IntEnum):
     STRAYED = 4  # it ran on another CPU than it queued on, and the move was not recorded
     MOVED = 8  # a wait during which it changed run queues
     PASSED_OVER = 16  # a preemption during which the CPU went idle
+    UNSEEN_WAIT = 32  # an UNKNOWN span that began as a wait for a CPU, whose end is not in the trace
+    SENT = 64  # a sleep before which, since the last one, the thread wrote, sent or woke something
+    LOCK = 128  # a sleep in a futex call that takes a mutex, or a pause after a file lock was refused
+    EXECED = 256  # a RUNNING span in which it began a new program
 
 
 class WakerFlag(IntEnum):
     GUESSED = 1  # an interrupt that was not recorded may be the real waker
-    SOFT_TIMER = 2  # the waking timer ran in a softirq
+    DEFERRED = 2  # the wake-up came from a softirq or an IRQ thread, which had to get a CPU first
     EXITING = 4
+    ANSWER = 8  # the waker's work began with a wake-up by this thread
+
+
+class Reason(IntEnum):
+    """Why a thread was woken. Each comment says what the `subject` beside it is; 0 is unknown."""
+
+    UNKNOWN = 0
+    THREAD = 1  # that thread
+    RELAYED = 2  # a thread on this machine, whose packet a softirq delivered
+    TIMER = 3  # the timer's line
+    DISK = 4  # the disk
+    NETWORK = 5  # the line of the device's IRQ
+    PACKET = 6  # the name of the device that received it
+    RETRANSMISSION = 7  # none: a packet that a timer of the network stack sent to this machine
+    INTERRUPT = 8  # its line
+    CONTINUED = 9  # the thread that had stopped it with a signal
 
 
 class ThreadSpan(Struct):
@@ -91,8 +112,9 @@ class ThreadSpan(Struct):
     waker_line: int
     waker_cpu: int
     waker_flags: int
-    overdue: int  # from its own timer's deadline to the wake-up
-    disk: int  # the device whose completion woke it, plus 1
+    overdue: int  # to the wake-up, from its own timer's deadline or from when its input reached this machine
+    reason: int
+    subject: int
 
 
 class LineKind(IntEnum):
@@ -136,25 +158,42 @@ class DelaySpan(Struct):
     end: int
     state: int
     cpu: int
+    prio: int
 
 
-class Suspicion(IntEnum):
-    UNINTERRUPTIBLE = 0
-    ROUND_TRIP = 1  # woken by a thread that it had itself set to work
-    REAL_TIME = 2  # a real-time thread, woken by another thread
+class RequestState(IntEnum):
+    DONE = 0
+    START_UNSEEN = 1  # only its completion is in the trace
+    OPEN = 2  # its completion is not
 
 
-class StallSpan(Struct):
-    """A blocked wait that may have mattered. Triage looks at the longest ones, and at no other sleep."""
+class RequestSpan(Struct):
+    """A block request, from when it was queued or else issued. Spans of a disk overlap."""
+
+    disk: int
+    begin: int
+    end: int
+    state: int
+    thread: int  # that submitted it
+    issued: int  # when the device was given it, or -1
+    sectors: int  # of 512 bytes
+    rwbs: int  # what it does, in the tracer's encoding
+
+
+class Reclaim(IntEnum):
+    DIRECT = 0
+    GROUP = 1  # to keep a cgroup under its limit
+    COMPACTION = 2
+
+
+class ReclaimSpan(Struct):
+    """A thread that needs memory has to free some first."""
 
     thread: int
     begin: int
     end: int
     state: int
-    syscall: int
-    status: int
-    prio: int
-    waker_flags: int
+    cpu: int  # where it began
 
 
 class QueueChange(IntEnum):
@@ -216,7 +255,8 @@ TABLES: dict[str, type[Struct]] = {
     "thread": ThreadSpan,
     "frame": FrameSpan,
     "delay": DelaySpan,
-    "stall": StallSpan,
+    "request": RequestSpan,
+    "reclaim": ReclaimSpan,
     "queue": QueueSpan,
     "change": ChangeSpan,
     "anomaly": AnomalySpan,

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from analyses.base.errors import TraceError
 from analyses.base.times import GIGA, Range, format_date, format_length, parse_length
-from analyses.queries.threads import find_process, find_threads
+from analyses.queries.threads import ALWAYS, find_process, find_threads, while_named
 from analyses.trace import Trace
 
 Time = int | str  # nanoseconds from the first event, or text as `--begin` takes it
@@ -23,6 +23,7 @@ class Criteria:
     threads: tuple[int, ...] = ()  # any of these
     min_ns: int | None = None  # both bounds are inclusive
     max_ns: int | None = None
+    named: tuple[tuple[int, Range], ...] = ()  # threads that had the name which was asked for only in this time
 
 
 def time_in(trace: Trace, time: Time) -> int:
@@ -81,7 +82,8 @@ def criteria_in(
         _check_cpu(trace, cpu)
     if min_ns is not None and max_ns is not None and min_ns > max_ns:
         raise TraceError(f"nothing is at least {format_length(min_ns)} and at most {format_length(max_ns)} long")
-    return Criteria(tuple(sorted(set(cpus))), _chosen_threads(trace, threads, processes), min_ns, max_ns)
+    chosen = _chosen_threads(trace, threads, processes)
+    return Criteria(tuple(sorted(set(cpus))), chosen, min_ns, max_ns, _times_named(trace, threads))
 
 
 def _check_cpu(trace: Trace, cpu: int) -> None:
@@ -100,3 +102,14 @@ def _chosen_threads(trace: Trace, threads: Sequence[str], processes: Sequence[st
     if not named & members:
         raise TraceError(f"no thread {' or '.join(threads)} is in the process {' or '.join(processes)}")
     return tuple(sorted(named & members))
+
+
+def _times_named(trace: Trace, names: Sequence[str]) -> tuple[tuple[int, Range], ...]:
+    """Until its exec, a new program's thread goes by its parent's name, and does its parent's work."""
+    times: dict[int, Range] = {}
+    for name in names:
+        for thread in find_threads(trace, name):
+            new = while_named(trace, thread, name)
+            old = times.get(thread, new)
+            times[thread] = Range(min(old.begin, new.begin), max(old.end, new.end))
+    return tuple((thread, time) for thread, time in times.items() if time != ALWAYS)

@@ -33,6 +33,10 @@ NEEDED_FOR = {
     Family.PROCESSES: "when threads begin",
     Family.RAISES: "softirq raise latency",
     Family.STATE_DUMP: "processes and kernel threads",
+    Family.REQUESTS: "whose requests a disk served first",
+    Family.RECLAIM: "stalls for memory",
+    Family.SIGNALS: "who stopped a thread",
+    Family.PACKETS: "the peer behind a network wait",
     Family.VECTORS: "time in x86 timer interrupts and IPIs",
     Family.FAULTS: "page faults",
 }

@@ -18,6 +18,7 @@ from analyses.native.arrays import Ints, Mask, Table
 from analyses.queries.cpus import INTERRUPT_FAMILIES, state_times
 from analyses.trace import Trace
 
+ALWAYS = Range(0, 1 << 62)
 WAITING = (Status.WOKEN, Status.PREEMPTED)
 BLOCKED = (Status.SLEEPING, Status.UNINTERRUPTIBLE, Status.KERNEL_IDLE)
 _COMM_BYTES = 15
@@ -156,8 +157,7 @@ def find_threads(trace: Trace, name_or_tid: str) -> list[int]:
             return [int(thread) for thread in with_tid]
     names = trace.facts.names
     in_use = {names[number]: number for number in np.unique(trace.renames["name"]).tolist()}
-    # The kernel keeps only the first 15 bytes of a name.
-    for spelling in (name_or_tid, wanted, decode(wanted.encode(errors="surrogateescape")[:_COMM_BYTES])):
+    for spelling in _spellings(name_or_tid):
         if spelling in in_use:
             found = np.unique(trace.renames["thread"][trace.renames["name"] == in_use[spelling]])
             # A child has its parent's name until it takes its own.
@@ -166,6 +166,22 @@ def find_threads(trace: Trace, name_or_tid: str) -> list[int]:
     close = [name for name in in_use if wanted.lower() in name.lower()][:5] or get_close_matches(wanted, in_use)
     hint = f"did you mean {', '.join(close)}?" if close else "`lttui threads` lists them"
     raise TraceError(f"no thread has the name or tid {name_or_tid!r}; {hint}")
+
+
+def while_named(trace: Trace, thread: int, name_or_tid: str) -> Range:
+    """From when a thread that `find_threads` found took that name until it last gave it up. A tid holds for ever."""
+    renames = trace.renames_of(thread)
+    spellings = _spellings(name_or_tid)
+    places = [place for place, name in enumerate(renames["name"].tolist()) if trace.facts.names[name] in spellings]
+    if not places:
+        return ALWAYS
+    times = [0, *renames["time"][1:].tolist(), ALWAYS.end]
+    return Range(times[places[0]], times[places[-1] + 1])
+
+
+def _spellings(name: str) -> tuple[str, ...]:
+    """The kernel keeps only the first 15 bytes of a name."""
+    return name, name.strip(), decode(name.strip().encode(errors="surrogateescape")[:_COMM_BYTES])
 
 
 def find_process(trace: Trace, name_or_pid: str) -> list[int]:

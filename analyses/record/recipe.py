@@ -15,7 +15,10 @@ _ADDED_BY = {
         "Adds slow interrupt handlers and late timers",
         [Family.HARD_IRQS, Family.SOFTIRQS, Family.RAISES, Family.TIMERS, Family.VECTORS],
     ),
-    "full": ("The costliest: adds syscalls and disk, for blocked threads", [Family.DISK, Family.SYSCALLS]),
+    "full": (
+        "The costliest: adds syscalls, disks, memory, signals and packets, for blocked threads",
+        [Family.DISK, Family.REQUESTS, Family.RECLAIM, Family.SIGNALS, Family.PACKETS, Family.SYSCALLS],
+    ),
 }
 LEVELS = list(_ADDED_BY)
 FULLEST = LEVELS[-1]

@@ -26,6 +26,10 @@ _FAMILIES: dict[Family, list[tuple[Kind, LineKind | None]]] = {
     Family.VECTORS: [(_ENTRY, LineKind.VECTOR), (_EXIT, LineKind.VECTOR)],
     Family.TIMERS: [(Kind.TIMER_START, None), (_ENTRY, LineKind.HRTIMER), (_EXIT, LineKind.HRTIMER)],
     Family.DISK: [(Kind.DISK_DONE, None)],
+    Family.REQUESTS: [(Kind.DISK_ISSUE, None), (Kind.DISK_DONE, None)],
+    Family.RECLAIM: [(Kind.RECLAIM_BEGIN, None), (Kind.RECLAIM_END, None)],
+    Family.SIGNALS: [(Kind.SIGNAL, None)],
+    Family.PACKETS: [(Kind.PACKET, None)],
     Family.STATE_DUMP: [(Kind.DUMP_THREAD, None)],
     Family.FAULTS: [(Kind.PAGE_FAULT, None)],
 }
@@ -67,7 +71,7 @@ class Layout:
         if self._declared & {(Kind.WAKING, None), (Kind.WAKEUP, None)}:
             found.append(Family.WAKEUPS)
         entries = [name for name, rule in self._rules.items() if rule.kind == Kind.SYSCALL_ENTRY]
-        has_all = len(entries) >= _MOST_SYSCALLS or any(self._rules[name].fields for name in entries)
+        has_all = len(entries) >= _MOST_SYSCALLS or self.tracer.every_syscall in entries
         if has_all and (Kind.SYSCALL_EXIT, None) in self._declared:
             found.append(Family.SYSCALLS)
         return tuple(found)
@@ -77,6 +81,10 @@ class Layout:
         if rule.kind in (_ENTRY, _EXIT):
             stem = name.rpartition("_")[0]
             return f"{stem}_entry" in self._rules and f"{stem}_exit" in self._rules
+        if rule.kind == Kind.RECLAIM_BEGIN:
+            return f"{name.removesuffix('_begin')}_end" in self._rules
+        if rule.kind in (Kind.DISK_INSERT, Kind.DISK_ISSUE):
+            return self.recording.has(Family.DISK)
         if rule.kind == Kind.SOFTIRQ_RAISE:
             return self.recording.has(Family.RAISES)
         return rule.kind != Kind.SYSCALL_ENTRY or (Kind.SYSCALL_EXIT, None) in self._declared
@@ -87,7 +95,7 @@ class Layout:
         if rule is None or not self._is_usable(name, rule):
             return None
         match = re.fullmatch(rule.names, name)
-        fixed: dict[str, int | None] = {"line_kind": rule.line_kind}
+        fixed: dict[str, int | None] = {"line_kind": rule.line_kind, "number": rule.number}
         if match and match.lastindex:
             fixed["name"] = names.number(printable(match[1]))
         filling = Filling(rule.kind, {}, {})

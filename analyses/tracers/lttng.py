@@ -1,13 +1,29 @@
 """LTTng's dialect, from lttng-modules 2.0 on. Source: include/instrumentation/events/ there."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
+from ipaddress import IPv6Address
+from typing import Any
 
 from analyses.model.recording import Family, Recording, parse_version
-from analyses.model.records import Birth, Interrupt, Kind, Named, Record, Switch, Task
-from analyses.model.tables import LineKind, Priority, Status
+from analyses.model.records import (
+    Birth,
+    BlockEvent,
+    Call,
+    Interrupt,
+    Kind,
+    Named,
+    Record,
+    Return,
+    Signal,
+    Switch,
+    Task,
+    Wake,
+)
+from analyses.model.syscalls import LOCKS_FILE
+from analyses.model.tables import LineKind, Priority, Reclaim, Status
 from analyses.tracers import task_states
-from analyses.tracers.tracer import Environment, Rule, Tracer, setting
+from analyses.tracers.tracer import Environment, Operation, Rule, Tracer, setting
 
 _ENTRY, _EXIT = Kind.INTERRUPT_ENTRY, Kind.INTERRUPT_EXIT
 _TASK = {"tid": "tid", "name": "comm", "prio": "prio"}
@@ -31,14 +47,16 @@ _FORK = {
 }
 _EXEC = {"tid": "tid pid", "old_tid": "old_tid old_pid", "filename": "filename"}  # 2.1 says pid
 _DUMP = {"tid": "tid", "name": "name", "process": "pid", "is_kernel": "type", "status": "status", "last_cpu": "cpu"}
+_REQUEST = {"device": "dev", "sector": "sector", "sectors": "nr_sector", "rwbs": "rwbs"}
+_OPERATIONS = {2: Operation.DISCARD, 1: Operation.WRITE, 4: Operation.READ}  # bits of `rwbs`
 _EXPIRY = {"timer": "hrtimer", "timer_time": "now", "number": "function"}
 
 # Softirqs and timers gained their prefixes in 2.7, and syscalls their present names in 2.6.
 _RULES = [
     Rule("sched_switch", Kind.SWITCH, Switch, _SWITCH),
-    Rule("sched_(?:waking|ttwu)", Kind.WAKING, Task, _WAKE),
-    Rule("sched_wakeup", Kind.WAKEUP, Task, _WAKE),
-    Rule("sched_wakeup_new", Kind.WAKEUP_NEW, Task, _WAKE),
+    Rule("sched_(?:waking|ttwu)", Kind.WAKING, Wake, _WAKE),
+    Rule("sched_wakeup", Kind.WAKEUP, Wake, _WAKE),
+    Rule("sched_wakeup_new", Kind.WAKEUP_NEW, Wake, _WAKE),
     Rule("sched_migrate_task", Kind.MIGRATE, Task, {**_TASK, "origin_cpu": "orig_cpu", "target_cpu": "dest_cpu"}),
     Rule("sched_pi_setprio", Kind.SET_PRIORITY, Task, {**_TASK, "prio": "newprio"}),
     Rule("sched_process_fork", Kind.FORK, Birth, _FORK),
@@ -56,13 +74,26 @@ _RULES = [
     Rule("(?:timer_)?hrtimer_expire_entry", _ENTRY, Interrupt, _EXPIRY, LineKind.HRTIMER),
     Rule("(?:timer_)?hrtimer_expire_exit", _EXIT, Interrupt, {"timer": "hrtimer"}, LineKind.HRTIMER),
     Rule("(?:timer_)?hrtimer_start", Kind.TIMER_START, Interrupt, {"timer": "hrtimer", "timer_time": "expires"}),
-    Rule("(?:compat_)?(?:syscall_entry|sys)_unknown", Kind.SYSCALL_ENTRY, Named, {"number": "id"}),
+    Rule("(?:compat_)?(?:syscall_entry|sys)_unknown", Kind.SYSCALL_ENTRY, Call, {"number": "id"}),
     # The return from a signal handler takes microseconds, and may have no exit event.
-    Rule("(?:compat_)?(?:syscall_entry|sys)_(?:rt_)?sigreturn", Kind.SYSCALL_EXIT, Record),
+    Rule("(?:compat_)?(?:syscall_entry|sys)_(?:rt_)?sigreturn", Kind.SYSCALL_EXIT, Return),
+    Rule(
+        "(?:compat_)?(?:syscall_entry|sys)_(futex)", Kind.SYSCALL_ENTRY, Call, {"futex_op": "op", "futex_value": "val"}
+    ),
     # Up to 2.5, `sys_exit` is the entry of the exit syscall.
-    Rule("(?:compat_)?(?:syscall_entry|sys)_(.*)", Kind.SYSCALL_ENTRY, Named),
-    Rule("(?:compat_)?syscall_exit_.*|exit_syscall", Kind.SYSCALL_EXIT, Record),
-    Rule("block_rq_complete", Kind.DISK_DONE, Named, {"number": "dev"}),
+    Rule("(?:compat_)?(?:syscall_entry|sys)_(.*)", Kind.SYSCALL_ENTRY, Call),
+    Rule(f"(?:compat_)?syscall_exit_(?:{LOCKS_FILE.pattern})", Kind.SYSCALL_EXIT, Return, {"ret": "ret"}),
+    Rule("(?:compat_)?syscall_exit_.*|exit_syscall", Kind.SYSCALL_EXIT, Return),
+    Rule("block_rq_insert", Kind.DISK_INSERT, BlockEvent, _REQUEST),
+    Rule("block_rq_issue", Kind.DISK_ISSUE, BlockEvent, _REQUEST),
+    Rule("block_rq_requeue", Kind.DISK_REQUEUE, BlockEvent, _REQUEST),
+    Rule("block_rq_complete", Kind.DISK_DONE, BlockEvent, _REQUEST),
+    Rule("mm_vmscan_(?:direct|node)_reclaim_begin", Kind.RECLAIM_BEGIN, Named, number=Reclaim.DIRECT),
+    Rule("mm_vmscan_memcg_reclaim_begin", Kind.RECLAIM_BEGIN, Named, number=Reclaim.GROUP),
+    Rule("(?:mm_)?compaction_begin", Kind.RECLAIM_BEGIN, Named, number=Reclaim.COMPACTION),
+    Rule("mm_vmscan_(?:direct|node|memcg)_reclaim_end|(?:mm_)?compaction_end", Kind.RECLAIM_END, Named),
+    Rule("signal_generate", Kind.SIGNAL, Signal, {"tid": "pid", "number": "sig"}),
+    Rule("net_?if_receive_skb", Kind.PACKET, Named, {"name": "name"}),
     Rule("x86_exceptions_page_fault_(?:user|kernel)", Kind.PAGE_FAULT, Record),
     Rule("power_cpu_idle", Kind.CPU_IDLE, Record),
 ]
@@ -78,7 +109,11 @@ _EVENTS = {
     Family.RAISES: "irq_softirq_raise",
     Family.TIMERS: "timer_hrtimer_start,timer_hrtimer_expire_entry,timer_hrtimer_expire_exit",
     Family.VECTORS: "x86_irq_vectors_*",
-    Family.DISK: "block_rq_issue,block_rq_complete",
+    Family.DISK: "block_rq_complete",
+    Family.REQUESTS: "block_rq_insert,block_rq_issue,block_rq_requeue",
+    Family.RECLAIM: "mm_vmscan_direct_reclaim_*,mm_vmscan_memcg_reclaim_*,*compaction_begin,*compaction_end",
+    Family.SIGNALS: "signal_generate",
+    Family.PACKETS: "net_if_receive_skb",
     Family.SYSCALLS: "",  # they have an option of their own
     Family.FAULTS: "x86_exceptions_page_fault_*",
 }
@@ -113,6 +148,24 @@ class Lttng(Tracer):
             return task_states.before_4_14(kernel)
         writes_raw_bits = (2,) <= tracer < (2, 9, 15) or (2, 10) <= tracer < (2, 10, 12)
         return task_states.RAW_NEW if writes_raw_bits else task_states.REPORT
+
+    def operation(self, rwbs: int, names: Sequence[str]) -> Operation:
+        return next((operation for bit, operation in _OPERATIONS.items() if rwbs > 0 and rwbs & bit), Operation.OTHER)
+
+    def peer(self, fields: Mapping[str, Any]) -> str | None:
+        """From 2.9 the event holds the IP header, and for TCP the ports. IPv6 comes as eight 16-bit groups."""
+        header = fields.get("network_header")
+        match header:
+            case {"saddr": [int(), int(), int(), int()] as octets}:
+                address = ".".join(f"{octet:d}" for octet in octets)
+            case {"saddr": [*groups]} if len(groups) == 8 and all(isinstance(group, int) for group in groups):
+                address = f"[{IPv6Address(b''.join((group & 0xFFFF).to_bytes(2) for group in groups))}]"
+            case _:
+                return None
+        match header:
+            case {"transport_header": {"source_port": int(port)}}:
+                return f"{address}:{port:d}"
+        return address
 
     def enable_lines(self, families: list[Family], options: str) -> list[str]:
         lines = []

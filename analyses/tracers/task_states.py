@@ -3,10 +3,7 @@
 Sources: include/linux/sched.h and include/trace/events/sched.h in Linux; events/sched.h in lttng-modules.
 """
 
-import numpy as np
-
 from analyses.model.tables import Status
-from analyses.native.arrays import Ints
 
 COMMON = {0: Status.PREEMPTED, 1: Status.SLEEPING, 2: Status.UNINTERRUPTIBLE, 4: Status.STOPPED, 8: Status.STOPPED}
 
@@ -44,8 +41,6 @@ def before_4_14(kernel: tuple[int, ...]) -> dict[int, Status]:
     return {**RAW_OLD, 512: Status.PREEMPTED} if kernel < (3, 9) else RAW_OLD
 
 
-def status_table(statuses: dict[int, Status]) -> Ints:
+def status_table(statuses: dict[int, Status]) -> list[list[Status]]:
     """The status for each value of `prev_state`, as a column. Values with no meaning are unknown."""
-    table = np.full((max(statuses) + 1, 1), Status.UNKNOWN, np.int64)
-    table[list(statuses), 0] = list(statuses.values())
-    return table
+    return [[statuses.get(value, Status.UNKNOWN)] for value in range(max(statuses) + 1)]

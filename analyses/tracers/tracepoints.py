@@ -1,17 +1,30 @@
 """The kernel's own tracepoints, named `system:event`, as perf records them. Source: include/trace/events/ in Linux."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from analyses.model.recording import Family, Recording, parse_version
-from analyses.model.records import Birth, Interrupt, Kind, Named, Record, Switch, Task
-from analyses.model.tables import LineKind, Status
+from analyses.model.records import (
+    Birth,
+    BlockEvent,
+    Call,
+    Interrupt,
+    Kind,
+    Named,
+    Record,
+    Return,
+    Signal,
+    Switch,
+    Task,
+    Wake,
+)
+from analyses.model.tables import LineKind, Reclaim, Status
 from analyses.tracers import task_states
-from analyses.tracers.tracer import Environment, Rule, Tracer, setting
+from analyses.tracers.tracer import Environment, Operation, Rule, Tracer, setting
 
 _ENTRY, _EXIT = Kind.INTERRUPT_ENTRY, Kind.INTERRUPT_EXIT
 _TASK = {"tid": "pid", "name": "comm", "prio": "prio"}
-_WAKE = {**_TASK, "target_cpu": "target_cpu", "success": "success"}
+_WAKE = {**_TASK, "target_cpu": "target_cpu", "success": "success", "context": "common_flags"}
 _MIGRATE = {**_TASK, "origin_cpu": "orig_cpu", "target_cpu": "dest_cpu"}
 _SWITCH = {
     "prev_tid": "prev_pid",
@@ -24,14 +37,16 @@ _SWITCH = {
     "next_prio": "next_prio",
 }
 _FORK = {"name": "child_comm", "tid": "child_pid", "parent_tid": "parent_pid"}
+_REQUEST = {"device": "dev", "sector": "sector", "sectors": "nr_sector", "name": "rwbs"}
+_OPERATIONS = {"D": Operation.DISCARD, "W": Operation.WRITE, "R": Operation.READ}  # letters of `rwbs`
 _EXPIRY = {"timer": "hrtimer", "timer_time": "now", "number": "function"}
 _VECTOR = "(?:irq_vectors:|ipi:(?=ipi))(.*)"
 
 _RULES = [
     Rule("sched:sched_switch", Kind.SWITCH, Switch, _SWITCH),
-    Rule("sched:sched_waking", Kind.WAKING, Task, _WAKE),
-    Rule("sched:sched_wakeup", Kind.WAKEUP, Task, _WAKE),
-    Rule("sched:sched_wakeup_new", Kind.WAKEUP_NEW, Task, _WAKE),
+    Rule("sched:sched_waking", Kind.WAKING, Wake, _WAKE),
+    Rule("sched:sched_wakeup", Kind.WAKEUP, Wake, _WAKE),
+    Rule("sched:sched_wakeup_new", Kind.WAKEUP_NEW, Wake, _WAKE),
     Rule("sched:sched_migrate_task", Kind.MIGRATE, Task, _MIGRATE),
     Rule("sched:sched_pi_setprio", Kind.SET_PRIORITY, Task, {**_TASK, "prio": "newprio"}),
     Rule("sched:sched_process_fork", Kind.FORK, Birth, _FORK),
@@ -47,9 +62,18 @@ _RULES = [
     Rule("timer:hrtimer_expire_entry", _ENTRY, Interrupt, _EXPIRY, LineKind.HRTIMER),
     Rule("timer:hrtimer_expire_exit", _EXIT, Interrupt, {"timer": "hrtimer"}, LineKind.HRTIMER),
     Rule("timer:hrtimer_start", Kind.TIMER_START, Interrupt, {"timer": "hrtimer", "timer_time": "expires"}),
-    Rule("raw_syscalls:sys_enter", Kind.SYSCALL_ENTRY, Named, {"number": "id"}),
-    Rule("raw_syscalls:sys_exit", Kind.SYSCALL_EXIT, Record),
-    Rule("block:block_rq_complete", Kind.DISK_DONE, Named, {"number": "dev"}),
+    Rule("raw_syscalls:sys_enter", Kind.SYSCALL_ENTRY, Call, {"number": "id"}),
+    Rule("raw_syscalls:sys_exit", Kind.SYSCALL_EXIT, Return, {"ret": "ret"}),
+    Rule("block:block_rq_insert", Kind.DISK_INSERT, BlockEvent, _REQUEST),
+    Rule("block:block_rq_issue", Kind.DISK_ISSUE, BlockEvent, _REQUEST),
+    Rule("block:block_rq_requeue", Kind.DISK_REQUEUE, BlockEvent, _REQUEST),
+    Rule("block:block_rq_complete", Kind.DISK_DONE, BlockEvent, _REQUEST),
+    Rule("vmscan:mm_vmscan_(?:direct|node)_reclaim_begin", Kind.RECLAIM_BEGIN, Named, number=Reclaim.DIRECT),
+    Rule("vmscan:mm_vmscan_memcg_reclaim_begin", Kind.RECLAIM_BEGIN, Named, number=Reclaim.GROUP),
+    Rule("compaction:mm_compaction_begin", Kind.RECLAIM_BEGIN, Named, number=Reclaim.COMPACTION),
+    Rule("vmscan:mm_vmscan_(?:direct|node|memcg)_reclaim_end|compaction:mm_compaction_end", Kind.RECLAIM_END, Named),
+    Rule("signal:signal_generate", Kind.SIGNAL, Signal, {"tid": "pid", "number": "sig"}),
+    Rule("net:netif_receive_skb", Kind.PACKET, Named, {"name": "name"}),
     Rule("exceptions:page_fault_(?:user|kernel)", Kind.PAGE_FAULT, Record),
     Rule("power:cpu_idle", Kind.CPU_IDLE, Record),
 ]
@@ -64,7 +88,11 @@ _EVENTS = {
     Family.RAISES: "irq:softirq_raise",
     Family.TIMERS: "timer:hrtimer_start,timer:hrtimer_expire_entry,timer:hrtimer_expire_exit",
     Family.VECTORS: "irq_vectors:local_timer_*,irq_vectors:reschedule_*,irq_vectors:call_function_*",
-    Family.DISK: "block:block_rq_issue,block:block_rq_complete",
+    Family.DISK: "block:block_rq_complete",
+    Family.REQUESTS: "block:block_rq_insert,block:block_rq_issue,block:block_rq_requeue",
+    Family.RECLAIM: "vmscan:mm_vmscan_*_reclaim_*",
+    Family.SIGNALS: "signal:signal_generate",
+    Family.PACKETS: "net:netif_receive_skb",
     Family.SYSCALLS: "raw_syscalls:sys_enter,raw_syscalls:sys_exit",
     Family.FAULTS: "exceptions:page_fault_user",
 }
@@ -76,6 +104,7 @@ class Perf(Tracer):
     events = _EVENTS
     larger_buffers = "perf record -m 64M"
     own_threads = re.compile(r"perf(-exec)?")
+    every_syscall = "raw_syscalls:sys_enter"
     cpu_field = "perf_cpu"  # perf's first converter wrote one stream for all CPUs
 
     def wrote(self, environment: Environment, event_names: Collection[str]) -> bool:
@@ -89,6 +118,8 @@ class Perf(Tracer):
 
     def statuses(self, recording: Recording) -> dict[int, Status]:
         kernel = recording.kernel_version
+        if recording.tracer_version[:2] == kernel[:2]:  # Debian and Ubuntu call every release x.y.0, but not its perf
+            kernel = max(kernel, recording.tracer_version)
         if not kernel:
             return task_states.COMMON
         if kernel < (4, 14):
@@ -98,6 +129,16 @@ class Perf(Tracer):
         if kernel < (4, 14, 102) or (4, 15) <= kernel < (4, 19, 9):
             return task_states.SHIFTED
         return task_states.REPORT
+
+    def other_statuses(self, recording: Recording) -> dict[int, Status]:
+        first = self.statuses(recording)
+        if first is task_states.SHIFTED:
+            return task_states.REPORT
+        return task_states.SHIFTED if first is task_states.REPORT and recording.kernel_version < (4, 20) else first
+
+    def operation(self, rwbs: int, names: Sequence[str]) -> Operation:
+        letters = names[max(rwbs, 0)]
+        return next((operation for letter, operation in _OPERATIONS.items() if letter in letters), Operation.OTHER)
 
     def enable_command(self, recording: Recording, families: list[Family]) -> str:
         return f"perf record -a -e {self.event_list(families)}"

@@ -2,9 +2,11 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import StrEnum
 from functools import cached_property
+from typing import Any
 
 from analyses.base.names import printable
 from analyses.model.recording import Family, Recording
@@ -12,6 +14,13 @@ from analyses.model.records import Kind, Record
 from analyses.model.tables import LineKind, Status
 
 Environment = Mapping[str, str | int]  # what a trace's header says of its origin
+
+
+class Operation(StrEnum):
+    READ = "read"
+    WRITE = "write"
+    DISCARD = "discard"
+    OTHER = "other"
 
 
 @dataclass(frozen=True)
@@ -23,6 +32,7 @@ class Rule:
     record: type[Record]
     fields: Mapping[str, str] = field(default_factory=dict)  # column: its field's names, best first
     line_kind: LineKind | None = None
+    number: int | None = None  # for a record whose event has no field to give one
 
 
 class Tracer(ABC):
@@ -32,6 +42,7 @@ class Tracer(ABC):
     larger_buffers: str  # the command that makes losses rarer
     own_threads: re.Pattern[str]
     cpu_field: str | None = None  # a payload field that gives the CPU, where the stream does not
+    every_syscall: str | None = None  # the one event, if there is one, that all syscalls enter through
     can_pause = False  # whether one trace can hold several starts and stops
     sigreturn_number: int | None = None  # a syscall number that stands for the return from a signal handler
 
@@ -48,6 +59,18 @@ class Tracer(ABC):
     @abstractmethod
     def statuses(self, recording: Recording) -> dict[int, Status]:
         """What each value of `sched_switch.prev_state` means."""
+
+    def other_statuses(self, recording: Recording) -> dict[int, Status]:
+        """The encoding to change to, if the events contradict the first."""
+        return self.statuses(recording)
+
+    @abstractmethod
+    def operation(self, rwbs: int, names: Sequence[str]) -> Operation:
+        """What a block request does."""
+
+    def peer(self, fields: Mapping[str, Any]) -> str | None:
+        """The sender's address, from the fields of an event for a received packet."""
+        return None
 
     @abstractmethod
     def enable_command(self, recording: Recording, families: list[Family]) -> str: ...

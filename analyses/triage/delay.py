@@ -1,109 +1,79 @@
 """One delay, explained: its causes, and what kind of trouble they amount to."""
 
-from dataclasses import dataclass
 from functools import cached_property
 
 from analyses.model.records import Missing
-from analyses.model.tables import DelayEnd, Priority, Status, ThreadSpan
+from analyses.model.tables import Status
 from analyses.queries.threads import WAITING
 from analyses.trace import Trace
-from analyses.triage.background import kernel_threads
-from analyses.triage.charging import CauseKind, Culprit, Role
+from analyses.triage.causes.entry import About, Culprit
+from analyses.triage.causes.on_cpu import held_cpu
+from analyses.triage.crowds import Crowd, find_crowd
 from analyses.triage.path import MAX_SPANS, Leg, Path
+from analyses.triage.requests import DiskWait, disk_wait
+from analyses.triage.throttling import is_real_time
+from analyses.triage.waits import Wait
 
-INTERRUPT_KINDS = (CauseKind.HARD, CauseKind.VECTOR, CauseKind.SOFTIRQ, CauseKind.HRTIMER)
-THREAD_KINDS = (CauseKind.THREAD, CauseKind.IRQS_OFF, CauseKind.THROTTLED, CauseKind.SLEEP)
 _INVERTED_SHARE = 0.5
 
 
-@dataclass(frozen=True)
-class Cause:
-    kind: str
-    name: str
-    duration_ns: int
-    tid: int | None = None
-    cpu: int | None = None
-    role: str | None = None
-
-
-@dataclass(frozen=True)
-class Wait:
-    """A delay before it is explained. `blocked` is the sleep that it starts with, if that counts."""
-
-    thread: int
-    begin: int
-    end: int
-    cpu: int
-    is_unfinished: bool = False
-    blocked: ThreadSpan | None = None
-
-    @property
-    def length(self) -> int:
-        return self.end - self.begin
-
-
-def is_real_time(prio: int) -> bool:
-    return Missing.VALUE < prio < Priority.FIRST_NORMAL
-
-
-def plain_wait(trace: Trace, thread: int, begin: int, end: int, state: int, cpu: int) -> Wait:
-    """From a row of the delay table."""
-    return Wait(thread, begin, min(end, trace.whole.end), cpu, state == DelayEnd.UNSEEN or end > trace.whole.end)
-
-
-def blocked_wait(trace: Trace, span: ThreadSpan) -> Wait:
-    """A sleep, and the wait for a CPU after it."""
-    after = trace.delays.at(span.thread, span.end)
-    if after is None:
-        is_unfinished = span.end >= trace.whole.end or span.waker_cpu < 0
-        return Wait(span.thread, span.begin, min(span.end, trace.whole.end), span.cpu, is_unfinished, span)
-    rest = plain_wait(trace, *after.values())
-    return Wait(span.thread, span.begin, rest.end, rest.cpu, rest.is_unfinished, span)
-
-
 class Delay:
-    def __init__(self, trace: Trace, wait: Wait, max_spans: int = MAX_SPANS, max_idle_ns: int | None = None) -> None:
+    def __init__(self, trace: Trace, wait: Wait, max_spans: int = MAX_SPANS) -> None:
         self.trace = trace
         self.wait = wait
-        self.path = Path(trace, wait.thread, wait.begin, wait.end, max_spans, max_idle_ns)
+        self.path = Path(trace, wait.thread, wait.begin, wait.end, max_spans)
         self.totals = self.path.ledger.totals
-        self.main = max(self.totals, key=self.totals.__getitem__)
         self.is_uncertain = bool(trace.losses_in(wait.begin, wait.end))
+        self._disk_waits: dict[Culprit, DiskWait] = {}
 
     @cached_property
     def culprits(self) -> list[Culprit]:
         """Largest first."""
         return sorted(self.totals, key=self.totals.__getitem__, reverse=True)
 
+    @cached_property
+    def crowd(self) -> Crowd | None:
+        """The threads that held the CPU, if no one of them is to blame and together they are the largest cause."""
+        held = {culprit.subject: length for culprit, length in self.totals.items() if culprit.type is held_cpu}
+        others = (length for culprit, length in self.totals.items() if culprit.type is not held_cpu)
+        return find_crowd(self.trace, held, self.wait.end) if sum(held.values()) > max(others, default=0) else None
+
+    @cached_property
+    def main(self) -> Culprit:
+        """The root cause. For a crowd, the thread that stands for it."""
+        return Culprit(held_cpu, self.crowd.leader) if self.crowd else self.culprits[0]
+
     @property
-    def causes(self) -> list[Cause]:
-        return [self.cause(culprit) for culprit in self.culprits]
+    def main_ns(self) -> int:
+        return self.crowd.duration_ns if self.crowd else self.totals[self.main]
 
-    def cause(self, culprit: Culprit) -> Cause:
-        trace, (kind, subject, detail) = self.trace, culprit
-        if kind in THREAD_KINDS:
-            name = trace.thread_name(subject, self.wait.end)
-        elif kind in INTERRUPT_KINDS:
-            name = trace.line_name(subject)
-        elif kind is CauseKind.DISK:
-            name = trace.disk_name(subject)
-        else:
-            name = f"CPU {subject}" if kind is CauseKind.IDLE else str(detail)
-        return Cause(
-            str(kind),
-            name,
-            self.totals[culprit],
-            tid=trace.tid(subject) if kind in THREAD_KINDS else None,
-            cpu=self.path.ledger.cpus.get(culprit, (0, None))[1],
-            role=str(detail) if isinstance(detail, Role) else None,
-        )
+    @property
+    def lesser_culprits(self) -> list[Culprit]:
+        """All but the root cause, largest first."""
+        return [c for c in self.culprits if c != self.main and not (self.crowd and c.type is held_cpu)]
 
-    def share(self, *kinds: CauseKind) -> float:
-        return sum(length for culprit, length in self.totals.items() if culprit.kind in kinds) / self.wait.length
+    def cpu_of(self, culprit: Culprit) -> int | None:
+        """Where it took the most."""
+        return self.path.ledger.cpus.get(culprit, (0, None))[1]
+
+    def sufferer_of(self, culprit: Culprit) -> int:
+        """The blocked thread that it held up for longest: the victim, or one that the victim waited for."""
+        sufferers = self.path.ledger.sufferers.get(culprit)
+        return sufferers.most_common(1)[0][0] if sufferers else self.wait.thread
+
+    def disk_wait(self, culprit: Culprit) -> DiskWait:
+        if culprit.type.about is not About.DISK:
+            return DiskWait()
+        if culprit not in self._disk_waits:
+            self._disk_waits[culprit] = disk_wait(self.trace, culprit.subject, self.path.sleeps[culprit])
+        return self._disk_waits[culprit]
+
+    @property
+    def listening_share(self) -> float:
+        return sum(length for culprit, length in self.totals.items() if culprit.type.is_listening) / self.wait.length
 
     def priority_of(self, thread: int) -> int:
         """Its most urgent priority during the delay."""
-        self.path.steps += 1
         spans = self.trace.thread_spans.rows(thread, self.wait.begin, self.wait.end)
         known = spans["prio"][spans["prio"] != Missing.VALUE]
         return int(known.min()) if len(known) else Missing.VALUE
@@ -114,23 +84,23 @@ class Delay:
 
     @cached_property
     def held_up(self) -> Leg | None:
-        """The longest wait for a CPU by another thread on the path, if any on the CPU of the largest cause."""
-        waits = (leg for leg in self.path.legs if leg.depth and leg.status in WAITING)
-        cpu = self.cause(self.main).cpu
-        return max(waits, key=lambda leg: (leg.cpu == cpu, leg.end - leg.begin), default=None)
+        """The longest wait for a CPU on the path, if any on the CPU of the root cause, unless it is the victim's."""
+        waits, cpu = (leg for leg in self.path.legs if leg.status in WAITING), self.cpu_of(self.main)
+        longest = max(waits, key=lambda leg: (leg.cpu == cpu, leg.end - leg.begin), default=None)
+        return longest if longest and longest.depth else None
 
     @cached_property
     def is_inversion(self) -> bool:
         """A real-time thread mostly waited for one that threads less urgent than itself kept from running."""
         blocked = self.wait.blocked
-        if blocked is None or self.held_up is None or not is_real_time(blocked.prio):
+        if blocked is None or not is_real_time(blocked.prio) or self.held_up is None:
             return False
-        holders = [culprit for culprit in self.culprits if culprit.detail is Role.HELD_CPU]
+        holders = [culprit for culprit in self.culprits if culprit.type is held_cpu]
         needed = _INVERTED_SHARE * self.wait.length
         if sum(self.totals[culprit] for culprit in holders) < needed:
             return False
         for holder in holders:
             needed -= self.totals[holder] if self.priority_of(holder.subject) > blocked.prio else 0
             if needed <= 0:
-                return blocked.state != Status.SLEEPING or not kernel_threads(self.trace)[self.wait.thread]
+                return blocked.state != Status.SLEEPING or not self.trace.is_kernel_thread[self.wait.thread]
         return False

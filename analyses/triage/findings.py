@@ -1,42 +1,62 @@
-"""Groups explained delays into findings, and puts the findings in order."""
+"""Groups explained delays into findings, and says whether any stands out."""
 
 from bisect import bisect, insort
 from collections import defaultdict
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from analyses.native.arrays import Ints
-from analyses.triage.delay import Delay, Wait
+from analyses.triage.causes.entry import About
+from analyses.triage.causes.on_cpu import held_cpu
+from analyses.triage.delay import Delay
+from analyses.triage.evidence import FLOOR_NS, NOTABLE_NS
+from analyses.triage.throttling import FAIR_WAIT_NS, is_real_time
+from analyses.triage.waits import Wait
 
-NOTABLE_NS = 10_000_000  # a few time slices: more than fair sharing costs on a CPU that is not overloaded
-FLOOR_NS = 1_000_000
 _OUTLIER_FACTOR = 5
 _THREADS_PER_CROWD = 3
-Standing = tuple[bool, bool]  # whether it is uncertain, and whether it is background
 
 
-@dataclass
+class Standing(NamedTuple):
+    is_uncertain: bool
+    is_background: bool
+
+
+@dataclass(eq=False)
 class Finding:
-    """The delays of one thread that have the same largest cause."""
+    """The delays of one thread that have the same root cause."""
 
     worst: Delay
     background: str | None  # why it ranks low, if it does
     waits: list[Wait] = field(default_factory=list)
     counted_over_ns: int = 0  # `waits` has every such delay that is at least this long
+    is_count_whole: bool = True  # that is the shortest that is listed at all
     is_repeat: bool = False  # several threads of the same name fared worse
+    is_extra: bool = False  # only a high limit has made room for it
+    incident: int = 1
+    others: list["Finding"] = field(default_factory=list)  # at the head of an incident: its other victims
+    is_head: bool = True
 
     @property
     def standing(self) -> Standing:
-        return self.worst.is_uncertain, self.background is not None
+        return Standing(self.worst.is_uncertain, self.background is not None)
 
     @property
-    def rank(self) -> tuple[bool, bool, bool, int, int]:
-        return *self.standing, self.is_repeat, -self.worst.wait.length, self.worst.wait.begin
+    def rank(self) -> tuple[Standing, bool, int, int]:
+        return self.standing, self.is_repeat, -self.worst.wait.length, self.worst.wait.begin
 
 
 @dataclass(frozen=True)
 class Triage:
     findings: list[Finding]  # at least the best `limit`
+    blind_spot: str | None  # why a long delay could have gone unseen
+    floor_ns: int  # shorter delays are not listed
     counted_over_ns: int  # the largest among the best `limit`; background ones count only if there is no other
+
+    @property
+    def incidents(self) -> list[Finding]:
+        """The head of each."""
+        return [finding for finding in self.findings if finding.is_head]
 
     @property
     def longest(self) -> Finding | None:
@@ -45,49 +65,81 @@ class Triage:
         return max(foreground, key=lambda finding: finding.worst.wait.length, default=None)
 
     @property
-    def stands_out(self) -> bool:
-        return self.longest is not None and self.is_notable(self.longest)
+    def notable(self) -> Finding | None:
+        """The first that stands out."""
+        foreground = [finding for finding in self.findings if finding.background is None]
+        waits = [wait for finding in foreground for wait in finding.waits]
+        return next((finding for finding in foreground if _is_notable(finding.worst, waits)), None)
 
-    def is_notable(self, finding: Finding) -> bool:
-        """Whether its delay is long in itself, or far longer than any at another time."""
-        top = finding.worst.wait
-        others = (wait for other in self.findings if other.background is None for wait in other.waits)
-        second = max((w.length for w in others if w.end <= top.begin or w.begin >= top.end), default=0)
-        return top.length >= min(NOTABLE_NS, max(FLOOR_NS, _OUTLIER_FACTOR * second))
+    @property
+    def stands_out(self) -> bool:
+        return self.notable is not None
+
+
+def _is_notable(delay: Delay, waits: list[Wait]) -> bool:
+    """Whether it is long in itself, or far longer than any at another time."""
+    top = delay.wait
+    if top.length >= (NOTABLE_NS if is_real_time(top.prio) else FAIR_WAIT_NS):
+        return True
+    second = max((wait.length for wait in waits if wait.end <= top.begin or wait.begin >= top.end), default=0)
+    return top.length >= max(FLOOR_NS, _OUTLIER_FACTOR * second) and not _is_fair_sharing(delay)
+
+
+def _is_fair_sharing(delay: Delay) -> bool:
+    """Ordinary threads take turns on a CPU, and each may have to sit a round out."""
+    holder = delay.main.subject
+    if delay.main.type is not held_cpu or is_real_time(delay.wait.prio) or delay.trace.is_kernel_thread[holder]:
+        return False
+    return not is_real_time(delay.priority_of(holder))
 
 
 class Groups:
     def __init__(self, crowds: Ints) -> None:
         self._crowds = crowds
-        self._findings: dict[tuple[int, str, str, str | None], Finding] = {}
+        self._findings: dict[tuple[int, object], Finding] = {}
+        self._standings: set[tuple[int, Standing]] = set()
         # By standing and crowd: the longest delays of its few worst-hit threads.
         self._leaders: dict[tuple[Standing, int], dict[int, int]] = defaultdict(dict)
         self._ranks: list[tuple[Standing, bool, int]] = []  # as each finding ranked when it was made, sorted
 
-    def add(self, delay: Delay, background: str | None) -> None:
-        wait, cause, new = delay.wait, delay.cause(delay.main), Finding(delay, background)
+    def add(self, delay: Delay, background: str | None, is_extra: bool) -> None:
+        wait, new = delay.wait, Finding(delay, background, is_extra=is_extra)
+        self._standings.add((wait.thread, new.standing))
         leaders = self._leaders[new.standing, self._crowds[wait.thread]]
         leaders[wait.thread] = max(leaders.get(wait.thread, 0), wait.length)
         if len(leaders) > _THREADS_PER_CROWD:
             del leaders[min(reversed(leaders), key=leaders.__getitem__)]
-        group = self._findings.setdefault((wait.thread, cause.kind, cause.name, cause.role), new)
+        group = self._findings.setdefault((wait.thread, _root_of(delay)), new)
         if group is new:
             insort(self._ranks, (new.standing, wait.thread not in leaders, -wait.length))
-        is_alike = (background is None) == (group.background is None)  # habits do not add to an incident's count
+        is_alike = (background is None) == (group.background is None)  # habits do not add to a stall's count
         if new.rank < group.rank:
             group.worst, group.background = delay, background
             group.waits = [*group.waits, wait] if is_alike else [wait]
         elif is_alike:
             group.waits.append(wait)
 
-    def place_of(self, wait: Wait, standing: Standing) -> int:
-        """About how many findings would rank above a new one for this wait."""
-        leaders = self._leaders[standing, self._crowds[wait.thread]]
-        is_repeat = len(leaders) == _THREADS_PER_CROWD and min(leaders.values()) >= wait.length
-        return bisect(self._ranks, (standing, is_repeat and wait.thread not in leaders, -wait.length))
+    def has(self, thread: int, standing: Standing) -> bool:
+        return (thread, standing) in self._standings
+
+    def threads(self) -> set[int]:
+        return {thread for thread, _ in self._standings}
+
+    def place_of(self, thread: int, length: int, standing: Standing) -> int:
+        """About how many findings would rank above a new one for such a wait."""
+        leaders = self._leaders[standing, self._crowds[thread]]
+        is_repeat = len(leaders) == _THREADS_PER_CROWD and min(leaders.values()) >= length
+        return bisect(self._ranks, (standing, is_repeat and thread not in leaders, -length))
 
     def ranked(self) -> list[Finding]:
         for finding in self._findings.values():
             thread = finding.worst.wait.thread
             finding.is_repeat = thread not in self._leaders[finding.standing, self._crowds[thread]]
         return sorted(self._findings.values(), key=lambda finding: finding.rank)
+
+
+def _root_of(delay: Delay) -> object:
+    """The same for two delays whose root causes have one kind and name. Threads of one name count as one."""
+    cause, subject, detail = delay.main
+    name = delay.trace.thread_name(subject, delay.wait.end) if cause.about is About.THREAD else subject
+    return cause.kind, cause.name, cause.role, name, detail

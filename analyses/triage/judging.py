@@ -1,75 +1,104 @@
-"""Decides whether a blocked wait mattered. A sleep is harmless until the trace shows otherwise."""
+"""Decides whether a candidate mattered, where that takes its critical path."""
 
 from enum import Enum
 
 import numpy as np
 
-from analyses.model.tables import StallSpan, Status, Suspicion, ThreadSpan
+from analyses.model.syscalls import Waits
+from analyses.model.tables import Status, ThreadSpan, WakerFlag
 from analyses.trace import Trace
-from analyses.triage.charging import CauseKind
-from analyses.triage.delay import Delay, is_real_time
+from analyses.triage.causes import unknown
+from analyses.triage.causes.entry import Culprit
+from analyses.triage.causes.on_cpu import worked
+from analyses.triage.delay import Delay
+from analyses.triage.evidence import TURNS, Candidate, Evidence
+from analyses.triage.turns import longest_job
+from analyses.triage.waits import Wait, blocked_wait
 
-_IDLE_SHARE = 0.2
-_UNUSUAL_FACTOR = 10
-_FEWEST_SAMPLES = 5
-_MOST_SAMPLES = 500
-SPANS_PER_LOOKUP = 2000
+_LISTENING_SHARE = 0.2
+_ONE_DELAY_SHARE = 0.8
+# The wider a call listens, the more its caller is the server.
+_BREADTH = {Waits.INPUT: 0, Waits.READY: 1, Waits.WORK: 2}
 
 
 class Verdict(Enum):
-    """The value says why the wait ranks low."""
+    """The value says why the delay ranks low."""
 
-    HARMLESS = "a sleep with no sign of harm"
-    HABIT = "usual for this thread"  # it waited for work that it had asked for, as it always does
     MATTERED = None
+    HABIT = "usual for this thread"
+    NO_HISTORY = "too few such waits to tell what is usual"
+    OWN_WORK = "its own work, and nobody was seen to wait for it"
+    RUNNING = "it was running"
+    HARMLESS = "a sleep with no sign of harm"
 
 
-def is_mostly_blocked(sleep: ThreadSpan, ran_at: int) -> bool:
-    """If not, the wait for a CPU that followed the sleep is the story."""
-    return sleep.end - sleep.begin > ran_at - sleep.end
+def wait_of(trace: Trace, candidate: Candidate) -> Wait | None:
+    """None where a closer look leaves nothing, or leaves a wait for a CPU that is a candidate itself."""
+    evidence = Evidence(candidate.evidence)
+    if evidence == Evidence.WANTED_CPU or evidence in TURNS:
+        wait = Wait(
+            candidate.thread,
+            candidate.begin,
+            min(candidate.end, trace.whole.end),
+            candidate.cpu,
+            candidate.prio,
+            evidence,
+            is_unfinished=bool(candidate.is_unfinished),
+            usual_ns=candidate.usual,
+        )
+        job = longest_job(trace, wait) if wait.is_turn else wait
+        return None if job is None or (job.is_turn and _is_one_delay(trace, job)) else job
+    span = trace.thread_spans.at(candidate.thread, candidate.begin)
+    if span is None:
+        return None
+    wait = blocked_wait(trace, span, evidence, candidate.usual)
+    return wait if 2 * (span.end - span.overdue - span.begin) > wait.length else None
 
 
-class Judge:
-    def __init__(self, trace: Trace) -> None:
-        self._trace = trace
-        self._medians: dict[tuple[int, int], float] = {}
-        self.lookups = 0
-
-    def verdict(self, delay: Delay, suspicion: int) -> Verdict:
-        span = delay.wait.blocked
-        assert span is not None
-        if delay.is_inversion:
+def verdict(delay: Delay) -> Verdict:
+    wait = delay.wait
+    if delay.is_inversion:
+        return Verdict.MATTERED
+    if not wait.is_for_cpu and delay.main.type is unknown.LOST:  # it may have run, and begun another wait
+        return Verdict.HARMLESS
+    was_listening = delay.listening_share > _LISTENING_SHARE
+    match wait.evidence:
+        case Evidence.WANTED_CPU | Evidence.UNCHOSEN | Evidence.ASKED | Evidence.HELD_UP_TURN | Evidence.OVERRUN:
             return Verdict.MATTERED
-        if delay.share(CauseKind.SLEEP, CauseKind.UNKNOWN) > _IDLE_SHARE:
-            return Verdict.HARMLESS
-        if span.state == Status.UNINTERRUPTIBLE:  # for a disk or a kernel lock: never for news
+        case Evidence.UNCHOSEN_AS_USUAL:
+            return Verdict.HABIT if was_listening else Verdict.MATTERED
+        case Evidence.MID_TURN | Evidence.DOUBTFUL_TURN if not was_listening:
             return Verdict.MATTERED
-        if suspicion != Suspicion.ROUND_TRIP:
-            return Verdict.HARMLESS
-        return Verdict.MATTERED if self.is_unusual(span) else Verdict.HABIT
+        case Evidence.LOCKSTEP if wait.blocked and _is_client(delay.trace, wait.blocked):
+            return Verdict.MATTERED
+        case Evidence.OUTSIDE_CALL if delay.main.type.kind == "stopped":
+            return Verdict.MATTERED
+        case Evidence.BUSY_TURN:
+            return Verdict.OWN_WORK if delay.main == Culprit(worked, wait.thread) else Verdict.MATTERED
+        case Evidence.HABIT:
+            return Verdict.HABIT
+        case Evidence.ASKED_ONCE:
+            return Verdict.NO_HISTORY
+        case Evidence.RUNNING:
+            return Verdict.RUNNING
+    return Verdict.HARMLESS
 
-    def is_at_most_habit(self, stall: StallSpan) -> bool:
-        """Whether the verdict cannot be that it mattered, whatever its path turns out to be."""
-        return stall.status == Status.SLEEPING and not is_real_time(stall.prio) and not self.is_unusual(stall)
 
-    def is_unusual(self, span: ThreadSpan | StallSpan) -> bool:
-        """Far longer than this thread's other sleeps in the same syscall."""
-        key = span.thread, span.syscall
-        if key not in self._medians:
-            lengths = self._first_sleeps(*key)
-            self._medians[key] = sorted(lengths)[len(lengths) // 2] if len(lengths) >= _FEWEST_SAMPLES else np.inf
-        return span.end - span.begin >= _UNUSUAL_FACTOR * self._medians[key]
+def _is_client(trace: Trace, sleep: ThreadSpan) -> bool:
+    """Of two threads in lockstep, the server is the one that listens to more.
 
-    def _first_sleeps(self, thread: int, syscall: int) -> list[int]:
-        """Neither these nor their cost may depend on where the index's blocks end, which varies between builds."""
-        lengths: list[int] = []
-        read = 0
-        for spans in self._trace.thread_spans.scan(thread, 0, self._trace.whole.end):
-            is_alike = (spans["state"] == Status.SLEEPING) & (spans["syscall"] == syscall) & (spans["waker"] > 0)
-            places = np.flatnonzero(is_alike)[: _MOST_SAMPLES - len(lengths)]
-            lengths += (spans["end"] - spans["begin"])[places].tolist()
-            read += int(places[-1]) if len(lengths) == _MOST_SAMPLES else len(spans)
-            if len(lengths) == _MOST_SAMPLES:
-                break
-        self.lookups += 1 + read // SPANS_PER_LOOKUP
-        return lengths
+    Where both read one descriptor, the other must have worked on the request without a pause of its own.
+    """
+    answer = trace.thread_spans.neighbour(
+        sleep.subject, sleep.end - 1, 1, lambda spans: np.asarray(spans["state"] == Status.SLEEPING)
+    )
+    ours, theirs = trace.waits_in(sleep.syscall), trace.waits_in(answer.syscall) if answer else Waits.UNTOLD
+    if ours == theirs == Waits.INPUT:
+        return bool(sleep.waker_flags & WakerFlag.ANSWER)
+    return theirs in _BREADTH and _BREADTH[theirs] > _BREADTH[ours]
+
+
+def _is_one_delay(trace: Trace, turn: Wait) -> bool:
+    """Whether one wait for a CPU accounts for a long turn. Then that wait is the finding."""
+    longest = trace.delays.longest(turn.thread, turn.begin, turn.end, 1)
+    return bool((longest["end"] - longest["begin"]).sum() >= _ONE_DELAY_SHARE * (turn.length - turn.usual_ns))

@@ -8,7 +8,8 @@ from analyses.model.tables import DelayEnd, DelaySpan, FrameSpan, FrameState
 from analyses.native.arrays import Table
 from analyses.trace import Trace
 from analyses.triage.background import Background
-from analyses.triage.findings import FLOOR_NS, NOTABLE_NS, Triage
+from analyses.triage.evidence import FLOOR_NS, NOTABLE_NS
+from analyses.triage.findings import Triage
 
 _LONG_DELAYS = 2000
 _RARE_INSTANCES = 32  # a line with no more than this in the whole trace is rare
@@ -23,18 +24,19 @@ class Landmarks:
 
 
 def landmarks(trace: Trace, found: Triage) -> Landmarks:
-    """`found` is the triage of the whole trace, which knows the blocked waits that mattered."""
+    """`found` is the triage of the whole trace, which knows the sleeps and turns that mattered."""
     end = trace.whole.end + 1
     longest = found.longest.worst.wait.length if found.longest else 0
     long_ns = min(NOTABLE_NS, max(FLOOR_NS, longest // 2))
     blocked = [
-        (wait.thread, wait.begin, wait.end, DelayEnd.RAN, wait.cpu)
+        (wait.thread, wait.begin, wait.end, DelayEnd.RAN, wait.cpu, wait.prio)
         for finding in found.findings
         if finding.background is None
         for wait in finding.waits
-        if wait.blocked and wait.length >= long_ns
+        if not wait.is_for_cpu and wait.length >= long_ns
     ]
-    delays = trace.delays.longest(~Background(trace).threads, 0, end, _LONG_DELAYS, long_ns)
+    background = Background(trace)
+    delays = trace.delays.longest(~background.tracer, 0, end, _LONG_DELAYS, long_ns, lambda s: ~background.holds(s))
     delays = np.concatenate([delays, np.array(blocked, DelaySpan.dtype)])
     return Landmarks(long_ns, delays[np.argsort(delays["begin"] - delays["end"], kind="stable")], _rare(trace, end))
 

@@ -1,45 +1,65 @@
-"""Finds the wait that a thread is in at some time, whether or not the ranking would list it."""
+"""Finds what a thread is in at some time, whether or not the ranking would list it."""
 
+import numpy as np
+
+from analyses.base.times import Range
 from analyses.model.tables import Status, ThreadSpan
 from analyses.queries.threads import BLOCKED
 from analyses.trace import Trace
+from analyses.triage import survey
 from analyses.triage.background import Background
-from analyses.triage.delay import Delay, Wait, blocked_wait, plain_wait
+from analyses.triage.delay import Delay
+from analyses.triage.evidence import Candidate, Evidence
 from analyses.triage.findings import Finding
-from analyses.triage.judging import Judge, Verdict, is_mostly_blocked
+from analyses.triage.judging import Verdict, verdict, wait_of
+from analyses.triage.waits import Wait, blocked_wait, plain_wait
+
+_ASLEEP = (*BLOCKED, Status.STOPPED)
 
 
 def finding_at(trace: Trace, thread: int, time: int) -> Finding | None:
-    """None if the thread is running its own code then, or its status is unknown."""
-    delay, span = trace.delays.at(thread, time), trace.thread_spans.at(thread, time)
-    if delay is not None and delay.begin < trace.whole.end:
-        before = trace.thread_spans.at(thread, delay.begin - 1)
-        if before and before.state in BLOCKED and is_mostly_blocked(before, delay.end):
-            whole = _judged(trace, before)
-            if whole.background is None:
-                return whole
-        return _finding(trace, Delay(trace, plain_wait(trace, *delay.values())), None)
-    if span is not None and span.state in (*BLOCKED, Status.STOPPED) and span.begin < trace.whole.end:
-        return _judged(trace, span)
-    return None
+    """A delay that mattered; else any wait; else the thread's stay on a CPU. None if its status is unknown."""
+    span = trace.thread_spans.at(thread, time)
+    if span is None or span.begin >= trace.whole.end:
+        return None
+    waits = _surveyed_around(trace, thread, time)
+    for wait in waits:
+        if wait.begin <= time < wait.end:
+            explained = Delay(trace, wait)
+            if verdict(explained) is Verdict.MATTERED:
+                return _finding(explained)
+    if (delay := trace.delays.at(thread, time)) and delay.begin < trace.whole.end:
+        return _finding(Delay(trace, plain_wait(trace, delay)))
+    if span.state in _ASLEEP:
+        known = (wait for wait in waits if wait.blocked and wait.begin == span.begin)
+        return _finding(Delay(trace, next(known, None) or blocked_wait(trace, span, Evidence.NONE)))
+    return _finding(Delay(trace, _stay(trace, span))) if span.state == Status.RUNNING else None
 
 
-def finding_before(trace: Trace, thread: int, time: int) -> Finding | None:
-    """The thread's last delay that began before `time`."""
-    delay = trace.delays.neighbour(thread, min(time, trace.whole.end), -1)
-    return finding_at(trace, thread, delay.begin) if delay else None
+def _surveyed_around(trace: Trace, thread: int, time: int) -> list[Wait]:
+    """Longest first. A sleep counts together with the wait for a CPU that follows it."""
+    chosen = np.arange(len(trace.threads)) == thread
+    plan = survey.everything(trace, chosen)
+    if thread in plan.windows:
+        plan.windows[thread] = [window for window in plan.windows[thread] if window.begin <= time < window.end]
+    delay = trace.delays.at(thread, time)
+    around = Range(delay.begin - 1 if delay else time, time + 1)
+    waits = [
+        wait_of(trace, Candidate.of(row))
+        for found in survey.survey(trace, plan, 1)
+        for row in found[(found["begin"] < around.end) & (found["end"] > around.begin)]
+    ]
+    return sorted(filter(None, waits), key=lambda wait: -wait.length)
 
 
-def _judged(trace: Trace, span: ThreadSpan) -> Finding:
-    delay = Delay(trace, blocked_wait(trace, span))
-    stall = trace.stalls.at(span.thread, span.begin)
-    verdict = Judge(trace).verdict(delay, stall.state) if stall else Verdict.HARMLESS
-    return _finding(trace, delay, verdict.value)
+def _stay(trace: Trace, span: ThreadSpan) -> Wait:
+    end = min(span.end, trace.whole.end)
+    return Wait(span.thread, span.begin, end, span.cpu, span.prio, Evidence.RUNNING, span.end >= trace.whole.end)
 
 
-def _finding(trace: Trace, delay: Delay, reason: str | None) -> Finding:
+def _finding(delay: Delay) -> Finding:
     wait = delay.wait
-    return Finding(delay, reason or Background(trace).reason(wait.thread, wait.blocked), [wait])
+    return Finding(delay, verdict(delay).value or Background(delay.trace).reason(wait.thread, wait.prio), [wait])
 
 
 def peers(trace: Trace, wait: Wait, most: int) -> tuple[list[int], list[int]]:

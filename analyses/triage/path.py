@@ -1,17 +1,29 @@
 """Walks the critical path of a stretch of one thread's time, and charges every nanosecond of it."""
 
+from collections import defaultdict
 from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
 
 from analyses.base.cancel import checkpoint
 from analyses.model.recording import Family
-from analyses.model.tables import Change, CpuState, Flag, Status, ThreadId, ThreadSpan, WakerFlag
+from analyses.model.syscalls import Waits
+from analyses.model.tables import Change, CpuState, Flag, Mode, Reason, Status, ThreadId, ThreadSpan, WakerFlag
 from analyses.queries.threads import BLOCKED, WAITING
 from analyses.trace import Trace
-from analyses.triage.charging import CauseKind, Claim, Culprit, Ledger, Why
+from analyses.triage.causes import unknown
+from analyses.triage.causes.blocked import SLEEPS, Sleep
+from analyses.triage.causes.entry import Culprit
+from analyses.triage.causes.on_cpu import LONG_CALL, Claim, worked
+from analyses.triage.ledger import Ledger
+from analyses.triage.throttling import throttled_part
 
 MAX_DEPTH = 64
 MAX_SPANS = 20_000
-_SPANS_PER_STEP = 10  # looking a waker up costs as much as walking this many
+SPANS_PER_STEP = 10  # looking a waker up costs as much as walking this many
+_LONG_CALL_NS = 1_000_000
+_LONG_CALL_SHARE = 0.1
 
 
 @dataclass(frozen=True)
@@ -26,111 +38,179 @@ class Leg:
     cpu: int = -1  # that it ran on or waited for
 
 
+class _Visit(NamedTuple):
+    thread: int
+    begin: int
+    end: int
+    depth: int
+    client: int  # the nearest thread on the way here that is not the kernel's own
+
+    def to(self, thread: int, begin: int, end: int) -> "_Visit":
+        return _Visit(thread, begin, end, self.depth + 1, self.client)
+
+
 class Path:
     """While a thread is blocked, the path is on the thread that went on to wake it."""
 
-    def __init__(
-        self,
-        trace: Trace,
-        thread: int,
-        begin: int,
-        end: int,
-        max_spans: int = MAX_SPANS,
-        max_idle_ns: int | None = None,
-    ) -> None:
-        """Past `max_spans`, or once sleeps add up to more than `max_idle_ns`, the rest is left unknown."""
+    def __init__(self, trace: Trace, thread: int, begin: int, end: int, max_spans: int = MAX_SPANS) -> None:
+        """Past `max_spans`, the rest is left unknown."""
         self._trace = trace
-        self.ledger = Ledger(trace, trace.has(Family.HARD_IRQS))
+        self._length = end - begin
+        self.ledger = Ledger(trace)
         self.legs: list[Leg] = []
+        self.sleeps: dict[Culprit, list[tuple[ThreadSpan, int, int]]] = defaultdict(list)  # with the part charged
         self.is_guessed = False  # it follows a waker that may only have been interrupted
-        self.steps = self._idle_ns = 0
-        self._pending = [(thread, begin, end, 0)]
+        self.steps = 0
+        self._runs: dict[int, list[Leg]] = defaultdict(list)
+        self._pending = [_Visit(thread, begin, end, 0, thread)]
         while self._pending:
-            thread, begin, end, depth = self._pending.pop()
-            is_too_idle = max_idle_ns is not None and self._idle_ns > max_idle_ns
-            if depth > MAX_DEPTH or len(self.legs) + _SPANS_PER_STEP * self.steps > max_spans or is_too_idle:
-                self.ledger.charge_unknown(Why.TOO_FAR, end - begin)
+            visit = self._pending.pop()
+            if visit.depth > MAX_DEPTH or len(self.legs) + SPANS_PER_STEP * self.steps > max_spans:
+                self.ledger.charge(Culprit(unknown.TOO_FAR), visit.end - visit.begin)
             else:
-                self._follow(thread, begin, end, depth)
+                self._follow(visit)
         self.ledger.settle()
         self.legs.sort(key=lambda leg: leg.begin)
+        if self.ledger.totals.get(Culprit(worked, thread), 0) >= _LONG_CALL_NS:
+            for call, length in self.long_calls(thread).items():
+                self.ledger.transfer(Culprit(worked, thread), Culprit(LONG_CALL, thread, call), length)
 
-    def _follow(self, thread: int, begin: int, end: int, depth: int) -> None:
+    def long_calls(self, thread: int) -> dict[int, int]:
+        """By syscall, the time on the path that the thread ran in single calls which are a good part of the whole."""
+        parts = []
+        for cpu in {leg.cpu for leg in self._runs[thread]}:
+            begins, ends = np.array(sorted((leg.begin, leg.end) for leg in self._runs[thread] if leg.cpu == cpu)).T
+            for spans in self._trace.cpu_spans.scan_stretches(cpu, begins, ends):
+                spans = spans[(spans["thread"] == thread) & np.isin(spans["state"], (CpuState.USER, CpuState.SYSCALL))]
+                run = ends.searchsorted(spans["begin"], "right").clip(0, len(ends) - 1)
+                for edge in ("begin", "end"):
+                    spans[edge] = spans[edge].clip(begins[run], ends[run])
+                parts.append(spans[spans["end"] > spans["begin"]])
+        if not any(map(len, parts)):
+            return {}
+        spans = np.concatenate(parts)
+        spans = spans[spans["begin"].argsort()]
+        firsts = np.flatnonzero(np.diff(spans["detail"], prepend=-1))
+        calls, lengths = spans["detail"][firsts], np.add.reduceat(spans["end"] - spans["begin"], firsts)
+        is_long = (calls >= Mode.FIRST_SYSCALL) & (lengths >= max(_LONG_CALL_NS, _LONG_CALL_SHARE * self._length))
+        found: dict[int, int] = defaultdict(int)
+        for call, length in zip(calls[is_long].tolist(), lengths[is_long].tolist(), strict=True):
+            found[call] += length
+        return found
+
+    def _follow(self, visit: _Visit) -> None:
         checkpoint()
         self.steps += 1
-        facts = self._trace.threads[thread]
+        trace, (thread, begin, end, *_) = self._trace, visit
+        if not trace.is_kernel_thread[thread]:
+            visit = visit._replace(client=thread)
+        facts = trace.threads[thread]
         born = min(int(facts["born"]), end)
         if begin < born and facts["parent"] >= ThreadId.FIRST:  # before its fork, the work was its parent's
-            self._pending.append((int(facts["parent"]), begin, born, depth + 1))
+            self._pending.append(visit.to(int(facts["parent"]), begin, born))
             begin = born
         unexplained = end - begin
-        for values in self._trace.thread_spans.rows(thread, begin, end).tolist():
+        reclaims = self._reclaims(thread, begin, end)
+        later_sleep = None
+        for values in reversed(trace.thread_spans.rows(thread, begin, end).tolist()):
             span = ThreadSpan(*values)
             first, last = max(span.begin, begin), min(span.end, end)
-            if first < last and self._charge(span, first, last, depth):
-                unexplained -= last - first
-        self.ledger.charge_unknown(Why.NOT_RECORDED, unexplained)
+            if first >= last:
+                continue
+            if span.state in BLOCKED or span.state == Status.STOPPED:
+                if later_sleep is None or not self._goes_on_in(span, later_sleep, visit):
+                    later_sleep = span if span.state != Status.UNINTERRUPTIBLE else later_sleep
+                    self._blocked(Sleep(trace, span, span), first, last, visit)
+                else:
+                    self._blocked(Sleep(trace, span, later_sleep), first, last, visit)
+            elif span.state == Status.RUNNING:
+                self._running(span, first, last, visit, reclaims)
+            elif span.state in WAITING:
+                self._waiting(span, first, last)
+                self.legs.append(Leg(thread, first, last, span.state, visit.depth, span.cpu))
+            elif span.waker and span.begin == facts["born"] > 0:
+                self._pending.append(visit.to(span.waker, first, last))  # forked, and not yet woken
+            else:
+                continue
+            unexplained -= last - first
+        self.ledger.charge(Culprit(unknown.NOT_RECORDED), unexplained)
 
-    def _charge(self, span: ThreadSpan, begin: int, end: int, depth: int) -> bool:
-        if span.state in BLOCKED or span.state == Status.STOPPED:
-            self._blocked(span, begin, end, depth)
-            return True
-        if span.state == Status.RUNNING:
-            self.ledger.claim(span.cpu, Claim.RUNS, span.thread, begin, end)
-        elif span.state in WAITING:
-            self._waiting(span, begin, end)
-        elif span.waker and span.begin == self._trace.threads["born"][span.thread] > 0:
-            self._pending.append((span.waker, begin, end, depth + 1))  # forked, and not yet woken
-            return True
-        else:
+    def _goes_on_in(self, span: ThreadSpan, later: ThreadSpan, visit: _Visit) -> bool:
+        """Whether a sleep is an earlier part of a later one, which waits for the same thing.
+
+        That holds for a wait that timed out and was resumed. It also holds for a server or a kernel worker at rest,
+        which other clients woke in between: it could not answer until the later wake-up.
+        """
+        if (span.state, span.syscall) != (later.state, later.syscall) or span.state == Status.STOPPED:
             return False
-        self.legs.append(Leg(span.thread, begin, end, span.state, depth, span.cpu))
-        return True
+        if later.reason == Reason.TIMER or later.waker_cpu < 0:
+            return False
+        waits = self._trace.waits_in(span.syscall)
+        is_worker = bool(self._trace.is_kernel_thread[span.thread])
+        if span.reason == Reason.TIMER and waits not in (Waits.PAUSE, Waits.UNTOLD):
+            return True
+        is_serving = is_worker or waits in (Waits.WORK, Waits.READY)
+        return visit.depth > 0 and is_serving and not span.waker_flags & WakerFlag.ANSWER
 
-    def _blocked(self, span: ThreadSpan, begin: int, end: int, depth: int) -> None:
-        due = min(max(span.end - span.overdue, begin), end)
+    def _reclaims(self, thread: int, begin: int, end: int) -> list[tuple[int, int, int]]:
+        if not self._trace.has(Family.RECLAIM):
+            return []
+        found: list[tuple[int, int, int]] = self._trace.reclaims.rows(thread, begin, end)[
+            ["begin", "end", "state"]
+        ].tolist()
+        return found
+
+    def _running(
+        self, span: ThreadSpan, begin: int, end: int, visit: _Visit, reclaims: list[tuple[int, int, int]]
+    ) -> None:
+        self.legs.append(Leg(span.thread, begin, end, span.state, visit.depth, span.cpu))
+        for first, last, kind in reclaims:
+            if first < end and last > begin:
+                self._work(span, begin, first, visit)
+                self.ledger.claim(span.cpu, Claim.RECLAIMS, span.thread, max(first, begin), min(last, end), kind)
+                begin = min(last, end)
+        self._work(span, begin, end, visit)
+
+    def _work(self, span: ThreadSpan, begin: int, end: int, visit: _Visit) -> None:
+        if begin < end:
+            self.ledger.claim(span.cpu, Claim.RUNS, span.thread, begin, end)
+            self._runs[span.thread].append(Leg(span.thread, begin, end, span.state, visit.depth, span.cpu))
+
+    def _blocked(self, sleep: Sleep, begin: int, end: int, visit: _Visit) -> None:
+        span, ending = sleep.span, sleep.ending
+        due = min(max(ending.end - ending.overdue, begin), end)
         if due < end:
-            claim = Claim.WAITS if span.waker_flags & WakerFlag.SOFT_TIMER else Claim.OVERDUE
-            self.ledger.claim(span.waker_cpu, claim, span.thread, due, end)
-            self.legs.append(Leg(span.thread, due, end, Status.WOKEN, depth, span.waker_cpu))
+            claim = Claim.WAITS if ending.waker_flags & WakerFlag.DEFERRED else Claim.OVERDUE
+            self.ledger.claim(ending.waker_cpu, claim, span.thread, due, end)
+            self.legs.append(Leg(span.thread, due, end, Status.WOKEN, visit.depth, ending.waker_cpu))
         if due == begin:
             return
-        if self._trace.losses_in(span.begin, span.end):  # its real wake-up may be among them
-            self.ledger.charge_unknown(Why.LOST, due - begin)
-        elif span.disk:
-            self.ledger.charge(Culprit(CauseKind.DISK, span.disk), due - begin)
-        elif span.waker:
-            self.is_guessed |= bool(span.waker_flags & WakerFlag.GUESSED)
-            self._pending.append((span.waker, begin, due, depth + 1))
+        culprit = SLEEPS.find(sleep)
+        if culprit is None:
+            self.is_guessed |= bool(ending.waker_flags & WakerFlag.GUESSED)
+            self._pending.append(visit.to(sleep.waker, begin, due))
             return
-        else:
-            self.ledger.charge(Culprit(CauseKind.SLEEP, span.thread), due - begin)
-            self._idle_ns += due - begin
-        self.legs.append(Leg(span.thread, begin, due, span.state, depth))
+        self.ledger.charge(culprit, due - begin)
+        self.ledger.sufferers[culprit][visit.client] += due - begin
+        self.sleeps[culprit].append((ending, begin, due))
+        self.legs.append(Leg(span.thread, begin, due, span.state, visit.depth))
 
     def _waiting(self, span: ThreadSpan, begin: int, end: int) -> None:
         if span.flags & Flag.STRAYED:
-            self.ledger.charge_unknown(Why.MOVED, end - begin)
+            self.ledger.charge(Culprit(unknown.MOVED), end - begin)
             return
         queues = [(span.end, span.cpu)]  # until when it was on which CPU's queue
         if span.flags & Flag.MOVED:
             moves = self._trace.changes.rows(span.thread, span.begin, span.end + 1)
             queues[:0] = moves[moves["state"] == Change.MOVE][["begin", "old"]].tolist()
-        throttled_from = self._went_idle(span, *queues[0])
         since = span.begin
         for until, cpu in queues:
             first, last = max(since, begin), min(until, end)
-            split = min(max(throttled_from, first), last) if since == span.begin else last
-            if first < split:
-                self.ledger.claim(cpu, Claim.WAITS, span.thread, first, split)
-            if first <= split < last:
-                self.ledger.claim(cpu, Claim.THROTTLED, span.thread, split, last)
+            # The load balancer leaves a throttled thread where it is, so only the first queue can hold one.
+            edges = throttled_part(self._trace, span, cpu, until) if since == span.begin else (last, last)
+            held_from, held_until = (min(max(edge, first), last) for edge in edges)
+            if first < last:
+                self.ledger.claim(cpu, Claim.WAITS, span.thread, first, held_from)
+                self.ledger.claim(cpu, Claim.THROTTLED, span.thread, held_from, held_until)
+                self.ledger.claim(cpu, Claim.WAITS, span.thread, held_until, last)
             since = until
-
-    def _went_idle(self, span: ThreadSpan, until: int, cpu: int) -> int:
-        """When the CPU that a runnable thread was switched out of went idle without it; else `until`."""
-        if span.flags & Flag.PASSED_OVER:
-            for spans in self._trace.cpu_spans.scan(cpu, span.begin, until):
-                for time in spans["begin"][spans["state"] == CpuState.IDLE][:1]:
-                    return int(time)
-        return until

@@ -1,52 +1,52 @@
-"""Picks the spans that are worth explaining, and the order in which to explain them.
+"""Picks the candidates that are worth explaining, and the order in which to explain them.
 
 There can be millions, and time for a few dozen. The longest come first, except that a crowd of threads with
 one name cannot use up the time that a lone victim needs.
 """
 
 import heapq
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 
 import numpy as np
 
 from analyses.base.times import Range
-from analyses.index.table import Filter, Row, SpanTable
+from analyses.index.table import Filter
+from analyses.model.tables import DelayEnd
 from analyses.native.arrays import Ints, Mask, Table
 from analyses.trace import Trace
+from analyses.triage.evidence import Candidate, Evidence, candidate_table
 
+PAGE = 400  # candidates
 _PAGES = 6
 _CROWDED_SHARE = 0.1
 _HALVING_COST = 30
 
 
-def namesakes(trace: Trace) -> Ints:
-    """A number for each thread, shared by those whose names differ only in digits, as in a pool of workers."""
-    used, places = np.unique(trace.threads["name"], return_inverse=True)
-    stems: dict[str, int] = {}
-    numbers = [stems.setdefault(re.sub(r"\d+", "", trace.facts.names[name]), len(stems)) for name in used.tolist()]
-    return np.array(numbers, np.int64)[places]
+def waits_for_cpu(trace: Trace, delays: Table) -> Table:
+    table = candidate_table(delays, Evidence.WANTED_CPU)
+    table["is_unfinished"] = (delays["state"] == DelayEnd.UNSEEN) | (delays["end"] > trace.whole.end)
+    return table
 
 
-def gather(
-    table: SpanTable[Row], threads: Mask, crowds: Ints, within: Range, least: int, keep: Filter, page: int
+def longest_delays(
+    trace: Trace, threads: Mask, crowds: Ints, within: Range, least: int, keep: Filter
 ) -> tuple[Table, Ints]:
-    """The longest spans, and for each thread a length that none of its other spans exceeds.
+    """The longest waits for a CPU, and for each thread a length that none of its other waits exceeds.
 
     Where a few threads or crowds fill a page, the next page leaves them out.
     """
-    tracks, block_peaks = table.peaks()
+    tracks, block_peaks = trace.delays.peaks()
     peaks, left_out = np.zeros((2, len(threads)), np.int64)
     np.maximum.at(peaks, tracks, block_peaks)
     pages: list[Table] = []
     while True:
-        spans = table.longest(threads, within.begin, within.end, page, least, keep)
-        if len(spans) < page:
-            return np.concatenate([*pages, spans]), left_out
-        done = np.bincount(spans["thread"], minlength=len(threads)) >= _CROWDED_SHARE * page
+        spans = trace.delays.longest(threads, within.begin, within.end, PAGE, least, keep)
+        if len(spans) < PAGE:
+            return waits_for_cpu(trace, np.concatenate([*pages, spans])), left_out
+        done = np.bincount(spans["thread"], minlength=len(threads)) >= _CROWDED_SHARE * PAGE
         if not done.any():
-            done = np.bincount(crowds[spans["thread"]], minlength=len(threads))[crowds] >= _CROWDED_SHARE * page
+            done = np.bincount(crowds[spans["thread"]], minlength=len(threads))[crowds] >= _CROWDED_SHARE * PAGE
         if not done.any() or len(pages) == _PAGES - 1:
             done = threads
         pages.append(spans[done[spans["thread"]]])
@@ -54,26 +54,43 @@ def gather(
         threads = threads & ~done
 
 
-class Shortlist:
-    """Yields rows longest first. Those of a crowd count as shorter, the more that explaining it has cost."""
+def trimmed(candidates: Table, crowds: Ints) -> tuple[Table, Table]:
+    """The longest page of each crowd, up to some pages in all; and the rest."""
+    candidates = candidates[
+        np.lexsort((candidates["thread"], candidates["begin"], candidates["begin"] - candidates["end"]))
+    ]
+    order = np.argsort(crowds[candidates["thread"]], kind="stable")
+    sorted_crowds = crowds[candidates["thread"]][order]
+    is_kept = np.empty(len(candidates), np.bool_)
+    is_kept[order] = np.arange(len(order)) - sorted_crowds.searchsorted(sorted_crowds) < PAGE
+    is_kept &= is_kept.cumsum() <= _PAGES * PAGE
+    return candidates[is_kept], candidates[~is_kept]
 
-    def __init__(self, rows: list[tuple[int, ...]], crowds: Ints) -> None:
+
+class Shortlist:
+    """Yields candidates longest first. Those of a crowd count as shorter, the more that explaining it has cost."""
+
+    def __init__(self, candidates: Table, crowds: Ints) -> None:
         self.spent = 0.0
         self._crowd_of = crowds
         self._spent_on: dict[int, float] = defaultdict(float)
-        self._queues: dict[int, list[tuple[int, ...]]] = defaultdict(list)
-        for row in sorted(rows, key=lambda row: (row[2] - row[1], -row[1], -row[0])):
-            self._queues[int(crowds[row[0]])].append(row)
+        self._queues: dict[int, list[Candidate]] = defaultdict(list)
+        shortest_first = np.lexsort(
+            (-candidates["thread"], -candidates["begin"], candidates["end"] - candidates["begin"])
+        )
+        for values in candidates[shortest_first].tolist():
+            candidate = Candidate(*values)
+            self._queues[int(crowds[candidate.thread])].append(candidate)
 
     def spend(self, thread: int, cost: float) -> None:
         self.spent += cost
         self._spent_on[int(self._crowd_of[thread])] += cost
 
     def _turn(self, crowd: int) -> tuple[float, int]:
-        _, begin, end, *_ = self._queues[crowd][-1]
-        return (begin - end) * 0.5 ** (self._spent_on[crowd] / _HALVING_COST), crowd
+        longest = self._queues[crowd][-1]
+        return (longest.begin - longest.end) * 0.5 ** (self._spent_on[crowd] / _HALVING_COST), crowd
 
-    def __iter__(self) -> Iterator[tuple[int, ...]]:
+    def __iter__(self) -> Iterator[Candidate]:
         turns = sorted(map(self._turn, self._queues))
         while turns:
             _, crowd = heapq.heappop(turns)

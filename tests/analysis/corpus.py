@@ -16,6 +16,16 @@ ALL = [
     *("viz-apt", "viz-wget", "tc-many-threads", "tc-arm32", "tc-mips-big-endian", "tc-scp-src", "tc-perf-arm"),
     *("bt-rotation", "bt-rotation-ctf2"),
 ]
+STALLS = [
+    *("crowd", "fsync-behind", "major-fault", "memory-limit", "mmap-lock", "mutex-compute", "mutex-disk", "pipe-full"),
+    *("quota-busy", "redis-keys", "redis-stopped", "retransmit", "slow-syscall", "work-item"),
+]
+CASES_OF_STALLS = [
+    *("cpu-hotplug", "fault-behind-munmap", "frozen-cgroup", "io-uring-slow-disk", "isolated-cpu", "loopback-rpc"),
+    *("perf-debian-419", "ptrace-stop", "rt-throttle-busy", "smi-all-cpus", "starved-ksoftirqd", "syscall-selection"),
+    *("thp-compaction", "threaded-irq-disk", "vcpu-steal", "wake-from-page-fault", "waking-before-switch-out"),
+    "woken-while-throttled",
+]
 
 
 def expected(name):

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from analyses.base.times import Range
+from analyses.model.kernel_threads import SOFTIRQ_THREAD
 from analyses.model.recording import Family
 from analyses.model.tables import CpuState, FrameState, LineKind, Status, ThreadId
 from analyses.queries.events import EventFilter, events
@@ -77,12 +78,16 @@ def test_wake_ups_have_the_same_latencies_and_wakers(case):
     rows = spans[["begin", "end", "thread", "waker", "waker_line"]].tolist()
     wanted = [wakeup for wakeup in naive.wakeups if within.begin <= wakeup[0] and wakeup[1] < within.end]
     assert sorted((begin, end, trace.tid(thread)) for begin, end, thread, *_ in rows) == sorted(wanted)
+    by_threads = []  # the waker that we name, and the thread in whose context the wake-up was
     for begin, _, thread, waker, line in rows:
         context = naive.wakers.get((begin, trace.tid(thread)))
         if isinstance(context, str):
             assert (waker, LineKind(trace.lines[line].kind).name.lower()) == (ThreadId.UNKNOWN, context)
-        elif context is not None and waker:  # we decline to name a thread that only happened to be there
-            assert trace.tid(waker) == context
+        elif context and not SOFTIRQ_THREAD.match(trace.thread_name(thread)):  # those are woken as an IRQ ends
+            by_threads.append((trace.tid(waker), context))
+    named = [(waker, context) for waker, context in by_threads if waker is not None]
+    assert all(waker == context for waker, context in named)
+    assert len(named) > 0.8 * len(by_threads) > 0  # we decline to name a thread that only happened to be there
 
 
 def test_syscalls_have_the_same_counts_and_times(case):

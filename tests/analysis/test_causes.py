@@ -6,6 +6,7 @@ from analyses.model.recording import Family
 from analyses.triage import wording
 from analyses.triage.lookup import finding_at
 from analyses.triage.path import MAX_DEPTH
+from analyses.triage.rows import causes_of
 from tests.support.scene import HARD, MS, RUNNABLE, UNINTERRUPTIBLE, Scene, thread
 
 
@@ -20,7 +21,7 @@ def explained(scene, name, time):
 
 
 def causes(delay):
-    return [(cause.kind, cause.name, cause.duration_ns / MS) for cause in delay.causes]
+    return [(cause.kind, cause.name, cause.duration_ns / MS) for cause in causes_of(delay)]
 
 
 def test_a_wait_is_shared_between_the_thread_on_the_cpu_and_its_interrupts(scene):
@@ -81,7 +82,7 @@ def test_a_blocked_wait_is_followed_through_its_wakers_to_the_work_and_the_disk(
     store.disk_wakes(50, "store").switch(50, "store").wake(57, "proxy", 1)
     delay = explained(scene, "client", 30)
     assert causes(delay)[:3] == [("disk", "8:0", 30), ("thread", "store", 15), ("thread", "proxy", 4)]
-    assert delay.causes[1].role == "worked"
+    assert causes_of(delay)[1].role == "worked"
 
 
 @pytest.mark.parametrize(("spinner", "is_inversion"), [(60, True), (10, False)])
@@ -109,8 +110,8 @@ def test_a_deep_chain_of_wakers_ends(length):
     for number in range(length):
         scene.cpus[0].wake(2 * length + number, f"link{number}").switch(2 * length + number, f"link{number}")
     delay = explained(scene, f"link{length - 1}", length + 1)
-    assert sum(cause.duration_ns for cause in delay.causes) == delay.wait.length
-    assert delay.causes[0].name == ("root" if length < MAX_DEPTH else "chain of wakers too long")
+    assert sum(cause.duration_ns for cause in causes_of(delay)) == delay.wait.length
+    assert causes_of(delay)[0].name == ("root" if length < MAX_DEPTH else "chain of wakers too long")
 
 
 def test_threads_that_seem_to_wake_each_other_at_one_instant_end_the_walk(scene):

@@ -8,7 +8,9 @@ from analyses.queries import health
 from analyses.queries.irqs import IrqFilter, irq_stats
 from analyses.queries.threads import thread_stats
 from analyses.triage import wording
-from analyses.triage.ranking import Selection, triage
+from analyses.triage.ranking import triage
+from analyses.triage.rows import cause_of
+from analyses.triage.selection import Selection
 from tests.analysis.corpus import ALL, WITH_INCIDENTS, expected
 
 MS = 1_000_000
@@ -55,7 +57,7 @@ def test_counts_and_times_match_babeltraces(name, recorded):
 
 
 def is_incident(delay, incident):
-    trace, wait, cause = delay.trace, delay.wait, delay.causes[0]
+    trace, wait, cause = delay.trace, delay.wait, cause_of(delay, delay.main)
     names = {"comm": trace.thread_name(wait.thread, wait.end), "cause_kind": cause.kind, "cause_name": cause.name}
     times = {"clock_ns": trace.facts.start_clock_ns + wait.begin, "duration_ns": wait.length}
     tolerance = max(1.5 * MS, 0.05 * incident.get("duration_ns", 0))
@@ -76,7 +78,7 @@ def test_each_planted_fault_heads_the_list(name, recorded):
 def test_nothing_stands_out_in_a_trace_with_no_fault(recorded):
     result = ranked(recorded("quiet"))
     assert result.longest.worst.wait.length <= expected("quiet")["no_delay_over_ns"]
-    assert wording.headline(result, is_sure=True).startswith("Nothing stands out")
+    assert wording.headline(result).startswith("Nothing stands out")
 
 
 def test_a_trace_with_lost_events_says_that_it_cannot_be_sure_and_when(recorded):

@@ -5,8 +5,9 @@ import pytest
 from analyses.model.tables import Status
 from analyses.queries.irqs import IrqFilter, irq_stats
 from analyses.triage import wording
-from analyses.triage.ranking import Selection, triage
-from tests.support.scene import HARD, MS, UNINTERRUPTIBLE, Scene, columns, delays, statuses
+from analyses.triage.ranking import triage
+from analyses.triage.selection import Selection
+from tests.support.scene import HARD, MS, UNINTERRUPTIBLE, Scene, delays, statuses
 
 
 def preempted():
@@ -87,7 +88,7 @@ def test_an_uncertain_delay_ranks_below_a_shorter_certain_one_and_heads_the_list
     trace = scene.build()
     result = triage(trace, Selection(trace.whole), 20)
     assert [finding.worst.wait.length for finding in result.findings] == [2 * MS, 40 * MS]
-    assert wording.headline(result, False).startswith("lttui cannot be sure, but app ran 40.0 ms late")
+    assert wording.headline(result).startswith("lttui cannot be sure, but app ran 40.0 ms late")
 
 
 @pytest.mark.parametrize(
@@ -140,7 +141,7 @@ def test_a_sleeper_that_ran_on_a_cpu_whose_stream_was_cut_did_not_sleep_througho
     scene.cpus[1].switch(0, "other").stops(20)
     scene.cpus[0].switch(0, "app").switch(10, None, UNINTERRUPTIBLE).disk_wakes(90, "app", 1)
     trace = scene.build()
-    assert columns(trace.stalls, None, "begin") == []
+    assert sentences(scene) == []
     assert (10, Status.UNKNOWN) in statuses(trace, "app", MS)
 
 

@@ -17,8 +17,9 @@ from analyses.queries.irqs import IrqFilter, irq_stats
 from analyses.queries.threads import thread_stats
 from analyses.triage import wording
 from analyses.triage.lookup import finding_at
-from analyses.triage.ranking import Selection, triage
-from analyses.triage.rows import finding_row
+from analyses.triage.ranking import triage
+from analyses.triage.rows import causes_of, finding_row
+from analyses.triage.selection import Selection
 from tests.support.needs import trace_path
 from tests.support.scene import DEAD, HARD, RUNNABLE, SLEEPING, SOFTIRQ, STOPPED, UNINTERRUPTIBLE, Scene
 
@@ -136,10 +137,21 @@ def test_a_zoomed_out_cell_has_the_exact_time_of_its_spans(trace):
         assert (trace.cpu_spans.profile(trace.cpus[-1], edges).times == times).all()
 
 
-def test_the_longest_spans_are_found_without_reading_all(trace):
+def test_the_longest_spans_are_those_that_sorting_all_would_give(trace):
     for begin, _, end in cuts(trace, 3):
         every, longest = trace.delays.rows(None, begin, end), trace.delays.longest(None, begin, end, 10)
         assert (longest["end"] - longest["begin"]).tolist() == sorted(every["end"] - every["begin"])[::-1][:10]
+
+
+def test_the_longest_spans_are_found_without_reading_all(monkeypatch):
+    scene = Scene(end=100_000, cpus=1)
+    for time in range(0, 100_000, 5):
+        scene.cpus[0].irq(time, time + (4 if time == 50_000 else 1))
+    frames, blocks_read = scene.build().frames, []
+    read = frames._spans
+    monkeypatch.setattr(frames, "_spans", lambda blocks, *rest: blocks_read.extend(blocks) or read(blocks, *rest))
+    assert frames.longest(None, 0, 100_000, 1)["begin"].tolist() == [50_000]
+    assert 0 < len(blocks_read) < len(frames.peaks()[0]) // 4
 
 
 def test_causes_add_up_to_the_delay(trace):
@@ -150,7 +162,7 @@ def test_causes_add_up_to_the_delay(trace):
     assert len(findings) > 30
     for finding in findings:
         delay = finding.worst
-        lengths = [cause.duration_ns for cause in delay.causes]
+        lengths = [cause.duration_ns for cause in causes_of(delay)]
         assert sum(lengths) == delay.wait.length and lengths == sorted(lengths, reverse=True) and lengths[-1] > 0
         assert wording.sentence(delay).startswith(trace.thread_name(delay.wait.thread, delay.wait.end))
 

@@ -2,20 +2,18 @@
 
 import pytest
 
-from analyses.triage import wording
-from analyses.triage.ranking import Selection, triage
-from analyses.triage.rows import finding_row
-from tests.support.scene import MS, UNINTERRUPTIBLE, Scene
+from analyses.queries.choosing import criteria_in
+from analyses.triage import ranking, wording
+from analyses.triage.ranking import triage
+from analyses.triage.rows import finding_row, findings_at
+from analyses.triage.selection import Selection
+from tests.analysis.stories import ranked, stalls
+from tests.support.scene import MS, UNINTERRUPTIBLE, Scene, thread
 
 
 @pytest.fixture
 def scene():
     return Scene(end=1000, cpus=3, unit=MS)
-
-
-def ranked(scene):
-    trace = scene.build()
-    return triage(trace, Selection(trace.whole), 20)
 
 
 def listed(scene):
@@ -26,13 +24,6 @@ def listed(scene):
 def keep_waiting(cpu, time, victim, length):
     cpu.wake(time, "hog").switch(time, "hog").wake(time, victim).switch(time + length, victim)
     cpu.switch(time + length + 1, None)
-
-
-def ask(scene, time, length):
-    """The client wakes the server, and sleeps until that has worked for `length`."""
-    client, server = scene.cpus[:2]
-    client.wake(time, "server", 1).switch(time, None).switch(time + length, "client")
-    server.switch(time, "server").wake(time + length - 0.1, "client", 0).switch(time + length, None)
 
 
 def test_repeats_of_one_victim_and_cause_are_one_row(scene):
@@ -50,20 +41,6 @@ def test_a_listener_is_not_late_however_busy_its_waker_was(scene):
     scene.cpus[0].switch(0, "listener").switch(1, None).switch(900, "listener")
     scene.cpus[1].switch(0, "worker").wake(900, "listener", 0)
     assert listed(scene) == []
-
-
-def test_a_request_that_took_far_longer_than_usual_heads_the_list(scene):
-    scene.cpus[0].switch(0, "client")
-    for number, length in enumerate([2, 2, 2, 40, 2, 2], 1):
-        ask(scene, 100 * number, length)
-    assert listed(scene)[0] == ("client", 40, 1)
-
-
-def test_a_server_that_is_always_slow_is_listed_as_a_habit(scene):
-    scene.cpus[0].switch(0, "client")
-    for number in range(1, 7):
-        ask(scene, 100 * number, 40)
-    assert ("client", 40, 6, "background") in listed(scene) and not ranked(scene).stands_out
 
 
 def test_one_wait_for_a_disk_needs_no_history(scene):
@@ -95,8 +72,74 @@ def test_a_crowd_of_namesakes_does_not_bury_a_lone_victim(scene):
     assert [row[0] for row in listed(scene)].index("audio") == 3
 
 
-@pytest.mark.parametrize(("lengths", "stands_out"), [((3, 4), False), ((1, 6), True), ((11, 12), True)])
-def test_a_delay_stands_out_if_it_is_long_or_unlike_the_others(scene, lengths, stands_out):
+@pytest.mark.parametrize(
+    ("victim_prio", "hog_prio", "lengths", "stands_out"),
+    [
+        (120, 10, (3, 4), False),
+        (120, 10, (1, 6), True),
+        (50, 10, (11, 12), True),
+        (120, 120, (1, 12), False),
+        (120, 120, (25, 26), True),
+    ],
+)
+def test_a_delay_stands_out_if_it_is_long_or_unlike_the_others_and_no_fair_share(
+    scene, victim_prio, hog_prio, lengths, stands_out
+):
+    scene.prios.update(victim=victim_prio, hog=hog_prio)
     for number, length in enumerate(lengths, 1):
         keep_waiting(scene.cpus[0], 100 * number, "victim", length)
-    assert wording.headline(ranked(scene), is_sure=True).startswith("Nothing stands out") != stands_out
+    assert wording.headline(ranked(scene)).startswith("Nothing stands out") != stands_out
+
+
+def test_victims_of_one_cause_at_one_time_are_one_incident_under_the_end_of_the_chain(scene):
+    scene.cpus[0].switch(0, "store").switch(5, None, UNINTERRUPTIBLE).disk_wakes(80, "store").switch(80, "store")
+    scene.cpus[0].call(81, "futex").wake(81, "front", 1)
+    scene.cpus[1].switch(0, "front").locks(20).switch(20, None).resumes(81, "front")
+    scene.cpus[2].switch(0, "late").switch(500, None, UNINTERRUPTIBLE).disk_wakes(540, "late").switch(540, "late")
+    assert [(row.comm, row.incident) for row in stalls(scene)] == [("front", 1), ("store", 1), ("late", 2)]
+
+
+def many_delays(scene):
+    """Thirty threads wait ten times each, for lengths that all differ."""
+    for number in range(300):
+        keep_waiting(scene.cpus[0], 3.3 * number, f"{chr(65 + number % 30)}-victim", 2.2 - number / 300)
+
+
+def test_past_the_budget_counts_say_from_which_length_they_are_whole(scene, monkeypatch):
+    many_delays(scene)
+    monkeypatch.setattr(ranking, "LOOKUP_BUDGET", 10_000)
+    whole = ranked(scene)
+    monkeypatch.setattr(ranking, "LOOKUP_BUDGET", 200)
+    cut = ranked(scene)
+    assert whole.counted_over_ns == whole.floor_ns < cut.counted_over_ns
+    for full, partial in zip(whole.findings[:20], cut.findings[:20], strict=True):
+        assert partial.worst.wait == full.worst.wait and len(partial.waits) < len(full.waits)
+        assert {wait for wait in full.waits if wait.length >= cut.counted_over_ns} <= {*partial.waits}
+
+
+def test_the_limit_changes_no_row_and_no_count(scene, monkeypatch):
+    many_delays(scene)
+    monkeypatch.setattr(ranking, "LOOKUP_BUDGET", 60)
+    few, usual, many = ([*map(finding_row, ranked(scene, limit).findings[:limit])] for limit in (3, 20, 30))
+    assert few == usual[:3] and usual == many[:20] and len(many) == 30
+
+
+def test_a_name_stands_for_a_thread_only_from_the_exec_that_gave_it(scene):
+    scene.tids["tar"] = scene.tids["sh"] = 50
+    cpu = scene.cpus[0].switch(0, "sh").preempt(10, "hog").switch(90, "sh").exec(100, "/bin/tar").has("tar")
+    cpu.preempt(110, "hog").switch(130, "tar")
+    trace = scene.build()
+
+    def found(name):
+        selection = Selection.of(trace.whole, criteria_in(trace, threads=[name]))
+        return [(row.comm, row.duration_ns / MS) for row in map(finding_row, triage(trace, selection, 20).findings)]
+
+    assert (found("tar"), found("sh"), found("50")) == ([("tar", 20)], [("sh", 80)], [("sh", 80)])
+
+
+def test_a_running_thread_is_said_to_be_running_and_no_other_wait_is_explained(scene):
+    scene.cpus[0].switch(0, "hog").wake(10, "app").switch(30, "app").call(40, "munmap").returns(70).switch(80, None)
+    trace = scene.build()
+    (finding,), (note,) = findings_at(trace, [thread(trace, "app")], 50 * MS)
+    assert finding_row(finding).summary.startswith("app was running on CPU 0 for 50.0 ms")
+    assert note.endswith("running on CPU 0 for 20.0 ms, in munmap")

@@ -131,10 +131,11 @@ def test_the_waker_is_the_innermost_interrupt_and_not_the_thread_under_it():
     assert waker(scene) == "IRQ 9 eth0"
 
 
-def test_a_thread_in_user_mode_wakes_nobody():
-    scene, _, other = sleeper()
+@pytest.mark.parametrize(("without", "name"), [([], "other"), ([Family.TIMERS], "unknown")])
+def test_a_thread_outside_any_syscall_is_the_waker_only_if_no_interrupt_can_be_unseen(without, name):
+    scene, _, other = sleeper(without=without)
     other.returns(12).wake(20, "app", 0)
-    assert waker(scene) == "unknown"
+    assert waker(scene) == name
 
 
 def test_a_handler_thread_is_woken_by_the_irq_that_has_just_returned():

@@ -29,7 +29,9 @@ def printed(capsys):
     ],
 )
 def test_a_table_has_the_rows_that_the_command_prints(explore, printed, pane, text, line, key):
-    expected = sorted(row[key] for row in printed(line))
+    every = printed(line + " --limit 1000")
+    heads = {row.get("incident", number): row for number, row in reversed(list(enumerate(every)))}
+    expected = sorted(row[key] for place, row in heads.items() if pane != "1" or place <= 20)
     rows = explore("tour").press(pane).answer("/", text).app.widgets.pane.focused().rows
     assert sorted(getattr(row, key) for row in rows) == expected != []
 

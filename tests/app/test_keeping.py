@@ -80,7 +80,7 @@ def test_saving_makes_a_new_file_and_never_replaces_one(explore, tmp_path, monke
     monkeypatch.chdir(tmp_path)
     ui = explore("tour").press("Y", "enter")
     saved = (tmp_path / "lttui-triage.txt").read_text()
-    assert "frontend was blocked for 46.3 ms" in saved
+    assert "frontend waited 46.3 ms" in saved
     assert "that file exists" in ui.press("down", "Y", "enter").text
     assert (tmp_path / "lttui-triage.txt").read_text() == saved
 

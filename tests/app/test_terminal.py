@@ -11,7 +11,7 @@ from tests.support.stalling import has_ended, stalling_bt2
 from tests.support.terminal import LTTUI, Terminal
 
 TOUR = BUNDLED / "tour"
-FINDING = "frontend was blocked for 46.3 ms"
+FINDING = "frontend waited 46.3 ms"
 
 
 @pytest.fixture
@@ -132,7 +132,7 @@ def test_a_dumb_terminal_gets_the_triage_as_text(start):
 
 def test_no_name_sends_an_escape(start, recorded):
     hostile = [name.encode().decode("unicode_escape") for name in recorded("odd-names").facts.names if "\\x1b" in name]
-    terminal = start(BUNDLED / "odd-names", size=(200, 50)).wait_for("Delays")
+    terminal = start(BUNDLED / "odd-names", size=(200, 50)).wait_for("Incidents")
     for key, text in ("2", "CPU 0 at"), ("4", "\\x1b"), ("5", "fields"), ("/comm=a[/]b\r", " comm=a[/]b tid=273"):
         terminal.type(key).wait_for(text)
     assert hostile and [name for name in hostile if name.encode() in terminal.output] == []

@@ -4,7 +4,7 @@
 def test_the_app_opens_on_the_worst_delay_in_a_sentence(explore):
     ui = explore("tour")
     assert ui.line("▸1").split()[1:4] == ["46.3", "ms", "frontend"]
-    assert "frontend was blocked for 46.3 ms in read: database was working for 41.7 ms (90%)" in ui.prose
+    assert "frontend waited 46.3 ms in read: database was working for 41.7 ms (90%)" in ui.prose
     assert "database working 41.7 ms 90%" in ui.text
     assert "perf record" in ui.prose
 
@@ -12,7 +12,7 @@ def test_the_app_opens_on_the_worst_delay_in_a_sentence(explore):
 def test_a_blocked_wait_shows_its_critical_path(explore):
     ui = explore("inversion")
     assert "priority inversion" in ui.prose
-    assert "waits for CPU 1" in ui.line("low-holder (365)")
+    assert "low-holder (365)" in ui.line("waits for CPU 1")
 
 
 def test_the_charts_mark_the_chosen_delay_among_its_peers(explore):
@@ -24,7 +24,13 @@ def test_the_charts_mark_the_chosen_delay_among_its_peers(explore):
 def test_tab_makes_room_for_the_charts_on_a_small_screen(explore):
     ui = explore("inversion")
     assert "◆" not in ui.text
-    assert ui.press("tab").text.count("◆") == 2
+    assert ui.press("tab", "tab").text.count("◆") >= 1
+
+
+def test_an_incident_is_one_row_and_its_other_victims_lead_to_the_timeline(explore):
+    ui = explore("inversion", (200, 50))
+    assert "+1" in ui.line("high-waiter") and "low-holder (365) 42.2 ms" in ui.line("also hit  low")
+    assert ui.press("tab", "enter").position.spotlight.title.startswith("low-holder ran 42.2 ms late")
 
 
 def test_enter_frames_the_delay_with_victim_and_culprit(explore):
@@ -53,7 +59,7 @@ def test_going_back_restores_each_screen_exactly(explore):
 def test_x_explains_a_sleep_that_the_ranking_left_out(explore):
     ui = explore("tour").press("2").answer("/", "logger").answer("g", "250ms").press("x")
     assert "logger" in ui.line("▸x")
-    assert "logger was blocked for" in ui.prose and "in clock_nanosleep" in ui.prose
+    assert "logger waited" in ui.prose and "in clock_nanosleep" in ui.prose
 
 
 def test_x_on_a_cpu_explains_the_thread_that_it_keeps_waiting(explore):
@@ -72,7 +78,7 @@ def test_filters_narrow_the_ranking(explore):
 def test_moving_past_the_last_row_ranks_more(explore):
     ui = explore("tour").press("end")
     assert "20 of 20" in ui.text
-    assert "of 20" not in ui.press("down").line("Delays")
+    assert "of 20" not in ui.press("down").line("Incidents")
 
 
 def test_a_quiet_trace_says_that_nothing_stands_out(explore):

@@ -47,7 +47,7 @@ def test_the_timeline_is_usable_while_indexing_and_triage_follows(explore, stage
     assert "▸ CPU 0" in ui.text and "indexing" in ui.lines[0]
     ui.wait_until(opener.is_shown.is_set)
     opener.trace = stages[1]
-    assert "whole trace" in ui.settle().line("Delays")
+    assert "whole trace" in ui.settle().line("Incidents")
 
 
 def test_the_user_is_not_moved_when_indexing_ends(explore, stages):

@@ -84,10 +84,17 @@ def test_the_command_that_triage_suggests_explains_its_first_row(lttui):
     assert "Critical path:" in explained
 
 
+def test_explain_takes_a_process(lttui):
+    assert {row["comm"] for row in lttui("explain", TOUR, "--json", "--process", "control-loop").rows} >= {
+        "control-loop"
+    }
+    assert "--thread' or '--process" in lttui("explain", TOUR).error
+
+
 def test_explain_says_so_if_the_thread_was_not_waiting_then(lttui):
     report = lttui("explain", TOUR, "--json", "--thread", "control-loop", "--at", "1ms").json
     assert report["rows"] == []
-    assert "no wait by that thread at 1.000 ms" in report["warnings"][0]
+    assert "does not show that thread at 1.000 ms" in report["warnings"][0]
     assert "leave out --cpu" in lttui("explain", TOUR, "--thread", "logger", "--at", "1s", "--cpu", 1).error
 
 
@@ -108,10 +115,10 @@ def test_fail_over_follows_the_filters_but_not_what_is_printed(lttui, options, s
     assert lttui("triage", TOUR, "--fail-over", "20ms", *options.split()).status == status
 
 
-def test_fail_over_warns_of_losses(lttui):
-    result = lttui("triage", BUNDLED / "lost-events", "--fail-over", "1s")
-    assert result.status == 0
-    assert "--fail-over may be wrong" in result.err
+def test_fail_over_does_not_pass_a_range_with_losses(lttui):
+    result = lttui("triage", BUNDLED / "lost-events", "--fail-over", "500ms")
+    assert result.status == 2 and "--fail-over cannot tell, as CPU" in result.err
+    assert lttui("triage", BUNDLED / "lost-events", "--fail-over", "15ms", "--end", "20ms").status == 0
 
 
 def test_fail_over_does_not_pass_a_trace_that_can_show_no_delay(lttui, tmp_path):
@@ -120,7 +127,7 @@ def test_fail_over_does_not_pass_a_trace_that_can_show_no_delay(lttui, tmp_path)
         trace.irq(100, 200, 0, 9)
     result = lttui("triage", tmp_path, "--fail-over", "1ms")
     assert result.status == 2
-    assert "cannot judge a trace without sched_switch" in result.err
+    assert "has no switches; record them with `lttng enable-event -k sched_switch`" in result.err
 
 
 def test_missing_events_come_with_the_command_that_adds_them(lttui):

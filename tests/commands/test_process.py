@@ -71,9 +71,9 @@ def huge_options(command):
 )
 def test_a_huge_number_gets_an_answer_or_one_line(lttui, line):
     options = list(huge_options(line.split()[0]))
-    assert options and lttui(*line.split(), BUNDLED / "switch-only").status == 0
+    assert options and lttui(*line.split(), BUNDLED / "quiet").status == 0
     for option in options:
-        result = lttui(*line.split(), BUNDLED / "switch-only", option)
+        result = lttui(*line.split(), BUNDLED / "quiet", option)
         assert result.status == 0 or result.error, option
 
 

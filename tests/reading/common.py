@@ -7,7 +7,7 @@ import sys
 
 from analyses.formats.ctf.discover import choose_trace
 from analyses.formats.search import search
-from analyses.model.tables import TABLES, Change
+from analyses.model.tables import TABLES, Change, Reason
 from analyses.opening import Options, open_trace
 from analyses.queries.events import EventFilter, events
 from tests.support.ctf_writer import Shape, TraceWriter
@@ -38,8 +38,8 @@ def listed(trace):
 
 def spans(trace):
     """All that the trackers made of a trace."""
-    tables = (trace.cpu_spans, trace.thread_spans, trace.frames, trace.delays, trace.stalls, trace.queues)
-    tables += (trace.changes, trace.anomalies)
+    tables = (trace.cpu_spans, trace.thread_spans, trace.frames, trace.delays, trace.requests, trace.reclaims)
+    tables += (trace.queues, trace.changes, trace.anomalies)
     found = {
         name: sorted(row for rows in table.scan(None, 0, trace.whole.end + 1) for row in rows.tolist())
         for name, table in zip(TABLES, tables, strict=True)
@@ -50,6 +50,7 @@ def spans(trace):
         (*row[:4], *(names[max(number, 0)] for number in row[4:])) if row[3] == Change.EXEC else row
         for row in found["change"]
     ]
+    found["thread"] = [(*row[:-1], names[row[-1]]) if row[-2] == Reason.PACKET else row for row in found["thread"]]
     return found
 
 

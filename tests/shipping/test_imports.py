@@ -3,6 +3,7 @@
 import ast
 import subprocess
 import sys
+from collections import defaultdict
 from graphlib import TopologicalSorter
 
 from analyses.index.table import SpanTable
@@ -64,6 +65,16 @@ def test_no_module_imports_from_a_higher_layer():
 
 def test_there_is_no_cycle():
     assert set(TopologicalSorter({module: imports_of(module) for module in MODULES}).static_order()) >= set(MODULES)
+
+
+def test_no_class_name_is_used_twice():
+    homes = defaultdict(list)
+    for module, path in MODULES.items():
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.ClassDef):
+                homes[node.name].append(module)
+    assert homes["Trace"] == ["analyses.trace"]
+    assert {name: modules for name, modules in homes.items() if len(modules) > 1} == {}
 
 
 def taken_from_a_trace(module):

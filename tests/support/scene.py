@@ -13,7 +13,23 @@ from analyses.index.build import build_index
 from analyses.index.store import load_index
 from analyses.model.losses import Loss, LossReason
 from analyses.model.recording import Family, Recording
-from analyses.model.records import RECORD_WIDTH, Birth, Interrupt, Kind, LossMark, Missing, Named, Record, Switch, Task
+from analyses.model.records import (
+    RECORD_WIDTH,
+    Birth,
+    BlockEvent,
+    Call,
+    Interrupt,
+    Kind,
+    LossMark,
+    Missing,
+    Named,
+    Record,
+    Return,
+    Signal,
+    Switch,
+    Task,
+    Wake,
+)
 from analyses.model.tables import LineKind
 from analyses.queries.threads import find_threads
 from analyses.trace import Trace
@@ -23,6 +39,9 @@ CLOCK = 500_000 * MS  # the trace's clock at time 0
 RUNNABLE, SLEEPING, UNINTERRUPTIBLE, STOPPED, DEAD = 0, 1, 2, 4, 16  # prev_state
 HARD, VECTOR, SOFTIRQ, HRTIMER = LineKind
 NORMAL = 120
+TIMER, NET_RX = 1, 3  # softirq vectors
+DISK = 8 << 20
+WRITE = 1  # in LTTng's rwbs
 LINUX = Recording("host", "6.1.0", "lttng-modules", (2, 13, 9), is_monotonic=True, families=tuple(Family))
 
 
@@ -87,9 +106,9 @@ class SceneCpu:
     def preempt(self, time, by):
         return self.switch(time, by, RUNNABLE)
 
-    def waking(self, time, thread, target=None, kind=Kind.WAKING):
+    def waking(self, time, thread, target=None, kind=Kind.WAKING, **values):
         target = self.number if target is None else target
-        return self.add(Task, kind, time, **self.scene.task(thread), target_cpu=target)
+        return self.add(Wake, kind, time, **self.scene.task(thread), target_cpu=target, **values)
 
     def wakeup(self, time, thread, target=None):
         return self.waking(time, thread, target, Kind.WAKEUP)
@@ -122,11 +141,27 @@ class SceneCpu:
         values = {"process": task["tid"], "is_kernel": 0, **values}
         return self.add(Birth, Kind.DUMP_THREAD, time, tid=task["tid"], name=task["name"], status=status, **values)
 
-    def call(self, time, syscall):
-        return self.add(Named, Kind.SYSCALL_ENTRY, time, name=self.scene.names.number(syscall))
+    def call(self, time, syscall, **values):
+        return self.add(Call, Kind.SYSCALL_ENTRY, time, name=self.scene.names.number(syscall), **values)
 
-    def returns(self, time):
-        return self.add(Record, Kind.SYSCALL_EXIT, time)
+    def locks(self, time):
+        """As glibc waits for a contended mutex."""
+        return self.call(time, "futex", futex_op=128, futex_value=2)
+
+    def signal(self, time, thread, number):
+        return self.add(Signal, Kind.SIGNAL, time, tid=self.scene.task(thread)["tid"], number=number)
+
+    def reclaims(self, begin, end, kind):
+        return self.add(Named, Kind.RECLAIM_BEGIN, begin, number=kind).add(Named, Kind.RECLAIM_END, end)
+
+    def packet(self, time, device):
+        return self.add(Named, Kind.PACKET, time, name=self.scene.names.number(device))
+
+    def request(self, time, kind, sector=8, sectors=8):
+        return self.add(BlockEvent, kind, time, device=DISK, sector=sector, sectors=sectors, rwbs=WRITE)
+
+    def returns(self, time, ret=0):
+        return self.add(Return, Kind.SYSCALL_EXIT, time, ret=ret)
 
     def enter(self, time, kind, number, name=None):
         name = self.scene.names.number(name or "eth0") if kind in (HARD, VECTOR) else Missing.VALUE
@@ -160,9 +195,22 @@ class SceneCpu:
     def timer_wakes(self, time, thread, timer=1, **expiry):
         return self.expire(time, timer, **expiry).wake(time, thread).expired(time, timer)
 
-    def disk_wakes(self, time, thread, target=None):
-        self.enter(time, HARD, 14, "ahci").add(Named, Kind.DISK_DONE, time, number=8 << 20)
+    def disk_wakes(self, time, thread, target=None, **request):
+        self.enter(time, HARD, 14, "ahci").request(time, Kind.DISK_DONE, **request)
         return self.wake(time, thread, target).leave(time, HARD, 14)
+
+    def softirq_wakes(self, time, thread, target=None, vector=NET_RX):
+        return self.enter(time, SOFTIRQ, vector).wake(time, thread, target).leave(time, SOFTIRQ, vector)
+
+    def sends(self, time, thread, target=None):
+        """Over loopback, where the sender runs the softirq that delivers its packet."""
+        return self.call(time, "sendto").raises(time, NET_RX).softirq_wakes(time, thread, target).returns(time)
+
+    def sleeps(self, time, syscall, to=None, state=SLEEPING):
+        return self.call(time, syscall).switch(time, to, state)
+
+    def resumes(self, time, thread):
+        return self.switch(time, thread).returns(time)
 
     def discards(self, begin, end, reason=LossReason.DISCARDED):
         self.losses.append(Loss(self.number, self.scene.ns(begin), self.scene.ns(end), reason, events=1))

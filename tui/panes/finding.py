@@ -13,8 +13,9 @@ from analyses.queries.irqs import longest_instance_on
 from analyses.queries.thread_details import longest_stay_on
 from analyses.queries.threads import WAITING
 from analyses.triage import wording
-from analyses.triage.charging import CauseKind, Role
-from analyses.triage.delay import INTERRUPT_KINDS, Delay
+from analyses.triage.causes.entry import About
+from analyses.triage.delay import Delay
+from analyses.triage.words import percent
 from tui.drawing.lines import flowed, line, padded
 from tui.drawing.look import FAINT, Ink
 from tui.drawing.scale import Scale
@@ -27,7 +28,6 @@ from tui.words import STATUS_WORDS, plural
 
 _BAR_INKS = (Ink.USER, Ink.SYSCALL, Ink.KERNEL, Ink.WAITING, Ink.SOFTIRQ)
 _THREADS_IN_SPOTLIGHT = 3
-_ON_A_CPU = (CauseKind.THREAD, CauseKind.IRQS_OFF)
 
 
 def cause_bar(delay: Delay, width: int, most_lines: int) -> list[Strip]:
@@ -35,12 +35,12 @@ def cause_bar(delay: Delay, width: int, most_lines: int) -> list[Strip]:
     room, inks = width - 2, cycle(_BAR_INKS)
     parts, keys, charged, drawn = [], [], 0, 0
     for culprit in delay.culprits[: len(_BAR_INKS)]:
-        ink, length = Ink.UNKNOWN if culprit.kind is CauseKind.UNKNOWN else next(inks), delay.totals[culprit]
+        ink, length = Ink.UNKNOWN if culprit.type.kind == "unknown" else next(inks), delay.totals[culprit]
         charged += length
         cells = round(room * charged / delay.wait.length) - drawn
         drawn += cells
         parts.append((ink.glyph * cells, ink.style))
-        amount = f" {format_length(length)} {wording.percent(length, delay.wait.length)}"
+        amount = f" {format_length(length)} {percent(length, delay.wait.length)}"
         keys.append(line((ink.glyph, ink.style), f" {wording.label(delay, culprit)}", (amount, FAINT)))
     if rest := len(delay.culprits) - len(keys):
         parts.append((Ink.IDLE.glyph * (room - drawn), FAINT))
@@ -78,15 +78,15 @@ def critical_path(delay: Delay, width: int, most_lines: int) -> list[Strip]:
 
 def spotlight(delay: Delay) -> tuple[Spotlight, Track, int]:
     """The rows that tell the story, and the row and time at which the largest cause takes hold."""
-    trace, wait, (kind, subject, detail) = delay.trace, delay.wait, delay.main
-    cpu = delay.cause(delay.main).cpu
+    trace, wait, (cause, subject, _) = delay.trace, delay.wait, delay.main
+    cpu = delay.cpu_of(delay.main)
     victim, *others = (Track(TrackKind.THREAD, thread) for thread in _path_threads(delay, _THREADS_IN_SPOTLIGHT))
     roles = {victim: "victim"} | dict.fromkeys(others, "path")
     whole_wait, find_turn = Range(wait.begin, wait.end), None
-    if kind in INTERRUPT_KINDS:
+    if cause.about is About.LINE and subject:
         roles[Track(TrackKind.LINE, subject)] = "culprit"
         find_turn = partial(longest_instance_on, trace, subject)
-    elif (kind in _ON_A_CPU or kind is CauseKind.SLEEP) and ThreadId.FIRST <= subject != wait.thread:
+    elif cause.about is About.THREAD and ThreadId.FIRST <= subject != wait.thread:
         roles[Track(TrackKind.THREAD, subject)] = "culprit"
         find_turn = partial(longest_stay_on, trace, subject)
     track, time = victim, wait.begin
@@ -94,6 +94,6 @@ def spotlight(delay: Delay) -> tuple[Spotlight, Track, int]:
         roles[Track(TrackKind.CPU, cpu)] = ""
         if find_turn and (turn := find_turn(cpu, whole_wait)):
             track, time = Track(TrackKind.CPU, cpu), turn.begin
-    if detail is Role.WORKED and track != victim:
+    if cause.role == "worked" and track != victim:
         track = Track(TrackKind.THREAD, subject)
     return Spotlight(whole_wait, wording.sentence(delay), tuple(roles.items())), track, time

@@ -10,7 +10,7 @@ from analyses.base.errors import TraceError
 from analyses.base.times import Range, format_length
 from analyses.queries.thread_details import Milestone, SyscallStats, longest_delay
 from analyses.queries.threads import ThreadStats, thread_stats
-from analyses.triage.wording import percent
+from analyses.triage.words import percent
 from tui import columns
 from tui.drawing.lines import flowed, line, rule
 from tui.drawing.look import FAINT, Ink

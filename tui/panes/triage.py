@@ -11,9 +11,10 @@ from analyses.base.times import Range
 from analyses.queries import health
 from analyses.trace import Trace
 from analyses.triage import wording
-from analyses.triage.delay import Wait
 from analyses.triage.findings import Finding, Triage
 from analyses.triage.lookup import peers
+from analyses.triage.waits import Wait
+from analyses.triage.words import percent
 from tui import columns
 from tui.drawing import charts
 from tui.drawing.lines import rule, wrapped
@@ -22,7 +23,7 @@ from tui.panes.finding import cause_bar, critical_path, spotlight
 from tui.panes.listing import Chart, Listing
 from tui.panes.table_pane import Section, TablePane
 from tui.reports.output import title
-from tui.reports.triage import circumstances, explanation, is_sure
+from tui.reports.triage import circumstances, explanation, other_victims
 from tui.state.session import FIRST_FINDINGS, Session
 from tui.state.terms import Terms
 
@@ -34,13 +35,15 @@ _COLUMNS = [
     columns.Column("size", "", lambda size: "━" * math.ceil(size * _BAR_CELLS), is_text=True, rank=5),
     columns.text("victim", "thread"),
     columns.Column("tid", "tid", rank=3),
-    columns.text("cause", "largest cause"),
-    columns.Column("share", "share", lambda share: wording.percent(*share.as_integer_ratio()), rank=4),
+    columns.text("cause", "root cause"),
+    columns.Column("share", "share", lambda share: percent(*share.as_integer_ratio()), rank=4),
     columns.count("count", "count", 2),
+    columns.Column("others", "also hit", lambda others: f"+{others:,}" if others else "", rank=2),
     replace(columns.moment("begin_ns", "at"), rank=1),
     columns.text("runner_up", "next cause", 6),
     columns.text("remark", "remark"),
 ]
+_VICTIM_COLUMNS = [column for column in _COLUMNS if column.key in ("duration_ns", "victim", "tid", "cause", "begin_ns")]
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,7 @@ class Row:
     cause: str
     share: float
     count: int
+    others: int  # threads that the same incident hit
     begin_ns: int
     runner_up: str
     remark: str
@@ -69,11 +73,12 @@ def _row(place: int, finding: Finding, longest: int) -> Row:
         wait.length / longest,
         trace.thread_name(wait.thread, wait.end),
         trace.tid(wait.thread),
-        wording.label(delay, delay.main),
-        delay.totals[delay.main] / wait.length,
+        wording.root_label(delay),
+        delay.main_ns / wait.length,
         len(finding.waits),
+        len({other.worst.wait.thread for other in finding.others} - {wait.thread}),
         wait.begin,
-        "".join(wording.label(delay, culprit) for culprit in delay.culprits[1:2]),
+        next((wording.label(delay, culprit) for culprit in delay.lesser_culprits), ""),
         next((remark for remark, applies in remarks.items() if applies), ""),
         finding,
     )
@@ -89,7 +94,7 @@ def _peer_chart(trace: Trace, wait: Wait, over_time: bool, width: int, height: i
 
 class TriagePane(TablePane):
     NAME = "triage"
-    HINTS = "enter show on the timeline  tab charts  / filter  y copy  f whole trace  o sort"
+    HINTS = "enter show on the timeline  tab more  / filter  y copy  f whole trace  o sort"
     FILTER_KEYS = ("thread", "process", "cpu", ">")
     PLAIN_KEY = "thread"
     FILTER_HINT = "a thread's name or tid, process:NAME, cpu:N, >2ms"
@@ -107,7 +112,7 @@ class TriagePane(TablePane):
         if result is None and explained is None:
             return None
         if self._made[0] is not result or self._made[1] is not explained:
-            findings = [*([explained] if explained else []), *(result.findings[: self._limit] if result else [])]
+            findings = [*([explained] if explained else []), *(result.incidents[: self._limit] if result else [])]
             longest = max((finding.worst.wait.length for finding in findings), default=0)
             rows = [_row(place, finding, longest) for place, finding in enumerate(findings, 0 if explained else 1)]
             self._made = result, explained, rows
@@ -116,7 +121,7 @@ class TriagePane(TablePane):
     def main(self) -> Listing:
         return Listing(
             self.NAME,
-            "Delays",
+            "Incidents",
             _COLUMNS,
             self._rows,
             self._show,
@@ -130,11 +135,14 @@ class TriagePane(TablePane):
         trace, within, result = self.session.trace, self.session.position.within, self._result()
         lines = []
         if result and not result.stands_out:
-            lines += wrapped(f"{wording.headline(result, is_sure(trace, within))}.", width, BOLD)
-        if cautions := health.loss_warnings(trace, within):
-            lines += wrapped(cautions[0], width, ALERT)[:2]
-        elif missing := [family for family in health.FOR_TRIAGE if not trace.has(family)]:
+            lines += wrapped(f"{wording.headline(result)}.", width, BOLD)
+        missing = [family for family in health.FOR_TRIAGE if not trace.has(family)]
+        if losses := health.loss_warnings(trace, within):
+            lines += wrapped(losses[0], width, ALERT)[:2]
+        elif missing:
             lines += wrapped(f"Not recorded: {', '.join(missing)}. Press i to see how to add them.", width, FAINT)[:2]
+        elif result and result.blind_spot:
+            lines += wrapped(f"lttui cannot be sure, as {result.blind_spot}.", width, ALERT)[:2]
         return lines
 
     def summary(self, row: Row, width: int, height: int) -> list[Strip]:
@@ -142,7 +150,9 @@ class TriagePane(TablePane):
         lines = [rule("Why", width, note=circumstances(row.finding)), *wrapped(wording.sentence(delay), width, BOLD)]
         lines += cause_bar(delay, width, 3 if is_roomy else 2)
         advice = wrapped(wording.advice(delay), width, head="next  ")
-        if delay.wait.blocked is not None:
+        if victims := other_victims(row.finding):
+            lines += wrapped(victims, width, head="also hit  ")[:1]
+        if not delay.wait.is_for_cpu:
             room = 8 if is_roomy else height - len(lines) - len(advice) - 2
             advice[:0] = [rule("Critical path", width), *critical_path(delay, width, max(room, 2))]
         return lines + advice
@@ -150,10 +160,13 @@ class TriagePane(TablePane):
     def sections(self, row: Row) -> list[Section]:
         delay = row.finding.worst
         kind = "Its delays" if delay.wait.blocked is None else "Its similar waits"
-        return [
+        victims = [_row(row.place, finding, row.duration_ns) for finding in row.finding.others]
+        others = Listing("victims", "Also hit", _VICTIM_COLUMNS, lambda: victims, self._show, empty="")
+        peer_charts: list[Section] = [
             Chart(f"{kind} over time", lambda w, h: self.ask(_peer_chart, delay.trace, delay.wait, True, w, h)),
             Chart(f"{kind} by length", lambda w, h: self.ask(_peer_chart, delay.trace, delay.wait, False, w, h)),
         ]
+        return [others, *peer_charts] if victims else peer_charts
 
     def _show(self, row: Row) -> None:
         self.session.show_span(*spotlight(row.finding.worst))

@@ -2,12 +2,12 @@
 
 import shlex
 from collections.abc import Iterator
+from datetime import datetime
 from itertools import groupby
 from pathlib import Path
 
 from analyses.base.names import printable
 from analyses.base.times import Range, format_length, format_time
-from analyses.model.recording import Family
 from analyses.model.tables import Status
 from analyses.queries import health
 from analyses.trace import Trace
@@ -15,28 +15,61 @@ from analyses.triage import wording
 from analyses.triage.delay import Delay
 from analyses.triage.findings import Finding, Triage
 from analyses.triage.rows import FindingRow, finding_row
+from analyses.triage.waits import Wait
+from analyses.triage.words import format_size, percent
 from tui.reports.output import Report
 from tui.words import STATUS_WORDS, plural
 
 _CAUSES_IN_BRIEF = 3
+_VICTIMS_IN_BRIEF = 3
 _LINES_IN_FULL = 12
 _EXPLAINED = 3
 
 
-def is_sure(trace: Trace, within: Range) -> bool:
-    """Whether a long delay would have been seen."""
-    sees_waits = trace.has(Family.SWITCHES) and trace.has(Family.WAKEUPS)
-    return sees_waits and not trace.losses_in(within.begin, within.end)
-
-
 def circumstances(finding: Finding) -> str:
-    delay = finding.worst
-    parts = [f"tid {delay.trace.tid(delay.wait.thread)}, at {format_time(delay.wait.begin)}"]
+    trace, wait = finding.worst.trace, finding.worst.wait
+    parts = [f"tid {trace.tid(wait.thread)}, at {format_time(wait.begin)}"]
+    if wall_time := trace.wall_time(wait.begin):
+        parts[0] += f" ({datetime.fromisoformat(wall_time).isoformat(timespec='milliseconds').replace('+00:00', 'Z')})"
+    if wait.usual_ns and not wait.is_turn:
+        parts.append(f"usually {format_length(wait.usual_ns)}")
     if len(finding.waits) > 1:
-        parts.append(f"the worst of {len(finding.waits):,}")
+        parts.append(f"the worst of {len(finding.waits):,}" + ("" if finding.is_count_whole else " or more"))
     if finding.background:
         parts.append(f"background: {finding.background}")
     return "; ".join(parts)
+
+
+def other_victims(head: Finding) -> str:
+    """Of the same incident, each with its longest delay."""
+    longest: dict[int, Wait] = {}
+    for finding in head.others:
+        longest.setdefault(finding.worst.wait.thread, finding.worst.wait)
+    longest.pop(head.worst.wait.thread, None)
+    waits = list(longest.values())
+    named = [
+        f"{head.worst.trace.thread_label(wait.thread, wait.end)} {format_length(wait.length)}"
+        for wait in waits[:_VICTIMS_IN_BRIEF]
+    ]
+    more = f" and {len(waits) - len(named):,} more" if len(waits) > len(named) else ""
+    return ", ".join(named) + more
+
+
+def _lesser_causes(delay: Delay) -> str:
+    """Those of a twentieth or more, beside the root cause."""
+    others = delay.lesser_culprits[: _CAUSES_IN_BRIEF - 1]
+    others = [culprit for culprit in others if 20 * delay.totals[culprit] >= delay.wait.length]
+    return ", ".join(f"{wording.label(delay, culprit)} {format_length(delay.totals[culprit])}" for culprit in others)
+
+
+def _disk_lines(delay: Delay) -> Iterator[str]:
+    wait = delay.disk_wait(delay.main)
+    if wait.queued_ns is None or wait.service_ns is None:
+        return
+    yield f"On the disk: queued for {format_length(wait.queued_ns)}, served in {format_length(wait.service_ns)}"
+    for ahead in wait.behind or ():
+        who = f"{ahead.comm} ({ahead.tid})" if ahead.comm else "an unknown thread"
+        yield f"  - ahead: {format_size(ahead.bytes)} in {plural(ahead.count, f'{ahead.operation} request')} by {who}"
 
 
 def _path_lines(delay: Delay) -> Iterator[str]:
@@ -45,7 +78,8 @@ def _path_lines(delay: Delay) -> Iterator[str]:
     for (thread, status), group in groupby(delay.path.legs, lambda leg: (leg.thread, leg.status)):
         legs = list(group)
         stages.append((legs[-1].end - legs[0].begin, legs[0].begin, thread, status))
-    for length, begin, thread, status in sorted(sorted(stages)[-_LINES_IN_FULL:], key=lambda stage: stage[1]):
+    longest = sorted(stages)[-_LINES_IN_FULL:]
+    for begin, length, thread, status in sorted((begin, length, *rest) for length, begin, *rest in longest):
         who = delay.trace.thread_label(thread, begin + length)
         yield f"  - at {format_time(begin)}, {who} {STATUS_WORDS[Status(status)]} for {format_length(length)}"
     if len(stages) > _LINES_IN_FULL:
@@ -59,29 +93,31 @@ def explanation(finding: Finding) -> Iterator[str]:
     yield "Causes:"
     for culprit in delay.culprits[:_LINES_IN_FULL]:
         length = delay.totals[culprit]
-        share = wording.percent(length, delay.wait.length)
+        share = percent(length, delay.wait.length)
         yield f"  - {format_length(length)} ({share}) {wording.label(delay, culprit)}"
     if rest := delay.culprits[_LINES_IN_FULL:]:
         yield f"  - {format_length(sum(delay.totals[culprit] for culprit in rest))} in {plural(len(rest), 'other')}"
-    if delay.wait.blocked is not None:
+    yield from _disk_lines(delay)
+    if not delay.wait.is_for_cpu:
         yield "Critical path:"
         yield from _path_lines(delay)
+    if victims := other_victims(finding):
+        yield f"Also hit: {victims}"
     yield f"Next: {wording.advice(delay)}"
 
 
-def _triage_lines(result: Triage, limit: int, headline: str, warnings: list[str], path: Path) -> Iterator[str]:
-    shown, hidden = result.findings[:limit], result.findings[limit:]
+def _triage_lines(result: Triage, limit: int, cautions: list[str], path: Path) -> Iterator[str]:
+    shown, hidden = result.incidents[:limit], result.incidents[limit:]
     if not result.stands_out:
-        yield from (f"{headline}.", "")
-    yield from (line for warning in warnings for line in (f"Caution: {warning}.", ""))
-    for number, finding in enumerate(shown, 1):
-        delay = finding.worst
-        yield f"{number}. {wording.sentence(delay)}"
-        yield f"   {circumstances(finding)}"
-        others = delay.culprits[1:_CAUSES_IN_BRIEF]
-        others = [culprit for culprit in others if 20 * delay.totals[culprit] >= delay.wait.length]
-        if others:
-            yield "   also: " + ", ".join(f"{wording.label(delay, c)} {format_length(delay.totals[c])}" for c in others)
+        yield from (f"{wording.headline(result)}.", "")
+    yield from (line for caution in cautions for line in (f"Caution: {caution}.", ""))
+    for head in shown:
+        yield f"{head.incident}. {wording.sentence(head.worst)}"
+        yield f"   {circumstances(head)}"
+        if causes := _lesser_causes(head.worst):
+            yield f"   also: {causes}"
+        if victims := other_victims(head):
+            yield f"   also hit: {victims}"
     if hidden:
         longest = max(hidden, key=lambda finding: finding.worst.wait.length)
         yield ""
@@ -95,17 +131,25 @@ def _triage_lines(result: Triage, limit: int, headline: str, warnings: list[str]
         yield from ("", f"Next, for row 1: {wording.advice(shown[0].worst)}", f"More: {command}")
 
 
-def triage_report(trace: Trace, within: Range, result: Triage, limit: int, path: Path) -> Report:
-    headline = wording.headline(result, is_sure(trace, within))
+def _cautions(trace: Trace, within: Range, result: Triage) -> list[str]:
+    """Losses; failing those, whatever else may keep a delay off the list."""
     losses = health.loss_warnings(trace, within)
+    return [f"lttui cannot be sure, as {result.blind_spot}"] if result.blind_spot and not losses else losses
+
+
+def triage_report(trace: Trace, within: Range, result: Triage, limit: int, path: Path) -> Report:
     return Report(
         trace,
         within,
         health.warnings(trace, within, health.FOR_TRIAGE),
         FindingRow,
         map(finding_row, result.findings[:limit]),
-        prose=lambda _: _triage_lines(result, limit, headline, losses, path),
-        extra={"headline": headline, "stands_out": result.stands_out, "counted_over_ns": result.counted_over_ns},
+        prose=lambda _: _triage_lines(result, limit, _cautions(trace, within, result), path),
+        extra={
+            "headline": wording.headline(result),
+            "stands_out": result.stands_out,
+            "counted_over_ns": result.counted_over_ns,
+        },
     )
 
 
@@ -122,7 +166,7 @@ def explain_report(trace: Trace, within: Range, findings: list[Finding], notes: 
                 f"{plural(len(findings) - len(shown), 'lesser cause')} left out; add --limit {len(findings)}.",
             )
         if not findings:
-            yield "No wait was found then." if notes else "No delay was found for this thread."
+            yield "Nothing is known of it then." if notes else "No delay was found for this thread."
 
     warnings = notes + health.warnings(trace, within, health.FOR_TRIAGE)
     return Report(trace, within, warnings, FindingRow, map(finding_row, findings), prose=prose)

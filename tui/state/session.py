@@ -11,7 +11,8 @@ from analyses.model.tables import ThreadId
 from analyses.trace import Trace
 from analyses.triage.findings import Triage
 from analyses.triage.landmarks import Landmarks, landmarks
-from analyses.triage.ranking import Selection, triage
+from analyses.triage.ranking import triage
+from analyses.triage.selection import Selection
 from tui.drawing.scale import framing, revealing
 from tui.state.bookmarks import Bookmarks
 from tui.state.position import Position, RowChoice, Spotlight

@@ -10,6 +10,7 @@ from analyses.model.tables import (
     CpuState,
     FrameSpan,
     FrameState,
+    Reason,
     Status,
     ThreadId,
     ThreadSpan,
@@ -119,7 +120,7 @@ def _thread(trace: Trace, thread: int, time: int) -> Iterator[Detail]:
 
 def describe_waker(trace: Trace, span: ThreadSpan) -> str:
     who = trace.line_label(span.waker_line) if span.waker_line else trace.thread_label(span.waker, span.end)
-    disk = f", for {trace.disk_name(span.disk)}" if span.disk else ""
+    disk = f", for {trace.disk_name(span.subject)}" if span.reason == Reason.DISK else ""
     likely = "likely " if span.waker_flags & WakerFlag.GUESSED else ""
     return f"{likely}{who}{disk}"
 

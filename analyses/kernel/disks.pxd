@@ -1,0 +1,21 @@
+cimport cython
+from analyses.kernel.machine cimport Machine
+from analyses.kernel.pages cimport Pages
+from analyses.kernel.state cimport Cpu, OpenRequest
+from analyses.model.records cimport BlockEvent
+from analyses.native.intmap cimport IntMap
+from analyses.native.rows cimport Rows
+
+@cython.final
+cdef class Disks:
+    cdef Machine machine
+    cdef readonly Pages spans
+    cdef readonly Rows labels, open_requests
+    cdef IntMap by_device
+
+    cdef long long disk(self, long long device) noexcept nogil
+    cdef void name(self, long long device, long long name) noexcept nogil
+    cdef OpenRequest* slot(self, long long disk, long long sector) noexcept nogil
+    @cython.locals(is_next_step=bint)
+    cdef long long update(self, Cpu* cpu, BlockEvent* record) noexcept nogil
+    cdef void complete(self, OpenRequest* request, BlockEvent* record, long long disk) noexcept nogil

@@ -1,0 +1,77 @@
+"""Answers whether any delay is over a limit. It has no budget, and never passes for lack of sight."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from analyses.base.times import format_length, format_time
+from analyses.model.recording import Family
+from analyses.model.tables import DelaySpan, Flag, Status, ThreadSpan
+from analyses.native.arrays import Mask, Table
+from analyses.trace import Trace
+from analyses.triage import survey
+from analyses.triage.delay import Delay
+from analyses.triage.evidence import NEVER_MATTERS, Candidate
+from analyses.triage.judging import Verdict, verdict, wait_of
+from analyses.triage.selection import Selection, Victims
+from analyses.triage.waits import plain_wait
+
+
+def delay_over(trace: Trace, selection: Selection, limit_ns: int) -> Delay | None:
+    """Some foreground delay that is longer than the limit."""
+    victims, within = Victims(trace, selection), selection.within
+
+    def keep(delays: Table) -> Mask:
+        is_longer = delays["end"].clip(0, trace.whole.end) - delays["begin"] > limit_ns
+        kept: Mask = victims.take(delays) & ~victims.background.holds(delays) & is_longer
+        return kept
+
+    for delay in trace.delays.longest(victims.maybe_foreground, within.begin, within.end, 1, limit_ns + 1, keep):
+        return Delay(trace, plain_wait(trace, DelaySpan.of(delay)))
+    for found in survey.survey(trace, survey.everything(trace, victims.maybe_foreground), limit_ns + 1):
+        is_wanted = victims.take(found, by_cpu=False) & ~victims.background.holds(found)
+        for row in found[is_wanted & ~np.isin(found["evidence"], NEVER_MATTERS)]:
+            wait = wait_of(trace, Candidate.of(row))
+            if wait and wait.length > limit_ns and victims.takes_cpu(wait.cpu):
+                explained = Delay(trace, wait)
+                if verdict(explained) is Verdict.MATTERED:
+                    return explained
+    return None
+
+
+def blind_spot(trace: Trace, selection: Selection, limit_ns: int) -> str | None:
+    """Why a delay over the limit could be missing from the trace, and what to do about it."""
+    return next(_blind_spots(trace, selection, limit_ns), None)
+
+
+def _blind_spots(trace: Trace, selection: Selection, limit_ns: int) -> Iterator[str]:
+    within = selection.within
+    for family in (Family.SWITCHES, Family.WAKEUPS):
+        if not trace.has(family):
+            command = trace.tracer.enable_command(trace.recording, [family])
+            yield f"the trace has no {family}; record them with `{command}`"
+    # However short a loss is, it may hold the event that began a long wait.
+    for loss in trace.losses_in(within.begin, within.end) if within.length > limit_ns else ():
+        yield (
+            f"CPU {loss.cpu} has a gap from {format_time(loss.begin_ns)} to {format_time(loss.end_ns)} "
+            f"({loss.reason}); record again, or leave it out with --begin and --end"
+        )
+    for span in _longest_unseen_wait(trace, selection, limit_ns):
+        yield (
+            f"{trace.thread_label(span.thread, span.end)} wanted a CPU at {format_time(span.begin)}, and the "
+            f"sched_switch that gave it one is missing, so it may have waited {format_length(span.end - span.begin)}; "
+            "record all CPUs and all threads, or choose a range with --begin and --end"
+        )
+
+
+def _longest_unseen_wait(trace: Trace, selection: Selection, limit_ns: int) -> list[ThreadSpan]:
+    victims, within, table = Victims(trace, selection), selection.within, trace.thread_spans
+
+    def keep(spans: Table) -> Mask:
+        is_longer = spans["end"].clip(0, trace.whole.end) - spans["begin"] > limit_ns
+        is_unseen = (spans["state"] == Status.UNKNOWN) & (spans["flags"] & Flag.UNSEEN_WAIT > 0)
+        kept: Mask = is_unseen & is_longer & victims.take(spans, by_cpu=False) & ~victims.background.holds(spans)
+        return kept
+
+    threads = victims.maybe_foreground & (trace.threads["unseen_waits"] > 0)
+    return [ThreadSpan.of(span) for span in table.longest(threads, within.begin, within.end, 1, limit_ns + 1, keep)]

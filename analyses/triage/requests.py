@@ -1,0 +1,95 @@
+"""The block requests behind waits for a disk: how long they queued, and whose were ahead."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from analyses.model.tables import RequestSpan, RequestState, ThreadSpan
+from analyses.native.arrays import Mask, Table
+from analyses.trace import Trace
+from analyses.tracers.tracer import Operation
+
+SECTOR_BYTES = 512
+_SWITCH_IN_NS = 1_000_000  # from a completion to the switch-in of the thread that it woke
+_SUBMITTERS = 5
+
+
+@dataclass(frozen=True)
+class Ahead:
+    """The requests of one thread that were ahead on the disk."""
+
+    comm: str | None
+    tid: int | None
+    operation: str
+    count: int
+    bytes: int
+
+
+@dataclass(frozen=True)
+class DiskWait:
+    queued_ns: int | None = None
+    service_ns: int | None = None
+    request: RequestSpan | None = None  # of the longest wait
+    behind: list[Ahead] | None = None  # most bytes first
+
+
+def likely_request(trace: Trace, span: ThreadSpan) -> RequestSpan | None:
+    """For a sleep with no known waker: the thread's own request that fills it, or one that ends just as it does."""
+    requests = trace.requests.rows(None, span.begin, span.end + 1)
+    length, is_open = span.end - span.begin, requests["state"] == RequestState.OPEN
+    overlaps = np.minimum(requests["end"], span.end) - np.maximum(requests["begin"], span.begin)
+    is_done_by_then = (requests["end"] <= span.end) & ~is_open
+    is_own = (requests["thread"] == span.thread) & (2 * overlaps >= length)
+    is_own &= is_done_by_then | (is_open & (requests["begin"] >= span.begin - _SWITCH_IN_NS))
+    is_last = is_done_by_then & (requests["end"] >= span.end - _SWITCH_IN_NS)
+    return _last(requests, is_own) or _last(requests, is_last)
+
+
+def _last(requests: Table, chosen: Mask) -> RequestSpan | None:
+    found = requests[chosen]
+    return RequestSpan.of(found[len(found) - 1 - found["end"][::-1].argmax()]) if len(found) else None
+
+
+def disk_wait(trace: Trace, disk: int, waits: list[tuple[ThreadSpan, int, int]]) -> DiskWait:
+    """`waits` has each sleep that the disk ended, and the stretch of time that is charged for it."""
+    if not disk:
+        return DiskWait()
+    requests = trace.requests.rows(disk, min(begin for _, begin, _ in waits), max(s.end for s, *_ in waits) + 1)
+    done = requests[requests["state"] != RequestState.OPEN]
+    queued = service = longest = 0
+    worst = None
+    for span, begin, end in waits:
+        last = int(done["end"].searchsorted(span.end, "right")) - 1
+        request = RequestSpan.of(done[last]) if span.subject and last >= 0 else likely_request(trace, span)
+        if request is None:
+            continue
+        if request.issued >= 0 or request.state == RequestState.OPEN:
+            issued = end if request.issued < 0 else min(max(request.issued, begin), end)
+            queued, service = queued + issued - begin, service + end - issued
+        if end - begin > longest:
+            worst, longest = request, end - begin
+    if worst is None or not queued + service:
+        return DiskWait()
+    return DiskWait(queued, service, worst, _ahead_of(trace, worst, longest))
+
+
+def _ahead_of(trace: Trace, request: RequestSpan, waited: int) -> list[Ahead]:
+    """What the disk finished while the request was open, or in as long a time before.
+
+    A disk with a write cache, or a volume with a budget of bytes a second, answers a burst at once and makes the
+    next request pay.
+    """
+    others = trace.requests.rows(request.disk, min(request.begin, request.end - waited) - waited, request.end)
+    others = others[(others["end"] < request.end) & (others["sectors"] > 0)]
+    groups: dict[tuple[int, Operation], tuple[int, int]] = {}
+    keys, places, counts = np.unique(others[["thread", "rwbs"]], return_inverse=True, return_counts=True)
+    sizes = np.bincount(places, others["sectors"], len(keys)).astype(np.int64) * SECTOR_BYTES
+    for (thread, rwbs), count, size in zip(keys.tolist(), counts.tolist(), sizes.tolist(), strict=True):
+        key = thread, trace.tracer.operation(rwbs, trace.facts.names)
+        count_so_far, size_so_far = groups.get(key, (0, 0))
+        groups[key] = count_so_far + count, size_so_far + size
+    found = [
+        Ahead(trace.thread_name(thread, request.end) if thread else None, trace.tid(thread), str(operation), *amounts)
+        for (thread, operation), amounts in groups.items()
+    ]
+    return sorted(found, key=lambda ahead: -ahead.bytes)[:_SUBMITTERS]

@@ -1,0 +1,1 @@
+from analyses.kernel.askers import *  # noqa: F403

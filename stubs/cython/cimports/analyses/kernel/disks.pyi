@@ -1,0 +1,1 @@
+from analyses.kernel.disks import *  # noqa: F403

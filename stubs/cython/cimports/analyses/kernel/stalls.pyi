@@ -1,1 +1,0 @@
-from analyses.kernel.stalls import *  # noqa: F403

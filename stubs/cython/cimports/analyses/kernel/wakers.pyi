@@ -1,0 +1,1 @@
+from analyses.kernel.wakers import *  # noqa: F403

@@ -1,0 +1,33 @@
+"""What the tests of triage share. Times are in milliseconds."""
+
+from analyses.triage.lookup import finding_at
+from analyses.triage.ranking import triage
+from analyses.triage.rows import finding_row
+from analyses.triage.selection import Selection
+from tests.support.scene import MS, thread
+
+
+def ranked(scene, limit=20):
+    trace = scene.build()
+    return triage(trace, Selection(trace.whole), limit)
+
+
+def stalls(scene):
+    """The rows in the foreground."""
+    return [row for row in map(finding_row, ranked(scene).findings) if not row.background]
+
+
+def told(scene):
+    return [row.summary for row in stalls(scene)]
+
+
+def row_at(scene, name, time):
+    trace = scene.build()
+    return finding_row(finding_at(trace, thread(trace, name), int(time * MS)))
+
+
+def naps(cpu, time, name, until):
+    """The thread, which is on the CPU, sleeps until a time of its choosing."""
+    timer = cpu.scene.tids[name]
+    cpu.call(time, "clock_nanosleep").arm(time, until, timer).switch(time, None)
+    return cpu.timer_wakes(until, name, timer).resumes(until, name)

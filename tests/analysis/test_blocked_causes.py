@@ -1,0 +1,161 @@
+"""Where the path of a blocked thread ends. Times are in milliseconds."""
+
+import pytest
+
+from analyses.model.recording import Family
+from analyses.model.records import Kind
+from analyses.model.tables import Reclaim
+from tests.analysis.stories import naps, row_at, stalls, told
+from tests.support.scene import HARD, MS, NET_RX, SOFTIRQ, STOPPED, TIMER, UNINTERRUPTIBLE, Scene
+
+SIGSTOP = 19
+
+
+@pytest.fixture
+def scene():
+    return Scene(end=300, cpus=3, unit=MS)
+
+
+def test_a_request_is_split_into_queue_and_service_and_names_who_was_ahead(scene):
+    writer, backup, irqs = scene.cpus
+    backup.switch(0, "backup").request(5, Kind.DISK_ISSUE, 9000, 4096).switch(6, None)
+    writer.switch(0, "wal").call(10, "fdatasync").request(10, Kind.DISK_INSERT).switch(10, None, UNINTERRUPTIBLE)
+    irqs.enter(181, HARD, 14).request(181, Kind.DISK_DONE, 9000, 4096).request(181, Kind.DISK_ISSUE).leave(
+        181, HARD, 14
+    )
+    writer.disk_wakes(183, "wal").resumes(183, "wal")
+    (row,) = stalls(scene)
+    assert row.summary == (
+        "wal waited 173 ms in fdatasync for disk 8:0, queued for 171 ms and served in 2.00 ms, "
+        "behind 2.0 MiB written by backup"
+    )
+    (cause,) = row.causes
+    assert (cause.queued_ns, cause.service_ns, cause.behind[0].bytes) == (171 * MS, 2 * MS, 2 << 20)
+    assert "backup" in row.advice
+
+
+def test_without_wake_ups_a_sleep_is_matched_with_its_own_request():
+    scene = Scene(end=300, unit=MS, without=[Family.WAKEUPS, Family.WAKERS])
+    cpu = scene.cpus[0].switch(0, "wal").request(10, Kind.DISK_ISSUE).switch(10, None, UNINTERRUPTIBLE)
+    cpu.request(150, Kind.DISK_DONE).switch(150, "wal")
+    assert told(scene) == ["wal waited 140 ms for what was likely disk 8:0"]
+
+
+def test_the_path_goes_through_a_journal_thread_to_the_disk(scene):
+    scene.cpus[0].switch(0, "app").call(10, "fsync").wake(10, "jbd2/sda1-8", 1).switch(10, None, UNINTERRUPTIBLE)
+    journal = scene.cpus[1].switch(10, "jbd2/sda1-8").switch(11, None, UNINTERRUPTIBLE)
+    journal.disk_wakes(89, "jbd2/sda1-8").switch(89, "jbd2/sda1-8").wake(90, "app", 0)
+    scene.cpus[0].resumes(90.01, "app")
+    assert told(scene) == ["app waited 80.0 ms in fsync for disk 8:0"]
+
+
+def test_an_irq_thread_is_only_the_disk_s_messenger(scene):
+    scene.cpus[0].switch(0, "recorder").sleeps(10, "fsync", state=UNINTERRUPTIBLE).resumes(54.1, "recorder")
+    cpu = scene.cpus[1].switch(0, "encoder").irq(53.8, 53.9, 45, ret=2).wake(53.9, "irq/45-nvme")
+    cpu.preempt(53.9, "irq/45-nvme").request(54, Kind.DISK_DONE).wake(54, "recorder", 0).switch(54, "encoder")
+    assert stalls(scene)[0].cause_kind == "disk"
+
+
+def test_an_interruptible_wait_for_the_disk_counts_when_it_is_far_longer_than_usual(scene):
+    cpu = scene.cpus[0].switch(0, "store")
+    for time, length in [(10 * number, 1) for number in range(1, 9)] + [(100, 115)]:
+        naps(cpu, time - 5, "store", time).call(time, "io_uring_enter").request(time, Kind.DISK_ISSUE)
+        cpu.switch(time, None).disk_wakes(time + length, "store").resumes(time + length, "store")
+    assert told(scene) == ["store waited 115 ms in io_uring_enter for disk 8:0"]
+
+
+def test_a_fault_that_waits_for_the_address_space_blames_the_long_munmap(scene):
+    scene.cpus[0].switch(0, "render").returns(1).switch(10, None, UNINTERRUPTIBLE).switch(41, "render")
+    scene.cpus[1].switch(0, "trim").call(9, "munmap").wake(40, "render", 0).returns(40)
+    assert told(scene) == ["render waited 31.0 ms in a page fault: trim was working in munmap for 30.0 ms (97%)"]
+
+
+def test_a_thread_may_wake_another_from_its_own_page_fault(scene):
+    scene.cpus[0].switch(0, "render").returns(1).switch(10, None, UNINTERRUPTIBLE).switch(41, "render")
+    scene.cpus[1].switch(0, "loader").returns(1).wake(40, "render", 0)
+    assert stalls(scene)[0].cause_name == "loader"
+
+
+def test_with_only_some_syscalls_recorded_a_thread_outside_them_may_still_be_the_waker():
+    scene = Scene(unit=MS, without=[Family.SYSCALLS])
+    scene.cpus[0].switch(0, "ui").switch(10, None).switch(47, "ui")
+    scene.cpus[1].switch(0, "fonts").call(2, "openat").returns(3).wake(46, "ui", 0)
+    assert row_at(scene, "ui", 20).cause_name == "fonts"
+
+
+def test_the_flags_of_a_wake_up_tell_an_unrecorded_interrupt_from_the_thread_that_it_hit():
+    scene = Scene(unit=MS, without=[Family.HARD_IRQS, Family.SOFTIRQS, Family.DISK, Family.SYSCALLS])
+    scene.cpus[0].switch(0, "indexer").switch(10, None, UNINTERRUPTIBLE).switch(51, "indexer")
+    scene.cpus[1].switch(0, "cruncher").waking(50, "indexer", 0, context=0x08)
+    assert "cruncher" not in [cause.name for cause in stalls(scene)[0].causes]
+
+
+def test_a_mutex_needs_no_history_and_its_holder_s_sleep_is_named(scene):
+    scene.cpus[0].switch(0, "worker").locks(10).switch(10, None).resumes(211, "worker")
+    naps(scene.cpus[1].switch(0, "holder"), 5, "holder", 210).call(210, "futex").wake(210, "worker", 0)
+    assert told(scene) == ["worker waited 201 ms in futex: holder chose to sleep for 200 ms (99%)"]
+
+
+@pytest.mark.parametrize("has_signals", [True, False])
+def test_a_stopped_thread_names_who_stopped_it(scene, has_signals):
+    profiler = scene.cpus[1].switch(0, "profiler").call(9, "kill")
+    (profiler.signal(9, "server", SIGSTOP) if has_signals else profiler).wake(60, "server", 0)
+    scene.cpus[0].switch(0, "server").switch(10, None, STOPPED).switch(61, "server")
+    (row,) = stalls(scene)
+    assert (row.comm, row.cause_kind, row.cause_name) == ("server", "stopped", "profiler")
+
+
+def test_a_sleep_outside_any_call_that_a_write_ends_is_likely_a_freeze(scene):
+    scene.cpus[0].switch(0, "matcher").returns(1).switch(10, None).switch(42, "matcher")
+    scene.cpus[1].switch(0, "runc").call(9, "write").returns(11).call(40, "write").wake(41, "matcher", 0).returns(42)
+    assert told(scene) == ["matcher waited 32.0 ms: it was likely frozen by runc for 31.0 ms (97%)"]
+
+
+def test_a_waker_that_is_busy_in_compaction_is_short_of_memory(scene):
+    scene.cpus[0].switch(0, "ui").locks(10).switch(10, None).resumes(116, "ui")
+    scene.cpus[1].switch(0, "layout").reclaims(11, 114, Reclaim.COMPACTION).call(115, "futex").wake(115, "ui", 0)
+    (row,) = stalls(scene)
+    assert (row.cause_kind, row.cause_name) == ("reclaim", "memory compaction") and "layout" in row.summary
+
+
+def test_the_nap_after_a_group_s_reclaim_is_the_memory_limit(scene):
+    cpu = scene.cpus[0].switch(0, "ingest").returns(1).reclaims(9, 10, Reclaim.GROUP).arm(10, 90)
+    cpu.switch(10, None, UNINTERRUPTIBLE).timer_wakes(90, "ingest").switch(90, "ingest")
+    assert [(row.cause_kind, row.cause_name) for row in stalls(scene)] == [("reclaim", "reclaim for a memory limit")]
+
+
+def test_a_nap_in_a_write_is_likely_the_dirty_page_limit(scene):
+    cpu = scene.cpus[0].switch(0, "log").sleeps(10, "write", state=UNINTERRUPTIBLE)
+    cpu.softirq_wakes(210, "log", vector=TIMER).resumes(210, "log")
+    assert [row.cause_name for row in stalls(scene)] == ["dirty page limit"]
+
+
+def test_a_wait_that_the_rcu_softirq_ends_is_a_grace_period(scene):
+    cpu = scene.cpus[0].switch(0, "sniffer").sleeps(10, "setsockopt", state=UNINTERRUPTIBLE)
+    cpu.softirq_wakes(40, "sniffer", vector=9).resumes(40, "sniffer")
+    assert told(scene) == ["sniffer waited 30.0 ms in setsockopt for an RCU grace period"]
+
+
+@pytest.mark.parametrize(("has_packets", "device"), [(False, "eth0-rx"), (True, "eth0")])
+def test_a_wait_that_a_network_card_ends_is_the_network_and_no_sleep(scene, has_packets, device):
+    cpu = scene.cpus[0].switch(0, "curl").sleeps(10, "recvfrom")
+    cpu.enter(90, HARD, 30, "eth0-rx").raises(90, NET_RX).leave(90, HARD, 30).enter(90, SOFTIRQ, NET_RX)
+    (cpu.packet(90, "eth0") if has_packets else cpu).wake(90, "curl").leave(90, SOFTIRQ, NET_RX).resumes(90, "curl")
+    row = row_at(scene, "curl", 50)
+    assert (row.cause_kind, row.cause_name) == ("network", device)
+
+
+def test_a_packet_that_a_timer_sends_is_likely_a_retransmission(scene):
+    cpu = scene.cpus[0].switch(0, "client").sleeps(10, "connect")
+    cpu.enter(210, SOFTIRQ, TIMER).raises(210, NET_RX).leave(210, SOFTIRQ, TIMER)
+    cpu.softirq_wakes(210, "client").resumes(210, "client")
+    assert [(row.cause_kind, row.cause_name) for row in stalls(scene)] == [("network", "retransmission")]
+
+
+def test_input_that_a_starved_ksoftirqd_holds_up_is_late(scene):
+    scene.prios["dsp"] = 10
+    scene.cpus[0].switch(0, "feed").sleeps(1, "epoll_wait").resumes(72.1, "feed")
+    cpu = scene.cpus[1].switch(0, "dsp").enter(10, HARD, 30).raises(10, NET_RX).leave(10, HARD, 30)
+    cpu.wake(10, "ksoftirqd/1").switch(72, "ksoftirqd/1").softirq_wakes(72, "feed", 0)
+    (row,) = stalls(scene)
+    assert (row.comm, row.begin_ns, row.cause_name) == ("feed", 10 * MS, "dsp")

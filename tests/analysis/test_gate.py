@@ -1,0 +1,56 @@
+"""`--fail-over` never passes for lack of sight. Times are in milliseconds."""
+
+import pytest
+
+from analyses.model.recording import Family
+from analyses.triage import wording
+from analyses.triage.gate import blind_spot, delay_over
+from analyses.triage.selection import Selection
+from tests.analysis.stories import ranked
+from tests.support.scene import MS, UNINTERRUPTIBLE, Scene
+
+
+def gate(scene, limit=5):
+    trace = scene.build()
+    arguments = trace, Selection(trace.whole), limit * MS
+    return "fails" if delay_over(*arguments) else blind_spot(*arguments) or "passes"
+
+
+@pytest.mark.parametrize(("limit", "answer"), [(19, "fails"), (20, "passes")])
+def test_a_delay_must_be_longer_than_the_limit(limit, answer):
+    scene = Scene(unit=MS)
+    scene.cpus[0].switch(0, "hog").wake(10, "app").switch(30, "app")
+    assert gate(scene, limit) == answer
+
+
+@pytest.mark.parametrize(("prio", "answer"), [(98, "fails"), (120, "passes")])
+def test_a_kernel_thread_counts_if_it_has_a_real_time_priority(prio, answer):
+    scene = Scene(unit=MS)
+    scene.prios["ksoftirqd/0"] = prio
+    scene.cpus[0].switch(0, "hog").wake(10, "ksoftirqd/0").switch(30, "ksoftirqd/0")
+    assert gate(scene) == answer
+
+
+@pytest.mark.parametrize("state", [0, UNINTERRUPTIBLE], ids=["for a CPU", "uninterruptible"])
+def test_a_wait_that_is_still_open_at_the_end_counts(state):
+    scene = Scene(unit=MS)
+    scene.cpus[0].switch(0, "app").switch(10, "hog", state)
+    assert gate(scene) == "fails"
+
+
+def test_without_wake_ups_it_names_the_missing_events_and_the_list_gives_no_all_clear():
+    scene = Scene(unit=MS, without=[Family.WAKEUPS, Family.WAKERS])
+    scene.cpus[0].switch(0, "app").switch(10, "hog").switch(90, "app")
+    assert "sched_wakeup" in gate(scene) and "cannot be sure" in wording.headline(ranked(scene))
+
+
+def test_a_short_loss_could_hide_a_long_wait_and_is_refused():
+    scene = Scene(unit=MS)
+    scene.cpus[0].switch(0, "app").discards(10, 11).has(None).disk_wakes(90, "app").switch(90, "app")
+    assert "CPU 0 has a gap from 10.000 ms to 11.000 ms" in gate(scene, 50)
+
+
+def test_a_wait_whose_switch_in_is_missing_is_refused():
+    scene = Scene(unit=MS)
+    scene.cpus[0].switch(0, "app").switch(5, None).wake(10, "app").has("app").switch(62, None)
+    assert "sched_switch that gave it one is missing" in gate(scene)

@@ -1,0 +1,149 @@
+"""Which sleeps and turns mattered. Times are in milliseconds."""
+
+import pytest
+
+from tests.analysis.stories import naps, ranked, stalls, told
+from tests.support.scene import MS, UNINTERRUPTIBLE, Scene
+
+
+@pytest.fixture
+def scene():
+    return Scene(end=2000, cpus=3, unit=MS)
+
+
+def rpc(scene, lengths, pause=10):
+    """Over loopback, the client asks, the server works for each length, and the client pauses."""
+    client, server = scene.cpus[:2]
+    client.switch(0, "client")
+    server.switch(0, "server").sleeps(0, "epoll_wait")
+    time = 1
+    for length in lengths:
+        client.sends(time, "server", 1).sleeps(time, "recvfrom")
+        server.resumes(time + 0.01, "server").sends(time + length, "client", 0).sleeps(time + length, "epoll_wait")
+        client.resumes(time + length + 0.01, "client")
+        time += length + 0.02
+        if pause:
+            naps(client, time, "client", time + pause)
+            time += pause
+    client.sleeps(time, "pause")
+
+
+@pytest.mark.parametrize("pause", [10, 0], ids=["paced", "in lockstep"])
+def test_a_slow_answer_is_the_client_s_stall_and_the_server_s_work(scene, pause):
+    rpc(scene, [1] * 20 + [200] + [1] * 5, pause)
+    first, *others = stalls(scene)
+    assert first.summary == "client waited 200 ms in recvfrom: server was working for 200 ms (99%)"
+    assert first.usual_ns == MS and all(row.incident == 1 for row in others if row.duration_ns > MS)
+
+
+def test_a_server_that_is_always_slow_is_listed_as_a_habit(scene):
+    rpc(scene, [40] * 8)
+    result = ranked(scene)
+    habits = [(len(finding.waits), finding.background) for finding in result.findings if finding.worst.wait.length > MS]
+    assert habits == [(8, "usual for this thread")] and not result.stands_out
+
+
+def test_answers_that_vary_a_little_are_no_stall(scene):
+    rpc(scene, [5, 10, 30, 8, 12, 40, 9, 11] * 3)
+    assert not ranked(scene).stands_out
+
+
+@pytest.mark.parametrize("call", ["epoll_wait", "poll", "accept", "read", "futex"])
+def test_a_daemon_at_rest_is_not_late_however_long_and_however_busy_its_waker_was(scene, call):
+    daemon, client = scene.cpus[0].switch(0, "daemon"), scene.cpus[1].switch(0, "batch").call(0, "write")
+    time = 1
+    for rest in [5] * 10 + [900] + [5] * 3:
+        daemon.call(time, "write").returns(time).sleeps(time, call).resumes(time + rest + 0.01, "daemon")
+        client.wake(time + rest, "daemon", 0)
+        time += rest + 1
+    daemon.sleeps(time, call)
+    assert not ranked(scene).stands_out and max(row.duration_ns for row in stalls(scene)) < MS
+
+
+def test_a_wait_for_a_child_is_no_stall(scene):
+    scene.cpus[0].switch(0, "shell").fork(1, "job").wake(1, "job", 1).sleeps(1, "wait4").resumes(900.01, "shell")
+    scene.cpus[1].switch(1, "job").call(900, "exit_group").exit(900).wake(900, "shell", 0)
+    assert not ranked(scene).stands_out
+
+
+def test_a_write_to_a_full_pipe_is_a_stall_of_the_reader_s_making(scene):
+    scene.cpus[0].switch(0, "api").sleeps(10, "write").resumes(301, "api")
+    naps(scene.cpus[1].switch(0, "shipper"), 1, "shipper", 300).call(300, "read").wake(300, "api", 0)
+    assert told(scene) == ["api waited 291 ms in write: shipper chose to sleep for 290 ms (99%)"]
+
+
+def test_a_producer_that_always_waits_for_its_consumer_is_not_stalled(scene):
+    producer, consumer = scene.cpus[0].switch(0, "tar"), scene.cpus[1].switch(0, "gzip").call(0, "read")
+    for time in range(1, 1000, 50):
+        producer.sleeps(time, "write").resumes(time + 45.01, "tar")
+        consumer.wake(time + 45, "tar", 0)
+    producer.sleeps(1000, "pause")
+    assert not ranked(scene).stands_out
+
+
+def frames(scene, slow_frame):
+    """`ui` works for 2 ms in every 10, but its 21st frame is `slow_frame`, from 200 ms to 300 ms."""
+    cpu = scene.cpus[0].switch(0, "ui")
+    for time in range(0, 200, 10):
+        naps(cpu, time + 2, "ui", time + 10)
+    slow_frame(cpu)
+    naps(cpu, 300, "ui", 2000)
+
+
+def test_many_short_preemptions_add_up_to_one_long_turn(scene):
+    def preempted(cpu):
+        for time in range(200, 300, 5):
+            cpu.wake(time + 0.1, "hog").preempt(time + 0.1, "hog").switch(time + 5, "ui")
+
+    frames(scene, preempted)
+    assert told(scene)[0] == "ui took 100 ms for a turn that usually takes 2.00 ms: hog held CPU 0 for 98.0 ms (98%)"
+
+
+def test_one_long_call_on_the_cpu_is_the_cause_of_its_turn(scene):
+    frames(scene, lambda cpu: cpu.call(201, "munmap").returns(299))
+    assert [(row.cause_kind, row.cause_name, row.duration_ns) for row in stalls(scene)] == [
+        ("syscall", "munmap", 100 * MS)
+    ]
+
+
+def test_many_short_waits_for_the_disk_add_up_to_one_long_turn(scene):
+    def faults(cpu):
+        for time in range(200, 300, 5):
+            cpu.switch(time + 0.1, None, UNINTERRUPTIBLE).disk_wakes(time + 5, "ui").switch(time + 5, "ui")
+
+    frames(scene, faults)
+    assert [(row.cause_kind, row.duration_ns) for row in stalls(scene)] == [("disk", 100 * MS)]
+
+
+@pytest.mark.parametrize(("ret", "rows"), [(-11, 1), (0, 0)], ids=["refused", "granted"])
+def test_naps_after_a_file_lock_was_refused_are_no_rests(scene, ret, rows):
+    def tries(cpu):
+        for time in range(200, 300, 20):
+            naps(cpu.call(time, "fcntl").returns(time, ret), time, "ui", time + 20)
+
+    frames(scene, tries)
+    summary = "ui took 100 ms for a turn that usually takes 2.00 ms: it was refused a file lock, and slept for 100 ms"
+    assert told(scene) == [f"{summary} (100%) between tries"] * rows
+
+
+@pytest.mark.parametrize(("calls", "lengths"), [((), [100]), (range(202, 300, 2), []), ((205, 280), [75])])
+def test_a_server_with_a_backlog_does_many_jobs_and_not_one_long_one(scene, calls, lengths):
+    server, peer = scene.cpus[0].switch(0, "server"), scene.cpus[1].switch(0, "peer").call(0, "write")
+    for time in range(10, 201, 10):
+        server.sleeps(time - 8, "epoll_wait").resumes(time, "server")
+        peer.wake(time - 0.001, "server", 0)
+    for time in calls:
+        server.call(time, "recvfrom").returns(time + 0.1)
+    server.sleeps(300, "epoll_wait")
+    assert [round(row.duration_ns / MS) for row in stalls(scene) if row.duration_ns > MS] == lengths
+
+
+def test_a_server_that_reads_one_connection_is_not_late_when_its_client_pauses_between_bursts(scene):
+    client, server = scene.cpus[0].switch(0, "client"), scene.cpus[1].switch(0, "server").sleeps(0, "recvfrom")
+    for time in [*range(1, 20), *range(900, 920)]:
+        if time == 900:
+            naps(client, 20, "client", 900)
+        client.sends(time, "server", 1).sleeps(time, "recvfrom").resumes(time + 0.51, "client")
+        server.resumes(time + 0.01, "server").sends(time + 0.5, "client", 0).sleeps(time + 0.5, "recvfrom")
+    client.sleeps(920, "pause")
+    assert not ranked(scene).stands_out
