@@ -9,7 +9,10 @@ from analyses.native.struct import Struct
 
 NOTABLE_NS = 10_000_000  # a few time slices
 FLOOR_NS = 1_000_000
-UNUSUAL_TURN = 5  # times the median
+HABITUAL = 5  # times
+MOSTLY = 0.8
+UNUSUAL_WAIT = 10  # times the median
+UNUSUAL_TURN = 5
 UNUSUAL_WORK = 10  # for a turn that was mostly on the CPU
 
 

@@ -12,7 +12,7 @@ from analyses.triage.causes.entry import Culprit
 from analyses.triage.causes.on_cpu import worked
 from analyses.triage.delay import Delay
 from analyses.triage.evidence import TURNS, Candidate, Evidence
-from analyses.triage.turns import longest_job
+from analyses.triage.jobs import longest_job
 from analyses.triage.waits import Wait, blocked_wait
 
 _LISTENING_SHARE = 0.2

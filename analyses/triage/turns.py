@@ -1,59 +1,97 @@
-"""Cuts a long turn where the thread took new work without sleeping.
+"""Finds the turns that took far longer than usual. A **turn** runs from one rest to the next."""
 
-A thread with a backlog never rests: the call in which it would sleep returns at once. Only the CPUs' spans show that.
-"""
-
-from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from analyses.model.recording import Family
 from analyses.model.syscalls import Waits
-from analyses.model.tables import CpuState, Status
-from analyses.native.arrays import Ints
+from analyses.model.tables import Status
+from analyses.native.arrays import Ints, Mask, Table
 from analyses.trace import Trace
-from analyses.triage.evidence import FLOOR_NS, NOTABLE_NS, UNUSUAL_TURN, UNUSUAL_WORK, Evidence
-from analyses.triage.waits import Wait
-
-_ON_CPU = (Evidence.OVERRUN, Evidence.BUSY_TURN)
-
-
-def longest_job(trace: Trace, turn: Wait) -> Wait | None:
-    """The longest part of a turn that was one piece of work, if that is still far longer than usual."""
-    is_on_cpu = turn.evidence in _ON_CPU
-    rest = trace.thread_spans.at(turn.thread, turn.begin - 1)
-    if rest is None or not trace.has(Family.SYSCALLS):
-        return replace(turn, evidence=Evidence.BUSY_TURN) if is_on_cpu else turn
-    resting = trace.waits_in(rest.syscall)
-    # `read` also reads files, so it parts only a turn in which the thread seldom waited.
-    calls = [rest.syscall] if is_on_cpu or resting != Waits.INPUT else []
-    if is_on_cpu and resting in (Waits.WORK, Waits.READY):  # many servers try their descriptors before they poll
-        calls += [mode for mode in range(trace.mode_count) if trace.waits_in(mode) in (Waits.INPUT, Waits.WORK)]
-    edges = np.concatenate([[turn.begin], _entries(trace, turn, calls), [turn.end]])
-    if len(edges) == 2:
-        return turn
-    longest = int(np.diff(edges).argmax())
-    begin, end = edges[longest : longest + 2].tolist()
-    least = max(UNUSUAL_WORK * turn.usual_ns, NOTABLE_NS) if is_on_cpu else max(UNUSUAL_TURN * turn.usual_ns, FLOOR_NS)
-    if end - begin < least:
-        return None
-    return replace(turn, begin=begin, end=end, is_unfinished=turn.is_unfinished and end == turn.end)
+from analyses.triage.evidence import (
+    FLOOR_NS,
+    HABITUAL,
+    MOSTLY,
+    NOTABLE_NS,
+    UNUSUAL_TURN,
+    UNUSUAL_WORK,
+    Candidate,
+    Evidence,
+    candidate_table,
+)
+from analyses.triage.grouping import among, medians
+from analyses.triage.places import Sleeps
 
 
-def _entries(trace: Trace, turn: Wait, calls: list[int]) -> Ints:
-    """When in the turn the thread went from its own code into one of these calls, and did not sleep there."""
-    own = trace.thread_spans.rows(turn.thread, turn.begin, turn.end)
-    runs = own[own["state"] == Status.RUNNING]
-    times = [np.empty(0, np.int64)]
-    for cpu in np.unique(runs["cpu"]).tolist() if calls else ():
-        there = runs[runs["cpu"] == cpu]
-        for spans in trace.cpu_spans.scan_stretches(cpu, there["begin"], there["end"]):
-            is_own = spans["thread"] == turn.thread
-            is_entry = is_own & (spans["state"] == CpuState.SYSCALL) & np.isin(spans["detail"], calls)
-            is_entry[1:] &= (is_own & (spans["state"] == CpuState.USER))[:-1]
-            times.append(spans["begin"][1:][is_entry[1:]])
-    found = np.sort(np.concatenate(times))
-    found = found[(found > turn.begin) & (found < turn.end)]
-    sleeps = own["begin"][(own["state"] == Status.SLEEPING) & np.isin(own["syscall"], calls)]
-    before_sleeps = found.searchsorted(sleeps, "right") - 1
-    return np.delete(found, before_sleeps[before_sleeps >= 0])
+class Rests(NamedTuple):
+    """One value for each sleep."""
+
+    is_rest: Mask
+    is_doubtful: Mask  # it is no rest, but neither did the thread ask for anything, or have no choice
+
+
+def long_turns(
+    trace: Trace, spans: Table, follows: Mask, sleeps: Sleeps, rests: Rests, least_ns: int
+) -> tuple[Table, Ints]:
+    """The turns that took far longer than usual, and the sleeps that alone made one do so."""
+    state, lengths = spans["state"], spans["end"] - spans["begin"]
+    is_rest, doubtful = np.zeros(len(spans), np.bool_), np.zeros(len(spans), np.int64)
+    is_rest[sleeps.rows] = rests.is_rest
+    doubtful[sleeps.rows] = np.where(rests.is_doubtful, sleeps.lengths, 0)
+    stops = np.flatnonzero(is_rest | ~follows | among(state, Status.UNKNOWN, Status.DEAD))
+    rest, stop = stops[:-1], stops[1:]
+    is_turn = is_rest[rest] & follows[stop] & (stop > rest + 1) & (state[stop] != Status.DEAD)
+    is_turn &= ~trace.is_kernel_thread[spans["thread"][rest]]
+    sleep = sleeps.rows.searchsorted(rest[is_turn])
+    is_own_pace = sleeps.waits[sleep] != Waits.EVENT  # what follows a child's end differs each time
+    rest, stop, sleep = rest[is_turn][is_own_pace], stop[is_turn][is_own_pace], sleep[is_own_pace]
+    begins, ends = spans["end"][rest] - spans["overdue"][rest], spans["begin"][stop]
+    length, place, is_whole, count = ends - begins, sleeps.places[sleep], is_rest[stop], len(sleeps.rows)
+
+    samples, median = medians(place[is_whole], length[is_whole], count)
+    _, median_rest = medians(place, lengths[rest], count)
+    usual, cycle, samples = median[place], (median + median_rest)[place], samples[place]
+    # A batch job also has many short turns, as it trades data through a pipe, but they fill little of its time.
+    # A server's work may come in bursts, so its rests count in full.
+    resting = np.bincount(place, lengths[rest], count).astype(np.int64)[place]
+    steady_ns = np.where(sleeps.waits[sleep] == Waits.WORK, samples * usual + resting, samples * cycle)
+    is_long = (samples >= HABITUAL) & (2 * steady_ns >= length) & (length >= UNUSUAL_TURN * usual)
+    is_long &= length >= max(least_ns, FLOOR_NS)
+    # A thread that spends most of its time in long turns, again and again, is simply busy.
+    long_count = np.bincount(place[is_long], minlength=count)[place]
+    long_ns = np.bincount(place[is_long], length[is_long], count)[place]
+    is_saturated = (long_count >= HABITUAL) & (2 * long_ns > np.bincount(place, length, count)[place] + resting)
+    rest, stop, begins, ends, length, samples, usual, cycle, is_whole, is_saturated = (
+        column[is_long] for column in (rest, stop, begins, ends, length, samples, usual, cycle, is_whole, is_saturated)
+    )
+    if not len(rest):
+        return np.empty(0, Candidate.dtype), np.empty(0, np.int64)
+
+    def in_each_turn(combine: np.ufunc, values: Ints) -> Ints:
+        found: Ints = combine.reduceat(values, np.column_stack([rest + 1, stop]).reshape(-1))[::2]
+        return found
+
+    is_running = state == Status.RUNNING
+    work = in_each_turn(np.add, np.where(is_running, lengths - spans["stolen"], 0))
+    # The longest wait in each, with its row in the low bits.
+    row_bits = len(spans).bit_length()
+    longest = in_each_turn(
+        np.maximum, np.where(is_running, 0, lengths.clip(0, 1 << 40)) << row_bits | np.arange(len(spans))
+    )
+    longest_row = longest & (1 << row_bits) - 1
+    is_one_wait = longest >> row_bits >= MOSTLY * (length - usual)
+    promoted = np.flatnonzero(np.isin(sleeps.rows, longest_row[is_one_wait]))
+
+    is_held_up, is_busy = 2 * work < length, (length >= UNUSUAL_WORK * usual) & (length >= NOTABLE_NS)
+    is_busy &= samples >= 2 * HABITUAL
+    cases = {
+        Evidence.NONE: is_one_wait,
+        Evidence.DOUBTFUL_TURN: is_held_up & (in_each_turn(np.add, doubtful) > (1 - MOSTLY) * length),
+        Evidence.HELD_UP_TURN: is_held_up,
+        Evidence.OVERRUN: is_busy & (length >= 2 * cycle) & ~is_saturated,
+        Evidence.BUSY_TURN: is_busy,
+    }
+    evidence = np.select(list(cases.values()), list(cases), Evidence.NONE)
+    turns = candidate_table(spans[stop - 1], evidence, usual)
+    turns["begin"], turns["end"], turns["is_unfinished"] = begins, ends, ~is_whole
+    return turns[evidence != Evidence.NONE], promoted

@@ -1,5 +1,6 @@
 """Services that stalled on a real kernel, and situations from bug reports, give what their expected.json asks."""
 
+import re
 import shutil
 
 import pytest
@@ -123,3 +124,11 @@ def without(name, prefixes, folder):
 def test_with_fewer_events_the_answer_degrades_and_does_not_vanish(name, missing, words, tmp_path):
     trace = without(name, missing, tmp_path)
     assert words in row_of(trace, *expected(f"stalls/{name}")["stalls"]).summary
+
+
+@pytest.mark.parametrize("name", ["viz-apt", "viz-wget", "viz-simple", "tc-many-threads", "tc-arm32"])
+def test_no_daemon_at_rest_on_a_real_machine_is_listed(name, recorded):
+    long_rows = [row.summary for row in foreground(recorded(name)) if row.duration_ns > 30 * MS]
+    assert [
+        summary for summary in long_rows if re.search(r"waited [^:]* in (epoll_wait|p?poll|p?select)", summary)
+    ] == []

@@ -147,3 +147,27 @@ def test_a_server_that_reads_one_connection_is_not_late_when_its_client_pauses_b
         server.resumes(time + 0.01, "server").sends(time + 0.5, "client", 0).sleeps(time + 0.5, "recvfrom")
     client.sleeps(920, "pause")
     assert not ranked(scene).stands_out
+
+
+def test_a_pause_in_an_event_loop_is_no_rest(scene):
+    server, peer = scene.cpus[0].switch(0, "server"), scene.cpus[1].switch(0, "peer").call(0, "write")
+    for time in range(10, 201, 10):
+        server.sleeps(time - 8, "epoll_wait").resumes(time, "server")
+        peer.wake(time - 0.001, "server", 0)
+    naps(server, 201, "server", 501).sleeps(502, "epoll_wait")
+    assert told(scene)[0] == "server waited 300 ms in clock_nanosleep: it chose to sleep for 300 ms (100%)"
+
+
+def test_a_client_of_a_server_that_is_often_still_awake_is_late_too(scene):
+    client, server = scene.cpus[0].switch(0, "client"), scene.cpus[1].switch(0, "server")
+    time = 1
+    for number, length in enumerate([2] * 150 + [300] + [2] * 10):
+        if number % 2:
+            server.sleeps(time - 0.1, "epoll_wait").resumes(time + 0.01, "server")
+            client.sends(time, "server", 1)
+        client.call(time, "sendto").sleeps(time, "ppoll").resumes(time + length + 0.01, "client")
+        server.sends(time + length, "client", 0)
+        time += length + 0.2
+    server.sleeps(time, "epoll_wait")
+    client.sleeps(time, "pause")
+    assert told(scene)[0].startswith("client waited 300 ms in ppoll: server was working")

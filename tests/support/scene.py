@@ -235,7 +235,7 @@ class _Stream:
 
     def batches(self, log):
         times, kinds = self._rows[:, :2].T
-        is_mark = kinds >= Kind.COVERAGE_BEGIN
+        is_mark = np.isin(kinds, (Kind.COVERAGE_BEGIN, Kind.COVERAGE_END, Kind.CHANNEL_GAP, Kind.LOSS))
         log.counts = Counter(Kind(kind).name for kind in kinds[~is_mark])
         log.pieces.append((Piece(int(times[0]), int(times[-1]), log.counts.total()), [0]))
         log.losses += self._losses

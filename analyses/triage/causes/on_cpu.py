@@ -1,7 +1,7 @@
 """Who is charged while a thread on the critical path runs, or waits for a CPU."""
 
-from dataclasses import dataclass
 from enum import Enum, auto
+from typing import NamedTuple
 
 from analyses.model.recording import Family
 from analyses.model.tables import CpuState, LineKind, ThreadId
@@ -23,8 +23,7 @@ class Claim(Enum):
     OVERDUE = auto()  # its timer is due, and the CPU has not yet taken the interrupt
 
 
-@dataclass(frozen=True)
-class Hold:
+class Hold(NamedTuple):
     """A CPU that a thread depends on runs `current`, outside any interrupt."""
 
     trace: Trace

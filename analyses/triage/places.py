@@ -1,0 +1,119 @@
+"""Learns what each thread does at each of its places.
+
+A **place** is where a thread sleeps: one syscall, with locks and uninterruptible sleeps apart. A **rest** is a sleep
+in which it waits for new work.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from analyses.model.syscalls import Waits
+from analyses.model.tables import Flag, Reason, Status, WakerFlag
+from analyses.native.arrays import Ints, Mask, Table
+from analyses.trace import Trace
+from analyses.triage.evidence import HABITUAL, MOSTLY
+from analyses.triage.grouping import among, largest_other, medians
+
+_OFTEN = 0.25
+_MINOR = 4  # a place that takes this many times less than another is no rest
+_ASLEEP = (Status.SLEEPING, Status.UNINTERRUPTIBLE, Status.KERNEL_IDLE, Status.STOPPED)
+
+
+class Sleeps:
+    """The sleeps among some spans. Each attribute has one value for each."""
+
+    def __init__(self, trace: Trace, spans: Table, programs: Ints, follows: Mask) -> None:
+        """`programs` numbers the threads, afresh after an exec. `follows` marks spans that adjoin the one before."""
+        self.rows = rows = np.flatnonzero(among(spans["state"], *_ASLEEP))
+        self.spans = sleeps = spans[rows]
+        self.programs = programs[rows]
+        reason = sleeps["reason"]
+        self.lengths = sleeps["end"] - sleeps["begin"] - sleeps["overdue"]
+        self.is_light = sleeps["state"] == Status.SLEEPING
+        ran_next = np.append(follows & (spans["state"] == Status.RUNNING), False)[rows + 1]
+        self.is_finished = (sleeps["waker_cpu"] >= 0) | ran_next
+        self.is_answer = (sleeps["waker_flags"] & WakerFlag.ANSWER > 0) | (reason == Reason.DISK)
+        self.has_sent = self.is_answer | (sleeps["flags"] & Flag.SENT > 0)
+        self.is_by_thread = among(reason, Reason.THREAD, Reason.RELAYED)
+        self.is_by_network = among(reason, Reason.NETWORK, Reason.PACKET, Reason.RETRANSMISSION)
+
+        is_lock = sleeps["flags"] & Flag.LOCK > 0
+        self.waits = np.array([trace.waits_in(mode) for mode in range(trace.mode_count)])[sleeps["syscall"]]
+        self.waits[is_lock] = Waits.NOTHING
+        # Where the call tells nothing, the waker does: a sleep that brought no data is taken for a pause.
+        brought_data = self.is_by_thread | self.is_by_network | (reason == Reason.DISK)
+        self.is_guessed_pause = self.is_light & (self.waits == Waits.UNTOLD) & ~brought_data
+        self.waits[self.is_guessed_pause] = Waits.PAUSE
+        self.is_timeout = self.is_light & (reason == Reason.TIMER) & (self.waits != Waits.PAUSE)
+        self.is_sample = self.is_finished & ~self.is_timeout & follows[rows]
+
+        variants = [~self.is_light, is_lock, self.is_guessed_pause]
+        keys = (self.programs * trace.mode_count + sleeps["syscall"]) * (len(variants) + 1)
+        keys += np.select(variants, range(1, len(variants) + 1), 0)
+        _, self.place_firsts, self.places = np.unique(keys, return_index=True, return_inverse=True)
+
+
+@dataclass(frozen=True)
+class Habits:
+    """For each sleep, what its thread does at that place."""
+
+    usual: Ints  # the median length, or 0 with too few samples
+    is_descriptor: Mask  # it waits for one or a few
+    is_paced: Mask  # between its visits here, it pauses or waits for work
+    asks: Mask  # it waits for an answer, and rests elsewhere
+    is_lockstep: Mask  # it waits for an answer, and has no other rest
+    is_minor: Mask  # it could rest here, but spends far more time at another rest
+    is_back_pressure: Mask  # it has no choice but to wait, and does so more than it rests
+    is_stray_pause: Mask
+
+
+def learn(sleeps: Sleeps) -> Habits:
+    """Works on one value for each place."""
+    places, firsts, is_sample = sleeps.places, sleeps.place_firsts, sleeps.is_sample
+    count, owner, waits, is_light = len(firsts), sleeps.programs[firsts], sleeps.waits[firsts], sleeps.is_light[firsts]
+
+    def how_many(chosen: Mask) -> Ints:
+        return np.bincount(places[chosen], minlength=count)
+
+    samples, median = medians(places[is_sample], sleeps.lengths[is_sample], count)
+    visits, has_history = how_many(sleeps.is_finished), samples >= HABITUAL
+    timed_out_ns = np.bincount(places[sleeps.is_timeout], sleeps.lengths[sleeps.is_timeout], count).astype(np.int64)
+    typical_ns = samples * median + timed_out_ns
+
+    may_be_rest = is_light & (waits != Waits.NOTHING) & (visits >= HABITUAL)
+    other_rest_ns = largest_other(owner, np.where(may_be_rest, typical_ns, 0))
+    other_pauses = largest_other(owner, np.where(may_be_rest & among(waits, Waits.PAUSE, Waits.WORK), visits, 0))
+    is_paced = (other_pauses > 0) & (2 * other_pauses >= samples)
+    rests_elsewhere = is_paced | (typical_ns < other_rest_ns)
+
+    is_descriptor = among(waits, Waits.INPUT, Waits.READY)
+    may_ask = is_light & (is_descriptor | among(waits, Waits.FUTEX, Waits.UNTOLD))
+    answers = how_many(is_sample & sleeps.is_answer)
+    is_answered = answers >= MOSTLY * samples
+    sends_first = is_descriptor & (how_many(is_sample & sleeps.has_sent) >= MOSTLY * samples)
+    # A request to a server that is still awake wakes nobody, so under load only some answers are known as such.
+    # Then the exchange never pauses. That tells it from a daemon, which also has bursts of requests between its rests.
+    total_ns = np.bincount(places[sleeps.is_finished], sleeps.lengths[sleeps.is_finished], count)
+    longest_ns = np.zeros(count, np.int64)
+    np.maximum.at(longest_ns, places[sleeps.is_finished], sleeps.lengths[sleeps.is_finished])
+    never_pauses = 2 * samples * median >= np.maximum(total_ns - longest_ns, longest_ns)
+    is_in_dialogue = is_answered | (sends_first & (answers >= _OFTEN * samples) & never_pauses)
+    # A pool's workers take turns to wait for the next job, each after it has sent its last result.
+    is_fed = how_many(is_sample & sleeps.is_by_thread & ~sleeps.is_answer) > (1 - _OFTEN) * samples
+    asks = may_ask & has_history & rests_elsewhere & (is_answered | (sends_first & (is_paced | ~is_fed)))
+
+    # An event loop gives its time limits to the call that it rests in. A pause anywhere else holds up all its clients.
+    serves = largest_other(owner, np.where(may_be_rest & (waits == Waits.WORK), visits, 0)) > 0
+    is_stray_pause = serves & (waits == Waits.PAUSE) & ~sleeps.is_guessed_pause[firsts] & (visits < HABITUAL)
+    is_minor = may_ask & (other_rest_ns > 0) & ((visits < HABITUAL) | (_MINOR * typical_ns < other_rest_ns))
+    return Habits(
+        usual=np.where(has_history, median, 0)[places],
+        is_descriptor=is_descriptor[places],
+        is_paced=is_paced[places],
+        asks=asks[places],
+        is_lockstep=(may_ask & is_descriptor & has_history & is_in_dialogue & ~rests_elsewhere)[places],
+        is_minor=is_minor[places],
+        is_back_pressure=(is_light & (waits == Waits.NOTHING) & has_history & (typical_ns > other_rest_ns))[places],
+        is_stray_pause=is_stray_pause[places],
+    )
