@@ -12,7 +12,7 @@ demo: build
 	$(BIN)/lttui traces/tour
 
 test: build
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 8
 
 lint: build
 	$(BIN)/ruff check .

@@ -100,13 +100,14 @@ def learn(sleeps: Sleeps) -> Habits:
     never_pauses = 2 * samples * median >= np.maximum(total_ns - longest_ns, longest_ns)
     is_in_dialogue = is_answered | (sends_first & (answers >= _OFTEN * samples) & never_pauses)
     # A pool's workers take turns to wait for the next job, each after it has sent its last result.
-    is_fed = how_many(is_sample & sleeps.is_by_thread & ~sleeps.is_answer) > (1 - _OFTEN) * samples
-    asks = may_ask & has_history & rests_elsewhere & (is_answered | (sends_first & (is_paced | ~is_fed)))
+    unprompted = how_many(is_sample & sleeps.is_by_thread & ~sleeps.is_answer)
+    is_fed = is_descriptor & has_history & ~is_paced & (unprompted > (1 - _OFTEN) * samples)
+    asks = may_ask & has_history & rests_elsewhere & (is_answered | sends_first) & ~is_fed
 
     # An event loop gives its time limits to the call that it rests in. A pause anywhere else holds up all its clients.
     serves = largest_other(owner, np.where(may_be_rest & (waits == Waits.WORK), visits, 0)) > 0
     is_stray_pause = serves & (waits == Waits.PAUSE) & ~sleeps.is_guessed_pause[firsts] & (visits < HABITUAL)
-    is_minor = may_ask & (other_rest_ns > 0) & ((visits < HABITUAL) | (_MINOR * typical_ns < other_rest_ns))
+    is_minor = may_ask & ~is_fed & (other_rest_ns > 0) & ((visits < HABITUAL) | (_MINOR * typical_ns < other_rest_ns))
     return Habits(
         usual=np.where(has_history, median, 0)[places],
         is_descriptor=is_descriptor[places],

@@ -21,7 +21,7 @@ from analyses.triage.selection import Selection, Victims
 from analyses.triage.shortlist import Shortlist, longest_delays, trimmed
 from analyses.triage.waits import Wait
 
-# Costs are counted in table look-ups, of about 0.1 ms each. Counting them, and not time, keeps results stable.
+# Costs are counted in table look-ups. Counting them, and not time, keeps results stable.
 LOOKUP_BUDGET = 800
 FIRST_ROWS = 20  # these rows, and every count, are the same whatever the limit
 _BACKGROUND_SHARE = 0.25

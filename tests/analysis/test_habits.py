@@ -171,3 +171,38 @@ def test_a_client_of_a_server_that_is_often_still_awake_is_late_too(scene):
     server.sleeps(time, "epoll_wait")
     client.sleeps(time, "pause")
     assert told(scene)[0].startswith("client waited 300 ms in ppoll: server was working")
+
+
+def test_a_turn_in_which_a_thread_becomes_another_program_has_no_usual_length(scene):
+    def renamed(cpu):
+        scene.tids["login"] = scene.tids["ui"]
+        for time in range(200, 300, 5):
+            cpu.has("login").wake(time + 0.1, "hog").preempt(time + 0.1, "hog").switch(time + 5, "login")
+
+    frames(scene, renamed)
+    assert max(row.duration_ns for row in stalls(scene)) < 5 * MS
+
+
+def test_a_worker_that_is_fed_by_another_thread_rests_in_its_read_though_it_has_just_sent_a_result(scene):
+    worker, feeder = scene.cpus[0].switch(0, "worker"), scene.cpus[1].switch(0, "feeder")
+    time = 1
+    for pause in [2] * 12 + [150] + [2] * 3:
+        for call, length in ("futex", 40), ("read", pause):
+            worker.call(time, "write").returns(time).sleeps(time, call).resumes(time + length + 0.01, "worker")
+            if call == "read":
+                naps(feeder, time, "feeder", time + length - 0.01)
+            feeder.call(time + length, "write").wake(time + length, "worker", 0)
+            time += length + 1
+    worker.sleeps(time, "futex")
+    feeder.sleeps(time, "pause")
+    assert not ranked(scene).stands_out
+
+
+@pytest.mark.parametrize(("long_turns", "stands_out"), [(1, True), (8, False)])
+def test_a_thread_that_spends_most_of_its_time_in_long_turns_is_just_busy(scene, long_turns, stands_out):
+    cpu, time = scene.cpus[0].switch(0, "packer"), 0
+    for work in [1] * 40 + [100] * long_turns + [1]:
+        naps(cpu, time + work, "packer", time + work + 2)
+        time += work + 2
+    cpu.sleeps(time, "pause")
+    assert ranked(scene).stands_out == stands_out
