@@ -15,3 +15,9 @@ def address(array: np.ndarray[Any, Any], item_bytes: int) -> int:
     if array.itemsize != item_bytes or not array.flags.c_contiguous:
         raise ValueError("compiled code needs a contiguous array of the declared item size")
     return int(array.ctypes.data)
+
+
+def joined(tables: list[Table]) -> Table:
+    """As `np.concatenate`, which copies a table column by column and so takes several times as long."""
+    found: Table = np.concatenate([table.view(np.int64) for table in tables]).view(tables[0].dtype)
+    return found

@@ -26,7 +26,7 @@ class Sleeps:
     def __init__(self, trace: Trace, spans: Table, programs: Ints, follows: Mask) -> None:
         """`programs` numbers the threads, afresh after an exec. `follows` marks spans that adjoin the one before."""
         self.rows = rows = np.flatnonzero(among(spans["state"], *_ASLEEP))
-        self.spans = sleeps = spans[rows]
+        self.spans = sleeps = spans.take(rows)
         self.programs = programs[rows]
         reason = sleeps["reason"]
         self.lengths = sleeps["end"] - sleeps["begin"] - sleeps["overdue"]

@@ -13,7 +13,7 @@ import numpy as np
 from analyses.base.times import Range
 from analyses.model.syscalls import Waits
 from analyses.model.tables import Reason, Status, ThreadSpan
-from analyses.native.arrays import Ints, Mask, Table
+from analyses.native.arrays import Ints, Mask, Table, joined
 from analyses.queries.health import merged_windows
 from analyses.trace import Trace
 from analyses.triage.habits import departures
@@ -47,6 +47,7 @@ def within_budget(trace: Trace, threads: Mask, crowds: Ints, within: Range, leas
     share = _fair_share(sizes)
     plan = everything(trace, threads & (sizes[crowds] <= share))
     was_stuck = totals.times[:, [Status.UNINTERRUPTIBLE, Status.STOPPED]].sum(axis=1) >= least_ns
+    known_ns = np.delete(totals.times, [Status.UNKNOWN, Status.DEAD], axis=1).sum(axis=1)
     resting = [mode for mode in range(trace.mode_count) if trace.waits_in(mode) in (Waits.PAUSE, Waits.WORK)]
 
     def may_matter(spans: Table) -> Mask:
@@ -69,7 +70,7 @@ def within_budget(trace: Trace, threads: Mask, crowds: Ints, within: Range, leas
             members & was_stuck, within.begin, within.end, count, least_ns // 2, is_stuck
         )
         for span in map(ThreadSpan.of, np.concatenate([anchors, stuck])):
-            margin = trace.whole.end * _WINDOW_SPANS // (2 * int(totals.counts[span.thread]))
+            margin = int(known_ns[span.thread]) * _WINDOW_SPANS // (2 * int(totals.counts[span.thread]))
             others = [(window.begin, window.end) for window in plan.windows.get(span.thread, ())]
             plan.windows[span.thread] = merged_windows([*others, (span.begin - margin, span.end + margin)])
     return plan
@@ -101,10 +102,10 @@ def _batches(trace: Trace, plan: Plan) -> Iterator[Table]:
         read_until = -1
         for window in windows:
             spans = table.rows(thread, window.begin, window.end)
-            held.append(spans[spans["begin"] >= read_until])  # a span that crosses two windows belongs to the first
+            held.append(spans[spans["begin"].searchsorted(read_until) :])  # a span in two windows is the first's
             read_until = int(spans["end"].max(initial=read_until))
             if sum(map(len, held)) >= _BATCH_SPANS // 2:
-                yield np.concatenate(held)
+                yield joined(held)
                 held = []
     if held:
-        yield np.concatenate(held)
+        yield joined(held)

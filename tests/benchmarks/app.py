@@ -21,7 +21,7 @@ UNFINISHED = ("working…", "searching…", "indexing")
 def start_and_quit(trace):
     """Seconds until a timeline or a finding is drawn, with an empty cache; and from `q` until the process has ended."""
     with tempfile.TemporaryDirectory() as cache, Terminal([*LTTUI, trace, "--cache-dir", cache], SIZE) as terminal:
-        terminal.wait_until(lambda: b"CPU 0" in terminal.output or b"largest cause" in terminal.output)
+        terminal.wait_until(lambda: b"CPU 0" in terminal.output or b"root cause" in terminal.output)
         drawn, pressed = terminal.last_byte_at - terminal.started_at, time.perf_counter()
         assert terminal.type("q").status == 0
         return drawn, time.perf_counter() - pressed
@@ -49,7 +49,7 @@ def key_times(trace):
     """By kind of key, at zooms from the whole trace down to nanoseconds, around its middle. Also the peak memory."""
     times = defaultdict(list)
     with Terminal([*LTTUI, trace], SIZE) as terminal:
-        terminal.wait_for("largest cause").type("2" + "L" * 8).wait_for("CPU 0 at").bytes_until_quiet(1)
+        terminal.wait_for("root cause").type("2" + "L" * 8).wait_for("CPU 0 at").bytes_until_quiet(1)
         for _ in range(ZOOM_LEVELS):
             for kind, keys in KEYS.items():
                 times[kind] += filter(None, (press(terminal, key) for key in keys))
