@@ -82,8 +82,10 @@ def criteria_in(
         _check_cpu(trace, cpu)
     if min_ns is not None and max_ns is not None and min_ns > max_ns:
         raise TraceError(f"nothing is at least {format_length(min_ns)} and at most {format_length(max_ns)} long")
-    chosen = _chosen_threads(trace, threads, processes)
-    return Criteria(tuple(sorted(set(cpus))), chosen, min_ns, max_ns, _times_named(trace, threads))
+    times = _times_named(trace, threads)
+    chosen = _chosen_threads(trace, set(times), threads, processes)
+    for_a_while = tuple((thread, time) for thread, time in times.items() if time != ALWAYS)
+    return Criteria(tuple(sorted(set(cpus))), chosen, min_ns, max_ns, for_a_while)
 
 
 def _check_cpu(trace: Trace, cpu: int) -> None:
@@ -93,9 +95,8 @@ def _check_cpu(trace: Trace, cpu: int) -> None:
         raise TraceError(f"the trace has no CPU {cpu}; it has {known}")
 
 
-def _chosen_threads(trace: Trace, threads: Sequence[str], processes: Sequence[str]) -> tuple[int, ...]:
-    """Those that are any of the threads, and in any of the processes."""
-    named = {thread for name in threads for thread in find_threads(trace, name)}
+def _chosen_threads(trace: Trace, named: set[int], threads: Sequence[str], processes: Sequence[str]) -> tuple[int, ...]:
+    """Those that `threads` named, and that are in any of the processes."""
     members = {thread for name in processes for thread in find_process(trace, name)}
     if not threads or not processes:
         return tuple(sorted(named | members))
@@ -104,7 +105,7 @@ def _chosen_threads(trace: Trace, threads: Sequence[str], processes: Sequence[st
     return tuple(sorted(named & members))
 
 
-def _times_named(trace: Trace, names: Sequence[str]) -> tuple[tuple[int, Range], ...]:
+def _times_named(trace: Trace, names: Sequence[str]) -> dict[int, Range]:
     """Until its exec, a new program's thread goes by its parent's name, and does its parent's work."""
     times: dict[int, Range] = {}
     for name in names:
@@ -112,4 +113,4 @@ def _times_named(trace: Trace, names: Sequence[str]) -> tuple[tuple[int, Range],
             new = while_named(trace, thread, name)
             old = times.get(thread, new)
             times[thread] = Range(min(old.begin, new.begin), max(old.end, new.end))
-    return tuple((thread, time) for thread, time in times.items() if time != ALWAYS)
+    return times

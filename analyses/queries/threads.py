@@ -21,6 +21,7 @@ from analyses.trace import Trace
 ALWAYS = Range(0, 1 << 62)
 WAITING = (Status.WOKEN, Status.PREEMPTED)
 BLOCKED = (Status.SLEEPING, Status.UNINTERRUPTIBLE, Status.KERNEL_IDLE)
+ASLEEP = (*BLOCKED, Status.STOPPED)
 _COMM_BYTES = 15
 
 

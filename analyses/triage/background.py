@@ -2,11 +2,9 @@
 
 import numpy as np
 
-from analyses.model.records import Missing
-from analyses.model.tables import Priority
 from analyses.native.arrays import Mask, Table
 from analyses.trace import Trace
-from analyses.triage.throttling import is_real_time
+from analyses.triage.throttling import are_real_time, is_real_time
 
 
 class Background:
@@ -21,7 +19,7 @@ class Background:
 
     def holds(self, spans: Table) -> Mask:
         """Which of these spans are in the background."""
-        is_urgent = (spans["prio"] > Missing.VALUE) & (spans["prio"] < Priority.FIRST_NORMAL)
+        is_urgent = are_real_time(spans["prio"])
         found: Mask = self.tracer[spans["thread"]] | (self.kernel[spans["thread"]] & ~is_urgent)
         return found
 

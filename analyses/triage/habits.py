@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from analyses.model.records import Missing
 from analyses.model.syscalls import Waits
-from analyses.model.tables import Flag, Mode, Priority, Reason, Status
+from analyses.model.tables import Flag, Mode, Reason, Status
 from analyses.native.arrays import Ints, Table
 from analyses.trace import Trace
 from analyses.triage.evidence import UNUSUAL_WAIT, Evidence, candidate_table
 from analyses.triage.grouping import among
 from analyses.triage.places import Habits, Sleeps, learn
+from analyses.triage.throttling import are_real_time
 from analyses.triage.turns import Rests, long_turns
 
 
@@ -46,7 +46,7 @@ def _judge(trace: Trace, sleeps: Sleeps, habits: Habits) -> tuple[Ints, Rests]:
     is_chosen_rest = is_kernel | ~(is_asked | is_doubtful | habits.is_stray_pause)
     is_rest = np.where(is_unchosen, habits.is_back_pressure, is_chosen_rest)
 
-    is_real_time = (prio > Missing.VALUE) & (prio < Priority.FIRST_NORMAL)
+    is_real_time = are_real_time(prio)
     is_woken_by_thread = is_light & (reason == Reason.THREAD)
     is_brought = sleeps.is_answer | (has_sent & sleeps.is_by_network)
     cases = {  # the first that holds

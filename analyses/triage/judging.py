@@ -11,7 +11,7 @@ from analyses.triage.causes import unknown
 from analyses.triage.causes.entry import Culprit
 from analyses.triage.causes.on_cpu import worked
 from analyses.triage.delay import Delay
-from analyses.triage.evidence import TURNS, Candidate, Evidence
+from analyses.triage.evidence import ALWAYS_MATTERS, TURNS, Candidate, Evidence
 from analyses.triage.jobs import longest_job
 from analyses.triage.waits import Wait, blocked_wait
 
@@ -61,10 +61,10 @@ def verdict(delay: Delay) -> Verdict:
         return Verdict.MATTERED
     if not wait.is_for_cpu and delay.main.type is unknown.LOST:  # it may have run, and begun another wait
         return Verdict.HARMLESS
+    if wait.evidence in ALWAYS_MATTERS:
+        return Verdict.MATTERED
     was_listening = delay.listening_share > _LISTENING_SHARE
     match wait.evidence:
-        case Evidence.WANTED_CPU | Evidence.UNCHOSEN | Evidence.ASKED | Evidence.HELD_UP_TURN | Evidence.OVERRUN:
-            return Verdict.MATTERED
         case Evidence.UNCHOSEN_AS_USUAL:
             return Verdict.HABIT if was_listening else Verdict.MATTERED
         case Evidence.MID_TURN | Evidence.DOUBTFUL_TURN if not was_listening:

@@ -4,7 +4,7 @@ import numpy as np
 
 from analyses.base.times import Range
 from analyses.model.tables import Status, ThreadSpan
-from analyses.queries.threads import BLOCKED
+from analyses.queries.threads import ASLEEP
 from analyses.trace import Trace
 from analyses.triage import survey
 from analyses.triage.background import Background
@@ -13,8 +13,6 @@ from analyses.triage.evidence import Candidate, Evidence
 from analyses.triage.findings import Finding
 from analyses.triage.judging import Verdict, verdict, wait_of
 from analyses.triage.waits import Wait, blocked_wait, plain_wait
-
-_ASLEEP = (*BLOCKED, Status.STOPPED)
 
 
 def finding_at(trace: Trace, thread: int, time: int) -> Finding | None:
@@ -30,7 +28,7 @@ def finding_at(trace: Trace, thread: int, time: int) -> Finding | None:
                 return _finding(explained)
     if (delay := trace.delays.at(thread, time)) and delay.begin < trace.whole.end:
         return _finding(Delay(trace, plain_wait(trace, delay)))
-    if span.state in _ASLEEP:
+    if span.state in ASLEEP:
         known = (wait for wait in waits if wait.blocked and wait.begin == span.begin)
         return _finding(Delay(trace, next(known, None) or blocked_wait(trace, span, Evidence.NONE)))
     return _finding(Delay(trace, _stay(trace, span))) if span.state == Status.RUNNING else None

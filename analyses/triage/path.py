@@ -10,7 +10,7 @@ from analyses.base.cancel import checkpoint
 from analyses.model.recording import Family
 from analyses.model.syscalls import Waits
 from analyses.model.tables import Change, CpuState, Flag, Mode, Reason, Status, ThreadId, ThreadSpan, WakerFlag
-from analyses.queries.threads import BLOCKED, WAITING
+from analyses.queries.threads import ASLEEP, WAITING
 from analyses.trace import Trace
 from analyses.triage.causes import unknown
 from analyses.triage.causes.blocked import SLEEPS, Sleep
@@ -117,7 +117,7 @@ class Path:
             first, last = max(span.begin, begin), min(span.end, end)
             if first >= last:
                 continue
-            if span.state in BLOCKED or span.state == Status.STOPPED:
+            if span.state in ASLEEP:
                 if later_sleep is None or not self._goes_on_in(span, later_sleep, visit):
                     later_sleep = span if span.state != Status.UNINTERRUPTIBLE else later_sleep
                     self._blocked(Sleep(trace, span, span), first, last, visit)

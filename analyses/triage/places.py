@@ -11,13 +11,13 @@ import numpy as np
 from analyses.model.syscalls import Waits
 from analyses.model.tables import Flag, Reason, Status, WakerFlag
 from analyses.native.arrays import Ints, Mask, Table
+from analyses.queries.threads import ASLEEP
 from analyses.trace import Trace
 from analyses.triage.evidence import HABITUAL, MOSTLY
 from analyses.triage.grouping import among, largest_other, medians
 
 _OFTEN = 0.25
 _MINOR = 4  # a place that takes this many times less than another is no rest
-_ASLEEP = (Status.SLEEPING, Status.UNINTERRUPTIBLE, Status.KERNEL_IDLE, Status.STOPPED)
 
 
 class Sleeps:
@@ -25,7 +25,7 @@ class Sleeps:
 
     def __init__(self, trace: Trace, spans: Table, programs: Ints, follows: Mask) -> None:
         """`programs` numbers the threads, afresh after an exec. `follows` marks spans that adjoin the one before."""
-        self.rows = rows = np.flatnonzero(among(spans["state"], *_ASLEEP))
+        self.rows = rows = np.flatnonzero(among(spans["state"], *ASLEEP))
         self.spans = sleeps = spans.take(rows)
         self.programs = programs[rows]
         reason = sleeps["reason"]

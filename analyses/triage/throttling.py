@@ -11,7 +11,7 @@ import numpy as np
 from analyses.model.recording import Family
 from analyses.model.records import Missing
 from analyses.model.tables import Change, CpuState, Flag, LineKind, Priority, Status, ThreadId, ThreadSpan
-from analyses.native.arrays import Table
+from analyses.native.arrays import Ints, Mask, Table
 from analyses.queries.threads import BLOCKED
 from analyses.trace import Trace
 
@@ -33,6 +33,10 @@ class _Stint(NamedTuple):
 
 def is_real_time(prio: int) -> bool:
     return Missing.VALUE < prio < Priority.FIRST_NORMAL
+
+
+def are_real_time(prios: Ints) -> Mask:
+    return (prios > Missing.VALUE) & (prios < Priority.FIRST_NORMAL)
 
 
 def throttled_part(trace: Trace, span: ThreadSpan, cpu: int, until: int) -> tuple[int, int]:
