@@ -18,11 +18,17 @@ from analyses.native.struct import Struct
 SHARED = [
     "analyses.base.limits",
     "analyses.formats.ctf.steps",
+    "analyses.formats.perfdata.abi",
+    "analyses.formats.perfetto.numbers",
+    "analyses.formats.text.classes",
+    "analyses.formats.tracedat.abi",
+    "analyses.formats.tracepoints.rows",
     "analyses.index.format",
     "analyses.kernel.state",
     "analyses.model.lists",
     "analyses.model.records",
     "analyses.model.tables",
+    "analyses.native.slack",
 ]
 GENERATED = Path("build/declarations")
 

@@ -5,6 +5,7 @@ The modules that unpack, decode and index are imported late: a cached trace need
 
 import errno
 import os
+import select
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -12,6 +13,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
+from analyses.base.cancel import checkpoint
 from analyses.base.errors import BrokenIndexError, SeveralTracesError, TraceError, UnsupportedError
 from analyses.base.folders import cache_folder
 from analyses.base.names import printable
@@ -29,9 +31,13 @@ if TYPE_CHECKING:
 
 Reader = Literal["native", "bt2"]
 
+STANDARD_INPUT = Path("-")
+
 _NAMELESS = ("metadata", "kernel")  # every LTTng trace has these, so the folder above them names it
 _SHOWN_NOTES = 20
 _SHOWN_NAMES = 8
+_INPUT_BYTES = 1 << 20
+_INPUT_POLL_S = 0.1
 
 
 @dataclass(frozen=True)
@@ -40,6 +46,7 @@ class Options:
     cache_limit: int = DEFAULT_LIMIT
     jobs: int | None = None
     reader: Reader = "native"
+    input_descriptor: int = 0  # what the path `-` reads
 
 
 class Location(NamedTuple):
@@ -72,7 +79,8 @@ def open_trace(
     """`on_progress` gets the fraction indexed, and `on_snapshot`, now and then, the trace so far."""
     workspace = Workspace(Cache(options.cache_dir or cache_folder(), options.cache_limit))
     try:
-        location = locate(Location(path, path), workspace)
+        start = _keep_input(options.input_descriptor, workspace) if path == STANDARD_INPUT else Location(path, path)
+        location = locate(start, workspace)
         with _explaining(location):
             found = identify(location, options.reader)
             _keep_cache_outside(found, workspace.cache_folder, is_chosen=options.cache_dir is not None)
@@ -82,6 +90,20 @@ def open_trace(
     except BaseException:  # a signal may end the process before the workspace is collected
         workspace.remove_temporary()
         raise
+
+
+def _keep_input(descriptor: int, workspace: Workspace) -> Location:
+    """A pipe can be read only once, so its content is kept in a temporary file, and so is its index."""
+    if os.isatty(descriptor):
+        raise TraceError("`-` reads a trace from standard input, and nothing is piped in")
+    shown, copy = Path("stdin"), workspace.keep_nothing() / "input"
+    location = Location(shown, copy, ((copy, shown),))
+    with _explaining(location), copy.open("wb") as file:
+        while True:
+            checkpoint()
+            is_ready = select.select([descriptor], [], [], _INPUT_POLL_S)[0]
+            if is_ready and not file.write(os.read(descriptor, _INPUT_BYTES)):
+                return location
 
 
 def locate(location: Location, workspace: Workspace) -> Location:
@@ -94,7 +116,7 @@ def locate(location: Location, workspace: Workspace) -> Location:
             raise TraceError(location.skipped[0] if location.skipped else _no_such_member(location.path, file))
         if not file.is_file():
             location.path.stat()
-            raise TraceError(f"{file} is not a file or a folder; name a trace's folder")
+            raise TraceError(f"{file} is not a file or a folder; to read from a pipe, name `-`")
         if format_of_file(file):
             location.path.stat()
             return location
@@ -180,7 +202,10 @@ def _no_such_member(path: Path, nearest: Path) -> str:
 
 
 def _reading(found: Identified, reader: str, workspace: Workspace) -> Reading:
-    return Reading(found.location.given, found.parts, reader, partial(workspace.find_or_make, f"files-{found.key}"))
+    def derived(purpose: str, fill: Callable[[Path], None]) -> Path:
+        return workspace.find_or_make(f"files-{fingerprint([], found.key, purpose)}", fill)
+
+    return Reading(found.location.given, found.parts, reader, derived)
 
 
 def _keep_cache_outside(found: Identified, cache: Path, is_chosen: bool) -> None:

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from analyses.base.errors import TraceError
-from analyses.base.times import Range, format_date, format_length, parse_time
+from analyses.base.times import GIGA, Range, format_date, format_length, parse_time
 from analyses.formats.listing import EventReader, OpenPiece, Piece
 from analyses.index.store import Index
 from analyses.index.table import SpanTable
@@ -94,7 +94,7 @@ class Trace:
 
     @property
     def start_time(self) -> str | None:
-        return format_date(self.facts.start_clock_ns + self.facts.epoch_offset_ns)
+        return self.wall_time(0)
 
     def wall_time(self, time: int) -> str | None:
         """In ISO 8601, if the trace's clock is tied to the calendar."""
@@ -117,7 +117,11 @@ class Trace:
         return found
 
     def describe_extent(self) -> str:
-        return f"which starts at {self.start_time} and lasts {format_length(self.whole.end)}"
+        return f"which starts at {self.describe_start()} and lasts {format_length(self.whole.end)}"
+
+    def describe_start(self) -> str:
+        seconds, fraction = divmod(self.facts.start_clock_ns, GIGA)
+        return self.start_time or f"{seconds}.{fraction:09d} s on its own clock"
 
     def instance_end(self, within: Range) -> int:
         """Instances belong to the range in which they begin, and the last range holds the last event."""
@@ -219,9 +223,9 @@ class Trace:
         return [waits_in(self.syscall_name(mode)) for mode in range(self.mode_count)]
 
     def line_name(self, number: int) -> str:
-        """The handler's name, the vector's, or the timer callback's address."""
+        """The handler's name, the vector's, or the timer callback's name or else its address."""
         line = self.lines[number]
-        if line.kind == LineKind.HRTIMER:
+        if line.kind == LineKind.HRTIMER and not line.name:
             return f"{line.number % (1 << 64):#x}"
         if line.kind == LineKind.SOFTIRQ:
             return SOFTIRQ_NAMES[line.number] if 0 <= line.number < len(SOFTIRQ_NAMES) else str(line.number)

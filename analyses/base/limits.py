@@ -12,7 +12,10 @@ class Limit(IntEnum):
     STEPS_PER_EVENT = 200_000  # each range of a variant's selector is one
     STEPS = 1_000_000  # in the decoder's program for one channel; LTTng's events take about five each
     SHOWN_VALUES = 1 << 20  # of one event, in the event list
-    EVENT_BYTES = 64 << 20
+    EVENT_BYTES = 64 << 20  # also a line of text, a Perfetto packet, and a compressed chunk once unpacked
+    EVENT_NAMES = 1 << 16  # the kernel's own ids are 16 bits wide
+    INSTANCES = 256  # of ftrace, in one trace.dat
+    OVERLAPPING_BYTES = 512 << 20  # of a file's pieces that hold events of the same moment
     CPUS = 8192  # the kernel's own largest NR_CPUS
     STREAM_FILES = 100_000
     OTHER_FILES = 10_000  # outside any trace's folder, looked at in case one is a trace

@@ -1,17 +1,64 @@
 """Readers that hold memory to a limit, whatever the bytes ask for."""
 
-import bz2
 import io
 import lzma
+import sys
+import zlib
 from collections.abc import Callable
-from typing import IO, Any
+from typing import IO, Any, Protocol
 
 from analyses.base.errors import LimitError
 from analyses.base.limits import Limit
 
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+BAD_STREAM = (zlib.error, lzma.LZMAError, zstd.ZstdError, EOFError)
 _INPUT_BYTES = 1 << 16
 
-Decompressor = bz2.BZ2Decompressor | lzma.LZMADecompressor
+
+class Decompressor(Protocol):
+    @property
+    def eof(self) -> bool: ...
+    @property
+    def needs_input(self) -> bool: ...
+    @property
+    def unused_data(self) -> bytes: ...
+    def decompress(self, data: bytes, max_length: int) -> bytes: ...
+
+
+class ZlibDecompressor:
+    """zlib's, with the interface that the others share."""
+
+    def __init__(self) -> None:
+        self._stream = zlib.decompressobj()
+        self.eof, self.needs_input, self.unused_data = False, True, b""
+
+    def decompress(self, data: bytes, max_length: int) -> bytes:
+        plain = self._stream.decompress(self._stream.unconsumed_tail + data, max_length)
+        self.eof, self.unused_data = self._stream.eof, self._stream.unused_data
+        self.needs_input = len(plain) < max_length
+        return plain
+
+
+def zstd_decompressor() -> Decompressor:
+    """It refuses a stream that asks for more than 128 MiB."""
+    return zstd.ZstdDecompressor()
+
+
+CHUNK_METHODS: dict[str, Callable[[], Decompressor]] = {"zlib": ZlibDecompressor, "zstd": zstd_decompressor}
+
+
+def inflate(method: str, data: bytes, most: int) -> bytes | None:
+    """A chunk that was compressed on its own. None if it is damaged, or longer than `most`."""
+    decompressor = CHUNK_METHODS[method]()
+    try:
+        plain = decompressor.decompress(data, most + 1)
+    except BAD_STREAM:
+        return None
+    return plain if decompressor.eof and len(plain) <= most else None
 
 
 class Rationed:

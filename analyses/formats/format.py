@@ -15,7 +15,11 @@ if TYPE_CHECKING:
     from analyses.formats.listing import EventReader
     from analyses.formats.source import Source
 
-START_BYTES = 4096  # of a file, to recognise it by
+START_BYTES = 1 << 14  # of a file, to recognise it by; pasted text may have much above its first event
+
+# For files derived from the trace. Given their purpose and a function that fills a folder with them, it gives their
+# folder in the cache.
+Derived = Callable[[str, Callable[[Path], None]], Path]
 
 
 class Part(NamedTuple):
@@ -38,8 +42,7 @@ class Reading(NamedTuple):
     given: Path  # as the user named it, for messages
     parts: list[Part]
     reader: str  # "native", or one of the format's other readers
-    # For files derived from the trace: gives their folder in the cache, after calling the argument to fill it if new.
-    derived: Callable[[Callable[[Path], None]], Path]
+    derived: Derived
     on_progress: Callable[[float], None] | None = None
 
 
@@ -55,6 +58,10 @@ class Format(ABC):
 
     def takes_folder(self, folder: Part) -> bool:
         """Whether these files together are a trace, or a part of one."""
+        return False
+
+    def is_part_of_folder(self, file: Path) -> bool:
+        """Whether a file that it takes needs others beside it."""
         return False
 
     def choices(self, parts: list[Part]) -> list[Choice]:

@@ -1,16 +1,13 @@
 """Recognises tar and zip archives, and reads their members in bounded memory."""
 
 import bz2
-import gzip
-import io
-import lzma
 import os
 import stat
 import tarfile
 import zipfile
 import zlib
 from collections.abc import Callable, Generator, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from copy import copy
 from enum import Enum, auto
 from pathlib import Path, PurePosixPath
@@ -19,17 +16,17 @@ from typing import IO, NamedTuple, cast
 from analyses.base.cancel import checkpoint
 from analyses.base.errors import LimitError
 from analyses.base.limits import Limit
-from analyses.formats.bounded import Decompressed, Rationed, lzma_decompressor
+from analyses.formats.bounded import BAD_STREAM, Decompressed, Rationed, lzma_decompressor
+from analyses.formats.compressed import uncompressed
 from analyses.formats.packed import is_named_as_archive
 
 # zipfile raises RuntimeError for a password or an unknown method. Both raise the last three for some broken headers.
 DAMAGE = (
-    *(tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError),
+    *(tarfile.TarError, zipfile.BadZipFile, *BAD_STREAM, RuntimeError),
     *(ValueError, IndexError, OverflowError),
 )
 _CHUNK_BYTES = 1 << 20
 _LONGEST_LINK = 4096  # PATH_MAX
-_LZMA_STARTS = (b"\xfd7zXZ\0", b"\x5d\0\0")  # xz, and the format before it
 _UNKNOWN_SIZE = b"\xff" * 8
 
 
@@ -60,23 +57,9 @@ def members(archive: Path) -> Generator[Member, None, None]:
     return _zip_members(archive) if is_zip else _tar_members(archive)
 
 
-@contextmanager
-def _uncompressed(path: Path) -> Iterator[IO[bytes]]:
-    with path.open("rb") as file:
-        start = file.peek()
-        if start.startswith(b"\x1f\x8b"):
-            yield cast(IO[bytes], gzip.open(file))  # noqa: SIM115 (closed with the file)
-        elif start.startswith(b"BZh") and start[4:10] == b"1AY&SY":
-            yield cast(IO[bytes], bz2.open(file))  # noqa: SIM115
-        elif start.startswith(_LZMA_STARTS):
-            yield io.BufferedReader(Decompressed(file, lzma_decompressor))
-        else:
-            yield file
-
-
 def _is_tar(path: Path) -> bool:
     """`tarfile.is_tarfile` would read a long name of any length."""
-    with suppress(*DAMAGE, OSError), _uncompressed(path) as file:
+    with suppress(*DAMAGE, OSError), uncompressed(path) as file:
         tarfile.TarInfo.frombuf(file.read(tarfile.BLOCKSIZE), "utf-8", "replace")
         return True
     return False
@@ -84,7 +67,7 @@ def _is_tar(path: Path) -> bool:
 
 def _tar_members(archive: Path) -> Generator[Member, None, None]:
     refusal = f"{archive} has a member whose name and attributes take more than {Limit.MEMBER_HEADER_BYTES >> 10} KiB"
-    with _uncompressed(archive) as file:
+    with uncompressed(archive) as file:
         rationed = Rationed(file, Limit.MEMBER_HEADER_BYTES, f"{refusal}, which is lttui's limit")
         with tarfile.TarFile(fileobj=cast(IO[bytes], rationed)) as tape:
             while member := tape.next():

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-_ARCHIVES = (".zip", ".tar", ".tgz", ".txz", ".tar.gz", ".tar.xz", ".tar.bz2")
+_ARCHIVES = (".zip", ".tar", ".tgz", ".txz", ".tar.gz", ".tar.xz", ".tar.bz2", ".tar.zst")
 _COMPRESSED = (".gz", ".xz", ".bz2", ".zst")
 
 

@@ -9,8 +9,9 @@ from typing import NamedTuple
 from analyses.base.cancel import checkpoint
 from analyses.base.errors import LimitError, TraceError
 from analyses.base.limits import Limit
-from analyses.formats.format import Format, Part, start_of
-from analyses.formats.known import FORMATS, describe_unreadable
+from analyses.formats.compressed import plain_start
+from analyses.formats.format import Format, Part
+from analyses.formats.known import FORMATS, HOW_TO_RECORD, READABLE, describe_other, describe_unreadable
 from analyses.formats.packed import is_named_as_archive
 
 
@@ -39,7 +40,7 @@ def search(root: Path, already_skipped: Sequence[str] = ()) -> Found:
     for file in loose[: Limit.OTHER_FILES]:
         checkpoint()
         try:
-            start = start_of(file)
+            start = plain_start(file)
         except OSError as error:
             failures.append(error)
             continue
@@ -58,12 +59,13 @@ def search(root: Path, already_skipped: Sequence[str] = ()) -> Found:
         raise denied[0]
     if skipped:
         raise TraceError(f"{root} holds no trace that lttui can read: {skipped[0]}")
-    raise TraceError(f"{root} holds no CTF trace: there is no `metadata` file under it; name an LTTng session's folder")
+    raise TraceError(f"{root} holds no kernel trace; {READABLE}, and {HOW_TO_RECORD}")
 
 
 def format_of_file(file: Path) -> Format | None:
-    """The format in which this file is a whole trace."""
-    return _format_of_start(start_of(file))
+    """The format in which this file is a whole trace. The header of a folder's trace is none."""
+    format = _format_of_start(plain_start(file))
+    return None if format and format.is_part_of_folder(file) else format
 
 
 def _format_of_start(start: bytes) -> Format | None:
@@ -76,12 +78,13 @@ def _format_of_folder(folder: Part) -> Format | None:
 
 def folder_around(file: Path) -> Path:
     """The trace's folder that holds this file, or holds what it links to."""
-    if about := describe_unreadable(file, start_of(file)):
+    start = plain_start(file)
+    if about := describe_unreadable(file, start):
         raise TraceError(about)
     for folder in (file.parent, file.resolve().parent):
         if _format_of_folder(_list_folder(folder, [])[0]):
             return folder
-    raise TraceError(f"{file} is not a CTF trace or a .tar or .zip of one; name the trace's folder")
+    raise TraceError(describe_other(file, start))
 
 
 def _list_folder(path: Path, failures: list[OSError]) -> tuple[Part, list[Path]]:

@@ -15,7 +15,7 @@ from analyses.model.records import RECORD_WIDTH, Kind, LossMark, Missing, Record
 from analyses.native.arrays import Ints
 
 FOR_EVER = 1 << 62
-_MARKS = frozenset({Kind.COVERAGE_BEGIN, Kind.COVERAGE_END, Kind.CHANNEL_GAP, Kind.LOSS})
+_MARKS = frozenset({Kind.COVERAGE_BEGIN, Kind.COVERAGE_END, Kind.CHANNEL_GAP, Kind.LOSS, Kind.DESCRIPTION})
 
 
 @dataclass
@@ -25,7 +25,7 @@ class StreamLog:
     counts: Counter[str] = field(default_factory=Counter)
     pieces: list[tuple[Piece, SeekPoint]] = field(default_factory=list)  # in time order
     losses: list[Loss] = field(default_factory=list)
-    coverage: list[tuple[int, int]] = field(default_factory=list)
+    coverage: list[tuple[int, int, int]] = field(default_factory=list)  # CPU, begin, end
     warnings: list[str] = field(default_factory=list)
     counts_losses: bool = True  # False if events may be lost with nothing in the stream to say so
     bytes_read: int = 0  # of the source's `size`
@@ -33,7 +33,7 @@ class StreamLog:
 
 class Stream(Protocol):
     cpus: list[int]
-    is_primary: bool  # its coverage is its CPUs' coverage
+    needs_scout: bool  # its marks for a start of coverage do not say which thread is running
 
     def batches(self, log: StreamLog) -> Iterator[Ints]:
         """Its records in time order, from the start each time. Marks come in batches of their own."""

@@ -14,6 +14,12 @@ class Shown(int):
         return self.text
 
 
+def in_hex(value: int) -> Shown:
+    shown = Shown(value)
+    shown.text = f"{value:#x}"
+    return shown
+
+
 def format_value(value: Value) -> str:
     if isinstance(value, dict):
         return "{" + format_members(value) + "}"

@@ -21,6 +21,7 @@ from analyses.kernel.results import lists, missing_cpus, open_spans, take_spans
 from analyses.kernel.tracker import Tracker
 from analyses.model.losses import Loss, LossReason
 from analyses.native.memory import give_memory_back
+from analyses.tracers.syscall_tables import syscall_names
 
 _FIRST_SNAPSHOT_S = 0.05
 _SNAPSHOT_PAUSE_S = 0.5
@@ -38,7 +39,10 @@ def build_index(
     on_snapshot: Callable[[Index], None] | None = None,
 ) -> None:
     build = _Build(source)
-    streams = [with_running_threads(stream, log) for stream, log in zip(source.streams, build.logs, strict=True)]
+    streams = [
+        with_running_threads(stream, log) if stream.needs_scout else stream.batches(log)
+        for stream, log in zip(source.streams, build.logs, strict=True)
+    ]
     with ExitStack() as stack:
         writer = stack.enter_context(closing(IndexWriter(folder)))
         pool = ThreadPoolExecutor(jobs - 1) if jobs > 1 else None
@@ -97,6 +101,8 @@ class _Build:
             cause = f" that can be read ({log.warnings[0]})" if log.warnings else ""
             raise TraceError(f"the trace holds no events{cause}; `lttui recipe` prints how to record some")
         self.tracker = Tracker(source.recording, self._cpus, self._origin)
+        for number, name in syscall_names(source.recording.machine).items():
+            self.tracker.name_syscall(number, source.names.number(name))
         self._names_checked = 0
 
     def learn_names(self) -> None:
@@ -141,12 +147,7 @@ class _Build:
             event_counts=dict(sum((log.counts for log in self.logs), Counter()).most_common()) if is_complete else {},
             losses=sorted(losses, key=lambda loss: (loss.begin_ns, loss.cpu)),
             counts_losses=all(log.counts_losses for log in self.logs),
-            coverage=[
-                (cpu, clip(begin), clip(end))
-                for stream, log in zip(source.streams, self.logs, strict=True)
-                for cpu in (stream.cpus if stream.is_primary else ())
-                for begin, end in log.coverage[:]
-            ],
+            coverage=[(cpu, clip(begin), clip(end)) for log in self.logs for cpu, begin, end in log.coverage[:]],
             warnings=warnings,
             names=source.names.texts[:],
             is_complete=is_complete,

@@ -31,6 +31,12 @@ class Workspace:
     def find_or_make(self, name: str, fill: Callable[[Path], None]) -> Path:
         return self.find(name) or self.make(name, fill)
 
+    def keep_nothing(self) -> Path:
+        """Use a temporary folder from now on. Returns that folder."""
+        self._temporary = tempfile.TemporaryDirectory(prefix="lttui-")
+        self._stand_in = Cache(Path(self._temporary.name))
+        return self._stand_in.folder
+
     def remove_temporary(self) -> None:
         if self._temporary:
             self._temporary.cleanup()
@@ -46,6 +52,5 @@ class Workspace:
                 f"cannot write to the cache {self._cache.folder} ({error.strerror}), so the index is not kept; "
                 "--cache-dir names another place"
             )
-            self._temporary = tempfile.TemporaryDirectory(prefix="lttui-")
-            self._stand_in = Cache(Path(self._temporary.name))
+            self.keep_nothing()
         return self._stand_in or self._cache

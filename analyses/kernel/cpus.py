@@ -67,7 +67,7 @@ class Cpus:
         if cpu.depth and self.interrupts.park(cpu, cpu.current):
             self.retract_interrupt(cpu)
         self.end_span(cpu)
-        cpu.last_line = cpu.wakes_handler = cpu.reason = 0
+        cpu.last_line = cpu.wakes_handler = cpu.reason = cpu.spins = 0
         if thread.thread < ThreadId.FIRST:
             return
         if thread.state == Status.RUNNING and thread.cpu != cpu.cpu:
@@ -99,10 +99,10 @@ class Cpus:
             self.machine.report(cpu.cpu, Anomaly.SYSCALL_WHILE_IDLE, 0)
             self.retract_thread(cpu)
         cpu.mode = mode if cpu.is_covered else Mode.UNKNOWN
-        cpu.last_line = cpu.wakes_handler = cpu.reason = 0
+        cpu.last_line = cpu.wakes_handler = cpu.reason = cpu.spins = 0
         if cpu.current >= ThreadId.FIRST:
             thread = self.machine.thread(cpu.current)
-            thread.mode, thread.made_syscall = mode, True
+            thread.mode, thread.made_syscall, thread.awaits_kernel_lock = mode, True, False
         self.refresh(cpu)
 
     def retract_interrupt(self, cpu: Cpu) -> None:

@@ -19,7 +19,7 @@ cdef class Interrupts:
     cdef Frame* frame(self, Cpu* cpu, long long depth) noexcept nogil
     cdef Raise* pending(self, Cpu* cpu, long long vector) noexcept nogil
     cdef Line* line_facts(self, long long line) noexcept nogil
-    @cython.locals(is_timer=bint)
+    @cython.locals(has_address=bint)
     cdef long long line(self, Interrupt* record) noexcept nogil
     @cython.locals(any_key=bint)
     cdef long long find(self, Cpu* cpu, Interrupt* record, bint any_softirq) noexcept nogil

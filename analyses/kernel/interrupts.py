@@ -47,14 +47,14 @@ class Interrupts:
 
     def line(self, record: Interrupt) -> int:
         """A hard IRQ is known by number and handler, as lines can be shared; a timer by its callback."""
-        is_timer = record.line_kind == LineKind.HRTIMER
+        has_address = record.line_kind == LineKind.HRTIMER and record.name <= 0  # text gives the callback's name
         key = record.number << 32 ^ record.name << 2 ^ record.line_kind
-        found = self.timer_lines.get(record.number) if is_timer else self.numbered_lines.get(key)
+        found = self.timer_lines.get(record.number) if has_address else self.numbered_lines.get(key)
         if not found:
             found = self.lines.count
             line = cython.cast(cython.pointer[Line], self.lines.add())
             line.kind, line.number, line.name = record.line_kind, record.number, max(record.name, 0)
-            if is_timer:
+            if has_address:
                 self.timer_lines.put(record.number, found)
             else:
                 self.numbered_lines.put(key, found)

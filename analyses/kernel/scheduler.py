@@ -71,6 +71,8 @@ class Scheduler:
     def switch_out(self, thread: Thread, cpu: int, status: int, prio: int) -> None:
         if thread.state != Status.RUNNING:
             self.retract(thread)
+        elif thread.prio == Missing.VALUE:  # it has run since before the trace began
+            thread.prio = prio
         self.become(thread, status, self.machine.now)
         self.set_priority(thread, prio)
         thread.cpu = cpu
@@ -86,6 +88,8 @@ class Scheduler:
 
     def note_sleep(self, thread: Thread) -> None:
         """Note what led to the span that a switch has just opened."""
+        if thread.awaits_kernel_lock and is_blocked(thread):
+            thread.flags |= Flag.KERNEL_LOCK
         if thread.state == Status.DEAD:
             thread.died = self.machine.now
         elif thread.state == Status.STOPPED:
@@ -274,7 +278,7 @@ class Scheduler:
         if is_waiting(thread):
             mark_unseen_wait(thread)
         thread.state, thread.delay_begin = Status.UNKNOWN, -1
-        thread.mode = 0
+        thread.mode = thread.awaits_kernel_lock = 0
         clear_waker(thread)
 
     def lose_sight(self, thread: Thread) -> None:
@@ -291,7 +295,7 @@ class Scheduler:
                 known_until = sure_until if sure_until > since else thread.begin
         self.check_passed_over(thread)
         self.queues.move(thread, -1, self.machine.now)
-        thread.mode = 0
+        thread.mode = thread.awaits_kernel_lock = 0
         self.become(thread, Status.UNKNOWN, known_until)
         clear_waker(thread)
 

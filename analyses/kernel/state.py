@@ -21,6 +21,7 @@ class Cpu(CpuSpan):
     reason: int  # a completion or a packet outside any frame, since the last switch or syscall
     subject: int
     delivered_at: int
+    spins: int  # spinlocks that it is waiting for, one inside another
 
 
 class Thread(ThreadSpan):
@@ -43,6 +44,7 @@ class Thread(ThreadSpan):
     last_waker_line: int
     has_sent: int  # since its last interruptible sleep
     takes_lock: int  # its current syscall takes a mutex, or is a pause before it tries a file lock again
+    awaits_kernel_lock: int
     was_refused: int  # a file lock, since it last slept
     stopper: int  # who last sent it a signal that stops it
     exec_at: int  # of an exec since its name was last seen, or 0

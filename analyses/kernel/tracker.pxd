@@ -28,7 +28,7 @@ cdef class Tracker:
     cdef Timers timers
     cdef Wakers wakers
     cdef Rows statuses, other_statuses
-    cdef IntMap syscall_indexes
+    cdef IntMap syscall_indexes, syscall_names
     cdef long long origin, mode_after_syscall, sigreturn_number
     cdef bint has_forks, is_encoding_swapped
 
@@ -48,8 +48,10 @@ cdef class Tracker:
     cdef void take_leaders_tid(self, Thread* caller, Thread* leader, long long tid) noexcept nogil
     cdef void fork(self, Birth* record) noexcept nogil
     cdef void dump(self, Birth* record) noexcept nogil
+    cdef void describe(self, Birth* record) noexcept nogil
     cdef void retire(self, Thread* thread) noexcept nogil
     cdef void named(self, Cpu* cpu, Named* record) noexcept nogil
+    cdef void contend(self, Cpu* cpu, Named* record) noexcept nogil
     cdef void reclaim(self, Cpu* cpu, Named* record) noexcept nogil
     @cython.locals(is_by_thread=bint)
     cdef void signal(self, Cpu* cpu, Signal* record) noexcept nogil

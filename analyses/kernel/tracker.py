@@ -18,6 +18,7 @@ from cython.cimports.analyses.model.records import (
     Birth,
     BlockEvent,
     Call,
+    Contention,
     DumpStatus,
     Interrupt,
     Kind,
@@ -80,7 +81,7 @@ class Tracker:
         self.reclaims = Pages(tables.ReclaimSpan.width)
         self.syscalls = Rows(lists.Label.width)
         self.syscalls.count = Mode.FIRST_SYSCALL
-        self.syscall_indexes = IntMap()
+        self.syscall_indexes, self.syscall_names = IntMap(), IntMap()
         self.statuses, self.other_statuses = Rows(1), Rows(1)
         self.statuses.load(np.array(status_table(tracer.statuses(recording)), np.int64))
         self.other_statuses.load(np.array(status_table(tracer.other_statuses(recording)), np.int64))
@@ -89,6 +90,9 @@ class Tracker:
         self.sigreturn_number = -1 if tracer.sigreturn_number is None else tracer.sigreturn_number
         # With only some syscalls recorded, the time between two of them may be spent in others.
         self.mode_after_syscall = Mode.USER if recording.has(Family.SYSCALLS) else Mode.UNKNOWN
+
+    def name_syscall(self, number: int, name: int) -> None:
+        self.syscall_names.put(number, name)
 
     def feed(self, merger: Merger) -> None:
         """Take some of its records: at most until one of its streams needs another batch."""
@@ -129,6 +133,8 @@ class Tracker:
             self.fork(cython.cast(cython.pointer[Birth], record))
         elif kind == Kind.DUMP_THREAD:
             self.dump(cython.cast(cython.pointer[Birth], record))
+        elif kind == Kind.DESCRIPTION:
+            self.describe(cython.cast(cython.pointer[Birth], record))
         elif kind == Kind.COVERAGE_BEGIN:
             self.begin_coverage(cpu, cython.cast(cython.pointer[Switch], record))
         elif kind == Kind.COVERAGE_END:
@@ -163,7 +169,10 @@ class Tracker:
             self.machine.blind_until = self.machine.now
         cpu.has_switched = True
         self.cpus.cover(cpu)
-        previous = self.living(record.prev_tid, record.prev_name)
+        if record.prev_tid == Missing.VALUE:  # Perfetto's compact form
+            previous = self.machine.thread(cpu.current)
+        else:
+            previous = self.living(record.prev_tid, record.prev_name)
         if record.prev_process > 0:
             previous.process = record.prev_process
         status = self.status_after(record)
@@ -286,6 +295,18 @@ class Tracker:
         elif record.status == DumpStatus.ZOMBIE:
             self.scheduler.kill(thread)
 
+    def describe(self, record: Birth) -> None:
+        """Fill in what no event has told. A thread that no event named is left out."""
+        thread = self.machine.holder(record.tid)
+        if thread.thread < ThreadId.FIRST:
+            return
+        if not thread.name:
+            self.machine.rename(thread, record.name)
+        if thread.process <= 0 < record.process:
+            thread.process = record.process
+        if record.is_kernel == 1:
+            thread.is_kernel = True
+
     def retire(self, thread: Thread) -> None:
         if thread.state == Status.RUNNING:
             self.cpus.retract_thread(self.machine.cpu(thread.cpu))
@@ -299,8 +320,27 @@ class Tracker:
             self.disks.name(record.number, record.name)
         elif record.kind == Kind.PAGE_FAULT and cpu.current >= ThreadId.FIRST:
             self.scheduler.note(self.machine.thread(cpu.current), Change.PAGE_FAULT, 0, 0)
+        elif record.kind == Kind.THAW and cpu.current >= ThreadId.FIRST:
+            self.scheduler.note(self.machine.thread(cpu.current), Change.THAW, 0, 0)
+        elif record.kind == Kind.RETRANSMISSION:
+            self.scheduler.note(self.machine.thread(ThreadId.UNKNOWN), Change.RETRANSMISSION, 0, cpu.cpu)
+        elif record.kind in (Kind.LOCK_BEGIN, Kind.LOCK_END):
+            self.contend(cpu, record)
         elif record.kind == Kind.CPU_IDLE and cpu.is_covered and cpu.current == ThreadId.UNKNOWN:
             self.cpus.switch_in(cpu, self.machine.thread(ThreadId.IDLE), Missing.VALUE, False)
+
+    def contend(self, cpu: Cpu, record: Named) -> None:
+        """On its way to sleep on a lock, a thread or an interrupt may spin on others. Each has an end event too."""
+        thread = self.machine.thread(cpu.current)
+        if record.kind == Kind.LOCK_END:
+            if cpu.spins:
+                cpu.spins -= 1
+            else:
+                thread.awaits_kernel_lock = False
+        elif record.number & Contention.SPINS and not record.number & Contention.MUTEX:
+            cpu.spins += 1
+        else:
+            thread.awaits_kernel_lock = True
 
     def reclaim(self, cpu: Cpu, record: Named) -> None:
         if cpu.current < ThreadId.FIRST:
@@ -344,8 +384,9 @@ class Tracker:
         if not index:
             index = self.syscalls.count
             label = cython.cast(cython.pointer[Label], self.syscalls.add())
-            label.number, label.name = record.number, record.name
-            trait = self.machine.name_traits.get(record.name) if record.name > 0 else Trait.MAY_SEND
+            label.number = record.number
+            label.name = record.name if record.name > 0 else self.syscall_names.get(record.number)
+            trait = self.machine.name_traits.get(label.name) if label.name > 0 else Trait.MAY_SEND
             self.machine.mode_traits.add()[0] = trait
             self.syscall_indexes.put(key, index)
         return index

@@ -5,7 +5,7 @@ from enum import StrEnum
 
 
 class LossReason(StrEnum):
-    DISCARDED = "events discarded"  # the only one after which the CPU's state is still followed
+    DISCARDED = "events discarded"
     MISSING = "packets missing"
     DAMAGED = "file damaged"
     STOPPED = "tracing stopped"

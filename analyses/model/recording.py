@@ -26,6 +26,9 @@ class Family(StrEnum):
     PACKETS = "packets"
     STATE_DUMP = "the state dump"
     FAULTS = "page faults"
+    LOCKS = "kernel locks"
+    RETRANSMISSIONS = "TCP retransmissions"
+    FREEZER = "the freezer"
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,9 @@ class Recording:
     is_monotonic: bool = False  # the trace's clock is CLOCK_MONOTONIC
     families: tuple[str, ...] = ()
     dialect: str = "lttng"  # which of `analyses.tracers.known.TRACERS` wrote it
+    machine: str | None = None  # as `uname -m` prints it
+    state_encoding: str | None = None  # of `prev_state`, where the events tell it better than the kernel's version
+    lists_events: bool = True  # False if an event that never occurred may have been enabled all the same
 
     def has(self, family: Family) -> bool:
         return family in self.families

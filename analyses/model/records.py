@@ -45,11 +45,16 @@ class Kind(IntEnum):
     RECLAIM_END = 25
     SIGNAL = 26
     PACKET = 27
+    LOCK_BEGIN = 28
+    LOCK_END = 29
+    RETRANSMISSION = 30
+    THAW = 31
     # The rest come from the reader, and are not events.
-    COVERAGE_BEGIN = 28  # laid out as the CPU's next Switch, whose `prev` is therefore running now
-    COVERAGE_END = 29
-    CHANNEL_GAP = 30  # a channel other than the scheduler's has no data from here on
-    LOSS = 31
+    COVERAGE_BEGIN = 32  # laid out as the CPU's next Switch, whose `prev` is therefore running now
+    COVERAGE_END = 33
+    CHANNEL_GAP = 34  # a channel other than the scheduler's has no data from here on
+    LOSS = 35
+    DESCRIPTION = 36  # a Birth, after the last event: what the file says of a thread, as of no particular time
 
 
 class Record(Struct):
@@ -59,7 +64,7 @@ class Record(Struct):
 
 
 class Switch(Record):
-    prev_tid: int
+    prev_tid: int  # if it is missing, the thread that the CPU last switched to
     prev_name: int
     prev_prio: int
     prev_state: int
@@ -131,10 +136,17 @@ class Interrupt(Record):
 
 
 class Named(Record):
-    """A disk, a network device, or a kind of reclaim."""
+    """A disk, a network device, or a kind of reclaim or of lock."""
 
     number: int
     name: int
+
+
+class Contention(IntEnum):
+    """LCB_F_* in include/trace/events/lock.h. A mutex spins before it sleeps, with one end event for both."""
+
+    SPINS = 1
+    MUTEX = 32
 
 
 class Call(Record):

@@ -72,6 +72,7 @@ class Flag(IntEnum):
     SENT = 64  # a sleep before which, since the last one, the thread wrote, sent or woke something
     LOCK = 128  # a sleep in a futex call that takes a mutex, or a pause after a file lock was refused
     EXECED = 256  # a RUNNING span in which it began a new program
+    KERNEL_LOCK = 512  # a sleep on a mutex or a semaphore of the kernel's own
 
 
 class WakerFlag(IntEnum):
@@ -218,6 +219,8 @@ class Change(IntEnum):
     PRIORITY = 2
     PAGE_FAULT = 3
     EXEC = 4
+    THAW = 5  # it thawed a cgroup
+    RETRANSMISSION = 6  # of no thread: TCP sent a segment again, on the CPU in `new`
 
 
 class ChangeSpan(Struct):

@@ -39,6 +39,9 @@ NEEDED_FOR = {
     Family.PACKETS: "the peer behind a network wait",
     Family.VECTORS: "time in x86 timer interrupts and IPIs",
     Family.FAULTS: "page faults",
+    Family.LOCKS: "waits for the kernel's own locks",
+    Family.RETRANSMISSIONS: "a lost packet from a slow peer",
+    Family.FREEZER: "a frozen cgroup for sure",
 }
 FOR_TRIAGE = [
     Family.SWITCHES,
@@ -87,8 +90,10 @@ def anomaly_counts(trace: Trace) -> Counter[tuple[int, int]]:
 
 
 def lost_events(trace: Trace, losses: list[Loss]) -> int | None:
-    """None if the trace keeps no count."""
-    return sum(loss.events for loss in losses) if trace.facts.counts_losses else None
+    """None if the trace keeps no count, or says that some were discarded and not how many."""
+    total = sum(loss.events for loss in losses)
+    is_uncounted = not total and any(loss.reason == LossReason.DISCARDED for loss in losses)
+    return total if trace.facts.counts_losses and not is_uncounted else None
 
 
 def lost_packets(losses: list[Loss]) -> int | None:
@@ -175,8 +180,9 @@ def warnings(trace: Trace, within: Range, needs: list[Family]) -> list[str]:
     found = [*trace.notes, *trace.facts.warnings, *loss_warnings(trace, within), *_coverage_warnings(trace, within)]
     found += _uncounted_loss_warnings(trace)
     if missing := [family for family in needs if not trace.has(family)]:
+        absent = "not recorded" if trace.recording.lists_events else "none in the trace"
         found.append(
-            f"not recorded: {', '.join(missing)}; so lttui cannot tell {', '.join(NEEDED_FOR[f] for f in missing)}. "
+            f"{absent}: {', '.join(missing)}; so lttui cannot tell {', '.join(NEEDED_FOR[f] for f in missing)}. "
             f"To add them: {trace.tracer.enable_command(trace.recording, missing)}"
         )
     return found

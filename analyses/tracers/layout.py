@@ -32,6 +32,9 @@ _FAMILIES: dict[Family, list[tuple[Kind, LineKind | None]]] = {
     Family.PACKETS: [(Kind.PACKET, None)],
     Family.STATE_DUMP: [(Kind.DUMP_THREAD, None)],
     Family.FAULTS: [(Kind.PAGE_FAULT, None)],
+    Family.LOCKS: [(Kind.LOCK_BEGIN, None), (Kind.LOCK_END, None)],
+    Family.RETRANSMISSIONS: [(Kind.RETRANSMISSION, None)],
+    Family.FREEZER: [(Kind.THAW, None)],
 }
 
 
@@ -49,7 +52,10 @@ class Layout:
 
     def __init__(self, environment: Environment, clock_name: str, event_names: Collection[str]) -> None:
         self.tracer = identify_tracer(environment, event_names)
-        self._rules = {name: rule for name in event_names if (rule := self.tracer.find_rule(name))}
+        rules = {name: rule for name in event_names if (rule := self.tracer.find_rule(name))}
+        patterns = {rule.unless for rule in rules.values() if rule.unless}
+        met = {pattern for pattern in patterns if any(re.fullmatch(pattern, name) for name in rules)}
+        self._rules = {name: rule for name, rule in rules.items() if rule.unless not in met}
         self._declared = {(rule.kind, rule.line_kind) for rule in self._rules.values()}
         kernel = setting(environment, "kernel_release", "release")
         self.recording = Recording(
@@ -61,6 +67,7 @@ class Layout:
             is_monotonic=clock_name == "monotonic",
             families=self._families(),
             dialect=self.tracer.dialect,
+            machine=setting(environment, "machine"),
         )
 
     def rule(self, event_name: str) -> Rule | None:
@@ -71,7 +78,7 @@ class Layout:
         if self._declared & {(Kind.WAKING, None), (Kind.WAKEUP, None)}:
             found.append(Family.WAKEUPS)
         entries = [name for name, rule in self._rules.items() if rule.kind == Kind.SYSCALL_ENTRY]
-        has_all = len(entries) >= _MOST_SYSCALLS or self.tracer.every_syscall in entries
+        has_all = len(entries) >= _MOST_SYSCALLS or any(name in entries for name in self.tracer.every_syscall)
         if has_all and (Kind.SYSCALL_EXIT, None) in self._declared:
             found.append(Family.SYSCALLS)
         return tuple(found)
@@ -85,6 +92,8 @@ class Layout:
             return f"{name.removesuffix('_begin')}_end" in self._rules
         if rule.kind in (Kind.DISK_INSERT, Kind.DISK_ISSUE):
             return self.recording.has(Family.DISK)
+        if rule.kind == Kind.LOCK_BEGIN:
+            return self.recording.has(Family.LOCKS)
         if rule.kind == Kind.SOFTIRQ_RAISE:
             return self.recording.has(Family.RAISES)
         return rule.kind != Kind.SYSCALL_ENTRY or (Kind.SYSCALL_EXIT, None) in self._declared

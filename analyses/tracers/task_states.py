@@ -3,6 +3,8 @@
 Sources: include/linux/sched.h and include/trace/events/sched.h in Linux; events/sched.h in lttng-modules.
 """
 
+from collections.abc import Collection
+
 from analyses.model.tables import Status
 
 COMMON = {0: Status.PREEMPTED, 1: Status.SLEEPING, 2: Status.UNINTERRUPTIBLE, 4: Status.STOPPED, 8: Status.STOPPED}
@@ -35,6 +37,18 @@ RAW_NEW = {**REPORT, 0x80: Status.DEAD}
 _IN_ORDER = [0, 1, 2, 4, 8, 0x10, 0x20, 0x40, 0x80]
 INDEX = {**{index: REPORT[bit] for index, bit in enumerate(_IN_ORDER)}, 0x1000: Status.PREEMPTED}
 SHIFTED = {1 << index: REPORT[bit] for index, bit in enumerate(_IN_ORDER[:-1])}  # 0x100 is ambiguous
+
+# With no version to go by. Only 64 is left out: a dead thread before 4.14, and a parked one since.
+EITHER = {state: status for state, status in (RAW_OLD | REPORT).items() if state != 64}
+BY_NAME = {"old": RAW_OLD, "shifted": SHIFTED, "either": EITHER}
+_ONLY_OLD = {130, 1024, 2048, 4096}
+
+
+def name_encoding(states: Collection[int], idle_states: Collection[int]) -> str:
+    """The key in `BY_NAME` that fits these values. The idle thread is always runnable."""
+    if 1 in idle_states:
+        return "shifted"
+    return "either" if _ONLY_OLD.isdisjoint(states) else "old"
 
 
 def before_4_14(kernel: tuple[int, ...]) -> dict[int, Status]:

@@ -33,6 +33,12 @@ class Rule:
     fields: Mapping[str, str] = field(default_factory=dict)  # column: its field's names, best first
     line_kind: LineKind | None = None
     number: int | None = None  # for a record whose event has no field to give one
+    unless: str = ""  # a pattern for events that tell the same, and are used instead if the trace has them
+
+    def tid_fields(self, present: Collection[str]) -> list[str]:
+        """Which of an event's fields name a thread. The kernel's own tracepoints call them `pid`."""
+        choices = (keys.split() for column, keys in self.fields.items() if column.endswith("tid"))
+        return [key for keys in choices for key in [name for name in keys if name in present][:1]]
 
 
 class Tracer(ABC):
@@ -42,7 +48,7 @@ class Tracer(ABC):
     larger_buffers: str  # the command that makes losses rarer
     own_threads: re.Pattern[str]
     cpu_field: str | None = None  # a payload field that gives the CPU, where the stream does not
-    every_syscall: str | None = None  # the one event, if there is one, that all syscalls enter through
+    every_syscall: tuple[str, ...] = ()  # the names of the one event, if there is one, that all syscalls enter through
     can_pause = False  # whether one trace can hold several starts and stops
     sigreturn_number: int | None = None  # a syscall number that stands for the return from a signal handler
 
@@ -69,7 +75,7 @@ class Tracer(ABC):
         """What a block request does."""
 
     def peer(self, fields: Mapping[str, Any]) -> str | None:
-        """The sender's address, from the fields of an event for a received packet."""
+        """The other end's address, from the fields of an event for a received or retransmitted packet."""
         return None
 
     @abstractmethod
@@ -83,9 +89,12 @@ class Tracer(ABC):
     def _any_rule(self) -> re.Pattern[str]:
         return re.compile("|".join(f"(?P<r{index}>{rule.names})" for index, rule in enumerate(self.rules)))
 
+    def event_names(self, families: list[Family]) -> list[str]:
+        return [name for family in families for name in self.events.get(family, "").split(",") if name]
+
     def event_list(self, families: list[Family]) -> str:
         """As one shell word."""
-        events = ",".join(filter(None, (self.events.get(family) for family in families)))
+        events = ",".join(self.event_names(families))
         return f"'{events}'" if "*" in events else events
 
 

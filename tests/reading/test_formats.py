@@ -34,7 +34,7 @@ def toy_lines(reading):
 class ToySource:
     identity, reader, epoch_offset_ns, size = "", "native", 0, 1
     recording = Recording(tracer="toy", families=(Family.SWITCHES,))
-    cpus, is_primary = (0,), True
+    cpus, needs_scout = (0,), True
 
     def __init__(self, lines):
         self.names, self.warnings, self.streams, self._lines = Names(), [], [self], lines
@@ -49,7 +49,7 @@ class ToySource:
             for column, value in {"prev_tid": leaves, "next_tid": comes, "prev_state": 1}.items():
                 batch[:, Switch.columns.index(column)] = value
             yield batch
-        log.coverage.append((begin, end))
+        log.coverage.append((0, begin, end))
         yield marks(Kind.COVERAGE_END, end, self.cpus)
 
 

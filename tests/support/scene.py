@@ -224,7 +224,7 @@ class SceneCpu:
 
 
 class _Stream:
-    is_primary = True
+    needs_scout = True
 
     def __init__(self, cpu, batch):
         self.cpus, self._losses, self._batch = [cpu.number], cpu.losses, batch
@@ -240,7 +240,7 @@ class _Stream:
         log.pieces.append((Piece(int(times[0]), int(times[-1]), log.counts.total()), [0]))
         log.losses += self._losses
         edges = (times[kinds == kind].tolist() for kind in (Kind.COVERAGE_BEGIN, Kind.COVERAGE_END))
-        log.coverage += zip(*edges, strict=True)
+        log.coverage += ((self.cpus[0], begin, end) for begin, end in zip(*edges, strict=True))
         starts = is_mark | np.roll(is_mark, 1) | (np.arange(len(times)) % self._batch == 0)
         yield from np.split(self._rows.copy(), np.flatnonzero(starts)[1:])
 

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from dataclasses import replace
 
 import click
 
@@ -20,9 +21,24 @@ def open_(request: Request, use_ascii: bool) -> None:
     Example:
       lttui trace/ --begin 1.2s --end 1.5s
     """
-    if sys.stdin.isatty() and sys.stdout.isatty() and os.environ.get("TERM", "dumb") != "dumb":
+    has_screen = sys.stdout.isatty() and os.environ.get("TERM", "dumb") != "dumb"
+    if has_screen and str(request.path) == "-" and not sys.stdin.isatty():
+        request = _take_keys_from_terminal(request)
+    if has_screen and sys.stdin.isatty():
         from tui.app.launch import launch
 
         launch(request, use_ascii)
     else:
         print_triage(request, Output("text", None))
+
+
+def _take_keys_from_terminal(request: Request) -> Request:
+    """The trace comes through standard input, so that moves aside for the keyboard."""
+    try:
+        terminal = os.open("/dev/tty", os.O_RDWR)
+    except OSError:
+        return request
+    options = replace(request.options, input_descriptor=os.dup(0))
+    os.dup2(terminal, 0)
+    os.close(terminal)
+    return replace(request, options=options)

@@ -40,6 +40,8 @@ class UserPath(click.Path):
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Path:
         if not str(value):
             self.fail("the path is empty.", param, ctx)
+        if str(value) == "./-":  # which Path would make into `-`
+            return Path(value).absolute()
         return Path(value).expanduser() if str(value).startswith("~/") else Path(value)  # as in --output=~/x
 
 

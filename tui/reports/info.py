@@ -48,7 +48,7 @@ def check_health(trace: Trace) -> Health:
 
 
 def health_lines(trace: Trace, found: Health) -> Iterator[str]:
-    yield f"Recorded by {trace.recording.tracer_label or 'an unknown tracer'}, starting at {trace.start_time}"
+    yield f"Recorded by {trace.recording.tracer_label or 'an unknown tracer'}, starting at {trace.describe_start()}"
     yield ""
     yield from columns.table_lines(_HEALTH, found.cpus)
     if found.anomalies:

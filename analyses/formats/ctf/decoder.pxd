@@ -1,17 +1,14 @@
 cimport cython
 from analyses.formats.ctf.steps cimport Step
-from analyses.native.intmap cimport IntMap
+from analyses.formats.interner cimport Interner
 from analyses.native.rows cimport Rows
 
 ctypedef unsigned long long word
 
-cdef word little_endian(unsigned char* at) noexcept nogil
-cdef word big_endian(unsigned char* at) noexcept nogil
-
 @cython.final
 cdef class Decoder:
-    cdef object names, window
-    cdef IntMap numbers
+    cdef object window
+    cdef Interner interner
     cdef Rows steps, entries, counts
     cdef readonly Rows records, kept
     cdef unsigned char* data
@@ -32,5 +29,3 @@ cdef class Decoder:
     cdef inline int accept(self, long long* registers, long long start, word clock) noexcept nogil
     cdef inline bint leaps(self, word step) noexcept nogil
     cdef bint is_zeroed(self, long long start) noexcept nogil
-    cdef long long number(self, unsigned char* text, long long length) noexcept nogil
-    cdef long long intern(self, unsigned char* text, long long length) noexcept with gil

@@ -1,4 +1,4 @@
-"""Runs planned steps over a window of a packet. Compiled, and the only code that reads raw events.
+"""Runs planned steps over a window of a packet. Compiled.
 
 The bytes are untrusted: each step checks that it stays within `limit` before it reads.
 """
@@ -6,35 +6,23 @@ The bytes are untrusted: each step checks that it stays within `limit` before it
 import cython
 from cython.cimports.analyses.base.limits import Limit
 from cython.cimports.analyses.formats.ctf.steps import Form, Op, Register, Step, Stop, Window
-from cython.cimports.analyses.native.intmap import IntMap
+from cython.cimports.analyses.formats.interner import Interner
+from cython.cimports.analyses.native.loads import big_endian, little_endian
 from cython.cimports.analyses.native.rows import Rows
+from cython.cimports.analyses.native.slack import Slack
 from cython.cimports.libc.string import memcpy
 
-from analyses.base.names import Names, decode
+from analyses.base.names import Names
 from analyses.formats.ctf import steps
 from analyses.native.arrays import Bytes, Ints, address
-
-
-def little_endian(at: cython.p_uchar) -> int:
-    """Eight bytes as a number, whatever the host's byte order. Compilers make this one load."""
-    low = cython.cast(cython.uint, at[0] | at[1] << 8 | at[2] << 16 | at[3] << 24)
-    high = cython.cast(cython.uint, at[4] | at[5] << 8 | at[6] << 16 | at[7] << 24)
-    return cython.cast(cython.ulonglong, high) << 32 | low
-
-
-def big_endian(at: cython.p_uchar) -> int:
-    high = cython.cast(cython.uint, at[3] | at[2] << 8 | at[1] << 16 | at[0] << 24)
-    low = cython.cast(cython.uint, at[7] | at[6] << 8 | at[5] << 16 | at[4] << 24)
-    return cython.cast(cython.ulonglong, high) << 32 | low
 
 
 class Decoder:
     """The caller sets `position` (bits into the window), `clock` (cycles), `cpu` and `latest` (ns)."""
 
     def __init__(self, names: Names, frequency: int) -> None:
-        self.names = names
+        self.interner = Interner(names)
         self.frequency = frequency
-        self.numbers = IntMap()
         self.steps = Rows(steps.Step.width)
         self.entries = Rows(1)
         self.counts = Rows(1)
@@ -56,7 +44,7 @@ class Decoder:
 
     def open(self, window: Bytes, limit: int, origin: int) -> None:
         """Read the first `limit` bits of `window`, which starts `origin` bits into its packet."""
-        if not 0 <= limit <= 8 * (len(window) - Window.SLACK_BYTES):
+        if not 0 <= limit <= 8 * (len(window) - Slack.BYTES):
             raise ValueError("the window is too small")
         self.data = cython.cast(cython.p_uchar, cython.cast(cython.size_t, address(window, 1)))
         self.window = window
@@ -239,7 +227,7 @@ class Decoder:
             elif op == Op.NAME:
                 position += 8 * step.size
                 if position <= limit:
-                    registers[step.register] = self.number(data + (position >> 3) - step.size, step.size)
+                    registers[step.register] = self.interner.number(data + (position >> 3) - step.size, step.size)
             elif op == Op.CLOCK:
                 if position + step.size > limit:
                     return Stop.OVERRUN
@@ -267,7 +255,7 @@ class Decoder:
                     end += 1
                 position = (end + 1) << 3
                 if position <= limit and step.register != Register.SCRATCH:
-                    registers[step.register] = self.number(data + first, end - first)
+                    registers[step.register] = self.interner.number(data + first, end - first)
             elif op in (Op.TEXT, Op.REPEAT):
                 length = registers[step.source]
                 if not 0 <= length <= Limit.SEQUENCE_LENGTH:
@@ -275,7 +263,7 @@ class Decoder:
                 first = position >> 3
                 position += length * (8 if op == Op.TEXT else step.size)
                 if position <= limit and op == Op.TEXT and step.register != Register.SCRATCH:
-                    registers[step.register] = self.number(data + first, length)
+                    registers[step.register] = self.interner.number(data + first, length)
             elif op == Op.LOOP:
                 self.fuel -= 1  # elements may have no size, so the window alone would not end a loop
                 if self.fuel < 0 or not 0 <= registers[step.register] <= Limit.SEQUENCE_LENGTH:
@@ -291,31 +279,3 @@ class Decoder:
                 self.kept.add()[0] = registers[step.source]
             else:
                 return Stop.NO_OPTION
-
-    def number(self, text: cython.p_uchar, length: int) -> int:
-        """The number of a name. A hash of its bytes finds it again without the GIL."""
-        length = min(length, Limit.NAME_BYTES)
-        digest = cython.cast(cython.ulonglong, 0)
-        ones = ~digest // 255
-        for start in range(0, length, 8):
-            chunk = little_endian(text + start)
-            if length - start < 8:
-                chunk &= ~(~cython.cast(cython.ulonglong, 0) << 8 * (length - start))
-            zeros = (chunk - ones) & ~chunk & (ones << 7)  # its lowest bit lies in the first NUL
-            if zeros:
-                chunk &= (zeros ^ (zeros - 1)) >> 8
-            digest = (digest ^ chunk) * (ones * 0x2545F491 | 1)
-            digest ^= digest >> 29
-            if zeros:
-                break
-        key = cython.cast(cython.longlong, digest)
-        found = self.numbers.get(key)
-        if not found:
-            if self.numbers.count > 4096:  # every stream has a decoder, so each stays small
-                self.numbers.clear()
-            found = self.intern(text, length) + 1
-            self.numbers.put(key, found)
-        return found - 1
-
-    def intern(self, text: cython.p_uchar, length: int) -> int:
-        return self.names.number(decode(text[:length]))

@@ -60,5 +60,5 @@ def _trace(reading: Reading) -> "CtfTrace":
         return choose_trace(reading.given, reading.parts)
     from analyses.formats.ctf.bt2_reader import load_transcoded, transcode
 
-    copy = reading.derived(lambda target: transcode(reading.given, reading.parts, target, reading.on_progress))
+    copy = reading.derived("bt2", lambda target: transcode(reading.given, reading.parts, target, reading.on_progress))
     return load_transcoded(reading.given, copy)

@@ -14,10 +14,11 @@ from analyses.formats.ctf.schema import EventClass, StreamClass
 from analyses.formats.ctf.shortcuts import with_constants
 from analyses.formats.ctf.source import field_keys
 from analyses.formats.ctf.steps import Op, Register, Step, Stop
-from analyses.formats.ctf.streams import PacketPlace, read_window, run_decoder
+from analyses.formats.ctf.streams import PacketPlace, run_decoder
 from analyses.formats.ctf.values import read_members
 from analyses.formats.listing import Piece, SeekPoint
 from analyses.formats.values import Value
+from analyses.formats.windows import read_window
 from analyses.model.records import Missing, Record
 from analyses.native.arrays import Bytes, Table
 from analyses.tracers.known import identify_tracer
@@ -109,9 +110,7 @@ class CtfEvents:
 
     def _plan_listing(self, class_id: int, event: EventClass, roots: Roots) -> list[Step]:
         integers, rule = field_keys(roots, Integer), self._tracer.find_rule(event.name)
-        # The tracer's own rule knows which fields are thread ids: perf calls them `pid`.
-        choices = [keys for column, keys in rule.fields.items() if column.endswith("tid")] if rule else ["tid"]
-        keys = [key for names in choices for key in [name for name in names.split() if name in integers][:1]]
+        keys = rule.tid_fields(integers) if rule else [key for key in ("tid",) if key in integers]
         captures = {integers[key]: Capture(register) for key, register in zip(keys, _TIDS, strict=False)}
         if self._tracer.cpu_field and self._tracer.cpu_field in integers:
             captures[integers[self._tracer.cpu_field]] = Capture(Register.CPU)

@@ -20,9 +20,10 @@ from analyses.formats.ctf.metadata import blaming
 from analyses.formats.ctf.plan import Capture, Planner
 from analyses.formats.ctf.programs import Roots, assemble
 from analyses.formats.ctf.schema import Schema
-from analyses.formats.ctf.steps import Op, Register, Step, Stop, Window
+from analyses.formats.ctf.steps import Op, Register, Step, Stop
 from analyses.formats.packed import is_named_as_packed
 from analyses.formats.source import FOR_EVER
+from analyses.formats.windows import window_of
 
 _HEADER_BYTES = 4096
 _SEARCH_BYTES = 1 << 16
@@ -79,7 +80,7 @@ class _HeaderReader:
         self.decoder.use(assemble(steps), nothing, nothing)
 
     def read(self, data: bytes) -> dict[str, int] | None:
-        self.decoder.open(np.frombuffer(data + bytes(Window.SLACK_BYTES), np.uint8), 8 * len(data), 0)
+        self.decoder.open(window_of(data), 8 * len(data), 0)
         self.decoder.position = 0
         if self.decoder.read_one(0) != Stop.DONE:
             return None

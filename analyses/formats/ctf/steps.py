@@ -77,5 +77,4 @@ class Stop(IntEnum):
 
 
 class Window(IntEnum):
-    SLACK_BYTES = 16  # whole words are loaded, so a buffer needs this much after its last bit
     JITTER_NS = 1_000_000  # an event this little before the previous one is kept, at that one's time

@@ -1,6 +1,5 @@
 """Decodes one stream's packets in small windows, and marks where its events are missing."""
 
-import os
 from collections import Counter
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass
@@ -15,13 +14,14 @@ from analyses.base.names import printable
 from analyses.formats.ctf.decoder import Decoder
 from analyses.formats.ctf.packets import Packet
 from analyses.formats.ctf.programs import Program
-from analyses.formats.ctf.steps import Register, Stop, Window
+from analyses.formats.ctf.steps import Register, Stop
 from analyses.formats.listing import Piece
 from analyses.formats.repeats import without_repeats
 from analyses.formats.source import FOR_EVER, StreamLog, marks
+from analyses.formats.windows import read_window
 from analyses.model.losses import Loss, LossReason
 from analyses.model.records import Kind
-from analyses.native.arrays import Bytes, Ints
+from analyses.native.arrays import Ints
 
 # Before 2.9.13 and 2.10.10, LTTng could stamp an event later than the end of its packet.
 _LATE_EVENT_NS = 10_000_000
@@ -50,16 +50,6 @@ class PacketPlace(NamedTuple):
     cpu: int
 
 
-def read_window(path: Path, offset: int, size: int) -> tuple[Bytes, int]:
-    """A buffer for the decoder, and how many bytes the file had. No file stays open: there may be thousands."""
-    window = np.empty(size + Window.SLACK_BYTES, np.uint8)
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        return window, os.preadv(descriptor, [window[:size].data], offset)
-    finally:
-        os.close(descriptor)
-
-
 def run_decoder(decoder: Decoder, program: Program, counts: Ints) -> Stop:
     """Decode to the end of the open window, planning event classes as they turn up."""
     while True:
@@ -82,11 +72,12 @@ class CtfStream:
     program: Program
     new_decoder: Callable[[], Decoder]
     cpus: list[int]
-    is_primary: bool
+    is_primary: bool  # its coverage is its CPUs' coverage
     window_bytes: int
     pauses: list[int]  # times at which tracing was off
     horizon: int  # when the other streams have all ended; a last packet that claims to go on longer is cut there
     is_from_perf: bool  # which writes some samples twice, and whose converter leaves every count of losses at 0
+    needs_scout = True
 
     def batches(self, log: StreamLog) -> Iterator[Ints]:
         log.counts_losses = self.packets[0].discarded is not None and not self.is_from_perf
@@ -176,7 +167,8 @@ class _Reading:
 
     def _end_coverage(self) -> Iterator[Ints]:
         if self._covered_since is not None:
-            self._log.coverage.append((self._covered_since, self._known_until))
+            if self._stream.is_primary:
+                self._log.coverage += ((cpu, self._covered_since, self._known_until) for cpu in self._stream.cpus)
             self._covered_since = None
             kind = Kind.COVERAGE_END if self._stream.is_primary else Kind.CHANNEL_GAP
             yield marks(kind, self._known_until, self._stream.cpus)

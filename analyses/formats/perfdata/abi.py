@@ -1,0 +1,52 @@
+"""perf's numbers. Sources: include/uapi/linux/perf_event.h and tools/lib/perf/include/perf/event.h in Linux."""
+
+from enum import IntEnum
+
+from analyses.native.struct import Struct
+
+
+class PerfRecord(IntEnum):
+    HEADER_BYTES = 8
+    LOST = 2
+    COMM = 3
+    SAMPLE = 9
+    LOST_SAMPLES = 13
+    ATTR = 64  # the first of those that perf writes itself
+    TRACING_DATA = 66
+    AUXTRACE = 71
+    FEATURE = 80
+    COMPRESSED = 81
+    COMPRESSED2 = 83
+    PAST_LAST = 128  # with room for later ones
+    SIMPLEPERF = 32768  # Android's recorder counts its own from here
+
+
+class Sampled(IntEnum):
+    """The bits of `sample_type`."""
+
+    IP = 1 << 0
+    TID = 1 << 1
+    TIME = 1 << 2
+    ADDR = 1 << 3
+    READ = 1 << 4
+    CALLCHAIN = 1 << 5
+    ID = 1 << 6
+    CPU = 1 << 7
+    PERIOD = 1 << 8
+    STREAM_ID = 1 << 9
+    RAW = 1 << 10
+    IDENTIFIER = 1 << 16
+
+
+class SampleLayout(Struct):
+    """Where one event's samples keep their parts, in bytes from the record's start; 0 if they lack one."""
+
+    tid_at: int
+    time_at: int
+    cpu_at: int
+    fixed_end: int  # what follows has a length of its own
+    group_bytes: int  # of a group's counters: the part before its members, and each member
+    member_bytes: int
+    has_callchain: int
+    has_payload: int  # it is a tracepoint, with its fields
+    cpu_from_end: int  # in its records other than samples

@@ -1,0 +1,28 @@
+cimport cython
+from analyses.formats.perfdata.abi cimport SampleLayout
+from analyses.formats.tracepoints.locator cimport Locator
+from analyses.native.intmap cimport IntMap
+from analyses.native.rows cimport Rows
+
+@cython.final
+cdef class SampleIds:
+    cdef readonly IntMap classes
+
+cdef class SampleLocator(Locator):
+    cdef Rows layouts
+    cdef IntMap classes
+    cdef long long id_at
+    cdef bint is_big_endian
+    cdef readonly bint is_in_namespace
+    cdef readonly long long unplaced  # samples with no time or no CPU
+
+    cdef inline long long word(self, long long at, long long size) noexcept nogil
+    @cython.locals(at=cython.longlong, is_known=bint, is_plausible=bint)
+    cdef long long parse(self) noexcept nogil
+    cdef inline long long class_of(self, long long id_at, long long end) noexcept nogil
+    cdef inline bint read_sample(self, long long start, long long end) noexcept nogil
+    cdef inline long long end_of_lists(self, SampleLayout* layout, long long at, long long end) noexcept nogil
+    cdef inline long long count_at(self, long long at) noexcept nogil
+    cdef long long read_other(self, long long kind, long long start, long long end) noexcept nogil
+    cdef long long cpu_of_loss(self, long long body, long long end) noexcept nogil
+    cdef long long next_sample(self, long long at) noexcept nogil

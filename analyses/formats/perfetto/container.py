@@ -1,0 +1,199 @@
+"""A Perfetto trace as a container: bundles of one CPU's events, among other packets, which may come compressed."""
+
+from collections.abc import Collection, Iterator, Mapping
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+from google.protobuf.message import DecodeError
+from perfetto.protos.perfetto.trace import perfetto_trace_pb2 as protos
+
+from analyses.base.errors import LimitError
+from analyses.base.limits import Limit
+from analyses.base.names import Names, decode
+from analyses.formats.bounded import inflate
+from analyses.formats.perfetto.bundles import BundleLocator
+from analyses.formats.perfetto.messages import MessageFiller
+from analyses.formats.perfetto.numbers import PerfettoClass, WireType
+from analyses.formats.tracepoints.container import Container, DataFile, Decoded, Described, Extent, column_of
+from analyses.formats.tracepoints.filler import Filler
+from analyses.formats.tracepoints.rows import FieldOp, FieldStep, Located, Notice
+from analyses.formats.values import Value, in_hex
+from analyses.formats.windows import window_of
+from analyses.native.arrays import Bytes, Ints
+
+_PIECE_BYTES = 128 << 10
+_EVENTS = {field.number: field for field in protos.FtraceEvent.DESCRIPTOR.fields if field.message_type}
+_NUMBERED_ELEMENTS = 6  # a syscall's arguments are the fields args.0 to args.5
+_KTHREADD = 2
+
+
+class Packing(IntEnum):
+    NONE = 0
+    PACKETS = 1  # the extent is one packet, which holds others compressed
+
+
+class PerfettoContainer(Container):
+    kind = "a Perfetto trace"
+    advice = "add the ftrace events sched/sched_switch and sched/sched_waking to its configuration"
+
+    def __init__(self, files: list[DataFile]) -> None:
+        super().__init__(files)
+        self._generic_names = Names()
+        self._generic_fields: dict[int, dict[str, bool]] = {}  # for each class, which of its fields are text
+        self._overruns: dict[int, list[int]] = {}
+
+    def new_locator(self, channel: int) -> BundleLocator:
+        return BundleLocator(self._generic_names)
+
+    def new_filler(self, plans: Ints, steps: Ints, names: Names) -> Filler:
+        return MessageFiller(plans, steps, names)
+
+    def event_name(self, class_id: int) -> str:
+        if class_id >= PerfettoClass.FIRST_GENERIC:
+            return self._generic_names.texts[class_id - PerfettoClass.FIRST_GENERIC]
+        return str(_EVENTS[class_id].name) if class_id in _EVENTS else f"event_{class_id}"
+
+    def _steps(self, class_id: int) -> dict[str, FieldStep]:
+        """For each field of an event that has a message of its own."""
+        steps = {}
+        for field in _EVENTS[class_id].message_type.fields if class_id in _EVENTS else ():
+            op = FieldOp.STRING if field.type == field.TYPE_STRING else FieldOp.VARINT
+            steps[field.name] = FieldStep(op, 0, field.number)
+            if field.name == "args":
+                steps |= {f"args.{n}": FieldStep(op, 0, field.number, n) for n in range(_NUMBERED_ELEMENTS)}
+        return steps
+
+    def field_names(self, class_id: int) -> tuple[Collection[str], Collection[str]]:
+        is_text = {name: step.op == FieldOp.STRING for name, step in self._steps(class_id).items()}
+        is_text |= self._generic_fields.get(class_id, {})
+        return [name for name in is_text if not is_text[name]], [name for name in is_text if is_text[name]]
+
+    def steps(self, class_id: int, columns: Mapping[str, int], names: Names) -> list[FieldStep]:
+        if is_text := self._generic_fields.get(class_id):
+            types = {name: WireType.BYTES if is_text[name] else WireType.VARINT for name in columns}
+            return [
+                FieldStep(FieldOp.NAMED, column, names.number(name), types[name]) for name, column in columns.items()
+            ]
+        steps = self._steps(class_id)
+        return [
+            FieldStep(steps[name].op, column, steps[name].offset, steps[name].size) for name, column in columns.items()
+        ]
+
+    def fields(self, class_id: int, payload: bytes) -> dict[str, Value]:
+        try:
+            if class_id >= PerfettoClass.FIRST_GENERIC:
+                pairs = protos.GenericFtraceEvent.FromString(payload).field
+                return {
+                    _text(pair.name): _value(getattr(pair, pair.WhichOneof("value") or "str_value")) for pair in pairs
+                }
+            if class_id in _EVENTS:
+                return _members(getattr(protos, _EVENTS[class_id].message_type.name).FromString(payload))
+        except DecodeError:
+            pass
+        return {"bytes": payload.hex()}
+
+    def content(self, extent: Extent) -> tuple[Bytes, int]:
+        """What cannot be unpacked becomes a zero, which the locator takes for damage."""
+        window, size = super().content(extent)
+        if extent.packing == Packing.NONE:
+            return window, size
+        packet = _parse_packet(window[:size].tobytes())
+        method, packed = (
+            ("zlib", packet.compressed_packets)
+            if packet.compressed_packets
+            else ("zstd", packet.zstd_compressed_packets)
+        )
+        plain = inflate(method, packed, Limit.EVENT_BYTES) or b"\0"
+        return window_of(plain), len(plain)
+
+    def scan(self) -> Iterator[Decoded]:
+        self.findings.environment["tracer_name"] = "Perfetto"
+        locator = self.new_locator(0)
+        for decoded in self.walk(Extent(0, 0, self.files[0].path.stat().st_size), _PIECE_BYTES, locator):
+            compressed = self._take_notes(decoded)
+            yield decoded
+            for extent in compressed:
+                inner = self.decode(extent, locator)
+                self._take_notes(inner)  # Perfetto does not compress twice
+                yield inner
+        self.findings.lost_totals = {cpu: counts[-1] - counts[0] for cpu, counts in self._overruns.items()}
+        if locator.has_other_clock:
+            self.findings.epoch_offset_ns = 0
+        if locator.has_other_machine:
+            self.findings.warnings.append(f"skipped: {self.files[0].shown} also has packets from other machines")
+
+    def _take_notes(self, decoded: Decoded) -> list[Extent]:
+        """Returns the packets that hold others."""
+        if len(self._generic_names.texts) > Limit.EVENT_NAMES:
+            limit = f"{Limit.EVENT_NAMES:,} names of events, which is lttui's limit"
+            raise LimitError(f"{self.files[0].shown} has more than {limit}")
+        self._note_generic_fields(decoded)
+        compressed = []
+        for noticed in decoded.notices:
+            if noticed.notice == Notice.NOTE:
+                packet = _parse_packet(decoded.window[noticed.at : noticed.at + noticed.size].tobytes())
+                if packet.compressed_packets or packet.zstd_compressed_packets:
+                    compressed.append(
+                        Extent(0, decoded.extent.offset + noticed.at, noticed.size, packing=Packing.PACKETS)
+                    )
+                self._note_packet(packet)
+        return compressed
+
+    def _note_generic_fields(self, decoded: Decoded) -> None:
+        generic = decoded.events[column_of(decoded.events, "class_id") >= PerfettoClass.FIRST_GENERIC]
+        for row in np.unique(column_of(generic, "class_id"), return_index=True)[1]:
+            event = Located(*generic[row].tolist())
+            if event.class_id not in self._generic_fields:
+                fields = self.fields(event.class_id, decoded.payloads[event.at : event.at + event.size].tobytes())
+                self._generic_fields[event.class_id] = {name: isinstance(value, str) for name, value in fields.items()}
+
+    def _note_packet(self, packet: Any) -> None:
+        findings, threads = self.findings, self.findings.threads
+        for process in packet.process_tree.processes:
+            name = _text(process.cmdline[0]).rpartition("/")[2] if process.cmdline else ""
+            threads[process.pid] = Described(
+                process.pid, name, process.pid, process.is_kthread or process.ppid == _KTHREADD
+            )
+        for thread in packet.process_tree.threads:
+            if thread.tid != thread.tgid or thread.tid not in threads:
+                threads[thread.tid] = Described(thread.tid, _text(thread.name), thread.tgid)
+        if packet.system_info.HasField("utsname"):
+            uname = packet.system_info.utsname
+            findings.environment |= {"release": _text(uname.release), "machine": _text(uname.machine)}
+            findings.environment["kernel_version"] = _text(uname.version)
+            findings.environment["version"] = _text(packet.system_info.tracing_service_version).removeprefix(
+                "Perfetto v"
+            )
+        clocks = {clock.clock_id: clock.timestamp for clock in packet.clock_snapshot.clocks}
+        if (
+            not findings.epoch_offset_ns
+            and {protos.BUILTIN_CLOCK_REALTIME, protos.BUILTIN_CLOCK_BOOTTIME} <= clocks.keys()
+        ):
+            findings.epoch_offset_ns = clocks[protos.BUILTIN_CLOCK_REALTIME] - clocks[protos.BUILTIN_CLOCK_BOOTTIME]
+        for statistics in packet.ftrace_stats.cpu_stats:
+            self._overruns.setdefault(statistics.cpu, []).append(statistics.overrun)
+
+
+def _parse_packet(content: bytes) -> Any:
+    try:
+        return protos.TracePacket.FromString(content)
+    except DecodeError:
+        return protos.TracePacket()
+
+
+def _text(value: str | bytes) -> str:
+    """protobuf gives bytes for a string that is not UTF-8."""
+    return decode((value.encode() if isinstance(value, str) else value)[: Limit.NAME_BYTES])
+
+
+def _members(message: Any) -> dict[str, Value]:
+    return {field.name: _value(value) for field, value in message.ListFields()}
+
+
+def _value(value: Any) -> Value:
+    if isinstance(value, str | bytes):
+        return decode((value.encode() if isinstance(value, str) else value).removesuffix(b"\n"))
+    if isinstance(value, int | float):
+        return in_hex(value) if isinstance(value, int) and value >> 63 == 1 else value
+    return _members(value) if hasattr(value, "ListFields") else [_value(element) for element in value]

@@ -1,0 +1,239 @@
+"""Finds the events in lines of text. Sources: kernel/trace/trace_output.c and tools/perf/builtin-script.c in Linux.
+
+    name-tid (tgid) [cpu] flags seconds: event: payload      ftrace; the tgid and the flags are optional
+    name-tid cpuflags 123us+: event: payload                 its latency format
+    name pid/tid [cpu] seconds: period event: payload        perf script; the pid and the period are optional
+
+A name may hold anything. So the time is found first, and the rest is read backwards from there.
+"""
+
+import cython
+from cython.cimports.analyses.base.limits import Limit
+from cython.cimports.analyses.formats.interner import Interner
+from cython.cimports.analyses.formats.text.classes import LineClass, LineLimit
+from cython.cimports.analyses.formats.tracepoints.locator import Locator
+from cython.cimports.analyses.formats.tracepoints.rows import Located, Notice
+from cython.cimports.analyses.model.records import Missing
+from cython.cimports.libc.string import memchr
+
+from analyses.base.names import Names
+
+
+def is_digit(byte: int) -> bool:
+    return ord("0") <= byte <= ord("9")
+
+
+def is_blank(byte: int) -> bool:
+    return byte == ord(" ") or byte == ord("\t")
+
+
+def flags_of(byte: int) -> int:
+    """The bits of `common_flags` that one letter stands for, as far as the trackers care."""
+    if byte == ord("h"):
+        return 0x08
+    if byte == ord("s"):
+        return 0x10
+    if byte == ord("H"):
+        return 0x18
+    if byte == ord("z"):
+        return 0x40
+    return 0x48 if byte == ord("Z") else 0
+
+
+class LineLocator(Locator):
+    def __init__(self, class_names: Names) -> None:
+        super().__init__()
+        self.interner = Interner(class_names)
+        self.perf_lines = self.line = self.at = 0
+
+    def find(self, byte: int, start: int, end: int) -> int:
+        """Or `end`."""
+        found = cython.cast(cython.p_uchar, memchr(self.data + start, byte, end - start))
+        return found - self.data if found else end
+
+    def parse(self) -> int:
+        start, newline = 0, -1
+        while start < self.size:
+            if newline < start:
+                newline = self.find(ord("\n"), start, self.size)
+            end = self.find(ord("\r"), start, newline)
+            if end == self.size and not self.is_last:
+                break
+            self.read_line(start, self.trimmed(start, self.without_colours(start, end)), end == self.size)
+            start = end + 1
+        return min(start, self.size)
+
+    def without_colours(self, start: int, end: int) -> int:
+        """Closes the line up over each ESC [ sequence. Returns its new end."""
+        data = self.data
+        kept = at = self.find(0x1B, start, end)
+        while at < end:
+            if data[at] == 0x1B and at + 1 < end and data[at + 1] == ord("["):
+                at += 2
+                while at < end and ord(" ") <= data[at] < ord("@"):
+                    at += 1
+            else:
+                data[kept] = data[at]
+                kept += 1
+            at += 1
+        return kept
+
+    def trimmed(self, start: int, end: int) -> int:
+        """Old systrace pages hold the text as one JavaScript string, whose lines end with backslash, n, backslash."""
+        data = self.data
+        if end - start >= 3 and data[end - 1] == data[end - 3] == ord("\\") and data[end - 2] == ord("n"):
+            end -= 3
+        while end > start and is_blank(data[end - 1]):
+            end -= 1
+        return end
+
+    def read_line(self, start: int, end: int, may_be_cut: bool) -> None:
+        first = self.after_blanks(start, end)
+        if first == end or (first + 2 < end and self.data[first] == ord("=") and self.data[first + 1] == ord(">")):
+            return  # the second is a frame of a stack
+        self.line = first
+        header_end = min(end, first + Limit.NAME_BYTES)
+        colon = self.find(ord(":"), first, header_end)
+        while colon < header_end:
+            event = self.add(0, 0, LineClass.MESSAGE, end, 0)
+            if (colon + 1 == end or is_blank(self.data[colon + 1])) and self.read_header(colon, event):
+                self.read_event(colon + 1, end, event)
+                if event.class_id == LineClass.PERF_LOSS or (may_be_cut and event.class_id == LineClass.MESSAGE):
+                    self.events.count -= 1
+                    self.notice(Notice.NOTE, event.cpu, first, end - first)
+                return
+            self.events.count -= 1
+            colon = self.find(ord(":"), colon + 1, header_end)
+        if first == start or not self.is_frame(first, end):
+            self.notice(Notice.NOTE, Missing.VALUE, first, end - first)
+
+    def is_frame(self, at: int, end: int) -> bool:
+        """perf prints each as an indented address, a function, and its file in brackets."""
+        start = at
+        while at < end and (is_digit(self.data[at]) or ord("a") <= self.data[at] <= ord("f")):
+            at += 1
+        return at > start and (at == end or (is_blank(self.data[at]) and self.data[end - 1] == ord(")")))
+
+    def after_blanks(self, at: int, end: int) -> int:
+        while at < end and is_blank(self.data[at]):
+            at += 1
+        return at
+
+    # These read backwards from `self.at`, which is just past what is yet to be read.
+
+    def takes(self, byte: int) -> bool:
+        if self.at > self.line and self.data[self.at - 1] == byte:
+            self.at -= 1
+            return True
+        return False
+
+    def takes_blanks(self) -> bool:
+        start = at = self.at
+        while at > self.line and is_blank(self.data[at - 1]):
+            at -= 1
+        self.at = at
+        return at < start
+
+    def take_number(self) -> int:
+        """Or -1."""
+        start = at = self.at
+        value, scale = 0, 1
+        while at > self.line and at > start - 18 and is_digit(self.data[at - 1]):
+            at -= 1
+            value += scale * (self.data[at] - ord("0"))
+            scale *= 10
+        self.at = at
+        return value if at < start else -1
+
+    def take_time(self) -> int:
+        """In nanoseconds, or -1."""
+        end = self.at
+        fraction = self.take_number()
+        if fraction < 0:  # microseconds, and a mark for the delay until the next line
+            self.at = max(end - 1, self.line)
+            return self.take_number() * 1000 if self.takes(ord("s")) and self.takes(ord("u")) else -1
+        digits = end - self.at
+        if not 3 <= digits <= 9 or not self.takes(ord(".")):
+            return -1
+        for _ in range(digits, 9):
+            fraction *= 10
+        seconds = self.take_number()
+        return seconds * 1_000_000_000 + fraction if 0 <= seconds < LineLimit.SECONDS else -1
+
+    def take_cpu_and_flags(self, event: Located) -> bool:
+        end, data = self.at, self.data
+        if self.at > self.line and data[self.at - 1] != ord("]"):
+            event.flags = 0
+            while self.at > self.line and not is_blank(data[self.at - 1]):
+                self.at -= 1
+                event.flags |= flags_of(data[self.at])
+            start = digits_end = self.at
+            while digits_end < end and is_digit(data[digits_end]):
+                digits_end += 1
+            if not 3 <= end - digits_end <= 8:
+                return False
+            if digits_end > start:
+                self.at = digits_end
+                event.cpu = self.take_number()
+                return True
+            self.takes_blanks()
+        if not self.takes(ord("]")):
+            return False
+        event.cpu = self.take_number()
+        return self.takes(ord("["))
+
+    def read_header(self, colon: int, event: Located) -> bool:
+        self.at = colon
+        event.time = self.take_time()
+        if event.time < 0 or not self.takes_blanks() or not self.take_cpu_and_flags(event):
+            return False
+        if not 0 <= event.cpu < Limit.CPUS or not self.takes_blanks():
+            return False
+        if self.takes(ord(")")):
+            process = self.take_number()
+            event.process = process if process > 0 else Missing.VALUE
+            while self.takes(ord("-")) or self.takes_blanks():
+                pass
+            if not self.takes(ord("(")):
+                return False
+            self.takes_blanks()
+        event.tid = self.take_number()
+        if event.tid < 0:
+            return False
+        if not self.takes(ord("-")):
+            self.perf_lines += 1
+        elif event.tid == 1 and event.flags == Missing.VALUE and self.is_perfs_minus():
+            event.tid = Missing.VALUE  # a dead thread
+        return True
+
+    def is_perfs_minus(self) -> bool:
+        return self.takes(ord("/")) or (self.takes_blanks() and self.takes(ord("1")) and self.takes(ord("-")))
+
+    def read_event(self, at: int, end: int, event: Located) -> None:
+        """What follows the time. Syscalls print as `sys_read(fd: 3)` and `sys_read -> 0x0`."""
+        data = self.data
+        at = self.after_blanks(at, end)
+        word_end = self.find(ord(" "), at, end)
+        is_period = word_end < end and is_digit(data[at]) and is_digit(data[word_end - 1])
+        is_difference = word_end < end and data[at] == ord("(") and data[at + 1] == ord("+")  # trace-cmd --ts-diff
+        if is_period or is_difference:
+            at = self.after_blanks(word_end, end)
+            word_end = self.find(ord(" "), at, end)
+        bracket, has_arrow = self.find(ord("("), at, word_end), word_end + 3 <= end
+        name_end = payload = at
+        if bracket < word_end and data[at] == ord("s"):
+            name_end = payload = bracket + 1
+        elif word_end > at and data[word_end - 1] == ord(":"):
+            name_end, payload = word_end - 1, word_end
+        elif has_arrow and data[word_end + 1] == ord("-") and data[word_end + 2] == ord(">"):
+            name_end = payload = word_end + 3
+        elif has_arrow and data[word_end + 1] == ord("<") and data[word_end + 2] == ord("-"):
+            event.class_id = LineClass.FUNCTION
+        elif word_end > at and (
+            data[at] == ord("<") or (data[at] == ord("P") and at + 4 < end and data[at + 4] == ord("_"))
+        ):
+            name_end = payload = word_end  # <stack trace>, or a PERF_RECORD
+        if name_end > at:
+            event.class_id = self.interner.number(data + at, name_end - at)
+        event.at = self.after_blanks(payload, end)
+        event.size = end - event.at

@@ -1,0 +1,16 @@
+"""The numbers of ftrace's ring buffer. Sources: include/linux/ring_buffer.h and kernel/trace/ring_buffer.c."""
+
+from enum import IntEnum
+
+
+class RingBuffer(IntEnum):
+    # A page's `commit` word.
+    LENGTH_MASK = (1 << 27) - 1
+    MISSED_STORED = 1 << 30  # the number of lost events follows the data
+    MISSED_EVENTS = 1 << 31
+    # An event's header.
+    DELTA_BITS = 27
+    TYPE_MASK = 31
+    PADDING = 29
+    TIME_EXTEND = 30  # and 31 is an absolute time stamp
+    STAMP_BITS = 59

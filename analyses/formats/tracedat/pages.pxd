@@ -1,0 +1,15 @@
+cimport cython
+from analyses.formats.tracepoints.locator cimport Locator
+
+cdef long long absolute(long long stamp, long long before) noexcept nogil
+
+cdef class PageLocator(Locator):
+    cdef long long page_size, long_size, data_offset
+    cdef bint is_big_endian
+
+    @cython.locals(start=cython.longlong)
+    cdef long long parse(self) noexcept nogil
+    cdef inline long long word(self, long long at, long long size) noexcept nogil
+    @cython.locals(has_count=bint)
+    cdef inline void read_page(self, long long start, long long limit) noexcept nogil
+    cdef long long read_events(self, long long at, long long end, long long time) noexcept nogil

@@ -1,0 +1,86 @@
+"""Deals a file's pieces into lanes, in each of which time only goes forward. The index merges the lanes."""
+
+import heapq
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+from analyses.base.errors import TraceError
+from analyses.base.names import decode
+from analyses.formats.listing import Piece
+from analyses.formats.repeats import without_repeats
+from analyses.formats.source import StreamLog
+from analyses.formats.tracepoints.container import Container, Extent, in_time_order
+from analyses.formats.tracepoints.filler import Filler
+from analyses.formats.tracepoints.locator import Locator
+from analyses.formats.tracepoints.rows import Located
+from analyses.native.arrays import Bytes, Ints
+
+Pieces = list[tuple[Piece, Extent]]
+_SHOWN_BYTES = 60
+
+
+def deal(pieces: Pieces) -> list[Pieces]:
+    """Neighbours in the file stay together where they can, so that events of one time keep their order."""
+    runs: list[Pieces] = []
+    for piece, extent in pieces:
+        if not runs or runs[-1][-1][0].last_time > piece.first_time:
+            runs.append([])
+        runs[-1].append((piece, extent))
+    lanes: list[Pieces] = []
+    ends: list[tuple[int, int]] = []  # of each lane, with its number
+    for run in sorted(runs, key=lambda run: run[0][0].first_time):
+        if ends and ends[0][0] <= run[0][0].first_time:
+            number = heapq.heappop(ends)[1]
+        else:
+            number = len(lanes)
+            lanes.append([])
+        lanes[number] += run
+        heapq.heappush(ends, (run[-1][0].last_time, number))
+    return lanes
+
+
+def read_piece(container: Container, piece: Piece, extent: Extent, locator: Locator) -> tuple[Ints, Bytes]:
+    """Its events in time order, and their payloads."""
+    changed = TraceError(f"{container.files[extent.file].shown} has changed since the trace was opened; open it again")
+    try:
+        decoded = container.decode(extent, locator)
+    except OSError:
+        raise changed from None
+    if len(decoded.events) != piece.count:
+        raise changed
+    return in_time_order(decoded.events), decoded.payloads
+
+
+@dataclass
+class Lane:
+    container: Container
+    pieces: Pieces  # all of one channel
+    new_filler: Callable[[], Filler]
+    cpus: list[int] = field(default_factory=list)  # the marks name them
+    needs_scout = False
+
+    def batches(self, log: StreamLog) -> Iterator[Ints]:
+        batches = self._records(log)
+        return without_repeats(batches) if self.container.has_repeats() else batches
+
+    def _records(self, log: StreamLog) -> Iterator[Ints]:
+        locator, filler = self.container.new_locator(self.pieces[0][1].channel), self.new_filler()
+        misfits, example = 0, ""
+        for piece, extent in self.pieces:
+            events, payloads = read_piece(self.container, piece, extent, locator)
+            records = filler.fill(events, payloads)
+            if filler.misfits and not misfits:
+                example = self._describe(Located(*events[filler.first_misfit].tolist()), payloads)
+            misfits += filler.misfits
+            log.pieces.append((piece, extent))
+            log.bytes_read += extent.size
+            if len(records):
+                yield records
+        if misfits:
+            shown = self.container.files[self.pieces[0][1].file].shown
+            what = "1 event was" if misfits == 1 else f"{misfits:,} events were"
+            log.warnings.append(f"{shown}: {what} not understood, and only listed; the first is {example}")
+
+    def _describe(self, event: Located, payloads: Bytes) -> str:
+        name, payload = self.container.event_name(event.class_id), payloads[event.at : event.at + event.size].tobytes()
+        return f"`{name}: {decode(payload[:_SHOWN_BYTES])}`" if payload.isascii() and 0 not in payload else f"a {name}"

@@ -1,0 +1,14 @@
+from analyses.formats.tracepoints.rows cimport Located
+from analyses.native.rows cimport Rows
+
+# Cython lets no final class override a method. So subclasses mark their own methods inline, which makes calls direct.
+cdef class Locator:
+    cdef readonly Rows events, notices
+    cdef readonly object window
+    cdef unsigned char* data
+    cdef long long size, cpu, used
+    cdef bint is_last
+
+    cdef long long parse(self) noexcept nogil
+    cdef Located* add(self, long long time, long long cpu, long long class_id, long long at, long long size) noexcept nogil
+    cdef void notice(self, long long notice, long long cpu, long long at, long long size) noexcept nogil

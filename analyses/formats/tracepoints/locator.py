@@ -1,0 +1,47 @@
+"""The base of each format's compiled scanner. The bytes are untrusted: a scanner never reads past `size`."""
+
+import cython
+from cython.cimports.analyses.formats.tracepoints.rows import Located, Noticed
+from cython.cimports.analyses.model.records import Missing
+from cython.cimports.analyses.native.rows import Rows
+from cython.cimports.analyses.native.slack import Slack
+
+from analyses.formats.tracepoints import rows
+from analyses.native.arrays import Bytes, address
+
+
+class Locator:
+    def __init__(self) -> None:
+        self.events = Rows(rows.Located.width)
+        self.notices = Rows(rows.Noticed.width)
+
+    def locate(self, window: Bytes, size: int, is_last: bool, cpu: int) -> int:
+        """Fill `events` and `notices`. Returns where the next window should start.
+
+        `is_last` says that no more bytes follow. `cpu` is for formats that keep each CPU's events apart.
+        """
+        if not 0 <= size <= len(window) - Slack.BYTES:
+            raise ValueError("the window is too small")
+        self.data = cython.cast(cython.p_uchar, cython.cast(cython.size_t, address(window, 1)))
+        self.window, self.size, self.is_last, self.cpu = window, size, is_last, cpu
+        self.events.count = self.notices.count = 0
+        with cython.nogil:
+            self.used = self.parse()
+        return self.used
+
+    def payloads(self) -> Bytes:
+        """What the `at` of each event counts from."""
+        return self.window
+
+    def parse(self) -> int:
+        return self.size
+
+    def add(self, time: int, cpu: int, class_id: int, at: int, size: int) -> Located:
+        event = cython.cast(cython.pointer[Located], self.events.add())
+        event.time, event.cpu, event.class_id, event.at, event.size = time, cpu, class_id, at, size
+        event.tid = event.process = event.flags = Missing.VALUE
+        return event
+
+    def notice(self, notice: int, cpu: int, at: int, size: int) -> None:
+        row = cython.cast(cython.pointer[Noticed], self.notices.add())
+        row.notice, row.row, row.cpu, row.at, row.size = notice, self.events.count, cpu, at, size

@@ -1,0 +1,31 @@
+"""Lays out, for a filler, how each class of events fills a record."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+
+import numpy as np
+
+from analyses.base.names import Names
+from analyses.formats.tracepoints.container import Container
+from analyses.formats.tracepoints.filler import Filler
+from analyses.formats.tracepoints.rows import ClassPlan, FieldStep
+from analyses.model.records import RECORD_WIDTH, Missing, Record
+from analyses.tracers.layout import Filling
+
+CONTEXT_FIELDS = ("common_pid", "common_tgid", "common_flags")  # the rules' names for what every event may have
+
+
+def filler_maker(container: Container, fillings: Mapping[int, Filling], names: Names) -> Callable[[], Filler]:
+    """`fillings` is by class. Each thread that decodes needs a filler of its own."""
+    plans = np.zeros((max(fillings, default=0) + 1, ClassPlan.width + RECORD_WIDTH), np.int64)
+    steps: list[FieldStep] = []
+    for class_id, filling in fillings.items():
+        columns = {name: column for name, (column, _) in filling.fields.items()}
+        tid, process, flags = (columns.pop(name, 0) for name in CONTEXT_FIELDS)
+        first = len(steps)
+        steps += container.steps(class_id, columns, names) if columns else ()
+        constants = {Record.columns.index("kind"): filling.kind, **filling.constants}
+        record = [constants.get(column, Missing.VALUE) for column in range(RECORD_WIDTH)]
+        plans[class_id] = ClassPlan(first, len(steps), tid, process, flags).values() + record
+    table = np.array([step.values() for step in steps], np.int64).reshape(-1, FieldStep.width)
+    return partial(container.new_filler, plans, table, names)

@@ -1,0 +1,1 @@
+from analyses.formats.interner import *  # noqa: F403

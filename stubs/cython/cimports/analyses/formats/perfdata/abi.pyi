@@ -1,0 +1,1 @@
+from analyses.formats.perfdata.abi import *  # noqa: F403

@@ -1,0 +1,1 @@
+from analyses.formats.perfetto.numbers import *  # noqa: F403

@@ -1,0 +1,1 @@
+from analyses.formats.perfetto.payloads import *  # noqa: F403

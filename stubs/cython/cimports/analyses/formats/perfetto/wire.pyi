@@ -1,0 +1,1 @@
+from analyses.formats.perfetto.wire import *  # noqa: F403

@@ -1,0 +1,1 @@
+from analyses.formats.text.classes import *  # noqa: F403

@@ -1,0 +1,1 @@
+from analyses.formats.tracedat.abi import *  # noqa: F403

@@ -1,0 +1,1 @@
+from analyses.formats.tracepoints.filler import *  # noqa: F403

@@ -1,0 +1,1 @@
+from analyses.formats.tracepoints.locator import *  # noqa: F403

@@ -1,0 +1,1 @@
+from analyses.formats.tracepoints.rows import *  # noqa: F403

@@ -1,0 +1,1 @@
+from analyses.native.slack import *  # noqa: F403
