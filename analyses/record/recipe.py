@@ -1,10 +1,12 @@
 """The commands that record what lttui needs."""
 
+import shlex
 from itertools import islice
 
 from analyses.model.recording import Family
-from analyses.tracers.known import LTTNG, PERF
+from analyses.tracers.known import FTRACE, LTTNG, PERF
 
+_NEWER = (Family.LOCKS, Family.RETRANSMISSIONS, Family.FREEZER)  # in Linux from 5.19, 4.15 and 5.2
 # Each level records its own events and those of the levels before it.
 _ADDED_BY = {
     "scheduler": (
@@ -17,16 +19,20 @@ _ADDED_BY = {
     ),
     "full": (
         "The costliest: adds syscalls, disks, memory, signals and packets, for blocked threads",
-        [Family.DISK, Family.REQUESTS, Family.RECLAIM, Family.SIGNALS, Family.PACKETS, Family.SYSCALLS],
+        [Family.DISK, Family.REQUESTS, Family.RECLAIM, Family.SIGNALS, Family.PACKETS, Family.SYSCALLS, *_NEWER],
     ),
 }
 LEVELS = list(_ADDED_BY)
 FULLEST = LEVELS[-1]
 _CHOOSE_NAME = "name=lttui-$(date +%Y%m%d-%H%M%S)"
-_SAY_NEXT = [
-    'if $recorded && [ -d "$name" ]; then echo "Now run: lttui $name"',
-    'else echo "No trace was made. The messages above say why." >&2; false; fi',
-]
+_BUFFER_KB = 16384  # for each CPU
+
+
+def _say_next(path: str, test: str) -> list[str]:
+    return [
+        f'if $recorded && [ {test} "{path}" ]; then echo "Now run: lttui {path}"',
+        'else echo "No trace was made. The messages above say why." >&2; false; fi',
+    ]
 
 
 def _levels_up_to(level: str) -> list[tuple[str, list[Family]]]:
@@ -67,45 +73,99 @@ def lttng_recipe(level: str, snapshot: bool, seconds: int) -> list[str]:
     if snapshot:  # the ring has long since overwritten the first list of threads
         lines.append('$recorded && lttng regenerate statedump -s "$name"')
         lines.append('$recorded && lttng snapshot record -s "$name" || recorded=false')
-    return [*lines, '$ready && lttng stop "$name"', '$created && lttng destroy "$name"', *_SAY_NEXT]
+    return [*lines, '$ready && lttng stop "$name"', '$created && lttng destroy "$name"', *_say_next("$name", "-d")]
 
 
-def perf_recipe(level: str, seconds: int) -> list[str]:
-    lines = [_CHOOSE_NAME]
+def perf_recipe(level: str, snapshot: bool, seconds: int) -> list[str]:
+    lines, calls = [_CHOOSE_NAME], ""
     for comment, families in _levels_up_to(level):
         lines += ["", comment]
         for family in families:
-            if names := PERF.events.get(family):
+            if family == Family.SYSCALLS:  # else perf records its own writes, and writes those in turn
+                calls = f"-e {PERF.events[family]} --exclude-perf "
+            elif names := PERF.events.get(family):
                 earlier = "" if family == Family.SWITCHES else "$events,"
                 # perf gives up if one event is unknown.
                 condition = '[ "$(uname -m)" != x86_64 ] || ' if family == Family.VECTORS else ""
+                condition = f"! perf stat -e {names} true 2>/dev/null || " if family in _NEWER else condition
                 lines.append(f'{condition}events="{earlier}{names}"')
+    mode = "--overwrite " if snapshot else ""
+    record = f'perf record -a -k mono -m 16M {mode}-o "$name.data" -e "$events" {calls}-- sleep {seconds}'
+    # Ctrl-C gives perf a failing status, although the file is whole.
+    return [*lines, "", *_interruptible(record), "recorded=true", *_say_next("$name.data", "-s")]
+
+
+def _event_list(level: str) -> list[str]:
+    """Lines that put the events, with spaces between them, into $events."""
+    lines = ["events="]
+    for comment, families in _levels_up_to(level):
+        lines += ["", comment]
+        lines += (
+            f'events="$events {" ".join(names)}"' for family in families if (names := FTRACE.event_names([family]))
+        )
+    return [*lines, ""]
+
+
+def _in_own_instance(level: str, seconds: int, *saving: str) -> list[str]:
+    """Records into a buffer of its own, which keeps the latest events. An event that this kernel lacks is left out."""
     return [
-        *lines,
-        "",
-        *_interruptible(f'perf record -a -k mono -m 16M -o "$name.data" -e "$events" -- sleep {seconds}'),
-        "# Before 5.9 perf lacks --tod, which gives the time of day. Then the second command converts without it.",
-        "recorded=false",
-        'perf data convert -i "$name.data" --tod --to-ctf "$name" && recorded=true',
-        '$recorded || { perf data convert -i "$name.data" --to-ctf "$name" && recorded=true; }',
-        *_SAY_NEXT,
+        _CHOOSE_NAME,
+        *_event_list(level),
+        "tracing=/sys/kernel/tracing created=false recorded=false",
+        '[ -d "$tracing/instances" ] || tracing=/sys/kernel/debug/tracing',
+        'buffer="$tracing/instances/$name"',
+        'mkdir "$buffer" && created=true',
+        f'$created && echo 0 >"$buffer/tracing_on" && echo {_BUFFER_KB} >"$buffer/buffer_size_kb" && recorded=true',
+        '$recorded && echo mono >"$buffer/trace_clock" && echo 1 >"$buffer/options/record-tgid"',
+        # The events' patterns are for `find`, since tracefs takes none.
+        '$recorded && echo "$events" | tr ": " "/\\n" | while read -r event; do',
+        """  find "$buffer/events" -path "$buffer/events/$event/enable" -exec sh -c 'echo 1 >"$1"' - {} \\;""",
+        "done",
+        *_interruptible('$recorded && echo 1 >"$buffer/tracing_on"', f"$recorded && sleep {seconds}"),
+        '$created && echo 0 >"$buffer/tracing_on"',
+        *saving,
+        '$created && [ -d "$buffer" ] && rmdir "$buffer"',  # trace-cmd removes what it has extracted
     ]
+
+
+def tracefs_recipe(level: str, snapshot: bool, seconds: int) -> list[str]:
+    """It needs no program but the shell, and always keeps only the latest events."""
+    saving = '$recorded && cat "$buffer/trace" >"$name.txt" || recorded=false'
+    return [*_in_own_instance(level, seconds, saving), *_say_next("$name.txt", "-s")]
+
+
+def ftrace_recipe(level: str, snapshot: bool, seconds: int) -> list[str]:
+    """-i leaves out the events that this kernel lacks, and -B leaves other users of ftrace alone."""
+    if snapshot:
+        saving = '$recorded && trace-cmd extract -B "$name" -o "$name.dat" || recorded=false'
+        return [*_in_own_instance(level, seconds, saving), *_say_next("$name.dat", "-s")]
+    events = " \\\n".join(
+        "  " + " ".join(f"-e {shlex.quote(name)}" for name in names)
+        for _, families in _levels_up_to(level)
+        for family in families
+        if (names := FTRACE.event_names([family]))
+    )
+    record = f'trace-cmd record -o "$name.dat" -i -B "$name" -C mono -b {_BUFFER_KB} \\\n{events} \\\n  sleep {seconds}'
+    return [_CHOOSE_NAME, *_interruptible(*record.splitlines()), "recorded=true", *_say_next("$name.dat", "-s")]
+
+
+RECIPES = {"lttng": lttng_recipe, "perf": perf_recipe, "ftrace": ftrace_recipe, "tracefs": tracefs_recipe}
 
 
 def overview(seconds: int) -> list[str]:
     """One script that shows every level, and after it the other ways to record, as comments."""
     snapshot = lttng_recipe(FULLEST, True, seconds)
     plain = lttng_recipe(FULLEST, False, seconds)
-    perf_commands = [line.split(" && ")[0] for line in perf_recipe(FULLEST, seconds) if line.startswith("perf ")]
     return [
-        f"# Run as root. This records for {seconds} s at the highest of three costs.",
+        f"# Run as root. This records with LTTng for {seconds} s, at the highest of three costs.",
         f"# To pay less: lttui recipe --level {' or '.join(LEVELS[:-1])}",
+        "# Without the LTTng kernel modules, any of these serves as well:",
+        "#   lttui recipe --perf      uses perf record",
+        "#   lttui recipe --ftrace    uses trace-cmd record",
+        "#   lttui recipe --tracefs   needs nothing but a shell",
         *plain,
         "",
         "# For a rare problem, keep only the latest events: lttui recipe --snapshot",
         "# It changes or adds these commands:",
         *(f"#   {line}" for line in snapshot if line not in plain),
-        "# Without the LTTng kernel modules, record with perf: lttui recipe --perf",
-        "# It lists the same events in $events, and then runs:",
-        *(f"#   {line}" for line in perf_commands),
     ]

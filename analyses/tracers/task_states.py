@@ -40,7 +40,9 @@ SHIFTED = {1 << index: REPORT[bit] for index, bit in enumerate(_IN_ORDER[:-1])} 
 
 # With no version to go by. Only 64 is left out: a dead thread before 4.14, and a parked one since.
 EITHER = {state: status for state, status in (RAW_OLD | REPORT).items() if state != 64}
-BY_NAME = {"old": RAW_OLD, "shifted": SHIFTED, "either": EITHER}
+# Text reads a preemption of such a kernel as R, and a zombie as P.
+_SURELY_SHIFTED = {**SHIFTED, 0: Status.PREEMPTED, 0x1000: Status.PREEMPTED, 512: Status.DEAD}
+BY_NAME = {"old": RAW_OLD, "shifted": _SURELY_SHIFTED, "either": EITHER}
 _ONLY_OLD = {130, 1024, 2048, 4096}
 
 

@@ -36,6 +36,8 @@ class Evidence(IntEnum):
     BUSY_TURN = 14  # mostly on the CPU
     # Only where a user asks:
     RUNNING = 15
+    # Of one sleep, where the trace does not tell kernel threads from others:
+    ONLY_REST = 16  # uninterruptible, by a thread that has no other rest and is handed work by others
 
 
 TURNS = (Evidence.HELD_UP_TURN, Evidence.DOUBTFUL_TURN, Evidence.OVERRUN, Evidence.BUSY_TURN)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from analyses.model.recording import Family
 from analyses.model.syscalls import Waits
 from analyses.model.tables import Flag, Mode, Reason, Status
 from analyses.native.arrays import Ints, Table
@@ -49,7 +50,11 @@ def _judge(trace: Trace, sleeps: Sleeps, habits: Habits) -> tuple[Ints, Rests]:
     is_real_time = are_real_time(prio)
     is_woken_by_thread = is_light & (reason == Reason.THREAD)
     is_brought = sleeps.is_answer | (has_sent & sleeps.is_by_network)
+    # Many drivers' threads rest uninterruptibly. Only syscalls or a state dump would tell that they are the kernel's.
+    may_be_kernel = not trace.has(Family.SYSCALLS) and not trace.has(Family.STATE_DUMP)
+    is_only_rest = may_be_kernel & habits.is_only_rest & (state == Status.UNINTERRUPTIBLE)
     cases = {  # the first that holds
+        Evidence.ONLY_REST: is_only_rest & (sleeps.spans["flags"] & Flag.KERNEL_LOCK == 0),
         Evidence.UNCHOSEN: is_unchosen & (is_unusual | (state == Status.STOPPED)),
         Evidence.UNCHOSEN_AS_USUAL: is_unchosen & ~is_light,
         Evidence.NONE: is_kernel,

@@ -17,6 +17,7 @@ from analyses.triage.waits import Wait, blocked_wait
 
 _LISTENING_SHARE = 0.2
 _ONE_DELAY_SHARE = 0.8
+_NEVER_A_REST = ("disk", "reclaim", "stopped")
 # The wider a call listens, the more its caller is the server.
 _BREADTH = {Waits.INPUT: 0, Waits.READY: 1, Waits.WORK: 2}
 
@@ -29,6 +30,8 @@ class Verdict(Enum):
     NO_HISTORY = "too few such waits to tell what is usual"
     OWN_WORK = "its own work, and nobody was seen to wait for it"
     RUNNING = "it was running"
+    ONLY_REST = "it only ever waits this way, as a driver's thread does at rest"
+    GUESSED = "it may have been at rest, and its wakers are a guess"
     HARMLESS = "a sleep with no sign of harm"
 
 
@@ -68,7 +71,9 @@ def verdict(delay: Delay) -> Verdict:
         case Evidence.UNCHOSEN_AS_USUAL:
             return Verdict.HABIT if was_listening else Verdict.MATTERED
         case Evidence.MID_TURN | Evidence.DOUBTFUL_TURN if not was_listening:
-            return Verdict.MATTERED
+            return Verdict.GUESSED if delay.path.is_guessed else Verdict.MATTERED
+        case Evidence.ONLY_REST:
+            return Verdict.MATTERED if delay.main.type.kind in _NEVER_A_REST else Verdict.ONLY_REST
         case Evidence.LOCKSTEP if wait.blocked and _is_client(delay.trace, wait.blocked):
             return Verdict.MATTERED
         case Evidence.OUTSIDE_CALL if delay.main.type.kind == "stopped":

@@ -1,27 +1,54 @@
-"""Who sent the packet that ended a wait. The index does not keep addresses, so this reads the raw events."""
+"""The packet that ended a wait. The index does not keep addresses, so this reads them from the raw events."""
 
 from contextlib import suppress
 
 from analyses.base.errors import TraceError
 from analyses.model.recording import Family
 from analyses.model.records import Kind
-from analyses.model.tables import Reason, ThreadSpan
+from analyses.model.tables import Change, ChangeSpan, Reason, ThreadId, ThreadSpan
 from analyses.queries.events import EventFilter, Place, events_from
 from analyses.trace import Trace
 
+SHORTEST_TIMEOUT_NS = 200_000_000  # TCP_RTO_MIN, which is also the longest delay of an ACK
 _DELIVERY_NS = 1_000_000  # from a packet's event to the wake-up that it causes
+_ROUND_TRIP_SHARE = 0.1  # of a wait
+_MOST_TRIES = 8  # in one wait; with more, they are likely other sockets'
+
+
+def retransmission_before(trace: Trace, sleep: ThreadSpan) -> ChangeSpan | None:
+    """The one that may have led to the sleep's end. The event does not say whose socket it was."""
+    if not trace.has(Family.RETRANSMISSIONS):
+        return None
+    length, arrival = sleep.end - sleep.begin, sleep.end - sleep.overdue
+    changes = trace.changes.rows(ThreadId.UNKNOWN, sleep.begin, sleep.end + 1)
+    tries = changes[changes["state"] == Change.RETRANSMISSION]
+    if sleep.reason == Reason.RETRANSMISSION:
+        tries = tries[tries["new"] == sleep.waker_cpu]
+    elif length < SHORTEST_TIMEOUT_NS or len(tries) > _MOST_TRIES:
+        return None
+    is_near = len(tries) and arrival - tries["begin"][-1] <= max(_ROUND_TRIP_SHARE * length, _DELIVERY_NS)
+    return ChangeSpan.of(tries[-1]) if is_near else None
 
 
 def peer_of(trace: Trace, sleep: ThreadSpan) -> str | None:
-    if sleep.reason != Reason.PACKET or not trace.has(Family.PACKETS):
+    if sleep.reason != Reason.PACKET:
         return None
+    return _peer_in_event(trace, Kind.PACKET, sleep.waker_cpu, sleep.end)
+
+
+def resent_to(trace: Trace, sleep: ThreadSpan) -> str | None:
+    found = retransmission_before(trace, sleep)
+    return _peer_in_event(trace, Kind.RETRANSMISSION, found.new, found.begin) if found else None
+
+
+def _peer_in_event(trace: Trace, kind: Kind, cpu: int, time: int) -> str | None:
+    """The last such event up to that time."""
     rules = {name: trace.tracer.find_rule(name) for name in trace.facts.event_counts}
-    names = tuple(name for name, rule in rules.items() if rule and rule.kind == Kind.PACKET)
+    names = tuple(name for name, rule in rules.items() if rule and rule.kind == kind)
     if not names:
         return None
-    since = sleep.end - _DELIVERY_NS
+    since = time - _DELIVERY_NS
     with suppress(TraceError):  # the trace's files may be gone, and then the device's name has to do
-        chosen = EventFilter(names, (sleep.waker_cpu,))
-        for event in events_from(trace, Place(sleep.end + 1), chosen, backwards=True, until=since):
+        for event in events_from(trace, Place(time + 1), EventFilter(names, (cpu,)), backwards=True, until=since):
             return trace.tracer.peer(event.fields) if event.place.time >= since else None
     return None

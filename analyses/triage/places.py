@@ -38,7 +38,7 @@ class Sleeps:
         self.is_by_thread = among(reason, Reason.THREAD, Reason.RELAYED)
         self.is_by_network = among(reason, Reason.NETWORK, Reason.PACKET, Reason.RETRANSMISSION)
 
-        is_lock = sleeps["flags"] & Flag.LOCK > 0
+        is_lock = (sleeps["flags"] & (Flag.LOCK | Flag.KERNEL_LOCK) > 0) & self.is_light
         self.waits = np.array([trace.waits_in(mode) for mode in range(trace.mode_count)])[sleeps["syscall"]]
         self.waits[is_lock] = Waits.NOTHING
         # Where the call tells nothing, the waker does: a sleep that brought no data is taken for a pause.
@@ -66,6 +66,7 @@ class Habits:
     is_minor: Mask  # it could rest here, but spends far more time at another rest
     is_back_pressure: Mask  # it has no choice but to wait, and does so more than it rests
     is_stray_pause: Mask
+    is_only_rest: Mask  # it never sleeps anywhere else, and other threads often wake it
 
 
 def learn(sleeps: Sleeps) -> Habits:
@@ -108,6 +109,8 @@ def learn(sleeps: Sleeps) -> Habits:
     serves = largest_other(owner, np.where(may_be_rest & (waits == Waits.WORK), visits, 0)) > 0
     is_stray_pause = serves & (waits == Waits.PAUSE) & ~sleeps.is_guessed_pause[firsts] & (visits < HABITUAL)
     is_minor = may_ask & ~is_fed & (other_rest_ns > 0) & ((visits < HABITUAL) | (_MINOR * typical_ns < other_rest_ns))
+    is_only_place = np.bincount(owner)[owner] == 1
+    is_only_rest = is_only_place & has_history & (how_many(is_sample & sleeps.is_by_thread) >= _OFTEN * samples)
     return Habits(
         usual=np.where(has_history, median, 0)[places],
         is_descriptor=is_descriptor[places],
@@ -117,4 +120,5 @@ def learn(sleeps: Sleeps) -> Habits:
         is_minor=is_minor[places],
         is_back_pressure=(is_light & (waits == Waits.NOTHING) & has_history & (typical_ns > other_rest_ns))[places],
         is_stray_pause=is_stray_pause[places],
+        is_only_rest=is_only_rest[places],
     )

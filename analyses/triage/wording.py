@@ -1,7 +1,7 @@
 """Puts delays into plain words, and says where to look next. Each cause brings its own, in `analyses.triage.causes`."""
 
 from analyses.base.times import format_length
-from analyses.model.tables import Mode, Status
+from analyses.model.tables import Flag, Mode, Status
 from analyses.triage.causes import unknown
 from analyses.triage.causes.entry import Culprit
 from analyses.triage.crowds import Crowd, CrowdPart
@@ -60,10 +60,11 @@ def _place(delay: Delay) -> str:
     sleep = delay.wait.blocked
     if sleep is None:
         return ""
+    lock = " on a kernel lock" if sleep.flags & Flag.KERNEL_LOCK else ""
     if syscall := delay.trace.syscall_name(sleep.syscall):
-        return f" in {syscall}"
+        return f"{lock} in {syscall}"
     is_fault = sleep.syscall == Mode.USER and sleep.state == Status.UNINTERRUPTIBLE
-    return " in a page fault" if is_fault and delay.main.type.kind not in ("stopped", "reclaim") else ""
+    return f"{lock} in a page fault" if is_fault and delay.main.type.kind not in ("stopped", "reclaim") else lock
 
 
 def _reason(delay: Delay) -> str:

@@ -3,12 +3,12 @@
 from functools import cached_property
 
 from analyses.base.times import format_length
-from analyses.model.tables import LineKind, Reclaim, ThreadId
+from analyses.model.tables import LineKind, Reclaim, ThreadId, ThreadSpan
 from analyses.queries.threads import describe_priority
 from analyses.triage.background import Background
 from analyses.triage.causes.entry import About, Culprit
 from analyses.triage.delay import Delay
-from analyses.triage.packets import peer_of
+from analyses.triage.packets import peer_of, resent_to
 from analyses.triage.requests import SECTOR_BYTES, Ahead
 from analyses.triage.throttling import FAIR_WAIT_NS, is_real_time
 
@@ -215,10 +215,18 @@ class Words:
             return "The request waited in the kernel's queue: check the I/O scheduler, nr_requests and io.max."
         return "Check the device in `iostat -x 1` and the kernel's log; for a cloud volume, check its limits."
 
+    @property
+    def _longest_sleep(self) -> ThreadSpan:
+        return max(self._delay.path.sleeps[self._culprit], key=lambda sleep: sleep[2] - sleep[1])[0]
+
     @cached_property
     def _peer(self) -> str | None:
-        longest, *_ = max(self._delay.path.sleeps[self._culprit], key=lambda sleep: sleep[2] - sleep[1])
-        return peer_of(self._trace, longest)
+        return peer_of(self._trace, self._longest_sleep)
+
+    @property
+    def resent_to(self) -> str:
+        peer = resent_to(self._trace, self._longest_sleep)
+        return f" to {peer}" if peer else ""
 
     @property
     def _device(self) -> str:

@@ -3,7 +3,7 @@
 import pytest
 
 from analyses.model.recording import Family
-from analyses.model.records import Kind
+from analyses.model.records import Kind, Named, Record
 from analyses.model.tables import Reclaim
 from tests.analysis.stories import naps, row_at, stalls, told
 from tests.support.scene import HARD, MS, NET_RX, SOFTIRQ, STOPPED, TIMER, UNINTERRUPTIBLE, Scene
@@ -145,11 +145,53 @@ def test_a_wait_that_a_network_card_ends_is_the_network_and_no_sleep(scene, has_
     assert (row.cause_kind, row.cause_name) == ("network", device)
 
 
-def test_a_packet_that_a_timer_sends_is_likely_a_retransmission(scene):
+def timer_sends(cpu, time, is_resent=False):
+    cpu.enter(time, SOFTIRQ, TIMER).raises(time, NET_RX)
+    if is_resent:
+        cpu.add(Record, Kind.RETRANSMISSION, time)
+    cpu.leave(time, SOFTIRQ, TIMER).softirq_wakes(time, "client").resumes(time, "client")
+
+
+@pytest.mark.parametrize(
+    ("without", "time", "is_resent", "words"),
+    [
+        ([Family.RETRANSMISSIONS], 50, False, "likely a retransmission"),
+        ([], 210, True, "the network: a retransmission"),
+        ([], 210, False, "likely a retransmission"),
+        ([], 50, False, "likely a delayed ACK"),
+    ],
+)
+def test_a_packet_that_a_timer_sends_is_a_retransmission_if_an_event_says_so(without, time, is_resent, words):
+    scene = Scene(end=300, unit=MS, without=without)
+    timer_sends(scene.cpus[0].switch(0, "client").sleeps(10, "connect"), time, is_resent)
+    (row,) = stalls(scene)
+    assert (row.cause_kind, row.cause_name) == ("network", "delayed ACK" if "ACK" in words else "retransmission")
+    assert words in row.summary
+
+
+@pytest.mark.parametrize(("tries", "name"), [([215], "retransmission"), ([100], "eth0"), (range(20, 220, 13), "eth0")])
+def test_an_answer_from_afar_is_put_down_to_a_lone_retransmission_just_before_it(scene, tries, name):
+    for time in tries:
+        scene.cpus[1].add(Record, Kind.RETRANSMISSION, time)
     cpu = scene.cpus[0].switch(0, "client").sleeps(10, "connect")
-    cpu.enter(210, SOFTIRQ, TIMER).raises(210, NET_RX).leave(210, SOFTIRQ, TIMER)
-    cpu.softirq_wakes(210, "client").resumes(210, "client")
-    assert [(row.cause_kind, row.cause_name) for row in stalls(scene)] == [("network", "retransmission")]
+    cpu.enter(220, SOFTIRQ, NET_RX).packet(220, "eth0").wake(220, "client").leave(220, SOFTIRQ, NET_RX)
+    cpu.resumes(220, "client")
+    assert [row.cause_name for row in stalls(scene)] == [name]
+
+
+def test_a_thaw_event_makes_a_frozen_cgroup_certain(scene):
+    scene.cpus[0].switch(0, "api").returns(1).switch(10, None).switch(200.1, "api")
+    scene.cpus[1].switch(150, "runc").call(190, "write").add(Record, Kind.THAW, 191).wake(200, "api", 0)
+    assert row_at(scene, "api", 100).summary == "api waited 190 ms: it was frozen by runc for 190 ms (99%)"
+
+
+def test_a_wait_on_a_kernel_lock_is_not_taken_for_the_disk():
+    scene = Scene(end=300, unit=MS, without=[Family.WAKEUPS, Family.WAKERS])
+    cpu = scene.cpus[0].switch(0, "wal").call(9, "fsync").request(10, Kind.DISK_ISSUE)
+    cpu.add(Named, Kind.LOCK_BEGIN, 10, number=32).switch(10, None, UNINTERRUPTIBLE)
+    cpu.request(150, Kind.DISK_DONE).switch(150, "wal")
+    (row,) = stalls(scene)
+    assert row.summary.startswith("wal waited 140 ms on a kernel lock in fsync: ") and row.cause_kind != "disk"
 
 
 def test_input_that_a_starved_ksoftirqd_holds_up_is_late(scene):

@@ -2,11 +2,13 @@
 
 import pytest
 
+from analyses.model.recording import Family
 from analyses.model.tables import Status
 from analyses.queries.irqs import IrqFilter, irq_stats
 from analyses.triage import wording
 from analyses.triage.ranking import triage
 from analyses.triage.selection import Selection
+from tests.analysis.stories import stalls
 from tests.support.scene import HARD, MS, UNINTERRUPTIBLE, Scene, delays, statuses
 
 
@@ -159,3 +161,15 @@ def test_interrupts_in_a_loss_window_are_counted_and_marked_and_cut_ones_are_not
     trace = scene.build()
     (row,) = irq_stats(trace, trace.whole, IrqFilter())
     assert (row.count, row.uncertain_count) == (4, 1)
+
+
+@pytest.mark.parametrize(("last_waker", "matters"), [("thread", False), ("disk", True)])
+def test_without_syscalls_a_thread_that_only_ever_waits_uninterruptibly_may_be_a_driver_at_rest(last_waker, matters):
+    scene = Scene(end=600, unit=MS, without=[Family.SYSCALLS, Family.STATE_DUMP])
+    driver, client = scene.cpus[0].switch(0, "fb0"), scene.cpus[1].switch(0, "display")
+    for time in range(5, 50, 5):
+        client.wake(time, "fb0", 0)
+        driver.switch(time - 4, None, UNINTERRUPTIBLE).switch(time + 0.1, "fb0")
+    client.disk_wakes(500, "fb0", 0) if last_waker == "disk" else client.wake(500, "fb0", 0)
+    driver.switch(46, None, UNINTERRUPTIBLE).switch(500.1, "fb0")
+    assert any(row.duration_ns > 400 * MS for row in stalls(scene)) == matters

@@ -1,11 +1,18 @@
 """What the fuzzer and the mutation test feed bytes to. A target may refuse them, but only with a TraceError."""
 
 from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 
 from analyses.base.errors import TraceError
 from analyses.formats.ctf.listing import CtfEvents
 from analyses.formats.ctf.source import CtfSource
+from analyses.formats.format import Part, Reading
+from analyses.formats.perfdata.format import PerfData
+from analyses.formats.perfetto.format import PerfettoTrace
 from analyses.formats.source import StreamLog
+from analyses.formats.text.format import TraceText
+from analyses.formats.tracedat.format import TraceDat
 from analyses.index.build import build_index
 from analyses.index.store import load_index
 from analyses.queries import health
@@ -13,6 +20,11 @@ from analyses.queries.events import EventFilter, events
 from analyses.trace import Trace
 from tests.reading.common import ctf_trace
 from tests.support.ctf_writer import EVENTS, Shape, TraceWriter
+from tests.support.perfdata_writer import PerfShape, write_perf
+from tests.support.text_writer import text_of
+from tests.support.tracedat_writer import DatShape, write_dat
+from tests.support.tracepoints import MS, START, Machine, Story, busy
+from tests.tracepoints.common import DAT_SHAPES, WRITERS, losing
 
 SHAPES = [
     Shape(packet_bytes=512),
@@ -45,6 +57,19 @@ _MORE_CTF2 = b"""\x1e{"type": "field-class-alias", "name": "b", "field-class": {
 "length": 32, "byte-order": "big-endian"}}, {"name": "a", "field-class": {"type": "static-length-array", "length": 3,
 "element-field-class": "b"}}, {"name": "s", "field-class": {"type": "dynamic-length-string",
 "length-field-location": {"origin": "event-record-payload", "path": ["a", null, "n"]}}}]}}
+"""
+_MORE_TEXT = """cpus=2\r
+# arch : x86_64
+##### CPU 1 buffer started ####
+\x1b[31ma:b-5 [000] 100.001000: sched_switch: a:b:5 [120] D|K ==> c:6 [4294967295]
+ c 6/6 [000] 100.001100: 250 cpu-clock: \n\tffff81 f+0x1 (vmlinux)
+ :-1 -1 [001] 100.001200: block:block_rq_issue: 8,0 WS 4096 () 64 + 8 [c]
+ c 6 [001] 100.001300: PERF_RECORD_LOST lost 3
+c-6 0d.h1 100.001400: hrtimer_expire_entry: hrtimer=0xff now=5 function=tick/0x0\\n\\
+c-6 [000] .... 100.001500: sys_futex(uaddr: 7f, op: 80, val: 2)
+c-6 [000] .... 100.001600: sys_futex -> 0xfffffffffffffff5
+c-6 [000] .... 100.001700: <stack trace>
+ => schedule
 """
 
 
@@ -117,7 +142,57 @@ class Metadata:
                     opened.fields(row)
 
 
+class OneFile:
+    """The bytes are a whole file of one format, which is indexed and listed."""
+
+    def __init__(self, folder, format, shapes, more=()):
+        self._format, self._file, self._folder = format, folder / "file", folder
+        story = losing(busy(3), 1, START + MS, START + 2 * MS)
+        story += Story().add(600 * MS, 0, "contention_begin", lock_addr=8, flags=2)
+        self.seeds = [WRITERS[shape](self._file, story).read_bytes() for shape in shapes]
+        self.seeds += (make(self._file, story).read_bytes() for make in more)
+
+    def _derived(self, purpose, fill):
+        (folder := self._folder / purpose.split()[0]).mkdir(exist_ok=True)
+        fill(folder)
+        return folder
+
+    def __call__(self, data):
+        self._file.write_bytes(data)
+        reading = Reading(self._file, [Part(self._file, [self._file])], "native", self._derived)
+        self._format.takes_file(data)
+        try:
+            build_index(self._format.source(reading), self._folder, jobs=1)
+        except TraceError:
+            return
+        trace = Trace("fuzzed", load_index(self._folder), lambda: self._format.events(reading), [])
+        assert len([event.text for event in events(trace, trace.whole, EventFilter())]) == trace.event_count
+        health.warnings(trace, trace.whole, health.FOR_TRIAGE)
+
+
+def _with_more_text(path, story):
+    path.write_text(text_of(story[:9], has_tgid=True) + _MORE_TEXT)
+    return path
+
+
+def _with_clock_options(path, story):
+    pack = Machine().pack
+    shifts = pack("QIII6q2q", 1, 1, 1, 2, START, START + MS, 5, 9, 1, 1, 0, 0)
+    options = [(1, b"0x10\0"), (2, b"CPU: 1\noverrun: 3\n\0"), (12, shifts), (14, pack("IIQ", 3, 1, 0))]
+    return write_dat(path, story, DatShape(7, page_size=256, options=options), {"other": story[:2]})
+
+
+_DAT_SEEDS = [partial(write_dat, shape=replace(shape, page_size=256)) for shape in DAT_SHAPES.values()]
+_PERF_SEEDS = [name for name in WRITERS if name.startswith("perf-") and "threads" not in name]
 TARGETS = {
+    "tracedat": lambda folder: OneFile(folder, TraceDat(), [], [*_DAT_SEEDS, _with_clock_options]),
+    "perfdata": lambda folder: OneFile(
+        folder, PerfData(), _PERF_SEEDS, [partial(write_perf, shape=PerfShape(is_killed=True))]
+    ),
+    "text": lambda folder: OneFile(folder, TraceText(), ["text", "text-latency"], [_with_more_text]),
+    "perfetto": lambda folder: OneFile(
+        folder, PerfettoTrace(), [name for name in WRITERS if name.startswith("perfetto")]
+    ),
     "decoder": Decoder,
     "tsdl": lambda folder: Metadata(folder, "tsdl"),
     "ctf2": lambda folder: Metadata(folder, "ctf2"),

@@ -5,29 +5,30 @@ from pathlib import Path
 
 import click
 
-from analyses.record.recipe import FULLEST, LEVELS, lttng_recipe, overview, perf_recipe
+from analyses.record.recipe import FULLEST, LEVELS, RECIPES, overview
 from tui.commands.options import cache_dir_option
 
 
 @click.command()
 @click.option("--level", type=click.Choice(LEVELS), help=f"How much to record.  [default: {FULLEST}]")
 @click.option("--snapshot", is_flag=True, help="Keep only the latest events, in memory, until asked.")
-@click.option("--perf", "use_perf", is_flag=True, help="Use perf, where LTTng's modules are not installed.")
+@click.option("--perf", is_flag=True, help="Use perf, and not LTTng.")
+@click.option("--ftrace", is_flag=True, help="Use trace-cmd.")
+@click.option("--tracefs", is_flag=True, help="Use nothing but the shell, and save text.")
 @click.option("--seconds", type=click.IntRange(1), default=5, show_default=True, help="How long to record.")
-def recipe(level: str | None, snapshot: bool, use_perf: bool, seconds: int) -> None:
+def recipe(level: str | None, snapshot: bool, seconds: int, **tracers: bool) -> None:
     """Print the commands that record a trace. Run them as root.
 
     \b
     Examples:
       lttui recipe
-      lttui recipe --level interrupts --seconds 30 | sudo sh
+      lttui recipe --perf --level interrupts --seconds 30 | sudo sh
     """
-    if snapshot and use_perf:
-        raise click.UsageError("--snapshot needs LTTng; leave out --perf.")
-    if use_perf:
-        lines = perf_recipe(level or FULLEST, seconds)
-    elif level or snapshot:
-        lines = lttng_recipe(level or FULLEST, snapshot, seconds)
+    chosen = [name for name, is_chosen in tracers.items() if is_chosen]
+    if len(chosen) > 1:
+        raise click.UsageError("Choose one of --perf, --ftrace and --tracefs.")
+    if chosen or level or snapshot:
+        lines = RECIPES[chosen[0] if chosen else "lttng"](level or FULLEST, snapshot, seconds)
     else:
         lines = overview(seconds)
     print(*lines, sep="\n")

@@ -110,14 +110,17 @@ class PerfHeader:
                 return
 
     def _find_feature_table(self) -> int:
-        """perf writes the data's size last of all. The table, if it got so far, starts by pointing just past itself."""
+        """perf writes the data's size last. A table of features, if it got so far, spans the rest of the file."""
         cursor = self.cursor
         start = max(self.data_begin, (cursor.size - Limit.METADATA_BYTES // 4) // 8 * 8)
         cursor.seek(start)
         words = np.frombuffer(cursor.take(cursor.left // 8 * 8), ">i8" if cursor.is_big_endian else "<i8")
         places = start + 8 * np.arange(len(words))
-        found = places[words == places + _SECTION_BYTES * len(self.features)]
-        return int(found[0]) if len(found) else cursor.size
+        table_words = 2 * len(self.features)
+        for first in np.flatnonzero(words == places + 8 * table_words).tolist():
+            if words[first + table_words - 2 : first + table_words].sum() == cursor.size:
+                return int(places[first])
+        return cursor.size
 
     def _read_features(self, table: int) -> bool:
         """False if the file ends before they do."""

@@ -35,6 +35,7 @@ _FORMS = {
         "{next_comm:text}:{next_pid} [{next_prio:prio}]",
     ],
     "sched_wak(ing|eup|eup_new)": [
+        _TASK + " target_cpu={target_cpu}",
         _TASK + " success={success} target_cpu={target_cpu}",
         _TASK + "* target_cpu={target_cpu}",
         "{comm:text}:{pid} [{prio:prio}] success={success} CPU:{target_cpu}",

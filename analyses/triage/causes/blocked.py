@@ -12,6 +12,7 @@ from analyses.trace import Trace
 from analyses.triage.causes import unknown
 from analyses.triage.causes.entry import About, Causes, CauseType, Match
 from analyses.triage.causes.on_cpu import RECLAIM
+from analyses.triage.packets import SHORTEST_TIMEOUT_NS, retransmission_before
 from analyses.triage.requests import likely_request
 
 _JUST_BEFORE_NS = 1_000_000  # from an event in the kernel to the sleep that it leads to
@@ -26,6 +27,10 @@ class Sleep:
     @property
     def is_uninterruptible(self) -> bool:
         return self.span.state == Status.UNINTERRUPTIBLE
+
+    @property
+    def is_on_kernel_lock(self) -> bool:
+        return bool(self.span.flags & Flag.KERNEL_LOCK)
 
     @property
     def waker(self) -> int:
@@ -62,16 +67,32 @@ def _stopped(sleep: Sleep) -> Match:
     return (sleep.span.subject or sleep.span.waker) if sleep.span.state == Status.STOPPED else None
 
 
-@SLEEPS.add(
-    CauseType(
+def _freezer(likely: str) -> CauseType:
+    return CauseType(
         kind="stopped",
         about=About.THREAD,
-        label="likely frozen by {subject}",
-        clause="{sufferer} was likely frozen by {who} for {amount}",
+        label=f"{likely}frozen by {{subject}}",
+        clause=f"{{sufferer}} was {likely}frozen by {{who}} for {{amount}}",
         advice="Its cgroup was frozen, as container runtimes do to pause, update or checkpoint one. "
         "See what {subject} was asked to do then.",
     )
-)
+
+
+@SLEEPS.add(_freezer(""))
+def _thawed(sleep: Sleep) -> Match:
+    """cgroup v2 announces a thaw, and then wakes the group's threads, which sleep outside any syscall."""
+    trace, span = sleep.trace, sleep.span
+    if not trace.has(Family.FREEZER) or (span.state, span.reason) != (Status.SLEEPING, Reason.THREAD):
+        return None
+    if span.syscall >= Mode.FIRST_SYSCALL:
+        return None
+    call = trace.cpu_spans.at(span.waker_cpu, span.end - 1) if span.syscall == Mode.USER else None
+    since = min(call.begin if call else span.end, span.end - _JUST_BEFORE_NS)
+    changes = trace.changes.rows(span.waker, max(since, span.begin), span.end + 1)
+    return span.waker if (changes["state"] == Change.THAW).any() else None
+
+
+@SLEEPS.add(_freezer("likely "))
 def _frozen(sleep: Sleep) -> Match:
     """The freezer catches a thread on its way to user code, and a write to a cgroup's file lets it go.
 
@@ -79,7 +100,7 @@ def _frozen(sleep: Sleep) -> Match:
     cgroup v1. But a writer that holds the lock which a fault needs cannot have returned from its call in the meantime.
     """
     trace, span = sleep.trace, sleep.span
-    if span.syscall != Mode.USER or span.reason != Reason.THREAD:
+    if span.syscall != Mode.USER or span.reason != Reason.THREAD or sleep.is_on_kernel_lock:
         return None
     changes = trace.changes.rows(span.thread, span.begin - _JUST_BEFORE_NS, span.begin + 1)
     call = trace.cpu_spans.at(span.waker_cpu, span.end - 1)
@@ -139,11 +160,66 @@ def likely_disk(sleep: Sleep) -> Match:
         return 0
     if not sleep.is_uninterruptible or ending.reason not in (Reason.UNKNOWN, Reason.INTERRUPT):
         return None
+    if sleep.is_on_kernel_lock:
+        return None
     if not trace.has(Family.DISK):
         is_device = ending.reason == Reason.INTERRUPT and trace.lines[ending.subject].kind == LineKind.HARD
         return 0 if is_device and ending.subject else None
     request = None if ending.subject else likely_request(trace, sleep.span)
     return None if request is None else request.disk
+
+
+_LOSS_ADVICE = "Look for drops: `nstat TcpRetransSegs`, `tc -s qdisc`, firewall rules, a full listen queue."
+
+
+def _resent(label: str, awaited: str, advice: str = _LOSS_ADVICE, name: str = "retransmission") -> CauseType:
+    return CauseType(
+        kind="network",
+        about=About.NOTHING,
+        name=name,
+        label=f"network: {label}",
+        awaited=f"the network: {awaited}",
+        advice=advice,
+    )
+
+
+@SLEEPS.add(_resent("a retransmission", "a retransmission{resent_to}"))
+def _retransmission(sleep: Sleep) -> Match:
+    """TCP's timers run in the TIMER softirq. A packet that one sends to this machine raises NET_RX right there."""
+    is_on_timer = sleep.ending.reason == Reason.RETRANSMISSION
+    return 0 if is_on_timer and retransmission_before(sleep.trace, sleep.ending) else None
+
+
+@SLEEPS.add(
+    _resent(
+        "likely a delayed ACK",
+        "likely a delayed ACK, as the packet left on a timer and was no retransmission",
+        "Small writes waited for an ACK. Set TCP_NODELAY, or write each message in one call.",
+        name="delayed ACK",
+    )
+)
+def _delayed_ack(sleep: Sleep) -> Match:
+    """A longer wait is for a probe or a repeated SYN-ACK, which have no such event either."""
+    ending = sleep.ending
+    is_on_timer = ending.reason == Reason.RETRANSMISSION and sleep.trace.has(Family.RETRANSMISSIONS)
+    return 0 if is_on_timer and ending.end - ending.begin < SHORTEST_TIMEOUT_NS else None
+
+
+@SLEEPS.add(
+    _resent(
+        "likely a retransmission",
+        "likely a retransmission, as the packet left on a timer",
+        f"{_LOSS_ADVICE} About 40 ms is a delayed ACK: try TCP_NODELAY.",
+    )
+)
+def _likely_retransmission(sleep: Sleep) -> Match:
+    return 0 if sleep.ending.reason == Reason.RETRANSMISSION else None
+
+
+@SLEEPS.add(_resent("likely a retransmission", "likely a retransmission{resent_to}, which the answer soon followed"))
+def _answer_to_retransmission(sleep: Sleep) -> Match:
+    is_request = sleep.ending.reason in (Reason.PACKET, Reason.NETWORK) and sleep.span.flags & Flag.SENT
+    return 0 if is_request and retransmission_before(sleep.trace, sleep.ending) else None
 
 
 def _network(about: About, name: str) -> CauseType:
@@ -168,22 +244,6 @@ def packet(sleep: Sleep) -> Match:
 @SLEEPS.add(_network(About.LINE, "{peer_or_device}"))
 def _network_interrupt(sleep: Sleep) -> Match:
     return sleep.ending.subject if sleep.ending.reason == Reason.NETWORK else None
-
-
-@SLEEPS.add(
-    CauseType(
-        kind="network",
-        about=About.NOTHING,
-        name="retransmission",
-        label="network: likely a retransmission",
-        awaited="the network: likely a retransmission, as the packet left on a timer",
-        advice="Look for drops: `nstat TcpRetransSegs`, `tc -s qdisc`, firewall rules, a full listen queue. "
-        "About 40 ms is a delayed ACK: try TCP_NODELAY.",
-    )
-)
-def _retransmission(sleep: Sleep) -> Match:
-    """TCP's timers run in the TIMER softirq. A packet that one sends to this machine raises NET_RX right there."""
-    return 0 if sleep.ending.reason == Reason.RETRANSMISSION else None
 
 
 @SLEEPS.add(
