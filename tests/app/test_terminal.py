@@ -61,7 +61,7 @@ def test_a_hang_up_ends_the_process(start, is_controlling):
 
 def test_a_bad_trace_leaves_its_error_on_the_screen(start, tmp_path):
     terminal = start(tmp_path)
-    assert terminal.status == 2 and terminal.is_restored and b"holds no CTF trace" in terminal.output
+    assert terminal.status == 2 and terminal.is_restored and b"holds no kernel trace" in terminal.output
 
 
 def test_the_app_needs_no_terminal_for_its_errors(tmp_path):

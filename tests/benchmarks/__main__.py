@@ -10,6 +10,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 from tests.benchmarks.measure import OPEN_FILES, Case, folder_bytes, limit_open_files, race
@@ -22,7 +23,7 @@ for message in bt2.TraceCollectionMessageIterator(sys.argv[1]):
     if type(message) is bt2._EventMessageConst:
         message.default_clock_snapshot.value, message.event.name
 """
-PARTS = ["main", "small", "large", "wide", "app"]
+PARTS = ["main", "small", "large", "formats", "wide", "app"]
 ROOT = Path(__file__).parents[2]
 TOUR = ROOT / "traces/tour"
 # CPUs, threads, turns of each thread, and stream files.
@@ -36,10 +37,10 @@ class Subject:
     def __init__(self, path, scratch):
         self.path = path
         self.cache = Path(tempfile.mkdtemp(dir=scratch))
-        self.streams = min(path.rglob("metadata")).parent
+        self.streams = min(path.rglob("metadata")).parent if path.is_dir() else None
         report = subprocess.run(self.command("cpus"), stdout=subprocess.PIPE, check=True)
         self.facts = json.loads(report.stdout)["trace"]
-        self.size, self.index_size = folder_bytes(path), folder_bytes(self.cache)
+        self.size, self.index_size = folder_bytes(path) if path.is_dir() else path.stat().st_size, folder_bytes(self.cache)
         self.cold = self.lttui("triage", is_cold=True)
         self.cached = self.lttui("triage")
 
@@ -61,8 +62,8 @@ class Subject:
     def measure(self, others, ours, runs):
         """Prints a row for each case. Its speed is relative to the first of `others`."""
         race(others + ours, runs)
-        events, files = self.facts["events"], sum(path.is_file() for path in self.streams.iterdir()) - 1
-        about = f"{events:,} events, {self.facts['cpus']} CPUs, {files:,} files, {megabytes(self.size)}"
+        files = f"{sum(path.is_file() for path in self.streams.iterdir()) - 1:,} files, " if self.streams else ""
+        about = f"{self.facts['events']:,} events, {self.facts['cpus']} CPUs, {files}{megabytes(self.size)}"
         print(f"| **{self.path.name}**: {about}; index {megabytes(self.index_size)} | | | | |")
         for case in others + ours:
             speed = f"{others[0].seconds / case.seconds:.3g}x" if others else "-"
@@ -88,7 +89,25 @@ def generated(folder, sizes):
 
 def in_corpus(name):
     corpus = os.environ.get("LTTUI_CORPUS")
-    return Path(corpus, name) if corpus and Path(corpus, name).is_dir() else None
+    return Path(corpus, name) if corpus and Path(corpus, name).exists() else None
+
+
+def measure_formats(arguments, scratch):
+    """Each against the tool that prints it. The text is what trace-cmd prints of the trace.dat."""
+    if arguments.dat:
+        report = installed(Case("`trace-cmd report`", ["trace-cmd", "report", "-i", arguments.dat]))
+        subject = Subject(arguments.dat, scratch)
+        ours = [subject.cold, subject.cached]
+        if report:
+            with (scratch / "report.txt").open("w") as text:
+                subprocess.run(report[0].command, stdout=text, check=True)
+            ours.append(replace(Subject(Path(text.name), scratch).cold, label="The same from its text, empty cache"))
+        subject.measure(report, ours, arguments.runs)
+    if arguments.perf:
+        script = installed(Case("`perf script`", ["perf", "script", "-f", "-i", arguments.perf]))
+        latency = installed(Case("`perf sched latency`", ["perf", "sched", "-f", "-i", arguments.perf, "latency"]))
+        subject = Subject(arguments.perf, scratch)
+        subject.measure(script + latency, [subject.cold, subject.cached], arguments.runs)
 
 
 def describe_machine(runs):
@@ -102,6 +121,8 @@ def parse_arguments():
     parser.add_argument("--trace", type=Path, default=in_corpus("bulk"), help="the main trace; else one is generated")
     parser.add_argument("--small", type=Path, default=in_corpus("ref-16-cores-rt") or TOUR, help="for the slow readers")
     parser.add_argument("--large", type=Path, help="one like the main trace, but many times as long")
+    parser.add_argument("--dat", type=Path, default=in_corpus("tracers/dat-bulk/trace.dat"), help="a large trace.dat")
+    parser.add_argument("--perf", type=Path, default=in_corpus("tracers/perf-bulk/perf.data"), help="a large perf.data")
     parser.add_argument("--runs", type=int, default=5)
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     return parser.parse_args()
@@ -130,6 +151,8 @@ def run(arguments, scratch):
                 f"a triage with an empty cache takes {subject.cold.seconds / main.cold.seconds:.1f} times the time "
                 f"and {subject.cold.peak_bytes / main.cold.peak_bytes:.2f} times the memory."
             )
+    if "formats" in parts:
+        measure_formats(arguments, scratch)
     wide = generated(scratch / "wide", WIDE) if {"wide", "app"} & set(parts) else None
     if "wide" in parts:
         subject = Subject(wide, scratch)

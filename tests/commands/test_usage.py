@@ -46,9 +46,9 @@ def test_the_examples_in_each_help_work(lttui, command, tmp_path, monkeypatch):
         ("triage TRACE --fail-over 5", "needs a unit"),
         ("triage TRACE --limit -1", "--limit"),
         ("explain TRACE", "--thread"),
-        ("info TRACE/expected.json", "not a CTF trace"),
+        ("info TRACE/expected.json", "is JSON, not a kernel trace"),
         ("info ''", "empty"),
-        ("recipe --perf --snapshot", "leave out --perf"),
+        ("recipe --perf --ftrace", "--perf"),
     ],
 )
 def test_a_mistake_gets_one_line(lttui, line, advice):

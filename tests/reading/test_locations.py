@@ -132,7 +132,6 @@ def test_other_streams_without_metadata_are_named_and_not_read(session, uuid):
 
 
 BESIDE = {
-    "perf.data": (lambda path: path.write_bytes(b"PERFILE2"), "is a perf recording"),
     "chunk-2.tar.gz": (Path.touch, "is an archive"),
     "renamed": (lambda path: shutil.copy(path.parent / "kernel/c_0", path), "is a CTF stream with no `metadata`"),
     "kernel/c_2": (lambda path: link(path, "gone"), "cannot be read (No such file or directory)"),
@@ -206,11 +205,11 @@ def test_a_trace_that_is_being_written_opens_as_far_as_it_goes(tmp_path):
 @pytest.mark.parametrize(
     ("name", "content", "said"),
     [
-        ("perf.data", b"PERFILE2" + bytes(96), "convert it with `perf data convert -i "),
-        ("trace.dat", b"\x17\x08Dtracing6\0", "an ftrace recording from trace-cmd"),
+        ("perf.data", b"PERFILE2" + bytes(96), "is cut short or damaged"),
+        ("trace.dat", b"\x17\x08Dtracing6\0", "is cut short or damaged"),
     ],
 )
-def test_another_tracer_s_file_is_named_for_what_it_is(tmp_path, name, content, said):
+def test_a_file_that_is_only_a_header_is_called_cut_short(tmp_path, name, content, said):
     (tmp_path / name).write_bytes(content)
     for path in (tmp_path, tmp_path / name):
         with pytest.raises(TraceError, match=said):
@@ -221,8 +220,8 @@ def test_another_tracer_s_file_is_named_for_what_it_is(tmp_path, name, content, 
     ("name", "said"),
     [
         ("nowhere", "no such file or folder; check the path"),
-        ("empty", "there is no `metadata` file under it; name an LTTng session's folder"),
-        ("notes.txt", "is not a CTF trace or a .tar or .zip of one"),
+        ("empty", "holds no kernel trace; lttui reads CTF, perf.data"),
+        ("notes.txt", "is text with no events near its start, not a kernel trace"),
         ("notes.txt/more", "Not a directory"),
         ("bare", "has no stream files"),
     ],

@@ -68,7 +68,7 @@ class _Group(click.Group):
 )
 @click.version_option(__version__, message="lttui %(version)s")
 def cli() -> None:
-    """Find what was late, and why, in a Linux kernel trace (LTTng, or perf converted to CTF).
+    """Find what was late, and why, in a Linux kernel trace from LTTng, perf, ftrace or Perfetto.
 
     \b
     Examples:

@@ -4,6 +4,8 @@ from enum import IntEnum
 
 from analyses.native.struct import Struct
 
+MAGIC = b"PERFILE2"  # reversed in a big-endian file
+
 
 class PerfRecord(IntEnum):
     HEADER_BYTES = 8

@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from analyses.formats.format import Part, Reading, start_of
+from analyses.formats.perfdata.abi import MAGIC
 from analyses.formats.tracepoints.format import TracepointFormat
 
 if TYPE_CHECKING:
     from analyses.formats.tracepoints.container import Container, DataFile
 
-MAGIC = b"PERFILE2"  # reversed in a big-endian file
 _FOLDER_FILE = re.compile(r"data(\.\d+)?")
 
 
