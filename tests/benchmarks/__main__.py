@@ -40,7 +40,10 @@ class Subject:
         self.streams = min(path.rglob("metadata")).parent if path.is_dir() else None
         report = subprocess.run(self.command("cpus"), stdout=subprocess.PIPE, check=True)
         self.facts = json.loads(report.stdout)["trace"]
-        self.size, self.index_size = folder_bytes(path) if path.is_dir() else path.stat().st_size, folder_bytes(self.cache)
+        self.size, self.index_size = (
+            folder_bytes(path) if path.is_dir() else path.stat().st_size,
+            folder_bytes(self.cache),
+        )
         self.cold = self.lttui("triage", is_cold=True)
         self.cached = self.lttui("triage")
 
@@ -121,8 +124,12 @@ def parse_arguments():
     parser.add_argument("--trace", type=Path, default=in_corpus("bulk"), help="the main trace; else one is generated")
     parser.add_argument("--small", type=Path, default=in_corpus("ref-16-cores-rt") or TOUR, help="for the slow readers")
     parser.add_argument("--large", type=Path, help="one like the main trace, but many times as long")
-    parser.add_argument("--dat", type=Path, default=in_corpus("tracers/dat-bulk/trace.dat"), help="a large trace.dat")
-    parser.add_argument("--perf", type=Path, default=in_corpus("tracers/perf-bulk/perf.data"), help="a large perf.data")
+    parser.add_argument(
+        "--dat", type=Path, default=in_corpus("tracers-bulk/dat-bulk/trace.dat"), help="a large trace.dat"
+    )
+    parser.add_argument(
+        "--perf", type=Path, default=in_corpus("tracers-bulk/perf-bulk/perf.data"), help="a large perf.data"
+    )
     parser.add_argument("--runs", type=int, default=5)
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     return parser.parse_args()

@@ -12,9 +12,8 @@ import numpy as np
 from analyses.base.errors import LimitError
 from analyses.base.limits import Limit
 from analyses.base.names import decode
-from analyses.formats.perfdata.abi import PerfRecord
+from analyses.formats.perfdata.abi import MAGIC, PerfRecord
 from analyses.formats.perfdata.attributes import SMALLEST_ATTRIBUTE, Attribute
-from analyses.formats.perfdata.abi import MAGIC
 from analyses.formats.tracepoints.cursor import Cursor
 from analyses.formats.tracepoints.tracefs import Tracefs, read_start
 

@@ -12,10 +12,10 @@ from analyses.base.names import Names, decode, printable
 from analyses.formats.format import start_of
 from analyses.formats.text import forms
 from analyses.formats.text.classes import FIRST_NAMES
-from analyses.formats.text.signs import COLOUR, SYSTRACE
 from analyses.formats.text.lines import LineLocator
 from analyses.formats.text.matcher import Matcher
 from analyses.formats.text.remarks import Remarks
+from analyses.formats.text.signs import COLOUR, SYSTRACE
 from analyses.formats.text.systrace import sections
 from analyses.formats.tracepoints.container import Container, DataFile, Decoded, Described, Extent, column_of
 from analyses.formats.tracepoints.filler import Filler

@@ -10,7 +10,6 @@ if TYPE_CHECKING:
     from analyses.formats.tracepoints.container import Container, DataFile
 
 
-
 class TraceText(TracepointFormat):
     name = "text"
 
