@@ -19,8 +19,9 @@ FORMATS = [
 ]
 TRACERS = [
     *("dat-instance", "dat-lost", "dat-v6", "dat-v7", "perf-lost", "perf-overwrite", "perf-piped", "perf-plain"),
-    *("perf-sched", "perf-zstd", "text-latency", "text-lost", "text-trace"),
+    *("perf-zstd", "text-latency", "text-lost"),
 ]
+SAMPLES = ["perf-sched", "ftrace-text", *(f"formats/{n}" for n in FORMATS), *(f"tracers/{n}" for n in TRACERS)]
 
 
 def written_twice(trace):
@@ -30,7 +31,7 @@ def written_twice(trace):
     return Counter(str(one[3]["next_pid"]) for one, other in pairs if one == other and one[2] == "sched_switch")
 
 
-@pytest.mark.parametrize("name", [*(f"formats/{name}" for name in FORMATS), *(f"tracers/{name}" for name in TRACERS)])
+@pytest.mark.parametrize("name", SAMPLES)
 def test_a_sample_gives_its_figures(name, recorded):
     trace, wanted = recorded(name), expected(name)
     switches = written_twice(trace) if name in ("tracers/perf-plain", "tracers/perf-zstd") else Counter()

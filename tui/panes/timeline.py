@@ -7,7 +7,7 @@ from textual.binding import BindingType
 from textual.strip import Strip
 
 from analyses.base.errors import TraceError
-from analyses.base.times import Range, format_date, format_time
+from analyses.base.times import Range, format_time
 from analyses.queries.choosing import Criteria
 from analyses.queries.steps import next_flaw
 from analyses.trace import Trace
@@ -123,9 +123,8 @@ class TimelinePane(Pane):
 
     def _details(self, width: int) -> list[Strip]:
         trace, position = self.session.trace, self.session.position
-        date = format_date(trace.facts.start_clock_ns + trace.facts.epoch_offset_ns + position.cursor)
         heading = f"{name_of(trace, position.track)} at {format_time(position.cursor, 1)}"
-        _, _, time_of_day = (date or "").partition("T")
+        _, _, time_of_day = (trace.wall_time(position.cursor) or "").partition("T")
         lines = [rule(heading, width, note=time_of_day.replace("+00:00", " UTC"))]
         found = self.ask(details, trace, position.track.original, self.session.instant)
         for head, text in [("", "working…")] if found is None else found:
