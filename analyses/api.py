@@ -11,11 +11,12 @@ from analyses.base.errors import TraceError
 from analyses.export.tables import TABLES, Batch, batches
 from analyses.model.tables import CpuState, ThreadId
 from analyses.queries import health
-from analyses.queries.choosing import Time, criteria_in, instant_in, range_in, time_in
+from analyses.queries.choosing import Criteria, Time, criteria_in, instant_in, range_in, time_in
 from analyses.queries.cpus import CpuUsage, cpu_at, cpu_usage
 from analyses.queries.event_rows import EventRow, event_row
 from analyses.queries.events import EventFilter, events, name_patterns
 from analyses.queries.irqs import IrqFilter, IrqStats, irq_stats
+from analyses.queries.stacks import StackRow, stack_row, tallies
 from analyses.queries.summary import TraceSummary, summarize
 from analyses.queries.threads import ThreadStats, find_threads, thread_stats
 from analyses.trace import Trace
@@ -31,13 +32,14 @@ __all__ = [
     "FindingRow",
     "IrqStats",
     "KernelTrace",
+    "StackRow",
     "ThreadStats",
     "TraceError",
     "TraceSummary",
     "open_trace",
 ]
 
-TableName = Literal["cpu_spans", "thread_spans", "interrupts", "delays"]
+TableName = Literal["cpu_spans", "thread_spans", "interrupts", "delays", "samples"]
 
 
 @dataclass(frozen=True)
@@ -100,6 +102,19 @@ class KernelTrace:
         chosen = EventFilter(name_patterns([name]), self._cpus(cpu))
         return map(event_row, events(self._trace, range_in(self._trace, begin, end), chosen))
 
+    def stacks(
+        self,
+        begin: Time | None = None,
+        end: Time | None = None,
+        *,
+        thread: str | int | None = None,
+        process: str | int | None = None,
+        on_cpu: bool = False,
+    ) -> list[StackRow]:
+        """Where threads were off their CPUs, or were sampled on them; most time first."""
+        threads = self._criteria(thread, process).threads
+        return list(map(stack_row, tallies(self._trace, range_in(self._trace, begin, end), threads, on_cpu)))
+
     def table(self, name: TableName, begin: Time | None = None, end: Time | None = None) -> Iterator[Batch]:
         """One of the tables that `lttui export` writes, as batches: dicts of NumPy masked arrays."""
         if name not in TABLES:
@@ -118,8 +133,7 @@ class KernelTrace:
         limit: int = 20,
     ) -> list[FindingRow]:
         """What was late and why, worst first. `thread` and `process` are names or ids."""
-        threads, processes = ([] if name is None else [str(name)] for name in (thread, process))
-        criteria = criteria_in(self._trace, cpus=self._cpus(cpu), threads=threads, processes=processes, min_ns=min_ns)
+        criteria = self._criteria(thread, process, cpu, min_ns)
         selection = Selection.of(range_in(self._trace, begin, end), criteria)
         return [finding_row(finding) for finding in triage(self._trace, selection, limit).findings[:limit]]
 
@@ -128,6 +142,12 @@ class KernelTrace:
         threads = find_threads(self._trace, str(thread))
         findings, notes = findings_at(self._trace, threads, instant_in(self._trace, at))
         return None if notes else finding_row(findings[0])
+
+    def _criteria(
+        self, thread: str | int | None, process: str | int | None, cpu: int | None = None, min_ns: int | None = None
+    ) -> Criteria:
+        threads, processes = ([] if name is None else [str(name)] for name in (thread, process))
+        return criteria_in(self._trace, cpus=self._cpus(cpu), threads=threads, processes=processes, min_ns=min_ns)
 
     def _cpus(self, cpu: int | None) -> tuple[int, ...]:
         return () if cpu is None else criteria_in(self._trace, cpus=[cpu]).cpus
@@ -153,7 +173,10 @@ def open_trace(
     cache_dir: str | os.PathLike[str] | None = None,
     jobs: int | None = None,
     reader: opening.Reader = "native",
+    kallsyms: str | os.PathLike[str] | None = None,
+    symfs: str | os.PathLike[str] | None = None,
 ) -> KernelTrace:
     """Open a trace's folder or archive, and index it unless the cache has it. Raises TraceError."""
-    options = opening.Options(cache_dir=None if cache_dir is None else Path(cache_dir), jobs=jobs, reader=reader)
+    cache, symbols, root = (None if given is None else Path(given) for given in (cache_dir, kallsyms, symfs))
+    options = opening.Options(cache_dir=cache, jobs=jobs, reader=reader, kallsyms=symbols, symfs=root)
     return KernelTrace(opening.open_trace(Path(path), options))

@@ -6,6 +6,7 @@ The modules that unpack, decode and index are imported late: a cached trace need
 import errno
 import os
 import select
+import stat
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -23,6 +24,7 @@ from analyses.index.cache import DEFAULT_LIMIT, Cache, fingerprint
 from analyses.index.format import VERSION
 from analyses.index.store import Index, load_index
 from analyses.index.workspace import Workspace
+from analyses.symbols.places import Places
 from analyses.trace import Trace
 
 if TYPE_CHECKING:
@@ -46,6 +48,8 @@ class Options:
     cache_limit: int = DEFAULT_LIMIT
     jobs: int | None = None
     reader: Reader = "native"
+    kallsyms: Path | None = None
+    symfs: Path | None = None
     input_descriptor: int = 0  # what the path `-` reads
 
 
@@ -77,6 +81,7 @@ def open_trace(
     on_snapshot: Callable[[Trace], None] | None = None,
 ) -> Trace:
     """`on_progress` gets the fraction indexed, and `on_snapshot`, now and then, the trace so far."""
+    _check_symbols(options)
     workspace = Workspace(Cache(options.cache_dir or cache_folder(), options.cache_limit))
     try:
         start = _keep_input(options.input_descriptor, workspace) if path == STANDARD_INPUT else Location(path, path)
@@ -84,7 +89,7 @@ def open_trace(
         with _explaining(location):
             found = identify(location, options.reader)
             _keep_cache_outside(found, workspace.cache_folder, is_chosen=options.cache_dir is not None)
-            opened = partial(open_index, found, workspace)
+            opened = partial(open_index, found, workspace, _places(found, options))
             show = None if on_snapshot is None else lambda so_far: on_snapshot(opened(so_far))
             return opened(index(found, options, workspace, on_progress, show))
     except BaseException:  # a signal may end the process before the workspace is collected
@@ -178,7 +183,7 @@ def index(
         return build(found.format.second_source(reading, lack))
 
 
-def open_index(found: Identified, workspace: Workspace, index: Index) -> Trace:
+def open_index(found: Identified, workspace: Workspace, places: Places, index: Index) -> Trace:
     location = found.location
 
     def open_events() -> "EventReader":
@@ -191,7 +196,28 @@ def open_index(found: Identified, workspace: Workspace, index: Index) -> Trace:
         notes.append(f"and {len(found.notes) - _SHOWN_NOTES:,} more files were skipped")
     parts = Path(os.path.abspath(location.given)).parts  # noqa: PTH100 (`resolve` would follow links)
     name = next(part for part in reversed(parts) if part not in _NAMELESS)
-    return Trace(printable(name), index, open_events, workspace.notes + notes)
+    return Trace(printable(name), index, open_events, workspace.notes + notes, places)
+
+
+def _check_symbols(options: Options) -> None:
+    """They are read only when a name is needed, which is too late to tell of a mistyped path."""
+    for option, path, is_folder in (("--kallsyms", options.kallsyms, False), ("--symfs", options.symfs, True)):
+        if path is not None:
+            with _explaining(Location(path, path)):
+                if stat.S_ISDIR(path.stat().st_mode) != is_folder:
+                    raise TraceError(f"{option} takes a {'folder' if is_folder else 'file'}, and {path} is not one")
+
+
+def _places(found: Identified, options: Options) -> Places:
+    """Beside a trace is any folder from its own files up to the one that holds what the user named."""
+    location, first = found.location, found.parts[0]
+    named = Path(os.path.realpath(location.path))
+    top = named.parent.parent if named.name in _NAMELESS else named.parent
+    own = Path(os.path.realpath(first.path))
+    folders = [path for path in (own, *own.parents) if path.is_relative_to(top)] or [own, own.parent]
+    folders += (Path(os.path.realpath(archive)).parent for _, archive in location.unpacked[-1:] if archive.is_file())
+    written_ns = first.files[0].stat().st_mtime_ns if first.files and not location.unpacked else 0
+    return Places(options.kallsyms, options.symfs, tuple(folders), written_ns)
 
 
 def _no_such_member(path: Path, nearest: Path) -> str:

@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import islice
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -21,15 +23,31 @@ from analyses.model.syscalls import Waits, waits_in
 from analyses.model.tables import LineKind, Mode, ThreadId
 from analyses.native.arrays import Ints, Mask, Table
 from analyses.native.struct import Struct
+from analyses.symbols.places import Places
 from analyses.tracers.known import tracer_of
 
+if TYPE_CHECKING:
+    from analyses.symbols.naming import Symbols
+
 SOFTIRQ_NAMES = ("HI", "TIMER", "NET_TX", "NET_RX", "BLOCK", "IRQ_POLL", "TASKLET", "SCHED", "HRTIMER", "RCU")
+
+
+def _some_stacks(off_cpu: SpanTable[tables.OffCpuSpan]) -> list[int]:
+    stacks = {stack for spans in islice(off_cpu.scan(None, 0, 1 << 62), 2) for stack in spans["stack"].tolist()}
+    return list(islice(stacks - {0}, 64))
 
 
 class Trace:
     """Immutable, and safe to query from several threads."""
 
-    def __init__(self, name: str, index: Index, open_events: Callable[[], EventReader], notes: list[str]) -> None:
+    def __init__(
+        self,
+        name: str,
+        index: Index,
+        open_events: Callable[[], EventReader],
+        notes: list[str],
+        places: Places | None = None,
+    ) -> None:
         self.name = name
         self.facts = index.facts
         self.notes = notes
@@ -46,7 +64,10 @@ class Trace:
         self.queues = SpanTable(index, "queue", tables.QueueSpan)
         self.changes = SpanTable(index, "change", tables.ChangeSpan)
         self.anomalies = SpanTable(index, "anomaly", tables.AnomalySpan)
+        self.off_cpu = SpanTable(index, "off_cpu", tables.OffCpuSpan)
+        self.samples = SpanTable(index, "sample", tables.SampleSpan)
         self._index = index
+        self._places = places or Places()
         self._open_events = open_events
 
     def _list(self, name: str, row: type[Struct]) -> Table:
@@ -71,6 +92,19 @@ class Trace:
     @cached_property
     def event_reader(self) -> EventReader:
         return self._open_events()
+
+    @cached_property
+    def symbols(self) -> "Symbols":
+        from analyses.symbols.naming import Symbols
+
+        timers = [line for line in self.lines[1:] if line.kind == LineKind.HRTIMER and not line.name]
+        callbacks = [line.number % (1 << 64) for line in timers if line.number != Missing.VALUE]
+        return Symbols(self._index, self._places, callbacks, partial(_some_stacks, self.off_cpu))
+
+    def function_name(self, address: int) -> str:
+        """Of the kernel's; its address, if no symbol is known."""
+        frame = self.symbols.kernel_frame(address % (1 << 64))
+        return f"{address % (1 << 64):#x}" if frame.lack else frame.name
 
     @cached_property
     def _seek_points(self) -> Ints:
@@ -200,6 +234,27 @@ class Trace:
             names[place] = self.thread_name(int(threads[place]), time)
         return names
 
+    def name_numbers(self, threads: Ints, times: Ints) -> Ints:
+        """For each thread, the number of the name that it had at its time."""
+        numbers: Ints = self.threads["name"][threads]
+        first, end = self._rename_starts[threads], self._rename_starts[threads + 1]
+        if (renamed := end - first > 1).any():
+            current = self._rename_keys.searchsorted(self._rename_key(threads[renamed], times[renamed]), "right") - 1
+            numbers[renamed] = self.renames["name"][np.maximum(current, first[renamed])]
+        return numbers
+
+    def _rename_key(self, threads: Ints, times: Ints) -> Ints:
+        """Renames are sorted by thread and time. With times as ranks, both fit in one key."""
+        return threads * (len(self._rename_times) + 1) + self._rename_times.searchsorted(times, "right")
+
+    @cached_property
+    def _rename_times(self) -> Ints:
+        return np.unique(self.renames["time"])
+
+    @cached_property
+    def _rename_keys(self) -> Ints:
+        return self._rename_key(self.renames["thread"], self.renames["time"])
+
     def thread_label(self, thread: int, time: int | None = None) -> str:
         name = self.thread_name(thread, time)
         return name if thread < ThreadId.FIRST else f"{name} ({self.tid(thread)})"
@@ -226,7 +281,7 @@ class Trace:
         """The handler's name, the vector's, or the timer callback's name or else its address."""
         line = self.lines[number]
         if line.kind == LineKind.HRTIMER and not line.name:
-            return f"{line.number % (1 << 64):#x}"
+            return self.function_name(line.number)
         if line.kind == LineKind.SOFTIRQ:
             return SOFTIRQ_NAMES[line.number] if 0 <= line.number < len(SOFTIRQ_NAMES) else str(line.number)
         return self.facts.names[line.name]

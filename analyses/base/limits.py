@@ -32,3 +32,9 @@ class Limit(IntEnum):
     DECOMPRESSOR_BYTES = 160 << 20  # `xz -9` needs 65 MiB
     NAME_BYTES = 256  # longer thread, IRQ and device names are cut
     INTERRUPT_DEPTH = 16
+    STACK_DEPTH = 512  # perf records 127 frames, unless it is told otherwise
+    STACK_FRAMES = 1 << 24  # of all different stacks together
+    GIVEN_FRAMES = 1 << 20  # different ones, that come with their names
+    SYMBOL_BYTES = 4096  # longer names of functions and paths of binaries are cut
+    MAPPINGS = 1 << 22
+    SYMBOL_FILE_BYTES = 256 << 20  # a kallsyms, a JIT's map, or a binary's table of symbols

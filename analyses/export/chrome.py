@@ -66,9 +66,18 @@ def _threads(trace: Trace, within: Range) -> Iterator[Event]:
             if pid == tid:
                 yield _label("process", pid, tid, name)
         if status != "unknown":
-            yield _slice("status", status, pid, tid, row, "cpu", "prio", "syscall", "waker_tid", "waker_interrupt")
+            details = "cpu", "prio", "syscall", "waker_tid", "waker_interrupt", "stack"
+            yield _slice("status", status, pid, tid, row, *details)
         if status == "running" and row["cpu"] is not None:
             yield _slice("sched", row["comm"], _CPUS_PID, _cpu_track(row["cpu"]), row, "tid", "prio")
+
+
+def _samples(trace: Trace, within: Range) -> Iterator[Event]:
+    """Each is an instant on its thread's track, named for its innermost frame."""
+    for row in _rows(trace, "samples", within):
+        pid, tid = (row["pid"] or row["tid"], row["tid"]) if row["tid"] else (_CPUS_PID, _cpu_track(row["cpu"], True))
+        place = {"pid": pid, "tid": tid, "ts": row["begin_ns"] / 1000, "s": "t"}
+        yield {"ph": "i", "cat": "sample", "name": row["stack"][0], **place, "args": {"stack": row["stack"]}}
 
 
 def _triage(trace: Trace, within: Range) -> Iterator[Event]:
@@ -78,7 +87,8 @@ def _triage(trace: Trace, within: Range) -> Iterator[Event]:
     for rank, finding in enumerate(map(finding_row, findings), 1):
         track = _TRIAGE_PID - _FINDINGS - 1 + rank
         yield _label("thread", _TRIAGE_PID, track, f"{finding.incident:02}. {finding.comm}")
-        yield _slice("delay", finding.summary, _TRIAGE_PID, track, asdict(finding), "tid", "count", "causes", "advice")
+        details = "tid", "count", "causes", "advice", "stack"
+        yield _slice("delay", finding.summary, _TRIAGE_PID, track, asdict(finding), *details)
     for loss in trace.losses_in(within.begin, within.end):
         part = Range(loss.begin_ns, loss.end_ns).clip(within)
         track = 2 * _CPUS_PID + loss.cpu
@@ -93,7 +103,8 @@ def write_chrome(trace: Trace, within: Range, file: BinaryIO) -> int:
     file.write(f'{head[:-1]}, "traceEvents": ['.encode())
     encode = json.JSONEncoder(separators=(",", ":")).encode
     count = 0
-    for count, event in enumerate(chain(_triage(trace, within), _cpus(trace, within), _threads(trace, within)), 1):
+    events = chain.from_iterable(part(trace, within) for part in (_triage, _cpus, _threads, _samples))
+    for count, event in enumerate(events, 1):
         separator = "," if count > 1 else ""
         file.write(f"{separator}\n{encode(event)}".encode())
     file.write(b"\n]}\n")

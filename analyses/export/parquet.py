@@ -21,7 +21,7 @@ def _arrow(trace: Trace, batch: Batch) -> Any:
         "trace_start": pa.repeat(pa.scalar(start if abs(start) < 1 << 63 else None, pa.timestamp("ns", "UTC")), count),
     }
     for name, column in batch.items():
-        kind = pa.string() if column.dtype == object else None
+        kind = pa.list_(pa.string()) if name == "stack" else pa.string() if column.dtype == object else None
         columns[name] = pa.array(column.data, kind, mask=np.ma.getmaskarray(column))
     return pa.table(columns)
 

@@ -15,9 +15,11 @@ from analyses.model.tables import CpuState, DelayEnd, FrameState, Mode, Status, 
 from analyses.native.arrays import Ints, Mask, Table
 from analyses.queries.cpus import IN_INTERRUPT, is_any_of
 from analyses.queries.irqs import describe_line
+from analyses.queries.stacks import sample_lengths, stacks_of
+from analyses.symbols.frame import Stack, names_of
 from analyses.trace import Trace
 
-Column = np.ma.MaskedArray[Any, Any]  # of int64, bool or str objects; what was not recorded is masked
+Column = np.ma.MaskedArray[Any, Any]  # of int64, bool, str or list objects; what was not recorded is masked
 Batch = dict[str, Column]
 _NO_LINE = 0
 
@@ -34,6 +36,13 @@ def _texts(texts: Iterable[str | None]) -> Column:
     """A list to look numbers up in."""
     array = np.array(list(texts), object)
     return _column(array, np.array([text is None for text in array], np.bool_))
+
+
+def _stacks(stacks: list[Stack]) -> Column:
+    """Each is a list of names."""
+    lists = {stack: names_of(stack) or None for stack in set(stacks)}
+    missing = np.array([not stack for stack in stacks], np.bool_)
+    return _column(np.fromiter(map(lists.get, stacks), object, len(stacks)), missing)
 
 
 def _enum_names(members: type[IntEnum]) -> Column:
@@ -55,20 +64,10 @@ class _Namer:
         self._numbers = _recorded(np.array([Missing.VALUE, *numbers]))
         self._line_names = _texts([None, *(line.name for line in lines)])
         self._line_labels = _texts([None, *map(trace.line_label, range(1, len(trace.lines)))])
-        # Renames are sorted by thread and time. With times as ranks, both fit in one key.
-        self._rename_times = np.unique(trace.renames["time"])
-        self._rename_keys = self._key(trace.renames["thread"], trace.renames["time"])
-
-    def _key(self, threads: Ints, times: Ints) -> Ints:
-        return threads * (len(self._rename_times) + 1) + self._rename_times.searchsorted(times, "right")
 
     def _comms(self, threads: Ints, times: Ints) -> Column:
         """As `Trace.thread_name` gives them."""
-        renames, numbers = self._trace.renames, self._trace.threads["name"][threads]
-        first, last = (self._rename_keys.searchsorted(self._key(threads + n, np.full(1, -1))) for n in (0, 1))
-        current = np.maximum(self._rename_keys.searchsorted(self._key(threads, times), "right") - 1, first)
-        renamed = last - first > 1
-        numbers[renamed] = renames["name"][current[renamed]]
+        numbers = self._trace.name_numbers(threads, times)
         numbers[threads == ThreadId.IDLE] = self._idle_name
         numbers[threads == ThreadId.UNKNOWN] = self._no_name
         comms: Column = self._names[numbers]
@@ -126,6 +125,28 @@ class _Namer:
             "syscall": self._syscalls(np.where(spans["state"] == Status.RUNNING, Mode.UNKNOWN, spans["syscall"])),
             "waker_tid": self._tids(np.where(by_thread, spans["waker"], ThreadId.UNKNOWN)),
             "waker_interrupt": self._line_labels[np.where(is_woken, spans["waker_line"], _NO_LINE)],
+            "stack": self._stacks_off_cpu(spans),
+        }
+
+    def _stacks_off_cpu(self, spans: Table) -> Column:
+        stacks: list[Stack] = [()] * len(spans)
+        threads, begins = spans["thread"], spans["begin"]
+        for thread in () if self._trace.off_cpu.is_empty else np.unique(threads).tolist():
+            rows = np.flatnonzero((threads == thread) & (spans["state"] != Status.RUNNING))
+            absences = self._trace.off_cpu.rows(thread, int(begins[rows].min(initial=1 << 62)), int(spans["end"].max()))
+            named, places = stacks_of(self._trace, absences), absences["begin"].searchsorted(begins[rows], "right") - 1
+            for row, place in zip(rows.tolist(), places.tolist(), strict=True):
+                if place >= 0 and begins[row] < absences["end"][place]:
+                    stacks[row] = named[place]
+        return _stacks(stacks)
+
+    def samples(self, spans: Table) -> Batch:
+        return {
+            **self._when(spans, same_cpu=True),
+            "duration_ns": _column(sample_lengths(self._trace, spans)),
+            **self._who(spans["thread"], spans["begin"]),
+            "interrupt": self._line_labels[spans["line"]],
+            "stack": _stacks(stacks_of(self._trace, spans) if len(spans) else []),
         }
 
     def interrupts(self, spans: Table) -> Batch:
@@ -155,7 +176,13 @@ class _Namer:
 
 
 # Each table's source in the index.
-TABLES = {"cpu_spans": "cpu_spans", "thread_spans": "thread_spans", "interrupts": "frames", "delays": "delays"}
+TABLES = {
+    "cpu_spans": "cpu_spans",
+    "thread_spans": "thread_spans",
+    "interrupts": "frames",
+    "delays": "delays",
+    "samples": "samples",
+}
 
 
 def batches(trace: Trace, name: str, within: Range) -> Iterator[Batch]:

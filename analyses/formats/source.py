@@ -9,9 +9,11 @@ import numpy as np
 
 from analyses.base.names import Names
 from analyses.formats.listing import Piece, SeekPoint
+from analyses.model.code import Code
 from analyses.model.losses import Loss
 from analyses.model.recording import Recording
 from analyses.model.records import RECORD_WIDTH, Kind, LossMark, Missing, Record
+from analyses.model.stacks import Stacks
 from analyses.native.arrays import Ints
 
 FOR_EVER = 1 << 62
@@ -44,6 +46,8 @@ class Source(Protocol):
 
     recording: Recording
     names: Names
+    stacks: Stacks
+    code: Code
     identity: str  # the same for every copy of the trace, or empty
     reader: str
     epoch_offset_ns: int  # from the trace's clock to the Unix epoch

@@ -14,6 +14,10 @@ class Shown(int):
         return self.text
 
 
+class Function(Shown):
+    """An address that is shown as the function there."""
+
+
 def in_hex(value: int) -> Shown:
     shown = Shown(value)
     shown.text = f"{value:#x}"

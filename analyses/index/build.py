@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from analyses.base.errors import TraceError
+from analyses.base.limits import Limit
 from analyses.formats.listing import Piece
 from analyses.formats.source import FOR_EVER, Source, Stream, StreamLog
 from analyses.index.facts import Facts
@@ -115,6 +116,8 @@ class _Build:
         pieces = [pair for log in self.logs for pair in log.pieces[:]]
         return {
             **lists(self.tracker),
+            **self._source.stacks.arrays(),
+            **self._source.code.arrays(),
             "pieces": np.array([piece.values() for piece, _ in pieces], np.int64).reshape(-1, Piece.width),
             "seek_points": np.array([seek_point for _, seek_point in pieces], np.int64),
         }
@@ -134,6 +137,10 @@ class _Build:
         ]
         losses += (Loss(cpu, 0, duration, LossReason.NO_STREAM) for cpu in missing_cpus(self.tracker))
         warnings = source.warnings + [warning for log in self.logs for warning in log.warnings[:]]
+        if source.stacks.is_full:
+            warnings.append("there are more different stacks than lttui's limit, so later ones are left out")
+        if source.code.is_full:
+            warnings.append(f"there are more than {Limit.MAPPINGS:,} mappings, so user code is not named")
         if len(warnings) > _SHOWN_WARNINGS:
             warnings[_SHOWN_WARNINGS:] = [f"and {len(warnings) - _SHOWN_WARNINGS:,} more problems with the files"]
         return Facts(

@@ -11,7 +11,7 @@ from enum import IntEnum
 from analyses.kernel.state import Paging
 from analyses.native.struct import Struct
 
-VERSION = 7
+VERSION = 8
 
 
 class Block(IntEnum):

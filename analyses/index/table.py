@@ -118,6 +118,10 @@ class SpanTable(Generic[Row]):
             checkpoint()
             yield self._spans(blocks[start : start + _BLOCKS_AT_ONCE], begin, end)
 
+    @property
+    def is_empty(self) -> bool:
+        return not len(self._directory)
+
     def count_at_most(self, track: int | None, begin: int, end: int) -> int:
         return int(self._directory[self._blocks(track, begin, end), _COUNT].sum())
 

@@ -28,6 +28,8 @@ def _pages(tracker: Tracker) -> dict[str, Pages]:
         "queue": scheduler.queues.spans,
         "change": scheduler.changes,
         "anomaly": tracker.machine.anomalies,
+        "off_cpu": scheduler.stacks.absences,
+        "sample": scheduler.stacks.samples,
     }
 
 
@@ -60,12 +62,15 @@ def open_spans(tracker: Tracker) -> dict[str, Pages]:
     for column in ("begin", "cpu"):
         reclaims[column] = reclaims[f"reclaim_{column}"]
     reclaims["state"] = reclaims["reclaim_kind"]
+    absences = threads[(threads["stack"] > 0) | (threads["user_stack"] > 0)]
+    absences["begin"], absences["state"] = absences["left_at"], absences["left_as"]
     under_way = {
         "cpu": cpus[cpus["is_listed"] > 0],
         "thread": threads,
         "queue": queues[queues["depth"] > 0],
         "request": requests,
         "reclaim": reclaims,
+        "off_cpu": absences[absences["begin"] < machine.now],
     }
     for name, table in under_way.items():
         rows = _columns(table, TABLES[name].columns)

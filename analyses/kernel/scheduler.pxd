@@ -3,6 +3,7 @@ from analyses.kernel.pages cimport Pages
 from analyses.kernel.machine cimport Machine
 from analyses.kernel.queues cimport Queues
 from analyses.kernel.askers cimport Askers
+from analyses.kernel.stacks cimport StackTracker
 from analyses.kernel.state cimport Thread, Waker
 
 cdef bint is_waiting(Thread* thread) noexcept nogil
@@ -16,6 +17,7 @@ cdef class Scheduler:
     cdef Machine machine
     cdef readonly Queues queues
     cdef readonly Askers askers
+    cdef readonly StackTracker stacks
     cdef readonly Pages spans, delays, changes
 
     cdef void become(self, Thread* thread, long long status, long long time) noexcept nogil

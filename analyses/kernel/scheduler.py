@@ -8,6 +8,7 @@ from cython.cimports.analyses.kernel.askers import Askers
 from cython.cimports.analyses.kernel.machine import Machine
 from cython.cimports.analyses.kernel.pages import Pages
 from cython.cimports.analyses.kernel.queues import Queues
+from cython.cimports.analyses.kernel.stacks import StackTracker
 from cython.cimports.analyses.kernel.state import Grace, Thread, Waker
 from cython.cimports.analyses.model.records import Missing
 from cython.cimports.analyses.model.tables import (
@@ -55,6 +56,7 @@ class Scheduler:
         self.machine = machine
         self.queues = Queues()
         self.askers = Askers()
+        self.stacks = StackTracker(machine)
         self.spans = Pages(tables.ThreadSpan.width)
         self.delays = Pages(tables.DelaySpan.width)
         self.changes = Pages(tables.ChangeSpan.width)
@@ -65,6 +67,8 @@ class Scheduler:
             span = cython.cast(cython.pointer[ThreadSpan], self.spans.add(thread.thread))
             span[0] = cython.cast(cython.pointer[ThreadSpan], thread)[0]
             span.end = time
+        if status in (Status.RUNNING, Status.UNKNOWN, Status.DEAD):
+            self.stacks.end_absence(thread, time)
         thread.begin, thread.state, thread.syscall = time, status, thread.mode
         thread.flags = thread.stolen = 0
 
@@ -274,6 +278,7 @@ class Scheduler:
     def forget(self, thread: Thread) -> None:
         """Make the open span unknown, from its beginning."""
         self.queues.move(thread, -1, self.machine.now)
+        self.stacks.end_absence(thread, thread.begin)
         thread.flags &= Flag.UNSEEN_WAIT
         if is_waiting(thread):
             mark_unseen_wait(thread)

@@ -51,6 +51,12 @@ class Thread(ThreadSpan):
     reclaim_begin: int  # or -1
     reclaim_kind: int
     reclaim_cpu: int
+    left_at: int  # its last switch-out, or -1 if it has run or been lost sight of since
+    left_as: int
+    stack: int  # at that switch
+    user_stack: int
+    early_stack: int  # for a switch that is about to come
+    early_at: int
 
 
 class Frame(FrameSpan):
@@ -176,6 +182,7 @@ class Stops(IntEnum):
 
 class Grace(IntEnum):
     WAKE_NS = 1_000_000  # wake-ups and idle CPUs that take longer than this are believed only if no event is missing
+    STACK_NS = 1_000_000  # between a switch and a stack of it that is recorded apart
 
 
 class Page(Struct):

@@ -9,7 +9,7 @@ from analyses.kernel.scheduler cimport Scheduler
 from analyses.kernel.state cimport Cpu, Frame, Thread
 from analyses.kernel.timers cimport Timers
 from analyses.kernel.wakers cimport Wakers
-from analyses.model.records cimport Birth, Call, Interrupt, Named, Record, Return, Signal, Switch, Task, Wake
+from analyses.model.records cimport Birth, Call, Interrupt, Named, Record, Return, Sample, Signal, Switch, Task, Wake
 from analyses.native.intmap cimport IntMap
 from analyses.native.rows cimport Rows
 
@@ -42,6 +42,7 @@ cdef class Tracker:
     cdef bint is_yielding(self, Thread* thread) noexcept nogil
     cdef void begin_coverage(self, Cpu* cpu, Switch* record) noexcept nogil
     cdef void interrupt(self, Cpu* cpu, Interrupt* record) noexcept nogil
+    cdef long long sampled_line(self, Cpu* cpu, long long kind) noexcept nogil
     cdef void begin_period(self, Cpu* cpu, Frame* frame) noexcept nogil
     cdef void wake(self, Cpu* cpu, Wake* record) noexcept nogil
     cdef void task(self, Task* record) noexcept nogil

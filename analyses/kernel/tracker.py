@@ -27,6 +27,7 @@ from cython.cimports.analyses.model.records import (
     Named,
     Record,
     Return,
+    Sample,
     Signal,
     Switch,
     Task,
@@ -129,6 +130,10 @@ class Tracker:
             self.reclaim(cpu, cython.cast(cython.pointer[Named], record))
         elif kind == Kind.SIGNAL:
             self.signal(cpu, cython.cast(cython.pointer[Signal], record))
+        elif kind in (Kind.CLOCK_SAMPLE, Kind.CYCLES_SAMPLE):
+            self.scheduler.stacks.sample(cpu, cython.cast(cython.pointer[Sample], record), self.sampled_line(cpu, kind))
+        elif kind in (Kind.KERNEL_STACK, Kind.USER_STACK, Kind.SWITCH_STACK):
+            self.scheduler.stacks.attach(cpu, cython.cast(cython.pointer[Sample], record))
         elif kind == Kind.FORK:
             self.fork(cython.cast(cython.pointer[Birth], record))
         elif kind == Kind.DUMP_THREAD:
@@ -179,6 +184,8 @@ class Tracker:
         if status == Status.PREEMPTED and record.prev_prio == Priority.DEADLINE and self.is_yielding(previous):
             status = Status.SLEEPING  # it has finished its job, and gives up the rest of its period
         self.cpus.switch_out(cpu, previous, status, record.prev_prio)
+        if previous.thread >= ThreadId.FIRST:
+            self.scheduler.stacks.leave(previous, record.stack)
         self.cpus.switch_in(cpu, self.living(record.next_tid, record.next_name), record.next_prio, True)
 
     def status_after(self, record: Switch) -> int:
@@ -222,6 +229,13 @@ class Tracker:
                 self.timers.expire(frame, self.interrupts.line_facts(frame.line), record)
                 self.begin_period(cpu, frame)
         self.cpus.refresh(cpu)
+
+    def sampled_line(self, cpu: Cpu, kind: int) -> int:
+        """A clock takes its samples in a timer interrupt of its own, and hard interrupts do not nest."""
+        depth = cpu.depth
+        while kind == Kind.CLOCK_SAMPLE and depth and self.interrupts.frame(cpu, depth - 1).kind != LineKind.SOFTIRQ:
+            depth -= 1
+        return self.interrupts.frame(cpu, depth - 1).line if depth else 0
 
     def begin_period(self, cpu: Cpu, frame: Frame) -> None:
         """The timer of a deadline thread that has yielded makes it runnable, with no wake-up event."""
@@ -322,6 +336,9 @@ class Tracker:
             self.scheduler.note(self.machine.thread(cpu.current), Change.PAGE_FAULT, 0, 0)
         elif record.kind == Kind.THAW and cpu.current >= ThreadId.FIRST:
             self.scheduler.note(self.machine.thread(cpu.current), Change.THAW, 0, 0)
+        elif record.kind in (Kind.WORK_BEGIN, Kind.WORK_END) and cpu.current >= ThreadId.FIRST:
+            address = 0 if record.number == Missing.VALUE else record.number
+            self.scheduler.note(self.machine.thread(cpu.current), Change.WORK, max(record.name, 0), address)
         elif record.kind == Kind.RETRANSMISSION:
             self.scheduler.note(self.machine.thread(ThreadId.UNKNOWN), Change.RETRANSMISSION, 0, cpu.cpu)
         elif record.kind in (Kind.LOCK_BEGIN, Kind.LOCK_END):

@@ -1,7 +1,7 @@
 """Records: the plain values that a reader hands to the trackers, in batches sorted by time.
 
-Names are numbers from `analyses.base.names`. Priorities are on the kernel's scale (0 to 139, lower is more
-urgent). A value that the trace does not hold is `Missing.VALUE`.
+Names are numbers from `analyses.base.names`, and stacks from `analyses.model.stacks`. Priorities are on the kernel's
+scale (0 to 139, lower is more urgent). A value that the trace does not hold is `Missing.VALUE`.
 """
 
 from enum import IntEnum
@@ -49,12 +49,19 @@ class Kind(IntEnum):
     LOCK_END = 29
     RETRANSMISSION = 30
     THAW = 31
+    WORK_BEGIN = 32
+    WORK_END = 33
+    CLOCK_SAMPLE = 34
+    CYCLES_SAMPLE = 35
+    KERNEL_STACK = 36  # of the event before it
+    USER_STACK = 37
+    SWITCH_STACK = 38  # of a switch just before or after it
     # The rest come from the reader, and are not events.
-    COVERAGE_BEGIN = 32  # laid out as the CPU's next Switch, whose `prev` is therefore running now
-    COVERAGE_END = 33
-    CHANNEL_GAP = 34  # a channel other than the scheduler's has no data from here on
-    LOSS = 35
-    DESCRIPTION = 36  # a Birth, after the last event: what the file says of a thread, as of no particular time
+    COVERAGE_BEGIN = 39  # laid out as the CPU's next Switch, whose `prev` is therefore running now
+    COVERAGE_END = 40
+    CHANNEL_GAP = 41  # a channel other than the scheduler's has no data from here on
+    LOSS = 42
+    DESCRIPTION = 43  # a Birth, after the last event: what the file says of a thread, as of no particular time
 
 
 class Record(Struct):
@@ -72,6 +79,7 @@ class Switch(Record):
     next_tid: int
     next_name: int
     next_prio: int
+    stack: int  # of `prev`
 
 
 class Task(Record):
@@ -136,7 +144,7 @@ class Interrupt(Record):
 
 
 class Named(Record):
-    """A disk, a network device, or a kind of reclaim or of lock."""
+    """A disk, a network device, a work item's function, or a kind of reclaim or of lock."""
 
     number: int
     name: int
@@ -170,6 +178,23 @@ class BlockEvent(Record):
     sectors: int
     rwbs: int  # what the request does: as bits from LTTng,
     name: int  # or as letters from the kernel's own tracepoints
+
+
+class Sample(Record):
+    """A CPU sample, or a stack that is recorded apart from its event."""
+
+    tid: int
+    stack: int
+    period: int  # the nanoseconds or cycles that a sample stands for
+
+
+class StackForm(IntEnum):
+    """How a trace lists the frames of a stack. All put the innermost first."""
+
+    CHAIN = 1  # perf's, with a marker before the kernel's frames and before the user's
+    SAMPLE = 2  # the same, or else just the sampled address
+    KERNEL = 3
+    USER = 4
 
 
 class LossMark(Record):

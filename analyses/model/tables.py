@@ -221,6 +221,7 @@ class Change(IntEnum):
     EXEC = 4
     THAW = 5  # it thawed a cgroup
     RETRANSMISSION = 6  # of no thread: TCP sent a segment again, on the CPU in `new`
+    WORK = 7  # it began a work item, whose function has the name `old` or the address `new`; with neither, it ended one
 
 
 class ChangeSpan(Struct):
@@ -232,6 +233,36 @@ class ChangeSpan(Struct):
     state: int
     old: int
     new: int
+
+
+class OffCpuSpan(Struct):
+    """From a switch that has a stack until the thread runs again, or is lost sight of."""
+
+    thread: int
+    begin: int
+    end: int
+    state: int  # the Status that it left in
+    stack: int
+    user_stack: int  # where a tracer records that apart
+
+
+class Counted(IntEnum):
+    NANOSECONDS = 0
+    CYCLES = 1
+
+
+class SampleSpan(Struct):
+    """Where a CPU was at one instant."""
+
+    thread: int
+    begin: int
+    end: int
+    state: int  # what `period` counts
+    cpu: int
+    stack: int
+    period: int
+    line: int  # the interrupt that it was in
+    syscall: int
 
 
 class Anomaly(IntEnum):
@@ -263,4 +294,6 @@ TABLES: dict[str, type[Struct]] = {
     "queue": QueueSpan,
     "change": ChangeSpan,
     "anomaly": AnomalySpan,
+    "off_cpu": OffCpuSpan,
+    "sample": SampleSpan,
 }

@@ -21,3 +21,12 @@ def joined(tables: list[Table]) -> Table:
     """As `np.concatenate`, which copies a table column by column and so takes several times as long."""
     found: Table = np.concatenate([table.view(np.int64) for table in tables]).view(tables[0].dtype)
     return found
+
+
+def as_words(content: bytes) -> Ints:
+    """Text as a column of integers, which is what the index stores."""
+    return np.frombuffer(content + bytes(-len(content) % 8), np.int64).reshape(-1, 1)
+
+
+def from_words(words: Ints) -> bytes:
+    return words.tobytes().rstrip(b"\0")

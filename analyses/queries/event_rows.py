@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from analyses.formats.values import Value
+from analyses.formats.values import Function, Value
 from analyses.queries.events import Event, Place
 
 
@@ -13,6 +13,7 @@ class EventRow:
     name: str
     fields: dict[str, Value]
     context: dict[str, Value]
+    functions: dict[str, str] | None = None  # for each field that holds the address of a kernel function
 
     @property
     def text(self) -> str:
@@ -20,4 +21,5 @@ class EventRow:
 
 
 def event_row(event: Event) -> EventRow:
-    return EventRow(event.place.time, event.cpu, event.name, event.fields, event.context)
+    functions = {key: value.text for key, value in event.fields.items() if isinstance(value, Function)}
+    return EventRow(event.place.time, event.cpu, event.name, event.fields, event.context, functions or None)

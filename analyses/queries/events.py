@@ -11,10 +11,12 @@ import numpy as np
 from analyses.base.cancel import checkpoint
 from analyses.base.times import Range
 from analyses.formats.listing import OpenPiece
-from analyses.formats.values import Value, format_members
+from analyses.formats.values import Function, Value, format_members
 from analyses.model.tables import Status, ThreadId
 from analyses.native.arrays import Mask, Table
 from analyses.trace import Trace
+
+_CODE_FIELDS = frozenset({"function", "func", "call_site", "caller", "callstack_kernel", "ip", "parent_ip", "location"})
 
 
 class Place(NamedTuple):
@@ -113,13 +115,34 @@ def _piece_events(trace: Trace, number: int, start: Place, chosen: EventFilter, 
     cpus, class_ids = listed["cpu"], listed["class_id"]
     for row in map(int, rows[::-1] if backwards else rows):
         place = Place(times.item(row), number, row)
-        event = Event(place, cpus.item(row), opened.name(class_ids.item(row)), *opened.fields(row))
+        event = Event(
+            place,
+            cpus.item(row),
+            opened.name(class_ids.item(row)),
+            *(_named(trace, part) for part in opened.fields(row)),
+        )
         if words:
             checkpoint()
             text = f"{event.name} {event.text}".lower()
             if not all(word in text for word in words):
                 continue
         yield event
+
+
+def _named(trace: Trace, members: dict[str, Value]) -> dict[str, Value]:
+    """An address of kernel code keeps its value, and is shown as its function."""
+    for key in _CODE_FIELDS.intersection(members):
+        value = members[key]
+        members[key] = [_function(trace, one) for one in value] if isinstance(value, list) else _function(trace, value)
+    return members
+
+
+def _function(trace: Trace, address: Value) -> Value:
+    if not isinstance(address, int) or (frame := trace.symbols.kernel_frame(address % (1 << 64))).lack:
+        return address
+    function = Function(address)
+    function.text = frame.name
+    return function
 
 
 def _matches(trace: Trace, opened: OpenPiece, times: Table, chosen: EventFilter) -> Mask:

@@ -8,7 +8,7 @@ import numpy as np
 from analyses.base.times import Range, format_length, format_time
 from analyses.model.losses import Loss, LossReason
 from analyses.model.recording import Family
-from analyses.model.tables import Anomaly
+from analyses.model.tables import Anomaly, LineKind
 from analyses.trace import Trace
 
 ANOMALY_NAMES = {
@@ -205,3 +205,10 @@ def recording_advice(trace: Trace) -> list[str]:
 
 def missing_families(trace: Trace) -> list[Family]:
     return [family for family in NEEDED_FOR if not trace.has(family) and family in trace.tracer.events]
+
+
+def refused_symbols(trace: Trace) -> list[str]:
+    """If timers' callbacks are shown as addresses although a list of symbols was found, why."""
+    has_addresses = any(line.kind == LineKind.HRTIMER and not line.name for line in trace.lines)
+    refusal = trace.symbols.refusal if has_addresses else ""
+    return [f"kernel code has no names, as {refusal}"] if refusal else []

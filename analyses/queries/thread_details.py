@@ -171,7 +171,9 @@ def history(trace: Trace, thread: int, within: Range, limit: int) -> list[Milest
         parent = trace.thread_label(int(facts["parent"]), int(facts["born"]))
         found.insert(0, Milestone(int(facts["born"]), f"forked by {parent}"))
     for spans in trace.changes.scan(thread, within.begin, end):
-        changes = map(ChangeSpan.of, spans[~np.isin(spans["state"], (Change.PAGE_FAULT, Change.THAW))][:limit])
+        changes = map(
+            ChangeSpan.of, spans[~np.isin(spans["state"], (Change.PAGE_FAULT, Change.THAW, Change.WORK))][:limit]
+        )
         found += (Milestone(change.begin, _describe_change(trace, change)) for change in changes)
         if sum(within.begin <= step.time < spans["begin"].max(initial=0) for step in found) >= limit:
             break

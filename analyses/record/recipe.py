@@ -2,6 +2,7 @@
 
 import shlex
 from itertools import islice
+from typing import NamedTuple
 
 from analyses.model.recording import Family
 from analyses.tracers.known import FTRACE, LTTNG, PERF
@@ -26,6 +27,16 @@ LEVELS = list(_ADDED_BY)
 FULLEST = LEVELS[-1]
 _CHOOSE_NAME = "name=lttui-$(date +%Y%m%d-%H%M%S)"
 _BUFFER_KB = 16384  # for each CPU
+_WORK_ITEMS = "workqueue_execute_start,workqueue_execute_end"
+_SAMPLE_PERIOD_NS = 1_003_000  # out of step with the tick
+_KEEP_SYMBOLS = '$recorded && cat /proc/kallsyms >"$name/kallsyms"'
+
+
+class Wish(NamedTuple):
+    level: str = FULLEST
+    snapshot: bool = False
+    seconds: int = 5
+    stacks: bool = False
 
 
 def _say_next(path: str, test: str) -> list[str]:
@@ -55,8 +66,8 @@ def _interruptible(*commands: str) -> list[str]:
 # A step that fails cannot `exit`, which would close the user's shell, so variables say which steps have worked.
 # The wait is in no `if`, since Ctrl-C makes an interactive shell drop the rest of one.
 # Interactive zsh runs comments as commands, so they hold no separators or unpaired quotes.
-def lttng_recipe(level: str, snapshot: bool, seconds: int) -> list[str]:
-    mode = "--snapshot " if snapshot else ""
+def lttng_recipe(wish: Wish) -> list[str]:
+    mode = "--snapshot " if wish.snapshot else ""
     lines = [
         _CHOOSE_NAME,
         "created=false ready=false recorded=false",
@@ -65,34 +76,51 @@ def lttng_recipe(level: str, snapshot: bool, seconds: int) -> list[str]:
         "",
         "if $ready; then",
     ]
-    for comment, families in _levels_up_to(level):
-        enabling = [line for family in families for line in LTTNG.enable_lines([family], '-k -s "$name" -c lttui')]
+    if wish.stacks:
+        lines += [
+            "  # Switches have a channel of their own, so that only they pay for stacks.",
+            '  lttng enable-channel -k -s "$name" --subbuf-size=2M --num-subbuf=8 stacks',
+            '  lttng add-context -k -s "$name" -c stacks -t callstack-kernel',
+            f'  lttng enable-event -k -s "$name" -c lttui {_WORK_ITEMS}',
+        ]
+    for comment, families in _levels_up_to(wish.level):
+        channels = {family: "stacks" if wish.stacks and family == Family.SWITCHES else "lttui" for family in families}
+        enabling = [
+            line for one, its in channels.items() for line in LTTNG.enable_lines([one], f'-k -s "$name" -c {its}')
+        ]
         lines += (f"  {line}" for line in (comment, *enabling))
     lines += ["fi", ""]
-    lines += _interruptible('$ready && lttng start "$name" && recorded=true', f"$recorded && sleep {seconds}")
-    if snapshot:  # the ring has long since overwritten the first list of threads
+    lines += _interruptible('$ready && lttng start "$name" && recorded=true', f"$recorded && sleep {wish.seconds}")
+    if wish.snapshot:  # the ring has long since overwritten the first list of threads
         lines.append('$recorded && lttng regenerate statedump -s "$name"')
         lines.append('$recorded && lttng snapshot record -s "$name" || recorded=false')
-    return [*lines, '$ready && lttng stop "$name"', '$created && lttng destroy "$name"', *_say_next("$name", "-d")]
+    lines += ['$ready && lttng stop "$name"', '$created && lttng destroy "$name"', *[_KEEP_SYMBOLS] * wish.stacks]
+    return [*lines, *_say_next("$name", "-d")]
 
 
-def perf_recipe(level: str, snapshot: bool, seconds: int) -> list[str]:
+def perf_recipe(wish: Wish) -> list[str]:
     lines, calls = [_CHOOSE_NAME], ""
-    for comment, families in _levels_up_to(level):
+    for comment, families in _levels_up_to(wish.level):
         lines += ["", comment]
         for family in families:
             if family == Family.SYSCALLS:  # else perf records its own writes, and writes those in turn
                 calls = f"-e {PERF.events[family]} --exclude-perf "
             elif names := PERF.events.get(family):
                 earlier = "" if family == Family.SWITCHES else "$events,"
+                names += "/call-graph=fp/" if wish.stacks and family == Family.SWITCHES else ""
                 # perf gives up if one event is unknown.
                 condition = '[ "$(uname -m)" != x86_64 ] || ' if family == Family.VECTORS else ""
                 condition = f"! perf stat -e {names} true 2>/dev/null || " if family in _NEWER else condition
                 lines.append(f'{condition}events="{earlier}{names}"')
-    mode = "--overwrite " if snapshot else ""
-    record = f'perf record -a -k mono -m 16M {mode}-o "$name.data" -e "$events" {calls}-- sleep {seconds}'
+    options, file, ending = "--overwrite " if wish.snapshot else "", "$name.data", ["recorded=true"]
+    if wish.stacks:
+        samples = f"cpu-clock/call-graph=fp,period={_SAMPLE_PERIOD_NS}/"
+        lines += ["", "# CPU samples and work items.", f'events="$events,{samples},workqueue:workqueue_execute_*"']
+        lines.append('mkdir "$name"')
+        options, file, ending = f"{options}--buildid-all ", "$name/perf.data", [*ending, _KEEP_SYMBOLS]
+    record = f'perf record -a -k mono -m 16M {options}-o "{file}" -e "$events" {calls}-- sleep {wish.seconds}'
     # Ctrl-C gives perf a failing status, although the file is whole.
-    return [*lines, "", *_interruptible(record), "recorded=true", *_say_next("$name.data", "-s")]
+    return [*lines, "", *_interruptible(record), *ending, *_say_next(file, "-s")]
 
 
 def _event_list(level: str) -> list[str]:
@@ -106,11 +134,12 @@ def _event_list(level: str) -> list[str]:
     return [*lines, ""]
 
 
-def _in_own_instance(level: str, seconds: int, *saving: str) -> list[str]:
+def _in_own_instance(wish: Wish, *saving: str) -> list[str]:
     """Records into a buffer of its own, which keeps the latest events. An event that this kernel lacks is left out."""
     return [
         _CHOOSE_NAME,
-        *_event_list(level),
+        *_event_list(wish.level),
+        *['events="$events workqueue:workqueue_execute_*"'] * wish.stacks,
         "tracing=/sys/kernel/tracing created=false recorded=false",
         '[ -d "$tracing/instances" ] || tracing=/sys/kernel/debug/tracing',
         'buffer="$tracing/instances/$name"',
@@ -121,31 +150,36 @@ def _in_own_instance(level: str, seconds: int, *saving: str) -> list[str]:
         '$recorded && echo "$events" | tr ": " "/\\n" | while read -r event; do',
         """  find "$buffer/events" -path "$buffer/events/$event/enable" -exec sh -c 'echo 1 >"$1"' - {} \\;""",
         "done",
-        *_interruptible('$recorded && echo 1 >"$buffer/tracing_on"', f"$recorded && sleep {seconds}"),
+        *['$recorded && echo stacktrace >"$buffer/events/sched/sched_switch/trigger"'] * wish.stacks,
+        *_interruptible('$recorded && echo 1 >"$buffer/tracing_on"', f"$recorded && sleep {wish.seconds}"),
         '$created && echo 0 >"$buffer/tracing_on"',
         *saving,
         '$created && [ -d "$buffer" ] && rmdir "$buffer"',  # trace-cmd removes what it has extracted
     ]
 
 
-def tracefs_recipe(level: str, snapshot: bool, seconds: int) -> list[str]:
+def tracefs_recipe(wish: Wish) -> list[str]:
     """It needs no program but the shell, and always keeps only the latest events."""
     saving = '$recorded && cat "$buffer/trace" >"$name.txt" || recorded=false'
-    return [*_in_own_instance(level, seconds, saving), *_say_next("$name.txt", "-s")]
+    return [*_in_own_instance(wish, saving), *_say_next("$name.txt", "-s")]
 
 
-def ftrace_recipe(level: str, snapshot: bool, seconds: int) -> list[str]:
+def ftrace_recipe(wish: Wish) -> list[str]:
     """-i leaves out the events that this kernel lacks, and -B leaves other users of ftrace alone."""
-    if snapshot:
+    if wish.snapshot:
         saving = '$recorded && trace-cmd extract -B "$name" -o "$name.dat" || recorded=false'
-        return [*_in_own_instance(level, seconds, saving), *_say_next("$name.dat", "-s")]
+        return [*_in_own_instance(wish, saving), *_say_next("$name.dat", "-s")]
     events = " \\\n".join(
         "  " + " ".join(f"-e {shlex.quote(name)}" for name in names)
-        for _, families in _levels_up_to(level)
+        for _, families in _levels_up_to(wish.level)
         for family in families
         if (names := FTRACE.event_names([family]))
     )
-    record = f'trace-cmd record -o "$name.dat" -i -B "$name" -C mono -b {_BUFFER_KB} \\\n{events} \\\n  sleep {seconds}'
+    if wish.stacks:
+        events = events.replace("sched_switch", "sched_switch -R stacktrace") + " -e 'workqueue:workqueue_execute_*'"
+    record = (
+        f'trace-cmd record -o "$name.dat" -i -B "$name" -C mono -b {_BUFFER_KB} \\\n{events} \\\n  sleep {wish.seconds}'
+    )
     return [_CHOOSE_NAME, *_interruptible(*record.splitlines()), "recorded=true", *_say_next("$name.dat", "-s")]
 
 
@@ -154,11 +188,12 @@ RECIPES = {"lttng": lttng_recipe, "perf": perf_recipe, "ftrace": ftrace_recipe, 
 
 def overview(seconds: int) -> list[str]:
     """One script that shows every level, and after it the other ways to record, as comments."""
-    snapshot = lttng_recipe(FULLEST, True, seconds)
-    plain = lttng_recipe(FULLEST, False, seconds)
+    snapshot = lttng_recipe(Wish(snapshot=True, seconds=seconds))
+    plain = lttng_recipe(Wish(seconds=seconds))
     return [
         f"# Run as root. This records with LTTng for {seconds} s, at the highest of three costs.",
         f"# To pay less: lttui recipe --level {' or '.join(LEVELS[:-1])}",
+        "# To see which code waited: lttui recipe --stacks",
         "# Without the LTTng kernel modules, any of these serves as well:",
         "#   lttui recipe --perf      uses perf record",
         "#   lttui recipe --ftrace    uses trace-cmd record",

@@ -92,6 +92,8 @@ class Layout:
             return f"{name.removesuffix('_begin')}_end" in self._rules
         if rule.kind in (Kind.DISK_INSERT, Kind.DISK_ISSUE):
             return self.recording.has(Family.DISK)
+        if rule.kind == Kind.WORK_BEGIN:
+            return (Kind.WORK_END, None) in self._declared
         if rule.kind == Kind.LOCK_BEGIN:
             return self.recording.has(Family.LOCKS)
         if rule.kind == Kind.SOFTIRQ_RAISE:

@@ -16,6 +16,7 @@ from analyses.model.records import (
     Record,
     Return,
     Signal,
+    StackForm,
     Switch,
     Task,
     Wake,
@@ -49,6 +50,7 @@ _EXEC = {"tid": "tid pid", "old_tid": "old_tid old_pid", "filename": "filename"}
 _DUMP = {"tid": "tid", "name": "name", "process": "pid", "is_kernel": "type", "status": "status", "last_cpu": "cpu"}
 _REQUEST = {"device": "dev", "sector": "sector", "sectors": "nr_sector", "rwbs": "rwbs"}
 _OPERATIONS = {2: Operation.DISCARD, 1: Operation.WRITE, 4: Operation.READ}  # bits of `rwbs`
+_STACKS = {"context.callstack_kernel": StackForm.KERNEL, "context.callstack_user": StackForm.USER}
 _EXPIRY = {"timer": "hrtimer", "timer_time": "now", "number": "function"}
 
 # Softirqs and timers gained their prefixes in 2.7, and syscalls their present names in 2.6.
@@ -96,6 +98,8 @@ _RULES = [
     Rule("net_?if_receive_skb", Kind.PACKET, Named, {"name": "name"}),
     Rule("x86_exceptions_page_fault_(?:user|kernel)", Kind.PAGE_FAULT, Record),
     Rule("power_cpu_idle", Kind.CPU_IDLE, Record),
+    Rule("workqueue_execute_start", Kind.WORK_BEGIN, Named, {"number": "function"}),
+    Rule("workqueue_execute_end", Kind.WORK_END, Named),
 ]
 _EVENTS = {
     Family.SWITCHES: "sched_switch",
@@ -122,6 +126,7 @@ _EVENTS = {
 class Lttng(Tracer):
     dialect = "lttng"
     rules = _RULES
+    stack_fields = _STACKS
     events = _EVENTS
     larger_buffers = "lttng enable-channel -k --subbuf-size=8M --num-subbuf=8"
     own_threads = re.compile(r"lttng(-.*)?")

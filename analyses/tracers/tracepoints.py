@@ -20,7 +20,9 @@ from analyses.model.records import (
     Named,
     Record,
     Return,
+    Sample,
     Signal,
+    StackForm,
     Switch,
     Task,
     Wake,
@@ -42,6 +44,7 @@ _SWITCH = {
     "next_tid": "next_pid",
     "next_name": "next_comm",
     "next_prio": "next_prio",
+    "stack": "common_stack",
 }
 _FORK = {"name": "child_comm", "tid": "child_pid", "parent_tid": "parent_pid"}
 _NEW_TASK = {"name": "comm", "tid": "pid", "parent_tid": "common_pid"}
@@ -54,6 +57,8 @@ _VECTOR = (
     "|(?:spurious|error|threshold|deferred_error|thermal)_apic)"
 )
 _RAW_CALLS = "(raw_syscalls:)?sys_(enter|exit)"
+_SAMPLE = {"tid": "common_pid", "stack": "common_stack", "period": "common_period perf_period"}
+_CLOCK = "(?:cpu|task)-clock(?:[:/].*)?"
 
 _BARE_RULES = [
     Rule("sched_switch", Kind.SWITCH, Switch, _SWITCH),
@@ -97,6 +102,12 @@ _BARE_RULES = [
     Rule("contention_end", Kind.LOCK_END, Named),
     Rule("tcp_retransmit_skb", Kind.RETRANSMISSION, Record),
     Rule("cgroup_unfreeze", Kind.THAW, Record),
+    Rule("workqueue_execute_start", Kind.WORK_BEGIN, Named, {"number": "function", "name": "function"}),
+    Rule("workqueue_execute_end", Kind.WORK_END, Named),
+    Rule(_CLOCK, Kind.CLOCK_SAMPLE, Sample, _SAMPLE),
+    Rule(r"(?:\w+/)?(?:cpu-)?cycles(?:[:/].*)?", Kind.CYCLES_SAMPLE, Sample, _SAMPLE, unless=_CLOCK),
+    Rule("kernel_stack", Kind.KERNEL_STACK, Sample, _SAMPLE),
+    Rule("user_stack", Kind.USER_STACK, Sample, _SAMPLE),
 ]
 _RULES = [replace(rule, names=rf"(?:\w+:)?(?:{rule.names})") for rule in _BARE_RULES]
 _EVENTS = {
@@ -128,6 +139,7 @@ class Tracepoints(Tracer):
 
     rules = _RULES
     events = _EVENTS
+    stack_fields = {"perf_callchain": StackForm.CHAIN}  # noqa: RUF012 (a Mapping, which is never changed)
     every_syscall = ("raw_syscalls:sys_enter", "sys_enter")
 
     def version(self, environment: Environment) -> tuple[int, ...]:

@@ -10,7 +10,7 @@ from typing import Any
 
 from analyses.base.names import printable
 from analyses.model.recording import Family, Recording
-from analyses.model.records import Kind, Record
+from analyses.model.records import Kind, Record, StackForm
 from analyses.model.tables import LineKind, Status
 
 Environment = Mapping[str, str | int]  # what a trace's header says of its origin
@@ -47,6 +47,7 @@ class Tracer(ABC):
     events: dict[Family, str]  # the events to enable, for each family that it can record
     larger_buffers: str  # the command that makes losses rarer
     own_threads: re.Pattern[str]
+    stack_fields: Mapping[str, StackForm]  # in CTF, the arrays that hold an event's stack
     cpu_field: str | None = None  # a payload field that gives the CPU, where the stream does not
     every_syscall: tuple[str, ...] = ()  # the names of the one event, if there is one, that all syscalls enter through
     can_pause = False  # whether one trace can hold several starts and stops

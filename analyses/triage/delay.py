@@ -11,6 +11,7 @@ from analyses.triage.causes.on_cpu import held_cpu
 from analyses.triage.crowds import Crowd, find_crowd
 from analyses.triage.path import MAX_SPANS, Leg, Path
 from analyses.triage.requests import DiskWait, disk_wait
+from analyses.triage.spots import Spot, culprits_spot, victims_spot
 from analyses.triage.throttling import is_real_time
 from analyses.triage.waits import Wait
 
@@ -25,6 +26,7 @@ class Delay:
         self.totals = self.path.ledger.totals
         self.is_uncertain = bool(trace.losses_in(wait.begin, wait.end))
         self._disk_waits: dict[Culprit, DiskWait] = {}
+        self._spots: dict[Culprit, Spot] = {}
 
     @cached_property
     def culprits(self) -> list[Culprit]:
@@ -67,6 +69,23 @@ class Delay:
         if culprit not in self._disk_waits:
             self._disk_waits[culprit] = disk_wait(self.trace, culprit.subject, self.path.sleeps[culprit])
         return self._disk_waits[culprit]
+
+    @cached_property
+    def spot(self) -> Spot:
+        """The victim's."""
+        return victims_spot(self.trace, self.wait)
+
+    def spot_of(self, culprit: Culprit) -> Spot:
+        if culprit not in self._spots:
+            self._spots[culprit] = culprits_spot(self.trace, self.wait, self.path, culprit)
+        return self._spots[culprit]
+
+    @property
+    def spots(self) -> list[Spot]:
+        """The victim's and the root cause's, where they are known and differ."""
+        cause = self.spot_of(self.main)
+        is_same = (cause.thread, cause.stack) == (self.spot.thread, self.spot.stack)
+        return [spot for spot in ([cause] if is_same else [self.spot, cause]) if spot.stack]
 
     @property
     def listening_share(self) -> float:

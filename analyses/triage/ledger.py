@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from analyses.model.tables import CpuSpan, CpuState, LineKind, ThreadId
+from analyses.native.arrays import Ints
 from analyses.queries.cpus import IN_INTERRUPT, cpu_shares
 from analyses.trace import Trace
 from analyses.triage.causes import unknown
@@ -22,6 +23,14 @@ class _Account(NamedTuple):
     detail: int
 
 
+class Stretches(NamedTuple):
+    """Of one CPU's time; sorted and separate."""
+
+    cpu: int
+    begins: Ints
+    ends: Ints
+
+
 class Ledger:
     """Collects the stretches in which the path depends on a CPU, then settles each CPU's in one pass."""
 
@@ -31,6 +40,7 @@ class Ledger:
         self.totals: dict[Culprit, int] = defaultdict(int)
         self.cpus: dict[Culprit, tuple[int, int]] = {}  # the most that it took on one CPU, and that CPU
         self.sufferers: dict[Culprit, Counter[int]] = defaultdict(Counter)  # the blocked threads that it held up
+        self.stretches: dict[Culprit, list[Stretches]] = defaultdict(list)  # its time on CPUs lies within these
         self.spans_read = 0
 
     def charge(self, culprit: Culprit, length: int, cpu: int | None = None) -> None:
@@ -42,6 +52,7 @@ class Ledger:
     def transfer(self, source: Culprit, target: Culprit, length: int) -> None:
         length = min(length, self.totals.get(source, 0))
         self.charge(target, length, self.cpus.get(source, (0, None))[1])
+        self.stretches[target] = self.stretches[source]
         self.totals[source] -= length
         if not self.totals[source]:
             del self.totals[source]
@@ -69,15 +80,15 @@ class Ledger:
 
     def _settle_in_sum(self, account: _Account, stretches: list[tuple[int, int]]) -> None:
         begins, ends = np.array(sorted(stretches)).T
+        within = Stretches(account.cpu, begins, ends)
         by_thread, by_line, read = cpu_shares(self._trace, account.cpu, begins, ends)
         self.spans_read += read
         for line in by_line.nonzero()[0].tolist():
-            self._charge_handler(line, int(by_line[line]), account.cpu)
+            self._charge_handler(line, int(by_line[line]), within)
         threads = by_thread.nonzero()[0]
         for thread, length in zip(threads.tolist(), by_thread[threads].tolist(), strict=True):
-            self._charge_hold(
-                Hold(self._trace, account.cpu, account.claim, account.claimant, thread, account.detail), length
-            )
+            hold = Hold(self._trace, account.cpu, account.claim, account.claimant, thread, account.detail)
+            self._charge_hold(hold, length, within)
 
     def _settle_span_by_span(self, account: _Account, begin: int, end: int) -> None:
         """Why a timer is late depends on the CPU's mode, and on how long it was silent."""
@@ -85,18 +96,23 @@ class Ledger:
         for span in map(CpuSpan.of, self._trace.cpu_spans.rows(account.cpu, begin, end)):
             first, last = max(span.begin, begin), min(span.end, end)
             unexplained -= last - first
+            within = Stretches(account.cpu, np.array([first]), np.array([last]))
             if span.state in IN_INTERRUPT:
-                self._charge_handler(span.detail, last - first, account.cpu)
+                self._charge_handler(span.detail, last - first, within)
             else:
                 current = ThreadId.UNKNOWN if span.state == CpuState.UNKNOWN else span.thread
                 hold = Hold(
                     self._trace, account.cpu, account.claim, 0, current, state=span.state, begin=first, end=last
                 )
-                self._charge_hold(hold, last - first)
+                self._charge_hold(hold, last - first, within)
         self.charge(Culprit(unknown.NOT_RECORDED), unexplained)
 
-    def _charge_handler(self, line: int, length: int, cpu: int) -> None:
-        self.charge(Culprit(HANDLERS[LineKind(self._trace.lines[line].kind)], line), length, cpu)
+    def _charge_handler(self, line: int, length: int, within: Stretches) -> None:
+        self._charge_on_cpu(Culprit(HANDLERS[LineKind(self._trace.lines[line].kind)], line), length, within)
 
-    def _charge_hold(self, hold: Hold, length: int) -> None:
-        self.charge(HOLDS.find(hold) or Culprit(unknown.NOT_RECORDED), length, hold.cpu)
+    def _charge_hold(self, hold: Hold, length: int, within: Stretches) -> None:
+        self._charge_on_cpu(HOLDS.find(hold) or Culprit(unknown.NOT_RECORDED), length, within)
+
+    def _charge_on_cpu(self, culprit: Culprit, length: int, within: Stretches) -> None:
+        self.charge(culprit, length, within.cpu)
+        self.stretches[culprit].append(within)

@@ -59,6 +59,7 @@ class Path:
         self.ledger = Ledger(trace)
         self.legs: list[Leg] = []
         self.sleeps: dict[Culprit, list[tuple[ThreadSpan, int, int]]] = defaultdict(list)  # with the part charged
+        self.blocked: dict[Culprit, list[tuple[int, int, int]]] = defaultdict(list)  # the same parts, with the client
         self.is_guessed = False  # it follows a waker that may only have been interrupted
         self.steps = 0
         self._runs: dict[int, list[Leg]] = defaultdict(list)
@@ -193,6 +194,7 @@ class Path:
         self.ledger.charge(culprit, due - begin)
         self.ledger.sufferers[culprit][visit.client] += due - begin
         self.sleeps[culprit].append((ending, begin, due))
+        self.blocked[culprit].append((visit.client, begin, due))
         self.legs.append(Leg(span.thread, begin, due, span.state, visit.depth))
 
     def _waiting(self, span: ThreadSpan, begin: int, end: int) -> None:

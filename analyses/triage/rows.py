@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from analyses.base.times import format_length, format_time
 from analyses.model.tables import CpuState
+from analyses.symbols.frame import names_of
 from analyses.trace import Trace
 from analyses.triage import wording
 from analyses.triage.causes.entry import Culprit
@@ -30,6 +31,7 @@ class Cause:
     queued_ns: int | None = None
     service_ns: int | None = None
     behind: list[Ahead] | None = None
+    stack: list[str] | None = None  # of any kind: where it was blocked or sampled, innermost first
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,7 @@ class FindingRow:
     wall_time: str | None = None
     usual_ns: int | None = None
     crowd: list[CrowdPart] | None = None
+    stack: list[str] | None = None  # where the victim was, innermost first
 
 
 def cause_of(delay: Delay, culprit: Culprit) -> Cause:
@@ -70,6 +73,7 @@ def cause_of(delay: Delay, culprit: Culprit) -> Cause:
         queued_ns=disk.queued_ns,
         service_ns=disk.service_ns,
         behind=disk.behind,
+        stack=names_of(delay.spot_of(culprit).stack) or None,
     )
 
 
@@ -102,6 +106,7 @@ def finding_row(finding: Finding) -> FindingRow:
         wall_time=trace.wall_time(wait.begin),
         usual_ns=wait.usual_ns or None,
         crowd=delay.crowd.parts if delay.crowd else None,
+        stack=names_of(delay.spot.stack) or None,
     )
 
 

@@ -2,12 +2,14 @@
 
 from analyses.base.times import format_length
 from analyses.model.tables import Flag, Mode, Status
+from analyses.symbols.meaning import Sign, signs, syscall_in
 from analyses.triage.causes import unknown
 from analyses.triage.causes.entry import Culprit
 from analyses.triage.crowds import Crowd, CrowdPart
 from analyses.triage.delay import Delay
 from analyses.triage.evidence import Evidence
 from analyses.triage.findings import Triage
+from analyses.triage.spots import Spot
 from analyses.triage.words import Words
 
 _INVERSION_ADVICE = (
@@ -57,14 +59,30 @@ def _symptom(delay: Delay) -> str:
 
 
 def _place(delay: Delay) -> str:
-    sleep = delay.wait.blocked
+    """A stack settles what the events leave open."""
+    sleep, stack = delay.wait.blocked, delay.spot.stack
     if sleep is None:
         return ""
-    lock = " on a kernel lock" if sleep.flags & Flag.KERNEL_LOCK else ""
-    if syscall := delay.trace.syscall_name(sleep.syscall):
-        return f"{lock} in {syscall}"
-    is_fault = sleep.syscall == Mode.USER and sleep.state == Status.UNINTERRUPTIBLE
-    return f"{lock} in a page fault" if is_fault and delay.main.type.kind not in ("stopped", "reclaim") else lock
+    shown = signs(stack)
+    if shown is None:
+        is_fault = sleep.syscall == Mode.USER and sleep.state == Status.UNINTERRUPTIBLE
+        is_fault = is_fault and delay.main.type.kind not in ("stopped", "reclaim")
+    else:
+        is_fault = Sign.PAGE_FAULT in shown
+    lock = ""
+    if sleep.flags & Flag.KERNEL_LOCK or Sign.KERNEL_LOCK in (shown or ()):
+        lock = " on a kernel lock"
+    elif stack and sleep.flags & Flag.LOCK:
+        lock = " on a lock"
+    syscall = delay.trace.syscall_name(sleep.syscall) or syscall_in(stack)
+    places = (" in a page fault" if is_fault else "") + (f" in {syscall}" if syscall else "")
+    return lock + places + _under(delay.spot)
+
+
+def _under(spot: Spot) -> str:
+    if spot.function is None:
+        return ""
+    return f" mostly in {spot.function}" if spot.is_on_cpu else f" under {spot.function}"
 
 
 def _reason(delay: Delay) -> str:
@@ -72,13 +90,18 @@ def _reason(delay: Delay) -> str:
     inversion = "priority inversion, as " if delay.is_inversion else ""
     if delay.crowd:
         return f": {inversion}{_queue(delay, delay.crowd, words)}"
+    spot = delay.spot_of(delay.main)
+    is_told = delay.wait.blocked is not None and spot.thread == delay.wait.thread and not spot.is_on_cpu
+    where = "" if is_told else _under(spot)
     if not cause.awaited:
-        return f": {inversion}{words.fill(cause.clause)}"
+        return f": {inversion}{words.fill(cause.clause)}{where and ','}{where}"
     awaited = words.fill(cause.awaited)
     is_direct = delay.sufferer_of(delay.main) == delay.wait.thread
     if delay.wait.blocked is None or (is_direct and delay.main_ns < _NEARLY_ALL * delay.wait.length):
-        return f": {words.sufferer} waited {words.amount} for {awaited}"
-    return f" for {awaited}" if is_direct else f" for {words.sufferer}, which waited {words.amount} for {awaited}"
+        return f": {words.sufferer} waited {words.amount}{where} for {awaited}"
+    return (
+        f" for {awaited}" if is_direct else f" for {words.sufferer}, which waited {words.amount}{where} for {awaited}"
+    )
 
 
 def _queue(delay: Delay, crowd: Crowd, words: Words) -> str:

@@ -4,6 +4,7 @@ from functools import cached_property
 
 from analyses.base.times import format_length
 from analyses.model.tables import LineKind, Reclaim, ThreadId, ThreadSpan
+from analyses.queries.stacks import has_stacks
 from analyses.queries.threads import describe_priority
 from analyses.triage.background import Background
 from analyses.triage.causes.entry import About, Culprit
@@ -137,6 +138,12 @@ class Words:
         return "held" if leg is None or leg.cpu != self.cpu else f"kept {self.seen_from_victim(leg.thread)} off"
 
     @property
+    def profile(self) -> str:
+        """The command that shows what the thread ran."""
+        command = "lttui stacks --on-cpu" if has_stacks(self._trace, on_cpu=True) else "perf record -g"
+        return f"`{command} -t {self.tid}`"
+
+    @property
     def holder_advice(self) -> str:
         delay, holder = self._delay, self._culprit.subject
         if Background(self._trace).tracer[holder]:
@@ -146,7 +153,7 @@ class Words:
         if is_real_time(waiter_prio) and prio > waiter_prio:
             return (
                 f"{self.subject} is less urgent, so it was in kernel code that cannot be preempted. See what it ran "
-                f"(`perf record -g -C {self.cpu}`), or use a kernel with full preemption."
+                f"({self.profile}), or use a kernel with full preemption."
             )
         if is_real_time(prio):
             return (
@@ -154,7 +161,7 @@ class Words:
                 "on different CPUs (taskset)."
             )
         if self._trace.is_kernel_thread[holder]:
-            return f"See what {self.subject} ran (`perf record -g -C {self.cpu}`), or move the victim to another CPU."
+            return f"See what {self.subject} ran ({self.profile}), or move the victim to another CPU."
         if delay.totals[self._culprit] > 2 * FAIR_WAIT_NS and prio >= waiter_prio:
             return (
                 f"That is more than {self.subject}'s fair share of CPU {self.cpu}. Compare the cgroups' cpu.weight, "

@@ -19,6 +19,7 @@ LAYERS = [
     "analyses.{formats,record}",
     "analyses.kernel",
     "analyses.index",
+    "analyses.symbols",
     "analyses.{trace,opening}",
     "analyses.queries",
     "analyses.triage",

@@ -11,6 +11,7 @@ from analyses.base.names import Names
 from analyses.formats.listing import Piece
 from analyses.index.build import build_index
 from analyses.index.store import load_index
+from analyses.model.code import Code
 from analyses.model.losses import Loss, LossReason
 from analyses.model.recording import Family, Recording
 from analyses.model.records import (
@@ -25,11 +26,13 @@ from analyses.model.records import (
     Named,
     Record,
     Return,
+    Sample,
     Signal,
     Switch,
     Task,
     Wake,
 )
+from analyses.model.stacks import GivenFrame, Stacks
 from analyses.model.tables import LineKind
 from analyses.queries.threads import find_threads
 from analyses.trace import Trace
@@ -53,7 +56,7 @@ class Scene:
 
     def __init__(self, end=100, cpus=2, unit=1, without=(), **recording):
         self.recording = replace(LINUX, families=tuple(f for f in Family if f not in without), **recording)
-        self.names = Names()
+        self.names, self.stacks, self.code = Names(), Stacks(), Code()
         self.unit, self.end = unit, end
         self.tids = {None: 0}
         self.prios = {}
@@ -69,6 +72,12 @@ class Scene:
             f"{prefix}name": self.names.number((name or "swapper").partition("#")[0]),
             f"{prefix}prio": self.prios.get(name, NORMAL),
         }
+
+    def stack(self, text):
+        """Functions, innermost first; those after a `|` are user code."""
+        kernel, _, user = text.partition("|")
+        frames = [GivenFrame(name, side is kernel) for side in (kernel, user) for name in side.split()]
+        return self.stacks.add_given(frames)
 
     def build(self, jobs=1, on_snapshot=None, batch=4096):
         source = _Source(self, batch)
@@ -102,6 +111,17 @@ class SceneCpu:
         previous, self.current, task = self.current, to, self.scene.task
         state = leaving if previous else RUNNABLE
         return self.add(Switch, Kind.SWITCH, time, **task(previous, "prev_"), **task(to, "next_"), prev_state=state)
+
+    def under(self, stack):
+        """The stack of the switch that was just written."""
+        self.rows[-1][Switch.columns.index("stack")] = self.scene.stack(stack)
+        return self
+
+    def samples(self, begin, end, stack):
+        """One for each unit of time."""
+        for time in range(begin, end):
+            self.add(Sample, Kind.CLOCK_SAMPLE, time, stack=self.scene.stack(stack), period=self.scene.unit)
+        return self
 
     def preempt(self, time, by):
         return self.switch(time, by, RUNNABLE)
@@ -250,6 +270,7 @@ class _Source:
 
     def __init__(self, scene, batch):
         self.recording, self.names, self.warnings = scene.recording, scene.names, []
+        self.stacks, self.code = scene.stacks, scene.code
         self.streams = [_Stream(cpu, batch) for cpu in scene.cpus if cpu.has_stream]
 
 

@@ -1,5 +1,6 @@
 """The lines above and below the pane: the trace, the tabs, the overview strip, and hints or a message."""
 
+from collections.abc import Callable
 from functools import cache
 
 import numpy as np
@@ -88,10 +89,11 @@ class Header(Canvas):
             for n, (name, title) in enumerate(TABS.items(), 1)
         ]
         marked = position.marked
-        extent = line((f"marked {format_length(marked.length)}  " if marked else "", KEY))
-        extent = line(extent, (f"view {format_length(position.view.length)} ", FAINT))
+        extents = [line((f"marked {format_length(marked.length)}", KEY))] if marked else []
+        extents.append(line((f"view {format_length(position.view.length)}", FAINT)))
         tabs = line(*self._tabs)
-        return spread(tabs, extent, width) if tabs.cell_length + extent.cell_length <= width else tabs
+        room = width - tabs.cell_length - 1
+        return spread(tabs, line(while_they_fit(extents, room), " "), width) if room >= extents[0].cell_length else tabs
 
     def _overview(self) -> Strip:
         session, scale = self._session, self._scale
@@ -112,14 +114,14 @@ class Header(Canvas):
             cells.paint(np.array([min(scale.cell(view.end - 1) + 1, scale.width - 1)]), Ink.VIEW, "]")
         return cells.strip()
 
-    def click(self, x: int, y: int) -> None:
+    def click(self, x: int, y: int, show_pane: Callable[[str], None]) -> None:
         session = self._session
         if y == self.HEIGHT - 1:
             session.go(session.position.pane)
             session.move_cursor(self._scale.time(x - 1))
         for name, tab in zip(TABS, self._tabs, strict=True):
-            if y == 1 and 0 <= x < tab.cell_length and name != session.position.pane:
-                session.go(name)
+            if y == 1 and 0 <= x < tab.cell_length:
+                show_pane(name)
             x -= tab.cell_length
 
 

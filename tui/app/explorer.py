@@ -28,6 +28,7 @@ from tui.panes.events import EventsPane
 from tui.panes.irqs import IrqsPane
 from tui.panes.pages import BookmarksPane, HelpPane, InfoPane
 from tui.panes.pane import Pane
+from tui.panes.stacks import StacksPane
 from tui.panes.threads import ThreadsPane
 from tui.panes.timeline import TimelinePane
 from tui.panes.triage import TriagePane
@@ -44,6 +45,7 @@ PANES: list[type[Pane]] = [
     IrqsPane,
     ThreadsPane,
     EventsPane,
+    StacksPane,
     HelpPane,
     InfoPane,
     BookmarksPane,
@@ -285,7 +287,10 @@ class Explorer(TerminalApp[TraceError]):
         if self._drag_from in (None, event.screen_x) and (pointing := self._pointing(event)):
             widgets, x, y = pointing
             with self._acting(widgets):
-                widgets.pane.click(x, y, event.chain == 2) if y >= 0 else widgets.header.click(x, event.screen_y)
+                if y >= 0:
+                    widgets.pane.click(x, y, event.chain == 2)
+                else:
+                    widgets.header.click(x, event.screen_y, widgets.pane.action_show)
 
     def on_mouse_scroll_down(self, event: events.MouseEvent, direction: int = 1) -> None:
         if pointing := self._pointing(event):

@@ -40,6 +40,7 @@ def export(request: Request, form: str | None, output: Path | None, force: bool)
     from analyses.export.files import refuse_existing, refuse_inside
     from analyses.export.tables import TABLES
     from analyses.queries import health
+    from analyses.queries.stacks import has_stacks
 
     output = None if output == Path("-") else output
     is_parquet = form == "parquet" if form else output is not None and (output.suffix == ".parquet" or output.is_dir())
@@ -55,6 +56,8 @@ def export(request: Request, form: str | None, output: Path | None, force: bool)
     trace, within = request.open()
     warn(health.warnings(trace, within, []))
     if tables:
+        if not has_stacks(trace, on_cpu=True) and not tables["samples"].exists():
+            del tables["samples"]
         _export_parquet(trace, within, tables)
     else:
         _export_chrome(trace, within, output)

@@ -64,6 +64,8 @@ _OPENING: list[Callable[[Command], Command]] = [
     click.option(
         "--reader", type=click.Choice(["native", "bt2"]), default="native", help="bt2 is slower, but reads more."
     ),
+    click.option("--kallsyms", type=UserPath(), metavar="FILE", help="The traced boot's /proc/kallsyms, for names."),
+    click.option("--symfs", type=UserPath(), metavar="DIR", help="Look for the traced binaries under this root."),
     click.option("--jobs", "-j", type=click.IntRange(1), metavar="N", help="Use at most N cores."),
     cache_dir_option,
     click.option(
@@ -119,7 +121,7 @@ def opens_trace(command: Command) -> Command:
     def with_request(trace: Path, begin: str | None, end: str | None, cache_limit: int | None, **rest: Any) -> None:
         from analyses.opening import Options
 
-        settings = {key: rest.pop(key) for key in ("cache_dir", "jobs", "reader")}
+        settings = {key: rest.pop(key) for key in ("cache_dir", "jobs", "reader", "kallsyms", "symfs")}
         if cache_limit is not None:
             settings["cache_limit"] = cache_limit << 20
         command(Request(trace, Options(**settings), begin, end), **rest)

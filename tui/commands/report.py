@@ -1,4 +1,6 @@
-"""The commands that print one table: info, cpus, irqs, threads and events."""
+"""The commands that print one table: info, cpus, irqs, threads, stacks and events."""
+
+from dataclasses import replace
 
 import click
 
@@ -93,6 +95,43 @@ def threads(request: Request, output: Output, thread: tuple[str, ...], process: 
 
 @click.command()
 @prints_report
+@thread_option
+@process_option
+@click.option("--off-cpu", is_flag=True, help="Where threads were blocked or preempted. This is the default.")
+@click.option("--on-cpu", is_flag=True, help="Where threads were sampled while they ran.")
+@click.option("--folded", is_flag=True, help="Print the lines that flame-graph tools read, with nanoseconds.")
+def stacks(
+    request: Request,
+    output: Output,
+    thread: tuple[str, ...],
+    process: tuple[str, ...],
+    off_cpu: bool,
+    on_cpu: bool,
+    folded: bool,
+) -> None:
+    """Call stacks, with the time spent in each.
+
+    \b
+    Examples:
+      lttui stacks perf.data --thread worker --begin 1.2s --end +200ms
+      lttui stacks perf.data --on-cpu --folded | flamegraph.pl > cpu.svg
+    """
+    from analyses.queries.choosing import criteria_in
+    from tui.reports.stacks import folded_lines, stacks_report
+
+    if off_cpu and on_cpu:
+        raise click.UsageError("Choose one of --off-cpu and --on-cpu.")
+    if folded and output.form != "text":
+        raise click.UsageError(f"Choose one of --folded and --{output.form}.")
+    trace, within = request.open()
+    report = stacks_report(trace, within, criteria_in(trace, threads=thread, processes=process), on_cpu, output.limit)
+    if folded:
+        output, report = replace(output, form="bare"), replace(report, prose=folded_lines)
+    output.print(report)
+
+
+@click.command()
+@prints_report
 @click.option("--name", "-e", multiple=True, metavar="PATTERN", help="Only events with this name; * is a wildcard.")
 @cpu_option
 @thread_option
@@ -122,4 +161,4 @@ def events(
     output.print(events_report(trace, within, EventFilter(name_patterns(name), criteria.cpus, criteria.threads, text)))
 
 
-COMMANDS = [info, cpus, irqs, threads, events]
+COMMANDS = [info, cpus, irqs, threads, stacks, events]

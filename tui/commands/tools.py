@@ -5,18 +5,19 @@ from pathlib import Path
 
 import click
 
-from analyses.record.recipe import FULLEST, LEVELS, RECIPES, overview
+from analyses.record.recipe import FULLEST, LEVELS, RECIPES, Wish, overview
 from tui.commands.options import cache_dir_option
 
 
 @click.command()
 @click.option("--level", type=click.Choice(LEVELS), help=f"How much to record.  [default: {FULLEST}]")
 @click.option("--snapshot", is_flag=True, help="Keep only the latest events, in memory, until asked.")
+@click.option("--stacks", is_flag=True, help="Add call stacks; with --perf, also those of user code, and CPU samples.")
 @click.option("--perf", is_flag=True, help="Use perf, and not LTTng.")
 @click.option("--ftrace", is_flag=True, help="Use trace-cmd.")
 @click.option("--tracefs", is_flag=True, help="Use nothing but the shell, and save text.")
 @click.option("--seconds", type=click.IntRange(1), default=5, show_default=True, help="How long to record.")
-def recipe(level: str | None, snapshot: bool, seconds: int, **tracers: bool) -> None:
+def recipe(level: str | None, snapshot: bool, stacks: bool, seconds: int, **tracers: bool) -> None:
     """Print the commands that record a trace. Run them as root.
 
     \b
@@ -27,8 +28,8 @@ def recipe(level: str | None, snapshot: bool, seconds: int, **tracers: bool) -> 
     chosen = [name for name, is_chosen in tracers.items() if is_chosen]
     if len(chosen) > 1:
         raise click.UsageError("Choose one of --perf, --ftrace and --tracefs.")
-    if chosen or level or snapshot:
-        lines = RECIPES[chosen[0] if chosen else "lttng"](level or FULLEST, snapshot, seconds)
+    if chosen or level or snapshot or stacks:
+        lines = RECIPES[chosen[0] if chosen else "lttng"](Wish(level or FULLEST, snapshot, seconds, stacks))
     else:
         lines = overview(seconds)
     print(*lines, sep="\n")

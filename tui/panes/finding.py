@@ -2,7 +2,7 @@
 
 from collections import Counter
 from functools import partial
-from itertools import cycle
+from itertools import cycle, pairwise
 
 import numpy as np
 from textual.strip import Strip
@@ -12,13 +12,16 @@ from analyses.model.tables import Status, ThreadId
 from analyses.queries.irqs import longest_instance_on
 from analyses.queries.thread_details import longest_stay_on
 from analyses.queries.threads import WAITING
+from analyses.symbols.meaning import without_scheduler
 from analyses.triage import wording
 from analyses.triage.causes.entry import About
 from analyses.triage.delay import Delay
+from analyses.triage.spots import Spot
 from analyses.triage.words import percent
-from tui.drawing.lines import flowed, line, padded
-from tui.drawing.look import FAINT, Ink
+from tui.drawing.lines import Part, fitted, flowed, line, padded
+from tui.drawing.look import BOLD, FAINT, PLAIN, Ink
 from tui.drawing.scale import Scale
+from tui.reports.triage import spot_title
 from tui.state.position import Spotlight
 from tui.timeline.cells import CODES, Cells
 from tui.timeline.labels import label_width
@@ -48,6 +51,28 @@ def cause_bar(delay: Delay, width: int, most_lines: int) -> list[Strip]:
             line((f"{Ink.IDLE.glyph} {plural(rest, 'other')} {format_length(delay.wait.length - charged)}", FAINT))
         )
     return [line(" ", *parts), *flowed(keys, width)[: most_lines - 1]]
+
+
+def stack_line(delay: Delay, spot: Spot, width: int) -> Strip:
+    """Innermost first. Where not all fit, the frames that tell most stay."""
+    head, frames = f" {spot_title(delay, spot)}  ", without_scheduler(spot.stack)
+    places = sorted(
+        range(len(frames)),
+        key=lambda n: (frames[n].name != spot.function, n > 0, bool(frames[n].lack), frames[n].is_kernel, n),
+    )
+    room, kept = width - len(head), list[int]()
+    for place in places:
+        room -= len(frames[place].name) + len(" ← … ")
+        if room >= 0 or not kept:
+            kept.append(place)
+    parts: list[Part] = [(head, FAINT)]
+    for before, place in pairwise([-1, *sorted(kept)]):
+        name = frames[place].name
+        parts += (
+            (" ← " * (before >= 0) + "… " * (place > before + 1), FAINT),
+            (name, BOLD if name == spot.function else PLAIN),
+        )
+    return fitted(line(*parts), width)
 
 
 def _path_threads(delay: Delay, most: int) -> list[int]:

@@ -21,7 +21,14 @@ from tui.state.terms import Terms, parse_terms
 from tui.timeline.moves import delayed_on
 from tui.timeline.tracks import name_of
 
-TABS = {"triage": "Triage", "timeline": "CPUs", "irqs": "IRQs", "threads": "Threads", "events": "Events"}
+TABS = {
+    "triage": "Triage",
+    "timeline": "CPUs",
+    "irqs": "IRQs",
+    "threads": "Threads",
+    "events": "Events",
+    "stacks": "Stacks",
+}
 _PAN_SHARE = 4  # of the view
 
 
@@ -68,6 +75,10 @@ class Pane(Canvas, can_focus=True):
         """What is copied or saved."""
         return "\n".join(strip.text.rstrip() for strip in self.lines).rstrip()
 
+    def chosen_threads(self) -> tuple[int, ...]:
+        """Those that the flame graph takes from this pane; none stands for all."""
+        return ()
+
     def click(self, x: int, y: int, is_double: bool) -> None:
         """A pane with nothing to choose ignores the mouse."""
 
@@ -89,7 +100,9 @@ class Pane(Canvas, can_focus=True):
         return Scale(self.session.position.view, self.session.cells)
 
     def action_show(self, name: str) -> None:
-        if name != self.NAME:
+        if name == "stacks" != self.NAME:
+            self.session.show_stacks(self.chosen_threads())
+        elif name != self.NAME:
             self.session.go(name)
 
     def action_back(self) -> None:

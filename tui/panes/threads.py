@@ -144,6 +144,11 @@ class ThreadsPane(TablePane):
             ),
         ]
 
+    def chosen_threads(self) -> tuple[int, ...]:
+        self.patiently_focused()
+        row = self.shown(self.main()).chosen
+        return () if row is None else (row.id,)
+
     def action_explain(self) -> None:
         """The chosen wait, or else the thread's longest delay in the range."""
         chosen, row = self.patiently_focused().chosen, self.shown(self.main()).chosen

@@ -121,6 +121,15 @@ class TimelinePane(Pane):
             found = paint.row(track)
         return found or fitted(line(("working…", FAINT)), scale.width)
 
+    def chosen_threads(self) -> tuple[int, ...]:
+        """The row's, or else those that a delay has put on top."""
+        position = self.session.position
+        lit = (
+            [track for track, _ in position.spotlight.roles] if position.spotlight and position.track.is_pinned else []
+        )
+        tracks = [position.track] if position.track.kind == TrackKind.THREAD else lit
+        return tuple(track.number for track in tracks if track.kind == TrackKind.THREAD)
+
     def _details(self, width: int) -> list[Strip]:
         trace, position = self.session.trace, self.session.position
         heading = f"{name_of(trace, position.track)} at {format_time(position.cursor, 1)}"

@@ -8,22 +8,27 @@ from textual.strip import Strip
 
 from analyses.base.errors import TraceError
 from analyses.base.times import Range
+from analyses.model.tables import ThreadId
 from analyses.queries import health
+from analyses.symbols.frame import Frame
+from analyses.symbols.meaning import without_scheduler
 from analyses.trace import Trace
 from analyses.triage import wording
+from analyses.triage.delay import Delay
 from analyses.triage.findings import Finding, Triage
 from analyses.triage.lookup import peers
+from analyses.triage.spots import Spot
 from analyses.triage.waits import Wait
 from analyses.triage.words import percent
 from tui import columns
 from tui.drawing import charts
 from tui.drawing.lines import rule, wrapped
 from tui.drawing.look import ALERT, BOLD, FAINT, PLAIN
-from tui.panes.finding import cause_bar, critical_path, spotlight
+from tui.panes.finding import cause_bar, critical_path, spotlight, stack_line
 from tui.panes.listing import Chart, Listing
 from tui.panes.table_pane import Section, TablePane
 from tui.reports.output import title
-from tui.reports.triage import circumstances, explanation, other_victims
+from tui.reports.triage import circumstances, explanation, other_victims, spot_title
 from tui.state.session import FIRST_FINDINGS, Session
 from tui.state.terms import Terms
 
@@ -44,6 +49,7 @@ _COLUMNS = [
     columns.text("remark", "remark"),
 ]
 _VICTIM_COLUMNS = [column for column in _COLUMNS if column.key in ("duration_ns", "victim", "tid", "cause", "begin_ns")]
+_FRAME_COLUMNS = [columns.text("name", "function"), columns.text("file", "file", 1)]
 
 
 @dataclass(frozen=True)
@@ -149,6 +155,7 @@ class TriagePane(TablePane):
         delay, is_roomy = row.finding.worst, height >= 24
         lines = [rule("Why", width, note=circumstances(row.finding)), *wrapped(wording.sentence(delay), width, BOLD)]
         lines += cause_bar(delay, width, 3 if is_roomy else 2)
+        lines += (stack_line(delay, spot, width) for spot in delay.spots)
         advice = wrapped(wording.advice(delay), width, head="next  ")
         if victims := other_victims(row.finding):
             lines += wrapped(victims, width, head="also hit  ")[:1]
@@ -166,7 +173,15 @@ class TriagePane(TablePane):
             Chart(f"{kind} over time", lambda w, h: self.ask(_peer_chart, delay.trace, delay.wait, True, w, h)),
             Chart(f"{kind} by length", lambda w, h: self.ask(_peer_chart, delay.trace, delay.wait, False, w, h)),
         ]
-        return [others, *peer_charts] if victims else peer_charts
+        return [*(self._frames(delay, spot) for spot in delay.spots), *([others] if victims else []), *peer_charts]
+
+    def _frames(self, delay: Delay, spot: Spot) -> Listing:
+        def show_graph(_: Frame) -> None:
+            threads = (spot.thread,) if spot.thread >= ThreadId.FIRST else ()
+            self.session.show_stacks(threads, spot.is_on_cpu).mark = Range(delay.wait.begin, delay.wait.end)
+
+        title, frames = f"Stack of {spot_title(delay, spot)}", list(without_scheduler(spot.stack))
+        return Listing(title, title, _FRAME_COLUMNS, lambda: frames, show_graph, note="enter: flame graph")
 
     def _show(self, row: Row) -> None:
         self.session.show_span(*spotlight(row.finding.worst))

@@ -133,4 +133,9 @@ def text_lines(report: Report) -> Iterator[str]:
     yield from chain([title(report.trace, report.within), ""], first, lines)
 
 
-WRITERS = {"text": text_lines, "json": json_lines, "csv": csv_lines}
+def bare_lines(report: Report) -> Iterator[str]:
+    """Its prose with no title, for another program."""
+    return iter(report.prose(report.rows) if report.prose else ())
+
+
+WRITERS = {"text": text_lines, "bare": bare_lines, "json": json_lines, "csv": csv_lines}

@@ -23,17 +23,21 @@ def cpus_report(trace: Trace, within: Range, criteria: Criteria) -> Report:
     return Report(trace, within, warnings, CpuUsage, rows, columns.CPUS)
 
 
+def _irq_warnings(trace: Trace, within: Range) -> list[str]:
+    return health.warnings(trace, within, _IRQ_NEEDS) + health.refused_symbols(trace)
+
+
 def irqs_report(trace: Trace, within: Range, chosen: IrqFilter, per_cpu: bool) -> Report:
     cpu = [columns.Column("cpu", "CPU")] if per_cpu else []
     shown = [*columns.IRQ_NAMES, *cpu, *columns.IRQ_FIGURES]
     rows = irq_stats(trace, within, chosen, per_cpu)
-    return Report(trace, within, health.warnings(trace, within, _IRQ_NEEDS), IrqStats, rows, shown)
+    return Report(trace, within, _irq_warnings(trace, within), IrqStats, rows, shown)
 
 
 def irq_log_report(trace: Trace, within: Range, chosen: IrqFilter) -> Report:
     parts = instance_log(trace, None, within, chosen)
     rows = (describe_instance(trace, FrameSpan.of(span)) for spans in parts for span in spans)
-    return Report(trace, within, health.warnings(trace, within, _IRQ_NEEDS), IrqInstance, rows, columns.IRQ_LOG)
+    return Report(trace, within, _irq_warnings(trace, within), IrqInstance, rows, columns.IRQ_LOG)
 
 
 def threads_report(trace: Trace, within: Range, criteria: Criteria) -> Report:

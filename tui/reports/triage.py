@@ -10,11 +10,15 @@ from analyses.base.names import printable
 from analyses.base.times import Range, format_length, format_time
 from analyses.model.tables import Status
 from analyses.queries import health
+from analyses.symbols.frame import hint
+from analyses.symbols.meaning import without_scheduler
 from analyses.trace import Trace
 from analyses.triage import wording
+from analyses.triage.causes.entry import About
 from analyses.triage.delay import Delay
 from analyses.triage.findings import Finding, Triage
 from analyses.triage.rows import FindingRow, finding_row
+from analyses.triage.spots import Spot
 from analyses.triage.waits import Wait
 from analyses.triage.words import format_size, percent
 from tui.reports.output import Report
@@ -23,6 +27,7 @@ from tui.words import STATUS_WORDS, plural
 _CAUSES_IN_BRIEF = 3
 _VICTIMS_IN_BRIEF = 3
 _LINES_IN_FULL = 12
+_FRAMES_IN_FULL = 24
 _EXPLAINED = 3
 
 
@@ -86,6 +91,31 @@ def _path_lines(delay: Delay) -> Iterator[str]:
         yield f"  - and {plural(len(stages) - _LINES_IN_FULL, 'shorter stage')}"
 
 
+def spot_title(delay: Delay, spot: Spot) -> str:
+    """Whose stack it is, and in which state."""
+    is_interrupt = spot.is_on_cpu and delay.main.type.about is About.LINE and spot is delay.spot_of(delay.main)
+    who = (
+        delay.trace.line_label(delay.main.subject)
+        if is_interrupt
+        else delay.trace.thread_name(spot.thread, delay.wait.end)
+    )
+    return f"{who} {'on' if spot.is_on_cpu else 'off'} CPU"
+
+
+def _stack_lines(delay: Delay) -> Iterator[str]:
+    for spot in delay.spots:
+        frames = without_scheduler(spot.stack)
+        yield f"Stack of {spot_title(delay, spot)}, innermost first:"
+        yield from (f"  - {frame.name}" for frame in frames[:_FRAMES_IN_FULL])
+        if len(frames) > _FRAMES_IN_FULL:
+            yield f"  - and {plural(len(frames) - _FRAMES_IN_FULL, 'more frame')}"
+
+
+def _warnings(trace: Trace, within: Range, shown: list[Finding]) -> list[str]:
+    names = hint(spot.stack for finding in shown for spot in finding.worst.spots)
+    return health.warnings(trace, within, health.FOR_TRIAGE) + (names or health.refused_symbols(trace))
+
+
 def explanation(finding: Finding) -> Iterator[str]:
     delay = finding.worst
     yield wording.sentence(delay)
@@ -98,6 +128,7 @@ def explanation(finding: Finding) -> Iterator[str]:
     if rest := delay.culprits[_LINES_IN_FULL:]:
         yield f"  - {format_length(sum(delay.totals[culprit] for culprit in rest))} in {plural(len(rest), 'other')}"
     yield from _disk_lines(delay)
+    yield from _stack_lines(delay)
     if not delay.wait.is_for_cpu:
         yield "Critical path:"
         yield from _path_lines(delay)
@@ -141,7 +172,7 @@ def triage_report(trace: Trace, within: Range, result: Triage, limit: int, path:
     return Report(
         trace,
         within,
-        health.warnings(trace, within, health.FOR_TRIAGE),
+        _warnings(trace, within, result.findings[:limit]),
         FindingRow,
         map(finding_row, result.findings[:limit]),
         prose=lambda _: _triage_lines(result, limit, _cautions(trace, within, result), path),
@@ -168,5 +199,5 @@ def explain_report(trace: Trace, within: Range, findings: list[Finding], notes: 
         if not findings:
             yield "Nothing is known of it then." if notes else "No delay was found for this thread."
 
-    warnings = notes + health.warnings(trace, within, health.FOR_TRIAGE)
+    warnings = notes + _warnings(trace, within, findings[:limit])
     return Report(trace, within, warnings, FindingRow, map(finding_row, findings), prose=prose)

@@ -5,6 +5,7 @@ from typing import NamedTuple, Self
 
 from analyses.base.times import Range
 from analyses.queries.events import Place
+from analyses.queries.flames import Trail
 from analyses.triage.findings import Finding
 from tui.state.terms import Terms
 from tui.timeline.tracks import Track
@@ -29,6 +30,21 @@ class EventChoice(NamedTuple):
     cursor: int
 
 
+class FlameChoice(NamedTuple):
+    """What the flame graph shows."""
+
+    threads: tuple[int, ...] = ()
+    shows_all: bool = False  # although some threads are chosen
+    on_cpu: bool = False
+    top: Trail = ()  # the frame that is zoomed to
+    chosen: Trail = ()
+    search: str = ""
+
+    @property
+    def shown_threads(self) -> tuple[int, ...]:
+        return () if self.shows_all else self.threads
+
+
 class Spotlight(NamedTuple):
     """What a jump to the timeline was about: a stretch of time, and the rows that play a part in it."""
 
@@ -50,6 +66,7 @@ class Position:
     spotlight: Spotlight | None = None
     explained: Finding | None = None
     event: EventChoice | None = None
+    flames: FlameChoice = field(default_factory=FlameChoice)
     choices: dict[str, RowChoice] = field(default_factory=dict)  # by table
     filters: dict[str, Terms] = field(default_factory=dict)  # by pane
     sections: dict[str, int] = field(default_factory=dict)  # by pane: which has the focus

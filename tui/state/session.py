@@ -8,14 +8,16 @@ from pathlib import Path
 from analyses.base.errors import TraceError
 from analyses.base.times import Range
 from analyses.model.tables import ThreadId
+from analyses.queries.stacks import has_stacks
 from analyses.trace import Trace
 from analyses.triage.findings import Triage
 from analyses.triage.landmarks import Landmarks, landmarks
 from analyses.triage.ranking import triage
 from analyses.triage.selection import Selection
+from analyses.triage.wording import sentence
 from tui.drawing.scale import framing, revealing
 from tui.state.bookmarks import Bookmarks
-from tui.state.position import Position, RowChoice, Spotlight
+from tui.state.position import FlameChoice, Position, RowChoice, Spotlight
 from tui.state.queries import Queries
 from tui.state.terms import Terms
 from tui.timeline.tracks import Track, TrackKind, folded_around
@@ -35,7 +37,11 @@ class Question:
 
 
 def _triage(trace: Trace, within: Range, terms: Terms, limit: int) -> Triage:
-    return triage(trace, Selection.of(within, terms.criteria), limit)
+    """Reading symbols takes too long for the screen's thread, so the rows' stacks are named here."""
+    found = triage(trace, Selection.of(within, terms.criteria), limit)
+    for finding in found.incidents[:limit]:
+        sentence(finding.worst)
+    return found
 
 
 class Session:
@@ -138,6 +144,16 @@ class Session:
         position = self.go(pane)
         position.choices[pane] = position.choices.get(pane, RowChoice())._replace(identity=identity)
         position.filters[pane], position.sections[pane] = Terms(), 0
+
+    def show_stacks(self, threads: tuple[int, ...], on_cpu: bool | None = None) -> Position:
+        """With no threads, of all. It stays with the kind that it last showed, if the trace has that."""
+        position = self.go("stacks")
+        if on_cpu is None:
+            on_cpu = position.flames.on_cpu
+            on_cpu ^= not has_stacks(self.trace, on_cpu) and has_stacks(self.trace, not on_cpu)
+        if (threads, on_cpu) != (position.flames.threads, position.flames.on_cpu):
+            position.flames = FlameChoice(threads, on_cpu=on_cpu, search=position.flames.search)
+        return position
 
     def show_span(self, spotlight: Spotlight, track: Track, time: int) -> None:
         """On the timeline, zoomed to fit."""

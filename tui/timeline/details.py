@@ -20,7 +20,10 @@ from analyses.queries.cpus import IN_INTERRUPT, cpu_at
 from analyses.queries.health import ANOMALY_NAMES
 from analyses.queries.irqs import line_at
 from analyses.queries.moments import anomaly_at, thread_at, why_unseen
+from analyses.queries.stacks import stack_at
 from analyses.queries.threads import BLOCKED, WAITING, describe_priority
+from analyses.symbols.frame import names_of
+from analyses.symbols.meaning import without_scheduler
 from analyses.trace import Trace
 from tui.timeline.tracks import CPU_KINDS, Track, TrackKind, tree
 from tui.words import CPU_STATE_WORDS, STATUS_WORDS, plural
@@ -116,6 +119,8 @@ def _thread(trace: Trace, thread: int, time: int) -> Iterator[Detail]:
         yield f"CPU {span.cpu}", _joined(holder, _mode(trace, on_cpu))
     if span.state in (*BLOCKED, Status.WOKEN) and (span.waker or span.waker_line):
         yield "waker", describe_waker(trace, span) + f", on CPU {span.waker_cpu}"
+    if stack := stack_at(trace, thread, time):
+        yield "stack", " ← ".join(names_of(without_scheduler(stack)))
 
 
 def describe_waker(trace: Trace, span: ThreadSpan) -> str:

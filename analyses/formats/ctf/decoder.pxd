@@ -1,6 +1,7 @@
 cimport cython
 from analyses.formats.ctf.steps cimport Step
 from analyses.formats.interner cimport Interner
+from analyses.formats.stack_interner cimport StackInterner
 from analyses.native.rows cimport Rows
 
 ctypedef unsigned long long word
@@ -9,6 +10,7 @@ ctypedef unsigned long long word
 cdef class Decoder:
     cdef object window
     cdef Interner interner
+    cdef StackInterner stacks
     cdef Rows steps, entries, counts
     cdef readonly Rows records, kept
     cdef unsigned char* data
@@ -24,6 +26,8 @@ cdef class Decoder:
     cdef make_room(self)
     cdef inline word integer(self, Step* step, long long position) noexcept nogil
     cdef inline void tick(self, Step* step, long long position) noexcept nogil
+    @cython.locals(is_big_endian=bint)
+    cdef long long stack(self, Step* step, unsigned char* at, long long count, long long beside) noexcept nogil
     cdef inline long long entry_of(self, long long number) noexcept nogil
     cdef int execute(self, long long entry, long long* registers) noexcept nogil
     cdef inline int accept(self, long long* registers, long long start, word clock) noexcept nogil

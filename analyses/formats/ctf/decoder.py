@@ -7,6 +7,7 @@ import cython
 from cython.cimports.analyses.base.limits import Limit
 from cython.cimports.analyses.formats.ctf.steps import Form, Op, Register, Step, Stop, Window
 from cython.cimports.analyses.formats.interner import Interner
+from cython.cimports.analyses.formats.stack_interner import StackInterner
 from cython.cimports.analyses.native.loads import big_endian, little_endian
 from cython.cimports.analyses.native.rows import Rows
 from cython.cimports.analyses.native.slack import Slack
@@ -14,14 +15,16 @@ from cython.cimports.libc.string import memcpy
 
 from analyses.base.names import Names
 from analyses.formats.ctf import steps
+from analyses.model.stacks import Stacks
 from analyses.native.arrays import Bytes, Ints, address
 
 
 class Decoder:
     """The caller sets `position` (bits into the window), `clock` (cycles), `cpu` and `latest` (ns)."""
 
-    def __init__(self, names: Names, frequency: int) -> None:
+    def __init__(self, names: Names, frequency: int, stacks: Stacks | None = None) -> None:
         self.interner = Interner(names)
+        self.stacks = StackInterner(stacks or Stacks())
         self.frequency = frequency
         self.steps = Rows(steps.Step.width)
         self.entries = Rows(1)
@@ -186,6 +189,10 @@ class Decoder:
         self.period = mask + 1  # 0 for a full timestamp
         self.clock = clock + self.period if clock < self.clock else clock
 
+    def stack(self, step: Step, at: cython.p_uchar, count: int, beside: int) -> int:
+        is_big_endian = step.form & Form.BIG_ENDIAN != 0
+        return self.stacks.of_addresses(step.value, 0, max(beside, 0), at, count, step.size >> 3, is_big_endian)
+
     def entry_of(self, number: int) -> int:
         return self.entries.data[number] if 0 <= number < self.entries.count else 0
 
@@ -256,7 +263,7 @@ class Decoder:
                 position = (end + 1) << 3
                 if position <= limit and step.register != Register.SCRATCH:
                     registers[step.register] = self.interner.number(data + first, end - first)
-            elif op in (Op.TEXT, Op.REPEAT):
+            elif op in (Op.TEXT, Op.REPEAT, Op.STACK):
                 length = registers[step.source]
                 if not 0 <= length <= Limit.SEQUENCE_LENGTH:
                     return Stop.TOO_LONG
@@ -264,6 +271,8 @@ class Decoder:
                 position += length * (8 if op == Op.TEXT else step.size)
                 if position <= limit and op == Op.TEXT and step.register != Register.SCRATCH:
                     registers[step.register] = self.interner.number(data + first, length)
+                elif position <= limit and op == Op.STACK and position & 7 == 0:
+                    registers[step.register] = self.stack(step, data + first, length, registers[step.register])
             elif op == Op.LOOP:
                 self.fuel -= 1  # elements may have no size, so the window alone would not end a loop
                 if self.fuel < 0 or not 0 <= registers[step.register] <= Limit.SEQUENCE_LENGTH:

@@ -26,10 +26,11 @@ _LARGEST_SKIP = 1 << 40  # bits; past any window, and far from overflowing
 
 @dataclass(frozen=True)
 class Capture:
-    """Put a field's value, plus `bias`, in a register. Text arrives as its name number."""
+    """Put a field's value, plus `bias`, in a register. Text arrives as its name number, and addresses as a stack."""
 
     register: int
     bias: int = 0
+    stack_form: int = 0
 
 
 @dataclass
@@ -169,7 +170,7 @@ class Planner:
             case Text():
                 self._text(field, capture)
             case Array():
-                self._array(name, field)
+                self._array(name, field, capture)
             case Variant():
                 self._variant(name, field)
             case Structure():
@@ -178,7 +179,7 @@ class Planner:
                 self._enclosing.append(members)
                 first_free = self._next_register
                 for member_name, member in field.members:
-                    self._field(member_name, member)
+                    self._field(member_name, member, capture if isinstance(member, Array) else None)
                 self._enclosing.pop()
                 if members.pop(WRAPPER, None):  # nothing outside refers to it
                     members.clear()
@@ -191,11 +192,14 @@ class Planner:
         self._enclosing[-1].pop(name, None)
         self._next_register = first_free
 
+    def _byte_order(self, field: Integer) -> int:
+        big_endian = self._big_endian if field.big_endian is None else field.big_endian
+        return Form.BIG_ENDIAN if big_endian else 0
+
     def _integer(self, name: str, field: Integer, capture: Capture | None) -> None:
         if field.bits > 64:
             raise UnsupportedError(f"an integer of {field.bits} bits")
-        big_endian = self._big_endian if field.big_endian is None else field.big_endian
-        byte_order = Form.BIG_ENDIAN if big_endian else 0
+        byte_order = self._byte_order(field)
         form = byte_order | Form.SIGNED if field.signed else byte_order
         step = Step(Op.INTEGER, size=field.bits, form=form, register=Register.SCRATCH)
         if self._is_header and HeaderRole.CLOCK in field.roles:
@@ -242,7 +246,7 @@ class Planner:
             self._offset += 8 * field.length
         self._keep_position()
 
-    def _array(self, name: str, field: Array) -> None:
+    def _array(self, name: str, field: Array, capture: Capture | None) -> None:
         element = field.element
         if isinstance(element, Integer) and element.bits % element.align == 0 and not self._keep_all:
             if element.bits > 64:
@@ -250,7 +254,10 @@ class Planner:
             if isinstance(field.length, int):
                 self._skip(field.length * element.bits)
             else:
-                self._emit(Step(Op.REPEAT, size=element.bits, source=self._resolve(field.length).register))
+                step = self._emit(Step(Op.REPEAT, size=element.bits, source=self._resolve(field.length).register))
+                if capture and element.bits in (32, 64):
+                    step.op, step.register, step.value = Op.STACK, capture.register, capture.stack_form
+                    step.form = self._byte_order(element)
                 self._known_align, self._offset = element.align, 0
             return
         counter = self._allocate()

@@ -11,7 +11,7 @@ from analyses.base.errors import TraceError
 from analyses.base.names import Names, printable
 from analyses.formats.ctf.decoder import Decoder
 from analyses.formats.ctf.discover import CtfTrace
-from analyses.formats.ctf.fields import HeaderRole, Integer, Scope, Structure, Text, Variant
+from analyses.formats.ctf.fields import Array, HeaderRole, Integer, Scope, Structure, Text, Variant
 from analyses.formats.ctf.metadata import blaming
 from analyses.formats.ctf.packets import Packet, PacketScanner
 from analyses.formats.ctf.plan import Capture, Planner
@@ -21,7 +21,9 @@ from analyses.formats.ctf.shortcuts import with_constants
 from analyses.formats.ctf.steps import Op, Step
 from analyses.formats.ctf.streams import CtfStream
 from analyses.formats.source import FOR_EVER, StreamLog, column, is_mark
+from analyses.model.code import Code
 from analyses.model.records import Kind
+from analyses.model.stacks import Stacks
 from analyses.tracers.known import PERF
 from analyses.tracers.layout import Layout
 
@@ -44,7 +46,7 @@ class CtfSource:
         self._trace = trace
         self.reader = reader
         schema = trace.schema
-        self.names = Names()
+        self.names, self.stacks, self.code = Names(), Stacks(), Code()
         self.warnings = list(trace.notes)
         self.identity = schema.uuid or ""
         self.epoch_offset_ns = schema.clock.epoch_offset_ns
@@ -122,7 +124,7 @@ class CtfSource:
                 packets,
                 trace.files,
                 programs[packets[0].stream_class],
-                partial(Decoder, self.names, schema.clock.frequency),
+                partial(Decoder, self.names, schema.clock.frequency, self.stacks),
                 cpus=[packets[0].cpu or 0],
                 is_primary=packets[0].stream_class in switch_channels or not switch_channels,
                 window_bytes=min(max(_WINDOW_BUDGET // len(groups), 4096), 256 << 10),
@@ -156,7 +158,16 @@ class CtfSource:
         if filling is None or self._channel_of[event.name] != channel:
             return planner.plan({}, Step(Op.END))
         captures = {(integers | texts)[key]: Capture(*target) for key, target in filling.fields.items()}
+        captures |= self._stack_captures(event.name, roots)
         return with_constants(planner.plan(captures, Step(Op.END, value=filling.kind)), filling.constants)
+
+    def _stack_captures(self, event_name: str, roots: Roots) -> dict[tuple[Scope, str], Capture]:
+        rule = self._layout.rule(event_name)
+        if rule is None or "stack" not in rule.record.columns:
+            return {}
+        lists = field_keys(roots, Array) | field_keys(roots, Structure)  # bt2's copy wraps each array with its length
+        forms, column = self._layout.tracer.stack_fields, rule.record.columns.index("stack")
+        return {lists[key]: Capture(column, stack_form=form) for key, form in forms.items() if key in lists}
 
 
 def _has_clock(field: object) -> bool:

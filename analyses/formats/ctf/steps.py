@@ -29,6 +29,7 @@ class Op(IntEnum):
     SHORT_HEADER = 16  # align; if the INTEGER that follows is at most `value`, do it, the CLOCK after it and DISPATCH
     BEGIN = 17  # align; the rows up to `target` are no steps, but the record's constants from FIRST_FIELD on
     NAME = 18  # TEXT of `size` bytes
+    STACK = 19  # REPEAT; register = the number of the stack in it, with these addresses added in the StackForm `value`
 
 
 class Form(IntEnum):

@@ -9,18 +9,36 @@ MAGIC = b"PERFILE2"  # reversed in a big-endian file
 
 class PerfRecord(IntEnum):
     HEADER_BYTES = 8
+    MMAP = 1
     LOST = 2
     COMM = 3
+    FORK = 7
     SAMPLE = 9
+    MMAP2 = 10
     LOST_SAMPLES = 13
+    KSYMBOL = 17
     ATTR = 64  # the first of those that perf writes itself
     TRACING_DATA = 66
+    BUILD_ID = 67
     AUXTRACE = 71
     FEATURE = 80
     COMPRESSED = 81
     COMPRESSED2 = 83
     PAST_LAST = 128  # with room for later ones
     SIMPLEPERF = 32768  # Android's recorder counts its own from here
+
+
+class Misc(IntEnum):
+    """In a record's header. What the high bits mean depends on its type."""
+
+    AT = 4
+    MODE_MASK = 7
+    KERNEL = 1
+    USER = 2
+    IS_EXEC = 1 << 13  # a COMM; a FORK with it stands for a process that was there before
+    HAS_BUILD_ID = 1 << 14  # an MMAP2
+    IS_FILTERED = 1 << 15  # LOST_SAMPLES that a BPF filter turned away
+    HAS_ID_SIZE = 1 << 15  # a BUILD_ID
 
 
 class Sampled(IntEnum):
@@ -46,6 +64,9 @@ class SampleLayout(Struct):
     tid_at: int
     time_at: int
     cpu_at: int
+    ip_at: int
+    period_at: int
+    period: int  # of every sample, if they do not tell
     fixed_end: int  # what follows has a length of its own
     group_bytes: int  # of a group's counters: the part before its members, and each member
     member_bytes: int

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from analyses.formats.perfdata.abi import PerfRecord, Sampled, SampleLayout
 from analyses.formats.tracepoints.cursor import Cursor
+from analyses.model.records import Missing
 
 SMALLEST_ATTRIBUTE = 64
 _TRACEPOINT = 2
@@ -64,6 +65,17 @@ class Attribute:
     def id_at(self) -> int:
         return self.offset_of(Sampled.IDENTIFIER) or self.offset_of(Sampled.ID)
 
+    @property
+    def has_stacks(self) -> bool:
+        return bool(self.sample_type & Sampled.CALLCHAIN) or (self.type, self.config) in _USUAL_NAMES
+
+    @property
+    def time_from_end(self) -> int:
+        """In its records other than samples; 0 if it is not there."""
+        last = Sampled.TIME | Sampled.ID | Sampled.STREAM_ID | Sampled.CPU | Sampled.IDENTIFIER
+        has_time = self.flags >> _SAMPLE_ID_ALL & 1 and self.sample_type & Sampled.TIME
+        return 8 * (self.sample_type & last).bit_count() if has_time else 0
+
     def layout(self) -> SampleLayout:
         fixed_end = PerfRecord.HEADER_BYTES + 8 * sum(bool(self.sample_type & part) for part in _SAMPLE_ORDER)
         group_bytes = member_bytes = cpu_from_end = 0
@@ -80,6 +92,9 @@ class Attribute:
             tid_at=self.offset_of(Sampled.TID),
             time_at=self.offset_of(Sampled.TIME),
             cpu_at=self.offset_of(Sampled.CPU),
+            ip_at=self.offset_of(Sampled.IP),
+            period_at=self.offset_of(Sampled.PERIOD),
+            period=Missing.VALUE if self.flags >> _FREQ & 1 else self.period % (1 << 63),
             fixed_end=fixed_end,
             group_bytes=group_bytes,
             member_bytes=member_bytes,

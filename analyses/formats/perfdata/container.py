@@ -11,8 +11,9 @@ from analyses.base.limits import Limit
 from analyses.base.names import decode
 from analyses.formats.compressed import plain_copy
 from analyses.formats.format import Derived
-from analyses.formats.perfdata.abi import PerfRecord, Sampled
+from analyses.formats.perfdata.abi import Misc, PerfRecord, Sampled
 from analyses.formats.perfdata.header import Feature, PerfHeader
+from analyses.formats.perfdata.mappings import MappingReader
 from analyses.formats.perfdata.samples import SampleIds, SampleLocator
 from analyses.formats.tracepoints.container import DataFile, Decoded, Described, Extent, piece_bytes
 from analyses.formats.tracepoints.cursor import Cursor
@@ -23,7 +24,6 @@ from analyses.model.records import Missing
 
 _MEMORY_BYTES, _LARGEST_PIECE = 16 << 20, 512 << 10
 _CLOCK_MONOTONIC = 1
-_FILTERED = 1 << 15  # in the `misc` of LOST_SAMPLES: a BPF filter turned them away
 _PAYLOADS_TO_RECOGNISE, _BYTES_TO_RECOGNISE = 500, 64 << 20
 
 
@@ -118,13 +118,20 @@ class PerfContainer(BinaryContainer):
     def scan(self) -> Iterator[Decoded]:
         self._note_header()
         locator, unreported = self.new_locator(0), 0
+        locator.notes_processes = self.findings.has_stacks
+        mappings = MappingReader(self.findings.code, self._attributes, self.is_big_endian)
+        for record in self._header.build_ids:
+            mappings.read_build_id(record)
         for decoded in self._walk_all(locator):
             for noticed in decoded.notices:
                 if noticed.notice == Notice.NOTE:
-                    unreported += self._read_note(decoded.window[noticed.at : noticed.at + noticed.size].tobytes())
+                    record = decoded.window[noticed.at : noticed.at + noticed.size].tobytes()
+                    unreported += self._read_note(record)
+                    mappings.read(record)
                 elif noticed.notice == Notice.LOSS:
                     unreported -= noticed.size
             yield decoded
+        mappings.finish()
         if unreported > 0:  # the kernel reports a loss with the next event that fits, and none came
             nothing = self.decode(Extent(0, 0, 0), locator)
             yield nothing._replace(notices=[Noticed(Notice.LOSS, 0, Missing.VALUE, 0, unreported)])
@@ -140,14 +147,16 @@ class PerfContainer(BinaryContainer):
         note = self._header.cursor.over(record)
         kind, misc, _ = note.numbers(4, 2, 2)
         if kind == PerfRecord.LOST_SAMPLES:
-            return 0 if misc & _FILTERED else note.number(8) % (1 << 62)
-        process, tid = note.numbers(4, 4)
-        self.findings.threads[tid] = Described(tid, decode(note.take(min(note.left, Limit.NAME_BYTES))), process)
+            return 0 if misc & Misc.IS_FILTERED else note.number(8) % (1 << 62)
+        if kind == PerfRecord.COMM:
+            process, tid = note.numbers(4, 4)
+            self.findings.threads[tid] = Described(tid, decode(note.take(min(note.left, Limit.NAME_BYTES))), process)
         return 0
 
     def _note_header(self) -> None:
         header, findings, shown = self._header, self.findings, self.files[0].shown
         findings.environment = {"tracer_name": "perf", **header.environment}
+        findings.has_stacks = any(attribute.has_stacks for attribute in self._attributes)
         findings.epoch_offset_ns = header.epoch_offset_ns
         findings.clock_name = "monotonic" if self._attributes[0].clock == _CLOCK_MONOTONIC else "perf"
         if "release" not in header.environment:

@@ -23,6 +23,7 @@ _SECTION_BYTES = 16
 
 class Feature(IntEnum):
     TRACING_DATA = 1
+    BUILD_ID = 2
     HOSTNAME = 3
     OSRELEASE = 4
     VERSION = 5
@@ -65,6 +66,7 @@ class PerfHeader:
     features: set[int] = field(default_factory=set)
     environment: dict[str, str | int] = field(default_factory=dict)
     names: dict[int, str] = field(default_factory=dict)  # of events, by their first id
+    build_ids: list[bytes] = field(default_factory=list)  # a record for each file
     cpu_count: int = 0
     epoch_offset_ns: int = 0
     data_begin: int = _PIPE_HEADER_BYTES
@@ -169,6 +171,10 @@ class PerfHeader:
             self.tracefs.read_headers(section)
             self.tracefs.read_system(section)
             self.tracefs.read_systems(section)
+        elif feature == Feature.BUILD_ID:
+            for _, size in records(section, section.size):
+                section.seek(section.position - PerfRecord.HEADER_BYTES)
+                self.build_ids.append(section.take(PerfRecord.HEADER_BYTES + size))
         elif feature in _SETTINGS:
             self.environment[_SETTINGS[Feature(feature)]] = _string(section)
         elif feature == Feature.NRCPUS:

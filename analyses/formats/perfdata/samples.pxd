@@ -1,5 +1,4 @@
 cimport cython
-from analyses.formats.perfdata.abi cimport SampleLayout
 from analyses.formats.tracepoints.locator cimport Locator
 from analyses.native.intmap cimport IntMap
 from analyses.native.rows cimport Rows
@@ -13,6 +12,7 @@ cdef class SampleLocator(Locator):
     cdef IntMap classes
     cdef long long id_at
     cdef bint is_big_endian
+    cdef public bint notes_processes  # their mappings and forks
     cdef readonly bint is_in_namespace
     cdef readonly long long unplaced  # samples with no time or no CPU
 
@@ -21,7 +21,9 @@ cdef class SampleLocator(Locator):
     cdef long long parse(self) noexcept nogil
     cdef inline long long class_of(self, long long id_at, long long end) noexcept nogil
     cdef inline bint read_sample(self, long long start, long long end) noexcept nogil
-    cdef inline long long end_of_lists(self, SampleLayout* layout, long long at, long long end) noexcept nogil
+    cdef inline long long stack_of(self, long long class_id, long long start, long long chain, long long process) noexcept nogil
+    @cython.locals(is_kernels=bint)
+    cdef inline bint is_note(self, long long kind, long long start) noexcept nogil
     cdef inline long long count_at(self, long long at) noexcept nogil
     cdef long long read_other(self, long long kind, long long start, long long end) noexcept nogil
     cdef long long cpu_of_loss(self, long long body, long long end) noexcept nogil

@@ -2,10 +2,10 @@
 
 import cython
 from cython.cimports.analyses.base.limits import Limit
-from cython.cimports.analyses.formats.perfdata.abi import PerfRecord, SampleLayout
+from cython.cimports.analyses.formats.perfdata.abi import Misc, PerfRecord, SampleLayout
 from cython.cimports.analyses.formats.tracepoints.locator import Locator
 from cython.cimports.analyses.formats.tracepoints.rows import Common, Notice
-from cython.cimports.analyses.model.records import Missing
+from cython.cimports.analyses.model.records import Missing, StackForm
 from cython.cimports.analyses.native.intmap import IntMap
 from cython.cimports.analyses.native.loads import signed_at, unsigned_at
 from cython.cimports.analyses.native.rows import Rows
@@ -31,7 +31,7 @@ class SampleLocator(Locator):
         self.layouts = Rows(abi.SampleLayout.width, 1)
         self.layouts.load(layouts)
         self.classes, self.id_at, self.is_big_endian = ids.classes, id_at, is_big_endian
-        self.is_in_namespace = False
+        self.is_in_namespace = self.notes_processes = False
         self.unplaced = 0
 
     def word(self, at: int, size: int) -> int:
@@ -67,7 +67,11 @@ class SampleLocator(Locator):
         if not 0 <= class_id < self.layouts.count:
             return False
         layout = cython.cast(cython.pointer[SampleLayout], self.layouts.at(class_id))
-        at = self.end_of_lists(layout, start + layout.fixed_end, end)
+        chain = at = start + layout.fixed_end
+        if layout.group_bytes and at <= end:
+            chain = at = at + layout.group_bytes + self.count_at(at) * layout.member_bytes
+        if layout.has_callchain and at <= end:
+            at += 8 + 8 * self.count_at(at)
         if at > end:
             return False
         if not layout.time_at or not layout.cpu_at:
@@ -83,11 +87,14 @@ class SampleLocator(Locator):
         if not layout.has_payload:
             event = self.add(time, cpu, class_id, start, end - start)
             event.tid, event.process = tid, process
+            event.period = self.word(start + layout.period_at, 8) if layout.period_at else layout.period
+            event.stack = self.stack_of(class_id, start, chain, process)
             return True
         size = self.word(at, 4)
         if size < Common.BYTES or at + 4 + size > end:
             return False
         event = self.add(time, cpu, class_id, at + 4, size)
+        event.stack = self.stack_of(class_id, start, chain, process)
         event.flags = self.data[event.at + Common.FLAGS_AT]
         event.tid = signed_at(self.data + event.at + Common.PID_AT, 4, self.is_big_endian)
         # A sample's ids are from the recorder's PID namespace, and -1 for a dead thread. The payload's are global.
@@ -97,13 +104,20 @@ class SampleLocator(Locator):
             self.is_in_namespace = True
         return True
 
-    def end_of_lists(self, layout: SampleLayout, at: int, end: int) -> int:
-        """Past a group's counters and the call chain; or past `end` if they do not fit."""
-        if layout.group_bytes and at <= end:
-            at += layout.group_bytes + self.count_at(at) * layout.member_bytes
-        if layout.has_callchain and at <= end:
-            at += 8 + 8 * self.count_at(at)
-        return at
+    def stack_of(self, class_id: int, start: int, chain: int, process: int) -> int:
+        """A sample with no call chain still has the address at which it was taken."""
+        form = self.stack_form(class_id)
+        if not form:
+            return Missing.VALUE
+        layout = cython.cast(cython.pointer[SampleLayout], self.layouts.at(class_id))
+        if layout.has_callchain and self.count_at(chain):
+            frames = self.data + chain + 8
+            return self.stacks.of_addresses(form, process, 0, frames, self.count_at(chain), 8, self.is_big_endian)
+        mode = self.word(start + Misc.AT, 2) & Misc.MODE_MASK
+        if form != StackForm.SAMPLE or not layout.ip_at or mode not in (Misc.KERNEL, Misc.USER):
+            return Missing.VALUE
+        form = StackForm.KERNEL if mode == Misc.KERNEL else StackForm.USER
+        return self.stacks.of_addresses(form, process, 0, self.data + start + layout.ip_at, 1, 8, self.is_big_endian)
 
     def count_at(self, at: int) -> int:
         """No record has room for 65,536 of anything."""
@@ -115,13 +129,19 @@ class SampleLocator(Locator):
         body = start + PerfRecord.HEADER_BYTES
         if kind == PerfRecord.LOST and body + 16 <= end:
             self.notice(Notice.LOSS, self.cpu_of_loss(body, end), start, self.word(body + 8, 8))
-        elif kind in (PerfRecord.COMM, PerfRecord.LOST_SAMPLES):
+        elif self.is_note(kind, start):
             self.notice(Notice.NOTE, Missing.VALUE, start, end - start)
         elif kind == PerfRecord.TRACING_DATA:
             return end + self.word(body, 4)
         elif kind == PerfRecord.AUXTRACE and self.word(body, 8) >> 40 == 0:
             return end + self.word(body, 8)
         return end
+
+    def is_note(self, kind: int, start: int) -> bool:
+        if kind in (PerfRecord.MMAP, PerfRecord.MMAP2, PerfRecord.FORK):
+            is_kernels = self.word(start + Misc.AT, 2) & Misc.MODE_MASK == Misc.KERNEL
+            return self.notes_processes or is_kernels
+        return kind in (PerfRecord.COMM, PerfRecord.LOST_SAMPLES, PerfRecord.KSYMBOL, PerfRecord.BUILD_ID)
 
     def cpu_of_loss(self, body: int, end: int) -> int:
         class_id = self.class_of(body, end)

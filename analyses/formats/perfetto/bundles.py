@@ -35,6 +35,9 @@ def is_of_interest(number: int) -> bool:
         InPacket.CLOCK_SNAPSHOT,
         InPacket.FTRACE_STATS,
         InPacket.SYSTEM_INFO,
+        InPacket.INTERNED_DATA,
+        InPacket.TRACE_PACKET_DEFAULTS,
+        InPacket.PERF_SAMPLE,
         InPacket.COMPRESSED_PACKETS,
         InPacket.ZSTD_COMPRESSED_PACKETS,
     )

@@ -15,6 +15,8 @@ from analyses.formats.bounded import inflate
 from analyses.formats.perfetto.bundles import BundleLocator
 from analyses.formats.perfetto.messages import MessageFiller
 from analyses.formats.perfetto.numbers import PerfettoClass, WireType
+from analyses.formats.perfetto.profile import Profile
+from analyses.formats.source import Stream
 from analyses.formats.tracepoints.container import Container, DataFile, Decoded, Described, Extent, column_of
 from analyses.formats.tracepoints.filler import Filler
 from analyses.formats.tracepoints.rows import FieldOp, FieldStep, Located, Notice
@@ -42,6 +44,7 @@ class PerfettoContainer(Container):
         self._generic_names = Names()
         self._generic_fields: dict[int, dict[str, bool]] = {}  # for each class, which of its fields are text
         self._overruns: dict[int, list[int]] = {}
+        self._profile = Profile(self.findings.stacks)
 
     def new_locator(self, channel: int) -> BundleLocator:
         return BundleLocator(self._generic_names)
@@ -118,10 +121,15 @@ class PerfettoContainer(Container):
                 self._take_notes(inner)  # Perfetto does not compress twice
                 yield inner
         self.findings.lost_totals = {cpu: counts[-1] - counts[0] for cpu, counts in self._overruns.items()}
-        if locator.has_other_clock:
+        self._profile.name_functions(self.findings.code)
+        if locator.has_other_clock:  # no snapshot ties it to the calendar or to the samples
             self.findings.epoch_offset_ns = 0
+            self._profile = Profile(self.findings.stacks)
         if locator.has_other_machine:
             self.findings.warnings.append(f"skipped: {self.files[0].shown} also has packets from other machines")
+
+    def other_streams(self, first_time: int, last_time: int) -> list[Stream]:
+        return [self._profile.stream(first_time, last_time)]
 
     def _take_notes(self, decoded: Decoded) -> list[Extent]:
         """Returns the packets that hold others."""
@@ -137,7 +145,9 @@ class PerfettoContainer(Container):
                     compressed.append(
                         Extent(0, decoded.extent.offset + noticed.at, noticed.size, packing=Packing.PACKETS)
                     )
-                self._note_packet(packet)
+                if not packet.HasField("perf_sample"):
+                    self._note_packet(packet)
+                self._profile.read(packet)
         return compressed
 
     def _note_generic_fields(self, decoded: Decoded) -> None:

@@ -10,8 +10,10 @@ from analyses.base.errors import LimitError, TraceError
 from analyses.base.limits import Limit
 from analyses.base.names import Names, decode, printable
 from analyses.formats.format import start_of
+from analyses.formats.stack_interner import StackInterner
 from analyses.formats.text import forms
 from analyses.formats.text.classes import FIRST_NAMES
+from analyses.formats.text.frames import read_frames
 from analyses.formats.text.lines import LineLocator
 from analyses.formats.text.matcher import Matcher
 from analyses.formats.text.remarks import Remarks
@@ -52,6 +54,9 @@ class TextContainer(Container):
     def new_filler(self, plans: Ints, steps: Ints, names: Names) -> Filler:
         return Matcher(plans, steps, names)
 
+    def new_stack_interner(self) -> StackInterner:
+        return StackInterner(self.findings.stacks, read_frames)
+
     def event_name(self, class_id: int) -> str:
         return _event_name(self._class_names.texts[class_id])
 
@@ -80,6 +85,7 @@ class TextContainer(Container):
                 self._note_threads(decoded)
                 events += len(decoded.events)
                 yield decoded
+        self.findings.has_stacks = bool(locator.frame_lines or locator.perf_lines)
         self._conclude(remarks, is_from_perf=2 * locator.perf_lines > events, has_events=bool(events))
 
     def _stretches(self) -> Iterator[Extent]:

@@ -73,6 +73,7 @@ _FORMS = {
     "signal_generate": ["sig={sig} errno=* pid={pid} gr"],
     "netif_receive_skb": ["dev={name:text} skbaddr=", "skbaddr=* name={name:text}"],
     "contention_begin": ["{lock_addr:hex} (flags={flags:lock})", "lock_addr={lock_addr:hex} flags={flags}"],
+    "workqueue_execute_start": ["work struct *: function {function:text}"],
     "(?!ipi_)\\w+_(entry|exit)": ["vector={vector}"],
 }
 

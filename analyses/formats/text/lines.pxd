@@ -12,13 +12,18 @@ cdef number flags_of(unsigned char byte) noexcept nogil
 cdef class LineLocator(Locator):
     cdef Interner interner
     cdef number line, at
-    cdef readonly number perf_lines
+    cdef number open_line  # where the last event's line starts, while frames may follow it; or -1
+    cdef number frames_end
+    cdef readonly number perf_lines, frame_lines
 
     cdef inline number find(self, int byte, number start, number end) noexcept nogil
     @cython.locals(start=number, newline=number)
     cdef number parse(self) noexcept nogil
     cdef inline number without_colours(self, number start, number end) noexcept nogil
     cdef inline number trimmed(self, number start, number end) noexcept nogil
+    cdef inline void close_event(self) noexcept nogil
+    cdef inline void add_frame(self, number end, bint may_be_cut) noexcept nogil
+    @cython.locals(has_arrow=bint)
     cdef inline void read_line(self, number start, number end, bint may_be_cut) noexcept nogil
     cdef inline bint is_frame(self, number at, number end) noexcept nogil
     cdef inline number after_blanks(self, number at, number end) noexcept nogil

@@ -13,7 +13,7 @@ from cython.cimports.analyses.formats.interner import Interner
 from cython.cimports.analyses.formats.text.classes import LineClass, LineLimit
 from cython.cimports.analyses.formats.tracepoints.locator import Locator
 from cython.cimports.analyses.formats.tracepoints.rows import Located, Notice
-from cython.cimports.analyses.model.records import Missing
+from cython.cimports.analyses.model.records import Missing, StackForm
 from cython.cimports.libc.string import memchr
 
 from analyses.base.names import Names
@@ -44,7 +44,7 @@ class LineLocator(Locator):
     def __init__(self, class_names: Names) -> None:
         super().__init__()
         self.interner = Interner(class_names)
-        self.perf_lines = self.line = self.at = 0
+        self.perf_lines = self.frame_lines = self.line = self.at = 0
 
     def find(self, byte: int, start: int, end: int) -> int:
         """Or `end`."""
@@ -53,6 +53,7 @@ class LineLocator(Locator):
 
     def parse(self) -> int:
         start, newline = 0, -1
+        self.open_line = -1
         while start < self.size:
             if newline < start:
                 newline = self.find(ord("\n"), start, self.size)
@@ -61,7 +62,23 @@ class LineLocator(Locator):
                 break
             self.read_line(start, self.trimmed(start, self.without_colours(start, end)), end == self.size)
             start = end + 1
+        if self.open_line >= 0 and not self.is_last:  # its frames may go on in the next window
+            self.events.count -= 1
+            return self.open_line
+        self.close_event()
         return min(start, self.size)
+
+    def close_event(self) -> None:
+        """No more frames follow the last event. A sample or a stack event may have one in its own line."""
+        if self.open_line < 0:
+            return
+        self.open_line = -1
+        event = cython.cast(cython.pointer[Located], self.events.at(self.events.count - 1))
+        form, payload_end = self.stack_form(event.class_id), event.at + event.size
+        first = payload_end if form == StackForm.CHAIN else event.at
+        end = max(self.frames_end, payload_end)
+        if form and first < end:
+            event.stack = self.stacks.of_text(form, self.data + first, end - first)
 
     def without_colours(self, start: int, end: int) -> int:
         """Closes the line up over each ESC [ sequence. Returns its new end."""
@@ -76,6 +93,8 @@ class LineLocator(Locator):
                 data[kept] = data[at]
                 kept += 1
             at += 1
+        for at in range(kept, end):
+            data[at] = ord(" ")
         return kept
 
     def trimmed(self, start: int, end: int) -> int:
@@ -89,23 +108,41 @@ class LineLocator(Locator):
 
     def read_line(self, start: int, end: int, may_be_cut: bool) -> None:
         first = self.after_blanks(start, end)
-        if first == end or (first + 2 < end and self.data[first] == ord("=") and self.data[first + 1] == ord(">")):
-            return  # the second is a frame of a stack
+        if first == end:
+            return
+        has_arrow = first + 1 < end and self.data[first] == ord("=") and self.data[first + 1] == ord(">")
+        if has_arrow:
+            self.add_frame(end, may_be_cut)
+            return
         self.line = first
         header_end = min(end, first + Limit.NAME_BYTES)
         colon = self.find(ord(":"), first, header_end)
         while colon < header_end:
             event = self.add(0, 0, LineClass.MESSAGE, end, 0)
             if (colon + 1 == end or is_blank(self.data[colon + 1])) and self.read_header(colon, event):
+                self.events.count -= 1
+                self.close_event()
+                self.events.count += 1
                 self.read_event(colon + 1, end, event)
                 if event.class_id == LineClass.PERF_LOSS or (may_be_cut and event.class_id == LineClass.MESSAGE):
                     self.events.count -= 1
                     self.notice(Notice.NOTE, event.cpu, first, end - first)
+                else:
+                    self.open_line, self.frames_end = start, 0
                 return
             self.events.count -= 1
             colon = self.find(ord(":"), colon + 1, header_end)
-        if first == start or not self.is_frame(first, end):
+        if first > start and self.is_frame(first, end):
+            self.add_frame(end, may_be_cut)
+        else:
+            self.close_event()
             self.notice(Notice.NOTE, Missing.VALUE, first, end - first)
+
+    def add_frame(self, end: int, may_be_cut: bool) -> None:
+        """A name that is cut short would be a wrong one."""
+        self.frame_lines += 1
+        if not may_be_cut or self.data[end - 1] == ord(")"):
+            self.frames_end = end
 
     def is_frame(self, at: int, end: int) -> bool:
         """perf prints each as an indented address, a function, and its file in brackets."""
@@ -216,6 +253,9 @@ class LineLocator(Locator):
         word_end = self.find(ord(" "), at, end)
         is_period = word_end < end and is_digit(data[at]) and is_digit(data[word_end - 1])
         is_difference = word_end < end and data[at] == ord("(") and data[at + 1] == ord("+")  # trace-cmd --ts-diff
+        if is_period:
+            self.at = word_end
+            event.period = self.take_number()
         if is_period or is_difference:
             at = self.after_blanks(word_end, end)
             word_end = self.find(ord(" "), at, end)

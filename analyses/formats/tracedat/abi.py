@@ -2,6 +2,8 @@
 
 from enum import IntEnum
 
+from analyses.native.struct import Struct
+
 
 class RingBuffer(IntEnum):
     # A page's `commit` word.
@@ -14,3 +16,11 @@ class RingBuffer(IntEnum):
     PADDING = 29
     TIME_EXTEND = 30  # and 31 is an absolute time stamp
     STAMP_BITS = 59
+
+
+class StackLayout(Struct):
+    """Where the events `kernel_stack` and `user_stack` have their fields."""
+
+    depth_at: int  # only the kernel's has one
+    kernel_at: int
+    user_at: int

@@ -3,11 +3,14 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
 
 from analyses.base.errors import TraceError
 from analyses.base.limits import Limit
 from analyses.base.names import decode, printable
 from analyses.formats.bounded import inflate
+from analyses.formats.tracedat.abi import StackLayout
 from analyses.formats.tracedat.clock import DatClock
 from analyses.formats.tracedat.header import CpuData, DatHeader, DatOption, Instance
 from analyses.formats.tracedat.pages import PageLocator
@@ -51,7 +54,21 @@ class DatContainer(BinaryContainer):
 
     def new_locator(self, channel: int) -> Locator:
         page_size = self._header.instances[channel].page_size
-        return PageLocator(page_size, self._tracefs.long_size, self._data_offset, self.is_big_endian)
+        return PageLocator(
+            page_size, self._tracefs.long_size, self._data_offset, self.is_big_endian, self._stack_layout
+        )
+
+    @cached_property
+    def _stack_layout(self) -> StackLayout:
+        formats = {format.name: format for format in self._tracefs.formats.values() if format.system == "ftrace"}
+
+        def offset(event: str, name: str) -> int:
+            field = formats[event].fields.get(name) if event in formats else None
+            return field.offset if field else 0
+
+        return StackLayout(
+            offset("kernel_stack", "size"), offset("kernel_stack", "caller"), offset("user_stack", "caller")
+        )
 
     def convert_times(self, extent: Extent, times: Ints) -> None:
         self._clock.convert(extent.cpu, times)
@@ -96,6 +113,7 @@ class DatContainer(BinaryContainer):
     def _note_header(self) -> None:
         findings, header = self.findings, self._header
         findings.starts_together, findings.epoch_offset_ns = True, self._clock.epoch_offset_ns
+        findings.has_stacks, findings.code.kallsyms = True, self._read_kallsyms()
         findings.environment = {"tracer_name": "trace-cmd", "version": "".join(header.texts(DatOption.VERSION)[:1])}
         for uname in header.texts(DatOption.UNAME)[:1]:
             findings.environment |= zip(("sysname", "host", "release", "machine"), uname.split(), strict=False)
@@ -103,6 +121,15 @@ class DatContainer(BinaryContainer):
             findings.state_encoding = self._tracefs.state_encoding()
         for tid, name in re.findall(rb"(?m)^(\d{1,9}) (.*)$", header.cmdlines):
             findings.threads[int(tid)] = Described(int(tid), decode(name[: Limit.NAME_BYTES]))
+
+    def _read_kallsyms(self) -> bytes:
+        """The events can do without it."""
+        with self.files[0].path.open("rb") as file:
+            try:
+                return replace(self._header, cursor=Cursor(file, self.files[0].shown, self.is_big_endian)).kallsyms()
+            except TraceError as error:
+                self.findings.warnings.append(f"skipped: the kernel's symbols, as {error}")
+                return b""
 
     def _note_statistics(self, instances: set[str]) -> None:
         """An overrun leaves a mark on the next page. Events that a full buffer turns away leave none."""

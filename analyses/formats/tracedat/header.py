@@ -30,6 +30,7 @@ class DatOption(IntEnum):
     HEADER_INFO = 16
     FTRACE_EVENTS = 17
     EVENT_FORMATS = 18
+    KALLSYMS = 19
     CMDLINES = 21
     BUFFER_TEXT = 22
 
@@ -57,9 +58,18 @@ class DatHeader:
     instances: list[Instance] = field(default_factory=list)
     cmdlines: bytes = b""
     _option_bytes: int = 0
+    _kallsyms_at: int = 0  # in version 6
 
     def texts(self, option: DatOption) -> list[str]:
         return [content.partition(b"\0")[0].decode(errors="replace") for content in self.options[option]]
+
+    def kallsyms(self) -> bytes:
+        """It is megabytes long, so `read` passes over it."""
+        sections = self._sections(DatOption.KALLSYMS)
+        if self._kallsyms_at:
+            self.cursor.seek(self._kallsyms_at)
+            sections = [self.cursor]
+        return b"".join(section.take(section.number(4)) for section in sections)
 
     def read(self) -> None:
         version, page_size = read_start(self.cursor)
@@ -78,7 +88,8 @@ class DatHeader:
         self.tracefs.read_headers(cursor)
         self.tracefs.read_system(cursor)
         self.tracefs.read_systems(cursor)
-        cursor.skip(cursor.number(4))  # kallsyms
+        self._kallsyms_at = cursor.position
+        cursor.skip(cursor.number(4))
         cursor.skip(cursor.number(4))  # printk formats
         self.cmdlines = cursor.take(cursor.number(8))
         cpu_count = cursor.number(4)

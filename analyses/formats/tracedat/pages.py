@@ -2,17 +2,23 @@
 
 from cython.cimports.analyses.formats.tracedat.abi import RingBuffer
 from cython.cimports.analyses.formats.tracepoints.locator import Locator
-from cython.cimports.analyses.formats.tracepoints.rows import Common, Notice
+from cython.cimports.analyses.formats.tracepoints.rows import Common, Located, Notice
+from cython.cimports.analyses.model.records import StackForm
 from cython.cimports.analyses.native.loads import signed_at, unsigned_at
+
+from analyses.formats.tracedat import abi
 
 
 class PageLocator(Locator):
-    def __init__(self, page_size: int, long_size: int, data_offset: int, is_big_endian: bool) -> None:
+    def __init__(
+        self, page_size: int, long_size: int, data_offset: int, is_big_endian: bool, stacks: abi.StackLayout
+    ) -> None:
         super().__init__()
         if long_size not in (4, 8) or not 8 + long_size <= data_offset < page_size:
             raise ValueError("no such page")
         self.page_size, self.long_size, self.data_offset = page_size, long_size, data_offset
         self.is_big_endian = is_big_endian
+        self.depth_at, self.kernel_at, self.user_at = stacks.values()
 
     def parse(self) -> int:
         start = 0
@@ -75,8 +81,21 @@ class PageLocator(Locator):
                 event = self.add(time, self.cpu, self.word(payload, 2), payload, following - payload)
                 event.flags = self.data[payload + Common.FLAGS_AT]
                 event.tid = signed_at(self.data + payload + Common.PID_AT, 4, self.is_big_endian)
+                if self.stack_form(event.class_id) in (StackForm.KERNEL, StackForm.USER):
+                    self.read_stack(event)
             at = following
         return at
+
+    def read_stack(self, event: Located) -> None:
+        """Some kernels leave what was in the buffer after the last frame."""
+        form = self.stack_form(event.class_id)
+        first = self.kernel_at if form == StackForm.KERNEL else self.user_at
+        count = (event.size - first) // self.long_size
+        if form == StackForm.KERNEL and 0 < self.depth_at <= event.size - 4:
+            count = min(count, self.word(event.at + self.depth_at, 4))
+        if first > 0 and count > 0:
+            frames = self.data + event.at + first
+            event.stack = self.stacks.of_addresses(form, 0, 0, frames, count, self.long_size, self.is_big_endian)
 
 
 def absolute(stamp: int, before: int) -> int:

@@ -11,12 +11,16 @@ import numpy as np
 from analyses.base.errors import LimitError
 from analyses.base.limits import Limit
 from analyses.base.names import Names
+from analyses.formats.source import Stream
+from analyses.formats.stack_interner import StackInterner
 from analyses.formats.tracepoints.filler import Filler
 from analyses.formats.tracepoints.locator import Locator
 from analyses.formats.tracepoints.rows import FieldStep, Located, Notice, Noticed
 from analyses.formats.values import Value
 from analyses.formats.windows import read_window
+from analyses.model.code import Code
 from analyses.model.records import Missing
+from analyses.model.stacks import Stacks
 from analyses.native.arrays import Bytes, Ints
 
 _EXCURSION_NS = 3600 * 10**9
@@ -72,6 +76,9 @@ class Findings:
     has_global_tids: bool = True  # False if Located.tid may be from a PID namespace
     state_encoding: str | None = None
     has_raw_states: bool = True  # False if `prev_state` may not be the kernel's own number
+    has_stacks: bool = False
+    stacks: Stacks = field(default_factory=Stacks)
+    code: Code = field(default_factory=Code)
 
 
 class Container(ABC):
@@ -92,6 +99,13 @@ class Container(ABC):
 
     def new_filler(self, plans: Ints, steps: Ints, names: Names) -> Filler:
         return Filler(plans, steps, names, self.is_big_endian)
+
+    def new_stack_interner(self) -> StackInterner:
+        return StackInterner(self.findings.stacks)
+
+    def other_streams(self, first_time: int, last_time: int) -> list[Stream]:
+        """Records in this time that come from no event. They are known after the scan."""
+        return []
 
     @abstractmethod
     def event_name(self, class_id: int) -> str: ...

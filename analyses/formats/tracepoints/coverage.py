@@ -46,7 +46,7 @@ class Coverage:
         channels = [primary, *others]
         self._findings = findings
         self._first, self._last = _extent([primary])
-        self._begin, self._end = _extent(channels)
+        self._begin, self._end = self.extent = _extent(channels)
         self.opening = Marks(sorted({cpu for channel in channels for cpu in channel.cpus}))
         self.closing = Marks([])
         self.opening.account.counts_losses = findings.counts_losses

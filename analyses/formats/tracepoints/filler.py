@@ -58,6 +58,8 @@ class Filler:
         record[plan.tid_column] = event.tid
         record[plan.process_column] = event.process
         record[plan.flags_column] = event.flags
+        record[plan.stack_column] = event.stack
+        record[plan.period_column] = event.period
         head = cython.cast(cython.pointer[Record], record)
         head.time, head.cpu = event.time, event.cpu  # last, as column 0 stands for no column
         self.records.count += 1

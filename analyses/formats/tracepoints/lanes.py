@@ -1,7 +1,7 @@
 """Deals a file's pieces into lanes, in each of which time only goes forward. The index merges the lanes."""
 
 import heapq
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from analyses.base.errors import TraceError
@@ -56,6 +56,7 @@ class Lane:
     container: Container
     pieces: Pieces  # all of one channel
     new_filler: Callable[[], Filler]
+    stack_forms: Mapping[int, int]  # by class
     cpus: list[int] = field(default_factory=list)  # the marks name them
     needs_scout = False
 
@@ -65,6 +66,7 @@ class Lane:
 
     def _records(self, log: StreamLog) -> Iterator[Ints]:
         locator, filler = self.container.new_locator(self.pieces[0][1].channel), self.new_filler()
+        locator.keep_stacks(self.container.new_stack_interner(), self.stack_forms)
         misfits, example = 0, ""
         for piece, extent in self.pieces:
             events, payloads = read_piece(self.container, piece, extent, locator)

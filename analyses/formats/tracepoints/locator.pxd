@@ -1,4 +1,6 @@
+from analyses.formats.stack_interner cimport StackInterner
 from analyses.formats.tracepoints.rows cimport Located
+from analyses.native.intmap cimport IntMap
 from analyses.native.rows cimport Rows
 
 # Cython lets no final class override a method. So subclasses mark their own methods inline, which makes calls direct.
@@ -8,6 +10,11 @@ cdef class Locator:
     cdef unsigned char* data
     cdef long long size, cpu, used
     cdef bint is_last
+    cdef StackInterner stacks
+    cdef IntMap stack_forms
+
+    cdef inline long long stack_form(self, long long class_id) noexcept nogil:
+        return self.stack_forms.get(class_id) if self.stack_forms.count else 0
 
     cdef long long parse(self) noexcept nogil
     cdef Located* add(self, long long time, long long cpu, long long class_id, long long at, long long size) noexcept nogil

@@ -1,8 +1,13 @@
 """The base of each format's compiled scanner. The bytes are untrusted: a scanner never reads past `size`."""
 
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING
+
 import cython
+from cython.cimports.analyses.formats.stack_interner import StackInterner
 from cython.cimports.analyses.formats.tracepoints.rows import Located, Noticed
 from cython.cimports.analyses.model.records import Missing
+from cython.cimports.analyses.native.intmap import IntMap
 from cython.cimports.analyses.native.rows import Rows
 from cython.cimports.analyses.native.slack import Slack
 
@@ -14,6 +19,16 @@ class Locator:
     def __init__(self) -> None:
         self.events = Rows(rows.Located.width)
         self.notices = Rows(rows.Noticed.width)
+        self.stack_forms = IntMap()
+
+    def keep_stacks(self, stacks: StackInterner, forms: Mapping[int, int]) -> None:
+        """Number the stacks of these classes of events."""
+        self.stacks = stacks
+        for class_id, form in forms.items():
+            self.stack_forms.put(class_id, form)
+
+    if TYPE_CHECKING:  # in the .pxd, so that other modules can inline it
+        stack_form: Callable[[int], int]  # of a class, or 0
 
     def locate(self, window: Bytes, size: int, is_last: bool, cpu: int) -> int:
         """Fill `events` and `notices`. Returns where the next window should start.
@@ -39,7 +54,7 @@ class Locator:
     def add(self, time: int, cpu: int, class_id: int, at: int, size: int) -> Located:
         event = cython.cast(cython.pointer[Located], self.events.add())
         event.time, event.cpu, event.class_id, event.at, event.size = time, cpu, class_id, at, size
-        event.tid = event.process = event.flags = Missing.VALUE
+        event.tid = event.process = event.flags = event.stack = event.period = Missing.VALUE
         return event
 
     def notice(self, notice: int, cpu: int, at: int, size: int) -> None:

@@ -12,7 +12,8 @@ from analyses.formats.tracepoints.rows import ClassPlan, FieldStep
 from analyses.model.records import RECORD_WIDTH, Missing, Record
 from analyses.tracers.layout import Filling
 
-CONTEXT_FIELDS = ("common_pid", "common_tgid", "common_flags")  # the rules' names for what every event may have
+# The rules' names for what every event may have, in the order of ClassPlan.
+CONTEXT_FIELDS = ("common_pid", "common_tgid", "common_flags", "common_stack", "common_period")
 
 
 def filler_maker(container: Container, fillings: Mapping[int, Filling], names: Names) -> Callable[[], Filler]:
@@ -21,11 +22,11 @@ def filler_maker(container: Container, fillings: Mapping[int, Filling], names: N
     steps: list[FieldStep] = []
     for class_id, filling in fillings.items():
         columns = {name: column for name, (column, _) in filling.fields.items()}
-        tid, process, flags = (columns.pop(name, 0) for name in CONTEXT_FIELDS)
+        context = [columns.pop(name, 0) for name in CONTEXT_FIELDS]
         first = len(steps)
         steps += container.steps(class_id, columns, names) if columns else ()
         constants = {Record.columns.index("kind"): filling.kind, **filling.constants}
         record = [constants.get(column, Missing.VALUE) for column in range(RECORD_WIDTH)]
-        plans[class_id] = ClassPlan(first, len(steps), tid, process, flags).values() + record
+        plans[class_id] = ClassPlan(first, len(steps), *context).values() + record
     table = np.array([step.values() for step in steps], np.int64).reshape(-1, FieldStep.width)
     return partial(container.new_filler, plans, table, names)

@@ -16,6 +16,8 @@ class Located(Struct):
     flags: int  # the kernel's `common_flags`
     at: int  # where its payload starts
     size: int
+    stack: int  # only of the classes that its locator was asked for
+    period: int
 
 
 class Notice(IntEnum):
@@ -77,6 +79,8 @@ class ClassPlan(Struct):
     tid_column: int  # where these columns of Located go, or 0
     process_column: int
     flags_column: int
+    stack_column: int
+    period_column: int
 
 
 class Common(IntEnum):

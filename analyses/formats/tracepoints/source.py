@@ -14,12 +14,19 @@ from analyses.formats.tracepoints.guesses import completed
 from analyses.formats.tracepoints.lanes import Lane, deal
 from analyses.formats.tracepoints.plans import CONTEXT_FIELDS, filler_maker
 from analyses.formats.tracepoints.survey import ChannelSurvey, survey
-from analyses.model.records import Kind
+from analyses.model.records import Kind, StackForm
 from analyses.tracers.known import PERF
 from analyses.tracers.layout import Filling, Layout
 
 _SHOWN_EVENTS = 3
 _SURVEY_SHARE = 0.2  # of the time that indexing takes
+_STACK_FORMS = {
+    Kind.SWITCH: StackForm.CHAIN,
+    Kind.CLOCK_SAMPLE: StackForm.SAMPLE,
+    Kind.CYCLES_SAMPLE: StackForm.SAMPLE,
+    Kind.KERNEL_STACK: StackForm.KERNEL,
+    Kind.USER_STACK: StackForm.USER,
+}
 
 
 class TracepointSource:
@@ -40,8 +47,10 @@ class TracepointSource:
         tracked: set[str] = set()  # an event that is enabled in two instances is recorded twice, and tracked once
         wholes = []
         for channel in (primary, *others):
-            new_filler = filler_maker(container, self._fillings(channel, tracked), self.names)
-            wholes.append(Lane(container, channel.pieces, new_filler))
+            fillings = self._fillings(channel, tracked)
+            new_filler = filler_maker(container, fillings, self.names)
+            forms = {class_id: _STACK_FORMS[one.kind] for class_id, one in fillings.items() if one.kind in _STACK_FORMS}
+            wholes.append(Lane(container, channel.pieces, new_filler, forms if findings.has_stacks else {}))
             tracked.update(self._counts_by_name(channel))
         recording = replace(self._layout.recording, lists_events=enabled is not None)
         self.recording = completed(recording, findings, wholes[0])
@@ -49,7 +58,13 @@ class TracepointSource:
         self._check_overlap(lanes)
         coverage = Coverage(primary, others, findings, self.names)
         coverage.opening.account.counts = counts
-        self.streams: list[Stream] = [coverage.opening, *lanes, coverage.closing]
+        self.streams: list[Stream] = [
+            coverage.opening,
+            *lanes,
+            *container.other_streams(*coverage.extent),
+            coverage.closing,
+        ]
+        self.stacks, self.code = findings.stacks, findings.code
         self.epoch_offset_ns, self.warnings = findings.epoch_offset_ns, findings.warnings
         self.size = int(sum(extent.size for whole in wholes for _, extent in whole.pieces) / (1 - _SURVEY_SHARE))
         coverage.opening.account.bytes_read = int(self.size * _SURVEY_SHARE)
@@ -66,11 +81,13 @@ class TracepointSource:
 
     def _fillings(self, channel: ChannelSurvey, tracked: set[str]) -> dict[int, Filling]:
         fillings = {}
+        untrusted = () if self._container.findings.has_global_tids else ("common_pid", "common_tgid")
+        context = [name for name in CONTEXT_FIELDS if name not in untrusted]
         for class_id in channel.counts:
             name = self._container.event_name(class_id)
-            if name not in tracked and self._layout.rule(name):
+            rule = self._layout.rule(name)
+            if rule and (name not in tracked or rule.kind in (Kind.KERNEL_STACK, Kind.USER_STACK)):
                 integers, texts = self._container.field_names(class_id)
-                context = CONTEXT_FIELDS if self._container.findings.has_global_tids else ("common_flags",)
                 if filling := self._layout.filling(name, [*integers, *context], texts, self.names):
                     fillings[class_id] = filling
         return fillings

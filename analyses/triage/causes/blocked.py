@@ -1,6 +1,7 @@
 """Who is charged while a thread on the critical path is blocked. Where no cause applies, the path goes to its waker."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from analyses.model import syscalls
 from analyses.model.kernel_threads import RCU_THREAD
@@ -8,6 +9,7 @@ from analyses.model.lists import Softirq
 from analyses.model.recording import Family
 from analyses.model.syscalls import Waits
 from analyses.model.tables import Change, Flag, LineKind, Mode, Reason, Reclaim, Status, ThreadSpan
+from analyses.symbols.meaning import Sign, signs
 from analyses.trace import Trace
 from analyses.triage.causes import unknown
 from analyses.triage.causes.entry import About, Causes, CauseType, Match
@@ -16,6 +18,12 @@ from analyses.triage.packets import SHORTEST_TIMEOUT_NS, retransmission_before
 from analyses.triage.requests import likely_request
 
 _JUST_BEFORE_NS = 1_000_000  # from an event in the kernel to the sleep that it leads to
+_WORTH_A_STACK_NS = 500_000
+_RECLAIMS = {
+    Sign.GROUP_RECLAIM: Reclaim.GROUP,
+    Sign.COMPACTION: Reclaim.COMPACTION,
+    Sign.DIRECT_RECLAIM: Reclaim.DIRECT,
+}
 
 
 @dataclass(frozen=True)
@@ -30,7 +38,20 @@ class Sleep:
 
     @property
     def is_on_kernel_lock(self) -> bool:
-        return bool(self.span.flags & Flag.KERNEL_LOCK)
+        return bool(self.span.flags & Flag.KERNEL_LOCK) or self.shows(Sign.KERNEL_LOCK)
+
+    @cached_property
+    def signs(self) -> frozenset[Sign] | None:
+        """What its kernel stack shows, if that is known. Short sleeps and plain waits in a call are passed over."""
+        span = self.span
+        is_plain = span.state == Status.SLEEPING and span.syscall >= Mode.FIRST_SYSCALL
+        if self.trace.off_cpu.is_empty or is_plain or span.end - span.begin < _WORTH_A_STACK_NS:
+            return None
+        absence = self.trace.off_cpu.at(span.thread, span.begin)
+        return signs(self.trace.symbols.kernel_part(absence.stack)) if absence else None
+
+    def shows(self, sign: Sign) -> bool:
+        return sign in (self.signs or ())
 
     @property
     def waker(self) -> int:
@@ -82,6 +103,8 @@ def _freezer(likely: str) -> CauseType:
 def _thawed(sleep: Sleep) -> Match:
     """cgroup v2 announces a thaw, and then wakes the group's threads, which sleep outside any syscall."""
     trace, span = sleep.trace, sleep.span
+    if sleep.shows(Sign.FROZEN):
+        return span.waker
     if not trace.has(Family.FREEZER) or (span.state, span.reason) != (Status.SLEEPING, Reason.THREAD):
         return None
     if span.syscall >= Mode.FIRST_SYSCALL:
@@ -100,7 +123,7 @@ def _frozen(sleep: Sleep) -> Match:
     cgroup v1. But a writer that holds the lock which a fault needs cannot have returned from its call in the meantime.
     """
     trace, span = sleep.trace, sleep.span
-    if span.syscall != Mode.USER or span.reason != Reason.THREAD or sleep.is_on_kernel_lock:
+    if span.syscall != Mode.USER or span.reason != Reason.THREAD or sleep.is_on_kernel_lock or sleep.signs is not None:
         return None
     changes = trace.changes.rows(span.thread, span.begin - _JUST_BEFORE_NS, span.begin + 1)
     call = trace.cpu_spans.at(span.waker_cpu, span.end - 1)
@@ -119,6 +142,8 @@ def _frozen(sleep: Sleep) -> Match:
 def _in_reclaim(sleep: Sleep) -> Match:
     """Reclaim waits for writeback, swap and other CPUs. Past memory.high, a nap follows if it freed too little."""
     span = sleep.span
+    if kinds := [kind for sign, kind in _RECLAIMS.items() if sleep.shows(sign)]:
+        return span.thread, kinds[0]
     if not sleep.is_uninterruptible or not sleep.trace.has(Family.RECLAIM):
         return None
     since = span.begin - _JUST_BEFORE_NS if sleep.is_nap else span.begin
@@ -160,7 +185,7 @@ def likely_disk(sleep: Sleep) -> Match:
         return 0
     if not sleep.is_uninterruptible or ending.reason not in (Reason.UNKNOWN, Reason.INTERRUPT):
         return None
-    if sleep.is_on_kernel_lock:
+    if sleep.is_on_kernel_lock or sleep.shows(Sign.DIRTY_LIMIT) or sleep.shows(Sign.GRACE_PERIOD):
         return None
     if not trace.has(Family.DISK):
         is_device = ending.reason == Reason.INTERRUPT and trace.lines[ending.subject].kind == LineKind.HARD
@@ -246,21 +271,28 @@ def _network_interrupt(sleep: Sleep) -> Match:
     return sleep.ending.subject if sleep.ending.reason == Reason.NETWORK else None
 
 
-@SLEEPS.add(
-    CauseType(
+def _dirty_pages(likely: str) -> CauseType:
+    return CauseType(
         kind="disk",
         about=About.NOTHING,
         name="dirty page limit",
-        label="likely the dirty page limit",
-        clause="{sufferer} was likely held back for {amount}, as too many dirty pages awaited the disk",
+        label=f"{likely}the dirty page limit",
+        clause=f"{{sufferer}} was {likely}held back for {{amount}}, as too many dirty pages awaited the disk",
         advice="Writers outrun writeback. Compare Dirty in /proc/meminfo with vm.dirty_bytes or vm.dirty_ratio, and "
         "find the heaviest writer with `pidstat -d`.",
     )
-)
+
+
+@SLEEPS.add(_dirty_pages(""))
 def _dirty_limit(sleep: Sleep) -> Match:
+    return 0 if sleep.shows(Sign.DIRTY_LIMIT) else None
+
+
+@SLEEPS.add(_dirty_pages("likely "))
+def _likely_dirty_limit(sleep: Sleep) -> Match:
     """balance_dirty_pages slows a writer down with uninterruptible naps."""
     is_write = sleep.is_nap and syscalls.WRITES.fullmatch(sleep.trace.syscall_name(sleep.span.syscall) or "")
-    return 0 if is_write else None
+    return 0 if is_write and sleep.signs is None else None
 
 
 @SLEEPS.add(
@@ -276,7 +308,8 @@ def _dirty_limit(sleep: Sleep) -> Match:
 )
 def _likely_reclaim(sleep: Sleep) -> Match:
     """The penalty for passing memory.high is paid on the way back to user code."""
-    return (sleep.span.thread, Reclaim.GROUP) if sleep.is_nap and sleep.span.syscall == Mode.USER else None
+    is_penalty = sleep.is_nap and sleep.span.syscall == Mode.USER and sleep.signs is None
+    return (sleep.span.thread, Reclaim.GROUP) if is_penalty else None
 
 
 @SLEEPS.add(
@@ -288,7 +321,7 @@ def _likely_reclaim(sleep: Sleep) -> Match:
         label="{subject} napping in {call}",
         clause="{who} was made to nap in {call} for {amount}",
         advice="Kernel code slept on a timer, as drivers do when they poll a device. "
-        "`perf record -g -e sched:sched_switch` shows where.",
+        "Its stack shows where, if the trace has stacks (`lttui recipe --stacks`).",
         is_listening=True,
     )
 )
@@ -310,6 +343,8 @@ def _napped(sleep: Sleep) -> Match:
 def _grace_period(sleep: Sleep) -> Match:
     """One ends in the RCU softirq, or in RCU's own thread, which polls the CPUs on a timer."""
     trace, ending = sleep.trace, sleep.ending
+    if sleep.shows(Sign.GRACE_PERIOD):
+        return 0
     if ending.reason == Reason.INTERRUPT:
         line = trace.lines[ending.subject]
         return 0 if (line.kind, line.number) == (LineKind.SOFTIRQ, Softirq.RCU) else None

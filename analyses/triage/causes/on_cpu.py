@@ -60,7 +60,7 @@ HANDLERS = {
         "For NET_RX, see RPS and net.core.netdev_budget.",
     ),
     LineKind.HRTIMER: _handler(
-        "hrtimer", "Look the callback's address up in /proc/kallsyms, in the same boot, to find its driver."
+        "hrtimer", "Find the driver that {subject} belongs to. With --kallsyms, lttui names a callback's address."
     ),
 }
 
@@ -193,8 +193,7 @@ def irqs_off(hold: Hold) -> Match:
         role="worked",
         label="{twin} working",
         clause="{who} was working{in_long_call} for {amount}",
-        advice="The time went into {subject}'s own work: see its syscalls here, or profile it with "
-        "`perf record -g -t {tid}`.",
+        advice="The time went into {subject}'s own work: see its syscalls here, or profile it with {profile}.",
     )
 )
 def worked(hold: Hold) -> Match:
@@ -223,5 +222,5 @@ LONG_CALL = CauseType(
     label="in {call}",
     clause="one call to {call} ran for {amount}",
     advice="The kernel did this work for the thread itself. Make the call smaller, or move it to another thread; "
-    "`perf record -g -t {tid}` shows what it does.",
+    "{profile} shows what it does.",
 )

@@ -1,0 +1,65 @@
+"""Numbers the stacks that compiled readers meet. A hash finds one again without the GIL."""
+
+from collections.abc import Callable
+
+import cython
+import numpy as np
+from cython.cimports.analyses.base.limits import Limit
+from cython.cimports.analyses.model.records import StackForm
+from cython.cimports.analyses.native.intmap import IntMap
+from cython.cimports.analyses.native.loads import little_endian, unsigned_at
+from cython.cimports.analyses.native.rows import Rows
+
+from analyses.model.stacks import GivenFrame, Stacks
+
+
+def mixed(digest: int, value: int) -> int:
+    digest = (digest ^ value) * (~cython.cast(cython.ulonglong, 0) // 255 * 0x2545F491 | 1)
+    return digest ^ digest >> 29
+
+
+class StackInterner:
+    def __init__(self, stacks: Stacks, read_text: Callable[[int, bytes], list[GivenFrame]] | None = None) -> None:
+        self.stacks, self.read_text = stacks, read_text
+        self.numbers = IntMap()
+        self.words = Rows(1, Limit.STACK_DEPTH)
+
+    def of_addresses(
+        self, form: int, process: int, beside: int, at: cython.p_uchar, count: int, word_bytes: int, is_big_endian: bool
+    ) -> int:
+        """The kernel ends a plain list with 0 or with all ones, if that is shorter than its room."""
+        digest = mixed(mixed(mixed(0, form), process), beside)
+        is_list = form in (StackForm.KERNEL, StackForm.USER)
+        last = -1 if word_bytes == 8 else (1 << 8 * word_bytes) - 1
+        self.words.count = 0
+        for index in range(min(count, Limit.STACK_DEPTH)):
+            value = unsigned_at(at + index * word_bytes, word_bytes, is_big_endian)
+            if is_list and value in (0, last):
+                break
+            self.words.add()[0] = value
+            digest = mixed(digest, value)
+        found = self.numbers.get(digest)
+        return found - 1 if found else self.remember(digest, self.add_addresses(form, process, beside))
+
+    def of_text(self, form: int, text: cython.p_uchar, length: int) -> int:
+        length = min(length, Limit.STACK_DEPTH * Limit.SYMBOL_BYTES)
+        digest, rest = mixed(mixed(0, form), length), 0
+        for start in range(0, length - 7, 8):
+            digest = mixed(digest, little_endian(text + start))
+        for index in range(length & ~7, length):
+            rest = rest << 8 | text[index]
+        digest = mixed(digest, rest)
+        found = self.numbers.get(digest)
+        return found - 1 if found else self.remember(digest, self.add_text(form, text, length))
+
+    def remember(self, digest: int, number: int) -> int:
+        if self.numbers.count > 8000:  # every stream has one, so each stays small
+            self.numbers.clear()
+        self.numbers.put(digest, number + 1)
+        return number
+
+    def add_addresses(self, form: int, process: int, beside: int) -> int:
+        return self.stacks.add_addresses(form, process, self.words.view()[:, 0].view(np.uint64).tolist(), beside)
+
+    def add_text(self, form: int, text: cython.p_uchar, length: int) -> int:
+        return self.stacks.add_given(self.read_text(form, text[:length])) if self.read_text else 0

@@ -1,0 +1,77 @@
+"""What a trace says of the code behind its addresses: which file lay where, and when."""
+
+import json
+from array import array
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from analyses.base.limits import Limit
+from analyses.native.arrays import Ints, as_words
+from analyses.native.struct import Struct
+
+KERNEL = -1  # the process of its own mappings
+EXEC = 0  # the parent of an address space that starts empty
+
+
+class CodeFile(NamedTuple):
+    path: str
+    build_id: str = ""  # in hexadecimal
+    inode: int = 0
+    is_ambiguous: bool = False  # several files had this path, and the build id may be another's
+    function: str = ""  # for code in no file, such as a BPF program
+
+
+class Mapping(Struct):
+    """Its numbers are unsigned, but for the process. Times are on the trace's clock."""
+
+    process: int
+    time: int
+    start: int
+    size: int
+    offset: int  # in the file; for the kernel itself, the address of the symbol that its path ends with
+    file: int
+
+
+class Origin(Struct):
+    """A process gets a copy of its parent's address space, or by exec an empty one."""
+
+    process: int
+    time: int
+    parent: int
+
+
+@dataclass
+class Code:
+    kallsyms: bytes = b""
+    files: list[CodeFile] = field(default_factory=list)
+    is_full: bool = False
+    _numbers: dict[CodeFile, int] = field(default_factory=dict)
+    _mappings: "array[int]" = field(default_factory=lambda: array("Q"))
+    _origins: "array[int]" = field(default_factory=lambda: array("Q"))
+
+    def add_mapping(self, process: int, time: int, start: int, size: int, offset: int, file: CodeFile) -> None:
+        if self._has_room():
+            if file not in self._numbers:
+                self._numbers[file] = len(self.files)
+                self.files.append(file)
+            self._mappings.extend((process % (1 << 64), time, start, size, offset, self._numbers[file]))
+
+    def add_origin(self, process: int, time: int, parent: int) -> None:
+        if self._has_room():
+            self._origins.extend((process, time, parent))
+
+    def _has_room(self) -> bool:
+        self.is_full = len(self._mappings) // Mapping.width + len(self._origins) // Origin.width >= Limit.MAPPINGS
+        return not self.is_full
+
+    def arrays(self) -> dict[str, Ints]:
+        """With only some of a process's mappings, an earlier one could be taken for a later. So it is all or none."""
+        mappings = np.array(self._mappings, np.uint64).view(np.int64).reshape(-1, Mapping.width)
+        return {
+            "kallsyms": as_words(self.kallsyms),
+            "code_files": as_words(json.dumps(self.files).encode()),
+            "mappings": mappings[mappings[:, Mapping.columns.index("process")] == KERNEL] if self.is_full else mappings,
+            "origins": np.array(self._origins, np.uint64).view(np.int64).reshape(-1, Origin.width),
+        }

@@ -1,0 +1,30 @@
+"""One frame of a stack, as it is shown."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import NamedTuple
+
+
+class Frame(NamedTuple):
+    name: str  # its function, or else its file and offset, or else its address
+    is_kernel: bool
+    file: str = ""  # the last part of its path
+    lack: str = ""  # if it has no function: why, and what to do
+
+
+Stack = tuple[Frame, ...]  # innermost first
+
+
+def unnamed(file: str, address: int, is_kernel: bool, lack: str) -> Frame:
+    """With a file, `address` is an offset in it."""
+    return Frame(f"{file}+{address:#x}" if file else f"{address:#x}", is_kernel, file, lack)
+
+
+def names_of(stack: Stack) -> list[str]:
+    return [frame.name for frame in stack]
+
+
+def hint(stacks: Iterable[Stack]) -> list[str]:
+    """At most one: for the kernel, or else for most of the frames that have no name."""
+    lacks = Counter((frame.is_kernel, frame.lack) for stack in stacks for frame in stack if frame.lack)
+    return [max(lacks, key=lambda lack: (lack[0], lacks[lack]))[1]] if lacks else []

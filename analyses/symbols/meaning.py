@@ -1,0 +1,119 @@
+"""What frames tell: which are only the way into the scheduler, which one says most, and what a thread waits for.
+
+The kernel's names are from Linux 4.4 to 6.x. A name that is not known here is still shown, and proves nothing.
+"""
+
+import re
+from enum import Enum, auto
+from functools import lru_cache
+from itertools import dropwhile
+
+from analyses.symbols.frame import Frame, Stack
+
+_TRACER = re.compile(
+    r"(__traceiter|trace_event_raw_event|perf_trace|__bpf_trace|bpf_trace_run\d*|__event_probe_|lttng)_.*"
+    r"|_*(trace|ftrace|perf_tp|perf_swevent)_\w+|event_triggers_\w+|stacktrace_\w*trigger|stack_trace_save\w*"
+)
+# How a thread goes to sleep, whatever it waits for.
+_SLEEPING = re.compile(
+    r"_*(io_)?schedule\w*|_*preempt_schedule\w*|_*cond_resched\w*|__switch_to|context_switch|finish_task_switch"
+    r"|_*(do_)?wait_for_(completion|common)\w*|\w*wait_on_bit\w*|bit_wait\w*|(folio_wait|wait_on_page)_bit\w*"
+    r"|_*(rt_)?mutex_\w*lock\w*|_*(rwsem_|call_rwsem_)?down(_\w+)?|_*rwbase_\w+|wait_woken|prepare_to_wait\w*"
+    r"|_*(folio_lock|lock_page)\w*|msleep\w*|usleep_range\w*"
+)
+# The ways in and out of the kernel, and what runs kernel threads and interrupts.
+_ENTRY = re.compile(
+    r"entry_\w+|(do|x64|ia32)_(fast_)?sys_?call\w*|\w*exit_to_user\w*|irqentry_\w+|asm_\w+|_*sysvec_\w+|ret_from_\w+"
+    r"|el[01]\w*|do_el0_\w+|invoke_syscall|kthread|worker_thread|process_(one|scheduled)_works?|smpboot_thread_fn"
+    r"|_*irq_exit\w*|__do_softirq|handle_softirqs|\w+_text_start"
+)
+# Work that any code may do.
+_HELPER = re.compile(
+    r"_raw_\w+|\w*spin_\w*lock\w*|_*(pi_)?mem(cpy|set|move|cmp)\w*|_*copy_\w*user\w*|rep_(movs|stos)\w*|clear_page\w*"
+    r"|\w*delay(_tsc|_halt\w*)?|__const_udelay|ktime_get\w*|read_tsc|\w*clock_(read|get_cycles)\w*|_*rcu_\w+"
+    r"|__x86_\w+_thunk\w*|srso_\w+|_*k(malloc|free|mem_cache)\w*|\w*alloc_(pages?|folio)\w*|__folio_alloc|rmqueue\w*"
+    r"|get_page_from_freelist|(release|free)_(unref_)?pages?\w*|tlb_\w+|_*get_user_pages\w*|_*handle_mm_fault"
+)
+_SYSCALL = re.compile(r"(?:__(?:x64|ia32|arm64|riscv|s390x|se|do)_(?:compat_)?sys|[sS]y[sS])_(\w+)")
+_RUNTIME_FILE = re.compile(r"(ld|libc|libm|librt|libpthread|libstdc\+\+|libc\+\+|libgcc_s)[-.].*|\[vdso\]")
+_RUNTIME = re.compile(
+    r"<?(std|core|alloc|parking_lot\w*|__gnu_cxx)::.*|(runtime|syscall|internal/\w+|sync)[./].*"
+    r"|_*(pthread|futex|lll|libc|gthread|GI)_.*|syscall|_start|.*@plt"
+)
+
+
+class Sign(Enum):
+    FROZEN = auto()
+    GROUP_RECLAIM = auto()
+    COMPACTION = auto()
+    DIRECT_RECLAIM = auto()
+    DIRTY_LIMIT = auto()
+    GRACE_PERIOD = auto()
+    KERNEL_LOCK = auto()
+    PAGE_FAULT = auto()
+
+
+_SIGNS = {
+    Sign.FROZEN: r"__refrigerator|do_freezer_trap",
+    Sign.GROUP_RECLAIM: r"try_to_free_mem_cgroup_pages|_*mem_cgroup_handle_over_high",
+    Sign.COMPACTION: r"try_to_compact_pages|__alloc_pages_direct_compact",
+    Sign.DIRECT_RECLAIM: r"try_to_free_pages|_*node_reclaim",
+    Sign.DIRTY_LIMIT: r"balance_dirty_pages\w*",
+    Sign.GRACE_PERIOD: r"synchronize_rcu\w*|__wait_rcu_gp",
+    Sign.KERNEL_LOCK: r"_*(rt_)?mutex_\w*lock\w*|rwsem_down_\w+|_*down_(read|write)\w*|percpu_rwsem_wait",
+    Sign.PAGE_FAULT: r"(asm_)?exc_page_fault|_*do_page_fault|do_user_addr_fault|(async_)?page_fault|do_mem_abort",
+}
+
+
+def _function(frame: Frame) -> str:
+    """The compiler names its copies `name.isra.0` and the like."""
+    return frame.name.partition(".")[0] if frame.is_kernel else ""
+
+
+@lru_cache(maxsize=4096)
+def signs(stack: Stack) -> frozenset[Sign] | None:
+    """What a blocked thread's kernel frames show. None if too few have names for a sign's absence to mean anything."""
+    kernel = [frame for frame in without_tracer(stack) if frame.is_kernel]
+    if 2 * sum(not frame.lack for frame in kernel) <= len(kernel):
+        return None
+    names = "\n".join(map(_function, kernel))
+    return frozenset(sign for sign, pattern in _SIGNS.items() if re.search(f"(?m)^({pattern})$", names))
+
+
+def syscall_in(stack: Stack) -> str | None:
+    return next((found[1] for frame in reversed(stack) if (found := _SYSCALL.fullmatch(_function(frame)))), None)
+
+
+def without_tracer(stack: Stack) -> Stack:
+    """Without the frames that only recorded it."""
+    depth = next((n for n, frame in enumerate(stack) if _function(frame) == "__schedule"), None)
+    return (
+        stack[depth:] if depth else tuple(dropwhile(lambda frame: _TRACER.fullmatch(_function(frame)), stack)) or stack
+    )
+
+
+def without_scheduler(stack: Stack) -> Stack:
+    """For a short list: without the tracer, and without what every sleep and every syscall passes through."""
+    kept = tuple(
+        frame
+        for frame in without_tracer(stack)
+        if not _ENTRY.fullmatch(_function(frame)) and _function(frame) not in ("__schedule", "schedule")
+    )
+    return kept or stack
+
+
+def own_function(stack: Stack) -> str | None:
+    """The innermost function of the program itself. A caller would mislead if the program's callee has no name."""
+    for frame in stack:
+        if not frame.is_kernel and not _RUNTIME_FILE.fullmatch(frame.file) and not _RUNTIME.fullmatch(frame.name):
+            return None if frame.lack else frame.name
+    return None
+
+
+def kernel_function(stack: Stack) -> str | None:
+    """The innermost one that is particular to what the thread does."""
+    for frame in without_tracer(stack):
+        name = _function(frame)
+        if name and not frame.lack and not any(kind.fullmatch(name) for kind in (_SLEEPING, _ENTRY, _HELPER)):
+            return None if _SYSCALL.fullmatch(name) else frame.name
+    return None

@@ -1,0 +1,128 @@
+"""Gives names to a trace's stacks, as they are asked for."""
+
+from collections.abc import Callable
+from functools import cache, cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from analyses.base.cancel import checkpoint
+from analyses.base.names import printable
+from analyses.index.store import Index
+from analyses.model.code import CodeFile
+from analyses.model.stacks import Addresses, GivenFrame, StoredStacks
+from analyses.native.arrays import Ints, from_words
+from analyses.symbols.demangle import demangle
+from analyses.symbols.frame import Frame, Stack, unnamed
+from analyses.symbols.jit import find_jit_map
+from analyses.symbols.kernel import KernelNames, Landmarks
+from analyses.symbols.places import Host, Places
+from analyses.symbols.spaces import Spaces
+
+if TYPE_CHECKING:
+    from analyses.symbols.binaries import Binary
+
+_NO_FILE = ("//anon", "/dev/zero", "/anon_hugepage", "/memfd:", "/SYSV", "[anon", "[heap]", "[stack")
+_UNMAPPED = "some addresses lie in no file that the trace knows of; `perf record -g` records where each file is"
+
+
+class Symbols:
+    def __init__(self, index: Index, places: Places, callbacks: list[int], switches: Callable[[], list[int]]) -> None:
+        """`callbacks` are the addresses of hrtimers' functions, and `switches` gives the stacks of some switches."""
+        self._index, self._places, self._callbacks, self._switches = index, places, callbacks, switches
+        facts = index.facts
+        self._origin = facts.start_clock_ns
+        recorded_ns = self._origin + facts.epoch_offset_ns if facts.epoch_offset_ns else None
+        self._host = Host(facts.recording.hostname, facts.recording.kernel, recorded_ns)
+        self._spaces = Spaces(index.array)
+        self._kernel = KernelNames(
+            lambda: from_words(index.array("kallsyms")), self._spaces, places, self._host, self._landmarks
+        )
+        self.kernel_frame = cache(self._kernel.frame)
+        self._stack, self._user_frame = cache(self._name_stack), cache(self._name_user_address)
+        self._binary, self._jit_map = cache(self._find_binary), cache(find_jit_map)
+        self._in_binary = cache(lambda file, address: demangle(self._binary(file).function_at(address)))
+
+    @cached_property
+    def _stored(self) -> StoredStacks:
+        return StoredStacks(self._index.array)
+
+    @property
+    def refusal(self) -> str:
+        """Why a list of the kernel's symbols was found and not used."""
+        return self._kernel.refusal
+
+    def stacks(self, numbers: Ints, ages: Ints) -> list[Stack]:
+        return list(map(self._stack, numbers.tolist(), ages.tolist()))
+
+    def ages(self, numbers: Ints, times: Ints) -> Ints:
+        """For `stacks`. The same addresses can mean other code at another time, but not at the same age."""
+        found = np.zeros(len(numbers), np.int64)
+        processes = np.zeros(len(numbers), np.int64)
+        processes[numbers > 0] = self._stored.processes(numbers[numbers > 0])
+        for process in np.unique(processes[processes > 0]).tolist():
+            is_own = processes == process
+            found[is_own] = self._spaces.last_changes(process, times[is_own] + self._origin)
+        return found
+
+    def kernel_part(self, number: int) -> Stack:
+        """It needs no binary."""
+        stored = self._stored[number]
+        if isinstance(stored, Addresses):
+            return tuple(map(self.kernel_frame, stored.kernel))
+        return tuple(self._given_frame(frame) for frame in stored if frame.is_kernel)
+
+    def _name_stack(self, number: int, age: int) -> Stack:
+        checkpoint()
+        stored = self._stored[number]
+        if not isinstance(stored, Addresses):
+            return tuple(map(self._given_frame, stored))
+        return (
+            *map(self.kernel_frame, stored.kernel),
+            *(self._user_frame(stored.process, age, a) for a in stored.user),
+        )
+
+    def _given_frame(self, frame: GivenFrame) -> Frame:
+        file = _short(frame.path)
+        if frame.name:
+            return Frame(demangle(frame.name), frame.is_kernel, file)
+        if frame.is_kernel:
+            return self.kernel_frame(frame.address)
+        if not frame.build_id:
+            return unnamed(file, frame.address, False, "some functions had no names where the trace was written")
+        wanted = CodeFile(frame.path, frame.build_id)
+        if name := self._in_binary(wanted, frame.address):
+            return Frame(name, False, file)
+        return unnamed(file, frame.address, False, self._binary(wanted).lack)
+
+    def _name_user_address(self, process: int, time: int, address: int) -> Frame:
+        mapped = self._spaces.in_process(process, time, address) if process else None
+        if mapped is None or mapped.file.path.startswith(_NO_FILE):
+            jit_map = self._jit_map(process, self._places, self._host) if process else None
+            if jit_map and (name := jit_map.function_at(address)):
+                return Frame(demangle(name), False)
+            lack = f"a JIT's code has no names; have it write /tmp/perf-{process}.map, and put that beside the trace"
+            return unnamed("", address, False, lack if mapped else _UNMAPPED)
+        binary, offset = self._binary(mapped.file), (address - mapped.start + mapped.offset) % (1 << 64)
+        in_file = binary.address_of(mapped, offset)
+        if in_file is not None and 0 <= in_file < 1 << 64 and (name := self._in_binary(mapped.file, in_file)):
+            return Frame(name, False, _short(mapped.file.path))
+        return unnamed(_short(mapped.file.path), offset, False, binary.lack)
+
+    def _find_binary(self, file: CodeFile) -> "Binary":
+        from analyses.symbols.binaries import find_binary
+
+        return find_binary(file, self._places, self._host)
+
+    def _landmarks(self) -> Landmarks:
+        stacks = [self._stored[number] for number in self._switches()]
+        addresses = [
+            stack.kernel if isinstance(stack, Addresses) else [f.address for f in stack if f.is_kernel and not f.name]
+            for stack in stacks
+            if isinstance(stack, Addresses) or not any(frame.is_kernel and frame.name for frame in stack)
+        ]
+        return Landmarks(self._callbacks, [stack for stack in addresses if stack])
+
+
+def _short(path: str) -> str:
+    return printable(path.removesuffix(" (deleted)").rpartition("/")[2])

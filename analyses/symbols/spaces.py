@@ -1,0 +1,88 @@
+"""Which file lay at an address of a process at a given time."""
+
+import json
+from collections.abc import Callable
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from analyses.model.code import EXEC, KERNEL, CodeFile, Mapping, Origin
+from analyses.native.arrays import Ints, Table, from_words
+from analyses.native.struct import Struct
+
+_MOST_ANCESTORS = 64
+
+
+class Mapped(NamedTuple):
+    start: int
+    size: int
+    offset: int
+    file: CodeFile
+
+
+class _ByProcess:
+    """A table's rows, found by process and then in time order."""
+
+    def __init__(self, rows: Ints, row: type[Struct]) -> None:
+        table: Table = rows.view(row.dtype)[:, 0]
+        self._table = table[np.lexsort((table["time"], table["process"]))]
+        self._processes = np.ascontiguousarray(self._table["process"])
+
+    def __getitem__(self, process: int) -> Table:
+        first, end = self._processes.searchsorted((process, process + 1))
+        return self._table[first:end]
+
+
+class Spaces:
+    """Times are on the trace's clock."""
+
+    def __init__(self, array: Callable[[str], Ints]) -> None:
+        self._array = array
+        self._mappings = _ByProcess(array("mappings"), Mapping)
+        self._origins = _ByProcess(array("origins"), Origin)
+
+    @cached_property
+    def _files(self) -> list[CodeFile]:
+        return [CodeFile(*file) for file in json.loads(from_words(self._array("code_files")))]
+
+    def _mapped(self, row: np.void) -> Mapped:
+        mapping = Mapping.of(row)
+        start, size, offset = (value % (1 << 64) for value in (mapping.start, mapping.size, mapping.offset))
+        return Mapped(start, size, offset, self._files[mapping.file])
+
+    @property
+    def of_kernel(self) -> list[Mapped]:
+        return [self._mapped(row) for row in self._mappings[KERNEL]]
+
+    def in_kernel(self, address: int) -> Mapped | None:
+        """The one that starts nearest. If a BPF program took another's place, neither is named."""
+        rows = _holding(self._mappings[KERNEL], address)
+        found = {self._mapped(row) for row in rows}
+        if len({mapped.file.function for mapped in found} - {""}) > 1:
+            return None
+        return max(found, key=lambda mapped: (bool(mapped.file.function), mapped.start), default=None)
+
+    def last_changes(self, process: int, times: Ints) -> Ints:
+        """For each time, the earliest at which the process had the same mappings."""
+        changes = np.unique(np.concatenate([[0], self._mappings[process]["time"], self._origins[process]["time"]]))
+        found: Ints = changes[(changes.searchsorted(times, "right") - 1).clip(0)]
+        return found
+
+    def in_process(self, process: int, time: int, address: int) -> Mapped | None:
+        """perf records no unmapping, so the latest mapping of an address stands."""
+        for _ in range(_MOST_ANCESTORS):
+            origins, rows = self._origins[process], _holding(self._mappings[process], address)
+            origin = next(map(Origin.of, origins[origins["time"] <= time][-1:]), Origin(process, 0, EXEC))
+            rows = rows[(rows["time"] >= origin.time) & (rows["time"] <= time)]
+            if len(rows):
+                return self._mapped(rows[-1])
+            if origin.parent == EXEC:
+                break
+            process, time = origin.parent, origin.time
+        return None
+
+
+def _holding(mappings: Table, address: int) -> Table:
+    starts, sizes = mappings["start"].astype(np.uint64), mappings["size"].astype(np.uint64)
+    return mappings[(starts <= address) & (np.uint64(address) - starts < sizes)]

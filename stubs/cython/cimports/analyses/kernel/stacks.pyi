@@ -1,0 +1,1 @@
+from analyses.kernel.stacks import *  # noqa: F403
