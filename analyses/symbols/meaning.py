@@ -34,7 +34,7 @@ _HELPER = re.compile(
     r"|__x86_\w+_thunk\w*|srso_\w+|_*k(malloc|free|mem_cache)\w*|\w*alloc_(pages?|folio)\w*|__folio_alloc|rmqueue\w*"
     r"|get_page_from_freelist|(release|free)_(unref_)?pages?\w*|tlb_\w+|_*get_user_pages\w*|_*handle_mm_fault"
 )
-_SYSCALL = re.compile(r"(?:__(?:x64|ia32|arm64|riscv|s390x|se|do)_(?:compat_)?sys|[sS]y[sS])_(\w+)")
+_SYSCALL = re.compile(r"(?:__(?:x64|ia32|arm64|riscv|s390x|se|do)_(?:compat_)?sys|k?[sS]y[sS]|__sys)_(\w+?)(?:_pgoff)?")
 _RUNTIME_FILE = re.compile(r"(ld|libc|libm|librt|libpthread|libstdc\+\+|libc\+\+|libgcc_s)[-.].*|\[vdso\]")
 _RUNTIME = re.compile(
     r"<?(std|core|alloc|parking_lot\w*|__gnu_cxx)::.*|(runtime|syscall|internal/\w+|sync)[./].*"
@@ -51,16 +51,18 @@ class Sign(Enum):
     GRACE_PERIOD = auto()
     KERNEL_LOCK = auto()
     PAGE_FAULT = auto()
+    STORAGE = auto()
 
 
 _SIGNS = {
-    Sign.FROZEN: r"__refrigerator|do_freezer_trap",
+    Sign.FROZEN: r"__refrigerator|do_freezer_trap|schedule\nget_signal",  # the trap is mostly inlined there
     Sign.GROUP_RECLAIM: r"try_to_free_mem_cgroup_pages|_*mem_cgroup_handle_over_high",
     Sign.COMPACTION: r"try_to_compact_pages|__alloc_pages_direct_compact",
     Sign.DIRECT_RECLAIM: r"try_to_free_pages|_*node_reclaim",
     Sign.DIRTY_LIMIT: r"balance_dirty_pages\w*",
     Sign.GRACE_PERIOD: r"synchronize_rcu\w*|__wait_rcu_gp",
     Sign.KERNEL_LOCK: r"_*(rt_)?mutex_\w*lock\w*|rwsem_down_\w+|_*down_(read|write)\w*|percpu_rwsem_wait",
+    Sign.STORAGE: r"io_schedule\w*",
     Sign.PAGE_FAULT: r"(asm_)?exc_page_fault|_*do_page_fault|do_user_addr_fault|(async_)?page_fault|do_mem_abort",
 }
 
@@ -80,7 +82,9 @@ def signs(stack: Stack) -> frozenset[Sign] | None:
     return frozenset(sign for sign, pattern in _SIGNS.items() if re.search(f"(?m)^({pattern})$", names))
 
 
+@lru_cache(maxsize=4096)
 def syscall_in(stack: Stack) -> str | None:
+    """None also where the call's function jumped to another, and so left no frame."""
     return next((found[1] for frame in reversed(stack) if (found := _SYSCALL.fullmatch(_function(frame)))), None)
 
 

@@ -23,7 +23,8 @@ if TYPE_CHECKING:
     from analyses.symbols.binaries import Binary
 
 _NO_FILE = ("//anon", "/dev/zero", "/anon_hugepage", "/memfd:", "/SYSV", "[anon", "[heap]", "[stack")
-_UNMAPPED = "some addresses lie in no file that the trace knows of; `perf record -g` records where each file is"
+_NO_MAPPINGS = "user code has no names, as the trace does not say where each file lay; perf.data does"
+_ASTRAY = "some addresses lie in no file, likely as code without frame pointers led the kernel's unwinder astray"
 
 
 class Symbols:
@@ -102,7 +103,7 @@ class Symbols:
             if jit_map and (name := jit_map.function_at(address)):
                 return Frame(demangle(name), False)
             lack = f"a JIT's code has no names; have it write /tmp/perf-{process}.map, and put that beside the trace"
-            return unnamed("", address, False, lack if mapped else _UNMAPPED)
+            return unnamed("", address, False, lack if mapped else _ASTRAY if process else _NO_MAPPINGS)
         binary, offset = self._binary(mapped.file), (address - mapped.start + mapped.offset) % (1 << 64)
         in_file = binary.address_of(mapped, offset)
         if in_file is not None and 0 <= in_file < 1 << 64 and (name := self._in_binary(mapped.file, in_file)):

@@ -15,6 +15,7 @@ from analyses.queries.threads import ASLEEP
 from analyses.trace import Trace
 from analyses.triage.evidence import HABITUAL, MOSTLY
 from analyses.triage.grouping import among, largest_other, medians
+from analyses.triage.stack_facts import place_sleeps
 
 _OFTEN = 0.25
 _MINOR = 4  # a place that takes this many times less than another is no rest
@@ -27,6 +28,8 @@ class Sleeps:
         """`programs` numbers the threads, afresh after an exec. `follows` marks spans that adjoin the one before."""
         self.rows = rows = np.flatnonzero(among(spans["state"], *ASLEEP))
         self.spans = sleeps = spans.take(rows)
+        calls, self.waits, is_frozen = place_sleeps(trace, sleeps)
+        sleeps["state"][is_frozen] = Status.STOPPED
         self.programs = programs[rows]
         reason = sleeps["reason"]
         self.lengths = sleeps["end"] - sleeps["begin"] - sleeps["overdue"]
@@ -39,7 +42,6 @@ class Sleeps:
         self.is_by_network = among(reason, Reason.NETWORK, Reason.PACKET, Reason.RETRANSMISSION)
 
         is_lock = (sleeps["flags"] & (Flag.LOCK | Flag.KERNEL_LOCK) > 0) & self.is_light
-        self.waits = np.array([trace.waits_in(mode) for mode in range(trace.mode_count)])[sleeps["syscall"]]
         self.waits[is_lock] = Waits.NOTHING
         # Where the call tells nothing, the waker does: a sleep that brought no data is taken for a pause.
         brought_data = self.is_by_thread | self.is_by_network | (reason == Reason.DISK)
@@ -49,7 +51,7 @@ class Sleeps:
         self.is_sample = self.is_finished & ~self.is_timeout & follows[rows]
 
         variants = [~self.is_light, is_lock, self.is_guessed_pause]
-        keys = (self.programs * trace.mode_count + sleeps["syscall"]) * (len(variants) + 1)
+        keys = (self.programs * (calls.max(initial=0) + 1) + calls) * (len(variants) + 1)
         keys += np.select(variants, range(1, len(variants) + 1), 0)
         _, self.place_firsts, self.places = np.unique(keys, return_index=True, return_inverse=True)
 

@@ -92,7 +92,7 @@ def _reason(delay: Delay) -> str:
         return f": {inversion}{_queue(delay, delay.crowd, words)}"
     spot = delay.spot_of(delay.main)
     is_told = delay.wait.blocked is not None and spot.thread == delay.wait.thread and not spot.is_on_cpu
-    where = "" if is_told else _under(spot)
+    where = "" if is_told or cause.kind == "unknown" else _under(spot)
     if not cause.awaited:
         return f": {inversion}{words.fill(cause.clause)}{where and ','}{where}"
     awaited = words.fill(cause.awaited)

@@ -50,6 +50,9 @@ def spans(trace):
         (*row[:4], *(names[max(number, 0)] for number in row[4:])) if row[3] == Change.EXEC else row
         for row in found["change"]
     ]
+    found["change"] = [(*row[:4], names[row[4]], row[5]) if row[3] == Change.WORK else row for row in found["change"]]
+    found["off_cpu"] = [(*row[:4], trace.symbols.kernel_part(row[4])) for row in found["off_cpu"]]  # and so are stacks
+    found["sample"] = [(*row[:5], *row[6:]) for row in found["sample"]]
     found["thread"] = [(*row[:-1], names[row[-1]]) if row[-2] == Reason.PACKET else row for row in found["thread"]]
     return found
 

@@ -179,7 +179,7 @@ def disk(sleep: Sleep) -> Match:
     )
 )
 def likely_disk(sleep: Sleep) -> Match:
-    """With no completion next to the wake-up: the BLOCK softirq, a request that fits, or a device's interrupt."""
+    """With no completion at the wake-up: the BLOCK softirq, a request that fits, a device's IRQ, or the stack."""
     trace, ending = sleep.trace, sleep.ending
     if ending.reason == Reason.DISK:
         return 0
@@ -189,7 +189,7 @@ def likely_disk(sleep: Sleep) -> Match:
         return None
     if not trace.has(Family.DISK):
         is_device = ending.reason == Reason.INTERRUPT and trace.lines[ending.subject].kind == LineKind.HARD
-        return 0 if is_device and ending.subject else None
+        return 0 if (is_device and ending.subject) or sleep.shows(Sign.STORAGE) else None
     request = None if ending.subject else likely_request(trace, sleep.span)
     return None if request is None else request.disk
 
