@@ -21,7 +21,7 @@ lint: build
 
 # Needs clang and its sanitizer runtime.
 FUZZ_SECONDS ?= 1200
-FUZZ_TARGETS ?= decoder tsdl ctf2 tracedat perfdata text perfetto
+FUZZ_TARGETS ?= decoder tsdl ctf2 tracedat perfdata text perfetto symbols
 fuzz: $(VENV)/.installed
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check atheris
 	tests/fuzz/run $(BIN)/python $(FUZZ_SECONDS) $(FUZZ_TARGETS)

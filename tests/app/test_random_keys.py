@@ -53,7 +53,7 @@ def test_random_use_breaks_nothing(explore, name):
         elif roll < 0.08:
             ui.click(*(chance.randrange(side) for side in ui.app.size), times=chance.choice((1, 2)))
         elif roll < 0.2:
-            ui.send(chance.choice("12345"), *"w" * chance.choice((0, 0, 3, 30)))
+            ui.send(chance.choice("123456"), *"w" * chance.choice((0, 0, 3, 30)))
         else:
             ui.send(*chance.choices(KEYS, k=chance.choice((1, 1, 3))))
         ui.settle()

@@ -40,7 +40,7 @@ def test_ascii_mode_draws_every_screen_without_losing_a_glyph(explore):
 
 def test_odd_names_stay_text_in_every_pane(explore):
     ui = explore("odd-names", (200, 50))
-    for key in "12345":
+    for key in "123456":
         assert ui.press(key).text.replace("\n", "").isprintable()
     assert all(name in ui.press("4").text for name in ("a[/]b", "[bold red]x", "\\x1b"))
     assert "a[/]b (273)" in ui.press("2").answer("/", "a[/]b").text

@@ -23,7 +23,7 @@ for message in bt2.TraceCollectionMessageIterator(sys.argv[1]):
     if type(message) is bt2._EventMessageConst:
         message.default_clock_snapshot.value, message.event.name
 """
-PARTS = ["main", "small", "large", "formats", "wide", "app"]
+PARTS = ["main", "small", "large", "formats", "names", "wide", "app"]
 ROOT = Path(__file__).parents[2]
 TOUR = ROOT / "traces/tour"
 # CPUs, threads, turns of each thread, and stream files.
@@ -113,6 +113,14 @@ def measure_formats(arguments, scratch):
         subject.measure(script + latency, [subject.cold, subject.cached], arguments.runs)
 
 
+def measure_names(path, scratch, runs):
+    """The same file in a folder of its own has no symbols beside it."""
+    (alone := scratch / "alone").mkdir()
+    subject, bare = Subject(path, scratch), Subject(Path(shutil.copy(path, alone)), scratch)
+    unnamed = replace(bare.cached, label="`lttui triage --json`, cached, with no symbols")
+    subject.measure([unnamed], [subject.cached, subject.lttui("stacks")], runs)
+
+
 def describe_machine(runs):
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     cores = f"{len(os.sched_getaffinity(0))} cores of {model[1] if model else platform.machine()}"
@@ -130,6 +138,8 @@ def parse_arguments():
     parser.add_argument(
         "--perf", type=Path, default=in_corpus("tracers-bulk/perf-bulk/perf.data"), help="a large perf.data"
     )
+    stacked = in_corpus("stalls/mutex-compute/perf.data")
+    parser.add_argument("--stacks", type=Path, default=stacked, help="a perf.data with a whole kallsyms beside it")
     parser.add_argument("--runs", type=int, default=5)
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     return parser.parse_args()
@@ -160,6 +170,8 @@ def run(arguments, scratch):
             )
     if "formats" in parts:
         measure_formats(arguments, scratch)
+    if "names" in parts and arguments.stacks:
+        measure_names(arguments.stacks, scratch, runs)
     wide = generated(scratch / "wide", WIDE) if {"wide", "app"} & set(parts) else None
     if "wide" in parts:
         subject = Subject(wide, scratch)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from analyses.base.errors import TraceError
+from analyses.base.names import decode
 from analyses.formats.ctf.listing import CtfEvents
 from analyses.formats.ctf.source import CtfSource
 from analyses.formats.format import Part, Reading
@@ -17,10 +18,19 @@ from analyses.index.build import build_index
 from analyses.index.store import load_index
 from analyses.queries import health
 from analyses.queries.events import EventFilter, events
+from analyses.queries.flames import flame_graph
+from analyses.symbols.binaries import Binary
+from analyses.symbols.demangle import demangle
+from analyses.symbols.elf import Elf
+from analyses.symbols.jit import JitMap
+from analyses.symbols.kallsyms import Kallsyms
 from analyses.trace import Trace
 from tests.reading.common import ctf_trace
+from tests.stacks.common import KERNEL, MODULE, SLEEP, STACKED, TEXT, inside, kallsyms
+from tests.stacks.test_reading import PERF_FRAMES, as_text, write_samples
 from tests.support.ctf_writer import EVENTS, Shape, TraceWriter
-from tests.support.perfdata_writer import PerfShape, write_perf
+from tests.support.needs import BUNDLED
+from tests.support.perfdata_writer import PerfShape, bpf_program, execs, forks, mapping, write_perf
 from tests.support.text_writer import text_of
 from tests.support.tracedat_writer import DatShape, write_dat
 from tests.support.tracepoints import MS, START, Machine, Story, busy
@@ -148,6 +158,8 @@ class OneFile:
     def __init__(self, folder, format, shapes, more=()):
         self._format, self._file, self._folder = format, folder / "file", folder
         story = losing(busy(3), 1, START + MS, START + 2 * MS)
+        for event in story[4::7]:
+            event.kernel, event.user = tuple(inside(SLEEP)), (0x401234,)
         story += Story().add(600 * MS, 0, "contention_begin", lock_addr=8, flags=2)
         self.seeds = [WRITERS[shape](self._file, story).read_bytes() for shape in shapes]
         self.seeds += (make(self._file, story).read_bytes() for make in more)
@@ -168,6 +180,42 @@ class OneFile:
         trace = Trace("fuzzed", load_index(self._folder), lambda: self._format.events(reading), [])
         assert len([event.text for event in events(trace, trace.whole, EventFilter())]) == trace.event_count
         health.warnings(trace, trace.whole, health.FOR_TRIAGE)
+        for on_cpu in (False, True):
+            flame_graph(trace, trace.whole, (), on_cpu)
+
+
+class SymbolFiles:
+    """The bytes are a binary, a kallsyms, a JIT's map and a mangled name."""
+
+    def __init__(self, folder):
+        self._file = folder / "file"
+        binary = (BUNDLED / "mutex-stacks/symfs/usr/local/bin/service").read_bytes()
+        self.seeds = [binary, kallsyms().encode(), b"1000 20 a b\n", b"_ZN4shop4Cart3addIiEEvT_", b"_RNvCs1_7mycrate1f"]
+
+    def __call__(self, data):
+        self._file.write_bytes(data)
+        symbols, jit_map = Kallsyms(data), JitMap(data)
+        symbols.address_of("_text")
+        demangle(decode(data))
+        for address in (0, 0x1035, 0x16BD, TEXT + 0x109, MODULE, 2**64 - 1):
+            symbols.function_at(address), symbols.has_module_from("my_disk", address), jit_map.function_at(address)
+            with suppress(OSError):
+                Binary(Elf(self._file), None, "").function_at(address)
+
+
+def _with_mappings(path, story):
+    notes = KERNEL, mapping(100, 0x400000, 1 << 16, "/app", build_id="ab" * 20), forks(7, 100, 1), execs(7, 2)
+    shape = replace(STACKED, notes=(*notes, bpf_program(MODULE, 8, "f")), build_ids=[("/app", "cd" * 16)])
+    return write_perf(path, story, shape)
+
+
+def _with_frames(path, story):
+    path.write_text(as_text(PERF_FRAMES) + as_text(" => schedule+0x9/0x80\n => /a[+0x1]\n", "<stack trace>"))
+    return path
+
+
+def _with_samples(path, story):
+    return write_samples(path, {"tracepoint": {"name": "sched:sched_switch"}}, [(MS, ["_ZN4shop4waitEv", ""])])
 
 
 def _with_more_text(path, story):
@@ -187,12 +235,13 @@ _PERF_SEEDS = [name for name in WRITERS if name.startswith("perf-") and "threads
 TARGETS = {
     "tracedat": lambda folder: OneFile(folder, TraceDat(), [], [*_DAT_SEEDS, _with_clock_options]),
     "perfdata": lambda folder: OneFile(
-        folder, PerfData(), _PERF_SEEDS, [partial(write_perf, shape=PerfShape(is_killed=True))]
+        folder, PerfData(), _PERF_SEEDS, [partial(write_perf, shape=PerfShape(is_killed=True)), _with_mappings]
     ),
-    "text": lambda folder: OneFile(folder, TraceText(), ["text", "text-latency"], [_with_more_text]),
+    "text": lambda folder: OneFile(folder, TraceText(), ["text", "text-latency"], [_with_more_text, _with_frames]),
     "perfetto": lambda folder: OneFile(
-        folder, PerfettoTrace(), [name for name in WRITERS if name.startswith("perfetto")]
+        folder, PerfettoTrace(), [name for name in WRITERS if name.startswith("perfetto")], [_with_samples]
     ),
+    "symbols": SymbolFiles,
     "decoder": Decoder,
     "tsdl": lambda folder: Metadata(folder, "tsdl"),
     "ctf2": lambda folder: Metadata(folder, "ctf2"),

@@ -1,6 +1,6 @@
 """Writes a perf.data, from perf.data-file-format.txt and perf_event.h. A test has perf read each shape back."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 
 from analyses.formats.bounded import zstd
@@ -27,6 +27,48 @@ class PerfShape:
     round_ns: int = 1 << 62
     frequency: int = 0
     lost_at_end: int = 0
+    notes: tuple = ()  # of Note
+    build_ids: tuple = ()  # pairs of a path and an id
+    host: tuple = ("host", "6.1.0", WALL_CLOCK)  # its name, its kernel, and the time of day at START
+
+
+@dataclass(frozen=True)
+class Note:
+    """A record about code."""
+
+    kind: int
+    misc: int
+    codes: str
+    values: tuple
+    text: str = ""
+    time: int = 0
+
+
+def mapping(process, start, size, path, offset=0, time=0, inode=1, build_id=""):
+    if build_id:
+        values = (process, process, start, size, offset, len(build_id) // 2, bytes.fromhex(build_id), 5, 2)
+        return Note(10, 2 | 1 << 14, "iiQQQB3x20sII", values, path, time)
+    return Note(10, 2, "iiQQQ8xQ8xII", (process, process, start, size, offset, inode, 5, 2), path, time)
+
+
+def kernel_mapping(start, size, path, offset=0):
+    return Note(1, 1, "iiQQQ", (-1, 0, start, size, offset), path)
+
+
+def bpf_program(start, size, name):
+    return Note(17, 0, "QIHH", (start, size, 1, 0), name)
+
+
+def forks(parent, child, time):
+    return Note(7, 0, "IIIIQ", (child, parent, child, parent, time), time=time)
+
+
+def execs(process, time):
+    return Note(_COMM, 1 << 13, "II", (process, process), "new", time)
+
+
+def _padded(text):
+    return text.encode() + bytes(8 - len(text.encode()) % 8) if text else b""
 
 
 class _Writer:
@@ -58,8 +100,16 @@ class _Writer:
         )
         return (start.ljust(92, b"\0") + self.pack("I", 1)).ljust(shape.attribute_size, b"\0")
 
-    def record(self, kind, body):
-        return self.pack("IHH", kind, 0, 8 + len(body)) + body
+    def record(self, kind, body, misc=0):
+        return self.pack("IHH", kind, misc, 8 + len(body)) + body
+
+    def note(self, note):
+        trailer = self.trailer(replace(self.story[0], time=note.time))
+        return self.record(note.kind, self.pack(note.codes, *note.values) + _padded(note.text) + trailer, note.misc)
+
+    def chain(self, event):
+        words = [2**64 - 128, *(event.kernel or [0xFFFFFFFF81000010]), *([2**64 - 512, *event.user] * bool(event.user))]
+        return self.pack(f"{len(words) + 1}Q", len(words), *words)
 
     def ids_of(self, tid):
         """Process and thread, as the recorder sees them. Threads 100 and 101 are one process."""
@@ -78,7 +128,7 @@ class _Writer:
             CPU: self.pack("II", event.cpu, 0),
             PERIOD: self.pack("Q", 1),
             READ: self.pack("QQQ", 1, 5, event.time) + number,
-            CALLCHAIN: self.pack("QqQ", 2, -128, 0xFFFFFFFF81000010),
+            CALLCHAIN: self.chain(event),
         }
 
     def trailer(self, event):
@@ -115,7 +165,8 @@ class _Writer:
 
     def synthesized(self):
         trailer = bytes(len(self.trailer(self.story[0])))
-        return self.record(_COMM, self.pack("II", 4242, 4242) + b"spinner\0" + trailer)
+        named = self.record(_COMM, self.pack("II", 4242, 4242) + b"spinner\0" + trailer)
+        return named + b"".join(map(self.note, self.shape.notes))
 
     def totals(self):
         lost = self.shape.lost_at_end + sum(event.lost_before for event in self.story)
@@ -124,13 +175,15 @@ class _Writer:
     def features(self):
         machine, shape = self.shape.machine, self.shape
         tracing = machine.start(b"0.6") + machine.headers() + self.pack("I", 0) + machine.systems(self.names)
-        texts = {3: b"host", 4: b"6.1.0", 5: b"6.1.0", 6: b"x86_64"}
+        texts = {3: shape.host[0].encode(), 4: shape.host[1].encode(), 5: b"6.1.0", 6: b"x86_64"}
         found = {1: tracing + self.pack("IIQ", 0, 0, 0)}
-        found |= {number: machine.sized(text.ljust(64, b"\0"), "I") for number, text in texts.items()}
+        ids = (self.pack("i24s", -1, bytes.fromhex(number)) + _padded(path) for path, number in shape.build_ids)
+        found |= {2: b"".join(self.record(0, entry, 2) for entry in ids)} if shape.build_ids else {}
+        found |= {number: machine.sized(text.ljust(128, b"\0"), "I") for number, text in texts.items()}
         found[7] = self.pack("II", self.cpus[-1] + 1, self.cpus[-1] + 1)
         found |= {24: self.pack("Q", 1)} if shape.is_folder else {}
         found |= {27: self.pack("IIIII", 0, 1, 1, 1, 1 << 20)} if shape.compression else {}
-        return found | {29: self.pack("IIQQ", 1, 1, WALL_CLOCK, START)}
+        return found | {29: self.pack("IIQQ", 1, 1, shape.host[2], START)}
 
     def magic(self):
         return b"2ELIFREP" if self.shape.machine.is_big_endian else b"PERFILE2"

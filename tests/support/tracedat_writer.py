@@ -4,7 +4,7 @@ import zlib
 from dataclasses import dataclass, field
 
 from analyses.formats.bounded import zstd
-from tests.support.tracepoints import Machine, names_in
+from tests.support.tracepoints import Happening, Machine, names_in
 
 DATE, CPUSTAT, BUFFER, TRACECLOCK, UNAME, OFFSET, CPUCOUNT, TIME_SHIFT, TSC2NSEC = 1, 2, 3, 4, 5, 7, 8, 12, 14
 _PADDING, _TIME_EXTEND, _TIME_STAMP = 29, 30, 31
@@ -20,6 +20,17 @@ class DatShape:
     page_size: int = 4096
     has_oddities: bool = False  # discarded events, absolute time stamps, and lengths in a word of their own
     options: tuple = ((UNAME, b"Linux host 6.1.0 x86_64\0"),)
+    kallsyms: bytes = b""
+
+
+def stack_events(event):
+    """The kernel's has a depth, and rubbish after it. The user's ends with zeros."""
+    if event.kernel:
+        fields = {"size": len(event.kernel), "caller": [*event.kernel, *[77] * 8][:8]}
+        yield Happening(event.time + 1, event.cpu, event.tid, "kernel_stack", fields)
+    if event.user:
+        fields = {"tgid": event.tid, "caller": [*event.user, *[0] * 8][:8]}
+        yield Happening(event.time + 2, event.cpu, event.tid, "user_stack", fields)
 
 
 def pages(events, shape):
@@ -45,7 +56,7 @@ def pages(events, shape):
         return before + header(len(payload) // 4, delta) + payload
 
     previous = 0
-    for event in events:
+    for event in (each for owner in events for each in (owner, *stack_events(owner))):
         if not done or event.lost_before or len(done[-1][1]) + len(encode(event, event.time - previous)) > room:
             done.append((event, bytearray()))
             previous = event.time
@@ -62,6 +73,7 @@ def write_dat(path, story, shape=None, instances=None, described=()):
     shape = shape or DatShape()
     stories = {"": story, **(instances or {})}
     everything = [event for own in stories.values() for event in own]
+    everything += [stack for event in everything for stack in stack_events(event)]
     cpu_count = max((event.cpu for event in everything), default=0) + 1
     buffers = {
         name: [list(pages([event for event in own if event.cpu == cpu], shape)) for cpu in range(cpu_count)]
@@ -79,7 +91,8 @@ def _option(machine, number, content):
 def _version_6(shape, names, buffers, cpu_count):
     machine, clocks = shape.machine, f"local [{shape.clock}]\n".encode()
     out = bytearray(machine.start(b"6", shape.page_size) + machine.headers(shape.page_size))
-    out += machine.pack("I", 0) + machine.systems(names) + machine.pack("II", 0, 0) + machine.sized(b"4242 spinner\n")
+    out += machine.pack("I", 0) + machine.systems(names) + machine.sized(shape.kallsyms, "I")
+    out += machine.pack("I", 0) + machine.sized(b"4242 spinner\n")
     out += machine.pack("I", cpu_count) + b"options  \0"
     out += b"".join(_option(machine, *option) for option in [*shape.options, (TRACECLOCK, b"")])
     pointers = {}
@@ -117,7 +130,7 @@ def _version_7(shape, names, buffers, cpu_count):
         return machine.pack("Q", at)
 
     parts = {16: machine.headers(shape.page_size), 17: machine.pack("I", 0), 18: machine.systems(names)}
-    parts |= {19: machine.pack("I", 0), 20: machine.pack("I", 0), 21: machine.sized(b"4242 spinner\n")}
+    parts |= {19: machine.sized(shape.kallsyms, "I"), 20: machine.pack("I", 0), 21: machine.sized(b"4242 spinner\n")}
     options = [(number, section(number, content)) for number, content in parts.items()]
     options += [*shape.options, (CPUCOUNT, machine.pack("I", cpu_count))]
     later = []

@@ -27,6 +27,8 @@ EVENTS = {
     "sched_process_exec": ("sched", 312, ["__rel_loc char[] filename", "pid_t pid", "pid_t old_pid"]),
     "contention_begin": ("lock", 400, ["unsigned long lock_addr", "unsigned int flags"]),
     "contention_end": ("lock", 401, ["unsigned long lock_addr", "int ret"]),
+    "kernel_stack": ("ftrace", 4, ["int size", "unsigned long caller[8]"]),
+    "user_stack": ("ftrace", 12, ["unsigned int tgid", "unsigned long caller[8]"]),
 }
 _COMMON = [
     "unsigned short common_type",
@@ -45,6 +47,8 @@ class Happening:
     fields: dict = field(default_factory=dict)
     flags: int = 0
     lost_before: int = 0  # so many of the CPU's events are missing before it
+    kernel: tuple = ()  # its stack
+    user: tuple = ()
 
 
 @dataclass(frozen=True)
@@ -168,6 +172,11 @@ class Story(list):
 
     def call(self, time, cpu, number, *args):
         return self.add(time, cpu, "sys_enter", id=number, args=[*args, *[0] * (6 - len(args))])
+
+    def under(self, kernel, user=()):
+        """The stack of the last event."""
+        self[-1].kernel, self[-1].user = tuple(kernel), tuple(user)
+        return self
 
     def told(self):
         return sorted(self, key=lambda event: event.time)
