@@ -159,7 +159,7 @@ class OneFile:
         self._format, self._file, self._folder = format, folder / "file", folder
         story = losing(busy(3), 1, START + MS, START + 2 * MS)
         for event in story[4::7]:
-            event.kernel, event.user = tuple(inside(SLEEP)), (0x401234,)
+            event.kernel, event.user = tuple(inside(SLEEP, 0xC1000000)), (0x401234,)
         story += Story().add(600 * MS, 0, "contention_begin", lock_addr=8, flags=2)
         self.seeds = [WRITERS[shape](self._file, story).read_bytes() for shape in shapes]
         self.seeds += (make(self._file, story).read_bytes() for make in more)
