@@ -43,16 +43,22 @@ def make_private(folder: Path) -> None:
 
 
 def everything_under(folder: Path) -> list[Path]:
+    return [Path(entry) for entry in _entries_under(folder)]
+
+
+def size_under(folder: Path) -> int:
+    return sum(entry.stat(follow_symlinks=False).st_size for entry in _entries_under(folder))
+
+
+def _entries_under(folder: Path) -> Iterator[os.DirEntry[str]]:
     """Each folder comes before what it holds. `rglob` and `os.walk` recurse, and so fail about 1,000 deep."""
-    found: list[Path] = []
-    waiting = [folder]
+    waiting = [str(folder)]
     while waiting:
-        with os.scandir(parent := waiting.pop()) as entries:
+        with os.scandir(waiting.pop()) as entries:
             for entry in entries:
-                found.append(parent / entry.name)
+                yield entry
                 if entry.is_dir(follow_symlinks=False):
-                    waiting.append(found[-1])
-    return found
+                    waiting.append(entry.path)
 
 
 def remove_tree(folder: Path) -> None:

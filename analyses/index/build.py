@@ -39,13 +39,35 @@ def build_index(
     on_progress: Callable[[float], None] | None = None,
     on_snapshot: Callable[[Index], None] | None = None,
 ) -> None:
+    with closing(IndexWriter(folder)) as writer:
+        build = _track(source, writer, jobs, on_progress, on_snapshot)
+        writer.add(open_spans(build.tracker))
+        facts, arrays = build.facts(is_complete=True), build.arrays()
+        del build  # the trackers' memory makes room for sorting the directories
+        give_memory_back()
+        writer.finish(facts, arrays)
+
+
+def index_in_memory(source: Source) -> Index:
+    """On one core, and with nothing written to any disk."""
+    with closing(IndexWriter(None)) as writer:
+        build = _track(source, writer, 1, None, None)
+        return writer.snapshot(build.facts(is_complete=True), open_spans(build.tracker), build.arrays())
+
+
+def _track(
+    source: Source,
+    writer: IndexWriter,
+    jobs: int,
+    on_progress: Callable[[float], None] | None,
+    on_snapshot: Callable[[Index], None] | None,
+) -> "_Build":
     build = _Build(source)
     streams = [
         with_running_threads(stream, log) if stream.needs_scout else stream.batches(log)
         for stream, log in zip(source.streams, build.logs, strict=True)
     ]
     with ExitStack() as stack:
-        writer = stack.enter_context(closing(IndexWriter(folder)))
         pool = ThreadPoolExecutor(jobs - 1) if jobs > 1 else None
         if pool:
             stack.callback(pool.shutdown, cancel_futures=True)
@@ -74,11 +96,7 @@ def build_index(
                 now = time.monotonic()
                 snapshot_due = now + (now - started) + _SNAPSHOT_PAUSE_S  # ever rarer, as each copies the directories
         storing.result()
-        writer.add(open_spans(build.tracker))
-        facts, arrays = build.facts(is_complete=True), build.arrays()
-        del build  # the trackers' memory makes room for sorting the directories
-        give_memory_back()
-        writer.finish(facts, arrays)
+    return build
 
 
 def _first_time(stream: Stream) -> int:

@@ -17,7 +17,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from analyses.base.errors import TraceError
-from analyses.base.folders import everything_under, hand_over, make_private, remove_tree
+from analyses.base.folders import everything_under, hand_over, make_private, remove_tree, size_under
 
 DEFAULT_LIMIT = 8 << 30
 _CONTENTS = ".contents"
@@ -91,7 +91,8 @@ class Cache:
         self.evict(self.limit)
 
     def _make_room(self, size: int) -> None:
-        room = shutil.disk_usage(self.folder).free + sum(entry.size for entry in self.entries())
+        free = shutil.disk_usage(self.folder).free
+        room = self.limit if free >= size else free + sum(entry.size for entry in self.entries())
         self.evict(min(self.limit, room) - size)
         if (free := shutil.disk_usage(self.folder).free) < size:
             raise TraceError(
@@ -105,8 +106,7 @@ class Cache:
         for path in self.folder.iterdir() if self.folder.is_dir() else ():
             with suppress(FileNotFoundError, NotADirectoryError):
                 if _OURS.fullmatch(path.name):
-                    size = sum(file.lstat().st_size for file in everything_under(path))
-                    found.append(CacheEntry(path, size, path.stat().st_mtime))
+                    found.append(CacheEntry(path, size_under(path), path.stat().st_mtime))
         return sorted(found, key=lambda entry: entry.last_used)
 
     def evict(self, keep_bytes: int) -> None:

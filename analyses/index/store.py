@@ -39,10 +39,6 @@ class Index:
             file.close()
 
 
-def _open_tables(folder: Path) -> dict[str, BinaryIO]:
-    return {name: (folder / name).open("rb", buffering=0) for name in TABLES}
-
-
 def _by_track(entries: Ints) -> Ints:
     return np.argsort(entries[:, Entry.columns.index("track")], kind="stable")
 
@@ -60,11 +56,15 @@ def _write_rows(file: BinaryIO, array: Ints, order: Ints) -> tuple[int, ...]:
 class IndexWriter:
     """The directories wait in files, so that memory does not grow with the trace."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path | None) -> None:
+        """With no folder, its files are in memory, and only a snapshot can be read."""
         self._folder = folder
         self._writers = {name: BlockWriter() for name in TABLES}
-        self._files = {name: (folder / name).open("wb") for name in TABLES}
-        self._directories = {name: (folder / f"{name}.unsorted").open("w+b") for name in TABLES}
+        self._files = {name: self._new_file(name) for name in TABLES}
+        self._directories = {name: self._new_file(f"{name}.unsorted") for name in TABLES}
+
+    def _new_file(self, name: str) -> BinaryIO:
+        return (self._folder / name).open("w+b") if self._folder else os.fdopen(os.memfd_create(name), "w+b")
 
     def add(self, spans: Mapping[str, Pages]) -> None:
         for name, pages in spans.items():
@@ -87,17 +87,19 @@ class IndexWriter:
             entries = self._entries(name)
             arrays[name] = entries[_by_track(entries)]
             file.truncate(file.seek(lasting[name]))
-        return Index(facts, _open_tables(self._folder), arrays.__getitem__)
+        files = {name: os.fdopen(os.dup(file.fileno()), "rb", buffering=0) for name, file in self._files.items()}
+        return Index(facts, files, arrays.__getitem__)
 
     def finish(self, facts: Facts, arrays: Mapping[str, Ints]) -> None:
-        with (self._folder / _ARRAYS).open("wb") as file:
+        with self._new_file(_ARRAYS) as file:
             places = {name: _write_rows(file, array, np.arange(len(array))) for name, array in arrays.items()}
             for name, unsorted in self._directories.items():
                 entries = self._entries(name)
                 places[name] = _write_rows(file, entries, _by_track(entries))
                 Path(unsorted.name).unlink()
         text = json.dumps({"facts": asdict(facts), "arrays": places}).encode()
-        (self._folder / _MANIFEST).write_bytes(b"%08x" % zlib.crc32(text) + text)
+        with self._new_file(_MANIFEST) as file:
+            file.write(b"%08x" % zlib.crc32(text) + text)
 
     def close(self) -> None:
         for file in (*self._files.values(), *self._directories.values()):
@@ -114,7 +116,7 @@ def load_index(folder: Path) -> Index:
 
     try:
         raw = (folder / _MANIFEST).read_bytes()
-        files = {**_open_tables(folder), _ARRAYS: (folder / _ARRAYS).open("rb", buffering=0)}
+        files = {name: (folder / name).open("rb", buffering=0) for name in (*TABLES, _ARRAYS)}
     except OSError:
         give_up()
 

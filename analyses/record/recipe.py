@@ -1,30 +1,12 @@
 """The commands that record what lttui needs."""
 
 import shlex
-from itertools import islice
 from typing import NamedTuple
 
 from analyses.model.recording import Family
+from analyses.record.levels import FULL, LEVELS, NEWER, levels_up_to
 from analyses.tracers.known import FTRACE, LTTNG, PERF
 
-_NEWER = (Family.LOCKS, Family.RETRANSMISSIONS, Family.FREEZER)  # in Linux from 5.19, 4.15 and 5.2
-# Each level records its own events and those of the levels before it.
-_ADDED_BY = {
-    "scheduler": (
-        "The cheapest: who waited for a CPU, and who held it",
-        [Family.SWITCHES, Family.WAKERS, Family.WAKEUPS, Family.MIGRATIONS, Family.PROCESSES, Family.STATE_DUMP],
-    ),
-    "interrupts": (
-        "Adds slow interrupt handlers and late timers",
-        [Family.HARD_IRQS, Family.SOFTIRQS, Family.RAISES, Family.TIMERS, Family.VECTORS],
-    ),
-    "full": (
-        "The costliest: adds syscalls, disks, memory, signals and packets, for blocked threads",
-        [Family.DISK, Family.REQUESTS, Family.RECLAIM, Family.SIGNALS, Family.PACKETS, Family.SYSCALLS, *_NEWER],
-    ),
-}
-LEVELS = list(_ADDED_BY)
-FULLEST = LEVELS[-1]
 _CHOOSE_NAME = "name=lttui-$(date +%Y%m%d-%H%M%S)"
 _BUFFER_KB = 16384  # for each CPU
 _WORK_ITEMS = "workqueue_execute_start,workqueue_execute_end"
@@ -33,7 +15,7 @@ _KEEP_SYMBOLS = '$recorded && cat /proc/kallsyms >"$name/kallsyms"'
 
 
 class Wish(NamedTuple):
-    level: str = FULLEST
+    level: str = FULL
     snapshot: bool = False
     seconds: int = 5
     stacks: bool = False
@@ -47,9 +29,7 @@ def _say_next(path: str, test: str) -> list[str]:
 
 
 def _levels_up_to(level: str) -> list[tuple[str, list[Family]]]:
-    """Each one's comment, and what it adds."""
-    levels = islice(_ADDED_BY.items(), LEVELS.index(level) + 1)
-    return [(f"# Level {name}. {about}.", families) for name, (about, families) in levels]
+    return [(f"# {about}", families) for about, families in levels_up_to(level)]
 
 
 def _interruptible(*commands: str) -> list[str]:
@@ -110,7 +90,7 @@ def perf_recipe(wish: Wish) -> list[str]:
                 names += "/call-graph=fp/" if wish.stacks and family == Family.SWITCHES else ""
                 # perf gives up if one event is unknown.
                 condition = '[ "$(uname -m)" != x86_64 ] || ' if family == Family.VECTORS else ""
-                condition = f"! perf stat -e {names} true 2>/dev/null || " if family in _NEWER else condition
+                condition = f"! perf stat -e {names} true 2>/dev/null || " if family in NEWER else condition
                 lines.append(f'{condition}events="{earlier}{names}"')
     options, file, ending = "--overwrite " if wish.snapshot else "", "$name.data", ["recorded=true"]
     if wish.stacks:
@@ -192,7 +172,7 @@ def overview(seconds: int) -> list[str]:
     plain = lttng_recipe(Wish(seconds=seconds))
     return [
         f"# Run as root. This records with LTTng for {seconds} s, at the highest of three costs.",
-        f"# To pay less: lttui recipe --level {' or '.join(LEVELS[:-1])}",
+        f"# To pay less: lttui recipe --level {' or '.join(LEVELS[:2])}",
         "# To see which code waited: lttui recipe --stacks",
         "# Without the LTTng kernel modules, any of these serves as well:",
         "#   lttui recipe --perf      uses perf record",

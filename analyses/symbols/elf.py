@@ -13,6 +13,7 @@ from elftools.elf.elffile import ELFFile
 from analyses.base.limits import Limit
 from analyses.base.names import decode
 from analyses.native.arrays import Table
+from analyses.symbols.build_ids import build_id_of
 from analyses.symbols.places import open_regular
 
 # Elf32_Sym and Elf64_Sym. pyelftools takes 30 microseconds for each, and a large program has a million.
@@ -25,7 +26,6 @@ _GLOBAL, _WEAK = 1, 2
 _EXECUTABLE = 1  # PF_X
 _MOST_SECTIONS = 1 << 16
 _MOST_ALIASES = 64
-_MOST_NOTE_BYTES = 1 << 16
 # In each procedure linkage table: the bytes before the first stub, and those of a stub.
 _STUBS = {("EM_X86_64", ".plt"): (16, 16), ("EM_X86_64", ".plt.sec"): (0, 16), ("EM_AARCH64", ".plt"): (32, 16)}
 
@@ -48,7 +48,7 @@ class Elf:
             self._sections: dict[str, Any] = {section.name: section.header for section in elf.iter_sections()}
             self._machine, self._has_thumb = elf["e_machine"], elf["e_machine"] == "EM_ARM"
             self._layout = np.dtype(_SYMBOL[elf.elfclass]).newbyteorder("<" if elf.little_endian else ">")
-            self.build_id = next(_build_ids(elf), "")
+            self.build_id = build_id_of(elf)
             self.code = [
                 Segment(segment["p_offset"], segment["p_vaddr"], segment["p_memsz"])
                 for segment in elf.iter_segments("PT_LOAD")
@@ -125,12 +125,6 @@ class Elf:
         symbols, symbol = self._table(".dynsym"), int(np.sort(slots, order="slot")["info"][number]) >> 32
         name = self._name(".dynstr", int(symbols["name"][symbol])) if 0 < symbol < len(symbols) else ""
         return name and f"{name}@plt"
-
-
-def _build_ids(elf: Any) -> Iterator[str]:
-    for holder in [*elf.iter_sections("SHT_NOTE")] or elf.iter_segments("PT_NOTE"):
-        if holder.header.get("sh_size", holder.header.get("p_filesz")) <= _MOST_NOTE_BYTES:
-            yield from (note["n_desc"] for note in holder.iter_notes() if note["n_type"] == "NT_GNU_BUILD_ID")
 
 
 def _merit(alias: tuple[str, int]) -> tuple[bool, bool, int, int]:

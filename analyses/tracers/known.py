@@ -4,11 +4,11 @@ from collections.abc import Collection
 
 from analyses.model.recording import Recording
 from analyses.tracers.lttng import Lttng
-from analyses.tracers.tracepoints import Ftrace, Perf, Perfetto
+from analyses.tracers.tracepoints import Ftrace, Perf, Perfetto, Recorder
 from analyses.tracers.tracer import Environment, Tracer
 
 LTTNG, FTRACE, PERFETTO, PERF = Lttng(), Ftrace(), Perfetto(), Perf()
-TRACERS: list[Tracer] = [LTTNG, FTRACE, PERFETTO, PERF]
+TRACERS: list[Tracer] = [LTTNG, FTRACE, PERFETTO, Recorder(), PERF]
 
 
 def identify_tracer(environment: Environment, event_names: Collection[str]) -> Tracer:

@@ -135,7 +135,7 @@ _EVENTS = {
 
 
 class Tracepoints(Tracer):
-    """What the three tools share."""
+    """What the tools share."""
 
     rules = _RULES
     events = _EVENTS
@@ -207,6 +207,18 @@ class Perf(Tracepoints):
 
     def enable_command(self, recording: Recording, families: list[Family]) -> str:
         return f"perf record -a -e {self.event_list(families)}"
+
+
+class Recorder(Tracepoints):
+    dialect = "lttui"
+    larger_buffers = "lttui record --buffer 64"
+    own_threads = re.compile(r"lttui-(record|check)")
+
+    def wrote(self, environment: Environment, event_names: Collection[str]) -> bool:
+        return environment.get("tracer_name") == "lttui"
+
+    def enable_command(self, recording: Recording, families: list[Family]) -> str:
+        return "lttui record --level full, on a kernel that has them"
 
 
 class Ftrace(Tracepoints):

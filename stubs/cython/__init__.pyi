@@ -16,6 +16,9 @@ class p_longlong:
     def __setitem__(self, index: int, value: int) -> None: ...
     def __add__(self, count: int) -> Self: ...
 
+p_uint: TypeAlias = p_longlong
+p_ushort: TypeAlias = p_longlong
+
 class p_uchar:
     @overload
     def __sub__(self, other: int) -> Self: ...

@@ -21,6 +21,10 @@ def open_(request: Request, use_ascii: bool) -> None:
     Example:
       lttui trace/ --begin 1.2s --end 1.5s
     """
+    explore(request, use_ascii)
+
+
+def explore(request: Request, use_ascii: bool = False) -> None:
     has_screen = sys.stdout.isatty() and os.environ.get("TERM", "dumb") != "dumb"
     if has_screen and str(request.path) == "-" and not sys.stdin.isatty():
         request = _take_keys_from_terminal(request)

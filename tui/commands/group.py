@@ -8,7 +8,7 @@ import click
 from click.shell_completion import CompletionItem
 
 from analyses import __version__
-from tui.commands import explore, export, report, tools, triage
+from tui.commands import explore, export, record, report, tools, triage
 from tui.request import warn
 
 _DEFAULT = "open"
@@ -16,7 +16,9 @@ _DEFAULT = "open"
 
 def _repeats(command: click.Command, args: list[str]) -> list[str]:
     """A warning for each option that holds one value and is given several. Click would keep the last, silently."""
-    _, _, given = command.make_parser(click.Context(command, resilient_parsing=True)).parse_args(list(args))
+    _, _, given = command.make_parser(
+        click.Context(command, resilient_parsing=True, **command.context_settings)
+    ).parse_args(list(args))
     return [
         f"{option.opts[0]} takes one value and was given {count}; the last is used"
         for option, count in Counter(given).items()
@@ -30,6 +32,8 @@ class _Group(click.Group):
 
     def _with_command_first(self, ctx: click.Context, args: list[str]) -> list[str]:
         if not args or args[0] in (*ctx.help_option_names, "--version"):
+            return args
+        if args[0] == "record":  # what follows may be another program's words
             return args
         options = (p for command in self.commands.values() for p in command.params if isinstance(p, click.Option))
         with_value = {name for option in options if not option.is_flag for name in option.opts}
@@ -62,7 +66,15 @@ class _Group(click.Group):
 
 @click.group(
     cls=_Group,
-    commands=[explore.open_, triage.triage, triage.explain, *report.COMMANDS, export.export, *tools.COMMANDS],
+    commands=[
+        explore.open_,
+        triage.triage,
+        triage.explain,
+        *report.COMMANDS,
+        export.export,
+        record.record,
+        *tools.COMMANDS,
+    ],
     subcommand_metavar="[COMMAND] TRACE",
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
@@ -76,5 +88,5 @@ def cli() -> None:
       lttui triage trace/ --fail-over 5ms     rank the delays; exit 1 if one is longer
       lttui explain trace/ --thread nginx     say why one thread was late
       lttui irqs trace/ --min 100us --log     list the slow interrupts
-      lttui recipe                            print the commands that record a trace
+      sudo lttui record --when 50ms           wait for a delay on this machine, and say why
     """

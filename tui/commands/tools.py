@@ -5,12 +5,13 @@ from pathlib import Path
 
 import click
 
-from analyses.record.recipe import FULLEST, LEVELS, RECIPES, Wish, overview
+from analyses.record.levels import FULL, LEVELS, STACKS
+from analyses.record.recipe import RECIPES, Wish, overview
 from tui.commands.options import cache_dir_option
 
 
 @click.command()
-@click.option("--level", type=click.Choice(LEVELS), help=f"How much to record.  [default: {FULLEST}]")
+@click.option("--level", type=click.Choice(LEVELS), help=f"How much to record.  [default: {FULL}]")
 @click.option("--snapshot", is_flag=True, help="Keep only the latest events, in memory, until asked.")
 @click.option("--stacks", is_flag=True, help="Add call stacks; with --perf, also those of user code, and CPU samples.")
 @click.option("--perf", is_flag=True, help="Use perf, and not LTTng.")
@@ -29,7 +30,9 @@ def recipe(level: str | None, snapshot: bool, stacks: bool, seconds: int, **trac
     if len(chosen) > 1:
         raise click.UsageError("Choose one of --perf, --ftrace and --tracefs.")
     if chosen or level or snapshot or stacks:
-        lines = RECIPES[chosen[0] if chosen else "lttng"](Wish(level or FULLEST, snapshot, seconds, stacks))
+        lines = RECIPES[chosen[0] if chosen else "lttng"](
+            Wish(level or FULL, snapshot, seconds, stacks or level == STACKS)
+        )
     else:
         lines = overview(seconds)
     print(*lines, sep="\n")

@@ -5,6 +5,7 @@ from enum import IntEnum
 from analyses.native.struct import Struct
 
 MAGIC = b"PERFILE2"  # reversed in a big-endian file
+OWN_VERSION = "lttui "  # how the version starts in a file from `lttui record`
 
 
 class PerfRecord(IntEnum):
@@ -20,12 +21,28 @@ class PerfRecord(IntEnum):
     ATTR = 64  # the first of those that perf writes itself
     TRACING_DATA = 66
     BUILD_ID = 67
+    FINISHED_ROUND = 68
     AUXTRACE = 71
     FEATURE = 80
     COMPRESSED = 81
     COMPRESSED2 = 83
     PAST_LAST = 128  # with room for later ones
     SIMPLEPERF = 32768  # Android's recorder counts its own from here
+
+
+class Feature(IntEnum):
+    TRACING_DATA = 1
+    BUILD_ID = 2
+    HOSTNAME = 3
+    OSRELEASE = 4
+    VERSION = 5
+    ARCH = 6
+    NRCPUS = 7
+    EVENT_DESC = 12
+    CLOCKID = 23
+    DIR_FORMAT = 24
+    COMPRESSED = 27
+    CLOCK_DATA = 29
 
 
 class Misc(IntEnum):

@@ -11,8 +11,8 @@ from analyses.base.limits import Limit
 from analyses.base.names import decode
 from analyses.formats.compressed import plain_copy
 from analyses.formats.format import Derived
-from analyses.formats.perfdata.abi import Misc, PerfRecord, Sampled
-from analyses.formats.perfdata.header import Feature, PerfHeader
+from analyses.formats.perfdata.abi import OWN_VERSION, Feature, Misc, PerfRecord, Sampled
+from analyses.formats.perfdata.header import PerfHeader
 from analyses.formats.perfdata.mappings import MappingReader
 from analyses.formats.perfdata.samples import SampleIds, SampleLocator
 from analyses.formats.tracepoints.container import DataFile, Decoded, Described, Extent, piece_bytes
@@ -156,6 +156,9 @@ class PerfContainer(BinaryContainer):
     def _note_header(self) -> None:
         header, findings, shown = self._header, self.findings, self.files[0].shown
         findings.environment = {"tracer_name": "perf", **header.environment}
+        if (version := str(header.environment.get("version"))).startswith(OWN_VERSION):
+            findings.environment |= {"tracer_name": "lttui", "version": version.removeprefix(OWN_VERSION)}
+        findings.code.kallsyms = header.kallsyms
         findings.has_stacks = any(attribute.has_stacks for attribute in self._attributes)
         findings.epoch_offset_ns = header.epoch_offset_ns
         findings.clock_name = "monotonic" if self._attributes[0].clock == _CLOCK_MONOTONIC else "perf"

@@ -5,34 +5,19 @@ Sources: tools/perf/Documentation/perf.data-file-format.txt and tools/perf/util/
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from enum import IntEnum
 
 import numpy as np
 
 from analyses.base.errors import LimitError
 from analyses.base.limits import Limit
 from analyses.base.names import decode
-from analyses.formats.perfdata.abi import MAGIC, PerfRecord
+from analyses.formats.perfdata.abi import MAGIC, Feature, PerfRecord
 from analyses.formats.perfdata.attributes import SMALLEST_ATTRIBUTE, Attribute
 from analyses.formats.tracepoints.cursor import Cursor
 from analyses.formats.tracepoints.tracefs import Tracefs, read_start
 
 _PIPE_HEADER_BYTES = 16
 _SECTION_BYTES = 16
-
-
-class Feature(IntEnum):
-    TRACING_DATA = 1
-    BUILD_ID = 2
-    HOSTNAME = 3
-    OSRELEASE = 4
-    VERSION = 5
-    ARCH = 6
-    NRCPUS = 7
-    EVENT_DESC = 12
-    DIR_FORMAT = 24
-    COMPRESSED = 27
-    CLOCK_DATA = 29
 
 
 _SETTINGS = {
@@ -67,6 +52,7 @@ class PerfHeader:
     environment: dict[str, str | int] = field(default_factory=dict)
     names: dict[int, str] = field(default_factory=dict)  # of events, by their first id
     build_ids: list[bytes] = field(default_factory=list)  # a record for each file
+    kallsyms: bytes = b""
     cpu_count: int = 0
     epoch_offset_ns: int = 0
     data_begin: int = _PIPE_HEADER_BYTES
@@ -171,6 +157,7 @@ class PerfHeader:
             self.tracefs.read_headers(section)
             self.tracefs.read_system(section)
             self.tracefs.read_systems(section)
+            self.kallsyms = section.take(section.number(4)) if section.left else b""  # perf leaves it empty
         elif feature == Feature.BUILD_ID:
             for _, size in records(section, section.size):
                 section.seek(section.position - PerfRecord.HEADER_BYTES)

@@ -1,0 +1,1 @@
+"""Declarations from Linux and the compiler, which are in the .pxd."""

@@ -1,0 +1,98 @@
+"""Triages a stretch of a recording that is still in memory."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import NoReturn
+
+from analyses.base.errors import TraceError
+from analyses.base.times import Range
+from analyses.formats.format import Part, Reading
+from analyses.formats.perfdata.format import PerfData
+from analyses.index.build import index_in_memory
+from analyses.queries.threads import find_process, find_threads
+from analyses.record.progress import Seen
+from analyses.record.system import System
+from analyses.record.trigger import Checked, Trigger
+from analyses.trace import Trace
+from analyses.triage import wording
+from analyses.triage.background import Background
+from analyses.triage.causes.entry import About
+from analyses.triage.findings import Finding
+from analyses.triage.ranking import FIRST_ROWS, triage
+from analyses.triage.selection import Selection
+
+_SHOWN_SHARE = 50  # of the trigger's length: shorter delays are not even shown
+
+
+def open_memory(descriptor: int) -> Trace:
+    path, format = Path(f"/proc/self/fd/{descriptor}"), PerfData()
+
+    def keep_nothing(*_: object) -> NoReturn:
+        raise TraceError("a recording in memory is never compressed")
+
+    reading = Reading(path, [Part(path, [path])], "native", keep_nothing)
+    return Trace("recording", index_in_memory(format.source(reading)), lambda: format.events(reading), [])
+
+
+def check(descriptor: int, trigger: Trigger, since: int, shown_over_ns: int, is_last: bool) -> Checked:
+    """Of the delays that begin after `since`. One that is still going on is left to the next check, for a while."""
+    try:
+        trace = open_memory(descriptor)
+    except TraceError:  # no thread has run
+        return Checked(None, [])
+    threads, origin = _chosen(trace, trigger), trace.facts.start_clock_ns
+    if threads == [] or since - origin >= trace.whole.end:
+        return Checked(None, [])
+    least_ns = min(max(shown_over_ns, trigger.over_ns // _SHOWN_SHARE), trigger.over_ns)
+    selection = Selection(Range(max(since - origin, 0), trace.whole.end), threads, min_ns=least_ns)
+    firing, worst = [], []
+    for head in triage(trace, selection, FIRST_ROWS).incidents:
+        members = [one for one in (head, *head.others) if _counts(one) and origin + one.worst.wait.begin >= since]
+        if not members:
+            continue
+        wait = members[0].worst.wait
+        if wait.is_unfinished and not is_last and wait.length < trigger.context_ns // 2:
+            continue
+        worst.append(_seen(members[0]))
+        if over := [one for one in members if one.worst.wait.length >= trigger.over_ns]:
+            firing.append(_seen(over[0]))
+    return Checked(max(firing, default=None), worst)
+
+
+def explain(descriptor: int, seen: Seen | None) -> str:
+    """From the file as it is saved, which has the symbols."""
+    trace = open_memory(descriptor)
+    if seen is None:
+        return wording.headline(triage(trace, Selection(trace.whole), FIRST_ROWS))
+    begin = seen.begin - trace.facts.start_clock_ns
+    during = Range(begin, begin + seen.length).clip(trace.whole)
+    threads = [thread for thread in range(len(trace.threads)) if trace.tid(thread) == seen.tid]
+    found = triage(trace, Selection(during, threads, min_ns=seen.length // 2), 1).findings if threads else []
+    return wording.sentence(found[0].worst) if found and found[0].background is None else seen.sentence
+
+
+def _counts(finding: Finding) -> bool:
+    """A delay that the recorder caused would have it fire on itself."""
+    delay = finding.worst
+    is_ours = delay.main.type.about is About.THREAD and Background(delay.trace).tracer[delay.main.subject]
+    return finding.background is None and not delay.is_uncertain and not is_ours
+
+
+def _seen(finding: Finding) -> Seen:
+    trace, wait = finding.worst.trace, finding.worst.wait
+    begin = trace.facts.start_clock_ns + wait.begin
+    return Seen(wait.length, begin, trace.tid(wait.thread) or 0, wording.sentence(finding.worst))
+
+
+def _chosen(trace: Trace, trigger: Trigger) -> list[int] | None:
+    """None for all. The thread that gives a process its name may not run for long, so /proc is asked too."""
+    named, members = set[int](), set[int]()
+    for name in trigger.threads:
+        with suppress(TraceError):
+            named.update(find_threads(trace, name))
+    for name in (*trigger.processes, *map(str, System().processes_named(trigger.processes))):
+        with suppress(TraceError):
+            members.update(find_process(trace, name))
+    if trigger.threads and trigger.processes:
+        return sorted(named & members)
+    return sorted(named | members) if trigger.threads or trigger.processes else None

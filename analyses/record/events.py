@@ -1,0 +1,107 @@
+"""The events to record, as `perf_event_open` takes them. Source: include/uapi/linux/perf_event.h in Linux."""
+
+import os
+import re
+import struct
+import sys
+import time
+from dataclasses import dataclass, field
+from enum import IntFlag
+from pathlib import Path
+
+from analyses.base.errors import TraceError
+from analyses.formats.perfdata.abi import Sampled
+from analyses.model.recording import Family
+from analyses.record.levels import STACKS, levels_up_to
+from analyses.record.system import System
+from analyses.tracers.known import PERF
+
+ATTRIBUTE_BYTES = 112  # enough for the clock, and short enough for old versions of perf to read
+SAMPLE_PERIOD_NS = 2_003_000  # out of step with the tick
+_SOFTWARE, _TRACEPOINT = 1, 2
+_CPU_CLOCK, _DUMMY = 0, 9
+_SAMPLED = Sampled.IDENTIFIER | Sampled.IP | Sampled.TID | Sampled.TIME | Sampled.CPU
+_SWITCH = "sched:sched_switch"
+_BESIDES = {Family.RECLAIM: ["compaction:mm_compaction_begin", "compaction:mm_compaction_end"]}
+
+
+class Setting(IntFlag):
+    DISABLED = 1 << 0
+    MMAP = 1 << 8
+    COMM = 1 << 9
+    TASK = 1 << 13
+    WATERMARK = 1 << 14
+    SAMPLE_ID_ALL = 1 << 18
+    MMAP2 = 1 << 23
+    COMM_EXEC = 1 << 24
+    USE_CLOCKID = 1 << 25
+    BUILD_ID = 1 << 34  # from Linux 5.12
+
+
+@dataclass
+class Probe:
+    """One event, on every CPU."""
+
+    name: str
+    type: int
+    config: int
+    sampled: int = _SAMPLED
+    period: int = 1
+    settings: int = 0
+    watermark: int = 0
+    format: bytes = b""  # of a tracepoint
+    ids: list[int] = field(default_factory=list)  # that the kernel has given it
+
+    @property
+    def attribute(self) -> bytes:
+        settings = int(self.settings | Setting.DISABLED | Setting.SAMPLE_ID_ALL | Setting.USE_CLOCKID)
+        if sys.byteorder == "big":  # bit fields then start at the top
+            settings = int(f"{settings:064b}"[::-1], 2)
+        start = struct.pack(
+            "=IIQQQ8xQI", self.type, ATTRIBUTE_BYTES, self.config, self.period, self.sampled, settings, self.watermark
+        )
+        return (start.ljust(92, b"\0") + struct.pack("=i", time.CLOCK_MONOTONIC)).ljust(ATTRIBUTE_BYTES, b"\0")
+
+
+@dataclass
+class Plan:
+    probes: list[Probe]  # the first owns the ring buffers, and tells of threads and mappings
+    headers: dict[str, bytes]  # tracefs's descriptions of its own
+    lacking: list[str]  # of this kernel
+
+
+def plan_events(system: System, level: str) -> Plan:
+    folder = system.tracefs() / "events"
+    wanted = {
+        str(family): PERF.event_names([family]) + _BESIDES.get(family, [])
+        for _, families in levels_up_to(level)
+        for family in families
+        if family in PERF.events and (family != Family.VECTORS or re.fullmatch("x86_64|i.86", os.uname().machine))
+    }
+    wanted |= {"work items": ["workqueue:workqueue_execute_*"]} if level == STACKS else {}
+    try:
+        found = {
+            about: [probe for name in names for probe in _tracepoints(folder, name)] for about, names in wanted.items()
+        }
+        headers = {name: (folder / name).read_bytes() for name in ("header_page", "header_event")}
+    except OSError as error:
+        raise system.refused(error, "read tracefs") from None
+    if not found[Family.SWITCHES]:
+        raise TraceError(f"{folder} has no {_SWITCH}; the kernel needs CONFIG_EVENT_TRACING")
+    tracking = Setting.MMAP | Setting.MMAP2 | Setting.COMM | Setting.COMM_EXEC | Setting.TASK | Setting.BUILD_ID
+    probes = [Probe("dummy", _SOFTWARE, _DUMMY, settings=tracking | Setting.WATERMARK)]
+    probes += (probe for some in found.values() for probe in some)
+    if level == STACKS:
+        found[Family.SWITCHES][0].sampled |= Sampled.CALLCHAIN
+        probes.append(Probe("cpu-clock", _SOFTWARE, _CPU_CLOCK, _SAMPLED | Sampled.CALLCHAIN, SAMPLE_PERIOD_NS))
+    return Plan(probes, headers, [about for about, some in found.items() if not some])
+
+
+def _tracepoints(folder: Path, pattern: str) -> list[Probe]:
+    found = []
+    for path in sorted(folder.glob(f"{pattern.replace(':', '/')}/format")):
+        text, event = path.read_bytes(), path.parent
+        if number := re.search(rb"(?m)^ID: (\d+)$", text):
+            name = f"{event.parent.name}:{event.name}"
+            found.append(Probe(name, _TRACEPOINT, int(number[1]), _SAMPLED | Sampled.RAW, format=text))
+    return found

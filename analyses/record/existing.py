@@ -1,0 +1,100 @@
+"""Records for what was there before the recording: the kernel, its modules, threads and mappings."""
+
+import os
+import re
+import struct
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+
+from analyses.formats.perfdata.abi import Misc, PerfRecord
+from analyses.record.perf_file import padded, record
+from analyses.record.system import System
+
+KERNEL_PATH = b"[kernel.kallsyms]"
+_NO_SAMPLE_ID = bytes(32)  # a thread, a time, a CPU and an event; all 0 stands for "before"
+_MAPPING = re.compile(rb"(?m)^(\w+)-(\w+) ..x. (\w+) (\w+):(\w+) (\d+) *(.*)$")
+_MODULE = re.compile(rb"(?m)^(\S+) (\d+) .* 0x(\w+)")
+_CODE_SYMBOL = re.compile(rb"(?m)^\w+ (?:[tTwW] .*|. _edata)\n")
+_BUILD_ID_NOTE = re.compile(re.escape(struct.pack("=III", 4, 20, 3) + b"GNU\0") + b"(.{20})", re.DOTALL)
+_READ_AND_RUN, _PRIVATE = 5, 2
+
+
+class Inventory:
+    def __init__(self, system: System) -> None:
+        self._system = system
+        self._ids: dict[tuple[bytes, int], bytes] = {}  # by path and inode
+        self._unread: set[tuple[bytes, int]] = set()
+        self.kallsyms = b""
+
+    def records(self) -> bytes:
+        """As things are now."""
+        self.kallsyms = b"".join(_CODE_SYMBOL.findall(self._system.read("proc/kallsyms")))
+        processes = (self._of_process(process) for process in self._system.numbers_in("proc"))
+        return b"".join(one for some in (self._of_kernel(), *processes) for one in some)
+
+    @property
+    def hides_symbols(self) -> bool:
+        return not self._address(b"_stext")
+
+    def _address(self, name: bytes) -> int:
+        end = self.kallsyms.find(b" %b\n" % name)
+        return int(self.kallsyms[self.kallsyms.rfind(b"\n", 0, end) + 1 : end - 2], 16) if end > 0 else 0
+
+    def _of_kernel(self) -> Iterator[bytes]:
+        anchor = b"_text" if self._address(b"_text") else b"_stext"
+        start, end = self._address(anchor), self._address(b"_etext")
+        mappings = [(start, end - start, start, KERNEL_PATH + anchor)]
+        modules = _MODULE.findall(self._system.read("proc/modules"))
+        mappings += ((int(at, 16), int(size), 0, b"[%b]" % name) for name, size, at in modules)
+        for *place, path in mappings:
+            if place[0] and place[1] > 0:
+                body = struct.pack("=iIQQQ", -1, 0, *place) + padded(path) + _NO_SAMPLE_ID
+                yield record(PerfRecord.MMAP, body, Misc.KERNEL)
+
+    def _of_process(self, process: int) -> Iterator[bytes]:
+        for thread in self._system.numbers_in(f"proc/{process}/task"):
+            if name := self._system.read(f"proc/{process}/task/{thread}/comm"):
+                yield record(PerfRecord.COMM, struct.pack("=II", process, thread) + padded(name[:-1]) + _NO_SAMPLE_ID)
+        for *numbers, inode, path in _MAPPING.findall(self._system.read(f"proc/{process}/maps")):
+            start, end, offset, major, minor = (int(number, 16) for number in numbers)
+            if int(inode) and process != os.getpid():
+                self._learn(path, int(inode), f"proc/{process}/map_files/{start:x}-{end:x}")
+            body = struct.pack(
+                "=IIQQQIIQ8xII",
+                process,
+                process,
+                start,
+                end - start,
+                offset,
+                major,
+                minor,
+                int(inode),
+                _READ_AND_RUN,
+                _PRIVATE,
+            )
+            yield record(PerfRecord.MMAP2, body + padded(path or b"//anon") + _NO_SAMPLE_ID, Misc.USER)
+
+    def _learn(self, path: bytes, inode: int, opens_it: str) -> None:
+        """A process's own link reaches a file that has been replaced, or lies in a container."""
+        if (path, inode) not in self._ids:
+            from analyses.symbols.build_ids import read_build_id
+
+            with suppress(OSError):
+                self._ids[path, inode] = bytes.fromhex(read_build_id(self._system.root / opens_it))
+
+    def note(self, records: Iterable[bytes]) -> None:
+        """The kernel gives a new mapping's build id only from 5.12 on, and only if its page is in memory."""
+        for one in records:
+            kind, misc = struct.unpack_from("=IH", one)
+            if kind == PerfRecord.MMAP2 and not misc & Misc.HAS_BUILD_ID and len(self._unread) < 10_000:
+                self._unread.add((one[72:].partition(b"\0")[0], struct.unpack_from("=Q", one, 48)[0]))
+
+    def build_ids(self) -> list[tuple[bytes, bytes]]:
+        """Pairs of a path and an id. A path has two if two files had it."""
+        while self._unread:
+            path, inode = self._unread.pop()
+            with suppress(OSError):
+                if inode and (self._system.root / os.fsdecode(path[1:])).stat().st_ino == inode:
+                    self._learn(path, inode, os.fsdecode(path[1:]))
+        kernel = [(KERNEL_PATH, found) for found in _BUILD_ID_NOTE.findall(self._system.read("sys/kernel/notes"))[:1]]
+        return kernel + sorted({(path, found) for (path, _), found in self._ids.items() if found})

@@ -1,0 +1,122 @@
+"""The flight recorder: holds the latest seconds, triages them as they pass, and saves those around a delay."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from analyses.base.times import GIGA, Range
+from analyses.record.existing import Inventory
+from analyses.record.helper import Helper, Saved
+from analyses.record.history import History
+from analyses.record.output import Destination
+from analyses.record.perf_file import PerfFile
+from analyses.record.progress import Controls, Progress, Seen
+from analyses.record.tap import Flow
+from analyses.record.trigger import Checked, Trigger
+
+_CHECK_EVERY_NS = 3 * GIGA
+_WORST_KEPT = 3
+
+
+class _Incident(NamedTuple):
+    kept: Range
+    seen: Seen | None  # None for a signal
+
+
+class FlightRecorder:
+    def __init__(
+        self, flow: Flow, inventory: Inventory, destination: Destination, trigger: Trigger, helper: Helper
+    ) -> None:
+        self._flow, self._inventory, self._destination = flow, inventory, destination
+        self._trigger, self._helper = trigger, helper
+        self._history = History(inventory.records, trigger.memory_bytes)
+        self._waiting: list[_Incident] = []
+        self._fired = 0
+        self._checked_until = self._saved_until = 0
+        self._on_saved: Callable[[Saved], None] = lambda _: None
+        self.progress = Progress()
+        self.cut: str | None = None  # why it ended early
+
+    def run(self, controls: Controls, on_saved: Callable[[Saved], None]) -> None:
+        """When it is asked to end, it still checks and saves what it has."""
+        progress, self._on_saved = self.progress, on_saved
+        progress.started = progress.now = self._checked_until = self._history.since = self._flow.start()
+        controls.on_start()
+        while (wait_s := controls.wait_s(progress)) and not self._is_done:
+            self._take(wait_s, controls)
+            self._helper.collect()
+            self._give_work(is_last=False)
+            controls.on_round(progress)
+        self._take(0, controls)
+        self._flow.stop()
+        while self._helper.is_busy or self._give_work(is_last=True):
+            self._helper.collect(may_wait=True)
+
+    @property
+    def _wants_more(self) -> bool:
+        return self._fired < self._trigger.count and not self.cut
+
+    @property
+    def _is_done(self) -> bool:
+        return not self._wants_more and not self._waiting and not self._helper.is_busy
+
+    def _take(self, wait_s: float, controls: Controls) -> None:
+        taken, history, trigger = self._flow.take(wait_s, [self._helper.fileno()]), self._history, self._trigger
+        self.progress.add(taken)
+        self._inventory.note(taken.notes)
+        history.add(taken)
+        if controls.is_fired:
+            controls.is_fired = False
+            self._fire(trigger.around(taken.time, taken.time), None)
+        unchecked = self._checked_until - 2 * trigger.context_ns if trigger.over_ns else taken.time
+        history.forget_before(min([unchecked - trigger.keep_ns, *(one.kept.begin for one in self._waiting)]))
+        self.progress.bytes = history.size
+
+    def _fire(self, kept: Range, seen: Seen | None) -> None:
+        if self._wants_more:
+            self._fired += 1
+            self._waiting.append(_Incident(kept, seen))
+            self._saved_until = max(self._saved_until, kept.end)
+
+    def _give_work(self, is_last: bool) -> bool:
+        """False if there is none, or the helper is busy. Memory that is filling up hurries both kinds."""
+        if self._helper.is_busy:
+            return False
+        now, is_tight = self.progress.now, self._history.since > self._checked_until - self._trigger.context_ns
+        is_tight &= 10 * self._history.size > 9 * self._trigger.memory_bytes
+        if self._waiting and (is_last or is_tight or now >= self._waiting[0].kept.end):
+            self._save(self._waiting.pop(0))
+        elif self._trigger.over_ns and self._wants_more:
+            pause_ns = 1 if is_last or is_tight else _CHECK_EVERY_NS
+            if now >= self._checked_until + pause_ns:
+                self._check(is_last)
+        return self._helper.is_busy
+
+    def _check(self, is_last: bool) -> None:
+        progress, trigger = self.progress, self._trigger
+        progress.unchecked_ns += max(self._history.since - self._checked_until, 0)
+        file = PerfFile(self._helper.memory, self._flow.plan)
+        for records in self._history.between(self._checked_until - trigger.context_ns, progress.now):
+            file.add(records)
+        self._checked_until = progress.now
+        shown_over_ns = progress.worst[-1].length if len(progress.worst) == _WORST_KEPT else 0
+        self._helper.ask(self._on_checked, "check", trigger, self._saved_until, shown_over_ns, is_last)
+
+    def _on_checked(self, checked: Checked) -> None:
+        """Checks overlap, so a delay may be seen twice."""
+        distinct = {(seen.tid, seen.begin): seen for seen in (*self.progress.worst, *checked.worst)}
+        self.progress.worst = sorted(distinct.values(), reverse=True)[:_WORST_KEPT]
+        if (seen := checked.firing) and seen.begin >= self._saved_until:
+            self._fire(self._trigger.around(seen.begin, seen.begin + seen.length), seen)
+
+    def _save(self, incident: _Incident) -> None:
+        file = PerfFile(self._helper.memory, self._flow.plan, self._inventory.kallsyms)
+        file.add(self._history.notes_before(incident.kept.begin))
+        for records in self._history.between(incident.kept.begin, incident.kept.end):
+            file.add(records)
+        file.finish(self._inventory.build_ids())
+        if lack := self._destination.lack_of_room(file.size):
+            self.cut = lack
+            self._waiting.clear()
+            return
+        self._destination.used_bytes += file.size
+        self._helper.ask(self._on_saved, "save", self._destination, incident.seen)

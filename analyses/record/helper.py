@@ -1,0 +1,121 @@
+"""A second process, for all that takes long. The first must keep emptying the buffers."""
+
+import multiprocessing
+import os
+import shutil
+import signal
+from collections.abc import Callable
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+from analyses.base.errors import TraceError
+from analyses.record import calls
+from analyses.record.output import Destination
+from analyses.record.progress import Seen
+
+RECORDER_NAME, HELPER_NAME = "lttui-record", "lttui-check"
+_NICE = 10  # any nicer, and a busy machine would never let it run
+
+
+class Saved(NamedTuple):
+    path: Path
+    sentence: str
+
+
+def take_name(name: str) -> None:
+    """A trace's reader knows the recorder by it."""
+    with suppress(OSError):
+        Path("/proc/self/comm").write_text(name)
+
+
+class Helper:
+    """It is forked before any event is open, and so holds none. Both processes have `memory`, a file in memory."""
+
+    def __init__(self) -> None:
+        self.memory = os.memfd_create("lttui")
+        self._pipe, theirs = multiprocessing.Pipe()
+        self._process = multiprocessing.get_context("fork").Process(
+            target=_serve, args=(theirs, self._pipe, self.memory)
+        )
+        self._process.start()
+        theirs.close()
+        self.pid = self._process.pid or 0
+        self._then: Callable[[Any], None] | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._process.kill()
+        self._process.join()
+        self._pipe.close()
+        os.close(self.memory)
+
+    def fileno(self) -> int:
+        return self._pipe.fileno()
+
+    @property
+    def is_busy(self) -> bool:
+        return self._then is not None
+
+    def ask(self, then: Callable[[Any], None], job: str, *arguments: object) -> None:
+        """`job` is `check` or `save`, and works on `memory`. `collect` passes its result to `then`."""
+        self._pipe.send((job, arguments))
+        self._then = then
+
+    def collect(self, may_wait: bool = False) -> None:
+        if not self._pipe.poll(None if may_wait and self.is_busy else 0):
+            return
+        try:
+            answer = self._pipe.recv()
+        except (EOFError, OSError):
+            raise TraceError(
+                "the process that checks the recording has ended; if memory ran out, lower --memory"
+            ) from None
+        then, self._then = self._then, None
+        if isinstance(answer, TraceError):
+            raise answer
+        if then:
+            os.ftruncate(self.memory, 0)
+            then(answer)
+
+
+def _serve(pipe: Connection, parents_end: Connection, memory: int) -> None:
+    parents_end.close()
+    calls.die_with_parent()
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1):
+        signal.signal(number, signal.SIG_IGN)
+    take_name(HELPER_NAME)
+    os.nice(_NICE)
+    with suppress(OSError):  # it then preempts nobody as it wakes
+        os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+    from analyses.record import checks
+
+    def save(memory: int, destination: Destination, seen: Seen | None) -> Saved:
+        path = _copy_out(memory, destination)
+        try:
+            return Saved(path, checks.explain(memory, seen))
+        except TraceError:
+            return Saved(path, seen.sentence if seen else "no thread ran")
+
+    jobs: dict[str, Callable[..., object]] = {"check": checks.check, "save": save}
+    with suppress(EOFError):
+        while True:
+            job, arguments = pipe.recv()
+            try:
+                pipe.send(jobs[job](memory, *arguments))
+            except TraceError as error:
+                pipe.send(error)
+
+
+def _copy_out(memory: int, destination: Destination) -> Path:
+    path, descriptor = destination.create()
+    try:
+        with Path(f"/proc/self/fd/{memory}").open("rb") as source, os.fdopen(descriptor, "wb") as target:
+            shutil.copyfileobj(source, target)
+    except OSError as error:
+        path.unlink()
+        raise TraceError(f"cannot write {path}: {error.strerror}; choose another --output") from None
+    return path

@@ -1,0 +1,30 @@
+"""How much to record."""
+
+from itertools import islice
+
+from analyses.model.recording import Family
+
+NEWER = (Family.LOCKS, Family.RETRANSMISSIONS, Family.FREEZER)  # in Linux from 5.19, 4.15 and 5.2
+# Each level records its own events and those of the levels before it.
+_ADDED_BY = {
+    "scheduler": (
+        "The cheapest: who waited for a CPU, and who held it",
+        [Family.SWITCHES, Family.WAKERS, Family.WAKEUPS, Family.MIGRATIONS, Family.PROCESSES, Family.STATE_DUMP],
+    ),
+    "interrupts": (
+        "Adds slow interrupt handlers and late timers",
+        [Family.HARD_IRQS, Family.SOFTIRQS, Family.RAISES, Family.TIMERS, Family.VECTORS],
+    ),
+    "full": (
+        "The costliest: adds syscalls, disks, memory, signals and packets, for blocked threads",
+        [Family.DISK, Family.REQUESTS, Family.RECLAIM, Family.SIGNALS, Family.PACKETS, Family.SYSCALLS, *NEWER],
+    ),
+}
+FULL, STACKS = "full", "stacks"  # the second adds stacks, CPU samples and work items, and no family
+LEVELS = [*_ADDED_BY, STACKS]
+
+
+def levels_up_to(level: str) -> list[tuple[str, list[Family]]]:
+    """What each is for, and what it adds."""
+    levels = islice(_ADDED_BY.items(), LEVELS.index(level) + 1)
+    return [(f"Level {name}. {about}.", families) for name, (about, families) in levels]

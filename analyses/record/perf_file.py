@@ -1,0 +1,130 @@
+"""Writes a perf.data that is whole after every write. Source: tools/perf/Documentation/perf.data-file-format.txt.
+
+perf puts its features after the data, so a kill loses them. Here they come first, and only their table follows.
+"""
+
+import mmap
+import os
+import struct
+import sys
+import time
+from collections import defaultdict
+from collections.abc import Iterable
+
+from analyses import __version__
+from analyses.formats.perfdata.abi import MAGIC, OWN_VERSION, Feature, Misc, PerfRecord
+from analyses.record.events import ATTRIBUTE_BYTES, Plan
+
+_HEADER = struct.Struct("=8s8QQ24x")
+_SECTION = struct.Struct("=QQ")
+
+
+def padded(text: bytes) -> bytes:
+    return text + bytes(8 - len(text) % 8)
+
+
+def record(kind: int, body: bytes, misc: int = 0) -> bytes:
+    return struct.pack("=IHH", kind, misc, PerfRecord.HEADER_BYTES + len(body)) + body
+
+
+def _sized(content: bytes, code: str = "I") -> bytes:
+    return struct.pack(f"={code}", len(content)) + content
+
+
+def _tracing_data(plan: Plan, kallsyms: bytes) -> bytes:
+    """perf once kept kallsyms here too, and still passes over it."""
+    systems = defaultdict(list)
+    for probe in plan.probes:
+        if probe.format:
+            systems[probe.name.partition(":")[0]].append(_sized(probe.format, "Q"))
+    parts = [b"\x17\x08Dtracing0.6\0", struct.pack("=BBI", sys.byteorder == "big", struct.calcsize("l"), mmap.PAGESIZE)]
+    parts += (name.encode() + b"\0" + _sized(text, "Q") for name, text in plan.headers.items())
+    parts.append(struct.pack("=II", 0, len(systems)))
+    parts += (name.encode() + b"\0" + struct.pack("=I", len(own)) + b"".join(own) for name, own in systems.items())
+    return b"".join([*parts, _sized(kallsyms), _sized(b""), _sized(b"", "Q")])
+
+
+def _features(plan: Plan, kallsyms: bytes) -> dict[int, bytes]:
+    uname, cpus = os.uname(), len(plan.probes[0].ids)
+    texts = {
+        Feature.HOSTNAME: uname.nodename,
+        Feature.OSRELEASE: uname.release,
+        Feature.VERSION: OWN_VERSION + __version__,
+        Feature.ARCH: uname.machine,
+    }
+    described = (
+        probe.attribute + struct.pack("=I", len(probe.ids)) + _sized(padded(probe.name.encode())) + _ids(probe.ids)
+        for probe in plan.probes
+    )
+    return {
+        Feature.TRACING_DATA: _tracing_data(plan, kallsyms),
+        **{feature: _sized(padded(os.fsencode(text))) for feature, text in texts.items()},
+        Feature.NRCPUS: struct.pack("=II", max(os.sysconf("SC_NPROCESSORS_CONF"), cpus), cpus),
+        Feature.EVENT_DESC: struct.pack("=II", len(plan.probes), ATTRIBUTE_BYTES) + b"".join(described),
+        Feature.CLOCK_DATA: struct.pack("=IIQQ", 1, time.CLOCK_MONOTONIC, time.time_ns(), time.monotonic_ns()),
+    }
+
+
+def _ids(ids: list[int]) -> bytes:
+    return struct.pack(f"={len(ids)}Q", *ids)
+
+
+class PerfFile:
+    def __init__(self, descriptor: int, plan: Plan, kallsyms: bytes = b"") -> None:
+        self._descriptor = descriptor
+        os.ftruncate(descriptor, 0)
+        self._sections: dict[int, tuple[int, int]] = {}
+        start, entries = bytearray(_HEADER.size), bytearray()
+        for probe in plan.probes:
+            entries += probe.attribute + _SECTION.pack(len(start), 8 * len(probe.ids))
+            start += _ids(probe.ids)
+        self._attributes = len(start), len(entries)
+        start += entries
+        for feature, content in _features(plan, kallsyms).items():
+            self._sections[feature] = len(start), len(content)
+            start += content + bytes(-len(content) % 8)
+        self._data_at = self._data_end = len(start)
+        self._write(0, bytes(start))
+        self.add(b"")
+
+    @property
+    def size(self) -> int:
+        return self._data_end + _SECTION.size * len(self._sections)
+
+    def add(self, records: bytes) -> None:
+        """What would cover the old table is written last, so that a kill in the long write finds that intact."""
+        records += record(PerfRecord.FINISHED_ROUND, b"")
+        content, covered = memoryview(records + self._table()), len(self._table())
+        self._write(self._data_end + covered, content[covered:])
+        self._write(self._data_end, content[:covered])
+        self._data_end += len(records)
+        self._write_header()
+
+    def finish(self, build_ids: Iterable[tuple[bytes, bytes]]) -> None:
+        entries = b"".join(
+            record(0, struct.pack("=i20sB3x", -1, found, min(len(found), 20)) + padded(path), _id_misc(path))
+            for path, found in build_ids
+        )
+        at = self.size + _SECTION.size
+        self._write(at, entries)
+        self._sections[Feature.BUILD_ID] = at, len(entries)
+        self._write(self._data_end, self._table())
+        self._write_header()
+
+    def _table(self) -> bytes:
+        return b"".join(_SECTION.pack(*self._sections[feature]) for feature in sorted(self._sections))
+
+    def _write_header(self) -> None:
+        sizes = _HEADER.size, ATTRIBUTE_BYTES + _SECTION.size
+        data, features = (self._data_at, self._data_end - self._data_at), sum(1 << bit for bit in self._sections)
+        magic = MAGIC if sys.byteorder == "little" else MAGIC[::-1]
+        self._write(0, _HEADER.pack(magic, *sizes, *self._attributes, *data, 0, 0, features))
+
+    def _write(self, at: int, content: bytes | memoryview) -> None:
+        while content:
+            written = os.pwrite(self._descriptor, content, at)
+            at, content = at + written, content[written:]
+
+
+def _id_misc(path: bytes) -> int:
+    return Misc.HAS_ID_SIZE | (Misc.KERNEL if path.startswith(b"[kernel") else Misc.USER)

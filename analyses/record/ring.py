@@ -1,0 +1,48 @@
+"""Takes records out of one CPU's ring buffer. Source: `struct perf_event_mmap_page` in perf_event.h.
+
+It is compiled for the memory barriers, which Python cannot ask for.
+"""
+
+import ctypes
+import mmap
+
+import cython
+from cython.cimports.analyses.formats.perfdata.abi import PerfRecord
+from cython.cimports.analyses.native.linux import load_acquire, store_release
+
+HEAD_AT = 1024  # in the first page; the tail follows it
+
+
+class Ring:
+    def __init__(self, memory: mmap.mmap | bytearray) -> None:
+        """A page for control, and then the data."""
+        self.data = memoryview(memory)[mmap.PAGESIZE :]
+        address = ctypes.addressof(ctypes.c_char.from_buffer(memory, HEAD_AT))
+        self.head = cython.cast(cython.p_longlong, cython.cast(cython.size_t, address))
+        self.tail = self.head + 1
+
+    def take(self) -> bytes:
+        """All that the kernel has written since the last time. It writes whole records, and around the end."""
+        head, tail, size = load_acquire(self.head), self.tail[0], len(self.data)
+        first, length = tail % size, min(head - tail, size)
+        records = b"".join((self.data[first : first + length], self.data[: max(first + length - size, 0)]))
+        store_release(self.tail, head)
+        return records
+
+
+def sift(records: bytes) -> tuple[int, int, list[bytes]]:
+    """How many samples there are, how many were lost, and the other records."""
+    data, total = cython.cast(cython.p_uchar, records), len(records)
+    at, samples, lost, others = 0, 0, 0, []
+    while at + PerfRecord.HEADER_BYTES <= total:
+        kind, size = cython.cast(cython.p_uint, data + at)[0], cython.cast(cython.p_ushort, data + at)[3]
+        if size < PerfRecord.HEADER_BYTES or at + size > total:
+            break
+        if kind == PerfRecord.SAMPLE:
+            samples += 1
+        elif kind == PerfRecord.LOST and size >= 24:
+            lost += cython.cast(cython.p_longlong, data + at)[2]
+        else:
+            others.append(records[at : at + size])
+        at += size
+    return samples, lost, others

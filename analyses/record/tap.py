@@ -1,0 +1,147 @@
+"""The kernel's events, flowing into a ring buffer for each CPU. They end with their descriptors, also in a kill."""
+
+import errno
+import fcntl
+import mmap
+import os
+import resource
+import select
+import sys
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack
+from typing import NamedTuple, Protocol
+
+from analyses.record import calls
+from analyses.record.events import Plan, Probe, Setting
+from analyses.record.ring import Ring, sift
+from analyses.record.system import System
+
+_ALL_BUFFERS_BYTES, _SMALLEST_USUAL, _LARGEST_USUAL = 256 << 20, 1 << 20, 16 << 20
+_SMALLEST = 64 << 10
+_UNAVAILABLE = (errno.ENOENT, errno.EINVAL, errno.EOPNOTSUPP)
+
+
+class Round(NamedTuple):
+    """What the buffers held at one time."""
+
+    time: int  # on CLOCK_MONOTONIC; no record is later
+    records: bytes
+    notes: list[bytes]  # those of them that tell of threads and mappings
+    events: int
+    lost: int
+
+
+class Flow(Protocol):
+    plan: Plan
+
+    def start(self) -> int:
+        """Returns the time."""
+
+    def take(self, wait_s: float = 0, others: Sequence[int] = ()) -> Round:
+        """Waits until a buffer fills up, the time is over, or one of the other descriptors can be read."""
+
+    def stop(self) -> None: ...
+
+
+def drain(rings: Sequence[Ring]) -> tuple[bytes, list[bytes], int, int]:
+    """A Round, but for its time."""
+    records = b"".join([ring.take() for ring in rings])
+    events, lost, notes = sift(records)
+    return records, notes, events, lost
+
+
+class Tap(ExitStack):
+    def __init__(self, system: System, plan: Plan, buffer_bytes: int | None, own: dict[int, str]) -> None:
+        """`own` has the pids and names of the recorder. Their syscalls are left out, or each write would cause more."""
+        super().__init__()
+        self.plan, self._cpus = plan, system.cpus
+        usual = min(max(_ALL_BUFFERS_BYTES // len(self._cpus), _SMALLEST_USUAL), _LARGEST_USUAL)
+        self.buffer_bytes = 1 << (buffer_bytes or usual).bit_length() - 1
+        self._descriptors: list[int] = []
+        self._rings: list[Ring] = []
+        tests = (f'comm != "{name}"' if system.has_own_pids else f"common_pid != {pid}" for pid, name in own.items())
+        self._not_own = " && ".join(tests).encode() + b"\0"
+        self.callback(self._release)
+        limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (limits[1], limits[1]))
+        try:
+            self._open_all()
+        except BaseException as error:
+            self.close()
+            raise system.refused(error, "open perf events") if isinstance(error, OSError) else error from None
+        finally:  # a command that is recorded gets the limit that the user set
+            resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+
+    def _open_all(self) -> None:
+        self._owners = self._open_buffers()
+        for probe in self.plan.probes[1:]:
+            try:
+                descriptors = self._open(probe)
+            except OSError as error:
+                if error.errno not in _UNAVAILABLE or probe is self.plan.probes[1]:
+                    raise
+                self.plan.probes.remove(probe)
+                self.plan.lacking.append(probe.name)
+                continue
+            for descriptor, owner in zip(descriptors, self._owners, strict=True):
+                fcntl.ioctl(descriptor, calls.SET_OUTPUT, owner)
+                if probe.name.startswith("raw_syscalls:"):
+                    fcntl.ioctl(descriptor, calls.SET_FILTER, self._not_own)
+        for owner in self._owners:
+            fcntl.ioctl(owner, calls.ENABLE, 0)
+
+    def _open_buffers(self) -> list[int]:
+        """Without CAP_IPC_LOCK, the kernel allows little locked memory."""
+        tracker = self.plan.probes[0]
+        while True:
+            tracker.watermark = self.buffer_bytes // 4
+            try:
+                owners = self._open(tracker)
+                self._rings += (Ring(mmap.mmap(owner, mmap.PAGESIZE + self.buffer_bytes)) for owner in owners)
+            except OSError as error:
+                is_unmapped = len(self._descriptors) == len(self._cpus) and error.errno in (errno.EPERM, errno.ENOMEM)
+                self._release()
+                if error.errno == errno.EINVAL and tracker.settings & Setting.BUILD_ID:
+                    tracker.settings &= ~Setting.BUILD_ID
+                elif is_unmapped and self.buffer_bytes > _SMALLEST:
+                    self.buffer_bytes //= 2
+                else:
+                    raise
+            else:
+                return owners
+
+    def _open(self, probe: Probe) -> list[int]:
+        first, attribute = len(self._descriptors), probe.attribute
+        for cpu in self._cpus:
+            self._descriptors.append(calls.perf_event_open(attribute, cpu))
+        own = self._descriptors[first:]
+        probe.ids = [int.from_bytes(fcntl.ioctl(one, calls.GET_ID, bytes(8)), sys.byteorder) for one in own]
+        return own
+
+    def start(self) -> int:
+        """Events come on one by one. What they record until all are on is dropped, but for the notes."""
+        for descriptor in self._descriptors:
+            fcntl.ioctl(descriptor, calls.ENABLE, 0)
+        self._early_notes = drain(self._rings)[1]
+        return time.monotonic_ns()
+
+    def take(self, wait_s: float = 0, others: Sequence[int] = ()) -> Round:
+        if wait_s:
+            waiting = select.poll()
+            for descriptor in (*self._owners, *others):
+                waiting.register(descriptor, select.POLLIN)
+            waiting.poll(1000 * wait_s)
+        records, notes, events, lost = drain(self._rings)
+        early, self._early_notes = self._early_notes, []
+        return Round(time.monotonic_ns(), b"".join([*early, records]), early + notes, events, lost)
+
+    def stop(self) -> None:
+        for descriptor in self._descriptors:
+            fcntl.ioctl(descriptor, calls.DISABLE, 0)
+
+    def _release(self) -> None:
+        """A mapping holds its event too, and ends with its ring."""
+        self._rings.clear()
+        while self._descriptors:
+            os.close(self._descriptors.pop())

@@ -1,0 +1,71 @@
+"""`lttui record`."""
+
+import math
+from pathlib import Path
+
+import click
+
+from analyses.base.times import GIGA
+from analyses.record.levels import FULL, LEVELS
+from tui.commands.options import Length, UserPath, process_option, thread_option
+
+_SHORTEST_KEEP_NS = GIGA // 10
+
+
+@click.command(context_settings={"allow_interspersed_args": False})
+@click.option("--output", "-o", type=UserPath(), help="A new file, or a folder.  [default: lttui-DATE-TIME.data]")
+@click.option("--seconds", type=click.FloatRange(0, 1e9, min_open=True), metavar="N", help="End after this long.")
+@click.option("--level", type=click.Choice(LEVELS), default=FULL, show_default=True, help="How much to record.")
+@click.option("--when", "over_ns", type=Length(), help="Wait, and save only the time around a delay this long.")
+@click.option("--keep", "keep_ns", type=Length(), help="How much to save; alone, it waits for SIGUSR1.  [default: 3s]")
+@thread_option
+@process_option
+@click.option("--count", type=click.IntRange(1), metavar="N", help="Go on until N incidents are saved.  [default: 1]")
+@click.option(
+    "--max-size", type=click.IntRange(16), default=2048, show_default=True, metavar="MIB", help="Write no more."
+)
+@click.option("--memory", type=click.IntRange(1), metavar="MIB", help="Hold no more while waiting.  [default: 256]")
+@click.option("--buffer", type=click.IntRange(1, 1024), metavar="MIB", help="The kernel's buffer for each CPU.")
+@click.option("--no-open", is_flag=True, help="Do not open or triage the recording when it ends.")
+@click.argument("command", nargs=-1, metavar="[-- COMMAND...]")
+def record(
+    output: Path | None,
+    seconds: float | None,
+    level: str,
+    over_ns: int | None,
+    keep_ns: int | None,
+    thread: tuple[str, ...],
+    process: tuple[str, ...],
+    count: int | None,
+    max_size: int,
+    memory: int | None,
+    buffer: int | None,
+    no_open: bool,
+    command: tuple[str, ...],
+) -> None:
+    """Record this machine, with no tracer installed. Needs root.
+
+    \b
+    Examples:
+      sudo lttui record --seconds 5              record, then open it
+      sudo lttui record -- ./deploy.sh           for as long as the command runs
+      sudo lttui record --when 50ms --keep 3s    wait for a delay, save it, and say why
+    """
+    from analyses.record.trigger import Trigger
+    from tui.commands.recording import Order, run_order
+
+    if seconds is not None and math.isnan(seconds):
+        raise click.UsageError("--seconds takes a number.")
+    if over_ns == 0 or (keep_ns is not None and keep_ns < _SHORTEST_KEEP_NS):
+        raise click.UsageError("--when must be longer than 0, and --keep at least 100ms.")
+    if (thread or process) and over_ns is None:
+        raise click.UsageError("--thread and --process narrow --when; a recording always has the whole machine.")
+    is_flight = over_ns is not None or keep_ns is not None
+    if (count or memory) and not is_flight:
+        raise click.UsageError("--count and --memory need --when or --keep.")
+    usual = Trigger()
+    memory_bytes = memory << 20 if memory else usual.memory_bytes
+    trigger = Trigger(over_ns or 0, keep_ns or usual.keep_ns, thread, process, count or 1, memory_bytes)
+    most_ns = None if seconds is None else round(seconds * GIGA)
+    sizes = max_size << 20, buffer << 20 if buffer else None
+    run_order(Order(output, most_ns, level, *sizes, command, trigger if is_flight else None, not no_open))

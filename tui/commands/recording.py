@@ -1,0 +1,162 @@
+"""Runs a recording: its signals, the command that it may wrap, and what it prints."""
+
+import os
+import shlex
+import shutil
+import signal
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from types import FrameType
+
+import click
+
+from analyses.base.errors import TraceError
+from analyses.base.names import printable
+from analyses.base.times import format_length
+from analyses.record.events import plan_events
+from analyses.record.existing import Inventory
+from analyses.record.flight import FlightRecorder
+from analyses.record.helper import HELPER_NAME, RECORDER_NAME, Helper, Saved, take_name
+from analyses.record.output import Destination
+from analyses.record.plain import record_all
+from analyses.record.progress import Controls, Progress
+from analyses.record.system import System
+from analyses.record.tap import Tap
+from analyses.record.trigger import Trigger
+from tui import signals
+from tui.commands.explore import explore
+from tui.reports.recording import StatusLines, cautions, counts
+from tui.request import Request, warn
+from tui.words import plural
+
+
+@dataclass(frozen=True)
+class Order:
+    output: Path | None
+    most_ns: int | None
+    level: str
+    most_bytes: int
+    buffer_bytes: int | None
+    command: tuple[str, ...]
+    trigger: Trigger | None
+    opens: bool
+
+
+def run_order(order: Order) -> None:
+    if order.command and shutil.which(order.command[0]) is None:
+        raise TraceError(f"{order.command[0]}: no such program; check its name, and that it may be run")
+    run = _Run(order, System())
+    with run.catching_signals():
+        path = run.record()
+    status = run.status()
+    if path and order.opens and run.ended_by in (None, signal.SIGINT):
+        from analyses.opening import Options
+
+        take_name("lttui")
+        explore(Request(path, Options(), None, None))
+    raise click.exceptions.Exit(status)
+
+
+def _say(text: str) -> None:
+    print(printable(f"lttui: {text}"), file=sys.stderr)
+
+
+class _Run:
+    def __init__(self, order: Order, system: System) -> None:
+        self._order, self._system = order, system
+        self._controls = Controls(order.most_ns, on_start=self._on_start, on_round=self._on_round)
+        self._inventory = Inventory(system)
+        self._child: subprocess.Popen[bytes] | None = None
+        self._saved = 0
+        self.ended_by: int | None = None
+
+    @contextmanager
+    def catching_signals(self) -> Iterator[None]:
+        """They only set flags, so no write is cut short. Under nohup, a hang-up stays ignored."""
+        caught = [
+            n for n in (*signals.ENDING, signal.SIGUSR1) if n != signal.SIGHUP or signal.getsignal(n) != signal.SIG_IGN
+        ]
+        before = {number: signal.signal(number, self._on_signal) for number in caught}
+        try:
+            yield
+        finally:
+            for number, handler in before.items():
+                signal.signal(number, signal.SIG_IGN if number == signal.SIGUSR1 else handler)
+
+    def _on_signal(self, number: int, _: FrameType | None) -> None:
+        if number == signal.SIGUSR1:
+            self._controls.is_fired = True
+        else:
+            self._controls.is_stopped, self.ended_by = True, self.ended_by or number
+
+    def record(self) -> Path | None:
+        """The file, unless it is a flight recorder."""
+        order, system = self._order, self._system
+        plan = plan_events(system, order.level)
+        destination = Destination(order.output, order.most_bytes)
+        take_name(RECORDER_NAME)
+        with ExitStack() as stack:
+            helper = stack.enter_context(Helper()) if order.trigger else None
+            own = {os.getpid(): RECORDER_NAME} | ({helper.pid: HELPER_NAME} if helper else {})
+            tap = stack.enter_context(Tap(system, plan, order.buffer_bytes, own))
+            warn([f"this kernel lacks the events for: {', '.join(plan.lacking)}"] * bool(plan.lacking))
+            self._lines = StatusLines(list(own), helper is not None, is_shown=not order.command)
+            stack.callback(self._lines.clear)
+            if helper and order.trigger:
+                flight = FlightRecorder(tap, self._inventory, destination, order.trigger, helper)
+                flight.run(self._controls, self._on_saved)
+                self._conclude(f"{plural(self._saved, 'incident')} saved", flight.progress, flight.cut)
+                return None
+            path, progress, cut = record_all(tap, self._inventory, destination, self._controls)
+            self._conclude(f"saved {path}", progress, cut)
+            return path
+
+    def _on_start(self) -> None:
+        order, trigger = self._order, self._order.trigger
+        if self._inventory.hides_symbols:
+            warn(["the kernel hides its symbols, so its code will have no names; see kernel.kptr_restrict"])
+        if trigger:
+            absent = [name for name in trigger.processes if not self._system.processes_named([name])]
+            warn([f"no process has the name or pid {name!r} yet" for name in absent])
+            delay = f"a delay of {format_length(trigger.over_ns)} or more, or " if trigger.over_ns else ""
+            _say(f"waiting for {delay}`kill -USR1 {os.getpid()}`; Ctrl-C ends the wait")
+        else:
+            _say(f"recording{'' if order.most_ns is None else f' for {format_length(order.most_ns)}'}; Ctrl-C ends it")
+        if order.command:
+            try:
+                self._child = subprocess.Popen(order.command)
+            except OSError as error:
+                warn([f"cannot run {order.command[0]}: {error.strerror}"])
+                self._controls.is_stopped = True
+
+    def _on_round(self, progress: Progress) -> None:
+        self._controls.is_stopped |= self._child is not None and self._child.poll() is not None
+        self._lines.show(progress)
+
+    def _on_saved(self, saved: Saved) -> None:
+        self._saved += 1
+        self._lines.clear()
+        with suppress(OSError):  # the terminal may be gone, and there may be more to save
+            print(printable(f"{shlex.quote(str(saved.path))}: {saved.sentence}"), flush=True)
+
+    def _conclude(self, outcome: str, progress: Progress, cut: str | None) -> None:
+        self._lines.clear()
+        warn([f"the recording ended early, as {cut}"] * bool(cut) + cautions(progress))
+        _say(f"{outcome}: {counts(progress)}")
+        if progress.worst and not self._saved:
+            _say(f"the longest delay: {progress.worst[0].sentence}")
+
+    def status(self) -> int:
+        """Ctrl-C is the usual way to end. A command is waited for, and its status is passed on."""
+        if self.ended_by in (signal.SIGTERM, signal.SIGHUP):
+            if self._child:
+                self._child.send_signal(self.ended_by)
+            return 128 + self.ended_by
+        if self._child is None:
+            return 126 if self._order.command else 0
+        status = self._child.wait()
+        return status if status >= 0 else 128 - status

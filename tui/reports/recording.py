@@ -1,0 +1,73 @@
+"""What `lttui record` says while it runs, and when it ends."""
+
+import os
+import shutil
+import sys
+import time
+from collections import deque
+
+from analyses.base.names import printable
+from analyses.base.times import GIGA, format_length
+from analyses.record.progress import Progress
+from analyses.record.system import System
+from tui.words import plural
+
+_REDRAW_NS = GIGA
+_RATE_SAMPLES = 6  # the rates are those of the last few seconds
+
+
+def counts(progress: Progress) -> str:
+    lost = f"{progress.lost:,} lost" if progress.lost else "none lost"
+    return f"{format_length(progress.elapsed_ns)}, {plural(progress.events, 'event')}, {lost}"
+
+
+def cautions(progress: Progress) -> list[str]:
+    found = []
+    if progress.lost:
+        found.append(f"{plural(progress.lost, 'event')} lost; raise --buffer, or lower --level")
+    if progress.unchecked_ns:
+        unchecked = format_length(progress.unchecked_ns)
+        found.append(f"{unchecked} passed unchecked, as events came too fast; raise --memory, or lower --level")
+    return found
+
+
+class StatusLines:
+    """A few lines on standard error that are drawn over and over, if that is a terminal."""
+
+    def __init__(self, pids: list[int], is_watching: bool, is_shown: bool) -> None:
+        self._pids, self._is_watching = pids, is_watching
+        self._is_shown = is_shown and sys.stderr.isatty() and os.environ.get("TERM", "dumb") != "dumb"
+        self._past: deque[tuple[int, int, float]] = deque(maxlen=_RATE_SAMPLES)  # time, events, CPU seconds
+        self._height = 0
+
+    def show(self, progress: Progress) -> None:
+        if not self._is_shown or (self._past and progress.now < self._past[-1][0] + _REDRAW_NS):
+            return
+        self._past.append((progress.now, progress.events, self._cpu_seconds()))
+        width = shutil.get_terminal_size().columns - 1
+        lines = [printable(line).encode("ascii", "replace").decode()[:width] for line in self._lines(progress)]
+        self._draw("".join(f"{line}\n" for line in lines))
+        self._height = len(lines)
+
+    def clear(self) -> None:
+        if self._height:
+            self._draw("")
+        self._height = 0
+
+    def _draw(self, text: str) -> None:
+        sys.stderr.write((f"\x1b[{self._height}F\x1b[J" if self._height else "") + text)
+        sys.stderr.flush()
+
+    def _cpu_seconds(self) -> float:
+        figures = (System().read(f"proc/{pid}/stat").rpartition(b")")[2].split() for pid in self._pids)
+        return sum(int(ticks) for own in figures for ticks in own[11:13]) / os.sysconf("SC_CLK_TCK")
+
+    def _lines(self, progress: Progress) -> list[str]:
+        nanoseconds, events, cpu_seconds = (now - then for then, now in zip(self._past[0], self._past[-1], strict=True))
+        seconds = max(nanoseconds, 1) / GIGA
+        held = f"{progress.bytes / 2**20:,.0f} MiB {'in memory' if self._is_watching else 'written'}"
+        elapsed = time.strftime("%H:%M:%S", time.gmtime(progress.elapsed_ns // GIGA))
+        rates = f"{events / seconds:,.0f} events/s  {progress.lost:,} lost  {cpu_seconds / seconds:.0%} of a CPU"
+        lines = [f"{elapsed}  {rates}  {held}"]
+        lines += cautions(progress)[bool(progress.lost) :]
+        return lines + ["worst so far:"] * bool(progress.worst) + [f"  {seen.sentence}" for seen in progress.worst]
