@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 TOOLS := build/tools
 PACKAGE := $(shell find analyses -name '*.py' -o -name '*.pxd')
 
-.PHONY: build demo test lint bench fuzz screenshot wheel check-install bundle clean
+.PHONY: build demo test test-guest lint bench bench-guest fuzz screenshot wheel check-install bundle clean
 
 build: $(VENV)/.compiled
 
@@ -25,6 +25,14 @@ FUZZ_TARGETS ?= decoder tsdl ctf2 tracedat perfdata text perfetto symbols
 fuzz: $(VENV)/.installed
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check atheris
 	tests/fuzz/run $(BIN)/python $(FUZZ_SECONDS) $(FUZZ_TARGETS)
+
+# These record, so they boot a throwaway guest. tests/guest/boot says what that needs; they add linux-perf and rt-tests.
+KERNEL ?= amd64
+test-guest: build
+	tests/guest/boot $(KERNEL) $(BIN)/python -m pytest -p no:cacheprovider --verbose tests/guest $(ARGS)
+
+bench-guest: build
+	tests/guest/boot $(KERNEL) $(BIN)/python -m tests.guest.overhead 5
 
 # For example: make bench ARGS='--trace DIR --large DIR --runs 3'
 bench: build

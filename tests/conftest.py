@@ -3,7 +3,15 @@ from functools import cache
 import pytest
 
 from analyses.opening import Options, open_trace
+from tests.guest.common import IS_GUEST
 from tests.support.needs import trace_path
+
+collect_ignore = [] if IS_GUEST else ["guest"]
+
+
+@pytest.fixture(autouse=True)
+def no_real_recording(monkeypatch):
+    monkeypatch.setattr("analyses.record.calls.perf_event_open", lambda *_: pytest.fail("tests record only in a guest"))
 
 
 @pytest.fixture(autouse=True)

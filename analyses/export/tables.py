@@ -87,7 +87,8 @@ class _Namer:
 
     def _syscalls(self, modes: Ints) -> Column:
         used, places = np.unique(modes, return_inverse=True)
-        return _texts(map(self._trace.syscall_name, used.tolist()))[places]
+        names: Column = _texts(map(self._trace.syscall_name, used.tolist()))[places]
+        return names
 
     def _when(self, spans: Table, same_cpu: bool) -> Batch:
         return {

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from analyses.base.cancel import checkpoint
 from analyses.base.times import Range
 from analyses.queries.stacks import Sighting, longer, tallies
-from analyses.symbols.frame import Frame, hint
+from analyses.symbols.frame import StackFrame, hint
 from analyses.symbols.meaning import without_tracer
 from analyses.trace import Trace
 
@@ -17,7 +17,7 @@ Trail = tuple[str, ...]  # the names from the root's child down to a flame
 class Flame:
     """A function, with all that ran or waited under it by one chain of callers. The root's children are threads."""
 
-    frame: Frame
+    frame: StackFrame
     longest: Sighting
     duration_ns: int = 0
     count: int = 0
@@ -41,12 +41,12 @@ class FlameGraph:
 
 def flame_graph(trace: Trace, within: Range, threads: tuple[int, ...], on_cpu: bool) -> FlameGraph:
     found = tallies(trace, within, threads, on_cpu)
-    root = Flame(Frame("all", False), Sighting(0, 0, 0))
+    root = Flame(StackFrame("all", False), Sighting(0, 0, 0))
     every = [root]
     for tally in found:
         checkpoint()
         passed = [root]
-        for frame in (Frame(tally.comm, False), *reversed(without_tracer(tally.stack))):
+        for frame in (StackFrame(tally.comm, False), *reversed(without_tracer(tally.stack))):
             if frame.name not in passed[-1].children:
                 every.append(passed[-1].children.setdefault(frame.name, Flame(frame, tally.longest)))
             passed.append(passed[-1].children[frame.name])

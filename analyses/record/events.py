@@ -12,7 +12,7 @@ from pathlib import Path
 from analyses.base.errors import TraceError
 from analyses.formats.perfdata.abi import Sampled
 from analyses.model.recording import Family
-from analyses.record.levels import STACKS, levels_up_to
+from analyses.record.levels import FULL, STACKS, levels_up_to
 from analyses.record.system import System
 from analyses.tracers.known import PERF
 
@@ -64,13 +64,13 @@ class Probe:
 
 
 @dataclass
-class Plan:
+class EventPlan:
     probes: list[Probe]  # the first owns the ring buffers, and tells of threads and mappings
     headers: dict[str, bytes]  # tracefs's descriptions of its own
     lacking: list[str]  # of this kernel
 
 
-def plan_events(system: System, level: str) -> Plan:
+def plan_events(system: System, level: str) -> EventPlan:
     folder = system.tracefs() / "events"
     wanted = {
         str(family): PERF.event_names([family]) + _BESIDES.get(family, [])
@@ -78,7 +78,7 @@ def plan_events(system: System, level: str) -> Plan:
         for family in families
         if family in PERF.events and (family != Family.VECTORS or re.fullmatch("x86_64|i.86", os.uname().machine))
     }
-    wanted |= {"work items": ["workqueue:workqueue_execute_*"]} if level == STACKS else {}
+    wanted |= {"work items": ["workqueue:workqueue_execute_*"]} if level in (FULL, STACKS) else {}
     try:
         found = {
             about: [probe for name in names for probe in _tracepoints(folder, name)] for about, names in wanted.items()
@@ -94,7 +94,7 @@ def plan_events(system: System, level: str) -> Plan:
     if level == STACKS:
         found[Family.SWITCHES][0].sampled |= Sampled.CALLCHAIN
         probes.append(Probe("cpu-clock", _SOFTWARE, _CPU_CLOCK, _SAMPLED | Sampled.CALLCHAIN, SAMPLE_PERIOD_NS))
-    return Plan(probes, headers, [about for about, some in found.items() if not some])
+    return EventPlan(probes, headers, [about for about, some in found.items() if not some])
 
 
 def _tracepoints(folder: Path, pattern: str) -> list[Probe]:

@@ -20,7 +20,7 @@ _ADDED_BY = {
         [Family.DISK, Family.REQUESTS, Family.RECLAIM, Family.SIGNALS, Family.PACKETS, Family.SYSCALLS, *NEWER],
     ),
 }
-FULL, STACKS = "full", "stacks"  # the second adds stacks, CPU samples and work items, and no family
+FULL, STACKS = "full", "stacks"  # the second adds stacks and CPU samples, and no family
 LEVELS = [*_ADDED_BY, STACKS]
 
 

@@ -13,7 +13,7 @@ from collections.abc import Iterable
 
 from analyses import __version__
 from analyses.formats.perfdata.abi import MAGIC, OWN_VERSION, Feature, Misc, PerfRecord
-from analyses.record.events import ATTRIBUTE_BYTES, Plan
+from analyses.record.events import ATTRIBUTE_BYTES, EventPlan
 
 _HEADER = struct.Struct("=8s8QQ24x")
 _SECTION = struct.Struct("=QQ")
@@ -31,7 +31,7 @@ def _sized(content: bytes, code: str = "I") -> bytes:
     return struct.pack(f"={code}", len(content)) + content
 
 
-def _tracing_data(plan: Plan, kallsyms: bytes) -> bytes:
+def _tracing_data(plan: EventPlan, kallsyms: bytes) -> bytes:
     """perf once kept kallsyms here too, and still passes over it."""
     systems = defaultdict(list)
     for probe in plan.probes:
@@ -44,7 +44,7 @@ def _tracing_data(plan: Plan, kallsyms: bytes) -> bytes:
     return b"".join([*parts, _sized(kallsyms), _sized(b""), _sized(b"", "Q")])
 
 
-def _features(plan: Plan, kallsyms: bytes) -> dict[int, bytes]:
+def _features(plan: EventPlan, kallsyms: bytes) -> dict[int, bytes]:
     uname, cpus = os.uname(), len(plan.probes[0].ids)
     texts = {
         Feature.HOSTNAME: uname.nodename,
@@ -70,7 +70,7 @@ def _ids(ids: list[int]) -> bytes:
 
 
 class PerfFile:
-    def __init__(self, descriptor: int, plan: Plan, kallsyms: bytes = b"") -> None:
+    def __init__(self, descriptor: int, plan: EventPlan, kallsyms: bytes = b"") -> None:
         self._descriptor = descriptor
         os.ftruncate(descriptor, 0)
         self._sections: dict[int, tuple[int, int]] = {}

@@ -13,7 +13,7 @@ from contextlib import ExitStack
 from typing import NamedTuple, Protocol
 
 from analyses.record import calls
-from analyses.record.events import Plan, Probe, Setting
+from analyses.record.events import EventPlan, Probe, Setting
 from analyses.record.ring import Ring, sift
 from analyses.record.system import System
 
@@ -33,7 +33,7 @@ class Round(NamedTuple):
 
 
 class Flow(Protocol):
-    plan: Plan
+    plan: EventPlan
 
     def start(self) -> int:
         """Returns the time."""
@@ -52,7 +52,7 @@ def drain(rings: Sequence[Ring]) -> tuple[bytes, list[bytes], int, int]:
 
 
 class Tap(ExitStack):
-    def __init__(self, system: System, plan: Plan, buffer_bytes: int | None, own: dict[int, str]) -> None:
+    def __init__(self, system: System, plan: EventPlan, buffer_bytes: int | None, own: dict[int, str]) -> None:
         """`own` has the pids and names of the recorder. Their syscalls are left out, or each write would cause more."""
         super().__init__()
         self.plan, self._cpus = plan, system.cpus

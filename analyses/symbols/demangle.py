@@ -1,4 +1,4 @@
-"""The names of C++ and Rust functions, as perf shows them: without parameters, return type or hash."""
+"""Demangles the names of functions as perf shows them: without parameters, return type or hash."""
 
 import re
 from functools import lru_cache

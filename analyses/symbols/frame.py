@@ -5,19 +5,19 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 
-class Frame(NamedTuple):
+class StackFrame(NamedTuple):
     name: str  # its function, or else its file and offset, or else its address
     is_kernel: bool
     file: str = ""  # the last part of its path
     lack: str = ""  # if it has no function: why, and what to do
 
 
-Stack = tuple[Frame, ...]  # innermost first
+Stack = tuple[StackFrame, ...]  # innermost first
 
 
-def unnamed(file: str, address: int, is_kernel: bool, lack: str) -> Frame:
+def unnamed(file: str, address: int, is_kernel: bool, lack: str) -> StackFrame:
     """With a file, `address` is an offset in it."""
-    return Frame(f"{file}+{address:#x}" if file else f"{address:#x}", is_kernel, file, lack)
+    return StackFrame(f"{file}+{address:#x}" if file else f"{address:#x}", is_kernel, file, lack)
 
 
 def names_of(stack: Stack) -> list[str]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from analyses.base.names import printable
-from analyses.symbols.frame import Frame, unnamed
+from analyses.symbols.frame import StackFrame, unnamed
 from analyses.symbols.kallsyms import Kallsyms, Symbol
 from analyses.symbols.places import Host, Places, open_regular, read_list
 from analyses.symbols.spaces import Mapped, Spaces
@@ -22,7 +22,7 @@ _LOWEST = 1 << 30  # of a kernel's addresses
 _HOW = "copy /proc/kallsyms as root, in the boot that was traced, and give it with --kallsyms"
 
 
-class Landmarks(NamedTuple):
+class Witnesses(NamedTuple):
     """Addresses whose meaning the trace's events tell."""
 
     callbacks: list[int]  # of hrtimers; each is where a function starts
@@ -41,10 +41,10 @@ class _Table(NamedTuple):
 
 class KernelNames:
     def __init__(
-        self, own: Callable[[], bytes], spaces: Spaces, places: Places, host: Host, landmarks: Callable[[], Landmarks]
+        self, own: Callable[[], bytes], spaces: Spaces, places: Places, host: Host, witnesses: Callable[[], Witnesses]
     ) -> None:
         """`own` gives the trace's own list."""
-        self._own, self._spaces, self._places, self._host, self._landmarks = own, spaces, places, host, landmarks
+        self._own, self._spaces, self._places, self._host, self._witnesses = own, spaces, places, host, witnesses
         self._problem = ""  # with the first list that was found
 
     @property
@@ -52,15 +52,15 @@ class KernelNames:
         """Why a list that was found is not used."""
         return self._problem if self._table is None else ""
 
-    def frame(self, address: int) -> Frame:
+    def frame(self, address: int) -> StackFrame:
         mapped = self._spaces.in_kernel(address)
         if mapped and mapped.file.function:
-            return Frame(mapped.file.function, True)
+            return StackFrame(mapped.file.function, True)
         table = self._table
         symbol = table.function_at(address) if table else None
         module = _module_name(mapped.file.path) if mapped else ""
         if table and symbol and (not mapped or self._agrees(table, symbol, mapped, module)):
-            return Frame(symbol.name, True, symbol.module)
+            return StackFrame(symbol.name, True, symbol.module)
         if table is None:
             lack = f"kernel code has no names{', as ' if self.refusal else ''}{self.refusal}; {_HOW}"
         else:
@@ -114,10 +114,10 @@ class KernelNames:
                 return "is from another build of the kernel"
         if shift and path != self._places.kallsyms:
             return "is from another boot"
-        table, landmarks = _Table(symbols, shift), self._landmarks()
-        if not _fits_kernel(table, landmarks):
+        table, witnesses = _Table(symbols, shift), self._witnesses()
+        if not _fits_kernel(table, witnesses):
             return "is from another boot or another kernel"
-        return table._replace(has_modules=not shift and _fits_modules(table, landmarks))
+        return table._replace(has_modules=not shift and _fits_modules(table, witnesses))
 
 
 def _read_regular(path: Path) -> bytes:
@@ -137,22 +137,22 @@ def _ends_elsewhere(symbols: Kallsyms, end: int) -> bool:
     return 0 < min(distances, default=0) < _NEAR_BYTES
 
 
-def _fits_kernel(table: _Table, landmarks: Landmarks) -> bool:
+def _fits_kernel(table: _Table, witnesses: Witnesses) -> bool:
     """One address may hit the start of some function by chance, but hardly that of a timer's."""
-    found = {address: table.function_at(address) for address in landmarks.callbacks if address >= _LOWEST}
+    found = {address: table.function_at(address) for address in witnesses.callbacks if address >= _LOWEST}
     hits = [symbol.name for at, symbol in found.items() if symbol and symbol.start + table.shift == at]
     in_kernel = [symbol for symbol in found.values() if symbol and not symbol.module]
     if found and (2 * len(hits) <= len(in_kernel) or (len(hits) < 3 and not any(map(_TIMERS.search, hits)))):
         return False
-    return 2 * sum(_scheduler_depth(table, stack) >= 0 for stack in landmarks.switches) >= len(landmarks.switches)
+    return 2 * sum(_scheduler_depth(table, stack) >= 0 for stack in witnesses.switches) >= len(witnesses.switches)
 
 
-def _fits_modules(table: _Table, landmarks: Landmarks) -> bool:
+def _fits_modules(table: _Table, witnesses: Witnesses) -> bool:
     """Without KASLR, only the modules differ from boot to boot. LTTng's own are on top of each of its stacks."""
-    for address in landmarks.callbacks:
+    for address in witnesses.callbacks:
         if (symbol := table.function_at(address)) and symbol.module and symbol.start != address:
             return False
-    probes = {address for stack in landmarks.switches for address in stack[: max(_scheduler_depth(table, stack), 0)]}
+    probes = {address for stack in witnesses.switches for address in stack[: max(_scheduler_depth(table, stack), 0)]}
     return all(not symbol.module or "lttng" in symbol.module for symbol in map(table.function_at, probes) if symbol)
 
 

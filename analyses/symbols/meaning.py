@@ -8,7 +8,7 @@ from enum import Enum, auto
 from functools import lru_cache
 from itertools import dropwhile
 
-from analyses.symbols.frame import Frame, Stack
+from analyses.symbols.frame import Stack, StackFrame
 
 _TRACER = re.compile(
     r"(__traceiter|trace_event_raw_event|perf_trace|__bpf_trace|bpf_trace_run\d*|__event_probe_|lttng)_.*"
@@ -67,7 +67,7 @@ _SIGNS = {
 }
 
 
-def _function(frame: Frame) -> str:
+def _function(frame: StackFrame) -> str:
     """The compiler names its copies `name.isra.0` and the like."""
     return frame.name.partition(".")[0] if frame.is_kernel else ""
 

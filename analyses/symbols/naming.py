@@ -13,9 +13,9 @@ from analyses.model.code import CodeFile
 from analyses.model.stacks import Addresses, GivenFrame, StoredStacks
 from analyses.native.arrays import Ints, from_words
 from analyses.symbols.demangle import demangle
-from analyses.symbols.frame import Frame, Stack, unnamed
+from analyses.symbols.frame import Stack, StackFrame, unnamed
 from analyses.symbols.jit import find_jit_map
-from analyses.symbols.kernel import KernelNames, Landmarks
+from analyses.symbols.kernel import KernelNames, Witnesses
 from analyses.symbols.places import Host, Places
 from analyses.symbols.spaces import Spaces
 
@@ -37,7 +37,7 @@ class Symbols:
         self._host = Host(facts.recording.hostname, facts.recording.kernel, recorded_ns)
         self._spaces = Spaces(index.array)
         self._kernel = KernelNames(
-            lambda: from_words(index.array("kallsyms")), self._spaces, places, self._host, self._landmarks
+            lambda: from_words(index.array("kallsyms")), self._spaces, places, self._host, self._witnesses
         )
         self.kernel_frame = cache(self._kernel.frame)
         self._stack, self._user_frame = cache(self._name_stack), cache(self._name_user_address)
@@ -83,31 +83,31 @@ class Symbols:
             *(self._user_frame(stored.process, age, a) for a in stored.user),
         )
 
-    def _given_frame(self, frame: GivenFrame) -> Frame:
+    def _given_frame(self, frame: GivenFrame) -> StackFrame:
         file = _short(frame.path)
         if frame.name:
-            return Frame(demangle(frame.name), frame.is_kernel, file)
+            return StackFrame(demangle(frame.name), frame.is_kernel, file)
         if frame.is_kernel:
             return self.kernel_frame(frame.address)
         if not frame.build_id:
             return unnamed(file, frame.address, False, "some functions had no names where the trace was written")
         wanted = CodeFile(frame.path, frame.build_id)
         if name := self._in_binary(wanted, frame.address):
-            return Frame(name, False, file)
+            return StackFrame(name, False, file)
         return unnamed(file, frame.address, False, self._binary(wanted).lack)
 
-    def _name_user_address(self, process: int, time: int, address: int) -> Frame:
+    def _name_user_address(self, process: int, time: int, address: int) -> StackFrame:
         mapped = self._spaces.in_process(process, time, address) if process else None
         if mapped is None or mapped.file.path.startswith(_NO_FILE):
             jit_map = self._jit_map(process, self._places, self._host) if process else None
             if jit_map and (name := jit_map.function_at(address)):
-                return Frame(demangle(name), False)
+                return StackFrame(demangle(name), False)
             lack = f"a JIT's code has no names; have it write /tmp/perf-{process}.map, and put that beside the trace"
             return unnamed("", address, False, lack if mapped else _ASTRAY if process else _NO_MAPPINGS)
         binary, offset = self._binary(mapped.file), (address - mapped.start + mapped.offset) % (1 << 64)
         in_file = binary.address_of(mapped, offset)
         if in_file is not None and 0 <= in_file < 1 << 64 and (name := self._in_binary(mapped.file, in_file)):
-            return Frame(name, False, _short(mapped.file.path))
+            return StackFrame(name, False, _short(mapped.file.path))
         return unnamed(_short(mapped.file.path), offset, False, binary.lack)
 
     def _find_binary(self, file: CodeFile) -> "Binary":
@@ -115,14 +115,14 @@ class Symbols:
 
         return find_binary(file, self._places, self._host)
 
-    def _landmarks(self) -> Landmarks:
+    def _witnesses(self) -> Witnesses:
         stacks = [self._stored[number] for number in self._switches()]
         addresses = [
             stack.kernel if isinstance(stack, Addresses) else [f.address for f in stack if f.is_kernel and not f.name]
             for stack in stacks
             if isinstance(stack, Addresses) or not any(frame.is_kernel and frame.name for frame in stack)
         ]
-        return Landmarks(self._callbacks, [stack for stack in addresses if stack])
+        return Witnesses(self._callbacks, [stack for stack in addresses if stack])
 
 
 def _short(path: str) -> str:

@@ -31,7 +31,8 @@ class _ByProcess:
 
     def __getitem__(self, process: int) -> Table:
         first, end = self._processes.searchsorted((process, process + 1))
-        return self._table[first:end]
+        rows: Table = self._table[first:end]
+        return rows
 
 
 class Spaces:

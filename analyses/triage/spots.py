@@ -11,7 +11,7 @@ from analyses.base.times import Range
 from analyses.model.tables import Change, ChangeSpan, Status
 from analyses.native.arrays import Ints, Mask, Table
 from analyses.queries.stacks import Tally, has_stacks, merged, of_absences, of_samples, tallies
-from analyses.symbols.frame import Frame, Stack
+from analyses.symbols.frame import Stack, StackFrame
 from analyses.symbols.meaning import kernel_function, own_function
 from analyses.trace import Trace
 from analyses.triage.causes.entry import About, Culprit
@@ -72,7 +72,7 @@ def _total(found: list[Tally]) -> int:
 
 def _typical(found: list[Tally]) -> tuple[Tally, Stack]:
     """The stack with most of the functions that more than half of the time was spent under, and those functions."""
-    times: Counter[Frame] = Counter()
+    times: Counter[StackFrame] = Counter()
     for tally in found:
         times.update(dict.fromkeys(tally.stack, tally.duration_ns))
     total = _total(found)
@@ -117,7 +117,7 @@ def _samples(trace: Trace, wait: Wait, path: Path, culprit: Culprit) -> Iterator
         yield from of_samples(trace, spans[is_its])
 
 
-def _work_item(trace: Trace, wait: Wait, thread: int, stretches: list[Stretches], length: int) -> Frame | None:
+def _work_item(trace: Trace, wait: Wait, thread: int, stretches: list[Stretches], length: int) -> StackFrame | None:
     """The function that a kernel worker was given, if one took most of the time. It needs no stacks."""
     if not any(name.endswith("workqueue_execute_start") for name in trace.facts.event_counts):
         return None
@@ -133,7 +133,9 @@ def _work_item(trace: Trace, wait: Wait, thread: int, stretches: list[Stretches]
             times[mark.old, mark.new] += sum(_overlap(one.begins, one.ends, mark.begin, end) for one in stretches)
     for (name, address), time in times.most_common(1):
         if 2 * time > length:
-            return Frame(trace.facts.names[name], True) if name else trace.symbols.kernel_frame(address % (1 << 64))
+            return (
+                StackFrame(trace.facts.names[name], True) if name else trace.symbols.kernel_frame(address % (1 << 64))
+            )
     return None
 
 

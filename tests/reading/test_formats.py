@@ -16,8 +16,10 @@ from analyses.formats.format import Format
 from analyses.formats.known import FORMATS
 from analyses.formats.listing import Piece
 from analyses.formats.source import marks
+from analyses.model.code import Code
 from analyses.model.recording import Family, Recording
 from analyses.model.records import Kind, Missing, Switch
+from analyses.model.stacks import Stacks
 from tests.reading.common import opened, write_busy
 from tests.support.needs import ROOT
 
@@ -38,6 +40,7 @@ class ToySource:
 
     def __init__(self, lines):
         self.names, self.warnings, self.streams, self._lines = Names(), [], [self], lines
+        self.stacks, self.code = Stacks(), Code()
 
     def batches(self, log):
         begin, end = self._lines[0][0], self._lines[-1][0]

@@ -180,7 +180,10 @@ def test_what_trace_cmd_prints_gives_the_answers_of_its_file(tmp_path, options):
 @pytest.mark.parametrize("name", ["fsync-behind", "mmap-lock"])
 def test_what_perf_script_prints_gives_the_stall_of_its_file(tmp_path, name, options):
     file = trace_path(f"stalls/{name}") / "perf.data"
-    (tmp_path / "script").write_text(script(file, *options.split()))
+    symbols = "--kallsyms", file.with_name("kallsyms"), "--symfs", file.with_name("symfs")
+    (tmp_path / "script").write_text(script(file, *options.split(), *symbols))
     text, binary = opened(tmp_path / "script"), opened(file)
     assert answers(text)[:3] == answers(binary)[:3] and text.facts.warnings == []
-    assert answers(text)[5][0] == answers(binary)[5][0]
+    (ours, *place), (summary, *wanted) = answers(text)[5][0], answers(binary)[5][0]
+    without_code = re.sub(r" under \w+|, mostly in \w+", "", summary)  # -G hides the call chains
+    assert (ours, place) == (without_code if "-G" in options else summary, wanted)

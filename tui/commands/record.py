@@ -27,7 +27,7 @@ _SHORTEST_KEEP_NS = GIGA // 10
 @click.option("--memory", type=click.IntRange(1), metavar="MIB", help="Hold no more while waiting.  [default: 256]")
 @click.option("--buffer", type=click.IntRange(1, 1024), metavar="MIB", help="The kernel's buffer for each CPU.")
 @click.option("--no-open", is_flag=True, help="Do not open or triage the recording when it ends.")
-@click.argument("command", nargs=-1, metavar="[-- COMMAND...]")
+@click.argument("command", nargs=-1, metavar="[-- COMMAND]")
 def record(
     output: Path | None,
     seconds: float | None,

@@ -113,8 +113,8 @@ def stacks(
 
     \b
     Examples:
-      lttui stacks perf.data --thread worker --begin 1.2s --end +200ms
-      lttui stacks perf.data --on-cpu --folded | flamegraph.pl > cpu.svg
+      lttui stacks trace/ --thread nginx --begin 600ms --end +200ms
+      lttui stacks trace/ --on-cpu --folded | flamegraph.pl > cpu.svg
     """
     from analyses.queries.choosing import criteria_in
     from tui.reports.stacks import folded_lines, stacks_report

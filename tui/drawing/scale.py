@@ -23,7 +23,8 @@ class Scale:
         """A cell is never less than a nanosecond."""
         whole, rest = divmod(max(self.view.length, self.width), self.width)
         cells = np.arange(self.width + 1)
-        return self.view.begin + whole * cells + rest * cells // self.width
+        found: Ints = self.view.begin + whole * cells + rest * cells // self.width
+        return found
 
     @cached_property
     def lengths(self) -> Ints:

@@ -10,7 +10,7 @@ from analyses.base.errors import TraceError
 from analyses.base.times import Range
 from analyses.model.tables import ThreadId
 from analyses.queries import health
-from analyses.symbols.frame import Frame
+from analyses.symbols.frame import StackFrame
 from analyses.symbols.meaning import without_scheduler
 from analyses.trace import Trace
 from analyses.triage import wording
@@ -176,7 +176,7 @@ class TriagePane(TablePane):
         return [*(self._frames(delay, spot) for spot in delay.spots), *([others] if victims else []), *peer_charts]
 
     def _frames(self, delay: Delay, spot: Spot) -> Listing:
-        def show_graph(_: Frame) -> None:
+        def show_graph(_: StackFrame) -> None:
             threads = (spot.thread,) if spot.thread >= ThreadId.FIRST else ()
             self.session.show_stacks(threads, spot.is_on_cpu).mark = Range(delay.wait.begin, delay.wait.end)
 

@@ -15,7 +15,7 @@ from analyses.formats.bounded import inflate
 from analyses.formats.perfetto.bundles import BundleLocator
 from analyses.formats.perfetto.messages import MessageFiller
 from analyses.formats.perfetto.numbers import PerfettoClass, WireType
-from analyses.formats.perfetto.profile import Profile
+from analyses.formats.perfetto.profile import PerfSamples
 from analyses.formats.source import Stream
 from analyses.formats.tracepoints.container import Container, DataFile, Decoded, Described, Extent, column_of
 from analyses.formats.tracepoints.filler import Filler
@@ -44,7 +44,7 @@ class PerfettoContainer(Container):
         self._generic_names = Names()
         self._generic_fields: dict[int, dict[str, bool]] = {}  # for each class, which of its fields are text
         self._overruns: dict[int, list[int]] = {}
-        self._profile = Profile(self.findings.stacks)
+        self._profile = PerfSamples(self.findings.stacks)
 
     def new_locator(self, channel: int) -> BundleLocator:
         return BundleLocator(self._generic_names)
@@ -124,7 +124,7 @@ class PerfettoContainer(Container):
         self._profile.name_functions(self.findings.code)
         if locator.has_other_clock:  # no snapshot ties it to the calendar or to the samples
             self.findings.epoch_offset_ns = 0
-            self._profile = Profile(self.findings.stacks)
+            self._profile = PerfSamples(self.findings.stacks)
         if locator.has_other_machine:
             self.findings.warnings.append(f"skipped: {self.files[0].shown} also has packets from other machines")
 

@@ -50,7 +50,7 @@ class SampleStream:
             yield np.pad(self.samples[first : first + _BATCH], ((0, 0), (0, RECORD_WIDTH - Sample.width)))
 
 
-class Profile:
+class PerfSamples:
     def __init__(self, stacks: Stacks) -> None:
         self._stacks = stacks
         self._sequences: dict[int, _Sequence] = defaultdict(_Sequence)
