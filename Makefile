@@ -29,9 +29,11 @@ fuzz: $(VENV)/.installed
 # These record, so they boot a throwaway guest. tests/guest/boot says what that needs; they add linux-perf and rt-tests.
 KERNEL ?= amd64
 test-guest: build
+	$(BIN)/python -m compileall -q analyses tui
 	tests/guest/boot $(KERNEL) $(BIN)/python -m pytest -p no:cacheprovider --verbose tests/guest $(ARGS)
 
 bench-guest: build
+	$(BIN)/python -m compileall -q analyses tui
 	tests/guest/boot $(KERNEL) $(BIN)/python -m tests.guest.overhead 5
 
 # For example: make bench ARGS='--trace DIR --large DIR --runs 3'

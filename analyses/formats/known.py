@@ -13,7 +13,7 @@ from analyses.formats.tracedat.format import TraceDat
 
 FORMATS: list[Format] = [Ctf(), PerfData(), TraceDat(), PerfettoTrace(), TraceText()]
 READABLE = "lttui reads CTF, perf.data, trace.dat, Perfetto, and the text of ftrace or `perf script`"
-HOW_TO_RECORD = "`lttui recipe` prints how to record one"
+HOW_TO_RECORD = "`sudo lttui record` records one, and `lttui recipe` prints how other tracers do"
 
 _OTHER_FILES: dict[bytes | tuple[bytes, ...], str] = {
     b"\x7fELF": "a program or a core dump",

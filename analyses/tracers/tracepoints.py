@@ -211,6 +211,7 @@ class Perf(Tracepoints):
 
 class Recorder(Tracepoints):
     dialect = "lttui"
+    events = {family: names for family, names in _EVENTS.items() if family != Family.FAULTS}  # noqa: RUF012 (never changed)
     larger_buffers = "lttui record --buffer 64"
     own_threads = re.compile(r"lttui-(record|check)")
 

@@ -62,7 +62,7 @@ def test_it_reads_in_ascii(explore):
 
 def test_a_trace_without_stacks_says_how_to_record_them(explore):
     ui = explore("tour").press("6")
-    assert "lttui recipe --stacks" in ui.prose and "no stacks here" in ui.press("down", "enter", "e").text
+    assert "lttui record --level stacks" in ui.prose and "no stacks here" in ui.press("down", "enter", "e").text
 
 
 @pytest.mark.parametrize(

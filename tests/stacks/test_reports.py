@@ -56,7 +56,7 @@ def test_there_is_one_hint_for_all_that_has_no_name(lttui):
 
 def test_a_trace_without_stacks_says_how_to_record_them(lttui):
     result = lttui("stacks", BUNDLED / "tour", "--json")
-    assert result.rows == [] and "recipe --stacks" in result.err
+    assert result.rows == [] and "record --level stacks" in result.err
     assert lttui("triage", BUNDLED / "tour", "--json").rows[0]["stack"] is None
 
 

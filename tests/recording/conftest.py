@@ -1,0 +1,23 @@
+import pytest
+
+from analyses.record.helper import Helper
+from analyses.record.system import System
+from tests.commands.conftest import lttui  # noqa: F401
+from tests.recording.kernel import Kernel, lay_out
+
+
+@pytest.fixture
+def root(tmp_path_factory):
+    lay_out(path := tmp_path_factory.mktemp("root"))
+    return path
+
+
+@pytest.fixture
+def kernel(root, tmp_path, monkeypatch):
+    """No time passes while the helper works, so what is saved does not depend on this machine's speed."""
+    collect = Helper.collect
+    monkeypatch.setattr(Helper, "collect", lambda helper, may_wait=True: collect(helper, may_wait=True))
+    monkeypatch.setattr("tui.commands.recording.System", lambda: System(root))
+    monkeypatch.setattr("tui.commands.recording.take_name", lambda _: None)
+    monkeypatch.chdir(tmp_path)
+    return Kernel(monkeypatch)

@@ -1,0 +1,77 @@
+"""`lttui record --when`."""
+
+import re
+import signal
+from pathlib import Path
+
+import pytest
+
+from analyses.record.progress import Progress, Seen
+from tests.recording.kernel import LENGTH_NS
+from tui.reports.recording import StatusLines
+
+pytestmark = pytest.mark.usefixtures("kernel")
+STALL = "worker waited 194 ms in futex: refresher was working"
+
+
+def test_it_saves_the_time_around_the_stall_and_nothing_before(lttui, kernel):
+    before = []
+    kernel.happenings = [(2_500_000_000, lambda: before.append(list(Path().iterdir())))]
+    result = lttui("record", "--when", "50ms", "--keep", "2s", "-o", "a.data")
+    assert result.status == 0 and result.out.startswith(f"a.data: {STALL}") and before == [[]]
+    found = lttui("triage", "a.data", "--json").json
+    assert found["rows"][0]["summary"].startswith(STALL) and 1.9e9 < found["trace"]["duration_ns"] < 2.6e9
+    assert not kernel.open_events
+
+
+@pytest.mark.parametrize("options", [["--when", "300ms"], ["--when", "50ms", "--thread", "refresher"]])
+def test_a_shorter_delay_or_another_threads_fires_nothing(lttui, options):
+    result = lttui("record", "--seconds", 3.15, *options)
+    assert (result.status, result.out, list(Path().iterdir())) == (0, "", []) and "0 incidents saved" in result.err
+
+
+def test_with_nothing_saved_it_tells_the_longest_delay(lttui):
+    assert f"the longest delay: {STALL}" in lttui("record", "--seconds", 3.15, "--when", "1s").err
+
+
+def test_a_process_can_be_named_by_its_pid(lttui):
+    assert STALL in lttui("record", "--when", "50ms", "--process", "245", "--seconds", 3.15).out
+
+
+def test_it_goes_on_for_several_incidents_and_tells_each_once(lttui):
+    lines = lttui("record", "--when", "150ms", "--keep", "1s", "--thread", "worker", "--count", 3, "-o", "a.data").out
+    assert re.findall(f"(.*): {STALL}", lines) == ["a.data", "a-2.data", "a-3.data"]
+    starts = [lttui("info", name, "--json").json["trace"]["start_clock_ns"] for name in ("a.data", "a-3.data")]
+    assert starts[1] - starts[0] == pytest.approx(2 * LENGTH_NS, abs=300e6)
+
+
+def test_a_signal_fires_it(lttui, kernel):
+    kernel.happenings = [(2_500_000_000, lambda: signal.raise_signal(signal.SIGUSR1))]
+    result = lttui("record", "--keep", "2s", "-o", "a.data")
+    assert result.out.startswith("a.data: ") and "1 incident saved" in result.err
+    assert lttui("triage", "a.data", "--json").rows[0]["summary"].startswith(STALL)
+
+
+def test_ctrl_c_still_saves_a_stall_that_was_not_checked_yet(lttui, kernel):
+    kernel.happenings = [(2_400_000_000, lambda: signal.raise_signal(signal.SIGINT))]
+    assert STALL in lttui("record", "--when", "50ms").out
+
+
+def test_the_size_limit_holds_for_all_files_together(lttui, kernel):
+    kernel.happenings = [(n * 10**10, lambda: signal.raise_signal(signal.SIGUSR1)) for n in range(1, 9)]
+    result = lttui("record", "--keep", "10s", "--count", 8, "--max-size", 16)
+    sizes = [path.stat().st_size for path in Path().iterdir()]
+    assert "it would pass --max-size" in result.err and len(sizes) > 1 and sum(sizes) <= 16 << 20
+
+
+def test_a_terminal_gets_the_rate_the_losses_and_the_worst_delays_as_plain_text(capsys, monkeypatch):
+    monkeypatch.setattr("sys.stderr.isatty", lambda: True)
+    monkeypatch.setenv("TERM", "xterm")
+    lines = StatusLines([], is_watching=True, is_shown=True)
+    lines.show(Progress())
+    lines.show(Progress(0, 2 * 10**9, 5000, 7, 3 << 20, worst=[Seen(1, 1, 1, "a\x1b[2J waited")]))
+    assert capsys.readouterr().err.partition("\x1b[1F\x1b[J")[2].splitlines() == [
+        "00:00:02  2,500 events/s  7 lost  0% of a CPU  3 MiB in memory",
+        "worst so far:",
+        "  a\\x1b[2J waited",
+    ]
