@@ -21,9 +21,13 @@ class Ring:
         self.head = cython.cast(cython.p_longlong, cython.cast(cython.size_t, address))
         self.tail = self.head + 1
 
-    def take(self) -> bytes:
-        """All that the kernel has written since the last time. It writes whole records, and around the end."""
-        head, tail, size = load_acquire(self.head), self.tail[0], len(self.data)
+    def written(self) -> int:
+        """How far the kernel has got. It writes whole records, and around the end."""
+        return load_acquire(self.head)
+
+    def take(self, head: int) -> bytes:
+        """All since the last time, up to a place that `written` gave."""
+        tail, size = self.tail[0], len(self.data)
         first, length = tail % size, min(head - tail, size)
         records = b"".join((self.data[first : first + length], self.data[: max(first + length - size, 0)]))
         store_release(self.tail, head)

@@ -45,8 +45,9 @@ class Flow(Protocol):
 
 
 def drain(rings: Sequence[Ring]) -> tuple[bytes, list[bytes], int, int]:
-    """A Round, but for its time."""
-    records = b"".join([ring.take() for ring in rings])
+    """A Round, but for its time. Copying takes long, so all CPUs' ends are fixed first, at one moment."""
+    heads = [ring.written() for ring in rings]
+    records = b"".join([ring.take(head) for ring, head in zip(rings, heads, strict=True)])
     events, lost, notes = sift(records)
     return records, notes, events, lost
 

@@ -53,7 +53,8 @@ def test_a_command_is_recorded_for_perf_and_for_the_user_who_called_sudo(tmp_pat
     ).stdout
     assert f"{len(printed.splitlines()):,} events" in said
     assert not re.search(rf" {recorder.pid} \[.*sys_enter", printed) and re.search("sleep.*sys_enter", printed)
-    assert {"do_nanosleep", "clock_nanosleep"} <= set(report("stacks", path, "--thread", "sleep")["rows"][0]["stack"])
+    stack = " ".join(report("stacks", path, "--thread", "sleep")["rows"][0]["stack"])
+    assert re.search(r"do_nanosleep .* entry_SYSCALL\w+ clock_nanosleep", stack), stack
 
 
 @pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 0), (signal.SIGHUP, 129), (signal.SIGKILL, -9)])

@@ -49,7 +49,8 @@ def lay_out(root):
     files = {
         "sys/devices/system/cpu/online": f"0-{CPUS - 1}\n",
         "sys/kernel/tracing/events/header_page": "\tfield: u64 timestamp;\toffset:0;\tsize:8;\tsigned:0;\n"
-        "\tfield: local_t commit;\toffset:8;\tsize:8;\tsigned:1;\n\tfield: char data;\toffset:16;\tsize:4080;\tsigned:1;\n",
+        "\tfield: local_t commit;\toffset:8;\tsize:8;\tsigned:1;\n"
+        "\tfield: char data;\toffset:16;\tsize:4080;\tsigned:1;\n",
         "sys/kernel/tracing/events/header_event": "",
         "proc/filesystems": "nodev\ttracefs\n",
         "proc/kallsyms": "ffffffff81000000 T _stext\nffffffff82000000 T _etext\n",

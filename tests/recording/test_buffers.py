@@ -20,8 +20,8 @@ def test_every_record_comes_out_whole_or_is_counted_as_lost(seed):
         buffer.write(record)
         kept += [] if buffer.lost else [record]
         if dice.random() < 0.03:
-            taken.append(ring.take())
-    content = b"".join([*taken, ring.take()])
+            taken.append(ring.take(ring.written()))
+    content = b"".join([*taken, ring.take(ring.written())])
     events, lost, notes = sift(content)
     assert (events, notes) == (len(kept), []) and 0 < lost == len(written) - len(kept) - buffer.lost
     at = 0

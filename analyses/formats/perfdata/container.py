@@ -158,6 +158,7 @@ class PerfContainer(BinaryContainer):
         findings.environment = {"tracer_name": "perf", **header.environment}
         if (version := str(header.environment.get("version"))).startswith(OWN_VERSION):
             findings.environment |= {"tracer_name": "lttui", "version": version.removeprefix(OWN_VERSION)}
+            findings.starts_together = True
         findings.code.kallsyms = header.kallsyms
         findings.has_stacks = any(attribute.has_stacks for attribute in self._attributes)
         findings.epoch_offset_ns = header.epoch_offset_ns
