@@ -25,6 +25,7 @@ SHARED = [
     "analyses.formats.tracepoints.rows",
     "analyses.index.format",
     "analyses.kernel.state",
+    "analyses.model.calls",
     "analyses.model.lists",
     "analyses.model.records",
     "analyses.model.tables",

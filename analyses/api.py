@@ -13,33 +13,51 @@ from analyses.model.tables import CpuState, ThreadId
 from analyses.queries import health
 from analyses.queries.choosing import Criteria, Time, criteria_in, instant_in, range_in, time_in
 from analyses.queries.cpus import CpuUsage, cpu_at, cpu_usage
+from analyses.queries.disks import DeviceRow, RequestFilter, RequestRow, describe_requests, device_stats, request_log
 from analyses.queries.event_rows import EventRow, event_row
 from analyses.queries.events import EventFilter, events, name_patterns
+from analyses.queries.files import FileRow, ThreadIoRow, file_stats, thread_io_stats
 from analyses.queries.irqs import IrqFilter, IrqStats, irq_stats
+from analyses.queries.periodic import PeriodicRow, periodic_stats
+from analyses.queries.process_tree import ProcessRow, process_stats
 from analyses.queries.stacks import StackRow, stack_row, tallies
 from analyses.queries.summary import TraceSummary, summarize
+from analyses.queries.syscalls import CallFilter, CallRow, SyscallRow, call_log, describe_calls, syscall_stats
 from analyses.queries.threads import ThreadStats, find_threads, thread_stats
 from analyses.trace import Trace
+from analyses.triage.breakdown import BreakdownRow, breakdown, named_times
+from analyses.triage.comparing import ChangeRow, Run, compare
 from analyses.triage.ranking import triage
 from analyses.triage.rows import Cause, FindingRow, finding_row, findings_at
 from analyses.triage.selection import Selection
 
 __all__ = [
+    "BreakdownRow",
+    "CallRow",
     "Cause",
+    "ChangeRow",
     "CpuSnapshot",
     "CpuUsage",
+    "DeviceRow",
     "EventRow",
+    "FileRow",
     "FindingRow",
     "IrqStats",
     "KernelTrace",
+    "PeriodicRow",
+    "ProcessRow",
+    "RequestRow",
     "StackRow",
+    "SyscallRow",
+    "ThreadIoRow",
     "ThreadStats",
     "TraceError",
     "TraceSummary",
     "open_trace",
 ]
 
-TableName = Literal["cpu_spans", "thread_spans", "interrupts", "delays", "samples"]
+TableName = Literal["cpu_spans", "thread_spans", "interrupts", "delays", "samples", "syscalls", "requests", "incidents"]
+Bounds = tuple[Time | None, Time | None]
 
 
 @dataclass(frozen=True)
@@ -54,6 +72,10 @@ class CpuSnapshot:
     syscall: str | None  # in the state `syscall`
     interrupts: list[str]  # the stack, outermost first
     waiting: list[int]  # the tids on its run queue, longest-waiting first
+
+
+def _given(name: str | int | None) -> list[str]:
+    return [] if name is None else [str(name)]
 
 
 class KernelTrace:
@@ -143,10 +165,93 @@ class KernelTrace:
         findings, notes = findings_at(self._trace, threads, instant_in(self._trace, at))
         return None if notes else finding_row(findings[0])
 
+    def breakdown(
+        self,
+        begin: Time | None = None,
+        end: Time | None = None,
+        *,
+        thread: str | int | None = None,
+        process: str | int | None = None,
+    ) -> list[BreakdownRow]:
+        """Where the wall time of a thread or a process went, largest cause first. One of the two must be named."""
+        if thread is None and process is None:
+            raise TraceError("name a thread or a process")
+        stretches = named_times(self._trace, range_in(self._trace, begin, end), _given(thread), _given(process))
+        return breakdown(self._trace, stretches).rows
+
+    def syscalls(
+        self,
+        begin: Time | None = None,
+        end: Time | None = None,
+        *,
+        thread: str | int | None = None,
+        process: str | int | None = None,
+        per_thread: bool = False,
+    ) -> list[SyscallRow]:
+        """Counts, errors and times of each syscall; most busy time first."""
+        chosen = CallFilter.of(self._criteria(thread, process))
+        return syscall_stats(self._trace, range_in(self._trace, begin, end), chosen, per_thread)
+
+    def calls(
+        self,
+        begin: Time | None = None,
+        end: Time | None = None,
+        *,
+        name: str = "*",
+        thread: str | int | None = None,
+        process: str | int | None = None,
+        min_ns: int | None = None,
+    ) -> Iterator[CallRow]:
+        """Single syscalls in time order, with their arguments and files. `name` may hold wildcards."""
+        chosen = CallFilter.of(self._criteria(thread, process, min_ns=min_ns), name_patterns([name]))
+        return describe_calls(self._trace, call_log(self._trace, range_in(self._trace, begin, end), chosen))
+
+    def disks(self, begin: Time | None = None, end: Time | None = None) -> list[DeviceRow]:
+        """Bytes, and the time queued and served, of each block device."""
+        return device_stats(self._trace, range_in(self._trace, begin, end), RequestFilter())
+
+    def requests(
+        self, begin: Time | None = None, end: Time | None = None, *, min_ns: int | None = None
+    ) -> Iterator[RequestRow]:
+        """Single block requests in time order."""
+        parts = request_log(self._trace, range_in(self._trace, begin, end), RequestFilter(min_ns=min_ns))
+        return describe_requests(self._trace, parts)
+
+    def files(
+        self,
+        begin: Time | None = None,
+        end: Time | None = None,
+        *,
+        thread: str | int | None = None,
+        process: str | int | None = None,
+    ) -> list[FileRow]:
+        """What was read, written and synced, by file; most busy time first."""
+        chosen = CallFilter.of(self._criteria(thread, process))
+        return file_stats(self._trace, range_in(self._trace, begin, end), chosen)
+
+    def thread_io(self, begin: Time | None = None, end: Time | None = None) -> list[ThreadIoRow]:
+        """The same by thread, with the block requests that each submitted."""
+        return thread_io_stats(self._trace, range_in(self._trace, begin, end), CallFilter())
+
+    def processes(self, begin: Time | None = None, end: Time | None = None) -> list[ProcessRow]:
+        """Each process with its parent, its end and its threads' times, in the order of their births."""
+        return process_stats(self._trace, range_in(self._trace, begin, end))
+
+    def periodic(self, begin: Time | None = None, end: Time | None = None) -> list[PeriodicRow]:
+        """Threads that their timers wake at a steady pace; the latest first."""
+        return periodic_stats(self._trace, range_in(self._trace, begin, end))
+
+    def compare(
+        self, later: "KernelTrace | None" = None, *, before: Bounds = (None, None), after: Bounds = (None, None)
+    ) -> list[ChangeRow]:
+        """The changes that matter, from this trace to a later one. With none, between two ranges of this one."""
+        first, second = self._trace, (later or self)._trace
+        return compare(Run(first, range_in(first, *before)), Run(second, range_in(second, *after))).leading
+
     def _criteria(
         self, thread: str | int | None, process: str | int | None, cpu: int | None = None, min_ns: int | None = None
     ) -> Criteria:
-        threads, processes = ([] if name is None else [str(name)] for name in (thread, process))
+        threads, processes = _given(thread), _given(process)
         return criteria_in(self._trace, cpus=self._cpus(cpu), threads=threads, processes=processes, min_ns=min_ns)
 
     def _cpus(self, cpu: int | None) -> tuple[int, ...]:

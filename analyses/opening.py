@@ -20,6 +20,7 @@ from analyses.base.folders import cache_folder
 from analyses.base.names import printable
 from analyses.formats.format import Format, Part, Reading
 from analyses.formats.search import folder_around, format_of_file, search
+from analyses.index.annex import Annexes
 from analyses.index.cache import DEFAULT_LIMIT, Cache, fingerprint
 from analyses.index.format import VERSION
 from analyses.index.store import Index, load_index
@@ -196,7 +197,8 @@ def open_index(found: Identified, workspace: Workspace, places: Places, index: I
         notes.append(f"and {len(found.notes) - _SHOWN_NOTES:,} more files were skipped")
     parts = Path(os.path.abspath(location.given)).parts  # noqa: PTH100 (`resolve` would follow links)
     name = next(part for part in reversed(parts) if part not in _NAMELESS)
-    return Trace(printable(name), index, open_events, workspace.notes + notes, places)
+    annexes = Annexes(workspace if index.facts.is_complete else None, found.key)
+    return Trace(printable(name), index, open_events, workspace.notes + notes, places, annexes)
 
 
 def _check_symbols(options: Options) -> None:

@@ -10,7 +10,8 @@ import numpy as np
 
 from analyses.base.errors import TraceError
 from analyses.base.times import GIGA, Range, format_date, format_length, parse_time
-from analyses.formats.listing import EventReader, OpenPiece, Piece
+from analyses.formats.listing import NOTHING, EventReader, OpenPiece, Picking, Piece
+from analyses.index.annex import Annexes
 from analyses.index.store import Index
 from analyses.index.table import SpanTable
 from analyses.model import tables
@@ -47,6 +48,7 @@ class Trace:
         open_events: Callable[[], EventReader],
         notes: list[str],
         places: Places | None = None,
+        annexes: Annexes | None = None,
     ) -> None:
         self.name = name
         self.facts = index.facts
@@ -66,6 +68,9 @@ class Trace:
         self.anomalies = SpanTable(index, "anomaly", tables.AnomalySpan)
         self.off_cpu = SpanTable(index, "off_cpu", tables.OffCpuSpan)
         self.samples = SpanTable(index, "sample", tables.SampleSpan)
+        self.frequencies = SpanTable(index, "frequency", tables.PowerSpan)
+        self.idle_states = SpanTable(index, "idle", tables.PowerSpan)
+        self.annexes = annexes or Annexes()
         self._index = index
         self._places = places or Places()
         self._open_events = open_events
@@ -84,6 +89,10 @@ class Trace:
     @cached_property
     def pieces(self) -> Table:
         return self._list("pieces", Piece)
+
+    @property
+    def kernel_pieces(self) -> range:
+        return range(len(self.pieces))
 
     @cached_property
     def lines(self) -> list[Line]:
@@ -110,9 +119,9 @@ class Trace:
     def _seek_points(self) -> Ints:
         return self._index.array("seek_points")
 
-    def open_piece(self, number: int) -> OpenPiece:
+    def open_piece(self, number: int, picking: Picking = NOTHING) -> OpenPiece:
         """The raw events of one of `pieces`, read from the trace's own files."""
-        return self.event_reader.open(Piece.of(self.pieces[number]), self._seek_points[number].tolist())
+        return self.event_reader.open(Piece.of(self.pieces[number]), self._seek_points[number].tolist(), picking)
 
     @cached_property
     def _syscalls(self) -> list[Label]:
@@ -208,12 +217,31 @@ class Trace:
     @cached_property
     def main_threads(self) -> Ints:
         """For each thread, the first of its process: the last to get that tid before it. If unknown, itself."""
-        count, tids, pids = len(self.threads), self.threads["tid"], self.threads["process"]
+        count, pids = len(self.threads), self.threads["process"]
         identities = np.arange(count)
-        by_tid = np.argsort(tids, kind="stable")
-        first, last = tids[by_tid].searchsorted(pids), tids[by_tid].searchsorted(pids, "right")
-        before = (tids[by_tid] * count + by_tid).searchsorted(pids * count + identities, "right") - 1
+        by_tid, tids = self._by_tid
+        first, last = tids.searchsorted(pids), tids.searchsorted(pids, "right")
+        before = (tids * count + by_tid).searchsorted(pids * count + identities, "right") - 1
         return np.where((pids > 0) & (first < last), by_tid[np.maximum(before, first).clip(0, count - 1)], identities)
+
+    def holders(self, tids: Ints, times: Ints) -> Ints:
+        """The thread that had each tid at its time, or ThreadId.UNKNOWN."""
+        by_tid, sorted_tids = self._by_tid
+        first, end = sorted_tids.searchsorted(tids), sorted_tids.searchsorted(tids, "right")
+        found: Ints = np.where((tids > 0) & (first < end), by_tid[first.clip(0, len(by_tid) - 1)], ThreadId.UNKNOWN)
+        reused, born = np.flatnonzero(end - first > 1), self.threads["born"]
+        later = first[reused] + 1
+        while len(reused):
+            is_born = born[by_tid[later]] <= times[reused]
+            found[reused[is_born]] = by_tid[later[is_born]]
+            has_more = is_born & (later + 1 < end[reused])
+            reused, later = reused[has_more], later[has_more] + 1
+        return found
+
+    @cached_property
+    def _by_tid(self) -> tuple[Ints, Ints]:
+        by_tid = np.argsort(self.threads["tid"], kind="stable")
+        return by_tid, self.threads["tid"][by_tid]
 
     def renames_of(self, thread: int) -> Table:
         return self.renames[self._rename_starts[thread] : self._rename_starts[thread + 1]]
@@ -291,9 +319,10 @@ class Trace:
         prefix = f"IRQ {line.number}" if line.kind == LineKind.HARD else LineKind(line.kind).name.lower()
         return f"{prefix} {self.line_name(number)}".strip()
 
-    def disk_name(self, disk: int) -> str:
+    def disk_name(self, disk: int, by_number: bool = False) -> str:
         """Its name in the state dump, or else its major and minor number."""
         if not disk:
             return "a disk"
         label = Label.of(self._list("disks", Label)[disk])
-        return self.facts.names[label.name] if label.name > 0 else f"{label.number >> 20}:{label.number & 0xFFFFF}"
+        is_named = label.name > 0 and not by_number
+        return self.facts.names[label.name] if is_named else f"{label.number >> 20}:{label.number & 0xFFFFF}"

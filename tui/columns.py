@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Any
 
+from analyses.base.sizes import format_size
 from analyses.base.times import format_length, format_time
 
 NOT_RECORDED = "-"
-_RISING = ("cpu", "id", "tid", "pid", "number", "begin_ns", "time")  # numbers that are not amounts
+_RISING = ("cpu", "id", "tid", "pid", "number", "begin_ns", "end_ns", "time")  # numbers that are not amounts
 _ROWS_MEASURED = 2000
 GAP = "  "  # between columns
 
@@ -22,10 +23,11 @@ class Column:
     show: Callable[[Any], str] = str
     is_text: bool = False
     rank: int = 0  # a narrow table drops the columns of the highest rank first
+    missing: str = NOT_RECORDED
 
     def cell(self, row: object) -> str:
         value = getattr(row, self.key)
-        return NOT_RECORDED if value is None else self.show(value)
+        return self.missing if value is None else self.show(value)
 
     def descends(self, reverse: bool) -> bool:
         """Amounts start with the largest, and names, ids and times go upwards, unless the user reverses the order."""
@@ -49,6 +51,10 @@ def count(key: str, title: str, rank: int = 0) -> Column:
 
 def length(key: str, title: str, rank: int = 0) -> Column:
     return Column(key, title, lambda ns: format_length(ns) if ns else "0", rank=rank)
+
+
+def size(key: str, title: str, rank: int = 0) -> Column:
+    return Column(key, title, lambda value: format_size(value) if value else "0", rank=rank)
 
 
 def moment(key: str, title: str, resolution: int = 1000) -> Column:

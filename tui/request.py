@@ -37,9 +37,11 @@ class Request:
 
         due = time.monotonic() + _QUIET_S
 
-        def show_progress(fraction: float) -> None:
+        def show_progress(fraction: float | None) -> None:
             nonlocal due
-            if time.monotonic() > due:
+            if fraction is None:
+                print(" " * len(_progress(1)), end="\r", file=sys.stderr, flush=True)
+            elif time.monotonic() > due:
                 due = time.monotonic() + 0.1
                 print(_progress(fraction), end="\r", file=sys.stderr, flush=True)
 
@@ -47,7 +49,9 @@ class Request:
             trace = open_trace(self.path, self.options, show_progress if sys.stderr.isatty() else None)
         finally:
             if sys.stderr.isatty():
-                print(" " * len(_progress(1)), end="\r", file=sys.stderr, flush=True)
+                show_progress(None)
+        if sys.stderr.isatty():
+            trace.annexes.on_progress = show_progress
         within = self.range_in(trace)
         warn(far_times(trace, self.begin, self.end))
         return trace, within

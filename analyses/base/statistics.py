@@ -1,10 +1,12 @@
 """Exact statistics over durations."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from analyses.native.arrays import Ints
+from analyses.native.arrays import Ints, Mask
 
 
 @dataclass(frozen=True)
@@ -44,3 +46,49 @@ def largest_first(totals: Ints) -> list[tuple[int, int]]:
     found = np.flatnonzero(totals)
     found = found[np.argsort(-totals[found], kind="stable")]
     return list(zip(found.tolist(), totals[found].tolist(), strict=True))
+
+
+class GroupFigures:
+    """Figures for each of many keys, from a batch of durations at a time. It keeps 8 bytes for each duration."""
+
+    def __init__(self, most_keys: int, longest: int) -> None:
+        self._bits = min(longest.bit_length(), 63 - most_keys.bit_length())
+        self._coarseness = longest.bit_length() - self._bits  # 0, but for days of trace with very many keys
+        self._packed: list[Ints] = []
+        self._parts: list[tuple[Ints, dict[str, Ints]]] = []
+
+    def add(self, keys: Ints, lengths: Ints, is_timed: Mask, **amounts: Ints | Mask) -> None:
+        """Amounts are summed, or with `max` in their name the largest is kept. Only timed lengths count."""
+        self._packed.append((keys << self._bits | lengths >> self._coarseness)[is_timed])
+        timed = np.where(is_timed, lengths, 0)
+        self._parts.append(_combined(keys, {"total_ns": timed, "max_ns": timed, **amounts}))
+
+    def rows(self) -> dict[int, dict[str, Any]]:
+        """By key: its amounts, and `total_ns`, `mean_ns`, `max_ns`, `p50_ns` and `p99_ns`, or None with no length."""
+        if not self._parts:
+            return {}
+        amounts = {name: joined([part[name] for _, part in self._parts]) for name in self._parts[0][1]}
+        keys, figures = _combined(joined([keys for keys, _ in self._parts]), amounts)
+        packed, self._packed = joined([*self._packed, np.array([(1 << 63) - 1])]), []
+        packed.sort()
+        firsts = packed.searchsorted(keys << self._bits)
+        counts = np.diff(firsts, append=len(packed) - 1)
+        figures["mean_ns"] = (2 * figures["total_ns"] + counts) // (2 * counts).clip(1)
+        for percent in (50, 99):
+            ranked = packed[firsts + ((percent * counts + 99) // 100 - 1).clip(0)]
+            figures[f"p{percent}_ns"] = (ranked & (1 << self._bits) - 1) << self._coarseness
+        columns = {name: column.astype(object) for name, column in figures.items()}
+        for name in ("total_ns", "mean_ns", "max_ns", "p50_ns", "p99_ns"):
+            columns[name][counts == 0] = None
+        rows = zip(*(column.tolist() for column in columns.values()), strict=True)
+        return {key: dict(zip(columns, row, strict=True)) for key, row in zip(keys.tolist(), rows, strict=True)}
+
+
+def _combined(keys: Ints, amounts: Mapping[str, Ints | Mask]) -> tuple[Ints, dict[str, Ints]]:
+    order = keys.argsort(kind="stable")
+    firsts = np.flatnonzero(np.diff(keys[order], prepend=-1))
+    combined = {
+        name: (np.maximum if "max" in name else np.add).reduceat(values[order], firsts, dtype=np.int64)
+        for name, values in amounts.items()
+    }
+    return keys[order[firsts]], combined

@@ -181,3 +181,13 @@ def _moments(match: re.Match[str], near_ns: int) -> list[int]:
         for day in _days(match, datetime.fromtimestamp(near_ns // GIGA, zone))
         for fold in (0, 1)
     ]
+
+
+def merged_windows(windows: list[tuple[int, int]]) -> list[Range]:
+    found: list[Range] = []
+    for begin, end in sorted(windows):
+        if found and begin <= found[-1].end:
+            found[-1] = Range(found[-1].begin, max(end, found[-1].end))
+        else:
+            found.append(Range(begin, end))
+    return found

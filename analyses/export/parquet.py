@@ -7,10 +7,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from analyses.base.times import Range
-from analyses.export.tables import Batch, batches
+from analyses.export.tables import CAUSE_KEYS, Batch, batches
 from analyses.trace import Trace
 
 _ROW_GROUP = 128 * 1024
+_STACK = pa.list_(pa.string())
+_CAUSE = pa.struct({key: {"duration_ns": pa.int64(), "stack": _STACK}.get(key, pa.string()) for key in CAUSE_KEYS})
+_NESTED = {"stack": _STACK, "causes": pa.list_(_CAUSE)}
 
 
 def _arrow(trace: Trace, batch: Batch) -> Any:
@@ -21,7 +24,7 @@ def _arrow(trace: Trace, batch: Batch) -> Any:
         "trace_start": pa.repeat(pa.scalar(start if abs(start) < 1 << 63 else None, pa.timestamp("ns", "UTC")), count),
     }
     for name, column in batch.items():
-        kind = pa.list_(pa.string()) if name == "stack" else pa.string() if column.dtype == object else None
+        kind = _NESTED.get(name, pa.string()) if column.dtype == object else None
         columns[name] = pa.array(column.data, kind, mask=np.ma.getmaskarray(column))
     return pa.table(columns)
 

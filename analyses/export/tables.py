@@ -1,27 +1,39 @@
 """The index's spans with tids and names in place of our own numbers, a bounded batch at a time.
 
-Spans of a state are clipped to the range. An interrupt or a delay belongs, whole, to the range in which it begins.
+Spans of a state are clipped to the range. Anything else belongs, whole, to the range in which it begins.
 """
 
 from collections.abc import Callable, Iterable, Iterator
 from enum import IntEnum
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from analyses.annexes.calls import calls_of
 from analyses.base.times import Range
+from analyses.index.table import SpanTable
+from analyses.model.calls import CallState
 from analyses.model.records import Missing
-from analyses.model.tables import CpuState, DelayEnd, FrameState, Mode, Status, ThreadId
+from analyses.model.tables import CpuState, DelayEnd, FrameState, Mode, RequestState, Status, ThreadId
 from analyses.native.arrays import Ints, Mask, Table
 from analyses.queries.cpus import IN_INTERRUPT, is_any_of
+from analyses.queries.disks import SECTOR_BYTES, RequestFilter, operations
 from analyses.queries.irqs import describe_line
 from analyses.queries.stacks import sample_lengths, stacks_of
+from analyses.queries.syscalls import busy_lengths, error_name, failed
 from analyses.symbols.frame import Stack, names_of
 from analyses.trace import Trace
+from analyses.triage.findings import Finding
+from analyses.triage.ranking import triage
+from analyses.triage.rows import finding_row
+from analyses.triage.selection import Selection
 
 Column = np.ma.MaskedArray[Any, Any]  # of int64, bool, str or list objects; what was not recorded is masked
 Batch = dict[str, Column]
+CAUSE_KEYS = ("kind", "name", "duration_ns", "role", "path", "stack")
 _NO_LINE = 0
+_FINDINGS = 100
 
 
 def _column(values: Any, missing: Mask | bool = False) -> Column:
@@ -36,6 +48,12 @@ def _texts(texts: Iterable[str | None]) -> Column:
     """A list to look numbers up in."""
     array = np.array(list(texts), object)
     return _column(array, np.array([text is None for text in array], np.bool_))
+
+
+def _described(numbers: Ints, describe: Callable[[int], str | None]) -> Column:
+    used, places = np.unique(numbers, return_inverse=True)
+    texts: Column = _texts(map(describe, used.tolist()))[places]
+    return texts
 
 
 def _stacks(stacks: list[Stack]) -> Column:
@@ -85,16 +103,11 @@ class _Namer:
             "comm": self._comms(threads, times),
         }
 
-    def _syscalls(self, modes: Ints) -> Column:
-        used, places = np.unique(modes, return_inverse=True)
-        names: Column = _texts(map(self._trace.syscall_name, used.tolist()))[places]
-        return names
-
     def _when(self, spans: Table, same_cpu: bool) -> Batch:
         return {
             "begin_ns": _column(spans["begin"].copy()),
             "duration_ns": _column(spans["end"] - spans["begin"]),
-            "cpu": _recorded(spans["cpu"], -1),
+            "cpu": _recorded(spans["cpu"] if "cpu" in (spans.dtype.names or ()) else np.full(len(spans), -1), -1),
             "uncertain": _column(self._trace.overlaps_loss(spans, same_cpu)),
         }
 
@@ -110,7 +123,9 @@ class _Namer:
             **self._when(spans, same_cpu=True),
             "state": _enum_names(CpuState)[states],
             **self._who(spans["thread"], spans["begin"]),
-            "syscall": self._syscalls(np.where(states == CpuState.SYSCALL, details, Mode.UNKNOWN)),
+            "syscall": _described(
+                np.where(states == CpuState.SYSCALL, details, Mode.UNKNOWN), self._trace.syscall_name
+            ),
             "interrupt": self._line_labels[np.where(is_any_of(states, IN_INTERRUPT), details, _NO_LINE)],
         }
 
@@ -123,7 +138,9 @@ class _Namer:
             "status": _enum_names(Status)[spans["state"]],
             **self._who(spans["thread"], spans["begin"]),
             "prio": _recorded(spans["prio"]),
-            "syscall": self._syscalls(np.where(spans["state"] == Status.RUNNING, Mode.UNKNOWN, spans["syscall"])),
+            "syscall": _described(
+                np.where(spans["state"] == Status.RUNNING, Mode.UNKNOWN, spans["syscall"]), self._trace.syscall_name
+            ),
             "waker_tid": self._tids(np.where(by_thread, spans["waker"], ThreadId.UNKNOWN)),
             "waker_interrupt": self._line_labels[np.where(is_woken, spans["waker_line"], _NO_LINE)],
             "stack": self._stacks_off_cpu(spans),
@@ -175,21 +192,82 @@ class _Namer:
             **self._who(spans["thread"], spans["end"]),
         }
 
+    def syscalls(self, spans: Table) -> Batch:
+        trace, calls = self._trace, calls_of(self._trace)
+        spans = spans[trace.begins_in(spans, self._within)]
+        is_done = spans["state"] == CallState.DONE
+        return {
+            **self._when(spans, same_cpu=False),
+            "uncertain": _column(spans["state"] == CallState.UNCERTAIN),
+            "unfinished": _column(spans["state"] == CallState.UNFINISHED),
+            **self._who(spans["thread"], spans["begin"]),
+            "name": _texts(calls.names)[spans["call"]],
+            "busy_ns": _column(busy_lengths(spans)),
+            "ret": _column(spans["ret"].copy(), ~is_done),
+            "error": _described(np.where(failed(spans), spans["ret"], 0), partial(error_name, trace)),
+            "path": _described(spans["file"], calls.path),
+        }
 
-# Each table's source in the index.
-TABLES = {
-    "cpu_spans": "cpu_spans",
-    "thread_spans": "thread_spans",
-    "interrupts": "frames",
-    "delays": "delays",
-    "samples": "samples",
+    def requests(self, spans: Table) -> Batch:
+        trace = self._trace
+        spans = spans[RequestFilter().keeps(trace, self._within, spans)]
+        is_unissued = spans["issued"] < 0
+        return {
+            **self._when(spans, same_cpu=False),
+            "duration_ns": _column(spans["end"] - spans["begin"], spans["state"] == RequestState.START_UNSEEN),
+            "unfinished": _column(spans["state"] == RequestState.OPEN),
+            **self._who(spans["thread"], spans["begin"]),
+            "name": _described(spans["disk"], trace.disk_name),
+            "operation": _column(operations(trace, spans)),
+            "bytes": _column(spans["sectors"] * SECTOR_BYTES),
+            "queued_ns": _column(spans["issued"] - spans["begin"], is_unissued),
+            "service_ns": _column(spans["end"] - spans["issued"], is_unissued),
+        }
+
+    def incidents(self, findings: list[Finding]) -> Batch:
+        rows, waits = list(map(finding_row, findings)), [finding.worst.wait for finding in findings]
+        spans = np.array(
+            [(wait.thread, wait.begin, wait.end, wait.cpu) for wait in waits],
+            [(name, np.int64) for name in ("thread", "begin", "end", "cpu")],
+        )
+
+        def values(key: str, kind: type) -> Column:
+            found = [getattr(row, key) for row in rows]
+            missing = np.array([value is None for value in found], np.bool_)
+            return _column(np.fromiter(found, kind, len(found)), missing)
+
+        causes = ([{key: getattr(cause, key) for key in CAUSE_KEYS} for cause in row.causes] for row in rows)
+        return {
+            **self._when(spans, same_cpu=False),
+            **self._who(spans["thread"], spans["end"]),
+            **{key: values(key, int) for key in ("incident", "count")},
+            "is_head": _column(np.array([finding.is_head for finding in findings], np.bool_)),
+            **{key: values(key, bool) for key in ("background", "unfinished")},
+            **{key: values(key, object) for key in ("cause_kind", "cause_name", "summary", "stack")},
+            "causes": _column(np.fromiter(causes, object, len(rows))),
+        }
+
+
+_SOURCES: dict[str, Callable[[Trace], SpanTable[Any]]] = {
+    "cpu_spans": lambda trace: trace.cpu_spans,
+    "thread_spans": lambda trace: trace.thread_spans,
+    "interrupts": lambda trace: trace.frames,
+    "delays": lambda trace: trace.delays,
+    "samples": lambda trace: trace.samples,
+    "syscalls": lambda trace: calls_of(trace).spans,
+    "requests": lambda trace: trace.requests,
 }
+TABLES = (*_SOURCES, "incidents")
 
 
 def batches(trace: Trace, name: str, within: Range) -> Iterator[Batch]:
-    """Rows come grouped by CPU, thread or line. There is at least one batch, so that the columns are known."""
-    source = getattr(trace, TABLES[name])
-    convert: Callable[[Table], Batch] = getattr(_Namer(trace, within), name)
+    """Rows come grouped by their track. There is at least one batch, so that the columns are known."""
+    namer = _Namer(trace, within)
+    if name == "incidents":
+        yield namer.incidents(triage(trace, Selection(within), _FINDINGS).findings[:_FINDINGS])
+        return
+    source = _SOURCES[name](trace)
+    convert: Callable[[Table], Batch] = getattr(namer, name)
     is_empty = True
     for spans in source.scan(None, within.begin, trace.instance_end(within)):
         batch = convert(spans)

@@ -1,8 +1,11 @@
-"""What the event list needs from a trace format. The index keeps only where pieces of the trace are."""
+"""What reading raw events needs from a trace format. The index keeps only where pieces of the trace are."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Protocol
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
+from analyses.base.names import Names
+from analyses.model.records import Missing, Record
 from analyses.native.arrays import Table
 from analyses.native.struct import Struct
 
@@ -10,6 +13,7 @@ if TYPE_CHECKING:
     from analyses.formats.values import Value
 
 SeekPoint = Sequence[int]  # where a piece is, in terms that only its format knows; all of one trace are equally long
+UNPICKED = -1
 
 
 class Piece(Struct):
@@ -20,16 +24,75 @@ class Piece(Struct):
     count: int
 
 
+class Listed(Record):
+    """An event of which few fields have been read. Its `kind` is that of its Pick, or UNPICKED.
+
+    What the event does not have is Missing.VALUE.
+    """
+
+    class_id: int  # stands for its name
+    place: int  # of its fields, for the format's own use
+    tid: int  # of the thread that was running, perhaps in a PID namespace
+    first_tid: int  # the threads that its fields name
+    second_tid: int
+    a: int  # the picked fields
+    b: int
+    c: int
+    d: int
+
+
+class Pick(NamedTuple):
+    """What to read of one class of events. Each column has the names that its field may have, best first.
+
+    `a`, `b` and `c` take integers. `text` goes into `d`, as a number in the picking's names; failing that, `d` does.
+    """
+
+    kind: int  # any positive number
+    a: str = ""
+    b: str = ""
+    c: str = ""
+    d: str = ""
+    text: str = ""
+
+    def columns(self, integers: Collection[str], texts: Collection[str]) -> dict[str, int]:
+        """For each of an event's fields that is read, its column."""
+        wanted = {"a": (self.a, integers), "b": (self.b, integers), "c": (self.c, integers), "d": (self.d, integers)}
+        if any(name in texts for name in self.text.split()):
+            wanted["d"] = self.text, texts
+        found = {}
+        for column, (names, present) in wanted.items():
+            for name in [name for name in names.split() if name in present][:1]:
+                found[name] = Listed.columns.index(column)
+        return found
+
+
+@dataclass(frozen=True, eq=False)
+class Picking:
+    """Reads some fields of many events, at the decoder's speed."""
+
+    pick: Callable[[str], Pick | None] = lambda _: None  # by an event's name
+    names: Names = field(default_factory=Names)
+
+
+NOTHING = Picking()
+
+
+def blank_columns(class_id: int) -> dict[int, int]:
+    """The constants of a Listed."""
+    blank: dict[int, int] = dict.fromkeys(range(Record.width, Listed.width), Missing.VALUE)
+    return blank | {Listed.columns.index("class_id"): class_id}
+
+
+def tid_columns(fields: Sequence[str]) -> dict[str, int]:
+    return dict(zip(fields, map(Listed.columns.index, ("first_tid", "second_tid")), strict=False))
+
+
 class OpenPiece(Protocol):
     """Serves one thread at a time."""
 
     @property
     def events(self) -> Table:
-        """A row for each event, with at least these columns.
-
-        `time` and `cpu`; `class_id`, which stands for its name; `first_tid` and `second_tid`, the threads that its
-        fields name, or Missing.VALUE.
-        """
+        """A Listed for each event."""
 
     def name(self, class_id: int) -> str: ...
 
@@ -38,5 +101,5 @@ class OpenPiece(Protocol):
 
 
 class EventReader(Protocol):
-    def open(self, piece: Piece, seek_point: SeekPoint) -> OpenPiece:
+    def open(self, piece: Piece, seek_point: SeekPoint, picking: Picking) -> OpenPiece:
         """Raises TraceError if the trace no longer holds that piece."""

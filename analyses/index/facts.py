@@ -1,6 +1,6 @@
 """The small things that indexing learns about a trace, beside its tables."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from analyses.model.losses import Loss
@@ -25,6 +25,10 @@ class Facts:
     warnings: list[str]
     names: list[str]
     is_complete: bool  # False while indexing goes on
+
+    def for_annex(self, names: list[str]) -> Self:
+        """An annex has names of its own, and need not repeat the long lists."""
+        return replace(self, names=names, event_counts={}, losses=[], coverage=[], warnings=[])
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Self:

@@ -11,7 +11,7 @@ from enum import IntEnum
 from analyses.kernel.state import Paging
 from analyses.native.struct import Struct
 
-VERSION = 8
+VERSION = 9
 
 
 class Block(IntEnum):

@@ -4,7 +4,7 @@ import json
 import os
 import shutil
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
@@ -56,12 +56,12 @@ def _write_rows(file: BinaryIO, array: Ints, order: Ints) -> tuple[int, ...]:
 class IndexWriter:
     """The directories wait in files, so that memory does not grow with the trace."""
 
-    def __init__(self, folder: Path | None) -> None:
+    def __init__(self, folder: Path | None, tables: Collection[str] = TABLES) -> None:
         """With no folder, its files are in memory, and only a snapshot can be read."""
         self._folder = folder
-        self._writers = {name: BlockWriter() for name in TABLES}
-        self._files = {name: self._new_file(name) for name in TABLES}
-        self._directories = {name: self._new_file(f"{name}.unsorted") for name in TABLES}
+        self._writers = {name: BlockWriter() for name in tables}
+        self._files = {name: self._new_file(name) for name in tables}
+        self._directories = {name: self._new_file(f"{name}.unsorted") for name in tables}
 
     def _new_file(self, name: str) -> BinaryIO:
         return (self._folder / name).open("w+b") if self._folder else os.fdopen(os.memfd_create(name), "w+b")
@@ -106,7 +106,7 @@ class IndexWriter:
             file.close()
 
 
-def load_index(folder: Path) -> Index:
+def load_index(folder: Path, tables: Collection[str] = TABLES) -> Index:
     """Open a finished index. If it turns out to be damaged, now or later, it is removed."""
     discard = partial(shutil.rmtree, folder, ignore_errors=True)
 
@@ -116,7 +116,7 @@ def load_index(folder: Path) -> Index:
 
     try:
         raw = (folder / _MANIFEST).read_bytes()
-        files = {name: (folder / name).open("rb", buffering=0) for name in (*TABLES, _ARRAYS)}
+        files = {name: (folder / name).open("rb", buffering=0) for name in (*tables, _ARRAYS)}
     except OSError:
         give_up()
 

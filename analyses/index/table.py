@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -13,13 +14,14 @@ from analyses.base.errors import BrokenIndexError
 from analyses.index.format import Block, Entry, Span, Summary
 from analyses.index.reader import BlockReader
 from analyses.index.store import Index
-from analyses.native.arrays import Ints, Mask, Table
+from analyses.native.arrays import Ints, Mask, Table, joined
 from analyses.native.struct import Struct
 
 Row = TypeVar("Row", bound=Struct)
 T = TypeVar("T")
 Filter = Callable[[Table], Mask]
 _BLOCKS_AT_ONCE = 64
+_ROWS_IN_SLICE = 200_000
 _TRACK, _BEGIN, _END, _COUNT = map(Entry.columns.index, ("track", "begin", "end", "count"))
 _SPAN_TRACK, _SPAN_BEGIN, _SPAN_END = map(Span.columns.index, ("track", "begin", "end"))
 _LONGEST = Entry.width + Summary.columns.index("longest")
@@ -95,9 +97,11 @@ class SpanTable(Generic[Row]):
         """The spans of one track, in the order in which they ended; with a mask or None for all, track by track."""
         return self._spans(self._blocks(track, begin, end), begin, end)
 
-    def scan(self, track: int | None, begin: int, end: int, backwards: bool = False) -> Iterator[Table]:
+    def scan(self, track: int | Mask | None, begin: int, end: int, backwards: bool = False) -> Iterator[Table]:
         """The same as `rows`, a bounded number at a time. The first parts are small, for early exits."""
-        blocks = self._blocks(track, begin, end)
+        return self._scan_blocks(self._blocks(track, begin, end), begin, end, backwards)
+
+    def _scan_blocks(self, blocks: Ints, begin: int, end: int, backwards: bool = False) -> Iterator[Table]:
         blocks = blocks[::-1] if backwards else blocks
         totals = self._directory[blocks, _COUNT].cumsum()  # blocks of short-lived threads are nearly empty
         done, size = 0, 1
@@ -106,6 +110,15 @@ class SpanTable(Generic[Row]):
             after = int(totals.searchsorted(totals[done] + size * Block.ROWS))
             part, done, size = blocks[done:after], after, min(4 * size, _BLOCKS_AT_ONCE)
             yield self._spans(part[::-1] if backwards else part, begin, end)
+
+    def in_order(self, track: int | Mask | None, begin: int, end: int, keep: Filter) -> Iterator[Table]:
+        """Those that begin in the range, in that order, a slice of time at once."""
+        slices = self.count_at_most(track, begin, end) // _ROWS_IN_SLICE + 1
+        for first, after in pairwise(begin + (end - begin) * step // slices for step in range(slices + 1)):
+            parts = [spans[(spans["begin"] >= first) & keep(spans)] for spans in self.scan(track, first, after)]
+            if parts:
+                spans = joined(parts)
+                yield spans[spans["begin"].argsort(kind="stable")]
 
     def scan_stretches(self, track: int, begins: Ints, ends: Ints) -> Iterator[Table]:
         """At least the spans that overlap some sorted, separate stretches of time."""
@@ -122,8 +135,14 @@ class SpanTable(Generic[Row]):
     def is_empty(self) -> bool:
         return not len(self._directory)
 
-    def count_at_most(self, track: int | None, begin: int, end: int) -> int:
+    def count_at_most(self, track: int | Mask | None, begin: int, end: int) -> int:
         return int(self._directory[self._blocks(track, begin, end), _COUNT].sum())
+
+    def counts_in(self, begin: int, end: int) -> tuple[Ints, Ints]:
+        """Tracks, and for each at most how many spans it has in the range."""
+        blocks = self._blocks(None, begin, end)
+        starts = np.flatnonzero(np.diff(self._keys.tracks[blocks], prepend=-1))
+        return self._keys.tracks[blocks[starts]], np.add.reduceat(self._directory[blocks, _COUNT], starts)
 
     def at(self, track: int, time: int) -> Row | None:
         spans = self.rows(track, time, time + 1)
@@ -180,6 +199,17 @@ class SpanTable(Generic[Row]):
         counts[tracks] = np.add.reduceat(self._directory[:, _COUNT], starts)
         times[tracks] = np.add.reduceat(self._directory[:, -Block.STATES :], starts)
         return Totals(counts, times)
+
+    def times_in(self, n_tracks: int, begin: int, end: int) -> Ints:
+        """By track and state. Reads only the blocks that cross an end of the range."""
+        blocks = self._blocks(None, begin, end)
+        is_inside = (self._keys.begins[blocks] >= begin) & (self._keys.ends[blocks] <= end)
+        times = np.zeros((n_tracks, Block.STATES), np.int64)
+        np.add.at(times, self._keys.tracks[blocks[is_inside]], self._directory[blocks[is_inside], -Block.STATES :])
+        for spans in self._scan_blocks(blocks[~is_inside], begin, end):
+            lengths = spans["end"].clip(begin, end) - spans["begin"].clip(begin, end)
+            np.add.at(times, (spans[self._row.columns[_SPAN_TRACK]], spans["state"]), lengths)
+        return times
 
     def profile(self, track: int | None, edges: Ints) -> Profile:
         blocks = self._blocks(track, int(edges[0]), int(edges[-1]))

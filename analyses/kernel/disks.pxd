@@ -11,11 +11,17 @@ cdef class Disks:
     cdef Machine machine
     cdef readonly Pages spans
     cdef readonly Rows labels, open_requests
+    cdef Rows queued
     cdef IntMap by_device
 
     cdef long long disk(self, long long device) noexcept nogil
     cdef void name(self, long long device, long long name) noexcept nogil
     cdef OpenRequest* slot(self, long long disk, long long sector) noexcept nogil
-    @cython.locals(is_next_step=bint)
     cdef long long update(self, Cpu* cpu, BlockEvent* record) noexcept nogil
+    @cython.locals(is_issue=bint, is_next_step=bint, has_grown=bint)
+    cdef void advance(self, Cpu* cpu, OpenRequest* request, BlockEvent* record, long long disk, long long sector) noexcept nogil
+    @cython.locals(is_inside=bint)
+    cdef void absorb(self, OpenRequest* merged) noexcept nogil
+    @cython.locals(is_known=bint)
     cdef void complete(self, OpenRequest* request, BlockEvent* record, long long disk) noexcept nogil
+    cdef void keep_rest(self, OpenRequest* request, long long sectors) noexcept nogil

@@ -21,9 +21,10 @@ class Disks:
         self.labels = Rows(lists.Label.width)
         self.labels.add()  # disk 0 is one that no event names
         self.by_device = IntMap()
-        # A table of fixed size, since a request that was merged into another never completes.
+        # A table of fixed size, since a request whose completion was lost stays in it.
         self.open_requests = Rows(state.OpenRequest.width, Requests.BUCKETS * Requests.PER_BUCKET)
         self.open_requests.count = Requests.BUCKETS * Requests.PER_BUCKET
+        self.queued = Rows(1, Requests.QUEUED)  # the rows of those that may not have been issued yet
 
     def disk(self, device: int) -> int:
         found = self.by_device.get(device)
@@ -54,7 +55,7 @@ class Disks:
 
     def update(self, cpu: Cpu, record: BlockEvent) -> int:
         """Gives the request's disk."""
-        disk, now = self.disk(record.device), self.machine.now
+        disk = self.disk(record.device)
         # A flush has no sectors. It is issued at sector 0, and may complete at -1.
         sector = -1 if record.sectors == 0 and record.sector <= 0 else record.sector
         request = self.slot(disk, sector)
@@ -63,25 +64,69 @@ class Disks:
         elif record.kind == Kind.DISK_REQUEUE:
             request.issued, request.is_requeued = -1, True
         else:
-            is_next_step = request.is_requeued or (record.kind == Kind.DISK_ISSUE and request.issued < 0)
-            if not request.disk or not is_next_step or self.machine.lost_until >= request.begin:
-                request.disk, request.sector, request.begin, request.is_requeued = disk, sector, now, False
-                request.thread = ThreadId.UNKNOWN if cpu.depth or cpu.current < ThreadId.FIRST else cpu.current
-                self.machine.thread(request.thread).has_sent = True
-            request.sectors, request.rwbs = max(record.sectors, 0), max(record.rwbs, record.name)
-            request.issued = -1
-            if record.kind == Kind.DISK_ISSUE:
-                request.issued, request.is_requeued = now, False
+            self.advance(cpu, request, record, disk, sector)
         return disk
 
+    def advance(self, cpu: Cpu, request: OpenRequest, record: BlockEvent, disk: int, sector: int) -> None:
+        """A request is queued, or given to its device."""
+        now, is_issue = self.machine.now, record.kind == Kind.DISK_ISSUE
+        is_next_step = request.is_requeued or (is_issue and request.issued < 0)
+        if not request.disk or not is_next_step or self.machine.lost_until >= request.begin:
+            request.disk, request.sector, request.begin, request.is_requeued = disk, sector, now, False
+            request.thread = ThreadId.UNKNOWN if cpu.depth or cpu.current < ThreadId.FIRST else cpu.current
+            request.sectors = request.completed = 0
+            self.machine.thread(request.thread).has_sent = True
+        has_grown = record.sectors > request.sectors - request.completed
+        request.sectors, request.rwbs = request.completed + max(record.sectors, 0), max(record.rwbs, record.name)
+        request.issued = now if is_issue else -1
+        if is_issue:
+            request.is_requeued = False
+            if has_grown:
+                self.absorb(request)
+            return
+        if self.queued.count == Requests.QUEUED:
+            self.absorb(request)
+            if self.queued.count == Requests.QUEUED:  # the trace has no issues
+                self.queued.count = 0
+        self.queued.add()[0] = request - cython.cast(cython.pointer[OpenRequest], self.open_requests.data)
+
+    def absorb(self, merged: OpenRequest) -> None:
+        """Queued requests that lie inside an issued one were merged into it. It has waited since the first of them."""
+        kept = 0
+        for index in range(self.queued.count):
+            other = cython.cast(cython.pointer[OpenRequest], self.open_requests.at(self.queued.data[index]))
+            if not other.disk or other.issued >= 0 or self.machine.lost_until >= other.begin:
+                continue
+            is_inside = merged.sector <= other.sector and other.sector + other.sectors <= merged.sector + merged.sectors
+            if merged.issued >= 0 and other.disk == merged.disk and other.sectors > 0 and is_inside:
+                if other.begin < merged.begin:
+                    merged.begin, merged.thread = other.begin, other.thread
+                other.disk = 0
+            else:
+                self.queued.data[kept] = self.queued.data[index]
+                kept += 1
+        self.queued.count = kept
+
     def complete(self, request: OpenRequest, record: BlockEvent, disk: int) -> None:
+        is_known = request.disk != 0 and self.machine.lost_until < request.begin
+        if is_known and 0 < record.sectors < request.sectors - request.completed:
+            self.keep_rest(request, record.sectors)
+            return
         span = cython.cast(cython.pointer[RequestSpan], self.spans.add(disk))
-        if request.disk and self.machine.lost_until < request.begin:
+        if is_known:
             span[0] = cython.cast(cython.pointer[RequestSpan], request)[0]
-            span.state = RequestState.DONE
+            span.state, span.sectors = RequestState.DONE, request.completed + max(record.sectors, 0)
         else:
             span.disk, span.begin, span.state = disk, self.machine.now, RequestState.START_UNSEEN
             span.thread, span.issued = ThreadId.UNKNOWN, -1
             span.sectors, span.rwbs = max(record.sectors, 0), max(record.rwbs, record.name)
         span.end = self.machine.now
         request.disk = 0
+
+    def keep_rest(self, request: OpenRequest, sectors: int) -> None:
+        """A driver may complete a request in parts. What is left goes on under its own first sector."""
+        disk = request.disk
+        request.disk = 0
+        rest = self.slot(disk, request.sector + sectors)
+        rest[0] = request[0]
+        rest.disk, rest.sector, rest.completed = disk, rest.sector + sectors, rest.completed + sectors

@@ -8,7 +8,7 @@ from analyses.kernel.pages import Pages
 from analyses.kernel.state import Cpu, OpenRequest, Thread
 from analyses.kernel.tracker import Tracker
 from analyses.model.lists import Rename, ThreadFacts
-from analyses.model.tables import TABLES, QueueSpan, RequestState, ThreadId
+from analyses.model.tables import TABLES, PowerSpan, QueueSpan, RequestState, ThreadId
 from analyses.native.arrays import Ints, Table
 from analyses.native.rows import Rows
 from analyses.native.struct import Struct
@@ -30,6 +30,8 @@ def _pages(tracker: Tracker) -> dict[str, Pages]:
         "anomaly": tracker.machine.anomalies,
         "off_cpu": scheduler.stacks.absences,
         "sample": scheduler.stacks.samples,
+        "frequency": tracker.frequencies.spans,
+        "idle": tracker.idle_states.spans,
     }
 
 
@@ -64,7 +66,10 @@ def open_spans(tracker: Tracker) -> dict[str, Pages]:
     reclaims["state"] = reclaims["reclaim_kind"]
     absences = threads[(threads["stack"] > 0) | (threads["user_stack"] > 0)]
     absences["begin"], absences["state"] = absences["left_at"], absences["left_as"]
+    frequencies, idle = (_table(one.open_spans, PowerSpan) for one in (tracker.frequencies, tracker.idle_states))
     under_way = {
+        "frequency": frequencies[frequencies["end"] > 0],
+        "idle": idle[idle["end"] > 0],
         "cpu": cpus[cpus["is_listed"] > 0],
         "thread": threads,
         "queue": queues[queues["depth"] > 0],

@@ -29,6 +29,7 @@ class Thread(ThreadSpan):
     process: int
     name: int
     parent: int
+    parent_process: int
     born: int
     died: int  # or -1
     is_kernel: int
@@ -123,11 +124,13 @@ class Clocks(IntEnum):
 class OpenRequest(RequestSpan):
     sector: int
     is_requeued: int
+    completed: int  # of its sectors
 
 
 class Requests(IntEnum):
     BUCKETS = 2048
     PER_BUCKET = 8
+    QUEUED = 4096
     MIXER = 0x1E3779B97F4A7C15
 
 

@@ -5,11 +5,12 @@ from analyses.kernel.interrupts cimport Interrupts
 from analyses.kernel.machine cimport Machine
 from analyses.kernel.merge cimport Merger
 from analyses.kernel.pages cimport Pages
+from analyses.kernel.power cimport Levels
 from analyses.kernel.scheduler cimport Scheduler
 from analyses.kernel.state cimport Cpu, Frame, Thread
 from analyses.kernel.timers cimport Timers
 from analyses.kernel.wakers cimport Wakers
-from analyses.model.records cimport Birth, Call, Interrupt, Named, Record, Return, Sample, Signal, Switch, Task, Wake
+from analyses.model.records cimport Birth, Call, Interrupt, Named, Power, Record, Return, Sample, Signal, Switch, Task, Wake
 from analyses.native.intmap cimport IntMap
 from analyses.native.rows cimport Rows
 
@@ -23,6 +24,7 @@ cdef class Tracker:
     cdef readonly Scheduler scheduler
     cdef readonly Cpus cpus
     cdef readonly Disks disks
+    cdef readonly Levels frequencies, idle_states
     cdef readonly Pages reclaims
     cdef readonly Rows syscalls
     cdef Timers timers
@@ -52,6 +54,7 @@ cdef class Tracker:
     cdef void describe(self, Birth* record) noexcept nogil
     cdef void retire(self, Thread* thread) noexcept nogil
     cdef void named(self, Cpu* cpu, Named* record) noexcept nogil
+    cdef void power(self, Cpu* cpu, Power* record) noexcept nogil
     cdef void contend(self, Cpu* cpu, Named* record) noexcept nogil
     cdef void reclaim(self, Cpu* cpu, Named* record) noexcept nogil
     @cython.locals(is_by_thread=bint)

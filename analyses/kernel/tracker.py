@@ -9,6 +9,7 @@ from cython.cimports.analyses.kernel.interrupts import Interrupts
 from cython.cimports.analyses.kernel.machine import Machine
 from cython.cimports.analyses.kernel.merge import Merger
 from cython.cimports.analyses.kernel.pages import Pages
+from cython.cimports.analyses.kernel.power import Levels
 from cython.cimports.analyses.kernel.scheduler import Scheduler
 from cython.cimports.analyses.kernel.state import Cpu, Errno, Frame, Futex, Stops, Thread, Trait
 from cython.cimports.analyses.kernel.timers import Timers
@@ -20,11 +21,13 @@ from cython.cimports.analyses.model.records import (
     Call,
     Contention,
     DumpStatus,
+    Idle,
     Interrupt,
     Kind,
     LossMark,
     Missing,
     Named,
+    Power,
     Record,
     Return,
     Sample,
@@ -79,6 +82,7 @@ class Tracker:
         self.cpus = Cpus(self.machine, self.interrupts, self.scheduler)
         self.wakers = Wakers(self.machine, self.interrupts, recording)
         self.disks = Disks(self.machine)
+        self.frequencies, self.idle_states = Levels(), Levels()
         self.reclaims = Pages(tables.ReclaimSpan.width)
         self.syscalls = Rows(lists.Label.width)
         self.syscalls.count = Mode.FIRST_SYSCALL
@@ -134,6 +138,8 @@ class Tracker:
             self.scheduler.stacks.sample(cpu, cython.cast(cython.pointer[Sample], record), self.sampled_line(cpu, kind))
         elif kind in (Kind.KERNEL_STACK, Kind.USER_STACK, Kind.SWITCH_STACK):
             self.scheduler.stacks.attach(cpu, cython.cast(cython.pointer[Sample], record))
+        elif kind in (Kind.CPU_IDLE, Kind.CPU_FREQUENCY):
+            self.power(cpu, cython.cast(cython.pointer[Power], record))
         elif kind == Kind.FORK:
             self.fork(cython.cast(cython.pointer[Birth], record))
         elif kind == Kind.DUMP_THREAD:
@@ -144,6 +150,7 @@ class Tracker:
             self.begin_coverage(cpu, cython.cast(cython.pointer[Switch], record))
         elif kind == Kind.COVERAGE_END:
             self.cpus.uncover(cpu)
+            self.idle_states.change(cpu.cpu, -1, self.machine.now)
         elif kind == Kind.CHANNEL_GAP:
             self.interrupts.reset(cpu)
             cpu.mode = self.machine.thread(cpu.current).mode = Mode.UNKNOWN
@@ -297,7 +304,7 @@ class Tracker:
         if record.tid <= 0 or self.machine.holder(record.tid).state == Status.DEAD:
             return
         thread = self.living(record.tid, record.name)
-        thread.process = record.process
+        thread.process, thread.parent_process = record.process, record.parent_process
         # A zombie has no address space either, and is listed as a kernel thread for that.
         if record.is_kernel == 1 and record.status != DumpStatus.ZOMBIE:
             thread.is_kernel = True
@@ -343,7 +350,13 @@ class Tracker:
             self.scheduler.note(self.machine.thread(ThreadId.UNKNOWN), Change.RETRANSMISSION, 0, cpu.cpu)
         elif record.kind in (Kind.LOCK_BEGIN, Kind.LOCK_END):
             self.contend(cpu, record)
-        elif record.kind == Kind.CPU_IDLE and cpu.is_covered and cpu.current == ThreadId.UNKNOWN:
+
+    def power(self, cpu: Cpu, record: Power) -> None:
+        if record.kind == Kind.CPU_FREQUENCY:
+            self.frequencies.change(record.target_cpu, record.level, self.machine.now)
+            return
+        self.idle_states.change(cpu.cpu, -1 if record.level == Idle.LEFT else record.level, self.machine.now)
+        if cpu.is_covered and cpu.current == ThreadId.UNKNOWN:
             self.cpus.switch_in(cpu, self.machine.thread(ThreadId.IDLE), Missing.VALUE, False)
 
     def contend(self, cpu: Cpu, record: Named) -> None:

@@ -12,6 +12,7 @@ class ThreadFacts(Struct):
     process: int
     name: int
     parent: int
+    parent_process: int  # a pid, where no fork tells its parent
     born: int
     died: int
     is_kernel: int

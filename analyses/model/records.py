@@ -41,27 +41,28 @@ class Kind(IntEnum):
     DISK_DONE = 21
     PAGE_FAULT = 22
     CPU_IDLE = 23
-    RECLAIM_BEGIN = 24
-    RECLAIM_END = 25
-    SIGNAL = 26
-    PACKET = 27
-    LOCK_BEGIN = 28
-    LOCK_END = 29
-    RETRANSMISSION = 30
-    THAW = 31
-    WORK_BEGIN = 32
-    WORK_END = 33
-    CLOCK_SAMPLE = 34
-    CYCLES_SAMPLE = 35
-    KERNEL_STACK = 36  # of the event before it
-    USER_STACK = 37
-    SWITCH_STACK = 38  # of a switch just before or after it
+    CPU_FREQUENCY = 24
+    RECLAIM_BEGIN = 25
+    RECLAIM_END = 26
+    SIGNAL = 27
+    PACKET = 28
+    LOCK_BEGIN = 29
+    LOCK_END = 30
+    RETRANSMISSION = 31
+    THAW = 32
+    WORK_BEGIN = 33
+    WORK_END = 34
+    CLOCK_SAMPLE = 35
+    CYCLES_SAMPLE = 36
+    KERNEL_STACK = 37  # of the event before it
+    USER_STACK = 38
+    SWITCH_STACK = 39  # of a switch just before or after it
     # The rest come from the reader, and are not events.
-    COVERAGE_BEGIN = 39  # laid out as the CPU's next Switch, whose `prev` is therefore running now
-    COVERAGE_END = 40
-    CHANNEL_GAP = 41  # a channel other than the scheduler's has no data from here on
-    LOSS = 42
-    DESCRIPTION = 43  # a Birth, after the last event: what the file says of a thread, as of no particular time
+    COVERAGE_BEGIN = 40  # laid out as the CPU's next Switch, whose `prev` is therefore running now
+    COVERAGE_END = 41
+    CHANNEL_GAP = 42  # a channel other than the scheduler's has no data from here on
+    LOSS = 43
+    DESCRIPTION = 44  # a Birth, after the last event: what the file says of a thread, as of no particular time
 
 
 class Record(Struct):
@@ -148,6 +149,15 @@ class Named(Record):
 
     number: int
     name: int
+
+
+class Power(Record):
+    target_cpu: int
+    level: int  # kHz, or an idle state
+
+
+class Idle(IntEnum):
+    LEFT = (1 << 32) - 1  # PWR_EVENT_EXIT, in an unsigned field
 
 
 class Contention(IntEnum):

@@ -265,6 +265,16 @@ class SampleSpan(Struct):
     syscall: int
 
 
+class PowerSpan(Struct):
+    """A CPU's frequency, or its stay in an idle state."""
+
+    cpu: int
+    begin: int
+    end: int
+    state: int  # 0
+    level: int  # kHz, or the idle state's number
+
+
 class Anomaly(IntEnum):
     EXIT_WITHOUT_ENTRY = 0
     ENTRY_WITHOUT_EXIT = 1
@@ -296,4 +306,6 @@ TABLES: dict[str, type[Struct]] = {
     "anomaly": AnomalySpan,
     "off_cpu": OffCpuSpan,
     "sample": SampleSpan,
+    "frequency": PowerSpan,
+    "idle": PowerSpan,
 }

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from analyses.base.times import Range, format_length, format_time
+from analyses.base.times import Range, format_length, format_time, merged_windows
 from analyses.model.losses import Loss, LossReason
 from analyses.model.recording import Family
 from analyses.model.tables import Anomaly, LineKind
@@ -68,16 +68,6 @@ class CpuHealth:
     lost_packets: int | None
     uncertain_ns: int
     anomalies: int
-
-
-def merged_windows(windows: list[tuple[int, int]]) -> list[Range]:
-    found: list[Range] = []
-    for begin, end in sorted(windows):
-        if found and begin <= found[-1].end:
-            found[-1] = Range(found[-1].begin, max(end, found[-1].end))
-        else:
-            found.append(Range(begin, end))
-    return found
 
 
 def anomaly_counts(trace: Trace) -> Counter[tuple[int, int]]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -17,7 +17,6 @@ from analyses.queries.choosing import Criteria
 from analyses.queries.threads import longest_part
 from analyses.trace import Trace
 
-_LOG_ROWS_AT_ONCE = 200_000
 _LISTING_ORDER = (LineKind.HARD, LineKind.VECTOR, LineKind.SOFTIRQ, LineKind.HRTIMER)
 
 
@@ -196,12 +195,9 @@ def slowest_instances(trace: Trace, line: int, within: Range, chosen: IrqFilter,
 
 def instance_log(trace: Trace, line: int | None, within: Range, chosen: IrqFilter) -> Iterator[Table]:
     """Instances in the order in which they began, a slice of time at once."""
-    slices = trace.frames.count_at_most(line, within.begin, within.end + 1) // _LOG_ROWS_AT_ONCE + 1
-    edges = [within.begin + within.length * step // slices for step in range(slices + 1)]
-    for begin, end in pairwise(edges):
-        if parts := list(_instances(trace, line, Range(begin, end), chosen)):
-            spans = np.concatenate(parts)
-            yield spans[np.lexsort((spans["depth"], spans["cpu"], spans["begin"]))]
+    keep = partial(chosen.keeps, trace, within)
+    for spans in trace.frames.in_order(line, within.begin, trace.instance_end(within), keep):
+        yield spans[np.lexsort((spans["depth"], spans["cpu"], spans["begin"]))]
 
 
 def longest_instance_on(trace: Trace, line: int, cpu: int, within: Range) -> Range | None:

@@ -144,6 +144,11 @@ def thread_stats(trace: Trace, within: Range, only: int | None = None) -> list[T
     return list(map(ThreadStats, *(columns[field.name] for field in fields(ThreadStats))))
 
 
+def times_by_status(trace: Trace, within: Range) -> Ints:
+    """By thread and status."""
+    return trace.thread_spans.times_in(len(trace.threads), within.begin, within.end)
+
+
 def count_thread_spans(trace: Trace, within: Range) -> int:
     """Quickly, and so perhaps a few hundred too many for each thread."""
     return trace.thread_spans.count_at_most(None, within.begin, within.end)

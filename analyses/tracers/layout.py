@@ -9,7 +9,7 @@ from analyses.model.recording import Family, Recording
 from analyses.model.records import Kind, Missing, Record
 from analyses.model.tables import LineKind
 from analyses.tracers.known import identify_tracer
-from analyses.tracers.tracer import Environment, Rule, setting
+from analyses.tracers.tracer import Environment, Rule, Tracer, setting
 
 _TEXT_COLUMNS = ("name", "prev_name", "next_name", "filename")
 _MOST_SYSCALLS = 100  # LTTng describes 300 or so; a trace that declares far fewer recorded a selection
@@ -42,9 +42,17 @@ _FAMILIES: dict[Family, list[tuple[Kind, LineKind | None]]] = {
 class Filling:
     """How one event class fills a record. Columns are counted from the record's start."""
 
-    kind: Kind
+    kind: int
     fields: dict[str, tuple[int, int]]  # field: its column, and what to add to its value
     constants: dict[int, int]
+
+
+def rules_for(tracer: Tracer, event_names: Collection[str]) -> dict[str, Rule]:
+    """For each event that has one, unless other events tell the same."""
+    rules = {name: rule for name in event_names if (rule := tracer.find_rule(name))}
+    patterns = {rule.unless for rule in rules.values() if rule.unless}
+    met = {pattern for pattern in patterns if any(re.fullmatch(pattern, name) for name in rules)}
+    return {name: rule for name, rule in rules.items() if rule.unless not in met}
 
 
 class Layout:
@@ -52,10 +60,7 @@ class Layout:
 
     def __init__(self, environment: Environment, clock_name: str, event_names: Collection[str]) -> None:
         self.tracer = identify_tracer(environment, event_names)
-        rules = {name: rule for name in event_names if (rule := self.tracer.find_rule(name))}
-        patterns = {rule.unless for rule in rules.values() if rule.unless}
-        met = {pattern for pattern in patterns if any(re.fullmatch(pattern, name) for name in rules)}
-        self._rules = {name: rule for name, rule in rules.items() if rule.unless not in met}
+        self._rules = rules_for(self.tracer, event_names)
         self._declared = {(rule.kind, rule.line_kind) for rule in self._rules.values()}
         kernel = setting(environment, "kernel_release", "release")
         self.recording = Recording(

@@ -13,6 +13,7 @@ from analyses.model.records import (
     Interrupt,
     Kind,
     Named,
+    Power,
     Record,
     Return,
     Signal,
@@ -47,10 +48,20 @@ _FORK = {
     "parent_process": "parent_pid",
 }
 _EXEC = {"tid": "tid pid", "old_tid": "old_tid old_pid", "filename": "filename"}  # 2.1 says pid
-_DUMP = {"tid": "tid", "name": "name", "process": "pid", "is_kernel": "type", "status": "status", "last_cpu": "cpu"}
+_DUMP = {
+    "tid": "tid",
+    "name": "name",
+    "process": "pid",
+    "is_kernel": "type",
+    "status": "status",
+    "last_cpu": "cpu",
+    "parent_process": "ppid",
+}
 _REQUEST = {"device": "dev", "sector": "sector", "sectors": "nr_sector", "rwbs": "rwbs"}
 _OPERATIONS = {2: Operation.DISCARD, 1: Operation.WRITE, 4: Operation.READ}  # bits of `rwbs`
+_AF_UNIX = 1
 _STACKS = {"context.callstack_kernel": StackForm.KERNEL, "context.callstack_user": StackForm.USER}
+_POWER = {"target_cpu": "cpu_id", "level": "state"}
 _EXPIRY = {"timer": "hrtimer", "timer_time": "now", "number": "function"}
 
 # Softirqs and timers gained their prefixes in 2.7, and syscalls their present names in 2.6.
@@ -97,7 +108,8 @@ _RULES = [
     Rule("signal_generate", Kind.SIGNAL, Signal, {"tid": "pid", "number": "sig"}),
     Rule("net_?if_receive_skb", Kind.PACKET, Named, {"name": "name"}),
     Rule("x86_exceptions_page_fault_(?:user|kernel)", Kind.PAGE_FAULT, Record),
-    Rule("power_cpu_idle", Kind.CPU_IDLE, Record),
+    Rule("power_cpu_idle", Kind.CPU_IDLE, Power, _POWER),
+    Rule("power_cpu_frequency", Kind.CPU_FREQUENCY, Power, _POWER),
     Rule("workqueue_execute_start", Kind.WORK_BEGIN, Named, {"number": "function"}),
     Rule("workqueue_execute_end", Kind.WORK_END, Named),
 ]
@@ -107,7 +119,7 @@ _EVENTS = {
     Family.WAKEUPS: "sched_wakeup,sched_wakeup_new",
     Family.MIGRATIONS: "sched_migrate_task,sched_pi_setprio",
     Family.PROCESSES: "sched_process_fork,sched_process_exec,sched_process_exit",
-    Family.STATE_DUMP: "lttng_statedump_process_state,lttng_statedump_block_device",
+    Family.STATE_DUMP: "lttng_statedump_process_state,lttng_statedump_block_device,lttng_statedump_file_descriptor",
     Family.HARD_IRQS: "irq_handler_entry,irq_handler_exit",
     Family.SOFTIRQS: "irq_softirq_entry,irq_softirq_exit",
     Family.RAISES: "irq_softirq_raise",
@@ -121,6 +133,17 @@ _EVENTS = {
     Family.SYSCALLS: "",  # they have an option of their own
     Family.FAULTS: "x86_exceptions_page_fault_*",
 }
+
+
+def _endpoint(address: object, port: object) -> str | None:
+    """IPv6 comes as eight 16-bit groups."""
+    if not isinstance(address, list) or len(address) not in (4, 8) or not all(isinstance(n, int) for n in address):
+        return None
+    if len(address) == 4:
+        host = ".".join(f"{octet:d}" for octet in address)
+    else:
+        host = f"[{IPv6Address(b''.join((group & 0xFFFF).to_bytes(2) for group in address))}]"
+    return f"{host}:{port:d}" if isinstance(port, int) else host
 
 
 class Lttng(Tracer):
@@ -158,19 +181,19 @@ class Lttng(Tracer):
         return next((operation for bit, operation in _OPERATIONS.items() if rwbs > 0 and rwbs & bit), Operation.OTHER)
 
     def peer(self, fields: Mapping[str, Any]) -> str | None:
-        """From 2.9 the event holds the IP header, and for TCP the ports. IPv6 comes as eight 16-bit groups."""
-        header = fields.get("network_header")
-        match header:
-            case {"saddr": [int(), int(), int(), int()] as octets}:
-                address = ".".join(f"{octet:d}" for octet in octets)
-            case {"saddr": [*groups]} if len(groups) == 8 and all(isinstance(group, int) for group in groups):
-                address = f"[{IPv6Address(b''.join((group & 0xFFFF).to_bytes(2) for group in groups))}]"
-            case _:
-                return None
-        match header:
-            case {"transport_header": {"source_port": int(port)}}:
-                return f"{address}:{port:d}"
-        return address
+        """From 2.9 the event holds the IP header, and for TCP the ports."""
+        match fields.get("network_header"):
+            case {"saddr": address, "transport_header": {"source_port": port}}:
+                return _endpoint(address, port)
+            case {"saddr": address}:
+                return _endpoint(address, None)
+        return None
+
+    def socket_peer(self, fields: Mapping[str, Any]) -> str | None:
+        """From 2.8."""
+        if fields.get("family") == _AF_UNIX:
+            return "a Unix socket"
+        return _endpoint(fields.get("v4addr") or fields.get("v6addr"), fields.get("dport", fields.get("sport")))
 
     def enable_lines(self, families: list[Family], options: str) -> list[str]:
         lines = []

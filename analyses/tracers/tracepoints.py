@@ -18,6 +18,7 @@ from analyses.model.records import (
     Interrupt,
     Kind,
     Named,
+    Power,
     Record,
     Return,
     Sample,
@@ -50,6 +51,7 @@ _FORK = {"name": "child_comm", "tid": "child_pid", "parent_tid": "parent_pid"}
 _NEW_TASK = {"name": "comm", "tid": "pid", "parent_tid": "common_pid"}
 _REQUEST = {"device": "dev", "sector": "sector", "sectors": "nr_sector", "name": "rwbs"}
 _OPERATIONS = {"D": Operation.DISCARD, "W": Operation.WRITE, "R": Operation.READ}  # letters of `rwbs`
+_POWER = {"target_cpu": "cpu_id", "level": "state"}
 _EXPIRY = {"timer": "hrtimer", "timer_time": "now", "number": "function", "name": "function"}
 # x86's irq_vectors, and ARM's ipi.
 _VECTOR = (
@@ -97,7 +99,8 @@ _BARE_RULES = [
     Rule("signal_generate", Kind.SIGNAL, Signal, {"tid": "pid", "number": "sig"}),
     Rule("netif_receive_skb", Kind.PACKET, Named, {"name": "name"}),
     Rule("page_fault_(?:user|kernel)", Kind.PAGE_FAULT, Record),
-    Rule("cpu_idle", Kind.CPU_IDLE, Record),
+    Rule("cpu_idle", Kind.CPU_IDLE, Power, _POWER),
+    Rule("cpu_frequency", Kind.CPU_FREQUENCY, Power, _POWER),
     Rule("contention_begin", Kind.LOCK_BEGIN, Named, {"number": "flags"}),
     Rule("contention_end", Kind.LOCK_END, Named),
     Rule("tcp_retransmit_skb", Kind.RETRANSMISSION, Record),

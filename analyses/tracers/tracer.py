@@ -79,6 +79,10 @@ class Tracer(ABC):
         """The other end's address, from the fields of an event for a received or retransmitted packet."""
         return None
 
+    def socket_peer(self, fields: Mapping[str, Any]) -> str | None:
+        """The other end's address, from the fields of connect's entry or of accept's return."""
+        return None
+
     @abstractmethod
     def enable_command(self, recording: Recording, families: list[Family]) -> str: ...
 

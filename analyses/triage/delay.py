@@ -9,6 +9,7 @@ from analyses.trace import Trace
 from analyses.triage.causes.entry import About, Culprit
 from analyses.triage.causes.on_cpu import held_cpu
 from analyses.triage.crowds import Crowd, find_crowd
+from analyses.triage.files import blocked_on
 from analyses.triage.path import MAX_SPANS, Leg, Path
 from analyses.triage.requests import DiskWait, disk_wait
 from analyses.triage.spots import Spot, culprits_spot, victims_spot
@@ -69,6 +70,15 @@ class Delay:
         if culprit not in self._disk_waits:
             self._disk_waits[culprit] = disk_wait(self.trace, culprit.subject, self.path.sleeps[culprit])
         return self._disk_waits[culprit]
+
+    def file_of(self, culprit: Culprit) -> str | None:
+        """The file or peer in the longest wait that a disk or the network caused."""
+        waits = self.path.blocked.get(culprit)
+        if not waits or culprit.type.kind not in ("disk", "network"):
+            return None
+        own = [wait for wait in waits if wait[0] == self.sufferer_of(culprit)]
+        thread, begin, end = max(own, key=lambda wait: wait[2] - wait[1])
+        return blocked_on(self.trace, thread, (begin + end) // 2)
 
     @cached_property
     def spot(self) -> Spot:

@@ -69,20 +69,20 @@ class Triage:
         """The first that stands out."""
         foreground = [finding for finding in self.findings if finding.background is None]
         waits = [wait for finding in foreground for wait in finding.waits]
-        return next((finding for finding in foreground if _is_notable(finding.worst, waits)), None)
+        return next((finding for finding in foreground if is_notable(finding.worst, waits)), None)
 
     @property
     def stands_out(self) -> bool:
         return self.notable is not None
 
 
-def _is_notable(delay: Delay, waits: list[Wait]) -> bool:
-    """Whether it is long in itself, or far longer than any at another time."""
+def is_notable(delay: Delay, waits: list[Wait], elsewhere_ns: int = 0) -> bool:
+    """Whether it is long in itself, or far longer than any at another time and than the longest of another run."""
     top = delay.wait
     if top.length >= (NOTABLE_NS if is_real_time(top.prio) else FAIR_WAIT_NS):
         return True
     second = max((wait.length for wait in waits if wait.end <= top.begin or wait.begin >= top.end), default=0)
-    return top.length >= max(FLOOR_NS, _OUTLIER_FACTOR * second) and not _is_fair_sharing(delay)
+    return top.length >= max(FLOOR_NS, _OUTLIER_FACTOR * max(second, elsewhere_ns)) and not _is_fair_sharing(delay)
 
 
 def _is_fair_sharing(delay: Delay) -> bool:

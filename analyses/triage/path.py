@@ -36,6 +36,7 @@ class Leg:
     status: int
     depth: int
     cpu: int = -1  # that it ran on or waited for
+    culprit: Culprit | None = None  # of a sleep
 
 
 class _Visit(NamedTuple):
@@ -66,7 +67,7 @@ class Path:
         self._pending = [_Visit(thread, begin, end, 0, thread)]
         while self._pending:
             visit = self._pending.pop()
-            if visit.depth > MAX_DEPTH or len(self.legs) + SPANS_PER_STEP * self.steps > max_spans:
+            if visit.depth > MAX_DEPTH or self.cost > max_spans:
                 self.ledger.charge(Culprit(unknown.TOO_FAR), visit.end - visit.begin)
             else:
                 self._follow(visit)
@@ -75,6 +76,11 @@ class Path:
         if self.ledger.totals.get(Culprit(worked, thread), 0) >= _LONG_CALL_NS:
             for call, length in self.long_calls(thread).items():
                 self.ledger.transfer(Culprit(worked, thread), Culprit(LONG_CALL, thread, call), length)
+
+    @property
+    def cost(self) -> int:
+        """In spans."""
+        return len(self.legs) + SPANS_PER_STEP * self.steps
 
     def long_calls(self, thread: int) -> dict[int, int]:
         """By syscall, the time on the path that the thread ran in single calls which are a good part of the whole."""
@@ -195,7 +201,7 @@ class Path:
         self.ledger.sufferers[culprit][visit.client] += due - begin
         self.sleeps[culprit].append((ending, begin, due))
         self.blocked[culprit].append((visit.client, begin, due))
-        self.legs.append(Leg(span.thread, begin, due, span.state, visit.depth))
+        self.legs.append(Leg(span.thread, begin, due, span.state, visit.depth, culprit=culprit))
 
     def _waiting(self, span: ThreadSpan, begin: int, end: int) -> None:
         if span.flags & Flag.STRAYED:

@@ -6,10 +6,10 @@ import numpy as np
 
 from analyses.model.tables import RequestSpan, RequestState, ThreadSpan
 from analyses.native.arrays import Mask, Table
+from analyses.queries.disks import SECTOR_BYTES
 from analyses.trace import Trace
 from analyses.tracers.tracer import Operation
 
-SECTOR_BYTES = 512
 _SWITCH_IN_NS = 1_000_000  # from a completion to the switch-in of the thread that it woke
 _SUBMITTERS = 5
 

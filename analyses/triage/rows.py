@@ -32,6 +32,7 @@ class Cause:
     service_ns: int | None = None
     behind: list[Ahead] | None = None
     stack: list[str] | None = None  # of any kind: where it was blocked or sampled, innermost first
+    path: str | None = None  # for a disk or the network: the file or peer
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,7 @@ def cause_of(delay: Delay, culprit: Culprit) -> Cause:
         service_ns=disk.service_ns,
         behind=disk.behind,
         stack=names_of(delay.spot_of(culprit).stack) or None,
+        path=delay.file_of(culprit),
     )
 
 

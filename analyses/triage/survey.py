@@ -10,11 +10,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from analyses.base.times import Range
+from analyses.base.times import Range, merged_windows
 from analyses.model.syscalls import Waits
 from analyses.model.tables import Reason, Status, ThreadSpan
 from analyses.native.arrays import Ints, Mask, Table, joined
-from analyses.queries.health import merged_windows
 from analyses.trace import Trace
 from analyses.triage.habits import departures
 

@@ -93,15 +93,16 @@ def _reason(delay: Delay) -> str:
     spot = delay.spot_of(delay.main)
     is_told = delay.wait.blocked is not None and spot.thread == delay.wait.thread and not spot.is_on_cpu
     where = "" if is_told or cause.kind == "unknown" else _under(spot)
-    if not cause.awaited:
+    awaited, file = words.fill(cause.awaited), delay.file_of(delay.main)
+    where += f" on {file}" if file and file not in awaited else ""
+    if not awaited:
         return f": {inversion}{words.fill(cause.clause)}{where and ','}{where}"
-    awaited = words.fill(cause.awaited)
     is_direct = delay.sufferer_of(delay.main) == delay.wait.thread
     if delay.wait.blocked is None or (is_direct and delay.main_ns < _NEARLY_ALL * delay.wait.length):
         return f": {words.sufferer} waited {words.amount}{where} for {awaited}"
-    return (
-        f" for {awaited}" if is_direct else f" for {words.sufferer}, which waited {words.amount}{where} for {awaited}"
-    )
+    if is_direct:
+        return f"{where} for {awaited}"
+    return f" for {words.sufferer}, which waited {words.amount}{where} for {awaited}"
 
 
 def _queue(delay: Delay, crowd: Crowd, words: Words) -> str:

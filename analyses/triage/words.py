@@ -2,15 +2,17 @@
 
 from functools import cached_property
 
+from analyses.base.sizes import format_size
 from analyses.base.times import format_length
 from analyses.model.tables import LineKind, Reclaim, ThreadId, ThreadSpan
+from analyses.queries.disks import SECTOR_BYTES
 from analyses.queries.stacks import has_stacks
 from analyses.queries.threads import describe_priority
 from analyses.triage.background import Background
 from analyses.triage.causes.entry import About, Culprit
 from analyses.triage.delay import Delay
 from analyses.triage.packets import peer_of, resent_to
-from analyses.triage.requests import SECTOR_BYTES, Ahead
+from analyses.triage.requests import Ahead
 from analyses.triage.throttling import FAIR_WAIT_NS, is_real_time
 
 _RECLAIMS = {
@@ -40,14 +42,12 @@ def percent(part: int, whole: int) -> str:
     return "100%" if part == whole else f"{min(round(100 * part / whole), 99)}%"
 
 
-def format_size(size: int) -> str:
-    return f"{size / 2**20:,.1f} MiB" if size >= 1 << 20 else f"{size / 2**10:.0f} KiB"
-
-
 class Words:
     """For one culprit of one delay. Text from the trace is only ever a value here, and never a template."""
 
-    def __init__(self, delay: Delay, culprit: Culprit) -> None:
+    def __init__(self, delay: Delay, culprit: Culprit, is_of_one_wait: bool = True) -> None:
+        """The time of many waits may be any peer's, so then only the network's device is named."""
+        self._is_of_one_wait = is_of_one_wait
         self._delay = delay
         self._trace = delay.trace
         self._culprit = culprit
@@ -93,7 +93,7 @@ class Words:
     def twin(self) -> str:
         """The thread, with its tid if the root cause is another of the same name."""
         main = self._delay.main
-        is_other = main.type.about is About.THREAD and main.subject != self._culprit.subject
+        is_other = self._is_of_one_wait and main.type.about is About.THREAD and main.subject != self._culprit.subject
         is_twin = is_other and Words(self._delay, main).subject == self.subject
         return f"{self.subject} ({self.tid})" if is_twin else self.subject
 
@@ -228,7 +228,7 @@ class Words:
 
     @cached_property
     def _peer(self) -> str | None:
-        return peer_of(self._trace, self._longest_sleep)
+        return peer_of(self._trace, self._longest_sleep) if self._is_of_one_wait else None
 
     @property
     def resent_to(self) -> str:

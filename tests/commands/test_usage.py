@@ -25,7 +25,8 @@ def test_version(lttui):
 def test_the_examples_in_each_help_work(lttui, command, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("LTTUI_CACHE_DIR", str(tmp_path / "cache"))
-    Path("trace").symlink_to(TOUR)
+    for name, target in (("trace", TOUR), ("bad", TOUR), ("good", BUNDLED / "quiet")):
+        Path(name).symlink_to(target)
     text = lttui(*command.split(), "--help").out
     examples = [line.strip().split("  ")[0].split("|")[0] for line in text.splitlines() if line.startswith("    lttui")]
     assert examples

@@ -14,7 +14,7 @@ from analyses.base.errors import SeveralTracesError
 from analyses.base.names import Names
 from analyses.formats.format import Format
 from analyses.formats.known import FORMATS
-from analyses.formats.listing import Piece
+from analyses.formats.listing import UNPICKED, Listed, Piece
 from analyses.formats.source import marks
 from analyses.model.code import Code
 from analyses.model.recording import Family, Recording
@@ -25,7 +25,6 @@ from tests.support.needs import ROOT
 
 # Each line is a switch on CPU 0: its time, the thread that leaves, and the one that comes.
 TOY = "#toy\n1000 0 7\n1400 7 8\n1500 8 0\n2000 0 7\n"
-COLUMNS = [(name, "i8") for name in ("time", "cpu", "class_id", "first_tid", "second_tid")]
 
 
 def toy_lines(reading):
@@ -60,10 +59,10 @@ class ToyEvents:
     def __init__(self, lines):
         self._lines = lines
 
-    def open(self, piece, seek_point):
+    def open(self, piece, seek_point, picking):
         time, leaves, comes = self._lines[seek_point[0]]
         return SimpleNamespace(
-            events=np.array([(time, 0, 0, comes, Missing.VALUE)], COLUMNS),
+            events=np.array([(time, UNPICKED, 0, 0, 0, leaves, comes, *[Missing.VALUE] * 5)], Listed.dtype),
             name=lambda class_id: "switch",
             fields=lambda row: ({}, {"leaves": leaves, "comes": comes}),
         )

@@ -8,7 +8,7 @@ import click
 from click.shell_completion import CompletionItem
 
 from analyses import __version__
-from tui.commands import explore, export, record, report, tools, triage
+from tui.commands import explore, export, record, report, tools, triage, usage
 from tui.request import warn
 
 _DEFAULT = "open"
@@ -70,6 +70,7 @@ class _Group(click.Group):
         explore.open_,
         triage.triage,
         triage.explain,
+        *usage.COMMANDS,
         *report.COMMANDS,
         export.export,
         record.record,

@@ -108,9 +108,11 @@ class Output:
 def _decorated(command: Command, decorators: list[Callable[[Command], Command]]) -> Command:
     """Adds options after the command's own, which is the order of its help."""
     own = command.__dict__.pop("__click_params__", [])
+    later_arguments = [param for param in own if isinstance(param, click.Argument)]
+    command.__dict__["__click_params__"] = later_arguments[:]
     for decorator in reversed(decorators):
         command = decorator(command)
-    command.__dict__["__click_params__"] += own
+    command.__dict__["__click_params__"] += [param for param in own if param not in later_arguments]
     return command
 
 

@@ -35,6 +35,8 @@ class Report:
     prose: Callable[[Iterable[Any]], Iterable[str]] | None = None  # the text form, where it is no table
     extra: dict[str, object] = field(default_factory=dict)  # more top-level JSON keys
     room: int | None = None  # the width that a table must fit
+    after: Callable[[int | None], Iterable[str]] | None = None  # more text below the table, given that width
+    heading: str | None = None  # in place of the trace's title
 
     def __post_init__(self) -> None:
         self.warnings[:] = map(printable, self.warnings)
@@ -50,7 +52,7 @@ class Report:
         """By a JSON key or a column's title. With a limit, the rows need not all fit in memory."""
         if wanted is None:
             return self
-        types = {item.name: item.type for item in fields(self.row_type) if item.name != "returns"}
+        types = {item.name: item.type for item in fields(self.row_type) if "dict" not in str(item.type)}
         titled = (column.key for column in self.columns if column.title == wanted)
         key = next((name for name in (wanted, f"{wanted}_ns", *titled) if name in types), None)
         if key is None:
@@ -130,7 +132,8 @@ def csv_lines(report: Report) -> Iterator[str]:
 def text_lines(report: Report) -> Iterator[str]:
     lines = iter(report.prose(report.rows) if report.prose else table_lines(report.columns, report.rows, report.room))
     first = list(islice(lines, 1))  # an error is likeliest here, and should come before any output
-    yield from chain([title(report.trace, report.within), ""], first, lines)
+    yield from chain([report.heading or title(report.trace, report.within), ""], first, lines)
+    yield from report.after(report.room) if report.after else ()
 
 
 def bare_lines(report: Report) -> Iterator[str]:

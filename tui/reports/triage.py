@@ -7,6 +7,7 @@ from itertools import groupby
 from pathlib import Path
 
 from analyses.base.names import printable
+from analyses.base.sizes import format_size
 from analyses.base.times import Range, format_length, format_time
 from analyses.model.tables import Status
 from analyses.queries import health
@@ -20,7 +21,7 @@ from analyses.triage.findings import Finding, Triage
 from analyses.triage.rows import FindingRow, finding_row
 from analyses.triage.spots import Spot
 from analyses.triage.waits import Wait
-from analyses.triage.words import format_size, percent
+from analyses.triage.words import percent
 from tui.reports.output import Report
 from tui.words import STATUS_WORDS, plural
 

@@ -1,13 +1,13 @@
 """Reads raw events back from the trace, a piece at a time."""
 
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 
 from analyses.base.errors import TraceError
-from analyses.base.names import Names, printable
+from analyses.base.names import printable
 from analyses.formats.ctf.decoder import Decoder
 from analyses.formats.ctf.discover import CtfTrace
-from analyses.formats.ctf.fields import Integer
+from analyses.formats.ctf.fields import Integer, Text
 from analyses.formats.ctf.plan import Capture, Planner
 from analyses.formats.ctf.programs import Program, Roots, event_roots
 from analyses.formats.ctf.schema import EventClass, StreamClass
@@ -16,25 +16,15 @@ from analyses.formats.ctf.source import field_keys
 from analyses.formats.ctf.steps import Op, Register, Step, Stop
 from analyses.formats.ctf.streams import PacketPlace, run_decoder
 from analyses.formats.ctf.values import read_members
-from analyses.formats.listing import Piece, SeekPoint
+from analyses.formats.listing import UNPICKED, Listed, Picking, Piece, SeekPoint, blank_columns, tid_columns
 from analyses.formats.values import Value
 from analyses.formats.windows import read_window
-from analyses.model.records import Missing, Record
 from analyses.native.arrays import Bytes, Table
 from analyses.tracers.known import identify_tracer
 
-
-class Listed(Record):
-    """An event whose fields have not been read yet. Its `kind` is not used."""
-
-    class_id: int
-    body_bit: int  # where its contexts and payload start, in the piece's window
-    first_tid: int  # the threads that its fields name, or Missing.VALUE
-    second_tid: int
-
-
-_CLASS_ID, _BODY_BIT = Listed.columns.index("class_id"), Listed.columns.index("body_bit")
-_TIDS = [Listed.columns.index("first_tid"), Listed.columns.index("second_tid")]
+_PLACE, _TID = Listed.columns.index("place"), Listed.columns.index("tid")
+_CHANNELS_KEPT = 64
+_OWN_TID = ("context.tid", "context.vtid", "perf_tid")
 
 
 @dataclass(frozen=True)
@@ -53,10 +43,10 @@ class CtfPiece:
         decoder.open(window, place.end_bit - origin, origin)
         decoder.position, decoder.clock, decoder.cpu = place.first_bit - origin, place.clock, place.cpu
         decoder.last_time = piece.first_time
+        decoder.records.reserve(piece.count + Register.COUNT)
         run_decoder(decoder, channel.listing, channel.listing.new_counts())
-        self.events: Table = decoder.records.view()[:, : Listed.width].copy().view(Listed.dtype)[:, 0]
-        self._class_ids, self._body_bits = self.events["class_id"], self.events["body_bit"]
-        decoder.records.count = 0
+        self.events: Table = decoder.records.take().view(Listed.dtype)[:, 0]
+        self._class_ids, self._body_bits = self.events["class_id"], self.events["place"]
 
     def name(self, class_id: int) -> str:
         return printable(self._channel.stream.events[class_id].name)
@@ -82,16 +72,14 @@ class CtfEvents:
         self._trace = trace
         names = {event.name for stream in trace.schema.streams.values() for event in stream.events.values()}
         self._tracer = identify_tracer(trace.schema.environment, names)
-        self._channels: dict[int, _Channel] = {}
+        self._channel = lru_cache(maxsize=_CHANNELS_KEPT)(self._plan_channel)
 
-    def _channel(self, number: int) -> _Channel:
-        if number not in self._channels:
-            stream = self._trace.schema.streams[number]
-            program = partial(Program, self._trace.metadata, self._trace.schema.big_endian, stream)
-            self._channels[number] = _Channel(stream, program(self._plan_listing), program(self._plan_values))
-        return self._channels[number]
+    def _plan_channel(self, number: int, picking: Picking) -> _Channel:
+        stream = self._trace.schema.streams[number]
+        program = partial(Program, self._trace.metadata, self._trace.schema.big_endian, stream)
+        return _Channel(stream, program(partial(self._plan_listing, picking)), program(self._plan_values))
 
-    def open(self, piece: Piece, seek_point: SeekPoint) -> CtfPiece:
+    def open(self, piece: Piece, seek_point: SeekPoint, picking: Picking) -> CtfPiece:
         place = PacketPlace(*seek_point)
         path, first = self._trace.files[place.file], place.first_bit // 8
         size = (place.end_bit + 7) // 8 - first
@@ -102,21 +90,24 @@ class CtfEvents:
             raise changed from None
         if got < size:
             raise changed
-        decoder = Decoder(Names(), self._trace.schema.clock.frequency)
-        opened = CtfPiece(piece, place, self._channel(place.channel), window, decoder)
+        decoder = Decoder(picking.names, self._trace.schema.clock.frequency)
+        opened = CtfPiece(piece, place, self._channel(place.channel, picking), window, decoder)
         if len(opened.events) != piece.count:
             raise changed
         return opened
 
-    def _plan_listing(self, class_id: int, event: EventClass, roots: Roots) -> list[Step]:
-        integers, rule = field_keys(roots, Integer), self._tracer.find_rule(event.name)
-        keys = rule.tid_fields(integers) if rule else [key for key in ("tid",) if key in integers]
-        captures = {integers[key]: Capture(register) for key, register in zip(keys, _TIDS, strict=False)}
+    def _plan_listing(self, picking: Picking, class_id: int, event: EventClass, roots: Roots) -> list[Step]:
+        integers, texts = field_keys(roots, Integer), field_keys(roots, Text)
+        rule, pick = self._tracer.find_rule(event.name), picking.pick(printable(event.name))
+        columns = tid_columns(rule.tid_fields(integers) if rule else [key for key in ("tid",) if key in integers])
+        columns |= dict.fromkeys([key for key in _OWN_TID if key in integers][:1], _TID)
         if self._tracer.cpu_field and self._tracer.cpu_field in integers:
-            captures[integers[self._tracer.cpu_field]] = Capture(Register.CPU)
-        steps = Planner(self._trace.schema.big_endian, roots).plan(captures, Step(Op.END, value=1))
-        constants = {_CLASS_ID: class_id, **dict.fromkeys(_TIDS, Missing.VALUE)}
-        return with_constants([Step(Op.POSITION, register=_BODY_BIT), *steps], constants)
+            columns[self._tracer.cpu_field] = Register.CPU
+        columns |= pick.columns(integers, texts) if pick else {}
+        captures = {(integers | texts)[key]: Capture(column) for key, column in columns.items()}
+        last = Step(Op.END, value=pick.kind if pick else UNPICKED)
+        steps = Planner(self._trace.schema.big_endian, roots).plan(captures, last)
+        return with_constants([Step(Op.POSITION, register=_PLACE), *steps], blank_columns(class_id))
 
     def _plan_values(self, _class_id: int, _event: EventClass, roots: Roots) -> list[Step]:
         return Planner(self._trace.schema.big_endian, roots, keep_all=True).plan({}, Step(Op.END))

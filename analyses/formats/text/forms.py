@@ -64,6 +64,7 @@ _FORMS = {
     "sys_enter": ["NR {id} ({args.0:hex}, {args.1:hex}, {args.2:hex}, ", "id={id} "],
     "sys_exit": ["NR {id} = {ret}", "id={id} ret={ret}"],
     "sys_enter_futex": ["uaddr: {uaddr:hex}, op: {op:hex}, val: {val:hex}", "*"],
+    "sys_enter_\\w+": ["fd: {fd:hex}", "oldfd: {oldfd:hex}", "error_code: {error_code:hex}", "*"],
     "sys_exit_\\w+": ["0x{ret:hex}", "*ret={ret}", "*"],
     "block_rq_(insert|issue|requeue|complete)": [
         "{dev:device} {rwbs:text} {bytes} ({cmd:text}) " + _SECTORS,
@@ -73,6 +74,8 @@ _FORMS = {
     "signal_generate": ["sig={sig} errno=* pid={pid} gr"],
     "netif_receive_skb": ["dev={name:text} skbaddr=", "skbaddr=* name={name:text}"],
     "contention_begin": ["{lock_addr:hex} (flags={flags:lock})", "lock_addr={lock_addr:hex} flags={flags}"],
+    "cpu_(idle|frequency)": ["state={state} cpu_id={cpu_id}"],
+    "tracing_mark_write|print": ["tracing_mark_write: {buf:text}", "{buf:text}"],
     "workqueue_execute_start": ["work struct *: function {function:text}"],
     "(?!ipi_)\\w+_(entry|exit)": ["vector={vector}"],
 }

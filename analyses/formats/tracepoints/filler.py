@@ -79,7 +79,7 @@ class Filler:
             elif step.op == FieldOp.UNSIGNED:
                 record[step.column] = unsigned_at(at, step.size, self.is_big_endian)
             elif step.op == FieldOp.CHARS:
-                record[step.column] = self.interner.number(at, step.size)
+                record[step.column] = self.interner.number(at, step.size or size - step.offset)
             else:
                 place = unsigned_at(at, 4, self.is_big_endian)
                 start, length = place & 0xFFFF, place >> 16

@@ -41,7 +41,7 @@ class FieldOp(IntEnum):
     # In a binary payload, the `size` bytes at `offset`.
     UNSIGNED = 0
     SIGNED = 1
-    CHARS = 2
+    CHARS = 2  # with size 0, up to the end
     DATA_LOC = 3  # they give the place of a string
     REL_LOC = 4
     # In a Perfetto message, the field numbered `offset`, after `size` earlier ones of that number.

@@ -20,7 +20,7 @@ from analyses.tracers.layout import Filling, Layout
 
 _SHOWN_EVENTS = 3
 _SURVEY_SHARE = 0.2  # of the time that indexing takes
-_STACK_FORMS = {
+_STACK_FORMS: dict[int, StackForm] = {
     Kind.SWITCH: StackForm.CHAIN,
     Kind.CLOCK_SAMPLE: StackForm.SAMPLE,
     Kind.CYCLES_SAMPLE: StackForm.SAMPLE,

@@ -1,0 +1,79 @@
+"""Reads some fields of a trace's events from end to end, and tells which thread each happened in."""
+
+from collections.abc import Callable, Iterable, Iterator
+
+import numpy as np
+
+from analyses.base.cancel import checkpoint
+from analyses.formats.listing import UNPICKED, Listed, OpenPiece, Picking
+from analyses.model.tables import ThreadId
+from analyses.native.arrays import Ints, Table, joined
+from analyses.trace import Trace
+
+_ROWS_AT_ONCE = 65_536
+
+
+class Picked(Listed):
+    """Its time counts from the trace's first event."""
+
+    piece: int
+    row: int
+    thread: int  # that was running
+
+
+def picked_events(
+    trace: Trace,
+    pieces: Iterable[int],
+    picking: Picking,
+    on_progress: Callable[[float], None],
+    complete: Callable[[OpenPiece, Table], None] | None = None,
+) -> Iterator[Table]:
+    """Rows of Picked in time order. `complete` may add what only `OpenPiece.fields` can read."""
+    starts = trace.pieces["first_time"] - trace.facts.start_clock_ns
+    order = sorted(pieces, key=starts.tolist().__getitem__)
+    held: list[Table] = []
+    carried = 0
+    for done, number in enumerate(order, 1):
+        checkpoint()
+        opened = trace.open_piece(number, picking)
+        held.append(_pick(trace, opened, number))
+        if complete:
+            complete(opened, held[-1])
+        if done == len(order) or sum(map(len, held)) >= max(_ROWS_AT_ONCE, 2 * carried):
+            events = joined(held)
+            events = events.take(events["time"].argsort(kind="stable"))
+            ready = len(events) if done == len(order) else int(events["time"].searchsorted(starts[order[done]]))
+            held, carried = [events[ready:]], len(events) - ready
+            on_progress(done / len(order))
+            yield events[:ready]
+
+
+def _pick(trace: Trace, opened: OpenPiece, number: int) -> Table:
+    rows = np.flatnonzero(opened.events["kind"] != UNPICKED)
+    words = np.zeros((len(rows), Picked.width), np.int64)
+    words[:, : Listed.width] = opened.events.view(np.int64).reshape(-1, Listed.width).take(rows, axis=0)
+    events: Table = words.view(Picked.dtype)[:, 0]
+    events["time"] -= trace.facts.start_clock_ns
+    events["piece"], events["row"] = number, rows
+    if len(events):
+        events["thread"] = running_threads(trace, events["time"], events["cpu"], events["tid"])
+    return events
+
+
+def running_threads(trace: Trace, times: Ints, cpus: Ints, tids: Ints) -> Ints:
+    """The thread on each event's CPU; for a switch, the one that leaves. `times` are sorted.
+
+    A coarse clock gives several events one time, and a thread may move as it writes an event. So the tid in an event
+    decides, unless most are another namespace's.
+    """
+    found = np.full(len(times), ThreadId.UNKNOWN, np.int64)
+    for cpu in np.flatnonzero(np.bincount(cpus.clip(0))).tolist():
+        is_here = cpus == cpu
+        own = (times[is_here] - 1).clip(0)
+        if len(own) and len(spans := trace.cpu_spans.rows(cpu, int(own[0]), int(own[-1]) + 1)):
+            found[is_here] = spans["thread"][spans["end"].searchsorted(own, "right").clip(0, len(spans) - 1)]
+    differs = (tids > 0) & (trace.threads["tid"][found] != tids)
+    is_known = (tids > 0) & (found >= ThreadId.FIRST)
+    if differs.any() and 2 * np.count_nonzero(differs & is_known) <= np.count_nonzero(is_known):
+        found[differs] = trace.holders(tids[differs], times[differs])
+    return found

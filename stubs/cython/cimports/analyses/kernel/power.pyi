@@ -1,0 +1,1 @@
+from analyses.kernel.power import *  # noqa: F403

@@ -1,0 +1,1 @@
+from analyses.model.calls import *  # noqa: F403
