@@ -1,5 +1,6 @@
 """The columns of each table, shared by the reports and the panes."""
 
+import math
 import textwrap
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -7,7 +8,7 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Any
 
-from analyses.base.sizes import format_size
+from analyses.base.sizes import format_size, percent
 from analyses.base.times import format_length, format_time
 
 NOT_RECORDED = "-"
@@ -55,6 +56,15 @@ def length(key: str, title: str, rank: int = 0) -> Column:
 
 def size(key: str, title: str, rank: int = 0) -> Column:
     return Column(key, title, lambda value: format_size(value) if value else "0", rank=rank)
+
+
+def share(key: str, title: str, rank: int = 0) -> Column:
+    return Column(key, title, lambda part: percent(*part.as_integer_ratio()), rank=rank)
+
+
+def bar(key: str, cells: int, rank: int = 0) -> Column:
+    """Of a value from 0 to 1."""
+    return Column(key, "", lambda part: "━" * math.ceil(part * cells), is_text=True, rank=rank)
 
 
 def moment(key: str, title: str, resolution: int = 1000) -> Column:

@@ -24,6 +24,7 @@ class Request:
     options: "Options"
     begin: str | None
     end: str | None
+    baseline: Path | None = None  # a good run, for the explorer to compare it with
 
     def range_in(self, trace: "Trace") -> Range:
         from analyses.queries.choosing import range_in

@@ -21,7 +21,7 @@ _WIDE_SPANS = 24  # as many as a row has room to label
 @dataclass(frozen=True)
 class CpuCells:
     busy_ns: Ints
-    known_ns: Ints  # busy or idle
+    idle_ns: Ints
     states: Ints  # what the CPU was most busy with, if with anything
     threads: Ints  # the one that held it for most of the cell, or ThreadId.UNKNOWN
     longest_ns: int  # of the spans in all cells
@@ -30,11 +30,11 @@ class CpuCells:
 @dataclass(frozen=True)
 class ThreadCells:
     is_seen: Mask
-    statuses: Ints  # the one that it spent longest in
+    statuses: Ints  # the one that it spent longest in, apart from running; both kinds of waiting count as WOKEN
+    status_ns: Ints
     cpus: Ints  # where it mostly was
     running_ns: Ints
     waiting_ns: Ints
-    uninterruptible_ns: Ints
     delayed_ns: Ints
     longest_delay_ns: Ints  # of those that touch the cell
     longest_ns: int  # of the spans in all cells
@@ -77,19 +77,21 @@ def cpu_cells(trace: Trace, cpu: int, edges: Ints) -> CpuCells:
     states = np.where(busy > 0, _BUSY[by_state.argmax(axis=1)], at_rest)
     is_held = is_any_of(states, IN_THREAD) & (2 * profile.lead > lengths)
     threads = np.where(is_held, profile.owner, ThreadId.UNKNOWN)
-    return CpuCells(busy, busy + idle, states, threads, int(profile.longest.max()))
+    return CpuCells(busy, idle, states, threads, int(profile.longest.max()))
 
 
 def thread_cells(trace: Trace, thread: int, edges: Ints) -> ThreadCells:
     profile, delays = trace.thread_spans.profile(thread, edges), trace.delays.profile(thread, edges)
-    times = profile.times
+    times, others = profile.times, profile.times.copy()
+    others[:, Status.WOKEN] += others[:, Status.PREEMPTED]
+    others[:, Status.RUNNING] = 0
     return ThreadCells(
         is_seen=np.asarray(times.any(axis=1)),
-        statuses=times.argmax(axis=1),
+        statuses=others.argmax(axis=1),
+        status_ns=others.max(axis=1),
         cpus=profile.owner,
         running_ns=times[:, Status.RUNNING],
         waiting_ns=times[:, Status.WOKEN] + times[:, Status.PREEMPTED],
-        uninterruptible_ns=times[:, Status.UNINTERRUPTIBLE],
         delayed_ns=delays.times.sum(axis=1),
         longest_delay_ns=delays.longest,
         longest_ns=int(profile.longest.max()),
@@ -127,13 +129,13 @@ def stack_cells(trace: Trace, cpu: int, view: Range, edges: Ints, levels: int, o
         for depth in np.unique(spans["depth"][spans["depth"] < levels]).tolist():
             level, own = found[depth], spans[spans["depth"] == depth]
             is_soft = is_softirq[own["line"]]
-            level.hard_ns[:] += _time_in_cells(own[~is_soft], edges)
-            level.soft_ns[:] += _time_in_cells(own[is_soft], edges)
+            level.hard_ns[:] += time_in_cells(own[~is_soft], edges)
+            level.soft_ns[:] += time_in_cells(own[is_soft], edges)
             level.wide.extend(map(FrameSpan.of, own[own["end"] - own["begin"] > over_ns]))
     return found
 
 
-def _time_in_cells(spans: Table, edges: Ints) -> Ints:
+def time_in_cells(spans: Table, edges: Ints) -> Ints:
     offsets = edges - edges[0]
 
     def time_since(times: Ints) -> Ints:

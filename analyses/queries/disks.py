@@ -14,6 +14,7 @@ from analyses.trace import Trace
 from analyses.tracers.tracer import Operation
 
 SECTOR_BYTES = 512
+_WIDE_REQUESTS = 24
 
 
 @dataclass(frozen=True)
@@ -130,10 +131,21 @@ def _load(trace: Trace, disk: int, within: Range) -> tuple[int, int]:
 
 
 def depth_cells(trace: Trace, disk: int, edges: Ints) -> Ints:
-    """The time that requests were open in each cell, added up."""
-    times = trace.requests.profile(disk, edges).times
-    found: Ints = times[:, RequestState.DONE] + times[:, RequestState.OPEN]
+    """The time that requests were open in each cell, added up. One that never completes may have been lost."""
+    found: Ints = trace.requests.profile(disk, edges).times[:, RequestState.DONE]
     return found
+
+
+def wide_requests(trace: Trace, disk: int, view: Range, least_ns: int) -> Table:
+    """The longest few, longest first."""
+    return trace.requests.longest(
+        disk, view.begin, view.end, _WIDE_REQUESTS, least_ns, lambda spans: spans["state"] == RequestState.DONE
+    )
+
+
+def request_lengths(trace: Trace, within: Range, chosen: RequestFilter) -> Ints:
+    parts = (spans[spans["state"] == RequestState.DONE] for spans in chosen_requests(trace, within, chosen))
+    return joined([spans["end"] - spans["begin"] for spans in parts])
 
 
 def slowest_requests(trace: Trace, within: Range, chosen: RequestFilter, count: int) -> Table:
@@ -146,10 +158,10 @@ def request_log(trace: Trace, within: Range, chosen: RequestFilter) -> Iterator[
     return trace.requests.in_order(chosen.disk, within.begin, trace.instance_end(within), keep)
 
 
-def requests_at(trace: Trace, disk: int, time: int) -> Table:
-    """Oldest first."""
+def requests_at(trace: Trace, disk: int, time: int) -> list[RequestSpan]:
+    """Oldest first, but those that never complete last."""
     spans = trace.requests.rows(disk, time, time + 1)
-    return spans.take(spans["begin"].argsort(kind="stable"))
+    return list(map(RequestSpan.of, spans[np.lexsort((spans["begin"], spans["state"] == RequestState.OPEN))]))
 
 
 def describe_requests(trace: Trace, parts: Iterable[Table]) -> Iterator[RequestRow]:

@@ -169,13 +169,18 @@ def warnings(trace: Trace, within: Range, needs: list[Family]) -> list[str]:
     """All that a reader of a report on this range should know. `needs` are the events that it rests on."""
     found = [*trace.notes, *trace.facts.warnings, *loss_warnings(trace, within), *_coverage_warnings(trace, within)]
     found += _uncounted_loss_warnings(trace)
-    if missing := [family for family in needs if not trace.has(family)]:
-        absent = "not recorded" if trace.recording.lists_events else "none in the trace"
-        found.append(
-            f"{absent}: {', '.join(missing)}; so lttui cannot tell {', '.join(NEEDED_FOR[f] for f in missing)}. "
-            f"To add them: {trace.tracer.enable_command(trace.recording, missing)}"
-        )
-    return found
+    return found + ([lack] if (lack := missing_warning(trace, needs)) else [])
+
+
+def missing_warning(trace: Trace, needs: list[Family]) -> str | None:
+    missing = [family for family in needs if not trace.has(family)]
+    if not missing:
+        return None
+    absent = "not recorded" if trace.recording.lists_events else "none in the trace"
+    return (
+        f"{absent}: {', '.join(missing)}; so lttui cannot tell {', '.join(NEEDED_FOR[f] for f in missing)}. "
+        f"To add them: {trace.tracer.enable_command(trace.recording, missing)}"
+    )
 
 
 def recording_advice(trace: Trace) -> list[str]:

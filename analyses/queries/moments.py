@@ -15,6 +15,8 @@ from analyses.model.tables import (
 from analyses.queries.threads import BLOCKED, WAITING
 from analyses.trace import Trace
 
+_NEAR_NS = 50_000_000
+
 
 @dataclass(frozen=True)
 class ThreadMoment:
@@ -86,3 +88,17 @@ def waking_at(trace: Trace, thread: int, time: int) -> Waking | None:
         return Waking(span.end, span)
     span = trace.thread_spans.neighbour(thread, time + 1, -1, lambda spans: spans["state"] == Status.WOKEN)
     return Waking(span.begin, span) if span else None
+
+
+def woken_from(trace: Trace, thread: int, time: int) -> list[ThreadSpan]:
+    """The wake-ups that the thread made in its present or last stay on a CPU, near that time. The first come first."""
+    stay = trace.thread_spans.neighbour(thread, time + 1, -1, lambda spans: spans["state"] == Status.RUNNING)
+    if stay is None:
+        return []
+    middle = min(time, stay.end)
+    begin, end = max(stay.begin, middle - _NEAR_NS), min(stay.end, middle + _NEAR_NS) + 1
+    found: list[ThreadSpan] = []
+    for spans in trace.thread_spans.scan(None, begin, end):
+        is_its = (spans["state"] == Status.WOKEN) & (spans["waker"] == thread) & (spans["waker_line"] == 0)
+        found += map(ThreadSpan.of, spans[is_its & (spans["begin"] >= begin)])
+    return sorted(found, key=lambda span: span.begin)

@@ -4,10 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from analyses.base.times import Range
 from analyses.model.records import Missing
 from analyses.model.tables import Status, ThreadId
-from analyses.queries.threads import WAITING
+from analyses.native.arrays import Ints
+from analyses.queries.threads import WAITING, times_by_status
 from analyses.trace import Trace
+
+_MOST_RANKED = 10_000  # threads: a range's times cost a block for each
 
 
 @dataclass(frozen=True)
@@ -36,3 +40,17 @@ def process_name(trace: Trace, thread: int) -> str:
     """The name of the main thread of this thread's process; if there is not just one, the thread's own."""
     leaders = np.flatnonzero(trace.threads["tid"] == trace.pid(thread)).tolist()
     return trace.thread_name(leaders[0] if len(leaders) == 1 else thread)
+
+
+def members_of(trace: Trace, firsts: list[int]) -> list[int]:
+    """All threads of the processes whose first threads these are."""
+    members: list[int] = np.flatnonzero(np.isin(trace.main_threads, firsts)).tolist()
+    return members
+
+
+def activity(trace: Trace, within: Range) -> Ints | None:
+    """By thread: how long it ran, wanted to, or was in uninterruptible sleep. None if there are too many to tell."""
+    if len(trace.threads) > _MOST_RANKED:
+        return None
+    found: Ints = times_by_status(trace, within)[:, [Status.RUNNING, *WAITING, Status.UNINTERRUPTIBLE]].sum(axis=1)
+    return found

@@ -1,8 +1,9 @@
 """When something next changes after a time, or with the direction -1 last did before it. None: it does not."""
 
 from dataclasses import dataclass
+from typing import Protocol
 
-from analyses.model.tables import Anomaly, CpuSpan, DelaySpan, FrameSpan, QueueSpan, Status, ThreadSpan
+from analyses.model.tables import Anomaly, Status, ThreadSpan
 from analyses.queries.cpus import IN_INTERRUPT, is_any_of
 from analyses.queries.health import ANOMALY_NAMES
 from analyses.trace import Trace
@@ -17,9 +18,11 @@ class Flaw:
     what: str
 
 
-def _nearest(
-    trace: Trace, direction: int, *spans: CpuSpan | DelaySpan | FrameSpan | QueueSpan | ThreadSpan | None
-) -> int | None:
+class _Begins(Protocol):
+    begin: int
+
+
+def _nearest(trace: Trace, direction: int, *spans: _Begins | None) -> int | None:
     times = [span.begin for span in spans if span and span.begin <= trace.whole.end]
     return min(times, key=lambda time: direction * time, default=None)
 
@@ -40,6 +43,18 @@ def queue_step(trace: Trace, cpu: int, time: int, direction: int) -> int | None:
 
 def line_step(trace: Trace, line: int, time: int, direction: int) -> int | None:
     return _nearest(trace, direction, trace.frames.neighbour(line, time, direction))
+
+
+def disk_step(trace: Trace, disk: int, time: int, direction: int) -> int | None:
+    return _nearest(trace, direction, trace.requests.neighbour(disk, time, direction))
+
+
+def frequency_step(trace: Trace, cpu: int, time: int, direction: int) -> int | None:
+    return _nearest(trace, direction, trace.frequencies.neighbour(cpu, time, direction))
+
+
+def idle_step(trace: Trace, cpu: int, time: int, direction: int) -> int | None:
+    return _nearest(trace, direction, trace.idle_states.neighbour(cpu, time, direction))
 
 
 def thread_step(trace: Trace, thread: int, time: int, direction: int) -> int | None:

@@ -1,20 +1,17 @@
-"""One thread in depth: its waits, its wakers, its syscalls and its history."""
+"""One thread in depth: its waits, its wakers and its history."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from analyses.base.statistics import joined, largest_first, rounded_mean
+from analyses.base.statistics import joined, largest_first
 from analyses.base.times import Range
 from analyses.model.lists import Rename
-from analyses.model.tables import Change, ChangeSpan, CpuState, DelaySpan, Flag, Mode, Status, ThreadId
-from analyses.native.arrays import Ints, Mask, Table
-from analyses.queries.cpus import IN_INTERRUPT, cpu_shares, is_any_of
+from analyses.model.tables import Change, ChangeSpan, DelaySpan, Flag, Status, ThreadId
+from analyses.native.arrays import Ints, Table
+from analyses.queries.cpus import cpu_shares
 from analyses.queries.threads import BLOCKED, WAITING, describe_priority, is_wakeup, longest_part
 from analyses.trace import Trace
-
-_GAP = -1  # in place of a mode, where the trace does not show the thread
 
 
 @dataclass(frozen=True)
@@ -24,19 +21,6 @@ class Relation:
     thread: int
     line: int
     amount: int
-
-
-@dataclass(frozen=True)
-class SyscallStats:
-    name: str
-    count: int  # of calls that begin in the range and whose return is in the trace
-    total_ns: int  # entry to return, blocked time included
-    max_ns: int
-    max_begin_ns: int
-
-    @property
-    def mean_ns(self) -> int | None:
-        return rounded_mean(self.total_ns, self.count)
 
 
 @dataclass(frozen=True)
@@ -107,59 +91,6 @@ def ran_while_waiting(trace: Trace, thread: int, within: Range) -> list[Relation
             by_thread[: len(threads)] += threads
             by_line[: len(lines)] += lines
     return _relations(by_thread, by_line)
-
-
-def _modes(trace: Trace, stays: Table) -> tuple[Ints, Ints]:
-    """When the thread was seen in which mode during some of its spans, in order. Gaps count as unknown."""
-    gaps = stays[np.isin(stays["state"], (Status.UNKNOWN, Status.DEAD))]
-    times, modes = [gaps["begin"]], [np.full(len(gaps), _GAP)]
-    runs = stays[(stays["state"] == Status.RUNNING) & (stays["end"] > stays["begin"])]
-    for cpu in np.unique(runs["cpu"]).tolist():
-        own = runs[runs["cpu"] == cpu]
-        for spans in trace.cpu_spans.scan_stretches(cpu, own["begin"], own["end"]):
-            spans = spans[(spans["thread"] == own["thread"][0]) & ~is_any_of(spans["state"], IN_INTERRUPT)]
-            times.append(spans["begin"])
-            modes.append(np.where(spans["state"] == CpuState.UNKNOWN, _GAP, spans["detail"]))
-    order = np.argsort(joined(times), kind="stable")
-    return joined(times)[order], joined(modes)[order]
-
-
-def _syscalls(trace: Trace, thread: int, within: Range) -> Iterator[tuple[Ints, Ints, Ints]]:
-    """The begin, length and syscall of the calls that begin in the range, a few at a time."""
-
-    def is_running(spans: Table) -> Mask:
-        return np.asarray(spans["state"] == Status.RUNNING)
-
-    # Only its mode just before the range tells whether the first one in the range began there.
-    before = trace.thread_spans.neighbour(thread, within.begin, -1, is_running)
-    since, mode = -1, _GAP
-    for stays in trace.thread_spans.scan(thread, before.begin if before else 0, trace.whole.end + 1):
-        times, modes = _modes(trace, stays)
-        is_change = np.diff(modes, prepend=mode) != 0
-        times, modes = np.append(since, times[is_change]), np.append(mode, modes[is_change])
-        begins, calls = times[:-1], modes[:-1]
-        is_whole = (calls >= Mode.FIRST_SYSCALL) & (modes[1:] != _GAP)
-        wanted = is_whole & (begins >= within.begin) & (begins < within.end)
-        yield begins[wanted], np.diff(times)[wanted], calls[wanted]
-        since, mode = times[-1], modes[-1]
-        if len(stays) and stays["end"][-1] >= within.end and (mode < Mode.FIRST_SYSCALL or since >= within.end):
-            return
-
-
-def syscall_stats(trace: Trace, thread: int, within: Range) -> list[SyscallStats]:
-    counts, totals, longest, longest_begins = np.zeros((4, trace.mode_count), np.int64)
-    for begins, lengths, calls in _syscalls(trace, thread, within):
-        np.add.at(counts, calls, 1)
-        np.add.at(totals, calls, lengths)
-        np.maximum.at(longest, calls, lengths)
-        is_longest = lengths == longest[calls]
-        longest_begins[calls[is_longest]] = begins[is_longest]
-    return [
-        SyscallStats(
-            trace.syscall_name(call) or "", int(counts[call]), total, int(longest[call]), int(longest_begins[call])
-        )
-        for call, total in largest_first(totals)
-    ]
 
 
 def history(trace: Trace, thread: int, within: Range, limit: int) -> list[Milestone]:

@@ -14,6 +14,7 @@ from analyses.model.records import Missing
 from analyses.model.tables import Status
 from analyses.queries.choosing import criteria_in
 from analyses.trace import Trace
+from analyses.triage.causes.entry import group_of
 from analyses.triage.delay import Delay
 from analyses.triage.evidence import Evidence
 from analyses.triage.phases import Grain, Phase, grains_of, phases
@@ -26,19 +27,6 @@ _SAMPLE_SPANS = 1000  # of the whole machine, in one sample
 _GOLDEN = 0.6180339887
 _PHASES = 8
 _LONGEST_KEPT = 100
-# What each kind of cause, or role of a thread, amounts to.
-_GROUPS = {
-    "working": ("worked", "syscall"),
-    "waiting for a CPU": ("held-cpu", "idle", "throttled", "irqs-off", "machine"),
-    "in interrupts": ("hard", "vector", "softirq", "hrtimer"),
-    "waiting for a disk": ("disk",),
-    "waiting for the network": ("network",),
-    "waiting for a device": ("device",),
-    "short of memory": ("reclaim",),
-    "asleep": ("sleep", "backed-off", "napped", "rcu"),
-    "stopped": ("stopped",),
-}
-_GROUP_OF = {key: group for group, keys in _GROUPS.items() for key in keys}
 
 
 @dataclass(frozen=True)
@@ -178,7 +166,7 @@ def breakdown(trace: Trace, stretches: Sequence[ThreadTime]) -> Breakdown:
             key.name,
             length,
             key.role,
-            _GROUP_OF.get(key.role or key.kind, "unknown"),
+            group_of(key.kind, key.role),
             key.label,
             dict(tally.waiters[key].most_common()) or None,
             *next(((one.begin, one.end - one.begin) for one in longest.get(key.label, ())), (None, None)),

@@ -25,7 +25,7 @@ from analyses.triage.words import Words
 
 DELAY, TOTAL, WALL = "worst delay", "total", "wall time"
 _FACTOR = 2  # by which a figure must change
-_TELLING_SHARE = 0.1  # of the range, or of the wall time, by which a sum must change
+_TELLING_SHARE = 0.2  # of the range, or of the wall time, by which a sum must change
 _STATES = {
     "running": (Status.RUNNING,),
     "waiting": WAITING,
@@ -157,6 +157,8 @@ def _total_changes(before: Run, after: Run) -> Iterator[ChangeRow]:
             subject = name if kind in _STATES else "disk" if kind == "disk" else "interrupts"
             what = f"{name} was {kind}" if kind in _STATES else f"{kind} {name} was busy"
             summary = f"{what} for {format_length(now)} of {format_length(lengths[1])}; before, {_amount(was)}"
+            if not now:
+                summary = f"Only before, {what}: for {format_length(was)} of {format_length(lengths[1])}"
             yield ChangeRow(subject, kind, name, was, now, now - was, TOTAL, matters, summary)
 
 

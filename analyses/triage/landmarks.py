@@ -12,15 +12,16 @@ from analyses.triage.evidence import FLOOR_NS, NOTABLE_NS
 from analyses.triage.findings import Triage
 
 _LONG_DELAYS = 2000
-_RARE_INSTANCES = 32  # a line with no more than this in the whole trace is rare
-_OUTLIER_FACTOR = 20  # and so is an instance this many times as long as its line's mean
+_RARE_INSTANCES = 32  # the most of one line
+_OUTLIER_FACTOR = 20  # times its line's mean
+_LEAST_INTERRUPT_NS = 100_000  # a shorter one delays nothing much, however unusual
 
 
 @dataclass(frozen=True, eq=False)
 class Landmarks:
     long_ns: int  # from this length on, a delay is long
     delays: Table  # the long ones of threads that are not background, longest first
-    interrupts: Table  # the rare ones
+    interrupts: Table  # the long ones
 
 
 def landmarks(trace: Trace, found: Triage) -> Landmarks:
@@ -38,15 +39,16 @@ def landmarks(trace: Trace, found: Triage) -> Landmarks:
     background = Background(trace)
     delays = trace.delays.longest(~background.tracer, 0, end, _LONG_DELAYS, long_ns, lambda s: ~background.holds(s))
     delays = np.concatenate([delays, np.array(blocked, DelaySpan.dtype)])
-    return Landmarks(long_ns, delays[np.argsort(delays["begin"] - delays["end"], kind="stable")], _rare(trace, end))
+    return Landmarks(long_ns, delays[np.argsort(delays["begin"] - delays["end"], kind="stable")], _rare(trace, long_ns))
 
 
-def _rare(trace: Trace, end: int) -> Table:
+def _rare(trace: Trace, long_ns: int) -> Table:
+    end = trace.whole.end + 1
     totals = trace.frames.totals(len(trace.lines))
     parts = [np.empty(0, FrameSpan.dtype)]
     for line, count in enumerate(totals.counts.tolist()):
         mean = int(totals.times[line, FrameState.COMPLETE]) // max(count, 1)
-        least = _OUTLIER_FACTOR * mean if count > _RARE_INSTANCES else 0
+        least = min(max(_OUTLIER_FACTOR * mean, _LEAST_INTERRUPT_NS), long_ns)
         parts.append(
             trace.frames.longest(line, 0, end, _RARE_INSTANCES, least, lambda s: s["state"] != FrameState.RAISED)
         )

@@ -5,11 +5,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
+from analyses.base.sizes import percent
 from analyses.model.tables import Status
 from analyses.queries.threads import WAITING
 from analyses.triage.delay import Delay
 from analyses.triage.path import Leg
-from analyses.triage.words import Words, percent
+from analyses.triage.words import Words
 
 _GRAINS = 200
 _TELLING_SHARE = 0.03  # of the whole: a merge that would hide more is made only to get few enough phases

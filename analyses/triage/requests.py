@@ -6,7 +6,7 @@ import numpy as np
 
 from analyses.model.tables import RequestSpan, RequestState, ThreadSpan
 from analyses.native.arrays import Mask, Table
-from analyses.queries.disks import SECTOR_BYTES
+from analyses.queries.disks import SECTOR_BYTES, RequestRow, describe_requests
 from analyses.trace import Trace
 from analyses.tracers.tracer import Operation
 
@@ -31,6 +31,7 @@ class DiskWait:
     service_ns: int | None = None
     request: RequestSpan | None = None  # of the longest wait
     behind: list[Ahead] | None = None  # most bytes first
+    ahead: Table | None = None  # the same, request by request
 
 
 def likely_request(trace: Trace, span: ThreadSpan) -> RequestSpan | None:
@@ -70,17 +71,29 @@ def disk_wait(trace: Trace, disk: int, waits: list[tuple[ThreadSpan, int, int]])
             worst, longest = request, end - begin
     if worst is None or not queued + service:
         return DiskWait()
-    return DiskWait(queued, service, worst, _ahead_of(trace, worst, longest))
+    ahead = _ahead_of(trace, worst, longest)
+    return DiskWait(queued, service, worst, _by_submitter(trace, ahead, worst.end), ahead)
 
 
-def _ahead_of(trace: Trace, request: RequestSpan, waited: int) -> list[Ahead]:
+def _ahead_of(trace: Trace, request: RequestSpan, waited: int) -> Table:
     """What the disk finished while the request was open, or in as long a time before.
 
     A disk with a write cache, or a volume with a budget of bytes a second, answers a burst at once and makes the
     next request pay.
     """
     others = trace.requests.rows(request.disk, min(request.begin, request.end - waited) - waited, request.end)
-    others = others[(others["end"] < request.end) & (others["sectors"] > 0)]
+    return others.compress((others["end"] < request.end) & (others["sectors"] > 0))
+
+
+def largest_ahead(trace: Trace, wait: DiskWait, count: int) -> list[RequestRow]:
+    """Of those with one size, the last to finish come first."""
+    if wait.ahead is None:
+        return []
+    order = np.lexsort((-wait.ahead["end"], -wait.ahead["sectors"]))
+    return list(describe_requests(trace, [wait.ahead[order[:count]]]))
+
+
+def _by_submitter(trace: Trace, others: Table, time: int) -> list[Ahead]:
     groups: dict[tuple[int, Operation], tuple[int, int]] = {}
     keys, places, counts = np.unique(others[["thread", "rwbs"]], return_inverse=True, return_counts=True)
     sizes = np.bincount(places, others["sectors"], len(keys)).astype(np.int64) * SECTOR_BYTES
@@ -89,7 +102,7 @@ def _ahead_of(trace: Trace, request: RequestSpan, waited: int) -> list[Ahead]:
         count_so_far, size_so_far = groups.get(key, (0, 0))
         groups[key] = count_so_far + count, size_so_far + size
     found = [
-        Ahead(trace.thread_name(thread, request.end) if thread else None, trace.tid(thread), str(operation), *amounts)
+        Ahead(trace.thread_name(thread, time) if thread else None, trace.tid(thread), str(operation), *amounts)
         for (thread, operation), amounts in groups.items()
     ]
     return sorted(found, key=lambda ahead: -ahead.bytes)[:_SUBMITTERS]

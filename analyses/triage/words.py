@@ -2,7 +2,7 @@
 
 from functools import cached_property
 
-from analyses.base.sizes import format_size
+from analyses.base.sizes import format_size, percent
 from analyses.base.times import format_length
 from analyses.model.tables import LineKind, Reclaim, ThreadId, ThreadSpan
 from analyses.queries.disks import SECTOR_BYTES
@@ -33,13 +33,6 @@ _RECLAIMS = {
 _DONE_BY = {"read": "read", "write": "written", "discard": "discarded", "other": "asked for"}
 _BURST_BYTES = 128 << 10  # a hard disk takes a millisecond for this much
 _BURST_FACTOR = 4
-
-
-def percent(part: int, whole: int) -> str:
-    """Rounded, but never up to 100% or down to 0%."""
-    if 0 < 200 * part < whole:
-        return "<1%"
-    return "100%" if part == whole else f"{min(round(100 * part / whole), 99)}%"
 
 
 class Words:

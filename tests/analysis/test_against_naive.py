@@ -4,7 +4,6 @@ from collections import Counter, defaultdict
 from functools import cache
 from itertools import groupby
 
-import numpy as np
 import pytest
 
 from analyses.base.times import Range
@@ -12,7 +11,7 @@ from analyses.model.kernel_threads import SOFTIRQ_THREAD
 from analyses.model.recording import Family
 from analyses.model.tables import CpuState, FrameState, LineKind, Status, ThreadId
 from analyses.queries.events import EventFilter, events
-from analyses.queries.thread_details import syscall_stats
+from analyses.queries.syscalls import CallFilter, syscall_stats
 from analyses.queries.threads import is_wakeup, thread_stats
 from tests.support.naive_tracker import NaiveTracker
 
@@ -97,10 +96,9 @@ def test_syscalls_have_the_same_counts_and_times(case):
     for tid, name, entry, returned in naive.syscalls:
         if within.begin <= entry < within.end and name != "unknown":
             wanted[tid, name].append(returned - entry)
-    for thread in np.flatnonzero(trace.threads["made_syscall"]).tolist():
-        for row in syscall_stats(trace, thread, within):
-            if not row.name.startswith("syscall "):
-                found[trace.tid(thread), row.name] = row.count, row.total_ns, row.max_ns
+    for row in syscall_stats(trace, within, CallFilter(), per_thread=True):
+        if not row.name.startswith("syscall "):
+            found[row.tid, row.name] = row.count, row.total_ns, row.max_ns
     assert found == {key: (len(lengths), sum(lengths), max(lengths)) for key, lengths in wanted.items()}
 
 

@@ -12,7 +12,7 @@ from analyses.queries.threads import BLOCKED, WAITING
 from tui.app.explorer import PANES
 from tui.commands.group import cli
 from tui.drawing.look import RAMP, Ink, _to_ascii
-from tui.panes.pane import TABS
+from tui.panes.tabs import VIEWS
 from tui.words import CPU_STATE_WORDS, STATUS_WORDS
 
 
@@ -31,8 +31,8 @@ def test_every_ink_has_a_glyph_of_its_own_in_ascii_too():
     assert "?" not in _to_ascii(RAMP)
 
 
-def test_every_tab_has_a_pane():
-    assert set(TABS) <= {pane.NAME for pane in PANES}
+def test_every_view_has_a_pane():
+    assert {name for views in VIEWS.values() for name in views} <= {pane.NAME for pane in PANES}
 
 
 def test_the_choices_that_are_offered_exist():

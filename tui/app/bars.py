@@ -14,11 +14,11 @@ from analyses.trace import Trace
 from tui.app.opener import Opener
 from tui.drawing.canvas import Canvas
 from tui.drawing.lines import fitted, line, spread, while_they_fit, wrapped
-from tui.drawing.look import ALERT, BOLD, CHOSEN, FAINT, KEY, PLAIN, Ink
+from tui.drawing.look import ALERT, BOLD, CHOSEN, FAINT, KEY, PLAIN, RAMP, Ink
 from tui.drawing.scale import Scale
-from tui.panes.pane import TABS
+from tui.panes.tabs import TABS, views_beside
 from tui.state.session import Session
-from tui.timeline.cells import CODES, OWN_HATCH, Cells
+from tui.timeline.cells import CODES, OWN_HATCH, Cells, busy_levels
 from tui.timeline.painting import lost_cells
 from tui.words import plural
 
@@ -75,6 +75,8 @@ class Header(Canvas):
         facts = trace.facts
         if not facts.is_complete:
             return progress_bar(self._session.progress)
+        if (fraction := trace.annexes.progress) is not None:
+            return progress_bar(fraction)
         if lost := sum(loss.events for loss in facts.losses):
             return line((f"{plural(lost, 'event')} lost (i)", ALERT))
         if facts.losses:
@@ -85,7 +87,9 @@ class Header(Canvas):
     def _tab_line(self, width: int) -> Strip:
         position = self._session.position
         self._tabs = [
-            line((f" {n} {title} ", CHOSEN + BOLD)) if name == position.pane else line((f" {n}", KEY), f" {title} ")
+            line((f" {n} {title} ", CHOSEN + BOLD))
+            if name in views_beside(position.pane)
+            else line((f" {n}", KEY), f" {title} ")
             for n, (name, title) in enumerate(TABS.items(), 1)
         ]
         marked = position.marked
@@ -101,8 +105,9 @@ class Header(Canvas):
         not_yet = np.zeros(scale.width, np.int64), np.zeros(scale.width, np.bool_)
         busy, known = session.queries.ask(_load, trace, scale) or not_yet
         quiet = np.where(known, CODES[Ink.IDLE], CODES[Ink.UNKNOWN if known.any() else Ink.NOTHING])
-        cells = Cells(np.where(busy > 0, CODES[Ink.USER], quiet))
-        cells.shade(busy, scale.lengths)
+        cells = Cells(quiet)
+        cells.paint(busy_levels(busy * len(trace.cpus), scale.lengths) > 0, Ink.USER, RAMP[0])  # as on one CPU's row
+        cells.shade(busy, scale.lengths, CODES[Ink.USER])
         cells.hatch(lost_cells(trace, scale, None), OWN_HATCH)
         if marks := session.ask_landmarks():
             worst = marks.delays[:_WORST_DELAYS]

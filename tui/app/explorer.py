@@ -24,10 +24,16 @@ from tui.app.opener import Opener
 from tui.app.palette import Palette
 from tui.app.prompt import Prompt
 from tui.app.terminal import TerminalApp
+from tui.panes.breakdown import BreakdownPane
+from tui.panes.calls import FilesPane, SyscallsPane, ThreadIoPane
+from tui.panes.compare import ComparePane
+from tui.panes.disks import DisksPane
 from tui.panes.events import EventsPane
 from tui.panes.irqs import IrqsPane
 from tui.panes.pages import BookmarksPane, HelpPane, InfoPane
 from tui.panes.pane import Pane
+from tui.panes.periodic import PeriodicPane
+from tui.panes.processes import ProcessesPane
 from tui.panes.stacks import StacksPane
 from tui.panes.threads import ThreadsPane
 from tui.panes.timeline import TimelinePane
@@ -46,6 +52,14 @@ PANES: list[type[Pane]] = [
     ThreadsPane,
     EventsPane,
     StacksPane,
+    PeriodicPane,
+    ComparePane,
+    ProcessesPane,
+    FilesPane,
+    DisksPane,
+    SyscallsPane,
+    ThreadIoPane,
+    BreakdownPane,
     HelpPane,
     InfoPane,
     BookmarksPane,
@@ -154,7 +168,7 @@ class Explorer(TerminalApp[TraceError]):
         if trace is None or (self.widgets and trace is self.widgets.session.trace):
             return
         if self.widgets is None:
-            self.widgets, self._is_untouched = Widgets(Session(self._request.path, trace, self._queries)), True
+            self.widgets, self._is_untouched = Widgets(Session(self._request, trace, self._queries)), True
         session = self.widgets.session
         session.adopt(trace)
         self._queries.forget()  # these would each keep an earlier snapshot in memory

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 from textual.keys import format_key
 
-from tui.panes.pane import TABS, Pane
+from tui.panes.pane import Pane
+from tui.panes.tabs import title_of
 
 _NAMES = {"pageup": "pgup", "pagedown": "pgdn", "enter": "enter", "backspace": "backspace", "delete": "delete"}
 
@@ -37,6 +38,6 @@ def _is_shared(action: Action) -> bool:
 def grouped_keys(pane: Pane) -> dict[str, list[tuple[str, str]]]:
     groups: dict[str, list[tuple[str, str]]] = {}
     for action in live_actions(pane):
-        heading = "Keys in every pane" if _is_shared(action) else f"Keys in {TABS.get(pane.NAME, pane.NAME)}"
+        heading = "Keys in every pane" if _is_shared(action) else f"Keys in {title_of(pane.NAME)}"
         groups.setdefault(heading, []).append((action.keys, action.description))
     return groups

@@ -3,10 +3,11 @@
 import os
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import click
 
-from tui.commands.options import Output, opens_trace
+from tui.commands.options import Output, UserPath, opens_trace
 from tui.commands.triage import print_triage
 from tui.request import Request
 
@@ -14,14 +15,15 @@ from tui.request import Request
 @click.command("open")
 @opens_trace
 @click.option("--ascii", "use_ascii", is_flag=True, help="Draw with ASCII only.")
-def open_(request: Request, use_ascii: bool) -> None:
+@click.option("--baseline", type=UserPath(), metavar="TRACE", help="A good run, for the Compare view.")
+def open_(request: Request, use_ascii: bool, baseline: Path | None) -> None:
     """Explore a trace by keyboard (the default). With no terminal, print its triage.
 
     \b
     Example:
       lttui trace/ --begin 1.2s --end 1.5s
     """
-    explore(request, use_ascii)
+    explore(replace(request, baseline=baseline), use_ascii)
 
 
 def explore(request: Request, use_ascii: bool = False) -> None:

@@ -33,7 +33,9 @@ class Ink(Enum):
     SLEEPING = "─", None, "asleep"
     STUCK = "═", "magenta", "uninterruptible"
     STOPPED = "┄", "blue", "stopped"
-    DELAY = "!", "red", "long delay"
+    BRIEF = "┸", None, "briefly busy"
+    DISK = "▜", "blue", "a disk request; digits count them"
+    DELAY = "!", "red", "a rare long delay or interrupt"
     UNKNOWN = "?", None, "unknown"
     LOST = "×", "red", "events lost"
     ANOMALY = "▲", "magenta", "anomaly"
@@ -51,7 +53,7 @@ class Ink(Enum):
 
 
 _ASCII = {
-    **dict(zip("▇█▒▓▚▌·░▞─═┄×▲◆", '##+%:|.~/-="x^*', strict=True)),
+    **dict(zip("▇█▒▓▚▌·░▞─═┄×▲◆┸▜", '##+%:|.~/-="x^*,@', strict=True)),
     **dict(zip(RAMP, "__ooOO", strict=True)),
     **dict(zip("▼▾▸▴│┃▏━…•←→↑↓", "vv>^|||=~*<>^v", strict=True)),
     **dict.fromkeys("┌┐└┘├┤┬┴┼╭╮╰╯", "+"),

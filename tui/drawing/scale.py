@@ -76,9 +76,9 @@ def zoomed(scale: Scale, cursor: int, factor: float, whole: Range) -> Range:
     return placed(cursor - (cursor - view.begin) * length // max(view.length, 1), length, whole)
 
 
-def framing(span: Range, width: int, whole: Range) -> Range:
-    """A view of the span with some room on each side."""
-    length = max(span.length * 3 // 2, width)
+def framing(span: Range, width: int, whole: Range, parts: int = 2) -> Range:
+    """A view of the span, with one of so many parts of its length to spare."""
+    length = max(span.length + span.length // parts, width)
     return placed(span.begin - (length - span.length) // 2, length, whole)
 
 

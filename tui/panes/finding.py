@@ -1,56 +1,66 @@
-"""One delay as a picture: the bar of its causes, its critical path, and its place on the timeline."""
+"""One delay as a picture: who waited for whom, its causes and stacks, and its place on the timeline."""
 
-from collections import Counter
+import math
+from collections import Counter, defaultdict
 from functools import partial
-from itertools import cycle, pairwise
+from itertools import pairwise
 
-import numpy as np
 from textual.strip import Strip
 
+from analyses.base.sizes import percent
 from analyses.base.times import Range, format_length
-from analyses.model.tables import Status, ThreadId
+from analyses.model.tables import ThreadId
+from analyses.queries.disks import disks_with_requests
 from analyses.queries.irqs import longest_instance_on
 from analyses.queries.thread_details import longest_stay_on
-from analyses.queries.threads import WAITING
 from analyses.symbols.meaning import without_scheduler
 from analyses.triage import wording
-from analyses.triage.causes.entry import About
+from analyses.triage.causes.entry import About, group_of
 from analyses.triage.delay import Delay
+from analyses.triage.phases import phases_of
 from analyses.triage.spots import Spot
-from analyses.triage.words import percent
-from tui.drawing.lines import Part, fitted, flowed, line, padded
-from tui.drawing.look import BOLD, FAINT, PLAIN, Ink
-from tui.drawing.scale import Scale
-from tui.reports.triage import spot_title
+from tui.drawing.lines import Part, fitted, line, padded, while_they_fit
+from tui.drawing.look import ALERT, BOLD, FAINT, KEY, PLAIN
+from tui.drawing.scale import Scale, framing
+from tui.reports.triage import PHASES, spot_title
 from tui.state.position import Spotlight
-from tui.timeline.cells import CODES, Cells
+from tui.timeline import ruler
 from tui.timeline.labels import label_width
-from tui.timeline.painting import STATUS_INKS
-from tui.timeline.tracks import Track, TrackKind
-from tui.words import STATUS_WORDS, plural
+from tui.timeline.painting import painter
+from tui.timeline.tracks import Track, TrackKind, name_of
 
-_BAR_INKS = (Ink.USER, Ink.SYSCALL, Ink.KERNEL, Ink.WAITING, Ink.SOFTIRQ)
 _THREADS_IN_SPOTLIGHT = 3
+_LEAST_SHARE = 100  # a smaller part of a delay than this is not drawn
+_SHARE_CELLS = 8
 
 
-def cause_bar(delay: Delay, width: int, most_lines: int) -> list[Strip]:
-    """Causes, largest first, and under them what each glyph stands for."""
-    room, inks = width - 2, cycle(_BAR_INKS)
-    parts, keys, charged, drawn = [], [], 0, 0
-    for culprit in delay.culprits[: len(_BAR_INKS)]:
-        ink, length = Ink.UNKNOWN if culprit.type.kind == "unknown" else next(inks), delay.totals[culprit]
-        charged += length
-        cells = round(room * charged / delay.wait.length) - drawn
-        drawn += cells
-        parts.append((ink.glyph * cells, ink.style))
-        amount = f" {format_length(length)} {percent(length, delay.wait.length)}"
-        keys.append(line((ink.glyph, ink.style), f" {wording.label(delay, culprit)}", (amount, FAINT)))
-    if rest := len(delay.culprits) - len(keys):
-        parts.append((Ink.IDLE.glyph * (room - drawn), FAINT))
-        keys.append(
-            line((f"{Ink.IDLE.glyph} {plural(rest, 'other')} {format_length(delay.wait.length - charged)}", FAINT))
+def grouped_causes(delay: Delay, width: int) -> list[Strip]:
+    """A line for each group, largest first."""
+    groups = defaultdict(list)
+    for culprit in delay.culprits:
+        groups[group_of(culprit.type.kind, culprit.type.role)].append(culprit)
+    totals = Counter({group: sum(map(delay.totals.__getitem__, own)) for group, own in groups.items()})
+    whole, lines = delay.wait.length, []
+    for group, total in totals.most_common():
+        if _LEAST_SHARE * total >= whole:
+            bar = "━" * math.ceil(_SHARE_CELLS * total / whole)
+            start = line(f" {percent(total, whole):>4} ", (f"{bar:<{_SHARE_CELLS}} ", KEY), (f"{group}  ", BOLD))
+            causes = (
+                line(wording.label(delay, culprit), (f" {format_length(delay.totals[culprit])}", FAINT))
+                for culprit in groups[group]
+            )
+            lines.append(line(start, while_they_fit(causes, width - start.cell_length, ", ")))
+    return lines
+
+
+def phase_strips(delay: Delay, width: int) -> list[Strip]:
+    phases = phases_of(delay, PHASES)
+    return [
+        fitted(
+            line((" then " if n else " first", FAINT), f" {format_length(one.duration_ns):>8}  {one.summary}"), width
         )
-    return [line(" ", *parts), *flowed(keys, width)[: most_lines - 1]]
+        for n, one in enumerate(phases if len(phases) > 1 else [])
+    ]
 
 
 def stack_line(delay: Delay, spot: Spot, width: int) -> Strip:
@@ -75,29 +85,35 @@ def stack_line(delay: Delay, spot: Spot, width: int) -> Strip:
     return fitted(line(*parts), width)
 
 
-def _path_threads(delay: Delay, most: int) -> list[int]:
-    """The victim, and the threads that the path spends longest on."""
+def _path_threads(delay: Delay, most: int) -> dict[int, int]:
+    """The victim and the threads that the path spends longest on, each with how many threads away it is."""
     times: Counter[int] = Counter()
+    depths = {delay.wait.thread: 0}
     for leg in delay.path.legs:
         times[leg.thread] += leg.end - leg.begin
-    victim = delay.wait.thread
-    return [victim, *[thread for thread, _ in times.most_common() if thread != victim][: most - 1]]
+        depths[leg.thread] = min(depths.get(leg.thread, leg.depth), leg.depth)
+    others = [thread for thread, _ in times.most_common() if thread != delay.wait.thread][: most - 1]
+    return {thread: depths[thread] for thread in sorted([delay.wait.thread, *others], key=depths.__getitem__)}
 
 
-def critical_path(delay: Delay, width: int, most_lines: int) -> list[Strip]:
-    """A row for each thread, drawn where the path is on it."""
-    trace, wait, margin = delay.trace, delay.wait, label_width(width)
-    scale = Scale(Range(wait.begin, wait.end), max(width - margin - 1, 1))
-    lines = []
-    for thread in _path_threads(delay, most_lines):
-        legs = sorted((leg for leg in delay.path.legs if leg.thread == thread), key=lambda leg: leg.end - leg.begin)
-        cells = Cells(np.full(scale.width, CODES[Ink.SLEEPING if thread == wait.thread else Ink.NOTHING]))
-        for leg in legs:
-            cells.paint(slice(scale.cell(leg.begin), scale.cell(leg.end - 1) + 1), STATUS_INKS[Status(leg.status)])
-        for leg in legs[-scale.width // 8 :]:
-            what = f"waits for CPU {leg.cpu}" if leg.status in WAITING else STATUS_WORDS[Status(leg.status)]
-            cells.label(*scale.covered(leg.begin, leg.end), what)
-        lines.append(line(" ", padded(trace.thread_label(thread, wait.end), margin - 2), " ", cells.strip()))
+def small_timeline(delay: Delay, width: int, most_rows: int) -> list[Strip]:
+    """Each thread is indented under the one that waited for it. Then come the culprit and its CPU or disk."""
+    trace, margin = delay.trace, label_width(width)
+    roles = dict(spotlight(delay)[0].roles)
+    depths = _path_threads(delay, most_rows)
+    chain = [Track(TrackKind.THREAD, thread) for thread in depths]
+    tracks = list(dict.fromkeys([*chain, *roles]))
+    needed = sorted(tracks, key=lambda track: (roles.get(track) == "path") + 2 * (track not in roles))[:most_rows]
+    scale = Scale(framing(Range(delay.wait.begin, delay.wait.end), width, trace.whole, 8), max(width - margin, 1))
+    lines = [line(" " * margin, ruler.pointers(scale, -1, Range(delay.wait.begin, delay.wait.end), ()))]
+    levels = sorted({depths[track.number] for track in needed if track in chain})
+    for track in filter(needed.__contains__, tracks):
+        level = levels.index(depths[track.number]) if track in chain else 0
+        indent = " " * level + ("└ " if level else " ")
+        name = trace.thread_name(track.number, delay.wait.end) if track.kind == TrackKind.THREAD else None
+        text = padded(name or name_of(trace, track), margin - len(indent) - 1)
+        style = ALERT if roles.get(track) == "culprit" else BOLD if roles.get(track) == "victim" else PLAIN
+        lines.append(line((indent, FAINT), (text, style), " ", painter(trace, scale, None).row(track)))
     return lines
 
 
@@ -114,6 +130,8 @@ def spotlight(delay: Delay) -> tuple[Spotlight, Track, int]:
     elif cause.about is About.THREAD and ThreadId.FIRST <= subject != wait.thread:
         roles[Track(TrackKind.THREAD, subject)] = "culprit"
         find_turn = partial(longest_stay_on, trace, subject)
+    elif cause.about is About.DISK and subject in disks_with_requests(trace):
+        roles[Track(TrackKind.DISK, subject)] = "culprit"
     track, time = victim, wait.begin
     if cpu is not None and cpu in trace.cpus:
         roles[Track(TrackKind.CPU, cpu)] = ""

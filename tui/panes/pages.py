@@ -119,6 +119,7 @@ class BookmarkRow:
 
 class BookmarksPane(TablePane):
     NAME = "bookmarks"
+    MAIN_SHARE = 1
     HINTS = "enter go there  D delete  b add  / filter"
     BINDINGS: ClassVar[list[BindingType]] = [key("D,delete", "delete", "Delete the bookmark")]
 
@@ -132,7 +133,9 @@ class BookmarksPane(TablePane):
     def _go(self, row: BookmarkRow) -> None:
         session, mark = self.session, row.bookmark
         trace, origin = session.trace, session.trace.facts.start_clock_ns
-        track = next((track for track in all_tracks(trace) if name_of(trace, track) == mark.row), None)
+        track = next(
+            (track for track in all_tracks(trace, session.position.layout) if name_of(trace, track) == mark.row), None
+        )
         session.show_time(track or session.position.track.original, row.begin_ns)
         view = Range(mark.view_begin_clock_ns - origin, mark.view_end_clock_ns - origin).clip(trace.whole)
         if view.length:

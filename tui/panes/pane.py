@@ -13,6 +13,7 @@ from analyses.triage.findings import Finding
 from analyses.triage.rows import findings_at
 from tui.drawing.canvas import Canvas
 from tui.drawing.scale import Scale, framing, placed, zoomed
+from tui.panes.tabs import TABS, views_beside
 from tui.state.bookmarks import Bookmark
 from tui.state.position import RowChoice
 from tui.state.saving import save_new
@@ -21,14 +22,6 @@ from tui.state.terms import Terms, parse_terms
 from tui.timeline.moves import delayed_on
 from tui.timeline.tracks import name_of
 
-TABS = {
-    "triage": "Triage",
-    "timeline": "CPUs",
-    "irqs": "IRQs",
-    "threads": "Threads",
-    "events": "Events",
-    "stacks": "Stacks",
-}
 _PAN_SHARE = 4  # of the view
 
 
@@ -45,6 +38,8 @@ class Pane(Canvas, can_focus=True):
     FILTER_HINT: ClassVar[str] = "part of a name"
     BINDINGS: ClassVar[list[BindingType]] = [
         *(key(str(n), f"show({name!r})", f"{title} pane") for n, (name, title) in enumerate(TABS.items(), 1)),
+        key("v", "view(1)", "Next view of this tab"),
+        key("V", "view(-1)", "Previous view of this tab"),
         key("escape,backspace", "back", "Go back to where you were"),
         key("w,plus,equals_sign", "zoom(0.5)", "Zoom in"),
         key("s,minus", "zoom(2)", "Zoom out"),
@@ -104,6 +99,16 @@ class Pane(Canvas, can_focus=True):
             self.session.show_stacks(self.chosen_threads())
         elif name != self.NAME:
             self.session.go(name)
+
+    @property
+    def views(self) -> dict[str, str]:
+        return views_beside(self.NAME)
+
+    def action_view(self, direction: int) -> None:
+        names = list(self.views)
+        if len(names) < 2:
+            raise TraceError("this tab has just one view")
+        self.session.go(names[(names.index(self.NAME) + direction) % len(names)])
 
     def action_back(self) -> None:
         session = self.session
@@ -203,8 +208,7 @@ class Pane(Canvas, can_focus=True):
             findings, notes = answer
             if not findings:
                 raise TraceError(notes[0])
-            position = session.go("triage")
-            position.explained, position.choices["triage"], position.sections["triage"] = findings[0], RowChoice(), 0
+            session.show_finding(findings[0])
             session.say(" ".join(notes))
 
         session.queries.run_errand(lambda: findings_at(session.trace, *suspects()), show)
@@ -229,8 +233,8 @@ class Pane(Canvas, can_focus=True):
         session, text = self.session, self.as_text()
 
         def save(name: str) -> None:
-            session.say(f"saved to {save_new(session.path, name.strip(), text)}")
+            session.say(f"saved to {save_new(session.request.path, name.strip(), text)}")
 
         session.question = Question(
-            "save to", "a new file", save, f"lttui-{TABS.get(self.NAME, self.NAME).lower()}.txt"
+            "save to", "a new file", save, f"lttui-{'cpus' if self.NAME == 'timeline' else self.NAME}.txt"
         )

@@ -1,14 +1,16 @@
 """A pane of one main table, and below it a summary of the chosen row and sections that go into it."""
 
+from itertools import takewhile
 from typing import Any, ClassVar
 
+from rich.style import Style
 from textual.binding import BindingType
 from textual.geometry import Region
 from textual.strip import Strip
 
 from analyses.base.errors import TraceError
 from tui.columns import table_lines
-from tui.drawing.lines import exactly, line, rule, side_by_side
+from tui.drawing.lines import exactly, fitted, line, rule, side_by_side, while_they_fit
 from tui.drawing.look import BOLD, FAINT, KEY
 from tui.panes.listing import WORKING, Chart, Listing, ShownListing, Sorter
 from tui.panes.pane import Pane, key
@@ -22,10 +24,11 @@ _LEAST_WIDTH, _EASY_WIDTH = 39, 49  # of a section: on a narrow screen, and wher
 _LEAST_HEIGHT, _EASY_HEIGHT = 6, 11
 _LEAST_FOCUSED_HEIGHT = 3
 _HEADING_LINES = 2  # of a table: its title, and those of its columns
-_MAIN_SHARE = 0.36
 
 
 class TablePane(Pane):
+    SHOWS_CHARTS: ClassVar[bool] = True  # also before Tab has left the main table
+    MAIN_SHARE: ClassVar[float] = 0.36  # of the height, for the main table
     BINDINGS: ClassVar[list[BindingType]] = [
         key("up,k,N", "move(-1)", "Row above"),
         key("down,j,n", "move(1)", "Row below"),
@@ -86,8 +89,8 @@ class TablePane(Pane):
         has_focus = not focus or isinstance(sections[focus - 1], Chart)
         place = f"{main.index + 1:,} of {len(main.rows):,}" if main.rows else ""
         note = "  ".join(filter(None, (main.listing.note, self.terms.text and f"filter: {self.terms.text}", place)))
-        lines = [rule(main.listing.title, width, BOLD if focus else KEY, note), *self.preface(width)]
-        room = max(int(height * _MAIN_SHARE) - len(lines), 4) if sections else height - len(lines)
+        lines = [self._heading(main.listing.title, note, width, BOLD if focus else KEY), *self.preface(width)]
+        room = max(int(height * self.MAIN_SHARE) - len(lines), 4)
         table = main.draw(width, room, has_focus, is_marked=True)
         self._drawn = {0: (Region(0, len(lines) - 1, width, len(table) + 1), main)}
         lines += table
@@ -97,10 +100,21 @@ class TablePane(Pane):
             lines += self._grid(sections, focus, Region(0, len(lines), width, height - len(lines)))
         return lines
 
+    def _heading(self, name: str, note: str, width: int, style: Style) -> Strip:
+        """With the tab's other views at its right, in the order in which `v` comes to them."""
+        names = list(self.views)
+        place = names.index(self.NAME) if names else 0
+        others = [line(self.views[other]) for other in names[place + 1 :] + names[:place]]
+        views = line(" ", ("v ", KEY), while_they_fit(others, width // 3, ", "), " ") if others else line()
+        return line(rule(name, width - views.cell_length, style, note), views)
+
     def _grid(self, sections: list[Section], focus: int, room: Region) -> list[Strip]:
         """As many sections as fit, from the page of them that has the focus."""
+        titles = [section.title for section in sections]
+        if not focus and not self.SHOWS_CHARTS:
+            sections = list(takewhile(lambda section: isinstance(section, Listing), sections))
         if not sections or room.height < (_LEAST_FOCUSED_HEIGHT if focus else _LEAST_HEIGHT):
-            return [rule("", room.width, note="tab: " + ", ".join(s.title for s in sections))] if sections else []
+            return [fitted(line(" ", ("tab ", KEY), ", ".join(titles)), room.width)] if titles else []
         most_across = max(room.width // _EASY_WIDTH, min(room.width // _LEAST_WIDTH, 2), 1)
         down = min(max(room.height // _EASY_HEIGHT, 1), -(-len(sections) // most_across))
         across = min(most_across, -(-len(sections) // down))
@@ -110,7 +124,7 @@ class TablePane(Pane):
         blocks = []
         for place, number in enumerate(page):
             region = Region(place % across * (width + 1), room.y + place // across * height, width, height)
-            more = f" tab: {len(sections) - len(page)} more" if number == page[-1] and len(page) < len(sections) else ""
+            more = f" tab: {len(titles) - len(page)} more" if number == page[-1] and len(page) < len(titles) else ""
             blocks.append(exactly(self._section(sections[number], number + 1, focus, region, more), height))
         return [
             strip for at in range(0, len(blocks), across) for strip in side_by_side(blocks[at : at + across], width)
@@ -147,6 +161,10 @@ class TablePane(Pane):
         row = self.shown(self.main()).chosen
         count = 1 + (0 if row is None else len(self.sections(row)))
         self.session.position.sections[self.NAME] = (self.section + direction) % count
+
+    def open_section(self, _: object = None) -> None:
+        """For a main row's Enter: on to the first section."""
+        self.session.go(self.NAME).sections[self.NAME] = 1
 
     def action_sort(self, direction: int) -> None:
         shown = self.focused()

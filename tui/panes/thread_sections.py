@@ -4,10 +4,12 @@ from dataclasses import dataclass
 
 from textual.strip import Strip
 
+from analyses.annexes.calls import has_calls
 from analyses.base.times import Range
 from analyses.model.tables import Status, ThreadId, ThreadSpan
 from analyses.queries import thread_details
-from analyses.queries.thread_details import Milestone, Relation, SyscallStats
+from analyses.queries.syscalls import CallFilter, SyscallRow, syscall_stats
+from analyses.queries.thread_details import Milestone, Relation
 from analyses.queries.threads import WAITING
 from analyses.trace import Trace
 from tui.drawing import charts
@@ -64,8 +66,10 @@ class ChosenThread:
     def rivals(self) -> list[RelationRow]:
         return self._named(thread_details.ran_while_waiting(self.trace, self.thread, self.within))
 
-    def syscalls(self) -> list[SyscallStats]:
-        return thread_details.syscall_stats(self.trace, self.thread, self.within)
+    def syscalls(self) -> list[SyscallRow]:
+        if not self.trace.facts.is_complete or not has_calls(self.trace):
+            return []
+        return syscall_stats(self.trace, self.within, CallFilter(threads=(self.thread,)))
 
     def history(self) -> list[Milestone]:
         return thread_details.history(self.trace, self.thread, self.within, MILESTONES)

@@ -7,18 +7,21 @@ from typing import Any
 from textual.strip import Strip
 
 from analyses.base.errors import TraceError
+from analyses.base.sizes import percent
 from analyses.base.times import Range, format_length
-from analyses.queries.thread_details import Milestone, SyscallStats, longest_delay
+from analyses.queries.syscalls import CallFilter, SyscallRow
+from analyses.queries.thread_details import Milestone, longest_delay
 from analyses.queries.threads import ThreadStats, thread_stats
-from analyses.triage.words import percent
-from tui import columns
+from tui import columns, usage_columns
 from tui.drawing.lines import flowed, line, rule
 from tui.drawing.look import FAINT, Ink
 from tui.drawing.scale import Scale
+from tui.panes.breakdown import time_listing
+from tui.panes.calls import show_slowest
 from tui.panes.listing import Chart, Listing
 from tui.panes.table_pane import Section, TablePane
 from tui.panes.thread_sections import ChosenThread, RelationRow, WaitRow
-from tui.state.position import Spotlight
+from tui.state.position import Subject
 from tui.state.terms import Terms
 from tui.timeline import ruler
 from tui.timeline.painting import painter
@@ -34,13 +37,6 @@ _WAITS = [
 ]
 _COUNTED = [columns.count("amount", "times"), columns.text("name", "who")]
 _TIMED = [columns.length("amount", "time"), columns.text("name", "who")]
-_SYSCALLS = [
-    columns.text("name", "syscall"),
-    columns.count("count", "count", 1),
-    columns.length("total_ns", "total"),
-    columns.length("mean_ns", "mean", 2),
-    columns.length("max_ns", "max"),
-]
 _HISTORY = [columns.moment("time", "at"), columns.text("text", "what")]
 _STATUSES = {
     "running": Ink.USER,
@@ -63,7 +59,7 @@ def _matching(rows: list[ThreadStats], terms: Terms) -> list[ThreadStats]:
 
 class ThreadsPane(TablePane):
     NAME = "threads"
-    HINTS = "enter show on the timeline  tab section  o sort  / filter  x explain  y copy  f whole trace"
+    HINTS = "enter show on the timeline  tab section  v next view  o sort  / filter  x explain  y copy  f whole trace"
     FILTER_KEYS = ("thread", "process")
     FILTER_HINT = "part of a name, a tid or pid, process:NAME"
 
@@ -104,18 +100,13 @@ class ThreadsPane(TablePane):
         session, track = self.session, Track(TrackKind.THREAD, row.id)
         subject = ChosenThread(session.trace, row.id, session.position.within)
 
-        def show(begin: int, length: int, what: str, cpu: int | None = None) -> None:
-            tracks = [track, *([Track(TrackKind.CPU, cpu)] if cpu is not None and cpu in session.trace.cpus else [])]
-            heading = f"{row.comm}: {what}, {format_length(length)}"
-            session.show_span(
-                Spotlight(Range(begin, begin + length), heading, tuple((t, "") for t in tracks)), track, begin
-            )
-
         def show_wait(wait: WaitRow) -> None:
-            show(wait.begin_ns, wait.duration_ns, wait.what, wait.cpu)
+            cpus = [Track(TrackKind.CPU, cpu) for cpu in session.trace.cpus if cpu == wait.cpu]
+            heading = f"{row.comm}: {wait.what}, {format_length(wait.duration_ns)}"
+            session.show_stretch(Range(wait.begin_ns, wait.begin_ns + wait.duration_ns), heading, track, *cpus)
 
-        def show_call(call: SyscallStats) -> None:
-            show(call.max_begin_ns, call.max_ns, f"its longest {call.name}")
+        def show_call(call: SyscallRow) -> None:
+            show_slowest(session, CallFilter((call.name,), (row.id,)), with_idle=True)
 
         def show_other(other: RelationRow) -> None:
             session.show_line(other.line) if other.line else session.show_thread(other.thread)
@@ -132,13 +123,14 @@ class ThreadsPane(TablePane):
             return Listing(title, title, shown, lambda: self.ask(query, subject), enter)
 
         return [
+            time_listing(session, Subject(f"{row.comm} ({row.tid})", (row.id,)), self.NAME),
             listing("Longest waits", _WAITS, ChosenThread.waits, show_wait),
             Chart("Wake-up latency", lambda w, h: self.ask(ChosenThread.latencies, subject, w, h)),
             listing("Ran while it waited", _TIMED, ChosenThread.rivals, show_other),
             listing("Longest sleeps", _WAITS, ChosenThread.sleeps, show_wait),
             listing("Woken by", _COUNTED, ChosenThread.wakers, show_other),
             listing("It woke", _COUNTED, ChosenThread.woken, show_other),
-            listing("Syscalls", _SYSCALLS, ChosenThread.syscalls, show_call),
+            listing("Syscalls", usage_columns.SYSCALLS, ChosenThread.syscalls, show_call),
             replace(
                 listing("History", _HISTORY, ChosenThread.history, show_milestone), note="names, priorities, queues"
             ),

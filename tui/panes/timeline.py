@@ -1,4 +1,4 @@
-"""The timeline: rows for CPUs, interrupt lines and threads, with what is under the cursor below them."""
+"""The timeline: rows for CPUs, disks, threads and interrupt lines, with what is under the cursor below them."""
 
 from collections.abc import Callable
 from typing import ClassVar
@@ -12,7 +12,7 @@ from analyses.queries.choosing import Criteria
 from analyses.queries.steps import next_flaw
 from analyses.trace import Trace
 from tui.drawing.lines import exactly, fitted, line, overlaid, rule, wrapped
-from tui.drawing.look import ALERT, CURSOR, FAINT, PLAIN
+from tui.drawing.look import ALERT, CURSOR, FAINT, KEY, PLAIN
 from tui.drawing.scale import Scale, framing, placed
 from tui.drawing.table import scrolled
 from tui.panes.pane import Pane, key
@@ -23,8 +23,19 @@ from tui.timeline.details import CAUTION, details
 from tui.timeline.labels import label, label_width
 from tui.timeline.painting import Painter, painter
 from tui.timeline.search import find
-from tui.timeline.tracks import HEADINGS, Track, TrackKind, name_of, shown_rows, tree
-from tui.timeline.unfolded import queue_row, stack_rows
+from tui.timeline.tracks import (
+    HEADINGS,
+    POWERS,
+    ShownRows,
+    Track,
+    TrackKind,
+    name_of,
+    order_in,
+    showing,
+    shown_rows,
+    tree,
+)
+from tui.timeline.unfolded import power_row, queue_row, stack_rows
 
 _RULER_LINES = 2
 _FAR = 1 << 30
@@ -35,7 +46,7 @@ class TimelinePane(Pane):
     NAME = "timeline"
     HINTS = (
         "w/s zoom  a/d pan  ,/. step  enter events  x explain  / find  "
-        "u waker  c follow  p pin  space unfold  m mark  g go to"
+        "u waker  U woken  c follow  p pin  space unfold  D hide  m mark  g go to"
     )
     BINDINGS: ClassVar[list[BindingType]] = [
         key("left,h", "shift(-1)", "Cursor left"),
@@ -53,7 +64,10 @@ class TimelinePane(Pane):
         key("z", "zoom_to_span", "Zoom to the state under the cursor"),
         key("space", "fold", "Fold or unfold the row"),
         key("p", "pin", "Pin or unpin the row"),
+        key("D,delete", "hide", "Hide the row"),
+        key("A", "show_hidden", "Show all hidden rows"),
         key("u", "waker", "Jump to the thread's waker"),
+        key("U", "woken", "Jump to the thread that it woke"),
         key("c", "follow", "Follow the thread to its next CPU"),
         key("t", "details", "Details of the thread or interrupt"),
         key("left_square_bracket", "anomaly(-1)", "Previous anomaly or loss"),
@@ -72,14 +86,36 @@ class TimelinePane(Pane):
         session, position = self.session, self.session.position
         self._margin = label_width(width)
         detail_height = 5 if height < 30 else 7
+        self._follow_range()
         self._drawn = self._visible(max(height - _RULER_LINES - detail_height, 1))
         origin, scale = session.trace.facts.start_clock_ns, self.scale
         span = position.marked or (position.spotlight and position.spotlight.span)
         pointers = ruler.pointers(scale, position.cursor, span, (b.clock_ns - origin for b in session.bookmarks.all))
-        lines = [line(" " * self._margin, ruler.ticks(scale)), line(" " * self._margin, pointers)]
+        lines = [
+            line(" " * self._margin, ruler.ticks(scale)),
+            line(fitted(self._hidden_note(), self._margin), pointers),
+        ]
         paint = painter(session.trace, scale, session.ask_landmarks())
         lines += (self._row(track, scale, paint) if track else self._gap(width) for track in self._drawn)
         return exactly(lines, height - detail_height) + self._details(width)[:detail_height]
+
+    def _hidden_note(self) -> Strip:
+        count = len(self.session.position.layout.hidden)
+        return line((f" {count:,} hidden: ", FAINT), ("A", KEY), (" shows", FAINT)) if count else line()
+
+    @property
+    def _rows(self) -> ShownRows:
+        return shown_rows(self.session.trace, self.session.position.layout)
+
+    def _follow_range(self) -> None:
+        """Puts the threads that matter in the range first. The chosen row keeps its line on the screen."""
+        position, marks = self.session.position, self.session.ask_landmarks()
+        if marks is None or (position.layout.order and position.layout.order.suits(position.within)):
+            return
+        if order := self.ask(order_in, self.session.trace, position.within, marks):
+            before = self._rows.places.get(position.track)
+            position.layout = position.layout._replace(order=order)
+            position.top += 0 if before is None else self._rows.places[position.track] - before
 
     def _visible(self, room: int) -> list[Track | None]:
         """The pinned rows, a gap, and the part of the others that is scrolled into sight."""
@@ -89,7 +125,7 @@ class TimelinePane(Pane):
         most = max(room * 2 // 3, 1)
         first = scrolled(0, pinned.index(position.track), len(pinned), most) if position.track.is_pinned else 0
         top: list[Track | None] = [*pinned[first : first + most], None] if pinned else []
-        rows, room = shown_rows(self.session.trace, position.toggled), max(room - len(top), 1)
+        rows, room = self._rows, max(room - len(top), 1)
         position.top = scrolled(position.top, rows.places.get(position.track, position.top), len(rows.tracks), room)
         return top + list(rows.tracks[position.top : position.top + room])
 
@@ -102,13 +138,13 @@ class TimelinePane(Pane):
         session, position = self.session, self.session.position
         is_chosen, role = track == position.track, session.pinned_rows.get(track, "")
         if track.kind in HEADINGS:
-            return label(session.trace, track, position.toggled, None, is_chosen, role)
+            return label(session.trace, track, position.layout.toggled, None, is_chosen, role)
         cells = self._cells(track.original, scale, paint)
         if is_chosen and scale.holds(position.cursor):
             x = scale.cell(position.cursor)
             under = cells.text[x : x + 1]
             cells = overlaid(cells, x, under if under.isalnum() else "┃", CURSOR)  # a name stays readable
-        return line(label(session.trace, track, position.toggled, self._margin, is_chosen, role), cells)
+        return line(label(session.trace, track, position.layout.toggled, self._margin, is_chosen, role), cells)
 
     def _cells(self, track: Track, scale: Scale, paint: Painter) -> Strip:
         trace = self.session.trace
@@ -117,6 +153,8 @@ class TimelinePane(Pane):
             found = levels[track.level] if levels else None
         elif track.kind == TrackKind.QUEUE:
             found = self.ask(queue_row, trace, track.number, scale)
+        elif track.kind in POWERS:
+            found = self.ask(power_row, trace, POWERS[track.kind], track.number, scale)
         else:
             found = paint.row(track)
         return found or fitted(line(("working…", FAINT)), scale.width)
@@ -154,7 +192,7 @@ class TimelinePane(Pane):
 
     def action_move(self, rows: int) -> None:
         position, pinned = self.session.position, list(self.session.pinned_rows)
-        shown = shown_rows(self.session.trace, position.toggled)
+        shown = self._rows
         track = position.track
         place = pinned.index(track) if track in pinned else len(pinned) + shown.places.get(track, 0)
         place = min(max(place + rows, 0), len(pinned) + len(shown.tracks) - 1)
@@ -180,7 +218,21 @@ class TimelinePane(Pane):
         trace, track, _ = self._here
         rows, position = tree(trace), self.session.position
         position.track = track if track in rows.children else rows.parents[track]
-        position.toggled ^= {position.track}
+        layout = showing(trace, position.layout, position.track)
+        position.layout = layout._replace(toggled=layout.toggled ^ {position.track})
+
+    def action_hide(self) -> None:
+        position, before = self.session.position, self._rows
+        if position.track.is_pinned:
+            raise TraceError("this row is pinned; p unpins it")
+        layout = position.layout._replace(hidden=position.layout.hidden | {position.track})
+        left = shown_rows(self.session.trace, layout).tracks
+        if not left:
+            raise TraceError("the last row cannot be hidden")
+        position.layout, position.track = layout, left[min(before.places[position.track], len(left) - 1)]
+
+    def action_show_hidden(self) -> None:
+        self.session.position.layout = self.session.position.layout._replace(hidden=frozenset())
 
     def action_pin(self) -> None:
         session, position = self.session, self.session.position
@@ -206,14 +258,20 @@ class TimelinePane(Pane):
         trace, _, time = here = self._here
         self._jump(lambda: moves.waker(trace, moves.thread_on(*here), time))
 
+    def action_woken(self) -> None:
+        trace, _, time = here = self._here
+        self._jump(lambda: moves.woken(trace, moves.thread_on(*here), time))
+
     def action_follow(self) -> None:
         trace, _, time = here = self._here
         self._jump(lambda: moves.next_run(trace, moves.thread_on(*here), time))
 
     def action_details(self) -> None:
         trace, track, time = self._here
+        if track.kind == TrackKind.DISK:
+            return self.session.show_row("disks", track.number)
         line = track.number if track.kind == TrackKind.LINE else moves.interrupt_on(trace, track, time)
-        self.session.show_line(line) if line else self.session.show_thread(moves.thread_on(trace, track, time))
+        return self.session.show_line(line) if line else self.session.show_thread(moves.thread_on(trace, track, time))
 
     def action_anomaly(self, direction: int) -> None:
         flaw = next_flaw(self.session.trace, self.session.position.cursor, direction)
@@ -234,7 +292,7 @@ class TimelinePane(Pane):
         trace, here, cursor = session.trace, session.position.track.original, session.position.cursor
         if not wanted:
             raise TraceError("press / to say what to find")
-        self._jump(lambda: find(trace, wanted, here, cursor, direction))
+        self._jump(lambda: find(trace, wanted, session.position.layout, here, cursor, direction))
 
     def action_enter(self) -> None:
         session = self.session
@@ -244,6 +302,8 @@ class TimelinePane(Pane):
         span, cpu = moves.span_at(trace, track, time), moves.cpu_of(trace, track, time)
         if track.kind == TrackKind.THREAD:
             terms = Terms(f"thread:{trace.tid(track.number)}", Criteria(threads=(track.number,)))
+        elif track.kind == TrackKind.DISK:
+            terms = Terms("*block_*", words=("*block_*",))
         else:
             terms = Terms() if cpu is None else Terms(f"cpu:{cpu}", Criteria(cpus=(cpu,)))
         position = session.go("events")

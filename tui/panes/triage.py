@@ -1,7 +1,7 @@
 """What was late, and why: the ranked list, and the chosen delay in depth."""
 
-import math
 from dataclasses import dataclass, replace
+from itertools import islice
 
 import numpy as np
 from textual.strip import Strip
@@ -9,7 +9,7 @@ from textual.strip import Strip
 from analyses.base.errors import TraceError
 from analyses.base.times import Range
 from analyses.model.tables import ThreadId
-from analyses.queries import health
+from analyses.queries.disks import RequestRow
 from analyses.symbols.frame import StackFrame
 from analyses.symbols.meaning import without_scheduler
 from analyses.trace import Trace
@@ -17,31 +17,35 @@ from analyses.triage import wording
 from analyses.triage.delay import Delay
 from analyses.triage.findings import Finding, Triage
 from analyses.triage.lookup import peers
+from analyses.triage.requests import largest_ahead
 from analyses.triage.spots import Spot
 from analyses.triage.waits import Wait
-from analyses.triage.words import percent
-from tui import columns
+from tui import columns, usage_columns
 from tui.drawing import charts
-from tui.drawing.lines import rule, wrapped
-from tui.drawing.look import ALERT, BOLD, FAINT, PLAIN
-from tui.panes.finding import cause_bar, critical_path, spotlight, stack_line
+from tui.drawing.lines import fitted, line, rule, wrapped
+from tui.drawing.look import BOLD, FAINT, PLAIN
+from tui.panes.disks import show_request
+from tui.panes.finding import grouped_causes, phase_strips, small_timeline, spotlight, stack_line
 from tui.panes.listing import Chart, Listing
 from tui.panes.table_pane import Section, TablePane
 from tui.reports.output import title
-from tui.reports.triage import circumstances, explanation, other_victims, spot_title
+from tui.reports.triage import circumstances, disk_lines, explanation, other_victims, spot_title
 from tui.state.session import FIRST_FINDINGS, Session
 from tui.state.terms import Terms
+from tui.timeline.tracks import Track, TrackKind
 
 _PEERS = 100_000
 _BAR_CELLS = 16
+_FEWEST_ROWS, _MOST_ROWS = 3, 8  # of the small timeline
+_REQUESTS = 100
 _COLUMNS = [
     columns.Column("place", "#", lambda place: str(place or "x")),
     columns.length("duration_ns", "delay"),
-    columns.Column("size", "", lambda size: "━" * math.ceil(size * _BAR_CELLS), is_text=True, rank=5),
+    columns.bar("size", _BAR_CELLS, rank=5),
     columns.text("victim", "thread"),
     columns.Column("tid", "tid", rank=3),
     columns.text("cause", "root cause"),
-    columns.Column("share", "share", lambda share: percent(*share.as_integer_ratio()), rank=4),
+    columns.share("share", "share", 4),
     columns.count("count", "count", 2),
     columns.Column("others", "also hit", lambda others: f"+{others:,}" if others else "", rank=2),
     replace(columns.moment("begin_ns", "at"), rank=1),
@@ -100,7 +104,8 @@ def _peer_chart(trace: Trace, wait: Wait, over_time: bool, width: int, height: i
 
 class TriagePane(TablePane):
     NAME = "triage"
-    HINTS = "enter show on the timeline  tab more  / filter  y copy  f whole trace  o sort"
+    SHOWS_CHARTS = False
+    HINTS = "enter show on the timeline  tab more  v next view  / filter  y copy  f whole trace  o sort"
     FILTER_KEYS = ("thread", "process", "cpu", ">")
     PLAIN_KEY = "thread"
     FILTER_HINT = "a thread's name or tid, process:NAME, cpu:N, >2ms"
@@ -138,31 +143,33 @@ class TriagePane(TablePane):
         )
 
     def preface(self, width: int) -> list[Strip]:
-        trace, within, result = self.session.trace, self.session.position.within, self._result()
-        lines = []
-        if result and not result.stands_out:
-            lines += wrapped(f"{wording.headline(result)}.", width, BOLD)
-        missing = [family for family in health.FOR_TRIAGE if not trace.has(family)]
-        if losses := health.loss_warnings(trace, within):
-            lines += wrapped(losses[0], width, ALERT)[:2]
-        elif missing:
-            lines += wrapped(f"Not recorded: {', '.join(missing)}. Press i to see how to add them.", width, FAINT)[:2]
-        elif result and result.blind_spot:
-            lines += wrapped(f"lttui cannot be sure, as {result.blind_spot}.", width, ALERT)[:2]
-        return lines
+        """Losses and missing events are in the header. Here they only qualify an all-clear."""
+        result = self._result()
+        return wrapped(f"{wording.headline(result)}.", width, BOLD) if result and not result.stands_out else []
 
     def summary(self, row: Row, width: int, height: int) -> list[Strip]:
-        delay, is_roomy = row.finding.worst, height >= 24
-        lines = [rule("Why", width, note=circumstances(row.finding)), *wrapped(wording.sentence(delay), width, BOLD)]
-        lines += cause_bar(delay, width, 3 if is_roomy else 2)
-        lines += (stack_line(delay, spot, width) for spot in delay.spots)
-        advice = wrapped(wording.advice(delay), width, head="next  ")
-        if victims := other_victims(row.finding):
-            lines += wrapped(victims, width, head="also hit  ")[:1]
-        if not delay.wait.is_for_cpu:
-            room = 8 if is_roomy else height - len(lines) - len(advice) - 2
-            advice[:0] = [rule("Critical path", width), *critical_path(delay, width, max(room, 2))]
-        return lines + advice
+        """The sentence, a few rows of timeline and the largest causes come first. The rest is added while it fits."""
+        finding, delay = row.finding, row.finding.worst
+        lines = [rule("Why", width, note=circumstances(finding)), *wrapped(wording.sentence(delay), width, BOLD)]
+        causes, advice = grouped_causes(delay, width), wrapped(wording.advice(delay), width, head="next  ")
+        room = height - len(lines) - 1  # the last line names the sections
+        rows = min(max(room - len(advice) - len(causes) - len(delay.spots) - 1, _FEWEST_ROWS), _MOST_ROWS)
+        blocks = {
+            "timeline": small_timeline(delay, width, rows),
+            "cause": causes[:1],
+            "causes": causes[1:],
+            "disk": [fitted(line(" ", text), width) for text in islice(disk_lines(delay), 2)],
+            "phases": phase_strips(delay, width),
+            "stacks": [stack_line(delay, spot, width) for spot in delay.spots],
+            "victims": wrapped(other_victims(finding), width, head="also hit  ")[:1],
+            "advice": advice,
+        }
+        for name in ("timeline", "cause", "stacks", "advice", "causes", "disk", "victims", "phases"):
+            if len(blocks[name]) > room:
+                del blocks[name]
+            else:
+                room -= len(blocks[name])
+        return lines + [strip for block in blocks.values() for strip in block]
 
     def sections(self, row: Row) -> list[Section]:
         delay = row.finding.worst
@@ -173,7 +180,18 @@ class TriagePane(TablePane):
             Chart(f"{kind} over time", lambda w, h: self.ask(_peer_chart, delay.trace, delay.wait, True, w, h)),
             Chart(f"{kind} by length", lambda w, h: self.ask(_peer_chart, delay.trace, delay.wait, False, w, h)),
         ]
-        return [*(self._frames(delay, spot) for spot in delay.spots), *([others] if victims else []), *peer_charts]
+        stacks = (self._frames(delay, spot) for spot in delay.spots)
+        return [*self._ahead(delay), *stacks, *([others] if victims else []), *peer_charts]
+
+    def _ahead(self, delay: Delay) -> list[Listing]:
+        requests = largest_ahead(delay.trace, delay.disk_wait(delay.main), _REQUESTS)
+
+        def show(request: RequestRow) -> None:
+            show_request(self.session, request, Track(TrackKind.THREAD, delay.wait.thread))
+
+        return (
+            [Listing("ahead", "Ahead on the disk", usage_columns.REQUESTS, lambda: requests, show)] if requests else []
+        )
 
     def _frames(self, delay: Delay, spot: Spot) -> Listing:
         def show_graph(_: StackFrame) -> None:

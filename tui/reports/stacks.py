@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
+from analyses.base.sizes import percent
 from analyses.base.times import Range, format_length
 from analyses.queries import health
 from analyses.queries.choosing import Criteria
@@ -9,7 +10,6 @@ from analyses.queries.stacks import StackRow, Tally, describe_lack, stack_row, t
 from analyses.symbols.frame import hint
 from analyses.symbols.meaning import without_tracer
 from analyses.trace import Trace
-from analyses.triage.words import percent
 from tui.reports.output import Report
 from tui.words import plural
 

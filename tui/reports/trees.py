@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from analyses.base.sizes import percent
 from analyses.base.times import Range, format_length, format_time
 from analyses.model.recording import Family
 from analyses.queries import health
@@ -11,7 +12,6 @@ from analyses.queries.process_tree import Brood, ProcessRow, folded, process_sta
 from analyses.trace import Trace
 from analyses.triage.breakdown import Breakdown, BreakdownRow
 from analyses.triage.phases import Phase
-from analyses.triage.words import percent
 from tui import columns, usage_columns
 from tui.reports.output import Report
 from tui.words import plural

@@ -3,13 +3,11 @@
 import shlex
 from collections.abc import Iterator
 from datetime import datetime
-from itertools import groupby
 from pathlib import Path
 
 from analyses.base.names import printable
-from analyses.base.sizes import format_size
+from analyses.base.sizes import format_size, percent
 from analyses.base.times import Range, format_length, format_time
-from analyses.model.tables import Status
 from analyses.queries import health
 from analyses.symbols.frame import hint
 from analyses.symbols.meaning import without_scheduler
@@ -18,18 +16,20 @@ from analyses.triage import wording
 from analyses.triage.causes.entry import About
 from analyses.triage.delay import Delay
 from analyses.triage.findings import Finding, Triage
+from analyses.triage.phases import phases_of
 from analyses.triage.rows import FindingRow, finding_row
 from analyses.triage.spots import Spot
 from analyses.triage.waits import Wait
-from analyses.triage.words import percent
 from tui.reports.output import Report
-from tui.words import STATUS_WORDS, plural
+from tui.reports.trees import phase_lines
+from tui.words import plural
 
 _CAUSES_IN_BRIEF = 3
 _VICTIMS_IN_BRIEF = 3
 _LINES_IN_FULL = 12
 _FRAMES_IN_FULL = 24
 _EXPLAINED = 3
+PHASES = 5
 
 
 def circumstances(finding: Finding) -> str:
@@ -68,7 +68,7 @@ def _lesser_causes(delay: Delay) -> str:
     return ", ".join(f"{wording.label(delay, culprit)} {format_length(delay.totals[culprit])}" for culprit in others)
 
 
-def _disk_lines(delay: Delay) -> Iterator[str]:
+def disk_lines(delay: Delay) -> Iterator[str]:
     wait = delay.disk_wait(delay.main)
     if wait.queued_ns is None or wait.service_ns is None:
         return
@@ -76,20 +76,6 @@ def _disk_lines(delay: Delay) -> Iterator[str]:
     for ahead in wait.behind or ():
         who = f"{ahead.comm} ({ahead.tid})" if ahead.comm else "an unknown thread"
         yield f"  - ahead: {format_size(ahead.bytes)} in {plural(ahead.count, f'{ahead.operation} request')} by {who}"
-
-
-def _path_lines(delay: Delay) -> Iterator[str]:
-    """The longest stages of the critical path, in time order."""
-    stages = []
-    for (thread, status), group in groupby(delay.path.legs, lambda leg: (leg.thread, leg.status)):
-        legs = list(group)
-        stages.append((legs[-1].end - legs[0].begin, legs[0].begin, thread, status))
-    longest = sorted(stages)[-_LINES_IN_FULL:]
-    for begin, length, thread, status in sorted((begin, length, *rest) for length, begin, *rest in longest):
-        who = delay.trace.thread_label(thread, begin + length)
-        yield f"  - at {format_time(begin)}, {who} {STATUS_WORDS[Status(status)]} for {format_length(length)}"
-    if len(stages) > _LINES_IN_FULL:
-        yield f"  - and {plural(len(stages) - _LINES_IN_FULL, 'shorter stage')}"
 
 
 def spot_title(delay: Delay, spot: Spot) -> str:
@@ -128,11 +114,11 @@ def explanation(finding: Finding) -> Iterator[str]:
         yield f"  - {format_length(length)} ({share}) {wording.label(delay, culprit)}"
     if rest := delay.culprits[_LINES_IN_FULL:]:
         yield f"  - {format_length(sum(delay.totals[culprit] for culprit in rest))} in {plural(len(rest), 'other')}"
-    yield from _disk_lines(delay)
+    yield from disk_lines(delay)
     yield from _stack_lines(delay)
     if not delay.wait.is_for_cpu:
         yield "Critical path:"
-        yield from _path_lines(delay)
+        yield from phase_lines(phases_of(delay, PHASES))
     if victims := other_victims(finding):
         yield f"Also hit: {victims}"
     yield f"Next: {wording.advice(delay)}"

@@ -8,7 +8,7 @@ from analyses.queries.events import Place
 from analyses.queries.flames import Trail
 from analyses.triage.findings import Finding
 from tui.state.terms import Terms
-from tui.timeline.tracks import Track
+from tui.timeline.tracks import Layout, Track
 
 
 class RowChoice(NamedTuple):
@@ -53,6 +53,14 @@ class Spotlight(NamedTuple):
     roles: tuple[tuple[Track, str], ...]
 
 
+class Subject(NamedTuple):
+    """Whose wall time is broken down."""
+
+    title: str
+    threads: tuple[int, ...]
+    span: Range | None = None  # None: it follows the range
+
+
 @dataclass
 class Position:
     pane: str
@@ -60,11 +68,12 @@ class Position:
     cursor: int
     track: Track
     top: int = 0  # the first scrolling row of the timeline
-    toggled: frozenset[Track] = frozenset()  # rows that are not folded as they are at first
+    layout: Layout = field(default_factory=Layout)
     mark: Range | None = None
     mark_from: int | None = None  # while a range is being marked
     spotlight: Spotlight | None = None
     explained: Finding | None = None
+    subject: Subject | None = None
     event: EventChoice | None = None
     flames: FlameChoice = field(default_factory=FlameChoice)
     choices: dict[str, RowChoice] = field(default_factory=dict)  # by table

@@ -3,24 +3,24 @@
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 
 from analyses.base.errors import TraceError
 from analyses.base.times import Range
 from analyses.model.tables import ThreadId
 from analyses.queries.stacks import has_stacks
 from analyses.trace import Trace
-from analyses.triage.findings import Triage
+from analyses.triage.findings import Finding, Triage
 from analyses.triage.landmarks import Landmarks, landmarks
 from analyses.triage.ranking import triage
 from analyses.triage.selection import Selection
 from analyses.triage.wording import sentence
 from tui.drawing.scale import framing, revealing
+from tui.request import Request
 from tui.state.bookmarks import Bookmarks
-from tui.state.position import FlameChoice, Position, RowChoice, Spotlight
+from tui.state.position import FlameChoice, Position, RowChoice, Spotlight, Subject
 from tui.state.queries import Queries
 from tui.state.terms import Terms
-from tui.timeline.tracks import Track, TrackKind, folded_around
+from tui.timeline.tracks import Track, TrackKind, showing
 
 FIRST_FINDINGS = 20
 _STEPS_BACK = 200
@@ -45,8 +45,8 @@ def _triage(trace: Trace, within: Range, terms: Terms, limit: int) -> Triage:
 
 
 class Session:
-    def __init__(self, path: Path, trace: Trace, queries: Queries) -> None:
-        self.path = path
+    def __init__(self, request: Request, trace: Trace, queries: Queries) -> None:
+        self.request = request
         self.trace = trace
         self.queries = queries
         first_track = Track(TrackKind.CPU, trace.cpus[0]) if trace.cpus else Track(TrackKind.SECTION, 0)
@@ -118,7 +118,7 @@ class Session:
             position.track = track.pinned
         else:
             position.track = track
-            position.toggled = folded_around(self.trace, position.toggled, track)
+            position.layout = showing(self.trace, position.layout, track)
 
     @property
     def pinned_rows(self) -> dict[Track, str]:
@@ -135,12 +135,12 @@ class Session:
     def show_thread(self, thread: int) -> None:
         if thread < ThreadId.FIRST:
             raise TraceError("that is not a thread, so there is no more to show")
-        self._show_row("threads", thread)
+        self.show_row("threads", thread)
 
     def show_line(self, line: int) -> None:
-        self._show_row("irqs", line)
+        self.show_row("irqs", line)
 
-    def _show_row(self, pane: str, identity: int) -> None:
+    def show_row(self, pane: str, identity: int) -> None:
         position = self.go(pane)
         position.choices[pane] = position.choices.get(pane, RowChoice())._replace(identity=identity)
         position.filters[pane], position.sections[pane] = Terms(), 0
@@ -161,3 +161,17 @@ class Session:
         position.spotlight, position.view = spotlight, framing(spotlight.span, self.cells, self.trace.whole)
         self.choose_track(track)
         self.move_cursor(time)
+
+    def show_stretch(self, span: Range, title: str, *tracks: Track) -> None:
+        """On the timeline, with these rows on top and the first of them chosen."""
+        span = span.clip(self.trace.whole)
+        self.show_span(Spotlight(span, title, tuple((track, "") for track in tracks)), tracks[0], span.begin)
+
+    def show_finding(self, finding: Finding) -> None:
+        position = self.go("triage")
+        position.explained, position.choices["triage"], position.sections["triage"] = finding, RowChoice(), 0
+
+    def show_breakdown(self, subject: Subject, row: object = None) -> None:
+        position = self.go("breakdown")
+        position.subject, position.sections["breakdown"] = subject, 0
+        position.choices["breakdown"] = RowChoice(identity=row)

@@ -22,6 +22,9 @@ _RAMP = np.array(list(RAMP), object)
 _STYLES = [ink.style for ink in _INKS] + [ink.label_style for ink in _INKS]
 _LABEL_STYLES_FROM = len(_INKS)  # in _STYLES
 NARROWEST_LABEL = 4
+MOST_COUNTED = 10  # from here on, a number is drawn as +
+_CELLS_PER_MARK = 8
+_RARE_FACTOR = 4  # times the median
 OWN_HATCH, OTHERS_HATCH = 2, 6  # cells between the marks of a loss on the row's own CPU, and on any
 
 
@@ -31,6 +34,12 @@ def codes_by_state(states: type[State], inks: Mapping[State, Ink]) -> Ints:
     for state in states:
         codes[state] = CODES[inks[state]]
     return codes
+
+
+def busy_levels(busy: Ints, lengths: Ints) -> Ints:
+    """Rounded: 0 is next to nothing, and one past the ramp is the whole cell."""
+    levels: Ints = (2 * (len(RAMP) + 1) * busy + lengths) // (2 * lengths)
+    return levels
 
 
 def runs(values: Ints | Mask) -> list[tuple[int, int]]:
@@ -44,11 +53,29 @@ class Cells:
         self._glyphs = _GLYPHS[inks]
         self._is_label, self._is_taken = np.zeros((2, len(inks)), np.bool_)
 
-    def shade(self, busy: Ints, lengths: Ints) -> None:
-        """A cell that was busy for only part of its time is a bar of that height, however small the part."""
-        levels = (len(RAMP) + 1) * busy // lengths
-        partial = (busy > 0) & (levels < len(RAMP))
-        self._glyphs[partial] = _RAMP[levels[partial]]
+    def shade(self, busy: Ints, lengths: Ints, inks: Ints | int, slight: Ink | None = None) -> None:
+        """A cell that was busy for part of its time is a bar of the nearest height. Less than any bar is `slight`."""
+        levels = busy_levels(busy, lengths)
+        self.inks = np.where(levels > 0, inks, self.inks)
+        self._glyphs[levels > 0] = _GLYPHS[self.inks[levels > 0]]
+        partial = (levels > 0) & (levels <= len(RAMP))
+        self._glyphs[partial] = _RAMP[levels[partial] - 1]
+        if slight:
+            self.paint((busy > 0) & (levels == 0), slight)
+
+    def count(self, numbers: Ints, ink: Ink, least: int = 1) -> None:
+        for number in np.unique(numbers[numbers >= least].clip(0, MOST_COUNTED)).tolist():
+            self.paint(numbers >= number, ink, str(number) if number < MOST_COUNTED else "+")
+
+    def mark_rare(self, lengths: Ints) -> None:
+        """Given the longest hidden event in each cell. Where they are common, only those that stand out are marked."""
+        cells = np.flatnonzero(lengths)
+        most = max(len(lengths) // _CELLS_PER_MARK, 1)
+        if len(cells) > most:
+            cells = cells[np.argsort(-lengths[cells], kind="stable")]
+            rare = np.count_nonzero(lengths >= _RARE_FACTOR * lengths[cells[len(cells) // 2]])
+            cells = cells[: min(max(rare, 1), most)]
+        self.mark(cells, Ink.DELAY)
 
     def paint(self, where: Mask | Ints | slice, ink: Ink, glyph: str = "") -> None:
         self.inks[where], self._glyphs[where] = CODES[ink], glyph or ink.glyph

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from analyses.base.sizes import format_size
 from analyses.base.times import format_length
 from analyses.model.records import Missing
 from analyses.model.tables import (
@@ -16,12 +17,15 @@ from analyses.model.tables import (
     ThreadSpan,
     WakerFlag,
 )
+from analyses.queries import disks
 from analyses.queries.cpus import IN_INTERRUPT, cpu_at
+from analyses.queries.disks import RequestRow
 from analyses.queries.health import ANOMALY_NAMES
 from analyses.queries.irqs import line_at
-from analyses.queries.moments import anomaly_at, thread_at, why_unseen
+from analyses.queries.moments import anomaly_at, thread_at, waking_at, why_unseen, woken_from
+from analyses.queries.power import Power, level_at
 from analyses.queries.stacks import stack_at
-from analyses.queries.threads import BLOCKED, WAITING, describe_priority
+from analyses.queries.threads import WAITING, describe_priority
 from analyses.symbols.frame import names_of
 from analyses.symbols.meaning import without_scheduler
 from analyses.trace import Trace
@@ -31,6 +35,7 @@ from tui.words import CPU_STATE_WORDS, STATUS_WORDS, plural
 Detail = tuple[str, str]  # a heading, which may be empty, and its text
 CAUTION = "caution"
 _WAITERS_NAMED = 6
+_WOKEN_NAMED = 2
 
 
 def details(trace: Trace, track: Track, time: int) -> list[Detail]:
@@ -41,6 +46,8 @@ def details(trace: Trace, track: Track, time: int) -> list[Detail]:
         found = list(_thread(trace, track.number, time))
     elif track.kind == TrackKind.LINE:
         found = list(_line(trace, track.number, time))
+    elif track.kind == TrackKind.DISK:
+        found = list(_disk(trace, track.number, time))
     else:
         return [("", f"{plural(len(tree(trace).children[track]), 'row')}; space folds or unfolds them")]
     found[1:1] = _cautions(trace, track.number if track.kind in CPU_KINDS else None, time)
@@ -82,6 +89,8 @@ def _cpu(trace: Trace, cpu: int, time: int) -> Iterator[Detail]:
         yield "", "unknown: the trace does not show what this CPU did here"
     else:
         yield "", _mode(trace, span)
+    if levels := _power(trace, cpu, time):
+        yield "power", levels
     if moment.stack:
         yield (
             "stack",
@@ -90,6 +99,17 @@ def _cpu(trace: Trace, cpu: int, time: int) -> Iterator[Detail]:
     for place, wait in enumerate(moment.waiting[:_WAITERS_NAMED]):
         count = f" (the longest of {len(moment.waiting):,})" if place == 0 and len(moment.waiting) > 1 else ""
         yield "waiting", f"{_who(trace, wait, time)}, {_so_far(trace, wait.begin, wait.end, time)}{count}"
+
+
+def _power(trace: Trace, cpu: int, time: int) -> str:
+    spans = {kind: level_at(trace, kind, cpu, time) for kind in Power}
+    return _joined(
+        *(
+            f"{kind.describe(span.level)} {_lasting(trace, span.begin, span.end)}"
+            for kind, span in spans.items()
+            if span
+        )
+    )
 
 
 def _so_far(trace: Trace, begin: int, end: int, time: int) -> str:
@@ -117,10 +137,40 @@ def _thread(trace: Trace, thread: int, time: int) -> Iterator[Detail]:
     elif on_cpu:
         holder = trace.thread_label(on_cpu.thread, time) if on_cpu.thread >= ThreadId.FIRST else None
         yield f"CPU {span.cpu}", _joined(holder, _mode(trace, on_cpu))
-    if span.state in (*BLOCKED, Status.WOKEN) and (span.waker or span.waker_line):
-        yield "waker", describe_waker(trace, span) + f", on CPU {span.waker_cpu}"
+    if levels := on_cpu and _power(trace, span.cpu, time):
+        yield "power", levels
+    yield from _wakings(trace, thread, time)
     if stack := stack_at(trace, thread, time):
         yield "stack", " ← ".join(names_of(without_scheduler(stack)))
+
+
+def _wakings(trace: Trace, thread: int, time: int) -> Iterator[Detail]:
+    """Who ends or last ended its sleep, and whom it woke in its present or last stay on a CPU."""
+    waking = waking_at(trace, thread, time)
+    woken = list(dict.fromkeys(span.thread for span in woken_from(trace, thread, time)))
+    names = [trace.thread_label(one, time) for one in woken[:_WOKEN_NAMED]]
+    whom = ", ".join(names) + (f" and {len(woken) - len(names):,} more" if len(woken) > len(names) else "")
+    if waking and (waking.span.waker or waking.span.waker_line):
+        who = f"{describe_waker(trace, waking.span)}, on CPU {waking.span.waker_cpu}"
+        yield "waker", who + (whom and f"; this thread woke {whom}")
+    elif whom:
+        yield "woke", whom
+
+
+def describe_request(request: RequestRow) -> str:
+    size = f" of {format_size(request.bytes)}" if request.bytes else ""
+    return f"{request.operation}{size}" + (f" by {request.comm}" if request.comm else "")
+
+
+def _disk(trace: Trace, disk: int, time: int) -> Iterator[Detail]:
+    spans = disks.requests_at(trace, disk, time)
+    yield "", f"{plural(len(spans), 'request')} open" if spans else "no request is open"
+    for span in spans[:_WAITERS_NAMED]:
+        request = disks.describe_request(trace, span)
+        times = {"queued": request.queued_ns, "served in": request.service_ns}
+        parts = [f"{what} {format_length(ns)}" for what, ns in times.items() if ns is not None]
+        doubt = "its end is not in the trace" if request.unfinished else None
+        yield "", _joined(describe_request(request), *([doubt] if doubt else parts))
 
 
 def describe_waker(trace: Trace, span: ThreadSpan) -> str:

@@ -10,7 +10,7 @@ from analyses.queries.irqs import line_kind
 from analyses.trace import Trace
 from tui.drawing.lines import line, padded, shortened
 from tui.drawing.look import ALERT, BOLD, CHOSEN, FAINT, PLAIN
-from tui.timeline.tracks import Track, TrackKind, name_of, tree
+from tui.timeline.tracks import POWERS, Track, TrackKind, name_of, tree
 
 _ROOMY = 30
 
@@ -25,6 +25,8 @@ def _name(trace: Trace, track: Track, room: int) -> tuple[str, str]:
         return trace.thread_name(track.number), f" {trace.tid(track.number)}"
     if track.kind in (TrackKind.STACK, TrackKind.QUEUE) and not track.is_pinned:
         return f"stack {track.level + 1}" if track.kind == TrackKind.STACK else "run queue", ""
+    if track.kind in POWERS and not track.is_pinned:
+        return POWERS[track.kind].value, ""
     name = name_of(trace, track)
     if track.kind == TrackKind.LINE and line_kind(trace, track.number) == LineKind.HRTIMER and len(name) > room:
         return f"hrtimer …{name[-max(room - len('hrtimer …'), 1) :]}", ""  # addresses differ at their ends

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 from analyses.base.errors import TraceError
 from analyses.base.times import Range, format_time
-from analyses.model.tables import CpuSpan, FrameSpan, QueueSpan, ThreadId, ThreadSpan, WakerFlag
-from analyses.queries import moments, steps
+from analyses.model.tables import CpuSpan, FrameSpan, PowerSpan, QueueSpan, RequestSpan, ThreadId, ThreadSpan, WakerFlag
+from analyses.queries import disks, moments, power, steps
 from analyses.queries.cpus import IN_INTERRUPT
 from analyses.trace import Trace
-from tui.timeline.tracks import CPU_KINDS, HEADINGS, Track, TrackKind
+from tui.timeline.tracks import CPU_KINDS, HEADINGS, POWERS, Track, TrackKind
 
 _STEPS = {
     TrackKind.CPU: steps.cpu_step,
@@ -16,6 +16,9 @@ _STEPS = {
     TrackKind.QUEUE: steps.queue_step,
     TrackKind.LINE: steps.line_step,
     TrackKind.THREAD: steps.thread_step,
+    TrackKind.DISK: steps.disk_step,
+    TrackKind.FREQUENCY: steps.frequency_step,
+    TrackKind.IDLE: steps.idle_step,
 }
 
 
@@ -27,7 +30,7 @@ class Jump(NamedTuple):
 
 def span_at(trace: Trace, track: Track, time: int) -> Range | None:
     """The stretch that the row shows as one state."""
-    span: CpuSpan | FrameSpan | QueueSpan | ThreadSpan | None
+    span: CpuSpan | FrameSpan | PowerSpan | QueueSpan | RequestSpan | ThreadSpan | None
     match track.kind:
         case TrackKind.CPU:
             span = moments.cpu_span_at(trace, track.number, time)
@@ -39,6 +42,10 @@ def span_at(trace: Trace, track: Track, time: int) -> Range | None:
             span = moments.frame_at(trace, track.number, time)
         case TrackKind.THREAD:
             span = moments.thread_span_at(trace, track.number, time)
+        case TrackKind.DISK:
+            span = next(iter(disks.requests_at(trace, track.number, time)), None)
+        case TrackKind.FREQUENCY | TrackKind.IDLE:
+            span = power.level_at(trace, POWERS[track.kind], track.number, time)
         case TrackKind.SECTION | TrackKind.PROCESS:
             span = None
     return Range(span.begin, span.end).clip(trace.whole) if span else None
@@ -65,6 +72,8 @@ def thread_on(trace: Trace, track: Track, time: int) -> int:
         thread = span.thread
     elif track.kind == TrackKind.LINE and (frame := moments.frame_at(trace, track.number, time)):
         thread = frame.thread
+    elif track.kind == TrackKind.DISK and (requests := disks.requests_at(trace, track.number, time)):
+        thread = requests[0].thread
     if thread < ThreadId.FIRST:
         raise TraceError("no thread is under the cursor")
     return thread
@@ -96,6 +105,16 @@ def waker(trace: Trace, thread: int, time: int) -> Jump:
         track, who = Track(TrackKind.THREAD, span.waker), trace.thread_label(span.waker, when)
     likely = " likely" if span.waker_flags & WakerFlag.GUESSED else ""
     return Jump(track, when, f"{who}{likely} woke {name} at {format_time(when)}, on CPU {span.waker_cpu}")
+
+
+def woken(trace: Trace, thread: int, time: int) -> Jump:
+    """Of those that it woke in its present or last stay on a CPU: the next, or else the last."""
+    spans, name = moments.woken_from(trace, thread, time), trace.thread_label(thread, time)
+    if not spans:
+        raise TraceError(f"{name} woke no thread around here")
+    span = next((span for span in spans if span.begin >= time), spans[-1])
+    message = f"{name} woke {trace.thread_label(span.thread, span.begin)} at {format_time(span.begin)}"
+    return Jump(Track(TrackKind.THREAD, span.thread), span.begin, message)
 
 
 def next_run(trace: Trace, thread: int, time: int) -> Jump:

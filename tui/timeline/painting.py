@@ -1,4 +1,4 @@
-"""Paints the rows of CPUs, threads and interrupt lines. A row costs about the same at any zoom."""
+"""Paints the rows of CPUs, disks, threads and interrupt lines. A row costs about the same at any zoom."""
 
 from collections.abc import Iterator
 from functools import cached_property, lru_cache
@@ -11,6 +11,7 @@ from analyses.base.times import format_length
 from analyses.model.tables import CpuSpan, CpuState, FrameSpan, FrameState, LineKind, Status, ThreadId, ThreadSpan
 from analyses.native.arrays import Ints, Mask, Table
 from analyses.queries import cells as query
+from analyses.queries import disks
 from analyses.queries.cpus import IN_INTERRUPT
 from analyses.queries.irqs import line_kind
 from analyses.queries.threads import BLOCKED, WAITING
@@ -19,6 +20,7 @@ from analyses.triage.landmarks import Landmarks
 from tui.drawing.look import Ink
 from tui.drawing.scale import Scale
 from tui.timeline.cells import CODES, NARROWEST_LABEL, OTHERS_HATCH, OWN_HATCH, Cells, codes_by_state, runs
+from tui.timeline.details import describe_request
 from tui.timeline.tracks import Track, TrackKind
 
 _CPU_INKS = {
@@ -30,7 +32,7 @@ _CPU_INKS = {
     CpuState.SOFTIRQ: Ink.SOFTIRQ,
     CpuState.INTERRUPT: Ink.INTERRUPT,
 }
-STATUS_INKS = {
+_STATUS_INKS = {
     Status.UNKNOWN: Ink.UNKNOWN,
     Status.RUNNING: Ink.USER,
     Status.WOKEN: Ink.WAITING,
@@ -41,8 +43,9 @@ STATUS_INKS = {
     Status.STOPPED: Ink.STOPPED,
     Status.DEAD: Ink.NOTHING,
 }
-_CPU_CODES, _STATUS_CODES = codes_by_state(CpuState, _CPU_INKS), codes_by_state(Status, STATUS_INKS)
-_CELLS_PER_DELAY = 8  # a CPU's row marks no more delays than this leaves room for
+_SEEN_FROM_CELLS = 4
+_HELD_UP = (Status.WOKEN, Status.UNINTERRUPTIBLE, Status.STOPPED)
+_CPU_CODES, _STATUS_CODES = codes_by_state(CpuState, _CPU_INKS), codes_by_state(Status, _STATUS_INKS)
 
 
 def line_ink(trace: Trace, line: int) -> Ink:
@@ -62,7 +65,12 @@ class Painter:
 
     def row(self, track: Track) -> Strip:
         if track not in self._rows:
-            paint = {TrackKind.CPU: self._cpu, TrackKind.THREAD: self._thread, TrackKind.LINE: self._line}[track.kind]
+            paint = {
+                TrackKind.CPU: self._cpu,
+                TrackKind.DISK: self._disk,
+                TrackKind.THREAD: self._thread,
+                TrackKind.LINE: self._line,
+            }[track.kind]
             self._rows[track] = paint(track.number).strip()
         return self._rows[track]
 
@@ -73,12 +81,11 @@ class Painter:
 
     def _cpu(self, cpu: int) -> Cells:
         trace, scale, found = self._trace, self._scale, self._cpu_cells(cpu)
-        cells = Cells(_CPU_CODES[found.states])
-        cells.shade(found.busy_ns, scale.lengths)
-        if self._marks:
-            self._tick(cells, self._marks.interrupts[self._marks.interrupts["cpu"] == cpu])
-            delays = self._narrow(self._marks.delays[self._marks.delays["cpu"] == cpu], NARROWEST_LABEL)
-            cells.mark(self._middles(delays[: scale.width // _CELLS_PER_DELAY]), Ink.DELAY)
+        cells = Cells(backdrop(found, scale))
+        cells.shade(found.busy_ns, scale.lengths, _CPU_CODES[found.states])
+        if marks := self._marks:
+            frames = marks.interrupts[marks.interrupts["cpu"] == cpu]
+            cells.mark_rare(np.maximum(self._hidden(frames), self._hidden(marks.delays[marks.delays["cpu"] == cpu])))
         cells.mark(query.anomalous_cells(trace, cpu, scale.view, scale.edges), Ink.ANOMALY)
         for thread, first, after in _stays(found.threads):
             cells.label(first, after, trace.thread_name(thread, scale.time(after - 1)), may_shorten=True)
@@ -97,23 +104,20 @@ class Painter:
         trace, scale = self._trace, self._scale
         found = query.thread_cells(trace, thread, scale.edges)
         running, waiting = found.running_ns, found.waiting_ns
-        inks = np.where(found.is_seen, _STATUS_CODES[found.statuses], CODES[Ink.NOTHING])
-        is_stuck = 2 * found.uninterruptible_ns > scale.lengths
-        active = np.where(is_stuck, 0, running + waiting)
-        mostly = np.where(waiting > running, CODES[Ink.WAITING], CODES[Ink.USER])
-        inks = np.where(active > 0, mostly, inks)
         on_cpu = 2 * running > scale.lengths  # then its CPU's row tells user from syscall from interrupted
+        modes = np.full(scale.width, CODES[Ink.USER])
         for cpu in set(found.cpus[on_cpu].tolist()).intersection(trace.cpus):
             own = on_cpu & (found.cpus == cpu)
-            inks[own] = _CPU_CODES[self._cpu_cells(cpu).states[own]]
-        cells = Cells(inks)
-        cells.shade(active, scale.lengths)
+            modes[own] = _CPU_CODES[self._cpu_cells(cpu).states[own]]
+        cells = Cells(np.where(found.is_seen, _STATUS_CODES[found.statuses], CODES[Ink.NOTHING]))
+        is_held_up = np.isin(found.statuses, _HELD_UP) & (found.status_ns > running)
+        cells.paint(~is_held_up & (running + waiting > 0), Ink.BRIEF)
+        cells.shade(np.where(is_held_up, 0, running), scale.lengths, modes)
         cells.paint(2 * (found.delayed_ns - running - waiting) > scale.lengths, Ink.OVERDUE)
-        if self._marks:
-            is_hidden = (found.longest_delay_ns >= self._marks.long_ns) & (found.longest_delay_ns < 2 * scale.step)
-            cells.mark(is_hidden, Ink.DELAY)
-            blocked = self._narrow(self._marks.delays[self._marks.delays["thread"] == thread], NARROWEST_LABEL)
-            cells.mark(self._middles(blocked), Ink.DELAY)
+        if marks := self._marks:
+            is_hidden = (found.longest_delay_ns >= marks.long_ns) & (found.longest_delay_ns < 2 * scale.step)
+            ranked = self._hidden(marks.delays[marks.delays["thread"] == thread])
+            cells.mark_rare(np.where(is_hidden, found.longest_delay_ns, ranked))
         if found.longest_ns >= self._wide_ns:
             for span in query.wide_thread_spans(trace, thread, scale.view, self._wide_ns):
                 self._label(cells, span, self._name_thread_span(span))
@@ -131,15 +135,26 @@ class Painter:
         trace, scale = self._trace, self._scale
         found = query.line_cells(trace, line, scale.edges)
         raised, busy = found.raised_ns, found.busy_ns
-        quiet = np.where(self._is_covered, CODES[Ink.IDLE], CODES[Ink.UNKNOWN])
-        is_raised = (raised > 0) & ((busy == 0) | (2 * (raised - busy) > scale.lengths))
-        cells = Cells(np.select([is_raised, busy > 0], [CODES[Ink.WAITING], CODES[line_ink(trace, line)]], quiet))
-        cells.shade(np.where(is_raised, raised, busy), scale.lengths)
+        cells = Cells(self._quiet)
+        cells.paint(raised > 0, Ink.BRIEF)
+        cells.shade(busy, scale.lengths, CODES[line_ink(trace, line)], Ink.BRIEF)
+        cells.paint(2 * (raised - busy) > scale.lengths, Ink.WAITING)
         if self._marks:
-            self._tick(cells, self._marks.interrupts[self._marks.interrupts["line"] == line])
+            cells.mark_rare(self._hidden(self._marks.interrupts[self._marks.interrupts["line"] == line]))
         if found.longest_ns >= self._wide_ns:
             for span in query.wide_frames(trace, line, scale.view, self._wide_ns):
                 self._label(cells, span, _name_frame(span))
+        cells.hatch(self._lost, OTHERS_HATCH)
+        return cells
+
+    def _disk(self, disk: int) -> Cells:
+        trace, scale = self._trace, self._scale
+        open_ns, cells = disks.depth_cells(trace, disk, scale.edges), Cells(self._quiet)
+        cells.shade(open_ns, scale.lengths, CODES[Ink.DISK], Ink.BRIEF)
+        cells.count((2 * open_ns + scale.lengths) // (2 * scale.lengths), Ink.DISK, least=2)
+        for request in disks.describe_requests(trace, [disks.wide_requests(trace, disk, scale.view, self._wide_ns)]):
+            first, after = scale.covered(request.begin_ns, request.begin_ns + (request.duration_ns or 0))
+            cells.label(first, after, describe_request(request))
         cells.hatch(self._lost, OTHERS_HATCH)
         return cells
 
@@ -147,26 +162,26 @@ class Painter:
         if text:
             cells.label(*self._scale.covered(span.begin, span.end), text)
 
-    def _narrow(self, spans: Table, cells: int) -> Table:
-        """Those in view that are too short to be seen for what they are."""
-        view = self._scale.view
-        in_view = (spans["end"] > view.begin) & (spans["begin"] < view.end)
-        return spans.compress(in_view & (spans["end"] - spans["begin"] < cells * self._scale.step))
-
-    def _middles(self, spans: Table) -> Ints:
-        return self._scale.cells((spans["begin"] + spans["end"]) // 2)
-
-    def _tick(self, cells: Cells, frames: Table) -> None:
-        for frame in self._narrow(frames, 1):
-            cells.mark(self._middles(frame), line_ink(self._trace, int(frame["line"])))
+    def _hidden(self, spans: Table) -> Ints:
+        """For each cell, the longest of those around it that are too short to be seen for what they are."""
+        scale, lengths = self._scale, spans["end"] - spans["begin"]
+        in_view = (spans["end"] > scale.view.begin) & (spans["begin"] < scale.view.end)
+        is_hidden = in_view & (lengths < _SEEN_FROM_CELLS * scale.step)
+        longest = np.zeros(scale.width, np.int64)
+        np.maximum.at(longest, scale.cells((spans["begin"] + lengths // 2)[is_hidden]), lengths[is_hidden])
+        return longest
 
     @cached_property
     def _lost(self) -> Mask:
         return lost_cells(self._trace, self._scale, None)
 
     @cached_property
-    def _is_covered(self) -> Mask:
-        return query.covered_cells(self._trace, self._scale.edges)
+    def _quiet(self) -> Ints:
+        return np.where(query.covered_cells(self._trace, self._scale.edges), CODES[Ink.IDLE], CODES[Ink.UNKNOWN])
+
+
+def backdrop(found: query.CpuCells, scale: Scale) -> Ints:
+    return np.where(2 * (found.busy_ns + found.idle_ns) >= scale.lengths, CODES[Ink.IDLE], CODES[Ink.UNKNOWN])
 
 
 def _stays(owners: Ints) -> Iterator[tuple[int, int, int]]:

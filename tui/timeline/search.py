@@ -4,15 +4,21 @@ from analyses.base.errors import TraceError
 from analyses.queries.events import EventFilter, Place, events_from
 from analyses.trace import Trace
 from tui.timeline.moves import Jump
-from tui.timeline.tracks import Track, TrackKind, all_tracks, name_of
+from tui.timeline.tracks import Layout, Track, TrackKind, all_tracks, name_of
+
+_NAMED = (TrackKind.CPU, TrackKind.DISK, TrackKind.LINE, TrackKind.THREAD)
 
 
-def find(trace: Trace, wanted: str, here: Track, time: int, direction: int) -> Jump:
+def _has(name: str, wanted: str) -> bool:
+    """`apt 2724` finds `apt (2724)` too."""
+    return wanted in name.lower() or wanted in name.lower().replace(" (", " ")
+
+
+def find(trace: Trace, wanted: str, layout: Layout, here: Track, time: int, direction: int) -> Jump:
     """The next row whose name has the text; failing that, or if an event is called just that, the next event."""
     is_event = any(wanted == name.lower() for name in trace.facts.event_counts)
-    tracks = [] if is_event else all_tracks(trace)
-    kinds = (TrackKind.CPU, TrackKind.LINE, TrackKind.THREAD)
-    places = [n for n, track in enumerate(tracks) if track.kind in kinds and wanted in name_of(trace, track).lower()]
+    tracks = [] if is_event else all_tracks(trace, layout)
+    places = [n for n, track in enumerate(tracks) if track.kind in _NAMED and _has(name_of(trace, track), wanted)]
     if places:
         start = tracks.index(here)
         place = min(places, key=lambda place: (direction * (place - start) - 1) % len(tracks))

@@ -1,13 +1,17 @@
-"""The rows of the timeline, in order: CPUs, interrupt lines, and threads grouped by process."""
+"""The rows of the timeline, in order: CPUs, disks, threads grouped by process, and interrupt lines."""
 
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
+from analyses.base.times import Range
+from analyses.queries.disks import disks_with_requests
 from analyses.queries.irqs import ordered_lines
-from analyses.queries.processes import process_name, thread_groups
+from analyses.queries.power import Power, cpus_with
+from analyses.queries.processes import activity, process_name, thread_groups
 from analyses.trace import Trace
+from analyses.triage.landmarks import Landmarks
 
 STACK_LEVELS = 3  # a softirq, an IRQ on top of it, and a timer inside that
 
@@ -20,9 +24,13 @@ class TrackKind(IntEnum):
     QUEUE = 4  # the depth of a CPU's run queue
     LINE = 5
     THREAD = 6
+    DISK = 7
+    FREQUENCY = 8
+    IDLE = 9  # a CPU's idle states
 
 
-CPU_KINDS = (TrackKind.CPU, TrackKind.STACK, TrackKind.QUEUE)
+POWERS = {TrackKind.FREQUENCY: Power.FREQUENCY, TrackKind.IDLE: Power.IDLE}
+CPU_KINDS = (TrackKind.CPU, TrackKind.STACK, TrackKind.QUEUE, *POWERS)
 HEADINGS = (TrackKind.SECTION, TrackKind.PROCESS)
 
 
@@ -41,8 +49,39 @@ class Track(NamedTuple):
         return self._replace(is_pinned=False)
 
 
-_SECTION_NAMES = ("Interrupts", "Threads", "Kernel threads", "Never ran")
-_INTERRUPTS, _THREADS, _KERNEL, _NEVER_RAN = (Track(TrackKind.SECTION, number) for number in range(len(_SECTION_NAMES)))
+@dataclass(frozen=True, eq=False)
+class Order:
+    """Which threads matter in a range."""
+
+    within: Range
+    weights: list[int] | None  # by thread; None leaves the order of the whole trace
+
+    def suits(self, within: Range) -> bool:
+        """Rows stay where they are while the view only pans."""
+        return within.length == self.within.length and within.overlaps(self.within.begin, self.within.end + 1)
+
+
+def order_in(trace: Trace, within: Range, marks: Landmarks) -> Order:
+    """Threads with a long delay come first, and then the busiest."""
+    weights = activity(trace, within)
+    if weights is None:
+        return Order(within, None)
+    late = marks.delays[(marks.delays["begin"] < within.end) & (marks.delays["end"] > within.begin)]
+    weights[late["thread"]] += within.length * len(trace.cpus)
+    return Order(within, weights.tolist())
+
+
+_SECTION_NAMES = ("Disks", "Threads", "Kernel threads", "Interrupts", "Never ran")
+_SECTIONS = [Track(TrackKind.SECTION, number) for number in range(len(_SECTION_NAMES))]
+_DISKS, _THREADS, _KERNEL, _INTERRUPTS, _NEVER_RAN = _SECTIONS
+
+
+class Layout(NamedTuple):
+    """What the user, and the range, have made of the tree."""
+
+    toggled: frozenset[Track] = frozenset()  # rows that are not folded as they are at first
+    hidden: frozenset[Track] = frozenset()
+    order: Order | None = None
 
 
 def _thread_rows(threads: list[int]) -> list[Track]:
@@ -59,9 +98,13 @@ class Tree:
             ]
             for cpu in cpus
         }
+        for kind, power in POWERS.items():
+            for cpu in cpus_with(trace, power).intersection(trace.cpus):
+                self.children[Track(TrackKind.CPU, cpu)].append(Track(kind, cpu))
+        self.children[_DISKS] = [Track(TrackKind.DISK, disk) for disk in disks_with_requests(trace)]
         self.children[_INTERRUPTS] = [Track(TrackKind.LINE, line) for line in ordered_lines(trace)]
         self._add_threads(trace)
-        self.roots = cpus + [key for key in (_INTERRUPTS, _THREADS, _KERNEL, _NEVER_RAN) if self.children[key]]
+        self.roots = cpus + [key for key in _SECTIONS if self.children[key]]
 
     def _add_threads(self, trace: Trace) -> None:
         """The busiest come first."""
@@ -83,14 +126,21 @@ class Tree:
         starts_folded = track.kind == TrackKind.CPU or track == _NEVER_RAN
         return track in toggled if starts_folded else track not in toggled
 
-    def walk(self, tracks: list[Track], toggled: frozenset[Track] | None) -> list[Track]:
-        """These rows and those under them. With None, also the folded ones."""
+    def walk(self, tracks: list[Track], layout: Layout, with_folded: bool = False) -> list[Track]:
+        """These rows and those under them."""
         rows = []
         for track in tracks:
-            rows.append(track)
-            if track in self.children and (toggled is None or self.is_open(track, toggled)):
-                rows += self.walk(self.children[track], toggled)
+            if with_folded or track not in layout.hidden:
+                rows.append(track)
+                if track in self.children and (with_folded or self.is_open(track, layout.toggled)):
+                    rows += self.walk(self._ordered(track, layout.order), layout, with_folded)
         return rows
+
+    def _ordered(self, parent: Track, order: Order | None) -> list[Track]:
+        children, weights = self.children[parent], order and order.weights
+        if not weights or not (parent.kind == TrackKind.PROCESS or parent in (_THREADS, _KERNEL)):
+            return children
+        return sorted(children, key=lambda row: -sum(weights[one.number] for one in self.children.get(row, [row])))
 
 
 @dataclass(frozen=True)
@@ -105,23 +155,23 @@ def tree(trace: Trace) -> Tree:
 
 
 @lru_cache(maxsize=2)
-def shown_rows(trace: Trace, toggled: frozenset[Track]) -> ShownRows:
-    tracks = tree(trace).walk(tree(trace).roots, toggled)
+def shown_rows(trace: Trace, layout: Layout) -> ShownRows:
+    tracks = tree(trace).walk(tree(trace).roots, layout)
     return ShownRows(tracks, {track: place for place, track in enumerate(tracks)})
 
 
-def folded_around(trace: Trace, toggled: frozenset[Track], track: Track) -> frozenset[Track]:
-    """`toggled`, changed so that the row is shown."""
-    rows = tree(trace)
+def showing(trace: Trace, layout: Layout, track: Track) -> Layout:
+    """The layout, changed so that the row is neither folded away nor hidden."""
+    rows, toggled, hidden = tree(trace), layout.toggled, layout.hidden - {track}
     while parent := rows.parents.get(track):
-        track = parent
+        track, hidden = parent, hidden - {parent}
         if not rows.is_open(track, toggled):
             toggled ^= {track}
-    return toggled
+    return Layout(toggled, hidden, layout.order)
 
 
-def all_tracks(trace: Trace) -> list[Track]:
-    return tree(trace).walk(tree(trace).roots, None)
+def all_tracks(trace: Trace, layout: Layout) -> list[Track]:
+    return tree(trace).walk(tree(trace).roots, layout, with_folded=True)
 
 
 def name_of(trace: Trace, track: Track) -> str:
@@ -140,3 +190,7 @@ def name_of(trace: Trace, track: Track) -> str:
             return trace.line_label(track.number)
         case TrackKind.THREAD:
             return trace.thread_label(track.number)
+        case TrackKind.DISK:
+            return f"disk {trace.disk_name(track.number)}" if track.number else "a disk"
+        case TrackKind.FREQUENCY | TrackKind.IDLE:
+            return f"CPU {track.number} {POWERS[track.kind].value}"

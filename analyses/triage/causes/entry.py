@@ -69,3 +69,22 @@ class Causes(Generic[Case]):
             if match is not None:
                 return Culprit(cause, *match) if isinstance(match, tuple) else Culprit(cause, match)
         return None
+
+
+# What each kind of cause, or role of a thread, amounts to.
+_GROUPS = {
+    "working": ("worked", "syscall"),
+    "waiting for a CPU": ("held-cpu", "idle", "throttled", "irqs-off", "machine"),
+    "in interrupts": ("hard", "vector", "softirq", "hrtimer"),
+    "waiting for a disk": ("disk",),
+    "waiting for the network": ("network",),
+    "waiting for a device": ("device",),
+    "short of memory": ("reclaim",),
+    "asleep": ("sleep", "backed-off", "napped", "rcu"),
+    "stopped": ("stopped",),
+}
+_GROUP_OF = {key: group for group, keys in _GROUPS.items() for key in keys}
+
+
+def group_of(kind: str, role: str | None) -> str:
+    return _GROUP_OF.get(role or kind, "unknown")

@@ -1,0 +1,21 @@
+"""The tabs, and the views that share each. A tab's digit leads to its first view, and `v` to the next."""
+
+VIEWS = {
+    "Triage": {"triage": "Incidents", "periodic": "Periodic", "compare": "Compare"},
+    "CPUs": {"timeline": "CPUs"},
+    "IRQs": {"irqs": "IRQs"},
+    "Threads": {"threads": "Threads", "processes": "Processes"},
+    "Events": {"events": "Events"},
+    "Stacks": {"stacks": "Stacks"},
+    "I/O": {"files": "Files", "disks": "Disks", "syscalls": "Syscalls", "thread-io": "By thread"},
+}
+TABS = {next(iter(views)): title for title, views in VIEWS.items()}  # by the name of the first view's pane
+
+
+def views_beside(pane: str) -> dict[str, str]:
+    """Those of its tab, by their panes' names. A pane with no tab has none."""
+    return next((views for views in VIEWS.values() if pane in views), {})
+
+
+def title_of(pane: str) -> str:
+    return TABS.get(pane) or views_beside(pane).get(pane, pane)
