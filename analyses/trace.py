@@ -92,7 +92,7 @@ class Trace:
 
     @property
     def kernel_pieces(self) -> range:
-        return range(len(self.pieces))
+        return range(len(self.pieces) - self.facts.user_pieces)
 
     @cached_property
     def lines(self) -> list[Line]:
@@ -133,7 +133,8 @@ class Trace:
 
     @property
     def event_count(self) -> int:
-        return int(self.pieces["count"].sum())
+        """Without the application's events that were recorded apart."""
+        return int(self.pieces["count"][: len(self.kernel_pieces)].sum())
 
     @property
     def start_time(self) -> str | None:

@@ -36,5 +36,6 @@ class Limit(IntEnum):
     STACK_FRAMES = 1 << 24  # of all different stacks together
     GIVEN_FRAMES = 1 << 20  # different ones, that come with their names
     SYMBOL_BYTES = 4096  # longer names of functions and paths of binaries are cut
+    APPLICATION_EVENTS = 4_000_000  # that are paired into spans
     MAPPINGS = 1 << 22
     SYMBOL_FILE_BYTES = 256 << 20  # a kallsyms, a JIT's map, or a binary's table of symbols

@@ -57,6 +57,9 @@ class Source(Protocol):
     @property
     def streams(self) -> Sequence[Stream]: ...
 
+    def user_log(self, first_time: int, last_time: int) -> StreamLog:
+        """The application's events that are in none of the streams, given the times that those cover."""
+
 
 def column(batch: Ints, name: str, record: type[Record] = Record) -> Ints:
     """A view of one column of a batch."""

@@ -42,6 +42,7 @@ def build_index(
     with closing(IndexWriter(folder)) as writer:
         build = _track(source, writer, jobs, on_progress, on_snapshot)
         writer.add(open_spans(build.tracker))
+        build.add_user_events()
         facts, arrays = build.facts(is_complete=True), build.arrays()
         del build  # the trackers' memory makes room for sorting the directories
         give_memory_back()
@@ -123,6 +124,14 @@ class _Build:
         for number, name in syscall_names(source.recording.machine).items():
             self.tracker.name_syscall(number, source.names.number(name))
         self._names_checked = 0
+        self._user = StreamLog()
+
+    @property
+    def _last_time(self) -> int:
+        return max(piece.last_time for log in self.logs for piece, _ in log.pieces[-1:])
+
+    def add_user_events(self) -> None:
+        self._user = self._source.user_log(self._origin, self._last_time)
 
     def learn_names(self) -> None:
         new = self._source.names.texts[self._names_checked :]
@@ -131,7 +140,7 @@ class _Build:
         self._names_checked += len(new)
 
     def arrays(self) -> dict[str, np.ndarray]:
-        pieces = [pair for log in self.logs for pair in log.pieces[:]]
+        pieces = [pair for log in (*self.logs, self._user) for pair in log.pieces[:]]
         return {
             **lists(self.tracker),
             **self._source.stacks.arrays(),
@@ -142,19 +151,18 @@ class _Build:
 
     def facts(self, is_complete: bool) -> Facts:
         source, origin = self._source, self._origin
-        duration = max(piece.last_time for log in self.logs for piece, _ in log.pieces[-1:]) - origin
+        duration = self._last_time - origin
         duration = duration if is_complete else min(duration, self.tracker.machine.now)
 
         def clip(time_ns: int) -> int:
             return min(max(time_ns - origin, 0), duration)
 
-        losses = [
-            replace(loss, begin_ns=clip(loss.begin_ns), end_ns=clip(loss.end_ns))
-            for log in self.logs
-            for loss in log.losses[:]
-        ]
+        def clipped(log: StreamLog) -> list[Loss]:
+            return [replace(loss, begin_ns=clip(loss.begin_ns), end_ns=clip(loss.end_ns)) for loss in log.losses[:]]
+
+        losses, logs = [loss for log in self.logs for loss in clipped(log)], [*self.logs, self._user]
         losses += (Loss(cpu, 0, duration, LossReason.NO_STREAM) for cpu in missing_cpus(self.tracker))
-        warnings = source.warnings + [warning for log in self.logs for warning in log.warnings[:]]
+        warnings = source.warnings + [warning for log in logs for warning in log.warnings[:]]
         if source.stacks.is_full:
             warnings.append("there are more different stacks than lttui's limit, so later ones are left out")
         if source.code.is_full:
@@ -169,11 +177,14 @@ class _Build:
             epoch_offset_ns=source.epoch_offset_ns,
             duration_ns=duration,
             cpus=self._cpus,
-            event_counts=dict(sum((log.counts for log in self.logs), Counter()).most_common()) if is_complete else {},
+            event_counts=dict(sum((log.counts for log in logs), Counter()).most_common()) if is_complete else {},
             losses=sorted(losses, key=lambda loss: (loss.begin_ns, loss.cpu)),
             counts_losses=all(log.counts_losses for log in self.logs),
             coverage=[(cpu, clip(begin), clip(end)) for log in self.logs for cpu, begin, end in log.coverage[:]],
             warnings=warnings,
             names=source.names.texts[:],
             is_complete=is_complete,
+            user_pieces=len(self._user.pieces),
+            user_names=sorted(self._user.counts),
+            user_losses=clipped(self._user),
         )

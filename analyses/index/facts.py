@@ -18,23 +18,27 @@ class Facts:
     epoch_offset_ns: int
     duration_ns: int
     cpus: list[int]
-    event_counts: dict[str, int]
+    event_counts: dict[str, int]  # of all pieces
     losses: list[Loss]
     counts_losses: bool  # False if events may be lost with nothing in the trace to say so
     coverage: list[tuple[int, int, int]]  # CPU, begin, end
     warnings: list[str]
     names: list[str]
     is_complete: bool  # False while indexing goes on
+    # Of the application's events that were recorded apart from the kernel's:
+    user_pieces: int  # they are the last
+    user_names: list[str]
+    user_losses: list[Loss]
 
     def for_annex(self, names: list[str]) -> Self:
         """An annex has names of its own, and need not repeat the long lists."""
-        return replace(self, names=names, event_counts={}, losses=[], coverage=[], warnings=[])
+        return replace(self, names=names, event_counts={}, losses=[], user_losses=[], coverage=[], warnings=[])
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Self:
         recording: dict[str, Any] = {
             key: tuple(v) if isinstance(v, list) else v for key, v in data["recording"].items()
         }
-        losses = [Loss(**loss) for loss in data["losses"]]
+        losses = {key: [Loss(**loss) for loss in data[key]] for key in ("losses", "user_losses")}
         coverage = [tuple(window) for window in data["coverage"]]
-        return cls(**{**data, "recording": Recording(**recording), "losses": losses, "coverage": coverage})
+        return cls(**{**data, "recording": Recording(**recording), **losses, "coverage": coverage})

@@ -11,7 +11,7 @@ from enum import IntEnum
 from analyses.kernel.state import Paging
 from analyses.native.struct import Struct
 
-VERSION = 9
+VERSION = 10
 
 
 class Block(IntEnum):

@@ -9,7 +9,7 @@ from analyses.queries.events import Event, Place
 @dataclass(frozen=True)
 class EventRow:
     time_ns: int
-    cpu: int
+    cpu: int | None
     name: str
     fields: dict[str, Value]
     context: dict[str, Value]

@@ -13,7 +13,7 @@ from analyses.base.times import Range
 from analyses.formats.listing import OpenPiece
 from analyses.formats.values import Function, Value, format_members
 from analyses.model.tables import Status, ThreadId
-from analyses.native.arrays import Mask, Table
+from analyses.native.arrays import Ints, Mask, Table
 from analyses.trace import Trace
 
 _CODE_FIELDS = frozenset({"function", "func", "call_site", "caller", "callstack_kernel", "ip", "parent_ip", "location"})
@@ -30,7 +30,7 @@ class Place(NamedTuple):
 @dataclass(frozen=True)
 class Event:
     place: Place
-    cpu: int
+    cpu: int | None  # None if it names a thread only, and that was not seen to run
     name: str
     context: dict[str, Value]
     fields: dict[str, Value]
@@ -108,16 +108,18 @@ def _piece_events(trace: Trace, number: int, start: Place, chosen: EventFilter, 
     opened = trace.open_piece(number)
     listed = opened.events
     times = listed["time"] - trace.facts.start_clock_ns
+    _place_on_cpus(trace, listed, times)
     is_later_piece = np.arange(len(listed)) >= start.row if number == start.piece else number > start.piece
     is_ahead = (times > start.time) | ((times == start.time) & is_later_piece)
-    rows = np.flatnonzero((is_ahead != backwards) & _matches(trace, opened, times, chosen))
+    is_inside = (times >= 0) & (times <= trace.whole.end) | (number in trace.kernel_pieces)  # the others may stray
+    rows = np.flatnonzero((is_ahead != backwards) & is_inside & _matches(trace, opened, times, chosen))
     words = [word.lower() for word in chosen.words]
     cpus, class_ids = listed["cpu"], listed["class_id"]
     for row in map(int, rows[::-1] if backwards else rows):
         place = Place(times.item(row), number, row)
         event = Event(
             place,
-            cpus.item(row),
+            cpus.item(row) if cpus.item(row) >= 0 else None,
             opened.name(class_ids.item(row)),
             *(_named(trace, part) for part in opened.fields(row)),
         )
@@ -127,6 +129,25 @@ def _piece_events(trace: Trace, number: int, start: Place, chosen: EventFilter, 
             if not all(word in text for word in words):
                 continue
         yield event
+
+
+def _place_on_cpus(trace: Trace, listed: Table, times: Ints) -> None:
+    """An event that names just its thread happened where that ran."""
+    rows = np.flatnonzero(listed["cpu"] < 0)
+    threads = trace.holders(listed["tid"][rows], times[rows])
+    for thread in np.unique(threads[threads >= ThreadId.FIRST]).tolist():
+        own = rows[threads == thread]
+        listed["cpu"][own] = _cpus_of(trace, thread, times[own])
+
+
+def _cpus_of(trace: Trace, thread: int, times: Ints) -> Ints:
+    """At each of some sorted times, or -1 where it was not running."""
+    stays = trace.thread_spans.rows(thread, int(times[0]), int(times[-1]) + 1)
+    stays = stays[stays["state"] == Status.RUNNING]
+    if not len(stays):
+        return np.full(len(times), -1)
+    stay = stays[(stays["begin"].searchsorted(times, "right") - 1).clip(0)]
+    return np.where((stay["begin"] <= times) & (times < stay["end"]), stay["cpu"], -1)
 
 
 def _named(trace: Trace, members: dict[str, Value]) -> dict[str, Value]:
@@ -159,16 +180,12 @@ def _matches(trace: Trace, opened: OpenPiece, times: Table, chosen: EventFilter)
             facts = trace.threads[thread]
             is_alive = (times >= facts["born"]) & ((facts["died"] < 0) | (times <= facts["died"]))
             concerns |= is_alive & ((listed["first_tid"] == facts["tid"]) | (listed["second_tid"] == facts["tid"]))
-            stays = trace.thread_spans.rows(thread, int(times[0]), int(times[-1]) + 1)
-            stays = stays[stays["state"] == Status.RUNNING]
-            if len(stays):
-                stay = stays[(stays["begin"].searchsorted(times, "right") - 1).clip(0)]
-                concerns |= (stay["begin"] <= times) & (times < stay["end"]) & (stay["cpu"] == listed["cpu"])
+            concerns |= (_cpus_of(trace, thread, times) == listed["cpu"]) & (listed["cpu"] >= 0)
         kept &= concerns
     return kept
 
 
 def running_thread(trace: Trace, event: Event) -> int:
     """The thread that was on the CPU as the event happened; for a switch, the one that leaves."""
-    span = trace.cpu_spans.at(event.cpu, max(event.place.time - 1, 0))
+    span = None if event.cpu is None else trace.cpu_spans.at(event.cpu, max(event.place.time - 1, 0))
     return span.thread if span else ThreadId.UNKNOWN

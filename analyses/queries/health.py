@@ -169,6 +169,9 @@ def warnings(trace: Trace, within: Range, needs: list[Family]) -> list[str]:
     """All that a reader of a report on this range should know. `needs` are the events that it rests on."""
     found = [*trace.notes, *trace.facts.warnings, *loss_warnings(trace, within), *_coverage_warnings(trace, within)]
     found += _uncounted_loss_warnings(trace)
+    if losses := [loss for loss in trace.facts.user_losses if within.overlaps(loss.begin_ns, loss.end_ns + 1)]:
+        count = sum(loss.events for loss in losses)
+        found.append(f"{f'{count:,}' if count else 'some'} of the application's events were lost")
     return found + ([lack] if (lack := missing_warning(trace, needs)) else [])
 
 

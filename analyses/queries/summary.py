@@ -18,6 +18,7 @@ class TraceSummary:
     hostname: str | None
     kernel: str | None
     tracer: str | None
+    user_events: int = 0  # the application's that were recorded apart, and are not in `events`
 
 
 def summarize(trace: Trace) -> TraceSummary:
@@ -33,4 +34,5 @@ def summarize(trace: Trace) -> TraceSummary:
         hostname=recording.hostname,
         kernel=recording.kernel,
         tracer=recording.tracer_label,
+        user_events=sum(facts.event_counts[name] for name in facts.user_names),
     )

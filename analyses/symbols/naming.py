@@ -71,19 +71,19 @@ class Symbols:
         stored = self._stored[number]
         if isinstance(stored, Addresses):
             return tuple(map(self.kernel_frame, stored.kernel))
-        return tuple(self._given_frame(frame) for frame in stored if frame.is_kernel)
+        return tuple(self.given_frame(frame) for frame in stored if frame.is_kernel)
 
     def _name_stack(self, number: int, age: int) -> Stack:
         checkpoint()
         stored = self._stored[number]
         if not isinstance(stored, Addresses):
-            return tuple(map(self._given_frame, stored))
+            return tuple(map(self.given_frame, stored))
         return (
             *map(self.kernel_frame, stored.kernel),
             *(self._user_frame(stored.process, age, a) for a in stored.user),
         )
 
-    def _given_frame(self, frame: GivenFrame) -> StackFrame:
+    def given_frame(self, frame: GivenFrame) -> StackFrame:
         file = _short(frame.path)
         if frame.name:
             return StackFrame(demangle(frame.name), frame.is_kernel, file)

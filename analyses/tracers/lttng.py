@@ -58,7 +58,7 @@ _DUMP = {
     "parent_process": "ppid",
 }
 _REQUEST = {"device": "dev", "sector": "sector", "sectors": "nr_sector", "rwbs": "rwbs"}
-_OPERATIONS = {2: Operation.DISCARD, 1: Operation.WRITE, 4: Operation.READ}  # bits of `rwbs`
+_OPERATIONS = {2: Operation.DISCARD, 1: Operation.WRITE, 4: Operation.READ, 256: Operation.FLUSH}  # bits of `rwbs`
 _AF_UNIX = 1
 _STACKS = {"context.callstack_kernel": StackForm.KERNEL, "context.callstack_user": StackForm.USER}
 _POWER = {"target_cpu": "cpu_id", "level": "state"}

@@ -50,7 +50,12 @@ _SWITCH = {
 _FORK = {"name": "child_comm", "tid": "child_pid", "parent_tid": "parent_pid"}
 _NEW_TASK = {"name": "comm", "tid": "pid", "parent_tid": "common_pid"}
 _REQUEST = {"device": "dev", "sector": "sector", "sectors": "nr_sector", "name": "rwbs"}
-_OPERATIONS = {"D": Operation.DISCARD, "W": Operation.WRITE, "R": Operation.READ}  # letters of `rwbs`
+_OPERATIONS = {
+    "D": Operation.DISCARD,
+    "W": Operation.WRITE,
+    "R": Operation.READ,
+    "F": Operation.FLUSH,
+}  # letters of `rwbs`
 _POWER = {"target_cpu": "cpu_id", "level": "state"}
 _EXPIRY = {"timer": "hrtimer", "timer_time": "now", "number": "function", "name": "function"}
 # x86's irq_vectors, and ARM's ipi.

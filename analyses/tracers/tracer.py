@@ -20,6 +20,7 @@ class Operation(StrEnum):
     READ = "read"
     WRITE = "write"
     DISCARD = "discard"
+    FLUSH = "flush"  # of the cache, with no data
     OTHER = "other"
 
 

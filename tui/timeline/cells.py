@@ -69,6 +69,7 @@ class Cells:
 
     def mark_rare(self, lengths: Ints) -> None:
         """Given the longest hidden event in each cell. Where they are common, only those that stand out are marked."""
+        lengths = np.where(np.diff(lengths, prepend=0) == 0, 0, lengths)  # one event may touch several cells
         cells = np.flatnonzero(lengths)
         most = max(len(lengths) // _CELLS_PER_MARK, 1)
         if len(cells) > most:

@@ -142,6 +142,7 @@ class _Parser:
                     _count(fragment, "frequency", 1),
                     _get(offset, "seconds", int, 0),
                     _get(offset, "cycles", int, 0),
+                    _get(fragment, "uid", str, ""),
                 )
             case "data-stream-class":
                 self._add_stream(fragment)

@@ -1,9 +1,9 @@
-"""Finds the kernel trace under a folder."""
+"""Finds the kernel trace under a folder, and the user-space traces beside it."""
 
 import os
 import re
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,6 +25,15 @@ class CtfTrace:
     schema: Schema
     files: list[Path]
     notes: list[str]  # on the folders that were left out
+    beside: list["CtfTrace"] = field(default_factory=list)  # of user space
+
+    @property
+    def is_of_kernel(self) -> bool:
+        return _is_of_kernel(self.schema)
+
+
+def _is_of_kernel(schema: Schema) -> bool:
+    return schema.environment.get("domain", "kernel") == "kernel"
 
 
 class _Chunk(NamedTuple):
@@ -35,32 +44,31 @@ class _Chunk(NamedTuple):
 
 class _Survey(NamedTuple):
     traces: list[list[_Chunk]]  # of the kernel
+    of_users: list[list[_Chunk]]
     notes: list[str]
     broken: dict[Path, TraceError]  # by folder
 
 
 def choose_trace(root: Path, parts: list[Part]) -> CtfTrace:
-    """The one kernel trace in these folders. The chunks of a rotated session count as one."""
-    traces, notes, broken = _survey(parts)
+    """The one kernel trace in these folders; with none, the first of user space. A session's chunks count as one."""
+    traces, of_users, notes, broken = _survey(parts)
     if not traces and broken:
         raise next(iter(broken.values()))
-    if not traces:
-        raise TraceError(
-            f"{root} holds only a user-space trace; record the kernel with the commands that `lttui recipe` prints"
-        )
     if len(traces) > 1:
-        raise SeveralTracesError(root, [_describe(trace) for trace in traces])
-    (chunks,) = traces
+        raise SeveralTracesError(root, [_describe(trace, parts) for trace in traces])
+    first, *beside = map(_joined, traces + of_users)
+    return replace(first, notes=notes + [f"skipped: {error}" for error in broken.values()], beside=beside)
+
+
+def _joined(chunks: list[_Chunk]) -> CtfTrace:
     fullest = _fullest(chunks)
-    files = [file for chunk in chunks for file in stream_files(chunk.folder)]
-    notes += (f"skipped: {error}" for error in broken.values())
-    return CtfTrace(fullest.metadata, fullest.schema, files, notes)
+    return CtfTrace(fullest.metadata, fullest.schema, [file for one in chunks for file in stream_files(one.folder)], [])
 
 
 def kernel_choices(parts: list[Part]) -> list[Choice]:
     """Also the folders whose metadata cannot be parsed: opening one says why, or falls back to bt2."""
     survey = _survey(parts)
-    return [_describe(trace) for trace in survey.traces] + [Choice(path, "CTF") for path in survey.broken]
+    return [_describe(trace, parts) for trace in survey.traces] + [Choice(path, "CTF") for path in survey.broken]
 
 
 def _survey(parts: list[Part]) -> _Survey:
@@ -74,10 +82,7 @@ def _survey(parts: list[Part]) -> _Survey:
         except TraceError as error:
             broken[folder.path] = error
             continue
-        if schema.environment.get("domain", "kernel") == "kernel":
-            sessions[schema.uuid or folder.path].append(_Chunk(folder, schema, folder.path / METADATA))
-        else:
-            notes.append(f"{folder.path} is a user-space trace, and is skipped")
+        sessions[schema.uuid or folder.path].append(_Chunk(folder, schema, folder.path / METADATA))
     lenders = {uuid: _fullest(session) for uuid, session in sessions.items()}
     bare = {folder.path: folder for folder in parts if not has_metadata(folder)}
     for folder in bare.values():
@@ -96,7 +101,8 @@ def _survey(parts: list[Part]) -> _Survey:
             notes.append(f"{path} has no `metadata` file, so it is read with {read_with[path]}")
         else:
             broken[path] = TraceError(f"{path} has CTF streams but no `metadata` file; copy the whole trace folder")
-    return _Survey(traces, notes, broken)
+    of_kernel = [trace for trace in traces if _is_of_kernel(trace[0].schema)]
+    return _Survey(of_kernel, [trace for trace in traces if not _is_of_kernel(trace[0].schema)], notes, broken)
 
 
 def _fullest(chunks: list[_Chunk]) -> _Chunk:
@@ -119,8 +125,11 @@ def _starts(folder: Part) -> list[bytes]:
     return [start for start in starts if start.strip(b"\0")]
 
 
-def _describe(trace: list[_Chunk]) -> Choice:
+def _describe(trace: list[_Chunk], parts: list[Part]) -> Choice:
+    """LTTng keeps a session's user-space traces in `ust`, beside `kernel`."""
     environment = trace[0].schema.environment
     keys = ("hostname", "host", "trace_name", "trace_creation_datetime")
     path = Path(os.path.commonpath([folder.path for folder, *_ in trace]))
+    if path.name == "kernel" and any(part.path.is_relative_to(path.parent / "ust") for part in parts):
+        path = path.parent
     return Choice(path, printable(", ".join(str(environment[key]) for key in keys if key in environment)))

@@ -10,7 +10,7 @@ from analyses.formats.format import Choice, Format, Part, Reading
 if TYPE_CHECKING:
     from analyses.formats.ctf.discover import CtfTrace
     from analyses.formats.ctf.listing import CtfEvents
-    from analyses.formats.ctf.source import CtfSource
+    from analyses.formats.ctf.session import CtfSession
 
 
 class Ctf(Format):
@@ -29,12 +29,12 @@ class Ctf(Format):
 
         return kernel_choices(parts)
 
-    def source(self, reading: Reading) -> "CtfSource":
-        from analyses.formats.ctf.source import CtfSource
+    def source(self, reading: Reading) -> "CtfSession":
+        from analyses.formats.ctf.session import CtfSession
 
-        return CtfSource(_trace(reading), reading.reader)
+        return CtfSession(_trace(reading), reading.reader)
 
-    def second_source(self, reading: Reading, lack: UnsupportedError) -> "CtfSource":
+    def second_source(self, reading: Reading, lack: UnsupportedError) -> "CtfSession":
         from analyses.formats.ctf.bt2_reader import INSTALL, find_python
 
         why = f"{lack}, which lttui's own decoder lacks"

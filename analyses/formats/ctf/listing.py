@@ -42,10 +42,11 @@ class CtfPiece:
         origin = place.first_bit & ~7
         decoder.open(window, place.end_bit - origin, origin)
         decoder.position, decoder.clock, decoder.cpu = place.first_bit - origin, place.clock, place.cpu
-        decoder.last_time = piece.first_time
+        decoder.last_time = piece.first_time - place.shift
         decoder.records.reserve(piece.count + Register.COUNT)
         run_decoder(decoder, channel.listing, channel.listing.new_counts())
         self.events: Table = decoder.records.take().view(Listed.dtype)[:, 0]
+        self.events["time"] += place.shift
         self._class_ids, self._body_bits = self.events["class_id"], self.events["place"]
 
     def name(self, class_id: int) -> str:
@@ -69,6 +70,15 @@ class CtfPiece:
 
 class CtfEvents:
     def __init__(self, trace: CtfTrace) -> None:
+        self._readers = [_TraceEvents(one) for one in (trace, *trace.beside)]
+
+    def open(self, piece: Piece, seek_point: SeekPoint, picking: Picking) -> CtfPiece:
+        place = PacketPlace(*seek_point)
+        return self._readers[place.trace].open(piece, place, picking)
+
+
+class _TraceEvents:
+    def __init__(self, trace: CtfTrace) -> None:
         self._trace = trace
         names = {event.name for stream in trace.schema.streams.values() for event in stream.events.values()}
         self._tracer = identify_tracer(trace.schema.environment, names)
@@ -79,8 +89,7 @@ class CtfEvents:
         program = partial(Program, self._trace.metadata, self._trace.schema.big_endian, stream)
         return _Channel(stream, program(partial(self._plan_listing, picking)), program(self._plan_values))
 
-    def open(self, piece: Piece, seek_point: SeekPoint, picking: Picking) -> CtfPiece:
-        place = PacketPlace(*seek_point)
+    def open(self, piece: Piece, place: PacketPlace, picking: Picking) -> CtfPiece:
         path, first = self._trace.files[place.file], place.first_bit // 8
         size = (place.end_bit + 7) // 8 - first
         changed = TraceError(f"{path} has changed since the trace was opened; open it again")

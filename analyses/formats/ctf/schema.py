@@ -14,6 +14,7 @@ class Clock:
     frequency: int = GIGA
     offset_seconds: int = 0
     offset_cycles: int = 0
+    identity: str = ""  # LTTng gives the boot's id
 
     def to_ns(self, cycles: int) -> int:
         return cycles * GIGA // self.frequency

@@ -42,9 +42,8 @@ def field_keys(roots: Roots, kind: type) -> dict[str, tuple[Scope, str]]:
 
 
 class CtfSource:
-    def __init__(self, trace: CtfTrace, reader: str = "native") -> None:
+    def __init__(self, trace: CtfTrace) -> None:
         self._trace = trace
-        self.reader = reader
         schema = trace.schema
         self.names, self.stacks, self.code = Names(), Stacks(), Code()
         self.warnings = list(trace.notes)

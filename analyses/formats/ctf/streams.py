@@ -48,6 +48,8 @@ class PacketPlace(NamedTuple):
     end_bit: int
     clock: int  # cycles, before its first event
     cpu: int
+    trace: int = 0  # 1 is the first of those beside it
+    shift: int = 0  # nanoseconds, from that one's clock to the first's
 
 
 def run_decoder(decoder: Decoder, program: Program, counts: Ints) -> Stop:

@@ -118,6 +118,7 @@ def _add_clock(schema: Schema, block: _Block) -> None:
         block.number("freq", GIGA),
         block.number("offset_s", 0),
         block.number("offset", 0),
+        str(block.values.get("uuid", "")),
     )
     if clock.frequency < 1:
         raise block.error("a clock's freq must be positive")

@@ -38,6 +38,8 @@ def is_of_interest(number: int) -> bool:
         InPacket.INTERNED_DATA,
         InPacket.TRACE_PACKET_DEFAULTS,
         InPacket.PERF_SAMPLE,
+        InPacket.TRACK_EVENT,
+        InPacket.TRACK_DESCRIPTOR,
         InPacket.COMPRESSED_PACKETS,
         InPacket.ZSTD_COMPRESSED_PACKETS,
     )

@@ -2,6 +2,8 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from enum import IntEnum
+from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,11 +14,14 @@ from analyses.base.errors import LimitError
 from analyses.base.limits import Limit
 from analyses.base.names import Names, decode
 from analyses.formats.bounded import inflate
+from analyses.formats.format import Derived
+from analyses.formats.listing import OpenPiece, Picking, Piece
 from analyses.formats.perfetto.bundles import BundleLocator
 from analyses.formats.perfetto.messages import MessageFiller
 from analyses.formats.perfetto.numbers import PerfettoClass, WireType
 from analyses.formats.perfetto.profile import PerfSamples
-from analyses.formats.source import Stream
+from analyses.formats.perfetto.track_file import TrackPiece, track_event_log, write_track_events
+from analyses.formats.source import Stream, StreamLog
 from analyses.formats.tracepoints.container import Container, DataFile, Decoded, Described, Extent, column_of
 from analyses.formats.tracepoints.filler import Filler
 from analyses.formats.tracepoints.rows import FieldOp, FieldStep, Located, Notice
@@ -33,14 +38,17 @@ _KTHREADD = 2
 class Packing(IntEnum):
     NONE = 0
     PACKETS = 1  # the extent is one packet, which holds others compressed
+    TRACK_EVENTS = 2  # the extent is in the file that `track_events` writes
 
 
 class PerfettoContainer(Container):
     kind = "a Perfetto trace"
     advice = "add the ftrace events sched/sched_switch and sched/sched_waking to its configuration"
 
-    def __init__(self, files: list[DataFile]) -> None:
+    def __init__(self, files: list[DataFile], derived: Derived) -> None:
         super().__init__(files)
+        self._derived = derived
+        self._has_track_events = self._has_other_clock = False
         self._generic_names = Names()
         self._generic_fields: dict[int, dict[str, bool]] = {}  # for each class, which of its fields are text
         self._overruns: dict[int, list[int]] = {}
@@ -113,42 +121,59 @@ class PerfettoContainer(Container):
     def scan(self) -> Iterator[Decoded]:
         self.findings.environment["tracer_name"] = "Perfetto"
         locator = self.new_locator(0)
-        for decoded in self.walk(Extent(0, 0, self.files[0].path.stat().st_size), _PIECE_BYTES, locator):
-            compressed = self._take_notes(decoded)
+        for decoded, packets in self._walk(locator):
+            self._take_notes(decoded, packets)
             yield decoded
-            for extent in compressed:
-                inner = self.decode(extent, locator)
-                self._take_notes(inner)  # Perfetto does not compress twice
-                yield inner
         self.findings.lost_totals = {cpu: counts[-1] - counts[0] for cpu, counts in self._overruns.items()}
         self._profile.name_functions(self.findings.code)
         if locator.has_other_clock:  # no snapshot ties it to the calendar or to the samples
-            self.findings.epoch_offset_ns = 0
+            self.findings.epoch_offset_ns, self._has_other_clock = 0, True
             self._profile = PerfSamples(self.findings.stacks)
         if locator.has_other_machine:
             self.findings.warnings.append(f"skipped: {self.files[0].shown} also has packets from other machines")
 
+    def _walk(self, locator: BundleLocator) -> Iterator[tuple[Decoded, list[Any]]]:
+        """Each piece, with its packets that are no bundles. What was compressed comes after the piece that held it."""
+        for decoded in self.walk(Extent(0, 0, self.files[0].path.stat().st_size), _PIECE_BYTES, locator):
+            packets = _packets_in(decoded)
+            yield decoded, [packet for _, packet in packets]
+            for extent, packet in packets:
+                if packet.compressed_packets or packet.zstd_compressed_packets:
+                    inner = self.decode(extent._replace(packing=Packing.PACKETS), locator)
+                    yield inner, [packet for _, packet in _packets_in(inner)]  # Perfetto does not compress twice
+
+    @cached_property
+    def _track_events(self) -> Path:
+        def fill(folder: Path) -> None:
+            locator = self.new_locator(0)
+            write_track_events(folder, (packet for _, packets in self._walk(locator) for packet in packets))
+
+        return self._derived("track events", fill)
+
+    def user_log(self) -> StreamLog:
+        if not self._has_track_events:
+            return StreamLog()
+        if self._has_other_clock:
+            return StreamLog(warnings=["skipped: the track events, as nothing ties ftrace's clock to theirs"])
+        return track_event_log(self._track_events, Packing.TRACK_EVENTS)
+
+    def user_piece(self, piece: Piece, extent: Extent, picking: Picking) -> OpenPiece | None:
+        return TrackPiece(self._track_events, extent, picking) if extent.packing == Packing.TRACK_EVENTS else None
+
     def other_streams(self, first_time: int, last_time: int) -> list[Stream]:
         return [self._profile.stream(first_time, last_time)]
 
-    def _take_notes(self, decoded: Decoded) -> list[Extent]:
-        """Returns the packets that hold others."""
+    def _take_notes(self, decoded: Decoded, packets: list[Any]) -> None:
         if len(self._generic_names.texts) > Limit.EVENT_NAMES:
             limit = f"{Limit.EVENT_NAMES:,} names of events, which is lttui's limit"
             raise LimitError(f"{self.files[0].shown} has more than {limit}")
         self._note_generic_fields(decoded)
-        compressed = []
-        for noticed in decoded.notices:
-            if noticed.notice == Notice.NOTE:
-                packet = _parse_packet(decoded.window[noticed.at : noticed.at + noticed.size].tobytes())
-                if packet.compressed_packets or packet.zstd_compressed_packets:
-                    compressed.append(
-                        Extent(0, decoded.extent.offset + noticed.at, noticed.size, packing=Packing.PACKETS)
-                    )
-                if not packet.HasField("perf_sample"):
-                    self._note_packet(packet)
-                self._profile.read(packet)
-        return compressed
+        for packet in packets:
+            if packet.HasField("track_event"):
+                self._has_track_events = True
+            elif not packet.HasField("perf_sample"):
+                self._note_packet(packet)
+            self._profile.read(packet)
 
     def _note_generic_fields(self, decoded: Decoded) -> None:
         generic = decoded.events[column_of(decoded.events, "class_id") >= PerfettoClass.FIRST_GENERIC]
@@ -183,6 +208,17 @@ class PerfettoContainer(Container):
             findings.epoch_offset_ns = clocks[protos.BUILTIN_CLOCK_REALTIME] - clocks[protos.BUILTIN_CLOCK_BOOTTIME]
         for statistics in packet.ftrace_stats.cpu_stats:
             self._overruns.setdefault(statistics.cpu, []).append(statistics.overrun)
+
+
+def _packets_in(decoded: Decoded) -> list[tuple[Extent, Any]]:
+    return [
+        (
+            Extent(0, decoded.extent.offset + noticed.at, noticed.size),
+            _parse_packet(decoded.window[noticed.at : noticed.at + noticed.size].tobytes()),
+        )
+        for noticed in decoded.notices
+        if noticed.notice == Notice.NOTE
+    ]
 
 
 def _parse_packet(content: bytes) -> Any:

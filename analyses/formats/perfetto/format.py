@@ -31,4 +31,4 @@ class PerfettoTrace(TracepointFormat):
     def container(self, files: list["DataFile"], reading: Reading) -> "Container":
         from analyses.formats.perfetto.container import PerfettoContainer
 
-        return PerfettoContainer(files)
+        return PerfettoContainer(files, reading.derived)

@@ -75,7 +75,7 @@ _FORMS = {
     "netif_receive_skb": ["dev={name:text} skbaddr=", "skbaddr=* name={name:text}"],
     "contention_begin": ["{lock_addr:hex} (flags={flags:lock})", "lock_addr={lock_addr:hex} flags={flags}"],
     "cpu_(idle|frequency)": ["state={state} cpu_id={cpu_id}"],
-    "tracing_mark_write|print": ["tracing_mark_write: {buf:text}", "{buf:text}"],
+    "tracing_mark_write|print|0": ["tracing_mark_write: {buf:text}", "{buf:text}"],
     "workqueue_execute_start": ["work struct *: function {function:text}"],
     "(?!ipi_)\\w+_(entry|exit)": ["vector={vector}"],
 }
@@ -132,7 +132,8 @@ def _pattern(form: str) -> tuple[re.Pattern[str], list[re.Match[str]]]:
         else f"({_KINDS[part['kind'] or ''][1]})"
         for part in parts
     )
-    return re.compile(f"{''.join(pieces)}(.*)"), [part for part in parts if part["name"]]
+    last = "$" if parts and parts[-1]["kind"] == "text" else ""  # or it would take nothing
+    return re.compile(f"{''.join(pieces)}{last}(.*)"), [part for part in parts if part["name"]]
 
 
 def _value(text: str, kind: str | None = None) -> Value:

@@ -11,7 +11,8 @@ import numpy as np
 from analyses.base.errors import LimitError
 from analyses.base.limits import Limit
 from analyses.base.names import Names
-from analyses.formats.source import Stream
+from analyses.formats.listing import OpenPiece, Picking, Piece
+from analyses.formats.source import Stream, StreamLog
 from analyses.formats.stack_interner import StackInterner
 from analyses.formats.tracepoints.filler import Filler
 from analyses.formats.tracepoints.locator import Locator
@@ -106,6 +107,14 @@ class Container(ABC):
     def other_streams(self, first_time: int, last_time: int) -> list[Stream]:
         """Records in this time that come from no event. They are known after the scan."""
         return []
+
+    def user_log(self) -> StreamLog:
+        """The application's events that are no tracepoints. They are known after the scan."""
+        return StreamLog()
+
+    def user_piece(self, piece: Piece, extent: Extent, picking: Picking) -> OpenPiece | None:
+        """None unless it is one of those."""
+        return None
 
     @abstractmethod
     def event_name(self, class_id: int) -> str: ...

@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from analyses.formats.listing import UNPICKED, Listed, Picking, Piece, SeekPoint, blank_columns, tid_columns
+from analyses.formats.listing import UNPICKED, Listed, OpenPiece, Picking, Piece, SeekPoint, blank_columns, tid_columns
 from analyses.formats.tracepoints.container import Container, Extent, column_of
 from analyses.formats.tracepoints.lanes import read_piece
 from analyses.formats.tracepoints.plans import filler_maker
@@ -42,8 +42,10 @@ class TracepointEvents:
         self._container = container
         self._filling = lru_cache(maxsize=_PLANS_KEPT)(self._plan)
 
-    def open(self, piece: Piece, seek_point: SeekPoint, picking: Picking) -> TracepointPiece:
+    def open(self, piece: Piece, seek_point: SeekPoint, picking: Picking) -> OpenPiece:
         container, extent = self._container, Extent(*seek_point)
+        if own := container.user_piece(piece, extent, picking):
+            return own
         located, payloads = read_piece(container, piece, extent, container.new_locator(extent.channel))
         classes = np.flatnonzero(np.bincount(column_of(located, "class_id"))).tolist()
         fillings = {class_id: self._filling(class_id, picking) for class_id in classes}

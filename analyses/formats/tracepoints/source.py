@@ -7,7 +7,7 @@ from dataclasses import replace
 from analyses.base.errors import LimitError, TraceError
 from analyses.base.limits import Limit
 from analyses.base.names import Names
-from analyses.formats.source import Stream
+from analyses.formats.source import Stream, StreamLog
 from analyses.formats.tracepoints.container import Container
 from analyses.formats.tracepoints.coverage import Coverage
 from analyses.formats.tracepoints.guesses import completed
@@ -68,6 +68,9 @@ class TracepointSource:
         self.epoch_offset_ns, self.warnings = findings.epoch_offset_ns, findings.warnings
         self.size = int(sum(extent.size for whole in wholes for _, extent in whole.pieces) / (1 - _SURVEY_SHARE))
         coverage.opening.account.bytes_read = int(self.size * _SURVEY_SHARE)
+
+    def user_log(self, first_time: int, last_time: int) -> StreamLog:
+        return self._container.user_log()
 
     def _counts_by_name(self, channel: ChannelSurvey) -> Counter[str]:
         counts: Counter[str] = Counter()
