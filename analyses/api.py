@@ -1,7 +1,7 @@
 """The public API. It holds no logic of its own: reports and panes call the same queries."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -20,6 +20,7 @@ from analyses.queries.files import FileRow, ThreadIoRow, file_stats, thread_io_s
 from analyses.queries.irqs import IrqFilter, IrqStats, irq_stats
 from analyses.queries.periodic import PeriodicRow, periodic_stats
 from analyses.queries.process_tree import ProcessRow, process_stats
+from analyses.queries.spans import SpanFilter, SpanRow, parse_pairs, span_rows
 from analyses.queries.stacks import StackRow, stack_row, tallies
 from analyses.queries.summary import TraceSummary, summarize
 from analyses.queries.syscalls import CallFilter, CallRow, SyscallRow, call_log, describe_calls, syscall_stats
@@ -47,6 +48,7 @@ __all__ = [
     "PeriodicRow",
     "ProcessRow",
     "RequestRow",
+    "SpanRow",
     "StackRow",
     "SyscallRow",
     "ThreadIoRow",
@@ -240,6 +242,22 @@ class KernelTrace:
     def periodic(self, begin: Time | None = None, end: Time | None = None) -> list[PeriodicRow]:
         """Threads that their timers wake at a steady pace; the latest first."""
         return periodic_stats(self._trace, range_in(self._trace, begin, end))
+
+    def spans(
+        self,
+        begin: Time | None = None,
+        end: Time | None = None,
+        *,
+        pairs: Sequence[str] = (),
+        name: str = "*",
+        thread: str | int | None = None,
+        process: str | int | None = None,
+        min_ns: int | None = None,
+    ) -> Iterator[SpanRow]:
+        """The application's own spans, slowest first. Each pair is `BEGIN,END` or `BEGIN,END,FIELD`."""
+        known = parse_pairs(self._trace, (pairs,) if isinstance(pairs, str) else tuple(pairs))
+        chosen = SpanFilter(known, (name,), self._criteria(thread, process).threads, min_ns)
+        return span_rows(self._trace, range_in(self._trace, begin, end), chosen)
 
     def compare(
         self, later: "KernelTrace | None" = None, *, before: Bounds = (None, None), after: Bounds = (None, None)

@@ -25,6 +25,7 @@ class Request:
     begin: str | None
     end: str | None
     baseline: Path | None = None  # a good run, for the explorer to compare it with
+    pairs: tuple[str, ...] = ()  # of events that make spans, for the explorer
 
     def range_in(self, trace: "Trace") -> Range:
         from analyses.queries.choosing import range_in

@@ -95,3 +95,12 @@ CHANGES = [
     text("kind", "kind", 3),
     text("name", "name"),
 ]
+SPANS = [
+    length("duration_ns", "length"),
+    text("name", "span"),
+    replace(COMM, rank=1),
+    TID,
+    replace(moment("begin_ns", "at"), rank=2),
+    Column("depth", "depth", rank=4),
+    Column("doubt", "", is_text=True),
+]

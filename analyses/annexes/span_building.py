@@ -43,7 +43,7 @@ class _SpanBuilding:
         self._names = self.picking.names
         self._handlers: list[Callable[[_Seen], None] | None] = [None]
         self._pairing, self._files, self._events = Pairing(), LoadedFiles(), array("q")
-        self._actors = {(ThreadId.UNKNOWN, Missing.VALUE): _NOBODY}
+        self._actors: dict[tuple[int, int], int] = {(ThreadId.UNKNOWN, Missing.VALUE): _NOBODY}
         self._actor_rows = [Actor(ThreadId.UNKNOWN, Missing.VALUE, 0)]
         self._functions: dict[tuple[int, int], int] = {}  # by process and address, the number of its name
         self._file_kinds: list[int] = []
@@ -141,8 +141,8 @@ class _SpanBuilding:
         tids = np.where((threads == ThreadId.UNKNOWN) & (events["tid"] > 0), events["tid"], Missing.VALUE)
         keys, firsts, places = np.unique(np.column_stack([threads, tids]), True, True, axis=0)
         actors = [
-            self._actor(*key, opened, row)
-            for key, row in zip(keys.tolist(), events["row"][firsts].tolist(), strict=True)
+            self._actor(thread, tid, opened, row)
+            for (thread, tid), row in zip(keys.tolist(), events["row"][firsts].tolist(), strict=True)
         ]
         events["thread"] = np.array(actors, np.int64)[places.reshape(-1)]
         for event in events[np.isin(events["kind"], self._file_kinds)]:

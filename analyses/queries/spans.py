@@ -1,4 +1,4 @@
-"""The application's own spans and events: the slowest, those at one time, and a timeline's cells."""
+"""The application's own spans: the slowest, and the pairs of events that make them."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,14 +10,12 @@ import numpy as np
 from analyses.annexes.application import Application, application_of, own_event_names
 from analyses.base.errors import TraceError
 from analyses.base.times import Range
-from analyses.model.application import Actor, AppEvent, AppSpan, Doubt, Pair
+from analyses.model.application import AppSpan, Doubt, Pair
 from analyses.model.records import Missing
-from analyses.native.arrays import Ints, Table
-from analyses.queries.cells import cells_of, time_in_cells
+from analyses.native.arrays import Table
 from analyses.queries.events import EventFilter, events
 from analyses.trace import Trace
 
-_WIDE_SPANS = 24
 _HOW = (
     "the trace has no events of the application: lttui reads LTTng-UST beside the kernel's trace, writes to "
     "trace_marker such as B|PID|NAME and E|PID, and Perfetto's track events"
@@ -43,6 +41,14 @@ class SpanRow:
     unfinished: bool
     uncertain: bool
     id: int | None  # of the thread that ended it, whose critical path explains it
+
+    @property
+    def doubt(self) -> str:
+        return "uncertain" if self.uncertain else "unfinished" if self.unfinished else ""
+
+    @property
+    def stretch(self) -> Range:
+        return Range(self.begin_ns, self.begin_ns + self.duration_ns)
 
 
 def parse_pair(trace: Trace, text: str) -> Pair:
@@ -87,7 +93,8 @@ def chosen_spans(trace: Trace, within: Range, chosen: SpanFilter) -> Table:
         kept &= np.isin(spans["name"], named)
     spans = spans.compress(kept)
     is_uncertain = spans["doubts"] & Doubt.UNCERTAIN
-    return spans.take(np.lexsort((spans["begin"], spans["begin"] - spans["end"], is_uncertain)))
+    ranked: Table = spans.take(np.lexsort((spans["begin"], spans["begin"] - spans["end"], is_uncertain)))
+    return ranked
 
 
 def actor_label(trace: Trace, application: Application, number: int, time: int | None) -> tuple[int | None, str | None]:
@@ -98,19 +105,22 @@ def actor_label(trace: Trace, application: Application, number: int, time: int |
     return None if actor.tid == Missing.VALUE else actor.tid, application.texts[actor.name] or None
 
 
-def describe_spans(trace: Trace, pairs: tuple[Pair, ...], spans: Table) -> Iterator[SpanRow]:
+def describe_span(trace: Trace, pairs: tuple[Pair, ...], span: AppSpan) -> SpanRow:
     application = application_of(trace, pairs)
-    for span in map(AppSpan.of, spans):
-        yield SpanRow(
-            application.name(trace, span.name),
-            *actor_label(trace, application, span.actor, span.begin),
-            begin_ns=span.begin,
-            duration_ns=span.end - span.begin,
-            depth=span.depth,
-            unfinished=bool(span.doubts & Doubt.UNFINISHED),
-            uncertain=bool(span.doubts & Doubt.UNCERTAIN),
-            id=application.actors[span.end_actor].thread or None,
-        )
+    return SpanRow(
+        application.name(trace, span.name),
+        *actor_label(trace, application, span.actor, span.begin),
+        begin_ns=span.begin,
+        duration_ns=span.end - span.begin,
+        depth=span.depth,
+        unfinished=bool(span.doubts & Doubt.UNFINISHED),
+        uncertain=bool(span.doubts & Doubt.UNCERTAIN),
+        id=application.actors[span.end_actor].thread or None,
+    )
+
+
+def span_rows(trace: Trace, within: Range, chosen: SpanFilter) -> Iterator[SpanRow]:
+    return (describe_span(trace, chosen.pairs, AppSpan.of(span)) for span in chosen_spans(trace, within, chosen))
 
 
 def span_warnings(trace: Trace, pairs: tuple[Pair, ...]) -> list[str]:
@@ -122,59 +132,3 @@ def span_warnings(trace: Trace, pairs: tuple[Pair, ...]) -> list[str]:
     if len(application.of_actor(application.spans, 0)):
         return ["some events name no thread, so their spans are uncertain; `lttng add-context -u -t vtid` adds it"]
     return []
-
-
-@dataclass(frozen=True, eq=False)
-class OwnEvents:
-    """Those of one actor."""
-
-    application: Application
-    actor: int
-
-    @property
-    def spans(self) -> Table:
-        return self.application.of_actor(self.application.spans, self.actor)
-
-    @property
-    def events(self) -> Table:
-        return self.application.of_actor(self.application.events, self.actor)
-
-    def spans_at(self, time: int) -> Table:
-        """Innermost first."""
-        spans = self.spans
-        spans = spans.compress((spans["begin"] <= time) & (spans["end"] > time))
-        return spans.take(np.lexsort((-spans["depth"], -spans["begin"])))
-
-    def event_before(self, time: int) -> AppEvent | None:
-        place = int(self.events["time"].searchsorted(time, "right"))
-        return AppEvent.of(self.events[place - 1]) if place else None
-
-    def step(self, time: int, direction: int) -> int | None:
-        times = np.concatenate([self.spans["begin"], self.spans["end"], self.events["time"]]) * direction
-        times = times[times > time * direction]
-        return int(times.min()) * direction if len(times) else None
-
-    def cells(self, edges: Ints) -> tuple[Ints, Ints]:
-        """The time in any span, and the number of single events."""
-        begins, ends, times = self.spans["begin"], np.maximum.accumulate(self.spans["end"]), self.events["time"]
-        outer = np.zeros(len(begins), [("begin", "i8"), ("end", "i8")])
-        outer["begin"], outer["end"] = np.maximum(begins, np.append(0, ends)[:-1]), ends
-        times = times[(times >= edges[0]) & (times <= edges[-1])]
-        return time_in_cells(outer, edges), np.bincount(cells_of(edges, times), minlength=len(edges) - 1)
-
-    def wide_spans(self, view: Range, least_ns: int) -> list[AppSpan]:
-        """Innermost first, so that each can be named where none inside it is."""
-        spans = self.spans
-        lengths = spans["end"].clip(None, view.end) - spans["begin"].clip(view.begin)
-        wide = np.flatnonzero(lengths >= least_ns)
-        spans = spans.take(wide[np.argsort(-lengths[wide], kind="stable")[:_WIDE_SPANS]])
-        return list(map(AppSpan.of, spans.take(np.argsort(-spans["depth"], kind="stable"))))
-
-
-def actors_of(trace: Trace, pairs: tuple[Pair, ...]) -> dict[int, Actor]:
-    """Those with something to show, by their numbers."""
-    if not own_event_names(trace) and not pairs:
-        return {}
-    application = application_of(trace, pairs)
-    numbers = np.union1d(application.spans["actor"], application.events["actor"]).tolist()
-    return {number: application.actors[number] for number in numbers}

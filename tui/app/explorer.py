@@ -34,6 +34,7 @@ from tui.panes.pages import BookmarksPane, HelpPane, InfoPane
 from tui.panes.pane import Pane
 from tui.panes.periodic import PeriodicPane
 from tui.panes.processes import ProcessesPane
+from tui.panes.spans import SpansPane
 from tui.panes.stacks import StacksPane
 from tui.panes.threads import ThreadsPane
 from tui.panes.timeline import TimelinePane
@@ -52,6 +53,7 @@ PANES: list[type[Pane]] = [
     ThreadsPane,
     EventsPane,
     StacksPane,
+    SpansPane,
     PeriodicPane,
     ComparePane,
     ProcessesPane,

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from tui.commands.options import Output, UserPath, opens_trace
+from tui.commands.options import Output, UserPath, opens_trace, pair_option
 from tui.commands.triage import print_triage
 from tui.request import Request
 
@@ -16,14 +16,15 @@ from tui.request import Request
 @opens_trace
 @click.option("--ascii", "use_ascii", is_flag=True, help="Draw with ASCII only.")
 @click.option("--baseline", type=UserPath(), metavar="TRACE", help="A good run, for the Compare view.")
-def open_(request: Request, use_ascii: bool, baseline: Path | None) -> None:
+@pair_option
+def open_(request: Request, use_ascii: bool, baseline: Path | None, pair: tuple[str, ...]) -> None:
     """Explore a trace by keyboard (the default). With no terminal, print its triage.
 
     \b
     Example:
       lttui trace/ --begin 1.2s --end 1.5s
     """
-    explore(replace(request, baseline=baseline), use_ascii)
+    explore(replace(request, baseline=baseline, pairs=pair), use_ascii)
 
 
 def explore(request: Request, use_ascii: bool = False) -> None:

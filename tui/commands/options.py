@@ -57,6 +57,9 @@ thread_option = click.option(
 process_option = click.option(
     "--process", "-p", multiple=True, metavar="NAME_OR_PID", help="Only this process; repeatable."
 )
+pair_option = click.option(
+    "--pair", multiple=True, metavar="BEGIN,END[,FIELD]", help="Two events that make a span; repeatable."
+)
 _OPENING: list[Callable[[Command], Command]] = [
     click.argument("trace", type=UserPath()),
     click.option("--begin", metavar="TIME", help="From this time: 620ms, 1.5s, 14:03:07.25, a date."),

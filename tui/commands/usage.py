@@ -1,13 +1,23 @@
-"""The commands that say where time went: breakdown, syscalls, io, processes, periodic and compare."""
+"""The commands that say where time went: breakdown, syscalls, io, processes, periodic, spans and compare."""
 
 from dataclasses import replace
 from pathlib import Path
 
 import click
 
-from tui.commands.options import Length, Output, UserPath, prints_report, prints_table, process_option, thread_option
+from tui.commands.options import (
+    Length,
+    Output,
+    UserPath,
+    pair_option,
+    prints_report,
+    prints_table,
+    process_option,
+    thread_option,
+)
 from tui.request import Request
 
+_SPANS_IN_TEXT = 20
 _min_option = click.option("--min", "min_ns", type=Length(), help="Only those at least this long.")
 _log_option = click.option("--log", is_flag=True, help="List every one, in time order.")
 
@@ -160,6 +170,43 @@ def periodic(request: Request, output: Output, thread: tuple[str, ...], process:
     )
 
 
+@click.command()
+@prints_table
+@pair_option
+@click.option("--name", "-e", multiple=True, metavar="PATTERN", help="Only spans with this name; * is a wildcard.")
+@thread_option
+@process_option
+@_min_option
+@click.option("--explain", type=click.IntRange(1, 1 << 40), metavar="N", help="Explain the Nth slowest, not the first.")
+def spans(
+    request: Request,
+    output: Output,
+    pair: tuple[str, ...],
+    name: tuple[str, ...],
+    thread: tuple[str, ...],
+    process: tuple[str, ...],
+    min_ns: int | None,
+    explain: int | None,
+) -> None:
+    """The application's slowest spans, and where the time of one went.
+
+    \b
+    Examples:
+      lttui spans trace/ --min 10ms
+      lttui spans trace/ --pair syscall_entry_write,syscall_exit_write --explain 2
+    """
+    from analyses.queries.choosing import criteria_in
+    from analyses.queries.spans import SpanFilter, parse_pairs
+    from tui.reports.spans import spans_report
+
+    trace, within = request.open()
+    threads = criteria_in(trace, threads=thread, processes=process).threads
+    if output.form == "text":
+        output = replace(output, limit=_SPANS_IN_TEXT if output.limit is None else output.limit)
+        explain = explain or (None if output.sort else 1)
+    output.print(spans_report(trace, within, SpanFilter(parse_pairs(trace, pair), name, threads, min_ns), explain))
+
+
 def _with_range(request: Request, option: str, text: str | None) -> Request:
     if text is None:
         return request
@@ -209,4 +256,4 @@ def compare(
     output.print(comparison_report(*runs, found, shows_all))
 
 
-COMMANDS = [breakdown, syscalls, io, processes, periodic, compare]
+COMMANDS = [breakdown, syscalls, io, processes, periodic, spans, compare]

@@ -35,6 +35,8 @@ class Ink(Enum):
     STOPPED = "┄", "blue", "stopped"
     BRIEF = "┸", None, "briefly busy"
     DISK = "▜", "blue", "a disk request; digits count them"
+    SPAN = "■", "cyan", "in a span of the application"
+    EVENT = "¦", "cyan", "an event of the application"
     DELAY = "!", "red", "a rare long delay or interrupt"
     UNKNOWN = "?", None, "unknown"
     LOST = "×", "red", "events lost"
@@ -53,7 +55,7 @@ class Ink(Enum):
 
 
 _ASCII = {
-    **dict(zip("▇█▒▓▚▌·░▞─═┄×▲◆┸▜", '##+%:|.~/-="x^*,@', strict=True)),
+    **dict(zip("▇█▒▓▚▌·░▞─═┄×▲◆┸▜■¦", '##+%:|.~/-="x^*,@$;', strict=True)),
     **dict(zip(RAMP, "__ooOO", strict=True)),
     **dict(zip("▼▾▸▴│┃▏━…•←→↑↓", "vv>^|||=~*<>^v", strict=True)),
     **dict.fromkeys("┌┐└┘├┤┬┴┼╭╮╰╯", "+"),

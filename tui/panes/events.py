@@ -23,8 +23,7 @@ from tui.reports.output import title
 from tui.state.position import EventChoice
 from tui.state.session import Session
 from tui.state.terms import Terms
-from tui.timeline.moves import delayed_on
-from tui.timeline.tracks import Track, TrackKind
+from tui.timeline.moves import delayed_on, track_of
 
 _PAGES_READ = 2  # on each side of the anchor
 _HEADING_LINES = 2
@@ -135,11 +134,12 @@ class EventsPane(Pane):
 
     def _table(self, chosen: Event, width: int) -> list[Strip]:
         at = len(format_time(self._visible[-1].place.time, 1))
-        cpu = max(len(str(self.session.trace.cpus[-1])), len("CPU"))
+        cpu = max(len(str(max(self.session.trace.cpus, default=0))), len("CPU"))
         name = min(max(len("sched_switch"), *(len(event.name) for event in self._visible)), width // 3)
         lines = [line((f" {'at':>{at}} {'CPU':>{cpu}} {'event':<{name}} fields", FAINT))]
         for event in self._visible:
-            start = f"{'▸' if event is chosen else ' '}{format_time(event.place.time, 1):>{at}} {event.cpu:>{cpu}} "
+            on = columns.NOT_RECORDED if event.cpu is None else event.cpu
+            start = f"{'▸' if event is chosen else ' '}{format_time(event.place.time, 1):>{at}} {on:>{cpu}} "
             parts = (
                 start,
                 padded(event.name, name) + " ",
@@ -150,9 +150,9 @@ class EventsPane(Pane):
 
     def _details(self, event: Event, width: int) -> list[Strip]:
         trace, time = self.session.trace, event.place.time
-        where = (
-            f"CPU {event.cpu} at {format_time(time, 1)}, in {trace.thread_label(running_thread(trace, event), time)}"
-        )
+        thread = running_thread(trace, event)
+        where = "" if event.cpu is None else f"CPU {event.cpu} "
+        where += f"at {format_time(time, 1)}" + (f", in {trace.thread_label(thread, time)}" if thread else "")
         members = [*event.fields.items(), *((f"context.{name}", value) for name, value in event.context.items())]
         items = [line((f"{name}=", FAINT), format_value(value)) for name, value in members]
         pieces = [item.crop(x, x + width - 1) for item in items for x in range(0, item.cell_length, max(width - 1, 1))]
@@ -199,18 +199,21 @@ class EventsPane(Pane):
 
     def action_enter(self) -> None:
         event = self._chosen()
-        self.session.show_time(Track(TrackKind.CPU, event.cpu), event.place.time)
+        track = track_of(self.session.trace, event) or self.session.position.track.original
+        self.session.show_time(track, event.place.time)
 
     def action_explain(self) -> None:
         """The wait of the thread that the filter names, or of one that the event's CPU kept waiting."""
         trace, event, named = self.session.trace, self._chosen(), self.terms.criteria.threads
-        time = event.place.time
+        time, track = event.place.time, track_of(trace, event)
+        if track is None:
+            raise TraceError("the kernel's events do not show this event's CPU")
 
         def suspects() -> tuple[list[int], int]:
-            span = cpu_span_at(trace, event.cpu, time)
+            span = cpu_span_at(trace, track.number, time)
             if not named and span and span.thread >= ThreadId.FIRST and span.thread != running_thread(trace, event):
                 return [span.thread], max(time - 1, 0)  # a switch: the wait that it ends
-            return list(named) or delayed_on(trace, Track(TrackKind.CPU, event.cpu), time), time
+            return list(named) or delayed_on(trace, track, time), time
 
         self.explain(suspects)
 

@@ -1,7 +1,7 @@
 """Interrupt lines: their statistics, and the chosen line's instances, CPUs and victims."""
 
 from dataclasses import dataclass, replace
-from itertools import chain, islice
+from operator import itemgetter
 
 import numpy as np
 from textual.strip import Strip
@@ -9,7 +9,6 @@ from textual.strip import Strip
 from analyses.base.errors import TraceError
 from analyses.base.times import Range, format_length
 from analyses.model.tables import FrameSpan
-from analyses.native.arrays import Table
 from analyses.queries import irqs
 from analyses.queries.irqs import IrqFilter, IrqInstance, IrqStats
 from analyses.trace import Trace
@@ -18,6 +17,7 @@ from tui.drawing import charts
 from tui.drawing.lines import rule, wrapped
 from tui.drawing.look import ALERT, FAINT
 from tui.panes.listing import Chart, Listing
+from tui.panes.long_rows import Rows, SortKeys, lengths, rows_of
 from tui.panes.table_pane import Section, TablePane
 from tui.state.position import Spotlight
 from tui.state.terms import Terms
@@ -26,7 +26,13 @@ from tui.timeline.tracks import Track, TrackKind
 from tui.words import plural
 
 _SLOWEST = 100
-_LOGGED = 2000
+_LOG_ORDERS: SortKeys = {
+    "begin_ns": itemgetter("begin"),
+    "duration_ns": lengths,
+    "self_ns": itemgetter("self_time"),
+    "cpu": itemgetter("cpu"),
+    "raise_ns": itemgetter("raise_latency"),
+}
 _INSTANCE_COLUMNS = [
     replace(column, rank=1) if column.key == "cpu" else column
     for column in columns.IRQ_LOG
@@ -50,8 +56,8 @@ class ChosenLine:
         chosen = self.chosen if cpu is None else replace(self.chosen, cpus=(cpu,))
         return irqs.line_samples(self.trace, self.line, self.within, chosen)
 
-    def _describe(self, spans: Table | list[np.void]) -> list[IrqInstance]:
-        return [irqs.describe_instance(self.trace, FrameSpan.of(span)) for span in spans]
+    def _describe(self, span: np.void) -> IrqInstance:
+        return irqs.describe_instance(self.trace, FrameSpan.of(span))
 
     def histogram(self, of_raises: bool, width: int, height: int) -> list[Strip]:
         samples = self._samples()
@@ -59,11 +65,12 @@ class ChosenLine:
         return charts.histogram(lengths, width, height) if len(lengths) else wrapped("none", width, FAINT)
 
     def slowest(self) -> list[IrqInstance]:
-        return self._describe(irqs.slowest_instances(self.trace, self.line, self.within, self.chosen, _SLOWEST))
+        spans = irqs.slowest_instances(self.trace, self.line, self.within, self.chosen, _SLOWEST)
+        return list(map(self._describe, spans))
 
-    def log(self) -> list[IrqInstance]:
-        parts = irqs.instance_log(self.trace, self.line, self.within, self.chosen)
-        return self._describe(list(islice(chain.from_iterable(parts), _LOGGED)))
+    def log(self) -> Rows:
+        parts = list(irqs.instance_log(self.trace, self.line, self.within, self.chosen))
+        return rows_of(np.concatenate(parts), self._describe, _LOG_ORDERS) if parts else []
 
     def by_cpu(self) -> list[IrqStats]:
         cpus = np.unique(self._samples().cpus).tolist()
@@ -138,7 +145,6 @@ class IrqsPane(TablePane):
             self.session.show_thread(victim.thread)
 
         raises = Chart("Raise latency", lambda w, h: self.ask(ChosenLine.histogram, subject, True, w, h))
-        cut = f"the first {_LOGGED:,}" if row.count > _LOGGED else ""
         return [
             Chart("Durations", lambda w, h: self.ask(ChosenLine.histogram, subject, False, w, h)),
             Listing("slowest", "Slowest", _INSTANCE_COLUMNS, lambda: self.ask(ChosenLine.slowest, subject), show),
@@ -146,7 +152,7 @@ class IrqsPane(TablePane):
             Listing(
                 "victims", "Took time from", _VICTIM_COLUMNS, lambda: self.ask(ChosenLine.victims, subject), show_thread
             ),
-            Listing("log", "Log", _INSTANCE_COLUMNS, lambda: self.ask(ChosenLine.log, subject), show, note=cut),
+            Listing("log", "Log", _INSTANCE_COLUMNS, lambda: self.ask(ChosenLine.log, subject), show),
             *([raises] if row.raise_count else []),
         ]
 

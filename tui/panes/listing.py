@@ -12,6 +12,7 @@ from tui.columns import Column
 from tui.drawing.lines import line, wrapped
 from tui.drawing.look import BOLD, CHOSEN, FAINT, PLAIN
 from tui.drawing.table import TableLayout, lay_out, scrolled
+from tui.panes.long_rows import LongRows, Rows
 from tui.state.position import RowChoice
 
 WORKING = [line((" working…", FAINT))]
@@ -32,7 +33,7 @@ class Listing:
     name: str
     title: str
     columns: Sequence[Column]
-    fetch: Callable[[], list[Any] | None]  # None until the rows are there
+    fetch: Callable[[], Rows | None]  # None until the rows are there
     enter: Callable[[Any], None]
     empty: str = "none in this range"
     sort: str | None = None  # until the user chooses
@@ -49,9 +50,9 @@ class Chart:
 
 
 class _Sorted(NamedTuple):
-    source: list[Any]
+    source: Rows
     order: tuple[str, bool]  # the column's key, and whether it is reversed
-    rows: list[Any]
+    rows: Rows
 
 
 class Sorter:
@@ -60,14 +61,15 @@ class Sorter:
     def __init__(self) -> None:
         self._last: dict[str, _Sorted] = {}
 
-    def sorted(self, listing: Listing, rows: list[Any] | None, sort: str | None, reverse: bool) -> list[Any] | None:
+    def sorted(self, listing: Listing, rows: Rows | None, sort: str | None, reverse: bool) -> Rows | None:
         column = next((column for column in listing.columns if column.key == sort), None)
         if column is None or not rows:
             self._last.pop(listing.name, None)  # or two tables would be in memory while the next is made
             return rows
         last = self._last.get(listing.name)
         if last is None or last.source is not rows or last.order != (column.key, reverse):
-            last = self._last[listing.name] = _Sorted(rows, (column.key, reverse), column.sort(rows, reverse))
+            ordered = rows.sorted_by(column, reverse) if isinstance(rows, LongRows) else column.sort(rows, reverse)
+            last = self._last[listing.name] = _Sorted(rows, (column.key, reverse), ordered)
         return last.rows
 
 
@@ -89,7 +91,7 @@ class ShownListing:
         return self.choice.sort or self.listing.sort
 
     @cached_property
-    def rows(self) -> list[Any] | None:
+    def rows(self) -> Rows | None:
         return self._sorter.sorted(self.listing, self.listing.fetch(), self.sort, self.choice.reverse)
 
     @property
@@ -100,11 +102,22 @@ class ShownListing:
             return max(min(choice.row, len(rows) - 1), 0)
         if choice.row < len(rows) and identify(rows[choice.row]) == choice.identity:
             return choice.row
+        if isinstance(rows, LongRows):  # too long to search
+            return 0
         return next((index for index, row in enumerate(rows) if identify(row) == choice.identity), 0)
 
     @property
     def chosen(self) -> Any:
         return self.rows[self.index] if self.rows else None
+
+    def part(self, first: int, count: int) -> list[Any]:
+        rows = self.rows or []
+        return [rows[index] for index in range(first, min(first + count, len(rows)))]
+
+    @property
+    def sort_keys(self) -> list[str]:
+        keys = [column.key for column in self.listing.columns]
+        return [key for key in keys if key in self.rows.sort_keys] if isinstance(self.rows, LongRows) else keys
 
     def choose(self, index: int) -> None:
         if self.rows:
@@ -112,7 +125,8 @@ class ShownListing:
             self._change(row=index, identity=self.listing.identify(self.rows[index]))
 
     def sort_by(self, key: str, reverse: bool) -> None:
-        self._change(sort=key, reverse=reverse, row=0, identity=None)
+        if key in self.sort_keys:
+            self._change(sort=key, reverse=reverse, row=0, identity=None)
 
     def _change(self, **changes: Any) -> None:
         self._choices[self.listing.name] = self.choice._replace(**changes)
@@ -123,7 +137,7 @@ class ShownListing:
         index, room = self.index, max(height - 1, 1)
         top = scrolled(self.choice.top, index, len(self.rows), room)
         self._change(top=top, row=index)
-        rows = self.rows[top : top + room]
+        rows = self.part(top, room)
         self.layout = layout = lay_out(self.listing.columns, rows, width, self.sort, self.choice.reverse)
         lines = [layout.heading(self.sort)]
         for number, row in enumerate(rows, top):

@@ -13,6 +13,7 @@ from tui.columns import table_lines
 from tui.drawing.lines import exactly, fitted, line, rule, side_by_side, while_they_fit
 from tui.drawing.look import BOLD, FAINT, KEY
 from tui.panes.listing import WORKING, Chart, Listing, ShownListing, Sorter
+from tui.panes.long_rows import MOST_LISTED, LongRows
 from tui.panes.pane import Pane, key
 from tui.reports.output import title
 from tui.state.session import Session
@@ -145,7 +146,11 @@ class TablePane(Pane):
         if shown.rows is None:
             raise TraceError("the table is not ready yet")
         heading = ", ".join(filter(None, (shown.listing.title, self.terms.text and f"filter: {self.terms.text}")))
-        table = table_lines(shown.listing.columns, shown.rows)
+        rows = shown.rows
+        if isinstance(rows, LongRows):
+            rows = shown.part(shown.index, MOST_LISTED)
+            heading += f", rows {shown.index + 1:,} to {shown.index + len(rows):,} of {len(shown.rows):,}"
+        table = table_lines(shown.listing.columns, rows)
         return "\n".join([title(session.trace, session.position.within), heading, "", *table])
 
     def action_move(self, rows: int) -> None:
@@ -168,13 +173,13 @@ class TablePane(Pane):
 
     def action_sort(self, direction: int) -> None:
         shown = self.focused()
-        keys = [column.key for column in shown.listing.columns]
+        keys = shown.sort_keys
         place = keys.index(shown.sort) + direction if shown.sort in keys else min(direction, 0)
         shown.sort_by(keys[place % len(keys)], reverse=False)
 
     def action_reverse(self) -> None:
         shown = self.focused()
-        shown.sort_by(shown.sort or shown.listing.columns[0].key, not shown.choice.reverse)
+        shown.sort_by(shown.sort or shown.sort_keys[0], not shown.choice.reverse)
 
     def action_enter(self) -> None:
         shown = self.patiently_focused()

@@ -1,7 +1,7 @@
 """The tabs, and the views that share each. A tab's digit leads to its first view, and `v` to the next."""
 
 VIEWS = {
-    "Triage": {"triage": "Incidents", "periodic": "Periodic", "compare": "Compare"},
+    "Triage": {"triage": "Incidents", "spans": "Spans", "periodic": "Periodic", "compare": "Compare"},
     "CPUs": {"timeline": "CPUs"},
     "IRQs": {"irqs": "IRQs"},
     "Threads": {"threads": "Threads", "processes": "Processes"},

@@ -16,6 +16,8 @@ from tui.drawing.look import ALERT, CURSOR, FAINT, KEY, PLAIN
 from tui.drawing.scale import Scale, framing, placed
 from tui.drawing.table import scrolled
 from tui.panes.pane import Pane, key
+from tui.reports.spans import NO_THREAD
+from tui.state.position import Subject
 from tui.state.session import Question, Session
 from tui.state.terms import Terms
 from tui.timeline import moves, ruler
@@ -35,7 +37,7 @@ from tui.timeline.tracks import (
     shown_rows,
     tree,
 )
-from tui.timeline.unfolded import power_row, queue_row, stack_rows
+from tui.timeline.unfolded import own_row, power_row, queue_row, stack_rows
 
 _RULER_LINES = 2
 _FAR = 1 << 30
@@ -86,6 +88,7 @@ class TimelinePane(Pane):
         session, position = self.session, self.session.position
         self._margin = label_width(width)
         detail_height = 5 if height < 30 else 7
+        session.add_own_rows()
         self._follow_range()
         self._drawn = self._visible(max(height - _RULER_LINES - detail_height, 1))
         origin, scale = session.trace.facts.start_clock_ns, self.scale
@@ -153,6 +156,8 @@ class TimelinePane(Pane):
             found = levels[track.level] if levels else None
         elif track.kind == TrackKind.QUEUE:
             found = self.ask(queue_row, trace, track.number, scale)
+        elif track.own:
+            found = self.ask(own_row, trace, track.own, scale)
         elif track.kind in POWERS:
             found = self.ask(power_row, trace, POWERS[track.kind], track.number, scale)
         else:
@@ -217,7 +222,12 @@ class TimelinePane(Pane):
         """On a row that has none under it, this folds the one above."""
         trace, track, _ = self._here
         rows, position = tree(trace), self.session.position
-        position.track = track if track in rows.children else rows.parents[track]
+        folding: Track | None = track
+        while folding and folding not in rows.children:
+            folding = rows.parent(folding)
+        if folding is None:
+            return
+        position.track = folding
         layout = showing(trace, position.layout, position.track)
         position.layout = layout._replace(toggled=layout.toggled ^ {position.track})
 
@@ -273,6 +283,16 @@ class TimelinePane(Pane):
         line = track.number if track.kind == TrackKind.LINE else moves.interrupt_on(trace, track, time)
         return self.session.show_line(line) if line else self.session.show_thread(moves.thread_on(trace, track, time))
 
+    def action_explain(self) -> None:
+        trace, track, time = self._here
+        if not track.own:
+            return super().action_explain()
+        spans = track.own.spans_at(time)
+        if not spans or not track.number:
+            raise TraceError(NO_THREAD if spans else "no span is under the cursor")
+        stretch = Range(spans[0].begin, spans[0].end)
+        return self.session.show_breakdown(Subject(track.own.name(trace, spans[0]), (track.number,), stretch))
+
     def action_anomaly(self, direction: int) -> None:
         flaw = next_flaw(self.session.trace, self.session.position.cursor, direction)
         if flaw is None:
@@ -300,7 +320,7 @@ class TimelinePane(Pane):
         if track.kind in HEADINGS:
             return self.action_fold()
         span, cpu = moves.span_at(trace, track, time), moves.cpu_of(trace, track, time)
-        if track.kind == TrackKind.THREAD:
+        if track.kind in (TrackKind.THREAD, TrackKind.OWN) and track.number:
             terms = Terms(f"thread:{trace.tid(track.number)}", Criteria(threads=(track.number,)))
         elif track.kind == TrackKind.DISK:
             terms = Terms("*block_*", words=("*block_*",))

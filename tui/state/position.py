@@ -74,6 +74,7 @@ class Position:
     spotlight: Spotlight | None = None
     explained: Finding | None = None
     subject: Subject | None = None
+    pairs: tuple[str, ...] = ()  # of events that make spans, as they were typed
     event: EventChoice | None = None
     flames: FlameChoice = field(default_factory=FlameChoice)
     choices: dict[str, RowChoice] = field(default_factory=dict)  # by table

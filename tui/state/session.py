@@ -4,9 +4,12 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from analyses.base.errors import TraceError
+from analyses.annexes.application import own_event_names
+from analyses.base.errors import LimitError, TraceError
 from analyses.base.times import Range
 from analyses.model.tables import ThreadId
+from analyses.queries.own_events import all_own_events
+from analyses.queries.spans import parse_pairs
 from analyses.queries.stacks import has_stacks
 from analyses.trace import Trace
 from analyses.triage.findings import Finding, Triage
@@ -20,7 +23,7 @@ from tui.state.bookmarks import Bookmarks
 from tui.state.position import FlameChoice, Position, RowChoice, Spotlight, Subject
 from tui.state.queries import Queries
 from tui.state.terms import Terms
-from tui.timeline.tracks import Track, TrackKind, showing
+from tui.timeline.tracks import OwnRows, Track, TrackKind, showing, shown_rows
 
 FIRST_FINDINGS = 20
 _STEPS_BACK = 200
@@ -44,6 +47,14 @@ def _triage(trace: Trace, within: Range, terms: Terms, limit: int) -> Triage:
     return found
 
 
+def own_rows(trace: Trace, pairs: tuple[str, ...]) -> OwnRows:
+    """Past the limit there are none, and the Spans view says why."""
+    try:
+        return OwnRows(all_own_events(trace, parse_pairs(trace, pairs)))
+    except LimitError:
+        return OwnRows()
+
+
 class Session:
     def __init__(self, request: Request, trace: Trace, queries: Queries) -> None:
         self.request = request
@@ -51,6 +62,7 @@ class Session:
         self.queries = queries
         first_track = Track(TrackKind.CPU, trace.cpus[0]) if trace.cpus else Track(TrackKind.SECTION, 0)
         self.position = Position("triage" if trace.facts.is_complete else "timeline", trace.whole, 0, first_track)
+        self.position.pairs = request.pairs
         self.history: deque[Position] = deque(maxlen=_STEPS_BACK)
         self.pins: list[Track] = []
         self.search = ""
@@ -83,6 +95,18 @@ class Session:
             return None
         found = self.ask_triage(self.trace.whole, Terms(), FIRST_FINDINGS)
         return self.queries.ask(landmarks, self.trace, found) if found else None
+
+    def add_own_rows(self) -> None:
+        """Once they are known."""
+        trace, position = self.trace, self.position
+        if not trace.facts.is_complete or not (position.pairs or own_event_names(trace)):
+            return
+        rows = self.queries.ask(own_rows, trace, position.pairs)
+        if rows and rows is not position.layout.own_rows:
+            position.layout = position.layout._replace(own_rows=rows)
+            shown = shown_rows(trace, position.layout)
+            if shown.tracks and not position.track.is_pinned and position.track not in shown.places:
+                position.track = shown.tracks[0]
 
     @property
     def instant(self) -> int:

@@ -23,6 +23,7 @@ from analyses.queries.disks import RequestRow
 from analyses.queries.health import ANOMALY_NAMES
 from analyses.queries.irqs import line_at
 from analyses.queries.moments import anomaly_at, thread_at, waking_at, why_unseen, woken_from
+from analyses.queries.own_events import OwnEvents
 from analyses.queries.power import Power, level_at
 from analyses.queries.stacks import stack_at
 from analyses.queries.threads import WAITING, describe_priority
@@ -36,6 +37,7 @@ Detail = tuple[str, str]  # a heading, which may be empty, and its text
 CAUTION = "caution"
 _WAITERS_NAMED = 6
 _WOKEN_NAMED = 2
+_SPANS_NAMED = 8
 
 
 def details(trace: Trace, track: Track, time: int) -> list[Detail]:
@@ -48,6 +50,8 @@ def details(trace: Trace, track: Track, time: int) -> list[Detail]:
         found = list(_line(trace, track.number, time))
     elif track.kind == TrackKind.DISK:
         found = list(_disk(trace, track.number, time))
+    elif track.own:
+        found = list(_own(trace, track.own, time))
     else:
         return [("", f"{plural(len(tree(trace).children[track]), 'row')}; space folds or unfolds them")]
     found[1:1] = _cautions(trace, track.number if track.kind in CPU_KINDS else None, time)
@@ -155,6 +159,16 @@ def _wakings(trace: Trace, thread: int, time: int) -> Iterator[Detail]:
         yield "waker", who + (whom and f"; this thread woke {whom}")
     elif whom:
         yield "woke", whom
+
+
+def _own(trace: Trace, own: OwnEvents, time: int) -> Iterator[Detail]:
+    spans = own.spans_at(time)
+    texts = [f"{own.name(trace, span)} {_lasting(trace, span.begin, span.end)}" for span in spans[:_SPANS_NAMED]]
+    yield "", f"in {texts[0]}" if spans else "in no span"
+    if texts[1:]:
+        yield "inside", " ← ".join(texts[1:])
+    if event := own.event_before(time):
+        yield "event", f"{own.name(trace, event)}, {format_length(time - event.time)} before"
 
 
 def describe_request(request: RequestRow) -> str:

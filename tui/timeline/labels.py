@@ -27,6 +27,8 @@ def _name(trace: Trace, track: Track, room: int) -> tuple[str, str]:
         return f"stack {track.level + 1}" if track.kind == TrackKind.STACK else "run queue", ""
     if track.kind in POWERS and not track.is_pinned:
         return POWERS[track.kind].value, ""
+    if track.own and (not track.number or not track.is_pinned):
+        return "└ its spans" if track.number else track.own.label(trace), ""
     name = name_of(trace, track)
     if track.kind == TrackKind.LINE and line_kind(trace, track.number) == LineKind.HRTIMER and len(name) > room:
         return f"hrtimer …{name[-max(room - len('hrtimer …'), 1) :]}", ""  # addresses differ at their ends
@@ -36,13 +38,13 @@ def _name(trace: Trace, track: Track, room: int) -> tuple[str, str]:
 def _start(trace: Trace, track: Track, toggled: frozenset[Track]) -> str:
     """The indent, with an arrow if the row can be folded."""
     rows = tree(trace)
-    parent = rows.parents.get(track)
+    parent = rows.parent(track)
     if track in rows.children:
         arrow = "▾" if rows.is_open(track, toggled) else "▸"
         return f" {arrow} " if parent else f"{arrow} "
     if track.is_pinned:
         return " "
-    return "    " if parent and parent.kind == TrackKind.PROCESS else "   "
+    return "    " if parent and parent.kind in (TrackKind.PROCESS, TrackKind.THREAD) else "   "
 
 
 @lru_cache(maxsize=256)

@@ -4,9 +4,11 @@ from typing import NamedTuple
 
 from analyses.base.errors import TraceError
 from analyses.base.times import Range, format_time
+from analyses.model.application import AppSpan
 from analyses.model.tables import CpuSpan, FrameSpan, PowerSpan, QueueSpan, RequestSpan, ThreadId, ThreadSpan, WakerFlag
 from analyses.queries import disks, moments, power, steps
 from analyses.queries.cpus import IN_INTERRUPT
+from analyses.queries.events import Event
 from analyses.trace import Trace
 from tui.timeline.tracks import CPU_KINDS, HEADINGS, POWERS, Track, TrackKind
 
@@ -28,9 +30,14 @@ class Jump(NamedTuple):
     message: str
 
 
+def track_of(trace: Trace, event: Event) -> Track | None:
+    """The row of its CPU. An application's event may name none, or one that the kernel's trace lacks."""
+    return Track(TrackKind.CPU, event.cpu) if event.cpu is not None and event.cpu in trace.cpus else None
+
+
 def span_at(trace: Trace, track: Track, time: int) -> Range | None:
     """The stretch that the row shows as one state."""
-    span: CpuSpan | FrameSpan | PowerSpan | QueueSpan | RequestSpan | ThreadSpan | None
+    span: AppSpan | CpuSpan | FrameSpan | PowerSpan | QueueSpan | RequestSpan | ThreadSpan | None
     match track.kind:
         case TrackKind.CPU:
             span = moments.cpu_span_at(trace, track.number, time)
@@ -46,6 +53,8 @@ def span_at(trace: Trace, track: Track, time: int) -> Range | None:
             span = next(iter(disks.requests_at(trace, track.number, time)), None)
         case TrackKind.FREQUENCY | TrackKind.IDLE:
             span = power.level_at(trace, POWERS[track.kind], track.number, time)
+        case TrackKind.OWN:
+            span = next(iter(track.own.spans_at(time)), None) if track.own else None
         case TrackKind.SECTION | TrackKind.PROCESS:
             span = None
     return Range(span.begin, span.end).clip(trace.whole) if span else None
@@ -53,6 +62,8 @@ def span_at(trace: Trace, track: Track, time: int) -> Range | None:
 
 def step(trace: Trace, track: Track, time: int, direction: int) -> int | None:
     """When the row next changes state, or last did."""
+    if track.own:
+        return track.own.step(time, direction)
     return None if track.kind in HEADINGS else _STEPS[track.kind](trace, track.number, time, direction)
 
 
@@ -66,7 +77,7 @@ def cpu_of(trace: Trace, track: Track, time: int) -> int | None:
 def thread_on(trace: Trace, track: Track, time: int) -> int:
     """The thread that a row is about at that time."""
     thread: int = ThreadId.UNKNOWN
-    if track.kind in (TrackKind.THREAD, TrackKind.PROCESS):
+    if track.kind in (TrackKind.THREAD, TrackKind.PROCESS, TrackKind.OWN):
         thread = track.number
     elif track.kind in CPU_KINDS and (span := moments.cpu_span_at(trace, track.number, time)):
         thread = span.thread

@@ -3,7 +3,7 @@
 from analyses.base.errors import TraceError
 from analyses.queries.events import EventFilter, Place, events_from
 from analyses.trace import Trace
-from tui.timeline.moves import Jump
+from tui.timeline.moves import Jump, track_of
 from tui.timeline.tracks import Layout, Track, TrackKind, all_tracks, name_of
 
 _NAMED = (TrackKind.CPU, TrackKind.DISK, TrackKind.LINE, TrackKind.THREAD)
@@ -30,5 +30,5 @@ def find(trace: Trace, wanted: str, layout: Layout, here: Track, time: int, dire
     chosen = EventFilter((wanted,) if is_event else names)
     start_at = Place(time + 1 if direction > 0 else time)  # either way, past the events at the cursor
     for event in events_from(trace, start_at, chosen, backwards=direction < 0):
-        return Jump(Track(TrackKind.CPU, event.cpu), event.place.time, f"{event.name}: {event.text}")
+        return Jump(track_of(trace, event) or here, event.place.time, f"{event.name}: {event.text}")
     raise TraceError(f"no such event {'after' if direction > 0 else 'before'} the cursor")

@@ -1,13 +1,16 @@
 """The rows of the timeline, in order: CPUs, disks, threads grouped by process, and interrupt lines."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from analyses.base.times import Range
+from analyses.model.tables import ThreadId
 from analyses.queries.disks import disks_with_requests
 from analyses.queries.irqs import ordered_lines
+from analyses.queries.own_events import OwnEvents
 from analyses.queries.power import Power, cpus_with
 from analyses.queries.processes import activity, process_name, thread_groups
 from analyses.trace import Trace
@@ -27,6 +30,7 @@ class TrackKind(IntEnum):
     DISK = 7
     FREQUENCY = 8
     IDLE = 9  # a CPU's idle states
+    OWN = 10  # the application's own spans and events, in one thread
 
 
 POWERS = {TrackKind.FREQUENCY: Power.FREQUENCY, TrackKind.IDLE: Power.IDLE}
@@ -39,6 +43,7 @@ class Track(NamedTuple):
     number: int
     level: int = 0
     is_pinned: bool = False  # the copy of the row that stays at the top
+    own: OwnEvents | None = None
 
     @property
     def pinned(self) -> "Track":
@@ -76,12 +81,25 @@ _SECTIONS = [Track(TrackKind.SECTION, number) for number in range(len(_SECTION_N
 _DISKS, _THREADS, _KERNEL, _INTERRUPTS, _NEVER_RAN = _SECTIONS
 
 
+class OwnRows:
+    """The rows of the application's events. They are not in the tree, as it takes a while to find them."""
+
+    def __init__(self, all_own: Iterable[OwnEvents] = ()) -> None:
+        self._by_thread: dict[int, list[Track]] = {}
+        for own in all_own:
+            self._by_thread.setdefault(own.thread, []).append(Track(TrackKind.OWN, own.thread, own=own))
+
+    def under(self, thread: int) -> list[Track]:
+        return self._by_thread.get(thread, [])
+
+
 class Layout(NamedTuple):
     """What the user, and the range, have made of the tree."""
 
     toggled: frozenset[Track] = frozenset()  # rows that are not folded as they are at first
     hidden: frozenset[Track] = frozenset()
     order: Order | None = None
+    own_rows: OwnRows = OwnRows()
 
 
 def _thread_rows(threads: list[int]) -> list[Track]:
@@ -119,7 +137,7 @@ class Tree:
                 self.children[row] = _thread_rows(members)
 
     @cached_property
-    def parents(self) -> dict[Track, Track]:
+    def _parents(self) -> dict[Track, Track]:
         return {child: parent for parent, children in self.children.items() for child in children}
 
     def is_open(self, track: Track, toggled: frozenset[Track]) -> bool:
@@ -134,7 +152,17 @@ class Tree:
                 rows.append(track)
                 if track in self.children and (with_folded or self.is_open(track, layout.toggled)):
                     rows += self.walk(self._ordered(track, layout.order), layout, with_folded)
+                elif track.kind == TrackKind.THREAD and (own := layout.own_rows.under(track.number)):
+                    rows += self.walk(own, layout, with_folded)
         return rows
+
+    def all_rows(self, layout: Layout, with_folded: bool = False) -> list[Track]:
+        return self.walk([*layout.own_rows.under(ThreadId.UNKNOWN), *self.roots], layout, with_folded)
+
+    def parent(self, track: Track) -> Track | None:
+        if track.kind == TrackKind.OWN:
+            return Track(TrackKind.THREAD, track.number) if track.number else None
+        return self._parents.get(track)
 
     def _ordered(self, parent: Track, order: Order | None) -> list[Track]:
         children, weights = self.children[parent], order and order.weights
@@ -156,22 +184,22 @@ def tree(trace: Trace) -> Tree:
 
 @lru_cache(maxsize=2)
 def shown_rows(trace: Trace, layout: Layout) -> ShownRows:
-    tracks = tree(trace).walk(tree(trace).roots, layout)
+    tracks = tree(trace).all_rows(layout)
     return ShownRows(tracks, {track: place for place, track in enumerate(tracks)})
 
 
 def showing(trace: Trace, layout: Layout, track: Track) -> Layout:
     """The layout, changed so that the row is neither folded away nor hidden."""
     rows, toggled, hidden = tree(trace), layout.toggled, layout.hidden - {track}
-    while parent := rows.parents.get(track):
+    while parent := rows.parent(track):
         track, hidden = parent, hidden - {parent}
         if not rows.is_open(track, toggled):
             toggled ^= {track}
-    return Layout(toggled, hidden, layout.order)
+    return layout._replace(toggled=toggled, hidden=hidden)
 
 
 def all_tracks(trace: Trace, layout: Layout) -> list[Track]:
-    return tree(trace).walk(tree(trace).roots, layout, with_folded=True)
+    return tree(trace).all_rows(layout, with_folded=True)
 
 
 def name_of(trace: Trace, track: Track) -> str:
@@ -194,3 +222,5 @@ def name_of(trace: Trace, track: Track) -> str:
             return f"disk {trace.disk_name(track.number)}" if track.number else "a disk"
         case TrackKind.FREQUENCY | TrackKind.IDLE:
             return f"CPU {track.number} {POWERS[track.kind].value}"
+        case TrackKind.OWN:
+            return f"spans of {track.own.label(trace) if track.own else trace.thread_label(track.number)}"

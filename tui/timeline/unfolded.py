@@ -1,4 +1,4 @@
-"""Paints the rows that a CPU unfolds into. They read every span in view, so they are asked for as queries."""
+"""Paints the rows under a CPU or a thread. They read every span in view, so they are asked for as queries."""
 
 import numpy as np
 from textual.strip import Strip
@@ -6,6 +6,7 @@ from textual.strip import Strip
 from analyses.native.arrays import Ints
 from analyses.queries import power
 from analyses.queries.cells import cpu_cells, queue_cells, stack_cells
+from analyses.queries.own_events import OwnEvents
 from analyses.queries.power import Power
 from analyses.trace import Trace
 from tui.drawing.look import Ink
@@ -53,4 +54,14 @@ def power_row(trace: Trace, kind: Power, cpu: int, scale: Scale) -> Strip:
     for span in power.wide_levels(trace, kind, cpu, scale.view, NARROWEST_LABEL * scale.step):
         cells.label(*scale.covered(span.begin, span.end), kind.describe(span.level))
     cells.hatch(lost_cells(trace, scale, cpu), OWN_HATCH)
+    return cells.strip()
+
+
+def own_row(trace: Trace, own: OwnEvents, scale: Scale) -> Strip:
+    in_spans, events = own.cells(scale.edges)
+    cells = Cells(np.full(scale.width, CODES[Ink.NOTHING]))
+    cells.shade(in_spans, scale.lengths, CODES[Ink.SPAN], Ink.BRIEF)
+    cells.paint(events > 0, Ink.EVENT)
+    for span in own.wide_spans(scale.view, NARROWEST_LABEL * scale.step):
+        cells.label(*scale.covered(span.begin, span.end), own.name(trace, span), may_shorten=True)
     return cells.strip()

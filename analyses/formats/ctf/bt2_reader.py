@@ -112,7 +112,10 @@ def _choose(root: Path, folders: list[Part]) -> tuple[list[tuple[Part, Path]], l
         return [(folder, folder.path / METADATA) for folder in chosen], notes
     taken = {file.parent for file in (trace.metadata, *trace.files)}
     chosen = [folder for folder in folders if folder.path in taken]
-    return [(each, each.path / METADATA if has_metadata(each) else trace.metadata) for each in chosen], trace.notes
+    notes = trace.notes + (
+        ["skipped: the application's events, which only the native reader takes"] if trace.beside else []
+    )
+    return [(each, each.path / METADATA if has_metadata(each) else trace.metadata) for each in chosen], notes
 
 
 def _can_parse(folder: Part) -> bool:

@@ -100,7 +100,9 @@ class TrackReader:
     def _learn_clocks(self, sequence: int, clocks: Any) -> None:
         times = {clock.clock_id: clock.timestamp * (clock.unit_multiplier_ns or 1) for clock in clocks}
         known = _BOOT if _BOOT in times else next((clock for clock in times if clock in self._offsets), None)
-        for clock in clocks if known is not None else ():
+        if known is None:
+            return
+        for clock in clocks:
             offset = times[known] + self._offsets[known] - times[clock.clock_id]
             if clock.clock_id in _OWN_CLOCKS:
                 own = _OwnClock(offset, clock.unit_multiplier_ns or 1, clock.timestamp, clock.is_incremental)
@@ -111,10 +113,11 @@ class TrackReader:
     def _time(self, packet: Any, sequence: _TrackSequence) -> int | None:
         """Every packet with a time moves an incremental clock on, whatever it holds."""
         clock = packet.timestamp_clock_id or sequence.clock
+        stamp: int = packet.timestamp
         if own := self._own_clocks.get((packet.trusted_packet_sequence_id, clock)):
-            own.value = packet.timestamp + (own.value if own.is_incremental else 0)
+            own.value = stamp + (own.value if own.is_incremental else 0)
             return own.value * own.unit + own.offset
-        return packet.timestamp + self._offsets[clock] if clock in self._offsets else None
+        return stamp + self._offsets[clock] if clock in self._offsets else None
 
     def _fields(self, event: Any, track: int, sequence: _TrackSequence) -> dict[str, Value]:
         fields: dict[str, Value] = {}

@@ -1,0 +1,50 @@
+"""The application's slowest spans, and why one of them took as long as it did."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+from analyses.base.errors import TraceError
+from analyses.base.times import Range, format_length, format_time
+from analyses.queries import health
+from analyses.queries.spans import SpanFilter, SpanRow, span_rows, span_warnings
+from analyses.trace import Trace
+from analyses.triage.breakdown import Breakdown, breakdown, lives
+from tui import usage_columns
+from tui.reports.output import Report
+from tui.reports.trees import breakdown_lines, estimate_warning
+
+NO_THREAD = "The kernel's events do not show this span's thread, so lttui cannot say where its time went."
+
+
+def span_title(span: SpanRow) -> str:
+    length = f"{'at least ' if span.unfinished else ''}{format_length(span.duration_ns)}"
+    return f"{span.name} took {length}, at {format_time(span.begin_ns)}"
+
+
+def _explain(trace: Trace, span: SpanRow) -> Breakdown | None:
+    return breakdown(trace, lives(trace, [span.id], span.stretch)) if span.id else None
+
+
+def spans_report(trace: Trace, within: Range, chosen: SpanFilter, place: int | None) -> Report:
+    """With a place, from 1, the span that has it among the slowest is explained."""
+    span = next(islice(span_rows(trace, within, chosen), place - 1, None), None) if place else None
+    if place and place > 1 and span is None:
+        raise TraceError(f"there are fewer than {place:,} such spans to explain")
+    found = span and _explain(trace, span)
+
+    def explanation(_: int | None) -> Iterator[str]:
+        if span:
+            yield from ("", f"{'The slowest' if place == 1 else f'Number {place}'}: {span_title(span)}")
+            yield from breakdown_lines(trace, found) if found else [NO_THREAD]
+
+    warnings = span_warnings(trace, chosen.pairs) + health.warnings(trace, within, health.FOR_TRIAGE if found else [])
+    return Report(
+        trace,
+        within,
+        warnings + (estimate_warning(found) if found else []),
+        SpanRow,
+        span_rows(trace, within, chosen),
+        usage_columns.SPANS,
+        extra={"breakdown": found and found.rows},
+        after=explanation,
+    )
