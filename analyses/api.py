@@ -11,7 +11,7 @@ from analyses.base.errors import TraceError
 from analyses.export.tables import TABLES, Batch, batches
 from analyses.model.tables import CpuState, ThreadId
 from analyses.queries import health
-from analyses.queries.choosing import Criteria, Time, criteria_in, instant_in, range_in, time_in
+from analyses.queries.choosing import Criteria, Time, criteria_in, instant_in, period_in, range_in, time_in
 from analyses.queries.cpus import CpuUsage, cpu_at, cpu_usage
 from analyses.queries.disks import DeviceRow, RequestFilter, RequestRow, describe_requests, device_stats, request_log
 from analyses.queries.event_rows import EventRow, event_row
@@ -162,7 +162,12 @@ class KernelTrace:
         return [finding_row(finding) for finding in triage(self._trace, selection, limit).findings[:limit]]
 
     def explain(self, thread: str | int, at: Time) -> FindingRow | None:
-        """The wait or long turn that a thread is in then, whether or not triage lists it. None if it is in none."""
+        """The wait or long turn that a thread is in then, whether or not triage lists it. None if it is in none.
+
+        For a time of day with no fraction, it is the thread's worst delay in that second.
+        """
+        if period := period_in(self._trace, at):
+            return next(iter(self.triage(period.begin, period.end, thread=thread)), None)
         threads = find_threads(self._trace, str(thread))
         findings, notes = findings_at(self._trace, threads, instant_in(self._trace, at))
         return None if notes else finding_row(findings[0])

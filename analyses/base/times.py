@@ -28,6 +28,7 @@ _CLOCK_TIME = (
     r"(?P<time>\d\d?:\d\d(?::\d\d)?)(?:[.,](?P<fraction>\d{1,18}(?: \d{3}\b){0,2}))? ?(?P<half>[ap]m)? ?"
     r"(?:(?:UTC|GMT)?(?P<offset>[+-]\d\d(?::?\d\d)?))? ?(?P<zone>[a-z]{1,5})?(?: (?P<year>\d{4}))?"
 )
+_BRACKETED = r"\s*\[([^\]]*)\]"  # the rest of a pasted line may follow
 _DATE_FORMATS = ("%Y-%m-%d", "%Y/%m/%d", "%d/%b/%Y", "%d %b %Y", "%b %d %Y", "%b %d, %Y")
 
 
@@ -113,8 +114,7 @@ def parse_time(text: str, start_clock_ns: int, epoch_offset_ns: int, duration_ns
 
     What the text leaves open, such as the day, is settled by which reading comes nearest to the trace.
     """
-    bracketed = re.match(r"\s*\[([^\]]*)\]", text)  # the rest of a pasted line may follow
-    bare = " ".join((bracketed[1] if bracketed else text).split()).rstrip(":;,")
+    bracketed, bare = re.match(_BRACKETED, text), _bare(text)
     start = start_clock_ns + epoch_offset_ns
 
     def distance(ns: int) -> int:
@@ -140,6 +140,19 @@ def parse_time(text: str, start_clock_ns: int, epoch_offset_ns: int, duration_ns
     if ":" in bare or re.match(r"\d{4}-\d\d", bare):
         raise TraceError(f"{text!r} is not a time; write it like 620ms, 14:03:07.25 or 2026-05-01T14:03:07.25Z")
     return parse_length(bare)
+
+
+def precision_of(text: str) -> int:
+    """How long a stretch a time from a log stands for: a second or a minute. Any other is an instant, which is 0."""
+    bare = _bare(text)
+    if match := re.fullmatch(_CLOCK_TIME, bare):
+        return 0 if match["fraction"] else GIGA if match["time"].count(":") == 2 else 60 * GIGA
+    return GIGA if re.fullmatch(r"@?\d{10}", bare) else 0  # Unix time
+
+
+def _bare(text: str) -> str:
+    bracketed = re.match(_BRACKETED, text)
+    return " ".join((bracketed[1] if bracketed else text).split()).rstrip(":;,")
 
 
 def _zone(match: re.Match[str]) -> tzinfo | None:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from analyses.base.errors import TraceError
-from analyses.base.times import GIGA, Range, format_date, format_length, parse_length
+from analyses.base.times import GIGA, Range, format_date, format_length, parse_length, precision_of
 from analyses.queries.threads import ALWAYS, find_process, find_threads, while_named
 from analyses.trace import Trace
 
@@ -47,6 +47,19 @@ def instant_in(trace: Trace, time: Time) -> int:
         if not trace.whole.begin <= instant <= trace.whole.end:
             raise TraceError(f"that time is outside the trace, {trace.describe_extent()}")
     return instant
+
+
+def period_in(trace: Trace, time: Time) -> Range | None:
+    """The part of the trace in the second, or minute, that a time from a log names. None if the time is exact."""
+    precision = precision_of(time) if isinstance(time, str) else 0
+    if not precision:
+        return None
+    begin = time_in(trace, time)
+    period = Range(begin, begin + precision).clip(trace.whole)
+    with _naming_far_times(trace, time):
+        if not period.length:
+            raise TraceError(f"that time is outside the trace, {trace.describe_extent()}")
+    return period
 
 
 def far_times(trace: Trace, *times: Time | None) -> list[str]:

@@ -56,6 +56,7 @@ FOR_TRIAGE = [
 ]
 _SIGNS_OF_LOSS = (Anomaly.SWITCH_FROM_WRONG_THREAD, Anomaly.ON_TWO_CPUS, Anomaly.MISSED_RUN)
 _LISTED = 4
+_PARTLY = "; so lttui cannot tell "
 
 
 @dataclass(frozen=True)
@@ -180,10 +181,17 @@ def missing_warning(trace: Trace, needs: list[Family]) -> str | None:
     if not missing:
         return None
     absent = "not recorded" if trace.recording.lists_events else "none in the trace"
+    so = _PARTLY if len(missing) < len(needs) and Family.SWITCHES not in missing else ", so lttui cannot tell "
     return (
-        f"{absent}: {', '.join(missing)}; so lttui cannot tell {', '.join(NEEDED_FOR[f] for f in missing)}. "
+        f"{absent}: {', '.join(missing)}{so}{', '.join(NEEDED_FOR[f] for f in missing)}. "
         f"To add them: {trace.tracer.enable_command(trace.recording, missing)}"
     )
+
+
+def briefly(warning: str) -> str:
+    """A report that lacks only some of its events just names them."""
+    missing, is_partly, _ = warning.partition(_PARTLY)
+    return f"{missing}; `lttui info` says more" if is_partly else warning
 
 
 def recording_advice(trace: Trace) -> list[str]:

@@ -1,5 +1,6 @@
 """How each thread spent its time, and how to find one."""
 
+import re
 from dataclasses import dataclass, fields
 from difflib import get_close_matches
 from typing import Any
@@ -155,7 +156,7 @@ def count_thread_spans(trace: Trace, within: Range) -> int:
 
 
 def find_threads(trace: Trace, name_or_tid: str) -> list[int]:
-    """The threads with this tid, or that ever had this name. It is an error if there are none."""
+    """The threads with this tid or label, or that ever had this name. It is an error if there are none."""
     wanted = name_or_tid.strip()
     if wanted.isdecimal() and len(wanted) < 10 and int(wanted):
         with_tid = np.flatnonzero(trace.threads["tid"] == int(wanted)).tolist()
@@ -169,9 +170,23 @@ def find_threads(trace: Trace, name_or_tid: str) -> list[int]:
             # A child has its parent's name until it takes its own.
             kept = found[trace.threads["name"][found] == in_use[spelling]]
             return [int(thread) for thread in (kept if len(kept) else found)]
+    if labelled := labelled_threads(trace, wanted):
+        return labelled
     close = [name for name in in_use if wanted.lower() in name.lower()][:5] or get_close_matches(wanted, in_use)
     hint = f"did you mean {', '.join(close)}?" if close else "`lttui threads` lists them"
     raise TraceError(f"no thread has the name or tid {name_or_tid!r}; {hint}")
+
+
+def labelled_threads(trace: Trace, label: str) -> list[int]:
+    """Those that `apt (2724)` or `apt 2724` stands for."""
+    match = re.fullmatch(r"(.*\S)\s+\(?([0-9]{1,9})\)?", label)
+    if match is None:
+        return []
+    return [
+        thread
+        for thread in np.flatnonzero(trace.threads["tid"] == int(match[2])).tolist()
+        if any(trace.facts.names[name] in _spellings(match[1]) for name in trace.renames_of(thread)["name"].tolist())
+    ]
 
 
 def while_named(trace: Trace, thread: int, name_or_tid: str) -> Range:

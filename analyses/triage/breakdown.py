@@ -57,6 +57,7 @@ class Breakdown:
     stretches: list[ThreadTime]  # that were broken down, longest first
     estimated_ns: int  # of the total: shared out as samples suggest
     longest: dict[str, list[ThreadTime]]  # by a row's label, its longest stretches
+    name: str  # of the longest-lived thread
 
     @property
     def duration_ns(self) -> int:
@@ -174,7 +175,8 @@ def breakdown(trace: Trace, stretches: Sequence[ThreadTime]) -> Breakdown:
         for key, length in tally.times.most_common()
         if length
     ]
-    return Breakdown(rows, phases(grains or sampled, _PHASES), stretches, estimated_ns, longest)
+    name = trace.thread_name(stretches[0].thread, stretches[0].end) if stretches else ""
+    return Breakdown(rows, phases(grains or sampled, _PHASES), stretches, estimated_ns, longest, name)
 
 
 def _may_fit(trace: Trace, stretch: ThreadTime, budget: int) -> bool:

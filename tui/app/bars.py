@@ -8,8 +8,10 @@ from textual.strip import Strip
 
 from analyses.base.names import printable
 from analyses.base.times import format_length
+from analyses.model.recording import Family
 from analyses.native.arrays import Ints, Mask
 from analyses.queries.cells import load_cells
+from analyses.queries.health import FOR_TRIAGE
 from analyses.trace import Trace
 from tui.app.opener import Opener
 from tui.drawing.canvas import Canvas
@@ -17,6 +19,7 @@ from tui.drawing.lines import fitted, line, spread, while_they_fit, wrapped
 from tui.drawing.look import ALERT, BOLD, CHOSEN, FAINT, KEY, PLAIN, RAMP, Ink
 from tui.drawing.scale import Scale
 from tui.panes.tabs import TABS, views_beside
+from tui.reports.output import describe_events
 from tui.state.session import Session
 from tui.timeline.cells import CODES, OWN_HATCH, Cells, busy_levels
 from tui.timeline.painting import lost_cells
@@ -24,6 +27,7 @@ from tui.words import plural
 
 _WORST_DELAYS = 10
 _PROGRESS_CELLS = 16
+_ESSENTIAL = (Family.SWITCHES, Family.WAKEUPS)
 
 
 def progress_bar(fraction: float) -> Strip:
@@ -65,10 +69,10 @@ class Header(Canvas):
     def _title(self, width: int) -> Strip:
         trace, status = self._session.trace, line(self._status(), " ")
         recording = trace.recording
-        parts = [plural(len(trace.cpus), "CPU"), format_length(trace.whole.length), plural(trace.event_count, "event")]
+        parts = [plural(len(trace.cpus), "CPU"), format_length(trace.whole.length), describe_events(trace)]
         parts += filter(None, [recording.hostname, recording.kernel and f"Linux {recording.kernel}"])
         name = line((" lttui  ", KEY), (trace.name, BOLD))
-        return spread(while_they_fit([name, *map(line, parts)], width - status.cell_length - 1), status, width)
+        return spread(while_they_fit([name, *map(line, parts)], width - status.cell_length - 2), status, width)
 
     def _status(self) -> Strip:
         trace = self._session.trace
@@ -81,8 +85,12 @@ class Header(Canvas):
             return line((f"{plural(lost, 'event')} lost (i)", ALERT))
         if facts.losses:
             return line((f"{facts.losses[0].reason} (i)", ALERT))
-        count = len(trace.notes) + len(facts.warnings)
-        return line((f"{plural(count, 'warning')} (i)", ALERT) if count else ("no loss", FAINT))
+        if count := len(trace.notes) + len(facts.warnings) + bool(facts.user_losses):
+            return line((f"{plural(count, 'warning')} (i)", ALERT))
+        if missing := [family for family in FOR_TRIAGE if not trace.has(family)]:
+            more = f" and {len(missing) - 1} more" if missing[1:] else ""
+            return line((f"no {missing[0]}{more} (i)", ALERT if missing[0] in _ESSENTIAL else FAINT))
+        return line(("no loss", FAINT))
 
     def _tab_line(self, width: int) -> Strip:
         position = self._session.position

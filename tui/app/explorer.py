@@ -41,7 +41,7 @@ from tui.panes.timeline import TimelinePane
 from tui.panes.triage import TriagePane
 from tui.request import Request
 from tui.state.queries import Queries
-from tui.state.session import Question, Session
+from tui.state.session import Question, Session, first_pane
 from tui.timeline.labels import label, label_width
 from tui.timeline.painting import painter
 from tui.timeline.tracks import shown_rows, tree
@@ -181,7 +181,8 @@ class Explorer(TerminalApp[TraceError]):
             give_memory_back()
             within = self._request.range_in(trace)
             if self._is_untouched:
-                session.position.pane, session.position.view, session.position.cursor = "triage", within, within.begin
+                position = session.position
+                position.pane, position.view, position.cursor = first_pane(trace), within, within.begin
 
     def _arrange(self) -> None:
         """Show and focus what the session calls for, at once, so that the next key goes there."""

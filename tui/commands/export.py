@@ -11,6 +11,7 @@ from analyses.base.errors import TraceError
 from analyses.base.names import printable
 from analyses.base.times import Range
 from tui.commands.options import UserPath, opens_trace
+from tui.commands.triage import DEFAULT_ROWS
 from tui.request import Request, warn
 
 if TYPE_CHECKING:
@@ -24,18 +25,19 @@ _SPANS_A_BROWSER_HOLDS = 2_000_000
 @click.option(
     "--format",
     "form",
-    type=click.Choice(["chrome", "parquet"]),
-    help="chrome: one JSON file for Perfetto (the default). parquet: a folder of tables.",
+    type=click.Choice(["chrome", "parquet", "html"]),
+    help="chrome: one JSON file for Perfetto (the default). parquet: a folder of tables. html: the worst incident.",
 )
-@click.option("--output", "-o", type=UserPath(), metavar="PATH", help="Where to write. JSON can go to stdout.")
+@click.option("--output", "-o", type=UserPath(), metavar="PATH", help="Where to write. JSON and HTML can go to stdout.")
 @click.option("--force", "-f", is_flag=True, help="Replace files that exist.")
 def export(request: Request, form: str | None, output: Path | None, force: bool) -> None:
-    """Write a range for Perfetto, or tables for DuckDB and Spark.
+    """Write a range for Perfetto, tables for DuckDB and Spark, or an incident as a web page.
 
     \b
     Examples:
       lttui export trace/ --begin 600ms --end 700ms -o late.json
       lttui export trace/ --format parquet -o fleet/web-01
+      lttui export trace/ --format html -o incident.html
     """
     from analyses.export.files import refuse_existing, refuse_inside
     from analyses.export.tables import TABLES
@@ -59,8 +61,30 @@ def export(request: Request, form: str | None, output: Path | None, force: bool)
         if not has_stacks(trace, on_cpu=True) and not tables["samples"].exists():
             del tables["samples"]
         _export_parquet(trace, within, tables)
+    elif form == "html" or (form is None and output is not None and output.suffix == ".html"):
+        _export_page(request, trace, within, output)
     else:
         _export_chrome(trace, within, output)
+
+
+def _export_page(request: Request, trace: "Trace", within: Range, output: Path | None) -> None:
+    from analyses.export.files import exporting
+    from analyses.triage.ranking import triage
+    from analyses.triage.selection import Selection
+    from analyses.triage.wording import sentence
+    from tui.reports.page import incident_page
+
+    incidents = triage(trace, Selection(within), DEFAULT_ROWS).incidents
+    if not incidents:
+        raise TraceError("no delay was found in this range, so there is no incident to write")
+    page = incident_page(request, incidents[0]).encode() + b"\n"
+    if output is None:
+        click.get_current_context().meta["has_printed"] = True
+        sys.stdout.buffer.write(page)
+        return
+    with exporting(output) as file:
+        file.write(page)
+    print(printable(f"{output}: {sentence(incidents[0].worst)}"), file=sys.stderr)
 
 
 def _export_chrome(trace: "Trace", within: Range, output: Path | None) -> None:

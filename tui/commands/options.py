@@ -100,7 +100,7 @@ class Output:
     def print(self, report: "Report") -> None:
         from tui.reports.output import WRITERS
 
-        warn(report.warnings)
+        warn(report.brief_warnings if self.form == "text" else report.warnings)
         meta = click.get_current_context().meta
         room = shutil.get_terminal_size().columns if sys.stdout.isatty() and not self.is_wide else None
         for line in WRITERS[self.form](replace(report, room=room).sorted_by(self.sort, self.limit).limited(self.limit)):

@@ -6,7 +6,7 @@ import click
 
 from analyses.base.errors import TraceError
 from analyses.base.names import printable
-from analyses.base.times import format_length
+from analyses.base.times import Range, format_length
 from tui.commands.options import Length, Output, cpu_option, prints_report, process_option, thread_option
 from tui.request import Request
 
@@ -22,8 +22,9 @@ def print_triage(
     cpu: tuple[int, ...] = (),
     min_ns: int | None = None,
     fail_over: int | None = None,
+    at: str | None = None,
 ) -> None:
-    from analyses.queries.choosing import criteria_in
+    from analyses.queries.choosing import criteria_in, instant_in, period_in
     from analyses.triage.gate import blind_spot, delay_over
     from analyses.triage.ranking import triage as rank
     from analyses.triage.selection import Selection
@@ -31,10 +32,12 @@ def print_triage(
     from tui.reports.triage import triage_report
 
     trace, within = request.open()
+    if at is not None:
+        within = period_in(trace, at) or Range(instant := instant_in(trace, at), instant + 1)
     selection = Selection.of(within, criteria_in(trace, cpus=cpu, threads=thread, processes=process, min_ns=min_ns))
     limit = DEFAULT_ROWS if output.limit is None else output.limit
     result = rank(trace, selection, limit)
-    output.print(triage_report(trace, within, result, limit, request.path))
+    output.print(triage_report(trace, within, result, limit, request))
     if fail_over is None:
         return
     if delay := delay_over(trace, selection, fail_over):
@@ -51,6 +54,7 @@ def print_triage(
 @process_option
 @cpu_option
 @_min_option
+@click.option("--at", metavar="TIME", help="Only delays at this time; 14:03:07 means that whole second.")
 @click.option(
     "--fail-over",
     type=Length(),
@@ -63,6 +67,7 @@ def triage(
     process: tuple[str, ...],
     cpu: tuple[int, ...],
     min_ns: int | None,
+    at: str | None,
     fail_over: int | None,
 ) -> None:
     """Rank what was late, and say why.
@@ -72,14 +77,16 @@ def triage(
       lttui triage trace/
       lttui triage trace/ --process nginx --fail-over 5ms
     """
-    print_triage(request, output, thread, process, cpu, min_ns, fail_over)
+    if at is not None and (request.begin is not None or request.end is not None):
+        raise click.UsageError("--at chooses the range; leave out --begin and --end.")
+    print_triage(request, output, thread, process, cpu, min_ns, fail_over, at)
 
 
 @click.command()
 @prints_report
 @click.option("--thread", "-t", multiple=True, metavar="NAME_OR_TID", help="The thread to explain; repeatable.")
 @process_option
-@click.option("--at", metavar="TIME", help="What it is in at this time, and not its worst ones.")
+@click.option("--at", metavar="TIME", help="The wait that it is in then; for 14:03:07, its worst in that second.")
 @cpu_option
 @_min_option
 def explain(
@@ -99,7 +106,7 @@ def explain(
       lttui explain trace/ --thread 238 --at 640ms
       lttui explain trace/ --process nginx
     """
-    from analyses.queries.choosing import criteria_in, instant_in
+    from analyses.queries.choosing import criteria_in, instant_in, period_in
     from analyses.triage.ranking import triage as rank
     from analyses.triage.rows import findings_at
     from analyses.triage.selection import Selection
@@ -111,10 +118,11 @@ def explain(
         raise click.UsageError("--at chooses one wait; leave out --cpu and --min.")
     trace, within = request.open()
     criteria = criteria_in(trace, cpus=cpu, threads=thread, processes=process, min_ns=min_ns)
+    period = None if at is None else period_in(trace, at)
     notes: list[str] = []
-    if at is None:
-        result = rank(trace, Selection.of(within, criteria), output.limit or DEFAULT_ROWS)
-        findings = result.findings
+    if at is None or period:
+        within = period or within
+        findings = rank(trace, Selection.of(within, criteria), output.limit or DEFAULT_ROWS).findings
     else:
         findings, notes = findings_at(trace, list(criteria.threads), instant_in(trace, at))
     output.print(explain_report(trace, within, findings, notes, output.limit))

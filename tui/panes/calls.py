@@ -23,6 +23,7 @@ from tui.state.session import Session
 from tui.state.terms import Terms
 from tui.timeline.tracks import Track, TrackKind
 
+_OF_ONE_FILE = [column for column in shown.CALLS if column.key != "path"]
 _BY_THREAD = [shown.COMM, shown.TID, *shown.SYSCALLS[1:]]
 
 
@@ -95,7 +96,7 @@ class FilesPane(CallsPane):
 
     def sections(self, row: FileRow) -> list[Section]:
         chosen = files.io_calls(replace(self.chosen, file=row.id))
-        return [self.calls("Slowest calls", chosen), self.by_name(chosen)]
+        return [replace(self.calls("Slowest calls", chosen), columns=_OF_ONE_FILE), self.by_name(chosen)]
 
 
 def _syscalls(trace: Trace, within: Range, terms: Terms) -> list[SyscallRow]:

@@ -8,16 +8,20 @@ from textual.binding import Binding, BindingType
 
 from analyses.base.errors import TraceError
 from analyses.base.times import Range, format_length, format_time, parse_length
-from analyses.queries.choosing import time_in
-from analyses.triage.findings import Finding
+from analyses.queries.choosing import period_in, time_in
+from analyses.triage.findings import Finding, Triage
+from analyses.triage.ranking import triage
 from analyses.triage.rows import findings_at
+from analyses.triage.selection import Selection
+from analyses.triage.wording import headline, sentence
 from tui.drawing.canvas import Canvas
 from tui.drawing.scale import Scale, framing, placed, zoomed
+from tui.panes.finding import spotlight
 from tui.panes.tabs import TABS, views_beside
 from tui.state.bookmarks import Bookmark
 from tui.state.position import RowChoice
 from tui.state.saving import save_new
-from tui.state.session import Question, Session
+from tui.state.session import FIRST_FINDINGS, Question, Session
 from tui.state.terms import Terms, parse_terms
 from tui.timeline.moves import delayed_on
 from tui.timeline.tracks import name_of
@@ -36,6 +40,7 @@ class Pane(Canvas, can_focus=True):
     FILTER_KEYS: ClassVar[tuple[str, ...]] = ()
     PLAIN_KEY: ClassVar[str] = ""  # the kind of term that a plain word is, if it is not just text
     FILTER_HINT: ClassVar[str] = "part of a name"
+    SAVE_HINT: ClassVar[str] = "a new file"
     BINDINGS: ClassVar[list[BindingType]] = [
         *(key(str(n), f"show({name!r})", f"{title} pane") for n, (name, title) in enumerate(TABS.items(), 1)),
         key("v", "view(1)", "Next view of this tab"),
@@ -69,6 +74,9 @@ class Pane(Canvas, can_focus=True):
     def as_text(self) -> str:
         """What is copied or saved."""
         return "\n".join(strip.text.rstrip() for strip in self.lines).rstrip()
+
+    def as_page(self) -> str:
+        raise TraceError("only an incident, in the Triage pane, can be saved as a web page")
 
     def chosen_threads(self) -> tuple[int, ...]:
         """Those that the flame graph takes from this pane; none stands for all."""
@@ -149,6 +157,9 @@ class Pane(Canvas, can_focus=True):
         session = self.session
 
         def go(text: str) -> None:
+            if period := period_in(session.trace, text):
+                self._go_to_period(period)
+                return
             sign = {"+": 1, "-": -1}.get(text.strip()[:1])
             time = (
                 session.position.cursor + sign * parse_length(text.strip()[1:])
@@ -160,7 +171,27 @@ class Pane(Canvas, can_focus=True):
             session.go(self.NAME if self.NAME == "events" else "timeline")
             session.move_cursor(time)
 
-        session.question = Question("go to", "620ms, +5ms, -5ms, 14:03:07.25, or a time pasted from a log", go)
+        session.question = Question(
+            "go to", "620ms, +5ms, -5ms, 14:03:07.25, or a log's 14:03:07 for that second's worst delay", go
+        )
+
+    def _go_to_period(self, period: Range) -> None:
+        """Marks it, and chooses its worst delay."""
+        session = self.session
+
+        def show(found: Triage) -> None:
+            worst = found.incidents[0].worst if found.incidents else None
+            position = session.go(self.NAME if self.NAME in ("events", "timeline") else "triage")
+            position.view = framing(period, session.cells, session.trace.whole)
+            position.explained, position.choices["triage"], position.filters["triage"] = None, RowChoice(), Terms()
+            position.mark, position.mark_from, position.sections["triage"] = period, None, 0
+            if worst:
+                position.spotlight, track, time = spotlight(worst)
+                session.choose_track(track)
+            session.move_cursor(min(max(time, period.begin), period.end) if worst else period.begin)
+            session.say(f"marked {period}. " + (f"Its worst delay: {sentence(worst)}" if worst else headline(found)))
+
+        session.queries.run_errand(lambda: triage(session.trace, Selection(period), FIRST_FINDINGS), show)
 
     def action_mark(self) -> None:
         session = self.session
@@ -233,8 +264,9 @@ class Pane(Canvas, can_focus=True):
         session, text = self.session, self.as_text()
 
         def save(name: str) -> None:
-            session.say(f"saved to {save_new(session.request.path, name.strip(), text)}")
+            content = self.as_page() if name.strip().lower().endswith(".html") else text
+            session.say(f"saved to {save_new(session.request.path, name.strip(), content)}")
 
         session.question = Question(
-            "save to", "a new file", save, f"lttui-{'cpus' if self.NAME == 'timeline' else self.NAME}.txt"
+            "save to", self.SAVE_HINT, save, f"lttui-{'cpus' if self.NAME == 'timeline' else self.NAME}.txt"
         )

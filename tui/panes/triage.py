@@ -28,8 +28,8 @@ from tui.panes.disks import show_request
 from tui.panes.finding import grouped_causes, phase_strips, small_timeline, spotlight, stack_line
 from tui.panes.listing import Chart, Listing
 from tui.panes.table_pane import Section, TablePane
-from tui.reports.output import title
-from tui.reports.triage import circumstances, disk_lines, explanation, other_victims, spot_title
+from tui.reports.page import incident_page
+from tui.reports.triage import circumstances, disk_lines, other_victims, spot_title, ticket
 from tui.state.session import FIRST_FINDINGS, Session
 from tui.state.terms import Terms
 from tui.timeline.tracks import Track, TrackKind
@@ -106,6 +106,7 @@ class TriagePane(TablePane):
     NAME = "triage"
     SHOWS_CHARTS = False
     HINTS = "enter show on the timeline  tab more  v next view  / filter  y copy  f whole trace  o sort"
+    SAVE_HINT = "a new file; one that ends in .html gets a web page"
     FILTER_KEYS = ("thread", "process", "cpu", ">")
     PLAIN_KEY = "thread"
     FILTER_HINT = "a thread's name or tid, process:NAME, cpu:N, >2ms"
@@ -205,15 +206,18 @@ class TriagePane(TablePane):
         self.session.show_span(*spotlight(row.finding.worst))
 
     def _chosen(self) -> Row:
-        row: Row | None = self.patiently_focused().chosen
-        if row is None:
+        row = self.patiently_focused().chosen
+        if not isinstance(row, Row):  # a frame or a request has the focus
+            row = self.shown(self.main()).chosen
+        if not isinstance(row, Row):
             raise TraceError("no delay is chosen")
         return row
 
     def as_text(self) -> str:
-        return "\n".join(
-            [title(self.session.trace, self.session.trace.whole), "", *explanation(self._chosen().finding)]
-        )
+        return ticket(self.session.request, self._chosen().finding)
+
+    def as_page(self) -> str:
+        return incident_page(self.session.request, self._chosen().finding)
 
     def action_explain(self) -> None:
         self.session.say("this pane explains the chosen delay; enter shows it on the timeline")

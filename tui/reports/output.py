@@ -13,6 +13,7 @@ from typing import Any, Self
 from analyses.base.errors import TraceError
 from analyses.base.names import printable
 from analyses.base.times import Range, format_length
+from analyses.queries.health import briefly
 from analyses.queries.summary import summarize
 from analyses.trace import Trace
 from tui.columns import Column, length, table_lines
@@ -37,9 +38,15 @@ class Report:
     room: int | None = None  # the width that a table must fit
     after: Callable[[int | None], Iterable[str]] | None = None  # more text below the table, given that width
     heading: str | None = None  # in place of the trace's title
+    cautions: Sequence[str] = ()  # warnings that the prose gives
 
     def __post_init__(self) -> None:
         self.warnings[:] = map(printable, self.warnings)
+
+    @property
+    def brief_warnings(self) -> list[str]:
+        """What is left to say beside the text form."""
+        return [briefly(warning) for warning in self.warnings if warning not in self.cautions]
 
     @property
     def keys(self) -> tuple[str, ...]:
@@ -72,10 +79,15 @@ def _keys(row_type: Any) -> tuple[str, ...]:
     return tuple(item.name for item in fields(row_type))
 
 
+def describe_events(trace: Trace) -> str:
+    own = sum(trace.facts.event_counts[name] for name in trace.facts.user_names)
+    return plural(trace.event_count, "event") + (f" and {own:,} of the application" if own else "")
+
+
 def title(trace: Trace, within: Range) -> str:
     recording = trace.recording
     parts = [recording.hostname, recording.kernel and f"Linux {recording.kernel}", plural(len(trace.cpus), "CPU")]
-    parts += [format_length(trace.whole.length), plural(trace.event_count, "event")]
+    parts += [format_length(trace.whole.length), describe_events(trace)]
     return f"{trace.name}: {', '.join(filter(None, parts))}" + (f"\nFrom {within}" if within != trace.whole else "")
 
 

@@ -42,7 +42,7 @@ def twigs(found: Breakdown) -> Iterator[Twig]:
             yield Twig(row.duration_ns, row.duration_ns / whole, f"  {row.label}", row)
             waiters = list((row.waiters or {}).items())[:_WAITERS_SHOWN]
             for name, length in waiters if row.kind != "sleep" else ():
-                if _LEAST_SHARE * length >= whole:
+                if _LEAST_SHARE * length >= whole and (len(waiters) > 1 or name != found.name):
                     yield Twig(length, length / whole, f"    {name} waited", row)
         if shown and (rest := rows[len(shown) :]):
             length = sum(row.duration_ns for row in rest)

@@ -1,9 +1,7 @@
 """The triage and explain reports. Their text is short lines of ASCII, so that it survives a chat or a ticket."""
 
-import shlex
 from collections.abc import Iterator
 from datetime import datetime
-from pathlib import Path
 
 from analyses.base.names import printable
 from analyses.base.sizes import format_size, percent
@@ -20,8 +18,9 @@ from analyses.triage.phases import phases_of
 from analyses.triage.rows import FindingRow, finding_row
 from analyses.triage.spots import Spot
 from analyses.triage.waits import Wait
-from tui.reports.output import Report
+from tui.reports.output import Report, title
 from tui.reports.trees import phase_lines
+from tui.request import Request
 from tui.words import plural
 
 _CAUSES_IN_BRIEF = 3
@@ -104,9 +103,13 @@ def _warnings(trace: Trace, within: Range, shown: list[Finding]) -> list[str]:
 
 
 def explanation(finding: Finding) -> Iterator[str]:
-    delay = finding.worst
-    yield wording.sentence(delay)
+    yield wording.sentence(finding.worst)
     yield circumstances(finding)
+    yield from details_of(finding)
+
+
+def details_of(finding: Finding) -> Iterator[str]:
+    delay = finding.worst
     yield "Causes:"
     for culprit in delay.culprits[:_LINES_IN_FULL]:
         length = delay.totals[culprit]
@@ -124,7 +127,28 @@ def explanation(finding: Finding) -> Iterator[str]:
     yield f"Next: {wording.advice(delay)}"
 
 
-def _triage_lines(result: Triage, limit: int, cautions: list[str], path: Path) -> Iterator[str]:
+def explain_command(request: Request, delay: Delay) -> str:
+    wait = delay.wait
+    middle = format_time(wait.begin + wait.length // 2, max(wait.length // 100, 1)).replace(" ", "")
+    return request.command("explain", "--thread", str(delay.trace.tid(wait.thread)), "--at", middle)
+
+
+def provenance(request: Request, finding: Finding) -> Iterator[str]:
+    """What a reader of a ticket needs, to trust it and to look for themselves."""
+    delay, request = finding.worst, request.absolute()
+    yield from (
+        f"Caution: {loss}." for loss in health.loss_warnings(delay.trace, Range(delay.wait.begin, delay.wait.end))
+    )
+    yield printable(f"Trace: {request.path}")
+    yield f"Again: {explain_command(request, delay)}"
+
+
+def ticket(request: Request, finding: Finding) -> str:
+    trace = finding.worst.trace
+    return "\n".join([title(trace, trace.whole), "", *explanation(finding), "", *provenance(request, finding)])
+
+
+def _triage_lines(result: Triage, limit: int, cautions: list[str], request: Request) -> Iterator[str]:
     shown, hidden = result.incidents[:limit], result.incidents[limit:]
     if not result.stands_out:
         yield from (f"{wording.headline(result)}.", "")
@@ -142,10 +166,7 @@ def _triage_lines(result: Triage, limit: int, cautions: list[str], path: Path) -
         yield f"A higher --limit shows more rows. The longest of them: {wording.sentence(longest.worst)}"
         yield f"   {circumstances(longest)}"
     if shown and result.stands_out:
-        wait = shown[0].worst.wait
-        middle = format_time(wait.begin + wait.length // 2, max(wait.length // 100, 1)).replace(" ", "")
-        tid = str(shown[0].worst.trace.tid(wait.thread))
-        command = printable(shlex.join(["lttui", "explain", str(path), "--thread", tid, "--at", middle]))
+        command = explain_command(request, shown[0].worst)
         yield from ("", f"Next, for row 1: {wording.advice(shown[0].worst)}", f"More: {command}")
 
 
@@ -155,14 +176,16 @@ def _cautions(trace: Trace, within: Range, result: Triage) -> list[str]:
     return [f"lttui cannot be sure, as {result.blind_spot}"] if result.blind_spot and not losses else losses
 
 
-def triage_report(trace: Trace, within: Range, result: Triage, limit: int, path: Path) -> Report:
+def triage_report(trace: Trace, within: Range, result: Triage, limit: int, request: Request) -> Report:
+    cautions = _cautions(trace, within, result)
     return Report(
         trace,
         within,
         _warnings(trace, within, result.findings[:limit]),
         FindingRow,
         map(finding_row, result.findings[:limit]),
-        prose=lambda _: _triage_lines(result, limit, _cautions(trace, within, result), path),
+        prose=lambda _: _triage_lines(result, limit, cautions, request),
+        cautions=cautions,
         extra={
             "headline": wording.headline(result),
             "stands_out": result.stands_out,

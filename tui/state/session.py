@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from analyses.annexes.application import own_event_names
 from analyses.base.errors import LimitError, TraceError
 from analyses.base.times import Range
+from analyses.model.recording import Family
 from analyses.model.tables import ThreadId
 from analyses.queries.own_events import all_own_events
 from analyses.queries.spans import parse_pairs
@@ -55,13 +56,19 @@ def own_rows(trace: Trace, pairs: tuple[str, ...]) -> OwnRows:
         return OwnRows()
 
 
+def first_pane(trace: Trace) -> str:
+    if not trace.facts.is_complete:
+        return "timeline"
+    return "triage" if trace.has(Family.SWITCHES) or not own_event_names(trace) else "spans"
+
+
 class Session:
     def __init__(self, request: Request, trace: Trace, queries: Queries) -> None:
         self.request = request
         self.trace = trace
         self.queries = queries
         first_track = Track(TrackKind.CPU, trace.cpus[0]) if trace.cpus else Track(TrackKind.SECTION, 0)
-        self.position = Position("triage" if trace.facts.is_complete else "timeline", trace.whole, 0, first_track)
+        self.position = Position(first_pane(trace), trace.whole, 0, first_track)
         self.position.pairs = request.pairs
         self.history: deque[Position] = deque(maxlen=_STEPS_BACK)
         self.pins: list[Track] = []

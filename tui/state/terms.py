@@ -2,10 +2,12 @@
 
 import re
 from dataclasses import dataclass, field
+from itertools import combinations
 
 from analyses.base.errors import TraceError
 from analyses.base.times import parse_length
 from analyses.queries.choosing import Criteria, criteria_in
+from analyses.queries.threads import labelled_threads
 from analyses.trace import Trace
 
 _TERM = re.compile(
@@ -13,6 +15,8 @@ _TERM = re.compile(
     (?:"(?P<quoted>[^"]*)"|(?P<bare>[\d.,]+\s[nuµm]?s\b|\S+))""",
     re.VERBOSE | re.IGNORECASE,
 )
+_NAMING_KEY = re.compile("(?:thread|process):", re.IGNORECASE)
+_MOST_WORDS = 30  # that labels are looked for in
 _FORMS = {"cpu": "cpu:N", "thread": "thread:NAME", "process": "process:NAME", ">": ">LENGTH", "<": "<LENGTH"}
 
 
@@ -28,12 +32,26 @@ class Terms:
         return all(word.lower() in lower for word in (*self.words, *self.phrases))
 
 
+def _with_labels_quoted(trace: Trace, text: str) -> str:
+    """A thread is shown as `apt (2724)` or `apt 2724`, and either may be typed as one term."""
+    if '"' in text:
+        return text
+    words = text.split()
+    for first, last in combinations(range(min(len(words), _MOST_WORDS)), 2):
+        key, name = _NAMING_KEY.match(words[first]), " ".join(words[first : last + 1])
+        label = name[key.end() :] if key else name
+        if labelled_threads(trace, label.strip()):
+            before, rest = " ".join(words[:first]), _with_labels_quoted(trace, " ".join(words[last + 1 :]))
+            return f'{before} {key[0] if key else "thread:"}"{label.strip()}" {rest}'
+    return text
+
+
 def parse_terms(trace: Trace, text: str, keys: tuple[str, ...], plain_key: str = "") -> Terms:
     """`keys` are the kinds of term that the pane can apply. A plain word counts as a `plain_key`, if there is one."""
     words: list[str] = []
     phrases: list[str] = []
     values: dict[str, list[str]] = {key: [] for key in _FORMS}
-    for term in _TERM.finditer(text):
+    for term in _TERM.finditer(_with_labels_quoted(trace, text) if "thread" in keys else text):
         key, value = (term["key"] or term["bound"] or plain_key).lower(), term["quoted"] or term["bare"] or ""
         if key in keys:
             values[key].append(value)

@@ -86,6 +86,10 @@ class Cells:
         self.paint(where, ink)
         self._is_taken[where] = True
 
+    def reserve(self, first: int, after: int) -> None:
+        """No later label may cover these."""
+        self._is_taken[first:after] = True
+
     def hatch(self, lost: Mask, every: int) -> None:
         """What was recorded during a loss still shows between the marks."""
         if lost.any():

@@ -27,8 +27,10 @@ def _name(trace: Trace, track: Track, room: int) -> tuple[str, str]:
         return f"stack {track.level + 1}" if track.kind == TrackKind.STACK else "run queue", ""
     if track.kind in POWERS and not track.is_pinned:
         return POWERS[track.kind].value, ""
-    if track.own and (not track.number or not track.is_pinned):
-        return "└ its spans" if track.number else track.own.label(trace), ""
+    if track.own and not track.number:
+        return track.own.label(trace), ""
+    if track.own:
+        return f"spans of {trace.thread_name(track.number)}" if track.is_pinned else "└ its spans", ""
     name = name_of(trace, track)
     if track.kind == TrackKind.LINE and line_kind(trace, track.number) == LineKind.HRTIMER and len(name) > room:
         return f"hrtimer …{name[-max(room - len('hrtimer …'), 1) :]}", ""  # addresses differ at their ends

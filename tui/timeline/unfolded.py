@@ -63,5 +63,7 @@ def own_row(trace: Trace, own: OwnEvents, scale: Scale) -> Strip:
     cells.shade(in_spans, scale.lengths, CODES[Ink.SPAN], Ink.BRIEF)
     cells.paint(events > 0, Ink.EVENT)
     for span in own.wide_spans(scale.view, NARROWEST_LABEL * scale.step):
-        cells.label(*scale.covered(span.begin, span.end), own.name(trace, span), may_shorten=True)
+        covered = scale.covered(span.begin, span.end)
+        cells.label(*covered, own.name(trace, span), may_shorten=True)
+        cells.reserve(*covered)
     return cells.strip()
