@@ -121,7 +121,7 @@ def test_in_a_pid_namespace_it_still_leaves_its_own_calls_out(tmp_path):
 
 
 def unmounted(*namespaces):
-    return ["unshare", "--mount", *namespaces, "sh", "-c", 'umount /sys/kernel/tracing; exec "$@"', "-"]
+    return ["unshare", "--mount", *namespaces, "sh", "-c", 'umount --all --types tracefs,debugfs; exec "$@"', "-"]
 
 
 @pytest.mark.parametrize(

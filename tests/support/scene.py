@@ -9,6 +9,7 @@ import numpy as np
 
 from analyses.base.names import Names
 from analyses.formats.listing import Piece
+from analyses.formats.source import StreamLog
 from analyses.index.build import build_index
 from analyses.index.store import load_index
 from analyses.model.code import Code
@@ -272,6 +273,9 @@ class _Source:
         self.recording, self.names, self.warnings = scene.recording, scene.names, []
         self.stacks, self.code = scene.stacks, scene.code
         self.streams = [_Stream(cpu, batch) for cpu in scene.cpus if cpu.has_stream]
+
+    def user_log(self, first_time, last_time):
+        return StreamLog()
 
 
 def thread(trace, name):
