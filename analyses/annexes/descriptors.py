@@ -16,7 +16,7 @@ _KINDS = {"pipe": "pipe", "socketpair": "socket pair", "socket": "socket", "epol
 
 
 @dataclass
-class _Table:
+class _OpenFiles:
     files: dict[int, int] = field(default_factory=dict)  # by descriptor; AT_FDCWD stands for the current folder
     closed_on_exec: set[int] = field(default_factory=set)
 
@@ -44,7 +44,7 @@ class Descriptors:
         """Unless all syscalls were recorded, a descriptor may change unseen, and cannot be followed."""
         self.files = [File(0, Missing.VALUE, 0)]
         self._names, self._can_follow = names, can_follow
-        self._tables: dict[int, _Table] = {}
+        self._tables: dict[int, _OpenFiles] = {}
         self._named: dict[int, int] = {}
         self._unknown: dict[tuple[int, int], int] = {}
         self._reused: set[tuple[int, int]] = set()  # of the unknown ones: a later state dump is of another file
@@ -78,9 +78,9 @@ class Descriptors:
             self.files.append(File(name, Missing.VALUE, 0))
         return self._named[name]
 
-    def _table(self, process: int) -> _Table:
+    def _table(self, process: int) -> _OpenFiles:
         if process not in self._tables:
-            self._tables[process] = _Table()
+            self._tables[process] = _OpenFiles()
         return self._tables[process]
 
     def _bind(self, process: int, descriptor: int, file: int, flags: int = 0) -> None:

@@ -28,7 +28,7 @@ _ESCAPED_NEWLINE = "\\n"  # the kernel ends each marker with one
 _NOBODY = 0  # the actor of events whose thread is not known
 
 
-class _Seen(NamedTuple):
+class _Sighting(NamedTuple):
     actor: int
     time: int
     number: int  # the picked fields
@@ -41,7 +41,7 @@ class _SpanBuilding:
         self._picks: dict[str, Pick] = {}
         self.picking = Picking(self._picks.get)
         self._names = self.picking.names
-        self._handlers: list[Callable[[_Seen], None] | None] = [None]
+        self._handlers: list[Callable[[_Sighting], None] | None] = [None]
         self._pairing, self._files, self._events = Pairing(), LoadedFiles(), array("q")
         self._actors: dict[tuple[int, int], int] = {(ThreadId.UNKNOWN, Missing.VALUE): _NOBODY}
         self._actor_rows = [Actor(ThreadId.UNKNOWN, Missing.VALUE, 0)]
@@ -57,7 +57,7 @@ class _SpanBuilding:
     def picked_names(self) -> list[str]:
         return list(self._picks)
 
-    def _add(self, name: str, handler: Callable[[_Seen], None] | None, **columns: str) -> None:
+    def _add(self, name: str, handler: Callable[[_Sighting], None] | None, **columns: str) -> None:
         self._picks[name] = Pick(len(self._handlers), **columns)
         self._handlers.append(handler)
 
@@ -74,10 +74,10 @@ class _SpanBuilding:
         elif not name.startswith(_HOUSEKEEPING):
             self._add(name, partial(self._note, self._names.number(name)))
 
-    def _note(self, name: int, seen: _Seen) -> None:
+    def _note(self, name: int, seen: _Sighting) -> None:
         self._events.extend((seen.actor, seen.time, name))
 
-    def _marker(self, seen: _Seen) -> None:
+    def _marker(self, seen: _Sighting) -> None:
         """atrace's forms. Source: libcutils/trace-dev.inc in Android."""
         text = self._names.texts[max(seen.text, 0)].removesuffix(_ESCAPED_NEWLINE)
         pairing, number, (actor, time, *_) = self._pairing, self._names.number, seen
@@ -97,7 +97,7 @@ class _SpanBuilding:
             case _:
                 self._note(number(text), seen)
 
-    def _track_event(self, name: str, seen: _Seen) -> None:
+    def _track_event(self, name: str, seen: _Sighting) -> None:
         key = "track", seen.number
         if name == TrackEventName.BEGIN:
             self._pairing.begin(key, seen.actor, seen.time, max(seen.text, 0))
@@ -109,19 +109,19 @@ class _SpanBuilding:
     def _process(self, actor: int) -> int:
         return int(self._trace.main_threads[self._actor_rows[actor].thread])
 
-    def _entry(self, seen: _Seen) -> None:
+    def _entry(self, seen: _Sighting) -> None:
         function = self._process(seen.actor), seen.number % (1 << 64)
         if function not in self._functions:  # its text is its own, so that each process's can be named apart
             self._functions[function] = len(self._names.texts)
             self._names.texts.append(f"{function[1]:#x}")
         self._pairing.begin(("function", seen.actor), seen.actor, seen.time, self._functions[function], seen.number)
 
-    def _exit(self, seen: _Seen) -> None:
+    def _exit(self, seen: _Sighting) -> None:
         """The fast variant does not say which function returns."""
         address = None if seen.number == Missing.VALUE else seen.number
         self._pairing.end(("function", seen.actor), seen.actor, seen.time, address)
 
-    def _paired(self, name: str, pairs: list[Pair], seen: _Seen) -> None:
+    def _paired(self, name: str, pairs: list[Pair], seen: _Sighting) -> None:
         """An event that ends and begins, as when a pair names it twice, does so in that order."""
         value = self._names.texts[seen.text] if seen.text > 0 else seen.number
         for pair in pairs if value != Missing.VALUE or not pairs[0].field else ():
@@ -159,7 +159,7 @@ class _SpanBuilding:
         events = events[(events["time"] >= 0) & (events["time"] <= self._trace.whole.end)]
         for kind, *seen in events[["kind", "thread", "time", "a", "d"]].tolist():
             if handler := self._handlers[kind]:
-                handler(_Seen(*seen))
+                handler(_Sighting(*seen))
 
     def _last_time(self, actor: int) -> int:
         died = int(self._trace.threads["died"][self._actor_rows[actor].thread])

@@ -43,6 +43,7 @@ NEEDED_FOR = {
     Family.RETRANSMISSIONS: "a lost packet from a slow peer",
     Family.FREEZER: "a frozen cgroup for sure",
 }
+ESSENTIAL = (Family.SWITCHES, Family.WAKEUPS)
 FOR_TRIAGE = [
     Family.SWITCHES,
     Family.WAKEUPS,
@@ -181,7 +182,7 @@ def missing_warning(trace: Trace, needs: list[Family]) -> str | None:
     if not missing:
         return None
     absent = "not recorded" if trace.recording.lists_events else "none in the trace"
-    so = _PARTLY if len(missing) < len(needs) and Family.SWITCHES not in missing else ", so lttui cannot tell "
+    so = _PARTLY if len(missing) < len(needs) and not set(ESSENTIAL) & set(missing) else ", so lttui cannot tell "
     return (
         f"{absent}: {', '.join(missing)}{so}{', '.join(NEEDED_FOR[f] for f in missing)}. "
         f"To add them: {trace.tracer.enable_command(trace.recording, missing)}"

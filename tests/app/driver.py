@@ -17,8 +17,8 @@ _GIVE_UP_S = 120
 
 
 class Driver:
-    def __init__(self, trace, size=(80, 24), use_ascii=False, begin=None, end=None, opener=None):
-        request = Request(trace if isinstance(trace, Path) else trace_path(trace), Options(), begin, end)
+    def __init__(self, trace, size=(80, 24), use_ascii=False, begin=None, end=None, opener=None, **more):
+        request = Request(trace if isinstance(trace, Path) else trace_path(trace), Options(), begin, end, **more)
         self._opener = opener or Opener(request.path, request.options)
         self._runner, self._stack = asyncio.Runner(), AsyncExitStack()
         self.app = self.run(self._create(request, use_ascii))

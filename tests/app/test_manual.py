@@ -24,7 +24,9 @@ def test_the_walk_shows_what_it_says(explore, size):
         assert [text for text in quoted(seen) if text not in ui.prose] == [], ui.text
 
 
-@pytest.mark.parametrize("pane", "123456B")
+@pytest.mark.parametrize("pane", [*"1234567B", "1v"])
 def test_every_key_is_listed(explore, pane):
-    keys = {key for action in live_actions(explore("tour").press(pane).app.widgets.pane) for key in action.keys.split()}
+    keys = {
+        key for action in live_actions(explore("tour").press(*pane).app.widgets.pane) for key in action.keys.split()
+    }
     assert keys and keys - set(quoted((ROOT / "docs/keys.md").read_text())) == set()

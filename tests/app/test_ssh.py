@@ -46,7 +46,7 @@ def lttui(trace):
 def walk_to_the_proof(terminal):
     terminal.wait_for("priority inversion").type("\r").wait_for("CPU 1 at")
     terminal.type("\r").wait_for("next_comm=mid-spinner")
-    terminal.type("\x7f\x7f").wait_for("Critical path")
+    terminal.type("\x7f\x7f").wait_for("Incidents")
     terminal.resize(200, 50)
     return terminal.wait_for("next cause").type("q").status
 

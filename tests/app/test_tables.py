@@ -54,24 +54,25 @@ def test_x_on_a_line_explains_whom_its_slowest_instance_held_up(explore):
 def test_a_thread_is_shown_in_depth(explore):
     ui = explore("tour", LARGE).press("4").answer("/", "control")
     assert "1 of 1" in ui.text and "real-time 50, pid 238, 1 migration" in ui.text
-    for fact in ("waiting 62.1 ms 6%", "33.3 ms  rt-hog (244)", "354  hrtimer 0x", "priority nice 0 to real-time 50"):
+    for fact in ("waiting 62.1 ms 6%", "33.3 ms  rt-hog (244)", "354  hrtimer 0x", "Where its time went"):
         assert fact in ui.text
-    assert "run queue CPU 0 to CPU 1" in ui.text and "clock_nanosleep 354 958 ms" in ui.prose
+    assert "clock_nanosleep 354 0 79.7 ms 34.4 ms 878 ms" in ui.prose
+    assert "run queue CPU 0 to CPU 1" in ui.text and "priority nice 0 to real-time 50" in ui.text
 
 
 def test_every_section_of_a_thread_can_be_reached_on_a_small_screen(explore):
     ui = explore("tour").press("4")
-    titles = [ui.press("tab").line("─ ▸ ").split("▸ ")[1].split(" ─")[0] for _ in range(8)]
-    assert len(set(titles)) == 8
+    titles = [ui.press("tab").line("─ ▸ ").split("▸ ")[1].split(" ─")[0] for _ in range(9)]
+    assert len(set(titles)) == 9
 
 
 def test_enter_on_a_wait_shows_it_on_the_timeline(explore):
-    ui = explore("tour").press("4").answer("/", "238").press("tab", "enter")
+    ui = explore("tour").press("4").answer("/", "238").press("tab", "tab", "enter")
     assert "waits 34.3 ms" in ui.line("control-loop 238")
 
 
 def test_enter_on_a_waker_opens_that_thread(explore):
-    ui = explore("tour").press("4").answer("/", "frontend").press(*["tab"] * 5, "down", "enter")
+    ui = explore("tour").press("4").answer("/", "frontend").press(*["tab"] * 6, "down", "enter")
     assert chosen(ui)[1] == "database"
 
 

@@ -134,8 +134,9 @@ def test_a_softirq_is_drawn_raised_before_it_is_busy(ui):
 
 
 def test_zoomed_out_a_rare_interrupt_and_a_long_delay_still_show(ui):
-    assert Ink.INTERRUPT.glyph in ui.line("IRQ 27")  # two of 150 us, in cells of 21 ms
     assert Ink.DELAY.glyph in ui.line("▸ CPU 2")
+    row = ui.answer("/", "IRQ 27").line("   IRQ 27")
+    assert Ink.BRIEF.glyph in row and Ink.INTERRUPT.glyph not in row  # two of 150 us, in cells of 21 ms
 
 
 def test_the_overview_shows_the_worst_delays_and_the_view(ui):

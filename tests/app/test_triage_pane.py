@@ -5,18 +5,25 @@ def test_the_app_opens_on_the_worst_delay_in_a_sentence(explore):
     ui = explore("tour")
     assert ui.line("▸1").split()[1:4] == ["46.3", "ms", "frontend"]
     assert "frontend waited 46.3 ms in read: database was working for 41.7 ms (90%)" in ui.prose
-    assert "database working 41.7 ms 90%" in ui.text
+    assert "working  database working 41.7 ms" in ui.line("90% ━")
     assert "perf record" in ui.prose
 
 
-def test_a_blocked_wait_shows_its_critical_path(explore):
+def test_a_blocked_wait_shows_who_waited_for_whom(explore):
     ui = explore("inversion")
     assert "priority inversion" in ui.prose
-    assert "low-holder (365)" in ui.line("waits for CPU 1")
+    first = ui.lines.index(ui.line("─ futex ─"))
+    assert [line[:20].strip() for line in ui.lines[first : first + 4]] == [
+        "high-waiter",
+        "└ low-holder",
+        "mid-spinner",
+        "CPU 1",
+    ]
+    assert "waits 42.2 ms" in ui.line("└ low-holder")
 
 
 def test_the_charts_mark_the_chosen_delay_among_its_peers(explore):
-    ui = explore("tour").press("down")
+    ui = explore("tour").press("down", "tab")
     assert "Its delays over time" in ui.text and "Its delays by length" in ui.text
     assert ui.text.count("◆") == 2 and "•" in ui.text and "█" in ui.text
 
@@ -87,12 +94,14 @@ def test_a_quiet_trace_says_that_nothing_stands_out(explore):
 
 def test_lost_events_are_said_plainly(explore):
     ui = explore("lost-events")
-    assert "events lost (i)" in ui.lines[0] and "lttui cannot be sure what happened from" in ui.prose
+    assert "events lost (i)" in ui.lines[0] and "but lttui cannot be sure" in ui.prose
+    assert ui.prose.count("events lost") == 1
+    assert "lttui cannot be sure what happened from" in ui.press("i").prose
 
 
 def test_missing_events_lead_to_the_command_that_adds_them(explore):
     ui = explore("switch-only", (200, 50))
-    assert "Not recorded:" in ui.text
+    assert "no wake-ups and 7 more (i)" in ui.lines[0]
     assert "lttng enable-event" in ui.press("i").text
 
 

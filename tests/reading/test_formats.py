@@ -15,7 +15,7 @@ from analyses.base.names import Names
 from analyses.formats.format import Format
 from analyses.formats.known import FORMATS
 from analyses.formats.listing import UNPICKED, Listed, Piece
-from analyses.formats.source import marks
+from analyses.formats.source import StreamLog, marks
 from analyses.model.code import Code
 from analyses.model.recording import Family, Recording
 from analyses.model.records import Kind, Missing, Switch
@@ -40,6 +40,9 @@ class ToySource:
     def __init__(self, lines):
         self.names, self.warnings, self.streams, self._lines = Names(), [], [self], lines
         self.stacks, self.code = Stacks(), Code()
+
+    def user_log(self, first_time, last_time):
+        return StreamLog()
 
     def batches(self, log):
         begin, end = self._lines[0][0], self._lines[-1][0]

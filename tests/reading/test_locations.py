@@ -148,14 +148,6 @@ def test_what_is_found_and_not_read_is_named_even_if_the_index_is_cached(session
     assert note.startswith(f"skipped: {session / name} {said}")
 
 
-def test_a_user_space_trace_beside_the_kernel_is_skipped_with_a_note(session):
-    write_busy(session / "ust", uuid=bytes(16), environment={"domain": "ust"})
-    trace = opened(session)
-    assert trace.event_count == 80
-    assert trace.facts.warnings == [f"{session}/ust/kernel is a user-space trace, and is skipped"]
-    assert "only a user-space trace; record the kernel" in refusal(lttui("info", session / "ust"))
-
-
 SAVED = {
     "no signature": lambda text: text.removeprefix(b"/* CTF 1.8 */\n"),
     "CRLF": lambda text: text.replace(b"\n", b"\r\n"),

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from analyses.base.errors import TraceError
 from analyses.base.names import Names
 from analyses.formats.listing import Piece
 from analyses.formats.source import StreamLog
@@ -83,9 +84,13 @@ class Scene:
     def build(self, jobs=1, on_snapshot=None, batch=4096):
         source = _Source(self, batch)
         with tempfile.TemporaryDirectory() as folder:
-            show = on_snapshot and (lambda index: on_snapshot(Trace("scene", index, None, [])))
+            show = on_snapshot and (lambda index: on_snapshot(Trace("scene", index, _no_events, [])))
             build_index(source, Path(folder), jobs, on_snapshot=show)
-            return Trace("scene", load_index(Path(folder)), None, [])
+            return Trace("scene", load_index(Path(folder)), _no_events, [])
+
+
+def _no_events():
+    raise TraceError("a scene has no raw events")
 
 
 class SceneCpu:

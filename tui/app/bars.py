@@ -8,10 +8,9 @@ from textual.strip import Strip
 
 from analyses.base.names import printable
 from analyses.base.times import format_length
-from analyses.model.recording import Family
 from analyses.native.arrays import Ints, Mask
 from analyses.queries.cells import load_cells
-from analyses.queries.health import FOR_TRIAGE
+from analyses.queries.health import ESSENTIAL, FOR_TRIAGE
 from analyses.trace import Trace
 from tui.app.opener import Opener
 from tui.drawing.canvas import Canvas
@@ -27,7 +26,6 @@ from tui.words import plural
 
 _WORST_DELAYS = 10
 _PROGRESS_CELLS = 16
-_ESSENTIAL = (Family.SWITCHES, Family.WAKEUPS)
 
 
 def progress_bar(fraction: float) -> Strip:
@@ -89,7 +87,7 @@ class Header(Canvas):
             return line((f"{plural(count, 'warning')} (i)", ALERT))
         if missing := [family for family in FOR_TRIAGE if not trace.has(family)]:
             more = f" and {len(missing) - 1} more" if missing[1:] else ""
-            return line((f"no {missing[0]}{more} (i)", ALERT if missing[0] in _ESSENTIAL else FAINT))
+            return line((f"no {missing[0]}{more} (i)", ALERT if missing[0] in ESSENTIAL else FAINT))
         return line(("no loss", FAINT))
 
     def _tab_line(self, width: int) -> Strip:

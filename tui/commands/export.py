@@ -72,7 +72,7 @@ def _export_page(request: Request, trace: "Trace", within: Range, output: Path |
     from analyses.triage.ranking import triage
     from analyses.triage.selection import Selection
     from analyses.triage.wording import sentence
-    from tui.reports.page import incident_page
+    from tui.panes.web_page import incident_page
 
     incidents = triage(trace, Selection(within), DEFAULT_ROWS).incidents
     if not incidents:

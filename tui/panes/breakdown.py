@@ -32,7 +32,7 @@ _PHASES = [*_STRETCHES[:2], columns.text("summary", "mostly")]
 
 
 @dataclass(frozen=True)
-class _Answer:
+class _Tree:
     found: Breakdown
     twigs: list[Twig]
 
@@ -45,12 +45,12 @@ class _StretchRow:
     thread: int
 
 
-def _answer(trace: Trace, threads: tuple[int, ...], within: Range) -> _Answer:
+def _answer(trace: Trace, threads: tuple[int, ...], within: Range) -> _Tree:
     found = breakdown(trace, lives(trace, threads, within))
-    return _Answer(found, list(twigs(found)))
+    return _Tree(found, list(twigs(found)))
 
 
-def _ask(session: Session, subject: Subject) -> _Answer | None:
+def _ask(session: Session, subject: Subject) -> _Tree | None:
     return session.queries.ask(_answer, session.trace, subject.threads, subject.span or session.position.within)
 
 

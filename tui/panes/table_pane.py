@@ -24,6 +24,7 @@ _ENTER_WAITS_S = 1.0  # so that an Enter typed ahead is not lost
 _LEAST_WIDTH, _EASY_WIDTH = 39, 49  # of a section: on a narrow screen, and where there is room
 _LEAST_HEIGHT, _EASY_HEIGHT = 6, 11
 _LEAST_FOCUSED_HEIGHT = 3
+_HEADING_MARGINS = 10  # cells of a heading that are not its name, its note or a view
 _HEADING_LINES = 2  # of a table: its title, and those of its columns
 
 
@@ -106,7 +107,8 @@ class TablePane(Pane):
         names = list(self.views)
         place = names.index(self.NAME) if names else 0
         others = [line(self.views[other]) for other in names[place + 1 :] + names[:place]]
-        views = line(" ", ("v ", KEY), while_they_fit(others, width // 3, ", "), " ") if others else line()
+        named = while_they_fit(others, min(width // 3, width - len(name) - len(note) - _HEADING_MARGINS), ", ")
+        views = line(" ", ("v ", KEY), named, " ") if named.cell_length > 1 else line()
         return line(rule(name, width - views.cell_length, style, note), views)
 
     def _grid(self, sections: list[Section], focus: int, room: Region) -> list[Strip]:

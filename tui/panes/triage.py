@@ -28,7 +28,7 @@ from tui.panes.disks import show_request
 from tui.panes.finding import grouped_causes, phase_strips, small_timeline, spotlight, stack_line
 from tui.panes.listing import Chart, Listing
 from tui.panes.table_pane import Section, TablePane
-from tui.reports.page import incident_page
+from tui.panes.web_page import incident_page
 from tui.reports.triage import circumstances, disk_lines, other_victims, spot_title, ticket
 from tui.state.session import FIRST_FINDINGS, Session
 from tui.state.terms import Terms
@@ -36,7 +36,7 @@ from tui.timeline.tracks import Track, TrackKind
 
 _PEERS = 100_000
 _BAR_CELLS = 16
-_FEWEST_ROWS, _MOST_ROWS = 3, 8  # of the small timeline
+_FEWEST_ROWS, _MOST_ROWS = 4, 8  # of the small timeline
 _REQUESTS = 100
 _COLUMNS = [
     columns.Column("place", "#", lambda place: str(place or "x")),

@@ -8,7 +8,7 @@ from analyses.queries.events import Place
 from analyses.queries.flames import Trail
 from analyses.triage.findings import Finding
 from tui.state.terms import Terms
-from tui.timeline.tracks import Layout, Track
+from tui.timeline.tracks import RowLayout, Track
 
 
 class RowChoice(NamedTuple):
@@ -68,7 +68,7 @@ class Position:
     cursor: int
     track: Track
     top: int = 0  # the first scrolling row of the timeline
-    layout: Layout = field(default_factory=Layout)
+    layout: RowLayout = field(default_factory=RowLayout)
     mark: Range | None = None
     mark_from: int | None = None  # while a range is being marked
     spotlight: Spotlight | None = None

@@ -24,7 +24,7 @@ from analyses.queries.health import ANOMALY_NAMES
 from analyses.queries.irqs import line_at
 from analyses.queries.moments import anomaly_at, thread_at, waking_at, why_unseen, woken_from
 from analyses.queries.own_events import OwnEvents
-from analyses.queries.power import Power, level_at
+from analyses.queries.power import PowerKind, level_at
 from analyses.queries.stacks import stack_at
 from analyses.queries.threads import WAITING, describe_priority
 from analyses.symbols.frame import names_of
@@ -106,7 +106,7 @@ def _cpu(trace: Trace, cpu: int, time: int) -> Iterator[Detail]:
 
 
 def _power(trace: Trace, cpu: int, time: int) -> str:
-    spans = {kind: level_at(trace, kind, cpu, time) for kind in Power}
+    spans = {kind: level_at(trace, kind, cpu, time) for kind in PowerKind}
     return _joined(
         *(
             f"{kind.describe(span.level)} {_lasting(trace, span.begin, span.end)}"

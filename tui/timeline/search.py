@@ -4,7 +4,7 @@ from analyses.base.errors import TraceError
 from analyses.queries.events import EventFilter, Place, events_from
 from analyses.trace import Trace
 from tui.timeline.moves import Jump, track_of
-from tui.timeline.tracks import Layout, Track, TrackKind, all_tracks, name_of
+from tui.timeline.tracks import RowLayout, Track, TrackKind, all_tracks, name_of
 
 _NAMED = (TrackKind.CPU, TrackKind.DISK, TrackKind.LINE, TrackKind.THREAD)
 
@@ -14,7 +14,7 @@ def _has(name: str, wanted: str) -> bool:
     return wanted in name.lower() or wanted in name.lower().replace(" (", " ")
 
 
-def find(trace: Trace, wanted: str, layout: Layout, here: Track, time: int, direction: int) -> Jump:
+def find(trace: Trace, wanted: str, layout: RowLayout, here: Track, time: int, direction: int) -> Jump:
     """The next row whose name has the text; failing that, or if an event is called just that, the next event."""
     is_event = any(wanted == name.lower() for name in trace.facts.event_counts)
     tracks = [] if is_event else all_tracks(trace, layout)

@@ -11,7 +11,7 @@ from analyses.model.tables import ThreadId
 from analyses.queries.disks import disks_with_requests
 from analyses.queries.irqs import ordered_lines
 from analyses.queries.own_events import OwnEvents
-from analyses.queries.power import Power, cpus_with
+from analyses.queries.power import PowerKind, cpus_with
 from analyses.queries.processes import activity, process_name, thread_groups
 from analyses.trace import Trace
 from analyses.triage.landmarks import Landmarks
@@ -33,7 +33,7 @@ class TrackKind(IntEnum):
     OWN = 10  # the application's own spans and events, in one thread
 
 
-POWERS = {TrackKind.FREQUENCY: Power.FREQUENCY, TrackKind.IDLE: Power.IDLE}
+POWERS = {TrackKind.FREQUENCY: PowerKind.FREQUENCY, TrackKind.IDLE: PowerKind.IDLE}
 CPU_KINDS = (TrackKind.CPU, TrackKind.STACK, TrackKind.QUEUE, *POWERS)
 HEADINGS = (TrackKind.SECTION, TrackKind.PROCESS)
 
@@ -55,7 +55,7 @@ class Track(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Order:
+class RowOrder:
     """Which threads matter in a range."""
 
     within: Range
@@ -66,14 +66,14 @@ class Order:
         return within.length == self.within.length and within.overlaps(self.within.begin, self.within.end + 1)
 
 
-def order_in(trace: Trace, within: Range, marks: Landmarks) -> Order:
+def order_in(trace: Trace, within: Range, marks: Landmarks) -> RowOrder:
     """Threads with a long delay come first, and then the busiest."""
     weights = activity(trace, within)
     if weights is None:
-        return Order(within, None)
+        return RowOrder(within, None)
     late = marks.delays[(marks.delays["begin"] < within.end) & (marks.delays["end"] > within.begin)]
     weights[late["thread"]] += within.length * len(trace.cpus)
-    return Order(within, weights.tolist())
+    return RowOrder(within, weights.tolist())
 
 
 _SECTION_NAMES = ("Disks", "Threads", "Kernel threads", "Interrupts", "Never ran")
@@ -93,12 +93,12 @@ class OwnRows:
         return self._by_thread.get(thread, [])
 
 
-class Layout(NamedTuple):
+class RowLayout(NamedTuple):
     """What the user, and the range, have made of the tree."""
 
     toggled: frozenset[Track] = frozenset()  # rows that are not folded as they are at first
     hidden: frozenset[Track] = frozenset()
-    order: Order | None = None
+    order: RowOrder | None = None
     own_rows: OwnRows = OwnRows()
 
 
@@ -144,7 +144,7 @@ class Tree:
         starts_folded = track.kind == TrackKind.CPU or track == _NEVER_RAN
         return track in toggled if starts_folded else track not in toggled
 
-    def walk(self, tracks: list[Track], layout: Layout, with_folded: bool = False) -> list[Track]:
+    def walk(self, tracks: list[Track], layout: RowLayout, with_folded: bool = False) -> list[Track]:
         """These rows and those under them."""
         rows = []
         for track in tracks:
@@ -156,7 +156,7 @@ class Tree:
                     rows += self.walk(own, layout, with_folded)
         return rows
 
-    def all_rows(self, layout: Layout, with_folded: bool = False) -> list[Track]:
+    def all_rows(self, layout: RowLayout, with_folded: bool = False) -> list[Track]:
         return self.walk([*layout.own_rows.under(ThreadId.UNKNOWN), *self.roots], layout, with_folded)
 
     def parent(self, track: Track) -> Track | None:
@@ -164,7 +164,7 @@ class Tree:
             return Track(TrackKind.THREAD, track.number) if track.number else None
         return self._parents.get(track)
 
-    def _ordered(self, parent: Track, order: Order | None) -> list[Track]:
+    def _ordered(self, parent: Track, order: RowOrder | None) -> list[Track]:
         children, weights = self.children[parent], order and order.weights
         if not weights or not (parent.kind == TrackKind.PROCESS or parent in (_THREADS, _KERNEL)):
             return children
@@ -183,12 +183,12 @@ def tree(trace: Trace) -> Tree:
 
 
 @lru_cache(maxsize=2)
-def shown_rows(trace: Trace, layout: Layout) -> ShownRows:
+def shown_rows(trace: Trace, layout: RowLayout) -> ShownRows:
     tracks = tree(trace).all_rows(layout)
     return ShownRows(tracks, {track: place for place, track in enumerate(tracks)})
 
 
-def showing(trace: Trace, layout: Layout, track: Track) -> Layout:
+def showing(trace: Trace, layout: RowLayout, track: Track) -> RowLayout:
     """The layout, changed so that the row is neither folded away nor hidden."""
     rows, toggled, hidden = tree(trace), layout.toggled, layout.hidden - {track}
     while parent := rows.parent(track):
@@ -198,7 +198,7 @@ def showing(trace: Trace, layout: Layout, track: Track) -> Layout:
     return layout._replace(toggled=toggled, hidden=hidden)
 
 
-def all_tracks(trace: Trace, layout: Layout) -> list[Track]:
+def all_tracks(trace: Trace, layout: RowLayout) -> list[Track]:
     return tree(trace).all_rows(layout, with_folded=True)
 
 

@@ -7,7 +7,7 @@ from analyses.native.arrays import Ints
 from analyses.queries import power
 from analyses.queries.cells import cpu_cells, queue_cells, stack_cells
 from analyses.queries.own_events import OwnEvents
-from analyses.queries.power import Power
+from analyses.queries.power import PowerKind
 from analyses.trace import Trace
 from tui.drawing.look import Ink
 from tui.drawing.scale import Scale
@@ -42,10 +42,10 @@ def queue_row(trace: Trace, cpu: int, scale: Scale) -> Strip:
     return cells.strip()
 
 
-def power_row(trace: Trace, kind: Power, cpu: int, scale: Scale) -> Strip:
+def power_row(trace: Trace, kind: PowerKind, cpu: int, scale: Scale) -> Strip:
     """A digit is the idle state's number, or tenths of the CPU's highest frequency in the trace."""
     levels = power.level_cells(trace, kind, cpu, scale.view, scale.edges)
-    if kind is Power.FREQUENCY:
+    if kind is PowerKind.FREQUENCY:
         cells = Cells(np.full(scale.width, CODES[Ink.UNKNOWN]))
         levels = MOST_COUNTED * levels // power.top_frequency(trace, cpu)
     else:
