@@ -42,9 +42,17 @@ def test_the_command_examples_find_something(lttui):
         assert lttui(*(word for word in shlex.split(line)[1:] if word != "--csv"), "--json").rows, line
 
 
-def test_the_export_examples_find_the_slow_irq_in_a_fleet(lttui):
+def test_the_export_examples_rank_the_root_causes_of_a_fleet(lttui):
     assert {lttui(*shlex.split(line)[1:]).status for line in examples("export", "sh").splitlines()} == {0}
-    assert duckdb.connect().sql(examples("export", "sql")).fetchall()[0] == ("lab", "slowdev", pytest.approx(15.01933))
+    ranked = duckdb.connect().sql(examples("export", "sql")).fetchall()
+    assert [row[:2] for row in ranked[:3]] == [("disk", "vdb"), ("thread", "database"), ("thread", "rt-hog")]
+
+
+@pytest.mark.parametrize("example", examples("time", "console").split("$ lttui ")[1:], ids=lambda text: text[:20])
+def test_the_walk_through_where_time_went_prints_what_it_shows(lttui, example):
+    command, *shown = example.splitlines()
+    printed = " ".join(lttui(*shlex.split(command)).out.split())
+    assert shown and [line for line in shown if " ".join(line.split()) not in printed] == []
 
 
 @pytest.mark.parametrize("command", cli.commands)

@@ -141,7 +141,7 @@ def test_help_does_not_wait_for_numpy(command):
 
 
 @pytest.mark.parametrize(
-    ("typed", "offered"), [("tri", "triage"), ("triage --fa", "--fail-over"), ("recipe --level s", "scheduler")]
+    ("typed", "offered"), [("tri", "triage"), ("triage --fa", "--fail-over"), ("recipe --level sc", "scheduler")]
 )
 def test_bash_completes(tmp_path, typed, offered):
     launcher = tmp_path / "lttui"

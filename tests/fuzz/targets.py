@@ -7,8 +7,10 @@ from functools import partial
 from analyses.base.errors import TraceError
 from analyses.base.names import decode
 from analyses.formats.ctf.listing import CtfEvents
+from analyses.formats.ctf.session import CtfSession
 from analyses.formats.ctf.source import CtfSource
 from analyses.formats.format import Part, Reading
+from analyses.formats.listing import NOTHING
 from analyses.formats.perfdata.format import PerfData
 from analyses.formats.perfetto.format import PerfettoTrace
 from analyses.formats.source import StreamLog
@@ -19,6 +21,9 @@ from analyses.index.store import load_index
 from analyses.queries import health
 from analyses.queries.events import EventFilter, events
 from analyses.queries.flames import flame_graph
+from analyses.queries.spans import SpanFilter, span_rows
+from analyses.queries.summary import summarize
+from analyses.queries.syscalls import CallFilter, syscall_stats
 from analyses.symbols.binaries import Binary
 from analyses.symbols.demangle import demangle
 from analyses.symbols.elf import Elf
@@ -31,6 +36,7 @@ from tests.stacks.test_reading import PERF_FRAMES, as_text, write_samples
 from tests.support.ctf_writer import EVENTS, Shape, TraceWriter
 from tests.support.needs import BUNDLED
 from tests.support.perfdata_writer import PerfShape, bpf_program, execs, forks, mapping, write_perf
+from tests.support.perfetto_writer import write_track_events
 from tests.support.text_writer import text_of
 from tests.support.tracedat_writer import DatShape, write_dat
 from tests.support.tracepoints import MS, START, Machine, Story, busy
@@ -100,6 +106,14 @@ def write_sample(folder, shape, events=EVENTS):
     return trace.kernel
 
 
+def read_all(trace):
+    listed = len([event.text for event in events(trace, trace.whole, EventFilter())])
+    assert trace.event_count <= listed <= trace.event_count + summarize(trace).user_events
+    health.warnings(trace, trace.whole, health.FOR_TRIAGE)
+    syscall_stats(trace, trace.whole, CallFilter())
+    list(span_rows(trace, trace.whole, SpanFilter()))
+
+
 class Decoder:
     """The first byte picks the metadata; the rest is stream files, which are indexed and listed."""
 
@@ -119,12 +133,11 @@ class Decoder:
         for file, content in zip(self._traces[number].files, data[1:].partition(_NEXT_FILE)[::2], strict=True):
             file.write_bytes(content)
         try:
-            build_index(CtfSource(self._traces[number]), self._index, jobs=1)
+            build_index(CtfSession(self._traces[number], "native"), self._index, jobs=1)
         except TraceError:
             return
         trace = Trace("fuzzed", load_index(self._index), lambda: self._readers[number], [])
-        assert len([event.text for event in events(trace, trace.whole, EventFilter())]) == trace.event_count
-        health.warnings(trace, trace.whole, health.FOR_TRIAGE)
+        read_all(trace)
 
 
 class Metadata:
@@ -147,7 +160,7 @@ class Metadata:
             for stream in CtfSource(trace).streams:
                 list(stream.batches(log))
             for piece, seek_point in log.pieces:
-                opened = reader.open(piece, seek_point)
+                opened = reader.open(piece, seek_point, NOTHING)
                 for row in range(piece.count):
                     opened.fields(row)
 
@@ -178,8 +191,7 @@ class OneFile:
         except TraceError:
             return
         trace = Trace("fuzzed", load_index(self._folder), lambda: self._format.events(reading), [])
-        assert len([event.text for event in events(trace, trace.whole, EventFilter())]) == trace.event_count
-        health.warnings(trace, trace.whole, health.FOR_TRIAGE)
+        read_all(trace)
         for on_cpu in (False, True):
             flame_graph(trace, trace.whole, (), on_cpu)
 
@@ -239,7 +251,10 @@ TARGETS = {
     ),
     "text": lambda folder: OneFile(folder, TraceText(), ["text", "text-latency"], [_with_more_text, _with_frames]),
     "perfetto": lambda folder: OneFile(
-        folder, PerfettoTrace(), [name for name in WRITERS if name.startswith("perfetto")], [_with_samples]
+        folder,
+        PerfettoTrace(),
+        [name for name in WRITERS if name.startswith("perfetto")],
+        [_with_samples, write_track_events],
     ),
     "symbols": SymbolFiles,
     "decoder": Decoder,

@@ -76,3 +76,25 @@ def write_perfetto(path, story, is_compact=False, compression=None):
                 trace.packet.add(zstd_compressed_packets=zstd.compress(inner))
     path.write_bytes(trace.SerializeToString())
     return path
+
+
+def write_track_events(path, story):
+    """Thread 101 is in the slice `query` from 3 ms to 5 ms. Its name is interned, and its clock incremental."""
+    track_event = protos.TrackEvent
+    trace = packets(story)
+    opening = trace.packet.add(trusted_packet_sequence_id=9, incremental_state_cleared=True)
+    opening.trace_packet_defaults.timestamp_clock_id = 64
+    opening.trace_packet_defaults.track_event_defaults.track_uuid = 5
+    opening.clock_snapshot.clocks.add(clock_id=protos.BUILTIN_CLOCK_BOOTTIME, timestamp=START)
+    opening.clock_snapshot.clocks.add(clock_id=64, timestamp=77, is_incremental=True, unit_multiplier_ns=1000)
+    opening.interned_data.event_names.add(iid=1, name="query")
+    track = trace.packet.add(trusted_packet_sequence_id=9).track_descriptor
+    track.uuid, track.thread.tid = 5, 101
+    for delta, kind in (
+        (3000, track_event.TYPE_SLICE_BEGIN),
+        (500, track_event.TYPE_INSTANT),
+        (1500, track_event.TYPE_SLICE_END),
+    ):
+        trace.packet.add(trusted_packet_sequence_id=9, timestamp=delta, track_event=track_event(type=kind, name_iid=1))
+    path.write_bytes(trace.SerializeToString())
+    return path

@@ -1,6 +1,7 @@
 """lttui lists what trace-cmd, perf and Perfetto's classes list, event by event. The same shows the writers right."""
 
 import re
+import statistics
 import subprocess
 from collections import Counter
 from itertools import accumulate
@@ -64,7 +65,9 @@ def test_trace_cmd_reads_the_writers_files_as_lttui_does(tmp_path, shape):
     file = WRITERS[f"dat-{shape}"](tmp_path / "trace.dat", STORY)
     if "zlib" in shape and "zlib" not in output_of("trace-cmd", "list", "-c"):
         file = write_dat(file, STORY, DatShape(7, "zstd", DAT_SHAPES[shape].machine))
-    assert assert_same_events(opened(file), report(file, "-R", "-t")) > 2 * len(STORY)
+    # On one big-endian file, trace-cmd 3.1 prints something else in about one run of 150.
+    printed = statistics.mode(report(file, "-R", "-t") for _ in range(3))
+    assert assert_same_events(opened(file), printed) > 2 * len(STORY)
 
 
 @pytest.mark.parametrize("shape", [name for name in PERF_SHAPES if not name.startswith(("new", "big-32"))])

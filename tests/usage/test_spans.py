@@ -1,19 +1,17 @@
 """The application's own events, from LTTng-UST, markers and Perfetto, and the spans that they make."""
 
 import pytest
-from perfetto.protos.perfetto.trace import perfetto_trace_pb2 as protos
 
 from analyses import TraceError, open_trace
 from tests.support.ctf_metadata import EPOCH_OFFSET_S
 from tests.support.ctf_writer import TraceWriter
 from tests.support.needs import BUNDLED, trace_path
-from tests.support.perfetto_writer import packets
+from tests.support.perfetto_writer import write_track_events
 from tests.support.tracepoints import MS, START, busy
 
 ENTRY, EXIT = "lttng_ust_cyg_profile:func_entry", "lttng_ust_cyg_profile:func_exit"
 USER_EVENTS = {ENTRY: {"addr": "Q"}, EXIT: {"addr": "Q"}, "app:begin": {"request": "i"}, "app:end": {"request": "i"}}
 REQUESTS = "app:begin,app:end,request"
-TRACK = protos.TrackEvent
 
 
 def user_trace(folder, number=1, hostname="written"):
@@ -141,18 +139,7 @@ def test_markers_nest_and_asynchronous_ones_pair_by_their_cookie(tmp_path):
 
 
 def test_track_events_are_read_with_interned_names_and_an_incremental_clock(tmp_path):
-    trace, first = packets(busy()), min(event.time for event in busy())
-    opening = trace.packet.add(trusted_packet_sequence_id=9, incremental_state_cleared=True)
-    opening.trace_packet_defaults.timestamp_clock_id = 64
-    opening.trace_packet_defaults.track_event_defaults.track_uuid = 5
-    opening.clock_snapshot.clocks.add(clock_id=protos.BUILTIN_CLOCK_BOOTTIME, timestamp=START)
-    opening.clock_snapshot.clocks.add(clock_id=64, timestamp=77, is_incremental=True, unit_multiplier_ns=1000)
-    opening.interned_data.event_names.add(iid=1, name="query")
-    track = trace.packet.add(trusted_packet_sequence_id=9).track_descriptor
-    track.uuid, track.thread.tid = 5, 101
-    for delta, kind in ((3000, TRACK.TYPE_SLICE_BEGIN), (500, TRACK.TYPE_INSTANT), (1500, TRACK.TYPE_SLICE_END)):
-        trace.packet.add(trusted_packet_sequence_id=9, timestamp=delta, track_event=TRACK(type=kind, name_iid=1))
-    (path := tmp_path / "trace.pftrace").write_bytes(trace.SerializeToString())
+    path, first = write_track_events(tmp_path / "trace.pftrace", busy()), min(event.time for event in busy())
     assert spans(path) == [("query", 101, 3 + (START - first) / MS, 2)]
     assert [event.fields["name"] for event in open_trace(path).events(name="track_event:instant")] == ["query"]
 

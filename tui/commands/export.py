@@ -31,7 +31,7 @@ _SPANS_A_BROWSER_HOLDS = 2_000_000
 @click.option("--output", "-o", type=UserPath(), metavar="PATH", help="Where to write. JSON and HTML can go to stdout.")
 @click.option("--force", "-f", is_flag=True, help="Replace files that exist.")
 def export(request: Request, form: str | None, output: Path | None, force: bool) -> None:
-    """Write a range for Perfetto, tables for DuckDB and Spark, or an incident as a web page.
+    """Write files for Perfetto, DuckDB, Spark or a browser.
 
     \b
     Examples:

@@ -27,7 +27,7 @@ _log_option = click.option("--log", is_flag=True, help="List every one, in time 
 @thread_option
 @process_option
 def breakdown(request: Request, output: Output, thread: tuple[str, ...], process: tuple[str, ...]) -> None:
-    """Say where a thread's or process's wall time went, through all that it waited for.
+    """Say where a thread's or process's wall time went.
 
     \b
     Example:
@@ -155,7 +155,7 @@ def processes(request: Request, output: Output, process: tuple[str, ...], flat: 
 @thread_option
 @process_option
 def periodic(request: Request, output: Output, thread: tuple[str, ...], process: tuple[str, ...]) -> None:
-    """Threads with a steady period: how late they ran, and the periods that they missed.
+    """How late periodic threads ran, and the periods that they missed.
 
     \b
     Example:
@@ -188,7 +188,7 @@ def spans(
     min_ns: int | None,
     explain: int | None,
 ) -> None:
-    """The application's slowest spans, and where the time of one went.
+    """The application's slowest spans, and why they were slow.
 
     \b
     Examples:
