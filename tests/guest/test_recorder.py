@@ -121,14 +121,17 @@ def test_in_a_pid_namespace_it_still_leaves_its_own_calls_out(tmp_path):
 
 
 def unmounted(*namespaces):
-    return ["unshare", "--mount", *namespaces, "sh", "-c", 'umount --all --types tracefs,debugfs; exec "$@"', "-"]
+    return ["unshare", "--mount", *namespaces, "sh", "-c", 'umount /sys/kernel/tracing; exec "$@"', "-"]
 
 
 @pytest.mark.parametrize(
     ("before", "words"),
     [
         (["setpriv", "--reuid=1234", "--inh-caps=+dac_read_search", "--ambient-caps=+dac_read_search"], "sudo"),
-        (unmounted(), "mount -t tracefs"),
+        # The guest shares the host's files, so under Docker it is taken for a container.
+        pytest.param(
+            unmounted(), "mount -t tracefs", marks=pytest.mark.skipif(Path("/.dockerenv").exists(), reason="Docker")
+        ),
         (unmounted("--pid", "--fork", "--mount-proc"), "container has no tracefs"),
         (["unshare", "--user", "--map-root-user"], "container may not"),
     ],

@@ -155,7 +155,7 @@ def processes(request: Request, output: Output, process: tuple[str, ...], flat: 
 @thread_option
 @process_option
 def periodic(request: Request, output: Output, thread: tuple[str, ...], process: tuple[str, ...]) -> None:
-    """How late periodic threads ran, and the periods that they missed.
+    """How late periodic threads ran, and their missed periods.
 
     \b
     Example:
