@@ -30,7 +30,7 @@ fuzz: $(VENV)/.installed
 KERNEL ?= amd64
 test-guest: build
 	$(BIN)/python -m compileall -q analyses tui
-	tests/guest/boot $(KERNEL) $(BIN)/python -m pytest -p no:cacheprovider --verbose tests/guest $(ARGS)
+	tests/guest/boot $(KERNEL) $(BIN)/python -m pytest -p no:cacheprovider -o faulthandler_timeout=180 --verbose tests/guest $(ARGS)
 
 bench-guest: build
 	$(BIN)/python -m compileall -q analyses tui

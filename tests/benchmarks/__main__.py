@@ -154,6 +154,7 @@ def run(arguments, scratch):
     main = Subject(path, scratch) if "main" in parts else None
     if main:
         ours = [main.cold, main.cached, main.lttui("irqs", is_cold=True), main.lttui("threads")]
+        ours += map(main.lttui, ("syscalls", "io", "processes", "periodic"))
         main.measure(main.babeltrace(), ours, runs)
     if "small" in parts:
         small = Subject(arguments.small, scratch)

@@ -105,6 +105,7 @@ def main(runs):
             with recording(figures[name]):
                 timers = printed_by(CYCLICTEST)
                 figures[name]["hackbench"].append(float(printed_by(HACKBENCH).split()[-1]))
+            print(f"measured: {name}", file=sys.stderr)
             figures[name]["mean"].append(statistics.mean(map(int, re.findall(r"Avg: *(\d+)", timers))))
             figures[name]["worst"].append(max(map(int, re.findall(r"Max: *(\d+)", timers))))
     print("| Recording with | hackbench | cyclictest, mean | cyclictest, worst | Events lost |\n|---|--:|--:|--:|--:|")
