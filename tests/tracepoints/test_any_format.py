@@ -189,7 +189,7 @@ def test_a_file_with_no_scheduler_events_says_what_it_is_and_what_to_record(tmp_
         (b"\n\nDear all,\nsched_switch: it is slow\n", "text with no events"),
         (b"\n" + b"\n".join([b"0123456789"] * 9), "text with no events"),
         ("# tracer: nop\n".encode("utf-16"), "UTF-16"),
-        (gzip.compress(b"hello"), "text with no events"),
+        (gzip.compress(b"hello", mtime=0), "text with no events"),
         (b"\x1f\x8b\x08" + b"\xff" * 30, "cannot be unpacked"),
         (bytes(range(256)), "binary data"),
     ],
