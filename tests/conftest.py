@@ -1,3 +1,4 @@
+import signal
 from functools import cache
 
 import pytest
@@ -7,6 +8,11 @@ from tests.guest.common import IS_GUEST
 from tests.support.needs import trace_path
 
 collect_ignore = [] if IS_GUEST else ["guest"]
+
+# A shell's background job and nohup ignore these, and so would the processes that tests send them to.
+for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
+    if signal.getsignal(number) == signal.SIG_IGN:
+        signal.signal(number, signal.default_int_handler if number == signal.SIGINT else signal.SIG_DFL)
 
 
 @pytest.fixture(autouse=True)

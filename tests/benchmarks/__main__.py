@@ -23,7 +23,7 @@ for message in bt2.TraceCollectionMessageIterator(sys.argv[1]):
     if type(message) is bt2._EventMessageConst:
         message.default_clock_snapshot.value, message.event.name
 """
-PARTS = ["main", "small", "large", "formats", "names", "wide", "app"]
+PARTS = ["main", "usage", "small", "large", "formats", "names", "wide", "app"]
 ROOT = Path(__file__).parents[2]
 TOUR = ROOT / "traces/tour"
 # CPUs, threads, turns of each thread, and stream files.
@@ -50,9 +50,9 @@ class Subject:
     def command(self, name):
         return [*LTTUI, name, self.path, "--json", "--cache-dir", self.cache]
 
-    def lttui(self, name, is_cold=False):
-        label = f"`lttui {name} --json`, {'empty cache' if is_cold else 'cached'}"
-        return Case(label, self.command(name), self.cache if is_cold else None)
+    def lttui(self, name, *more, is_cold=False):
+        label = f"`{' '.join(['lttui', name, *more])} --json`, {'empty cache' if is_cold else 'cached'}"
+        return Case(label, [*self.command(name), *more], self.cache if is_cold else None)
 
     def babeltrace(self):
         return installed(Case("`babeltrace2 -o dummy`", ["babeltrace2", self.streams, "-o", "dummy"]))
@@ -113,6 +113,18 @@ def measure_formats(arguments, scratch):
         subject.measure(script + latency, [subject.cold, subject.cached], arguments.runs)
 
 
+def measure_usage(path, scratch, runs):
+    """The cached ones have a cache of their own, in which the syscalls' table is already built."""
+    subject, cold = Subject(path, scratch), Subject(path, scratch).lttui("syscalls", is_cold=True)
+    subprocess.run(subject.command("syscalls"), capture_output=True, check=True)
+    busiest = max(
+        json.loads(subprocess.check_output(subject.command("threads")))["rows"], key=lambda row: row["switches"]
+    )
+    cases = [cold, *map(subject.lttui, ("syscalls", "io", "processes", "periodic"))]
+    cases += subject.lttui("io", "--by", "file"), subject.lttui("breakdown", "--thread", str(busiest["tid"]))
+    subject.measure(subject.babeltrace(), [*cases, subject.lttui("compare", "--before=..1s", "--after=1s..")], runs)
+
+
 def measure_names(path, scratch, runs):
     """The same file in a folder of its own has no symbols beside it."""
     (alone := scratch / "alone").mkdir()
@@ -150,12 +162,13 @@ def run(arguments, scratch):
     large = arguments.large if {"large", "app"} & set(parts) else None
     print(describe_machine(runs), end="\n\n")
     print("| Trace and command | Time | CPU time | Peak memory | Speed |\n|---|--:|--:|--:|--:|")
-    path = arguments.trace or ({"main", "app"} & set(parts) and generated(scratch / "busy", BUSY))
+    path = arguments.trace or ({"main", "usage", "app"} & set(parts) and generated(scratch / "busy", BUSY))
     main = Subject(path, scratch) if "main" in parts else None
     if main:
         ours = [main.cold, main.cached, main.lttui("irqs", is_cold=True), main.lttui("threads")]
-        ours += map(main.lttui, ("syscalls", "io", "processes", "periodic"))
         main.measure(main.babeltrace(), ours, runs)
+    if "usage" in parts:
+        measure_usage(path, scratch, runs)
     if "small" in parts:
         small = Subject(arguments.small, scratch)
         small.measure(small.babeltrace() + small.slow_readers(), [small.cold, small.cached], runs)
