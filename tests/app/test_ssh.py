@@ -2,7 +2,6 @@
 
 import getpass
 import os
-import select
 import shlex
 import socket
 import subprocess
@@ -12,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.needs import BUNDLED, program
+from tests.support.polling import is_ready
 from tests.support.terminal import Terminal
 
 LTTUI = Path(sys.executable).with_name("lttui")
@@ -69,5 +69,5 @@ def test_a_dropped_connection_ends_the_process(ssh, tmp_path):
     with Terminal([*ssh, f"echo $$ > {tmp_path}/pid; exec {lttui('inversion')}"]) as terminal:
         terminal.wait_for("priority inversion")
         process = os.pidfd_open(int((tmp_path / "pid").read_text()))
-    assert select.select([process], [], [], 120)[0]
+    assert is_ready(process, 120)
     os.close(process)

@@ -12,6 +12,7 @@ import pytest
 
 from tests.commands.conftest import PROGRAM, TOUR
 from tests.support.needs import BUNDLED
+from tests.support.polling import is_ready
 from tests.support.stalling import LONG_EXPORT, has_ended, stalling_bt2, wait_until
 from tui.commands.group import cli
 from tui.commands.options import Length
@@ -127,7 +128,7 @@ def test_a_signal_ends_the_bt2_child(tmp_path, number):
 def test_a_signal_does_not_wait_for_a_reader_that_has_stalled():
     reading, writing = os.pipe()
     with subprocess.Popen([*PROGRAM, "events", TOUR], stdout=writing) as process:
-        wait_until(lambda: not select.select([], [writing], [], 0)[1])
+        wait_until(lambda: not is_ready(writing, event=select.POLLOUT))
         process.terminate()
     os.close(reading)
     os.close(writing)

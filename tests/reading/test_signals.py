@@ -1,7 +1,6 @@
 """A signal that the entry point turns into an exception leaves no temporary cache and no child."""
 
 import os
-import select
 import signal
 import subprocess
 import sys
@@ -12,6 +11,7 @@ import pytest
 from analyses.formats.ctf import bt2_reader
 from tests.reading.common import write_busy
 from tests.support.needs import ROOT, missing
+from tests.support.polling import is_ready
 
 PROGRAM = """
 import os, pathlib, signal, sys
@@ -66,7 +66,7 @@ def test_the_bt2_child_is_ended(tmp_path):
     with waiting(tmp_path, "bt2", "indexing", LTTUI_BT2_PYTHON=str(python)) as program, alive.open("rb") as pipe:
         program.send_signal(signal.SIGTERM)
         assert (program.wait(30), list((tmp_path / "temporary").iterdir())) == (143, [])
-        assert select.select([pipe], [], [], 0)[0] == [pipe]
+        assert is_ready(pipe)
 
 
 def test_the_bt2_child_gives_up_once_lttui_is_gone(tmp_path):

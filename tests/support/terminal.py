@@ -2,7 +2,6 @@
 
 import fcntl
 import os
-import select
 import struct
 import subprocess
 import sys
@@ -13,6 +12,7 @@ from contextlib import suppress
 import pyte
 
 from tests.support.needs import ROOT
+from tests.support.polling import is_ready
 
 LTTUI = [sys.executable, "-m", "tui"]
 _GIVE_UP_S = 120
@@ -61,7 +61,7 @@ class Terminal:
 
     def read(self, seconds):
         """Whether anything came within that time."""
-        if self._master is None or not select.select([self._master], [], [], seconds)[0]:
+        if self._master is None or not is_ready(self._master, seconds):
             return False
         self.output += os.read(self._master, 1 << 20)
         self.last_byte_at = time.perf_counter()
