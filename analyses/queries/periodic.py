@@ -16,6 +16,7 @@ from analyses.trace import Trace
 _FEWEST_CYCLES = 10
 _STEADY_SHARE = 0.7  # of the gaps between deadlines
 _JITTER = 0.15  # of the period: a loop that sleeps for a fixed time adds its work to it
+_GRID_ERROR = 0.02  # of the period: only absolute deadlines can be skipped, and they do not drift
 
 
 class Cycles(NamedTuple):
@@ -60,12 +61,16 @@ def cycles_by_thread(trace: Trace, within: Range, only: int | None = None) -> di
 
 
 def period_of(cycles: Cycles) -> int | None:
-    gaps = np.diff(cycles.deadlines)
+    """The usual gap between deadlines. A loop that overruns skips some, so its gaps are multiples of one."""
+    gaps = np.sort(np.diff(cycles.deadlines))
     if len(gaps) < _FEWEST_CYCLES - 1:
         return None
-    period = int(np.sort(gaps)[len(gaps) // 2])
-    is_steady = period > 0 and np.mean(abs(gaps - period) <= _JITTER * period) >= _STEADY_SHARE
-    return period if is_steady else None
+    usual, short = int(gaps[len(gaps) // 2]), int(gaps[len(gaps) // 10])
+    if usual > 0 and np.mean(abs(gaps - usual) <= _JITTER * usual) >= _STEADY_SHARE:
+        return usual
+    if short > 0 and np.mean(abs(gaps - (gaps / short).round() * short) <= _GRID_ERROR * short) >= _STEADY_SHARE:
+        return short
+    return None
 
 
 def missed_before(trace: Trace, cycles: Cycles, period: int) -> Ints:

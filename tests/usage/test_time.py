@@ -1,9 +1,10 @@
 """Breakdowns, periodic threads and comparisons."""
 
+import numpy as np
 import pytest
 
 from analyses import open_trace
-from analyses.queries.periodic import periodic_stats
+from analyses.queries.periodic import Cycles, period_of, periodic_stats
 from analyses.triage import breakdown as walking
 from tests.support.needs import BUNDLED, trace_path
 from tests.support.scene import MS, Scene, thread
@@ -33,6 +34,15 @@ def test_a_breakdown_goes_through_a_child_to_the_disk():
     assert [(row.kind, row.duration_ns / MS) for row in found.rows] == [("disk", 50), ("thread", 35), ("thread", 10)]
     assert found.rows[0].waiters == {"cc": 50 * MS}
     assert sum(phase.duration_ns for phase in found.phases) == 95 * MS
+
+
+@pytest.mark.parametrize(
+    ("gaps_us", "period_us"),
+    [([1000, 1000, 2000, 3000, 7000] * 6, 1000), ([10_000, 11_300, 12_900, 14_200, 15_700, 17_100] * 5, None)],
+)
+def test_a_loop_that_skips_most_deadlines_is_periodic_and_one_that_drifts_is_not(gaps_us, period_us):
+    deadlines = np.cumsum(gaps_us) * 1000
+    assert period_of(Cycles(deadlines, np.zeros_like(deadlines), 120)) == (period_us and period_us * 1000)
 
 
 def test_a_periodic_thread_has_its_period_lateness_and_missed_periods():
