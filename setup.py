@@ -3,6 +3,7 @@
 import importlib
 import inspect
 import os
+import platform
 import sys
 from collections.abc import Iterator
 from enum import IntEnum
@@ -32,6 +33,9 @@ SHARED = [
     "analyses.native.slack",
 ]
 GENERATED = Path("build/declarations")
+FLAGS = ["-g0", "-fwrapv", "-funroll-loops", "-fno-strict-aliasing", "-Wno-unused-const-variable"]
+if platform.machine() == "x86_64":
+    FLAGS.append("-mprfchw")  # or `prefetch_to_write` only reads; processors that lack it pass over it
 
 
 def declarations(module_name: str) -> Iterator[str]:
@@ -68,7 +72,7 @@ extensions = [
         [str(types.with_suffix(".py"))],
         py_limited_api=True,
         define_macros=[("Py_LIMITED_API", "0x030B0000")],
-        extra_compile_args=["-g0", "-fwrapv", "-funroll-loops", "-fno-strict-aliasing", "-Wno-unused-const-variable"],
+        extra_compile_args=FLAGS,
     )
     for types in sorted(Path("analyses").rglob("*.pxd"))
 ]

@@ -1,11 +1,20 @@
 from analyses.index.format cimport Span, Summary
 
+cdef void store(unsigned char* at, unsigned long long value) noexcept nogil
+cdef long long bit_length(unsigned long long value) noexcept nogil
+cdef long long choose_base(long long* values, long long count, long long stride, long long* base) noexcept nogil
+cdef void pack_values(
+    long long* values, long long count, long long stride, long long base, long long bits, long long at_once,
+    unsigned char* out
+) noexcept nogil
+cdef long long pack_column(long long* values, long long count, long long stride, unsigned char* out) noexcept nogil
+cdef long long unpack_column(
+    unsigned char* data, long long size, long long count, long long stride, long long* values
+) noexcept nogil
 cdef long long pack(long long* rows, long long count, long long width, unsigned char* out) noexcept nogil
 cdef bint unpack(
     unsigned char* data, long long size, long long count, long long width, long long* rows
 ) noexcept nogil
-cdef unsigned long long load(unsigned char* at) noexcept nogil
-cdef void store(unsigned char* at, unsigned long long value) noexcept nogil
 cdef long long checksum(unsigned char* data, long long size) noexcept nogil
 
 cdef inline long long* state_times(Summary* summary) noexcept nogil:

@@ -4,76 +4,122 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import cython
+import numpy as np
 from cython.cimports.analyses.index.format import Block, Span, Summary
-from cython.cimports.libc.string import memcpy
+from cython.cimports.analyses.native.loads import little_endian
+from cython.cimports.analyses.native.rows import Rows, bytes_at, count_leading_zeros
 
+from analyses.index.format import largest_block_words
+from analyses.native.arrays import Bytes, Ints
 
-def load(at: cython.p_uchar) -> int:
-    word = cython.cast(cython.ulonglong, 0)
-    memcpy(cython.address(word), at, 8)
-    return word
+if TYPE_CHECKING:  # in the .pxd, so that other modules can inline them
+    state_times: Callable[[Summary], cython.p_longlong]
+    vote: Callable[[Summary, int, int], None]
+    sum_in: Callable[[Summary, Span, int], None]
 
 
 def store(at: cython.p_uchar, value: int) -> None:
-    memcpy(at, cython.address(value), 8)
+    for index in range(8):  # compilers make that one store
+        at[index] = value >> 8 * index
+
+
+def bit_length(value: int) -> int:
+    return 64 - count_leading_zeros(value) if value else 0
+
+
+def choose_base(values: cython.p_longlong, count: int, stride: int, base: cython.p_longlong) -> int:
+    """Set a base that no value is below, and give the bits that they take above it."""
+    first, varying = values[0], cython.cast(cython.longlong, 0)
+    for index in range(count):
+        varying |= values[index * stride] ^ first
+    if varying >= 0:  # the bits that all share make a base nearly as good as the least value, and with no branch
+        bits = bit_length(varying)
+        base[0] = first >> bits << bits
+    else:
+        low = high = first
+        for index in range(count):
+            low, high = min(low, values[index * stride]), max(high, values[index * stride])
+        base[0], bits = low, bit_length(high - low)
+    return bits if bits <= Block.WORD_BITS else 64
+
+
+def pack_values(
+    values: cython.p_longlong, count: int, stride: int, base: int, bits: int, at_once: int, out: cython.p_uchar
+) -> None:
+    """`at_once` values make a word. It is a constant wherever this is inlined, so the inner loop is unrolled."""
+    word, used = cython.cast(cython.ulonglong, 0), cython.cast(cython.longlong, 0)
+    for _ in range(count // at_once):
+        joined = cython.cast(cython.ulonglong, 0)
+        for index in range(at_once):
+            joined = (joined << bits) + (values[(at_once - 1 - index) * stride] - base)
+        word |= joined << used
+        store(out, word)
+        used += at_once * bits
+        values, out, word, used = values + at_once * stride, out + (used >> 3), word >> (used & ~7), used & 7
+    for index in range(count % at_once):
+        word |= cython.cast(cython.ulonglong, values[index * stride] - base) << used
+        used += bits
+    store(out, word)
+
+
+def pack_column(values: cython.p_longlong, count: int, stride: int, out: cython.p_uchar) -> int:
+    """Gives the size."""
+    base = cython.cast(cython.longlong, 0)
+    bits = choose_base(values, count, stride, cython.cast(cython.p_longlong, cython.address(base)))
+    base_bytes = bit_length(base ^ base >> 63) // 8 + 1 if base else 0
+    out[0], out[1] = bits, base_bytes
+    store(out + 2, base)
+    out += 2 + base_bytes
+    if bits == 64:
+        for index in range(count):
+            store(out + 8 * index, values[index * stride] - base)
+    elif 2 * bits > Block.WORD_BITS:
+        pack_values(values, count, stride, base, bits, 1, out)
+    elif 4 * bits > Block.WORD_BITS:
+        pack_values(values, count, stride, base, bits, 2, out)
+    elif bits:
+        pack_values(values, count, stride, base, bits, 4, out)
+    return 2 + base_bytes + (count * bits + 7) // 8
+
+
+def unpack_column(data: cython.p_uchar, size: int, count: int, stride: int, values: cython.p_longlong) -> int:
+    """Gives the column's size, or -1 if it is broken. `data` has slack after `size`."""
+    if size < 2:
+        return -1
+    bits, base_bytes = cython.cast(cython.longlong, data[0]), cython.cast(cython.longlong, data[1])
+    taken = 2 + base_bytes + (count * bits + 7) // 8
+    if bits > 64 or base_bytes > 8 or taken > size:
+        return -1
+    unused = 64 - 8 * base_bytes
+    base = cython.cast(cython.longlong, little_endian(data + 2) << unused) >> unused if base_bytes else 0
+    data += 2 + base_bytes
+    if bits:
+        mask = ~cython.cast(cython.ulonglong, 0) >> (64 - bits)
+        for index in range(count):
+            values[index * stride] = base + (little_endian(data + (index * bits >> 3)) >> (index * bits & 7) & mask)
+    else:
+        for index in range(count):
+            values[index * stride] = base
+    return taken
 
 
 def pack(rows: cython.p_longlong, count: int, width: int, out: cython.p_uchar) -> int:
-    """Write every column but the track to `out`, and give the size. This overwrites the rows' times."""
-    previous_end = cython.cast(cython.pointer[Span], rows).begin
-    for index in range(count):
-        span = cython.cast(cython.pointer[Span], rows + index * width)
-        span.begin, span.end, previous_end = span.begin - previous_end, span.end - span.begin, span.end
-    size = 0
+    """Write every column but the track to `out`, and give the size. The rows' times are gaps and lengths by now."""
+    size = cython.cast(cython.longlong, 0)
     for column in range(1, width):
-        values = rows + column
-        low = high = values[0]
-        spread = cython.cast(cython.ulonglong, 0)
-        for index in range(count):
-            if cython.cast(cython.ulonglong, values[index * width] - low) > spread:  # seldom, after the first few
-                low, high = min(low, values[index * width]), max(high, values[index * width])
-                spread = high - low
-        bits = 0
-        while bits < 64 and spread >> bits:
-            bits += 1
-        store(out + size, low)
-        out[size + 8] = bits
-        size += Block.COLUMN_HEADER_BYTES
-        word, used = cython.cast(cython.ulonglong, 0), 0
-        for index in range(count if bits else 0):
-            value = cython.cast(cython.ulonglong, values[index * width] - low)
-            word |= value << used
-            used += bits
-            if used >= 64:
-                store(out + size, word)
-                size += 8
-                used -= 64
-                word = value >> (bits - used) if used else 0
-        if used:
-            store(out + size, word)
-            size += 8
+        size += pack_column(rows + column, count, width, out + size)
     return size
 
 
 def unpack(data: cython.p_uchar, size: int, count: int, width: int, rows: cython.p_longlong) -> bool:
     """Fill the first `width` columns. The caller has set the first row's track and begin. False if broken."""
     first = cython.cast(cython.pointer[Span], rows)
-    track, end, offset = first.track, first.begin, 0
+    track, end = first.track, first.begin
     for column in range(1, width):
-        if offset + Block.COLUMN_HEADER_BYTES > size:
+        taken = unpack_column(data, size, count, width, rows + column)
+        if taken < 0:
             return False
-        low, bits = load(data + offset), cython.cast(cython.longlong, data[offset + 8])
-        words = data + offset + Block.COLUMN_HEADER_BYTES
-        offset += Block.COLUMN_HEADER_BYTES + (count * bits + 63) // 64 * 8
-        if bits > 64 or offset > size:
-            return False
-        mask = ~cython.cast(cython.ulonglong, 0) >> (64 - bits) if bits else 0
-        for index in range(count):
-            at, shift = words + (index * bits >> 3), index * bits & 7
-            value = load(at) >> shift
-            if bits > 56 and shift + bits > 64:
-                value |= load(at + 8) << (64 - shift)
-            rows[index * width + column] = low + (value & mask)
+        data, size = data + taken, size - taken
     for index in range(count):
         span = cython.cast(cython.pointer[Span], rows + index * width)
         span.track = track
@@ -85,19 +131,42 @@ def unpack(data: cython.p_uchar, size: int, count: int, width: int, rows: cython
     return True
 
 
-if TYPE_CHECKING:  # in the .pxd, so that other modules can inline them
-    state_times: Callable[[Summary], cython.p_longlong]
-    vote: Callable[[Summary, int, int], None]
-    sum_in: Callable[[Summary, Span, int], None]
+def pack_array(array: Ints) -> bytes:
+    rows = Rows(array.shape[1], 1)
+    rows.load(array)
+    packed = Rows(largest_block_words(rows.width), rows.count // Block.ROWS + 1)
+    out, size = cython.cast(cython.p_uchar, packed.data), cython.cast(cython.longlong, 0)
+    for block in range((rows.count + Block.ROWS - 1) // Block.ROWS):
+        first = block * Block.ROWS
+        for column in range(rows.width):
+            size += pack_column(rows.at(first) + column, min(rows.count - first, Block.ROWS), rows.width, out + size)
+    content: bytes = out[:size]
+    return content
+
+
+def unpack_array(packed: Bytes, count: int, width: int) -> Ints | None:
+    """`packed` ends with slack. None if it is broken."""
+    array, rows = np.empty((count, width), np.int64), Rows(width, 1)
+    rows.load(array)
+    data, size = bytes_at(packed), len(packed) - Block.SLACK_BYTES
+    for block in range((rows.count + Block.ROWS - 1) // Block.ROWS):
+        first = block * Block.ROWS
+        for column in range(rows.width):
+            taken = unpack_column(data, size, min(rows.count - first, Block.ROWS), rows.width, rows.at(first) + column)
+            if taken < 0:
+                return None
+            data, size = data + taken, size - taken
+    return array
 
 
 def checksum(data: cython.p_uchar, size: int) -> int:
     """A Fletcher sum over words: enough to notice a cache that a crash or a bad disk has damaged."""
     low = high = cython.cast(cython.ulonglong, size)
     for offset in range(0, size - 7, 8):
-        low += load(data + offset)
+        low += little_endian(data + offset)
         high += low
     for offset in range(size & ~7, size):
         low += data[offset]
         high += low
-    return low ^ high * 31
+    mixed = low ^ high * 31
+    return (mixed ^ mixed >> 32) & ~cython.cast(cython.uint, 0)

@@ -28,7 +28,7 @@ _FIRST_SNAPSHOT_S = 0.05
 _SNAPSHOT_PAUSE_S = 0.5
 _LARGEST_SNAPSHOT_BYTES = 16 << 20  # of directories; past it, the app stays with what it has until the end
 _RECORDS_PER_CHORES = 16384  # with many streams, a feed can be a few records long
-_RECORDS_WHILE_STORING = 65536  # tracking goes on for this long before it waits for the disk
+_RECORDS_WHILE_STORING = 16384  # tracking goes on for this long before it waits for the disk
 _SHOWN_WARNINGS = 20
 
 

@@ -6,6 +6,8 @@ from typing import Any, Self
 from analyses.model.losses import Loss
 from analyses.model.recording import Recording
 
+_LOSSES = ("losses", "user_losses")
+
 
 @dataclass(frozen=True)
 class Facts:
@@ -34,11 +36,16 @@ class Facts:
         """An annex has names of its own, and need not repeat the long lists."""
         return replace(self, names=names, event_counts={}, losses=[], user_losses=[], coverage=[], warnings=[])
 
+    def to_json(self) -> dict[str, Any]:
+        """`asdict` would copy each name, and there may be a million."""
+        losses = {key: [vars(loss) for loss in getattr(self, key)] for key in _LOSSES}
+        return vars(self) | {"recording": vars(self.recording)} | losses
+
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Self:
         recording: dict[str, Any] = {
             key: tuple(v) if isinstance(v, list) else v for key, v in data["recording"].items()
         }
-        losses = {key: [Loss(**loss) for loss in data[key]] for key in ("losses", "user_losses")}
+        losses = {key: [Loss(**loss) for loss in data[key]] for key in _LOSSES}
         coverage = [tuple(window) for window in data["coverage"]]
         return cls(**{**data, "recording": Recording(**recording), **losses, "coverage": coverage})

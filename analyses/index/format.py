@@ -1,9 +1,10 @@
 """The layout of the index. Change VERSION with it, or with anything that alters what the trackers output.
 
 A table is a file of blocks. A block holds up to ROWS spans of one track, column by column: each column is
-its smallest value (8 bytes), a width in bits (1 byte), and its values less the smallest, packed at that
+a width in bits (1 byte), the size of a base (1 byte), that base, and its values less the base, packed at that
 width. `begin` is stored as the gap after the previous span and `end` as a length, so spans that tile time
-cost nothing for `begin`. A directory lists the blocks, each with a summary that saves reading it.
+cost nothing for `begin`. A directory lists the blocks, each with a summary that saves reading it. Directories
+and lists are packed in the same way, ROWS at a time.
 """
 
 from enum import IntEnum
@@ -11,13 +12,16 @@ from enum import IntEnum
 from analyses.kernel.state import Paging
 from analyses.native.struct import Struct
 
-VERSION = 10
+VERSION = 11
+SUMMED_TABLE = "thread"
+SUMS = "thread.sums"  # the array that has a ThreadSums for each entry in that table's directory
 
 
 class Block(IntEnum):
     ROWS = Paging.ROWS
     STATES = 9
-    COLUMN_HEADER_BYTES = 9
+    COLUMN_HEADER_BYTES = 10  # at most
+    WORD_BITS = 56  # what one load gives, from any bit of a byte; wider values take 64
     SLACK_BYTES = 8  # packed values are loaded as whole words
 
 
@@ -50,6 +54,17 @@ class Entry(Struct):
     size: int
     count: int
     checksum: int
+
+
+class ThreadSums(Struct):
+    """What the table of threads needs of one block, beside its Summary."""
+
+    stolen: int
+    switches: int
+    wakeups: int
+    wakeup_total: int
+    wakeup_max: int
+    last_prio: int
 
 
 SUMMARY_WIDTH = Summary.width + Block.STATES

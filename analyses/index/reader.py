@@ -12,6 +12,15 @@ from analyses.index import format
 from analyses.native.arrays import Ints
 
 
+def keep_wanted(out: Rows, count: int, begin: int, end: int, least: int) -> None:
+    """Add the wanted ones among the `count` spans that lie just after its last row."""
+    spans = out.at(out.count)
+    for index in range(count):
+        span = cython.cast(cython.pointer[Span], spans + index * out.width)
+        if span.end - span.begin >= least and span.begin < end and (span.end > begin or span.begin >= begin):
+            out.append(span)
+
+
 class BlockReader:
     """Serves one thread at a time."""
 
@@ -23,25 +32,31 @@ class BlockReader:
         self.edges = Rows(1, 1)
         self.cells = Rows(format.SUMMARY_WIDTH, 1)
 
-    def rows(self, entries: Ints, width: int) -> Ints:
-        """The first `width` columns of every span in these blocks."""
+    def rows(self, entries: Ints, width: int, begin: int, end: int, least: int) -> Ints:
+        """The first `width` columns of the spans in these blocks that are in the range, and at least that long."""
         self.entries.load(entries)
-        counts = entries[:, format.Entry.columns.index("count")]
-        if len(counts) and not 0 < counts.min() <= counts.max() <= Block.ROWS:
-            raise BrokenIndexError
-        found = np.empty((counts.sum(), width), np.int64)
+        total = cython.cast(cython.longlong, 0)
+        for index in range(self.entries.count):
+            count = cython.cast(cython.pointer[Entry], self.entries.at(index)).count
+            if not 0 < count <= Block.ROWS:
+                raise BrokenIndexError
+            total += count
+        found = np.empty((total, width), np.int64)
         out = Rows(width, 1)
         out.load(found)
-        target, broken = out.data, 0
+        out.count = broken = 0
         with cython.nogil:
             for index in range(self.entries.count):
                 entry = cython.cast(cython.pointer[Entry], self.entries.at(index))
-                if not self.read(entry, out.width, target):
+                if not self.read(entry, out.width, out.at(out.count)):
                     broken += 1
-                target += entry.count * out.width
+                elif begin <= entry.begin and entry.end < end and least <= 0:
+                    out.count += entry.count
+                else:
+                    keep_wanted(out, entry.count, begin, end, least)
         if broken:
             raise BrokenIndexError
-        return found
+        return found[: out.count]
 
     def profile(self, entries: Ints, edges: Ints) -> Ints:
         """A Summary for each cell between rising `edges`. Only blocks that cross an edge are read."""

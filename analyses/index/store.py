@@ -5,7 +5,7 @@ import os
 import shutil
 import zlib
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import BinaryIO, NoReturn
@@ -13,8 +13,9 @@ from typing import BinaryIO, NoReturn
 import numpy as np
 
 from analyses.base.errors import BrokenIndexError
+from analyses.index.blocks import pack_array, unpack_array
 from analyses.index.facts import Facts
-from analyses.index.format import ENTRY_WIDTH, Entry
+from analyses.index.format import ENTRY_WIDTH, SUMMED_TABLE, SUMS, Block, Entry
 from analyses.index.writer import BlockWriter
 from analyses.kernel.pages import Pages
 from analyses.model.tables import TABLES
@@ -22,7 +23,7 @@ from analyses.native.arrays import Ints
 
 _MANIFEST = "manifest"
 _ARRAYS = "arrays"
-_ROWS_AT_ONCE = 4096
+_ROWS_AT_ONCE = 8 * Block.ROWS
 
 
 @dataclass
@@ -44,13 +45,18 @@ def _by_track(entries: Ints) -> Ints:
 
 
 def _write_rows(file: BinaryIO, array: Ints, order: Ints) -> tuple[int, ...]:
-    """Gives the offset, shape and checksum. A copy of the whole could be the largest thing in memory."""
+    """Gives the offset, size, shape and checksum. A copy of the whole could be the largest thing in memory."""
     offset, checksum = file.tell(), 0
     for first in range(0, len(order), _ROWS_AT_ONCE):
-        data = array[order[first : first + _ROWS_AT_ONCE]].reshape(-1).data
+        data = pack_array(np.ascontiguousarray(array[order[first : first + _ROWS_AT_ONCE]]))
         checksum = zlib.crc32(data, checksum)
         file.write(data)
-    return offset, *array.shape, checksum
+    return offset, file.tell() - offset, *array.shape, checksum
+
+
+def _parts(name: str, entries: Ints) -> dict[str, Ints]:
+    """The arrays that a table's entries are stored as. Sums are apart, since few queries need them."""
+    return {name: entries[:, :ENTRY_WIDTH]} | ({SUMS: entries[:, ENTRY_WIDTH:]} if name == SUMMED_TABLE else {})
 
 
 class IndexWriter:
@@ -59,7 +65,7 @@ class IndexWriter:
     def __init__(self, folder: Path | None, tables: Collection[str] = TABLES) -> None:
         """With no folder, its files are in memory, and only a snapshot can be read."""
         self._folder = folder
-        self._writers = {name: BlockWriter() for name in tables}
+        self._writers = {name: BlockWriter(has_sums=name == SUMMED_TABLE) for name in tables}
         self._files = {name: self._new_file(name) for name in tables}
         self._directories = {name: self._new_file(f"{name}.unsorted") for name in tables}
 
@@ -76,7 +82,7 @@ class IndexWriter:
 
     def _entries(self, name: str) -> Ints:
         self._directories[name].seek(0)
-        return np.frombuffer(self._directories[name].read(), np.int64).reshape(-1, ENTRY_WIDTH)
+        return np.frombuffer(self._directories[name].read(), np.int64).reshape(-1, self._writers[name].entry_width)
 
     def snapshot(self, facts: Facts, open_spans: Mapping[str, Pages], arrays: Mapping[str, Ints]) -> Index:
         """An index of the trace so far. The spans that are still open are in it, and in no later one."""
@@ -85,7 +91,8 @@ class IndexWriter:
         arrays = dict(arrays)
         for name, file in self._directories.items():
             entries = self._entries(name)
-            arrays[name] = entries[_by_track(entries)]
+            order = _by_track(entries)
+            arrays |= {part: np.ascontiguousarray(rows[order]) for part, rows in _parts(name, entries).items()}
             file.truncate(file.seek(lasting[name]))
         files = {name: os.fdopen(os.dup(file.fileno()), "rb", buffering=0) for name, file in self._files.items()}
         return Index(facts, files, arrays.__getitem__)
@@ -95,9 +102,10 @@ class IndexWriter:
             places = {name: _write_rows(file, array, np.arange(len(array))) for name, array in arrays.items()}
             for name, unsorted in self._directories.items():
                 entries = self._entries(name)
-                places[name] = _write_rows(file, entries, _by_track(entries))
+                order = _by_track(entries)
+                places |= {part: _write_rows(file, rows, order) for part, rows in _parts(name, entries).items()}
                 Path(unsorted.name).unlink()
-        text = json.dumps({"facts": asdict(facts), "arrays": places}).encode()
+        text = json.dumps({"facts": facts.to_json(), "arrays": places}).encode()
         with self._new_file(_MANIFEST) as file:
             file.write(b"%08x" % zlib.crc32(text) + text)
 
@@ -121,10 +129,11 @@ def load_index(folder: Path, tables: Collection[str] = TABLES) -> Index:
         give_up()
 
     def array(name: str) -> Ints:
-        offset, rows, width, checksum = manifest["arrays"][name]
-        data = np.zeros(rows * width, np.int64)
-        os.preadv(files[_ARRAYS].fileno(), [data.data], offset)
-        return data.reshape(rows, width) if zlib.crc32(data.data) == checksum else give_up()
+        offset, size, rows, width, checksum = manifest["arrays"][name]
+        packed = np.zeros(size + Block.SLACK_BYTES, np.uint8)
+        os.preadv(files[_ARRAYS].fileno(), [packed[:size].data], offset)
+        found = unpack_array(packed, rows, width) if zlib.crc32(packed[:size].data) == checksum else None
+        return give_up() if found is None else found
 
     manifest = json.loads(raw[8:]) if raw[:8] == b"%08x" % zlib.crc32(raw[8:]) else give_up()
     return Index(Facts.from_json(manifest["facts"]), files, array, discard)

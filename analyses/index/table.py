@@ -4,14 +4,14 @@ import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
 from analyses.base.cancel import checkpoint
 from analyses.base.errors import BrokenIndexError
-from analyses.index.format import Block, Entry, Span, Summary
+from analyses.index.format import SUMS, Block, Entry, Span, Summary, ThreadSums
 from analyses.index.reader import BlockReader
 from analyses.index.store import Index
 from analyses.native.arrays import Ints, Mask, Table, joined
@@ -23,7 +23,8 @@ Filter = Callable[[Table], Mask]
 _BLOCKS_AT_ONCE = 64
 _ROWS_IN_SLICE = 200_000
 _TRACK, _BEGIN, _END, _COUNT = map(Entry.columns.index, ("track", "begin", "end", "count"))
-_SPAN_TRACK, _SPAN_BEGIN, _SPAN_END = map(Span.columns.index, ("track", "begin", "end"))
+_SPAN_TRACK = Span.columns.index("track")
+_TIMES = slice(-Block.STATES, None)
 _LONGEST = Entry.width + Summary.columns.index("longest")
 
 
@@ -45,6 +46,15 @@ class Totals:
     times: Ints  # by track and state
 
 
+class Split(NamedTuple):
+    """The spans in a range, in the order of time within each track."""
+
+    early: Iterator[Table]
+    blocks: Ints  # that lie wholly inside, and are not read
+    tracks: Ints  # of those
+    late: Iterator[Table]
+
+
 class _Keys(NamedTuple):
     """Of each block, contiguous for quick searches."""
 
@@ -62,6 +72,7 @@ class SpanTable(Generic[Row]):
         self._row = row
         self._dtype = np.dtype(row.dtype)
         self._local = threading.local()
+        self._totals: dict[int, Totals] = {}
 
     @cached_property
     def _directory(self) -> Ints:
@@ -87,11 +98,9 @@ class SpanTable(Generic[Row]):
         low, high = (0, len(tracks)) if track is None else tracks.searchsorted((track, track + 1))
         return low + ((begins[low:high] < end) & (ends[low:high] >= begin)).nonzero()[0]
 
-    def _spans(self, blocks: Ints, begin: int, end: int) -> Table:
-        plain = self._read(lambda reader: reader.rows(self._directory[blocks], self._row.width))
-        begins = plain[:, _SPAN_BEGIN]
-        wanted = (begins < end) & ((plain[:, _SPAN_END] > begin) | (begins >= begin))
-        return (plain if wanted.all() else plain.compress(wanted, axis=0)).view(self._dtype)[:, 0]
+    def _spans(self, blocks: Ints, begin: int, end: int, least: int = 0) -> Table:
+        plain = self._read(lambda reader: reader.rows(self._directory[blocks], self._row.width, begin, end, least))
+        return plain.view(self._dtype)[:, 0]
 
     def rows(self, track: int | Mask | None, begin: int, end: int) -> Table:
         """The spans of one track, in the order in which they ended; with a mask or None for all, track by track."""
@@ -178,10 +187,9 @@ class SpanTable(Generic[Row]):
         done, size = 0, 1
         while done < len(blocks) and peaks[order[done]] >= least:
             checkpoint()
-            spans = self._spans(blocks[order[done : done + size]], begin, end)
+            spans = self._spans(blocks[order[done : done + size]], begin, end, least)
             done, size = done + size, min(4 * size, _BLOCKS_AT_ONCE)
-            spans = spans[spans["end"] - spans["begin"] >= least]
-            best = np.concatenate([best, spans[keep(spans)] if keep else spans])
+            best = joined([best, spans[keep(spans)] if keep else spans])
             track = best[self._row.columns[_SPAN_TRACK]]
             best = best[np.lexsort((track, best["begin"], best["begin"] - best["end"]))[:count]]
             if len(best) == count:
@@ -194,19 +202,42 @@ class SpanTable(Generic[Row]):
 
     def totals(self, n_tracks: int) -> Totals:
         """Reads no block. `n_tracks` is more than the highest track."""
-        counts, times = np.zeros(n_tracks, np.int64), np.zeros((n_tracks, Block.STATES), np.int64)
-        tracks, starts = np.unique(self._keys.tracks, return_index=True)
-        counts[tracks] = np.add.reduceat(self._directory[:, _COUNT], starts)
-        times[tracks] = np.add.reduceat(self._directory[:, -Block.STATES :], starts)
-        return Totals(counts, times)
+        if n_tracks not in self._totals:
+            counts, times = np.zeros(n_tracks, np.int64), np.zeros((n_tracks, Block.STATES), np.int64)
+            starts = np.flatnonzero(np.diff(self._keys.tracks, prepend=-1))
+            counts[self._keys.tracks[starts]] = np.add.reduceat(self._directory[:, _COUNT], starts)
+            times[self._keys.tracks[starts]] = np.add.reduceat(self._directory[:, _TIMES], starts)
+            self._totals[n_tracks] = Totals(counts, times)
+        return self._totals[n_tracks]
+
+    def split(self, track: int | None, begin: int, end: int) -> Split:
+        """For a table whose spans tile each track. Only the blocks that cross an end of the range need be read."""
+        blocks = self._blocks(track, begin, end)
+        is_early, is_late = self._keys.begins[blocks] < begin, self._keys.ends[blocks] >= end
+        inside = blocks[~is_early & ~is_late]
+        return Split(
+            self._scan_blocks(blocks[is_early], begin, end),
+            inside,
+            self._keys.tracks[inside],
+            self._scan_blocks(blocks[is_late & ~is_early], begin, end),
+        )
+
+    def sums(self, blocks: Ints) -> Table:
+        """The ThreadSums of some blocks of the threads' table."""
+        return self._index.array(SUMS)[blocks].view(ThreadSums.dtype)[:, 0]
+
+    def times_of(self, split: Split, n_tracks: int) -> Ints:
+        """By track and state, in the blocks that are inside."""
+        times = np.zeros((n_tracks, Block.STATES), np.int64)
+        starts = np.flatnonzero(np.diff(split.tracks, prepend=-1))
+        times[split.tracks[starts]] = np.add.reduceat(self._directory[split.blocks, _TIMES], starts)
+        return times
 
     def times_in(self, n_tracks: int, begin: int, end: int) -> Ints:
-        """By track and state. Reads only the blocks that cross an end of the range."""
-        blocks = self._blocks(None, begin, end)
-        is_inside = (self._keys.begins[blocks] >= begin) & (self._keys.ends[blocks] <= end)
-        times = np.zeros((n_tracks, Block.STATES), np.int64)
-        np.add.at(times, self._keys.tracks[blocks[is_inside]], self._directory[blocks[is_inside], -Block.STATES :])
-        for spans in self._scan_blocks(blocks[~is_inside], begin, end):
+        """By track and state."""
+        split = self.split(None, begin, end)
+        times = self.times_of(split, n_tracks)
+        for spans in chain(split.early, split.late):
             lengths = spans["end"].clip(begin, end) - spans["begin"].clip(begin, end)
             np.add.at(times, (spans[self._row.columns[_SPAN_TRACK]], spans["state"]), lengths)
         return times

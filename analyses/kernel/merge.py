@@ -59,7 +59,7 @@ class Merger:
         while node > 1:
             times[node], winners[node] = time, stream
             rival, is_right_child = node ^ 1, node & 1
-            if times[rival] < time or (times[rival] == time and is_right_child):
-                time, stream = times[rival], winners[rival]
+            stream ^= (stream ^ winners[rival]) & -cython.cast(cython.longlong, times[rival] - is_right_child < time)
+            time = min(time, times[rival])
             node >>= 1
         self.has_records, self.next_stream = time != Time.NEVER, stream

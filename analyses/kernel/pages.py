@@ -1,8 +1,11 @@
 """Collects a table's spans by track. The trackers write each span once, into the page that becomes its block."""
 
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
 import cython
 from cython.cimports.analyses.kernel.state import Page, Paging, Tail
-from cython.cimports.analyses.native.rows import Rows, prefetch
+from cython.cimports.analyses.native.rows import Rows
 from cython.cimports.libc.stdlib import free, realloc
 from cython.cimports.libc.string import memcpy, memset
 
@@ -68,21 +71,15 @@ class Pages:
         per_track = 8 * self.width * _UNFINISHED_SPANS_PER_TRACK
         return self.unfinished_bytes > _UNFINISHED_BYTES + self.tails.count * per_track
 
-    def tail(self, track: int) -> Tail:
-        return cython.cast(cython.pointer[Tail], self.tails.data) + track
+    if TYPE_CHECKING:  # in the .pxd, so that other modules can inline them
+        tail: Callable[[int], Tail]
+        add: Callable[[int], cython.p_longlong]
 
-    def add(self, track: int) -> cython.p_longlong:
-        """A new span for the caller to fill."""
-        has_room = 0 <= track < self.tails.count and self.tail(track).count < self.tail(track).capacity
-        if not has_room and not self.make_room(track):
-            self.failed = True  # code without the GIL cannot raise, so `take` does it later
-            return self.spare.data
-        tail = self.tail(track)
-        span = rows_of(page_at(tail.page)) + tail.count * self.width
-        tail.count += 1
-        prefetch(span + 2 * self.width)  # the CPU's own prefetcher cannot follow so many tracks
-        prefetch(span + 2 * self.width + 8)
-        return span
+    def add_to_full(self, track: int) -> cython.p_longlong:
+        if self.make_room(track):
+            return self.add(track)
+        self.failed = True  # code without the GIL cannot raise, so `take` does it later
+        return self.spare.data
 
     def make_room(self, track: int) -> bool:
         """A track's first page starts small, since most threads have few spans."""
@@ -91,13 +88,16 @@ class Pages:
         if not 0 <= track < self.tails.count:
             return False
         tail = self.tail(track)
-        capacity = min(max(2 * tail.count, 1), Paging.ROWS)
-        if tail.count == Paging.ROWS:
+        capacity = min(max(2 * tail.capacity, 1), Paging.ROWS)
+        if tail.capacity == Paging.ROWS:
             self.finish(tail)
         page = realloc(page_at(tail.page), cython.sizeof(Page) + 8 * self.width * capacity)
         if not page:
             return False
         self.unfinished_bytes += 8 * self.width * (capacity - tail.capacity)
+        rows = rows_of(cython.cast(cython.pointer[Page], page))
+        tail.next = cython.cast(cython.size_t, rows + self.width * tail.capacity)
+        tail.end = cython.cast(cython.size_t, rows + self.width * capacity)
         tail.page, tail.capacity = cython.cast(cython.size_t, page), capacity
         return True
 
@@ -105,6 +105,6 @@ class Pages:
         size = 8 * self.width * tail.capacity
         self.unfinished_bytes -= size
         self.finished_bytes += size
-        page_at(tail.page).count = tail.count
+        page_at(tail.page).count = tail.capacity - (tail.end - tail.next) // (8 * self.width)
         self.finished.add()[0] = tail.page
-        tail.page = tail.count = tail.capacity = 0
+        tail.page = tail.capacity = tail.next = tail.end = 0

@@ -13,7 +13,7 @@ from analyses.native.arrays import Ints, Table
 from analyses.native.rows import Rows
 from analyses.native.struct import Struct
 
-_JOB_BYTES = 1 << 20
+_JOB_BYTES = 1 << 17  # so few that they are packed while still in the processor's cache
 
 
 def _pages(tracker: Tracker) -> dict[str, Pages]:

@@ -195,11 +195,12 @@ class Page(Struct):
 
 
 class Tail(Struct):
-    """A track's unfinished page. The count is kept here, since the start of the page has left the CPU's cache."""
+    """A track's unfinished page. This is kept apart, since the start of the page has left the CPU's cache."""
 
     page: int  # its address, or 0
-    count: int
     capacity: int
+    next: int  # the addresses of its next span, and of its end
+    end: int
 
 
 class Paging(IntEnum):

@@ -10,13 +10,6 @@ Mask: TypeAlias = np.ndarray[Any, np.dtype[np.bool_]]
 Table: TypeAlias = np.ndarray[Any, np.dtype[Any]]  # structured, with the dtype of a Struct
 
 
-def address(array: np.ndarray[Any, Any], item_bytes: int) -> int:
-    """Where an array's items start, for compiled code that will index them as a C array."""
-    if array.itemsize != item_bytes or not array.flags.c_contiguous:
-        raise ValueError("compiled code needs a contiguous array of the declared item size")
-    return int(array.ctypes.data)
-
-
 def joined(tables: list[Table]) -> Table:
     """As `np.concatenate`, which copies a table column by column and so takes several times as long."""
     found: Table = np.concatenate([table.view(np.int64) for table in tables]).view(tables[0].dtype)

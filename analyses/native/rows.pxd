@@ -1,7 +1,14 @@
 cimport cython
 
 cdef extern from *:
+    "#define prefetch_to_write(address) __builtin_prefetch(address, 1)"
+    void prefetch_to_write(const void* address) noexcept nogil
     void prefetch "__builtin_prefetch"(const void* address) noexcept nogil  # a hint: any address will do
+    int count_leading_zeros "__builtin_clzll"(unsigned long long value) noexcept nogil
+
+@cython.locals(is_as_declared=bint)
+cdef void* items_at(array, long long item_bytes) except? NULL
+cdef unsigned char* bytes_at(array) except? NULL
 
 @cython.final
 cdef class Rows:

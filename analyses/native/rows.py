@@ -5,8 +5,26 @@ from typing import TYPE_CHECKING
 
 import cython
 import numpy as np
+from cython.cimports.cpython.buffer import Py_buffer, PyBUF_C_CONTIGUOUS, PyBuffer_Release, PyObject_GetBuffer
 
-from analyses.native.arrays import Ints, address
+from analyses.native.arrays import Bytes, Ints
+
+_INTEGERS = np.dtype(np.int64)
+
+
+def items_at(array: Ints | Bytes, item_bytes: int) -> object:
+    """Where an array's items start, for compiled code that will index them as a C array."""
+    view = cython.declare(Py_buffer)
+    PyObject_GetBuffer(array, cython.address(view), PyBUF_C_CONTIGUOUS)  # a tenth of what `array.ctypes` costs
+    start, is_as_declared = view.buf, view.itemsize == item_bytes
+    PyBuffer_Release(cython.address(view))
+    if not is_as_declared:
+        raise ValueError("compiled code needs an array of the declared item size")
+    return start
+
+
+def bytes_at(array: Bytes) -> cython.p_uchar:
+    return cython.cast(cython.p_uchar, items_at(array, 1))
 
 
 class Rows:
@@ -17,13 +35,13 @@ class Rows:
         self._use(np.zeros((max(capacity, 1), width), np.int64))
 
     def _use(self, array: Ints) -> None:
-        self.data = cython.cast(cython.p_longlong, cython.cast(cython.size_t, address(array, 8)))
+        self.data = cython.cast(cython.p_longlong, items_at(array, 8))
         self.array = array
         self.capacity = len(array)
 
     def load(self, array: Ints) -> None:
         """Become a view of `array`."""
-        if array.dtype != np.int64 or array.shape[1:] != (self.width,):
+        if array.dtype != _INTEGERS or array.shape[1:] != (self.width,):
             raise ValueError(f"expected rows of {self.width} integers")
         self._use(array)
         self.count = len(array)

@@ -1,7 +1,6 @@
 """Row layouts that Python, NumPy and compiled code share."""
 
-from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, Any, ClassVar, Self, dataclass_transform
+from typing import TYPE_CHECKING, ClassVar, Self, dataclass_transform
 
 if TYPE_CHECKING:
     import numpy as np
@@ -9,17 +8,28 @@ if TYPE_CHECKING:
 
 @dataclass_transform()
 class Struct:
-    """A row of 64-bit integers, one per annotated attribute. setup.py declares it as a C struct."""
+    """A row of 64-bit integers, one per annotated attribute. setup.py declares it as a C struct.
 
-    columns: ClassVar[tuple[str, ...]]
+    It acts as a dataclass, but is none: making them all such would add 50 ms to every start.
+    """
+
+    columns: ClassVar[tuple[str, ...]] = ()
     width: ClassVar[int]
     dtype: ClassVar[list[tuple[str, str]]]
 
     def __init_subclass__(cls) -> None:
-        row: Any = dataclass(cls)
-        cls.columns = tuple(field.name for field in fields(row))
+        cls.columns = (*cls.columns, *cls.__annotations__)
         cls.width = len(cls.columns)
         cls.dtype = [(column, "i8") for column in cls.columns]
+
+    def __init__(self, *values: int, **named: int) -> None:
+        self.__dict__.update(zip(self.columns, values, strict=False), **named)  # the class holds the defaults
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and other.values() == self.values()
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({', '.join(f'{column}={getattr(self, column)}' for column in self.columns)})"
 
     @classmethod
     def of(cls, row: "np.void") -> Self:

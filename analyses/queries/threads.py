@@ -12,6 +12,7 @@ from analyses.base.errors import TraceError
 from analyses.base.names import decode
 from analyses.base.statistics import rounded_mean
 from analyses.base.times import Range
+from analyses.index.format import ThreadSums
 from analyses.model.recording import Family
 from analyses.model.records import Missing
 from analyses.model.tables import Change, CpuState, Flag, Priority, Status, ThreadId, ThreadSpan
@@ -89,29 +90,51 @@ def _stolen(trace: Trace, spans: Table, within: Range) -> Ints:
     return stolen
 
 
+class _Totalled:
+    """By thread. What is added later has the later priority."""
+
+    def __init__(self, trace: Trace, within: Range, only: int | None) -> None:
+        self._trace, self._within, count = trace, within, len(trace.threads)
+        split = trace.thread_spans.split(only, within.begin, trace.instance_end(within))
+        self.times = trace.thread_spans.times_of(split, count)
+        self.sums = np.zeros(count, ThreadSums.dtype)
+        self.sums["last_prio"] = Missing.VALUE
+        for spans in split.early:
+            self._add_spans(spans)
+        if len(split.blocks):
+            self._add(split.tracks, trace.thread_spans.sums(split.blocks))
+        for spans in split.late:
+            self._add_spans(spans)
+
+    def _add_spans(self, spans: Table) -> None:
+        trace, within = self._trace, self._within
+        cells = spans["thread"] * self.times.shape[1] + spans["state"]
+        np.add.at(self.times.reshape(-1), cells, clipped_lengths(spans, within))
+        sums = np.empty(len(spans), ThreadSums.dtype)
+        sums["stolen"], sums["last_prio"] = _stolen(trace, spans, within), spans["prio"]
+        sums["switches"] = (spans["flags"] & Flag.SWITCHED_IN > 0) & trace.begins_in(spans, within)
+        sums["wakeups"] = is_wakeup(trace, spans, within)
+        sums["wakeup_total"] = sums["wakeup_max"] = sums["wakeups"] * (spans["end"] - spans["begin"])
+        self._add(spans["thread"], sums)
+
+    def _add(self, threads: Ints, sums: Table) -> None:
+        firsts = np.flatnonzero(np.diff(threads, prepend=-1))
+        own = threads[firsts]
+        for name in ("stolen", "switches", "wakeups", "wakeup_total"):
+            self.sums[name][own] += np.add.reduceat(sums[name], firsts)
+        np.maximum.at(self.sums["wakeup_max"], own, np.maximum.reduceat(sums["wakeup_max"], firsts))
+        self.sums["last_prio"][own] = sums["last_prio"][np.flatnonzero(np.diff(threads, append=-1))]
+
+
 def thread_stats(trace: Trace, within: Range, only: int | None = None) -> list[ThreadStats]:
     """A row for each thread that is alive in the range."""
-    count, end = len(trace.threads), trace.instance_end(within)
-    times = np.zeros(count * len(Status), np.int64)
+    count, end, tally = len(trace.threads), trace.instance_end(within), _Totalled(trace, within, only)
+    stolen, switches, wakeups, wakeup_total, wakeup_max, priorities = (tally.sums[name] for name in ThreadSums.columns)
     changes = np.zeros(count * len(Change), np.int64)
-    stolen, switches, wakeups, wakeup_total, wakeup_max = np.zeros((5, count), np.int64)
-    priorities = np.full(count, Missing.VALUE, np.int64)
-    for spans in trace.thread_spans.scan(only, within.begin, end):
-        threads = spans["thread"]
-        np.add.at(times, threads * len(Status) + spans["state"], clipped_lengths(spans, within))
-        np.add.at(stolen, threads, _stolen(trace, spans, within))
-        np.add.at(switches, threads[(spans["flags"] & Flag.SWITCHED_IN > 0) & trace.begins_in(spans, within)], 1)
-        woken = is_wakeup(trace, spans, within)
-        latencies = (spans["end"] - spans["begin"])[woken]
-        np.add.at(wakeups, threads[woken], 1)
-        np.add.at(wakeup_total, threads[woken], latencies)
-        np.maximum.at(wakeup_max, threads[woken], latencies)
-        last = np.flatnonzero(np.diff(threads, append=-1))
-        priorities[threads[last]] = spans["prio"][last]
     for spans in trace.changes.scan(only, within.begin, end):
         np.add.at(changes, spans["thread"] * len(Change) + spans["state"], 1)
 
-    spent, changed = times.reshape(count, -1).T, changes.reshape(count, -1).T
+    spent, changed = tally.times.T, changes.reshape(count, -1).T
     alive = spent.sum(axis=0) - spent[Status.DEAD]
     listed = np.flatnonzero(alive + switches)
     pids = trace.threads["process"]

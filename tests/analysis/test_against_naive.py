@@ -1,12 +1,15 @@
 """The compiled trackers, the index and the queries agree with a naive tracker on real recordings."""
 
+import random
 from collections import Counter, defaultdict
 from functools import cache
 from itertools import groupby
 
+import numpy as np
 import pytest
 
 from analyses.base.times import Range
+from analyses.index.table import SpanTable, Split
 from analyses.model.kernel_threads import SOFTIRQ_THREAD
 from analyses.model.recording import Family
 from analyses.model.tables import CpuState, FrameState, LineKind, Status, ThreadId
@@ -110,3 +113,18 @@ def test_migrations_and_page_faults_have_the_same_counts(case):
         faults[row.tid] += row.page_faults or 0
         assert (row.page_faults is not None) == trace.has(Family.FAULTS)
     assert (migrations, faults) == (naive.migrations, naive.faults)
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("name", ["tour", "ref-16-cores-rt"])
+def test_the_sums_in_blocks_give_the_same_rows_as_reading_every_span(recorded, monkeypatch, name, seed):
+    trace = recorded(name)
+    within = Range(*sorted(random.Random(seed).sample(range(trace.whole.end), 2))) if seed else trace.whole
+    summed = thread_stats(trace, within)
+    assert seed or len(trace.thread_spans.split(None, 0, within.end + 1).blocks)
+
+    def reading_all(table, track, begin, end):
+        return Split(table.scan(track, begin, end), *np.zeros((2, 0), np.int64), iter(()))
+
+    monkeypatch.setattr(SpanTable, "split", reading_all)
+    assert thread_stats(trace, within) == summed

@@ -21,6 +21,7 @@ from tests.reading.common import (
     opened,
     patch,
     refusal,
+    spans,
     write_busy,
 )
 from tests.support.ctf_writer import START, Shape, TraceWriter
@@ -240,3 +241,15 @@ def test_info_finds_nothing_wrong_with_a_sound_trace(writer):
     report = info(writer.kernel)
     assert (report["warnings"], report["health"]["losses"], report["health"]["anomalies"]) == ([], [], {})
     assert [cpu["covered_ns"] for cpu in report["health"]["cpus"]] == [report["trace"]["duration_ns"]] * 2
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_decoder_s_quick_way_and_its_steps_read_the_same(tmp_path, monkeypatch, seed):
+    kernel, chance = write_busy(tmp_path / "trace").kernel, random.Random(seed)
+    for _ in range(4 * seed):
+        patch(kernel / "c_1", chance.randrange(12 * PACKET), chance.randbytes(chance.choice([1, 1, 4, 40])))
+    quick = opened(kernel, cache_dir=tmp_path / "quick")
+    monkeypatch.setattr("analyses.formats.ctf.source.with_plain_form", lambda steps: steps)
+    slow = opened(kernel, cache_dir=tmp_path / "slow")
+    assert (spans(quick), quick.pieces.tolist()) == (spans(slow), slow.pieces.tolist())
+    assert (quick.facts.losses, quick.facts.warnings) == (slow.facts.losses, slow.facts.warnings)

@@ -22,7 +22,11 @@ cdef class Decoder:
     cdef public word clock
     cdef public long long position, cpu, latest, first_time, last_time, events, reordered
 
+    @cython.locals(has_plain_header=bint)
     cdef int decode(self) noexcept nogil
+    cdef bint has_plain_header(self) noexcept nogil
+    cdef void read_plain(self) noexcept nogil
+    cdef inline void fill(self, long long* registers, Step* plain, unsigned char* payload) noexcept nogil
     cdef make_room(self)
     cdef inline word integer(self, Step* step, long long position) noexcept nogil
     cdef inline void tick(self, Step* step, long long position) noexcept nogil

@@ -9,14 +9,14 @@ from cython.cimports.analyses.formats.ctf.steps import Form, Op, Register, Step,
 from cython.cimports.analyses.formats.interner import Interner
 from cython.cimports.analyses.formats.stack_interner import StackInterner
 from cython.cimports.analyses.native.loads import big_endian, little_endian
-from cython.cimports.analyses.native.rows import Rows
+from cython.cimports.analyses.native.rows import Rows, bytes_at
 from cython.cimports.analyses.native.slack import Slack
 from cython.cimports.libc.string import memcpy
 
 from analyses.base.names import Names
 from analyses.formats.ctf import steps
 from analyses.model.stacks import Stacks
-from analyses.native.arrays import Bytes, Ints, address
+from analyses.native.arrays import Bytes, Ints
 
 
 class Decoder:
@@ -49,7 +49,7 @@ class Decoder:
         """Read the first `limit` bits of `window`, which starts `origin` bits into its packet."""
         if not 0 <= limit <= 8 * (len(window) - Slack.BYTES):
             raise ValueError("the window is too small")
-        self.data = cython.cast(cython.p_uchar, cython.cast(cython.size_t, address(window, 1)))
+        self.data = bytes_at(window)
         self.window = window
         self.limit = limit
         self.origin = origin
@@ -98,7 +98,12 @@ class Decoder:
 
     def decode(self) -> int:
         records = self.records.data
+        has_plain_header = self.has_plain_header()
         while self.position < self.limit:
+            if has_plain_header:
+                self.read_plain()
+                if self.position == self.limit:
+                    break
             if (self.records.capacity - self.records.count) * Register.CLASS < Register.COUNT:
                 return Stop.FULL
             registers = records + self.records.count * Register.CLASS
@@ -112,6 +117,69 @@ class Decoder:
                 self.position, self.clock = start, clock
                 return stop
         return Stop.DONE
+
+    def has_plain_header(self) -> bool:
+        """Whether the usual header is whole little-endian bytes in one word, with a short time in nanoseconds."""
+        header = cython.cast(cython.pointer[Step], self.steps.data)
+        if header.op != Op.SHORT_HEADER or header.size > 8 or self.frequency != 1_000_000_000:
+            return False
+        number, time = header + 1, header + 2
+        bits = number.skip + number.size + time.skip + time.size
+        return not number.form and not time.form and not number.skip and bits <= 64 and bits % 8 == 0
+
+    def read_plain(self) -> None:
+        """Read events as `execute` and `accept` would, until one is not plain or gives cause for doubt.
+
+        Nearly all are plain. With no steps to interpret, and its state in registers, this is twice as quick.
+        """
+        program, data, counts = cython.cast(cython.pointer[Step], self.steps.data), self.data, self.counts.data
+        entries, classes = self.entries.data, min(self.entries.count - 1, program.value) + 1
+        number_mask = ~cython.cast(cython.ulonglong, 0) >> (64 - program[1].size)
+        time_at, period = program[1].size + program[2].skip, cython.cast(cython.longlong, 1) << program[2].size
+        header_bits, limit, cpu, latest = time_at + program[2].size, self.limit, self.cpu, self.latest
+        position, time, step = self.position, self.last_time, cython.cast(cython.longlong, self.step)
+        if position & 7 or self.clock != cython.cast(cython.ulonglong, time) or not 0 <= cpu < Limit.CPUS:
+            return
+        count, room = self.records.count, self.records.capacity - Register.COUNT // Register.CLASS - 1
+        registers, events = self.records.at(count), self.events
+        while position + header_bits <= limit and count < room:
+            header = little_endian(data + (position >> 3)) << (64 - header_bits) >> (64 - header_bits)
+            number = cython.cast(cython.longlong, header & number_mask)
+            if not header or number >= classes or program[entries[number]].op != Op.PLAIN:
+                break
+            plain, next_step = program + entries[number], cython.cast(cython.longlong, header >> time_at) - time
+            next_step &= period - 1
+            end = position + header_bits + plain.size
+            if end > limit or time + next_step > latest or step + next_step >= period >> 2:
+                break
+            self.position_before, self.time_before, self.step_before = position, time, step
+            self.class_before, self.records_before = number, count
+            time, step = time + next_step, next_step
+            if self.first_time < 0:
+                self.first_time = time
+            if plain.value:
+                registers[Register.TIME], registers[Register.KIND], registers[Register.CPU] = time, plain.value, cpu
+                self.fill(registers, plain, data + ((position + header_bits) >> 3))
+                registers, count = registers + Register.CLASS, count + 1
+            counts[number] += 1
+            position, events = end, events + 1
+        if events > self.events:
+            self.clock_before, self.reordered_before, self.period = self.time_before, self.reordered, period
+            self.position, self.events, self.records.count = position, events, count
+            self.clock, self.last_time, self.step = time, time, step
+
+    def fill(self, registers: cython.p_longlong, plain: Step, payload: cython.p_uchar) -> None:
+        constants = plain + plain.target + 2  # after its BEGIN
+        memcpy(registers + Register.FIRST_FIELD, constants, 8 * (Register.CLASS - Register.FIRST_FIELD))
+        field, names = plain + 1, plain + 1 + plain.source
+        while field != names:
+            top = little_endian(payload + (field.skip >> 3)) << (64 - field.size)
+            if_signed, if_unsigned = cython.cast(cython.longlong, top) >> (64 - field.size), top >> (64 - field.size)
+            registers[field.register] = (if_signed if field.form else if_unsigned) + field.value
+            field += 1
+        while field != names + plain.register:
+            registers[field.register] = self.interner.number(payload + (field.skip >> 3), field.size)
+            field += 1
 
     def accept(self, registers: cython.p_longlong, start: int, clock: int) -> int:
         """Check that the event just read, after one at `clock`, is plausible. Then output it."""
@@ -248,7 +316,7 @@ class Decoder:
                 distance = cython.cast(cython.ulonglong, registers[step.source] - step.value)
                 if distance <= cython.cast(cython.ulonglong, step.size):
                     entry += step.target
-            elif op == Op.JUMP:
+            elif op in (Op.JUMP, Op.PLAIN):
                 entry += step.target
             elif op == Op.ALIGN:
                 position += -(self.origin + position) & (step.size - 1)

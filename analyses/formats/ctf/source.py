@@ -17,7 +17,7 @@ from analyses.formats.ctf.packets import Packet, PacketScanner
 from analyses.formats.ctf.plan import Capture, Planner
 from analyses.formats.ctf.programs import Program, Roots
 from analyses.formats.ctf.schema import EventClass
-from analyses.formats.ctf.shortcuts import with_constants
+from analyses.formats.ctf.shortcuts import with_constants, with_plain_form
 from analyses.formats.ctf.steps import Op, Step
 from analyses.formats.ctf.streams import CtfStream
 from analyses.formats.source import FOR_EVER, StreamLog, column, is_mark
@@ -155,10 +155,11 @@ class CtfSource:
         integers, texts = field_keys(roots, Integer), field_keys(roots, Text)
         filling = self._layout.filling(event.name, integers, texts, self.names)
         if filling is None or self._channel_of[event.name] != channel:
-            return planner.plan({}, Step(Op.END))
+            return with_plain_form(planner.plan({}, Step(Op.END)))
         captures = {(integers | texts)[key]: Capture(*target) for key, target in filling.fields.items()}
         captures |= self._stack_captures(event.name, roots)
-        return with_constants(planner.plan(captures, Step(Op.END, value=filling.kind)), filling.constants)
+        steps = planner.plan(captures, Step(Op.END, value=filling.kind))
+        return with_plain_form(with_constants(steps, filling.constants))
 
     def _stack_captures(self, event_name: str, roots: Roots) -> dict[tuple[Scope, str], Capture]:
         rule = self._layout.rule(event_name)

@@ -30,6 +30,8 @@ class Op(IntEnum):
     BEGIN = 17  # align; the rows up to `target` are no steps, but the record's constants from FIRST_FIELD on
     NAME = 18  # TEXT of `size` bytes
     STACK = 19  # REPEAT; register = the number of the stack in it, with these addresses added in the StackForm `value`
+    # An event of `size` bits, whose `source` INTEGERs and `register` NAMEs follow, each with its place as its `skip`.
+    PLAIN = 20  # `read_plain` takes this way; any other goes to `target`. `value` is the kind of its record
 
 
 class Form(IntEnum):

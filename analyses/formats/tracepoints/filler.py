@@ -6,14 +6,14 @@ from cython.cimports.analyses.formats.interner import Interner
 from cython.cimports.analyses.formats.tracepoints.rows import ClassPlan, FieldOp, FieldStep, Located
 from cython.cimports.analyses.model.records import Missing, Record
 from cython.cimports.analyses.native.loads import signed_at, unsigned_at
-from cython.cimports.analyses.native.rows import Rows
+from cython.cimports.analyses.native.rows import Rows, bytes_at
 from cython.cimports.analyses.native.slack import Slack
 from cython.cimports.libc.string import memcpy
 
 from analyses.base.names import Names
 from analyses.formats.tracepoints import rows
 from analyses.model.records import RECORD_WIDTH
-from analyses.native.arrays import Bytes, Ints, address
+from analyses.native.arrays import Bytes, Ints
 
 
 class Filler:
@@ -32,7 +32,7 @@ class Filler:
         self.events.load(events)
         self.records.load(np.empty((len(events), RECORD_WIDTH), np.int64))
         self.records.count = self.misfits = 0
-        self.data = cython.cast(cython.p_uchar, cython.cast(cython.size_t, address(payloads, 1)))
+        self.data = bytes_at(payloads)
         self.size = len(payloads) - Slack.BYTES
         with cython.nogil:
             for row in range(self.events.count):

@@ -8,11 +8,11 @@ from cython.cimports.analyses.formats.stack_interner import StackInterner
 from cython.cimports.analyses.formats.tracepoints.rows import Located, Noticed
 from cython.cimports.analyses.model.records import Missing
 from cython.cimports.analyses.native.intmap import IntMap
-from cython.cimports.analyses.native.rows import Rows
+from cython.cimports.analyses.native.rows import Rows, bytes_at
 from cython.cimports.analyses.native.slack import Slack
 
 from analyses.formats.tracepoints import rows
-from analyses.native.arrays import Bytes, address
+from analyses.native.arrays import Bytes
 
 
 class Locator:
@@ -37,7 +37,7 @@ class Locator:
         """
         if not 0 <= size <= len(window) - Slack.BYTES:
             raise ValueError("the window is too small")
-        self.data = cython.cast(cython.p_uchar, cython.cast(cython.size_t, address(window, 1)))
+        self.data = bytes_at(window)
         self.window, self.size, self.is_last, self.cpu = window, size, is_last, cpu
         self.events.count = self.notices.count = 0
         with cython.nogil:
