@@ -205,7 +205,7 @@ class Trace:
         return None if process == Missing.VALUE else process
 
     def threads_named(self, pattern: re.Pattern[str]) -> Mask:
-        matches = np.array([bool(pattern.fullmatch(name)) for name in self.facts.names])
+        matches = np.fromiter(map(bool, map(pattern.fullmatch, self.facts.names)), np.bool_)
         found: Mask = matches[self.threads["name"]]
         return found
 

@@ -24,8 +24,10 @@ class Names:
         self._lock = threading.Lock()
 
     def number(self, text: str) -> int:
+        if (known := self._numbers.get(text)) is not None:
+            return known
         with self._lock:
             if text not in self._numbers:
-                self._numbers[text] = len(self.texts)
                 self.texts.append(text)
+                self._numbers[text] = len(self.texts) - 1
             return self._numbers[text]

@@ -1,4 +1,5 @@
-from analyses.index.format cimport Span, Summary
+from analyses.index.format cimport PackedColumn, Span, Summary
+from analyses.native.loads cimport little_endian
 
 cdef void store(unsigned char* at, unsigned long long value) noexcept nogil
 cdef long long bit_length(unsigned long long value) noexcept nogil
@@ -8,6 +9,7 @@ cdef void pack_values(
     unsigned char* out
 ) noexcept nogil
 cdef long long pack_column(long long* values, long long count, long long stride, unsigned char* out) noexcept nogil
+cdef long long find_column(unsigned char* data, long long size, long long count, PackedColumn* column) noexcept nogil
 cdef long long unpack_column(
     unsigned char* data, long long size, long long count, long long stride, long long* values
 ) noexcept nogil
@@ -16,6 +18,10 @@ cdef bint unpack(
     unsigned char* data, long long size, long long count, long long width, long long* rows
 ) noexcept nogil
 cdef long long checksum(unsigned char* data, long long size) noexcept nogil
+
+cdef inline long long value_in(PackedColumn* column, long long index) noexcept nogil:
+    cdef long long bit = index * column.bits
+    return column.base + (little_endian(<unsigned char*><size_t>column.address + (bit >> 3)) >> (bit & 7) & column.mask)
 
 cdef inline long long* state_times(Summary* summary) noexcept nogil:
     return <long long*>(summary + 1)

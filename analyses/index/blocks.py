@@ -4,18 +4,15 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import cython
-import numpy as np
-from cython.cimports.analyses.index.format import Block, Span, Summary
+from cython.cimports.analyses.index.format import Block, PackedColumn, Span, Summary
 from cython.cimports.analyses.native.loads import little_endian
-from cython.cimports.analyses.native.rows import Rows, bytes_at, count_leading_zeros
-
-from analyses.index.format import largest_block_words
-from analyses.native.arrays import Bytes, Ints
+from cython.cimports.analyses.native.rows import count_leading_zeros
 
 if TYPE_CHECKING:  # in the .pxd, so that other modules can inline them
     state_times: Callable[[Summary], cython.p_longlong]
     vote: Callable[[Summary, int, int], None]
     sum_in: Callable[[Summary, Span, int], None]
+    value_in: Callable[[PackedColumn, int], int]
 
 
 def store(at: cython.p_uchar, value: int) -> None:
@@ -82,8 +79,8 @@ def pack_column(values: cython.p_longlong, count: int, stride: int, out: cython.
     return 2 + base_bytes + (count * bits + 7) // 8
 
 
-def unpack_column(data: cython.p_uchar, size: int, count: int, stride: int, values: cython.p_longlong) -> int:
-    """Gives the column's size, or -1 if it is broken. `data` has slack after `size`."""
+def find_column(data: cython.p_uchar, size: int, count: int, column: PackedColumn) -> int:
+    """Read its header. Gives the column's size, or -1 if it is broken. `data` has slack after `size`."""
     if size < 2:
         return -1
     bits, base_bytes = cython.cast(cython.longlong, data[0]), cython.cast(cython.longlong, data[1])
@@ -91,15 +88,21 @@ def unpack_column(data: cython.p_uchar, size: int, count: int, stride: int, valu
     if bits > 64 or base_bytes > 8 or taken > size:
         return -1
     unused = 64 - 8 * base_bytes
-    base = cython.cast(cython.longlong, little_endian(data + 2) << unused) >> unused if base_bytes else 0
-    data += 2 + base_bytes
-    if bits:
-        mask = ~cython.cast(cython.ulonglong, 0) >> (64 - bits)
+    column.base = cython.cast(cython.longlong, little_endian(data + 2) << unused) >> unused if base_bytes else 0
+    column.address, column.bits = cython.cast(cython.size_t, data + 2 + base_bytes), bits
+    column.mask = ~cython.cast(cython.ulonglong, 0) >> (64 - bits) if bits else 0
+    return taken
+
+
+def unpack_column(data: cython.p_uchar, size: int, count: int, stride: int, values: cython.p_longlong) -> int:
+    column = cython.declare(PackedColumn)
+    taken = find_column(data, size, count, cython.address(column))
+    if taken >= 0 and column.bits:
         for index in range(count):
-            values[index * stride] = base + (little_endian(data + (index * bits >> 3)) >> (index * bits & 7) & mask)
-    else:
+            values[index * stride] = value_in(cython.address(column), index)  # noqa: F821 (in the .pxd)
+    elif taken >= 0:
         for index in range(count):
-            values[index * stride] = base
+            values[index * stride] = column.base
     return taken
 
 
@@ -129,34 +132,6 @@ def unpack(data: cython.p_uchar, size: int, count: int, width: int, rows: cython
         if not 0 <= span.state < Block.STATES:
             return False
     return True
-
-
-def pack_array(array: Ints) -> bytes:
-    rows = Rows(array.shape[1], 1)
-    rows.load(array)
-    packed = Rows(largest_block_words(rows.width), rows.count // Block.ROWS + 1)
-    out, size = cython.cast(cython.p_uchar, packed.data), cython.cast(cython.longlong, 0)
-    for block in range((rows.count + Block.ROWS - 1) // Block.ROWS):
-        first = block * Block.ROWS
-        for column in range(rows.width):
-            size += pack_column(rows.at(first) + column, min(rows.count - first, Block.ROWS), rows.width, out + size)
-    content: bytes = out[:size]
-    return content
-
-
-def unpack_array(packed: Bytes, count: int, width: int) -> Ints | None:
-    """`packed` ends with slack. None if it is broken."""
-    array, rows = np.empty((count, width), np.int64), Rows(width, 1)
-    rows.load(array)
-    data, size = bytes_at(packed), len(packed) - Block.SLACK_BYTES
-    for block in range((rows.count + Block.ROWS - 1) // Block.ROWS):
-        first = block * Block.ROWS
-        for column in range(rows.width):
-            taken = unpack_column(data, size, min(rows.count - first, Block.ROWS), rows.width, rows.at(first) + column)
-            if taken < 0:
-                return None
-            data, size = data + taken, size - taken
-    return array
 
 
 def checksum(data: cython.p_uchar, size: int) -> int:

@@ -1,12 +1,13 @@
 """Builds an index: decode, merge, track, store."""
 
 import time
-from collections import Counter
-from collections.abc import Callable
+from collections import Counter, deque
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +22,7 @@ from analyses.index.store import Index, IndexWriter
 from analyses.kernel.results import lists, missing_cpus, open_spans, take_spans
 from analyses.kernel.tracker import Tracker
 from analyses.model.losses import Loss, LossReason
+from analyses.native.arrays import Ints
 from analyses.native.memory import give_memory_back
 from analyses.tracers.syscall_tables import syscall_names
 
@@ -64,10 +66,6 @@ def _track(
     on_snapshot: Callable[[Index], None] | None,
 ) -> "_Build":
     build = _Build(source)
-    streams = [
-        with_running_threads(stream, log) if stream.needs_scout else stream.batches(log)
-        for stream, log in zip(source.streams, build.logs, strict=True)
-    ]
     with ExitStack() as stack:
         pool = ThreadPoolExecutor(jobs - 1) if jobs > 1 else None
         if pool:
@@ -76,7 +74,7 @@ def _track(
         started = time.monotonic()
         snapshot_due = started + _FIRST_SNAPSHOT_S
         chores_due = 0
-        for merger in merged(streams, pool):
+        for merger in merged(build.streams, pool):
             build.learn_names()
             build.tracker.feed(merger)
             patience = _RECORDS_WHILE_STORING if storing.is_running else 0
@@ -100,12 +98,13 @@ def _track(
     return build
 
 
-def _first_time(stream: Stream) -> int:
-    log = StreamLog()
-    for _ in stream.batches(log):
-        if log.pieces:
-            break
-    return min((piece.first_time for piece, _ in log.pieces), default=FOR_EVER)
+def _begun(stream: Stream, log: StreamLog) -> Iterator[Ints]:
+    """Its batches, read so far that the log has the time of its first event."""
+    batches = with_running_threads(stream, log) if stream.needs_scout else stream.batches(log)
+    early = deque[Ints]()
+    while not log.pieces and (batch := next(batches, None)) is not None:
+        early.append(batch)
+    return chain((early.popleft() for _ in range(len(early))), batches)
 
 
 class _Build:
@@ -113,12 +112,10 @@ class _Build:
         self._source = source
         self.logs = [StreamLog() for _ in source.streams]
         self._cpus = sorted({cpu for stream in source.streams for cpu in stream.cpus})
-        self._origin = min(map(_first_time, source.streams))
+        self.streams = list(map(_begun, source.streams, self.logs))
+        self._origin = min((piece.first_time for log in self.logs for piece, _ in log.pieces), default=FOR_EVER)
         if self._origin == FOR_EVER:
-            log = StreamLog()
-            for _ in source.streams[0].batches(log):
-                pass
-            cause = f" that can be read ({log.warnings[0]})" if log.warnings else ""
+            cause = "".join(f" that can be read ({warning})" for warning in self.logs[0].warnings[:1])
             raise TraceError(f"the trace holds no events{cause}; `lttui recipe` prints how to record some")
         self.tracker = Tracker(source.recording, self._cpus, self._origin)
         for number, name in syscall_names(source.recording.machine).items():
@@ -169,6 +166,9 @@ class _Build:
             warnings.append(f"there are more than {Limit.MAPPINGS:,} mappings, so user code is not named")
         if len(warnings) > _SHOWN_WARNINGS:
             warnings[_SHOWN_WARNINGS:] = [f"and {len(warnings) - _SHOWN_WARNINGS:,} more problems with the files"]
+        counts = Counter[str]()
+        for log in logs if is_complete else ():
+            counts.update(log.counts)
         return Facts(
             identity=source.identity,
             reader=source.reader,
@@ -177,7 +177,7 @@ class _Build:
             epoch_offset_ns=source.epoch_offset_ns,
             duration_ns=duration,
             cpus=self._cpus,
-            event_counts=dict(sum((log.counts for log in logs), Counter()).most_common()) if is_complete else {},
+            event_counts=dict((+counts).most_common()),
             losses=sorted(losses, key=lambda loss: (loss.begin_ns, loss.cpu)),
             counts_losses=all(log.counts_losses for log in self.logs),
             coverage=[(cpu, clip(begin), clip(end)) for log in self.logs for cpu, begin, end in log.coverage[:]],

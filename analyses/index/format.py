@@ -25,6 +25,15 @@ class Block(IntEnum):
     SLACK_BYTES = 8  # packed values are loaded as whole words
 
 
+class PackedColumn(Struct):
+    """One column of a block, where it lies in memory."""
+
+    address: int
+    bits: int
+    mask: int
+    base: int
+
+
 class Span(Struct):
     """The columns that every table starts with."""
 

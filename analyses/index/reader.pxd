@@ -7,7 +7,7 @@ cdef void keep_wanted(Rows out, long long count, long long begin, long long end,
 @cython.final
 cdef class BlockReader:
     cdef int descriptor
-    cdef Rows entries, packed, spans, edges, cells
+    cdef Rows entries, summed_entries, packed, spans, edges, cells
 
     cpdef rows(self, entries, long long width, long long begin, long long end, long long least)
     cdef bint read(self, Entry* entry, long long width, long long* rows) noexcept nogil

@@ -26,7 +26,7 @@ class BlockReader:
 
     def __init__(self, descriptor: int, width: int) -> None:
         self.descriptor = descriptor
-        self.entries = Rows(format.ENTRY_WIDTH, 1)
+        self.entries, self.summed_entries = Rows(format.Entry.width, 1), Rows(format.ENTRY_WIDTH, 1)
         self.packed = Rows(1, format.largest_block_words(width))
         self.spans = Rows(format.Span.width, Block.ROWS)
         self.edges = Rows(1, 1)
@@ -61,13 +61,13 @@ class BlockReader:
     def profile(self, entries: Ints, edges: Ints) -> Ints:
         """A Summary for each cell between rising `edges`. Only blocks that cross an edge are read."""
         cells = np.zeros((len(edges) - 1, format.SUMMARY_WIDTH), np.int64)
-        self.entries.load(entries)
+        self.summed_entries.load(entries)
         self.edges.load(edges.reshape(-1, 1))
         self.cells.load(cells)
         broken = 0
         with cython.nogil:
-            for index in range(self.entries.count if self.cells.count else 0):
-                if not self.add_block(cython.cast(cython.pointer[Entry], self.entries.at(index))):
+            for index in range(self.summed_entries.count if self.cells.count else 0):
+                if not self.add_block(cython.cast(cython.pointer[Entry], self.summed_entries.at(index))):
                     broken += 1
         if broken:
             raise BrokenIndexError

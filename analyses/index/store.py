@@ -13,9 +13,9 @@ from typing import BinaryIO, NoReturn
 import numpy as np
 
 from analyses.base.errors import BrokenIndexError
-from analyses.index.blocks import pack_array, unpack_array
 from analyses.index.facts import Facts
 from analyses.index.format import ENTRY_WIDTH, SUMMED_TABLE, SUMS, Block, Entry
+from analyses.index.packed import PackedArray, pack_array
 from analyses.index.writer import BlockWriter
 from analyses.kernel.pages import Pages
 from analyses.model.tables import TABLES
@@ -32,8 +32,11 @@ class Index:
 
     facts: Facts
     files: Mapping[str, BinaryIO]
-    array: Callable[[str], Ints]  # a table's directory, sorted by track, or one of the trackers' lists
+    packed: Callable[[str], PackedArray]  # a table's directory, sorted by track, or one of the trackers' lists
     discard: Callable[[], None] = lambda: None
+
+    def array(self, name: str) -> Ints:
+        return self.packed(name).unpacked()
 
     def __del__(self) -> None:
         for file in self.files.values():
@@ -52,6 +55,11 @@ def _write_rows(file: BinaryIO, array: Ints, order: Ints) -> tuple[int, ...]:
         checksum = zlib.crc32(data, checksum)
         file.write(data)
     return offset, file.tell() - offset, *array.shape, checksum
+
+
+def _packed(array: Ints) -> PackedArray:
+    content = pack_array(np.ascontiguousarray(array)) + bytes(Block.SLACK_BYTES)
+    return PackedArray(np.frombuffer(content, np.uint8), *array.shape)
 
 
 def _parts(name: str, entries: Ints) -> dict[str, Ints]:
@@ -88,14 +96,14 @@ class IndexWriter:
         """An index of the trace so far. The spans that are still open are in it, and in no later one."""
         lasting = {name: file.tell() for name, file in self._directories.items()}
         self.add(open_spans)
-        arrays = dict(arrays)
+        packed = {name: _packed(array) for name, array in arrays.items()}
         for name, file in self._directories.items():
             entries = self._entries(name)
             order = _by_track(entries)
-            arrays |= {part: np.ascontiguousarray(rows[order]) for part, rows in _parts(name, entries).items()}
+            packed |= {part: _packed(rows[order]) for part, rows in _parts(name, entries).items()}
             file.truncate(file.seek(lasting[name]))
         files = {name: os.fdopen(os.dup(file.fileno()), "rb", buffering=0) for name, file in self._files.items()}
-        return Index(facts, files, arrays.__getitem__)
+        return Index(facts, files, packed.__getitem__)
 
     def finish(self, facts: Facts, arrays: Mapping[str, Ints]) -> None:
         with self._new_file(_ARRAYS) as file:
@@ -128,12 +136,11 @@ def load_index(folder: Path, tables: Collection[str] = TABLES) -> Index:
     except OSError:
         give_up()
 
-    def array(name: str) -> Ints:
+    def packed(name: str) -> PackedArray:
         offset, size, rows, width, checksum = manifest["arrays"][name]
-        packed = np.zeros(size + Block.SLACK_BYTES, np.uint8)
-        os.preadv(files[_ARRAYS].fileno(), [packed[:size].data], offset)
-        found = unpack_array(packed, rows, width) if zlib.crc32(packed[:size].data) == checksum else None
-        return give_up() if found is None else found
+        content = np.zeros(size + Block.SLACK_BYTES, np.uint8)
+        os.preadv(files[_ARRAYS].fileno(), [content[:size].data], offset)
+        return PackedArray(content, rows, width) if zlib.crc32(content[:size].data) == checksum else give_up()
 
     manifest = json.loads(raw[8:]) if raw[:8] == b"%08x" % zlib.crc32(raw[8:]) else give_up()
-    return Index(Facts.from_json(manifest["facts"]), files, array, discard)
+    return Index(Facts.from_json(manifest["facts"]), files, packed, discard)

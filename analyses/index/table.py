@@ -11,7 +11,8 @@ import numpy as np
 
 from analyses.base.cancel import checkpoint
 from analyses.base.errors import BrokenIndexError
-from analyses.index.format import SUMS, Block, Entry, Span, Summary, ThreadSums
+from analyses.index.format import ENTRY_WIDTH, SUMS, Block, Entry, Span, Summary, ThreadSums
+from analyses.index.packed import PackedArray
 from analyses.index.reader import BlockReader
 from analyses.index.store import Index
 from analyses.native.arrays import Ints, Mask, Table, joined
@@ -24,7 +25,7 @@ _BLOCKS_AT_ONCE = 64
 _ROWS_IN_SLICE = 200_000
 _TRACK, _BEGIN, _END, _COUNT = map(Entry.columns.index, ("track", "begin", "end", "count"))
 _SPAN_TRACK = Span.columns.index("track")
-_TIMES = slice(-Block.STATES, None)
+_TIMES = Entry.width + Summary.width
 _LONGEST = Entry.width + Summary.columns.index("longest")
 
 
@@ -75,12 +76,20 @@ class SpanTable(Generic[Row]):
         self._totals: dict[int, Totals] = {}
 
     @cached_property
-    def _directory(self) -> Ints:
-        return self._index.array(self._name)
+    def _directory(self) -> PackedArray:
+        return self._index.packed(self._name)
 
     @cached_property
     def _keys(self) -> _Keys:
-        return _Keys(*(np.ascontiguousarray(self._directory[:, column]) for column in (_TRACK, _BEGIN, _END)))
+        return _Keys(*map(self._directory.column, (_TRACK, _BEGIN, _END)))
+
+    @cached_property
+    def _counts(self) -> Ints:
+        return self._directory.column(_COUNT)
+
+    @cached_property
+    def _peaks(self) -> Ints:
+        return self._directory.column(_LONGEST)
 
     def _read(self, action: Callable[[BlockReader], T]) -> T:
         if not hasattr(self._local, "reader"):
@@ -99,7 +108,8 @@ class SpanTable(Generic[Row]):
         return low + ((begins[low:high] < end) & (ends[low:high] >= begin)).nonzero()[0]
 
     def _spans(self, blocks: Ints, begin: int, end: int, least: int = 0) -> Table:
-        plain = self._read(lambda reader: reader.rows(self._directory[blocks], self._row.width, begin, end, least))
+        entries = self._directory.take(blocks, 0, Entry.width)
+        plain = self._read(lambda reader: reader.rows(entries, self._row.width, begin, end, least))
         return plain.view(self._dtype)[:, 0]
 
     def rows(self, track: int | Mask | None, begin: int, end: int) -> Table:
@@ -112,7 +122,7 @@ class SpanTable(Generic[Row]):
 
     def _scan_blocks(self, blocks: Ints, begin: int, end: int, backwards: bool = False) -> Iterator[Table]:
         blocks = blocks[::-1] if backwards else blocks
-        totals = self._directory[blocks, _COUNT].cumsum()  # blocks of short-lived threads are nearly empty
+        totals = self._counts[blocks].cumsum()  # blocks of short-lived threads are nearly empty
         done, size = 0, 1
         while done < len(blocks):
             checkpoint()
@@ -142,16 +152,16 @@ class SpanTable(Generic[Row]):
 
     @property
     def is_empty(self) -> bool:
-        return not len(self._directory)
+        return not self._directory.count
 
     def count_at_most(self, track: int | Mask | None, begin: int, end: int) -> int:
-        return int(self._directory[self._blocks(track, begin, end), _COUNT].sum())
+        return int(self._counts[self._blocks(track, begin, end)].sum())
 
     def counts_in(self, begin: int, end: int) -> tuple[Ints, Ints]:
         """Tracks, and for each at most how many spans it has in the range."""
         blocks = self._blocks(None, begin, end)
         starts = np.flatnonzero(np.diff(self._keys.tracks[blocks], prepend=-1))
-        return self._keys.tracks[blocks[starts]], np.add.reduceat(self._directory[blocks, _COUNT], starts)
+        return self._keys.tracks[blocks[starts]], np.add.reduceat(self._counts[blocks], starts)
 
     def at(self, track: int, time: int) -> Row | None:
         spans = self.rows(track, time, time + 1)
@@ -181,7 +191,7 @@ class SpanTable(Generic[Row]):
     ) -> Table:
         """The `count` longest spans, longest first. Reads only the blocks whose own longest could be one."""
         blocks = self._blocks(tracks, begin, end)
-        peaks = self._directory[blocks, _LONGEST]
+        peaks = self._peaks[blocks]
         order = np.argsort(-peaks, kind="stable")
         best = np.empty(0, self._dtype)
         done, size = 0, 1
@@ -198,16 +208,14 @@ class SpanTable(Generic[Row]):
 
     def peaks(self) -> tuple[Ints, Ints]:
         """The track and the longest span of each block."""
-        return self._keys.tracks, self._directory[:, _LONGEST]
+        return self._keys.tracks, self._peaks
 
     def totals(self, n_tracks: int) -> Totals:
         """Reads no block. `n_tracks` is more than the highest track."""
         if n_tracks not in self._totals:
-            counts, times = np.zeros(n_tracks, np.int64), np.zeros((n_tracks, Block.STATES), np.int64)
-            starts = np.flatnonzero(np.diff(self._keys.tracks, prepend=-1))
-            counts[self._keys.tracks[starts]] = np.add.reduceat(self._directory[:, _COUNT], starts)
-            times[self._keys.tracks[starts]] = np.add.reduceat(self._directory[:, _TIMES], starts)
-            self._totals[n_tracks] = Totals(counts, times)
+            blocks, counts = np.arange(self._directory.count), np.zeros((n_tracks, 1), np.int64)
+            self._directory.add_to(counts, self._keys.tracks, blocks, _COUNT)
+            self._totals[n_tracks] = Totals(counts[:, 0], self.times_of(blocks, n_tracks))
         return self._totals[n_tracks]
 
     def split(self, track: int | None, begin: int, end: int) -> Split:
@@ -224,19 +232,18 @@ class SpanTable(Generic[Row]):
 
     def sums(self, blocks: Ints) -> Table:
         """The ThreadSums of some blocks of the threads' table."""
-        return self._index.array(SUMS)[blocks].view(ThreadSums.dtype)[:, 0]
+        return self._index.packed(SUMS).take(blocks, 0, ThreadSums.width).view(ThreadSums.dtype)[:, 0]
 
-    def times_of(self, split: Split, n_tracks: int) -> Ints:
-        """By track and state, in the blocks that are inside."""
+    def times_of(self, blocks: Ints, n_tracks: int) -> Ints:
+        """By track and state."""
         times = np.zeros((n_tracks, Block.STATES), np.int64)
-        starts = np.flatnonzero(np.diff(split.tracks, prepend=-1))
-        times[split.tracks[starts]] = np.add.reduceat(self._directory[split.blocks, _TIMES], starts)
+        self._directory.add_to(times, self._keys.tracks[blocks], blocks, _TIMES)
         return times
 
     def times_in(self, n_tracks: int, begin: int, end: int) -> Ints:
         """By track and state."""
         split = self.split(None, begin, end)
-        times = self.times_of(split, n_tracks)
+        times = self.times_of(split.blocks, n_tracks)
         for spans in chain(split.early, split.late):
             lengths = spans["end"].clip(begin, end) - spans["begin"].clip(begin, end)
             np.add.at(times, (spans[self._row.columns[_SPAN_TRACK]], spans["state"]), lengths)
@@ -244,6 +251,7 @@ class SpanTable(Generic[Row]):
 
     def profile(self, track: int | None, edges: Ints) -> Profile:
         blocks = self._blocks(track, int(edges[0]), int(edges[-1]))
-        cells = self._read(lambda reader: reader.profile(self._directory[blocks], np.ascontiguousarray(edges)))
+        entries = self._directory.take(blocks, 0, ENTRY_WIDTH)
+        cells = self._read(lambda reader: reader.profile(entries, np.ascontiguousarray(edges)))
         summary = {name: cells[:, place] for place, name in enumerate(Summary.columns)}
         return Profile(**summary, times=cells[:, Summary.width :])

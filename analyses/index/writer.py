@@ -9,6 +9,7 @@ from cython.cimports.analyses.kernel.pages import Pages, page_at, rows_of
 from cython.cimports.analyses.kernel.state import Page
 from cython.cimports.analyses.model.tables import Flag, Status, ThreadSpan
 from cython.cimports.analyses.native.rows import Rows, prefetch
+from cython.cimports.libc.stdlib import free
 from cython.cimports.libc.string import memset
 
 from analyses.index import format
@@ -61,7 +62,7 @@ class BlockWriter:
         self.written = 0
 
     def write(self, pages: Pages, blocks: BinaryIO, directory: BinaryIO) -> None:
-        """Append to the table's two files. This spoils the pages."""
+        """Append to the table's two files. This uses the pages up."""
         done, total = 0, pages.finished.count
         self.packed.reserve(_WRITE_BYTES // 8 + format.largest_block_words(pages.width))
         out, full = cython.cast(cython.p_uchar, self.packed.data), _WRITE_BYTES
@@ -69,7 +70,9 @@ class BlockWriter:
             size = self.entries.count = 0
             with cython.nogil:
                 while done < total and size < full:
-                    size += self.pack_page(page_at(pages.finished.data[done]), pages.width, out + size)
+                    page, pages.finished.data[done] = page_at(pages.finished.data[done]), 0
+                    size += self.pack_page(page, pages.width, out + size)
+                    free(page)  # at once: the trackers are filling new ones meanwhile
                     done += 1
             blocks.write(self.packed.array.reshape(-1).view("u1")[:size].data)
             directory.write(self.entries.view().data)

@@ -6,7 +6,7 @@ from analyses.native.rows cimport Rows
 cdef class Merger:
     cdef list batches
     cdef Rows times, winners, cursors, ends
-    cdef long long leaves, width, next_stream
+    cdef long long leaves, width, ahead, next_stream
     cdef readonly long long count
     cdef readonly bint has_records
     cdef public long long exhausted

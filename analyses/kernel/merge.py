@@ -22,6 +22,7 @@ class Merger:
         self.cursors, self.ends = Rows(1, streams), Rows(1, streams)
         self.next_stream = 0
         self.width = RECORD_WIDTH
+        self.ahead = RECORD_WIDTH * min(2 + 32 // self.leaves, 8)  # with many streams, more would be evicted unread
         self.has_records = False
         self.count = 0  # of the records handed out
         self.exhausted = -1  # the stream whose batch has just run out, until the caller has seen to it
@@ -41,8 +42,8 @@ class Merger:
         """The earliest record, where it lies in its batch. Call this only if there is one, and none is `exhausted`."""
         stream, cursors = self.next_stream, self.cursors.data
         record = cython.cast(cython.p_longlong, cython.cast(cython.size_t, cursors[stream]))
-        prefetch(record + 8 * self.width)
-        prefetch(record + 8 * self.width + 8)
+        prefetch(record + self.ahead)
+        prefetch(record + self.ahead + 8)
         cursors[stream] += 8 * self.width
         self.count += 1
         if cursors[stream] == self.ends.data[stream]:

@@ -88,7 +88,7 @@ class Pages:
         if not 0 <= track < self.tails.count:
             return False
         tail = self.tail(track)
-        capacity = min(max(2 * tail.capacity, 1), Paging.ROWS)
+        capacity = min(max(2 * tail.capacity, Paging.FIRST_ROWS), Paging.ROWS)
         if tail.capacity == Paging.ROWS:
             self.finish(tail)
         page = realloc(page_at(tail.page), cython.sizeof(Page) + 8 * self.width * capacity)

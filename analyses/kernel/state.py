@@ -204,4 +204,5 @@ class Tail(Struct):
 
 
 class Paging(IntEnum):
+    FIRST_ROWS = 4  # a thread that runs once has as many
     ROWS = 512

@@ -1,21 +1,24 @@
 """Tells the trackers, which see only numbers, what the names of threads, syscalls and devices imply."""
 
+import re
+
 from analyses.kernel.state import Trait
 from analyses.model import syscalls
 from analyses.model.kernel_threads import SOFTIRQ_THREAD
 
+_NAMES = {  # the first that matches
+    Trait.RUNS_SOFTIRQS: f"(?:{SOFTIRQ_THREAD.pattern}).*",
+    Trait.SENDS: syscalls.SENDS,
+    Trait.MAY_SEND: syscalls.MAY_SEND,
+    Trait.YIELDS: syscalls.YIELDS,
+    Trait.LOCKS_FILE: syscalls.LOCKS_FILE,
+    Trait.PAUSES: syscalls.PAUSES,
+    Trait.FUTEX: "futex",
+    Trait.LOOPBACK: "lo",
+}
+_ANY = re.compile("|".join(f"(?P<{trait.name}>{names})" for trait, names in _NAMES.items()))
+
 
 def trait_of(name: str) -> Trait:
-    if SOFTIRQ_THREAD.match(name):
-        return Trait.RUNS_SOFTIRQS
-    if syscalls.SENDS.fullmatch(name):
-        return Trait.SENDS
-    if syscalls.MAY_SEND.fullmatch(name):
-        return Trait.MAY_SEND
-    if syscalls.YIELDS.fullmatch(name):
-        return Trait.YIELDS
-    if syscalls.LOCKS_FILE.fullmatch(name):
-        return Trait.LOCKS_FILE
-    if syscalls.waits_in(name) == syscalls.Waits.PAUSE:
-        return Trait.PAUSES
-    return {"futex": Trait.FUTEX, "lo": Trait.LOOPBACK}.get(name, Trait.NONE)
+    match = _ANY.fullmatch(name)
+    return Trait[match.lastgroup] if match and match.lastgroup else Trait.NONE

@@ -29,11 +29,12 @@ _NAMES = {
 }
 _PATTERNS = {waits: re.compile(names) for waits, names in _NAMES.items()}
 
-SENDS = re.compile(r"p?write(v2?|64)?|send.*|connect|socketcall|splice|io_uring_enter|io_submit|msgsnd|mq_timedsend.*")
+PAUSES = _NAMES[Waits.PAUSE]
+SENDS = r"p?write(v2?|64)?|send.*|connect|socketcall|splice|io_uring_enter|io_submit|msgsnd|mq_timedsend.*"
 # Receiving opens a TCP window and closing ends a stream, so these put packets on their way too.
-MAY_SEND = re.compile(rf"{SENDS.pattern}|readv?|recv.*|close|shutdown|setsockopt|exit.*|ioctl")
-LOCKS_FILE = re.compile(r"fcntl(?:64)?|flock")
-YIELDS = re.compile(r"(sched_)?yield")
+MAY_SEND = rf"{SENDS}|readv?|recv.*|close|shutdown|setsockopt|exit.*|ioctl"
+LOCKS_FILE = r"fcntl(?:64)?|flock"
+YIELDS = r"(sched_)?yield"
 WRITES = re.compile(r"p?write(v2?|64)?|sendfile.*|splice|copy_file_range")
 
 

@@ -61,10 +61,13 @@ class Rows:
     def take(self) -> Ints:
         """Hand over the rows so far, and start again with none."""
         rows = self.view()
-        if self.count:
-            self._use(np.empty_like(self.array))
-            self.count = 0
+        self.renew(1)
         return rows
+
+    def renew(self, capacity: int) -> None:
+        """Start again, with room that is not zeroed."""
+        self._use(np.empty((max(capacity, 1), self.width), np.int64))
+        self.count = 0
 
     if TYPE_CHECKING:  # in the .pxd, so that other modules can inline it
         at: Callable[[int], cython.p_longlong]

@@ -96,7 +96,7 @@ class _Totalled:
     def __init__(self, trace: Trace, within: Range, only: int | None) -> None:
         self._trace, self._within, count = trace, within, len(trace.threads)
         split = trace.thread_spans.split(only, within.begin, trace.instance_end(within))
-        self.times = trace.thread_spans.times_of(split, count)
+        self.times = trace.thread_spans.times_of(split.blocks, count)
         self.sums = np.zeros(count, ThreadSums.dtype)
         self.sums["last_prio"] = Missing.VALUE
         for spans in split.early:

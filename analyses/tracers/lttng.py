@@ -95,7 +95,7 @@ _RULES = [
     ),
     # Up to 2.5, `sys_exit` is the entry of the exit syscall.
     Rule("(?:compat_)?(?:syscall_entry|sys)_(.*)", Kind.SYSCALL_ENTRY, Call),
-    Rule(f"(?:compat_)?syscall_exit_(?:{LOCKS_FILE.pattern})", Kind.SYSCALL_EXIT, Return, {"ret": "ret"}),
+    Rule(f"(?:compat_)?syscall_exit_(?:{LOCKS_FILE})", Kind.SYSCALL_EXIT, Return, {"ret": "ret"}),
     Rule("(?:compat_)?syscall_exit_.*|exit_syscall", Kind.SYSCALL_EXIT, Return),
     Rule("block_rq_insert", Kind.DISK_INSERT, BlockEvent, _REQUEST),
     Rule("block_rq_issue", Kind.DISK_ISSUE, BlockEvent, _REQUEST),

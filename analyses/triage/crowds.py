@@ -41,7 +41,8 @@ def namesakes(trace: Trace) -> Ints:
     """A number for each thread, shared by those whose names differ only in digits, as in a pool of workers."""
     used, places = np.unique(trace.threads["name"], return_inverse=True)
     stems: dict[str, int] = {}
-    numbers = [stems.setdefault(re.sub(r"\d+", "", trace.facts.names[name]), len(stems)) for name in used.tolist()]
+    lines = "\n".join(trace.facts.names[name] for name in used.tolist())  # names are printable, and there may be many
+    numbers = [stems.setdefault(stem, len(stems)) for stem in re.sub(r"\d+", "", lines).split("\n")]
     return np.array(numbers, np.int64)[places]
 
 

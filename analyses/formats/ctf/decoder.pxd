@@ -27,6 +27,7 @@ cdef class Decoder:
     cdef bint has_plain_header(self) noexcept nogil
     cdef void read_plain(self) noexcept nogil
     cdef inline void fill(self, long long* registers, Step* plain, unsigned char* payload) noexcept nogil
+    cpdef long long register(self, long long number) except *
     cdef make_room(self)
     cdef inline word integer(self, Step* step, long long position) noexcept nogil
     cdef inline void tick(self, Step* step, long long position) noexcept nogil

@@ -57,11 +57,13 @@ class Decoder:
 
     def register(self, number: int) -> int:
         """Valid until the records change."""
-        index = cython.cast(cython.longlong, number)
-        if not 0 <= index < Register.COUNT:
+        if not 0 <= number < Register.COUNT:
             raise ValueError("no such register")
         self.make_room()
-        return self.records.at(self.records.count)[index]
+        return self.records.at(self.records.count)[number]
+
+    def unsigned_registers(self, numbers: list[int]) -> list[int]:
+        return [cython.cast(cython.ulonglong, self.register(one)) for one in numbers]
 
     def make_room(self) -> None:
         self.records.reserve(Register.COUNT // Register.CLASS + 1)

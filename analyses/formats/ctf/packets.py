@@ -74,6 +74,7 @@ class _HeaderReader:
                 if isinstance(member, Integer) and (key := _key_of(name, member)):
                     captures[scope, name] = Capture(_REGISTERS[key])
                     self.bits[key] = member.bits
+        self._registers = [_REGISTERS[key] for key in self.bits]
         self.decoder = Decoder(Names(), GIGA)
         steps = Planner(schema.big_endian, roots).plan(captures, Step(Op.END))
         nothing = np.zeros((1, 1), np.int64)
@@ -84,7 +85,7 @@ class _HeaderReader:
         self.decoder.position = 0
         if self.decoder.read_one(0) != Stop.DONE:
             return None
-        return {key: self.decoder.register(_REGISTERS[key]) % (1 << 64) for key in self.bits}
+        return dict(zip(self.bits, self.decoder.unsigned_registers(self._registers), strict=True))
 
 
 def _signature(schema: Schema) -> bytes:
@@ -105,6 +106,7 @@ class PacketScanner:
         self._metadata = metadata
         self._contexts: dict[int, _HeaderReader] = {}
         self._signature = _signature(schema)
+        self._last_header = b"", 0
         with blaming(metadata):
             self._header = _HeaderReader(schema, {Scope.PACKET_HEADER: schema.packet_header})
             if schema.clock.frequency > 10 * GIGA:
@@ -148,14 +150,22 @@ class PacketScanner:
         _drop_strays(path, found)
         return found
 
-    def _read(self, file: BinaryIO, number: int, offset: int, file_size: int) -> Packet | None:
-        data = os.pread(file.fileno(), _HEADER_BYTES, offset)
-        header = self._header.read(data) if data.startswith(self._signature) else None
-        if header is None:
+    def _stream_class(self, data: bytes) -> int | None:
+        """A file's packets all have the same header, so the last is remembered."""
+        start, stream_class = self._last_header
+        if start and data.startswith(start):
+            return stream_class
+        if (header := self._header.read(data)) is None:
             return None
         stream_class = header.get(HeaderRole.STREAM_CLASS, next(iter(self._schema.streams), 0))
-        reader = self._context(stream_class)
-        if reader is None or (values := reader.read(data)) is None:
+        self._last_header = data[: (self._header.decoder.position + 7) // 8], stream_class
+        return stream_class
+
+    def _read(self, file: BinaryIO, number: int, offset: int, file_size: int) -> Packet | None:
+        data = os.pread(file.fileno(), _HEADER_BYTES, offset)
+        stream_class = self._stream_class(data) if data.startswith(self._signature) else None
+        reader = None if stream_class is None else self._context(stream_class)
+        if reader is None or stream_class is None or (values := reader.read(data)) is None:
             return None
         packet_bits = values.get(HeaderRole.PACKET_BITS, values.get(HeaderRole.CONTENT_BITS, 8 * (file_size - offset)))
         content_bits = values.get(HeaderRole.CONTENT_BITS, packet_bits)

@@ -1,6 +1,5 @@
 """Decodes one stream's packets in small windows, and marks where its events are missing."""
 
-from collections import Counter
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,6 +24,8 @@ from analyses.native.arrays import Ints
 
 # Before 2.9.13 and 2.10.10, LTTng could stamp an event later than the end of its packet.
 _LATE_EVENT_NS = 10_000_000
+_FEWEST_RECORDS = 384  # in a batch, but before a mark
+_BYTES_PER_RECORD = 24  # seldom fewer
 _PROBLEMS = {
     Stop.OVERRUN: "an event runs past the end of its packet",
     Stop.NEW_CLASS: "an event has an id that the metadata does not declare",
@@ -56,9 +57,9 @@ def run_decoder(decoder: Decoder, program: Program, counts: Ints) -> Stop:
     """Decode to the end of the open window, planning event classes as they turn up."""
     while True:
         decoder.use(*program.current, counts)
-        stop = Stop(decoder.read_events())
+        stop = decoder.read_events()
         if stop != Stop.NEW_CLASS or not program.add(decoder.register(Register.CLASS)):
-            return stop
+            return Stop(stop)
 
 
 def _skips_a_part(before: Path, after: Path) -> bool:
@@ -98,6 +99,16 @@ class _Reading:
         self._discarded = 0
 
     def batches(self) -> Iterator[Ints]:
+        """The records of small packets are joined: each batch costs as much as tracking hundreds of records."""
+        records = self._decoder.records
+        for mark in self._read():
+            if records.count >= (_FEWEST_RECORDS if mark is None else 1):
+                yield records.take()
+            if mark is not None:
+                yield mark
+
+    def _read(self) -> Iterator[Ints | None]:
+        """Yields marks, and None whenever the decoder has more records."""
         packets, previous = self._stream.packets, None
         for index, packet in enumerate(packets):
             following = packets[index + 1].begin if index + 1 < len(packets) else None
@@ -123,7 +134,7 @@ class _Reading:
         yield from self._end_coverage()
         events = self._stream.program.stream.events
         for number in np.flatnonzero(self._counts):
-            self._log.counts += Counter({printable(events[int(number)].name): int(self._counts[number, 0])})
+            self._log.counts[printable(events[int(number)].name)] += int(self._counts[number, 0])
         if self._decoder.reordered:
             path = self._stream.files[packets[0].file]
             self._log.warnings.append(f"{path}: {self._decoder.reordered:,} events were out of order by under 1 ms")
@@ -175,15 +186,15 @@ class _Reading:
             kind = Kind.COVERAGE_END if self._stream.is_primary else Kind.CHANNEL_GAP
             yield marks(kind, self._known_until, self._stream.cpus)
 
-    def _events(self, packet: Packet, latest: int) -> Generator[Ints, None, bool]:
-        """Yield the packet's records. Returns whether all of it could be read."""
+    def _events(self, packet: Packet, latest: int) -> Generator[None, None, bool]:
+        """Decode the packet, pausing after each window. Returns whether all of it could be read."""
         decoder = self._decoder
         if packet.begin is not None:
             decoder.clock = packet.clock
         decoder.cpu, decoder.latest, decoder.wary = packet.cpu or 0, latest + _LATE_EVENT_NS, True
         return (yield from self._windows(packet, packet.first_bit))
 
-    def _windows(self, packet: Packet, bit: int) -> Generator[Ints, None, bool]:
+    def _windows(self, packet: Packet, bit: int) -> Generator[None, None, bool]:
         decoder, stream, path = self._decoder, self._stream, self._stream.files[packet.file]
         size = stream.window_bytes
         while bit < packet.end_bit:
@@ -193,7 +204,8 @@ class _Reading:
             decoder.open(window, min(8 * got, packet.end_bit - origin), origin)
             decoder.position, decoder.first_time, decoder.events = bit - origin, -1, 0
             clock = decoder.clock % (1 << 63)  # the index holds signed integers
-            decoder.records.reserve(got // 24)
+            if not decoder.records.count:
+                decoder.records.renew(_FEWEST_RECORDS + got // _BYTES_PER_RECORD)
             stop = run_decoder(decoder, stream.program, self._counts)
             if stop == Stop.LEAP and self._is_sound(packet, origin + decoder.position):
                 decoder.wary = False
@@ -211,8 +223,7 @@ class _Reading:
                 place = PacketPlace(packet.stream_class, packet.file, packet.offset, bit, end, clock, decoder.cpu)
                 self._log.pieces.append((Piece(decoder.first_time, decoder.last_time, decoder.events), place))
             self._log.bytes_read += (end - bit) // 8
-            if decoder.records.count:
-                yield decoder.records.take()
+            yield
             if is_broken or got < wanted:
                 return False
             bit, size = end, stream.window_bytes if end > bit else 2 * size
@@ -226,5 +237,5 @@ class _Reading:
         ours, theirs = self._decoder, scout._decoder
         theirs.clock, theirs.cpu, theirs.latest, theirs.last_time = ours.clock, ours.cpu, ours.latest, ours.last_time
         for _ in scout._windows(packet, bit):
-            pass
+            theirs.records.take()
         return not scout._log.warnings

@@ -1,5 +1,6 @@
 """Parses the top level of TSDL metadata: its trace, env, clock, stream and event blocks."""
 
+import re
 from collections import ChainMap
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -9,7 +10,7 @@ from analyses.base.errors import MetadataError, UnsupportedError
 from analyses.base.times import GIGA
 from analyses.formats.ctf.fields import FieldClass, HeaderRole, Integer, Structure, Variant
 from analyses.formats.ctf.schema import Clock, EventClass, Schema, StreamClass
-from analyses.formats.ctf.tsdl_tokens import Character, Tokens
+from analyses.formats.ctf.tsdl_tokens import DECIMAL, PLAIN, Character, Tokens
 from analyses.formats.ctf.tsdl_types import BIG_ENDIAN, Attributes, TypeParser
 
 # TSDL gives header fields their meaning by name, where CTF 2 has roles.
@@ -26,6 +27,12 @@ _PACKET_ROLES = {
 }
 _EVENT_ROLES = {"id": HeaderRole.EVENT_CLASS, "timestamp": HeaderRole.CLOCK}
 _HEADER_DEPTH = 3  # header > variant > struct > timestamp
+# As LTTng writes an event. It declares over a thousand, and token by token they would take 80 ms.
+_USUAL_EVENT = re.compile(
+    rf'event \{{\s*name = "(\w+)";\s*id = ({DECIMAL});\s*stream_id = ({DECIMAL});\s*'
+    rf"fields := (struct) \{{{PLAIN}(?:\{{{PLAIN}\}}{PLAIN}){{0,64}}\}};\s*\}};",
+    re.ASCII,
+)
 
 
 @dataclass
@@ -62,6 +69,10 @@ def parse_tsdl(text: str) -> Schema:
     has_trace = False
     events = []  # one may come before its stream
     while tokens.current:
+        if usual := tokens.accept_all(_USUAL_EVENT):
+            values: Attributes = {"name": usual[1], "id": int(usual[2]), "stream_id": int(usual[3])}
+            events.append(_Block(tokens, usual.start(), types.known, values, {"fields": usual.start(4)}))
+            continue
         if types.accept_alias():
             continue
         if tokens.current not in ("trace", "env", "clock", "stream", "event", "callsite"):

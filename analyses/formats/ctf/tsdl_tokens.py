@@ -16,10 +16,11 @@ _TOKEN = re.compile(
 )
 _NEVER_CLOSED = ("", "/*", '"')  # the end of the text, or the start of a comment or a string that has no end
 # Text that leaves the depth of braces as it is. Innermost blocks are passed over whole: they are nearly all there is.
-_PLAIN = r"""[^{}"'/]*"""
-_BALANCED = re.compile(rf"{_PLAIN}(?:(?:\{{{_PLAIN}\}}|{_STRING}){_PLAIN}){{0,64}}", re.DOTALL)
+PLAIN = r"""[^{}"'/]*"""
+_BALANCED = re.compile(rf"{PLAIN}(?:(?:\{{{PLAIN}\}}|{_STRING}){PLAIN}){{0,64}}", re.DOTALL)
 _QUOTED = re.compile(r"""L?(["'])(.*)\1""", re.DOTALL)
-_PLAIN_VALUE = re.compile(r'= (?:(0|[1-9][0-9]{0,18})|"(\w*)");', re.ASCII)
+DECIMAL = "0|[1-9][0-9]{0,18}"
+_PLAIN_VALUE = re.compile(rf'= (?:({DECIMAL})|"(\w*)");', re.ASCII)
 _INTEGER = re.compile(r"(?:0x([0-9a-f]{1,32})|(0[0-7]{0,32})|([1-9][0-9]{0,32}))[ul]*", re.IGNORECASE)
 
 
@@ -49,6 +50,13 @@ class Tokens:
         if found:
             self.take()
         return found
+
+    def accept_all(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
+        """Take at once the whole tokens that match here."""
+        if match := pattern.match(self.text, self.start):
+            self._end = match.end()
+            self.take()
+        return match
 
     def expect(self, token: str) -> None:
         if not self.accept(token):
@@ -84,9 +92,7 @@ class Tokens:
 
     def assigned(self) -> str | int:
         """The value in `= VALUE;`. Its usual forms, thousands of them in a trace, take one step."""
-        if plain := _PLAIN_VALUE.match(self.text, self.start):
-            self._end = plain.end()
-            self.take()
+        if plain := self.accept_all(_PLAIN_VALUE):
             return int(plain[1]) if plain[1] else plain[2]
         self.expect("=")
         value = self.value()

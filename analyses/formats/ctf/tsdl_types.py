@@ -1,5 +1,6 @@
 """Parses TSDL's type declarations (sections 4 and 7.3 of the CTF 1.8 specification)."""
 
+import re
 from collections import ChainMap
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -23,7 +24,7 @@ from analyses.formats.ctf.fields import (
     is_alignment,
     structure,
 )
-from analyses.formats.ctf.tsdl_tokens import Tokens
+from analyses.formats.ctf.tsdl_tokens import PLAIN, Tokens
 
 Attributes = dict[str, str | int]
 BIG_ENDIAN: dict[str | int, bool | None] = {"le": False, "be": True, "network": True, "native": None}
@@ -32,6 +33,7 @@ _BASES: dict[str | int, int] = {
     **dict.fromkeys((8, "octal", "oct", "o"), 8),
     **dict.fromkeys((2, "binary", "b"), 2),
 }
+_SPELLED_INTEGER = re.compile(rf"integer \{{{PLAIN}\}}")
 _SCOPES = {
     "trace.packet.header.": Scope.PACKET_HEADER,
     "stream.packet.context.": Scope.PACKET_CONTEXT,
@@ -89,8 +91,8 @@ class TypeParser:
     def _built_in(self) -> FieldClass | None:
         tokens = self.tokens
         tokens.accept("const")
-        if tokens.accept("integer"):
-            return self._integer(self._attributes())
+        if tokens.current == "integer":
+            return self._remembered_integer()
         if tokens.accept("floating_point"):
             return self._float(self._attributes())
         if tokens.accept("string"):
@@ -103,6 +105,19 @@ class TypeParser:
         name = f"{keyword} {tokens.take()}" if tokens.at_word() else ""
         parse = {"struct": self._struct, "variant": self._variant, "enum": self._enum}[keyword]
         return parse(name)
+
+    def _remembered_integer(self) -> FieldClass:
+        """LTTng spells a few integers out hundreds of times. Each spelling is kept like an alias of the whole file."""
+        tokens, known = self.tokens, self.known.maps[-1]
+        spelling = _SPELLED_INTEGER.match(tokens.text, tokens.start)
+        if spelling and spelling[0] in known:
+            tokens.accept_all(_SPELLED_INTEGER)
+            return known[spelling[0]]
+        tokens.take()
+        integer = self._integer(self._attributes())
+        if spelling:
+            known[spelling[0]] = integer
+        return integer
 
     def _words(self) -> list[str]:
         words = [self.tokens.word()]
