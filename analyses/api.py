@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from analyses import opening
+from analyses import locating, opening
 from analyses.base.errors import TraceError
 from analyses.export.tables import TABLES, Batch, batches
 from analyses.model.tables import CpuState, ThreadId
@@ -300,11 +300,11 @@ def open_trace(
     *,
     cache_dir: str | os.PathLike[str] | None = None,
     jobs: int | None = None,
-    reader: opening.Reader = "native",
+    reader: locating.Reader = "native",
     kallsyms: str | os.PathLike[str] | None = None,
     symfs: str | os.PathLike[str] | None = None,
 ) -> KernelTrace:
     """Open a trace's folder or archive, and index it unless the cache has it. Raises TraceError."""
     cache, symbols, root = (None if given is None else Path(given) for given in (cache_dir, kallsyms, symfs))
-    options = opening.Options(cache_dir=cache, jobs=jobs, reader=reader, kallsyms=symbols, symfs=root)
+    options = locating.Options(cache_dir=cache, jobs=jobs, reader=reader, kallsyms=symbols, symfs=root)
     return KernelTrace(opening.open_trace(Path(path), options))

@@ -3,7 +3,8 @@ from functools import cache
 
 import pytest
 
-from analyses.opening import Options, open_trace
+from analyses.locating import Options
+from analyses.opening import open_trace
 from tests.guest.common import IS_GUEST
 from tests.support.needs import trace_path
 

@@ -1,4 +1,4 @@
-"""The layout of the index. Change VERSION with it, or with anything that alters what the trackers output.
+"""The layout of the index. Change `analyses.index.version` with it.
 
 A table is a file of blocks. A block holds up to ROWS spans of one track, column by column: each column is
 a width in bits (1 byte), the size of a base (1 byte), that base, and its values less the base, packed at that
@@ -12,7 +12,6 @@ from enum import IntEnum
 from analyses.kernel.state import Paging
 from analyses.native.struct import Struct
 
-VERSION = 11
 SUMMED_TABLE = "thread"
 SUMS = "thread.sums"  # the array that has a ThreadSums for each entry in that table's directory
 

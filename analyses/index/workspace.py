@@ -1,7 +1,8 @@
 """Where the opening of one trace keeps what it makes: in the cache, or else in a temporary folder."""
 
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from analyses.base.folders import make_private
@@ -37,9 +38,15 @@ class Workspace:
         self._stand_in = Cache(Path(self._temporary.name))
         return self._stand_in.folder
 
-    def remove_temporary(self) -> None:
-        if self._temporary:
-            self._temporary.cleanup()
+    @contextmanager
+    def tidying(self) -> Iterator[None]:
+        """Remove a temporary folder after an error: a signal may end the process before this is collected."""
+        try:
+            yield
+        except BaseException:
+            if self._temporary:
+                self._temporary.cleanup()
+            raise
 
     def _writable(self) -> Cache:
         if self._stand_in:

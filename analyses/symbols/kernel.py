@@ -92,7 +92,7 @@ class KernelNames:
     def _lists(self) -> Iterator[tuple[Path, Callable[[], bytes]]]:
         if given := self._places.kallsyms:
             yield given, lambda: read_list(given.open("rb"))
-        for path in (*self._places.beside("kcore_dir/kallsyms"), *self._places.beside("kallsyms")):
+        for path in self._places.kernel_lists:
             yield path, partial(_read_regular, path)
         is_this_boot = self._host.is_this_boot
         if is_this_boot or (is_this_boot is None and self._anchor):

@@ -23,6 +23,11 @@ class Places:
         return [folder / name for folder in self.folders if os.path.exists(folder / name)]  # noqa: PTH110 (never raises)
 
     @property
+    def kernel_lists(self) -> list[Path]:
+        """Those beside the trace, best first."""
+        return [*self.beside("kcore_dir/kallsyms"), *self.beside("kallsyms")]
+
+    @property
     def roots(self) -> list[Path]:
         """Folders that stand for the traced machine's `/`."""
         return [self.symfs] if self.symfs else self.beside("symfs")[:1]

@@ -7,7 +7,8 @@ import pytest
 
 from analyses.base.times import parse_length
 from analyses.formats.ctf.metadata import _packet_contents
-from analyses.opening import Options, open_trace
+from analyses.locating import Options
+from analyses.opening import open_trace
 from analyses.triage.gate import blind_spot, delay_over
 from analyses.triage.ranking import triage
 from analyses.triage.rows import finding_row

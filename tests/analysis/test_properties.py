@@ -10,8 +10,9 @@ import pytest
 
 from analyses.base.times import Range
 from analyses.kernel.results import take_spans
+from analyses.locating import Options
 from analyses.model.tables import ThreadId
-from analyses.opening import Options, open_trace
+from analyses.opening import open_trace
 from analyses.queries.cpus import cpu_usage
 from analyses.queries.irqs import IrqFilter, irq_stats
 from analyses.queries.threads import thread_stats

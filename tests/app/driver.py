@@ -7,7 +7,7 @@ from pathlib import Path
 from textual import events
 from textual.keys import _character_to_key
 
-from analyses.opening import Options
+from analyses.locating import Options
 from tests.support.needs import trace_path
 from tui.app.explorer import Explorer
 from tui.app.opener import Opener

@@ -4,8 +4,8 @@ from typing import get_args
 
 from analyses.api import TableName
 from analyses.export.tables import TABLES
+from analyses.locating import Reader
 from analyses.model.tables import CpuState, LineKind, Status
-from analyses.opening import Reader
 from analyses.queries.cpus import IN_INTERRUPT, IN_THREAD
 from analyses.queries.irqs import _LISTING_ORDER
 from analyses.queries.threads import BLOCKED, WAITING

@@ -1,4 +1,4 @@
-"""Times the app on a terminal: `python -m tests.benchmarks.app TRACE...`. Ratios are to the first trace."""
+"""Times the app on a terminal: `python -m tests.benchmarks.app TRACE...`. Ratios are to an empty Textual app."""
 
 import re
 import sys
@@ -12,6 +12,8 @@ from tests.support.terminal import LTTUI, Terminal
 
 SIZE = (200, 50)
 STARTS = 5
+REPAINTS = 12  # at each start
+EMPTY_APP = [sys.executable, "-m", "tests.benchmarks.empty_app"]
 ZOOM_LEVELS = 10  # three presses apart
 KEYS = {"pan": "dddaaa", "zoom": "wswwss", "step": "..,.ll", "pane": "134252"}
 FRAME_GAP_S = 0.03  # output after a longer silence is another frame
@@ -58,21 +60,45 @@ def key_times(trace):
     return times, 1024 * int(peak_kib)
 
 
+def empty_app():
+    """Seconds until its first screen, and for each of some repaints. It sends frames as often as lttui does."""
+    with Terminal(EMPTY_APP, SIZE, TEXTUAL_FPS="250") as terminal:
+        terminal.wait_until(lambda: b"nothing here" in terminal.output)
+        drawn = terminal.last_byte_at - terminal.started_at
+        terminal.bytes_until_quiet()
+        return drawn, [press(terminal, "x")[0] for _ in range(REPAINTS)]
+
+
+def p95(seconds):
+    return quantiles(seconds, n=20)[-1]
+
+
 def figures(trace):
-    drawn, ended = zip(*(start_and_quit(trace) for _ in range(STARTS)), strict=True)
-    found = {"First screen, empty cache": median(drawn), "Quitting then": median(ended)}
+    """By label: seconds, and those of the empty app to compare them with, which takes turns with lttui."""
+    starts = [(*start_and_quit(trace), *empty_app()) for _ in range(STARTS)]
+    drawn, ended, empty_drawn, repaints = zip(*starts, strict=True)
+    repaint = p95([seconds for some in repaints for seconds in some])
+    found = {
+        "First screen, empty cache": (median(drawn), median(empty_drawn)),
+        "The empty app's first screen": (median(empty_drawn), None),
+        "Quitting then": (median(ended), None),
+        "The empty app's repaint": (repaint, None),
+    }
     times, peak = key_times(trace)
     for kind, pairs in times.items():
-        found[f"Key to frame: {kind}"] = quantiles([frame for frame, _ in pairs], n=20)[-1]
-    found["Until the pane's tables are filled"] = quantiles([filled for _, filled in times["pane"]], n=20)[-1]
+        found[f"Key to frame: {kind}"] = p95([frame for frame, _ in pairs]), repaint
+    found["Until the pane's tables are filled"] = p95([filled for _, filled in times["pane"]]), None
     return found, peak
+
+
+def cell(seconds, empty):
+    return f"{seconds * 1000:,.0f} ms" + (f" ({seconds / empty:.1f}x)" if empty else "")
 
 
 if __name__ == "__main__":
     traces = [*map(Path, sys.argv[1:])]
     columns, peaks = zip(*map(figures, traces), strict=True)
     print("| In the app |", " | ".join(trace.name for trace in traces), "|\n|---|" + "--:|" * len(traces))
-    for label, first in columns[0].items():
-        others = (f"{found[label] * 1000:,.0f} ms ({found[label] / first:.1f}x)" for found in columns[1:])
-        print(f"| {label} |", " | ".join([f"{first * 1000:,.0f} ms", *others]), "|")
+    for label in columns[0]:
+        print(f"| {label} |", " | ".join(cell(*found[label]) for found in columns), "|")
     print("| Peak memory, with indexing |", " | ".join(f"{peak / 1e6:,.0f} MB" for peak in peaks), "|")

@@ -131,8 +131,9 @@ def imported_by(*arguments):
 
 
 @pytest.mark.parametrize("command", ["open", "triage", "explain -t 238", "info", "cpus", "irqs", "threads", "export"])
-def test_a_report_loads_nothing_that_draws(command):
-    assert imported_by(*command.split(), TOUR) & {"numpy", "textual", "plotext", "rich", "pyarrow"} == {"numpy"}
+def test_a_report_loads_nothing_that_draws(command, tmp_path):
+    imported = imported_by(*command.split(), TOUR, "--cache-dir", tmp_path)
+    assert imported & {"numpy", "textual", "plotext", "rich", "pyarrow"} == {"numpy"}
 
 
 @pytest.mark.parametrize("command", ["--help", "recipe"])

@@ -7,8 +7,9 @@ import sys
 
 from analyses.formats.ctf.discover import choose_trace
 from analyses.formats.search import search
+from analyses.locating import Options
 from analyses.model.tables import TABLES, Change, Reason
-from analyses.opening import Options, open_trace
+from analyses.opening import open_trace
 from analyses.queries.events import EventFilter, events
 from tests.support.ctf_writer import Shape, TraceWriter
 from tests.support.needs import ROOT, trace_path

@@ -14,7 +14,8 @@ import pytest
 from analyses.base.errors import TraceError
 from analyses.base.folders import cache_folder, remove_tree
 from analyses.index.cache import Cache
-from analyses.opening import Options, open_trace
+from analyses.locating import Options
+from analyses.opening import open_trace
 from tests.reading.common import listed, lttui, opened, patch, refusal, spans, write_busy
 from tests.support.needs import ROOT
 
@@ -108,7 +109,8 @@ def test_an_unpacked_archive_that_lost_a_file_is_unpacked_again(kernel, cache, t
 
 KILLED_WHILE_INDEXING = """
 import os, pathlib, sys
-from analyses.opening import Options, open_trace
+from analyses.locating import Options
+from analyses.opening import open_trace
 open_trace(pathlib.Path(sys.argv[1]), Options(pathlib.Path(sys.argv[2])), lambda fraction: os.kill(os.getpid(), 9))
 """
 

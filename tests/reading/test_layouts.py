@@ -4,8 +4,9 @@ from itertools import product
 
 import pytest
 
+from analyses.locating import Options
 from analyses.model.losses import LossReason
-from analyses.opening import Options, open_trace
+from analyses.opening import open_trace
 from analyses.queries.events import EventFilter, events
 from tests.support.ctf_writer import Shape, TraceWriter
 

@@ -15,7 +15,8 @@ from tests.support.polling import is_ready
 
 PROGRAM = """
 import os, pathlib, signal, sys
-from analyses.opening import Options, open_trace
+from analyses.locating import Options
+from analyses.opening import open_trace
 
 class Ended(BaseException):
     pass

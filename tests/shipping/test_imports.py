@@ -7,7 +7,8 @@ from collections import defaultdict
 from graphlib import TopologicalSorter
 
 from analyses.index.table import SpanTable
-from analyses.opening import Options, open_trace
+from analyses.locating import Options
+from analyses.opening import open_trace
 from tests.support.needs import BUNDLED, ROOT
 
 # Lowest first. A module may import from its own layer, and from those above it in this list.
@@ -20,7 +21,7 @@ LAYERS = [
     "analyses.kernel",
     "analyses.index",
     "analyses.symbols",
-    "analyses.{trace,opening}",
+    "analyses.{trace,locating,opening}",
     "analyses.annexes",
     "analyses.queries",
     "analyses.triage",

@@ -5,7 +5,8 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 from analyses.base.cancel import is_cancelled
-from analyses.opening import Options, open_trace
+from analyses.locating import Options
+from analyses.opening import open_trace
 from analyses.trace import Trace
 
 _NEARLY_DONE = 0.25  # of the trace, indexed by the first snapshot

@@ -2,7 +2,7 @@
 
 import shutil
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import wraps
 from pathlib import Path
@@ -15,9 +15,11 @@ from analyses.base.times import parse_length
 from tui.request import Request, warn
 
 if TYPE_CHECKING:
+    from analyses.trace import Trace
     from tui.reports.output import Report
 
 Command = Callable[..., None]
+_MOST_KEPT_LINES = 50_000
 _MOST_ROWS = 1 << 40  # more than any trace has; a larger --limit would overflow what counts rows
 
 
@@ -96,14 +98,32 @@ class Output:
     limit: int | None
     is_wide: bool = False
     sort: str | None = None
+    keep: Callable[["Trace", list[str], list[str]], None] | None = None  # is given the warnings and lines, if few
+
+    @property
+    def room(self) -> int | None:
+        return shutil.get_terminal_size().columns if sys.stdout.isatty() and not self.is_wide else None
 
     def print(self, report: "Report") -> None:
         from tui.reports.output import WRITERS
 
-        warn(report.brief_warnings if self.form == "text" else report.warnings)
+        def lines() -> Iterator[str]:
+            shown = replace(report, room=self.room).sorted_by(self.sort, self.limit).limited(self.limit)
+            for line in WRITERS[self.form](shown):
+                if self.keep and len(kept) < _MOST_KEPT_LINES:
+                    kept.append(line)
+                yield line
+
+        kept: list[str] = []
+        warnings = report.brief_warnings if self.form == "text" else report.warnings
+        self.write(warnings, lines())
+        if self.keep and len(kept) < _MOST_KEPT_LINES:
+            self.keep(report.trace, warnings, kept)
+
+    def write(self, warnings: list[str], lines: Iterable[str]) -> None:
+        warn(warnings)
         meta = click.get_current_context().meta
-        room = shutil.get_terminal_size().columns if sys.stdout.isatty() and not self.is_wide else None
-        for line in WRITERS[self.form](replace(report, room=room).sorted_by(self.sort, self.limit).limited(self.limit)):
+        for line in lines:
             meta["has_printed"] = True
             sys.stdout.write(line + "\n")
 
@@ -124,7 +144,7 @@ def opens_trace(command: Command) -> Command:
 
     @wraps(command)
     def with_request(trace: Path, begin: str | None, end: str | None, cache_limit: int | None, **rest: Any) -> None:
-        from analyses.opening import Options
+        from analyses.locating import Options
 
         settings = {key: rest.pop(key) for key in ("cache_dir", "jobs", "reader", "kallsyms", "symfs")}
         if cache_limit is not None:

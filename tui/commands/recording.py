@@ -54,7 +54,7 @@ def run_order(order: Order) -> None:
         path = run.record()
     status = run.status()
     if path and order.opens and run.ended_by in (None, signal.SIGINT):
-        from analyses.opening import Options
+        from analyses.locating import Options
 
         take_name("lttui")
         explore(Request(path, Options(), None, None))

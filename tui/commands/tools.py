@@ -6,7 +6,6 @@ from pathlib import Path
 import click
 
 from analyses.record.levels import FULL, LEVELS, STACKS
-from analyses.record.recipe import RECIPES, Wish, overview
 from tui.commands.options import cache_dir_option
 
 
@@ -26,6 +25,8 @@ def recipe(level: str | None, snapshot: bool, stacks: bool, seconds: int, **trac
       lttui recipe
       lttui recipe --perf --level interrupts --seconds 30 | sudo sh
     """
+    from analyses.record.recipe import RECIPES, Wish, overview
+
     chosen = [name for name, is_chosen in tracers.items() if is_chosen]
     if len(chosen) > 1:
         raise click.UsageError("Choose one of --perf, --ftrace and --tracefs.")

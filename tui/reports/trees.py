@@ -5,15 +5,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from analyses.base.sizes import percent
-from analyses.base.times import Range, format_length, format_time
+from analyses.base.times import Range, format_length
 from analyses.model.recording import Family
 from analyses.queries import health
 from analyses.queries.process_tree import Brood, ProcessRow, folded, process_stats, with_descendants
 from analyses.trace import Trace
 from analyses.triage.breakdown import Breakdown, BreakdownRow
-from analyses.triage.phases import Phase
 from tui import columns, usage_columns
 from tui.reports.output import Report
+from tui.reports.triage import phase_lines
 from tui.words import plural
 
 _BAR_CELLS = 20
@@ -52,12 +52,6 @@ def twigs(found: Breakdown) -> Iterator[Twig]:
 def subject_of(trace: Trace, found: Breakdown) -> str:
     first, *others = found.stretches
     return trace.thread_label(first.thread, first.end) + (f" and {len(others):,} more" if others else "")
-
-
-def phase_lines(phases: list[Phase]) -> Iterator[str]:
-    return (
-        f"  - at {format_time(one.begin_ns)}, for {format_length(one.duration_ns)}: {one.summary}" for one in phases
-    )
 
 
 def breakdown_lines(trace: Trace, found: Breakdown) -> Iterator[str]:

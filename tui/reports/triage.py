@@ -14,12 +14,11 @@ from analyses.triage import wording
 from analyses.triage.causes.entry import About
 from analyses.triage.delay import Delay
 from analyses.triage.findings import Finding, Triage
-from analyses.triage.phases import phases_of
+from analyses.triage.phases import Phase, phases_of
 from analyses.triage.rows import FindingRow, finding_row
 from analyses.triage.spots import Spot
 from analyses.triage.waits import Wait
 from tui.reports.output import Report, title
-from tui.reports.trees import phase_lines
 from tui.request import Request
 from tui.words import plural
 
@@ -95,6 +94,12 @@ def _stack_lines(delay: Delay) -> Iterator[str]:
         yield from (f"  - {frame.name}" for frame in frames[:_FRAMES_IN_FULL])
         if len(frames) > _FRAMES_IN_FULL:
             yield f"  - and {plural(len(frames) - _FRAMES_IN_FULL, 'more frame')}"
+
+
+def phase_lines(phases: list[Phase]) -> Iterator[str]:
+    return (
+        f"  - at {format_time(one.begin_ns)}, for {format_length(one.duration_ns)}: {one.summary}" for one in phases
+    )
 
 
 def _warnings(trace: Trace, within: Range, shown: list[Finding]) -> list[str]:
