@@ -33,7 +33,14 @@ SHARED = [
     "analyses.native.slack",
 ]
 GENERATED = Path("build/declarations")
-FLAGS = ["-g0", "-fwrapv", "-funroll-loops", "-fno-strict-aliasing", "-Wno-unused-const-variable"]
+FLAGS = [
+    "-g0",
+    "-fwrapv",
+    "-funroll-loops",
+    "-fno-strict-aliasing",
+    "-fno-tree-slp-vectorize",
+    "-Wno-unused-const-variable",
+]
 if platform.machine() == "x86_64":
     FLAGS.append("-mprfchw")  # or `prefetch_to_write` only reads; processors that lack it pass over it
 

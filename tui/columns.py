@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
+from operator import attrgetter
 from typing import Any
 
 from analyses.base.sizes import format_size, percent
@@ -37,9 +38,9 @@ class Column:
 
     def sort(self, rows: list[Any], reverse: bool = False) -> list[Any]:
         """Rows whose value is not recorded go last, in either order."""
-        known = [row for row in rows if getattr(row, self.key) is not None]
-        known.sort(key=lambda row: getattr(row, self.key), reverse=self.descends(reverse))
-        return known + [row for row in rows if getattr(row, self.key) is None]
+        value = attrgetter(self.key)
+        known = sorted((row for row in rows if value(row) is not None), key=value, reverse=self.descends(reverse))
+        return known + [row for row in rows if value(row) is None] if len(known) < len(rows) else known
 
 
 def text(key: str, title: str, rank: int = 0) -> Column:

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from decimal import Decimal
+from functools import lru_cache
 from itertools import product
 from typing import Self
 
@@ -55,9 +56,13 @@ class Range:
 
 
 def _unit(ns: int) -> tuple[int, str]:
-    return next(((size, name) for size, name in ((GIGA, "s"), (10**6, "ms"), (1000, "us")) if ns >= size), (1, "ns"))
+    for unit in ((GIGA, "s"), (10**6, "ms"), (1000, "us")):
+        if ns >= unit[0]:
+            return unit
+    return 1, "ns"
 
 
+@lru_cache(maxsize=4096)  # a table on the screen asks for the same ones in every frame
 def format_length(ns: float) -> str:
     """A duration to three figures, such as `25.2 ms`."""
     rounded = int(float(f"{ns:.3g}"))

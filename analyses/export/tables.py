@@ -16,8 +16,8 @@ from analyses.index.table import SpanTable
 from analyses.model.calls import CallState
 from analyses.model.records import Missing
 from analyses.model.tables import CpuState, DelayEnd, FrameState, Mode, RequestState, Status, ThreadId
-from analyses.native.arrays import Ints, Mask, Table
-from analyses.queries.cpus import IN_INTERRUPT, is_any_of
+from analyses.native.arrays import Ints, Mask, Table, among
+from analyses.queries.cpus import IN_INTERRUPT
 from analyses.queries.disks import SECTOR_BYTES, RequestFilter, operations
 from analyses.queries.irqs import describe_line
 from analyses.queries.stacks import sample_lengths, stacks_of
@@ -126,7 +126,7 @@ class _Namer:
             "syscall": _described(
                 np.where(states == CpuState.SYSCALL, details, Mode.UNKNOWN), self._trace.syscall_name
             ),
-            "interrupt": self._line_labels[np.where(is_any_of(states, IN_INTERRUPT), details, _NO_LINE)],
+            "interrupt": self._line_labels[np.where(among(states, *IN_INTERRUPT), details, _NO_LINE)],
         }
 
     def thread_spans(self, spans: Table) -> Batch:

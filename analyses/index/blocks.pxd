@@ -31,8 +31,3 @@ cdef inline void vote(Summary* summary, long long owner, long long weight) noexc
     cdef long long lead = summary.lead + (weight if owner == summary.owner else -weight)
     summary.owner = owner if lead < 0 else summary.owner
     summary.lead = -lead if lead < 0 else lead
-
-cdef inline void sum_in(Summary* summary, Span* span, long long part_ns) noexcept nogil:
-    summary.longest = max(summary.longest, span.end - span.begin)
-    state_times(summary)[span.state] += part_ns
-    vote(summary, span.owner, part_ns)

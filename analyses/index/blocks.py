@@ -11,7 +11,6 @@ from cython.cimports.analyses.native.rows import count_leading_zeros
 if TYPE_CHECKING:  # in the .pxd, so that other modules can inline them
     state_times: Callable[[Summary], cython.p_longlong]
     vote: Callable[[Summary, int, int], None]
-    sum_in: Callable[[Summary, Span, int], None]
     value_in: Callable[[PackedColumn, int], int]
 
 

@@ -1,8 +1,11 @@
 """Arrays that stay packed in memory: the directory of a large trace would take four times as much unpacked."""
 
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
 import cython
 import numpy as np
-from cython.cimports.analyses.index.blocks import find_column, pack_column, value_in
+from cython.cimports.analyses.index.blocks import find_column, pack_column
 from cython.cimports.analyses.index.format import Block, PackedColumn
 from cython.cimports.analyses.native.rows import Rows, bytes_at, items_at
 
@@ -61,9 +64,8 @@ class PackedArray:
         place = cython.cast(cython.p_longlong, items_at(places, 8))
         row = cython.cast(cython.p_longlong, items_at(rows, 8))
         for index in range(len(rows)):
-            if not (0 <= row[index] < self.count and 0 <= place[index] < out.count):
+            if not (0 <= place[index] < out.count and self.add_row(row[index], first, out.width, out.at(place[index]))):
                 raise IndexError("no such row or place")
-            block, target = row[index] // Block.ROWS, out.at(place[index])
-            columns = cython.cast(cython.pointer[PackedColumn], self.columns.at(block * self.width + first))
-            for column in range(out.width):
-                target[column] += value_in(columns + column, row[index] % Block.ROWS)
+
+    if TYPE_CHECKING:  # in the .pxd, so that other modules can inline it
+        add_row: Callable[[int, int, int, cython.p_longlong], bool]

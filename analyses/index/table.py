@@ -5,13 +5,14 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, pairwise
-from typing import Generic, NamedTuple, TypeVar
+from typing import Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 
 from analyses.base.cancel import checkpoint
 from analyses.base.errors import BrokenIndexError
-from analyses.index.format import ENTRY_WIDTH, SUMS, Block, Entry, Span, Summary, ThreadSums
+from analyses.index.format import SUMS, Block, Entry, Span, Summary, ThreadSums
+from analyses.index.keys import BlockKeys
 from analyses.index.packed import PackedArray
 from analyses.index.reader import BlockReader
 from analyses.index.store import Index
@@ -31,12 +32,17 @@ _LONGEST = Entry.width + Summary.columns.index("longest")
 
 @dataclass(frozen=True)
 class Profile:
-    """One track, summed into the cells of a timeline."""
+    """A track, summed into the cells of a timeline. For several, each array has a row for each."""
 
     longest: Ints  # of the spans that touch each cell
     owner: Ints
     lead: Ints
     times: Ints  # by cell and state
+
+    @classmethod
+    def of(cls, summaries: Ints) -> Self:
+        columns = {name: summaries[..., place] for place, name in enumerate(Summary.columns)}
+        return cls(**columns, times=summaries[..., Summary.width :])
 
 
 @dataclass(frozen=True)
@@ -56,14 +62,6 @@ class Split(NamedTuple):
     late: Iterator[Table]
 
 
-class _Keys(NamedTuple):
-    """Of each block, contiguous for quick searches."""
-
-    tracks: Ints
-    begins: Ints
-    ends: Ints
-
-
 class SpanTable(Generic[Row]):
     """A span is in the range [begin, end) if it overlaps it, or takes no time and lies in it."""
 
@@ -80,8 +78,8 @@ class SpanTable(Generic[Row]):
         return self._index.packed(self._name)
 
     @cached_property
-    def _keys(self) -> _Keys:
-        return _Keys(*map(self._directory.column, (_TRACK, _BEGIN, _END)))
+    def _keys(self) -> BlockKeys:
+        return BlockKeys(*map(self._directory.column, (_TRACK, _BEGIN, _END)))
 
     @cached_property
     def _counts(self) -> Ints:
@@ -93,7 +91,7 @@ class SpanTable(Generic[Row]):
 
     def _read(self, action: Callable[[BlockReader], T]) -> T:
         if not hasattr(self._local, "reader"):
-            self._local.reader = BlockReader(self._index.files[self._name].fileno(), self._row.width)
+            self._local.reader = BlockReader(self._index.files[self._name].fileno(), self._row.width, self._directory)
         try:
             return action(self._local.reader)
         except BrokenIndexError:
@@ -101,15 +99,14 @@ class SpanTable(Generic[Row]):
             raise
 
     def _blocks(self, track: int | Mask | None, begin: int, end: int) -> Ints:
-        tracks, begins, ends = self._keys
-        if isinstance(track, np.ndarray):
-            return ((begins < end) & (ends >= begin) & track[tracks]).nonzero()[0]
-        low, high = (0, len(tracks)) if track is None else tracks.searchsorted((track, track + 1))
-        return low + ((begins[low:high] < end) & (ends[low:high] >= begin)).nonzero()[0]
+        keys = self._keys
+        if track is not None and not isinstance(track, np.ndarray):
+            return keys.find([track], begin, end)
+        in_range = (keys.begins < end) & (keys.ends >= begin)
+        return (in_range if track is None else in_range & track[keys.tracks]).nonzero()[0]
 
     def _spans(self, blocks: Ints, begin: int, end: int, least: int = 0) -> Table:
-        entries = self._directory.take(blocks, 0, Entry.width)
-        plain = self._read(lambda reader: reader.rows(entries, self._row.width, begin, end, least))
+        plain = self._read(lambda reader: reader.rows(blocks, begin, end, least))
         return plain.view(self._dtype)[:, 0]
 
     def rows(self, track: int | Mask | None, begin: int, end: int) -> Table:
@@ -199,7 +196,8 @@ class SpanTable(Generic[Row]):
             checkpoint()
             spans = self._spans(blocks[order[done : done + size]], begin, end, least)
             done, size = done + size, min(4 * size, _BLOCKS_AT_ONCE)
-            best = joined([best, spans[keep(spans)] if keep else spans])
+            spans = spans[keep(spans)] if keep else spans
+            best = joined([best, spans]) if len(best) else spans
             track = best[self._row.columns[_SPAN_TRACK]]
             best = best[np.lexsort((track, best["begin"], best["begin"] - best["end"]))[:count]]
             if len(best) == count:
@@ -249,9 +247,24 @@ class SpanTable(Generic[Row]):
             np.add.at(times, (spans[self._row.columns[_SPAN_TRACK]], spans["state"]), lengths)
         return times
 
+    def wide(self, tracks: list[int], begin: int, end: int, count: int, least: int) -> list[list[Row]]:
+        """For each of some tracks, the `count` longest spans that are at least that long, longest first."""
+        blocks = self._keys.find(tracks, begin, end)
+        spans = self._spans(blocks[self._peaks[blocks] >= least], begin, end, least)
+        found: dict[int, list[Row]] = {track: [] for track in tracks}
+        for values in spans[np.lexsort((spans["begin"], spans["begin"] - spans["end"]))].tolist():
+            if len(own := found[values[_SPAN_TRACK]]) < count:
+                own.append(self._row(*values))
+        return list(found.values())
+
     def profile(self, track: int | None, edges: Ints) -> Profile:
+        """With None, of all tracks together."""
         blocks = self._blocks(track, int(edges[0]), int(edges[-1]))
-        entries = self._directory.take(blocks, 0, ENTRY_WIDTH)
-        cells = self._read(lambda reader: reader.profile(entries, np.ascontiguousarray(edges)))
-        summary = {name: cells[:, place] for place, name in enumerate(Summary.columns)}
-        return Profile(**summary, times=cells[:, Summary.width :])
+        return Profile.of(self._read(lambda reader: reader.profile(blocks, np.zeros_like(blocks), 1, edges))[0])
+
+    def profiles(self, tracks: list[int], edges: Ints) -> Profile:
+        """Of some tracks, which are in rising order."""
+        blocks = self._keys.find(tracks, int(edges[0]), int(edges[-1]))
+        ends = blocks.searchsorted(self._keys.tracks.searchsorted(tracks, "right"))
+        places = np.repeat(np.arange(len(tracks)), ends - np.append(0, ends[:-1]))
+        return Profile.of(self._read(lambda reader: reader.profile(blocks, places, len(tracks), edges)))

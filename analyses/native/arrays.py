@@ -23,3 +23,11 @@ def as_words(content: bytes) -> Ints:
 
 def from_words(words: Ints) -> bytes:
     return words.tobytes().rstrip(b"\0")
+
+
+def among(values: Ints, *wanted: int) -> Mask:
+    """As `np.isin`, but several times as quick for a few values."""
+    found = np.zeros(values.shape, np.bool_)
+    for value in wanted:
+        found |= values == int(value)
+    return found

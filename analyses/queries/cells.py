@@ -1,17 +1,17 @@
 """The rows of a timeline, summed into cells. `edges` holds the time at which each cell begins, and the last one's end.
 
-The cost is about the same at any zoom, except where a function says that it reads every span.
+The cost is about the same at any zoom, except where a function says that it reads every span. Where it takes a
+list of rows, that is in rising order, and its arrays are by row and cell: one row costs nearly as much as forty.
 """
 
 from dataclasses import dataclass
-from itertools import starmap
 
 import numpy as np
 
 from analyses.base.times import Range
 from analyses.model.tables import CpuSpan, CpuState, FrameSpan, FrameState, LineKind, Status, ThreadId, ThreadSpan
-from analyses.native.arrays import Ints, Mask, Table
-from analyses.queries.cpus import IN_INTERRUPT, IN_THREAD, is_any_of
+from analyses.native.arrays import Ints, Mask, Table, among
+from analyses.queries.cpus import IN_INTERRUPT, IN_THREAD
 from analyses.trace import Trace
 
 _BUSY = np.array([*IN_THREAD, *IN_INTERRUPT])
@@ -24,7 +24,6 @@ class CpuCells:
     idle_ns: Ints
     states: Ints  # what the CPU was most busy with, if with anything
     threads: Ints  # the one that held it for most of the cell, or ThreadId.UNKNOWN
-    longest_ns: int  # of the spans in all cells
 
 
 @dataclass(frozen=True)
@@ -37,14 +36,12 @@ class ThreadCells:
     waiting_ns: Ints
     delayed_ns: Ints
     longest_delay_ns: Ints  # of those that touch the cell
-    longest_ns: int  # of the spans in all cells
 
 
 @dataclass(frozen=True)
 class LineCells:
     busy_ns: Ints
     raised_ns: Ints
-    longest_ns: int  # of the spans in all cells
 
 
 @dataclass(frozen=True)
@@ -69,55 +66,51 @@ def load_cells(trace: Trace, edges: Ints) -> tuple[Ints, Mask]:
     return (busy + count - 1) // count, busy + times[:, CpuState.IDLE] > 0
 
 
-def cpu_cells(trace: Trace, cpu: int, edges: Ints) -> CpuCells:
-    profile, lengths = trace.cpu_spans.profile(cpu, edges), np.diff(edges)
-    by_state, idle = profile.times[:, _BUSY], profile.times[:, CpuState.IDLE]
-    busy = by_state.sum(axis=1)
+def cpu_cells(trace: Trace, cpus: list[int], edges: Ints) -> CpuCells:
+    profile, lengths = trace.cpu_spans.profiles(cpus, edges), np.diff(edges)
+    by_state, idle = profile.times[..., _BUSY], profile.times[..., CpuState.IDLE]
+    busy = by_state.sum(axis=-1)
     at_rest = np.where(2 * idle >= lengths, CpuState.IDLE, CpuState.UNKNOWN)
-    states = np.where(busy > 0, _BUSY[by_state.argmax(axis=1)], at_rest)
-    is_held = is_any_of(states, IN_THREAD) & (2 * profile.lead > lengths)
-    threads = np.where(is_held, profile.owner, ThreadId.UNKNOWN)
-    return CpuCells(busy, idle, states, threads, int(profile.longest.max()))
+    states = np.where(busy > 0, _BUSY[by_state.argmax(axis=-1)], at_rest)
+    is_held = among(states, *IN_THREAD) & (2 * profile.lead > lengths)
+    return CpuCells(busy, idle, states, np.where(is_held, profile.owner, ThreadId.UNKNOWN))
 
 
-def thread_cells(trace: Trace, thread: int, edges: Ints) -> ThreadCells:
-    profile, delays = trace.thread_spans.profile(thread, edges), trace.delays.profile(thread, edges)
-    times, others = profile.times, profile.times.copy()
-    others[:, Status.WOKEN] += others[:, Status.PREEMPTED]
-    others[:, Status.RUNNING] = 0
+def thread_cells(trace: Trace, threads: list[int], edges: Ints) -> ThreadCells:
+    profile, delays = trace.thread_spans.profiles(threads, edges), trace.delays.profiles(threads, edges)
+    others = np.moveaxis(profile.times, -1, 0).copy()  # by status first, over which NumPy is far quicker
+    running = others[Status.RUNNING].copy()
+    others[Status.WOKEN] += others[Status.PREEMPTED]
+    others[Status.RUNNING] = 0
+    longest = others.max(axis=0)
     return ThreadCells(
-        is_seen=np.asarray(times.any(axis=1)),
-        statuses=others.argmax(axis=1),
-        status_ns=others.max(axis=1),
+        is_seen=longest + running > 0,
+        statuses=others.argmax(axis=0),
+        status_ns=longest,
         cpus=profile.owner,
-        running_ns=times[:, Status.RUNNING],
-        waiting_ns=times[:, Status.WOKEN] + times[:, Status.PREEMPTED],
-        delayed_ns=delays.times.sum(axis=1),
+        running_ns=running,
+        waiting_ns=others[Status.WOKEN],
+        delayed_ns=delays.times.sum(axis=-1),
         longest_delay_ns=delays.longest,
-        longest_ns=int(profile.longest.max()),
     )
 
 
-def line_cells(trace: Trace, line: int, edges: Ints) -> LineCells:
-    profile = trace.frames.profile(line, edges)
-    busy = profile.times[:, FrameState.COMPLETE] + profile.times[:, FrameState.CUT]
-    return LineCells(busy, profile.times[:, FrameState.RAISED], int(profile.longest.max()))
+def line_cells(trace: Trace, lines: list[int], edges: Ints) -> LineCells:
+    times = trace.frames.profiles(lines, edges).times
+    return LineCells(times[..., FrameState.COMPLETE] + times[..., FrameState.CUT], times[..., FrameState.RAISED])
 
 
-def wide_cpu_spans(trace: Trace, cpu: int, view: Range, least_ns: int) -> list[CpuSpan]:
-    """The longest few, longest first."""
-    spans = trace.cpu_spans.longest(cpu, view.begin, view.end, _WIDE_SPANS, least_ns)
-    return list(starmap(CpuSpan, spans.tolist()))
+def wide_cpu_spans(trace: Trace, cpus: list[int], view: Range, least_ns: int) -> list[list[CpuSpan]]:
+    """The longest few of each, longest first."""
+    return trace.cpu_spans.wide(cpus, view.begin, view.end, _WIDE_SPANS, least_ns)
 
 
-def wide_thread_spans(trace: Trace, thread: int, view: Range, least_ns: int) -> list[ThreadSpan]:
-    spans = trace.thread_spans.longest(thread, view.begin, view.end, _WIDE_SPANS, least_ns)
-    return list(starmap(ThreadSpan, spans.tolist()))
+def wide_thread_spans(trace: Trace, threads: list[int], view: Range, least_ns: int) -> list[list[ThreadSpan]]:
+    return trace.thread_spans.wide(threads, view.begin, view.end, _WIDE_SPANS, least_ns)
 
 
-def wide_frames(trace: Trace, line: int, view: Range, least_ns: int) -> list[FrameSpan]:
-    spans = trace.frames.longest(line, view.begin, view.end, _WIDE_SPANS, least_ns)
-    return list(starmap(FrameSpan, spans.tolist()))
+def wide_frames(trace: Trace, lines: list[int], view: Range, least_ns: int) -> list[list[FrameSpan]]:
+    return trace.frames.wide(lines, view.begin, view.end, _WIDE_SPANS, least_ns)
 
 
 def stack_cells(trace: Trace, cpu: int, view: Range, edges: Ints, levels: int, over_ns: int) -> list[StackCells]:

@@ -7,7 +7,7 @@ import numpy as np
 from analyses.base.times import Range
 from analyses.model.recording import Family
 from analyses.model.tables import CpuSpan, CpuState, FrameSpan, FrameState, QueueChange, ThreadId, ThreadSpan
-from analyses.native.arrays import Ints, Mask
+from analyses.native.arrays import Ints, among
 from analyses.trace import Trace
 
 IN_THREAD = (CpuState.USER, CpuState.SYSCALL, CpuState.RUNNING)
@@ -43,14 +43,6 @@ class CpuMoment:
     thread: ThreadSpan | None  # the current thread's stay on this CPU
     stack: list[FrameSpan]  # outermost first
     waiting: list[ThreadSpan]  # longest-waiting first
-
-
-def is_any_of(states: Ints, wanted: tuple[int, ...]) -> Mask:
-    """For a few values this is several times as quick as np.isin, which matters once a row and frame."""
-    found = np.zeros(len(states), np.bool_)
-    for state in wanted:
-        found |= states == int(state)
-    return found
 
 
 def state_times(trace: Trace, cpu: int, begin: int, end: int) -> dict[CpuState, int]:
@@ -95,7 +87,7 @@ def cpu_shares(trace: Trace, cpu: int, begins: Ints, ends: Ints) -> tuple[Ints, 
     read = 0
     for spans in trace.cpu_spans.scan_stretches(cpu, begins, ends):
         shares = covered_until(spans["end"]) - covered_until(spans["begin"])
-        in_interrupt = is_any_of(spans["state"], IN_INTERRUPT)
+        in_interrupt = among(spans["state"], *IN_INTERRUPT)
         threads = np.where(in_interrupt | (spans["state"] == CpuState.UNKNOWN), ThreadId.UNKNOWN, spans["thread"])
         by_thread += np.bincount(threads, shares, len(by_thread))  # floats are exact up to 104 days
         by_line += np.bincount(spans["detail"][in_interrupt], shares[in_interrupt], len(by_line))

@@ -48,9 +48,11 @@ def members_of(trace: Trace, firsts: list[int]) -> list[int]:
     return members
 
 
-def activity(trace: Trace, within: Range) -> Ints | None:
-    """By thread: how long it ran, wanted to, or was in uninterruptible sleep. None if there are too many to tell."""
-    if len(trace.threads) > _MOST_RANKED:
-        return None
+def can_rank_threads(trace: Trace) -> bool:
+    return len(trace.threads) <= _MOST_RANKED
+
+
+def activity(trace: Trace, within: Range) -> Ints:
+    """By thread: how long it ran, wanted to, or was in uninterruptible sleep."""
     found: Ints = times_by_status(trace, within)[:, [Status.RUNNING, *WAITING, Status.UNINTERRUPTIBLE]].sum(axis=1)
     return found

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from analyses.model.tables import Anomaly, Status, ThreadSpan
-from analyses.queries.cpus import IN_INTERRUPT, is_any_of
+from analyses.native.arrays import among
+from analyses.queries.cpus import IN_INTERRUPT
 from analyses.queries.health import ANOMALY_NAMES
 from analyses.trace import Trace
 
@@ -33,7 +34,7 @@ def cpu_step(trace: Trace, cpu: int, time: int, direction: int) -> int | None:
 
 def stack_step(trace: Trace, cpu: int, time: int, direction: int) -> int | None:
     """To where the CPU enters an interrupt, or returns to one."""
-    span = trace.cpu_spans.neighbour(cpu, time, direction, lambda spans: is_any_of(spans["state"], IN_INTERRUPT))
+    span = trace.cpu_spans.neighbour(cpu, time, direction, lambda spans: among(spans["state"], *IN_INTERRUPT))
     return _nearest(trace, direction, span)
 
 

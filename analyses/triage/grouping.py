@@ -2,15 +2,9 @@
 
 import numpy as np
 
-from analyses.native.arrays import Ints, Mask
+from analyses.native.arrays import Ints
 
 _LENGTH_BITS = 44  # five hours
-
-
-def among(values: Ints, *wanted: int) -> Mask:
-    """As `np.isin`, but quicker for a few values."""
-    found: Mask = np.logical_or.reduce([values == value for value in wanted])
-    return found
 
 
 def medians(groups: Ints, values: Ints, count: int) -> tuple[Ints, Ints]:

@@ -5,10 +5,9 @@ import numpy as np
 from analyses.model.recording import Family
 from analyses.model.syscalls import Waits
 from analyses.model.tables import Flag, Mode, Reason, Status
-from analyses.native.arrays import Ints, Table
+from analyses.native.arrays import Ints, Table, among
 from analyses.trace import Trace
 from analyses.triage.evidence import UNUSUAL_WAIT, Evidence, candidate_table
-from analyses.triage.grouping import among
 from analyses.triage.places import Habits, Sleeps, learn
 from analyses.triage.throttling import are_real_time
 from analyses.triage.turns import Rests, long_turns

@@ -10,11 +10,11 @@ import numpy as np
 
 from analyses.model.syscalls import Waits
 from analyses.model.tables import Flag, Reason, Status, WakerFlag
-from analyses.native.arrays import Ints, Mask, Table
+from analyses.native.arrays import Ints, Mask, Table, among
 from analyses.queries.threads import ASLEEP
 from analyses.trace import Trace
 from analyses.triage.evidence import HABITUAL, MOSTLY
-from analyses.triage.grouping import among, largest_other, medians
+from analyses.triage.grouping import largest_other, medians
 from analyses.triage.stack_facts import place_sleeps
 
 _OFTEN = 0.25

@@ -6,7 +6,7 @@ import numpy as np
 
 from analyses.model.syscalls import Waits
 from analyses.model.tables import Status
-from analyses.native.arrays import Ints, Mask, Table
+from analyses.native.arrays import Ints, Mask, Table, among
 from analyses.trace import Trace
 from analyses.triage.evidence import (
     FLOOR_NS,
@@ -19,7 +19,7 @@ from analyses.triage.evidence import (
     Evidence,
     candidate_table,
 )
-from analyses.triage.grouping import among, medians
+from analyses.triage.grouping import medians
 from analyses.triage.places import Sleeps
 
 

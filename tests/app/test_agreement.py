@@ -9,9 +9,9 @@ from analyses.model.tables import CpuState, LineKind, Status
 from analyses.queries.cpus import IN_INTERRUPT, IN_THREAD
 from analyses.queries.irqs import _LISTING_ORDER
 from analyses.queries.threads import BLOCKED, WAITING
-from tui.app.explorer import PANES
 from tui.commands.group import cli
 from tui.drawing.look import RAMP, Ink, _to_ascii
+from tui.panes.catalog import PANES, pane_class
 from tui.panes.tabs import VIEWS
 from tui.words import CPU_STATE_WORDS, STATUS_WORDS
 
@@ -32,7 +32,8 @@ def test_every_ink_has_a_glyph_of_its_own_in_ascii_too():
 
 
 def test_every_view_has_a_pane():
-    assert {name for views in VIEWS.values() for name in views} <= {pane.NAME for pane in PANES}
+    assert {name for views in VIEWS.values() for name in views} <= set(PANES)
+    assert [pane_class(name).NAME for name in PANES] == list(PANES)
 
 
 def test_the_choices_that_are_offered_exist():

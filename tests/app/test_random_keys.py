@@ -5,13 +5,13 @@ import random
 
 import pytest
 
-from tui.app.explorer import PANES
+from tui.panes.catalog import PANES, pane_class
 
 STEPS = int(os.environ.get("LTTUI_RANDOM_STEPS", 150))
 KEYS = sorted(
     {
         key
-        for pane in PANES
+        for pane in map(pane_class, PANES)
         for kind in pane.__mro__
         if kind.__module__.startswith("tui.")
         for binding in vars(kind).get("BINDINGS", [])

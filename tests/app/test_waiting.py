@@ -96,6 +96,17 @@ def test_a_patient_key_gets_the_answer_that_the_frame_before_it_asked_for():
     assert queries.ask(release.wait, 60) is True
 
 
+def test_a_query_pauses_from_a_key_until_its_frame_is_out(monkeypatch):
+    monkeypatch.setattr("tui.state.queries._LONGEST_PAUSE_S", 60)
+    queries, ran = Queries(lambda: None), threading.Event()
+    queries.begin_action()
+    queries.be_patient(0)
+    queries.ask(ran.set)
+    assert not ran.wait(0.05)
+    queries.go_on()
+    assert ran.wait(30)
+
+
 @pytest.mark.parametrize(("rows", "calls"), [(10, [0, 1]), (10_000, [0, 1, 0])])
 def test_answers_are_remembered_but_of_large_ones_only_the_latest(rows, calls):
     queries, made = Queries(lambda: None), []

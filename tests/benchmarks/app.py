@@ -16,6 +16,7 @@ REPAINTS = 12  # at each start
 EMPTY_APP = [sys.executable, "-m", "tests.benchmarks.empty_app"]
 ZOOM_LEVELS = 10  # three presses apart
 KEYS = {"pan": "dddaaa", "zoom": "wswwss", "step": "..,.ll", "pane": "134252"}
+HELD, REPEAT_S = "ddaa" * 50, 0.01
 FRAME_GAP_S = 0.03  # output after a longer silence is another frame
 UNFINISHED = ("working…", "searching…", "indexing")
 
@@ -47,22 +48,35 @@ def press(terminal, key):
     return frame, terminal.last_byte_at - pressed
 
 
+def hold(terminal, keys):
+    """Seconds from the last of many repeats, which come faster than any keyboard's, until the screen stands still."""
+    for key in keys:
+        terminal.type(key)
+        pressed = time.perf_counter()
+        while (left := pressed + REPEAT_S - time.perf_counter()) > 0:
+            terminal.read(left)
+    terminal.bytes_until_quiet(0.2)
+    return max(terminal.last_byte_at - pressed, 0)
+
+
 def key_times(trace):
-    """By kind of key, at zooms from the whole trace down to nanoseconds, around its middle. Also the peak memory."""
+    """By kind of key, at zooms from the whole trace down to nanoseconds, around its middle. Then `hold`, and memory."""
     times = defaultdict(list)
     with Terminal([*LTTUI, trace], SIZE) as terminal:
         terminal.wait_for("root cause").type("2" + "L" * 8).wait_for("CPU 0 at").bytes_until_quiet(1)
-        for _ in range(ZOOM_LEVELS):
+        for level in range(ZOOM_LEVELS):
+            if level == 1:
+                held = hold(terminal, HELD)
             for kind, keys in KEYS.items():
                 times[kind] += filter(None, (press(terminal, key) for key in keys))
             times["zoom"] += filter(None, (press(terminal, key) for key in "www"))
         peak_kib = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{terminal.process.pid}/status").read_text())[1]
-    return times, 1024 * int(peak_kib)
+    return times, held, 1024 * int(peak_kib)
 
 
 def empty_app():
     """Seconds until its first screen, and for each of some repaints. It sends frames as often as lttui does."""
-    with Terminal(EMPTY_APP, SIZE, TEXTUAL_FPS="250") as terminal:
+    with Terminal(EMPTY_APP, SIZE, TEXTUAL_FPS="1000") as terminal:
         terminal.wait_until(lambda: b"nothing here" in terminal.output)
         drawn = terminal.last_byte_at - terminal.started_at
         terminal.bytes_until_quiet()
@@ -84,9 +98,10 @@ def figures(trace):
         "Quitting then": (median(ended), None),
         "The empty app's repaint": (repaint, None),
     }
-    times, peak = key_times(trace)
+    times, held, peak = key_times(trace)
     for kind, pairs in times.items():
         found[f"Key to frame: {kind}"] = p95([frame for frame, _ in pairs]), repaint
+    found["From letting go of a held key"] = held, None
     found["Until the pane's tables are filled"] = p95([filled for _, filled in times["pane"]]), None
     return found, peak
 

@@ -12,6 +12,7 @@ from textual.containers import Horizontal
 from textual.dom import DOMNode
 from textual.message import Message
 from textual.screen import Screen
+from textual.timer import Timer
 from textual.widget import Widget
 from textual.widgets import Label
 
@@ -19,26 +20,13 @@ from analyses.base.errors import BrokenIndexError, TraceError
 from analyses.base.names import printable
 from analyses.native.memory import give_memory_back
 from tui.app.bars import Footer, Header, Waiting
+from tui.app.chores import PAUSE_S, do_chores
 from tui.app.keys import grouped_keys, live_actions
 from tui.app.opener import Opener
-from tui.app.palette import Palette
 from tui.app.prompt import Prompt
 from tui.app.terminal import TerminalApp
-from tui.panes.breakdown import BreakdownPane
-from tui.panes.calls import FilesPane, SyscallsPane, ThreadIoPane
-from tui.panes.compare import ComparePane
-from tui.panes.disks import DisksPane
-from tui.panes.events import EventsPane
-from tui.panes.irqs import IrqsPane
-from tui.panes.pages import BookmarksPane, HelpPane, InfoPane
+from tui.panes.catalog import pane_class
 from tui.panes.pane import Pane
-from tui.panes.periodic import PeriodicPane
-from tui.panes.processes import ProcessesPane
-from tui.panes.spans import SpansPane
-from tui.panes.stacks import StacksPane
-from tui.panes.threads import ThreadsPane
-from tui.panes.timeline import TimelinePane
-from tui.panes.triage import TriagePane
 from tui.request import Request
 from tui.state.queries import Queries
 from tui.state.session import Question, Session, first_pane
@@ -46,26 +34,6 @@ from tui.timeline.labels import label, label_width
 from tui.timeline.painting import painter
 from tui.timeline.tracks import shown_rows, tree
 
-PANES: list[type[Pane]] = [
-    TriagePane,
-    TimelinePane,
-    IrqsPane,
-    ThreadsPane,
-    EventsPane,
-    StacksPane,
-    SpansPane,
-    PeriodicPane,
-    ComparePane,
-    ProcessesPane,
-    FilesPane,
-    DisksPane,
-    SyscallsPane,
-    ThreadIoPane,
-    BreakdownPane,
-    HelpPane,
-    InfoPane,
-    BookmarksPane,
-]
 _TICK_S = 0.1  # while something is under way
 _MESSAGE_LINES = 3
 
@@ -80,19 +48,41 @@ class Widgets:
     def __init__(self, session: Session) -> None:
         self.session = session
         self.header = Header(session)
-        self.panes = {kind.NAME: kind(session) for kind in PANES}
+        self.panes = dict[str, Pane]()
         self.label, self.prompt = Label(markup=False), Prompt(session)
         self.question = Horizontal(self.label, self.prompt, id="question")
         self.footer = Footer(session)
+        self.question.display = False
         self.asked: Question | None = None
+        self.shown: Pane | None = None
 
     @property
     def all(self) -> list[Widget]:
-        return [self.header, *self.panes.values(), self.question, self.footer]
+        return [self.header, self.pane, self.question, self.footer]
 
     @property
     def pane(self) -> Pane:
-        return self.panes[self.session.position.pane]
+        return self.pane_named(self.session.position.pane)
+
+    def pane_named(self, name: str) -> Pane:
+        if name not in self.panes:
+            self.panes[name] = pane_class(name)(self.session)
+        return self.panes[name]
+
+    def arrange(self, screen: Screen[object]) -> None:
+        """Show and focus what the session calls for, at once, so that the next key goes there."""
+        pane, question = self.pane, self.session.question
+        if pane is not self.shown:
+            if pane.parent is None:
+                screen.mount(pane, before=self.question)
+            for one in self.panes.values():
+                one.display = one is pane
+        self.question.display = question is not None
+        if question and question is not self.asked:
+            self.label.update(f" {question.label}: ")
+            self.prompt.begin(question.text)
+        self.shown, self.asked = pane, question
+        screen.set_focus(self.prompt if question else pane, scroll_visible=False)
 
 
 class Explorer(TerminalApp[TraceError]):
@@ -110,6 +100,7 @@ class Explorer(TerminalApp[TraceError]):
         self._queries = Queries(self.invalidate)
         self._is_stale = self._is_ticking = self._is_untouched = False
         self._drag_from: int | None = None
+        self._pause: Timer | None = None
         self.widgets: Widgets | None = None
         self._follow_indexing()
 
@@ -160,6 +151,13 @@ class Explorer(TerminalApp[TraceError]):
         if not self.is_settled and not self._is_ticking:
             self._is_ticking = True
             self.set_timer(_TICK_S, self._tick)
+        if self._pause:
+            self._pause.stop()
+        self._pause = self.set_timer(PAUSE_S, do_chores) if self.is_settled else None
+
+    def post_display_hook(self) -> None:
+        if not self._is_stale:
+            self._queries.go_on()
 
     def _tick(self) -> None:
         self._is_ticking = False
@@ -169,6 +167,7 @@ class Explorer(TerminalApp[TraceError]):
         trace = self._opener.trace
         if trace is None or (self.widgets and trace is self.widgets.session.trace):
             return
+        had_part = self.widgets is not None
         if self.widgets is None:
             self.widgets, self._is_untouched = Widgets(Session(self._request, trace, self._queries)), True
         session = self.widgets.session
@@ -177,7 +176,8 @@ class Explorer(TerminalApp[TraceError]):
         for remembered in (painter, label, shown_rows, tree):
             remembered.cache_clear()
         if trace.facts.is_complete:
-            gc.collect()
+            if had_part:
+                gc.collect()
             give_memory_back()
             within = self._request.range_in(trace)
             if self._is_untouched:
@@ -185,17 +185,8 @@ class Explorer(TerminalApp[TraceError]):
                 position.pane, position.view, position.cursor = first_pane(trace), within, within.begin
 
     def _arrange(self) -> None:
-        """Show and focus what the session calls for, at once, so that the next key goes there."""
-        if widgets := self.widgets:
-            question = widgets.session.question
-            for pane in widgets.panes.values():
-                pane.display = pane is widgets.pane
-            widgets.question.display = question is not None
-            if question and question is not widgets.asked:
-                widgets.label.update(f" {question.label}: ")
-                widgets.prompt.begin(question.text)
-            widgets.asked = question
-            self.screen_stack[0].set_focus(widgets.prompt if question else widgets.pane, scroll_visible=False)
+        if self.widgets:
+            self.widgets.arrange(self.screen_stack[0])
         self.invalidate()
 
     def _draw(self) -> None:
@@ -208,7 +199,7 @@ class Explorer(TerminalApp[TraceError]):
         if self._queries.has_errand:
             with self._reporting(session):
                 self._queries.finish_errand()
-        if not widgets.pane.display:
+        if widgets.pane is not widgets.shown:
             self._arrange()
         widgets.footer.hints = widgets.pane.HINTS
         widgets.footer.styles.height = below = max(len(widgets.footer.draw(width, _MESSAGE_LINES)), 1)
@@ -269,13 +260,18 @@ class Explorer(TerminalApp[TraceError]):
         return not (action == "quit" and self.widgets and self.widgets.session.question)
 
     def action_command_palette(self) -> None:
+        from tui.app.palette import Palette
+
         if not isinstance(self.screen, Palette):
             self.push_screen(Palette())
 
     def action_help(self) -> None:
-        if self.widgets and isinstance(page := self.widgets.panes["help"], HelpPane) and page is not self.widgets.pane:
-            page.groups, page.top = grouped_keys(self.widgets.pane), 0
-            self.widgets.session.go(page.NAME)
+        from tui.panes.pages import HelpPane
+
+        widgets = self.widgets
+        if widgets and isinstance(page := widgets.pane_named("help"), HelpPane) and page is not widgets.pane:
+            page.groups, page.top = grouped_keys(widgets.pane), 0
+            widgets.session.go(page.NAME)
 
     def get_system_commands(self, screen: Screen[object]) -> Iterable[SystemCommand]:
         if self.widgets:

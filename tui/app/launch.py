@@ -1,6 +1,7 @@
 """Starts the app. The trace is already being opened while Textual is imported."""
 
 import codecs
+import gc
 import os
 import sys
 from dataclasses import replace
@@ -15,7 +16,7 @@ _SWITCH_INTERVAL_S = 0.0005  # how long a query may keep the interpreter from th
 
 
 def launch(request: Request, use_ascii: bool) -> None:
-    os.environ.setdefault("TEXTUAL_FPS", "250")  # a drawn frame waits for the next tick before it is sent
+    os.environ.setdefault("TEXTUAL_FPS", "1000")  # a drawn frame waits for the next tick before it is sent
     share_one_heap()
     use_ascii |= codecs.lookup(sys.stdout.encoding).name != "utf-8"
     try:
@@ -28,10 +29,13 @@ def launch(request: Request, use_ascii: bool) -> None:
 
 
 def _explore(request: Request, use_ascii: bool) -> None:
+    gc.disable()  # while modules are imported
     opener = Opener(request.path, request.options)
     try:
+        from tui.app.chores import put_off_collections
         from tui.app.explorer import Explorer
 
+        put_off_collections()
         opener.has_news.wait(_ERROR_WAIT_S)
         app = Explorer(request, opener, use_ascii)
         sys.setswitchinterval(_SWITCH_INTERVAL_S)

@@ -26,6 +26,9 @@ class Canvas(Widget):
         if changed:
             self.refresh(*(Region(0, y, width, 1) for y in changed))
 
+    def watch_has_focus(self, _has_focus: bool) -> None:
+        """No style depends on it, and Textual would match them all again."""
+
     def render_lines(self, crop: Region) -> list[Strip]:
         """With no border, padding or background to add, Textual's own pass over each segment can be skipped."""
         filters, background = self.get_line_filters(), self.styles.background

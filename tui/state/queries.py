@@ -10,12 +10,13 @@ from itertools import islice
 from operator import length_hint
 from typing import Any, NamedTuple, TypeVar, TypeVarTuple
 
-from analyses.base.cancel import is_cancelled
+from analyses.base.cancel import checkpoint, is_cancelled
 
 T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")
 _Key = tuple[Hashable, ...]  # a function and its arguments
 _FRAME_S = 0.008  # how long a frame waits for answers before it is drawn without them
+_LONGEST_PAUSE_S = 0.05  # a key may change nothing, or a paused query may hold a lock that the frame needs
 _ANSWERS_KEPT = 96
 _LARGE_ROWS = 5000  # of a function's answers that hold this many, only one is kept
 _WORKERS = 4
@@ -58,7 +59,8 @@ class Queries:
         self._queries: OrderedDict[_Key, _Query] = OrderedDict()
         self._asked: set[_Key] = set()
         self._errand: _Errand | None = None
-        self._patience = 0.0
+        self._patience = self._paused_until = 0.0
+        self._may_run = threading.Event()  # before `_paused_until`
 
     @property
     def is_busy(self) -> bool:
@@ -73,7 +75,14 @@ class Queries:
         self._patience = seconds
 
     def begin_action(self) -> None:
+        """Queries pause until its frame is out. Each would take as large a share of the interpreter as the screen."""
         self.be_patient(_FRAME_S)
+        self._paused_until = time.monotonic() + _LONGEST_PAUSE_S
+        self._may_run.clear()
+
+    def go_on(self) -> None:
+        self._paused_until = 0
+        self._may_run.set()
 
     def begin_frame(self) -> None:
         self.be_patient(_FRAME_S)
@@ -140,8 +149,14 @@ class Queries:
     def _start(self, arguments: tuple[object, ...], work: Callable[[list[Any]], object]) -> _Query:
         query = _Query(arguments)
 
+        def is_unwanted() -> bool:
+            if (left := self._paused_until - time.monotonic()) > 0:
+                self._may_run.wait(left)
+            return query.unwanted.is_set()
+
         def run() -> object:
-            is_cancelled.set(query.unwanted.is_set)
+            is_cancelled.set(is_unwanted)
+            checkpoint()
             answer = work(query.items)
             query.is_large = any(length_hint(held) > _LARGE_ROWS for held in (answer, *arguments))
             return answer
@@ -154,6 +169,8 @@ class Queries:
 
     def _wait_for(self, query: _Query) -> None:
         now = time.monotonic()
-        if (left := query.started + self._patience - now) > 0:
+        if (left := query.started + self._patience - now) > 0 and not query.future.done():
+            self._may_run.set()
             wait([query.future], left)
+            self._may_run.clear()
             self._patience -= time.monotonic() - now

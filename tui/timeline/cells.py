@@ -1,9 +1,9 @@
-"""One row of a timeline, as it is being painted."""
+"""A row of a timeline, as it is being painted."""
 
 from collections.abc import Mapping
 from enum import IntEnum
 from itertools import pairwise
-from typing import TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from rich.cells import cell_len
@@ -15,10 +15,11 @@ from tui.drawing.lines import shortened
 from tui.drawing.look import RAMP, Ink
 
 State = TypeVar("State", bound=IntEnum)
+_Glyphs: TypeAlias = np.ndarray[Any, np.dtype[np.str_]]
 _INKS = list(Ink)
 CODES = {ink: code for code, ink in enumerate(_INKS)}
-_GLYPHS = np.array([ink.glyph for ink in _INKS], object)
-_RAMP = np.array(list(RAMP), object)
+_GLYPHS = np.array([ink.glyph for ink in _INKS])
+_RAMP = np.array(list(RAMP))
 _STYLES = [ink.style for ink in _INKS] + [ink.label_style for ink in _INKS]
 _LABEL_STYLES_FROM = len(_INKS)  # in _STYLES
 NARROWEST_LABEL = 4
@@ -44,14 +45,19 @@ def busy_levels(busy: Ints, lengths: Ints) -> Ints:
 
 def runs(values: Ints | Mask) -> list[tuple[int, int]]:
     """The first cell and the one after the last, for each run of equal values."""
-    return list(pairwise([0, *(np.flatnonzero(values[1:] != values[:-1]) + 1).tolist(), len(values)]))
+    return list(pairwise([0, *((values[1:] != values[:-1]).nonzero()[0] + 1).tolist(), len(values)]))
 
 
 class Cells:
-    def __init__(self, inks: Ints) -> None:
+    """`shade`, `count` and `paint` also work on many rows at once, which `rows` then parts."""
+
+    def __init__(self, inks: Ints, glyphs: _Glyphs | None = None) -> None:
         self.inks = inks.copy()
-        self._glyphs = _GLYPHS[inks]
-        self._is_label, self._is_taken = np.zeros((2, len(inks)), np.bool_)
+        self._glyphs = _GLYPHS[inks] if glyphs is None else glyphs
+        self._is_label, self._is_taken = np.zeros(inks.shape, np.bool_), np.zeros(inks.shape, np.bool_)
+
+    def rows(self) -> list["Cells"]:
+        return list(map(Cells, self.inks, self._glyphs))
 
     def shade(self, busy: Ints, lengths: Ints, inks: Ints | int, slight: Ink | None = None) -> None:
         """A cell that was busy for part of its time is a bar of the nearest height. Less than any bar is `slight`."""
@@ -69,6 +75,8 @@ class Cells:
 
     def mark_rare(self, lengths: Ints) -> None:
         """Given the longest hidden event in each cell. Where they are common, only those that stand out are marked."""
+        if not np.count_nonzero(lengths):
+            return
         lengths = np.where(np.diff(lengths, prepend=0) == 0, 0, lengths)  # one event may touch several cells
         cells = np.flatnonzero(lengths)
         most = max(len(lengths) // _CELLS_PER_MARK, 1)
@@ -92,7 +100,7 @@ class Cells:
 
     def hatch(self, lost: Mask, every: int) -> None:
         """What was recorded during a loss still shows between the marks."""
-        if lost.any():
+        if np.count_nonzero(lost):
             is_due = (np.arange(len(lost)) % every == 0) | ~np.append(False, lost[:-1])
             self.paint(lost & is_due & ~self._is_taken & (self.inks != CODES[Ink.NOTHING]), Ink.LOST)
 
@@ -101,11 +109,14 @@ class Cells:
         if after - first < NARROWEST_LABEL:
             return
         taken = self._is_taken[first:after]
-        free = max((range(begin, end) for begin, end in runs(taken) if not taken[begin]), key=len, default=range(0))
+        free = range(len(taken))
+        if np.count_nonzero(taken):
+            free = max((range(*run) for run in runs(taken) if not taken[run[0]]), key=len, default=range(0))
         room = len(free)
         if room < (NARROWEST_LABEL if may_shorten else len(text) + 2):
             return
-        text = "".join(char if cell_len(char) == 1 else "?" for char in text)  # a cell each, to keep time in step
+        if not text.isascii():
+            text = "".join(char if cell_len(char) == 1 else "?" for char in text)  # a cell each, to keep time in step
         text = f" {text} " if room >= len(text) + 4 else shortened(text, room)
         start = first + free.start + (1 if room > len(text) else 0)
         place = slice(start, start + len(text))
@@ -114,6 +125,6 @@ class Cells:
 
     def strip(self) -> Strip:
         """Cells of one style are one segment, which is one escape sequence to the terminal."""
-        looks, text = np.where(self._is_label, self.inks + _LABEL_STYLES_FROM, self.inks), "".join(self._glyphs)
+        looks, text = self.inks + _LABEL_STYLES_FROM * self._is_label, "".join(self._glyphs.tolist())
         numbers = looks.tolist()
         return Strip([Segment(text[first:after], _STYLES[numbers[first]]) for first, after in runs(looks)], len(text))

@@ -1,6 +1,6 @@
 """Paints the rows of CPUs, disks, threads and interrupt lines. A row costs about the same at any zoom."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property, lru_cache
 from itertools import groupby
 
@@ -44,7 +44,7 @@ _STATUS_INKS = {
     Status.DEAD: Ink.NOTHING,
 }
 _SEEN_FROM_CELLS = 4
-_HELD_UP = (Status.WOKEN, Status.UNINTERRUPTIBLE, Status.STOPPED)
+_IS_HELD_UP = np.array([status in (Status.WOKEN, Status.UNINTERRUPTIBLE, Status.STOPPED) for status in sorted(Status)])
 _CPU_CODES, _STATUS_CODES = codes_by_state(CpuState, _CPU_INKS), codes_by_state(Status, _STATUS_INKS)
 
 
@@ -59,70 +59,89 @@ class Painter:
         self._trace = trace
         self._scale = scale
         self._marks = marks
-        self._rows: dict[Track, Strip] = {}
-        self._cpus: dict[int, query.CpuCells] = {}
+        self._rare_delays = marks.delays if marks else None
+        self._rare_interrupts = marks.interrupts if marks else None
+        self._rows: dict[tuple[TrackKind, int], Strip] = {}
+        self._cpu_states: dict[int, Ints] = {}
         self._wide_ns = 2 * NARROWEST_LABEL * scale.step  # from this length on, a span is labelled
 
     def row(self, track: Track) -> Strip:
-        if track not in self._rows:
-            paint = {
-                TrackKind.CPU: self._cpu,
-                TrackKind.DISK: self._disk,
-                TrackKind.THREAD: self._thread,
-                TrackKind.LINE: self._line,
-            }[track.kind]
-            self._rows[track] = paint(track.number).strip()
-        return self._rows[track]
+        if (track.kind, track.number) not in self._rows:
+            self.prepare([track])
+        return self._rows[track.kind, track.number]
 
-    def _cpu_cells(self, cpu: int) -> query.CpuCells:
-        if cpu not in self._cpus:
-            self._cpus[cpu] = query.cpu_cells(self._trace, cpu, self._scale.edges)
-        return self._cpus[cpu]
+    def prepare(self, tracks: list[Track]) -> None:
+        """Paint those of each kind together, in half the time."""
+        paints: dict[TrackKind, Callable[[list[int]], Iterator[Cells]]] = {
+            TrackKind.CPU: self._cpus,
+            TrackKind.DISK: lambda numbers: map(self._disk, numbers),
+            TrackKind.THREAD: self._threads,
+            TrackKind.LINE: self._lines,
+        }
+        for kind, paint in paints.items():
+            numbers = sorted({one.number for one in tracks if one.kind == kind and one[:2] not in self._rows})
+            for number, cells in zip(numbers, paint(numbers) if numbers else (), strict=True):
+                self._rows[kind, number] = cells.strip()
 
-    def _cpu(self, cpu: int) -> Cells:
-        trace, scale, found = self._trace, self._scale, self._cpu_cells(cpu)
-        cells = Cells(backdrop(found, scale))
-        cells.shade(found.busy_ns, scale.lengths, _CPU_CODES[found.states])
-        if marks := self._marks:
-            frames = marks.interrupts[marks.interrupts["cpu"] == cpu]
-            cells.mark_rare(np.maximum(self._hidden(frames), self._hidden(marks.delays[marks.delays["cpu"] == cpu])))
-        cells.mark(query.anomalous_cells(trace, cpu, scale.view, scale.edges), Ink.ANOMALY)
-        for thread, first, after in _stays(found.threads):
-            cells.label(first, after, trace.thread_name(thread, scale.time(after - 1)), may_shorten=True)
-        if found.longest_ns >= self._wide_ns:
-            for span in query.wide_cpu_spans(trace, cpu, scale.view, self._wide_ns):
+    def _cpu_cells(self, cpus: list[int]) -> query.CpuCells:
+        found = query.cpu_cells(self._trace, cpus, self._scale.edges)
+        self._cpu_states.update(zip(cpus, found.states, strict=True))
+        return found
+
+    def _cpus(self, cpus: list[int]) -> Iterator[Cells]:
+        trace, scale, found = self._trace, self._scale, self._cpu_cells(cpus)
+        together = Cells(backdrop(found, scale))
+        together.shade(found.busy_ns, scale.lengths, _CPU_CODES[found.states])
+        wide = query.wide_cpu_spans(trace, cpus, scale.view, self._wide_ns)
+        rare = np.maximum(
+            self._hidden(self._rare_interrupts, "cpu", cpus), self._hidden(self._rare_delays, "cpu", cpus)
+        )
+        for cpu, cells, owners, spans, lengths in zip(cpus, together.rows(), found.threads, wide, rare, strict=True):
+            cells.mark_rare(lengths)
+            cells.mark(query.anomalous_cells(trace, cpu, scale.view, scale.edges), Ink.ANOMALY)
+            for thread, first, after in _stays(owners):
+                cells.label(first, after, trace.thread_name(thread, scale.time(after - 1)), may_shorten=True)
+            for span in spans:
                 self._label(cells, span, self._name_cpu_span(span))
-        cells.hatch(lost_cells(trace, scale, cpu), OWN_HATCH)
-        return cells
+            cells.hatch(lost_cells(trace, scale, cpu), OWN_HATCH)
+            yield cells
 
     def _name_cpu_span(self, span: CpuSpan) -> str | None:
         if span.state in IN_INTERRUPT:
             return self._trace.line_label(span.detail)
         return self._trace.syscall_name(span.detail) if span.state == CpuState.SYSCALL else None
 
-    def _thread(self, thread: int) -> Cells:
+    def _threads(self, threads: list[int]) -> Iterator[Cells]:
         trace, scale = self._trace, self._scale
-        found = query.thread_cells(trace, thread, scale.edges)
+        found = query.thread_cells(trace, threads, scale.edges)
         running, waiting = found.running_ns, found.waiting_ns
-        on_cpu = 2 * running > scale.lengths  # then its CPU's row tells user from syscall from interrupted
-        modes = np.full(scale.width, CODES[Ink.USER])
-        for cpu in set(found.cpus[on_cpu].tolist()).intersection(trace.cpus):
-            own = on_cpu & (found.cpus == cpu)
-            modes[own] = _CPU_CODES[self._cpu_cells(cpu).states[own]]
-        cells = Cells(np.where(found.is_seen, _STATUS_CODES[found.statuses], CODES[Ink.NOTHING]))
-        is_held_up = np.isin(found.statuses, _HELD_UP) & (found.status_ns > running)
-        cells.paint(~is_held_up & (running + waiting > 0), Ink.BRIEF)
-        cells.shade(np.where(is_held_up, 0, running), scale.lengths, modes)
-        cells.paint(2 * (found.delayed_ns - running - waiting) > scale.lengths, Ink.OVERDUE)
-        if marks := self._marks:
-            is_hidden = (found.longest_delay_ns >= marks.long_ns) & (found.longest_delay_ns < 2 * scale.step)
-            ranked = self._hidden(marks.delays[marks.delays["thread"] == thread])
-            cells.mark_rare(np.where(is_hidden, found.longest_delay_ns, ranked))
-        if found.longest_ns >= self._wide_ns:
-            for span in query.wide_thread_spans(trace, thread, scale.view, self._wide_ns):
+        together = Cells(np.where(found.is_seen, _STATUS_CODES[found.statuses], CODES[Ink.NOTHING]))
+        is_held_up = _IS_HELD_UP[found.statuses] & (found.status_ns > running)
+        together.paint(~is_held_up & (running + waiting > 0), Ink.BRIEF)
+        together.shade(np.where(is_held_up, 0, running), scale.lengths, self._modes(found))
+        together.paint(2 * (found.delayed_ns - running - waiting) > scale.lengths, Ink.OVERDUE)
+        rare = self._hidden(self._rare_delays, "thread", threads)
+        if self._marks:
+            longest = found.longest_delay_ns
+            rare = np.where((longest >= self._marks.long_ns) & (longest < 2 * scale.step), longest, rare)
+        wide = query.wide_thread_spans(trace, threads, scale.view, self._wide_ns)
+        for cells, spans, lengths in zip(together.rows(), wide, rare, strict=True):
+            cells.mark_rare(lengths)
+            for span in spans:
                 self._label(cells, span, self._name_thread_span(span))
-        cells.hatch(self._lost, OTHERS_HATCH)
-        return cells
+            cells.hatch(self._lost, OTHERS_HATCH)
+            yield cells
+
+    def _modes(self, found: query.ThreadCells) -> Ints:
+        """Where a thread ran for most of a cell, its CPU's row tells user from syscall from interrupted."""
+        on_cpu = 2 * found.running_ns > self._scale.lengths
+        cpus = set(found.cpus[on_cpu].tolist()).intersection(self._trace.cpus)
+        if unread := sorted(cpus.difference(self._cpu_states)):
+            self._cpu_cells(unread)
+        modes = np.full(on_cpu.shape, CODES[Ink.USER])
+        for cpu in cpus:
+            modes = np.where(on_cpu & (found.cpus == cpu), _CPU_CODES[self._cpu_states[cpu]], modes)
+        return modes
 
     def _name_thread_span(self, span: ThreadSpan) -> str | None:
         if span.state == Status.RUNNING:
@@ -131,21 +150,22 @@ class Painter:
             return f"waits {format_length(span.end - span.begin)}"
         return self._trace.syscall_name(span.syscall) if span.state in BLOCKED else None
 
-    def _line(self, line: int) -> Cells:
+    def _lines(self, lines: list[int]) -> Iterator[Cells]:
         trace, scale = self._trace, self._scale
-        found = query.line_cells(trace, line, scale.edges)
+        found = query.line_cells(trace, lines, scale.edges)
         raised, busy = found.raised_ns, found.busy_ns
-        cells = Cells(self._quiet)
-        cells.paint(raised > 0, Ink.BRIEF)
-        cells.shade(busy, scale.lengths, CODES[line_ink(trace, line)], Ink.BRIEF)
-        cells.paint(2 * (raised - busy) > scale.lengths, Ink.WAITING)
-        if self._marks:
-            cells.mark_rare(self._hidden(self._marks.interrupts[self._marks.interrupts["line"] == line]))
-        if found.longest_ns >= self._wide_ns:
-            for span in query.wide_frames(trace, line, scale.view, self._wide_ns):
+        together = Cells(np.tile(self._quiet, (len(lines), 1)))
+        together.paint(raised > 0, Ink.BRIEF)
+        together.shade(busy, scale.lengths, np.array([[CODES[line_ink(trace, line)]] for line in lines]), Ink.BRIEF)
+        together.paint(2 * (raised - busy) > scale.lengths, Ink.WAITING)
+        wide = query.wide_frames(trace, lines, scale.view, self._wide_ns)
+        rare = self._hidden(self._rare_interrupts, "line", lines)
+        for cells, spans, lengths in zip(together.rows(), wide, rare, strict=True):
+            cells.mark_rare(lengths)
+            for span in spans:
                 self._label(cells, span, _name_frame(span))
-        cells.hatch(self._lost, OTHERS_HATCH)
-        return cells
+            cells.hatch(self._lost, OTHERS_HATCH)
+            yield cells
 
     def _disk(self, disk: int) -> Cells:
         trace, scale = self._trace, self._scale
@@ -162,13 +182,15 @@ class Painter:
         if text:
             cells.label(*self._scale.covered(span.begin, span.end), text)
 
-    def _hidden(self, spans: Table) -> Ints:
-        """For each cell, the longest of those around it that are too short to be seen for what they are."""
-        scale, lengths = self._scale, spans["end"] - spans["begin"]
-        in_view = (spans["end"] > scale.view.begin) & (spans["begin"] < scale.view.end)
-        is_hidden = in_view & (lengths < _SEEN_FROM_CELLS * scale.step)
-        longest = np.zeros(scale.width, np.int64)
-        np.maximum.at(longest, scale.cells((spans["begin"] + lengths // 2)[is_hidden]), lengths[is_hidden])
+    def _hidden(self, spans: Table | None, column: str, rows: list[int]) -> Ints:
+        """By row and cell, the longest of the spans around it that are too short to be seen for what they are."""
+        scale, longest = self._scale, np.zeros((len(rows), self._scale.width), np.int64)
+        if spans is not None:
+            lengths, places = spans["end"] - spans["begin"], np.searchsorted(rows, spans[column]).clip(0, len(rows) - 1)
+            in_view = (spans["end"] > scale.view.begin) & (spans["begin"] < scale.view.end)
+            is_hidden = in_view & (lengths < _SEEN_FROM_CELLS * scale.step) & (np.take(rows, places) == spans[column])
+            middles = (spans["begin"] + lengths // 2)[is_hidden]
+            np.maximum.at(longest, (places[is_hidden], scale.cells(middles)), lengths[is_hidden])
         return longest
 
     @cached_property

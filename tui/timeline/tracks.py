@@ -59,7 +59,7 @@ class RowOrder:
     """Which threads matter in a range."""
 
     within: Range
-    weights: list[int] | None  # by thread; None leaves the order of the whole trace
+    weights: list[int]  # by thread
 
     def suits(self, within: Range) -> bool:
         """Rows stay where they are while the view only pans."""
@@ -69,8 +69,6 @@ class RowOrder:
 def order_in(trace: Trace, within: Range, marks: Landmarks) -> RowOrder:
     """Threads with a long delay come first, and then the busiest."""
     weights = activity(trace, within)
-    if weights is None:
-        return RowOrder(within, None)
     late = marks.delays[(marks.delays["begin"] < within.end) & (marks.delays["end"] > within.begin)]
     weights[late["thread"]] += within.length * len(trace.cpus)
     return RowOrder(within, weights.tolist())
@@ -165,9 +163,10 @@ class Tree:
         return self._parents.get(track)
 
     def _ordered(self, parent: Track, order: RowOrder | None) -> list[Track]:
-        children, weights = self.children[parent], order and order.weights
-        if not weights or not (parent.kind == TrackKind.PROCESS or parent in (_THREADS, _KERNEL)):
+        children = self.children[parent]
+        if order is None or not (parent.kind == TrackKind.PROCESS or parent in (_THREADS, _KERNEL)):
             return children
+        weights = order.weights
         return sorted(children, key=lambda row: -sum(weights[one.number] for one in self.children.get(row, [row])))
 
 

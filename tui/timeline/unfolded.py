@@ -17,7 +17,7 @@ from tui.timeline.tracks import STACK_LEVELS
 
 
 def _backdrop(trace: Trace, cpu: int, scale: Scale) -> Ints:
-    return backdrop(cpu_cells(trace, cpu, scale.edges), scale)
+    return backdrop(cpu_cells(trace, [cpu], scale.edges), scale).ravel()
 
 
 def stack_rows(trace: Trace, cpu: int, scale: Scale) -> list[Strip]:

@@ -120,7 +120,7 @@ def _choose(root: Path, folders: list[Part]) -> tuple[list[tuple[Part, Path]], l
 
 def _can_parse(folder: Part) -> bool:
     try:
-        read_schema(folder.path / METADATA, {})
+        read_schema(folder.path / METADATA)
     except (MetadataError, UnsupportedError):
         return False
     return True

@@ -74,11 +74,10 @@ def kernel_choices(parts: list[Part]) -> list[Choice]:
 def _survey(parts: list[Part]) -> _Survey:
     notes: list[str] = []
     broken: dict[Path, TraceError] = {}
-    parsed: dict[bytes, Schema] = {}
     sessions: dict[object, list[_Chunk]] = defaultdict(list)
     for folder in filter(has_metadata, parts):
         try:
-            schema = read_schema(folder.path / METADATA, parsed)
+            schema = read_schema(folder.path / METADATA)
         except TraceError as error:
             broken[folder.path] = error
             continue

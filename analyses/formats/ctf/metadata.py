@@ -4,6 +4,7 @@ import os
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 
 from analyses.base.errors import LimitError, MetadataError, UnsupportedError
@@ -15,14 +16,9 @@ from analyses.formats.ctf.tsdl import parse_tsdl
 _BYTE_ORDERS = {b"\x57\x1d\xd1\x75": "<", b"\x75\xd1\x1d\x57": ">"}  # the packet magic number
 
 
-def read_schema(path: Path, parsed: dict[bytes, Schema]) -> Schema:
-    """`parsed` remembers the last file: the chunks of a session mostly have the same metadata."""
+def read_schema(path: Path) -> Schema:
     with blaming(path), path.open("rb") as file:
-        raw = file.read(min(os.fstat(file.fileno()).st_size, Limit.METADATA_BYTES) + 1)
-        if raw not in parsed:
-            parsed.clear()
-            parsed[raw] = parse_metadata(raw)
-        return parsed[raw]
+        return parse_metadata(file.read(min(os.fstat(file.fileno()).st_size, Limit.METADATA_BYTES) + 1))
 
 
 @contextmanager
@@ -40,6 +36,7 @@ def blaming(path: Path) -> Iterator[None]:
         raise UnsupportedError(f"{path} declares {error}") from None
 
 
+@lru_cache(maxsize=1)  # the chunks of a session mostly have the same, and listing events reads it again
 def parse_metadata(raw: bytes) -> Schema:
     if len(raw) > Limit.METADATA_BYTES:
         raise LimitError(f"the file is larger than {Limit.METADATA_BYTES >> 20} MiB")

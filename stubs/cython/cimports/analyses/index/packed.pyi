@@ -1,0 +1,1 @@
+from analyses.index.packed import *  # noqa: F403
