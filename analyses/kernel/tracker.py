@@ -88,8 +88,8 @@ class Tracker:
         self.syscalls.count = Mode.FIRST_SYSCALL
         self.syscall_indexes, self.syscall_names = IntMap(), IntMap()
         self.statuses, self.other_statuses = Rows(1), Rows(1)
-        self.statuses.load(np.array(status_table(tracer.statuses(recording)), np.int64))
-        self.other_statuses.load(np.array(status_table(tracer.other_statuses(recording)), np.int64))
+        self.statuses.load(np.array(status_table(tracer.statuses(recording)), np.int64).reshape(-1, 1))
+        self.other_statuses.load(np.array(status_table(tracer.other_statuses(recording)), np.int64).reshape(-1, 1))
         self.is_encoding_swapped = False
         self.has_forks = recording.has(Family.PROCESSES)
         self.sigreturn_number = -1 if tracer.sigreturn_number is None else tracer.sigreturn_number

@@ -52,11 +52,12 @@ def find_crowd(trace: Trace, held: dict[int, int], time: int) -> Crowd | None:
         return None
     threads = np.array(list(held))
     members: dict[str, list[int]] = defaultdict(list)
+    process_of = dict(zip(held, trace.threads["process"][threads].tolist(), strict=True))
     for thread, name in zip(held, trace.thread_names(trace.main_threads[threads], time), strict=True):
         members[name].append(thread)
     parts = []
     for name, own in members.items():
-        pids = set(trace.threads["process"][own].tolist())
+        pids = {process_of[thread] for thread in own}
         processes = len(pids) if min(pids) > 0 else None
         pid = pids.pop() if processes == 1 else None
         parts.append(CrowdPart(name, pid, processes, len(own), sum(held[thread] for thread in own)))
