@@ -56,13 +56,14 @@ CHECK_PYTHONS ?= /usr/bin/python3 python3.11 python3.12 python3.13 python3.14
 check-install: wheel
 	tests/shipping/check-install dist/lttui-*.whl $(CHECK_PYTHONS)
 
-# NumPy has a wheel for each Python, and the bundle holds one for each that the server may have.
-BUNDLE_PYTHONS ?= 3.11 3.12 3.13 3.14
+# The server's Python, or several: each adds a NumPy of its own.
+BUNDLE_PYTHONS ?= $(shell $(PYTHON) -c 'import sys; print("%d.%d" % sys.version_info[:2])')
 BUNDLE_EXTRAS ?=
 bundle: wheel
-	$(TOOLS)/bin/pex "$$(echo dist/lttui-*.whl)$(BUNDLE_EXTRAS)" --console-script lttui --output-file dist/lttui \
+	$(TOOLS)/bin/pex "$$(echo dist/lttui-*.whl)$(BUNDLE_EXTRAS)" --console-script lttui --output-file build/lttui.pex \
 		--venv --sh-boot --use-pip-config --resolver-version pip-2020-resolver \
 		$(foreach version,$(BUNDLE_PYTHONS),--complete-platform "$$($(TOOLS)/bin/python scripts/describe_python.py $(version))")
+	$(TOOLS)/bin/python scripts/trim_bundle.py build/lttui.pex dist/lttui
 
 clean:
 	rm -rf $(VENV) build dist *.egg-info

@@ -141,6 +141,10 @@ class Trace:
         return int(self.pieces["count"][: len(self.kernel_pieces)].sum())
 
     @property
+    def user_event_count(self) -> int:
+        return sum(self.facts.event_counts[name] for name in self.facts.user_names)
+
+    @property
     def start_time(self) -> str | None:
         return self.wall_time(0)
 

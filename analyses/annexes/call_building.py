@@ -17,7 +17,7 @@ from analyses.model.calls import DESCRIPTOR_DUMP, CallStep, Ending, File, Move, 
 from analyses.model.recording import Family
 from analyses.model.records import Kind, Missing
 from analyses.model.tables import Mode, Status, ThreadId
-from analyses.native.arrays import Ints, Table
+from analyses.native.arrays import Ints, Table, as_rows
 from analyses.trace import Trace
 from analyses.tracers.layout import rules_for
 from analyses.tracers.syscall_tables import syscall_names
@@ -162,7 +162,7 @@ def build_calls(
     names = building.picking.names
     arrays = {
         "syscalls": np.array([[names.number(name)] for name in tracker.syscalls], np.int64),
-        "files": np.array([file.values() for file in building.descriptors.files], np.int64).reshape(-1, File.width),
-        "endings": np.array([one.values() for one in tracker.endings.values()], np.int64).reshape(-1, Ending.width),
+        "files": as_rows(building.descriptors.files, File),
+        "endings": as_rows(tracker.endings.values(), Ending),
     }
     return trace.facts.for_annex(names.texts), arrays

@@ -2,7 +2,7 @@
 
 import re
 from array import array
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
@@ -18,7 +18,7 @@ from analyses.index.facts import Facts
 from analyses.model.application import MARKERS, Actor, AppEvent, AppSpan, Callee, Doubt, Pair, TrackEventName
 from analyses.model.records import Missing
 from analyses.model.tables import ThreadId
-from analyses.native.arrays import Ints, Table
+from analyses.native.arrays import Ints, Table, as_rows
 from analyses.native.struct import Struct
 from analyses.trace import Trace
 
@@ -182,13 +182,9 @@ class _SpanBuilding:
         return {
             "spans": spans,
             "events": events,
-            "actors": _rows(self._actor_rows, Actor),
-            "callees": _rows(callees, Callee),
+            "actors": as_rows(self._actor_rows, Actor),
+            "callees": as_rows(callees, Callee),
         }
-
-
-def _rows(rows: Iterable[Struct], row: type[Struct]) -> Ints:
-    return np.array([one.values() for one in rows], np.int64).reshape(-1, row.width)
 
 
 def _in_order(words: "array[int]", row: type[Struct]) -> Ints:

@@ -22,7 +22,7 @@ from analyses.index.store import Index, IndexWriter
 from analyses.kernel.results import lists, missing_cpus, open_spans, take_spans
 from analyses.kernel.tracker import Tracker
 from analyses.model.losses import Loss, LossReason
-from analyses.native.arrays import Ints
+from analyses.native.arrays import Ints, as_rows
 from analyses.native.memory import give_memory_back
 from analyses.tracers.syscall_tables import syscall_names
 
@@ -142,7 +142,7 @@ class _Build:
             **lists(self.tracker),
             **self._source.stacks.arrays(),
             **self._source.code.arrays(),
-            "pieces": np.array([piece.values() for piece, _ in pieces], np.int64).reshape(-1, Piece.width),
+            "pieces": as_rows((piece for piece, _ in pieces), Piece),
             "seek_points": np.array([seek_point for _, seek_point in pieces], np.int64),
         }
 

@@ -26,9 +26,6 @@ class Pair(NamedTuple):
     end: str
     field: str = ""  # has the same value in both; with none, they are of one thread
 
-    def __str__(self) -> str:
-        return ",".join(filter(None, self))
-
 
 class Actor(Struct):
     """A thread that has events of its own. Without a kernel trace, only its tid and name can be known."""

@@ -1,8 +1,11 @@
 """Names for the kinds of NumPy array that the stages exchange."""
 
+from collections.abc import Iterable
 from typing import Any, TypeAlias
 
 import numpy as np
+
+from analyses.native.struct import Struct
 
 Ints: TypeAlias = np.ndarray[Any, np.dtype[np.int64]]
 Bytes: TypeAlias = np.ndarray[Any, np.dtype[np.uint8]]
@@ -31,3 +34,7 @@ def among(values: Ints, *wanted: int) -> Mask:
     for value in wanted:
         found |= values == int(value)
     return found
+
+
+def as_rows(structs: Iterable[Struct], layout: type[Struct]) -> Ints:
+    return np.array([one.values() for one in structs], np.int64).reshape(-1, layout.width)

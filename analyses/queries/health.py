@@ -57,7 +57,7 @@ FOR_TRIAGE = [
 ]
 _SIGNS_OF_LOSS = (Anomaly.SWITCH_FROM_WRONG_THREAD, Anomaly.ON_TWO_CPUS, Anomaly.MISSED_RUN)
 _LISTED = 4
-_PARTLY = "; so lttui cannot tell "
+_PARTLY = "; so lttui cannot tell "  # `briefly` cuts here; a warning that must stay whole has a comma instead
 
 
 @dataclass(frozen=True)

@@ -34,5 +34,5 @@ def summarize(trace: Trace) -> TraceSummary:
         hostname=recording.hostname,
         kernel=recording.kernel,
         tracer=recording.tracer_label,
-        user_events=sum(facts.event_counts[name] for name in facts.user_names),
+        user_events=trace.user_event_count,
     )

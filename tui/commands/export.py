@@ -1,9 +1,10 @@
 """`lttui export`."""
 
 import sys
+from contextlib import AbstractContextManager, nullcontext
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, BinaryIO
 
 import click
 
@@ -68,7 +69,6 @@ def export(request: Request, form: str | None, output: Path | None, force: bool)
 
 
 def _export_page(request: Request, trace: "Trace", within: Range, output: Path | None) -> None:
-    from analyses.export.files import exporting
     from analyses.triage.ranking import triage
     from analyses.triage.selection import Selection
     from analyses.triage.wording import sentence
@@ -78,38 +78,42 @@ def _export_page(request: Request, trace: "Trace", within: Range, output: Path |
     if not incidents:
         raise TraceError("no delay was found in this range, so there is no incident to write")
     page = incident_page(request, incidents[0]).encode() + b"\n"
-    if output is None:
-        click.get_current_context().meta["has_printed"] = True
-        sys.stdout.buffer.write(page)
-        return
-    with exporting(output) as file:
+    with _writing(output) as file:
         file.write(page)
-    print(printable(f"{output}: {sentence(incidents[0].worst)}"), file=sys.stderr)
+    _tell(output, sentence(incidents[0].worst))
 
 
 def _export_chrome(trace: "Trace", within: Range, output: Path | None) -> None:
     from analyses.export.chrome import write_chrome
-    from analyses.export.files import exporting
     from analyses.queries.threads import count_thread_spans
 
     spans = count_thread_spans(trace, within)
     if spans > _SPANS_A_BROWSER_HOLDS:
         warn([f"about {spans:,} spans may be more than a browser can open; --begin and --end choose fewer"])
-    if output is None:
-        click.get_current_context().meta["has_printed"] = True
-        write_chrome(trace, within, sys.stdout.buffer)
-        return
-    with exporting(output) as file:
+    with _writing(output) as file:
         count = write_chrome(trace, within, file)
-    print(printable(f"{output}: {count:,} events; open it in Perfetto (ui.perfetto.dev)"), file=sys.stderr)
+    _tell(output, f"{count:,} events; open it in Perfetto (ui.perfetto.dev)")
 
 
 def _export_parquet(trace: "Trace", within: Range, tables: dict[str, Path]) -> None:
-    from analyses.export.files import exporting, make_folder
+    from analyses.export.files import make_folder
     from analyses.export.parquet import write_parquet
 
     for name, path in tables.items():
         make_folder(path.parent)
-        with exporting(path) as file:
+        with _writing(path) as file:
             count = write_parquet(trace, name, within, file)
-        print(printable(f"{path}: {count:,} rows"), file=sys.stderr)
+        _tell(path, f"{count:,} rows")
+
+
+def _writing(output: Path | None) -> AbstractContextManager[BinaryIO]:
+    from analyses.export.files import exporting
+
+    if output is None:
+        click.get_current_context().meta["has_printed"] = True
+    return nullcontext(sys.stdout.buffer) if output is None else exporting(output)
+
+
+def _tell(output: Path | None, about: str) -> None:
+    if output is not None:
+        print(printable(f"{output}: {about}"), file=sys.stderr)

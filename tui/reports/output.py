@@ -80,7 +80,7 @@ def _keys(row_type: Any) -> tuple[str, ...]:
 
 
 def describe_events(trace: Trace) -> str:
-    own = sum(trace.facts.event_counts[name] for name in trace.facts.user_names)
+    own = trace.user_event_count
     return plural(trace.event_count, "event") + (f" and {own:,} of the application" if own else "")
 
 

@@ -1,7 +1,7 @@
 """The application's slowest spans, and why one of them took as long as it did."""
 
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 
 from analyses.base.errors import TraceError
 from analyses.base.times import Range, format_length, format_time
@@ -27,7 +27,9 @@ def _explain(trace: Trace, span: SpanRow) -> Breakdown | None:
 
 def spans_report(trace: Trace, within: Range, chosen: SpanFilter, place: int | None) -> Report:
     """With a place, from 1, the span that has it among the slowest is explained."""
-    span = next(islice(span_rows(trace, within, chosen), place - 1, None), None) if place else None
+    rows = span_rows(trace, within, chosen)
+    first = list(islice(rows, place or 0))
+    span = first[-1] if place and len(first) == place else None
     if place and place > 1 and span is None:
         raise TraceError(f"there are fewer than {place:,} such spans to explain")
     found = span and _explain(trace, span)
@@ -43,7 +45,7 @@ def spans_report(trace: Trace, within: Range, chosen: SpanFilter, place: int | N
         within,
         warnings + (estimate_warning(found) if found else []),
         SpanRow,
-        span_rows(trace, within, chosen),
+        chain(first, rows),
         usage_columns.SPANS,
         extra={"breakdown": found and found.rows},
         after=explanation,

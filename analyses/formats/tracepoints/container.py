@@ -11,7 +11,7 @@ import numpy as np
 from analyses.base.errors import LimitError
 from analyses.base.limits import Limit
 from analyses.base.names import Names
-from analyses.formats.listing import OpenPiece, Picking, Piece
+from analyses.formats.listing import OpenPiece, Picking
 from analyses.formats.source import Stream, StreamLog
 from analyses.formats.stack_interner import StackInterner
 from analyses.formats.tracepoints.filler import Filler
@@ -112,7 +112,7 @@ class Container(ABC):
         """The application's events that are no tracepoints. They are known after the scan."""
         return StreamLog()
 
-    def user_piece(self, piece: Piece, extent: Extent, picking: Picking) -> OpenPiece | None:
+    def user_piece(self, extent: Extent, picking: Picking) -> OpenPiece | None:
         """None unless it is one of those."""
         return None
 

@@ -44,7 +44,7 @@ class TracepointEvents:
 
     def open(self, piece: Piece, seek_point: SeekPoint, picking: Picking) -> OpenPiece:
         container, extent = self._container, Extent(*seek_point)
-        if own := container.user_piece(piece, extent, picking):
+        if own := container.user_piece(extent, picking):
             return own
         located, payloads = read_piece(container, piece, extent, container.new_locator(extent.channel))
         classes = np.flatnonzero(np.bincount(column_of(located, "class_id"))).tolist()

@@ -10,6 +10,7 @@ from analyses.formats.tracepoints.container import Container
 from analyses.formats.tracepoints.filler import Filler
 from analyses.formats.tracepoints.rows import ClassPlan, FieldStep
 from analyses.model.records import RECORD_WIDTH, Missing, Record
+from analyses.native.arrays import as_rows
 from analyses.tracers.layout import Filling
 
 # The rules' names for what every event may have, in the order of ClassPlan.
@@ -28,5 +29,5 @@ def filler_maker(container: Container, fillings: Mapping[int, Filling], names: N
         constants = {Record.columns.index("kind"): filling.kind, **filling.constants}
         record = [constants.get(column, Missing.VALUE) for column in range(RECORD_WIDTH)]
         plans[class_id] = ClassPlan(first, len(steps), *context).values() + record
-    table = np.array([step.values() for step in steps], np.int64).reshape(-1, FieldStep.width)
+    table = as_rows(steps, FieldStep)
     return partial(container.new_filler, plans, table, names)
