@@ -28,7 +28,7 @@ from analyses.tracers.syscall_tables import syscall_names
 
 _FIRST_SNAPSHOT_S = 0.05
 _SNAPSHOT_PAUSE_S = 0.5
-_LARGEST_SNAPSHOT_BYTES = 16 << 20  # of directories; past it, the app stays with what it has until the end
+_MOST_SNAPSHOT_BLOCKS = 80_000  # with one for each thread; past it, the app stays with what it has until the end
 _RECORDS_PER_CHORES = 16384  # with many streams, a feed can be a few records long
 _RECORDS_WHILE_STORING = 16384  # tracking goes on for this long before it waits for the disk
 _SHOWN_WARNINGS = 20
@@ -87,7 +87,7 @@ def _track(
             if on_progress:
                 on_progress(min(sum(log.bytes_read for log in build.logs) / max(source.size, 1), 1))
             is_due = time.monotonic() > snapshot_due and build.tracker.machine.now
-            if on_snapshot and is_due and writer.directory_bytes < _LARGEST_SNAPSHOT_BYTES:
+            if on_snapshot and is_due and writer.blocks + build.tracker.machine.threads.count < _MOST_SNAPSHOT_BLOCKS:
                 storing.result()
                 storing = Job(None, lambda: None)
                 writer.add(take_spans(build.tracker, everything=True))

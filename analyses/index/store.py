@@ -85,8 +85,8 @@ class IndexWriter:
             self._writers[name].write(pages, self._files[name], self._directories[name])
 
     @property
-    def directory_bytes(self) -> int:
-        return sum(file.tell() for file in self._directories.values())
+    def blocks(self) -> int:
+        return sum(file.tell() // (8 * self._writers[name].entry_width) for name, file in self._directories.items())
 
     def _entries(self, name: str) -> Ints:
         self._directories[name].seek(0)

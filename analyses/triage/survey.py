@@ -94,7 +94,7 @@ def _batches(trace: Trace, plan: Plan) -> Iterator[Table]:
     table, end = trace.thread_spans, trace.whole.end + 1
     counts = np.where(plan.whole, table.totals(len(plan.whole)).counts, 0)
     batch_of = counts.cumsum() // _BATCH_SPANS
-    for batch in np.unique(batch_of[plan.whole]).tolist():
+    for batch in np.flatnonzero(np.bincount(batch_of[plan.whole])).tolist():
         yield table.rows(plan.whole & (batch_of == batch), 0, end)
     held: list[Table] = []
     for thread, windows in sorted(plan.windows.items()):

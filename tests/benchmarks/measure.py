@@ -2,12 +2,11 @@
 
 import os
 import resource
-import shutil
 import subprocess
 import tempfile
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from pathlib import Path
 from statistics import median
 
 OPEN_FILES = 1024
@@ -17,7 +16,7 @@ OPEN_FILES = 1024
 class Case:
     label: str
     command: list
-    emptied: Path | None = None  # a cache to remove before each run
+    prepare: Callable = lambda: None  # before each run
     walls: list = field(default_factory=list)
     cpu_times: list = field(default_factory=list)
     peak_bytes: int = 0
@@ -31,8 +30,7 @@ class Case:
         return median(self.cpu_times)
 
     def run(self):
-        if self.emptied:
-            shutil.rmtree(self.emptied, ignore_errors=True)
+        self.prepare()
         with tempfile.TemporaryFile("w+", errors="replace") as errors:
             start = time.perf_counter()
             process = subprocess.Popen(self.command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=errors)
