@@ -200,6 +200,16 @@ def instance_log(trace: Trace, line: int | None, within: Range, chosen: IrqFilte
         yield spans[np.lexsort((spans["depth"], spans["cpu"], spans["begin"]))]
 
 
+def instance_table(trace: Trace, line: int, within: Range, chosen: IrqFilter) -> Table:
+    """The whole log. Joining its slices would hold it twice, and it may be the largest thing in memory."""
+    most = trace.frames.count_at_most(line, within.begin, trace.instance_end(within))
+    table, count = np.empty(most, FrameSpan.dtype), 0
+    for spans in instance_log(trace, line, within, chosen):
+        table[count : count + len(spans)] = spans
+        count += len(spans)
+    return table[:count]
+
+
 def longest_instance_on(trace: Trace, line: int, cpu: int, within: Range) -> Range | None:
     """Of the line's instances on a CPU, each cut to the range."""
     spans = trace.frames.rows(line, within.begin, within.end)

@@ -48,8 +48,11 @@ def test_the_export_examples_rank_the_root_causes_of_a_fleet(lttui):
     assert [row[:2] for row in ranked[:3]] == [("disk", "vdb"), ("thread", "database"), ("thread", "rt-hog")]
 
 
-@pytest.mark.parametrize("example", examples("time", "console").split("$ lttui ")[1:], ids=lambda text: text[:20])
-def test_the_walk_through_where_time_went_prints_what_it_shows(lttui, example):
+CONSOLE = examples("../README", "console") + examples("time", "console")
+
+
+@pytest.mark.parametrize("example", CONSOLE.split("$ lttui ")[1:], ids=lambda text: text[:20])
+def test_the_readme_s_stall_and_the_walk_through_where_time_went_print_what_they_show(lttui, example):
     command, *shown = example.splitlines()
     printed = " ".join(lttui(*shlex.split(command)).out.split())
     assert shown and [line for line in shown if " ".join(line.split()) not in printed] == []

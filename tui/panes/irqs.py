@@ -69,8 +69,9 @@ class ChosenLine:
         return list(map(self._describe, spans))
 
     def log(self) -> Rows:
-        parts = list(irqs.instance_log(self.trace, self.line, self.within, self.chosen))
-        return rows_of(np.concatenate(parts), self._describe, _LOG_ORDERS) if parts else []
+        return rows_of(
+            irqs.instance_table(self.trace, self.line, self.within, self.chosen), self._describe, _LOG_ORDERS
+        )
 
     def by_cpu(self) -> list[IrqStats]:
         cpus = np.unique(self._samples().cpus).tolist()
