@@ -38,7 +38,6 @@ FLAGS = [
     "-fwrapv",
     "-funroll-loops",
     "-fno-strict-aliasing",
-    "-fno-tree-slp-vectorize",
     "-Wno-unused-const-variable",
 ]
 if platform.machine() == "x86_64":

@@ -40,7 +40,7 @@ class Column:
         """Rows whose value is not recorded go last, in either order."""
         value = attrgetter(self.key)
         known = sorted((row for row in rows if value(row) is not None), key=value, reverse=self.descends(reverse))
-        return known + [row for row in rows if value(row) is None] if len(known) < len(rows) else known
+        return known + [row for row in rows if value(row) is None]
 
 
 def text(key: str, title: str, rank: int = 0) -> Column:

@@ -13,7 +13,7 @@ class BlockKeys:
         self.count = min(len(tracks), len(begins), len(ends))
 
     def find(self, wanted: list[int], begin: int, end: int) -> Ints:
-        """The blocks of a few tracks that may have spans in the range. NumPy would take five times as long."""
+        """The blocks of a few tracks that may have spans in the range. NumPy would take three times as long."""
         tracks = cython.cast(cython.p_longlong, items_at(self.tracks, 8))
         begins = cython.cast(cython.p_longlong, items_at(self.begins, 8))
         ends = cython.cast(cython.p_longlong, items_at(self.ends, 8))

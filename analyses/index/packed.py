@@ -16,7 +16,7 @@ from analyses.native.arrays import Bytes, Ints
 
 def pack_array(array: Ints) -> bytes:
     rows = Rows(array.shape[1], 1)
-    rows.load(array)
+    rows.load(np.ascontiguousarray(array))
     packed = Rows(format.largest_block_words(rows.width), rows.count // Block.ROWS + 1)
     out, size = cython.cast(cython.p_uchar, packed.data), cython.cast(cython.longlong, 0)
     for block in range((rows.count + Block.ROWS - 1) // Block.ROWS):

@@ -75,10 +75,8 @@ class BlockReader:
         self.cells_in_row, self.last_cell, broken = len(edges) - 1, 0, 0
         with cython.nogil:
             for index in range(min(self.blocks.count, self.places.count) if self.cells.count else 0):
-                self.first_cell, entry = (
-                    self.places.data[index] * self.cells_in_row,
-                    self.entry_of(index, self.entry.width),
-                )
+                self.first_cell = self.places.data[index] * self.cells_in_row
+                entry = self.entry_of(index, self.entry.width)
                 if not 0 <= self.first_cell < self.cells.count or not self.add_block(entry):
                     broken += 1
         if broken:
@@ -130,7 +128,7 @@ class BlockReader:
         return True
 
     def add_spans(self, entry: Entry, cell: int) -> bool:
-        """Straight from the packed columns, and into a copy that stays in registers: twice as quick as unpacking."""
+        """Straight from the packed columns, and into a copy that stays in registers: a sixth quicker than unpacking."""
         data, size, edges = self.load(entry), entry.size, self.edges.data
         gaps = cython.cast(cython.pointer[PackedColumn], self.columns.data)
         lengths, states, owners = gaps + 1, gaps + 2, gaps + 3

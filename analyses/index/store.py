@@ -51,14 +51,14 @@ def _write_rows(file: BinaryIO, array: Ints, order: Ints) -> tuple[int, ...]:
     """Gives the offset, size, shape and checksum. A copy of the whole could be the largest thing in memory."""
     offset, checksum = file.tell(), 0
     for first in range(0, len(order), _ROWS_AT_ONCE):
-        data = pack_array(np.ascontiguousarray(array[order[first : first + _ROWS_AT_ONCE]]))
+        data = pack_array(array[order[first : first + _ROWS_AT_ONCE]])
         checksum = zlib.crc32(data, checksum)
         file.write(data)
     return offset, file.tell() - offset, *array.shape, checksum
 
 
 def _packed(array: Ints) -> PackedArray:
-    content = pack_array(np.ascontiguousarray(array)) + bytes(Block.SLACK_BYTES)
+    content = pack_array(array) + bytes(Block.SLACK_BYTES)
     return PackedArray(np.frombuffer(content, np.uint8), *array.shape)
 
 

@@ -89,6 +89,10 @@ class SpanTable(Generic[Row]):
     def _peaks(self) -> Ints:
         return self._directory.column(_LONGEST)
 
+    @cached_property
+    def _sums(self) -> PackedArray:
+        return self._index.packed(SUMS)
+
     def _read(self, action: Callable[[BlockReader], T]) -> T:
         if not hasattr(self._local, "reader"):
             self._local.reader = BlockReader(self._index.files[self._name].fileno(), self._row.width, self._directory)
@@ -230,7 +234,7 @@ class SpanTable(Generic[Row]):
 
     def sums(self, blocks: Ints) -> Table:
         """The ThreadSums of some blocks of the threads' table."""
-        return self._index.packed(SUMS).take(blocks, 0, ThreadSums.width).view(ThreadSums.dtype)[:, 0]
+        return self._sums.take(blocks, 0, ThreadSums.width).view(ThreadSums.dtype)[:, 0]
 
     def times_of(self, blocks: Ints, n_tracks: int) -> Ints:
         """By track and state."""

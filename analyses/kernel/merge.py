@@ -60,6 +60,7 @@ class Merger:
         while node > 1:
             times[node], winners[node] = time, stream
             rival, is_right_child = node ^ 1, node & 1
+            # The rival wins if it is earlier, or equal and lower. A branch here could not be predicted.
             stream ^= (stream ^ winners[rival]) & -cython.cast(cython.longlong, times[rival] - is_right_child < time)
             time = min(time, times[rival])
             node >>= 1

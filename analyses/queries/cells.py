@@ -1,7 +1,7 @@
 """The rows of a timeline, summed into cells. `edges` holds the time at which each cell begins, and the last one's end.
 
 The cost is about the same at any zoom, except where a function says that it reads every span. Where it takes a
-list of rows, that is in rising order, and its arrays are by row and cell: one row costs nearly as much as forty.
+list of rows, that is in rising order, and its arrays are by row and cell: NumPy is then called once for all.
 """
 
 from dataclasses import dataclass

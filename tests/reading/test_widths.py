@@ -40,3 +40,9 @@ def test_the_bt2_child_which_imports_nothing_of_ours_writes_what_we_read():
 
 def test_an_archive_is_kept_from_the_cache_s_list_of_contents():
     assert cache._CONTENTS in archive._RESERVED
+
+
+@pytest.mark.parametrize(("values", "named"), [(range(6), {}), ((), {"trak": 1}), ((1,), {"track": 1})])
+def test_a_row_refuses_a_value_that_it_has_no_column_for(values, named):
+    with pytest.raises(TypeError):
+        Span(*values, **named)

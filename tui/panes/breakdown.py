@@ -24,7 +24,7 @@ _BAR_CELLS = 16
 _TWIGS = [
     columns.length("duration_ns", "time"),
     columns.share("share", "share"),
-    columns.bar("share", _BAR_CELLS, rank=1),
+    columns.Column("share", "", lambda part: "━" * round(_BAR_CELLS * part), is_text=True, rank=1),
     columns.text("what", "cause"),
 ]
 _STRETCHES = [columns.moment("begin_ns", "at"), columns.length("duration_ns", "length"), columns.text("name", "thread")]

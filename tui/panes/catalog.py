@@ -1,4 +1,4 @@
-"""Every pane, by its name. Each is imported when it is first shown, which saves a tenth of a second at the start."""
+"""Every pane, by its name. Each is imported when it is first shown, so that the app starts sooner."""
 
 from pkgutil import resolve_name
 

@@ -9,7 +9,7 @@ from textual.strip import Strip
 
 from analyses.base.times import format_length
 from analyses.model.tables import CpuSpan, CpuState, FrameSpan, FrameState, LineKind, Status, ThreadId, ThreadSpan
-from analyses.native.arrays import Ints, Mask, Table
+from analyses.native.arrays import Ints, Mask, Table, among
 from analyses.queries import cells as query
 from analyses.queries import disks
 from analyses.queries.cpus import IN_INTERRUPT
@@ -44,7 +44,7 @@ _STATUS_INKS = {
     Status.DEAD: Ink.NOTHING,
 }
 _SEEN_FROM_CELLS = 4
-_IS_HELD_UP = np.array([status in (Status.WOKEN, Status.UNINTERRUPTIBLE, Status.STOPPED) for status in sorted(Status)])
+_HELD_UP = (Status.WOKEN, Status.UNINTERRUPTIBLE, Status.STOPPED)
 _CPU_CODES, _STATUS_CODES = codes_by_state(CpuState, _CPU_INKS), codes_by_state(Status, _STATUS_INKS)
 
 
@@ -116,7 +116,7 @@ class Painter:
         found = query.thread_cells(trace, threads, scale.edges)
         running, waiting = found.running_ns, found.waiting_ns
         together = Cells(np.where(found.is_seen, _STATUS_CODES[found.statuses], CODES[Ink.NOTHING]))
-        is_held_up = _IS_HELD_UP[found.statuses] & (found.status_ns > running)
+        is_held_up = among(found.statuses, *_HELD_UP) & (found.status_ns > running)
         together.paint(~is_held_up & (running + waiting > 0), Ink.BRIEF)
         together.shade(np.where(is_held_up, 0, running), scale.lengths, self._modes(found))
         together.paint(2 * (found.delayed_ns - running - waiting) > scale.lengths, Ink.OVERDUE)

@@ -164,8 +164,10 @@ class PacketScanner:
     def _read(self, file: BinaryIO, number: int, offset: int, file_size: int) -> Packet | None:
         data = os.pread(file.fileno(), _HEADER_BYTES, offset)
         stream_class = self._stream_class(data) if data.startswith(self._signature) else None
-        reader = None if stream_class is None else self._context(stream_class)
-        if reader is None or stream_class is None or (values := reader.read(data)) is None:
+        if stream_class is None:
+            return None
+        reader = self._context(stream_class)
+        if reader is None or (values := reader.read(data)) is None:
             return None
         packet_bits = values.get(HeaderRole.PACKET_BITS, values.get(HeaderRole.CONTENT_BITS, 8 * (file_size - offset)))
         content_bits = values.get(HeaderRole.CONTENT_BITS, packet_bits)

@@ -14,14 +14,14 @@ from analyses.formats.ctf.plan import Planner
 from analyses.formats.ctf.schema import EventClass, StreamClass
 from analyses.formats.ctf.shortcuts import with_short_header
 from analyses.formats.ctf.steps import Op, Step
-from analyses.native.arrays import Ints
+from analyses.native.arrays import Ints, as_rows
 
 Roots = dict[Scope, Structure]
 
 
 def assemble(steps: list[Step]) -> Ints:
     """Steps as the decoder takes them."""
-    return np.array([step.values() for step in steps], np.int64)
+    return as_rows(steps, Step)
 
 
 def event_roots(stream: StreamClass, event: EventClass) -> Roots:
