@@ -1,6 +1,20 @@
 """Errors that a user can act on. Each message names the cause and, where there is one, the next step."""
 
+import errno
 from pathlib import Path
+
+SHORTAGES = {  # of the system, with what to do. No other path or permission would help
+    errno.EMFILE: "raise `ulimit -n`",
+    errno.ENFILE: "raise the sysctl fs.file-max",
+    errno.ENOMEM: "free some memory",
+}
+
+
+def advice_for(error: OSError, choice: str) -> str:
+    """What to do about a failed write. `choice` is what the user names the file with."""
+    if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return f"free some space, or point the {choice} at another disk"
+    return SHORTAGES.get(error.errno or 0, f"choose another {choice}")
 
 
 class TraceError(Exception):
@@ -13,6 +27,10 @@ class MetadataError(TraceError):
 
 class UnsupportedError(TraceError):
     """The trace is valid, but uses a feature that the built-in decoder lacks."""
+
+
+class NoSchedulingError(TraceError):
+    """The trace has no switch and no wake-up."""
 
 
 class Bt2Error(TraceError):

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 
-from analyses.base.errors import LimitError, TraceError
+from analyses.base.errors import LimitError, NoSchedulingError
 from analyses.base.limits import Limit
 from analyses.base.names import Names
 from analyses.formats.source import Stream, StreamLog
@@ -41,7 +41,7 @@ class TracepointSource:
         primary, *others = sorted(surveys, key=lambda one: -self._count(one, Kind.SWITCH)) or [ChannelSurvey()]
         counts = sum(map(self._counts_by_name, surveys), Counter())
         if not self._count(primary, Kind.SWITCH, Kind.WAKING, Kind.WAKEUP):
-            raise TraceError(self._describe_lack(counts))
+            raise NoSchedulingError(self._describe_lack(counts))
         enabled = container.enabled(set(counts))
         self._layout = Layout(findings.environment, findings.clock_name, {*counts, *(enabled or ())})
         tracked: set[str] = set()  # an event that is enabled in two instances is recorded twice, and tracked once
