@@ -1,13 +1,12 @@
 """Where exports may go, and how they get there whole."""
 
-import errno
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from analyses.base.errors import TraceError
+from analyses.base.errors import TraceError, advice_for
 from analyses.base.folders import hand_over
 from analyses.formats.ctf.files import METADATA
 
@@ -65,10 +64,3 @@ def exporting(path: Path) -> Iterator[BinaryIO]:
         raise
     except OSError as error:
         raise TraceError(f"cannot write {path}: {error.strerror}; {advice_for(error, '--output')}") from None
-
-
-def advice_for(error: OSError, choice: str) -> str:
-    """What to do about a failed write. `choice` is what the user names the file with."""
-    if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-        return f"free some space, or point the {choice} at another disk"
-    return f"choose another {choice}"

@@ -4,7 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
-from analyses.base.errors import TraceError
+from analyses.base.errors import NoSchedulingError, TraceError
 from analyses.base.times import Range
 from analyses.formats.format import Part, Reading
 from analyses.formats.perfdata.format import PerfData
@@ -38,7 +38,7 @@ def check(descriptor: int, trigger: Trigger, since: int, shown_over_ns: int, is_
     """Of the delays that begin after `since`. One that is still going on is left to the next check, for a while."""
     try:
         trace = open_memory(descriptor)
-    except TraceError:  # no thread has run
+    except NoSchedulingError:
         return Checked(None, [])
     threads, origin = _chosen(trace, trigger), trace.facts.start_clock_ns
     if threads == [] or since - origin >= trace.whole.end:

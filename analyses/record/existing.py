@@ -6,9 +6,10 @@ import struct
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
+from analyses.base.errors import SHORTAGES
 from analyses.formats.perfdata.abi import Misc, PerfRecord
 from analyses.record.perf_file import padded, record
-from analyses.record.system import System
+from analyses.record.system import System, failure
 
 KERNEL_PATH = b"[kernel.kallsyms]"
 _NO_SAMPLE_ID = bytes(32)  # a thread, a time, a CPU and an event; all 0 stands for "before"
@@ -33,8 +34,11 @@ class Inventory:
         return b"".join(one for some in (self._of_kernel(), *processes) for one in some)
 
     @property
-    def hides_symbols(self) -> bool:
-        return not self._address(b"_stext")
+    def lack_of_symbols(self) -> str | None:
+        """Why the kernel's code will have no names."""
+        if not self.kallsyms:
+            return "/proc/kallsyms is missing, empty or forbidden"
+        return None if self._address(b"_stext") else "the kernel hides its addresses; see kernel.kptr_restrict"
 
     def _address(self, name: bytes) -> int:
         end = self.kallsyms.find(b" %b\n" % name)
@@ -79,8 +83,11 @@ class Inventory:
         if (path, inode) not in self._ids:
             from analyses.symbols.build_ids import read_build_id
 
-            with suppress(OSError):
+            try:
                 self._ids[path, inode] = bytes.fromhex(read_build_id(self._system.root / opens_it))
+            except OSError as error:  # for one file, the reader says that it has no build id
+                if error.errno in SHORTAGES:
+                    raise failure(f"read {self._system.root / opens_it}", error) from None
 
     def note(self, records: Iterable[bytes]) -> None:
         """The kernel gives a new mapping's build id only from 5.12 on, and only if its page is in memory."""

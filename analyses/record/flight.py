@@ -41,7 +41,7 @@ class FlightRecorder:
         progress, self._on_saved = self.progress, on_saved
         progress.started = progress.now = self._checked_until = self._history.since = self._flow.start()
         controls.on_start()
-        while (wait_s := controls.wait_s(progress)) and not self._is_done:
+        while (wait_s := controls.wait_s(progress)) and not self._is_done and not self._flow.cut:
             self._take(wait_s, controls)
             self._helper.collect()
             self._give_work(is_last=False)
@@ -50,6 +50,7 @@ class FlightRecorder:
         self._flow.stop()
         while self._helper.is_busy or self._give_work(is_last=True):
             self._helper.collect(may_wait=True)
+        self.cut = self.cut or self._flow.cut
 
     @property
     def _wants_more(self) -> bool:

@@ -10,10 +10,11 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from analyses.base.errors import TraceError
+from analyses.base.errors import NoSchedulingError, TraceError
 from analyses.record import calls
-from analyses.record.output import Destination
+from analyses.record.output import Destination, unwritable
 from analyses.record.progress import Seen
+from analyses.record.system import failure
 
 RECORDER_NAME, HELPER_NAME = "lttui-record", "lttui-check"
 _NICE = 10  # any nicer, and a busy machine would never let it run
@@ -97,8 +98,10 @@ def _serve(pipe: Connection, parents_end: Connection, memory: int) -> None:
         path = _copy_out(memory, destination)
         try:
             return Saved(path, checks.explain(memory, seen))
-        except TraceError:
-            return Saved(path, seen.sentence if seen else "no thread ran")
+        except NoSchedulingError:
+            return Saved(path, "no thread ran")
+        except TraceError as error:
+            return Saved(path, seen.sentence if seen else str(error))
 
     jobs: dict[str, Callable[..., object]] = {"check": checks.check, "save": save}
     with suppress(EOFError):
@@ -108,6 +111,8 @@ def _serve(pipe: Connection, parents_end: Connection, memory: int) -> None:
                 pipe.send(jobs[job](memory, *arguments))
             except TraceError as error:
                 pipe.send(error)
+            except OSError as error:
+                pipe.send(failure(f"{job} the recording", error))
 
 
 def _copy_out(memory: int, destination: Destination) -> Path:
@@ -117,5 +122,5 @@ def _copy_out(memory: int, destination: Destination) -> Path:
             shutil.copyfileobj(source, target)
     except OSError as error:
         path.unlink()
-        raise TraceError(f"cannot write {path}: {error.strerror}; choose another --output") from None
+        raise unwritable(path, error) from None
     return path

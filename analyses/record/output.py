@@ -7,10 +7,14 @@ from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
-from analyses.base.errors import TraceError
+from analyses.base.errors import TraceError, advice_for
 
 _LEAST_BYTES = 16 << 20  # a recording with no events has the kernel's symbols
 _MOST_SPARED_BYTES, _SPARED_SHARE = 1 << 30, 20
+
+
+def unwritable(path: Path, error: OSError) -> TraceError:
+    return TraceError(f"cannot write {path}: {error.strerror}; {advice_for(error, '--output')}")
 
 
 class Destination:
@@ -52,7 +56,7 @@ class Destination:
             except FileExistsError:
                 continue
             except OSError as error:
-                raise TraceError(f"cannot write {path}: {error.strerror}; choose another --output") from None
+                raise unwritable(path, error) from None
             break
         with suppress(KeyError, ValueError, OSError):  # not under sudo, or on a file system that has no owners
             os.fchown(descriptor, int(os.environ["SUDO_UID"]), int(os.environ["SUDO_GID"]))

@@ -1,13 +1,12 @@
 """Records everything, straight to a file."""
 
 import os
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from analyses.base.errors import TraceError
 from analyses.record.existing import Inventory
-from analyses.record.output import Destination
+from analyses.record.output import Destination, unwritable
 from analyses.record.perf_file import PerfFile
 from analyses.record.progress import Controls, Progress
 from analyses.record.tap import Flow
@@ -28,14 +27,16 @@ def record_all(flow: Flow, inventory: Inventory, destination: Destination, contr
             file.add(existing)
         except OSError as error:
             path.unlink()
-            raise TraceError(f"cannot write {path}: {error.strerror}; choose another --output") from None
+            raise unwritable(path, error) from None
         progress = Progress()
         progress.started = progress.now = flow.start()
         controls.on_start()
         cut = _copy(flow, inventory, file, destination, controls, progress)
         flow.stop()
-        with suppress(OSError):  # the file is whole without them
+        try:
             file.finish(inventory.build_ids())
+        except (OSError, TraceError) as error:  # the file is whole without them
+            progress.problems.append(f"the recording has no build ids: {getattr(error, 'strerror', error)}")
         return Recorded(path, progress, cut)
     finally:
         os.close(descriptor)
@@ -47,6 +48,8 @@ def _copy(
     while True:
         wait_s = 0 if controls.is_fired else controls.wait_s(progress)
         taken = flow.take(wait_s)
+        if flow.cut:
+            return flow.cut
         destination.used_bytes = file.size
         if lack := destination.lack_of_room(len(taken.records)):
             return lack

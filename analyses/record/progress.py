@@ -27,6 +27,7 @@ class Progress:
     bytes: int = 0  # written, or held in memory
     unchecked_ns: int = 0  # dropped from memory before it was looked at
     worst: list[Seen] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)  # that did not end it
 
     def add(self, taken: Round) -> None:
         self.now, self.events, self.lost = taken.time, self.events + taken.events, self.lost + taken.lost

@@ -11,7 +11,7 @@ _CHOOSE_NAME = "name=lttui-$(date +%Y%m%d-%H%M%S)"
 _BUFFER_KB = 16384  # for each CPU
 _WORK_ITEMS = "workqueue_execute_start,workqueue_execute_end"
 _SAMPLE_PERIOD_NS = 1_003_000  # out of step with the tick
-_KEEP_SYMBOLS = '$recorded && cat /proc/kallsyms >"$name/kallsyms"'
+_KEEP_SYMBOLS = '$recorded && (umask 077 && cat /proc/kallsyms >"$name/kallsyms")'  # it gives away KASLR
 
 
 class Wish(NamedTuple):

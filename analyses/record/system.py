@@ -3,15 +3,31 @@
 import errno
 import os
 import re
-from collections.abc import Collection
-from contextlib import suppress
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from analyses.base.errors import TraceError
+from analyses.base.errors import SHORTAGES, TraceError
 
 _FIRST_PID_NAMESPACE = "pid:[4026531836]"  # PROC_PID_INIT_INO
 _IN_CONTAINER = "run lttui on the host, or use --privileged --pid=host -v /sys/kernel/tracing:/sys/kernel/tracing"
+
+
+@contextmanager
+def _if_there(path: Path) -> Iterator[None]:
+    """Passes over a file that is missing or forbidden, or whose process has ended. Any other error is told."""
+    try:
+        yield
+    except (FileNotFoundError, NotADirectoryError, PermissionError, ProcessLookupError):
+        pass
+    except OSError as error:
+        raise failure(f"read {path}", error) from None
+
+
+def failure(action: str, error: OSError) -> TraceError:
+    remedy = f"; {SHORTAGES[error.errno]}" if error.errno in SHORTAGES else ""
+    return TraceError(f"cannot {action}: {error.strerror}{remedy}")
 
 
 @dataclass(frozen=True)
@@ -20,12 +36,12 @@ class System:
 
     def read(self, path: str) -> bytes:
         """Nothing, for a file that is missing or forbidden, or whose process has ended."""
-        with suppress(OSError):
+        with _if_there(self.root / path):
             return (self.root / path).read_bytes()
         return b""
 
     def numbers_in(self, folder: str) -> list[int]:
-        with suppress(OSError):
+        with _if_there(self.root / folder):
             return sorted(int(path.name) for path in (self.root / folder).iterdir() if path.name.isdecimal())
         return []
 
@@ -44,10 +60,16 @@ class System:
         return [cpu for first, last in ranges for cpu in range(int(first), int(last or first) + 1)]
 
     @property
+    def available_bytes(self) -> int | None:
+        """Of memory."""
+        found = re.search(rb"MemAvailable: *(\d+) kB", self.read("proc/meminfo"))
+        return int(found[1]) << 10 if found else None
+
+    @property
     def has_own_pids(self) -> bool:
         """Whether this process's ids are not the kernel's."""
-        with suppress(OSError):
-            return str((self.root / "proc/self/ns/pid").readlink()) != _FIRST_PID_NAMESPACE
+        with _if_there(link := self.root / "proc/self/ns/pid"):
+            return str(link.readlink()) != _FIRST_PID_NAMESPACE
         return False
 
     @property
@@ -71,8 +93,10 @@ class System:
                 (self.root / path / "events/header_page").read_bytes()
             except PermissionError as error:
                 refusal = error
-            except OSError:
+            except (FileNotFoundError, NotADirectoryError):
                 continue
+            except OSError as error:
+                raise failure("read tracefs", error) from None
             else:
                 return self.root / path
         if self._is_locked_down or (refusal and (mounted or os.geteuid())):
@@ -84,13 +108,11 @@ class System:
         raise TraceError("tracefs is not mounted; run `sudo mount -t tracefs nodev /sys/kernel/tracing`")
 
     def refused(self, error: OSError, action: str) -> TraceError:
+        if error.errno in SHORTAGES:
+            return failure(action, error)
         if self._is_locked_down:
             return TraceError(
                 "the kernel is locked down for confidentiality, which forbids tracing; boot with lockdown=integrity"
-            )
-        if error.errno in (errno.EMFILE, errno.ENFILE):
-            return TraceError(
-                "there are too few file descriptors for all CPUs' events; raise `ulimit -n`, or lower --level"
             )
         if error.errno not in (errno.EACCES, errno.EPERM, errno.ENOSYS):
             return TraceError(
@@ -100,9 +122,18 @@ class System:
             return TraceError(f"this container may not {action}; {_IN_CONTAINER}")
         if error.errno == errno.ENOSYS:
             return TraceError("this kernel has no perf events; `lttui recipe --tracefs` records without them")
+        capability = "CAP_DAC_READ_SEARCH" if action == "read tracefs" else self._perf_capability
         if os.geteuid():
-            return TraceError(f"only root may {action}; run `sudo lttui record`")
+            return TraceError(f"you may not {action}; run `sudo lttui record`, or else lttui needs {capability}")
         return TraceError(
             f"root may not {action} here; `dmesg` shows if a lockdown or a security module forbids it, "
-            "and else lttui needs CAP_PERFMON"
+            f"and else lttui needs {capability}"
         )
+
+    @property
+    def _perf_capability(self) -> str:
+        """Debian and Ubuntu add levels above 2, which CAP_PERFMON does not pass. That came with Linux 5.8."""
+        paranoia = int(self.read("proc/sys/kernel/perf_event_paranoid") or 0)
+        if paranoia > 2:
+            return f"CAP_SYS_ADMIN, as kernel.perf_event_paranoid is {paranoia}"
+        return "CAP_PERFMON, or CAP_SYS_ADMIN before Linux 5.8"

@@ -4,7 +4,6 @@ import errno
 import fcntl
 import mmap
 import os
-import resource
 import select
 import sys
 import time
@@ -12,13 +11,17 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import NamedTuple, Protocol
 
+from analyses.base.errors import TraceError
 from analyses.record import calls
 from analyses.record.events import EventPlan, Probe, Setting
+from analyses.record.open_files import room_for
 from analyses.record.ring import Ring, sift
 from analyses.record.system import System
 
 _ALL_BUFFERS_BYTES, _SMALLEST_USUAL, _LARGEST_USUAL = 256 << 20, 1 << 20, 16 << 20
 _SMALLEST = 64 << 10
+_USUAL_MEMORY_SHARE, _LARGEST_MEMORY_SHARE = 8, 2  # of what is available
+_NO_LOCKED_MEMORY = "too little memory may be locked; raise `ulimit -l`, or give lttui CAP_IPC_LOCK"
 _UNAVAILABLE = (errno.ENOENT, errno.EINVAL, errno.EOPNOTSUPP)
 
 
@@ -34,6 +37,7 @@ class Round(NamedTuple):
 
 class Flow(Protocol):
     plan: EventPlan
+    cut: str | None  # why it gives no more
 
     def start(self) -> int:
         """Returns the time."""
@@ -52,27 +56,40 @@ def drain(rings: Sequence[Ring]) -> tuple[bytes, list[bytes], int, int]:
     return records, notes, events, lost
 
 
+def _buffer_size(given: int | None, cpus: int, available: int | None) -> int:
+    """For each CPU: a power of two. The kernel pins it all, and would kill other programs to find it."""
+    usual = min(max(_ALL_BUFFERS_BYTES // cpus, _SMALLEST_USUAL), _LARGEST_USUAL)
+    if available:
+        usual = max(min(usual, available // _USUAL_MEMORY_SHARE // cpus), _SMALLEST)
+    size = 1 << (given or usual).bit_length() - 1
+    if given and available and size * cpus > available // _LARGEST_MEMORY_SHARE:
+        raise TraceError(
+            f"the buffers of {cpus} CPUs would take {size * cpus >> 20:,} MiB, which is over half of the "
+            f"{available >> 20:,} MiB available; lower --buffer"
+        )
+    return size
+
+
 class Tap(ExitStack):
     def __init__(self, system: System, plan: EventPlan, buffer_bytes: int | None, own: dict[int, str]) -> None:
         """`own` has the pids and names of the recorder. Their syscalls are left out, or each write would cause more."""
         super().__init__()
-        self.plan, self._cpus = plan, system.cpus
-        usual = min(max(_ALL_BUFFERS_BYTES // len(self._cpus), _SMALLEST_USUAL), _LARGEST_USUAL)
-        self.buffer_bytes = 1 << (buffer_bytes or usual).bit_length() - 1
+        self.plan, self._system, self._cpus = plan, system, system.cpus
+        self.cut: str | None = None
+        self.shortage: str | None = None  # why the buffers are smaller than was asked
+        self.buffer_bytes = _buffer_size(buffer_bytes, len(self._cpus), system.available_bytes)
         self._descriptors: list[int] = []
         self._rings: list[Ring] = []
+        self._followed = set(self._cpus)
         tests = (f'comm != "{name}"' if system.has_own_pids else f"common_pid != {pid}" for pid, name in own.items())
         self._not_own = " && ".join(tests).encode() + b"\0"
+        self.enter_context(room_for((len(plan.probes) + 1) * len(self._cpus)))  # Python's mmap takes one too
         self.callback(self._release)
-        limits = resource.getrlimit(resource.RLIMIT_NOFILE)
-        resource.setrlimit(resource.RLIMIT_NOFILE, (limits[1], limits[1]))
         try:
             self._open_all()
         except BaseException as error:
             self.close()
             raise system.refused(error, "open perf events") if isinstance(error, OSError) else error from None
-        finally:  # a command that is recorded gets the limit that the user set
-            resource.setrlimit(resource.RLIMIT_NOFILE, limits)
 
     def _open_all(self) -> None:
         self._owners = self._open_buffers()
@@ -105,7 +122,10 @@ class Tap(ExitStack):
                 self._release()
                 if error.errno == errno.EINVAL and tracker.settings & Setting.BUILD_ID:
                     tracker.settings &= ~Setting.BUILD_ID
-                elif is_unmapped and self.buffer_bytes > _SMALLEST:
+                elif is_unmapped:
+                    self.shortage = _NO_LOCKED_MEMORY if error.errno == errno.EPERM else "memory is short"
+                    if self.buffer_bytes <= _SMALLEST:
+                        raise TraceError(f"the kernel gives no buffers, as {self.shortage}") from None
                     self.buffer_bytes //= 2
                 else:
                     raise
@@ -122,10 +142,13 @@ class Tap(ExitStack):
 
     def start(self) -> int:
         """Events come on one by one. What they record until all are on is dropped, but for the notes."""
-        for descriptor in self._descriptors:
-            fcntl.ioctl(descriptor, calls.ENABLE, 0)
-        self._early_notes = drain(self._rings)[1]
-        return time.monotonic_ns()
+        self._early_notes: list[bytes] = []
+        for first in range(0, len(self._descriptors), len(self._cpus)):
+            for descriptor in self._descriptors[first : first + len(self._cpus)]:
+                fcntl.ioctl(descriptor, calls.ENABLE, 0)
+            self._early_notes += drain(self._rings)[1]  # with many CPUs, this takes long enough to fill a buffer
+        self._time = time.monotonic_ns()
+        return self._time
 
     def take(self, wait_s: float = 0, others: Sequence[int] = ()) -> Round:
         if wait_s:
@@ -134,8 +157,19 @@ class Tap(ExitStack):
                 waiting.register(descriptor, select.POLLIN)
             waiting.poll(1000 * wait_s)
         records, notes, events, lost = drain(self._rings)
-        early, self._early_notes = self._early_notes, []
-        return Round(time.monotonic_ns(), b"".join([*early, records]), early + notes, events, lost)
+        now = time.monotonic_ns()
+        self._look_for_new_cpus()
+        if self.cut:
+            return Round(self._time, b"", [], 0, 0)
+        early, self._early_notes, self._time = self._early_notes, [], now
+        return Round(now, b"".join([*early, records]), early + notes, events, lost)
+
+    def _look_for_new_cpus(self) -> None:
+        """A CPU that goes offline loses its events for good. A thread that ran there unseen would seem to wait."""
+        online = set(self._system.cpus)
+        if unseen := online - self._followed:
+            self.cut = self.cut or f"CPU {min(unseen)} came online, and would not be recorded"
+        self._followed &= online
 
     def stop(self) -> None:
         for descriptor in self._descriptors:

@@ -10,6 +10,7 @@ import mmap
 import os
 import struct
 import sys
+import weakref
 from collections import deque
 from functools import cache
 from pathlib import Path
@@ -64,6 +65,14 @@ def lay_out(root):
         (root / name).write_text(text)
 
 
+class Mapping(bytearray):
+    """Like Python's mmap, it holds a descriptor of its own."""
+
+    def __init__(self, descriptor, size):
+        super().__init__(size)
+        weakref.finalize(self, os.close, os.dup(descriptor))
+
+
 class Buffer:
     """The kernel's side of a ring buffer."""
 
@@ -75,14 +84,14 @@ class Buffer:
         if self.lost:
             told = struct.pack("=IHH8sQ", PerfRecord.LOST, 0, 56, record[8:16], self.lost)
             record = told + record[24:48] + record[8:16] + record
-        head, tail = struct.unpack_from("=QQ", self.memory, HEAD_AT)
+        head, tail = struct.unpack("=QQ", self.memory[HEAD_AT : HEAD_AT + 16])
         if head + len(record) - tail > self.size:
             self.lost += 1
             return
         first = min(len(record), self.size - head % self.size)
         for at, part in ((head % self.size, record[:first]), (0, record[first:])):
             self.memory[mmap.PAGESIZE + at : mmap.PAGESIZE + at + len(part)] = part
-        struct.pack_into("=Q", self.memory, HEAD_AT, head + len(record))
+        self.memory[HEAD_AT : HEAD_AT + 8] = struct.pack("=Q", head + len(record))
         self.lost = 0
 
 
@@ -119,7 +128,9 @@ class Kernel:
         type, _, config, settings = struct.unpack_from("=IIQ24xQ", attribute)
         if number := self.refusal(SimpleNamespace(config=config, asks_for_build_ids=bool(settings & Setting.BUILD_ID))):
             raise OSError(number, os.strerror(number))
-        ids = [one.ids[cpu] for one in self.header.attributes if (one.type, one.config) == (type, config)]
+        ids = [
+            one.ids[cpu] for one in self.header.attributes if (one.type, one.config) == (type, config) and cpu < CPUS
+        ]
         descriptor = os.memfd_create("perf-event")
         self.opened[descriptor] = cpu, ids[0] if ids else 10_000 + descriptor
         return descriptor
@@ -127,8 +138,9 @@ class Kernel:
     def _map(self, descriptor, size):
         if size > self.locked_bytes + mmap.PAGESIZE:
             raise OSError(errno.EPERM, "too much locked memory")
-        buffer = self.buffers[self.opened[descriptor][0]] = Buffer(bytearray(size))
-        return buffer.memory
+        memory = Mapping(descriptor, size)
+        self.buffers[self.opened[descriptor][0]] = Buffer(weakref.proxy(memory))
+        return memory
 
     def _ioctl(self, descriptor, request, argument):
         own_id = self.opened[descriptor][1].to_bytes(8, sys.byteorder)

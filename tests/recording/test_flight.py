@@ -30,6 +30,11 @@ def test_a_shorter_delay_or_another_threads_fires_nothing(lttui, options):
     assert (result.status, result.out, list(Path().iterdir())) == (0, "", []) and "0 incidents saved" in result.err
 
 
+def test_a_stretch_in_which_no_thread_ran_fires_nothing(lttui):
+    result = lttui("record", "--seconds", 1e-7, "--when", "50ms")
+    assert result.status == 0 and "0 incidents saved: 100 ns, 0 events" in result.err
+
+
 def test_with_nothing_saved_it_tells_the_longest_delay(lttui):
     assert f"the longest delay: {STALL}" in lttui("record", "--seconds", 3.15, "--when", "1s").err
 

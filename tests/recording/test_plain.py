@@ -9,6 +9,7 @@ import stat
 import subprocess
 from pathlib import Path
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 
@@ -56,6 +57,7 @@ def test_with_little_locked_memory_the_buffers_shrink_and_losses_are_counted(ltt
     result = lttui("record", "--seconds", 3, "--no-open", "-o", "a.data")
     trace = lttui("info", "a.data", "--json").json["trace"]
     assert trace["lost_events"] > 100 and f"{trace['lost_events']:,} events lost; raise --buffer" in result.err
+    assert "buffer has only 64" in result.err and "ulimit -l" in result.err
     assert trace["events"] + trace["lost_events"] + sum(b.lost for b in kernel.buffers.values()) == kernel.played
 
 
@@ -92,6 +94,17 @@ def test_it_says_what_the_kernel_lacks(lttui, kernel, root):
     kernel.refusal = lambda event: errno.EINVAL if event.asks_for_build_ids or event.config == signals else None
     result = lttui("record", "--seconds", 1, "--no-open")
     assert result.status == 0 and "lacks the events for: kernel locks, work items, signal:signal_generate" in result.err
+
+
+@pytest.mark.parametrize(("symbols", "words"), [("", "is missing"), ("0000 T _stext\n", "kptr_restrict")])
+def test_it_says_why_the_kernel_will_have_no_names(lttui, root, symbols, words):
+    (root / "proc/kallsyms").write_text(symbols)
+    assert words in lttui("record", "--seconds", 0.1, "--no-open").err
+
+
+def test_it_says_that_the_build_ids_were_not_written(lttui, monkeypatch):
+    monkeypatch.setattr("analyses.record.perf_file.PerfFile.finish", Mock(side_effect=OSError(errno.EIO, "Broken")))
+    assert "no build ids: Broken" in lttui("record", "--seconds", 0.1, "--no-open").err
 
 
 def test_it_stops_at_the_size_limit(lttui):

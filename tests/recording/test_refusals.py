@@ -1,10 +1,15 @@
 """What cannot be recorded gets one line, and leaves no file and no event."""
 
 import errno
+import os
+import pkgutil
 import shutil
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
+
+from analyses.base.errors import TraceError
 
 
 @pytest.fixture(autouse=True)
@@ -20,17 +25,63 @@ def leaves_nothing(kernel):
         (0, errno.EPERM, {".dockerenv": ""}, "--privileged"),
         (0, errno.EPERM, {"sys/kernel/security/lockdown": "none [confidentiality]"}, "lockdown=integrity"),
         (0, errno.EACCES, {}, "CAP_PERFMON"),
+        (0, errno.EACCES, {"proc/sys/kernel/perf_event_paranoid": "3\n"}, "needs CAP_SYS_ADMIN, as kernel.perf_event"),
         (0, errno.ENOSYS, {}, "no perf events"),
         (0, errno.EMFILE, {}, "ulimit -n"),
+        (0, errno.ENFILE, {}, "fs.file-max"),
+        (0, errno.ENOMEM, {}, "free some memory"),
     ],
 )
 def test_the_kernel_refuses(lttui, kernel, root, monkeypatch, user, number, files, words):
     monkeypatch.setattr("os.geteuid", lambda: user)
     kernel.refusal = lambda _: number
     for name, text in files.items():
-        (root / name).parent.mkdir(exist_ok=True)
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).write_text(text)
     assert words in lttui("record", "--when", "5ms").error
+
+
+def fail_on(monkeypatch, target, ending, number):
+    real = pkgutil.resolve_name(target)
+
+    def failing(path, *more, **options):
+        if str(path).endswith(ending):
+            raise OSError(number, os.strerror(number))
+        return real(path, *more, **options)
+
+    monkeypatch.setattr(target, failing)
+
+
+@pytest.mark.parametrize(
+    ("target", "ending"),
+    [
+        ("pathlib.Path.read_bytes", "kallsyms"),
+        ("pathlib.Path.read_bytes", "245/comm"),
+        ("pathlib.Path.read_bytes", "header_page"),
+        ("pathlib.Path.iterdir", "task"),
+        ("os.open", ".data"),
+    ],
+)
+def test_a_lack_of_descriptors_is_neither_passed_over_nor_blamed_on_the_file(lttui, monkeypatch, target, ending):
+    fail_on(monkeypatch, target, ending, errno.EMFILE)
+    assert "Too many open files; raise `ulimit -n`" in lttui("record", "--level", "scheduler", "--seconds", 0.1).error
+
+
+def test_a_helper_that_cannot_start_is_not_blamed_on_the_output(lttui, monkeypatch):
+    fail_on(monkeypatch, "os.memfd_create", "lttui", errno.ENOMEM)
+    assert "cannot record: Cannot allocate memory" in lttui("record", "--when", "5ms").error
+
+
+@pytest.mark.parametrize("error", [TraceError("out of order"), OSError(errno.EIO, "out of order")])
+def test_a_check_that_fails_is_no_all_clear(lttui, monkeypatch, error):
+    monkeypatch.setattr("analyses.record.checks.open_memory", Mock(side_effect=error))
+    result = lttui("record", "--when", "50ms", "--seconds", 1)
+    assert result.status == 2 and "out of order" in result.err
+
+
+def test_no_locked_memory_is_not_blamed_on_the_right_to_trace(lttui, kernel):
+    kernel.locked_bytes = 0
+    assert "ulimit -l" in lttui("record").error
 
 
 def test_there_is_no_tracefs(lttui, root):

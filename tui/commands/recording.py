@@ -1,6 +1,7 @@
 """Runs a recording: its signals, the command that it may wrap, and what it prints."""
 
 import os
+import resource
 import shlex
 import shutil
 import signal
@@ -9,6 +10,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from types import FrameType
 
@@ -16,6 +18,7 @@ import click
 
 from analyses.base.errors import TraceError
 from analyses.base.names import printable
+from analyses.base.sizes import format_size
 from analyses.base.times import format_length
 from analyses.record.events import plan_events
 from analyses.record.existing import Inventory
@@ -24,7 +27,7 @@ from analyses.record.helper import HELPER_NAME, RECORDER_NAME, Helper, Saved, ta
 from analyses.record.output import Destination
 from analyses.record.plain import record_all
 from analyses.record.progress import Controls, Progress
-from analyses.record.system import System
+from analyses.record.system import System, failure
 from analyses.record.tap import Tap
 from analyses.record.trigger import Trigger
 from tui import signals
@@ -51,7 +54,10 @@ def run_order(order: Order) -> None:
         raise TraceError(f"{order.command[0]}: no such program; check its name, and that it may be run")
     run = _Run(order, System())
     with run.catching_signals():
-        path = run.record()
+        try:
+            path = run.record()
+        except OSError as error:  # writing the output has errors of its own
+            raise failure("record", error) from None
     status = run.status()
     if path and order.opens and run.ended_by in (None, signal.SIGINT):
         from analyses.locating import Options
@@ -71,6 +77,7 @@ class _Run:
         self._controls = Controls(order.most_ns, on_start=self._on_start, on_round=self._on_round)
         self._inventory = Inventory(system)
         self._child: subprocess.Popen[bytes] | None = None
+        self._file_limits = resource.getrlimit(resource.RLIMIT_NOFILE)  # the user's, which the command gets
         self._saved = 0
         self.ended_by: int | None = None
 
@@ -104,6 +111,8 @@ class _Run:
             own = {os.getpid(): RECORDER_NAME} | ({helper.pid: HELPER_NAME} if helper else {})
             tap = stack.enter_context(Tap(system, plan, order.buffer_bytes, own))
             warn([f"this kernel lacks the events for: {', '.join(plan.lacking)}"] * bool(plan.lacking))
+            if tap.shortage:
+                warn([f"each CPU's buffer has only {format_size(tap.buffer_bytes)}, as {tap.shortage}"])
             self._lines = StatusLines(list(own), helper is not None, is_shown=not order.command)
             stack.callback(self._lines.clear)
             if helper and order.trigger:
@@ -117,8 +126,8 @@ class _Run:
 
     def _on_start(self) -> None:
         order, trigger = self._order, self._order.trigger
-        if self._inventory.hides_symbols:
-            warn(["the kernel hides its symbols, so its code will have no names; see kernel.kptr_restrict"])
+        if lack := self._inventory.lack_of_symbols:
+            warn([f"the kernel's code will have no names, as {lack}"])
         if trigger:
             absent = [name for name in trigger.processes if not self._system.processes_named([name])]
             warn([f"no process has the name or pid {name!r} yet" for name in absent])
@@ -127,8 +136,9 @@ class _Run:
         else:
             _say(f"recording{'' if order.most_ns is None else f' for {format_length(order.most_ns)}'}; Ctrl-C ends it")
         if order.command:
+            restore = partial(resource.setrlimit, resource.RLIMIT_NOFILE, self._file_limits)
             try:
-                self._child = subprocess.Popen(order.command)
+                self._child = subprocess.Popen(order.command, preexec_fn=restore)
             except OSError as error:
                 warn([f"cannot run {order.command[0]}: {error.strerror}"])
                 self._controls.is_stopped = True
@@ -145,7 +155,7 @@ class _Run:
 
     def _conclude(self, outcome: str, progress: Progress, cut: str | None) -> None:
         self._lines.clear()
-        warn([f"the recording ended early, as {cut}"] * bool(cut) + cautions(progress))
+        warn([f"the recording ended early, as {cut}"] * bool(cut) + progress.problems + cautions(progress))
         _say(f"{outcome}: {counts(progress)}")
         if progress.worst and not self._saved:
             _say(f"the longest delay: {progress.worst[0].sentence}")

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from analyses.base.errors import TraceError
+from analyses.base.errors import TraceError, advice_for
 from analyses.base.folders import hand_over
-from analyses.export.files import advice_for, is_inside
+from analyses.export.files import is_inside
 
 
 def save_new(trace_path: Path, name: str, text: str) -> Path:
