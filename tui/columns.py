@@ -37,9 +37,11 @@ class Column:
         return reverse if rises else not reverse
 
     def sort(self, rows: list[Any], reverse: bool = False) -> list[Any]:
-        """Rows whose value is not recorded go last, in either order."""
+        """Rows whose value is not recorded go last, in either order. Named values go by their text."""
         value = attrgetter(self.key)
-        known = sorted((row for row in rows if value(row) is not None), key=value, reverse=self.descends(reverse))
+        known = [row for row in rows if value(row) is not None]
+        has_order = not known or not isinstance(value(known[0]), dict)
+        known.sort(key=value if has_order else self.cell, reverse=self.descends(reverse))
         return known + [row for row in rows if value(row) is None]
 
 
