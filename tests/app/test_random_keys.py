@@ -6,6 +6,9 @@ import random
 import pytest
 
 from tui.panes.catalog import PANES, pane_class
+from tui.panes.listing import Sorter
+from tui.panes.table_pane import TablePane
+from tui.panes.tabs import VIEWS
 
 STEPS = int(os.environ.get("LTTUI_RANDOM_STEPS", 150))
 KEYS = sorted(
@@ -36,6 +39,17 @@ ANSWERS = [
     '"',
     "é漢",
 ]
+WAYS = {  # to each pane, from any other
+    **{
+        name: [str(tab), *"v" * place]
+        for tab, views in enumerate(VIEWS.values(), 1)
+        for place, name in enumerate(views)
+    },
+    "breakdown": ["4", "v", "x"],
+    "help": ["?"],
+    "info": ["i"],
+    "bookmarks": ["B"],
+}
 SIZES = [(80, 24), (200, 50), (120, 30), (40, 12), (20, 6), (2, 2)]
 
 
@@ -53,7 +67,7 @@ def test_random_use_breaks_nothing(explore, name):
         elif roll < 0.08:
             ui.click(*(chance.randrange(side) for side in ui.app.size), times=chance.choice((1, 2)))
         elif roll < 0.2:
-            ui.send(chance.choice("123456"), *"w" * chance.choice((0, 0, 3, 30)))
+            ui.send(*chance.choice([*WAYS.values()]), *"w" * chance.choice((0, 0, 3, 30)))
         else:
             ui.send(*chance.choices(KEYS, k=chance.choice((1, 1, 3))))
         ui.settle()
@@ -61,3 +75,38 @@ def test_random_use_breaks_nothing(explore, name):
         assert ui.app.return_code is None
         assert whole.begin <= position.view.begin < position.view.end <= whole.end
         assert position.view.begin <= position.cursor <= position.view.end
+    ui.send("escape", "q", *chance.choices(KEYS, k=5), *WAYS[unseen(ui)]).wait_until(lambda: False)
+    assert ui.app.return_code == 0
+
+
+def unseen(ui):
+    """A pane that is not yet mounted, if there is one."""
+    return next((name for name in WAYS if name not in ui.app.widgets.panes), "help")
+
+
+@pytest.mark.parametrize("keys", ["q 3", "3 q", "q :", "q / a", "q ?", "3 ctrl+c 4", ": ctrl+c"])
+def test_keys_that_arrive_with_q_do_no_harm(explore, keys):
+    assert explore("tour").send(*keys.split()).wait_until(lambda: False).app.return_code == 0
+
+
+@pytest.mark.parametrize("name", ["tour", "slow-disk"])
+def test_every_column_of_every_view_sorts_both_ways(explore, monkeypatch, name):
+    ui, wanted, done, sort = explore(name), set(), set(), Sorter.sorted
+
+    def note(sorter, listing, rows, key, reverse):
+        done.add((listing.name, key, reverse))
+        return sort(sorter, listing, rows, key, reverse)
+
+    monkeypatch.setattr(Sorter, "sorted", note)
+    for view in PANES:
+        ui.send("2", *WAYS[view]).settle()
+        pane = ui.app.widgets.pane
+        assert view == pane.NAME
+        while isinstance(pane, TablePane):
+            shown = pane.focused()
+            wanted |= {(shown.listing.name, key, reverse) for key in shown.sort_keys for reverse in (False, True)}
+            ui.send(*"orr" * len(shown.sort_keys), "tab").settle()
+            assert ui.app.return_code is None
+            if not pane.section:
+                break
+    assert len(wanted) > 300 and wanted <= done

@@ -129,7 +129,7 @@ class Explorer(TerminalApp[TraceError]):
             self.post_message(Stale())
 
     async def on_stale(self) -> None:
-        if not self.screen_stack:  # the app is closing
+        if self.is_closing:
             return
         if self.is_output_full:
             self.set_timer(_TICK_S / 4, lambda: self.post_message(Stale()))
@@ -185,7 +185,7 @@ class Explorer(TerminalApp[TraceError]):
                 position.pane, position.view, position.cursor = first_pane(trace), within, within.begin
 
     def _arrange(self) -> None:
-        if self.widgets:
+        if self.widgets and not self.is_closing:
             self.widgets.arrange(self.screen_stack[0])
         self.invalidate()
 
@@ -237,6 +237,8 @@ class Explorer(TerminalApp[TraceError]):
         default_namespace: DOMNode | None = None,
         namespaces: Mapping[str, DOMNode] | None = None,
     ) -> bool:
+        if self.is_closing:
+            return True
         if self.widgets is None or not isinstance(default_namespace, Pane | Prompt):
             return await super().run_action(action, default_namespace, namespaces)
         with self._acting(self.widgets):

@@ -46,7 +46,14 @@ class TerminalApp(App[Result]):
     def get_line_filters(self) -> Sequence[LineFilter]:
         return [*super().get_line_filters(), *self._ascii]
 
+    @property
+    def is_closing(self) -> bool:
+        """Its screens may be gone, while messages are still delivered."""
+        return self.return_code is not None or not self.screen_stack
+
     async def on_event(self, event: events.Event) -> None:
+        if self.return_code is not None and isinstance(event, events.InputEvent):  # it came together with `q`
+            return
         if not isinstance(event, events.AppBlur | events.AppFocus):  # each would repaint the whole screen
             await super().on_event(event)
 

@@ -116,7 +116,7 @@ class ShownListing:
 
     @property
     def sort_keys(self) -> list[str]:
-        keys = [column.key for column in self.listing.columns]
+        keys = list(dict.fromkeys(column.key for column in self.listing.columns))  # a bar has its figure's key
         return [key for key in keys if key in self.rows.sort_keys] if isinstance(self.rows, LongRows) else keys
 
     def choose(self, index: int) -> None:
