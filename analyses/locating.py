@@ -69,6 +69,14 @@ class Identified(NamedTuple):
         """The name of its index in the cache."""
         return f"index-{self.key}"
 
+    @property
+    def files(self) -> tuple[Path, ...]:
+        """The trace's own, or the archive that holds them. Standard input has none."""
+        if not self.location.unpacked:
+            return tuple(file for part in self.parts for file in part.files)
+        copy, archive = self.location.unpacked[-1]
+        return (archive,) if copy.is_dir() else ()
+
 
 def find_trace(path: Path, options: Options) -> Identified:
     _check_symbols(options)

@@ -85,7 +85,7 @@ def _open_index(found: Identified, places: Places, index: Index) -> Trace:
     parts = Path(os.path.abspath(location.given)).parts  # noqa: PTH100 (`resolve` would follow links)
     name = next(part for part in reversed(parts) if part not in NAMELESS)
     annexes = Annexes(workspace if index.facts.is_complete else None, found.key)
-    return Trace(printable(name), index, open_events, workspace.notes + notes, places, annexes)
+    return Trace(printable(name), index, open_events, workspace.notes + notes, places, annexes, found.files)
 
 
 def _reading(found: Identified, reader: str) -> Reading:

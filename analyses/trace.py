@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from functools import cached_property, partial
 from itertools import islice
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -49,10 +50,12 @@ class Trace:
         notes: list[str],
         places: Places | None = None,
         annexes: Annexes | None = None,
+        files: tuple[Path, ...] = (),
     ) -> None:
         self.name = name
         self.facts = index.facts
         self.notes = notes
+        self.files = files  # as the user has them; none for a pipe
         self.recording = index.facts.recording
         self.tracer = tracer_of(self.recording)
         self.cpus = index.facts.cpus

@@ -1,13 +1,13 @@
 """Where exports may go, and how they get there whole."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from analyses.base.errors import TraceError, advice_for
-from analyses.base.folders import hand_over
+from analyses.export.readers import hand_to_reader, widest_mode
 from analyses.formats.ctf.files import METADATA
 
 
@@ -29,25 +29,38 @@ def refuse_existing(*paths: Path) -> None:
             raise TraceError(f"{path} exists; choose another --output, or replace it with --force")
 
 
-def make_folder(folder: Path) -> None:
+def make_folder(folder: Path, sources: Sequence[Path]) -> None:
+    """Those above it may come to hold other traces' exports, and get the usual mode."""
     for missing in reversed([path for path in (folder, *folder.parents) if not path.is_dir()]):
-        missing.mkdir()
-        hand_over(missing)
+        mode = widest_mode(missing, sources) if missing == folder else 0o666
+        missing.mkdir(mode | (mode & 0o444) >> 2)
+        hand_to_reader(missing, sources)
+
+
+def create(path: Path, mode: int) -> BinaryIO:
+    """It has its mode from the start, as whoever opens it early could go on reading."""
+    return os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb")
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` once it is complete. A pipe or a device is written to directly."""
+def replacing(path: Path, sources: Sequence[Path]) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` once it is complete. A pipe or a device is written to directly.
+
+    It is no more readable than `sources`, nor than the file that it replaces.
+    """
     if path.exists() and not path.is_file():
         with path.open("wb") as stream:
             yield stream
         return
     target = Path(os.path.realpath(path))
     draft = target.with_name(f".{target.name}.{os.getpid()}")
+    mode = 0o666
+    if target.exists():
+        mode, sources = target.stat().st_mode, sources and [*sources, target]
     try:
-        with draft.open("xb") as file:
+        with create(draft, mode & widest_mode(draft, sources)) as file:
             yield file
-        hand_over(draft)
+        hand_to_reader(draft, sources)
         draft.replace(target)
     finally:
         with suppress(OSError):  # it has been renamed, or was never made
@@ -55,10 +68,10 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 
 
 @contextmanager
-def exporting(path: Path) -> Iterator[BinaryIO]:
+def exporting(path: Path, sources: Sequence[Path]) -> Iterator[BinaryIO]:
     """As `replacing`, for the file that --output names."""
     try:
-        with replacing(path) as file:
+        with replacing(path, sources) as file:
             yield file
     except BrokenPipeError:
         raise

@@ -78,7 +78,7 @@ def _export_page(request: Request, trace: "Trace", within: Range, output: Path |
     if not incidents:
         raise TraceError("no delay was found in this range, so there is no incident to write")
     page = incident_page(request, incidents[0]).encode() + b"\n"
-    with _writing(output) as file:
+    with _writing(trace, output) as file:
         file.write(page)
     _tell(output, sentence(incidents[0].worst))
 
@@ -90,7 +90,7 @@ def _export_chrome(trace: "Trace", within: Range, output: Path | None) -> None:
     spans = count_thread_spans(trace, within)
     if spans > _SPANS_A_BROWSER_HOLDS:
         warn([f"about {spans:,} spans may be more than a browser can open; --begin and --end choose fewer"])
-    with _writing(output) as file:
+    with _writing(trace, output) as file:
         count = write_chrome(trace, within, file)
     _tell(output, f"{count:,} events; open it in Perfetto (ui.perfetto.dev)")
 
@@ -100,18 +100,18 @@ def _export_parquet(trace: "Trace", within: Range, tables: dict[str, Path]) -> N
     from analyses.export.parquet import write_parquet
 
     for name, path in tables.items():
-        make_folder(path.parent)
-        with _writing(path) as file:
+        make_folder(path.parent, trace.files)
+        with _writing(trace, path) as file:
             count = write_parquet(trace, name, within, file)
         _tell(path, f"{count:,} rows")
 
 
-def _writing(output: Path | None) -> AbstractContextManager[BinaryIO]:
+def _writing(trace: "Trace", output: Path | None) -> AbstractContextManager[BinaryIO]:
     from analyses.export.files import exporting
 
     if output is None:
         click.get_current_context().meta["has_printed"] = True
-    return nullcontext(sys.stdout.buffer) if output is None else exporting(output)
+    return nullcontext(sys.stdout.buffer) if output is None else exporting(output, trace.files)
 
 
 def _tell(output: Path | None, about: str) -> None:

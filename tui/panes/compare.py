@@ -1,6 +1,7 @@
 """What differs between the range and a good run: another trace, or else the rest of this one."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 from textual.strip import Strip
 
@@ -61,6 +62,10 @@ class ComparePane(TablePane):
     NAME = "compare"
     MAIN_SHARE = 0.75
     HINTS = "enter explain the delay  v next view  o sort  / filter  y copy  f whole trace"
+
+    @property
+    def sources(self) -> tuple[Path, ...]:
+        return () if self.session.request.baseline else super().sources
 
     def _ask(self) -> _Answer | None:
         session = self.session

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from pathlib import Path
 from typing import ClassVar
 
 from textual.binding import Binding, BindingType
@@ -77,6 +78,11 @@ class Pane(Canvas, can_focus=True):
 
     def as_page(self) -> str:
         raise TraceError("only an incident, in the Triage pane, can be saved as a web page")
+
+    @property
+    def sources(self) -> tuple[Path, ...]:
+        """The files that it shows something of. With none, what is saved is private."""
+        return self.session.trace.files
 
     def chosen_threads(self) -> tuple[int, ...]:
         """Those that the flame graph takes from this pane; none stands for all."""
@@ -265,7 +271,7 @@ class Pane(Canvas, can_focus=True):
 
         def save(name: str) -> None:
             content = self.as_page() if name.strip().lower().endswith(".html") else text
-            session.say(f"saved to {save_new(session.request.path, name.strip(), content)}")
+            session.say(f"saved to {save_new(session.request.path, name.strip(), content, self.sources)}")
 
         session.question = Question(
             "save to", self.SAVE_HINT, save, f"lttui-{'cpus' if self.NAME == 'timeline' else self.NAME}.txt"

@@ -77,7 +77,7 @@ class Bookmarks:
                 fcntl.flock(lock, fcntl.LOCK_EX)
                 self.load()
                 changed = SortedList(change(set(self.all)))
-                with replacing(self.path) as file:
+                with replacing(self.path, sources=()) as file:
                     file.write(json.dumps({"version": VERSION, "bookmarks": [*map(asdict, changed)]}).encode())
                     file.flush()
                     os.fsync(file.fileno())

@@ -1,19 +1,20 @@
 """Saves text from the screen, for terminals that have no clipboard."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from analyses.base.errors import TraceError, advice_for
-from analyses.base.folders import hand_over
-from analyses.export.files import is_inside
+from analyses.export.files import create, is_inside
+from analyses.export.readers import hand_to_reader, widest_mode
 
 
-def save_new(trace_path: Path, name: str, text: str) -> Path:
+def save_new(trace_path: Path, name: str, text: str, sources: Sequence[Path]) -> Path:
     """No file is ever replaced, and none is left half written."""
     try:
         path = Path(name).expanduser().absolute()
         if is_inside(trace_path, path):
             raise TraceError("that is inside a trace; give a path elsewhere, such as ~/finding.txt")
-        _write_new(path, text + "\n")
+        _write_new(path, text + "\n", sources)
     except FileExistsError:
         raise TraceError("that file exists; choose another name") from None
     except OSError as error:
@@ -23,12 +24,12 @@ def save_new(trace_path: Path, name: str, text: str) -> Path:
     return path
 
 
-def _write_new(path: Path, text: str) -> None:
-    file = path.open("x", encoding="utf-8", errors="replace")
+def _write_new(path: Path, text: str, sources: Sequence[Path]) -> None:
+    file = create(path, widest_mode(path, sources))
     try:
         with file:
-            file.write(text)
-        hand_over(path)
+            file.write(text.encode(errors="replace"))
+        hand_to_reader(path, sources)
     except OSError:
         path.unlink()
         raise
