@@ -8,6 +8,8 @@ class LossReason(StrEnum):
     DISCARDED = "events discarded"
     MISSING = "packets missing"
     DAMAGED = "file damaged"
+    UNREAD = "events not understood"
+    REMOVED = "lines missing"
     STOPPED = "tracing stopped"
     NO_STREAM = "no stream"
 

@@ -73,6 +73,8 @@ class Findings:
     counts_losses: bool = True
     lost_totals: dict[int, int] = field(default_factory=dict)  # by CPU, for losses that come with no count
     dropped: dict[int, int] = field(default_factory=dict)  # by CPU: events lost at times that are not known
+    missing: int = 0  # events that the file's header counts, and that were not found
+    is_missing_anywhere: bool = False  # False if what could not be read has room for them
     starts_together: bool = False  # all CPUs were traced from the first event to the last
     has_global_tids: bool = True  # False if Located.tid may be from a PID namespace
     state_encoding: str | None = None

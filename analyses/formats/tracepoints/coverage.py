@@ -55,6 +55,10 @@ class Coverage:
             gaps[gap.cpu].append(gap)
         for cpu, own in gaps.items():
             self._add_totals(cpu, own)
+        if unread := [gap for gap in primary.gaps if gap.reason in (LossReason.DAMAGED, LossReason.UNREAD)]:
+            unread[0].events += 0 if findings.is_missing_anywhere else findings.missing
+        for index, cpu in enumerate(self.opening.cpus if findings.is_missing_anywhere else ()):
+            self._lose(cpu, self._begin, self._end, LossReason.REMOVED, 0 if index else findings.missing)
         for cpu in primary.cpus:
             self._cover(cpu, primary, gaps[cpu])
         for channel in channels:

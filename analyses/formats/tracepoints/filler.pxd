@@ -10,7 +10,7 @@ cdef class Filler:
     cdef long long size
     cdef bint is_big_endian
     cdef public bint keeps_misfits
-    cdef readonly long long misfits, first_misfit
+    cdef readonly Rows misfits
 
     @cython.locals(is_inside=bint)
     cdef inline void fill_one(self, long long row) noexcept nogil

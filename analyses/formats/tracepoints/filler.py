@@ -25,13 +25,13 @@ class Filler:
         self.interner = Interner(names)
         self.is_big_endian = is_big_endian
         self.keeps_misfits = False
-        self.misfits = self.first_misfit = 0
+        self.misfits = Rows(1)
 
     def fill(self, events: Ints, payloads: Bytes) -> Ints:
-        """A record for each event that has a plan. Those whose payload does not fit it are counted in `misfits`."""
+        """A record for each event that has a plan. `misfits` gets the rows whose payload does not fit it."""
         self.events.load(events)
         self.records.load(np.empty((len(events), RECORD_WIDTH), np.int64))
-        self.records.count = self.misfits = 0
+        self.records.count = self.misfits.count = 0
         self.data = bytes_at(payloads)
         self.size = len(payloads) - Slack.BYTES
         with cython.nogil:
@@ -50,9 +50,7 @@ class Filler:
         self.reset(plan, record)
         is_inside = event.at >= 0 and 0 <= event.size <= self.size - event.at
         if not is_inside or not self.extract(plan, self.data + event.at, event.size, record):
-            if not self.misfits:
-                self.first_misfit = row
-            self.misfits += 1
+            self.misfits.add()[0] = row
             if not self.keeps_misfits:
                 return
         record[plan.tid_column] = event.tid

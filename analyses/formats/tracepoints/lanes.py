@@ -4,15 +4,19 @@ import heapq
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from analyses.base.errors import TraceError
 from analyses.base.names import decode
 from analyses.formats.listing import Piece
 from analyses.formats.repeats import without_repeats
-from analyses.formats.source import StreamLog
-from analyses.formats.tracepoints.container import Container, Extent, in_time_order
+from analyses.formats.source import StreamLog, column, marks
+from analyses.formats.tracepoints.container import Container, Extent, column_of, in_time_order
 from analyses.formats.tracepoints.filler import Filler
 from analyses.formats.tracepoints.locator import Locator
 from analyses.formats.tracepoints.rows import Located
+from analyses.model.losses import Loss, LossReason
+from analyses.model.records import Kind
 from analyses.native.arrays import Bytes, Ints
 
 Pieces = list[tuple[Piece, Extent]]
@@ -51,6 +55,26 @@ def read_piece(container: Container, piece: Piece, extent: Extent, locator: Loca
     return in_time_order(decoded.events), decoded.payloads
 
 
+def _with_losses(records: Ints, events: Ints, unread: Ints, log: StreamLog) -> Iterator[Ints]:
+    """An event whose fields cannot be read is as good as lost. The loss lasts until its CPU's next event."""
+    times, cpus = column_of(events, "time"), column_of(events, "cpu")
+    by_cpu = cpus.argsort(kind="stable")
+    has_next = cpus[by_cpu[:-1]] == cpus[by_cpu[1:]]
+    ends = np.full(len(events), times[-1])
+    ends[by_cpu[:-1][has_next]] = times[by_cpu[1:][has_next]]
+    splits = column(records, "time").searchsorted(times[unread], side="right")
+    start = 0
+    for split, time, end, cpu in np.column_stack([splits, times[unread], ends[unread] + 1, cpus[unread]]).tolist():
+        yield records[start:split]
+        yield np.concatenate(
+            [marks(kind, time, [cpu]) for kind in (Kind.COVERAGE_END, Kind.COVERAGE_BEGIN)]
+            + [marks(Kind.LOSS, time, [cpu], end)]
+        )
+        log.losses.append(Loss(cpu, time, end, LossReason.UNREAD, 1))
+        start = split
+    yield records[start:]
+
+
 @dataclass
 class Lane:
     container: Container
@@ -71,13 +95,14 @@ class Lane:
         for piece, extent in self.pieces:
             events, payloads = read_piece(self.container, piece, extent, locator)
             records = filler.fill(events, payloads)
-            if filler.misfits and not misfits:
-                example = self._describe(Located(*events[filler.first_misfit].tolist()), payloads)
-            misfits += filler.misfits
+            unread = filler.misfits.view()[:, 0]
+            if len(unread) and not misfits:
+                example = self._describe(Located(*events[unread[0]].tolist()), payloads)
+            misfits += len(unread)
             log.pieces.append((piece, extent))
             log.bytes_read += extent.size
-            if len(records):
-                yield records
+            batches = _with_losses(records, events, unread, log) if len(unread) else [records]
+            yield from (batch for batch in batches if len(batch))
         if misfits:
             shown = self.container.files[self.pieces[0][1].file].shown
             what = "1 event was" if misfits == 1 else f"{misfits:,} events were"

@@ -25,6 +25,8 @@ class Notice(IntEnum):
     DAMAGE = 1
     CUT = 2
     NOTE = 3  # no event, but bytes that its container will want to read
+    UNREAD = 4  # what may be an event, and is not understood
+    STOP = 5  # one recording ends, and another follows
 
 
 class Noticed(Struct):

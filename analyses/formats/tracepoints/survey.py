@@ -19,6 +19,11 @@ from analyses.model.records import Missing
 from analyses.native.arrays import Ints
 
 _MOST_WARNINGS = 10  # of damage; the losses tell the rest
+_REASONS: dict[int, LossReason] = {
+    Notice.LOSS: LossReason.DISCARDED,
+    Notice.UNREAD: LossReason.UNREAD,
+    Notice.STOP: LossReason.STOPPED,
+}
 
 
 class Stretch(NamedTuple):
@@ -65,8 +70,8 @@ class ChannelSurvey:
             self.counts.update(dict(zip(present.tolist(), counts[present].tolist(), strict=True)))
 
     def _add_gap(self, noticed: Noticed) -> None:
-        is_loss = noticed.notice == Notice.LOSS
-        reason, events = (LossReason.DISCARDED, max(noticed.size, 0)) if is_loss else (LossReason.DAMAGED, 0)
+        reason = _REASONS.get(noticed.notice, LossReason.DAMAGED)
+        events = max(noticed.size, 0) if noticed.notice == Notice.LOSS else 0
         if noticed.cpu == Missing.VALUE:
             self._for_unseen = self._for_unseen or Gap(Missing.VALUE, reason)
             self._for_unseen.events += 0 if self.cpus else events
