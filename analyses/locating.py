@@ -167,7 +167,8 @@ def symbol_places(found: Identified) -> Places:
     folders = [path for path in (own, *own.parents) if path.is_relative_to(top)] or [own, own.parent]
     folders += (Path(os.path.realpath(archive)).parent for _, archive in location.unpacked[-1:] if archive.is_file())
     written_ns = first.files[0].stat().st_mtime_ns if first.files and not location.unpacked else 0
-    return Places(options.kallsyms, options.symfs, tuple(folders), written_ns)
+    owner = found.files[0].stat().st_uid if found.files else 0
+    return Places(options.kallsyms, options.symfs, tuple(folders), written_ns, owner)
 
 
 def _no_such_member(path: Path, nearest: Path) -> str:

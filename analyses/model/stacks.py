@@ -25,8 +25,9 @@ class GivenFrame(NamedTuple):
     name: str
     is_kernel: bool
     path: str = ""
-    address: int = 0  # if it has no name; in a user's file, as its symbols count
+    address: int = 0  # if it has no name, or `is_at_start`; in a user's file, as its symbols count
     build_id: str = ""
+    is_at_start: bool = False  # of the function that names it
 
 
 class Addresses(NamedTuple):

@@ -131,6 +131,7 @@ def _in_own_instance(wish: Wish, *saving: str) -> list[str]:
         """  find "$buffer/events" -path "$buffer/events/$event/enable" -exec sh -c 'echo 1 >"$1"' - {} \\;""",
         "done",
         *['$recorded && echo stacktrace >"$buffer/events/sched/sched_switch/trigger"'] * wish.stacks,
+        *['$recorded && echo 1 >"$buffer/options/sym-offset"'] * wish.stacks,
         *_interruptible('$recorded && echo 1 >"$buffer/tracing_on"', f"$recorded && sleep {wish.seconds}"),
         '$created && echo 0 >"$buffer/tracing_on"',
         *saving,

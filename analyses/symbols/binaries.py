@@ -32,6 +32,11 @@ class Binary:
                 return first + offset - mapped.offset
         return None
 
+    @property
+    def has_thumb(self) -> bool:
+        """Whether the lowest bit of a return address is a flag."""
+        return any(elf and elf.has_thumb for elf in (self.own, self.debug))
+
     def function_at(self, address: int) -> str:
         with suppress(OSError):
             elf = self.debug or self.own

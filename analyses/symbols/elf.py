@@ -46,7 +46,7 @@ class Elf:
             if elf.num_sections() > _MOST_SECTIONS:
                 raise OSError(0, "too many sections")
             self._sections: dict[str, Any] = {section.name: section.header for section in elf.iter_sections()}
-            self._machine, self._has_thumb = elf["e_machine"], elf["e_machine"] == "EM_ARM"
+            self._machine, self.has_thumb = elf["e_machine"], elf["e_machine"] == "EM_ARM"
             self._layout = np.dtype(_SYMBOL[elf.elfclass]).newbyteorder("<" if elf.little_endian else ">")
             self.build_id = build_id_of(elf)
             self.code = [
@@ -88,7 +88,7 @@ class Elf:
         symbols = self._table(".symtab" if self.has_all_symbols else ".dynsym")
         symbols = symbols[np.isin(symbols["info"] & 0xF, _FUNCTION_TYPES) & (symbols["section"] > 0)]
         symbols = symbols[symbols["size"] > 0]
-        starts = symbols["start"].astype(np.uint64) >> self._has_thumb << self._has_thumb
+        starts = symbols["start"].astype(np.uint64) >> self.has_thumb << self.has_thumb
         order = starts.argsort(kind="stable")
         return symbols[order], starts[order]
 

@@ -1,17 +1,22 @@
 """The perf-PID.map in which a JIT lists its code. Source: tools/perf/Documentation/jit-interface.txt in Linux."""
 
 import codecs
+import os
 import re
-from contextlib import suppress
+import stat
 from pathlib import Path
 
 import numpy as np
 
 from analyses.base.limits import Limit
-from analyses.base.names import decode
-from analyses.symbols.places import Host, Places, open_regular, read_list
+from analyses.base.names import decode, printable
+from analyses.base.times import GIGA
+from analyses.symbols.places import Host, Places, booted_ns, open_regular, read_list
 
-_LINE = re.compile(rb"^(?:0x)?([0-9a-fA-F]{1,16}) +(?:0x)?([0-9a-fA-F]{1,8}) +([^\r\n]+)", re.MULTILINE)
+LIVE_FOLDER = Path("/tmp")
+_CLOCK_SLACK_NS = GIGA  # a file's times are coarse
+# Java pads the size to 16 digits too.
+_LINE = re.compile(rb"^(?:0x)?([0-9a-fA-F]{1,16}) +(?:0x)?([0-9a-fA-F]{1,16}) +([^\r\n]+)", re.MULTILINE)
 
 
 class JitMap:
@@ -32,10 +37,49 @@ class JitMap:
         return decode(names.pop()[: Limit.SYMBOL_BYTES]) if len(names) == 1 else ""
 
 
-def find_jit_map(process: int, places: Places, host: Host) -> JitMap | None:
-    name = f"perf-{process}.map"
-    here = [Path("/tmp", name)] if host.is_this_boot is not False else []
+def find_jit_map(process: int, places: Places, host: Host) -> JitMap | str:
+    """Or why there is none, and what to do."""
+    name, problems = f"perf-{process}.map", []
+    is_this_boot = places.written_ns >= booted_ns() if host.is_this_boot is None else host.is_this_boot
+    here = [LIVE_FOLDER / name] if is_this_boot else []
     for path in (*(root / "tmp" / name for root in places.roots), *places.beside(name), *here):
-        with suppress(OSError):
-            return JitMap(read_list(open_regular(path)))
-    return None
+        try:
+            is_live = path.parent.resolve() == LIVE_FOLDER.resolve()
+            doubt = _doubt(path.lstat(), process, places, host) if is_live else ""
+            if not doubt:
+                return JitMap(read_list(open_regular(path)))
+            problems.append(f"{path} {doubt}; if it is the right one, copy it to symfs/tmp beside the trace")
+        except (FileNotFoundError, NotADirectoryError):
+            continue
+        except OSError as error:
+            problems.append(f"{path} cannot be read ({error.strerror})")
+    missing = f"its map was not found; have it write /tmp/{name}, and put that beside the trace"
+    return printable(problems[0]) if problems else missing
+
+
+def _doubt(status: os.stat_result, process: int, places: Places, host: Host) -> str:
+    """Anyone can write in /tmp, and a map outlives its process, whose id is then used again."""
+    if not stat.S_ISREG(status.st_mode):
+        return "is not a regular file"
+    if status.st_mtime_ns < booted_ns():
+        return "is from before this boot"
+    owners = places.trusted_users
+    if host.is_this_one and (running := _running(process)):
+        owner, started_ns = running
+        if started_ns <= max(host.recorded_ns or 0, places.written_ns):
+            owners.add(owner)
+            if status.st_mtime_ns < started_ns - _CLOCK_SLACK_NS:
+                return "is from an earlier process with that id"
+        elif places.written_ns and status.st_mtime_ns > started_ns:
+            return "is from a later process with that id"
+    return "" if status.st_uid in owners else "belongs to another user"
+
+
+def _running(process: int) -> tuple[int, int] | None:
+    """The owner of the process that has this id now, and when it started. Source: proc_pid_stat(5)."""
+    try:
+        file = Path(f"/proc/{process}/stat")
+        ticks = int(file.read_bytes().rpartition(b")")[2].split()[19])
+        return file.stat().st_uid, booted_ns() + ticks * GIGA // os.sysconf("SC_CLK_TCK")
+    except OSError:
+        return None

@@ -52,12 +52,13 @@ class KernelNames:
         """Why a list that was found is not used."""
         return self._problem if self._table is None else ""
 
-    def frame(self, address: int) -> StackFrame:
-        mapped = self._spaces.in_kernel(address)
+    def frame(self, address: int, is_return: bool = False) -> StackFrame:
+        """A return address gets the name of its call, which ends at the byte before it."""
+        mapped = self._spaces.in_kernel(address - is_return)
         if mapped and mapped.file.function:
             return StackFrame(mapped.file.function, True)
         table = self._table
-        symbol = table.function_at(address) if table else None
+        symbol = table.function_at(address - is_return) if table else None
         module = _module_name(mapped.file.path) if mapped else ""
         if table and symbol and (not mapped or self._agrees(table, symbol, mapped, module)):
             return StackFrame(symbol.name, True, symbol.module)

@@ -1,6 +1,6 @@
 """What frames tell: which are only the way into the scheduler, which one says most, and what a thread waits for.
 
-The kernel's names are from Linux 4.4 to 6.x. A name that is not known here is still shown, and proves nothing.
+The kernel's names are from Linux 4.4 to 6.12. A name that is not known here is still shown, and proves nothing.
 """
 
 import re
@@ -19,13 +19,16 @@ _SLEEPING = re.compile(
     r"_*(io_)?schedule\w*|_*preempt_schedule\w*|_*cond_resched\w*|__switch_to|context_switch|finish_task_switch"
     r"|_*(do_)?wait_for_(completion|common)\w*|\w*wait_on_bit\w*|bit_wait\w*|(folio_wait|wait_on_page)_bit\w*"
     r"|_*(rt_)?mutex_\w*lock\w*|_*(rwsem_|call_rwsem_)?down(_\w+)?|_*rwbase_\w+|wait_woken|prepare_to_wait\w*"
-    r"|_*(folio_lock|lock_page)\w*|msleep\w*|usleep_range\w*"
+    r"|_*(folio_lock|lock_page)\w*|msleep\w*|usleep_range\w*|cpu_switch_to|\w+_(preempt_schedule|cond_resched)\w*"
+    r"|dynamic_might_resched|_*rt_mutex_\w+|rtlock_\w+|rt_(read|write)_lock\w*|_*percpu_(down_\w+|rwsem_wait)"
 )
 # The ways in and out of the kernel, and what runs kernel threads and interrupts.
 _ENTRY = re.compile(
-    r"entry_\w+|(do|x64|ia32)_(fast_)?sys_?call\w*|\w*exit_to_user\w*|irqentry_\w+|asm_\w+|_*sysvec_\w+|ret_from_\w+"
-    r"|el[01]\w*|do_el0_\w+|invoke_syscall|kthread|worker_thread|process_(one|scheduled)_works?|smpboot_thread_fn"
-    r"|_*irq_exit\w*|__do_softirq|handle_softirqs|\w+_text_start"
+    r"entry_\w+|_*(do|x64|ia32)_(fast_)?sys_?call\w*|\w*exit_to_user\w*|irqentry_\w+|asm_\w+|_*sysvec_\w+|ret_from_\w+"
+    r"|_*el[01]\w*|do_el0_\w+|_*invoke_syscall|kthread|worker_thread|process_(one|scheduled)_works?|smpboot_thread_fn"
+    r"|_*irq_exit\w*|_*do_softirq\w*|handle_softirqs|\w+_text_start|run_(ksoftirqd|ktimerd)|bh_worker|fred_\w+"
+    r"|workqueue_softirq_action|do_int80_\w+|_*(enter_from|exit_to)_(user|kernel)_mode|ret_to_(user|kernel)"
+    r"|do_notify_resume|do_interrupt_handler|call_on_irq_stack|gic_handle_irq|arm64_(enter|exit)_\w+"
 )
 # Work that any code may do.
 _HELPER = re.compile(
@@ -33,8 +36,27 @@ _HELPER = re.compile(
     r"|\w*delay(_tsc|_halt\w*)?|__const_udelay|ktime_get\w*|read_tsc|\w*clock_(read|get_cycles)\w*|_*rcu_\w+"
     r"|__x86_\w+_thunk\w*|srso_\w+|_*k(malloc|free|mem_cache)\w*|\w*alloc_(pages?|folio)\w*|__folio_alloc|rmqueue\w*"
     r"|get_page_from_freelist|(release|free)_(unref_)?pages?\w*|tlb_\w+|_*get_user_pages\w*|_*handle_mm_fault"
+    # From Linux 6.10, every allocator ends in _noprof. arm64's routines in assembly begin with __pi_ or __arch_.
+    r"|\w+_noprof|_*k?vfree|_*slab_(alloc|free)\w*|(allocate|new)_slab|__memcg_slab_\w+|__rmqueue\w*|free_unref_\w+"
+    r"|__free_pages\w*|folios_put\w*|prep_new_page|post_alloc_hook|folio_zero_user|(clear|copy)_(user_)?highpage"
+    r"|__pi_\w+|_*(arch_)?(copy|clear)_\w*user\w*|copy_page(_regs)?|_*copy_(page_)?(to|from)_iter\w*|copy(in|out)"
+    r"|__(get|put)_user_\w+|memchr|str(n?len|n?cmp|r?chr)|mte_\w+_tags\w*|(caches|[di]cache)_(clean|inval)_\w+"
+    r"|arch_counter_(get|read)\w*|__delay_cycles"
 )
-_SYSCALL = re.compile(r"(?:__(?:x64|ia32|arm64|riscv|s390x|se|do)_(?:compat_)?sys|k?[sS]y[sS]|__sys)_(\w+?)(?:_pgoff)?")
+# The frame after one of these was interrupted where it stood: x86 from Linux 5.8 and before, arm64, ARM, RISC-V, and
+# glibc's return from a signal. A C function that matches does no harm, as it returns, and so ends no caller.
+_INTERRUPTS = re.compile(
+    r"(xen_)?asm_\w+|\w+_interrupt|ret_from_(intr|exception)|retint_kernel|(async_)?page_fault|(end_repeat_)?nmi"
+    r"|el1\w+|__(irq|dabt)_svc|handle_exception|__restore_rt"
+)
+# No call leads to these. Their own start is put on the stack, to be returned to.
+_TRAMPOLINES = re.compile(
+    r"ret_from_fork\w*|return_to_handler|\w*(kretprobe|rethook)_trampoline|__restore(_rt)?|__kernel_(rt_)?sigreturn"
+    r"|__start_?context"
+)
+_SYSCALL = re.compile(
+    r"(?:__(?:x64|ia32|arm64|riscv|s390x|se|do)_(?:compat_)?sys|k?[sS]y[sS]|__sys)_(?:arm64_|aarch32_|ia32_)?(\w+?)(?:_pgoff)?"
+)
 _RUNTIME_FILE = re.compile(r"(ld|libc|libm|librt|libpthread|libstdc\+\+|libc\+\+|libgcc_s)[-.].*|\[vdso\]")
 _RUNTIME = re.compile(
     r"<?(std|core|alloc|parking_lot\w*|__gnu_cxx)::.*|(runtime|syscall|internal/\w+|sync)[./].*"
@@ -61,7 +83,8 @@ _SIGNS = {
     Sign.DIRECT_RECLAIM: r"try_to_free_pages|_*node_reclaim",
     Sign.DIRTY_LIMIT: r"balance_dirty_pages\w*",
     Sign.GRACE_PERIOD: r"synchronize_rcu\w*|__wait_rcu_gp",
-    Sign.KERNEL_LOCK: r"_*(rt_)?mutex_\w*lock\w*|rwsem_down_\w+|_*down_(read|write)\w*|percpu_rwsem_wait",
+    Sign.KERNEL_LOCK: r"_*(rt_)?mutex_\w*lock\w*|rwsem_down_\w+|_*down_(read|write)\w*|percpu_rwsem_wait"
+    r"|rtlock_slowlock\w*|_*rwbase_(read|write)_lock",
     Sign.STORAGE: r"io_schedule\w*",
     Sign.PAGE_FAULT: r"(asm_)?exc_page_fault|_*do_page_fault|do_user_addr_fault|(async_)?page_fault|do_mem_abort",
 }
@@ -79,7 +102,19 @@ def signs(stack: Stack) -> frozenset[Sign] | None:
     if 2 * sum(not frame.lack for frame in kernel) <= len(kernel):
         return None
     names = "\n".join(map(_function, kernel))
-    return frozenset(sign for sign, pattern in _SIGNS.items() if re.search(f"(?m)^({pattern})$", names))
+    found = frozenset(sign for sign, pattern in _SIGNS.items() if re.search(f"(?m)^({pattern})$", names))
+    is_pi_futex = "rt_mutex_wait_proxy_lock" in names  # the program's own lock, for which an rt_mutex stands in
+    return found - {Sign.KERNEL_LOCK} if is_pi_futex else found
+
+
+def is_return_address(frame: StackFrame, inner: StackFrame | None) -> bool:
+    """Whether a frame's address follows a call, and so may lie past the end of its function. `inner` comes before it.
+
+    The first frame in the kernel and the first in user code are where the CPU stood.
+    """
+    if inner is None or inner.is_kernel != frame.is_kernel:
+        return False
+    return not _INTERRUPTS.fullmatch(inner.name) and not _TRAMPOLINES.fullmatch(frame.name)
 
 
 @lru_cache(maxsize=4096)

@@ -1,8 +1,8 @@
 """Gives names to a trace's stacks, as they are asked for."""
 
-from collections.abc import Callable
-from functools import cache, cached_property
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable
+from functools import cache, cached_property, partial
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
@@ -14,8 +14,9 @@ from analyses.model.stacks import Addresses, GivenFrame, StoredStacks
 from analyses.native.arrays import Ints, from_words
 from analyses.symbols.demangle import demangle
 from analyses.symbols.frame import Stack, StackFrame, unnamed
-from analyses.symbols.jit import find_jit_map
+from analyses.symbols.jit import JitMap, find_jit_map
 from analyses.symbols.kernel import KernelNames, Witnesses
+from analyses.symbols.meaning import is_return_address
 from analyses.symbols.places import Host, Places
 from analyses.symbols.spaces import Spaces
 
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
 _NO_FILE = ("//anon", "/dev/zero", "/anon_hugepage", "/memfd:", "/SYSV", "[anon", "[heap]", "[stack")
 _NO_MAPPINGS = "user code has no names, as the trace does not say where each file lay; perf.data does"
 _ASTRAY = "some addresses lie in no file, likely as code without frame pointers led the kernel's unwinder astray"
+_AFTER_THE_END = "a call that ends its function has no name in text; open the perf.data or trace.dat instead"
+Unnamed = TypeVar("Unnamed")
 
 
 class Symbols:
@@ -70,25 +73,28 @@ class Symbols:
         """It needs no binary."""
         stored = self._stored[number]
         if isinstance(stored, Addresses):
-            return tuple(map(self.kernel_frame, stored.kernel))
-        return tuple(self.given_frame(frame) for frame in stored if frame.is_kernel)
+            return _named(stored.kernel, self.kernel_frame)
+        return _named((frame for frame in stored if frame.is_kernel), self.given_frame)
 
     def _name_stack(self, number: int, age: int) -> Stack:
         checkpoint()
         stored = self._stored[number]
         if not isinstance(stored, Addresses):
-            return tuple(map(self.given_frame, stored))
-        return (
-            *map(self.kernel_frame, stored.kernel),
-            *(self._user_frame(stored.process, age, a) for a in stored.user),
-        )
+            return _named(stored, self.given_frame)
+        in_process = partial(self._user_frame, stored.process, age)
+        return _named(stored.kernel, self.kernel_frame) + _named(stored.user, in_process)
 
-    def given_frame(self, frame: GivenFrame) -> StackFrame:
+    def given_frame(self, frame: GivenFrame, is_return: bool = False) -> StackFrame:
+        """Perfetto's unwinder has already moved its addresses back into their calls."""
         file = _short(frame.path)
+        if is_return and frame.is_at_start:  # the text names the function after the right one
+            if frame.is_kernel and frame.address and not (own := self.kernel_frame(frame.address, True)).lack:
+                return own
+            return StackFrame("[unknown]", frame.is_kernel, file, _AFTER_THE_END)
         if frame.name:
             return StackFrame(demangle(frame.name), frame.is_kernel, file)
         if frame.is_kernel:
-            return self.kernel_frame(frame.address)
+            return self.kernel_frame(frame.address, is_return and frame.address > 0)
         if not frame.build_id:
             return unnamed(file, frame.address, False, "some functions had no names where the trace was written")
         wanted = CodeFile(frame.path, frame.build_id)
@@ -96,16 +102,17 @@ class Symbols:
             return StackFrame(name, False, file)
         return unnamed(file, frame.address, False, self._binary(wanted).lack)
 
-    def _name_user_address(self, process: int, time: int, address: int) -> StackFrame:
-        mapped = self._spaces.in_process(process, time, address) if process else None
+    def _name_user_address(self, process: int, time: int, address: int, is_return: bool) -> StackFrame:
+        mapped = self._spaces.in_process(process, time, address - is_return) if process else None
         if mapped is None or mapped.file.path.startswith(_NO_FILE):
             jit_map = self._jit_map(process, self._places, self._host) if process else None
-            if jit_map and (name := jit_map.function_at(address)):
+            if isinstance(jit_map, JitMap) and (name := jit_map.function_at(address - is_return)):
                 return StackFrame(demangle(name), False)
-            lack = f"a JIT's code has no names; have it write /tmp/perf-{process}.map, and put that beside the trace"
+            why = jit_map if isinstance(jit_map, str) else f"perf-{process}.map gives it none, or several"
+            lack = f"some of a JIT's code has no names, as {why}"
             return unnamed("", address, False, lack if mapped else _ASTRAY if process else _NO_MAPPINGS)
         binary, offset = self._binary(mapped.file), (address - mapped.start + mapped.offset) % (1 << 64)
-        in_file = binary.address_of(mapped, offset)
+        in_file = binary.address_of(mapped, (offset & ~int(binary.has_thumb)) - 1 if is_return else offset)
         if in_file is not None and 0 <= in_file < 1 << 64 and (name := self._in_binary(mapped.file, in_file)):
             return StackFrame(name, False, _short(mapped.file.path))
         return unnamed(_short(mapped.file.path), offset, False, binary.lack)
@@ -123,6 +130,15 @@ class Symbols:
             if isinstance(stack, Addresses) or not any(frame.is_kernel and frame.name for frame in stack)
         ]
         return Witnesses(self._callbacks, [stack for stack in addresses if stack])
+
+
+def _named(frames: Iterable[Unnamed], name: Callable[[Unnamed, bool], StackFrame]) -> Stack:
+    """`name` is told whether a frame is a return address."""
+    stack: list[StackFrame] = []
+    for frame in frames:
+        found = name(frame, False)
+        stack.append(name(frame, True) if is_return_address(found, stack[-1] if stack else None) else found)
+    return tuple(stack)
 
 
 def _short(path: str) -> str:

@@ -1,7 +1,9 @@
 """Where symbols may be found, and how files there are opened."""
 
 import os
+import stat
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
@@ -18,9 +20,21 @@ class Places:
     symfs: Path | None = None
     folders: tuple[Path, ...] = ()  # what lies in these is beside the trace; nearest first
     written_ns: int = 0  # when the trace's files were last changed
+    owner: int = 0  # of the trace's files
 
     def beside(self, name: str) -> list[Path]:
-        return [folder / name for folder in self.folders if os.path.exists(folder / name)]  # noqa: PTH110 (never raises)
+        """In a folder such as /tmp, anyone can put a file beside a trace."""
+        found = []
+        for folder in self.folders:
+            with suppress(OSError):
+                (folder / name).stat()
+                if not is_open_to_all(folder) or (folder / Path(name).parts[0]).lstat().st_uid in self.trusted_users:
+                    found.append(folder / name)
+        return found
+
+    @property
+    def trusted_users(self) -> set[int]:
+        return {0, os.geteuid(), self.owner}
 
     @property
     def kernel_lists(self) -> list[Path]:
@@ -52,7 +66,16 @@ class Host:
             return False
         if self.recorded_ns is None:
             return None
-        return time.time_ns() - time.clock_gettime_ns(time.CLOCK_BOOTTIME) <= self.recorded_ns <= time.time_ns()
+        return booted_ns() <= self.recorded_ns <= time.time_ns()
+
+
+def booted_ns() -> int:
+    """From the Unix epoch."""
+    return time.time_ns() - time.clock_gettime_ns(time.CLOCK_BOOTTIME)
+
+
+def is_open_to_all(folder: Path) -> bool:
+    return bool(folder.stat().st_mode & stat.S_IWOTH)
 
 
 def under(root: Path, path: str) -> Path:

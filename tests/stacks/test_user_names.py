@@ -189,8 +189,14 @@ def test_a_jits_map_names_what_it_names_just_once(tmp_path):
     assert "perf-100.map" in named(tmp_path, [BASE + 4], note)[1]
     lines = [f"{BASE:x} 20 JS:~render app.js:3", f"0x{BASE + 0x40:x} 0x20 old", f"{BASE + 0x50:x} 20 new"]
     (tmp_path / "perf-100.map").write_text("\r\n".join(lines))
-    names, _ = named(tmp_path, [BASE + 4, BASE + 0x30, BASE + 0x44, BASE + 0x54], note)
-    assert names == ["JS:~render app.js:3", hex(BASE + 0x30), "old", hex(BASE + 0x54)]
+    names, said = named(tmp_path, [BASE + 4, BASE + 0x30, BASE + 0x44, BASE + 0x54], note)
+    assert names == ["JS:~render app.js:3", hex(BASE + 0x30), "old", hex(BASE + 0x54)] and "none, or several" in said
+
+
+def test_a_call_that_ends_a_function_is_in_it_but_the_first_address_is_no_call(tmp_path, library):
+    install(tmp_path, library.path)
+    start = BASE + library.symbols["shown"]  # where `hidden` ends
+    assert named(tmp_path, [start, start], library.mapped())[0] == ["shown", "hidden"]
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,7 @@ from analyses.model.stacks import GivenFrame
 _PERF = re.compile(r"(?P<address>[0-9a-f]{1,16})(?: +(?P<rest>.*)\))?")
 _KERNEL_FILE = re.compile(r"\[(?!unknown|vdso|vsyscall|heap|stack|anon).*\]|.*/vmlinux[^/]*|.*\.ko(\.\w+)?")
 _OFFSET = re.compile(r"\+0x[0-9a-f]+(/0x[0-9a-f]+)?$")
+_AT_START = re.compile(r"\+0x0(/0x[0-9a-f]+)?$")
 _BARE_ADDRESS = re.compile(r"[<(]?(?:0x)?([0-9a-f]{8,16}|(?<=0x)[0-9a-f]{1,7})[>)]?")
 _IN_FILE = re.compile(r"(/.*)\[(\+0x[0-9a-f]+)\].*")
 _KERNEL_ADDRESSES = 1 << 63
@@ -26,7 +27,11 @@ _NO_ADDRESS = (0, (1 << 32) - 1, (1 << 64) - 1)
 def read_frames(form: int, text: bytes) -> list[GivenFrame]:
     """Lines that are no frames are passed over."""
     frames = (_read_frame(form, line.strip()[: Limit.SYMBOL_BYTES]) for line in text.splitlines())
-    return [frame for frame in frames if frame]
+    found = [frame for frame in frames if frame]
+    for place in range(1, len(found)):  # perf repeats an address for each function that is inlined there
+        if found[place].is_at_start and found[place].address == found[place - 1].address != 0:
+            found[place] = found[place]._replace(is_at_start=False)
+    return found
 
 
 @lru_cache(maxsize=1 << 14)
@@ -45,15 +50,17 @@ def _from_ftrace(text: str, is_kernel: bool) -> GivenFrame | None:
     if bare := _BARE_ADDRESS.fullmatch(word):
         address = int(bare[1], 16)
         return None if address in _NO_ADDRESS else GivenFrame("", is_kernel, address=address)
-    return None if word in ("", "??", "0") else GivenFrame(_OFFSET.sub("", word), is_kernel)
+    if word in ("", "??", "0"):
+        return None
+    return GivenFrame(_OFFSET.sub("", word), is_kernel, is_at_start=bool(_AT_START.search(word)))
 
 
 def _from_perf(address: int, rest: str) -> GivenFrame | None:
     """A function's name may have brackets, and so may a file's: `(deleted)`."""
     name, _, path = f" {rest}".removesuffix(" (deleted)").rpartition(" (")
-    name = _OFFSET.sub("", name.strip())
+    name, is_at_start = _OFFSET.sub("", name.strip()), bool(_AT_START.search(name.strip()))
     is_kernel = address >= _KERNEL_ADDRESSES or bool(_KERNEL_FILE.fullmatch(path))
     path = "" if path in ("[unknown]", "inlined") or is_kernel else path
     if name in ("", "[unknown]"):
         return None if address in _NO_ADDRESS else GivenFrame("", is_kernel, path, address)
-    return GivenFrame(name, is_kernel, path)
+    return GivenFrame(name, is_kernel, path, address if is_at_start else 0, is_at_start=is_at_start)
