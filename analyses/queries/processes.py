@@ -27,7 +27,7 @@ def thread_groups(trace: Trace) -> ThreadGroups:
     times = trace.thread_spans.totals(len(trace.threads)).times
     active = times[:, [Status.RUNNING, *WAITING]].sum(axis=1)
     order = np.argsort(-active[ThreadId.FIRST :], kind="stable") + ThreadId.FIRST
-    has_run, is_kernel = active[order] > 0, trace.threads["is_kernel"][order] != 0
+    has_run, is_kernel = active[order] > 0, trace.is_kernel_thread[order]
     users = order[has_run & ~is_kernel]
     processes: dict[int, list[int]] = {}
     for thread, pid in zip(users.tolist(), trace.threads["process"][users].tolist(), strict=True):

@@ -14,6 +14,7 @@ from analyses.formats.bounded import zstd
 from analyses.formats.tracepoints import container
 from analyses.model.tables import Flag, Status
 from analyses.queries.events import EventFilter, events
+from analyses.queries.processes import thread_groups
 from analyses.queries.summary import summarize
 from analyses.queries.threads import find_threads, thread_stats
 from tests.reading.common import command, lttui, opened, refusal
@@ -213,3 +214,9 @@ def test_a_file_that_has_changed_is_noticed_when_its_events_are_listed(tmp_path,
     WRITERS[shape](file, STORY[:100])
     with pytest.raises(TraceError, match="has changed"):
         list(trace.events())
+
+
+@pytest.mark.parametrize("shape", ONE_OF_EACH)
+def test_a_kernel_thread_is_filed_as_one_with_no_state_dump(tmp_path, shape):
+    trace = opened(WRITERS[shape](tmp_path / "t", busy(names={999: "kworker/0:1"})))
+    assert thread_groups(trace).kernel == find_threads(trace, "999")
