@@ -19,6 +19,7 @@ from analyses.formats.search import folder_around, format_of_file, search
 from analyses.index.cache import DEFAULT_LIMIT, Cache, fingerprint
 from analyses.index.version import VERSION
 from analyses.index.workspace import Workspace
+from analyses.model.losses import Unread
 from analyses.symbols.places import Places
 
 Reader = Literal["native", "bt2"]
@@ -46,7 +47,7 @@ class Location(NamedTuple):
     given: Path
     path: Path  # where that is on disk
     unpacked: tuple[tuple[Path, Path], ...] = ()  # each folder in the cache and its archive, innermost first
-    skipped: tuple[str, ...] = ()  # what the archive has there, and was not unpacked
+    skipped: tuple[tuple[Path, str], ...] = ()  # what the archive has there, and was not unpacked
 
     def as_given(self, text: str) -> str:
         """Messages name an unpacked file by its place in the archive, which is a path that lttui takes."""
@@ -111,7 +112,7 @@ def _locate(location: Location, workspace: Workspace) -> Location:
             return location
         file = next(path for path in (location.path, *location.path.parents) if path.exists())
         if location.unpacked and file.is_dir():
-            raise TraceError(location.skipped[0] if location.skipped else _no_such_member(location.path, file))
+            raise TraceError(location.skipped[0][1] if location.skipped else _no_such_member(location.path, file))
         if not file.is_file():
             location.path.stat()
             raise TraceError(f"{file} is not a file or a folder; to read from a pipe, name `-`")
@@ -144,9 +145,12 @@ def _identify(location: Location, options: Options, workspace: Workspace) -> Ide
         format = offered[0][0] if offered else format  # the others hold no kernel trace
         parts = found.parts[format]
     left_out = [part.path for each, its_parts in found.parts.items() if each is not format for part in its_parts]
-    skipped = found.skipped + [f"{path} is not a kernel trace" for path in left_out]
+    notes: list[str] = []
+    for path, about in found.skipped:
+        notes.append(Unread(f"skipped: {about}") if format.may_belong(path, parts) else f"skipped: {about}")
+    notes += (f"skipped: {path} is not a kernel trace" for path in left_out)
     key = fingerprint([file for part in parts for file in part.files], VERSION, format.name, options.reader)
-    return Identified(location, format, parts, key, [f"skipped: {about}" for about in skipped], options, workspace)
+    return Identified(location, format, parts, key, notes, options, workspace)
 
 
 def _check_symbols(options: Options) -> None:

@@ -78,7 +78,8 @@ def _open_index(found: Identified, places: Places, index: Index) -> Trace:
         with explaining(location):
             return found.format.events(_reading(found, index.facts.reader))
 
-    index.facts = replace(index.facts, warnings=[location.as_given(warning) for warning in index.facts.warnings])
+    warnings = [location.as_given(warning) for warning in index.facts.warnings]
+    index.facts = replace(index.facts, warnings=warnings).with_unread(found.notes)
     notes = [location.as_given(note) for note in found.notes[:_SHOWN_NOTES]]
     if len(found.notes) > _SHOWN_NOTES:
         notes.append(f"and {len(found.notes) - _SHOWN_NOTES:,} more files were skipped")

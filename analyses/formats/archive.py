@@ -42,11 +42,11 @@ def unpack(archive: Path, target: Path) -> None:
     (target / _SKIPPED).write_text(json.dumps(unpacking.skipped))
 
 
-def skipped_members(target: Path, inside: Path) -> list[str]:
+def skipped_members(target: Path, inside: Path) -> list[tuple[Path, str]]:
     """What the archive that was unpacked to `target` has under this path or on the way to it, and `target` lacks."""
     skipped: dict[str, str] = json.loads((target / _SKIPPED).read_text())
     near = [name for name in skipped if Path(name).is_relative_to(inside) or inside.is_relative_to(name)]
-    return [f"{target / name} {skipped[name]}" for name in near]
+    return [(target / name, f"{target / name} {skipped[name]}") for name in near]
 
 
 class _Unpacking:

@@ -12,6 +12,7 @@ from analyses.base.cancel import checkpoint
 from analyses.base.errors import LimitError
 from analyses.base.limits import Limit
 from analyses.formats.format import START_BYTES, Derived, start_of
+from analyses.model.losses import Unread, Where
 
 _STARTS = re.compile(
     rb"(?P<gzip>\x1f\x8b)|(?P<bzip2>BZh.1AY&SY)|(?P<xz>\xfd7zXZ\0|\x5d\0\0)"
@@ -100,7 +101,8 @@ def plain_copy(file: Path, purpose: str, content: Callable[[], Iterator[bytes]],
 
     folder = derived(f"{purpose} {file}", fill)
     problem = (folder / "problem").read_text()
-    return folder / "content", problem and f"{file} cannot be unpacked to its end ({problem}); showing what came before"
+    warning = f"{file} cannot be unpacked to its end ({problem}); showing what came before"
+    return folder / "content", problem and Unread(warning, Where.AT_END)
 
 
 def _copy(file: Path, chunks: Iterator[bytes], copy: IO[bytes], room: int) -> str:

@@ -64,6 +64,10 @@ class Format(ABC):
         """Whether a file that it takes needs others beside it."""
         return False
 
+    def may_belong(self, path: Path, parts: list[Part]) -> bool:
+        """Whether this file or folder, which could not be read, may hold some of the parts' scheduler events."""
+        return False
+
     def choices(self, parts: list[Part]) -> list[Choice]:
         """The kernel traces that the parts make up."""
         return [Choice(part.path, self.name) for part in parts]

@@ -17,10 +17,10 @@ from analyses.formats.packed import is_named_as_archive
 
 class Found(NamedTuple):
     parts: dict[Format, list[Part]]
-    skipped: list[str]  # what may be a trace, or a part of one, and is not among the parts
+    skipped: list[tuple[Path, str]]  # what may be a trace, or a part of one, and why it is not among the parts
 
 
-def search(root: Path, already_skipped: Sequence[str] = ()) -> Found:
+def search(root: Path, already_skipped: Sequence[tuple[Path, str]] = ()) -> Found:
     """Every part of a trace at or under `root`. It is an error if there is none."""
     if root.is_file() and (format := format_of_file(root)):
         return Found({format: [Part(root, [root])]}, [])
@@ -47,18 +47,19 @@ def search(root: Path, already_skipped: Sequence[str] = ()) -> Found:
         if format := _format_of_start(start):
             parts[format].append(Part(file, [file]))
         elif about := describe_unreadable(file, start):
-            skipped.append(about)
+            skipped.append((file, about))
         elif is_named_as_archive(file):
-            skipped.append(f"{file} is an archive; name it to open it")
+            skipped.append((file, f"{file} is an archive; name it to open it"))
     if len(loose) > Limit.OTHER_FILES:
-        skipped.append(f"{root} has more than {Limit.OTHER_FILES:,} other files; name the trace's own file or folder")
-    skipped += (f"{error.filename} cannot be read ({error.strerror})" for error in failures)
+        about = f"{root} has more than {Limit.OTHER_FILES:,} other files; name the trace's own file or folder"
+        skipped.append((loose[-1], about))
+    skipped += ((Path(one.filename or root), f"{one.filename} cannot be read ({one.strerror})") for one in failures)
     if parts:
         return Found(parts, skipped)
     if denied := [error for error in failures if isinstance(error, PermissionError)]:
         raise denied[0]
     if skipped:
-        raise TraceError(f"{root} holds no trace that lttui can read: {skipped[0]}")
+        raise TraceError(f"{root} holds no trace that lttui can read: {skipped[0][1]}")
     raise TraceError(f"{root} holds no kernel trace; {READABLE}, and {HOW_TO_RECORD}")
 
 

@@ -19,9 +19,9 @@ from analyses.formats.source import FOR_EVER, Source, Stream, StreamLog
 from analyses.index.facts import Facts
 from analyses.index.pipeline import Job, merged, with_running_threads
 from analyses.index.store import Index, IndexWriter
-from analyses.kernel.results import lists, missing_cpus, open_spans, take_spans
+from analyses.kernel.results import gaps, lists, missing_cpus, open_spans, take_spans
 from analyses.kernel.tracker import Tracker
-from analyses.model.losses import Loss, LossReason
+from analyses.model.losses import Loss, LossReason, Where, unread_places
 from analyses.native.arrays import Ints, as_rows
 from analyses.native.memory import give_memory_back
 from analyses.tracers.syscall_tables import syscall_names
@@ -118,6 +118,9 @@ class _Build:
             cause = "".join(f" that can be read ({warning})" for warning in self.logs[0].warnings[:1])
             raise TraceError(f"the trace holds no events{cause}; `lttui recipe` prints how to record some")
         self.tracker = Tracker(source.recording, self._cpus, self._origin)
+        self.tracker.machine.counts_losses = all(log.counts_losses for log in self.logs)
+        if Where.THROUGHOUT in unread_places(source.warnings):
+            self.tracker.machine.lost_until = FOR_EVER
         for number, name in syscall_names(source.recording.machine).items():
             self.tracker.name_syscall(number, source.names.number(name))
         self._names_checked = 0
@@ -158,7 +161,8 @@ class _Build:
             return [replace(loss, begin_ns=clip(loss.begin_ns), end_ns=clip(loss.end_ns)) for loss in log.losses[:]]
 
         losses, logs = [loss for log in self.logs for loss in clipped(log)], [*self.logs, self._user]
-        losses += (Loss(cpu, 0, duration, LossReason.NO_STREAM) for cpu in missing_cpus(self.tracker))
+        losses += (Loss(cpu, 0, duration, LossReason.NO_STREAM) for cpu in missing_cpus(self.tracker, duration))
+        losses += (Loss(gap.cpu, gap.begin, gap.end, LossReason.CONTRADICTED) for gap in gaps(self.tracker))
         warnings = source.warnings + [warning for log in logs for warning in log.warnings[:]]
         if source.stacks.is_full:
             warnings.append("there are more different stacks than lttui's limit, so later ones are left out")
@@ -187,4 +191,4 @@ class _Build:
             user_pieces=len(self._user.pieces),
             user_names=sorted(self._user.counts),
             user_losses=clipped(self._user),
-        )
+        ).with_unread(source.warnings)

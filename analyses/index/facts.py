@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from analyses.model.losses import Loss
+from analyses.model.losses import Loss, LossReason, Where, unread_places
 from analyses.model.recording import Recording
 
 _LOSSES = ("losses", "user_losses")
@@ -31,6 +31,26 @@ class Facts:
     user_pieces: int  # they are the last
     user_names: list[str]
     user_losses: list[Loss]
+
+    def edges(self) -> dict[int, tuple[int, int]]:
+        """For each CPU, when it is first and last covered."""
+        found: dict[int, tuple[int, int]] = {}
+        for cpu, begin, end in self.coverage:
+            first, last = found.get(cpu, (begin, end))
+            found[cpu] = min(first, begin), max(last, end)
+        return found
+
+    def with_unread(self, warnings: list[str]) -> Self:
+        """With losses for what these warnings say was not read. At an edge of the trace, one may have no length."""
+        places, losses = unread_places(warnings), []
+        if not places or not self.is_complete:
+            return self
+        for cpu, (first, last) in self.edges().items():
+            windows = [(0, self.duration_ns)] if Where.THROUGHOUT in places else [(last, self.duration_ns)]
+            windows += [(0, first)] if Where.AT_EDGES in places and Where.THROUGHOUT not in places else []
+            known = {(loss.begin_ns, loss.end_ns) for loss in self.losses if loss.cpu == cpu}
+            losses += (Loss(cpu, *window, LossReason.UNREAD) for window in windows if window not in known)
+        return replace(self, losses=sorted(self.losses + losses, key=lambda loss: (loss.begin_ns, loss.cpu)))
 
     def for_annex(self, names: list[str]) -> Self:
         """An annex has names of its own, and need not repeat the long lists."""

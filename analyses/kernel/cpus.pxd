@@ -19,6 +19,7 @@ cdef class Cpus:
     cdef void switch_out(self, Cpu* cpu, Thread* thread, long long status, long long prio) noexcept nogil
     cdef void switch_in(self, Cpu* cpu, Thread* thread, long long prio, bint is_recorded) noexcept nogil
     cdef void set_mode(self, Cpu* cpu, long long mode) noexcept nogil
+    cdef void miss_switch(self, Cpu* cpu) noexcept nogil
     cdef void retract_interrupt(self, Cpu* cpu) noexcept nogil
     cdef void retract_thread(self, Cpu* cpu) noexcept nogil
     cdef void cover(self, Cpu* cpu) noexcept nogil

@@ -74,6 +74,7 @@ class Cpus:
             if thread.begin == self.machine.now:  # a coarse clock put its next switch-in first
                 return
             self.machine.report(cpu.cpu, Anomaly.ON_TWO_CPUS, thread.tid)
+            self.machine.suspect(thread.cpu, thread.begin)
             self.retract_thread(self.machine.cpu(thread.cpu))
         self.scheduler.switch_out(thread, cpu.cpu, status, prio)
 
@@ -82,11 +83,13 @@ class Cpus:
         if thread.thread >= ThreadId.FIRST:
             if thread.state == Status.RUNNING:
                 self.machine.report(cpu.cpu, Anomaly.ON_TWO_CPUS, thread.tid)
+                self.machine.suspect(thread.cpu, thread.begin)
                 self.retract_thread(self.machine.cpu(thread.cpu))
             self.scheduler.switch_in(thread, cpu.cpu, prio, is_recorded)
         elif thread.thread == ThreadId.IDLE:
             cpu.went_idle = cpu.had_room = self.machine.now
         cpu.current, cpu.mode = thread.thread, thread.mode
+        cpu.switched_at = self.machine.now if is_recorded else -1
         if is_recorded:
             self.interrupts.restore(cpu)
         self.refresh(cpu)
@@ -97,6 +100,7 @@ class Cpus:
             self.retract_interrupt(cpu)
         if cpu.current == ThreadId.IDLE:
             self.machine.report(cpu.cpu, Anomaly.SYSCALL_WHILE_IDLE, 0)
+            self.miss_switch(cpu)
             self.retract_thread(cpu)
         cpu.mode = mode if cpu.is_covered else Mode.UNKNOWN
         cpu.last_line = cpu.wakes_handler = cpu.reason = cpu.spins = 0
@@ -104,6 +108,11 @@ class Cpus:
             thread = self.machine.thread(cpu.current)
             thread.mode, thread.made_syscall, thread.awaits_kernel_lock = mode, True, False
         self.refresh(cpu)
+
+    def miss_switch(self, cpu: Cpu) -> None:
+        """The CPU's own events show that its thread has changed. That is a loss, unless one is known already."""
+        if cpu.switched_at > self.machine.lost_until:
+            self.machine.miss(cpu.cpu, cpu.switched_at)
 
     def retract_interrupt(self, cpu: Cpu) -> None:
         """The interrupt of the open span ended at some unknown time, and so did the delay it caused."""

@@ -6,15 +6,21 @@ from analyses.native.rows cimport Rows
 
 @cython.final
 cdef class Machine:
-    cdef readonly Rows cpus, threads, renames
+    cdef readonly Rows cpus, threads, renames, gaps
     cdef readonly Pages anomalies
     cdef IntMap by_tid, name_traits
     cdef Rows mode_traits
     cdef bint has_switched
+    cdef readonly bint lists_cpus
+    cdef public bint counts_losses
     cdef readonly long long now
-    cdef long long blind_cpus, blind_since, blind_until, lost_until
+    cdef long long blind_cpus, blind_since, blind_until
+    cdef public long long lost_until
 
     cdef bint follows(self, long long number) noexcept nogil
+    cdef void need(self, long long number) noexcept nogil
+    cdef void miss(self, long long number, long long since) noexcept nogil
+    cdef void suspect(self, long long number, long long since) noexcept nogil
     cdef bint may_send(self, long long mode) noexcept nogil
     cdef long long sure_until(self, long long since) noexcept nogil
     cdef void report(self, long long cpu, long long anomaly, long long number) noexcept nogil

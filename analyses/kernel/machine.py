@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import cython
 from cython.cimports.analyses.base.limits import Limit
 from cython.cimports.analyses.kernel.pages import Pages
-from cython.cimports.analyses.kernel.state import Cpu, Thread, Trait
+from cython.cimports.analyses.kernel.state import Cpu, Gap, Gaps, Thread, Trait
 from cython.cimports.analyses.model.lists import Rename
 from cython.cimports.analyses.model.records import Missing
 from cython.cimports.analyses.model.tables import AnomalySpan, Mode, ThreadId
@@ -19,8 +19,10 @@ from analyses.model import lists, tables
 
 
 class Machine:
-    def __init__(self, cpus: list[int]) -> None:
+    def __init__(self, cpus: list[int], lists_cpus: bool) -> None:
         self.now = 0
+        self.lists_cpus, self.counts_losses = lists_cpus, True
+        self.gaps = Rows(state.Gap.width)
         self.cpus = Rows(state.Cpu.width, Limit.CPUS)
         self.cpus.count = Limit.CPUS
         self.threads = Rows(state.Thread.width)
@@ -59,13 +61,38 @@ class Machine:
         if not 0 <= number < Limit.CPUS:
             return False
         cpu = self.cpu(number)
-        if not cpu.is_listed and not cpu.is_named:  # its stream is missing
-            self.blind_cpus += 1
-            self.blind_since = 0
-        cpu.is_named = True
+        if self.lists_cpus:
+            self.need(number)
         if cpu.is_covered and self.has_switched and not cpu.has_switched:
             return True
         return cpu.current != ThreadId.UNKNOWN
+
+    def need(self, number: int) -> None:
+        """That CPU must have events. Where a silent one leaves no stream, it takes a thread that is sent there."""
+        if not 0 <= number < Limit.CPUS or self.cpu(number).is_needed:
+            return
+        cpu = self.cpu(number)
+        cpu.is_needed, cpu.needed_since = True, self.now
+        if not cpu.is_listed:
+            self.blind_cpus += 1
+            self.blind_since = 0
+
+    def miss(self, number: int, since: int) -> None:
+        """Some of that CPU's events between `since` and now are not in the trace."""
+        cpu = self.cpu(number)
+        if cpu.gap:
+            gap = cython.cast(cython.pointer[Gap], self.gaps.at(cpu.gap - 1))
+            if since <= gap.end or self.gaps.count >= Gaps.MOST:
+                gap.begin, gap.end = min(gap.begin, since), self.now
+                return
+        gap = cython.cast(cython.pointer[Gap], self.gaps.add())
+        gap.cpu, gap.begin, gap.end = number, since, self.now
+        cpu.gap = self.gaps.count
+
+    def suspect(self, number: int, since: int) -> None:
+        """The events of two CPUs disagree, as they can when clocks differ. A tracer's count of losses is believed."""
+        if not self.counts_losses and not self.doubts(since) and 0 <= number < Limit.CPUS:
+            self.miss(number, since)
 
     def may_send(self, mode: int) -> bool:
         return self.mode_traits.data[mode] in (Trait.SENDS, Trait.MAY_SEND)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from analyses.kernel.pages import Pages
-from analyses.kernel.state import Cpu, OpenRequest, Thread
+from analyses.kernel.state import Cpu, Gap, Grace, OpenRequest, Thread
 from analyses.kernel.tracker import Tracker
 from analyses.model.lists import Rename, ThreadFacts
 from analyses.model.tables import TABLES, PowerSpan, QueueSpan, RequestState, ThreadId
@@ -96,7 +96,12 @@ def lists(tracker: Tracker) -> dict[str, Ints]:
     }
 
 
-def missing_cpus(tracker: Tracker) -> list[int]:
-    """CPUs that threads were sent to, but that the trace has no stream for."""
+def missing_cpus(tracker: Tracker, end: int) -> list[int]:
+    """CPUs that threads were sent to, in time to run before the end, and that the trace has no stream for."""
     cpus = _table(tracker.machine.cpus, Cpu)
-    return [int(cpu) for cpu in np.flatnonzero(cpus["is_named"] > cpus["is_listed"])]
+    had_time = tracker.machine.lists_cpus | (cpus["needed_since"] < end - Grace.WAKE_NS)
+    return [int(cpu) for cpu in np.flatnonzero((cpus["is_needed"] > cpus["is_listed"]) & had_time)]
+
+
+def gaps(tracker: Tracker) -> list[Gap]:
+    return [Gap.of(row) for row in _table(tracker.machine.gaps, Gap)]

@@ -145,6 +145,7 @@ class Scheduler:
 
     def wakeup(self, thread: Thread, waker: Waker, target: int) -> None:
         """sched_wakeup: the thread is now on the run queue of `target`."""
+        self.machine.need(target)
         if thread.state == Status.RUNNING:
             clear_waker(thread)
         elif thread.is_waking and thread.state != Status.UNKNOWN and not self.is_stale(thread):
@@ -214,6 +215,8 @@ class Scheduler:
 
     def check_last_cpu(self, thread: Thread, cpu: int) -> None:
         """A sleeper that last ran on another CPU than we saw it on has been awake in between."""
+        if thread.cpu >= 0 or thread.flags & Flag.UNSEEN_WAIT:  # else it may have left that CPU before the trace
+            self.machine.need(cpu)
         if is_blocked(thread) and thread.cpu >= 0 and thread.cpu != cpu:
             self.machine.follows(cpu)
             if self.machine.doubts(thread.begin):
@@ -233,7 +236,9 @@ class Scheduler:
         is_wake = is_blocked(thread) or (is_waiting(thread) and thread.is_waking)
         self.note(thread, Change.WAKE_MOVE if is_wake else Change.MOVE, origin, target)
         self.machine.follows(origin)
-        self.check_last_cpu(thread, origin)
+        self.machine.need(target)
+        if not thread.flags & Flag.UNSEEN_WAIT:  # else this may belong to the wake-up that named the origin
+            self.check_last_cpu(thread, origin)
         if is_queued and origin != thread.queue:
             self.retract(thread)
         elif is_waiting(thread) and self.must_have_run(thread):
@@ -273,6 +278,7 @@ class Scheduler:
         """An event shows that the open span cannot have lasted until now. When it ended is unknown."""
         if is_waiting(thread):
             self.machine.report(thread.cpu, Anomaly.MISSED_RUN, thread.tid)
+            self.machine.suspect(thread.queue, thread.begin)
         self.forget(thread)
 
     def forget(self, thread: Thread) -> None:

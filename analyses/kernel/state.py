@@ -8,9 +8,12 @@ from analyses.native.struct import Struct
 
 class Cpu(CpuSpan):
     is_listed: int  # the trace has a stream for it
-    is_named: int  # some event spoke of it
+    is_needed: int  # its events must be in the trace, or else they are missing
+    needed_since: int
     is_covered: int
     has_switched: int
+    switched_at: int  # when a recorded switch brought its current thread, or -1
+    gap: int  # how many gaps the machine had after this CPU's last
     current: int
     mode: int
     depth: int  # of the interrupt stack
@@ -101,6 +104,18 @@ class Timer(Struct):
     cpu: int  # where it was started
     was_moved: int
     expired: int  # when it last did, or 0
+
+
+class Gap(Struct):
+    """Some of a CPU's events are missing here, as later ones show."""
+
+    cpu: int
+    begin: int
+    end: int
+
+
+class Gaps(IntEnum):
+    MOST = 10_000  # then each CPU's last one grows
 
 
 class Batch(Struct):

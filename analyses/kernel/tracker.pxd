@@ -38,6 +38,7 @@ cdef class Tracker:
     cpdef feed(self, Merger merger)
     cdef void dispatch(self, Record* record) noexcept nogil
     cdef Thread* living(self, long long tid, long long name) noexcept nogil
+    @cython.locals(is_exec=bint)
     cdef void switch(self, Cpu* cpu, Switch* record) noexcept nogil
     @cython.locals(is_impossible=bint)
     cdef long long status_after(self, Switch* record) noexcept nogil

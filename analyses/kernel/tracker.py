@@ -75,7 +75,7 @@ class Tracker:
         """`origin` is the time, on the records' clock, that spans count from."""
         tracer = tracer_of(recording)
         self.origin = origin
-        self.machine = Machine(cpus)
+        self.machine = Machine(cpus, tracer.lists_cpus)
         self.interrupts = Interrupts(self.machine, recording.is_real_time)
         self.scheduler = Scheduler(self.machine)
         self.timers = Timers(self.machine, origin, recording.is_monotonic)
@@ -184,7 +184,11 @@ class Tracker:
         if record.prev_tid == Missing.VALUE:  # Perfetto's compact form
             previous = self.machine.thread(cpu.current)
         else:
+            # A thread that calls exec takes its dead leader's tid, which may be all that the trace shows of it.
+            is_exec = self.machine.holder(record.prev_tid).state == Status.DEAD
             previous = self.living(record.prev_tid, record.prev_name)
+            if cpu.current not in (previous.thread, ThreadId.UNKNOWN) and not is_exec:
+                self.cpus.miss_switch(cpu)
         if record.prev_process > 0:
             previous.process = record.prev_process
         status = self.status_after(record)

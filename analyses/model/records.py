@@ -65,6 +65,9 @@ class Kind(IntEnum):
     DESCRIPTION = 44  # a Birth, after the last event: what the file says of a thread, as of no particular time
 
 
+SCHEDULING = (Kind.SWITCH, Kind.WAKING, Kind.WAKEUP, Kind.WAKEUP_NEW, Kind.MIGRATE)
+
+
 class Record(Struct):
     time: int
     kind: int

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from analyses.base.times import Range, format_length, format_time, merged_windows
-from analyses.model.losses import Loss, LossReason
+from analyses.model.losses import Loss, LossReason, usual_stagger
 from analyses.model.recording import Family
-from analyses.model.tables import Anomaly, LineKind
+from analyses.model.tables import Anomaly, LineKind, Status, ThreadSpan
 from analyses.trace import Trace
 
 ANOMALY_NAMES = {
@@ -55,7 +55,7 @@ FOR_TRIAGE = [
     Family.SYSCALLS,
     Family.DISK,
 ]
-_SIGNS_OF_LOSS = (Anomaly.SWITCH_FROM_WRONG_THREAD, Anomaly.ON_TWO_CPUS, Anomaly.MISSED_RUN)
+_UNCOUNTED = (LossReason.DISCARDED, LossReason.UNREAD, LossReason.CONTRADICTED)
 _LISTED = 4
 _PARTLY = "; so lttui cannot tell "  # `briefly` cuts here; a warning that must stay whole has a comma instead
 
@@ -82,9 +82,9 @@ def anomaly_counts(trace: Trace) -> Counter[tuple[int, int]]:
 
 
 def lost_events(trace: Trace, losses: list[Loss]) -> int | None:
-    """None if the trace keeps no count, or says that some were discarded and not how many."""
+    """None if the trace keeps no count, or shows that some were lost and not how many."""
     total = sum(loss.events for loss in losses)
-    is_uncounted = not total and any(loss.reason == LossReason.DISCARDED for loss in losses)
+    is_uncounted = not total and any(loss.reason in _UNCOUNTED for loss in losses)
     return total if trace.facts.counts_losses and not is_uncounted else None
 
 
@@ -94,18 +94,30 @@ def lost_packets(losses: list[Loss]) -> int | None:
     return sum(counts) if all(counts) else None
 
 
-def _signs_of_uncounted_loss(trace: Trace) -> int:
-    if trace.facts.counts_losses:
-        return 0
-    return sum(count for (_, kind), count in anomaly_counts(trace).items() if kind in _SIGNS_OF_LOSS)
-
-
 def _uncounted_loss_warnings(trace: Trace) -> list[str]:
     if trace.facts.counts_losses:
         return []
-    signs = _signs_of_uncounted_loss(trace)
-    verdict = f"gaps in its scheduler events ({signs:,}) show that some were" if signs else "some may have been"
+    gaps = sum(loss.reason == LossReason.CONTRADICTED for loss in trace.facts.losses)
+    verdict = f"gaps in its scheduler events ({gaps:,}) show that some were" if gaps else "some may have been"
     return [f"this trace does not record whether events were lost, and {verdict}"]
+
+
+def fully_on(trace: Trace) -> Range:
+    """From when perf has turned its events on, to when it begins to turn them off.
+
+    It does so from each CPU in turn, so it is the first and the last thread seen there. It moves on, or goes to sleep,
+    as soon as that CPU's events are on.
+    """
+    begin, end = 0, trace.whole.end
+    is_tracer = trace.threads_named(trace.tracer.own_threads)
+    for cpu, (first, last) in trace.facts.edges().items() if trace.tracer.visits_cpus else ():
+        for span in map(ThreadSpan.of, trace.thread_spans.rows(is_tracer, first, first + 1)):
+            if span.cpu == cpu and span.begin == first:  # the CPU's first event may be the switch that takes it off
+                begin = max(begin, span.end if span.state == Status.RUNNING else first)
+        for span in map(ThreadSpan.of, trace.thread_spans.rows(is_tracer, last - 1, last + 1)):
+            if span.cpu == cpu and span.end == last and span.state == Status.RUNNING:
+                end = min(end, last)
+    return Range(begin, end) if begin < end else trace.whole
 
 
 def cpu_health(trace: Trace) -> list[CpuHealth]:
@@ -133,6 +145,13 @@ def _listing(items: list[str]) -> str:
     return ", ".join(items[:_LISTED]) + more
 
 
+def _when(windows: list[Range]) -> str:
+    """A loss at an edge of the trace may lie wholly outside it."""
+    if lasting := [str(window) for window in windows if window.length]:
+        return f"from {_listing(lasting)}"
+    return f"around {_listing([format_time(window.begin) for window in windows])}"
+
+
 def loss_warnings(trace: Trace, within: Range) -> list[str]:
     warnings = []
     for reason in LossReason:
@@ -146,22 +165,18 @@ def loss_warnings(trace: Trace, within: Range) -> list[str]:
         events, packets = sum(loss.events for loss in losses), sum(loss.packets for loss in losses)
         what = f"{events:,} events lost" if events else f"{packets:,} {reason}" if packets else reason
         cpus = _listing([str(cpu) for cpu in sorted({loss.cpu for loss in losses})])
-        when = _listing([str(w) for w in merged_windows([(loss.begin_ns, loss.end_ns) for loss in losses])])
-        warnings.append(f"{what} on CPU {cpus}: lttui cannot be sure what happened from {when}")
+        when = _when(merged_windows([(loss.begin_ns, loss.end_ns) for loss in losses]))
+        warnings.append(f"{what} on CPU {cpus}: lttui cannot be sure what happened {when}")
     return warnings
 
 
-def _coverage_warnings(trace: Trace, within: Range) -> list[str]:
-    """CPUs start and stop a little apart in every trace; only more than that is worth a word."""
-    slack = max(trace.whole.length // 50, 1_000_000)
-    first: dict[int, int] = {}
-    last: dict[int, int] = {}
-    for cpu, begin, end in trace.facts.coverage:
-        first[cpu], last[cpu] = min(first.get(cpu, begin), begin), max(last.get(cpu, end), end)
-    edges = [f"CPU {cpu} before {format_time(time)}" for cpu, time in first.items() if time > max(slack, within.begin)]
+def coverage_warnings(trace: Trace, within: Range) -> list[str]:
+    """Of CPUs that start late or stop early, by more than is usual."""
+    slack, covered = usual_stagger(trace.whole.length), trace.facts.edges().items()
+    edges = [f"CPU {cpu} before {format_time(time)}" for cpu, (time, _) in covered if time > max(slack, within.begin)]
     edges += [
         f"CPU {cpu} after {format_time(time)}"
-        for cpu, time in last.items()
+        for cpu, (_, time) in covered
         if time < min(trace.whole.end - slack, within.end)
     ]
     return [f"the trace has no data for {_listing(edges)}"] if edges and trace.facts.is_complete else []
@@ -169,7 +184,7 @@ def _coverage_warnings(trace: Trace, within: Range) -> list[str]:
 
 def warnings(trace: Trace, within: Range, needs: list[Family]) -> list[str]:
     """All that a reader of a report on this range should know. `needs` are the events that it rests on."""
-    found = [*trace.notes, *trace.facts.warnings, *loss_warnings(trace, within), *_coverage_warnings(trace, within)]
+    found = [*trace.notes, *trace.facts.warnings, *loss_warnings(trace, within), *coverage_warnings(trace, within)]
     found += _uncounted_loss_warnings(trace)
     if losses := [loss for loss in trace.facts.user_losses if within.overlaps(loss.begin_ns, loss.end_ns + 1)]:
         count = sum(loss.events for loss in losses)
@@ -199,7 +214,7 @@ def recording_advice(trace: Trace) -> list[str]:
     """What to change when recording again."""
     reasons = {loss.reason for loss in trace.facts.losses}
     advice = []
-    if reasons & {LossReason.DISCARDED, LossReason.MISSING} or _signs_of_uncounted_loss(trace):
+    if reasons & {LossReason.DISCARDED, LossReason.MISSING, LossReason.CONTRADICTED}:
         advice.append(f"Use larger buffers ({trace.tracer.larger_buffers}), or record fewer events.")
     if reasons & {LossReason.DAMAGED, LossReason.NO_STREAM, LossReason.MISSING}:
         advice.append("Copy the whole trace folder, once the session has stopped.")

@@ -153,7 +153,7 @@ class Lttng(Tracer):
     events = _EVENTS
     larger_buffers = "lttng enable-channel -k --subbuf-size=8M --num-subbuf=8"
     own_threads = re.compile(r"lttng(-.*)?")
-    can_pause = True
+    lists_cpus = can_pause = True
     sigreturn_number = 15  # rt_sigreturn on x86-64, which has no exit event. Elsewhere LTTng names this number
 
     def wrote(self, environment: Environment, event_names: Collection[str]) -> bool:

@@ -202,7 +202,8 @@ class Tracepoints(Tracer):
 class Perf(Tracepoints):
     dialect = "perf"
     larger_buffers = "perf record -m 64M"
-    own_threads = re.compile(r"perf(-exec)?")
+    own_threads = re.compile(r"perf(-exec|_[\d.]+)?")
+    visits_cpus = True  # from Linux 5.6: `__evlist__enable` in tools/perf/util/evlist.c
     cpu_field = "perf_cpu"  # perf's first converter wrote one stream for all CPUs
 
     def wrote(self, environment: Environment, event_names: Collection[str]) -> bool:

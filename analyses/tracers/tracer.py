@@ -10,7 +10,7 @@ from typing import Any
 
 from analyses.base.names import printable
 from analyses.model.recording import Family, Recording
-from analyses.model.records import Kind, Record, StackForm
+from analyses.model.records import SCHEDULING, Kind, Record, StackForm
 from analyses.model.tables import LineKind, Status
 
 Environment = Mapping[str, str | int]  # what a trace's header says of its origin
@@ -51,6 +51,8 @@ class Tracer(ABC):
     stack_fields: Mapping[str, StackForm]  # in CTF, the arrays that hold an event's stack
     cpu_field: str | None = None  # a payload field that gives the CPU, where the stream does not
     every_syscall: tuple[str, ...] = ()  # the names of the one event, if there is one, that all syscalls enter through
+    lists_cpus = False  # whether each CPU has a stream from the start to the end, also while it is silent
+    visits_cpus = False  # whether its own thread moves to each CPU in turn, to turn the events there on and off
     can_pause = False  # whether one trace can hold several starts and stops
     sigreturn_number: int | None = None  # a syscall number that stands for the return from a signal handler
 
@@ -90,6 +92,10 @@ class Tracer(ABC):
     def find_rule(self, event_name: str) -> Rule | None:
         match = self._any_rule.fullmatch(event_name)
         return self.rules[int(match.lastgroup[1:])] if match and match.lastgroup else None
+
+    def is_scheduling(self, event_name: str) -> bool:
+        rule = self.find_rule(event_name)
+        return rule is not None and rule.kind in SCHEDULING
 
     @cached_property
     def _any_rule(self) -> re.Pattern[str]:

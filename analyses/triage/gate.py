@@ -8,6 +8,7 @@ from analyses.base.times import format_length, format_time
 from analyses.model.recording import Family
 from analyses.model.tables import DelaySpan, Flag, Status, ThreadSpan
 from analyses.native.arrays import Mask, Table
+from analyses.queries import health
 from analyses.trace import Trace
 from analyses.triage import survey
 from analyses.triage.delay import Delay
@@ -50,12 +51,13 @@ def _blind_spots(trace: Trace, selection: Selection, limit_ns: int) -> Iterator[
         if not trace.has(family):
             command = trace.tracer.enable_command(trace.recording, [family])
             yield f"the trace has no {family}; record them with `{command}`"
-    # However short a loss is, it may hold the event that began a long wait.
-    for loss in trace.losses_in(within.begin, within.end) if within.length > limit_ns else ():
-        yield (
-            f"CPU {loss.cpu} has a gap from {format_time(loss.begin_ns)} to {format_time(loss.end_ns)} "
-            f"({loss.reason}); record again, or leave it out with --begin and --end"
-        )
+    # However short a loss is, it may hold the event that began a long wait. At an edge, it may have no length.
+    for loss in trace.losses_in(within.begin or -1, trace.instance_end(within)):
+        begin, end = format_time(loss.begin_ns), format_time(loss.end_ns)
+        when = f"at {begin}" if begin == end else f"from {begin} to {end}"
+        yield f"CPU {loss.cpu} has a gap {when} ({loss.reason}); record again, or leave it out with --begin and --end"
+    for lack in health.coverage_warnings(trace, within) if trace.tracer.lists_cpus else ():
+        yield f"{lack}; leave that out with --begin and --end"
     for span in _longest_unseen_wait(trace, selection, limit_ns):
         yield (
             f"{trace.thread_label(span.thread, span.end)} wanted a CPU at {format_time(span.begin)}, and the "
@@ -66,11 +68,16 @@ def _blind_spots(trace: Trace, selection: Selection, limit_ns: int) -> Iterator[
 
 def _longest_unseen_wait(trace: Trace, selection: Selection, limit_ns: int) -> list[ThreadSpan]:
     victims, within, table = Victims(trace, selection), selection.within, trace.thread_spans
+    on = health.fully_on(trace)
 
     def keep(spans: Table) -> Mask:
-        is_longer = spans["end"].clip(0, trace.whole.end) - spans["begin"] > limit_ns
+        is_longer = spans["end"].clip(0, on.end) - spans["begin"].clip(on.begin) > limit_ns
         is_unseen = (spans["state"] == Status.UNKNOWN) & (spans["flags"] & Flag.UNSEEN_WAIT > 0)
         kept: Mask = is_unseen & is_longer & victims.take(spans, by_cpu=False) & ~victims.background.holds(spans)
+        for row in np.flatnonzero(kept & (spans["begin"] < on.begin)):
+            # Had it still been waiting once all events were on, a recorded switch would have ended the wait.
+            following = table.at(int(spans["thread"][row]), int(spans["end"][row]))
+            kept[row] = following is not None and following.state == Status.RUNNING
         return kept
 
     threads = victims.maybe_foreground & (trace.threads["unseen_waits"] > 0)

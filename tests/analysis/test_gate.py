@@ -53,4 +53,4 @@ def test_a_short_loss_could_hide_a_long_wait_and_is_refused():
 def test_a_wait_whose_switch_in_is_missing_is_refused():
     scene = Scene(unit=MS)
     scene.cpus[0].switch(0, "app").switch(5, None).wake(10, "app").has("app").switch(62, None)
-    assert "sched_switch that gave it one is missing" in gate(scene)
+    assert "CPU 0 has a gap from 5.000 ms to 62.000 ms (events missing)" in gate(scene)

@@ -45,7 +45,10 @@ def test_losses_in_converted_perf_are_unknown_and_not_0(tmp_path):
 
 def test_a_lost_switch_shows_that_samples_were_lost(tmp_path):
     trace = opened(write_perf(tmp_path, lost=[(20, 3)]))
-    assert health.warnings(trace, trace.whole, []) == [UNKNOWN + "gaps in its scheduler events (1) show that some were"]
+    assert health.warnings(trace, trace.whole, []) == [
+        "events missing on CPU 0: lttui cannot be sure what happened from 20.00 ms to 21.00 ms",
+        UNKNOWN + "gaps in its scheduler events (1) show that some were",
+    ]
     assert "perf record -m" in health.recording_advice(trace)[0]
 
 

@@ -4,6 +4,7 @@ It runs in a child process, because distributions build bt2 for the system's Pyt
 libbabeltrace2 aborts on some input.
 """
 
+import json
 import os
 import shutil
 import subprocess
@@ -21,6 +22,7 @@ from analyses.formats.ctf.discover import CtfTrace, choose_trace
 from analyses.formats.ctf.files import METADATA, STREAM_NAME, has_metadata, starts_with_packet, stream_files
 from analyses.formats.ctf.metadata import read_schema
 from analyses.formats.format import Part
+from analyses.model.losses import Unread
 
 INSTALL = "install Babeltrace 2's Python bindings (python3-bt2 on Debian and Ubuntu)"
 _CHILD = Path(__file__).absolute().with_name("bt2_child.py")
@@ -67,13 +69,13 @@ def transcode(
                 said = said.replace(link, str(path))
             raise Bt2Error(root, "it crashed" if child.returncode < 0 else said.rstrip("."))
         notes += sorted(set(output.read_text().splitlines()))
-    (target / _NOTES).write_bytes(os.fsencode("\0".join(notes)))
+    (target / _NOTES).write_text(json.dumps([(note, isinstance(note, Unread)) for note in notes]))
 
 
 def load_transcoded(root: Path, target: Path) -> CtfTrace:
-    notes = os.fsdecode((target / _NOTES).read_bytes()).split("\0")
+    notes = json.loads((target / _NOTES).read_text())
     copy = Part(target, sorted(target.glob("[!.]*")))
-    return replace(choose_trace(root, [copy]), notes=[note for note in notes if note])
+    return replace(choose_trace(root, [copy]), notes=[Unread(note) if is_loss else note for note, is_loss in notes])
 
 
 @contextmanager

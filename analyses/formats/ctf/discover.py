@@ -13,6 +13,7 @@ from analyses.formats.ctf.files import METADATA, STREAM_NAME, has_metadata, stre
 from analyses.formats.ctf.metadata import read_schema
 from analyses.formats.ctf.schema import Schema
 from analyses.formats.format import Choice, Part, start_of
+from analyses.model.losses import Unread
 
 _SNAPSHOT = re.compile(r".+-\d{8}-\d{6}-\d+")  # NAME-DATE-TIME-NUMBER
 _UUID = slice(4, 20)  # in a packet, after its magic number
@@ -57,7 +58,11 @@ def choose_trace(root: Path, parts: list[Part]) -> CtfTrace:
     if len(traces) > 1:
         raise SeveralTracesError(root, [_describe(trace, parts) for trace in traces])
     first, *beside = map(_joined, traces + of_users)
-    return replace(first, notes=notes + [f"skipped: {error}" for error in broken.values()], beside=beside)
+    for folder in parts:
+        if error := broken.get(folder.path):
+            is_chunk = any(start[_UUID].hex() == first.schema.uuid for start in _starts(folder))
+            notes.append(Unread(f"skipped: {error}") if is_chunk else f"skipped: {error}")
+    return replace(first, notes=notes, beside=beside)
 
 
 def _joined(chunks: list[_Chunk]) -> CtfTrace:

@@ -1,5 +1,6 @@
 """CTF 1.8 and CTF 2: folders that each hold a metadata file and stream files."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from analyses.base.errors import Bt2Error, UnsupportedError
@@ -23,6 +24,14 @@ class Ctf(Format):
         """Streams without metadata may be a chunk, which another chunk's metadata describes."""
         streams = (file for file in folder.files if STREAM_NAME.fullmatch(file.name))
         return has_metadata(folder) or any(map(starts_with_packet, streams))
+
+    def may_belong(self, path: Path, parts: list[Part]) -> bool:
+        """A stream, a chunk among the others in `archives`, or what an archive around the trace lacks."""
+        folders = [part.path for part in parts]
+        is_stream = path.parent in folders and bool(STREAM_NAME.fullmatch(path.name))
+        chunk = path.parent if path.name == "kernel" else path
+        is_chunk = chunk.parent.name == "archives" and any(folder.is_relative_to(chunk.parent) for folder in folders)
+        return is_stream or is_chunk or any(folder.is_relative_to(path) for folder in folders)
 
     def choices(self, parts: list[Part]) -> list[Choice]:
         from analyses.formats.ctf.discover import kernel_choices

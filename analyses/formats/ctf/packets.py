@@ -24,6 +24,7 @@ from analyses.formats.ctf.steps import Op, Register, Step, Stop
 from analyses.formats.packed import is_named_as_packed
 from analyses.formats.source import FOR_EVER
 from analyses.formats.windows import window_of
+from analyses.model.losses import Unread
 
 _HEADER_BYTES = 4096
 _SEARCH_BYTES = 1 << 16
@@ -128,13 +129,15 @@ class PacketScanner:
             looks_like_stream = STREAM_NAME.fullmatch(path.name) or starts_with_packet(path)
             if not looks_like_stream and self._read(file, number, 0, size) is None:
                 if is_named_as_packed(path):
-                    found.warnings.append(f"skipped: {path} is compressed or an archive; unpack it")
+                    warning, plain = f"skipped: {path} is compressed or an archive; unpack it", path.with_suffix("")
+                    is_loss = STREAM_NAME.fullmatch(plain.name) and not plain.exists()
+                    found.warnings.append(Unread(warning) if is_loss else warning)
                 return found  # somebody's notes, kept beside the streams
             start = os.pread(file.fileno(), len(self._signature), 0)
             has_other_uuid = start[:4] == self._signature[:4] and not self._signature.startswith(start)
             if has_other_uuid and self._search(file, 0, size) == size:
                 found.warnings.append(
-                    f"{path}: its UUID is not the metadata's, so it is from another trace, or damaged"
+                    Unread(f"{path}: its UUID is not the metadata's, so it is from another trace, or damaged")
                 )
                 return found
             while offset < size:
@@ -146,7 +149,7 @@ class PacketScanner:
                         continue
                 offset = self._recover(file, path, found, offset, size)
         if not size:
-            found.warnings.append(f"{path}: the file is empty")
+            found.warnings.append(Unread(f"{path}: the file is empty"))
         _drop_strays(path, found)
         return found
 
@@ -205,7 +208,8 @@ class PacketScanner:
             found.warnings.append(f"{path}: the packet at byte {offset} is cut short at byte {size}")
         else:
             rest = "no packet follows" if resume == size else f"resuming at byte {resume}"
-            found.warnings.append(f"{path}: the packet at byte {offset} is damaged; {rest}")
+            warning = f"{path}: the packet at byte {offset} is damaged; {rest}"
+            found.warnings.append(warning if last else Unread(warning))
         if last is not None:
             end_bit = min(last.end_bit, 8 * (resume - last.offset)) if resume < size else last.end_bit
             held = min(last.size, resume - last.offset)
@@ -244,7 +248,8 @@ def _drop_strays(path: Path, found: FileScan) -> None:
         else:
             kept.append(packet)
             continue
-        found.warnings.append(f"{path}: the packet at byte {packet.offset} {problem}; it is left out")
+        warning = f"{path}: the packet at byte {packet.offset} {problem}; it is left out"
+        found.warnings.append(warning if previous else Unread(warning))
         if previous:
             kept[-1] = previous._replace(before_damage=True)
     found.packets = kept

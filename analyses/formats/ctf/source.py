@@ -22,6 +22,7 @@ from analyses.formats.ctf.steps import Op, Step
 from analyses.formats.ctf.streams import CtfStream
 from analyses.formats.source import FOR_EVER, StreamLog, column, is_mark
 from analyses.model.code import Code
+from analyses.model.losses import Unread, Where
 from analyses.model.records import Kind
 from analyses.model.stacks import Stacks
 from analyses.tracers.known import PERF
@@ -50,7 +51,6 @@ class CtfSource:
         self.identity = schema.uuid or ""
         self.epoch_offset_ns = schema.clock.epoch_offset_ns
         groups = self._scan()
-        self._note_missing_streams(groups)
         present = {packets[0].stream_class for packets in groups}
         # An event that is enabled in two channels is recorded twice, and must be tracked once.
         self._channel_of = {
@@ -61,6 +61,7 @@ class CtfSource:
         }
         self._layout = Layout(schema.environment, schema.clock.name, self._channel_of)
         self.recording = self._layout.recording
+        self._note_missing_streams(groups)
         self.streams = self._streams(groups)
         self.size = sum(min(p.size, p.end_bit // 8) for stream in self.streams for p in stream.packets)
 
@@ -99,7 +100,11 @@ class CtfSource:
                 lacking = (
                     f"for CPU {', '.join(map(str, sorted(every_cpu - cpus[number])))}" if cpus[number] else "at all"
                 )
-                self.warnings.append(f"the channel that records {example} has no stream {lacking}")
+                warning = f"the channel that records {example} has no stream {lacking}"
+                names = (event.name for event in stream.events.values())
+                own = (name for name in names if self._channel_of.get(name, number) == number)
+                is_loss = any(map(self._layout.tracer.is_scheduling, own))
+                self.warnings.append(Unread(warning, Where.THROUGHOUT) if is_loss else warning)
 
     def _streams(self, groups: list[list[Packet]]) -> list[CtfStream]:
         trace, schema = self._trace, self._trace.schema

@@ -20,7 +20,9 @@ from analyses.formats.tracepoints.cursor import Cursor
 from analyses.formats.tracepoints.rows import Located, Notice, Noticed
 from analyses.formats.tracepoints.tracefs import BinaryContainer, EventFormat
 from analyses.formats.values import Value, in_hex
+from analyses.model.losses import Unread, Where
 from analyses.model.records import Missing
+from analyses.tracers.known import PERF
 
 _MEMORY_BYTES, _LARGEST_PIECE = 16 << 20, 512 << 10
 _CLOCK_MONOTONIC = 1
@@ -46,11 +48,18 @@ class PerfContainer(BinaryContainer):
         self._ids = SampleIds([attribute.ids for attribute in self._attributes])
         self._stretches = [Extent(0, header.data_begin, header.data_end - header.data_begin)]
         self._stretches += (Extent(number, 0, file.path.stat().st_size) for number, file in enumerate(files) if number)
+        self._note_missing_files()
         if Feature.COMPRESSED in header.features:
             self._unpack(derived)
         self._is_salvaged = not self._formats and any(attribute.is_tracepoint for attribute in self._attributes)
         if self._is_salvaged:
             self._formats = self._salvage()
+
+    def _note_missing_files(self) -> None:
+        """The threads of `perf record --threads` number their files from 0."""
+        numbers = {int(file.shown.suffix[1:]) for file in self.files[1:]}
+        for number in set(range(len(numbers))) - numbers:
+            self.findings.warnings.append(Unread(f"{self.files[0].shown}.{number} is missing; copy the whole folder"))
 
     def _unpack(self, derived: Derived) -> None:
         """The stream can be read only from its start, so its content is kept in the cache, as one more file."""
@@ -138,7 +147,14 @@ class PerfContainer(BinaryContainer):
         if locator.is_in_namespace:
             self.findings.threads.clear()
         if locator.unplaced:
-            self.findings.warnings.append(f"skipped: {locator.unplaced:,} samples that give no time or no CPU")
+            warning = f"skipped: {locator.unplaced:,} samples that give no time or no CPU"
+            layouts = enumerate(attribute.layout() for attribute in self._attributes)
+            unplaced = [class_id for class_id, layout in layouts if not (layout.time_at and layout.cpu_at)]
+            self.findings.warnings.append(self._of_skipped(warning, unplaced))
+
+    def _of_skipped(self, warning: str, classes: list[int]) -> str:
+        is_loss = any(PERF.is_scheduling(self.event_name(class_id)) for class_id in classes)
+        return Unread(warning, Where.THROUGHOUT) if is_loss else warning
 
     def _read_note(self, record: bytes) -> int:
         """Returns how many lost samples it tells of. These totals include what the LOST records count."""
@@ -161,20 +177,22 @@ class PerfContainer(BinaryContainer):
             findings.starts_together = True
         findings.code.kallsyms = header.kallsyms
         findings.has_stacks = any(attribute.has_stacks for attribute in self._attributes)
+        findings.overwrites = any(attribute.writes_backward for attribute in self._attributes)
         findings.epoch_offset_ns = header.epoch_offset_ns
         findings.clock_name = "monotonic" if self._attributes[0].clock == _CLOCK_MONOTONIC else "perf"
         if "release" not in header.environment:
             findings.state_encoding = header.tracefs.state_encoding()
         unfinished = f"{shown} is unfinished: perf was killed, or the file is cut short"
+        problem = unfinished if header.is_unfinished else ""
         if self._is_salvaged:
-            cause = unfinished if header.is_unfinished else f"{shown} does not describe its events"
+            cause = problem or f"{shown} does not describe its events"
             outcome = "only the scheduler's were recognised, by their shape" if self._formats else "none can be read"
-            findings.warnings.insert(0, f"{cause}. Its events have no names, and {outcome}")
+            problem = f"{cause}. Its events have no names, and {outcome}"
             self.advice = "record again, and stop perf with Ctrl-C"
-        elif header.is_unfinished:
-            findings.warnings.append(unfinished)
+        if problem:
+            findings.warnings.insert(0, Unread(problem, Where.AT_END) if header.lacks_records else problem)
         for class_id, attribute in enumerate(self._attributes):
             if self.format_of(class_id) and attribute.skips_events:
                 findings.counts_losses = False
-                name = self.event_name(class_id)
-                findings.warnings.append(f"only some {name} events were recorded; leave out -F and -c")
+                warning = f"only some {self.event_name(class_id)} events were recorded; leave out -F and -c"
+                findings.warnings.append(self._of_skipped(warning, [class_id]))

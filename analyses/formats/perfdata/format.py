@@ -29,6 +29,11 @@ class PerfData(TracepointFormat):
     def is_part_of_folder(self, file: Path) -> bool:
         return file.name == "data" and file.with_name("data.0").is_file()
 
+    def may_belong(self, path: Path, parts: list[Part]) -> bool:
+        folders = [part.path for part in parts if part.files != [part.path]]
+        is_data = path.parent in folders and bool(_FOLDER_FILE.fullmatch(path.name))
+        return is_data or any(folder.is_relative_to(path) for folder in folders)
+
     def files_of(self, part: Part) -> list[Path]:
         if part.files == [part.path]:
             return part.files

@@ -58,6 +58,7 @@ class PerfHeader:
     data_begin: int = _PIPE_HEADER_BYTES
     data_end: int = 0
     is_unfinished: bool = False  # the recorder was killed, or the file is cut short
+    lacks_records: bool = False  # and that happened before its last record
     _id_bytes: int = 0
 
     def read(self) -> None:
@@ -86,6 +87,7 @@ class PerfHeader:
         table = self.data_begin + data_size if data_size else self._find_feature_table()
         self.data_end = min(table, cursor.size)
         self.is_unfinished = not self._read_features(table)
+        self.lacks_records = table > cursor.size or (not data_size and table == cursor.size)
 
     def _read_feature_bits(self) -> None:
         """They are longs, whose width matters if the file is big-endian. Every file names its host."""

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 
+import numpy as np
+
 from analyses.base.errors import TraceError
 from analyses.base.limits import Limit
 from analyses.base.names import decode, printable
@@ -14,13 +16,15 @@ from analyses.formats.tracedat.abi import StackLayout
 from analyses.formats.tracedat.clock import DatClock
 from analyses.formats.tracedat.header import CpuData, DatHeader, DatOption, Instance
 from analyses.formats.tracedat.pages import PageLocator
-from analyses.formats.tracepoints.container import DataFile, Decoded, Described, Extent, piece_bytes
+from analyses.formats.tracepoints.container import DataFile, Decoded, Described, Extent, column_of, piece_bytes
 from analyses.formats.tracepoints.cursor import Cursor
 from analyses.formats.tracepoints.locator import Locator
 from analyses.formats.tracepoints.rows import Notice, Noticed
 from analyses.formats.tracepoints.tracefs import BinaryContainer, EventFormat
 from analyses.formats.windows import window_of
+from analyses.model.losses import Unread, Where
 from analyses.native.arrays import Bytes, Ints
+from analyses.tracers.known import PERF
 
 _CHUNK_HEADER_BYTES = 8
 _MEMORY_BYTES, _LARGEST_PIECE = 4 << 20, 256 << 10
@@ -76,13 +80,19 @@ class DatContainer(BinaryContainer):
     def scan(self) -> Iterator[Decoded]:
         self._note_header()
         for channel, instance in self._choose_instances().items():
-            locator = self.new_locator(channel)
-            size = piece_bytes(len(instance.cpus), _MEMORY_BYTES, _LARGEST_PIECE)
-            for data in instance.cpus:
-                if instance.is_compressed:
-                    yield from self._scan_chunks(channel, data, size, locator)
-                else:
-                    yield from self._scan_pages(channel, data, size, locator)
+            yield from self._scan_instance(channel, instance)
+
+    def _scan_instance(self, channel: int, instance: Instance) -> Iterator[Decoded]:
+        locator = self.new_locator(channel)
+        size = piece_bytes(len(instance.cpus), _MEMORY_BYTES, _LARGEST_PIECE)
+        scan = self._scan_chunks if instance.is_compressed else self._scan_pages
+        for data in instance.cpus:
+            yield from scan(channel, data, size, locator)
+
+    def _has_scheduling(self, channel: int, instance: Instance) -> bool:
+        wanted = [number for number, format in self._tracefs.formats.items() if PERF.is_scheduling(format.name)]
+        pieces = self._scan_instance(channel, instance)
+        return any(np.isin(column_of(decoded.events, "class_id"), wanted).any() for decoded in pieces)
 
     def enabled(self, occurring: set[str]) -> set[str] | None:
         """`trace-cmd record` stores the formats of the events that it enabled, but `extract` stores them all."""
@@ -101,11 +111,12 @@ class DatContainer(BinaryContainer):
                 "record with `-C mono`"
             )
         self.findings.clock_name = "monotonic" if clock == "mono" and not self._clock.is_converted else clock
-        self.findings.warnings += (
-            f"skipped: the instance `{one.name or 'top'}` is on the clock `{one.clock}`, and the rest on `{clock}`"
-            for one in filled.values()
-            if one.clock != clock
-        )
+        for channel, one in filled.items():
+            if one.clock != clock:
+                name = one.name or "top"
+                warning = f"skipped: the instance `{name}` is on the clock `{one.clock}`, and the rest on `{clock}`"
+                is_loss = self._has_scheduling(channel, one)
+                self.findings.warnings.append(Unread(warning, Where.THROUGHOUT) if is_loss else warning)
         chosen = {channel: one for channel, one in filled.items() if one.clock == clock}
         self._note_statistics({one.name for one in chosen.values()})
         return chosen

@@ -75,6 +75,8 @@ class Findings:
     dropped: dict[int, int] = field(default_factory=dict)  # by CPU: events lost at times that are not known
     missing: int = 0  # events that the file's header counts, and that were not found
     is_missing_anywhere: bool = False  # False if what could not be read has room for them
+    read_before: dict[int, int] = field(default_factory=dict)  # by CPU: the time of an event before the file's first
+    overwrites: bool = False  # a full buffer loses its oldest events, and does not say so
     starts_together: bool = False  # all CPUs were traced from the first event to the last
     has_global_tids: bool = True  # False if Located.tid may be from a PID namespace
     state_encoding: str | None = None

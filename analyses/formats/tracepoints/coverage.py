@@ -10,7 +10,7 @@ from analyses.base.names import Names
 from analyses.formats.source import StreamLog
 from analyses.formats.tracepoints.container import Findings
 from analyses.formats.tracepoints.survey import ChannelSurvey, Gap
-from analyses.model.losses import Loss, LossReason
+from analyses.model.losses import Loss, LossReason, unread_places, usual_stagger
 from analyses.model.records import RECORD_WIDTH, Birth, Kind, LossMark, Missing, Record, Switch
 from analyses.native.arrays import Ints
 
@@ -66,6 +66,10 @@ class Coverage:
                 self._lose(gap.cpu, *self._window(gap), gap.reason, gap.events)
         for cpu, events in findings.dropped.items():
             self._lose(cpu, self._begin, self._end, LossReason.DISCARDED, events)
+        for cpu, whole in primary.cpus.items():
+            is_late = findings.overwrites and whole.first_time > self._begin + usual_stagger(self._end - self._begin)
+            if is_late or self._begin < findings.read_before.get(cpu, 0) <= whole.first_time:
+                self._lose(cpu, self._begin, whole.first_time, LossReason.DISCARDED, 0)
         for thread in findings.threads.values() if findings.has_global_tids else ():
             told = {"name": names.number(thread.name), "process": thread.process, "is_kernel": thread.is_kernel}
             self.closing.add(Birth, Kind.DESCRIPTION, self._end, self.opening.cpus[0], tid=thread.tid, **told)
@@ -84,7 +88,8 @@ class Coverage:
     def _cover(self, cpu: int, channel: ChannelSurvey, gaps: list[Gap]) -> None:
         whole, is_together = channel.cpus[cpu], self._findings.starts_together
         starts_late = not is_together or any(gap.before is None for gap in gaps)
-        ends_early = not is_together or any(gap.after is None for gap in gaps)
+        is_cut = bool(unread_places(self._findings.warnings))
+        ends_early = not is_together or is_cut or any(gap.after is None for gap in gaps)
         since, running = whole.first_time if starts_late else self._first, whole.first_tid
         for gap in gaps:
             begin, end = self._window(gap)
