@@ -49,7 +49,7 @@ class Facts:
             windows = [(0, self.duration_ns)] if Where.THROUGHOUT in places else [(last, self.duration_ns)]
             windows += [(0, first)] if Where.AT_EDGES in places and Where.THROUGHOUT not in places else []
             known = {(loss.begin_ns, loss.end_ns) for loss in self.losses if loss.cpu == cpu}
-            losses += (Loss(cpu, *window, LossReason.UNREAD) for window in windows if window not in known)
+            losses += (Loss(cpu, *window, LossReason.SKIPPED) for window in windows if window not in known)
         return replace(self, losses=sorted(self.losses + losses, key=lambda loss: (loss.begin_ns, loss.cpu)))
 
     def for_annex(self, names: list[str]) -> Self:

@@ -13,7 +13,7 @@ class LossReason(StrEnum):
     REMOVED = "lines missing"
     STOPPED = "tracing stopped"
     NO_STREAM = "no stream"
-    UNREAD = "events not read"
+    SKIPPED = "events not read"
     CONTRADICTED = "events missing"  # nothing counts them, but those that follow cannot do without them
 
 

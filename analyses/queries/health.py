@@ -55,7 +55,7 @@ FOR_TRIAGE = [
     Family.SYSCALLS,
     Family.DISK,
 ]
-_UNCOUNTED = (LossReason.DISCARDED, LossReason.UNREAD, LossReason.CONTRADICTED)
+_UNCOUNTED = (LossReason.DISCARDED, LossReason.SKIPPED, LossReason.CONTRADICTED)
 _LISTED = 4
 _PARTLY = "; so lttui cannot tell "  # `briefly` cuts here; a warning that must stay whole has a comma instead
 

@@ -48,7 +48,7 @@ def test_a_thread_that_takes_its_dead_leaders_tid_shows_no_loss(tmp_path):
 def test_a_killed_perf_lacks_each_cpus_last_events(tmp_path, cpus):
     trace = opened(write_perf(tmp_path / "t", busy(cpus=cpus), PerfShape(is_killed=True)))
     assert {(x.cpu, x.reason, x.end_ns) for x in trace.facts.losses} == {
-        (cpu, LossReason.UNREAD, trace.whole.end) for cpu in cpus
+        (cpu, LossReason.SKIPPED, trace.whole.end) for cpu in cpus
     }
     assert "events not read" in doubt(trace)
 
@@ -144,7 +144,7 @@ def test_a_tar_that_stops_between_two_members_is_a_loss(tmp_path):
         archive.add(kernel / "c_0", "kernel/c_0")
         end = archive.offset
     (tmp_path / "t.tar").write_bytes((tmp_path / "t.tar").read_bytes()[:end])
-    assert reasons(opened(tmp_path / "t.tar")) == {LossReason.UNREAD}
+    assert reasons(opened(tmp_path / "t.tar")) == {LossReason.SKIPPED}
 
 
 def starting_perf(name="perf"):
