@@ -57,6 +57,7 @@ class Location(NamedTuple):
 
 
 class Identified(NamedTuple):
+    path: Path  # as the user gave it
     location: Location
     format: Format
     parts: list[Part]
@@ -86,7 +87,7 @@ def find_trace(path: Path, options: Options) -> Identified:
         start = _keep_input(options.input_descriptor, workspace) if path == STANDARD_INPUT else Location(path, path)
         location = _locate(start, workspace)
         with explaining(location):
-            found = _identify(location, options, workspace)
+            found = _identify(path, location, options, workspace)
             _keep_cache_outside(found, workspace.cache_folder, is_chosen=options.cache_dir is not None)
             return found
 
@@ -134,7 +135,7 @@ def _locate(location: Location, workspace: Workspace) -> Location:
     return _locate(Location(location.given, folder / inside, unpacked, tuple(skipped)), workspace)
 
 
-def _identify(location: Location, options: Options, workspace: Workspace) -> Identified:
+def _identify(given: Path, location: Location, options: Options, workspace: Workspace) -> Identified:
     """The format and the files of the trace that is there. If there are several, the user must choose."""
     found = search(location.path, location.skipped)
     (format, parts), *others = found.parts.items()
@@ -150,7 +151,7 @@ def _identify(location: Location, options: Options, workspace: Workspace) -> Ide
         notes.append(Unread(f"skipped: {about}") if format.may_belong(path, parts) else f"skipped: {about}")
     notes += (f"skipped: {path} is not a kernel trace" for path in left_out)
     key = fingerprint([file for part in parts for file in part.files], VERSION, format.name, options.reader)
-    return Identified(location, format, parts, key, notes, options, workspace)
+    return Identified(given, location, format, parts, key, notes, options, workspace)
 
 
 def _check_symbols(options: Options) -> None:

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from analyses.base.errors import BrokenIndexError, UnsupportedError
+from analyses.base.invocation import Invocation
 from analyses.base.names import printable
 from analyses.formats.format import Reading
 from analyses.index.annex import Annexes
@@ -86,7 +87,8 @@ def _open_index(found: Identified, places: Places, index: Index) -> Trace:
     parts = Path(os.path.abspath(location.given)).parts  # noqa: PTH100 (`resolve` would follow links)
     name = next(part for part in reversed(parts) if part not in NAMELESS)
     annexes = Annexes(workspace if index.facts.is_complete else None, found.key)
-    return Trace(printable(name), index, open_events, workspace.notes + notes, places, annexes, found.files)
+    invocation = Invocation(found.path, found.options.kallsyms, found.options.symfs, found.options.reader)
+    return Trace(printable(name), index, open_events, workspace.notes + notes, places, annexes, found.files, invocation)
 
 
 def _reading(found: Identified, reader: str) -> Reading:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from analyses.base.errors import TraceError
+from analyses.base.invocation import Invocation
 from analyses.base.times import GIGA, Range, format_date, format_length, parse_time
 from analyses.formats.listing import NOTHING, EventReader, OpenPiece, Picking, Piece
 from analyses.index.annex import Annexes
@@ -51,8 +52,10 @@ class Trace:
         places: Places | None = None,
         annexes: Annexes | None = None,
         files: tuple[Path, ...] = (),
+        invocation: Invocation | None = None,
     ) -> None:
         self.name = name
+        self.invocation = invocation or Invocation(Path(name))
         self.facts = index.facts
         self.notes = notes
         self.files = files  # as the user has them; none for a pipe
@@ -77,6 +80,10 @@ class Trace:
         self._index = index
         self._places = places or Places()
         self._open_events = open_events
+
+    def command(self, name: str, *arguments: str) -> str:
+        """For a shell: one of lttui's commands, on this trace."""
+        return self.invocation.command(name, *arguments)
 
     def _list(self, name: str, row: type[Struct]) -> Table:
         return self._index.array(name).view(row.dtype)[:, 0]

@@ -1,11 +1,10 @@
 """The trace that a command line names, and opening it with progress and warnings on standard error."""
 
-import shlex
 import sys
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING
 
 from analyses.base.names import printable
 from analyses.base.times import Range
@@ -28,23 +27,6 @@ class Request:
     baseline: Path | None = None  # a good run, for the explorer to compare it with
     pairs: tuple[str, ...] = ()  # of events that make spans, for the explorer
     found: "Identified | None" = None  # if it has been looked for already
-
-    def absolute(self) -> Self:
-        """The same from any folder."""
-        kallsyms, symfs = (path and path.absolute() for path in (self.options.kallsyms, self.options.symfs))
-        path = self.path if str(self.path) == "-" else self.path.absolute()
-        return replace(self, path=path, options=replace(self.options, kallsyms=kallsyms, symfs=symfs))
-
-    def command(self, name: str, *arguments: str) -> str:
-        """For a shell: a command on this trace, with the options that its answer depends on."""
-        options = self.options
-        given = {
-            "--kallsyms": options.kallsyms,
-            "--symfs": options.symfs,
-            "--reader": options.reader == "bt2" and "bt2",
-        }
-        words = [word for option, value in given.items() if value for word in (option, str(value))]
-        return printable(shlex.join(["lttui", name, str(self.path), *arguments, *words]))
 
     def range_in(self, trace: "Trace") -> Range:
         from analyses.queries.choosing import range_in

@@ -23,7 +23,7 @@ _OTHER_FILES: dict[bytes | tuple[bytes, ...], str] = {
     b"SQLite format": "an SQLite database",
     b"PERFFILE": "a perf recording from before Linux 3.4",
     b"SIMPLEPERF": "a simpleperf report",
-    (b"\xff\xfe", b"\xfe\xff"): "UTF-16 text (`iconv -f utf-16` converts it)",
+    (b"\xff\xfe", b"\xfe\xff"): "UTF-16 text (iconv converts it to UTF-8)",
 }
 
 

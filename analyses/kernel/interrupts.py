@@ -88,7 +88,7 @@ class Interrupts:
         frame.cpu_state = CpuState.SOFTIRQ if is_softirq or (is_timer and in_softirq) else CpuState.INTERRUPT
         frame.raise_latency = self.serve_raise(cpu, record.number) if is_softirq else -1
         frame.ret = Missing.VALUE
-        frame.self_time = frame.timer_owner = 0
+        frame.self_time = frame.timer = frame.timer_owner = 0
         cpu.depth += 1
         return was_stale
 
@@ -121,7 +121,7 @@ class Interrupts:
         span = cython.cast(cython.pointer[FrameSpan], self.spans.add(pending.line))
         span.line, span.begin, span.end = pending.line, pending.since, self.machine.now
         span.state, span.cpu = FrameState.RAISED, cpu.cpu
-        span.self_time = span.thread = span.depth = 0
+        span.self_time = span.thread = span.depth = span.timer = 0
         span.ret, span.raise_latency = Missing.VALUE, -1
         pending.line = 0
         return span.end - span.begin

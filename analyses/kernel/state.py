@@ -48,6 +48,7 @@ class Thread(ThreadSpan):
     last_waker_line: int
     has_sent: int  # since its last interruptible sleep
     takes_lock: int  # its current syscall takes a mutex, or is a pause before it tries a file lock again
+    futex_counter: int  # the address of the last futex that it waited on and that cannot be a mutex
     awaits_kernel_lock: int
     was_refused: int  # a file lock, since it last slept
     stopper: int  # who last sent it a signal that stops it
@@ -172,6 +173,7 @@ class Trait(IntEnum):
     LOCKS_FILE = 6
     PAUSES = 7
     LOOPBACK = 8  # a network device
+    IPI = 9  # a handler
 
 
 class Errno(IntEnum):
@@ -185,8 +187,10 @@ class Futex(IntEnum):
     """From include/uapi/linux/futex.h."""
 
     COMMAND_MASK = 0x7F
+    WALL_CLOCK = 0x100  # FUTEX_CLOCK_REALTIME
     WAIT = 0
     LOCK_PI = 6
+    WAIT_BITSET = 9
     LOCK_PI2 = 13
     CONTENDED = 2  # what a mutex of glibc, Rust or Go holds while a thread waits for it
 

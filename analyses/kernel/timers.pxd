@@ -16,6 +16,7 @@ cdef class Timers:
     cdef long long origin, offsets_seen
     cdef bint is_monotonic
 
+    cdef long long slot(self, long long address) noexcept nogil
     @cython.locals(is_own=bint)
     cdef void start(self, Cpu* cpu, Interrupt* record) noexcept nogil
     @cython.locals(is_foreign=bint, may_have_jumped=bint)

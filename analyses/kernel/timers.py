@@ -29,12 +29,15 @@ class Timers:
         self.offsets = Rows(state.ClockOffset.width, Clocks.OFFSETS)
         self.offsets_seen = 0
 
-    def start(self, cpu: Cpu, record: Interrupt) -> None:
-        slot = self.slots.get(record.timer)
-        if not slot:
+    def slot(self, address: int) -> int:
+        """The timer's number, counting from 1."""
+        if not self.slots.get(address):
             self.timers.add()
-            slot = self.timers.count
-            self.slots.put(record.timer, slot)
+            self.slots.put(address, self.timers.count)
+        return self.slots.get(address)
+
+    def start(self, cpu: Cpu, record: Interrupt) -> None:
+        slot = self.slot(record.timer)
         timer = cython.cast(cython.pointer[Timer], self.timers.at(slot - 1))
         if timer.owner and timer.owner != cpu.current and timer.expires == record.timer_time:
             timer.was_moved = True  # a CPU went offline, and its pending timers are queued again on another
@@ -49,10 +52,10 @@ class Timers:
         offset, now = self.clock_offset(record), self.machine.now
         is_foreign = offset != -self.origin and record.timer_time != Missing.VALUE
         offset_since = self.first_seen(offset) if is_foreign else 0
-        slot = self.slots.get(record.timer)
-        if not slot or record.timer_time == Missing.VALUE:
+        if record.timer == Missing.VALUE or record.timer_time == Missing.VALUE:
             return
-        timer = cython.cast(cython.pointer[Timer], self.timers.at(slot - 1))
+        frame.timer = self.slot(record.timer)
+        timer = cython.cast(cython.pointer[Timer], self.timers.at(frame.timer - 1))
         if timer.expired and (not line.shortest_period or now - timer.expired < line.shortest_period):
             line.shortest_period = max(now - timer.expired, 1)
         due = timer.expires + offset

@@ -10,12 +10,13 @@ from analyses.kernel.scheduler cimport Scheduler
 from analyses.kernel.state cimport Cpu, Frame, Thread
 from analyses.kernel.timers cimport Timers
 from analyses.kernel.wakers cimport Wakers
-from analyses.model.records cimport Birth, Call, Interrupt, Named, Power, Record, Return, Sample, Signal, Switch, Task, Wake
+from analyses.model.records cimport Birth, Call, Interrupt, Named, Power, Record, Return, Sample, Signal, Switch, Task, Wake, Work
 from analyses.native.intmap cimport IntMap
 from analyses.native.rows cimport Rows
 
 cdef long long look_up(Rows statuses, long long prev_state) noexcept nogil
-cdef bint takes_lock(Call* record) noexcept nogil
+@cython.locals(is_untimed=bint)
+cdef bint takes_lock(Thread* thread, Call* record) noexcept nogil
 
 @cython.final
 cdef class Tracker:
@@ -55,6 +56,8 @@ cdef class Tracker:
     cdef void describe(self, Birth* record) noexcept nogil
     cdef void retire(self, Thread* thread) noexcept nogil
     cdef void named(self, Cpu* cpu, Named* record) noexcept nogil
+    @cython.locals(is_in_interrupt=bint)
+    cdef void work(self, Cpu* cpu, Work* record) noexcept nogil
     cdef void power(self, Cpu* cpu, Power* record) noexcept nogil
     cdef void contend(self, Cpu* cpu, Named* record) noexcept nogil
     cdef void reclaim(self, Cpu* cpu, Named* record) noexcept nogil

@@ -20,6 +20,7 @@ from cython.cimports.analyses.model.records import (
     BlockEvent,
     Call,
     Contention,
+    Context,
     DumpStatus,
     Idle,
     Interrupt,
@@ -35,6 +36,7 @@ from cython.cimports.analyses.model.records import (
     Switch,
     Task,
     Wake,
+    Work,
 )
 from cython.cimports.analyses.model.tables import (
     Change,
@@ -62,9 +64,18 @@ def look_up(statuses: Rows, prev_state: int) -> int:
     return statuses.data[prev_state] if 0 <= prev_state < statuses.count else Status.UNKNOWN
 
 
-def takes_lock(record: Call) -> bool:
-    """Whether a futex call waits for a mutex, and not on a condition variable or a semaphore."""
+def takes_lock(thread: Thread, record: Call) -> bool:
+    """Whether a futex call waits for a mutex, and not on a condition variable or a semaphore.
+
+    Rust's mutex waits as its condition variable does, and as glibc's. But those wait on a counter, which is 2 only in
+    passing. glibc's also names the wall clock, unless it has a time limit.
+    """
     command = record.futex_op & Futex.COMMAND_MASK
+    if command == Futex.WAIT_BITSET:
+        if record.futex_value != Futex.CONTENDED:
+            thread.futex_counter = record.futex_address
+        is_untimed = record.futex_timeout in (0, Missing.VALUE) and not record.futex_op & Futex.WALL_CLOCK
+        return is_untimed and record.futex_address != thread.futex_counter
     return command in (Futex.LOCK_PI, Futex.LOCK_PI2) or (
         command == Futex.WAIT and record.futex_value == Futex.CONTENDED
     )
@@ -140,6 +151,8 @@ class Tracker:
             self.scheduler.stacks.attach(cpu, cython.cast(cython.pointer[Sample], record))
         elif kind in (Kind.CPU_IDLE, Kind.CPU_FREQUENCY):
             self.power(cpu, cython.cast(cython.pointer[Power], record))
+        elif kind in (Kind.WORK_BEGIN, Kind.WORK_END):
+            self.work(cpu, cython.cast(cython.pointer[Work], record))
         elif kind == Kind.FORK:
             self.fork(cython.cast(cython.pointer[Birth], record))
         elif kind == Kind.DUMP_THREAD:
@@ -347,13 +360,17 @@ class Tracker:
             self.scheduler.note(self.machine.thread(cpu.current), Change.PAGE_FAULT, 0, 0)
         elif record.kind == Kind.THAW and cpu.current >= ThreadId.FIRST:
             self.scheduler.note(self.machine.thread(cpu.current), Change.THAW, 0, 0)
-        elif record.kind in (Kind.WORK_BEGIN, Kind.WORK_END) and cpu.current >= ThreadId.FIRST:
-            address = 0 if record.number == Missing.VALUE else record.number
-            self.scheduler.note(self.machine.thread(cpu.current), Change.WORK, max(record.name, 0), address)
         elif record.kind == Kind.RETRANSMISSION:
             self.scheduler.note(self.machine.thread(ThreadId.UNKNOWN), Change.RETRANSMISSION, 0, cpu.cpu)
         elif record.kind in (Kind.LOCK_BEGIN, Kind.LOCK_END):
             self.contend(cpu, record)
+
+    def work(self, cpu: Cpu, record: Work) -> None:
+        """From Linux 6.9 a softirq can run work items too. Those are not the interrupted thread's."""
+        is_in_interrupt = cpu.depth or (record.context != Missing.VALUE and record.context & Context.INTERRUPT)
+        if cpu.current >= ThreadId.FIRST and not is_in_interrupt:
+            address = 0 if record.number == Missing.VALUE else record.number
+            self.scheduler.note(self.machine.thread(cpu.current), Change.WORK, max(record.name, 0), address)
 
     def power(self, cpu: Cpu, record: Power) -> None:
         if record.kind == Kind.CPU_FREQUENCY:
@@ -398,7 +415,10 @@ class Tracker:
         mode = self.syscall(record)
         self.cpus.set_mode(cpu, mode)
         thread, trait = self.machine.thread(cpu.current), self.machine.mode_traits.data[mode]
-        thread.takes_lock = takes_lock(record) if trait == Trait.FUTEX else trait == Trait.PAUSES and thread.was_refused
+        if trait == Trait.FUTEX:
+            thread.takes_lock = takes_lock(thread, record)
+        else:
+            thread.takes_lock = trait == Trait.PAUSES and thread.was_refused
         if trait == Trait.SENDS:
             thread.has_sent = True
 

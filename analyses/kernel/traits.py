@@ -5,6 +5,7 @@ import re
 from analyses.kernel.state import Trait
 from analyses.model import syscalls
 from analyses.model.kernel_threads import SOFTIRQ_THREAD
+from analyses.model.lists import IPI
 
 _NAMES = {  # the first that matches
     Trait.RUNS_SOFTIRQS: f"(?:{SOFTIRQ_THREAD.pattern}).*",
@@ -13,8 +14,9 @@ _NAMES = {  # the first that matches
     Trait.YIELDS: syscalls.YIELDS,
     Trait.LOCKS_FILE: syscalls.LOCKS_FILE,
     Trait.PAUSES: syscalls.PAUSES,
-    Trait.FUTEX: "futex",
+    Trait.FUTEX: syscalls.FUTEX,
     Trait.LOOPBACK: "lo",
+    Trait.IPI: IPI,
 }
 _ANY = re.compile("|".join(f"(?P<{trait.name}>{names})" for trait, names in _NAMES.items()))
 

@@ -32,7 +32,7 @@ class Wakers:
         self.has_timers = recording.has(Family.TIMERS)
         self.has_raises = recording.has(Family.RAISES)
         self.has_interrupts = recording.has(Family.HARD_IRQS) and recording.has(Family.SOFTIRQS)
-        self.has_all_interrupts = self.has_interrupts and recording.has(Family.VECTORS)
+        self.has_all_interrupts = self.has_interrupts and (recording.has(Family.VECTORS) or recording.has_ipi_irqs)
 
     def note_origin(self, cpu: Cpu, pending: Raise) -> None:
         """Note what raises a softirq now."""
@@ -112,7 +112,7 @@ class Wakers:
             return waker
         if cpu.depth:
             top = self.interrupts.frame(cpu, cpu.depth - 1)
-            if not (may_be_from_afar and top.kind == LineKind.VECTOR):
+            if not (may_be_from_afar and self.may_be_ipi(top)):
                 return self.of_frame(cpu, top, woken)
         elif cpu.wakes_handler or (cpu.last_line and woken.runs_softirqs):
             # Handler threads and ksoftirqd are woken just after the interrupt's exit event.
@@ -121,6 +121,10 @@ class Wakers:
         else:
             self.blame_thread(waker, cpu, record, woken, may_be_from_afar)
         return waker
+
+    def may_be_ipi(self, frame: Frame) -> bool:
+        name = self.interrupts.line_facts(frame.line).name
+        return frame.kind == LineKind.VECTOR or (name > 0 and self.machine.name_traits.get(name) == Trait.IPI)
 
     def of_frame(self, cpu: Cpu, top: Frame, woken: Thread) -> Waker:
         waker = self.unknown(cpu)

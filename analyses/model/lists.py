@@ -35,6 +35,11 @@ class Line(Struct):
     shortest_period: int  # between two expiries of one hrtimer with this callback, or 0
 
 
+# From Linux 5.10, ARM and later RISC-V handle these as numbered IRQs, where x86 has vectors. Each CPU has its own.
+IPI = "IPI"
+PER_CPU_IRQS = (IPI, "arch_timer", "riscv-timer", "arm-pmu")
+
+
 class Label(Struct):
     """A syscall or a disk."""
 

@@ -29,6 +29,7 @@ class Family(StrEnum):
     LOCKS = "kernel locks"
     RETRANSMISSIONS = "TCP retransmissions"
     FREEZER = "the freezer"
+    WORK_ITEMS = "work items"
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,11 @@ class Recording:
     @property
     def kernel_version(self) -> tuple[int, ...]:
         return parse_version(self.kernel or "")
+
+    @property
+    def has_ipi_irqs(self) -> bool:
+        """Whether the kernel's IPIs are numbered IRQs, so that those events show every interrupt."""
+        return (self.machine or "").startswith(("aarch64", "arm")) and self.kernel_version >= (5, 10)
 
     @property
     def tracer_label(self) -> str | None:

@@ -148,10 +148,16 @@ class Interrupt(Record):
 
 
 class Named(Record):
-    """A disk, a network device, a work item's function, or a kind of reclaim or of lock."""
+    """A disk, a network device, a function, or a kind of reclaim or of lock."""
 
     number: int
     name: int
+
+
+class Work(Named):
+    """A work item begins or ends."""
+
+    context: int  # the kernel's `common_flags`
 
 
 class Power(Record):
@@ -175,8 +181,10 @@ class Call(Record):
 
     number: int
     name: int
+    futex_address: int
     futex_op: int
     futex_value: int
+    futex_timeout: int  # a pointer
 
 
 class Return(Record):

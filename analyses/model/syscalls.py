@@ -20,9 +20,9 @@ class Waits(IntEnum):
 _NAMES = {
     Waits.PAUSE: r"(clock_)?nanosleep.*|(sched_)?yield",
     Waits.EVENT: r"wait(4|id|pid)|(rt_)?sig(suspend|timedwait.*)|pause|v?fork|clone3?",
-    Waits.WORK: r"epoll_p?wait.*|accept4?",
+    Waits.WORK: r"epoll_p?wait.*|accept4?|io_uring_enter",
     Waits.READY: r"p?poll.*|.*select.*",
-    Waits.INPUT: r"p?read(v2?|64)?|recv.*|msgrcv|mq_timedreceive.*|io_p?getevents.*|io_uring_enter",
+    Waits.INPUT: r"p?read(v2?|64)?|recv.*|msgrcv|mq_timedreceive.*|io_p?getevents.*",
     Waits.FUTEX: r"futex.*|sem(timed)?op.*",
     # sendfile, splice and tee may wait at either end. A ptraced or restarted call keeps no name of its own.
     Waits.UNTOLD: r"ioctl|(vm)?splice|tee|restart_syscall|socketcall|ipc|syslog|ptrace|unknown|syscall .*",
@@ -34,6 +34,7 @@ SENDS = r"p?write(v2?|64)?|send.*|connect|socketcall|splice|io_uring_enter|io_su
 # Receiving opens a TCP window and closing ends a stream, so these put packets on their way too.
 MAY_SEND = rf"{SENDS}|readv?|recv.*|close|shutdown|setsockopt|exit.*|ioctl"
 LOCKS_FILE = r"fcntl(?:64)?|flock"
+FUTEX = r"futex(?:_time64)?"
 YIELDS = r"(sched_)?yield"
 WRITES = re.compile(r"p?write(v2?|64)?|sendfile.*|splice|copy_file_range")
 

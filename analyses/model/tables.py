@@ -144,6 +144,7 @@ class FrameSpan(Struct):
     depth: int
     ret: int
     raise_latency: int  # or -1
+    timer: int  # which of the hrtimers with this callback, counting from 1; 0 if that is unknown
 
 
 class DelayEnd(IntEnum):

@@ -1,11 +1,13 @@
 """How far a trace can be trusted: its coverage, losses and anomalies, and the events that it lacks."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
 
 from analyses.base.times import Range, format_length, format_time, merged_windows
+from analyses.model.lists import PER_CPU_IRQS
 from analyses.model.losses import Loss, LossReason, usual_stagger
 from analyses.model.recording import Family
 from analyses.model.tables import Anomaly, LineKind, Status, ThreadSpan
@@ -204,10 +206,10 @@ def missing_warning(trace: Trace, needs: list[Family]) -> str | None:
     )
 
 
-def briefly(warning: str) -> str:
+def briefly(trace: Trace, warning: str) -> str:
     """A report that lacks only some of its events just names them."""
     missing, is_partly, _ = warning.partition(_PARTLY)
-    return f"{missing}; `lttui info` says more" if is_partly else warning
+    return f"{missing}; `{trace.command('info')}` says more" if is_partly else warning
 
 
 def recording_advice(trace: Trace) -> list[str]:
@@ -226,7 +228,14 @@ def recording_advice(trace: Trace) -> list[str]:
 
 
 def missing_families(trace: Trace) -> list[Family]:
-    return [family for family in NEEDED_FOR if not trace.has(family) and family in trace.tracer.events]
+    recordable = set(trace.tracer.events) - (set() if _may_be_x86(trace) else {Family.VECTORS})
+    return [family for family in NEEDED_FOR if not trace.has(family) and family in recordable]
+
+
+def _may_be_x86(trace: Trace) -> bool:
+    if machine := trace.recording.machine:
+        return bool(re.fullmatch("x86_64|i.86", machine))
+    return not any(line.kind == LineKind.HARD and trace.facts.names[line.name] in PER_CPU_IRQS for line in trace.lines)
 
 
 def refused_symbols(trace: Trace) -> list[str]:

@@ -60,7 +60,7 @@ def parse_pair(trace: Trace, text: str) -> Pair:
     for name in (pair.begin, pair.end):
         if name not in known:
             close = [other for other in known if name.lower() in other.lower()] or get_close_matches(name, known)
-            hint = f"did you mean {close[0]}?" if close else "`lttui info` lists the names"
+            hint = f"did you mean {close[0]}?" if close else f"`{trace.command('info')}` lists the names"
             raise TraceError(f"no event is named {name}; {hint}")
         first = next(events(trace, trace.whole, EventFilter((name,))), None) if pair.field else None
         fields = [key for key, value in first.fields.items() if isinstance(value, int | str)] if first else []

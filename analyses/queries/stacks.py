@@ -60,8 +60,8 @@ def describe_lack(trace: Trace, on_cpu: bool) -> list[str]:
     if has_stacks(trace, on_cpu):
         return []
     if on_cpu:
-        return ["the trace has no CPU samples; `lttui record --level stacks` records them"]
-    return ["the trace has no stacks of switches; `lttui record --level stacks` records them"]
+        return ["the trace has no CPU samples; `sudo lttui record --level stacks` records them"]
+    return ["the trace has no stacks of switches; `sudo lttui record --level stacks` records them"]
 
 
 def tallies(trace: Trace, within: Range, threads: Sequence[int] = (), on_cpu: bool = False) -> list[Tally]:

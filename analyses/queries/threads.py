@@ -196,7 +196,7 @@ def find_threads(trace: Trace, name_or_tid: str) -> list[int]:
     if labelled := labelled_threads(trace, wanted):
         return labelled
     close = [name for name in in_use if wanted.lower() in name.lower()][:5] or get_close_matches(wanted, in_use)
-    hint = f"did you mean {', '.join(close)}?" if close else "`lttui threads` lists them"
+    hint = f"did you mean {', '.join(close)}?" if close else f"`{trace.command('threads')}` lists them"
     raise TraceError(f"no thread has the name or tid {name_or_tid!r}; {hint}")
 
 

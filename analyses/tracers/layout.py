@@ -35,6 +35,7 @@ _FAMILIES: dict[Family, list[tuple[Kind, LineKind | None]]] = {
     Family.LOCKS: [(Kind.LOCK_BEGIN, None), (Kind.LOCK_END, None)],
     Family.RETRANSMISSIONS: [(Kind.RETRANSMISSION, None)],
     Family.FREEZER: [(Kind.THAW, None)],
+    Family.WORK_ITEMS: [(Kind.WORK_BEGIN, None), (Kind.WORK_END, None)],
 }
 
 
@@ -98,7 +99,7 @@ class Layout:
         if rule.kind in (Kind.DISK_INSERT, Kind.DISK_ISSUE):
             return self.recording.has(Family.DISK)
         if rule.kind == Kind.WORK_BEGIN:
-            return (Kind.WORK_END, None) in self._declared
+            return self.recording.has(Family.WORK_ITEMS)
         if rule.kind == Kind.LOCK_BEGIN:
             return self.recording.has(Family.LOCKS)
         if rule.kind == Kind.SOFTIRQ_RAISE:

@@ -21,11 +21,12 @@ from analyses.model.records import (
     Switch,
     Task,
     Wake,
+    Work,
 )
-from analyses.model.syscalls import LOCKS_FILE
+from analyses.model.syscalls import FUTEX, LOCKS_FILE
 from analyses.model.tables import LineKind, Priority, Reclaim, Status
 from analyses.tracers import task_states
-from analyses.tracers.tracer import Environment, Operation, Rule, Tracer, setting
+from analyses.tracers.tracer import FUTEX_FIELDS, Environment, Operation, Rule, Tracer, setting
 
 _ENTRY, _EXIT = Kind.INTERRUPT_ENTRY, Kind.INTERRUPT_EXIT
 _TASK = {"tid": "tid", "name": "comm", "prio": "prio"}
@@ -90,9 +91,7 @@ _RULES = [
     Rule("(?:compat_)?(?:syscall_entry|sys)_unknown", Kind.SYSCALL_ENTRY, Call, {"number": "id"}),
     # The return from a signal handler takes microseconds, and may have no exit event.
     Rule("(?:compat_)?(?:syscall_entry|sys)_(?:rt_)?sigreturn", Kind.SYSCALL_EXIT, Return),
-    Rule(
-        "(?:compat_)?(?:syscall_entry|sys)_(futex)", Kind.SYSCALL_ENTRY, Call, {"futex_op": "op", "futex_value": "val"}
-    ),
+    Rule(f"(?:compat_)?(?:syscall_entry|sys)_({FUTEX})", Kind.SYSCALL_ENTRY, Call, FUTEX_FIELDS),
     # Up to 2.5, `sys_exit` is the entry of the exit syscall.
     Rule("(?:compat_)?(?:syscall_entry|sys)_(.*)", Kind.SYSCALL_ENTRY, Call),
     Rule(f"(?:compat_)?syscall_exit_(?:{LOCKS_FILE})", Kind.SYSCALL_EXIT, Return, {"ret": "ret"}),
@@ -110,8 +109,8 @@ _RULES = [
     Rule("x86_exceptions_page_fault_(?:user|kernel)", Kind.PAGE_FAULT, Record),
     Rule("power_cpu_idle", Kind.CPU_IDLE, Power, _POWER),
     Rule("power_cpu_frequency", Kind.CPU_FREQUENCY, Power, _POWER),
-    Rule("workqueue_execute_start", Kind.WORK_BEGIN, Named, {"number": "function"}),
-    Rule("workqueue_execute_end", Kind.WORK_END, Named),
+    Rule("workqueue_execute_start", Kind.WORK_BEGIN, Work, {"number": "function"}),
+    Rule("workqueue_execute_end", Kind.WORK_END, Work),
 ]
 _EVENTS = {
     Family.SWITCHES: "sched_switch",
@@ -151,7 +150,7 @@ class Lttng(Tracer):
     rules = _RULES
     stack_fields = _STACKS
     events = _EVENTS
-    larger_buffers = "lttng enable-channel -k --subbuf-size=8M --num-subbuf=8"
+    larger_buffers = "give the channel --subbuf-size=8M --num-subbuf=8"
     own_threads = re.compile(r"lttng(-.*)?")
     lists_cpus = can_pause = True
     sigreturn_number = 15  # rt_sigreturn on x86-64, which has no exit event. Elsewhere LTTng names this number

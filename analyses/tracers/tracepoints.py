@@ -27,10 +27,12 @@ from analyses.model.records import (
     Switch,
     Task,
     Wake,
+    Work,
 )
+from analyses.model.syscalls import FUTEX
 from analyses.model.tables import LineKind, Reclaim, Status
 from analyses.tracers import task_states
-from analyses.tracers.tracer import Environment, Operation, Rule, Tracer, setting
+from analyses.tracers.tracer import FUTEX_FIELDS, Environment, Operation, Rule, Tracer, setting
 
 _ENTRY, _EXIT = Kind.INTERRUPT_ENTRY, Kind.INTERRUPT_EXIT
 _TASK = {"tid": "pid", "name": "comm", "prio": "prio"}
@@ -64,6 +66,8 @@ _VECTOR = (
     "|(?:spurious|error|threshold|deferred_error|thermal)_apic)"
 )
 _RAW_CALLS = "(raw_syscalls:)?sys_(enter|exit)"
+_RAW_FUTEX = {column: f"args.{number}" for number, column in enumerate(FUTEX_FIELDS)}
+_WORK = {"number": "function", "name": "function", "context": "common_flags"}
 _SAMPLE = {"tid": "common_pid", "stack": "common_stack", "period": "common_period perf_period"}
 _CLOCK = "(?:cpu|task)-clock(?:[:/].*)?"
 
@@ -88,9 +92,9 @@ _BARE_RULES = [
     Rule("hrtimer_expire_entry", _ENTRY, Interrupt, _EXPIRY, LineKind.HRTIMER),
     Rule("hrtimer_expire_exit", _EXIT, Interrupt, {"timer": "hrtimer"}, LineKind.HRTIMER),
     Rule("hrtimer_start", Kind.TIMER_START, Interrupt, {"timer": "hrtimer", "timer_time": "expires"}),
-    Rule("sys_enter", Kind.SYSCALL_ENTRY, Call, {"number": "id", "futex_op": "args.1", "futex_value": "args.2"}),
+    Rule("sys_enter", Kind.SYSCALL_ENTRY, Call, {"number": "id", **_RAW_FUTEX}),
     Rule("sys_exit", Kind.SYSCALL_EXIT, Return, {"ret": "ret"}),
-    Rule("sys_enter_(futex)", Kind.SYSCALL_ENTRY, Call, {"futex_op": "op", "futex_value": "val"}, unless=_RAW_CALLS),
+    Rule(f"sys_enter_({FUTEX})", Kind.SYSCALL_ENTRY, Call, FUTEX_FIELDS, unless=_RAW_CALLS),
     Rule("sys_enter_(.*)", Kind.SYSCALL_ENTRY, Call, unless=_RAW_CALLS),
     Rule("sys_exit_.*", Kind.SYSCALL_EXIT, Return, {"ret": "ret"}, unless=_RAW_CALLS),
     Rule("block_rq_insert", Kind.DISK_INSERT, BlockEvent, _REQUEST),
@@ -110,8 +114,8 @@ _BARE_RULES = [
     Rule("contention_end", Kind.LOCK_END, Named),
     Rule("tcp_retransmit_skb", Kind.RETRANSMISSION, Record),
     Rule("cgroup_unfreeze", Kind.THAW, Record),
-    Rule("workqueue_execute_start", Kind.WORK_BEGIN, Named, {"number": "function", "name": "function"}),
-    Rule("workqueue_execute_end", Kind.WORK_END, Named),
+    Rule("workqueue_execute_start", Kind.WORK_BEGIN, Work, _WORK),
+    Rule("workqueue_execute_end", Kind.WORK_END, Work, {"context": "common_flags"}),
     Rule(_CLOCK, Kind.CLOCK_SAMPLE, Sample, _SAMPLE),
     Rule(r"(?:\w+/)?(?:cpu-)?cycles(?:[:/].*)?", Kind.CYCLES_SAMPLE, Sample, _SAMPLE, unless=_CLOCK),
     Rule("kernel_stack", Kind.KERNEL_STACK, Sample, _SAMPLE),
@@ -201,7 +205,7 @@ class Tracepoints(Tracer):
 
 class Perf(Tracepoints):
     dialect = "perf"
-    larger_buffers = "perf record -m 64M"
+    larger_buffers = "give perf -m 64M"
     own_threads = re.compile(r"perf(-exec|_[\d.]+)?")
     visits_cpus = True  # from Linux 5.6: `__evlist__enable` in tools/perf/util/evlist.c
     cpu_field = "perf_cpu"  # perf's first converter wrote one stream for all CPUs
@@ -221,19 +225,19 @@ class Perf(Tracepoints):
 class Recorder(Tracepoints):
     dialect = "lttui"
     events = {family: names for family, names in _EVENTS.items() if family != Family.FAULTS}  # noqa: RUF012 (never changed)
-    larger_buffers = "lttui record --buffer 64"
+    larger_buffers = "give the recorder --buffer 64"
     own_threads = re.compile(r"lttui-(record|check)")
 
     def wrote(self, environment: Environment, event_names: Collection[str]) -> bool:
         return environment.get("tracer_name") == "lttui"
 
     def enable_command(self, recording: Recording, families: list[Family]) -> str:
-        return "lttui record --level full, on a kernel that has them"
+        return "sudo lttui record --level full  # on a kernel that has them"
 
 
 class Ftrace(Tracepoints):
     dialect = "ftrace"
-    larger_buffers = "trace-cmd record -b 65536"
+    larger_buffers = "give trace-cmd -b 65536"
     own_threads = re.compile(r"trace-cmd|atrace")
 
     def wrote(self, environment: Environment, event_names: Collection[str]) -> bool:

@@ -18,6 +18,8 @@ from analyses.trace import Trace
 from analyses.triage import wording
 from analyses.triage.background import Background
 from analyses.triage.breakdown import breakdown, named_times
+from analyses.triage.causes.entry import Culprit
+from analyses.triage.delay import Delay
 from analyses.triage.findings import Finding, is_notable
 from analyses.triage.ranking import FIRST_ROWS, triage
 from analyses.triage.selection import Selection
@@ -109,17 +111,41 @@ def _delay_changes(before: Run, after: Run) -> Iterator[tuple[ChangeRow, Finding
             delay, victim = finding.worst, _victim(finding)
             key = victim, delay.main.type.kind, Words(delay, delay.main).name
             length, other = delay.wait.length, longest.get(victim, 0)
-            if key in told or length <= other:
+            if key in told or (length <= other and not is_notable(delay, waits)):
                 continue
             told.add(key)
+            beside = f"at worst {format_length(other)}" if other else "no such delay"
             of_any = max(longest.values(), default=0)
             usual = other if victim in present else of_any
-            matters = is_notable(delay, waits, of_any) and not delay.is_uncertain and length >= _FACTOR * usual
+            matters = is_notable(delay, waits, of_any) and length >= _FACTOR * usual
+            as_long = [
+                one.worst for one in others if _victim(one) == victim and one.worst.wait.length * _FACTOR > length
+            ]
+            if as_long and is_notable(delay, waits) and not any(_may_share_cause(delay, one) for one in as_long):
+                beside = f"{beside}, but for another cause: {wording.root_label(as_long[0])}"
+                matters, other = True, 0
+            elif length <= other:
+                continue
             was, now = (other, length) if is_after else (length, other)
-            beside = f"at worst {format_length(other)}" if other else "no such delay"
             summary = f"{'After' if is_after else 'Before'}, {wording.sentence(delay)}"
             summary += f"; {'before' if is_after else 'after'}, {beside}"
+            matters = matters and not delay.is_uncertain
             yield ChangeRow(*key, was, now, now - was, DELAY, matters, summary, delay.wait.begin), finding
+
+
+def _may_share_cause(delay: Delay, other: Delay) -> bool:
+    """Whether the root cause of one delay took a good part of another, or might have."""
+    if "unknown" in (delay.main.type.kind, other.main.type.kind):
+        return True
+    root, is_crowd = delay.main, bool(delay.crowd or other.crowd)
+    # Two runs may know a disk, a peer or a timer's callback under different names.
+    is_named = root.type.kind in ("thread", "hard", "softirq") and not is_crowd
+
+    def name(of: Delay, culprit: Culprit) -> tuple[str, str | None, str]:
+        return culprit.type.kind, culprit.type.role, _stem(Words(of, culprit).name) if is_named else ""
+
+    shared = sum(length for culprit, length in other.totals.items() if name(other, culprit) == name(delay, root))
+    return shared >= _TELLING_SHARE * other.wait.length
 
 
 def _victim(finding: Finding) -> str:

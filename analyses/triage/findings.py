@@ -3,6 +3,7 @@
 from bisect import bisect, insort
 from collections import defaultdict
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 from analyses.native.arrays import Ints
@@ -64,12 +65,13 @@ class Triage:
         foreground = (finding for finding in self.findings if finding.background is None)
         return max(foreground, key=lambda finding: finding.worst.wait.length, default=None)
 
-    @property
+    @cached_property
     def notable(self) -> Finding | None:
-        """The first that stands out."""
+        """The head of the first incident in which a delay stands out."""
         foreground = [finding for finding in self.findings if finding.background is None]
         waits = [wait for finding in foreground for wait in finding.waits]
-        return next((finding for finding in foreground if is_notable(finding.worst, waits)), None)
+        incidents = {finding.incident for finding in foreground if is_notable(finding.worst, waits)}
+        return next((head for head in self.incidents if head.incident in incidents), None)
 
     @property
     def stands_out(self) -> bool:

@@ -60,11 +60,8 @@ def _coincides(finding: Finding, delay: Delay) -> bool:
 
 
 def _head(members: list[Finding]) -> Finding:
-    """The victim that no other waits for; of several, a real-time one, then the end of a chain, then the worst hit."""
-    worst = members[0]
-    least = min(worst.worst.wait.length // 2, NOTABLE_NS)
-    alike = [finding for finding in members if (finding.standing, finding.is_extra) == (worst.standing, worst.is_extra)]
-    rivals = [finding for finding in alike if finding.worst.wait.length >= least]
+    """Of the worst hit: a program, that no other waits for; then a real-time one, then the end of a chain."""
+    rivals = _worst_hit(members)
     awaited = {finding: {leg.thread for leg in finding.worst.path.legs if leg.depth} for finding in rivals}
     victims = {finding.worst.wait.thread for finding in rivals}
     waited_for = {thread for finding, threads in awaited.items() for thread in threads - {finding.worst.wait.thread}}
@@ -75,6 +72,20 @@ def _head(members: list[Finding]) -> Finding:
         return _is_culprit(finding.worst), wait.thread in waited_for, not is_real_time(wait.prio), not ends_a_chain
 
     return min(rivals, key=order)
+
+
+def _worst_hit(members: list[Finding]) -> list[Finding]:
+    """Those with half of the longest delay; a shorter one is a side effect, unless a real-time thread had it.
+
+    The kernel's threads work for programs, so they give way to any program whose delay is notable.
+    """
+    worst = members[0]
+    least = min(worst.worst.wait.length // 2, NOTABLE_NS)
+    alike = [finding for finding in members if (finding.standing, finding.is_extra) == (worst.standing, worst.is_extra)]
+    hit = [finding for finding in alike if finding.worst.wait.length >= least]
+    hit = [finding for finding in hit if not finding.worst.trace.is_kernel_thread[finding.worst.wait.thread]] or hit
+    longest = max(finding.worst.wait.length for finding in hit)
+    return [one for one in hit if 2 * one.worst.wait.length >= longest or is_real_time(one.worst.wait.prio)]
 
 
 def _is_culprit(delay: Delay) -> bool:

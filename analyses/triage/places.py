@@ -41,6 +41,9 @@ class Sleeps:
         self.is_by_thread = among(reason, Reason.THREAD, Reason.RELAYED)
         self.is_by_network = among(reason, Reason.NETWORK, Reason.PACKET, Reason.RETRANSMISSION)
 
+        # A ring takes completions of any kind. Those from a disk are answers, and no new work.
+        is_ring_answer = (self.waits == Waits.WORK) & (reason == Reason.DISK)
+        self.waits[is_ring_answer] = Waits.INPUT
         is_lock = (sleeps["flags"] & (Flag.LOCK | Flag.KERNEL_LOCK) > 0) & self.is_light
         self.waits[is_lock] = Waits.NOTHING
         # Where the call tells nothing, the waker does: a sleep that brought no data is taken for a pause.
@@ -50,7 +53,7 @@ class Sleeps:
         self.is_timeout = self.is_light & (reason == Reason.TIMER) & (self.waits != Waits.PAUSE)
         self.is_sample = self.is_finished & ~self.is_timeout & follows[rows]
 
-        variants = [~self.is_light, is_lock, self.is_guessed_pause]
+        variants = [~self.is_light, is_lock, self.is_guessed_pause, is_ring_answer]
         keys = (self.programs * (calls.max(initial=0) + 1) + calls) * (len(variants) + 1)
         keys += np.select(variants, range(1, len(variants) + 1), 0)
         _, self.place_firsts, self.places = np.unique(keys, return_index=True, return_inverse=True)

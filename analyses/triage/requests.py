@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from analyses.base.times import merged_windows
 from analyses.model.tables import RequestSpan, RequestState, ThreadSpan
 from analyses.native.arrays import Mask, Table
 from analyses.queries.disks import SECTOR_BYTES, RequestRow, describe_requests
@@ -12,6 +13,7 @@ from analyses.tracers.tracer import Operation
 
 _SWITCH_IN_NS = 1_000_000  # from a completion to the switch-in of the thread that it woke
 _SUBMITTERS = 5
+_KNOWN_SHARE = 0.9  # of the time on a disk, for it to be split into queued and served
 
 
 @dataclass(frozen=True)
@@ -60,19 +62,43 @@ def disk_wait(trace: Trace, disk: int, waits: list[tuple[ThreadSpan, int, int]])
     queued = service = longest = 0
     worst = None
     for span, begin, end in waits:
-        last = int(done["end"].searchsorted(span.end, "right")) - 1
-        request = RequestSpan.of(done[last]) if span.subject and last >= 0 else likely_request(trace, span)
+        request = _ended_by(done, span) if span.subject else likely_request(trace, span)
         if request is None:
             continue
-        if request.issued >= 0 or request.state == RequestState.OPEN:
-            issued = end if request.issued < 0 else min(max(request.issued, begin), end)
-            queued, service = queued + issued - begin, service + end - issued
+        served = _served(request, done, begin, end)
+        if served is not None:
+            queued, service = queued + end - begin - served, service + served
         if end - begin > longest:
             worst, longest = request, end - begin
-    if worst is None or not queued + service:
+    if worst is None or queued + service < _KNOWN_SHARE * sum(end - begin for _, begin, end in waits):
         return DiskWait()
     ahead = _ahead_of(trace, worst, longest)
     return DiskWait(queued, service, worst, _by_submitter(trace, ahead, worst.end), ahead)
+
+
+def _ended_by(done: Table, sleep: ThreadSpan) -> RequestSpan | None:
+    """The last request to complete before the wake-up.
+
+    A write that must reach the medium completes once more, with no sectors, when the cache has been flushed after it.
+    Then it is the flush.
+    """
+    last = [*map(RequestSpan.of, done[: done["end"].searchsorted(sleep.end, "right")][-2:])]
+    if len(last) == 2 and last[1].state == RequestState.START_UNSEEN and not last[0].sectors and not last[1].sectors:
+        return last[0] if last[1].end - last[0].end < _SWITCH_IN_NS else last[1]
+    return last[-1] if last else None
+
+
+def _served(request: RequestSpan, done: Table, begin: int, end: int) -> int | None:
+    """For how much of a wait the device had the request. A write may need a flush before it, and another after."""
+    if request.issued < 0:
+        return 0 if request.state == RequestState.OPEN else None
+    issued = min(max(request.issued, begin), end)
+    if request.sectors:
+        return end - issued
+    during = done[slice(*done["end"].searchsorted([begin, issued], "right"))]
+    flushes = during[(during["sectors"] == 0) & (during["issued"] >= 0)]
+    earlier = merged_windows([(max(since, begin), until) for since, until in flushes[["issued", "end"]].tolist()])
+    return end - issued + sum(window.length for window in earlier)
 
 
 def _ahead_of(trace: Trace, request: RequestSpan, waited: int) -> Table:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from analyses.base.times import Range
+from analyses.model.recording import Family
 from analyses.model.tables import Change, ChangeSpan, Status
 from analyses.native.arrays import Ints, Mask, Table
 from analyses.queries.stacks import Tally, has_stacks, merged, of_absences, of_samples, tallies
@@ -119,7 +120,7 @@ def _samples(trace: Trace, wait: Wait, path: Path, culprit: Culprit) -> Iterator
 
 def _work_item(trace: Trace, wait: Wait, thread: int, stretches: list[Stretches], length: int) -> StackFrame | None:
     """The function that a kernel worker was given, if one took most of the time. It needs no stacks."""
-    if not any(name.endswith("workqueue_execute_start") for name in trace.facts.event_counts):
+    if not trace.has(Family.WORK_ITEMS):
         return None
     changes, before = (
         trace.changes.rows(thread, wait.begin, wait.end),

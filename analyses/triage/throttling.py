@@ -10,13 +10,13 @@ import numpy as np
 
 from analyses.model.recording import Family
 from analyses.model.records import Missing
-from analyses.model.tables import Change, CpuState, Flag, LineKind, Priority, Status, ThreadId, ThreadSpan
+from analyses.model.tables import Change, CpuState, Flag, Priority, Status, ThreadId, ThreadSpan
 from analyses.native.arrays import Ints, Mask, Table
 from analyses.queries.threads import BLOCKED
 from analyses.trace import Trace
+from analyses.triage.refills import TICK_NS, Firing, possible_refills, recurring, released_with
 
 _REACTION_NS = 1_000_000  # a wake-up takes less than this to reach a run queue, and an idle CPU to act on it
-_TICK_NS = 11_000_000  # the slowest tick, with a margin
 FAIR_WAIT_NS = 24_000_000  # the most that one thread gets ahead of its equal: sched_latency_ns, from 8 CPUs up
 _WEIGHT_PER_NICE = 1.25
 _LAPS = 3
@@ -51,21 +51,42 @@ def throttled_part(trace: Trace, span: ThreadSpan, cpu: int, until: int) -> tupl
     if is_real_time(span.prio):
         return _outranked_from(trace, span, cpu, until), until
     has_timers = trace.has(Family.TIMERS)
-    if not has_timers and length < FAIR_WAIT_NS:
+    refills = possible_refills(trace, span.begin + _REACTION_NS, until) if has_timers else []
+    if not refills and length < FAIR_WAIT_NS:
         return nothing
-    release = _period_timer(trace, span.begin + _REACTION_NS, until) if has_timers else until
-    if release is None:
-        return nothing
+    release = refills[-1].time if refills else until
     spans = trace.cpu_spans.rows(cpu, span.begin, release)
-    idle_ns = int(_lengths(spans, span.begin, release)[spans["state"] == CpuState.IDLE].sum())
-    if has_timers and idle_ns >= _REACTION_NS and until - release < _REACTION_NS:
+    if _chose_to_idle(spans, span.begin, release):
         return span.begin, release
-    for thread, begin, end in _stints(spans, span.begin, release):
-        if thread == ThreadId.IDLE and min(begin - span.begin, end - begin) >= _REACTION_NS:
-            return span.begin, release  # the CPU ran something else, and then chose to idle
-    if _was_unfair(trace, span, cpu, release, is_confirmed=has_timers):
-        return span.begin, release
-    return nothing
+    if has_timers and not refills:
+        return nothing
+    was_idle = _lengths(spans, span.begin, release)[spans["state"] == CpuState.IDLE].sum() >= _REACTION_NS
+    if own := _own_refill(trace, span, until, refills, was_idle):
+        is_throttled = was_idle or _was_unfair(trace, span, cpu, own.time, is_confirmed=True)
+        return (span.begin, own.time) if is_throttled else nothing
+    return (span.begin, release) if _was_unfair(trace, span, cpu, release, is_confirmed=False) else nothing
+
+
+def _chose_to_idle(spans: Table, begin: int, end: int) -> bool:
+    """Whether the CPU was awake well into the wait, and went back to sleep. One that is slow to wake does not."""
+    for stint in _stints(spans, begin, end):
+        if stint.thread == ThreadId.IDLE and min(stint.begin - begin, stint.end - stint.begin) >= _REACTION_NS:
+            return True
+    after_interrupts = (spans["state"] == CpuState.IDLE) & (spans["begin"] >= begin + _REACTION_NS)
+    return bool(_lengths(spans, begin, end)[after_interrupts].sum() >= max(FAIR_WAIT_NS, (end - begin) // 2))
+
+
+def _own_refill(trace: Trace, span: ThreadSpan, until: int, refills: list[Firing], was_idle: bool) -> Firing | None:
+    """An idle CPU takes a released thread at once, and then any thread that was released with it is a witness.
+
+    On a busy CPU the timer may be early by a tick, so it takes a thread of the same process.
+    """
+    processes = trace.threads["process"]
+    if was_idle:
+        refills = [refill for refill in refills if until - refill.time < _REACTION_NS]
+    witnesses = was_idle | ((processes == processes[span.thread]) & (processes > 0))
+    shared = (refill for refill in reversed(refills) if released_with(trace, witnesses, refill, _REACTION_NS))
+    return next(shared, None) or (recurring(trace, span.thread, until, refills, FAIR_WAIT_NS) if refills else None)
 
 
 def _lengths(spans: Table, begin: int, end: int) -> Table:
@@ -86,20 +107,6 @@ def _went_idle(trace: Trace, cpu: int, begin: int, until: int) -> int:
     return until
 
 
-def _period_timer(trace: Trace, since: int, until: int) -> int | None:
-    """When a timer that may refill a quota last fired, at most a tick before `until`.
-
-    Its callback wakes nobody, as a throttled thread is runnable already, and it fires more seldom than the tick.
-    """
-    times = [
-        int(time)
-        for number, line in enumerate(trace.lines)
-        if line.kind == LineKind.HRTIMER and not line.wakeups and not 0 < line.shortest_period <= _TICK_NS
-        for time in trace.frames.rows(number, max(since, until - _TICK_NS), until)["begin"]
-    ]
-    return max((time for time in times if time > since), default=None)
-
-
 def _steady_priority(trace: Trace, thread: int, begin: int, end: int) -> int:
     """Its priority, unless that changed in this time: inheritance lends one for a while."""
     span = trace.thread_spans.at(thread, begin)
@@ -116,7 +123,7 @@ def _outranked_from(trace: Trace, span: ThreadSpan, cpu: int, until: int) -> int
     in_user_code = _lengths(spans, span.begin, until)[spans["state"] == CpuState.USER].sum()
     for thread, begin, end in _stints(spans, span.begin, until):
         was_chosen = span.state == Status.PREEMPTED or begin >= span.begin + _REACTION_NS
-        if end - begin < _REACTION_NS or not (was_chosen or in_user_code >= _TICK_NS):
+        if end - begin < _REACTION_NS or not (was_chosen or in_user_code >= TICK_NS):
             continue
         if thread == ThreadId.IDLE and was_chosen:
             return begin

@@ -3,8 +3,9 @@
 from functools import cached_property
 
 from analyses.base.sizes import format_size, percent
-from analyses.base.times import format_length
-from analyses.model.tables import LineKind, Reclaim, ThreadId, ThreadSpan
+from analyses.base.times import format_length, format_time
+from analyses.model.lists import PER_CPU_IRQS
+from analyses.model.tables import LineKind, Priority, Reclaim, ThreadId, ThreadSpan
 from analyses.queries.disks import SECTOR_BYTES
 from analyses.queries.stacks import has_stacks
 from analyses.queries.threads import describe_priority
@@ -33,6 +34,7 @@ _RECLAIMS = {
 _DONE_BY = {"read": "read", "write": "written", "discard": "discarded", "other": "asked for"}
 _BURST_BYTES = 128 << 10  # a hard disk takes a millisecond for this much
 _BURST_FACTOR = 4
+_FAIR_SERVER_SINCE = (6, 12)
 
 
 class Words:
@@ -133,8 +135,43 @@ class Words:
     @property
     def profile(self) -> str:
         """The command that shows what the thread ran."""
-        command = "lttui stacks --on-cpu" if has_stacks(self._trace, on_cpu=True) else "perf record -g"
-        return f"`{command} -t {self.tid}`"
+        if not has_stacks(self._trace, on_cpu=True):
+            return f"`perf record -g -t {self.tid}`"
+        wait = self._delay.wait
+        begin, end = (format_time(time).replace(" ", "") for time in (wait.begin, wait.end + 1000))
+        return f"`{self._trace.command('stacks', '--on-cpu', '-t', str(self.tid), '--begin', begin, '--end', end)}`"
+
+    @property
+    def info(self) -> str:
+        return f"`{self._trace.command('info')}`"
+
+    @property
+    def irq_advice(self) -> str:
+        if self._trace.lines[self._culprit.subject].kind == LineKind.VECTOR or self.subject in PER_CPU_IRQS:
+            return "Each CPU has its own, so it cannot be moved. Look at what ran inside it, or at who sent the IPI."
+        return (
+            "Find the driver in /proc/interrupts. Move the IRQ to another CPU (smp_affinity_list), "
+            "or boot with threadirqs so that it can be preempted."
+        )
+
+    @property
+    def _fair_server(self) -> str:
+        return (
+            "From Linux 6.12 the fair server gives starved ordinary threads 50 ms of each second. Move them off CPU "
+            f"{self.cpu}, or lower /sys/kernel/debug/sched/fair_server/cpu{self.cpu}/runtime."
+        )
+
+    @property
+    def throttle_advice(self) -> str:
+        prio, kernel = self._delay.priority_of(self._culprit.subject), self._trace.recording.kernel_version
+        if prio == Priority.DEADLINE:
+            return f"{self.subject} used up the runtime that it reserved, which `chrt -p {self.tid}` shows. Raise that."
+        if not is_real_time(prio):
+            return f"Check nr_throttled in cpu.stat of {self.subject}'s cgroup, and raise its cpu.max."
+        if kernel >= _FAIR_SERVER_SINCE:
+            return f"{self._fair_server} In a cgroup with a real-time limit, see cpu.rt_runtime_us."
+        limit = "Real-time threads used up their share of the CPU: see kernel.sched_rt_runtime_us."
+        return limit if kernel else f"{limit} {self._fair_server}"
 
     @property
     def holder_advice(self) -> str:
@@ -144,13 +181,15 @@ class Words:
         prio = delay.priority_of(holder)
         waiter_prio = delay.priority_of(delay.held_up.thread) if delay.held_up else delay.wait.prio
         if is_real_time(waiter_prio) and prio > waiter_prio:
-            return (
-                f"{self.subject} is less urgent, so it was in kernel code that cannot be preempted. See what it ran "
-                f"({self.profile}), or use a kernel with full preemption."
-            )
+            stuck = f"in kernel code that cannot be preempted. See what it ran ({self.profile})"
+            if self._trace.recording.kernel_version >= _FAIR_SERVER_SINCE and not is_real_time(prio):
+                return (
+                    f"{self.subject} is less urgent, so the fair server ran it, or it was {stuck}. {self._fair_server}"
+                )
+            return f"{self.subject} is less urgent, so it was {stuck}, or use a kernel with full preemption."
         if is_real_time(prio):
             return (
-                f"{self.subject} runs at {describe_priority(prio)}. Lower that (`chrt -p {self.tid}`), or put the two "
+                f"{self.subject} runs at {describe_priority(prio)}. Lower that with chrt, or put the two "
                 "on different CPUs (taskset)."
             )
         if self._trace.is_kernel_thread[holder]:

@@ -31,3 +31,8 @@ def naps(cpu, time, name, until):
     timer = cpu.scene.tids[name]
     cpu.call(time, "clock_nanosleep").arm(time, until, timer).switch(time, None)
     return cpu.timer_wakes(until, name, timer).resumes(until, name)
+
+
+def diagnoses(scene):
+    """Victim, kind of cause, culprit and milliseconds of each row in the foreground."""
+    return [(row.comm, row.cause_kind, row.cause_name, round(row.duration_ns / MS)) for row in stalls(scene)]

@@ -201,3 +201,22 @@ def test_input_that_a_starved_ksoftirqd_holds_up_is_late(scene):
     cpu.wake(10, "ksoftirqd/1").switch(72, "ksoftirqd/1").softirq_wakes(72, "feed", 0)
     (row,) = stalls(scene)
     assert (row.comm, row.begin_ns, row.cause_name) == ("feed", 10 * MS, "dsp")
+
+
+def test_the_flushes_around_a_journal_s_commit_are_time_on_the_device(scene):
+    cpu = scene.cpus[0].switch(0, "wal").call(10, "fsync").request(10, Kind.DISK_ISSUE, -1, 0)
+    cpu.switch(10, None, UNINTERRUPTIBLE).request(40, Kind.DISK_DONE, -1, 0)
+    cpu.request(40, Kind.DISK_ISSUE).request(41, Kind.DISK_DONE).request(50, Kind.DISK_ISSUE, -1, 0)
+    cpu.request(90, Kind.DISK_DONE, -1, 0).disk_wakes(90, "wal", sectors=0).resumes(90, "wal")
+    (cause,) = stalls(scene)[0].causes
+    assert (cause.queued_ns, cause.service_ns) == (10 * MS, 70 * MS)
+
+
+def test_a_wait_is_not_split_if_most_of_it_is_for_a_request_whose_issue_is_unseen(scene):
+    scene.cpus[0].switch(0, "app").call(10, "fsync").wake(10, "jbd2/sda1-8", 1).switch(10, None, UNINTERRUPTIBLE)
+    journal = scene.cpus[1].switch(10, "jbd2/sda1-8").request(10, Kind.DISK_ISSUE).switch(10, None, UNINTERRUPTIBLE)
+    journal.disk_wakes(11, "jbd2/sda1-8").switch(11, "jbd2/sda1-8").switch(11, None, UNINTERRUPTIBLE)
+    journal.disk_wakes(89, "jbd2/sda1-8", sector=99).switch(89, "jbd2/sda1-8").wake(90, "app", 0)
+    scene.cpus[0].resumes(90, "app")
+    cause = stalls(scene)[0].causes[0]
+    assert (cause.kind, cause.queued_ns, cause.service_ns) == ("disk", None, None)

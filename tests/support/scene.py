@@ -33,6 +33,7 @@ from analyses.model.records import (
     Switch,
     Task,
     Wake,
+    Work,
 )
 from analyses.model.stacks import GivenFrame, Stacks
 from analyses.model.tables import LineKind
@@ -174,6 +175,16 @@ class SceneCpu:
         """As glibc waits for a contended mutex."""
         return self.call(time, "futex", futex_op=128, futex_value=2)
 
+    def waits_on_bitset(self, time, value=2, op=0x89, timeout=0, address=0x7000):
+        """By default, as Rust does for a contended mutex."""
+        return self.call(time, "futex", futex_address=address, futex_op=op, futex_value=value, futex_timeout=timeout)
+
+    def work(self, time, function=None, **values):
+        """A work item begins; or with no function, ends."""
+        if function is None:
+            return self.add(Work, Kind.WORK_END, time, **values)
+        return self.add(Work, Kind.WORK_BEGIN, time, name=self.scene.names.number(function), **values)
+
     def signal(self, time, thread, number):
         return self.add(Signal, Kind.SIGNAL, time, tid=self.scene.task(thread)["tid"], number=number)
 
@@ -212,7 +223,8 @@ class SceneCpu:
 
     def expire(self, time, timer=1, offset=0, now=None, callback=0xF00):
         now = self.scene.ns(time if now is None else now) + offset
-        values = {"line_kind": HRTIMER, "number": callback, "timer": timer, "timer_time": now}
+        function = {"name": self.scene.names.number(callback)} if isinstance(callback, str) else {"number": callback}
+        values = {"line_kind": HRTIMER, "timer": timer, "timer_time": now, **function}
         return self.add(Interrupt, Kind.INTERRUPT_ENTRY, time, **values)
 
     def expired(self, time, timer=1):

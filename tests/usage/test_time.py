@@ -6,6 +6,7 @@ import pytest
 from analyses import open_trace
 from analyses.queries.periodic import Cycles, period_of, periodic_stats
 from analyses.triage import breakdown as walking
+from analyses.triage.comparing import Run, compare
 from tests.support.needs import BUNDLED, trace_path
 from tests.support.scene import MS, Scene, thread
 
@@ -90,3 +91,16 @@ def test_two_ranges_of_one_trace_are_compared():
 def test_a_comparison_needs_two_sides(lttui):
     assert "Name a second trace" in lttui("compare", BUNDLED / "quiet").error
     assert "takes two times" in lttui("compare", BUNDLED / "quiet", "--before", "1s", "--after", "..2s").error
+
+
+@pytest.mark.parametrize(("holder", "differs"), [("hog-2", False), ("backup", True)])
+def test_a_stall_of_the_same_length_differs_only_if_its_cause_does(holder, differs):
+    def run(culprit):
+        scene = Scene(end=2000, unit=MS)
+        scene.prios[culprit] = 10
+        scene.cpus[0].switch(0, "api").preempt(10, culprit).switch(110, "api")
+        trace = scene.build()
+        return Run(trace, trace.whole)
+
+    rows = compare(run("hog-1"), run(holder)).leading
+    assert [(row.name, row.change_ns) for row in rows] == [("backup", 100 * MS), ("hog-1", -100 * MS)] * differs

@@ -38,6 +38,7 @@ class Opener:
     def _open(self, options: Options) -> Trace:
         is_cancelled.set(self._unwanted.is_set)
         whole = open_trace(self.path, options, self._note_progress, self._note_snapshot)
+        whole.invocation = whole.invocation.absolute()  # its commands are for another shell, or for a ticket
         self._snapshot = whole  # which lets go of the last part
         return whole
 

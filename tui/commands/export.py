@@ -63,21 +63,22 @@ def export(request: Request, form: str | None, output: Path | None, force: bool)
             del tables["samples"]
         _export_parquet(trace, within, tables)
     elif form == "html" or (form is None and output is not None and output.suffix == ".html"):
-        _export_page(request, trace, within, output)
+        _export_page(trace, within, output)
     else:
         _export_chrome(trace, within, output)
 
 
-def _export_page(request: Request, trace: "Trace", within: Range, output: Path | None) -> None:
+def _export_page(trace: "Trace", within: Range, output: Path | None) -> None:
     from analyses.triage.ranking import triage
     from analyses.triage.selection import Selection
     from analyses.triage.wording import sentence
     from tui.panes.web_page import incident_page
 
+    trace.invocation = trace.invocation.absolute()
     incidents = triage(trace, Selection(within), DEFAULT_ROWS).incidents
     if not incidents:
         raise TraceError("no delay was found in this range, so there is no incident to write")
-    page = incident_page(request, incidents[0]).encode() + b"\n"
+    page = incident_page(incidents[0]).encode() + b"\n"
     with _writing(trace, output) as file:
         file.write(page)
     _tell(output, sentence(incidents[0].worst))

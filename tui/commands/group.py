@@ -8,6 +8,7 @@ import click
 from click.shell_completion import CompletionItem
 
 from analyses import __version__
+from analyses.base.invocation import Invocation
 from tui.commands import explore, export, record, report, tools, triage, usage
 from tui.request import warn
 
@@ -46,7 +47,8 @@ class _Group(click.Group):
         if len(words) > 1 and not Path(word).exists() and (close := get_close_matches(word, self.commands, 1)):
             ctx.fail(f"No such command {word!r}; did you mean {close[0]!r}?")
         if form := next((arg for arg in args if arg in ("--json", "--csv")), None):
-            ctx.fail(f"{form} needs a command, as in `lttui triage TRACE {form}`.")
+            example = f", as in `{Invocation(Path(word)).command('triage', form)}`" if word else ", such as triage"
+            ctx.fail(f"{form} needs a command{example}.")
         return [_DEFAULT, *args]
 
     def resolve_command(

@@ -38,7 +38,7 @@ def print_triage(
     selection = Selection.of(within, criteria_in(trace, cpus=cpu, threads=thread, processes=process, min_ns=min_ns))
     limit = DEFAULT_ROWS if output.limit is None else output.limit
     result = rank(trace, selection, limit)
-    output.print(triage_report(trace, within, result, limit, request))
+    output.print(triage_report(trace, within, result, limit))
     if fail_over is None:
         return
     if delay := delay_over(trace, selection, fail_over):

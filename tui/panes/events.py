@@ -81,7 +81,8 @@ class EventsPane(Pane):
         """What to say about patterns that fit no event."""
         trace = self.session.trace
         patterns = unmatched(trace, self._filter.names) if trace.facts.is_complete else []
-        return f"no event is named {' or '.join(patterns)}; `lttui info` lists the names" if patterns else ""
+        info = trace.command("info")
+        return f"no event is named {' or '.join(patterns)}; `{info}` lists the names" if patterns else ""
 
     @property
     def _choice(self) -> EventChoice:

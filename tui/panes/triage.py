@@ -214,10 +214,10 @@ class TriagePane(TablePane):
         return row
 
     def as_text(self) -> str:
-        return ticket(self.session.request, self._chosen().finding)
+        return ticket(self._chosen().finding)
 
     def as_page(self) -> str:
-        return incident_page(self.session.request, self._chosen().finding)
+        return incident_page(self._chosen().finding)
 
     def action_explain(self) -> None:
         self.session.say("this pane explains the chosen delay; enter shows it on the timeline")

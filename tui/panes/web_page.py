@@ -16,7 +16,6 @@ from tui.drawing.look import Ink
 from tui.panes.finding import grouped_causes, small_timeline
 from tui.reports.output import title
 from tui.reports.triage import circumstances, details_of, provenance
-from tui.request import Request
 
 _WIDTH = 120
 _ROWS = 12
@@ -52,7 +51,7 @@ def _coloured(strips: Iterable[Strip]) -> str:
     return console.export_html(theme=_THEME, inline_styles=True, code_format="{code}")
 
 
-def incident_page(request: Request, finding: Finding) -> str:
+def incident_page(finding: Finding) -> str:
     delay = finding.worst
     picture = small_timeline(delay, _WIDTH, _ROWS)
     drawn = {glyph for strip in picture for glyph in strip.text}
@@ -64,5 +63,5 @@ def incident_page(request: Request, finding: Finding) -> str:
         picture=_coloured([*picture, line(), *flowed(legend, _WIDTH)]),
         causes=_coloured(grouped_causes(delay, _WIDTH)),
         details=escape("\n".join(details_of(finding))),
-        provenance=escape("\n".join(provenance(request, finding))),
+        provenance=escape("\n".join(provenance(finding))),
     )

@@ -46,7 +46,7 @@ class Report:
     @property
     def brief_warnings(self) -> list[str]:
         """What is left to say beside the text form."""
-        return [briefly(warning) for warning in self.warnings if warning not in self.cautions]
+        return [briefly(self.trace, warning) for warning in self.warnings if warning not in self.cautions]
 
     @property
     def keys(self) -> tuple[str, ...]:

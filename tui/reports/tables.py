@@ -49,5 +49,6 @@ def threads_report(trace: Trace, within: Range, criteria: Criteria) -> Report:
 
 def events_report(trace: Trace, within: Range, chosen: EventFilter) -> Report:
     warnings = health.warnings(trace, within, [])
-    warnings += (f"no event is named {name}; `lttui info` lists the names" for name in unmatched(trace, chosen.names))
+    info = trace.command("info")
+    warnings += (f"no event is named {name}; `{info}` lists the names" for name in unmatched(trace, chosen.names))
     return Report(trace, within, warnings, EventRow, map(event_row, events(trace, within, chosen)), columns.EVENTS)

@@ -19,7 +19,6 @@ from analyses.triage.rows import FindingRow, finding_row
 from analyses.triage.spots import Spot
 from analyses.triage.waits import Wait
 from tui.reports.output import Report, title
-from tui.request import Request
 from tui.words import plural
 
 _CAUSES_IN_BRIEF = 3
@@ -132,28 +131,28 @@ def details_of(finding: Finding) -> Iterator[str]:
     yield f"Next: {wording.advice(delay)}"
 
 
-def explain_command(request: Request, delay: Delay) -> str:
+def explain_command(delay: Delay) -> str:
     wait = delay.wait
     middle = format_time(wait.begin + wait.length // 2, max(wait.length // 100, 1)).replace(" ", "")
-    return request.command("explain", "--thread", str(delay.trace.tid(wait.thread)), "--at", middle)
+    return delay.trace.command("explain", "--thread", str(delay.trace.tid(wait.thread)), "--at", middle)
 
 
-def provenance(request: Request, finding: Finding) -> Iterator[str]:
+def provenance(finding: Finding) -> Iterator[str]:
     """What a reader of a ticket needs, to trust it and to look for themselves."""
-    delay, request = finding.worst, request.absolute()
+    delay = finding.worst
     yield from (
         f"Caution: {loss}." for loss in health.loss_warnings(delay.trace, Range(delay.wait.begin, delay.wait.end))
     )
-    yield printable(f"Trace: {request.path}")
-    yield f"Again: {explain_command(request, delay)}"
+    yield printable(f"Trace: {delay.trace.invocation.path}")
+    yield f"Again: {explain_command(delay)}"
 
 
-def ticket(request: Request, finding: Finding) -> str:
+def ticket(finding: Finding) -> str:
     trace = finding.worst.trace
-    return "\n".join([title(trace, trace.whole), "", *explanation(finding), "", *provenance(request, finding)])
+    return "\n".join([title(trace, trace.whole), "", *explanation(finding), "", *provenance(finding)])
 
 
-def _triage_lines(result: Triage, limit: int, cautions: list[str], request: Request) -> Iterator[str]:
+def _triage_lines(result: Triage, limit: int, cautions: list[str]) -> Iterator[str]:
     shown, hidden = result.incidents[:limit], result.incidents[limit:]
     if not result.stands_out:
         yield from (f"{wording.headline(result)}.", "")
@@ -171,7 +170,7 @@ def _triage_lines(result: Triage, limit: int, cautions: list[str], request: Requ
         yield f"A higher --limit shows more rows. The longest of them: {wording.sentence(longest.worst)}"
         yield f"   {circumstances(longest)}"
     if shown and result.stands_out:
-        command = explain_command(request, shown[0].worst)
+        command = explain_command(shown[0].worst)
         yield from ("", f"Next, for row 1: {wording.advice(shown[0].worst)}", f"More: {command}")
 
 
@@ -181,7 +180,7 @@ def _cautions(trace: Trace, within: Range, result: Triage) -> list[str]:
     return [f"lttui cannot be sure, as {result.blind_spot}"] if result.blind_spot and not losses else losses
 
 
-def triage_report(trace: Trace, within: Range, result: Triage, limit: int, request: Request) -> Report:
+def triage_report(trace: Trace, within: Range, result: Triage, limit: int) -> Report:
     cautions = _cautions(trace, within, result)
     return Report(
         trace,
@@ -189,7 +188,7 @@ def triage_report(trace: Trace, within: Range, result: Triage, limit: int, reque
         _warnings(trace, within, result.findings[:limit]),
         FindingRow,
         map(finding_row, result.findings[:limit]),
-        prose=lambda _: _triage_lines(result, limit, cautions, request),
+        prose=lambda _: _triage_lines(result, limit, cautions),
         cautions=cautions,
         extra={
             "headline": wording.headline(result),

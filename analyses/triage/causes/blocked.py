@@ -321,7 +321,7 @@ def _likely_reclaim(sleep: Sleep) -> Match:
         label="{subject} napping in {call}",
         clause="{who} was made to nap in {call} for {amount}",
         advice="Kernel code slept on a timer, as drivers do when they poll a device. "
-        "Its stack shows where, if the trace has stacks (`lttui record --level stacks`).",
+        "Its stack shows where, if the trace has stacks (`sudo lttui record --level stacks`).",
         is_listening=True,
     )
 )

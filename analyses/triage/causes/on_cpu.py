@@ -48,12 +48,8 @@ def _handler(kind: str, advice: str) -> CauseType:
 
 # Time inside an interrupt goes to the innermost frame, and never to the thread that it landed on.
 HANDLERS = {
-    LineKind.HARD: _handler(
-        "hard",
-        "Find the driver in /proc/interrupts. Move the IRQ to another CPU (smp_affinity_list), "
-        "or boot with threadirqs so that it can be preempted.",
-    ),
-    LineKind.VECTOR: _handler("vector", "Look at what ran inside the vector, or at which CPU sent the IPI."),
+    LineKind.HARD: _handler("hard", "{irq_advice}"),
+    LineKind.VECTOR: _handler("vector", "{irq_advice}"),
     LineKind.SOFTIRQ: _handler(
         "softirq",
         "A softirq runs where it was raised: look at the IRQ just before it, and move that one. "
@@ -85,8 +81,7 @@ def _not_recorded(hold: Hold) -> Match:
         about=About.THREAD,
         label="{subject} likely throttled",
         clause="{who} was likely throttled for {amount}, as CPU {cpu} could have run it and did not",
-        advice="Check nr_throttled in cpu.stat of {subject}'s cgroup, and raise its cpu.max; for a real-time thread, "
-        "see kernel.sched_rt_runtime_us.",
+        advice="{throttle_advice}",
     )
 )
 def throttled(hold: Hold) -> Match:
@@ -165,7 +160,8 @@ def _interrupt_entry(hold: Hold) -> Match:
         about=About.CPU,
         label="{subject} idle",
         clause="{subject} stayed idle for {amount}",
-        advice="The CPU was slow to leave idle: check its C-states (cpupower idle-info), or steal time in a guest.",
+        advice="The CPU was slow to leave idle: check its C-states (`cpupower idle-info`), or steal time in a guest. "
+        "A CPU quota can look the same: see nr_throttled in the cgroup's cpu.stat.",
     )
 )
 def idle(hold: Hold) -> Match:

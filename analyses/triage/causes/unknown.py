@@ -11,7 +11,7 @@ def _unknown(name: str, because: str, advice: str = "", *wants: Family) -> Cause
         name=name,
         label=f"unknown: {name}",
         clause=f"{{amount}} cannot be explained, as {because}",
-        advice=advice or "`lttui info` shows which events this trace lacks.",
+        advice=advice or "{info} shows which events this trace lacks.",
         wants=wants,
         is_listening=True,
     )
