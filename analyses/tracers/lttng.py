@@ -150,7 +150,7 @@ class Lttng(Tracer):
     rules = _RULES
     stack_fields = _STACKS
     events = _EVENTS
-    larger_buffers = "give the channel --subbuf-size=8M --num-subbuf=8"
+    larger_buffers = "lttng enable-channel -k --subbuf-size=8M --num-subbuf=8 large"
     own_threads = re.compile(r"lttng(-.*)?")
     lists_cpus = can_pause = True
     sigreturn_number = 15  # rt_sigreturn on x86-64, which has no exit event. Elsewhere LTTng names this number

@@ -205,7 +205,7 @@ class Tracepoints(Tracer):
 
 class Perf(Tracepoints):
     dialect = "perf"
-    larger_buffers = "give perf -m 64M"
+    larger_buffers = "perf record -m 64M -a -e 'sched:*'"
     own_threads = re.compile(r"perf(-exec|_[\d.]+)?")
     visits_cpus = True  # from Linux 5.6: `__evlist__enable` in tools/perf/util/evlist.c
     cpu_field = "perf_cpu"  # perf's first converter wrote one stream for all CPUs
@@ -225,7 +225,7 @@ class Perf(Tracepoints):
 class Recorder(Tracepoints):
     dialect = "lttui"
     events = {family: names for family, names in _EVENTS.items() if family != Family.FAULTS}  # noqa: RUF012 (never changed)
-    larger_buffers = "give the recorder --buffer 64"
+    larger_buffers = "sudo lttui record --buffer 64"
     own_threads = re.compile(r"lttui-(record|check)")
 
     def wrote(self, environment: Environment, event_names: Collection[str]) -> bool:
@@ -237,7 +237,7 @@ class Recorder(Tracepoints):
 
 class Ftrace(Tracepoints):
     dialect = "ftrace"
-    larger_buffers = "give trace-cmd -b 65536"
+    larger_buffers = "trace-cmd record -b 65536 -e sched"
     own_threads = re.compile(r"trace-cmd|atrace")
 
     def wrote(self, environment: Environment, event_names: Collection[str]) -> bool:

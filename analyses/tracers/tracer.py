@@ -47,7 +47,7 @@ class Tracer(ABC):
     dialect: str  # its key in `Recording.dialect`
     rules: list[Rule]  # the first that matches an event's name applies
     events: dict[Family, str]  # the events to enable, for each family that it can record
-    larger_buffers: str  # the setting that makes losses rarer
+    larger_buffers: str  # a command with the option that makes losses rarer
     own_threads: re.Pattern[str]
     stack_fields: Mapping[str, StackForm]  # in CTF, the arrays that hold an event's stack
     cpu_field: str | None = None  # a payload field that gives the CPU, where the stream does not

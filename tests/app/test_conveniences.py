@@ -101,7 +101,7 @@ def test_a_report_says_each_warning_once_and_briefly(lttui):
     lossy = lttui("triage", BUNDLED / "lost-events")
     assert (lossy.out + lossy.err).count("25,653 events lost") == 1
     partial = lttui("triage", BUNDLED / "perf-sched")
-    assert "`lttui info` says more" in partial.err and "To add them" not in partial.err
+    assert f"`lttui info {BUNDLED / 'perf-sched'}` says more" in partial.err and "To add them" not in partial.err
     assert "To add them" in lttui("triage", BUNDLED / "perf-sched", "--json").json["warnings"][-1]
 
 

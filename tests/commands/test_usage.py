@@ -42,7 +42,7 @@ def test_the_examples_in_each_help_work(lttui, command, tmp_path, monkeypatch):
         ("nowhere", "no such file or folder"),
         ("triage", "Missing argument 'TRACE'"),
         ("triag TRACE", "did you mean 'triage'?"),
-        ("TRACE --json", "lttui triage TRACE --json"),
+        ("TRACE --json", f"lttui triage {TOUR} --json"),
         ("triage TRACE --json --csv", "one of --json and --csv"),
         ("triage TRACE --fail-over 5", "needs a unit"),
         ("triage TRACE --limit -1", "--limit"),
