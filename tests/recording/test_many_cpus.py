@@ -24,18 +24,20 @@ def set_online(root, cpus):
 
 @pytest.fixture(autouse=True)
 def usual_limit(kernel):
-    soft, hard = limits()
-    if hard < _NEEDED:
-        pytest.skip(f"needs a hard limit of {_NEEDED} open files")
-    resource.setrlimit(resource.RLIMIT_NOFILE, (USUAL, hard))
+    """Beside what earlier tests have left open."""
+    (soft, hard), usual = limits(), USUAL + len([*Path("/proc/self/fd").iterdir()])
+    if hard < usual + _NEEDED:
+        pytest.skip(f"needs a hard limit of {usual + _NEEDED} open files")
+    resource.setrlimit(resource.RLIMIT_NOFILE, (usual, hard))
     yield
     left = limits()
     resource.setrlimit(resource.RLIMIT_NOFILE, (soft, hard))
-    assert left == (USUAL, hard) and not kernel.open_events
+    assert left == (usual, hard) and not kernel.open_events
 
 
-def pretend_hard_limit(monkeypatch, hard, may_rise):
-    """The real one could not be raised again."""
+def pretend_hard_limit(monkeypatch, may_rise):
+    """It is the soft one. The real one could not be raised again."""
+    hard = limits()[0]
 
     def set_limits(kind, wanted):
         if wanted[1] > hard and not may_rise:
@@ -70,14 +72,14 @@ def test_a_command_gets_the_users_limit_and_none_of_the_events(lttui, root):
 
 def test_a_low_hard_limit_is_raised_where_that_is_allowed(lttui, root, monkeypatch):
     set_online(root, 64)
-    pretend_hard_limit(monkeypatch, USUAL, may_rise=True)
+    pretend_hard_limit(monkeypatch, may_rise=True)
     assert lttui("record", "--seconds", 0.1, "--no-open").status == 0
 
 
 def test_else_it_is_named_and_a_lower_level_fits(lttui, root, monkeypatch):
     set_online(root, 64)
-    pretend_hard_limit(monkeypatch, USUAL, may_rise=False)
-    assert "open files, and the hard limit is 1,024" in lttui("record").error and not [*Path().iterdir()]
+    pretend_hard_limit(monkeypatch, may_rise=False)
+    assert f"open files, and the hard limit is {limits()[0]:,}" in lttui("record").error and not [*Path().iterdir()]
     assert lttui("record", "--seconds", 0.1, "--no-open", "--level", "scheduler").status == 0
 
 
