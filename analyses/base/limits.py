@@ -23,6 +23,9 @@ class Limit(IntEnum):
     ARCHIVE_BYTES = 32 << 30
     ARCHIVE_RATIO = 10_000  # of its unpacked size to its own; gzip reaches 1,000 on zeros, and xz 7,000
     ARCHIVE_BYTES_AT_ANY_RATIO = 64 << 20
+    UNPACKED_RATIO = 250  # the same for a file of tracepoints, so far as it is read; real ones stay under 50
+    PERFETTO_BYTES_AT_ANY_RATIO = 1 << 20  # it compresses half as much at a time
+    BARE_PACKETS = 100_000  # of Perfetto's, too short for the stamp that its service gives each
     ARCHIVE_MEMBERS = 250_000
     ARCHIVE_NAME_BYTES = 32 << 20  # of all members together
     ARCHIVE_DEPTH = 100

@@ -10,7 +10,6 @@ from pathlib import Path, PurePosixPath
 from analyses.base.cancel import checkpoint
 from analyses.base.errors import LimitError, TraceError
 from analyses.base.limits import Limit
-from analyses.formats.compressed import most_plausible
 from analyses.formats.known import FORMATS
 from analyses.formats.members import DAMAGE, Member, MemberKind, members
 
@@ -54,7 +53,7 @@ class _Unpacking:
         self._archive = archive
         self._target = target
         self._room = min(Limit.ARCHIVE_BYTES, shutil.disk_usage(target).free // 2)
-        self._plausible = most_plausible(archive.stat().st_size)
+        self._plausible = max(Limit.ARCHIVE_RATIO * archive.stat().st_size, Limit.ARCHIVE_BYTES_AT_ANY_RATIO)
         self._largest = {name: size for format in FORMATS for name, size in format.largest_files.items()}
         self._bytes = self._count = self._name_bytes = 0
         self._links: dict[PurePosixPath, str] = {}

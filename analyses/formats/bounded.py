@@ -5,6 +5,7 @@ import lzma
 import sys
 import zlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import IO, Any, Protocol
 
 from analyses.base.errors import LimitError
@@ -51,13 +52,35 @@ def zstd_decompressor() -> Decompressor:
 CHUNK_METHODS: dict[str, Callable[[], Decompressor]] = {"zlib": ZlibDecompressor, "zstd": zstd_decompressor}
 
 
-def inflate(method: str, data: bytes, most: int) -> bytes | None:
+class Allowance:
+    """Holds what a file unpacks to against the bytes read so far, so that a large file is refused just as soon."""
+
+    def __init__(self, shown: Path, at_any_ratio: int = Limit.ARCHIVE_BYTES_AT_ANY_RATIO) -> None:
+        self._shown, self._at_any_ratio = shown, at_any_ratio
+        self.packed = self._plain = 0
+
+    @property
+    def left(self) -> int:
+        return max(Limit.UNPACKED_RATIO * self.packed, self._at_any_ratio) - self._plain
+
+    def spend(self, size: int) -> None:
+        if size > self.left:
+            ratio = f"{Limit.UNPACKED_RATIO:,} times its size"
+            raise LimitError(f"{self._shown} unpacks to more than {ratio}, which is lttui's limit")
+        self._plain += size
+
+
+def inflate(method: str, data: bytes, most: int, allowance: Allowance | None = None) -> bytes | None:
     """A chunk that was compressed on its own. None if it is damaged, or longer than `most`."""
     decompressor = CHUNK_METHODS[method]()
+    if allowance:
+        allowance.packed += len(data)
     try:
-        plain = decompressor.decompress(data, most + 1)
+        plain = decompressor.decompress(data, min(most, allowance.left if allowance else most) + 1)
     except BAD_STREAM:
         return None
+    if allowance:
+        allowance.spend(len(plain))
     return plain if decompressor.eof and len(plain) <= most else None
 
 

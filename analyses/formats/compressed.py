@@ -22,36 +22,36 @@ _STARTS = re.compile(
 )
 _CHUNK_BYTES = 1 << 20
 
+Chunks = Iterator[tuple[bytes, int]]  # each with the number of compressed bytes that have been read
+
 
 def is_compressed(start: bytes) -> bool:
     return bool(_STARTS.match(start))
 
 
-def most_plausible(size: int) -> int:
-    """What so many compressed bytes may unpack to."""
-    return max(Limit.ARCHIVE_RATIO * size, Limit.ARCHIVE_BYTES_AT_ANY_RATIO)
-
-
 @contextmanager
 def uncompressed(path: Path) -> Iterator[IO[bytes]]:
+    with path.open("rb") as file:
+        yield _content_of(file)
+
+
+def _content_of(file: io.BufferedReader) -> IO[bytes]:
     import bz2
     import gzip
 
     from analyses.formats.bounded import Decompressed, ZlibDecompressor, lzma_decompressor, zstd_decompressor
 
-    with path.open("rb") as file:
-        start = _STARTS.match(file.peek())
-        if start is None:
-            yield file
-        elif start["gzip"]:
-            yield cast(IO[bytes], gzip.open(file))  # noqa: SIM115 (closed with the file)
-        elif start["bzip2"]:
-            yield cast(IO[bytes], bz2.open(file))  # noqa: SIM115
-        elif start["atrace"]:
-            file.seek(start.end())
-            yield io.BufferedReader(Decompressed(file, ZlibDecompressor))
-        else:
-            yield io.BufferedReader(Decompressed(file, lzma_decompressor if start["xz"] else zstd_decompressor))
+    start = _STARTS.match(file.peek())
+    if start is None:
+        return file
+    if start["gzip"]:
+        return cast(IO[bytes], gzip.open(file))
+    if start["bzip2"]:
+        return cast(IO[bytes], bz2.open(file))
+    if start["atrace"]:
+        file.seek(start.end())
+        return io.BufferedReader(Decompressed(file, ZlibDecompressor))
+    return io.BufferedReader(Decompressed(file, lzma_decompressor if start["xz"] else zstd_decompressor))
 
 
 def plain_start(file: Path) -> bytes:
@@ -84,14 +84,14 @@ def plain_file(file: Path, derived: Derived) -> tuple[Path, str]:
     if not is_compressed(start_of(file)):
         return file, ""
 
-    def content() -> Iterator[bytes]:
-        with uncompressed(file) as opened:
-            yield from chunks_of(opened)
+    def content() -> Chunks:
+        with file.open("rb") as packed:
+            yield from ((chunk, packed.tell()) for chunk in chunks_of(_content_of(packed)))
 
     return plain_copy(file, "plain", content, derived)
 
 
-def plain_copy(file: Path, purpose: str, content: Callable[[], Iterator[bytes]], derived: Derived) -> tuple[Path, str]:
+def plain_copy(file: Path, purpose: str, content: Callable[[], Chunks], derived: Derived) -> tuple[Path, str]:
     """Keep in the cache what `content` unpacks from the file. Also gives a warning, or nothing."""
 
     def fill(folder: Path) -> None:
@@ -105,22 +105,20 @@ def plain_copy(file: Path, purpose: str, content: Callable[[], Iterator[bytes]],
     return folder / "content", problem and Unread(warning, Where.AT_END)
 
 
-def _copy(file: Path, chunks: Iterator[bytes], copy: IO[bytes], room: int) -> str:
-    from analyses.formats.bounded import BAD_STREAM
+def _copy(file: Path, chunks: Chunks, copy: IO[bytes], room: int) -> str:
+    from analyses.formats.bounded import BAD_STREAM, Allowance
 
-    plausible = most_plausible(file.stat().st_size)
+    allowance = Allowance(file)
     try:
-        for chunk in chunks:
+        for chunk, packed in chunks:
             checkpoint()
             if copy.tell() + len(chunk) > room:
                 raise LimitError(
                     f"{file} unpacks to more than {room / 2**30:.1f} GiB (the limit is "
                     f"{Limit.ARCHIVE_BYTES >> 30} GiB, or half of the cache's free space); use --cache-dir"
                 )
-            if copy.tell() + len(chunk) > plausible:
-                raise LimitError(
-                    f"{file} unpacks to more than {Limit.ARCHIVE_RATIO:,} times its size, which is lttui's limit"
-                )
+            allowance.packed = packed
+            allowance.spend(len(chunk))
             copy.write(chunk)
     except (*BAD_STREAM, OSError) as error:
         if isinstance(error, OSError) and error.errno:  # gzip and bz2 report damage as an OSError with no number

@@ -85,7 +85,7 @@ class _Writer:
 
     def attribute(self, name):
         shape = self.shape
-        bits = [18, 25, *[10] * bool(shape.frequency)]  # sample_id_all, use_clockid, freq
+        bits = [1, 18, 25, *[10] * bool(shape.frequency)]  # inherit, sample_id_all, use_clockid, freq
         bits += [27] * shape.is_backward
         flags = sum(1 << (63 - bit if shape.machine.is_big_endian else bit) for bit in bits)
         read_format = 0b1101  # a group, with ids and one time

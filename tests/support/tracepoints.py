@@ -27,6 +27,7 @@ EVENTS = {
     "sched_process_exec": ("sched", 312, ["__rel_loc char[] filename", "pid_t pid", "pid_t old_pid"]),
     "contention_begin": ("lock", 400, ["unsigned long lock_addr", "unsigned int flags"]),
     "contention_end": ("lock", 401, ["unsigned long lock_addr", "int ret"]),
+    "sched_process_fork": ("sched", 313, ["pid_t parent_pid", "char child_comm[16]", "pid_t child_pid"]),
     "kernel_stack": ("ftrace", 4, ["int size", "unsigned long caller[8]"]),
     "user_stack": ("ftrace", 12, ["unsigned int tgid", "unsigned long caller[8]"]),
 }

@@ -157,6 +157,7 @@ def test_the_compiled_field_numbers_are_perfettos():
     messages = {
         numbers.InPacket: protos.TracePacket,
         numbers.InBundle: protos.FtraceEventBundle,
+        numbers.InDescriptor: protos.FtraceEventBundle.GenericEventDescriptor,
         numbers.InEvent: protos.FtraceEvent,
         numbers.InCompact: protos.FtraceEventBundle.CompactSched,
         numbers.InSwitch: protos.SchedSwitchFtraceEvent,

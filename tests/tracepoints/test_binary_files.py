@@ -13,7 +13,7 @@ from analyses.model.tables import Anomaly
 from analyses.queries.summary import summarize
 from analyses.queries.threads import thread_stats
 from tests.reading.common import opened, patch
-from tests.support import perfetto_writer
+from tests.support import perfdata_writer, perfetto_writer, tracedat_writer
 from tests.support.perfdata_writer import PerfShape, write_perf
 from tests.support.tracedat_writer import CPUSTAT, DatShape, write_dat
 from tests.support.tracepoints import MS, START, Machine, Story, busy
@@ -201,9 +201,20 @@ def test_decompression_is_bounded(tmp_path):
     stream = zstd.ZstdCompressor()
     bomb = stream.compress(b"# tracer: nop\n") + b"".join(stream.compress(b"\n" * (1 << 20)) for _ in range(200))
     (tmp_path / "text").write_bytes(bomb + stream.flush())
-    with pytest.raises(LimitError, match="10,000 times its size"):
+    with pytest.raises(LimitError, match="250 times its size"):
         opened(tmp_path / "text")
     trace = perfetto_writer.packets(STORY)
     trace.packet.add(zstd_compressed_packets=zstd.compress(b"\n\0" * (40 << 20)))
     (tmp_path / "perfetto").write_bytes(trace.SerializeToString())
-    assert "damaged" in said(opened(tmp_path / "perfetto"))
+    with pytest.raises(LimitError, match="250 times its size"):
+        opened(tmp_path / "perfetto")
+
+
+@pytest.mark.parametrize("shape", ["dat-v7-zstd", "perf-zstd"])
+def test_chunks_that_unpack_to_far_more_are_refused(tmp_path, monkeypatch, shape):
+    monkeypatch.setattr(tracedat_writer, "pages", lambda *_: [bytes(4096 << 13)] * 4)
+    monkeypatch.setattr(
+        perfdata_writer._Writer, "compressed", lambda self, *_: self.record(81, zstd.compress(bytes(80 << 20)))
+    )
+    with pytest.raises(LimitError, match="250 times its size"):
+        opened(WRITERS[shape](tmp_path / "t", STORY))

@@ -22,6 +22,7 @@ class PerfRecord(IntEnum):
     TRACING_DATA = 66
     BUILD_ID = 67
     FINISHED_ROUND = 68
+    ID_INDEX = 69
     AUXTRACE = 71
     FEATURE = 80
     COMPRESSED = 81

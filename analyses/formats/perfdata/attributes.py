@@ -8,7 +8,7 @@ from analyses.model.records import Missing
 
 SMALLEST_ATTRIBUTE = 64
 _TRACEPOINT = 2
-_FREQ, _SAMPLE_ID_ALL, _USE_CLOCKID, _WRITE_BACKWARD = 10, 18, 25, 27  # places in a bit field
+_INHERIT, _FREQ, _SAMPLE_ID_ALL, _USE_CLOCKID, _WRITE_BACKWARD = 1, 10, 18, 25, 27  # places in a bit field
 _CLOCKID_AT = 92
 _SAMPLE_ORDER = [
     *(Sampled.IDENTIFIER, Sampled.IP, Sampled.TID, Sampled.TIME, Sampled.ADDR),
@@ -50,6 +50,11 @@ class Attribute:
     def skips_events(self) -> bool:
         """A tracepoint at a fixed period gives a sample for each event if samples carry their period."""
         return bool(self.flags >> _FREQ & 1) or (self.period > 1 and not self.sample_type & Sampled.PERIOD)
+
+    @property
+    def is_inherited(self) -> bool:
+        """The kernel gives such an event no buffer but one for each CPU."""
+        return bool(self.flags >> _INHERIT & 1)
 
     @property
     def writes_backward(self) -> bool:

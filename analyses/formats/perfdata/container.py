@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -15,13 +15,15 @@ from analyses.formats.perfdata.abi import OWN_VERSION, Feature, Misc, PerfRecord
 from analyses.formats.perfdata.header import PerfHeader
 from analyses.formats.perfdata.mappings import MappingReader
 from analyses.formats.perfdata.samples import SampleIds, SampleLocator
-from analyses.formats.tracepoints.container import DataFile, Decoded, Described, Extent, piece_bytes
+from analyses.formats.tracepoints.container import DataFile, Decoded, Described, Extent, column_of, piece_bytes
 from analyses.formats.tracepoints.cursor import Cursor
 from analyses.formats.tracepoints.rows import Located, Notice, Noticed
+from analyses.formats.tracepoints.strays import rows_by
 from analyses.formats.tracepoints.tracefs import BinaryContainer, EventFormat
 from analyses.formats.values import Value, in_hex
 from analyses.model.losses import Unread, Where
 from analyses.model.records import Missing
+from analyses.native.arrays import Ints, Mask
 from analyses.tracers.known import PERF
 
 _MEMORY_BYTES, _LARGEST_PIECE = 16 << 20, 512 << 10
@@ -118,6 +120,22 @@ class PerfContainer(BinaryContainer):
     def new_locator(self, channel: int) -> SampleLocator:
         id_at = max(attribute.id_at for attribute in self._attributes)
         return SampleLocator(self._layouts, self._ids, id_at, self.is_big_endian)
+
+    def sequences(self, decoded: Decoded) -> dict[int, Ints]:
+        """An interrupt can come between a sample's time and its writing, but not in the scheduler's events."""
+        is_ordered = self._is_ordered[column_of(decoded.events, "class_id")]
+        return rows_by(np.where(is_ordered, column_of(decoded.events, "cpu"), -1))
+
+    @cached_property
+    def _is_ordered(self) -> Mask:
+        """By class. With `--per-thread`, a CPU's events are spread over the threads' buffers."""
+        is_by_cpu = self._header.names_cpus or self.findings.starts_together
+        return np.array(
+            [
+                (is_by_cpu or one.is_inherited) and not one.writes_backward and PERF.is_scheduling(self.event_name(n))
+                for n, one in enumerate(self._attributes)
+            ]
+        )
 
     def _walk_all(self, locator: SampleLocator) -> Iterator[Decoded]:
         size = piece_bytes(self._header.cpu_count, _MEMORY_BYTES, _LARGEST_PIECE)

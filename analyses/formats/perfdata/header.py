@@ -59,6 +59,7 @@ class PerfHeader:
     data_end: int = 0
     is_unfinished: bool = False  # the recorder was killed, or the file is cut short
     lacks_records: bool = False  # and that happened before its last record
+    names_cpus: bool = False  # its index of ids gives each buffer a CPU
     _id_bytes: int = 0
 
     def read(self) -> None:
@@ -141,6 +142,9 @@ class PerfHeader:
                 feature = body.number(8)
                 self.features.add(feature)
                 self._read_feature(feature, body)
+            elif kind == PerfRecord.ID_INDEX and size >= 32:
+                _, _, _, cpu = body.numbers(8, 8, 8, 8)  # their number, and the first's id, buffer and CPU
+                self.names_cpus = cpu < Limit.CPUS
             elif kind == PerfRecord.TRACING_DATA:
                 self._read_feature(Feature.TRACING_DATA, cursor.part(body.number(4)))
 

@@ -1,9 +1,9 @@
 """`perf record -z`: the compressed records of one file are one zstd stream, of records that may straddle them."""
 
-from collections.abc import Iterator
 from pathlib import Path
 
 from analyses.formats.bounded import zstd_decompressor
+from analyses.formats.compressed import Chunks
 from analyses.formats.perfdata.abi import PerfRecord
 from analyses.formats.perfdata.header import records
 from analyses.formats.tracepoints.cursor import Cursor
@@ -11,7 +11,7 @@ from analyses.formats.tracepoints.cursor import Cursor
 _CHUNK_BYTES = 1 << 20
 
 
-def inner_records(path: Path, begin: int, end: int, is_big_endian: bool) -> Iterator[bytes]:
+def inner_records(path: Path, begin: int, end: int, is_big_endian: bool) -> Chunks:
     """perf never ends the stream. Other recorders end it in each record."""
     decompressor = zstd_decompressor()
     with path.open("rb") as file:
@@ -25,7 +25,7 @@ def inner_records(path: Path, begin: int, end: int, is_big_endian: bool) -> Iter
             else:
                 continue
             while packed or not decompressor.needs_input:
-                yield decompressor.decompress(packed, _CHUNK_BYTES)
+                yield decompressor.decompress(packed, _CHUNK_BYTES), cursor.position
                 packed = b""
                 if decompressor.eof:
                     packed, decompressor = decompressor.unused_data, zstd_decompressor()

@@ -6,12 +6,14 @@ from cython.cimports.analyses.formats.interner import Interner
 from cython.cimports.analyses.formats.perfetto.numbers import (
     InBundle,
     InCompact,
+    InDescriptor,
     InEvent,
     InGeneric,
     InPacket,
     InSwitch,
     InWaking,
     PerfettoClass,
+    Stamp,
     WireField,
     WireType,
 )
@@ -50,6 +52,9 @@ class BundleLocator(Locator):
         super().__init__()
         self.interner, self.buffer = Interner(generic_names), PayloadBuffer()
         self.writers = IntMap()  # the sequences that have had a bundle
+        self.described, self.cpus = IntMap(), IntMap()  # the events and the CPUs that it has met
+        self.first_bundles = Rows(2)  # a CPU, and the time of its last event before them
+        self.bare_packets = self.writer_count = 0
         self.columns = Rows(numbers.WireField.width, max(numbers.InCompact) + 1)
         self.comms = Rows(2)  # where each is, and its size
         self.has_other_clock = self.has_other_machine = False
@@ -58,12 +63,12 @@ class BundleLocator(Locator):
         return self.buffer.view()
 
     def parse(self) -> int:
-        self.buffer.size = 0
+        self.buffer.size = self.bare_packets = 0
         self.fuel = 16 * self.size  # to search damage with
         current = cython.declare(WireField)
         packet = cython.address(current)
         at, is_searching = 0, False
-        while at < self.size:
+        while at < self.size and self.bare_packets <= Limit.BARE_PACKETS:
             enter(packet, at + 1, self.size - at - 1)
             size = read_varint(self.data, packet)
             has_tag = self.data[at] == 1 << 3 | WireType.BYTES and 0 <= size < Limit.EVENT_BYTES
@@ -73,6 +78,7 @@ class BundleLocator(Locator):
                 return at
             if has_tag and packet.at + size <= self.size and self.read_packet(packet.at, size, is_searching):
                 at, is_searching = packet.at + size, False
+                self.bare_packets += size < Stamp.BYTES
                 continue
             if not is_searching:
                 self.notice(Notice.DAMAGE, Missing.VALUE, at, 0)
@@ -111,16 +117,40 @@ class BundleLocator(Locator):
             self.notice(Notice.NOTE, Missing.VALUE, start, size)
         if bundle:
             self.writers.put(sequence, 1)
-            count = self.events.count
+            count, self.writer_count = self.events.count, self.writers.count
             if not self.read_bundle(bundle, bundle_size):
                 self.events.count = count
                 self.notice(Notice.DAMAGE, Missing.VALUE, start, 0)
+            elif self.has_descriptors and self.describes_new_event(bundle, bundle_size) and not is_wanted:
+                self.notice(Notice.NOTE, Missing.VALUE, start, size)
         return True
+
+    def describes_new_event(self, start: int, size: int) -> bool:
+        """Every bundle describes its events again, and the container need read each only once."""
+        outer, inner = cython.declare(WireField), cython.declare(WireField)
+        field, member = cython.address(outer), cython.address(inner)
+        is_new = False
+        enter(field, start, size)
+        while next_field(self.data, field):
+            if field.number == InBundle.GENERIC_EVENT_DESCRIPTORS and field.type == WireType.BYTES:
+                enter(member, field.start, field.value)
+                while next_field(self.data, member):
+                    if member.number == InDescriptor.FIELD_ID and not self.described.get(member.value):
+                        self.described.put(member.value, 1)
+                        is_new = True
+        return is_new
+
+    def note_first_bundle(self, previous_end: int) -> None:
+        if not self.cpus.get(self.cpu):
+            self.cpus.put(self.cpu, 1)
+            row = self.first_bundles.add()
+            row[0], row[1] = self.cpu, previous_end
 
     def read_bundle(self, start: int, size: int) -> bool:
         current = cython.declare(WireField)
         field = cython.address(current)
-        self.cpu, follows_loss = 0, False
+        self.cpu = previous_end = 0
+        self.has_descriptors = follows_loss = has_error = False
         enter(field, start, size)
         while next_field(self.data, field):
             if field.number == InBundle.CPU:
@@ -129,10 +159,19 @@ class BundleLocator(Locator):
                 follows_loss = field.value != 0
             elif field.number == InBundle.FTRACE_CLOCK and field.value:
                 self.has_other_clock = True
+            elif field.number == InBundle.ERROR:
+                has_error = True
+            elif field.number == InBundle.PREVIOUS_BUNDLE_END_TIMESTAMP:
+                previous_end = field.value
+            elif field.number == InBundle.GENERIC_EVENT_DESCRIPTORS:
+                self.has_descriptors = True
         if field.at > field.end or not 0 <= self.cpu < Limit.CPUS:
             return False
+        self.note_first_bundle(previous_end)
         if follows_loss:
             self.notice(Notice.LOSS, self.cpu, start, 0)
+        if has_error:  # Perfetto could not read one of the kernel's pages: before these events, among them or after
+            self.notice(Notice.UNREAD, self.cpu, start, 0)
         enter(field, start, size)
         while next_field(self.data, field):
             if field.type != WireType.BYTES:
@@ -141,6 +180,8 @@ class BundleLocator(Locator):
                 return False
             if field.number == InBundle.COMPACT_SCHED and not self.read_compact(field.start, field.value):
                 return False
+        if has_error:
+            self.notice(Notice.UNREAD, self.cpu, start, 0)
         return True
 
     def read_event(self, start: int, size: int) -> bool:
@@ -168,6 +209,12 @@ class BundleLocator(Locator):
         while payload.number == InEvent.GENERIC and next_field(self.data, field):
             if field.number == InGeneric.EVENT_NAME and field.type == WireType.BYTES:
                 return PerfettoClass.FIRST_GENERIC + self.interner.number(self.data + field.start, field.value)
+        if (
+            0
+            <= payload.number - PerfettoClass.FIRST_DESCRIBED_FIELD
+            < PerfettoClass.FIRST_GENERIC - PerfettoClass.FIRST_DESCRIBED
+        ):
+            return payload.number - PerfettoClass.FIRST_DESCRIBED_FIELD + PerfettoClass.FIRST_DESCRIBED
         return min(payload.number, PerfettoClass.UNKNOWN)
 
     def column(self, number: int) -> WireField:

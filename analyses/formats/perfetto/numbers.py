@@ -47,6 +47,17 @@ class InBundle(IntEnum):
     LOST_EVENTS = 3
     COMPACT_SCHED = 4
     FTRACE_CLOCK = 5
+    ERROR = 8
+    PREVIOUS_BUNDLE_END_TIMESTAMP = 10
+    GENERIC_EVENT_DESCRIPTORS = 11
+
+
+class InDescriptor(IntEnum):
+    FIELD_ID = 1
+
+
+class Stamp(IntEnum):
+    BYTES = 4  # the service adds its writer's uid and sequence to each packet
 
 
 class InEvent(IntEnum):
@@ -103,4 +114,6 @@ class PerfettoClass(IntEnum):
     """An event's class is its field's number, or else one of these."""
 
     UNKNOWN = 4095
-    FIRST_GENERIC = 4096  # plus the number of its name
+    FIRST_DESCRIBED = 4096  # for the field numbers from FIRST_DESCRIBED_FIELD on; a kernel has about 3,000 events
+    FIRST_DESCRIBED_FIELD = 65536  # kGenericEvtProtoMinPbFieldId
+    FIRST_GENERIC = 12288  # plus the number of its name

@@ -1,4 +1,4 @@
-"""Reads Perfetto's samples and symbols. Source: protos/perfetto/trace/profiling/ in Perfetto.
+"""Reads Perfetto's samples and their stacks. Source: protos/perfetto/trace/profiling/ in Perfetto.
 
 Each sequence of packets sends a stack, a frame or a name once, and then refers to it by a number.
 """
@@ -15,7 +15,6 @@ from perfetto.protos.perfetto.trace import perfetto_trace_pb2 as protos
 from analyses.base.limits import Limit
 from analyses.base.names import decode
 from analyses.formats.source import StreamLog, column
-from analyses.model.code import KERNEL, Code, CodeFile
 from analyses.model.records import RECORD_WIDTH, Kind, Missing, Sample
 from analyses.model.stacks import GivenFrame, Stacks
 from analyses.native.arrays import Ints
@@ -56,7 +55,6 @@ class PerfSamples:
         self._sequences: dict[int, _Sequence] = defaultdict(_Sequence)
         self._offsets: dict[int, int] = {protos.BUILTIN_CLOCK_BOOTTIME: 0}  # from each clock to that of ftrace
         self._samples = array("q")
-        self._kernel_symbols: dict[int, set[str]] = defaultdict(set)
 
     def read(self, packet: Any) -> None:
         number = packet.trusted_packet_sequence_id
@@ -74,8 +72,6 @@ class PerfSamples:
             self._add_sample(packet, self._sequences[number])
 
     def _intern(self, data: Any, sequence: _Sequence) -> None:
-        for symbol in data.kernel_symbols:
-            self._kernel_symbols[symbol.iid].add(_name(symbol.str))
         sequence.names |= {name.iid: _name(name.str) for name in data.function_names}
         sequence.path_parts |= {part.iid: _name(part.str) for part in data.mapping_paths}
         sequence.build_ids |= {build.iid: build.str[:64].hex() for build in data.build_ids}
@@ -92,12 +88,6 @@ class PerfSamples:
         stack = sequence.stacks.get(sample.callstack_iid)
         if sequence.kind and stack and offset is not None and 0 <= (time := packet.timestamp + offset) < _LATEST:
             self._samples.extend(Sample(time, sequence.kind, sample.cpu, sample.tid, stack, sequence.period).values())
-
-    def name_functions(self, code: Code) -> None:
-        """With `symbolize_ksyms`, an event has a symbol's number in the place of an address."""
-        for number, (name, *others) in self._kernel_symbols.items():
-            if not others:
-                code.add_mapping(KERNEL, 0, number, 1, 0, CodeFile("", function=name))
 
     def stream(self, first_time: int, last_time: int) -> SampleStream:
         samples = np.array(self._samples, np.int64).reshape(-1, Sample.width)

@@ -57,6 +57,10 @@ class DatClock:
             order = np.unique(times, return_index=True)[1]
             self._shifts.append(Shifts(times[order], offsets[order], scalings[order], fractions[order] & 63))
 
+    @property
+    def is_shifted(self) -> bool:
+        return bool(self._shifts)
+
     def convert(self, cpu: int, times: Ints) -> None:
         if cpu < len(self._shifts):
             times[:] = self._on_host(self._shifts[cpu], times)

@@ -11,7 +11,6 @@ import numpy as np
 from analyses.base.errors import TraceError
 from analyses.base.limits import Limit
 from analyses.base.names import decode, printable
-from analyses.formats.bounded import inflate
 from analyses.formats.tracedat.abi import StackLayout
 from analyses.formats.tracedat.clock import DatClock
 from analyses.formats.tracedat.header import CpuData, DatHeader, DatOption, Instance
@@ -76,6 +75,13 @@ class DatContainer(BinaryContainer):
 
     def convert_times(self, extent: Extent, times: Ints) -> None:
         self._clock.convert(extent.cpu, times)
+
+    def sequences(self, decoded: Decoded) -> dict[int, Ints]:
+        """A guest's time shift is only a series of measurements, and may step back."""
+        return {} if self._clock.is_shifted else {decoded.extent.cpu: np.arange(len(decoded.events))}
+
+    def block_bytes(self, extent: Extent) -> int:
+        return self._header.instances[extent.channel].page_size
 
     def scan(self) -> Iterator[Decoded]:
         self._note_header()
@@ -201,7 +207,7 @@ class DatContainer(BinaryContainer):
         chunks, pages = self._header.cursor.over(window[:size].tobytes()), []
         while chunks.left >= _CHUNK_HEADER_BYTES:
             packed, plain_size = chunks.numbers(4, 4)
-            plain = inflate(self._header.compression, chunks.take(packed), min(plain_size, Limit.EVENT_BYTES))
+            plain = self.inflate(self._header.compression, chunks.take(packed), min(plain_size, Limit.EVENT_BYTES))
             pages.append(plain + bytes(-len(plain) % page_size) if plain else bytes(page_size))
         content = b"".join(pages)
         return window_of(content), len(content)

@@ -11,6 +11,7 @@ import numpy as np
 from analyses.base.errors import LimitError
 from analyses.base.limits import Limit
 from analyses.base.names import Names
+from analyses.formats.bounded import Allowance, inflate
 from analyses.formats.listing import OpenPiece, Picking
 from analyses.formats.source import Stream, StreamLog
 from analyses.formats.stack_interner import StackInterner
@@ -42,6 +43,8 @@ class Extent(NamedTuple):
     channel: int = 0  # the ftrace instance
     cpu: int = Missing.VALUE
     packing: int = 0  # how the bytes are compressed, in the container's own terms
+    first_stray: int = 0  # these of its events are left out, as the survey found their times to be wrong
+    end_stray: int = 0
 
 
 class Decoded(NamedTuple):
@@ -90,10 +93,16 @@ class Container(ABC):
     kind: str  # as in "this is a ..."
     advice: str  # how to record a file of this kind that has scheduler events
     is_big_endian = False
+    bytes_at_any_ratio: int = Limit.ARCHIVE_BYTES_AT_ANY_RATIO  # that its compressed chunks may unpack to
 
     def __init__(self, files: list[DataFile]) -> None:
         self.files = files
         self.findings = Findings()
+        self.allowance: Allowance | None = None  # while it is surveyed; pieces that are read again have passed
+
+    def inflate(self, method: str, chunk: bytes, most: int) -> bytes | None:
+        """None if it is damaged, or longer than `most`."""
+        return inflate(method, chunk, most, self.allowance)
 
     @abstractmethod
     def scan(self) -> Iterator[Decoded]:
@@ -104,6 +113,18 @@ class Container(ABC):
 
     def new_filler(self, plans: Ints, steps: Ints, names: Names) -> Filler:
         return Filler(plans, steps, names, self.is_big_endian)
+
+    def new_record_filler(self, plans: Ints, steps: Ints, names: Names) -> Filler:
+        """The one for the trackers. The event list shows values as the file has them."""
+        return self.new_filler(plans, steps, names)
+
+    def sequences(self, decoded: Decoded) -> dict[int, Ints]:
+        """Rows that must be in the order of their times, also from one piece to the next, each under a number."""
+        return {}
+
+    def block_bytes(self, extent: Extent) -> int:
+        """Events that lie in one block of this size count their times from one base."""
+        return 1
 
     def new_stack_interner(self) -> StackInterner:
         return StackInterner(self.findings.stacks)
@@ -174,14 +195,28 @@ class Container(ABC):
         events = locator.events.view()
         notices = [Noticed(*row) for row in locator.notices.view().tolist()]
         self.convert_times(extent, column_of(events, "time"))
+        decoded = Decoded(extent, events, notices, locator.window, locator.payloads())
         garbled = _garbled_times(column_of(events, "time"))
-        if len(garbled):
-            notices += (Noticed(Notice.DAMAGE, row, extent.cpu, 0, 0) for row in garbled.tolist())
-            notices.sort(key=lambda noticed: noticed.row)
-            for noticed in notices:
-                noticed.row -= int(garbled.searchsorted(noticed.row))
-            events = np.delete(events, garbled, axis=0)
-        return Decoded(extent, events, notices, locator.window, locator.payloads())
+        return without_strays(_without(decoded, garbled, [(row, extent.cpu) for row in garbled.tolist()]))
+
+
+def without_strays(decoded: Decoded) -> Decoded:
+    first, end = decoded.extent.first_stray, min(decoded.extent.end_stray, len(decoded.events))
+    if first >= end:
+        return decoded
+    cpus = np.unique(column_of(decoded.events, "cpu")[first:end]).tolist()
+    return _without(decoded, np.arange(first, end), [(first, cpu) for cpu in cpus])
+
+
+def _without(decoded: Decoded, rows: Ints, damage: list[tuple[int, int]]) -> Decoded:
+    """`damage` gives a row and a CPU for each notice to add."""
+    if not len(rows):
+        return decoded
+    notices = decoded.notices + [Noticed(Notice.DAMAGE, row, cpu, 0, 0) for row, cpu in damage]
+    notices.sort(key=lambda noticed: noticed.row)
+    for noticed in notices:
+        noticed.row -= int(rows.searchsorted(noticed.row))
+    return decoded._replace(events=np.delete(decoded.events, rows, axis=0), notices=notices)
 
 
 def column_of(events: Ints, name: str) -> Ints:

@@ -49,7 +49,7 @@ class TracepointEvents:
         located, payloads = read_piece(container, piece, extent, container.new_locator(extent.channel))
         classes = np.flatnonzero(np.bincount(column_of(located, "class_id"))).tolist()
         fillings = {class_id: self._filling(class_id, picking) for class_id in classes}
-        filler = filler_maker(container, fillings, picking.names)()
+        filler = filler_maker(container, fillings, picking.names, container.new_filler)()
         filler.keeps_misfits = True
         return TracepointPiece(container, located, payloads, filler.fill(located, payloads))
 

@@ -10,14 +10,19 @@ from analyses.formats.tracepoints.container import Container
 from analyses.formats.tracepoints.filler import Filler
 from analyses.formats.tracepoints.rows import ClassPlan, FieldStep
 from analyses.model.records import RECORD_WIDTH, Missing, Record
-from analyses.native.arrays import as_rows
+from analyses.native.arrays import Ints, as_rows
 from analyses.tracers.layout import Filling
 
 # The rules' names for what every event may have, in the order of ClassPlan.
 CONTEXT_FIELDS = ("common_pid", "common_tgid", "common_flags", "common_stack", "common_period")
 
 
-def filler_maker(container: Container, fillings: Mapping[int, Filling], names: Names) -> Callable[[], Filler]:
+def filler_maker(
+    container: Container,
+    fillings: Mapping[int, Filling],
+    names: Names,
+    new_filler: Callable[[Ints, Ints, Names], Filler],
+) -> Callable[[], Filler]:
     """`fillings` is by class. Each thread that decodes needs a filler of its own."""
     plans = np.zeros((max(fillings, default=0) + 1, ClassPlan.width + RECORD_WIDTH), np.int64)
     steps: list[FieldStep] = []
@@ -30,4 +35,4 @@ def filler_maker(container: Container, fillings: Mapping[int, Filling], names: N
         record = [constants.get(column, Missing.VALUE) for column in range(RECORD_WIDTH)]
         plans[class_id] = ClassPlan(first, len(steps), *context).values() + record
     table = as_rows(steps, FieldStep)
-    return partial(container.new_filler, plans, table, names)
+    return partial(new_filler, plans, table, names)

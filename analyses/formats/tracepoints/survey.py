@@ -8,12 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from analyses.base.cancel import checkpoint
-from analyses.base.errors import LimitError
-from analyses.base.limits import Limit
-from analyses.formats.compressed import most_plausible
+from analyses.formats.bounded import Allowance
 from analyses.formats.listing import Piece
 from analyses.formats.tracepoints.container import Container, Decoded, Extent, column_of, in_time_order
 from analyses.formats.tracepoints.rows import Notice, Noticed
+from analyses.formats.tracepoints.strays import in_order
 from analyses.model.losses import LossReason
 from analyses.model.records import Missing
 from analyses.native.arrays import Ints
@@ -121,23 +120,19 @@ def survey(container: Container, on_progress: Callable[[float], None] | None) ->
     """For each channel that has events."""
     channels: dict[int, ChannelSurvey] = defaultdict(ChannelSurvey)
     size = sum(file.path.stat().st_size for file in container.files)
-    done = unpacked = 0
+    done = 0
     damage: dict[str, None] = {}
-    for decoded in container.scan():
+    container.allowance = Allowance(container.files[0].shown, container.bytes_at_any_ratio)
+    for decoded in in_order(container):
         checkpoint()
         channels[decoded.extent.channel].add(decoded)
         for noticed in decoded.notices:
             if noticed.notice in (Notice.DAMAGE, Notice.CUT) and len(damage) < _MOST_WARNINGS:
                 damage[_describe_damage(container, decoded.extent, noticed)] = None
         done += decoded.extent.size
-        unpacked += len(decoded.window) if decoded.extent.packing else 0
-        if unpacked > most_plausible(size):
-            shown = container.files[decoded.extent.file].shown
-            raise LimitError(
-                f"{shown} unpacks to more than {Limit.ARCHIVE_RATIO:,} times its size, which is lttui's limit"
-            )
         if on_progress:
             on_progress(min(done / max(size, 1), 1))
+    container.allowance = None
     container.findings.warnings += damage
     return {number: channel for number, channel in channels.items() if channel.pieces}
 
