@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from analyses.annexes.calls import has_calls
 from analyses.base.times import Range, format_length, format_time, merged_windows
 from analyses.model.lists import PER_CPU_IRQS
 from analyses.model.losses import Loss, LossReason, usual_stagger
@@ -57,7 +58,7 @@ FOR_TRIAGE = [
     Family.SYSCALLS,
     Family.DISK,
 ]
-_UNCOUNTED = (LossReason.DISCARDED, LossReason.SKIPPED, LossReason.CONTRADICTED)
+_UNCOUNTED = (LossReason.DISCARDED, LossReason.UNREAD, LossReason.SKIPPED, LossReason.CONTRADICTED)
 _LISTED = 4
 _PARTLY = "; so lttui cannot tell "  # `briefly` cuts here; a warning that must stay whole has a comma instead
 
@@ -198,10 +199,14 @@ def missing_warning(trace: Trace, needs: list[Family]) -> str | None:
     missing = [family for family in needs if not trace.has(family)]
     if not missing:
         return None
+    if missing == [Family.SYSCALLS] and has_calls(trace):
+        command = trace.tracer.enable_command(trace.recording, missing)
+        return f"the trace may hold only some kinds of syscall{_PARTLY}of others. To record all: {command}"
+    names = (f"other {family}" if family == Family.SYSCALLS and has_calls(trace) else family for family in missing)
     absent = "not recorded" if trace.recording.lists_events else "none in the trace"
     so = _PARTLY if len(missing) < len(needs) and not set(ESSENTIAL) & set(missing) else ", so lttui cannot tell "
     return (
-        f"{absent}: {', '.join(missing)}{so}{', '.join(NEEDED_FOR[f] for f in missing)}. "
+        f"{absent}: {', '.join(names)}{so}{', '.join(NEEDED_FOR[f] for f in missing)}. "
         f"To add them: {trace.tracer.enable_command(trace.recording, missing)}"
     )
 
