@@ -22,12 +22,29 @@ def line_of(event, is_latency=False, has_tgid=False):
         start = f"{name[:8]:>8}-{event.tid:<7} {event.cpu:3}{flags} {event.time // 1000:4}us+"
     else:
         tgid = f"({100 if event.tid == 101 else event.tid or '-------':>7}) " if has_tgid else ""
-        seconds = f"{event.time // 10**9:5}.{event.time % 10**9 // 1000:06}"
-        start = f"{name:>16}-{event.tid:<7} {tgid}[{event.cpu:03}] {flags} {seconds}"
+        start = f"{name:>16}-{event.tid:<7} {tgid}[{event.cpu:03}] {flags} {_seconds(event)}"
     state = {0: "R", 1: "S", 2: "D"}.get(event.fields.get("prev_state"))
     lock = {1: "SPIN", 2: "READ", 33: "SPIN|MUTEX"}.get(event.fields.get("flags"))
     loss = f"CPU:{event.cpu} [LOST {event.lost_before} EVENTS]\n" if event.lost_before else ""
     return f"{loss}{start}: {event.name}: {_PRINTED[event.name].format(state=state, lock=lock, **event.fields)}\n"
+
+
+def _event_of(event):
+    return line_of(event).partition(": ")[2]
+
+
+def _seconds(event):
+    return f"{event.time // 10**9:5}.{event.time % 10**9 // 1000:06}"
+
+
+def perf_line_of(event):
+    system = {"sched": "sched", "irq": "irq", "sys": "raw_syscalls"}[event.name.partition("_")[0]]
+    return f"{'worker':>16} {event.tid:5} [{event.cpu:03}] {_seconds(event)}: {system}:{_event_of(event)}"
+
+
+def report_line_of(event, instance):
+    """As `trace-cmd report` prints a file that has instances."""
+    return f"{instance and instance + ':':>4} {line_of(event)}"
 
 
 def text_of(story, **options):

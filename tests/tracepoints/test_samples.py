@@ -11,6 +11,7 @@ from tests.reading.common import opened
 from tests.support.needs import trace_path
 from tests.tracepoints.common import raw_events
 
+EXCERPTS = ("formats/text-atrace-tgid", "formats/text-systrace-html")  # their headers count over 100,000 events
 FORMATS = [
     *("dat-v6-arm32", "dat-v6-arm64", "dat-v6-i686", "dat-v7-zstd-stacks", "perf-file", "perf-pipe"),
     *("perfetto-arm64-compact", "perfetto-x86-callstacks", "text-android-overwritten", "text-atrace-tgid"),
@@ -41,8 +42,8 @@ def test_a_sample_gives_its_figures(name, recorded):
     assert (
         sum(n for event, n in trace.facts.event_counts.items() if event.endswith("sched_switch")) == wanted["switches"]
     )
-    assert bool(trace.facts.losses) == wanted.get("has_loss", False)
-    assert trace.facts.warnings == []
+    assert bool(trace.facts.losses) == (wanted.get("has_loss", False) or name in EXCERPTS)
+    assert ["that its header counts" in warning for warning in trace.facts.warnings] == [True] * (name in EXCERPTS)
     for stall in wanted.get("stalls", ()):
         row = foreground(trace)[0]
         assert is_stall(trace, row, {"clock_ns": trace.facts.start_clock_ns + row.begin_ns, **stall})

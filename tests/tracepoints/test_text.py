@@ -91,11 +91,26 @@ def test_a_last_line_that_is_cut_anywhere_changes_nothing_before_it(read):
 
 
 @pytest.mark.parametrize(
-    "name", ["a-1 [0] b: c", "x pid=5 prio=1", "R ==> a:1 [2]", "p next_pid=9", "(1) -", "\u00e9\u00e8"]
+    "name",
+    [
+        "=> x",
+        "#",
+        "<...>",
+        "CPU:1 [LOST",
+        "1 [0] 1.000: x",
+        "lab: a",
+        "ffff (a)",
+        "a-1 [0] b: c",
+        "x pid=5 prio=1",
+        "R ==> a:1 [2]",
+        "p next_pid=9",
+        "(1) -",
+        "\u00e9\u00e8",
+    ],
 )
 def test_a_name_may_look_like_any_part_of_a_line(tmp_path, read, name):
     story = busy(names={100: name})
-    trace = read(text_of(story).replace("worker 100-", f"{name}-"))
+    trace = read(text_of(story).replace("      worker 100-", f"{name:>16}-"))
     assert answers(trace) == answers(opened(WRITERS["dat-v6"](tmp_path / "trace.dat", story)))
 
 

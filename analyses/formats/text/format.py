@@ -8,6 +8,7 @@ from analyses.formats.tracepoints.format import TracepointFormat
 
 if TYPE_CHECKING:
     from analyses.formats.tracepoints.container import Container, DataFile
+    from analyses.formats.tracepoints.source import TracepointSource
 
 
 class TraceText(TracepointFormat):
@@ -19,4 +20,14 @@ class TraceText(TracepointFormat):
     def container(self, files: list["DataFile"], reading: Reading) -> "Container":
         from analyses.formats.text.container import TextContainer
 
-        return TextContainer(files)
+        return TextContainer(files, reading.derived)
+
+    def source(self, reading: Reading) -> "TracepointSource":
+        """Faults show only once all of the text has been scanned, so that clean text pays nothing for them."""
+        from analyses.formats.text.container import NeedsMending
+        from analyses.formats.tracepoints.source import TracepointSource
+
+        try:
+            return super().source(reading)
+        except NeedsMending as mending:
+            return TracepointSource(mending.container.after(mending), reading.on_progress)

@@ -1,6 +1,7 @@
 """How each event is printed: by the kernel, by the plugins of trace-cmd and perf, and by `trace-cmd report -R`.
 
 In a form, {name} is a decimal field, {name:kind} another kind, and * is text of no interest. More may follow a form.
+A form takes the start of what always follows its last field, so that a number that was cut short does not fit.
 """
 
 import re
@@ -27,7 +28,8 @@ _LONGEST_SPLIT = 1024
 _TASK = "comm={comm:text} pid={pid} prio={prio:prio}"
 _PREV = "prev_comm={prev_comm:text} prev_pid={prev_pid} prev_prio={prev_prio:prio} prev_state={prev_state:state}"
 _CHILD = "child_comm={child_comm:text} child_pid={child_pid}"
-_SECTORS = "{sector} + {nr_sector}"
+_SECTORS = "{sector} + {nr_sector} "
+_IP = " ffff"  # what `perf script -F +ip` appends
 _FORMS = {
     "sched_switch": [
         _PREV + "* next_comm={next_comm:text} next_pid={next_pid} next_prio={next_prio:prio}",
@@ -51,7 +53,11 @@ _FORMS = {
     "sched_process_exec": ["filename={filename:text} pid={pid} old_pid={old_pid}"],
     "sched_process_(exit|free|wait)": [_TASK],
     "sched_stat_\\w+": ["comm={comm:text} pid={pid} "],
-    "irq_handler_entry": ["irq={irq} name={name:text}", "irq={irq} handler=* name={name:text}"],
+    "irq_handler_entry": [
+        "irq={irq} name={name:text}" + _IP,
+        "irq={irq} name={name:text}",
+        "irq={irq} handler=* name={name:text}",
+    ],
     "irq_handler_exit": ["irq={irq} ret={ret:handled}"],
     "softirq_\\w+": ["vec={vec}"],
     "hrtimer_expire_entry": [
@@ -60,8 +66,8 @@ _FORMS = {
         "hrtimer={hrtimer:hex} now={now} function={function:text}",
     ],
     "hrtimer_expire_exit": ["hrtimer={hrtimer:hex}"],
-    "hrtimer_start": ["hrtimer={hrtimer:hex} function=* expires={expires}"],
-    "sys_enter": ["NR {id} ({args.0:hex}, {args.1:hex}, {args.2:hex}, ", "id={id} "],
+    "hrtimer_start": ["hrtimer={hrtimer:hex} function=* expires={expires} "],
+    "sys_enter": ["NR {id} (" + ", ".join(f"{{args.{number}:hex}}" for number in range(6)) + ")", "id={id} "],
     "sys_exit": ["NR {id} = {ret}", "id={id} ret={ret}"],
     "sys_enter_futex": ["uaddr: {uaddr:hex}, op: {op:hex}, val: {val:hex}", "*"],
     "sys_enter_\\w+": ["fd: {fd:hex}", "oldfd: {oldfd:hex}", "error_code: {error_code:hex}", "*"],
@@ -76,7 +82,10 @@ _FORMS = {
     "contention_begin": ["{lock_addr:hex} (flags={flags:lock})", "lock_addr={lock_addr:hex} flags={flags}"],
     "cpu_(idle|frequency)": ["state={state} cpu_id={cpu_id}"],
     "tracing_mark_write|print|0": ["tracing_mark_write: {buf:text}", "{buf:text}"],
-    "workqueue_execute_start": ["work struct *: function {function:text}"],
+    "workqueue_execute_start": [
+        "work struct *: function {function:text}" + _IP,
+        "work struct *: function {function:text}",
+    ],
     "(?!ipi_)\\w+_(entry|exit)": ["vector={vector}"],
 }
 

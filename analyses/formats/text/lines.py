@@ -2,7 +2,7 @@
 
     name-tid (tgid) [cpu] flags seconds: event: payload      ftrace; the tgid and the flags are optional
     name-tid cpuflags 123us+: event: payload                 its latency format
-    name pid/tid [cpu] seconds: period event: payload        perf script; the pid and the period are optional
+    name pid/tid [cpu] misc date time seconds: period event: payload      perf script; most are optional
 
 A name may hold anything. So the time is found first, and the rest is read backwards from there.
 """
@@ -12,9 +12,10 @@ from cython.cimports.analyses.base.limits import Limit
 from cython.cimports.analyses.formats.interner import Interner
 from cython.cimports.analyses.formats.text.classes import LineClass, LineLimit
 from cython.cimports.analyses.formats.tracepoints.locator import Locator
-from cython.cimports.analyses.formats.tracepoints.rows import Located, Notice
+from cython.cimports.analyses.formats.tracepoints.rows import Located, Notice, Noticed
 from cython.cimports.analyses.model.records import Missing, StackForm
-from cython.cimports.libc.string import memchr
+from cython.cimports.analyses.native.rows import Rows
+from cython.cimports.libc.string import memchr, memcmp
 
 from analyses.base.names import Names
 
@@ -25,6 +26,11 @@ def is_digit(byte: int) -> bool:
 
 def is_blank(byte: int) -> bool:
     return byte == ord(" ") or byte == ord("\t")
+
+
+def is_misc(byte: int) -> bool:
+    """ftrace's flags are never only these."""
+    return byte in b"KUHGgMESp"
 
 
 def flags_of(byte: int) -> int:
@@ -41,8 +47,10 @@ def flags_of(byte: int) -> int:
 
 
 class LineLocator(Locator):
-    def __init__(self, class_names: Names) -> None:
+    def __init__(self, class_names: Names, instance: int) -> None:
+        """It finds the events of one ftrace instance, or with 0 of none, and lists the others in `instances`."""
         super().__init__()
+        self.instance, self.instances = instance, Rows(1)
         self.interner = Interner(class_names)
         self.perf_lines = self.frame_lines = self.line = self.at = 0
 
@@ -53,20 +61,37 @@ class LineLocator(Locator):
 
     def parse(self) -> int:
         start, newline = 0, -1
-        self.open_line = -1
+        nul = self.find(0, 0, self.size)
+        self.open_line = self.dropped_line = self.frames_end = -1
+        self.widest = self.instances.count = 0
         while start < self.size:
             if newline < start:
                 newline = self.find(ord("\n"), start, self.size)
             end = self.find(ord("\r"), start, newline)
             if end == self.size and not self.is_last:
                 break
-            self.read_line(start, self.trimmed(start, self.without_colours(start, end)), end == self.size)
+            if nul < end:
+                self.close_event()
+                self.notice(Notice.DAMAGE, Missing.VALUE, start, end - start)
+                nul = self.find(0, end, self.size)
+            else:
+                self.read_line(start, self.without_colours(start, end), end == self.size)
             start = end + 1
         if self.open_line >= 0 and not self.is_last:  # its frames may go on in the next window
             self.events.count -= 1
-            return self.open_line
+            return self.held_from(self.open_line)
+        if self.dropped_line >= 0 and not self.is_last:
+            return self.held_from(self.dropped_line)
         self.close_event()
         return min(start, self.size)
+
+    def held_from(self, start: int) -> int:
+        """Leaves what follows to the next window."""
+        while self.notices.count:
+            if cython.cast(cython.pointer[Noticed], self.notices.at(self.notices.count - 1)).at < start:
+                break
+            self.notices.count -= 1
+        return start
 
     def close_event(self) -> None:
         """No more frames follow the last event. A sample or a stack event may have one in its own line."""
@@ -106,37 +131,80 @@ class LineLocator(Locator):
             end -= 1
         return end
 
-    def read_line(self, start: int, end: int, may_be_cut: bool) -> None:
-        first = self.after_blanks(start, end)
+    def read_line(self, start: int, line_end: int, may_be_cut: bool) -> None:
+        end = self.trimmed(start, line_end)
+        first = self.line = self.after_blanks(start, end)
         if first == end:
             return
-        has_arrow = first + 1 < end and self.data[first] == ord("=") and self.data[first + 1] == ord(">")
-        if has_arrow:
+        event = self.add(0, 0, LineClass.MESSAGE, end, 0)
+        colon = self.find_header(end, event)
+        self.events.count -= 1
+        if colon < 0:
+            self.read_other_line(start, end, may_be_cut)
+            return
+        self.close_event()
+        self.widest = max(self.widest, line_end - start)
+        instance, resume = self.find_instance(), start
+        if self.dropped_line >= 0:  # trace-cmd names the instance before its report of a loss, and not again
+            instance, resume = instance or self.dropped_instance, self.dropped_line
+            self.dropped_line = -1
+        self.read_event(colon + 1, end, event)
+        if event.class_id == LineClass.PERF_LOSS or (may_be_cut and event.class_id == LineClass.MESSAGE):
+            self.notice(Notice.NOTE, event.cpu, first, end - first)
+        elif instance != self.instance:
+            if not self.instances.count or self.instances.at(self.instances.count - 1)[0] != instance:
+                self.instances.add()[0] = instance
+        elif event.class_id != LineClass.PERF_RECORD:
+            self.events.count += 1
+            self.open_line, self.frames_end = resume, 0
+            self.perf_lines += self.is_perf
+
+    def read_other_line(self, start: int, end: int, may_be_cut: bool) -> None:
+        first = self.line
+        if self.has(first, end, b"=>", 2) or (first > start and self.is_frame(first, end)):
             self.add_frame(end, may_be_cut)
             return
-        self.line = first
-        header_end = min(end, first + Limit.NAME_BYTES)
-        colon = self.find(ord(":"), first, header_end)
-        while colon < header_end:
-            event = self.add(0, 0, LineClass.MESSAGE, end, 0)
-            if (colon + 1 == end or is_blank(self.data[colon + 1])) and self.read_header(colon, event):
-                self.events.count -= 1
-                self.close_event()
-                self.events.count += 1
-                self.read_event(colon + 1, end, event)
-                if event.class_id == LineClass.PERF_LOSS or (may_be_cut and event.class_id == LineClass.MESSAGE):
-                    self.events.count -= 1
-                    self.notice(Notice.NOTE, event.cpu, first, end - first)
-                else:
-                    self.open_line, self.frames_end = start, 0
+        if first == start + 2 and self.frames_end == start - 1 and self.data[start - 2] == ord(")"):
+            return  # the frame's line of source, from perf script -F +srcline
+        self.close_event()
+        self.dropped_line = -1
+        word_end = self.find(ord(" "), first, end)
+        if self.data[word_end - 1] == ord(":") and self.has(word_end, end, b" CPU:", 5):
+            self.dropped_line, self.dropped_instance = start, self.instance_named(word_end - 1)
+            if self.dropped_instance != self.instance:
                 return
-            self.events.count -= 1
+        self.notice(Notice.NOTE, Missing.VALUE, first, end - first)
+
+    def find_header(self, end: int, event: Located) -> int:
+        """The colon after the time, or -1. One that may be within the thread's name is not it."""
+        header_end = min(end, self.line + Limit.NAME_BYTES)
+        colon = self.find(ord(":"), min(self.line + LineLimit.NAME_COLUMNS - 1, header_end), header_end)
+        while colon < header_end:
+            if (colon + 1 == end or is_blank(self.data[colon + 1])) and self.read_header(colon, end, event):
+                return colon
             colon = self.find(ord(":"), colon + 1, header_end)
-        if first > start and self.is_frame(first, end):
-            self.add_frame(end, may_be_cut)
-        else:
-            self.close_event()
-            self.notice(Notice.NOTE, Missing.VALUE, first, end - first)
+        return -1
+
+    def find_instance(self) -> int:
+        """trace-cmd puts its name and a colon before the columns of the thread's name, which end at `self.at`."""
+        name = self.at - self.name_columns
+        if self.is_perf or name < self.line + 3:
+            return 0
+        word_end = self.find(ord(" "), self.line, name)
+        return self.instance_named(word_end - 1) if word_end < name and self.data[word_end - 1] == ord(":") else 0
+
+    def instance_named(self, end: int) -> int:
+        """A number for the name that starts the line. What `grep -n` puts there is none."""
+        self.at = end
+        if self.take_number() >= 0 and (self.at == self.line or self.takes(ord(":"))):
+            return 0
+        digest = 0
+        for at in range(self.line, end):
+            digest = (digest * 257 + self.data[at]) % 0x7FFFFFFF
+        return digest + 1
+
+    def has(self, at: int, end: int, text: bytes, size: int) -> bool:
+        return at + size <= end and memcmp(self.data + at, text, size) == 0
 
     def add_frame(self, end: int, may_be_cut: bool) -> None:
         """A name that is cut short would be a wrong one."""
@@ -190,15 +258,32 @@ class LineLocator(Locator):
             self.at = max(end - 1, self.line)
             return self.take_number() * 1000 if self.takes(ord("s")) and self.takes(ord("u")) else -1
         digits = end - self.at
-        if not 3 <= digits <= 9 or not self.takes(ord(".")):
+        if not 3 <= digits <= 9 or not (self.takes(ord(".")) or self.takes(ord(","))):
             return -1
         for _ in range(digits, 9):
             fraction *= 10
         seconds = self.take_number()
         return seconds * 1_000_000_000 + fraction if 0 <= seconds < LineLimit.SECONDS else -1
 
+    def skip_perfs_options(self) -> None:
+        """`-F +tod` prints 2024-01-31 12:00:00.000000, and `-F +misc` prints letters."""
+        end = self.at
+        is_clock = self.take_time() >= 0 and self.takes(ord(":")) and self.take_number() >= 0 and self.takes(ord(":"))
+        if is_clock and self.take_number() >= 0 and self.takes_blanks():
+            while self.take_number() >= 0 and self.takes(ord("-")):
+                pass
+            self.takes_blanks()
+            end = self.at
+        self.at = end
+        while self.at > self.line and is_misc(self.data[self.at - 1]):
+            self.at -= 1
+        if not self.takes_blanks():
+            self.at = end
+
     def take_cpu_and_flags(self, event: Located) -> bool:
         end, data = self.at, self.data
+        event.flags = event.process = Missing.VALUE
+        self.name_columns = LineLimit.NAME_COLUMNS
         if self.at > self.line and data[self.at - 1] != ord("]"):
             event.flags = 0
             while self.at > self.line and not is_blank(data[self.at - 1]):
@@ -210,7 +295,7 @@ class LineLocator(Locator):
             if not 3 <= end - digits_end <= 8:
                 return False
             if digits_end > start:
-                self.at = digits_end
+                self.at, self.name_columns = digits_end, LineLimit.LATENCY_NAME_COLUMNS
                 event.cpu = self.take_number()
                 return True
             self.takes_blanks()
@@ -219,14 +304,16 @@ class LineLocator(Locator):
         event.cpu = self.take_number()
         return self.takes(ord("["))
 
-    def read_header(self, colon: int, event: Located) -> bool:
+    def read_header(self, colon: int, end: int, event: Located) -> bool:
         self.at = colon
         event.time = self.take_time()
-        if event.time < 0 or not self.takes_blanks() or not self.take_cpu_and_flags(event):
+        if event.time < 0 or not self.takes_blanks():
             return False
-        if not 0 <= event.cpu < Limit.CPUS or not self.takes_blanks():
+        self.skip_perfs_options()
+        if not self.take_cpu_and_flags(event) or not 0 <= event.cpu < Limit.CPUS or not self.takes_blanks():
             return False
-        if self.takes(ord(")")):
+        self.is_perf = event.flags == Missing.VALUE and self.names_a_system(colon + 1, end)
+        if not self.is_perf and self.takes(ord(")")):
             process = self.take_number()
             event.process = process if process > 0 else Missing.VALUE
             while self.takes(ord("-")) or self.takes_blanks():
@@ -236,12 +323,24 @@ class LineLocator(Locator):
             self.takes_blanks()
         event.tid = self.take_number()
         if event.tid < 0:
-            return False
+            event.tid = Missing.VALUE
+            return self.is_perf
         if not self.takes(ord("-")):
-            self.perf_lines += 1
-        elif event.tid == 1 and event.flags == Missing.VALUE and self.is_perfs_minus():
-            event.tid = Missing.VALUE  # a dead thread
+            self.is_perf = True
+            if self.at > self.line and not self.takes_blanks() and not self.takes_pid():
+                event.tid = Missing.VALUE  # the end of a name, with -F -tid
+        elif self.is_perf or (event.tid == 1 and event.flags == Missing.VALUE and self.is_perfs_minus()):
+            event.tid, self.is_perf = Missing.VALUE, True  # a dead thread, or the end of a name
         return True
+
+    def names_a_system(self, at: int, end: int) -> bool:
+        """Only perf prints `system:event:`."""
+        at = self.after_blanks(at, end)
+        word_end = self.find(ord(" "), at, end)
+        return self.find(ord(":"), at, word_end) < word_end - 1 and self.data[word_end - 1] == ord(":")
+
+    def takes_pid(self) -> bool:
+        return self.takes(ord("/")) and self.take_number() >= 0
 
     def is_perfs_minus(self) -> bool:
         return self.takes(ord("/")) or (self.takes_blanks() and self.takes(ord("1")) and self.takes(ord("-")))
@@ -261,7 +360,9 @@ class LineLocator(Locator):
             word_end = self.find(ord(" "), at, end)
         bracket, has_arrow = self.find(ord("("), at, word_end), word_end + 3 <= end
         name_end = payload = at
-        if bracket < word_end and data[at] == ord("s"):
+        if self.has(at, end, b"PERF_RECORD_", 12):
+            event.class_id = LineClass.PERF_LOSS if self.has(at + 12, end, b"LOST", 4) else LineClass.PERF_RECORD
+        elif bracket < word_end and data[at] == ord("s"):
             name_end = payload = bracket + 1
         elif word_end > at and data[word_end - 1] == ord(":"):
             name_end, payload = word_end - 1, word_end
@@ -269,11 +370,11 @@ class LineLocator(Locator):
             name_end = payload = word_end + 3
         elif has_arrow and data[word_end + 1] == ord("<") and data[word_end + 2] == ord("-"):
             event.class_id = LineClass.FUNCTION
-        elif word_end > at and (
-            data[at] == ord("<") or (data[at] == ord("P") and at + 4 < end and data[at + 4] == ord("_"))
-        ):
-            name_end = payload = word_end  # <stack trace>, or a PERF_RECORD
+        elif word_end > at and data[at] == ord("<"):
+            name_end = payload = word_end  # <stack trace>
         if name_end > at:
             event.class_id = self.interner.number(data + at, name_end - at)
         event.at = self.after_blanks(payload, end)
+        if self.has(event.at, end, b"[FAILED TO PARSE] ", 18):  # libtraceevent goes on with the raw fields
+            event.at += 18
         event.size = end - event.at
