@@ -18,7 +18,7 @@ from analyses.index.store import Index
 from analyses.index.table import SpanTable
 from analyses.model import tables
 from analyses.model.kernel_threads import KERNEL_THREAD
-from analyses.model.lists import Label, Line, Rename, ThreadFacts
+from analyses.model.lists import Abi, AbiChange, Label, Line, Rename, ThreadFacts
 from analyses.model.losses import Loss
 from analyses.model.recording import Family
 from analyses.model.records import Missing
@@ -316,6 +316,13 @@ class Trace:
             return None
         syscall = self._syscalls[mode]
         return self.facts.names[syscall.name] if syscall.name > 0 else f"syscall {syscall.number}"
+
+    def abis(self, threads: Ints, times: Ints) -> Ints:
+        """For each thread, whose numbers its syscalls had at its time."""
+        found, changes = np.full(len(threads), Abi.NATIVE, np.int64), self._list("abi_changes", AbiChange)
+        for thread, since, abi in changes[np.isin(changes["thread"], threads)].tolist():
+            found[(threads == thread) & (times >= since)] = abi
+        return found
 
     def waits_in(self, mode: int) -> Waits:
         return self._waits[mode]

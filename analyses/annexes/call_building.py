@@ -14,6 +14,7 @@ from analyses.formats.listing import OpenPiece, Pick, Picking
 from analyses.index.facts import Facts
 from analyses.index.store import IndexWriter
 from analyses.model.calls import DESCRIPTOR_DUMP, CallStep, Ending, File, Move, Use, use_of
+from analyses.model.lists import Abi
 from analyses.model.recording import Family
 from analyses.model.records import Kind, Missing
 from analyses.model.tables import Mode, Status, ThreadId
@@ -50,7 +51,7 @@ class _Building:
         self._picks: dict[str, Pick] = {}
         self._plan()
         self._moves, self._named_calls, self._is_whole = map(np.array, zip(*self._meanings, strict=True))
-        self._numbered = syscall_names(trace.recording.machine)
+        self._numbered = [syscall_names(trace.recording.machine, abi) for abi in Abi]
         self._sleeps = [
             state for state, status in trace.tracer.statuses(trace.recording).items() if status == Status.SLEEPING
         ]
@@ -107,9 +108,12 @@ class _Building:
     def steps(self, events: Table) -> Ints:
         moves, calls = self._moves[events["kind"]], self._named_calls[events["kind"]]
         by_number = calls == _BY_NUMBER
-        numbers, places = np.unique(events["d"][by_number], return_inverse=True)
-        names = (self._numbered.get(number, f"syscall {number}") for number in numbers.tolist())
-        calls[by_number] = np.array([*map(self._call, names)], np.int64)[places]
+        abis = self._trace.abis(events["thread"], events["time"])
+        for abi in Abi:
+            is_its = by_number & (abis == abi)
+            numbers, places = np.unique(events["d"][is_its], return_inverse=True)
+            names = (self._numbered[abi].get(number, f"syscall {number}") for number in numbers.tolist())
+            calls[is_its] = np.array([*map(self._call, names)], np.int64)[places]
         # A register holds an int in its low half, and the rest may be anything.
         is_int = by_number & (events["a"] != Missing.VALUE)
         first = np.where(is_int, events["a"].astype(np.int32), events["a"])

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter, deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import replace
@@ -19,8 +19,10 @@ from analyses.formats.source import FOR_EVER, Source, Stream, StreamLog
 from analyses.index.facts import Facts
 from analyses.index.pipeline import Job, merged, with_running_threads
 from analyses.index.store import Index, IndexWriter
+from analyses.kernel.abis import abi_changes, call_roles, other_abis
 from analyses.kernel.results import gaps, lists, missing_cpus, open_spans, take_spans
 from analyses.kernel.tracker import Tracker
+from analyses.model.lists import Abi
 from analyses.model.losses import Loss, LossReason, Where, unread_places
 from analyses.native.arrays import Ints, as_rows
 from analyses.native.memory import give_memory_back
@@ -41,8 +43,8 @@ def build_index(
     on_progress: Callable[[float], None] | None = None,
     on_snapshot: Callable[[Index], None] | None = None,
 ) -> None:
-    with closing(IndexWriter(folder)) as writer:
-        build = _track(source, writer, jobs, on_progress, on_snapshot)
+    with ExitStack() as stack:
+        build, writer = _track_fully(stack, source, folder, jobs, on_progress, on_snapshot)
         writer.add(open_spans(build.tracker))
         build.add_user_events()
         facts, arrays = build.facts(is_complete=True), build.arrays()
@@ -53,19 +55,35 @@ def build_index(
 
 def index_in_memory(source: Source) -> Index:
     """On one core, and with nothing written to any disk."""
-    with closing(IndexWriter(None)) as writer:
-        build = _track(source, writer, 1, None, None)
+    with ExitStack() as stack:
+        build, writer = _track_fully(stack, source, None, 1, None, None)
         return writer.snapshot(build.facts(is_complete=True), open_spans(build.tracker), build.arrays())
 
 
-def _track(
+def _track_fully(
+    stack: ExitStack,
     source: Source,
+    folder: Path | None,
+    jobs: int,
+    on_progress: Callable[[float], None] | None,
+    on_snapshot: Callable[[Index], None] | None,
+) -> tuple["_Build", IndexWriter]:
+    """A program may show only late that it is 32-bit. Then all is tracked again, with the right names for its calls."""
+    build, writer = _Build(source, {}), stack.enter_context(closing(IndexWriter(folder)))
+    _track(build, writer, jobs, on_progress, on_snapshot)
+    if abis := other_abis(build.tracker, source.code.compat_processes):
+        build, writer = _Build(source, abis), stack.enter_context(closing(IndexWriter(folder)))
+        _track(build, writer, jobs, on_progress, None)
+    return build, writer
+
+
+def _track(
+    build: "_Build",
     writer: IndexWriter,
     jobs: int,
     on_progress: Callable[[float], None] | None,
     on_snapshot: Callable[[Index], None] | None,
-) -> "_Build":
-    build = _Build(source)
+) -> None:
     with ExitStack() as stack:
         pool = ThreadPoolExecutor(jobs - 1) if jobs > 1 else None
         if pool:
@@ -85,7 +103,7 @@ def _track(
                 storing.result()
                 storing = Job(pool, partial(writer.add, spans))
             if on_progress:
-                on_progress(min(sum(log.bytes_read for log in build.logs) / max(source.size, 1), 1))
+                on_progress(min(sum(log.bytes_read for log in build.logs) / max(build.size, 1), 1))
             is_due = time.monotonic() > snapshot_due and build.tracker.machine.now
             if on_snapshot and is_due and writer.blocks + build.tracker.machine.threads.count < _MOST_SNAPSHOT_BLOCKS:
                 storing.result()
@@ -95,7 +113,6 @@ def _track(
                 now = time.monotonic()
                 snapshot_due = now + (now - started) + _SNAPSHOT_PAUSE_S  # ever rarer, as each copies the directories
         storing.result()
-    return build
 
 
 def _begun(stream: Stream, log: StreamLog) -> Iterator[Ints]:
@@ -108,8 +125,8 @@ def _begun(stream: Stream, log: StreamLog) -> Iterator[Ints]:
 
 
 class _Build:
-    def __init__(self, source: Source) -> None:
-        self._source = source
+    def __init__(self, source: Source, abis: Mapping[int, Abi]) -> None:
+        self._source, self.size = source, source.size
         self.logs = [StreamLog() for _ in source.streams]
         self._cpus = sorted({cpu for stream in source.streams for cpu in stream.cpus})
         self.streams = list(map(_begun, source.streams, self.logs))
@@ -121,8 +138,13 @@ class _Build:
         self.tracker.machine.counts_losses = all(log.counts_losses for log in self.logs)
         if Where.THROUGHOUT in unread_places(source.warnings):
             self.tracker.machine.lost_until = FOR_EVER
-        for number, name in syscall_names(source.recording.machine).items():
-            self.tracker.name_syscall(number, source.names.number(name))
+        for abi in sorted({Abi.NATIVE, *abis.values()}):
+            for number, name in syscall_names(source.recording.machine, abi).items():
+                self.tracker.name_syscall(abi, number, source.names.number(name))
+        for number, role in call_roles(source.recording.machine).items():
+            self.tracker.programs.know_call(number, role)
+        for program, abi in abis.items():
+            self.tracker.programs.know_abi(program, abi)
         self._names_checked = 0
         self._user = StreamLog()
 
@@ -143,6 +165,7 @@ class _Build:
         pieces = [pair for log in (*self.logs, self._user) for pair in log.pieces[:]]
         return {
             **lists(self.tracker),
+            "abi_changes": abi_changes(self.tracker),
             **self._source.stacks.arrays(),
             **self._source.code.arrays(),
             "pieces": as_rows((piece for piece, _ in pieces), Piece),

@@ -78,7 +78,10 @@ class IndexWriter:
         self._directories = {name: self._new_file(f"{name}.unsorted") for name in tables}
 
     def _new_file(self, name: str) -> BinaryIO:
-        return (self._folder / name).open("w+b") if self._folder else os.fdopen(os.memfd_create(name), "w+b")
+        if not self._folder:
+            return os.fdopen(os.memfd_create(name), "w+b")
+        (self._folder / name).unlink(missing_ok=True)  # a snapshot of an earlier pass may still be reading it
+        return (self._folder / name).open("w+b")
 
     def add(self, spans: Mapping[str, Pages]) -> None:
         for name, pages in spans.items():

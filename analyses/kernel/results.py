@@ -41,7 +41,7 @@ def take_spans(tracker: Tracker, everything: bool = False) -> dict[str, Pages]:
     return {name: table.take(everything) for name, table in pages if everything or table.is_due(_JOB_BYTES)}
 
 
-def _table(rows: Rows, layout: type[Struct]) -> Table:
+def table_of(rows: Rows, layout: type[Struct]) -> Table:
     table: Table = rows.view().view(layout.dtype)[:, 0]
     return table
 
@@ -53,10 +53,10 @@ def _columns(table: Table, names: Iterable[str]) -> Ints:
 def open_spans(tracker: Tracker) -> dict[str, Pages]:
     """The spans that have not been taken, and those that are under way, as if they ended now."""
     machine = tracker.machine
-    cpus, threads = _table(machine.cpus, Cpu), _table(machine.threads, Thread)[ThreadId.FIRST :]
+    cpus, threads = table_of(machine.cpus, Cpu), table_of(machine.threads, Thread)[ThreadId.FIRST :]
     queues, requests = (
-        _table(tracker.scheduler.queues.open_spans, QueueSpan),
-        _table(tracker.disks.open_requests, OpenRequest),
+        table_of(tracker.scheduler.queues.open_spans, QueueSpan),
+        table_of(tracker.disks.open_requests, OpenRequest),
     )
     requests = requests[requests["disk"] > 0]
     requests["state"] = RequestState.OPEN
@@ -66,7 +66,7 @@ def open_spans(tracker: Tracker) -> dict[str, Pages]:
     reclaims["state"] = reclaims["reclaim_kind"]
     absences = threads[(threads["stack"] > 0) | (threads["user_stack"] > 0)]
     absences["begin"], absences["state"] = absences["left_at"], absences["left_as"]
-    frequencies, idle = (_table(one.open_spans, PowerSpan) for one in (tracker.frequencies, tracker.idle_states))
+    frequencies, idle = (table_of(one.open_spans, PowerSpan) for one in (tracker.frequencies, tracker.idle_states))
     under_way = {
         "frequency": frequencies[frequencies["end"] > 0],
         "idle": idle[idle["end"] > 0],
@@ -86,9 +86,9 @@ def open_spans(tracker: Tracker) -> dict[str, Pages]:
 
 def lists(tracker: Tracker) -> dict[str, Ints]:
     """What the numbers in the tables stand for."""
-    renames = _table(tracker.machine.renames, Rename)
+    renames = table_of(tracker.machine.renames, Rename)
     return {
-        "threads": _columns(_table(tracker.machine.threads, Thread), ThreadFacts.columns),
+        "threads": _columns(table_of(tracker.machine.threads, Thread), ThreadFacts.columns),
         "renames": _columns(renames[np.argsort(renames["thread"], kind="stable")], Rename.columns),
         "lines": tracker.interrupts.lines.view().copy(),
         "syscalls": tracker.syscalls.view().copy(),
@@ -98,10 +98,10 @@ def lists(tracker: Tracker) -> dict[str, Ints]:
 
 def missing_cpus(tracker: Tracker, end: int) -> list[int]:
     """CPUs that threads were sent to, in time to run before the end, and that the trace has no stream for."""
-    cpus = _table(tracker.machine.cpus, Cpu)
+    cpus = table_of(tracker.machine.cpus, Cpu)
     had_time = tracker.machine.lists_cpus | (cpus["needed_since"] < end - Grace.WAKE_NS)
     return [int(cpu) for cpu in np.flatnonzero((cpus["is_needed"] > cpus["is_listed"]) & had_time)]
 
 
 def gaps(tracker: Tracker) -> list[Gap]:
-    return [Gap.of(row) for row in _table(tracker.machine.gaps, Gap)]
+    return [Gap.of(row) for row in table_of(tracker.machine.gaps, Gap)]

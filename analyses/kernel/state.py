@@ -52,6 +52,8 @@ class Thread(ThreadSpan):
     awaits_kernel_lock: int
     was_refused: int  # a file lock, since it last slept
     stopper: int  # who last sent it a signal that stops it
+    program: int  # or 0
+    has_execed: int  # and has not yet returned from that
     exec_at: int  # of an exec since its name was last seen, or 0
     reclaim_begin: int  # or -1
     reclaim_kind: int
@@ -161,6 +163,29 @@ class Chain(IntEnum):
     LENGTH = 8  # wakers remembered per thread
 
 
+class Program(Struct):
+    abi: int  # as an earlier pass has found it
+    has_wide_value: int  # one of its syscalls had more than 32 bits in a register
+    has_compat_address: int
+    compat_signs: int  # how often it did what only a 32-bit program does
+
+
+class CallRole(IntEnum):
+    """What a syscall's number shows of its caller."""
+
+    EXEC = 1
+    COMPAT_EXEC = 2
+    COMPAT_ONLY = 3
+
+
+class Addresses(IntEnum):
+    """A 64-bit kernel puts a 32-bit program's stack at the end of its space, and its libraries just under that."""
+
+    COMPAT_LIBRARIES = 0xF000_0000
+    COMPAT_END = 0xFFFF_E000  # IA32_PAGE_OFFSET; what lies above is a small negative int
+    PAST_32_BITS = 1 << 32
+
+
 class Trait(IntEnum):
     """What a name implies."""
 
@@ -177,10 +202,9 @@ class Trait(IntEnum):
 
 
 class Errno(IntEnum):
-    """What a call returns when another process holds the file lock: fcntl(2) allows either."""
-
-    AGAIN = -11
+    AGAIN = -11  # when another process holds a file lock, fcntl(2) allows this or the next
     ACCESS = -13
+    NO_SUCH_CALL = -38
 
 
 class Futex(IntEnum):

@@ -6,6 +6,7 @@ from analyses.kernel.machine cimport Machine
 from analyses.kernel.merge cimport Merger
 from analyses.kernel.pages cimport Pages
 from analyses.kernel.power cimport Levels
+from analyses.kernel.programs cimport Programs
 from analyses.kernel.scheduler cimport Scheduler
 from analyses.kernel.state cimport Cpu, Frame, Thread
 from analyses.kernel.timers cimport Timers
@@ -25,6 +26,7 @@ cdef class Tracker:
     cdef readonly Scheduler scheduler
     cdef readonly Cpus cpus
     cdef readonly Disks disks
+    cdef readonly Programs programs
     cdef readonly Levels frequencies, idle_states
     cdef readonly Pages reclaims
     cdef readonly Rows syscalls
@@ -65,4 +67,4 @@ cdef class Tracker:
     cdef void signal(self, Cpu* cpu, Signal* record) noexcept nogil
     cdef void call(self, Cpu* cpu, Call* record) noexcept nogil
     cdef void end_call(self, Cpu* cpu, Return* record) noexcept nogil
-    cdef long long syscall(self, Call* record) noexcept nogil
+    cdef long long syscall(self, Call* record, long long abi) noexcept nogil

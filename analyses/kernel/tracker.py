@@ -10,6 +10,7 @@ from cython.cimports.analyses.kernel.machine import Machine
 from cython.cimports.analyses.kernel.merge import Merger
 from cython.cimports.analyses.kernel.pages import Pages
 from cython.cimports.analyses.kernel.power import Levels
+from cython.cimports.analyses.kernel.programs import Programs
 from cython.cimports.analyses.kernel.scheduler import Scheduler
 from cython.cimports.analyses.kernel.state import Cpu, Errno, Frame, Futex, Stops, Thread, Trait
 from cython.cimports.analyses.kernel.timers import Timers
@@ -93,6 +94,7 @@ class Tracker:
         self.cpus = Cpus(self.machine, self.interrupts, self.scheduler)
         self.wakers = Wakers(self.machine, self.interrupts, recording)
         self.disks = Disks(self.machine)
+        self.programs = Programs(self.machine)
         self.frequencies, self.idle_states = Levels(), Levels()
         self.reclaims = Pages(tables.ReclaimSpan.width)
         self.syscalls = Rows(lists.Label.width)
@@ -107,8 +109,8 @@ class Tracker:
         # With only some syscalls recorded, the time between two of them may be spent in others.
         self.mode_after_syscall = Mode.USER if recording.has(Family.SYSCALLS) else Mode.UNKNOWN
 
-    def name_syscall(self, number: int, name: int) -> None:
-        self.syscall_names.put(number, name)
+    def name_syscall(self, abi: int, number: int, name: int) -> None:
+        self.syscall_names.put(number << 2 | abi, name)
 
     def feed(self, merger: Merger) -> None:
         """Take some of its records: at most until one of its streams needs another batch."""
@@ -291,6 +293,7 @@ class Tracker:
         elif record.kind == Kind.EXEC:
             thread.is_kernel, thread.process, thread.exec_at = False, record.tid, self.machine.now
             thread.flags |= Flag.EXECED
+            thread.has_execed = True
             self.scheduler.note(thread, Change.EXEC, 0, record.filename)
         elif record.kind == Kind.EXIT:
             thread.is_exiting = True
@@ -311,6 +314,7 @@ class Tracker:
         parent = self.living(record.parent_tid, Missing.VALUE)
         child = self.machine.create(record.tid, self.machine.now)
         child.parent, child.process = parent.thread, record.process
+        self.programs.fork(parent, child)
         child.is_kernel = record.parent_tid == 2  # kthreadd
         self.machine.rename(child, record.name)
         if record.parent_process > 0:
@@ -412,7 +416,7 @@ class Tracker:
             self.living(record.tid, Missing.VALUE).stopper = cpu.current if is_by_thread else ThreadId.UNKNOWN
 
     def call(self, cpu: Cpu, record: Call) -> None:
-        mode = self.syscall(record)
+        mode = self.syscall(record, self.programs.enter(self.machine.thread(cpu.current), record))
         self.cpus.set_mode(cpu, mode)
         thread, trait = self.machine.thread(cpu.current), self.machine.mode_traits.data[mode]
         if trait == Trait.FUTEX:
@@ -427,19 +431,21 @@ class Tracker:
         if record.ret in (Errno.AGAIN, Errno.ACCESS) and self.machine.mode_traits.data[cpu.mode] == Trait.LOCKS_FILE:
             thread.was_refused = True
         thread.takes_lock = False
+        entered = cython.cast(cython.pointer[Label], self.syscalls.at(cpu.mode)).number
+        self.programs.leave(thread, entered if cpu.mode >= Mode.FIRST_SYSCALL else Missing.VALUE, record)
         self.cpus.set_mode(cpu, self.mode_after_syscall)
 
-    def syscall(self, record: Call) -> int:
+    def syscall(self, record: Call, abi: int) -> int:
         """A small index for a syscall, which the tracer gives either a name or a number."""
         if 0 <= record.number == self.sigreturn_number:
             return self.mode_after_syscall
-        key = record.number << 32 ^ record.name
+        key = record.number << 32 ^ record.name ^ abi << 29
         index = self.syscall_indexes.get(key)
         if not index:
             index = self.syscalls.count
             label = cython.cast(cython.pointer[Label], self.syscalls.add())
             label.number = record.number
-            label.name = record.name if record.name > 0 else self.syscall_names.get(record.number)
+            label.name = record.name if record.name > 0 else self.syscall_names.get(record.number << 2 | abi)
             trait = self.machine.name_traits.get(label.name) if label.name > 0 else Trait.MAY_SEND
             self.machine.mode_traits.add()[0] = trait
             self.syscall_indexes.put(key, index)

@@ -13,6 +13,7 @@ from analyses.native.struct import Struct
 
 KERNEL = -1  # the process of its own mappings
 EXEC = 0  # the parent of an address space that starts empty
+_KERNELS_PAGES = ("[vdso]", "[sigpage]")  # in a 64-bit program they lie near the stack, far above 4 GiB
 
 
 class CodeFile(NamedTuple):
@@ -47,11 +48,14 @@ class Code:
     kallsyms: bytes = b""
     files: list[CodeFile] = field(default_factory=list)
     is_full: bool = False
+    compat_processes: set[int] = field(default_factory=set)  # 32-bit, as the trace began
     _numbers: dict[CodeFile, int] = field(default_factory=dict)
     _mappings: "array[int]" = field(default_factory=lambda: array("Q"))
     _origins: "array[int]" = field(default_factory=lambda: array("Q"))
 
     def add_mapping(self, process: int, time: int, start: int, size: int, offset: int, file: CodeFile) -> None:
+        if not time and start < 1 << 32 and file.path in _KERNELS_PAGES:
+            self.compat_processes.add(process)
         if self._has_room():
             if file not in self._numbers:
                 self._numbers[file] = len(self.files)

@@ -47,6 +47,26 @@ class Label(Struct):
     name: int
 
 
+class Abi(IntEnum):
+    """Whose numbers a program's syscalls have."""
+
+    NATIVE = 0
+    COMPAT = 1  # it is 32-bit, on a 64-bit kernel
+    UNKNOWN = 2
+
+
+class ProgramRun(Struct):
+    thread: int
+    since: int  # 0 for the thread's first
+    program: int
+
+
+class AbiChange(Struct):
+    thread: int
+    since: int
+    abi: int
+
+
 class Softirq(IntEnum):
     TIMER = 1
     NET_TX = 2

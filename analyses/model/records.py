@@ -185,12 +185,15 @@ class Call(Record):
     futex_op: int
     futex_value: int
     futex_timeout: int  # a pointer
+    fifth: int  # where the call has a number, the six are its registers, whatever it takes
+    sixth: int
 
 
 class Return(Record):
     """A syscall's exit. Only the calls whose result matters need give it."""
 
     ret: int
+    number: int
 
 
 class BlockEvent(Record):

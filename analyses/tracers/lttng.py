@@ -26,7 +26,7 @@ from analyses.model.records import (
 from analyses.model.syscalls import FUTEX, LOCKS_FILE
 from analyses.model.tables import LineKind, Priority, Reclaim, Status
 from analyses.tracers import task_states
-from analyses.tracers.tracer import FUTEX_FIELDS, Environment, Operation, Rule, Tracer, setting
+from analyses.tracers.tracer import FUTEX_FIELDS, RAW_CALL_FIELDS, Environment, Operation, Rule, Tracer, setting
 
 _ENTRY, _EXIT = Kind.INTERRUPT_ENTRY, Kind.INTERRUPT_EXIT
 _TASK = {"tid": "tid", "name": "comm", "prio": "prio"}
@@ -88,7 +88,7 @@ _RULES = [
     Rule("(?:timer_)?hrtimer_expire_entry", _ENTRY, Interrupt, _EXPIRY, LineKind.HRTIMER),
     Rule("(?:timer_)?hrtimer_expire_exit", _EXIT, Interrupt, {"timer": "hrtimer"}, LineKind.HRTIMER),
     Rule("(?:timer_)?hrtimer_start", Kind.TIMER_START, Interrupt, {"timer": "hrtimer", "timer_time": "expires"}),
-    Rule("(?:compat_)?(?:syscall_entry|sys)_unknown", Kind.SYSCALL_ENTRY, Call, {"number": "id"}),
+    Rule("(?:compat_)?(?:syscall_entry|sys)_unknown", Kind.SYSCALL_ENTRY, Call, RAW_CALL_FIELDS),
     # The return from a signal handler takes microseconds, and may have no exit event.
     Rule("(?:compat_)?(?:syscall_entry|sys)_(?:rt_)?sigreturn", Kind.SYSCALL_EXIT, Return),
     Rule(f"(?:compat_)?(?:syscall_entry|sys)_({FUTEX})", Kind.SYSCALL_ENTRY, Call, FUTEX_FIELDS),

@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Collection
+from functools import cache
 
+from analyses.model.lists import Abi
 from analyses.model.syscalls import Waits, waits_in
 
 # From `uname -m` to a table of the system-calls package.
@@ -22,14 +24,33 @@ _TABLES = {
     r"loongarch64": "loongarch64",
     r"sparc64": "sparc64",
 }
+_COMPAT_TABLES = {
+    "x86_64": "i386",
+    "arm64": "arm",
+    "powerpc64": "powerpc",
+    "s390x": "s390",
+    "riscv64": "riscv32",
+    "sparc64": "sparc",
+}
+_FIRST_SHARED = 403  # from Linux 5.1, a new call has one number on all architectures, but for offsets on MIPS and Alpha
 # RISC-V and LoongArch number their calls as arm64 does. s390x and ppc64 differ from i386 in the later ones.
 _COMMON_MACHINES = ("x86_64", "aarch64", "i686", "armv7l", "ppc64le", "s390x")
 _LEAST_LEAD = 2
 
 
-def syscall_names(machine: str | None) -> dict[int, str]:
-    table = next((table for pattern, table in _TABLES.items() if re.fullmatch(pattern, machine or "")), None)
-    if table is None:
+def syscall_names(machine: str | None, abi: int = Abi.NATIVE) -> dict[int, str]:
+    """x32 sets a bit in its numbers, so they are the same whatever else is known of the program."""
+    if machine is None or abi == Abi.UNKNOWN:
+        shared = {number: name for number, name in _load("i386").items() if number >= _FIRST_SHARED}
+        return {} if abi == Abi.COMPAT else shared
+    table = next((table for pattern, table in _TABLES.items() if re.fullmatch(pattern, machine)), "")
+    x32 = _load("x32") if table == "x86_64" else {}
+    return _load(_COMPAT_TABLES.get(table, "") if abi == Abi.COMPAT else table) | x32
+
+
+@cache
+def _load(table: str) -> dict[int, str]:
+    if not table:
         return {}
     import system_calls
 

@@ -32,7 +32,7 @@ from analyses.model.records import (
 from analyses.model.syscalls import FUTEX
 from analyses.model.tables import LineKind, Reclaim, Status
 from analyses.tracers import task_states
-from analyses.tracers.tracer import FUTEX_FIELDS, Environment, Operation, Rule, Tracer, setting
+from analyses.tracers.tracer import FUTEX_FIELDS, RAW_CALL_FIELDS, Environment, Operation, Rule, Tracer, setting
 
 _ENTRY, _EXIT = Kind.INTERRUPT_ENTRY, Kind.INTERRUPT_EXIT
 _TASK = {"tid": "pid", "name": "comm", "prio": "prio"}
@@ -66,7 +66,6 @@ _VECTOR = (
     "|(?:spurious|error|threshold|deferred_error|thermal)_apic)"
 )
 _RAW_CALLS = "(raw_syscalls:)?sys_(enter|exit)"
-_RAW_FUTEX = {column: f"args.{number}" for number, column in enumerate(FUTEX_FIELDS)}
 _WORK = {"number": "function", "name": "function", "context": "common_flags"}
 _SAMPLE = {"tid": "common_pid", "stack": "common_stack", "period": "common_period perf_period"}
 _CLOCK = "(?:cpu|task)-clock(?:[:/].*)?"
@@ -92,8 +91,8 @@ _BARE_RULES = [
     Rule("hrtimer_expire_entry", _ENTRY, Interrupt, _EXPIRY, LineKind.HRTIMER),
     Rule("hrtimer_expire_exit", _EXIT, Interrupt, {"timer": "hrtimer"}, LineKind.HRTIMER),
     Rule("hrtimer_start", Kind.TIMER_START, Interrupt, {"timer": "hrtimer", "timer_time": "expires"}),
-    Rule("sys_enter", Kind.SYSCALL_ENTRY, Call, {"number": "id", **_RAW_FUTEX}),
-    Rule("sys_exit", Kind.SYSCALL_EXIT, Return, {"ret": "ret"}),
+    Rule("sys_enter", Kind.SYSCALL_ENTRY, Call, RAW_CALL_FIELDS),
+    Rule("sys_exit", Kind.SYSCALL_EXIT, Return, {"ret": "ret", "number": "id"}),
     Rule(f"sys_enter_({FUTEX})", Kind.SYSCALL_ENTRY, Call, FUTEX_FIELDS, unless=_RAW_CALLS),
     Rule("sys_enter_(.*)", Kind.SYSCALL_ENTRY, Call, unless=_RAW_CALLS),
     Rule("sys_exit_.*", Kind.SYSCALL_EXIT, Return, {"ret": "ret"}, unless=_RAW_CALLS),

@@ -15,6 +15,7 @@ from analyses.model.tables import LineKind, Status
 
 Environment = Mapping[str, str | int]  # what a trace's header says of its origin
 FUTEX_FIELDS = {"futex_address": "uaddr", "futex_op": "op", "futex_value": "val", "futex_timeout": "utime"}
+RAW_CALL_FIELDS = {"number": "id"} | {key: f"args.{n}" for n, key in enumerate([*FUTEX_FIELDS, "fifth", "sixth"])}
 
 
 class Operation(StrEnum):

@@ -2,6 +2,7 @@
 
 from bisect import bisect
 from collections import defaultdict
+from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 
@@ -11,7 +12,7 @@ from analyses.base.errors import TraceError
 from analyses.base.names import Names, printable
 from analyses.formats.ctf.decoder import Decoder
 from analyses.formats.ctf.discover import CtfTrace
-from analyses.formats.ctf.fields import Array, HeaderRole, Integer, Scope, Structure, Text, Variant
+from analyses.formats.ctf.fields import Array, FieldClass, HeaderRole, Integer, Scope, Structure, Text, Variant
 from analyses.formats.ctf.metadata import blaming
 from analyses.formats.ctf.packets import Packet, PacketScanner
 from analyses.formats.ctf.plan import Capture, Planner
@@ -156,6 +157,7 @@ class CtfSource:
         return sorted(cpus) or [0]
 
     def _plan_event(self, channel: int, _class_id: int, event: EventClass, roots: Roots) -> list[Step]:
+        roots = {scope: _with_numbered_arguments(root) for scope, root in roots.items()}
         planner = Planner(self._trace.schema.big_endian, roots)
         integers, texts = field_keys(roots, Integer), field_keys(roots, Text)
         filling = self._layout.filling(event.name, integers, texts, self.names)
@@ -173,6 +175,18 @@ class CtfSource:
         lists = field_keys(roots, Array) | field_keys(roots, Structure)  # bt2's copy wraps each array with its length
         forms, column = self._layout.tracer.stack_fields, rule.record.columns.index("stack")
         return {lists[key]: Capture(column, stack_form=form) for key, form in forms.items() if key in lists}
+
+
+def _with_numbered_arguments(root: Structure) -> Structure:
+    """A syscall's six registers as the fields args.0 to args.5, which have the same layout."""
+    members: list[tuple[str, FieldClass]] = []
+    for name, member in root.members:
+        match name, member:
+            case "args", Array(Integer() as element, 6, align) if align <= element.align:
+                members += ((f"args.{number}", element) for number in range(6))
+            case _:
+                members.append((name, member))
+    return replace(root, members=tuple(members))
 
 
 def _has_clock(field: object) -> bool:

@@ -22,7 +22,7 @@ cdef class SampleLocator(Locator):
     cdef inline long long class_of(self, long long id_at, long long end) noexcept nogil
     cdef inline bint read_sample(self, long long start, long long end) noexcept nogil
     cdef inline long long stack_of(self, long long class_id, long long start, long long chain, long long process) noexcept nogil
-    @cython.locals(is_kernels=bint)
+    @cython.locals(is_kernels=bint, is_low=bint)
     cdef inline bint is_note(self, long long kind, long long start) noexcept nogil
     cdef inline long long count_at(self, long long at) noexcept nogil
     cdef long long read_other(self, long long kind, long long start, long long end) noexcept nogil

@@ -140,7 +140,9 @@ class SampleLocator(Locator):
     def is_note(self, kind: int, start: int) -> bool:
         if kind in (PerfRecord.MMAP, PerfRecord.MMAP2, PerfRecord.FORK):
             is_kernels = self.word(start + Misc.AT, 2) & Misc.MODE_MASK == Misc.KERNEL
-            return self.notes_processes or is_kernels
+            # A mapping between 2 and 4 GiB may show that its process is 32-bit.
+            is_low = kind != PerfRecord.FORK and start + 24 <= self.size and self.word(start + 16, 8) >> 31 == 1
+            return self.notes_processes or is_kernels or is_low
         return kind in (PerfRecord.COMM, PerfRecord.LOST_SAMPLES, PerfRecord.KSYMBOL, PerfRecord.BUILD_ID)
 
     def cpu_of_loss(self, body: int, end: int) -> int:

@@ -209,12 +209,9 @@ class BundleLocator(Locator):
         while payload.number == InEvent.GENERIC and next_field(self.data, field):
             if field.number == InGeneric.EVENT_NAME and field.type == WireType.BYTES:
                 return PerfettoClass.FIRST_GENERIC + self.interner.number(self.data + field.start, field.value)
-        if (
-            0
-            <= payload.number - PerfettoClass.FIRST_DESCRIBED_FIELD
-            < PerfettoClass.FIRST_GENERIC - PerfettoClass.FIRST_DESCRIBED
-        ):
-            return payload.number - PerfettoClass.FIRST_DESCRIBED_FIELD + PerfettoClass.FIRST_DESCRIBED
+        described = payload.number - PerfettoClass.FIRST_DESCRIBED_FIELD + PerfettoClass.FIRST_DESCRIBED
+        if PerfettoClass.FIRST_DESCRIBED <= described < PerfettoClass.FIRST_GENERIC:
+            return described
         return min(payload.number, PerfettoClass.UNKNOWN)
 
     def column(self, number: int) -> WireField:

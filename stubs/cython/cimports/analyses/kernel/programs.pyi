@@ -1,0 +1,1 @@
+from analyses.kernel.programs import *  # noqa: F403
