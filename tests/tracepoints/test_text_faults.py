@@ -7,6 +7,7 @@ from dataclasses import replace
 import pytest
 
 from analyses.base.errors import TraceError
+from analyses.formats.text import container
 from analyses.model.losses import LossReason
 from analyses.model.recording import Family
 from analyses.queries import health
@@ -156,7 +157,9 @@ def test_an_event_that_two_instances_recorded_is_tracked_once(read, clean):
     assert [thread[:3] for thread in answers(trace)[3]] == [thread[:3] for thread in answers(clean)[3]]
 
 
-def test_an_instances_loss_counts_once_and_takes_the_name_of_the_next_line(read, clean):
+@pytest.mark.parametrize("piece_bytes", [100, 230, 1 << 20])
+def test_an_instances_loss_counts_once_and_takes_the_name_of_the_next_line(read, monkeypatch, piece_bytes):
+    monkeypatch.setattr(container, "_PIECE_BYTES", piece_bytes)
     lines = [report_line_of(event, "lab") for event in STORY]
     lines[320] = f"lab: CPU:{STORY[320].cpu} [7 EVENTS DROPPED]\n" + lines[320].removeprefix("lab: ")
     trace = read("cpus=2\n" + "".join(lines))

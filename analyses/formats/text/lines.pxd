@@ -15,6 +15,7 @@ cdef class LineLocator(Locator):
     cdef Interner interner
     cdef number line, at
     cdef number open_line  # where the last event's line starts, while frames may follow it; or -1
+    cdef bint is_open  # that line gave the last of `events`
     cdef number frames_end
     cdef number instance
     cdef number dropped_line, dropped_instance  # of an instance's report of a loss, until the next event; or -1

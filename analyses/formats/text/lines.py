@@ -64,6 +64,7 @@ class LineLocator(Locator):
         nul = self.find(0, 0, self.size)
         self.open_line = self.dropped_line = self.frames_end = -1
         self.widest = self.instances.count = 0
+        self.is_open = False
         while start < self.size:
             if newline < start:
                 newline = self.find(ord("\n"), start, self.size)
@@ -78,10 +79,8 @@ class LineLocator(Locator):
                 self.read_line(start, self.without_colours(start, end), end == self.size)
             start = end + 1
         if self.open_line >= 0 and not self.is_last:  # its frames may go on in the next window
-            self.events.count -= 1
+            self.events.count -= self.is_open
             return self.held_from(self.open_line)
-        if self.dropped_line >= 0 and not self.is_last:
-            return self.held_from(self.dropped_line)
         self.close_event()
         return min(start, self.size)
 
@@ -95,9 +94,10 @@ class LineLocator(Locator):
 
     def close_event(self) -> None:
         """No more frames follow the last event. A sample or a stack event may have one in its own line."""
-        if self.open_line < 0:
-            return
         self.open_line = -1
+        if not self.is_open:
+            return
+        self.is_open = False
         event = cython.cast(cython.pointer[Located], self.events.at(self.events.count - 1))
         form, payload_end = self.stack_form(event.class_id), event.at + event.size
         first = payload_end if form == StackForm.CHAIN else event.at
@@ -152,11 +152,12 @@ class LineLocator(Locator):
         if event.class_id == LineClass.PERF_LOSS or (may_be_cut and event.class_id == LineClass.MESSAGE):
             self.notice(Notice.NOTE, event.cpu, first, end - first)
         elif instance != self.instance:
+            self.open_line = resume
             if not self.instances.count or self.instances.at(self.instances.count - 1)[0] != instance:
                 self.instances.add()[0] = instance
         elif event.class_id != LineClass.PERF_RECORD:
             self.events.count += 1
-            self.open_line, self.frames_end = resume, 0
+            self.open_line, self.is_open, self.frames_end = resume, True, 0
             self.perf_lines += self.is_perf
 
     def read_other_line(self, start: int, end: int, may_be_cut: bool) -> None:
@@ -170,7 +171,8 @@ class LineLocator(Locator):
         self.dropped_line = -1
         word_end = self.find(ord(" "), first, end)
         if self.data[word_end - 1] == ord(":") and self.has(word_end, end, b" CPU:", 5):
-            self.dropped_line, self.dropped_instance = start, self.instance_named(word_end - 1)
+            self.open_line = self.dropped_line = start
+            self.dropped_instance = self.instance_named(word_end - 1)
             if self.dropped_instance != self.instance:
                 return
         self.notice(Notice.NOTE, Missing.VALUE, first, end - first)
