@@ -42,7 +42,7 @@ class Facts:
 
     def with_unread(self, warnings: list[str]) -> Self:
         """With losses for what these warnings say was not read. At an edge of the trace, one may have no length."""
-        places, losses = unread_places(warnings), []
+        places, losses = unread_places(warnings), list[Loss]()
         if not places or not self.is_complete:
             return self
         for cpu, (first, last) in self.edges().items():

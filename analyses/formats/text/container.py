@@ -12,7 +12,7 @@ from analyses.base.cancel import checkpoint
 from analyses.base.errors import LimitError, TraceError
 from analyses.base.limits import Limit
 from analyses.base.names import Names, decode
-from analyses.formats.compressed import plain_copy
+from analyses.formats.compressed import Chunks, plain_copy
 from analyses.formats.format import Derived, start_of
 from analyses.formats.stack_interner import StackInterner
 from analyses.formats.text import forms, refusals
@@ -106,7 +106,11 @@ class TextContainer(Container):
     def _path(self, packing: int) -> Path:
         if packing not in self._paths:
             faults, shown = Faults.unpacked(packing), self.files[0].shown
-            content = partial(mended, self._lines, faults, shown)
+            size = self.files[0].path.stat().st_size
+
+            def content() -> Chunks:
+                return ((chunk, size) for chunk in mended(self._lines, faults, shown))
+
             self._paths[packing], _ = plain_copy(self.files[0].path, f"mended {packing}", content, self._derived)
         return self._paths[packing]
 
