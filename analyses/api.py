@@ -8,29 +8,29 @@ from typing import Literal
 
 from analyses import locating, opening
 from analyses.base.errors import TraceError
+from analyses.detect.compare import ChangeRow, Run, compare
+from analyses.detect.lookup import findings_at
+from analyses.detect.order.ranking import triage
+from analyses.detect.order.rows import Cause, FindingRow, finding_row
+from analyses.explain.breakdown import BreakdownRow, breakdown, named_times
 from analyses.export.tables import TABLES, Batch, batches
 from analyses.model.tables import CpuState, ThreadId
 from analyses.queries import health
-from analyses.queries.choosing import Criteria, Time, criteria_in, instant_in, period_in, range_in, time_in
-from analyses.queries.cpus import CpuUsage, cpu_at, cpu_usage
-from analyses.queries.disks import DeviceRow, RequestFilter, RequestRow, describe_requests, device_stats, request_log
-from analyses.queries.event_rows import EventRow, event_row
-from analyses.queries.events import EventFilter, events, name_patterns
-from analyses.queries.files import FileRow, ThreadIoRow, file_stats, thread_io_stats
-from analyses.queries.irqs import IrqFilter, IrqStats, irq_stats
-from analyses.queries.periodic import PeriodicRow, periodic_stats
-from analyses.queries.process_tree import ProcessRow, process_stats
-from analyses.queries.spans import SpanFilter, SpanRow, parse_pairs, span_rows
-from analyses.queries.stacks import StackRow, stack_row, tallies
+from analyses.queries.criteria import Criteria, Time, criteria_in, instant_in, period_in, range_in, time_in
+from analyses.queries.events.listing import EventFilter, events, name_patterns
+from analyses.queries.events.rows import EventRow, event_row
+from analyses.queries.events.spans import SpanFilter, SpanRow, parse_pairs, span_rows
+from analyses.queries.io.disks import DeviceRow, RequestFilter, RequestRow, describe_requests, device_stats, request_log
+from analyses.queries.io.files import FileRow, ThreadIoRow, file_stats, thread_io_stats
+from analyses.queries.io.syscalls import CallFilter, CallRow, SyscallRow, call_log, describe_calls, syscall_stats
+from analyses.queries.sched.cpus import CpuUsage, cpu_at, cpu_usage
+from analyses.queries.sched.irqs import IrqFilter, IrqStats, irq_stats
+from analyses.queries.sched.periodic import PeriodicRow, periodic_stats
+from analyses.queries.sched.process_tree import ProcessRow, process_stats
+from analyses.queries.sched.threads import ThreadStats, find_threads, thread_stats
+from analyses.queries.stacks.tallies import StackRow, stack_row, tallies
 from analyses.queries.summary import TraceSummary, summarize
-from analyses.queries.syscalls import CallFilter, CallRow, SyscallRow, call_log, describe_calls, syscall_stats
-from analyses.queries.threads import ThreadStats, find_threads, thread_stats
 from analyses.trace import Trace
-from analyses.triage.breakdown import BreakdownRow, breakdown, named_times
-from analyses.triage.comparing import ChangeRow, Run, compare
-from analyses.triage.ranking import triage
-from analyses.triage.rows import Cause, FindingRow, finding_row, findings_at
-from analyses.triage.selection import Selection
 
 __all__ = [
     "BreakdownRow",
@@ -158,8 +158,8 @@ class KernelTrace:
     ) -> list[FindingRow]:
         """What was late and why, worst first. `thread` and `process` are names or ids."""
         criteria = self._criteria(thread, process, cpu, min_ns)
-        selection = Selection.of(range_in(self._trace, begin, end), criteria)
-        return [finding_row(finding) for finding in triage(self._trace, selection, limit).findings[:limit]]
+        found = triage(self._trace, range_in(self._trace, begin, end), criteria, limit)
+        return list(map(finding_row, found.findings[:limit]))
 
     def explain(self, thread: str | int, at: Time) -> FindingRow | None:
         """The wait or long turn that a thread is in then, whether or not triage lists it. None if it is in none.

@@ -20,7 +20,7 @@ from analyses.index.cache import DEFAULT_LIMIT, Cache, fingerprint
 from analyses.index.version import VERSION
 from analyses.index.workspace import Workspace
 from analyses.model.losses import Unread
-from analyses.symbols.places import Places
+from analyses.symbols.search_path import SearchPath
 
 Reader = Literal["native", "bt2"]
 
@@ -163,7 +163,7 @@ def _check_symbols(options: Options) -> None:
                     raise TraceError(f"{option} takes a {'folder' if is_folder else 'file'}, and {path} is not one")
 
 
-def symbol_places(found: Identified) -> Places:
+def symbol_search_path(found: Identified) -> SearchPath:
     """Beside a trace is any folder from its own files up to the one that holds what the user named."""
     location, options, first = found.location, found.options, found.parts[0]
     named = Path(os.path.realpath(location.path))
@@ -173,7 +173,7 @@ def symbol_places(found: Identified) -> Places:
     folders += (Path(os.path.realpath(archive)).parent for _, archive in location.unpacked[-1:] if archive.is_file())
     written_ns = first.files[0].stat().st_mtime_ns if first.files and not location.unpacked else 0
     owner = found.files[0].stat().st_uid if found.files else 0
-    return Places(options.kallsyms, options.symfs, tuple(folders), written_ns, owner)
+    return SearchPath(options.kallsyms, options.symfs, tuple(folders), written_ns, owner)
 
 
 def _no_such_member(path: Path, nearest: Path) -> str:

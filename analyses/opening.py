@@ -15,11 +15,11 @@ from analyses.base.errors import BrokenIndexError, UnsupportedError
 from analyses.base.invocation import Invocation
 from analyses.base.names import printable
 from analyses.formats.format import Reading
-from analyses.index.annex import Annexes
 from analyses.index.cache import fingerprint
+from analyses.index.derived import DerivedTables
 from analyses.index.store import Index, load_index
-from analyses.locating import NAMELESS, Identified, Options, explaining, find_trace, symbol_places
-from analyses.symbols.places import Places
+from analyses.locating import NAMELESS, Identified, Options, explaining, find_trace, symbol_search_path
+from analyses.symbols.search_path import SearchPath
 from analyses.trace import Trace
 
 if TYPE_CHECKING:
@@ -45,7 +45,7 @@ def open_found(
     on_snapshot: Callable[[Trace], None] | None = None,
 ) -> Trace:
     with found.workspace.tidying(), explaining(found.location):
-        opened = partial(_open_index, found, symbol_places(found))
+        opened = partial(_open_index, found, symbol_search_path(found))
         show = None if on_snapshot is None else lambda so_far: on_snapshot(opened(so_far))
         return opened(_index(found, on_progress, show))
 
@@ -72,7 +72,7 @@ def _index(
         return build(found.format.second_source(reading, lack))
 
 
-def _open_index(found: Identified, places: Places, index: Index) -> Trace:
+def _open_index(found: Identified, search_path: SearchPath, index: Index) -> Trace:
     location, workspace = found.location, found.workspace
 
     def open_events() -> "EventReader":
@@ -86,9 +86,11 @@ def _open_index(found: Identified, places: Places, index: Index) -> Trace:
         notes.append(f"and {len(found.notes) - _SHOWN_NOTES:,} more files were skipped")
     parts = Path(os.path.abspath(location.given)).parts  # noqa: PTH100 (`resolve` would follow links)
     name = next(part for part in reversed(parts) if part not in NAMELESS)
-    annexes = Annexes(workspace if index.facts.is_complete else None, found.key)
+    derived = DerivedTables(workspace if index.facts.is_complete else None, found.key)
     invocation = Invocation(found.path, found.options.kallsyms, found.options.symfs, found.options.reader)
-    return Trace(printable(name), index, open_events, workspace.notes + notes, places, annexes, found.files, invocation)
+    return Trace(
+        printable(name), index, open_events, workspace.notes + notes, search_path, derived, found.files, invocation
+    )
 
 
 def _reading(found: Identified, reader: str) -> Reading:

@@ -1,6 +1,5 @@
 """An open trace: its tables, and what the numbers in them stand for."""
 
-import re
 from collections.abc import Callable
 from functools import cached_property, partial
 from itertools import islice
@@ -13,20 +12,20 @@ from analyses.base.errors import TraceError
 from analyses.base.invocation import Invocation
 from analyses.base.times import GIGA, Range, format_date, format_length, parse_time
 from analyses.formats.listing import NOTHING, EventReader, OpenPiece, Picking, Piece
-from analyses.index.annex import Annexes
+from analyses.index.derived import DerivedTables
 from analyses.index.store import Index
 from analyses.index.table import SpanTable
 from analyses.model import tables
-from analyses.model.kernel_threads import KERNEL_THREAD
 from analyses.model.lists import Abi, AbiChange, Label, Line, Rename, ThreadFacts
 from analyses.model.losses import Loss
+from analyses.model.owners import Owners
 from analyses.model.recording import Family
 from analyses.model.records import Missing
 from analyses.model.syscalls import Waits, waits_in
 from analyses.model.tables import LineKind, Mode, ThreadId
 from analyses.native.arrays import Ints, Mask, Table
 from analyses.native.struct import Struct
-from analyses.symbols.places import Places
+from analyses.symbols.search_path import SearchPath
 from analyses.tracers.known import tracer_of
 
 if TYPE_CHECKING:
@@ -49,8 +48,8 @@ class Trace:
         index: Index,
         open_events: Callable[[], EventReader],
         notes: list[str],
-        places: Places | None = None,
-        annexes: Annexes | None = None,
+        search_path: SearchPath | None = None,
+        derived: DerivedTables | None = None,
         files: tuple[Path, ...] = (),
         invocation: Invocation | None = None,
     ) -> None:
@@ -67,7 +66,7 @@ class Trace:
         self.thread_spans = SpanTable(index, "thread", tables.ThreadSpan)
         self.frames = SpanTable(index, "frame", tables.FrameSpan)
         self.delays = SpanTable(index, "delay", tables.DelaySpan)
-        self.requests = SpanTable(index, "request", tables.RequestSpan)
+        self.block_requests = SpanTable(index, "request", tables.BlockSpan)
         self.reclaims = SpanTable(index, "reclaim", tables.ReclaimSpan)
         self.queues = SpanTable(index, "queue", tables.QueueSpan)
         self.changes = SpanTable(index, "change", tables.ChangeSpan)
@@ -76,9 +75,9 @@ class Trace:
         self.samples = SpanTable(index, "sample", tables.SampleSpan)
         self.frequencies = SpanTable(index, "frequency", tables.PowerSpan)
         self.idle_states = SpanTable(index, "idle", tables.PowerSpan)
-        self.annexes = annexes or Annexes()
+        self.derived = derived or DerivedTables()
         self._index = index
-        self._places = places or Places()
+        self._search_path = search_path or SearchPath()
         self._open_events = open_events
 
     def command(self, name: str, *arguments: str) -> str:
@@ -118,7 +117,7 @@ class Trace:
 
         timers = [line for line in self.lines[1:] if line.kind == LineKind.HRTIMER and not line.name]
         callbacks = [line.number % (1 << 64) for line in timers if line.number != Missing.VALUE]
-        return Symbols(self._index, self._places, callbacks, partial(_some_stacks, self.off_cpu))
+        return Symbols(self._index, self._search_path, callbacks, partial(_some_stacks, self.off_cpu))
 
     @property
     def has_read_symbols(self) -> bool:
@@ -222,26 +221,9 @@ class Trace:
         process = int(self.threads["process"][thread])
         return None if process == Missing.VALUE else process
 
-    def threads_named(self, pattern: re.Pattern[str]) -> Mask:
-        matches = np.fromiter(map(bool, map(pattern.fullmatch, self.facts.names)), np.bool_)
-        found: Mask = matches[self.threads["name"]]
-        return found
-
     @cached_property
-    def is_kernel_thread(self) -> Mask:
-        seems_so = (self.threads["is_kernel"] > 0) | self.threads_named(KERNEL_THREAD)
-        found: Mask = seems_so & (self.threads["made_syscall"] == 0)
-        return found
-
-    @cached_property
-    def main_threads(self) -> Ints:
-        """For each thread, the first of its process: the last to get that tid before it. If unknown, itself."""
-        count, pids = len(self.threads), self.threads["process"]
-        identities = np.arange(count)
-        by_tid, tids = self._by_tid
-        first, last = tids.searchsorted(pids), tids.searchsorted(pids, "right")
-        before = (tids * count + by_tid).searchsorted(pids * count + identities, "right") - 1
-        return np.where((pids > 0) & (first < last), by_tid[np.maximum(before, first).clip(0, count - 1)], identities)
+    def owners(self) -> Owners:
+        return Owners(self.threads, self.facts.names, self.tracer.own_threads, self.thread_name)
 
     def holders(self, tids: Ints, times: Ints) -> Ints:
         """The thread that had each tid at its time, or ThreadId.UNKNOWN."""

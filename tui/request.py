@@ -29,7 +29,7 @@ class Request:
     found: "Identified | None" = None  # if it has been looked for already
 
     def range_in(self, trace: "Trace") -> Range:
-        from analyses.queries.choosing import range_in
+        from analyses.queries.criteria import range_in
 
         return range_in(trace, self.begin, self.end)
 
@@ -37,7 +37,7 @@ class Request:
         """It is an error if the trace lacks the range."""
         from analyses.locating import find_trace
         from analyses.opening import open_found
-        from analyses.queries.choosing import far_times
+        from analyses.queries.criteria import far_times
 
         due = time.monotonic() + _QUIET_S
 
@@ -57,7 +57,7 @@ class Request:
             if sys.stderr.isatty():
                 show_progress(None)
         if sys.stderr.isatty():
-            trace.annexes.on_progress = show_progress
+            trace.derived.on_progress = show_progress
         within = self.range_in(trace)
         warn(far_times(trace, self.begin, self.end))
         return trace, within

@@ -7,12 +7,12 @@ from itertools import chain
 from typing import Any, BinaryIO
 
 from analyses.base.times import Range
+from analyses.detect.order.ranking import triage
+from analyses.detect.order.rows import finding_row
 from analyses.export.tables import batches
+from analyses.queries.criteria import Criteria
 from analyses.queries.summary import summarize
 from analyses.trace import Trace
-from analyses.triage.ranking import triage
-from analyses.triage.rows import finding_row
-from analyses.triage.selection import Selection
 
 Event = dict[str, Any]
 # Rows that are not threads need ids too. Linux gives out none past 2**22.
@@ -83,7 +83,7 @@ def _samples(trace: Trace, within: Range) -> Iterator[Event]:
 def _triage(trace: Trace, within: Range) -> Iterator[Event]:
     """Findings overlap, so each has a track. So do the losses of different CPUs."""
     yield _label("process", _TRIAGE_PID, _TRIAGE_PID, "lttui triage")
-    findings = triage(trace, Selection(within), _FINDINGS).findings[:_FINDINGS]
+    findings = triage(trace, within, Criteria(), _FINDINGS).findings[:_FINDINGS]
     for rank, finding in enumerate(map(finding_row, findings), 1):
         track = _TRIAGE_PID - _FINDINGS - 1 + rank
         yield _label("thread", _TRIAGE_PID, track, f"{finding.incident:02}. {finding.comm}")

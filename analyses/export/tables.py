@@ -10,24 +10,24 @@ from typing import Any
 
 import numpy as np
 
-from analyses.annexes.calls import calls_of
 from analyses.base.times import Range
+from analyses.derived.calls import calls_of
+from analyses.detect.order.findings import Finding
+from analyses.detect.order.ranking import triage
+from analyses.detect.order.rows import finding_row
 from analyses.index.table import SpanTable
 from analyses.model.calls import CallState
 from analyses.model.records import Missing
-from analyses.model.tables import CpuState, DelayEnd, FrameState, Mode, RequestState, Status, ThreadId
+from analyses.model.tables import BlockState, CpuState, DelayEnd, FrameState, Mode, Status, ThreadId
 from analyses.native.arrays import Ints, Mask, Table, among
-from analyses.queries.cpus import IN_INTERRUPT
-from analyses.queries.disks import SECTOR_BYTES, RequestFilter, operations
-from analyses.queries.irqs import describe_line
-from analyses.queries.stacks import sample_lengths, stacks_of
-from analyses.queries.syscalls import busy_lengths, error_name, failed
+from analyses.queries.criteria import Criteria
+from analyses.queries.io.disks import SECTOR_BYTES, RequestFilter, operations
+from analyses.queries.io.syscalls import busy_lengths, error_name, failed
+from analyses.queries.sched.cpus import IN_INTERRUPT
+from analyses.queries.sched.irqs import describe_line
+from analyses.queries.stacks.tallies import sample_lengths, stacks_of
 from analyses.symbols.frame import Stack, names_of
 from analyses.trace import Trace
-from analyses.triage.findings import Finding
-from analyses.triage.ranking import triage
-from analyses.triage.rows import finding_row
-from analyses.triage.selection import Selection
 
 Column = np.ma.MaskedArray[Any, Any]  # of int64, bool, str or list objects; what was not recorded is masked
 Batch = dict[str, Column]
@@ -214,8 +214,8 @@ class _Namer:
         is_unissued = spans["issued"] < 0
         return {
             **self._when(spans, same_cpu=False),
-            "duration_ns": _column(spans["end"] - spans["begin"], spans["state"] == RequestState.START_UNSEEN),
-            "unfinished": _column(spans["state"] == RequestState.OPEN),
+            "duration_ns": _column(spans["end"] - spans["begin"], spans["state"] == BlockState.START_UNSEEN),
+            "unfinished": _column(spans["state"] == BlockState.OPEN),
             **self._who(spans["thread"], spans["begin"]),
             "name": _described(spans["disk"], trace.disk_name),
             "operation": _column(operations(trace, spans)),
@@ -255,7 +255,7 @@ _SOURCES: dict[str, Callable[[Trace], SpanTable[Any]]] = {
     "delays": lambda trace: trace.delays,
     "samples": lambda trace: trace.samples,
     "syscalls": lambda trace: calls_of(trace).spans,
-    "requests": lambda trace: trace.requests,
+    "requests": lambda trace: trace.block_requests,
 }
 TABLES = (*_SOURCES, "incidents")
 
@@ -264,7 +264,7 @@ def batches(trace: Trace, name: str, within: Range) -> Iterator[Batch]:
     """Rows come grouped by their track. There is at least one batch, so that the columns are known."""
     namer = _Namer(trace, within)
     if name == "incidents":
-        yield namer.incidents(triage(trace, Selection(within), _FINDINGS).findings[:_FINDINGS])
+        yield namer.incidents(triage(trace, within, Criteria(), _FINDINGS).findings[:_FINDINGS])
         return
     source = _SOURCES[name](trace)
     convert: Callable[[Table], Batch] = getattr(namer, name)

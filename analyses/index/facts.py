@@ -52,8 +52,8 @@ class Facts:
             losses += (Loss(cpu, *window, LossReason.SKIPPED) for window in windows if window not in known)
         return replace(self, losses=sorted(self.losses + losses, key=lambda loss: (loss.begin_ns, loss.cpu)))
 
-    def for_annex(self, names: list[str]) -> Self:
-        """An annex has names of its own, and need not repeat the long lists."""
+    def for_derived(self, names: list[str]) -> Self:
+        """A derived table has names of its own, and need not repeat the long lists."""
         return replace(self, names=names, event_counts={}, losses=[], user_losses=[], coverage=[], warnings=[])
 
     def to_json(self) -> dict[str, Any]:

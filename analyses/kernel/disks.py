@@ -3,10 +3,10 @@
 import cython
 from cython.cimports.analyses.kernel.machine import Machine
 from cython.cimports.analyses.kernel.pages import Pages
-from cython.cimports.analyses.kernel.state import Cpu, OpenRequest, Requests
+from cython.cimports.analyses.kernel.state import Cpu, OpenBlockRequest, Requests
 from cython.cimports.analyses.model.lists import Label
 from cython.cimports.analyses.model.records import BlockEvent, Kind, Missing
-from cython.cimports.analyses.model.tables import RequestSpan, RequestState, ThreadId
+from cython.cimports.analyses.model.tables import BlockSpan, BlockState, ThreadId
 from cython.cimports.analyses.native.intmap import IntMap
 from cython.cimports.analyses.native.rows import Rows
 
@@ -17,12 +17,12 @@ from analyses.model import lists, tables
 class Disks:
     def __init__(self, machine: Machine) -> None:
         self.machine = machine
-        self.spans = Pages(tables.RequestSpan.width)
+        self.spans = Pages(tables.BlockSpan.width)
         self.labels = Rows(lists.Label.width)
         self.labels.add()  # disk 0 is one that no event names
         self.by_device = IntMap()
         # A table of fixed size, since a request whose completion was lost stays in it.
-        self.open_requests = Rows(state.OpenRequest.width, Requests.BUCKETS * Requests.PER_BUCKET)
+        self.open_requests = Rows(state.OpenBlockRequest.width, Requests.BUCKETS * Requests.PER_BUCKET)
         self.open_requests.count = Requests.BUCKETS * Requests.PER_BUCKET
         self.queued = Rows(1, Requests.QUEUED)  # the rows of those that may not have been issued yet
 
@@ -39,10 +39,10 @@ class Disks:
         disk = self.disk(device)
         cython.cast(cython.pointer[Label], self.labels.at(disk)).name = name
 
-    def slot(self, disk: int, sector: int) -> OpenRequest:
+    def slot(self, disk: int, sector: int) -> OpenBlockRequest:
         """The open request for this sector. Failing that, a free slot or else the oldest, made free."""
         bucket = ((sector * 31 + disk) * Requests.MIXER >> 32) & (Requests.BUCKETS - 1)
-        first = cython.cast(cython.pointer[OpenRequest], self.open_requests.at(bucket * Requests.PER_BUCKET))
+        first = cython.cast(cython.pointer[OpenBlockRequest], self.open_requests.at(bucket * Requests.PER_BUCKET))
         spare = first
         for index in range(Requests.PER_BUCKET):
             request = first + index
@@ -67,7 +67,7 @@ class Disks:
             self.advance(cpu, request, record, disk, sector)
         return disk
 
-    def advance(self, cpu: Cpu, request: OpenRequest, record: BlockEvent, disk: int, sector: int) -> None:
+    def advance(self, cpu: Cpu, request: OpenBlockRequest, record: BlockEvent, disk: int, sector: int) -> None:
         """A request is queued, or given to its device."""
         now, is_issue = self.machine.now, record.kind == Kind.DISK_ISSUE
         is_next_step = request.is_requeued or (is_issue and request.issued < 0)
@@ -88,13 +88,13 @@ class Disks:
             self.absorb(request)
             if self.queued.count == Requests.QUEUED:  # the trace has no issues
                 self.queued.count = 0
-        self.queued.add()[0] = request - cython.cast(cython.pointer[OpenRequest], self.open_requests.data)
+        self.queued.add()[0] = request - cython.cast(cython.pointer[OpenBlockRequest], self.open_requests.data)
 
-    def absorb(self, merged: OpenRequest) -> None:
+    def absorb(self, merged: OpenBlockRequest) -> None:
         """Queued requests that lie inside an issued one were merged into it. It has waited since the first of them."""
         kept = 0
         for index in range(self.queued.count):
-            other = cython.cast(cython.pointer[OpenRequest], self.open_requests.at(self.queued.data[index]))
+            other = cython.cast(cython.pointer[OpenBlockRequest], self.open_requests.at(self.queued.data[index]))
             if not other.disk or other.issued >= 0 or self.machine.lost_until >= other.begin:
                 continue
             is_inside = merged.sector <= other.sector and other.sector + other.sectors <= merged.sector + merged.sectors
@@ -107,23 +107,23 @@ class Disks:
                 kept += 1
         self.queued.count = kept
 
-    def complete(self, request: OpenRequest, record: BlockEvent, disk: int) -> None:
+    def complete(self, request: OpenBlockRequest, record: BlockEvent, disk: int) -> None:
         is_known = request.disk != 0 and self.machine.lost_until < request.begin
         if is_known and 0 < record.sectors < request.sectors - request.completed:
             self.keep_rest(request, record.sectors)
             return
-        span = cython.cast(cython.pointer[RequestSpan], self.spans.add(disk))
+        span = cython.cast(cython.pointer[BlockSpan], self.spans.add(disk))
         if is_known:
-            span[0] = cython.cast(cython.pointer[RequestSpan], request)[0]
-            span.state, span.sectors = RequestState.DONE, request.completed + max(record.sectors, 0)
+            span[0] = cython.cast(cython.pointer[BlockSpan], request)[0]
+            span.state, span.sectors = BlockState.DONE, request.completed + max(record.sectors, 0)
         else:
-            span.disk, span.begin, span.state = disk, self.machine.now, RequestState.START_UNSEEN
+            span.disk, span.begin, span.state = disk, self.machine.now, BlockState.START_UNSEEN
             span.thread, span.issued = ThreadId.UNKNOWN, -1
             span.sectors, span.rwbs = max(record.sectors, 0), max(record.rwbs, record.name)
         span.end = self.machine.now
         request.disk = 0
 
-    def keep_rest(self, request: OpenRequest, sectors: int) -> None:
+    def keep_rest(self, request: OpenBlockRequest, sectors: int) -> None:
         """A driver may complete a request in parts. What is left goes on under its own first sector."""
         disk = request.disk
         request.disk = 0

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 import numpy as np
 
 from analyses.kernel.pages import Pages
-from analyses.kernel.state import Cpu, Gap, Grace, OpenRequest, Thread
+from analyses.kernel.state import Cpu, Gap, Grace, OpenBlockRequest, Thread
 from analyses.kernel.tracker import Tracker
 from analyses.model.lists import Rename, ThreadFacts
-from analyses.model.tables import TABLES, PowerSpan, QueueSpan, RequestState, ThreadId
+from analyses.model.tables import TABLES, BlockState, PowerSpan, QueueSpan, ThreadId
 from analyses.native.arrays import Ints, Table
 from analyses.native.rows import Rows
 from analyses.native.struct import Struct
@@ -56,10 +56,10 @@ def open_spans(tracker: Tracker) -> dict[str, Pages]:
     cpus, threads = table_of(machine.cpus, Cpu), table_of(machine.threads, Thread)[ThreadId.FIRST :]
     queues, requests = (
         table_of(tracker.scheduler.queues.open_spans, QueueSpan),
-        table_of(tracker.disks.open_requests, OpenRequest),
+        table_of(tracker.disks.open_requests, OpenBlockRequest),
     )
     requests = requests[requests["disk"] > 0]
-    requests["state"] = RequestState.OPEN
+    requests["state"] = BlockState.OPEN
     reclaims = threads[(threads["reclaim_begin"] >= 0) & (threads["died"] < 0)]
     for column in ("begin", "cpu"):
         reclaims[column] = reclaims[f"reclaim_{column}"]

@@ -2,7 +2,7 @@
 
 from enum import IntEnum
 
-from analyses.model.tables import CpuSpan, FrameSpan, RequestSpan, ThreadSpan
+from analyses.model.tables import BlockSpan, CpuSpan, FrameSpan, ThreadSpan
 from analyses.native.struct import Struct
 
 
@@ -139,7 +139,7 @@ class Clocks(IntEnum):
     SAME_EPOCH_NS = 10 * 365 * 86400 * 10**9  # tells clocks that count from 1970 from those that count from boot
 
 
-class OpenRequest(RequestSpan):
+class OpenBlockRequest(BlockSpan):
     sector: int
     is_requeued: int
     completed: int  # of its sectors

@@ -1,4 +1,4 @@
-"""Syscalls as the calls annex keeps them, and what each does with descriptors."""
+"""Syscalls as the table of calls keeps them, and what each does with descriptors."""
 
 import re
 from enum import IntEnum

@@ -20,7 +20,7 @@ class Family(StrEnum):
     TIMERS = "timers"
     SYSCALLS = "syscalls"
     DISK = "disk completions"
-    REQUESTS = "disk requests"
+    DISK_REQUESTS = "disk requests"
     RECLAIM = "memory reclaim"
     SIGNALS = "signals"
     PACKETS = "packets"

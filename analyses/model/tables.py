@@ -7,6 +7,7 @@ are indexes into the lists of `analyses.model.lists`.
 
 from enum import IntEnum
 
+from analyses.model.records import Missing
 from analyses.native.struct import Struct
 
 
@@ -163,13 +164,13 @@ class DelaySpan(Struct):
     prio: int
 
 
-class RequestState(IntEnum):
+class BlockState(IntEnum):
     DONE = 0
     START_UNSEEN = 1  # only its completion is in the trace
     OPEN = 2  # its completion is not
 
 
-class RequestSpan(Struct):
+class BlockSpan(Struct):
     """A block request, from when it was queued or else issued. Spans of a disk overlap."""
 
     disk: int
@@ -300,7 +301,7 @@ TABLES: dict[str, type[Struct]] = {
     "thread": ThreadSpan,
     "frame": FrameSpan,
     "delay": DelaySpan,
-    "request": RequestSpan,
+    "request": BlockSpan,
     "reclaim": ReclaimSpan,
     "queue": QueueSpan,
     "change": ChangeSpan,
@@ -310,3 +311,16 @@ TABLES: dict[str, type[Struct]] = {
     "frequency": PowerSpan,
     "idle": PowerSpan,
 }
+
+
+def is_real_time(prio: int) -> bool:
+    return Missing.VALUE < prio < Priority.FIRST_NORMAL
+
+
+def describe_priority(prio: int) -> str | None:
+    """A kernel priority as `chrt` and `nice` would put it."""
+    if prio == Missing.VALUE:
+        return None
+    if prio < 0:
+        return "deadline"
+    return f"real-time {99 - prio}" if prio < Priority.FIRST_NORMAL else f"nice {prio - 120}"

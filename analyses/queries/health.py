@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from analyses.annexes.calls import has_calls
 from analyses.base.times import Range, format_length, format_time, merged_windows
+from analyses.derived.calls import has_calls
 from analyses.model.lists import PER_CPU_IRQS
 from analyses.model.losses import Loss, LossReason, usual_stagger
 from analyses.model.recording import Family
@@ -36,7 +36,7 @@ NEEDED_FOR = {
     Family.PROCESSES: "when threads begin",
     Family.RAISES: "softirq raise latency",
     Family.STATE_DUMP: "processes and kernel threads",
-    Family.REQUESTS: "whose requests a disk served first",
+    Family.DISK_REQUESTS: "whose requests a disk served first",
     Family.RECLAIM: "stalls for memory",
     Family.SIGNALS: "who stopped a thread",
     Family.PACKETS: "the peer behind a network wait",
@@ -112,7 +112,7 @@ def fully_on(trace: Trace) -> Range:
     as soon as that CPU's events are on.
     """
     begin, end = 0, trace.whole.end
-    is_tracer = trace.threads_named(trace.tracer.own_threads)
+    is_tracer = trace.owners.is_tracer
     for cpu, (first, last) in trace.facts.edges().items() if trace.tracer.visits_cpus else ():
         for span in map(ThreadSpan.of, trace.thread_spans.rows(is_tracer, first, first + 1)):
             if span.cpu == cpu and span.begin == first:  # the CPU's first event may be the switch that takes it off

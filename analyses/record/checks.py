@@ -6,20 +6,19 @@ from typing import NoReturn
 
 from analyses.base.errors import NoSchedulingError, TraceError
 from analyses.base.times import Range
+from analyses.describe.sentences import sentence
+from analyses.detect.order.findings import Finding
+from analyses.detect.order.ranking import FIRST_ROWS, triage
 from analyses.formats.format import Part, Reading
 from analyses.formats.perfdata.format import PerfData
 from analyses.index.build import index_in_memory
-from analyses.queries.threads import find_process, find_threads
+from analyses.model.causes import About
+from analyses.queries.criteria import Criteria
+from analyses.queries.sched.threads import find_process, find_threads
 from analyses.record.progress import Seen
 from analyses.record.system import System
 from analyses.record.trigger import Checked, Trigger
 from analyses.trace import Trace
-from analyses.triage import wording
-from analyses.triage.background import Background
-from analyses.triage.causes.entry import About
-from analyses.triage.findings import Finding
-from analyses.triage.ranking import FIRST_ROWS, triage
-from analyses.triage.selection import Selection
 
 _SHOWN_SHARE = 50  # of the trigger's length: shorter delays are not even shown
 
@@ -44,9 +43,9 @@ def check(descriptor: int, trigger: Trigger, since: int, shown_over_ns: int, is_
     if threads == [] or since - origin >= trace.whole.end:
         return Checked(None, [])
     least_ns = min(max(shown_over_ns, trigger.over_ns // _SHOWN_SHARE), trigger.over_ns)
-    selection = Selection(Range(max(since - origin, 0), trace.whole.end), threads, min_ns=least_ns)
+    within = Range(max(since - origin, 0), trace.whole.end)
     firing, worst = [], []
-    for head in triage(trace, selection, FIRST_ROWS).incidents:
+    for head in triage(trace, within, Criteria(threads=tuple(threads or ()), min_ns=least_ns), FIRST_ROWS).incidents:
         members = [one for one in (head, *head.others) if _counts(one) and origin + one.worst.wait.begin >= since]
         if not members:
             continue
@@ -63,25 +62,26 @@ def explain(descriptor: int, seen: Seen | None) -> str:
     """From the file as it is saved, which has the symbols."""
     trace = open_memory(descriptor)
     if seen is None:
-        return wording.headline(triage(trace, Selection(trace.whole), FIRST_ROWS))
+        return triage(trace, trace.whole, Criteria(), FIRST_ROWS).headline
     begin = seen.begin - trace.facts.start_clock_ns
     during = Range(begin, begin + seen.length).clip(trace.whole)
     threads = [thread for thread in range(len(trace.threads)) if trace.tid(thread) == seen.tid]
-    found = triage(trace, Selection(during, threads, min_ns=seen.length // 2), 1).findings if threads else []
-    return wording.sentence(found[0].worst) if found and found[0].background is None else seen.sentence
+    criteria = Criteria(threads=tuple(threads), min_ns=seen.length // 2)
+    found = triage(trace, during, criteria, 1).findings if threads else []
+    return sentence(found[0].explanation) if found and found[0].background is None else seen.sentence
 
 
 def _counts(finding: Finding) -> bool:
     """A delay that the recorder caused would have it fire on itself."""
     delay = finding.worst
-    is_ours = delay.main.type.about is About.THREAD and Background(delay.trace).tracer[delay.main.subject]
+    is_ours = delay.main.type.about is About.THREAD and delay.trace.owners.is_tracer[delay.main.subject]
     return finding.background is None and not delay.is_uncertain and not is_ours
 
 
 def _seen(finding: Finding) -> Seen:
     trace, wait = finding.worst.trace, finding.worst.wait
     begin = trace.facts.start_clock_ns + wait.begin
-    return Seen(wait.length, begin, trace.tid(wait.thread) or 0, wording.sentence(finding.worst))
+    return Seen(wait.length, begin, trace.tid(wait.thread) or 0, sentence(finding.explanation))
 
 
 def _chosen(trace: Trace, trigger: Trigger) -> list[int] | None:

@@ -17,7 +17,7 @@ _ADDED_BY = {
     ),
     "full": (
         "The costliest: adds syscalls, disks, memory, signals and packets, for blocked threads",
-        [Family.DISK, Family.REQUESTS, Family.RECLAIM, Family.SIGNALS, Family.PACKETS, Family.SYSCALLS, *NEWER],
+        [Family.DISK, Family.DISK_REQUESTS, Family.RECLAIM, Family.SIGNALS, Family.PACKETS, Family.SYSCALLS, *NEWER],
     ),
 }
 FULL, STACKS = "full", "stacks"  # the second adds stacks and CPU samples, and no family

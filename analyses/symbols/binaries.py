@@ -8,7 +8,7 @@ from pathlib import Path
 
 from analyses.model.code import CodeFile
 from analyses.symbols.elf import Elf
-from analyses.symbols.places import Host, Places, under
+from analyses.symbols.search_path import Host, SearchPath, under
 from analyses.symbols.spaces import Mapped
 
 _PAGE = 4096
@@ -44,18 +44,18 @@ class Binary:
         return ""
 
 
-def find_binary(file: CodeFile, places: Places, host: Host) -> Binary:
+def find_binary(file: CodeFile, search_path: SearchPath, host: Host) -> Binary:
     own, reason = None, f"it was not found; {_COPY}"
-    for path, is_given in _copies(file, places):
+    for path, is_given in _copies(file, search_path):
         with suppress(OSError, ValueError):
             candidate = Elf(path)
-            doubt = _doubt(candidate, file, is_given, places, host)
+            doubt = _doubt(candidate, file, is_given, search_path, host)
             if not doubt:
                 own = candidate
                 break
             reason = doubt
     build_id = file.build_id or (own.build_id if own else "")
-    debug = None if own and own.has_all_symbols else _debug_file(build_id, places)
+    debug = None if own and own.has_all_symbols else _debug_file(build_id, search_path)
     if debug or (own and own.has_all_symbols):
         reason = "no symbol covers them"
     elif own:
@@ -63,29 +63,29 @@ def find_binary(file: CodeFile, places: Places, host: Host) -> Binary:
     return Binary(own, debug, f"some addresses in {file.path} have no names, as {reason}")
 
 
-def _copies(file: CodeFile, places: Places) -> Iterator[tuple[Path, bool]]:
+def _copies(file: CodeFile, search_path: SearchPath) -> Iterator[tuple[Path, bool]]:
     """Each with whether the user put it there. perf keeps copies of what it has sampled, in ~/.debug."""
     path = file.path.removesuffix(" (deleted)")
     if path.startswith("/"):
-        yield from ((under(root, path), path == file.path) for root in places.roots)
+        yield from ((under(root, path), path == file.path) for root in search_path.roots)
         yield Path(path), False
     if build_id := file.build_id:
         kept = Path(os.path.expanduser("~/.debug/.build-id"), build_id[:2], build_id[2:])  # noqa: PTH111 (never raises)
         yield from ((kept / name, False) for name in ("elf", "vdso"))
 
 
-def _doubt(elf: Elf, file: CodeFile, is_given: bool, places: Places, host: Host) -> str:
+def _doubt(elf: Elf, file: CodeFile, is_given: bool, search_path: SearchPath, host: Host) -> str:
     """With no build id, a file of this machine counts only if it has not changed since the recording."""
     if file.build_id:
         return "" if elf.build_id == file.build_id else f"the file there is another build; {_COPY}"
-    is_unchanged = elf.status.st_ctime_ns < (host.recorded_ns or places.written_ns)
+    is_unchanged = elf.status.st_ctime_ns < (host.recorded_ns or search_path.written_ns)
     if (is_given and not file.is_ambiguous) or (host.is_this_one and elf.status.st_ino == file.inode and is_unchanged):
         return ""
     return "the trace has no build id to check it by; record with `perf record --buildid-mmap`, or give --symfs"
 
 
-def _debug_file(build_id: str, places: Places) -> Elf | None:
-    for root in (*places.roots, Path("/")) if build_id else ():
+def _debug_file(build_id: str, search_path: SearchPath) -> Elf | None:
+    for root in (*search_path.roots, Path("/")) if build_id else ():
         for folder in ("usr/lib/debug/.build-id", ".build-id"):
             with suppress(OSError):
                 found = Elf(root / folder / build_id[:2] / f"{build_id[2:]}.debug")

@@ -14,7 +14,7 @@ from analyses.base.limits import Limit
 from analyses.base.names import decode
 from analyses.native.arrays import Table
 from analyses.symbols.build_ids import build_id_of
-from analyses.symbols.places import open_regular
+from analyses.symbols.search_path import open_regular
 
 # Elf32_Sym and Elf64_Sym. pyelftools takes 30 microseconds for each, and a large program has a million.
 _SYMBOL = {

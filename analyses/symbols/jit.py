@@ -11,7 +11,7 @@ import numpy as np
 from analyses.base.limits import Limit
 from analyses.base.names import decode, printable
 from analyses.base.times import GIGA
-from analyses.symbols.places import Host, Places, booted_ns, open_regular, read_list
+from analyses.symbols.search_path import Host, SearchPath, booted_ns, open_regular, read_list
 
 LIVE_FOLDER = Path("/tmp")
 _CLOCK_SLACK_NS = GIGA  # a file's times are coarse
@@ -37,15 +37,15 @@ class JitMap:
         return decode(names.pop()[: Limit.SYMBOL_BYTES]) if len(names) == 1 else ""
 
 
-def find_jit_map(process: int, places: Places, host: Host) -> JitMap | str:
+def find_jit_map(process: int, search_path: SearchPath, host: Host) -> JitMap | str:
     """Or why there is none, and what to do."""
     name, problems = f"perf-{process}.map", []
-    is_this_boot = places.written_ns >= booted_ns() if host.is_this_boot is None else host.is_this_boot
+    is_this_boot = search_path.written_ns >= booted_ns() if host.is_this_boot is None else host.is_this_boot
     here = [LIVE_FOLDER / name] if is_this_boot else []
-    for path in (*(root / "tmp" / name for root in places.roots), *places.beside(name), *here):
+    for path in (*(root / "tmp" / name for root in search_path.roots), *search_path.beside(name), *here):
         try:
             is_live = path.parent.resolve() == LIVE_FOLDER.resolve()
-            doubt = _doubt(path.lstat(), process, places, host) if is_live else ""
+            doubt = _doubt(path.lstat(), process, search_path, host) if is_live else ""
             if not doubt:
                 return JitMap(read_list(open_regular(path)))
             problems.append(f"{path} {doubt}; if it is the right one, copy it to symfs/tmp beside the trace")
@@ -57,20 +57,20 @@ def find_jit_map(process: int, places: Places, host: Host) -> JitMap | str:
     return printable(problems[0]) if problems else missing
 
 
-def _doubt(status: os.stat_result, process: int, places: Places, host: Host) -> str:
+def _doubt(status: os.stat_result, process: int, search_path: SearchPath, host: Host) -> str:
     """Anyone can write in /tmp, and a map outlives its process, whose id is then used again."""
     if not stat.S_ISREG(status.st_mode):
         return "is not a regular file"
     if status.st_mtime_ns < booted_ns():
         return "is from before this boot"
-    owners = places.trusted_users
+    owners = search_path.trusted_users
     if host.is_this_one and (running := _running(process)):
         owner, started_ns = running
-        if started_ns <= max(host.recorded_ns or 0, places.written_ns):
+        if started_ns <= max(host.recorded_ns or 0, search_path.written_ns):
             owners.add(owner)
             if status.st_mtime_ns < started_ns - _CLOCK_SLACK_NS:
                 return "is from an earlier process with that id"
-        elif places.written_ns and status.st_mtime_ns > started_ns:
+        elif search_path.written_ns and status.st_mtime_ns > started_ns:
             return "is from a later process with that id"
     return "" if status.st_uid in owners else "belongs to another user"
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from analyses.base.names import printable
 from analyses.symbols.frame import StackFrame, unnamed
 from analyses.symbols.kallsyms import Kallsyms, Symbol
-from analyses.symbols.places import Host, Places, open_regular, read_list
+from analyses.symbols.search_path import Host, SearchPath, open_regular, read_list
 from analyses.symbols.spaces import Mapped, Spaces
 
 RUNNING = Path("/proc/kallsyms")
@@ -41,10 +41,21 @@ class _Table(NamedTuple):
 
 class KernelNames:
     def __init__(
-        self, own: Callable[[], bytes], spaces: Spaces, places: Places, host: Host, witnesses: Callable[[], Witnesses]
+        self,
+        own: Callable[[], bytes],
+        spaces: Spaces,
+        search_path: SearchPath,
+        host: Host,
+        witnesses: Callable[[], Witnesses],
     ) -> None:
         """`own` gives the trace's own list."""
-        self._own, self._spaces, self._places, self._host, self._witnesses = own, spaces, places, host, witnesses
+        self._own, self._spaces, self._search_path, self._host, self._witnesses = (
+            own,
+            spaces,
+            search_path,
+            host,
+            witnesses,
+        )
         self._problem = ""  # with the first list that was found
 
     @property
@@ -91,9 +102,9 @@ class KernelNames:
         return None
 
     def _lists(self) -> Iterator[tuple[Path, Callable[[], bytes]]]:
-        if given := self._places.kallsyms:
+        if given := self._search_path.kallsyms:
             yield given, lambda: read_list(given.open("rb"))
-        for path in self._places.kernel_lists:
+        for path in self._search_path.kernel_lists:
             yield path, partial(_read_regular, path)
         is_this_boot = self._host.is_this_boot
         if is_this_boot or (is_this_boot is None and self._anchor):
@@ -113,7 +124,7 @@ class KernelNames:
             shift = anchor.offset - listed
             if _ends_elsewhere(symbols, anchor.start + anchor.size - shift):
                 return "is from another build of the kernel"
-        if shift and path != self._places.kallsyms:
+        if shift and path != self._search_path.kallsyms:
             return "is from another boot"
         table, witnesses = _Table(symbols, shift), self._witnesses()
         if not _fits_kernel(table, witnesses):

@@ -17,7 +17,7 @@ from analyses.symbols.frame import Stack, StackFrame, unnamed
 from analyses.symbols.jit import JitMap, find_jit_map
 from analyses.symbols.kernel import KernelNames, Witnesses
 from analyses.symbols.meaning import is_return_address
-from analyses.symbols.places import Host, Places
+from analyses.symbols.search_path import Host, SearchPath
 from analyses.symbols.spaces import Spaces
 
 if TYPE_CHECKING:
@@ -31,16 +31,18 @@ Unnamed = TypeVar("Unnamed")
 
 
 class Symbols:
-    def __init__(self, index: Index, places: Places, callbacks: list[int], switches: Callable[[], list[int]]) -> None:
+    def __init__(
+        self, index: Index, search_path: SearchPath, callbacks: list[int], switches: Callable[[], list[int]]
+    ) -> None:
         """`callbacks` are the addresses of hrtimers' functions, and `switches` gives the stacks of some switches."""
-        self._index, self._places, self._callbacks, self._switches = index, places, callbacks, switches
+        self._index, self._search_path, self._callbacks, self._switches = index, search_path, callbacks, switches
         facts = index.facts
         self._origin = facts.start_clock_ns
         recorded_ns = self._origin + facts.epoch_offset_ns if facts.epoch_offset_ns else None
         self._host = Host(facts.recording.hostname, facts.recording.kernel, recorded_ns)
         self._spaces = Spaces(index.array)
         self._kernel = KernelNames(
-            lambda: from_words(index.array("kallsyms")), self._spaces, places, self._host, self._witnesses
+            lambda: from_words(index.array("kallsyms")), self._spaces, search_path, self._host, self._witnesses
         )
         self.kernel_frame = cache(self._kernel.frame)
         self._stack, self._user_frame = cache(self._name_stack), cache(self._name_user_address)
@@ -105,7 +107,7 @@ class Symbols:
     def _name_user_address(self, process: int, time: int, address: int, is_return: bool) -> StackFrame:
         mapped = self._spaces.in_process(process, time, address - is_return) if process else None
         if mapped is None or mapped.file.path.startswith(_NO_FILE):
-            jit_map = self._jit_map(process, self._places, self._host) if process else None
+            jit_map = self._jit_map(process, self._search_path, self._host) if process else None
             if isinstance(jit_map, JitMap) and (name := jit_map.function_at(address - is_return)):
                 return StackFrame(demangle(name), False)
             why = jit_map if isinstance(jit_map, str) else f"perf-{process}.map gives it none, or several"
@@ -120,7 +122,7 @@ class Symbols:
     def _find_binary(self, file: CodeFile) -> "Binary":
         from analyses.symbols.binaries import find_binary
 
-        return find_binary(file, self._places, self._host)
+        return find_binary(file, self._search_path, self._host)
 
     def _witnesses(self) -> Witnesses:
         stacks = [self._stored[number] for number in self._switches()]

@@ -26,7 +26,7 @@ _FAMILIES: dict[Family, list[tuple[Kind, LineKind | None]]] = {
     Family.VECTORS: [(_ENTRY, LineKind.VECTOR), (_EXIT, LineKind.VECTOR)],
     Family.TIMERS: [(Kind.TIMER_START, None), (_ENTRY, LineKind.HRTIMER), (_EXIT, LineKind.HRTIMER)],
     Family.DISK: [(Kind.DISK_DONE, None)],
-    Family.REQUESTS: [(Kind.DISK_ISSUE, None), (Kind.DISK_DONE, None)],
+    Family.DISK_REQUESTS: [(Kind.DISK_ISSUE, None), (Kind.DISK_DONE, None)],
     Family.RECLAIM: [(Kind.RECLAIM_BEGIN, None), (Kind.RECLAIM_END, None)],
     Family.SIGNALS: [(Kind.SIGNAL, None)],
     Family.PACKETS: [(Kind.PACKET, None)],

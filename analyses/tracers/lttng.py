@@ -125,7 +125,7 @@ _EVENTS = {
     Family.TIMERS: "timer_hrtimer_start,timer_hrtimer_expire_entry,timer_hrtimer_expire_exit",
     Family.VECTORS: "x86_irq_vectors_*",
     Family.DISK: "block_rq_complete",
-    Family.REQUESTS: "block_rq_insert,block_rq_issue,block_rq_requeue",
+    Family.DISK_REQUESTS: "block_rq_insert,block_rq_issue,block_rq_requeue",
     Family.RECLAIM: "mm_vmscan_direct_reclaim_*,mm_vmscan_memcg_reclaim_*,*compaction_begin,*compaction_end",
     Family.SIGNALS: "signal_generate",
     Family.PACKETS: "net_if_receive_skb",

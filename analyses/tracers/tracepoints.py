@@ -133,7 +133,7 @@ _EVENTS = {
     Family.TIMERS: "timer:hrtimer_start,timer:hrtimer_expire_entry,timer:hrtimer_expire_exit",
     Family.VECTORS: "irq_vectors:local_timer_*,irq_vectors:reschedule_*,irq_vectors:call_function_*",
     Family.DISK: "block:block_rq_complete",
-    Family.REQUESTS: "block:block_rq_insert,block:block_rq_issue,block:block_rq_requeue",
+    Family.DISK_REQUESTS: "block:block_rq_insert,block:block_rq_issue,block:block_rq_requeue",
     Family.RECLAIM: "vmscan:mm_vmscan_*_reclaim_*",
     Family.SIGNALS: "signal:signal_generate",
     Family.PACKETS: "net:netif_receive_skb",

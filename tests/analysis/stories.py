@@ -1,15 +1,16 @@
 """What the tests of triage share. Times are in milliseconds."""
 
-from analyses.triage.lookup import finding_at
-from analyses.triage.ranking import triage
-from analyses.triage.rows import finding_row
-from analyses.triage.selection import Selection
+from analyses.detect.lookup import finding_at
+from analyses.detect.order.ranking import triage
+from analyses.detect.order.rows import cause_of, finding_row
+from analyses.explain.finishing import finish
+from analyses.queries.criteria import Criteria
 from tests.support.scene import MS, thread
 
 
 def ranked(scene, limit=20):
     trace = scene.build()
-    return triage(trace, Selection(trace.whole), limit)
+    return triage(trace, trace.whole, Criteria(), limit)
 
 
 def stalls(scene):
@@ -36,3 +37,7 @@ def naps(cpu, time, name, until):
 def diagnoses(scene):
     """Victim, kind of cause, culprit and milliseconds of each row in the foreground."""
     return [(row.comm, row.cause_kind, row.cause_name, round(row.duration_ns / MS)) for row in stalls(scene)]
+
+
+def causes_of(delay):
+    return list(map(cause_of, finish(delay).causes))

@@ -13,9 +13,9 @@ from analyses.index.table import SpanTable, Split
 from analyses.model.kernel_threads import SOFTIRQ_THREAD
 from analyses.model.recording import Family
 from analyses.model.tables import CpuState, FrameState, LineKind, Status, ThreadId
-from analyses.queries.events import EventFilter, events
-from analyses.queries.syscalls import CallFilter, syscall_stats
-from analyses.queries.threads import is_wakeup, thread_stats
+from analyses.queries.events.listing import EventFilter, events
+from analyses.queries.io.syscalls import CallFilter, syscall_stats
+from analyses.queries.sched.threads import is_wakeup, thread_stats
 from tests.support.naive_tracker import NaiveTracker
 
 NAMES = ["tour", "ctf2-tour", "slow-disk", "all-events", "rt-kernel-softirq", "ref-16-cores-rt", "viz-simple"]

@@ -2,11 +2,13 @@
 
 import pytest
 
+from analyses.describe.sentences import sentence
+from analyses.describe.words import label
+from analyses.detect.lookup import finding_at
+from analyses.explain.finishing import finish
+from analyses.explain.path import MAX_DEPTH
 from analyses.model.recording import Family
-from analyses.triage import wording
-from analyses.triage.lookup import finding_at
-from analyses.triage.path import MAX_DEPTH
-from analyses.triage.rows import causes_of
+from tests.analysis.stories import causes_of
 from tests.support.scene import HARD, MS, RUNNABLE, UNINTERRUPTIBLE, Scene, thread
 
 
@@ -28,13 +30,13 @@ def test_a_wait_is_shared_between_the_thread_on_the_cpu_and_its_interrupts(scene
     scene.cpus[0].switch(0, "hog").wake(10, "victim").irq(12, 15).switch(30, "victim")
     delay = explained(scene, "victim", 20)
     assert causes(delay) == [("thread", "hog", 17), ("hard", "eth0", 3)]
-    assert wording.sentence(delay) == "victim ran 20.0 ms late: hog held CPU 0 for 17.0 ms (85%)"
+    assert sentence(finish(delay)) == "victim ran 20.0 ms late: hog held CPU 0 for 17.0 ms (85%)"
 
 
 def test_a_second_culprit_of_the_same_name_is_told_apart(scene):
     scene.cpus[0].switch(0, "pool").wake(10, "victim").switch(25, "pool#2").switch(30, "victim")
     delay = explained(scene, "victim", 20)
-    assert [wording.label(delay, culprit) for culprit in delay.culprits] == ["pool on the CPU", "pool (102) on the CPU"]
+    assert [label(cause) for cause in finish(delay).causes] == ["pool on the CPU", "pool (102) on the CPU"]
 
 
 def test_the_thread_that_an_interrupt_lands_on_is_not_blamed(scene):
@@ -60,7 +62,7 @@ def test_a_late_timer_counts_from_its_deadline(scene, offset):
 def test_a_timer_overdue_on_a_busy_cpu_is_likely_interrupts_off(scene):
     scene.cpus[0].switch(0, "victim").arm(1, 10).switch(2, "driver").timer_wakes(30, "victim").preempt(30, "victim")
     delay = explained(scene, "victim", 20)
-    assert causes(delay) == [("irqs-off", "driver", 20)] and "likely" in wording.sentence(delay)
+    assert causes(delay) == [("irqs-off", "driver", 20)] and "likely" in sentence(finish(delay))
 
 
 def test_without_interrupt_events_a_late_timer_blames_nobody():
@@ -72,7 +74,7 @@ def test_without_interrupt_events_a_late_timer_blames_nobody():
 def test_a_runnable_thread_that_gives_way_to_idle_is_likely_throttled(scene):
     scene.cpus[0].switch(0, "victim").switch(10, None, RUNNABLE).switch(50, "victim")
     delay = explained(scene, "victim", 20)
-    assert causes(delay) == [("throttled", "victim", 40)] and "likely" in wording.sentence(delay)
+    assert causes(delay) == [("throttled", "victim", 40)] and "likely" in sentence(finish(delay))
 
 
 def test_a_blocked_wait_is_followed_through_its_wakers_to_the_work_and_the_disk(scene):
@@ -92,7 +94,7 @@ def test_inversion_needs_a_spinner_less_urgent_than_the_waiter(scene, spinner, i
     scene.cpus[1].switch(0, "holder").preempt(11, "spinner").switch(51, "holder").wake(52, "waiter", 0)
     delay = explained(scene, "waiter", 30)
     assert causes(delay)[0] == ("thread", "spinner", 40)
-    assert delay.is_inversion == ("priority inversion" in wording.sentence(delay)) == is_inversion
+    assert delay.is_inversion == ("priority inversion" in sentence(finish(delay))) == is_inversion
 
 
 def test_nothing_is_explained_through_lost_events(scene):

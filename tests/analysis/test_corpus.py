@@ -4,13 +4,14 @@ from collections import Counter, defaultdict
 
 import pytest
 
+from analyses.describe.sentences import sentence
+from analyses.detect.order.ranking import triage
+from analyses.detect.order.rows import cause_of
+from analyses.explain.finishing import finish
 from analyses.queries import health
-from analyses.queries.irqs import IrqFilter, irq_stats
-from analyses.queries.threads import thread_stats
-from analyses.triage import wording
-from analyses.triage.ranking import triage
-from analyses.triage.rows import cause_of
-from analyses.triage.selection import Selection
+from analyses.queries.criteria import Criteria
+from analyses.queries.sched.irqs import IrqFilter, irq_stats
+from analyses.queries.sched.threads import thread_stats
 from tests.analysis.corpus import ALL, WITH_INCIDENTS, expected
 
 MS = 1_000_000
@@ -44,7 +45,7 @@ def figures(trace):
 
 
 def ranked(trace):
-    return triage(trace, Selection(trace.whole), 20)
+    return triage(trace, trace.whole, Criteria(), 20)
 
 
 @pytest.mark.parametrize("name", ALL)
@@ -57,7 +58,7 @@ def test_counts_and_times_match_babeltraces(name, recorded):
 
 
 def is_incident(delay, incident):
-    trace, wait, cause = delay.trace, delay.wait, cause_of(delay, delay.main)
+    trace, wait, cause = delay.trace, delay.wait, cause_of(finish(delay).main)
     names = {"comm": trace.thread_name(wait.thread, wait.end), "cause_kind": cause.kind, "cause_name": cause.name}
     times = {"clock_ns": trace.facts.start_clock_ns + wait.begin, "duration_ns": wait.length}
     tolerance = max(1.5 * MS, 0.05 * incident.get("duration_ns", 0))
@@ -71,14 +72,17 @@ def test_each_planted_fault_heads_the_list(name, recorded):
     result = ranked(recorded(name))
     top = [finding.worst for finding in result.findings[: 8 if name.endswith("tour") else 1]]
     for incident in expected(name)["incidents"]:
-        assert any(is_incident(delay, incident) for delay in top), (incident, [*map(wording.sentence, top)])
+        assert any(is_incident(delay, incident) for delay in top), (
+            incident,
+            [sentence(finish(delay)) for delay in top],
+        )
     assert result.stands_out
 
 
 def test_nothing_stands_out_in_a_trace_with_no_fault(recorded):
     result = ranked(recorded("quiet"))
     assert result.longest.worst.wait.length <= expected("quiet")["no_delay_over_ns"]
-    assert wording.headline(result).startswith("Nothing stands out")
+    assert result.headline.startswith("Nothing stands out")
 
 
 def test_a_trace_with_lost_events_says_that_it_cannot_be_sure_and_when(recorded):
@@ -89,4 +93,4 @@ def test_a_trace_with_lost_events_says_that_it_cannot_be_sure_and_when(recorded)
     for finding in ranked(trace).findings:
         wait = finding.worst.wait
         overlaps = any(loss.begin_ns < wait.end and loss.end_ns > wait.begin for loss in trace.facts.losses)
-        assert finding.worst.is_uncertain == overlaps == ("events were lost" in wording.sentence(finding.worst))
+        assert finding.worst.is_uncertain == overlaps == ("events were lost" in sentence(finding.explanation))

@@ -6,13 +6,13 @@ import shutil
 import pytest
 
 from analyses.base.times import parse_length
+from analyses.detect.gate import blind_spot, delay_over
+from analyses.detect.order.ranking import triage
+from analyses.detect.order.rows import finding_row
 from analyses.formats.ctf.metadata import _packet_contents
 from analyses.locating import Options
 from analyses.opening import open_trace
-from analyses.triage.gate import blind_spot, delay_over
-from analyses.triage.ranking import triage
-from analyses.triage.rows import finding_row
-from analyses.triage.selection import Selection
+from analyses.queries.criteria import Criteria
 from tests.analysis.corpus import CASES_OF_STALLS, STALLS, expected
 from tests.support.needs import trace_path
 
@@ -22,7 +22,7 @@ INTERRUPTS = ["irq_handler_", "irq_softirq_", "timer_hrtimer_"]
 
 
 def ranked(trace):
-    return triage(trace, Selection(trace.whole), 20)
+    return triage(trace, trace.whole, Criteria(), 20)
 
 
 def foreground(trace):
@@ -84,7 +84,7 @@ def test_a_thread_that_was_only_interrupted_is_not_taken_for_the_waker(recorded)
 )
 def test_the_gate_does_not_pass(name, limit, is_seen, recorded):
     trace = recorded(name)
-    arguments = trace, Selection(trace.whole), parse_length(limit)
+    arguments = trace, trace.whole, Criteria(), parse_length(limit)
     assert delay_over(*arguments) if is_seen else blind_spot(*arguments)
 
 

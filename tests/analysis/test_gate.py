@@ -2,17 +2,16 @@
 
 import pytest
 
+from analyses.detect.gate import blind_spot, delay_over
 from analyses.model.recording import Family
-from analyses.triage import wording
-from analyses.triage.gate import blind_spot, delay_over
-from analyses.triage.selection import Selection
+from analyses.queries.criteria import Criteria
 from tests.analysis.stories import ranked
 from tests.support.scene import MS, UNINTERRUPTIBLE, Scene
 
 
 def gate(scene, limit=5):
     trace = scene.build()
-    arguments = trace, Selection(trace.whole), limit * MS
+    arguments = trace, trace.whole, Criteria(), limit * MS
     return "fails" if delay_over(*arguments) else blind_spot(*arguments) or "passes"
 
 
@@ -41,7 +40,7 @@ def test_a_wait_that_is_still_open_at_the_end_counts(state):
 def test_without_wake_ups_it_names_the_missing_events_and_the_list_gives_no_all_clear():
     scene = Scene(unit=MS, without=[Family.WAKEUPS, Family.WAKERS])
     scene.cpus[0].switch(0, "app").switch(10, "hog").switch(90, "app")
-    assert "sched_wakeup" in gate(scene) and "cannot be sure" in wording.headline(ranked(scene))
+    assert "sched_wakeup" in gate(scene) and "cannot be sure" in ranked(scene).headline
 
 
 def test_a_short_loss_could_hide_a_long_wait_and_is_refused():

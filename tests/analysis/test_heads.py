@@ -2,7 +2,6 @@
 
 import pytest
 
-from analyses.triage.wording import headline
 from tests.analysis.stories import diagnoses, ranked, stalls
 from tests.support.scene import MS, RUNNABLE, Scene
 
@@ -23,7 +22,7 @@ def test_a_short_side_effect_does_not_head_a_long_throttle(scene):
 def test_the_headline_is_the_first_incident_s_head(scene):
     scene.prios.update(hog=10, loop=20)
     scene.cpus[0].switch(0, "batch").preempt(10, "hog").wake(17, "loop").switch(26, "loop").switch(40, "batch")
-    assert headline(ranked(scene)) == stalls(scene)[0].summary
+    assert ranked(scene).headline == stalls(scene)[0].summary
 
 
 def test_the_kernel_s_timer_thread_gives_way_to_the_program_that_it_made_late(scene):

@@ -2,8 +2,8 @@ from analyses.base.limits import Limit
 from analyses.model.recording import Family
 from analyses.model.records import Kind, Named
 from analyses.model.tables import Anomaly, CpuState, FrameState
-from analyses.queries.cpus import cpu_at, cpu_usage
-from analyses.queries.irqs import IrqFilter, irq_stats, line_at
+from analyses.queries.sched.cpus import cpu_at, cpu_usage
+from analyses.queries.sched.irqs import IrqFilter, irq_stats, line_at
 from tests.support.scene import HARD, SOFTIRQ, VECTOR, Scene, anomalies, columns, delays
 
 

@@ -2,12 +2,12 @@
 
 import pytest
 
+from analyses.describe.sentences import sentence
+from analyses.detect.order.ranking import triage
 from analyses.model.recording import Family
 from analyses.model.tables import Status
-from analyses.queries.irqs import IrqFilter, irq_stats
-from analyses.triage import wording
-from analyses.triage.ranking import triage
-from analyses.triage.selection import Selection
+from analyses.queries.criteria import Criteria
+from analyses.queries.sched.irqs import IrqFilter, irq_stats
 from tests.analysis.stories import stalls
 from tests.support.scene import HARD, MS, UNINTERRUPTIBLE, Scene, delays, statuses
 
@@ -22,7 +22,7 @@ def preempted():
 
 def sentences(scene):
     trace = scene.build()
-    return [wording.sentence(finding.worst) for finding in triage(trace, Selection(trace.whole), 20).findings]
+    return [sentence(finding.explanation) for finding in triage(trace, trace.whole, Criteria(), 20).findings]
 
 
 def test_a_wait_that_is_open_at_the_end_of_a_whole_trace_counts():
@@ -88,9 +88,9 @@ def test_an_uncertain_delay_ranks_below_a_shorter_certain_one_and_heads_the_list
     cpu.switch(50, "app")
     other.discards(20, 30).irq(60, 62)
     trace = scene.build()
-    result = triage(trace, Selection(trace.whole), 20)
+    result = triage(trace, trace.whole, Criteria(), 20)
     assert [finding.worst.wait.length for finding in result.findings] == [2 * MS, 40 * MS]
-    assert wording.headline(result).startswith("lttui cannot be sure, but app ran 40.0 ms late")
+    assert result.headline.startswith("lttui cannot be sure, but app ran 40.0 ms late")
 
 
 @pytest.mark.parametrize(

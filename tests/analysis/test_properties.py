@@ -9,18 +9,20 @@ import numpy as np
 import pytest
 
 from analyses.base.times import Range
+from analyses.describe.sentences import sentence
+from analyses.detect.lookup import finding_at
+from analyses.detect.order.ranking import triage
+from analyses.detect.order.rows import finding_row
+from analyses.explain.finishing import finish
 from analyses.kernel.results import take_spans
 from analyses.locating import Options
 from analyses.model.tables import ThreadId
 from analyses.opening import open_trace
-from analyses.queries.cpus import cpu_usage
-from analyses.queries.irqs import IrqFilter, irq_stats
-from analyses.queries.threads import thread_stats
-from analyses.triage import wording
-from analyses.triage.lookup import finding_at
-from analyses.triage.ranking import triage
-from analyses.triage.rows import causes_of, finding_row
-from analyses.triage.selection import Selection
+from analyses.queries.criteria import Criteria
+from analyses.queries.sched.cpus import cpu_usage
+from analyses.queries.sched.irqs import IrqFilter, irq_stats
+from analyses.queries.sched.threads import thread_stats
+from tests.analysis.stories import causes_of
 from tests.support.needs import trace_path
 from tests.support.scene import DEAD, HARD, RUNNABLE, SLEEPING, SOFTIRQ, STOPPED, UNINTERRUPTIBLE, Scene
 
@@ -159,19 +161,19 @@ def test_causes_add_up_to_the_delay(trace):
     chance = random.Random(0)
     threads = trace.delays.rows(None, 0, trace.whole.end)["thread"].tolist()
     findings = [finding_at(trace, chance.choice(threads), chance.randrange(trace.whole.end)) for _ in range(150)]
-    findings = [*filter(None, findings), *triage(trace, Selection(trace.whole, min_ns=1), 50).findings]
+    findings = [*filter(None, findings), *triage(trace, trace.whole, Criteria(min_ns=1), 50).findings]
     assert len(findings) > 30
     for finding in findings:
         delay = finding.worst
         lengths = [cause.duration_ns for cause in causes_of(delay)]
         assert sum(lengths) == delay.wait.length and lengths == sorted(lengths, reverse=True) and lengths[-1] > 0
-        assert wording.sentence(delay).startswith(trace.thread_name(delay.wait.thread, delay.wait.end))
+        assert sentence(finish(delay)).startswith(trace.thread_name(delay.wait.thread, delay.wait.end))
 
 
 @pytest.mark.parametrize("name", ["tour", "viz-apt", "tc-many-threads", "ref-16-cores-rt"])
 def test_a_triage_does_not_depend_on_where_the_blocks_of_the_index_end(name, tmp_path, monkeypatch):
     def rows(trace):
-        found = triage(trace, Selection(trace.whole), 20)
+        found = triage(trace, trace.whole, Criteria(), 20)
         return [*map(finding_row, found.findings)]
 
     whole_blocks = rows(open_trace(trace_path(name), Options(tmp_path / "whole")))

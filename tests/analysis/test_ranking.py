@@ -2,11 +2,11 @@
 
 import pytest
 
-from analyses.queries.choosing import criteria_in
-from analyses.triage import ranking, wording
-from analyses.triage.ranking import triage
-from analyses.triage.rows import finding_row, findings_at
-from analyses.triage.selection import Selection
+from analyses.detect.lookup import findings_at
+from analyses.detect.order import ranking
+from analyses.detect.order.ranking import triage
+from analyses.detect.order.rows import finding_row
+from analyses.queries.criteria import criteria_in
 from tests.analysis.stories import ranked, stalls
 from tests.support.scene import MS, UNINTERRUPTIBLE, Scene, thread
 
@@ -88,7 +88,7 @@ def test_a_delay_stands_out_if_it_is_long_or_unlike_the_others_and_no_fair_share
     scene.prios.update(victim=victim_prio, hog=hog_prio)
     for number, length in enumerate(lengths, 1):
         keep_waiting(scene.cpus[0], 100 * number, "victim", length)
-    assert wording.headline(ranked(scene)).startswith("Nothing stands out") != stands_out
+    assert ranked(scene).headline.startswith("Nothing stands out") != stands_out
 
 
 def test_victims_of_one_cause_at_one_time_are_one_incident_under_the_end_of_the_chain(scene):
@@ -131,8 +131,11 @@ def test_a_name_stands_for_a_thread_only_from_the_exec_that_gave_it(scene):
     trace = scene.build()
 
     def found(name):
-        selection = Selection.of(trace.whole, criteria_in(trace, threads=[name]))
-        return [(row.comm, row.duration_ns / MS) for row in map(finding_row, triage(trace, selection, 20).findings)]
+        criteria = criteria_in(trace, threads=[name])
+        return [
+            (row.comm, row.duration_ns / MS)
+            for row in map(finding_row, triage(trace, trace.whole, criteria, 20).findings)
+        ]
 
     assert (found("tar"), found("sh"), found("50")) == ([("tar", 20)], [("sh", 80)], [("sh", 80)])
 

@@ -6,9 +6,9 @@ from analyses.api import TableName
 from analyses.export.tables import TABLES
 from analyses.locating import Reader
 from analyses.model.tables import CpuState, LineKind, Status
-from analyses.queries.cpus import IN_INTERRUPT, IN_THREAD
-from analyses.queries.irqs import _LISTING_ORDER
-from analyses.queries.threads import BLOCKED, WAITING
+from analyses.queries.sched.cpus import IN_INTERRUPT, IN_THREAD
+from analyses.queries.sched.irqs import _LISTING_ORDER
+from analyses.queries.sched.threads import BLOCKED, WAITING
 from tui.commands.group import cli
 from tui.drawing.look import RAMP, Ink, _to_ascii
 from tui.panes.catalog import PANES, pane_class

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from analyses.queries.events import EventFilter, events
+from analyses.queries.events.listing import EventFilter, events
 from tests.support.needs import BUNDLED
 
 LARGE = (200, 50)

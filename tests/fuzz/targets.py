@@ -19,11 +19,11 @@ from analyses.formats.tracedat.format import TraceDat
 from analyses.index.build import build_index
 from analyses.index.store import load_index
 from analyses.queries import health
-from analyses.queries.events import EventFilter, events
-from analyses.queries.flames import flame_graph
-from analyses.queries.spans import SpanFilter, span_rows
+from analyses.queries.events.listing import EventFilter, events
+from analyses.queries.events.spans import SpanFilter, span_rows
+from analyses.queries.io.syscalls import CallFilter, syscall_stats
+from analyses.queries.stacks.flames import flame_graph
 from analyses.queries.summary import summarize
-from analyses.queries.syscalls import CallFilter, syscall_stats
 from analyses.symbols.binaries import Binary
 from analyses.symbols.demangle import demangle
 from analyses.symbols.elf import Elf

@@ -10,7 +10,7 @@ from analyses.formats.search import search
 from analyses.locating import Options
 from analyses.model.tables import TABLES, Change, Reason
 from analyses.opening import open_trace
-from analyses.queries.events import EventFilter, events
+from analyses.queries.events.listing import EventFilter, events
 from tests.support.ctf_writer import Shape, TraceWriter
 from tests.support.needs import ROOT, trace_path
 
@@ -39,7 +39,7 @@ def listed(trace):
 
 def spans(trace):
     """All that the trackers made of a trace."""
-    tables = (trace.cpu_spans, trace.thread_spans, trace.frames, trace.delays, trace.requests, trace.reclaims)
+    tables = (trace.cpu_spans, trace.thread_spans, trace.frames, trace.delays, trace.block_requests, trace.reclaims)
     tables += (trace.queues, trace.changes, trace.anomalies, trace.off_cpu, trace.samples)
     tables += (trace.frequencies, trace.idle_states)
     found = {

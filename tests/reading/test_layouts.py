@@ -7,7 +7,7 @@ import pytest
 from analyses.locating import Options
 from analyses.model.losses import LossReason
 from analyses.opening import open_trace
-from analyses.queries.events import EventFilter, events
+from analyses.queries.events.listing import EventFilter, events
 from tests.support.ctf_writer import Shape, TraceWriter
 
 MS = 1_000_000

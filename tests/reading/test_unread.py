@@ -7,10 +7,10 @@ from dataclasses import replace
 
 import pytest
 
+from analyses.detect.gate import blind_spot
 from analyses.model.losses import LossReason
 from analyses.queries import health
-from analyses.triage.gate import blind_spot
-from analyses.triage.selection import Selection
+from analyses.queries.criteria import Criteria
 from tests.reading.common import opened, patch, write_busy, write_chunks
 from tests.support.ctf_writer import Shape
 from tests.support.perfdata_writer import PerfShape, write_perf
@@ -23,7 +23,7 @@ SPLIT = Shape(packet_bytes=1024, packets_per_file=4)
 
 
 def doubt(trace, limit=100 * MS):
-    return blind_spot(trace, Selection(trace.whole), limit)
+    return blind_spot(trace, trace.whole, Criteria(), limit)
 
 
 def reasons(trace):

@@ -6,7 +6,7 @@ import pytest
 
 from analyses.formats import archive
 from analyses.formats.ctf import bt2_reader, fields, files
-from analyses.formats.ctf.listing import Listed
+from analyses.formats.listing import Listed
 from analyses.index import cache
 from analyses.index.format import Block, Span
 from analyses.model import tables

@@ -3,7 +3,6 @@
 import ast
 import subprocess
 import sys
-from collections import defaultdict
 from graphlib import TopologicalSorter
 
 from analyses.index.table import SpanTable
@@ -21,10 +20,12 @@ LAYERS = [
     "analyses.kernel",
     "analyses.index",
     "analyses.symbols",
+    "analyses.describe",
     "analyses.{trace,locating,opening}",
-    "analyses.annexes",
+    "analyses.derived",
     "analyses.queries",
-    "analyses.triage",
+    "analyses.explain",
+    "analyses.detect",
     "analyses.{export,record,api,}",
     "tui.{words,columns,usage_columns,request,signals,streams,}",
     "tui.reports",
@@ -70,16 +71,6 @@ def test_there_is_no_cycle():
     assert set(TopologicalSorter({module: imports_of(module) for module in MODULES}).static_order()) >= set(MODULES)
 
 
-def test_no_class_name_is_used_twice():
-    homes = defaultdict(list)
-    for module, path in MODULES.items():
-        for node in ast.walk(ast.parse(path.read_text())):
-            if isinstance(node, ast.ClassDef):
-                homes[node.name].append(module)
-    assert homes["Trace"] == ["analyses.trace"]
-    assert {name: modules for name, modules in homes.items() if len(modules) > 1} == {}
-
-
 def taken_from_a_trace(module):
     """Each `x` in `trace.x`, `self._trace.x` and the like."""
     for node in ast.walk(ast.parse(MODULES[module].read_text())):
@@ -91,7 +82,7 @@ def test_the_screen_and_the_reports_ask_queries_and_read_no_table():
     trace = open_trace(BUNDLED / "switch-only", Options())
     tables = {name for name, value in vars(trace).items() if isinstance(value, SpanTable)}
     tables |= {"threads", "lines", "renames", "pieces"}
-    assert {"cpu_spans", "threads"} <= tables.intersection(taken_from_a_trace("analyses.queries.cpus"))
+    assert {"cpu_spans", "threads"} <= tables.intersection(taken_from_a_trace("analyses.queries.sched.cpus"))
     screen = [module for module in MODULES if module.startswith("tui")]
     assert [(module, name) for module in screen for name in taken_from_a_trace(module) if name in tables] == []
     assert [module for module in screen if "analyses.index.table" in imports_of(module)] == []

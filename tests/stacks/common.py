@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from analyses.queries.stacks import stack_row, tallies
+from analyses.queries.stacks.tallies import stack_row, tallies
 from tests.support.perfdata_writer import CALLCHAIN, PerfShape, kernel_mapping, write_perf
 from tests.support.tracepoints import MS, Story
 

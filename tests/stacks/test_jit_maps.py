@@ -5,10 +5,10 @@ import time
 
 import pytest
 
-from analyses.queries.stacks import tallies
+from analyses.queries.stacks.tallies import tallies
 from analyses.symbols import jit
 from analyses.symbols.frame import hint, names_of
-from analyses.symbols.places import booted_ns
+from analyses.symbols.search_path import booted_ns
 from tests.reading.common import opened
 from tests.reading.test_cache import NOBODY, needs_root
 from tests.stacks.test_user_names import BASE, named

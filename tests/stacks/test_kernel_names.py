@@ -5,8 +5,8 @@ import time
 
 import pytest
 
-from analyses.queries.events import EventFilter, events
-from analyses.queries.stacks import tallies
+from analyses.queries.events.listing import EventFilter, events
+from analyses.queries.stacks.tallies import tallies
 from analyses.symbols import kernel
 from analyses.symbols.frame import hint
 from tests.analysis.test_corpus_stalls import foreground

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from analyses.queries.flames import flame_graph
+from analyses.queries.stacks.flames import flame_graph
 from tui.drawing.flames import layout
 
 MUTEX = "mutex-stacks"

@@ -12,8 +12,8 @@ from analyses.formats.ctf.bt2_reader import find_python
 from analyses.formats.text import container
 from analyses.model.records import StackForm
 from analyses.model.stacks import Addresses, Stacks, StoredStacks
-from analyses.queries.events import EventFilter, events
-from analyses.queries.stacks import StackRow, stack_row, tallies
+from analyses.queries.events.listing import EventFilter, events
+from analyses.queries.stacks.tallies import StackRow, stack_row, tallies
 from analyses.symbols.frame import names_of
 from tests.analysis.corpus import STALLS, expected
 from tests.analysis.test_corpus_stalls import foreground

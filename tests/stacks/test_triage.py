@@ -2,9 +2,10 @@
 
 import pytest
 
+from analyses.detect.lookup import findings_at
+from analyses.detect.order.rows import finding_row
 from analyses.model.recording import Family
-from analyses.queries.stacks import tallies
-from analyses.triage.rows import finding_row, findings_at
+from analyses.queries.stacks.tallies import tallies
 from tests.analysis.test_corpus_stalls import foreground
 from tests.support.scene import HRTIMER, MS, SLEEPING, SOFTIRQ, UNINTERRUPTIBLE, Scene, thread
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from analyses.queries.stacks import tallies
+from analyses.queries.stacks.tallies import tallies
 from analyses.symbols.demangle import demangle
 from analyses.symbols.frame import hint
 from tests.reading.common import opened

@@ -37,7 +37,7 @@ from analyses.model.records import (
 )
 from analyses.model.stacks import GivenFrame, Stacks
 from analyses.model.tables import LineKind
-from analyses.queries.threads import find_threads
+from analyses.queries.sched.threads import find_threads
 from analyses.trace import Trace
 
 MS = 1_000_000

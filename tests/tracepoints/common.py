@@ -3,13 +3,13 @@
 from dataclasses import replace
 from functools import partial
 
+from analyses.detect.order.ranking import triage
+from analyses.detect.order.rows import finding_row
 from analyses.queries import health
-from analyses.queries.events import EventFilter, events
-from analyses.queries.irqs import IrqFilter, irq_stats
-from analyses.queries.threads import thread_stats
-from analyses.triage.ranking import triage
-from analyses.triage.rows import finding_row
-from analyses.triage.selection import Selection
+from analyses.queries.criteria import Criteria
+from analyses.queries.events.listing import EventFilter, events
+from analyses.queries.sched.irqs import IrqFilter, irq_stats
+from analyses.queries.sched.threads import thread_stats
 from tests.support.perfdata_writer import CALLCHAIN, ID, IDENTIFIER, READ, PerfShape, write_perf
 from tests.support.perfetto_writer import write_perfetto
 from tests.support.text_writer import write_text
@@ -59,7 +59,7 @@ ONE_OF_EACH = ["dat-v6", "perf-file", "text", "perfetto"]
 
 
 def rows(trace):
-    return [row for row in map(finding_row, triage(trace, Selection(trace.whole), 20).findings) if not row.background]
+    return [row for row in map(finding_row, triage(trace, trace.whole, Criteria(), 20).findings) if not row.background]
 
 
 def answers(trace):

@@ -6,7 +6,7 @@ import pytest
 
 import analyses
 from analyses.model.tables import Flag
-from analyses.queries.threads import find_threads
+from analyses.queries.sched.threads import find_threads
 from tests.reading.common import opened
 from tests.support.ctf_writer import EVENTS, TraceWriter
 from tests.support.perfdata_writer import PerfShape, mapping, write_perf

@@ -11,7 +11,7 @@ from analyses.formats.bounded import zstd
 from analyses.model.losses import LossReason
 from analyses.model.recording import Family
 from analyses.model.tables import Change
-from analyses.queries.irqs import IrqFilter, irq_stats
+from analyses.queries.sched.irqs import IrqFilter, irq_stats
 from tests.reading.common import opened
 from tests.support.perfetto_writer import packets, write_perfetto
 from tests.support.tracepoints import HARD_IRQ, MS, START, US, Story, busy

@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from analyses.queries.threads import thread_stats
+from analyses.queries.sched.threads import thread_stats
 from tests.analysis.corpus import STALLS, expected
 from tests.analysis.test_corpus_stalls import foreground, is_stall, ranked
 from tests.reading.common import opened

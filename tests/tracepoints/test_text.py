@@ -7,8 +7,8 @@ import pytest
 
 from analyses.base.errors import LimitError, TraceError
 from analyses.model.tables import Status
+from analyses.queries.sched.threads import find_threads
 from analyses.queries.summary import summarize
-from analyses.queries.threads import find_threads
 from tests.reading.common import opened
 from tests.support.text_writer import HEADER, line_of, text_of
 from tests.support.tracepoints import MS, START, busy

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from analyses import open_trace
-from analyses.queries.periodic import Cycles, period_of, periodic_stats
-from analyses.triage import breakdown as walking
-from analyses.triage.comparing import Run, compare
+from analyses.detect.compare import Run, compare
+from analyses.explain import breakdown as walking
+from analyses.queries.sched.periodic import Cycles, period_of, periodic_stats
 from tests.support.needs import BUNDLED, trace_path
 from tests.support.scene import MS, Scene, thread
 

@@ -9,8 +9,8 @@ from textual.strip import Strip
 from analyses.base.names import printable
 from analyses.base.times import format_length
 from analyses.native.arrays import Ints, Mask
-from analyses.queries.cells import load_cells
 from analyses.queries.health import ESSENTIAL, FOR_TRIAGE
+from analyses.queries.sched.cells import load_cells
 from analyses.trace import Trace
 from tui.app.opener import Opener
 from tui.drawing.canvas import Canvas
@@ -77,7 +77,7 @@ class Header(Canvas):
         facts = trace.facts
         if not facts.is_complete:
             return progress_bar(self._session.progress)
-        if (fraction := trace.annexes.progress) is not None:
+        if (fraction := trace.derived.progress) is not None:
             return progress_bar(fraction)
         if lost := sum(loss.events for loss in facts.losses):
             return line((f"{plural(lost, 'event')} lost (i)", ALERT))
@@ -115,7 +115,7 @@ class Header(Canvas):
         cells.paint(busy_levels(busy * len(trace.cpus), scale.lengths) > 0, Ink.USER, RAMP[0])  # as on one CPU's row
         cells.shade(busy, scale.lengths, CODES[Ink.USER])
         cells.hatch(lost_cells(trace, scale, None), OWN_HATCH)
-        if marks := session.ask_landmarks():
+        if marks := session.ask_outliers():
             worst = marks.delays[:_WORST_DELAYS]
             cells.mark(scale.cells((worst["begin"] + worst["end"]) // 2), Ink.DELAY)
         for bookmark in session.bookmarks.all:

@@ -11,6 +11,7 @@ import click
 from analyses.base.errors import TraceError
 from analyses.base.names import printable
 from analyses.base.times import Range
+from analyses.queries.criteria import Criteria
 from tui.commands.options import UserPath, opens_trace
 from tui.commands.triage import DEFAULT_ROWS
 from tui.request import Request, warn
@@ -43,7 +44,7 @@ def export(request: Request, form: str | None, output: Path | None, force: bool)
     from analyses.export.files import refuse_existing, refuse_inside
     from analyses.export.tables import TABLES
     from analyses.queries import health
-    from analyses.queries.stacks import has_stacks
+    from analyses.queries.stacks.tallies import has_stacks
 
     output = None if output == Path("-") else output
     is_parquet = form == "parquet" if form else output is not None and (output.suffix == ".parquet" or output.is_dir())
@@ -69,24 +70,23 @@ def export(request: Request, form: str | None, output: Path | None, force: bool)
 
 
 def _export_page(trace: "Trace", within: Range, output: Path | None) -> None:
-    from analyses.triage.ranking import triage
-    from analyses.triage.selection import Selection
-    from analyses.triage.wording import sentence
+    from analyses.describe.sentences import sentence
+    from analyses.detect.order.ranking import triage
     from tui.panes.web_page import incident_page
 
     trace.invocation = trace.invocation.absolute()
-    incidents = triage(trace, Selection(within), DEFAULT_ROWS).incidents
+    incidents = triage(trace, within, Criteria(), DEFAULT_ROWS).incidents
     if not incidents:
         raise TraceError("no delay was found in this range, so there is no incident to write")
     page = incident_page(incidents[0]).encode() + b"\n"
     with _writing(trace, output) as file:
         file.write(page)
-    _tell(output, sentence(incidents[0].worst))
+    _tell(output, sentence(incidents[0].explanation))
 
 
 def _export_chrome(trace: "Trace", within: Range, output: Path | None) -> None:
     from analyses.export.chrome import write_chrome
-    from analyses.queries.threads import count_thread_spans
+    from analyses.queries.sched.threads import count_thread_spans
 
     spans = count_thread_spans(trace, within)
     if spans > _SPANS_A_BROWSER_HOLDS:

@@ -45,17 +45,23 @@ def _circumstances(found: "Identified") -> object:
     """What a report depends on, beside its command and the trace's own files."""
     from analyses.base.folders import last_change_under
     from analyses.index.cache import fingerprint
-    from analyses.locating import explaining, symbol_places
+    from analyses.locating import explaining, symbol_search_path
 
     code = [last_change_under(Path(package.__path__[0]), (".py", ".so")) for package in (analyses, tui)]
     with explaining(found.location):
-        return fingerprint(symbol_places(found).kernel_lists), code, found.location, found.notes, found.options.symfs
+        return (
+            fingerprint(symbol_search_path(found).kernel_lists),
+            code,
+            found.location,
+            found.notes,
+            found.options.symfs,
+        )
 
 
 def _may_learn_more(trace: "Trace") -> bool:
     """Names in stacks come from files all over the machine, and the user may mend what kept a list from use."""
     from analyses.queries.health import refused_symbols
-    from analyses.queries.stacks import has_stacks
+    from analyses.queries.stacks.tallies import has_stacks
 
     if not trace.has_read_symbols:
         return False

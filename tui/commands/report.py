@@ -34,7 +34,7 @@ def cpus(request: Request, output: Output, cpu: tuple[int, ...]) -> None:
     Example:
       lttui cpus trace/ --begin 600ms --end 700ms
     """
-    from analyses.queries.choosing import criteria_in
+    from analyses.queries.criteria import criteria_in
     from tui.reports.tables import cpus_report
 
     trace, within = request.open()
@@ -65,8 +65,8 @@ def irqs(
       lttui irqs trace/ --sort max_ns
       lttui irqs trace/ --min 100us --cpu 1 --log
     """
-    from analyses.queries.choosing import criteria_in
-    from analyses.queries.irqs import IrqFilter
+    from analyses.queries.criteria import criteria_in
+    from analyses.queries.sched.irqs import IrqFilter
     from tui.reports.tables import irq_log_report, irqs_report
 
     if min_ns is not None and max_ns is not None and min_ns > max_ns:
@@ -89,7 +89,7 @@ def threads(request: Request, output: Output, thread: tuple[str, ...], process: 
     Example:
       lttui threads trace/ --sort wakeup_max_ns --limit 10
     """
-    from analyses.queries.choosing import criteria_in
+    from analyses.queries.criteria import criteria_in
     from tui.reports.tables import threads_report
 
     trace, within = request.open()
@@ -120,7 +120,7 @@ def stacks(
       lttui stacks trace/ --thread nginx --begin 600ms --end +200ms
       lttui stacks trace/ --on-cpu --folded | flamegraph.pl > cpu.svg
     """
-    from analyses.queries.choosing import criteria_in
+    from analyses.queries.criteria import criteria_in
     from tui.reports.stacks import folded_lines, stacks_report
 
     if off_cpu and on_cpu:
@@ -156,8 +156,8 @@ def events(
     Example:
       lttui events trace/ --begin 627ms --cpu 1 --name 'sched_*' --limit 20
     """
-    from analyses.queries.choosing import criteria_in
-    from analyses.queries.events import EventFilter, name_patterns
+    from analyses.queries.criteria import criteria_in
+    from analyses.queries.events.listing import EventFilter, name_patterns
     from tui.reports.tables import events_report
 
     trace, within = request.open()

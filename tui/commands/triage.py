@@ -25,27 +25,28 @@ def print_triage(
     fail_over: int | None = None,
     at: str | None = None,
 ) -> None:
-    from analyses.queries.choosing import criteria_in, instant_in, period_in
-    from analyses.triage.gate import blind_spot, delay_over
-    from analyses.triage.ranking import triage as rank
-    from analyses.triage.selection import Selection
-    from analyses.triage.wording import sentence
+    from analyses.describe.sentences import sentence
+    from analyses.detect.gate import blind_spot, delay_over
+    from analyses.detect.order.ranking import triage as rank
+    from analyses.explain.finishing import finish
+    from analyses.queries.criteria import criteria_in, instant_in, period_in
     from tui.reports.triage import triage_report
 
     trace, within = request.open()
     if at is not None:
         within = period_in(trace, at) or Range(instant := instant_in(trace, at), instant + 1)
-    selection = Selection.of(within, criteria_in(trace, cpus=cpu, threads=thread, processes=process, min_ns=min_ns))
+    criteria = criteria_in(trace, cpus=cpu, threads=thread, processes=process, min_ns=min_ns)
     limit = DEFAULT_ROWS if output.limit is None else output.limit
-    result = rank(trace, selection, limit)
+    result = rank(trace, within, criteria, limit)
     output.print(triage_report(trace, within, result, limit))
     if fail_over is None:
         return
-    if delay := delay_over(trace, selection, fail_over):
+    if delay := delay_over(trace, within, criteria, fail_over):
         length, bound = format_length(delay.wait.length), format_length(fail_over)
-        print(printable(f"lttui: a delay of {length} is over the limit of {bound}: {sentence(delay)}"), file=sys.stderr)
+        told = sentence(finish(delay))
+        print(printable(f"lttui: a delay of {length} is over the limit of {bound}: {told}"), file=sys.stderr)
         raise click.exceptions.Exit(1)
-    if reason := blind_spot(trace, selection, fail_over):
+    if reason := blind_spot(trace, within, criteria, fail_over):
         raise TraceError(f"--fail-over cannot tell, as {reason}")
 
 
@@ -108,10 +109,9 @@ def explain(
       lttui explain trace/ --thread 238 --at 640ms
       lttui explain trace/ --process nginx
     """
-    from analyses.queries.choosing import criteria_in, instant_in, period_in
-    from analyses.triage.ranking import triage as rank
-    from analyses.triage.rows import findings_at
-    from analyses.triage.selection import Selection
+    from analyses.detect.lookup import findings_at
+    from analyses.detect.order.ranking import triage as rank
+    from analyses.queries.criteria import criteria_in, instant_in, period_in
     from tui.reports.triage import explain_report
 
     if not thread and not process:
@@ -124,7 +124,7 @@ def explain(
     notes: list[str] = []
     if at is None or period:
         within = period or within
-        findings = rank(trace, Selection.of(within, criteria), output.limit or DEFAULT_ROWS).findings
+        findings = rank(trace, within, criteria, output.limit or DEFAULT_ROWS).findings
     else:
         findings, notes = findings_at(trace, list(criteria.threads), instant_in(trace, at))
     output.print(explain_report(trace, within, findings, notes, output.limit))

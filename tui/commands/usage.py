@@ -33,7 +33,7 @@ def breakdown(request: Request, output: Output, thread: tuple[str, ...], process
     Example:
       lttui breakdown trace/ --process nginx --begin 600ms --end +200ms
     """
-    from analyses.triage import breakdown as query
+    from analyses.explain import breakdown as query
     from tui.reports.trees import breakdown_report
 
     if not thread and not process:
@@ -71,9 +71,9 @@ def syscalls(
       lttui syscalls trace/ --process nginx
       lttui syscalls trace/ --log --sort busy_ns --limit 20
     """
-    from analyses.queries.choosing import criteria_in
-    from analyses.queries.events import name_patterns
-    from analyses.queries.syscalls import CallFilter
+    from analyses.queries.criteria import criteria_in
+    from analyses.queries.events.listing import name_patterns
+    from analyses.queries.io.syscalls import CallFilter
     from tui.reports.usage import Ordering, call_log_report, syscalls_report
 
     trace, within = request.open()
@@ -110,10 +110,10 @@ def io(
       lttui io trace/ --by file --limit 10
       lttui io trace/ --log --min 10ms
     """
-    from analyses.queries.choosing import criteria_in
-    from analyses.queries.disks import RequestFilter
-    from analyses.queries.files import io_calls
-    from analyses.queries.syscalls import CallFilter
+    from analyses.queries.criteria import criteria_in
+    from analyses.queries.io.disks import RequestFilter
+    from analyses.queries.io.files import io_calls
+    from analyses.queries.io.syscalls import CallFilter
     from tui.reports import usage
 
     trace, within = request.open()
@@ -142,7 +142,7 @@ def processes(request: Request, output: Output, process: tuple[str, ...], flat: 
     Example:
       lttui processes trace/ --process nginx
     """
-    from analyses.queries.choosing import criteria_in
+    from analyses.queries.criteria import criteria_in
     from tui.reports.trees import processes_report
 
     trace, within = request.open()
@@ -161,7 +161,7 @@ def periodic(request: Request, output: Output, thread: tuple[str, ...], process:
     Example:
       lttui periodic trace/
     """
-    from analyses.queries.choosing import criteria_in
+    from analyses.queries.criteria import criteria_in
     from tui.reports.usage import periodic_report
 
     trace, within = request.open()
@@ -195,8 +195,8 @@ def spans(
       lttui spans trace/ --min 10ms
       lttui spans trace/ --pair syscall_entry_write,syscall_exit_write --explain 2
     """
-    from analyses.queries.choosing import criteria_in
-    from analyses.queries.spans import SpanFilter, parse_pairs
+    from analyses.queries.criteria import criteria_in
+    from analyses.queries.events.spans import SpanFilter, parse_pairs
     from tui.reports.spans import spans_report
 
     trace, within = request.open()
@@ -241,7 +241,7 @@ def compare(
       lttui compare good/ bad/
       lttui compare trace/ --before ..300ms --after 600ms..900ms
     """
-    from analyses.triage import comparing
+    from analyses.detect import compare as comparing
     from tui.reports.comparing import comparison_report
 
     if later is None and (before is None or after is None):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from rich.style import Style
 from textual.strip import Strip
 
-from analyses.queries.flames import Flame, Trail, is_match
+from analyses.queries.stacks.flames import Flame, Trail, is_match
 from tui.drawing.lines import Part, line, padded, shortened
 from tui.drawing.look import BOLD, FAINT, Ink
 

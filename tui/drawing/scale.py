@@ -8,7 +8,7 @@ import numpy as np
 
 from analyses.base.times import Range, format_time
 from analyses.native.arrays import Ints
-from analyses.queries.cells import cells_of
+from analyses.queries.sched.cells import cells_of
 
 _SHORTEST_GAP = 3  # cells
 

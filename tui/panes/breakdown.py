@@ -6,9 +6,9 @@ from textual.strip import Strip
 
 from analyses.base.errors import TraceError
 from analyses.base.times import Range, format_length
+from analyses.explain.breakdown import Breakdown, breakdown, lives
+from analyses.explain.phases import Phase
 from analyses.trace import Trace
-from analyses.triage.breakdown import Breakdown, breakdown, lives
-from analyses.triage.phases import Phase
 from tui import columns
 from tui.drawing.lines import rule, wrapped
 from tui.drawing.look import BOLD, FAINT, PLAIN

@@ -8,9 +8,9 @@ from textual.strip import Strip
 from analyses.base.times import Range, format_length
 from analyses.model.recording import Family
 from analyses.model.tables import ThreadId
-from analyses.queries import files
-from analyses.queries.files import FileRow, ThreadIoRow
-from analyses.queries.syscalls import CallFilter, CallRow, SyscallRow, describe_calls, slowest_calls, syscall_stats
+from analyses.queries.io import files
+from analyses.queries.io.files import FileRow, ThreadIoRow
+from analyses.queries.io.syscalls import CallFilter, CallRow, SyscallRow, describe_calls, slowest_calls, syscall_stats
 from analyses.trace import Trace
 from tui import usage_columns as shown
 from tui.drawing.lines import rule, wrapped

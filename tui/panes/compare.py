@@ -8,9 +8,9 @@ from textual.strip import Strip
 from analyses.base.errors import TraceError
 from analyses.base.names import printable
 from analyses.base.times import Range
+from analyses.detect.compare import ChangeRow, Comparison, Run, compare
 from analyses.opening import open_trace
 from analyses.trace import Trace
-from analyses.triage.comparing import ChangeRow, Comparison, Run, compare
 from tui import usage_columns as shown
 from tui.drawing.lines import rule, wrapped
 from tui.drawing.look import BOLD, FAINT, PLAIN

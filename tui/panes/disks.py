@@ -7,8 +7,8 @@ from textual.strip import Strip
 
 from analyses.base.times import Range, format_length
 from analyses.model.recording import Family
-from analyses.queries import disks
-from analyses.queries.disks import DeviceRow, RequestFilter, RequestRow
+from analyses.queries.io import disks
+from analyses.queries.io.disks import DeviceRow, RequestFilter, RequestRow
 from analyses.trace import Trace
 from tui import usage_columns as shown
 from tui.drawing import charts

@@ -10,9 +10,17 @@ from analyses.base.names import printable
 from analyses.base.times import format_time
 from analyses.formats.values import format_value
 from analyses.model.tables import ThreadId
-from analyses.queries.event_rows import event_row
-from analyses.queries.events import Event, EventFilter, Place, events_from, name_patterns, running_thread, unmatched
-from analyses.queries.moments import cpu_span_at
+from analyses.queries.events.listing import (
+    Event,
+    EventFilter,
+    Place,
+    events_from,
+    name_patterns,
+    running_thread,
+    unmatched,
+)
+from analyses.queries.events.rows import event_row
+from analyses.queries.sched.moments import cpu_span_at
 from analyses.trace import Trace
 from tui import columns
 from tui.drawing.lines import exactly, flowed, line, padded, rule, wrapped

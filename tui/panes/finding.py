@@ -9,20 +9,22 @@ from textual.strip import Strip
 
 from analyses.base.sizes import percent
 from analyses.base.times import Range, format_length
+from analyses.describe.explanation import Explanation, Location
+from analyses.describe.sentences import sentence
+from analyses.describe.words import label
+from analyses.detect.order.findings import Finding
+from analyses.explain.delay import Delay
+from analyses.explain.phases import phases_of
+from analyses.model.causes import About
 from analyses.model.tables import ThreadId
-from analyses.queries.disks import disks_with_requests
-from analyses.queries.irqs import longest_instance_on
-from analyses.queries.thread_details import longest_stay_on
+from analyses.queries.io.disks import disks_with_requests
+from analyses.queries.sched.irqs import longest_instance_on
+from analyses.queries.sched.thread_details import longest_stay_on
 from analyses.symbols.meaning import without_scheduler
-from analyses.triage import wording
-from analyses.triage.causes.entry import About, group_of
-from analyses.triage.delay import Delay
-from analyses.triage.phases import phases_of
-from analyses.triage.spots import Spot
 from tui.drawing.lines import Part, fitted, line, padded, while_they_fit
 from tui.drawing.look import ALERT, BOLD, FAINT, KEY, PLAIN
 from tui.drawing.scale import Scale, framing
-from tui.reports.triage import PHASES, spot_title
+from tui.reports.triage import PHASES, location_title
 from tui.state.position import Spotlight
 from tui.timeline import ruler
 from tui.timeline.labels import label_width
@@ -34,21 +36,18 @@ _LEAST_SHARE = 100  # a smaller part of a delay than this is not drawn
 _SHARE_CELLS = 8
 
 
-def grouped_causes(delay: Delay, width: int) -> list[Strip]:
-    """A line for each group, largest first."""
+def grouped_causes(told: Explanation, width: int) -> list[Strip]:
+    """A line for each activity, largest first."""
     groups = defaultdict(list)
-    for culprit in delay.culprits:
-        groups[group_of(culprit.type.kind, culprit.type.role)].append(culprit)
-    totals = Counter({group: sum(map(delay.totals.__getitem__, own)) for group, own in groups.items()})
-    whole, lines = delay.wait.length, []
+    for cause in told.causes:
+        groups[cause.type.activity].append(cause)
+    totals = Counter({group: sum(cause.duration_ns for cause in own) for group, own in groups.items()})
+    whole, lines = told.wait.length, []
     for group, total in totals.most_common():
         if _LEAST_SHARE * total >= whole:
             bar = "━" * math.ceil(_SHARE_CELLS * total / whole)
             start = line(f" {percent(total, whole):>4} ", (f"{bar:<{_SHARE_CELLS}} ", KEY), (f"{group}  ", BOLD))
-            causes = (
-                line(wording.label(delay, culprit), (f" {format_length(delay.totals[culprit])}", FAINT))
-                for culprit in groups[group]
-            )
+            causes = (line(label(cause), (f" {format_length(cause.duration_ns)}", FAINT)) for cause in groups[group])
             lines.append(line(start, while_they_fit(causes, width - start.cell_length, ", ")))
     return lines
 
@@ -63,12 +62,12 @@ def phase_strips(delay: Delay, width: int) -> list[Strip]:
     ]
 
 
-def stack_line(delay: Delay, spot: Spot, width: int) -> Strip:
+def stack_line(told: Explanation, location: Location, width: int) -> Strip:
     """Innermost first. Where not all fit, the frames that tell most stay."""
-    head, frames = f" {spot_title(delay, spot)}  ", without_scheduler(spot.stack)
+    head, frames = f" {location_title(told, location)}  ", without_scheduler(location.stack)
     places = sorted(
         range(len(frames)),
-        key=lambda n: (frames[n].name != spot.function, n > 0, bool(frames[n].lack), frames[n].is_kernel, n),
+        key=lambda n: (frames[n].name != location.function, n > 0, bool(frames[n].lack), frames[n].is_kernel, n),
     )
     room, kept = width - len(head), list[int]()
     for place in places:
@@ -80,7 +79,7 @@ def stack_line(delay: Delay, spot: Spot, width: int) -> Strip:
         name = frames[place].name
         parts += (
             (" ← " * (before >= 0) + "… " * (place > before + 1), FAINT),
-            (name, BOLD if name == spot.function else PLAIN),
+            (name, BOLD if name == location.function else PLAIN),
         )
     return fitted(line(*parts), width)
 
@@ -96,10 +95,10 @@ def _path_threads(delay: Delay, most: int) -> dict[int, int]:
     return {thread: depths[thread] for thread in sorted([delay.wait.thread, *others], key=depths.__getitem__)}
 
 
-def small_timeline(delay: Delay, width: int, most_rows: int) -> list[Strip]:
+def small_timeline(finding: Finding, width: int, most_rows: int) -> list[Strip]:
     """Each thread is indented under the one that waited for it. Then come the culprit and its CPU or disk."""
-    trace, margin = delay.trace, label_width(width)
-    roles = dict(spotlight(delay)[0].roles)
+    delay, trace, margin = finding.worst, finding.worst.trace, label_width(width)
+    roles = dict(spotlight(finding)[0].roles)
     depths = _path_threads(delay, most_rows)
     chain = [Track(TrackKind.THREAD, thread) for thread in depths]
     tracks = list(dict.fromkeys([*chain, *roles]))
@@ -117,8 +116,9 @@ def small_timeline(delay: Delay, width: int, most_rows: int) -> list[Strip]:
     return lines
 
 
-def spotlight(delay: Delay) -> tuple[Spotlight, Track, int]:
+def spotlight(finding: Finding) -> tuple[Spotlight, Track, int]:
     """The rows that tell the story, and the row and time at which the largest cause takes hold."""
+    delay = finding.worst
     trace, wait, (cause, subject, _) = delay.trace, delay.wait, delay.main
     cpu = delay.cpu_of(delay.main)
     victim, *others = (Track(TrackKind.THREAD, thread) for thread in _path_threads(delay, _THREADS_IN_SPOTLIGHT))
@@ -139,4 +139,4 @@ def spotlight(delay: Delay) -> tuple[Spotlight, Track, int]:
             track, time = Track(TrackKind.CPU, cpu), turn.begin
     if cause.role == "worked" and track != victim:
         track = Track(TrackKind.THREAD, subject)
-    return Spotlight(whole_wait, wording.sentence(delay), tuple(roles.items())), track, time
+    return Spotlight(whole_wait, sentence(finding.explanation), tuple(roles.items())), track, time

@@ -9,8 +9,8 @@ from textual.strip import Strip
 from analyses.base.errors import TraceError
 from analyses.base.times import Range, format_length
 from analyses.model.tables import FrameSpan
-from analyses.queries import irqs
-from analyses.queries.irqs import IrqFilter, IrqInstance, IrqStats
+from analyses.queries.sched import irqs
+from analyses.queries.sched.irqs import IrqFilter, IrqInstance, IrqStats
 from analyses.trace import Trace
 from tui import columns
 from tui.drawing import charts

@@ -9,12 +9,11 @@ from textual.binding import Binding, BindingType
 
 from analyses.base.errors import TraceError
 from analyses.base.times import Range, format_length, format_time, parse_length
-from analyses.queries.choosing import period_in, time_in
-from analyses.triage.findings import Finding, Triage
-from analyses.triage.ranking import triage
-from analyses.triage.rows import findings_at
-from analyses.triage.selection import Selection
-from analyses.triage.wording import headline, sentence
+from analyses.describe.sentences import sentence
+from analyses.detect.lookup import findings_at
+from analyses.detect.order.findings import Finding, Triage
+from analyses.detect.order.ranking import triage
+from analyses.queries.criteria import Criteria, period_in, time_in
 from tui.drawing.canvas import Canvas
 from tui.drawing.scale import Scale, framing, placed, zoomed
 from tui.panes.finding import spotlight
@@ -186,7 +185,7 @@ class Pane(Canvas, can_focus=True):
         session = self.session
 
         def show(found: Triage) -> None:
-            worst = found.incidents[0].worst if found.incidents else None
+            worst = found.incidents[0] if found.incidents else None
             position = session.go(self.NAME if self.NAME in ("events", "timeline") else "triage")
             position.view = framing(period, session.cells, session.trace.whole)
             position.explained, position.choices["triage"], position.filters["triage"] = None, RowChoice(), Terms()
@@ -195,9 +194,11 @@ class Pane(Canvas, can_focus=True):
                 position.spotlight, track, time = spotlight(worst)
                 session.choose_track(track)
             session.move_cursor(min(max(time, period.begin), period.end) if worst else period.begin)
-            session.say(f"marked {period}. " + (f"Its worst delay: {sentence(worst)}" if worst else headline(found)))
+            session.say(
+                f"marked {period}. " + (f"Its worst delay: {sentence(worst.explanation)}" if worst else found.headline)
+            )
 
-        session.queries.run_errand(lambda: triage(session.trace, Selection(period), FIRST_FINDINGS), show)
+        session.queries.run_errand(lambda: triage(session.trace, period, Criteria(), FIRST_FINDINGS), show)
 
     def action_mark(self) -> None:
         session = self.session

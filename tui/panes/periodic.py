@@ -7,7 +7,7 @@ from textual.strip import Strip
 
 from analyses.base.times import Range, format_length
 from analyses.model.recording import Family
-from analyses.queries.periodic import PeriodicRow, cycles_by_thread, periodic_stats
+from analyses.queries.sched.periodic import PeriodicRow, cycles_by_thread, periodic_stats
 from analyses.trace import Trace
 from tui import columns
 from tui import usage_columns as shown

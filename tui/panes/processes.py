@@ -5,11 +5,11 @@ from typing import ClassVar
 from textual.strip import Strip
 
 from analyses.base.times import Range, format_length
+from analyses.explain.breakdown import leading_threads
 from analyses.model.recording import Family
-from analyses.queries.process_tree import ProcessRow, process_stats, with_descendants
-from analyses.queries.processes import members_of
+from analyses.queries.sched.process_tree import ProcessRow, process_stats, with_descendants
+from analyses.queries.sched.processes import members_of
 from analyses.trace import Trace
-from analyses.triage.breakdown import leading_threads
 from tui import usage_columns as shown
 from tui.drawing.lines import rule
 from tui.panes.breakdown import time_listing

@@ -9,7 +9,7 @@ from textual.strip import Strip
 from analyses.base.errors import LimitError, TraceError
 from analyses.base.times import Range
 from analyses.model.application import AppSpan
-from analyses.queries.spans import SpanFilter, SpanRow, chosen_spans, describe_span, parse_pairs, span_warnings
+from analyses.queries.events.spans import SpanFilter, SpanRow, chosen_spans, describe_span, parse_pairs, span_warnings
 from analyses.trace import Trace
 from tui import usage_columns
 from tui.drawing.lines import rule, wrapped

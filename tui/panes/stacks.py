@@ -10,8 +10,8 @@ from analyses.base.names import printable
 from analyses.base.sizes import percent
 from analyses.base.times import Range, format_length, format_time
 from analyses.model.tables import ThreadId
-from analyses.queries.flames import Flame, FlameGraph, Trail, beside, flame_graph, matches
-from analyses.queries.stacks import describe_lack, has_stacks, stack_row, tallies
+from analyses.queries.stacks.flames import Flame, FlameGraph, Trail, beside, flame_graph, matches
+from analyses.queries.stacks.tallies import describe_lack, has_stacks, stack_row, tallies
 from tui.drawing.flames import Box, draw_row, layout
 from tui.drawing.lines import exactly, fitted, line, rule, wrapped
 from tui.drawing.look import FAINT, KEY

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 from textual.strip import Strip
 
-from analyses.annexes.calls import has_calls
 from analyses.base.times import Range
+from analyses.derived.calls import has_calls
 from analyses.model.tables import Status, ThreadId, ThreadSpan
-from analyses.queries import thread_details
-from analyses.queries.syscalls import CallFilter, SyscallRow, syscall_stats
-from analyses.queries.thread_details import Milestone, Relation
-from analyses.queries.threads import WAITING
+from analyses.queries.io.syscalls import CallFilter, SyscallRow, syscall_stats
+from analyses.queries.sched import thread_details
+from analyses.queries.sched.thread_details import Milestone, Relation
+from analyses.queries.sched.threads import WAITING
 from analyses.trace import Trace
 from tui.drawing import charts
 from tui.drawing.lines import wrapped

@@ -9,9 +9,9 @@ from textual.strip import Strip
 from analyses.base.errors import TraceError
 from analyses.base.sizes import percent
 from analyses.base.times import Range, format_length
-from analyses.queries.syscalls import CallFilter, SyscallRow
-from analyses.queries.thread_details import Milestone, longest_delay
-from analyses.queries.threads import ThreadStats, thread_stats
+from analyses.queries.io.syscalls import CallFilter, SyscallRow
+from analyses.queries.sched.thread_details import Milestone, longest_delay
+from analyses.queries.sched.threads import ThreadStats, thread_stats
 from tui import columns, usage_columns
 from tui.drawing.lines import flowed, line, rule
 from tui.drawing.look import FAINT, Ink
@@ -92,7 +92,7 @@ class ThreadsPane(TablePane):
         return [
             rule(f"{row.comm} ({row.tid})", width, note=", ".join(map(str, filter(None, facts)))),
             line(" ", ruler.ticks(scale)),
-            line(" ", painter(session.trace, scale, session.ask_landmarks()).row(Track(TrackKind.THREAD, row.id))),
+            line(" ", painter(session.trace, scale, session.ask_outliers()).row(Track(TrackKind.THREAD, row.id))),
             *flowed(shares, width),
         ]
 

@@ -8,9 +8,9 @@ from textual.strip import Strip
 
 from analyses.base.errors import TraceError
 from analyses.base.times import Range, format_time
-from analyses.queries.choosing import Criteria
-from analyses.queries.processes import can_rank_threads
-from analyses.queries.steps import next_flaw
+from analyses.queries.criteria import Criteria
+from analyses.queries.sched.processes import can_rank_threads
+from analyses.queries.sched.steps import next_flaw
 from analyses.trace import Trace
 from tui.drawing.lines import exactly, fitted, line, overlaid, rule, wrapped
 from tui.drawing.look import ALERT, CURSOR, FAINT, KEY, PLAIN
@@ -99,7 +99,7 @@ class TimelinePane(Pane):
             line(" " * self._margin, ruler.ticks(scale)),
             line(fitted(self._hidden_note(), self._margin), pointers),
         ]
-        paint = painter(session.trace, scale, session.ask_landmarks())
+        paint = painter(session.trace, scale, session.ask_outliers())
         paint.prepare([track for track in self._drawn if track])
         lines += (self._row(track, scale, paint) if track else self._gap(width) for track in self._drawn)
         return exactly(lines, height - detail_height) + self._details(width)[:detail_height]
@@ -114,7 +114,7 @@ class TimelinePane(Pane):
 
     def _follow_range(self) -> None:
         """Puts the threads that matter in the range first. The chosen row keeps its line on the screen."""
-        position, marks = self.session.position, self.session.ask_landmarks()
+        position, marks = self.session.position, self.session.ask_outliers()
         is_in_order = position.layout.order and position.layout.order.suits(position.within)
         if marks is None or is_in_order or not can_rank_threads(self.session.trace):
             return

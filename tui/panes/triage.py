@@ -8,18 +8,20 @@ from textual.strip import Strip
 
 from analyses.base.errors import TraceError
 from analyses.base.times import Range
+from analyses.describe.advice import advice
+from analyses.describe.explanation import Explanation, Location
+from analyses.describe.sentences import root_label, sentence
+from analyses.describe.words import label
+from analyses.detect.lookup import peers
+from analyses.detect.order.findings import Finding, Triage
+from analyses.explain.clues.disks import largest_ahead
+from analyses.explain.delay import Delay
 from analyses.model.tables import ThreadId
-from analyses.queries.disks import RequestRow
+from analyses.model.waits import Wait
+from analyses.queries.io.disks import RequestRow
 from analyses.symbols.frame import StackFrame
 from analyses.symbols.meaning import without_scheduler
 from analyses.trace import Trace
-from analyses.triage import wording
-from analyses.triage.delay import Delay
-from analyses.triage.findings import Finding, Triage
-from analyses.triage.lookup import peers
-from analyses.triage.requests import largest_ahead
-from analyses.triage.spots import Spot
-from analyses.triage.waits import Wait
 from tui import columns, usage_columns
 from tui.drawing import charts
 from tui.drawing.lines import fitted, line, rule, wrapped
@@ -29,7 +31,7 @@ from tui.panes.finding import grouped_causes, phase_strips, small_timeline, spot
 from tui.panes.listing import Chart, Listing
 from tui.panes.table_pane import Section, TablePane
 from tui.panes.web_page import incident_page
-from tui.reports.triage import circumstances, disk_lines, other_victims, spot_title, ticket
+from tui.reports.triage import circumstances, disk_lines, location_title, other_victims, ticket
 from tui.state.session import FIRST_FINDINGS, Session
 from tui.state.terms import Terms
 from tui.timeline.tracks import Track, TrackKind
@@ -74,21 +76,20 @@ class Row:
 
 
 def _row(place: int, finding: Finding, longest: int) -> Row:
-    delay = finding.worst
-    trace, wait = delay.trace, delay.wait
-    remarks = {"uncertain": delay.is_uncertain, "background": finding.background, "inversion": delay.is_inversion}
+    told, wait = finding.explanation, finding.explanation.wait
+    remarks = {"uncertain": told.is_uncertain, "background": finding.background, "inversion": told.is_inversion}
     return Row(
         place,
         wait.length,
         wait.length / longest,
-        trace.thread_name(wait.thread, wait.end),
-        trace.tid(wait.thread),
-        wording.root_label(delay),
-        delay.main_ns / wait.length,
+        told.victim.name,
+        told.victim.tid,
+        root_label(told),
+        told.main_ns / wait.length,
         len(finding.waits),
         len({other.worst.wait.thread for other in finding.others} - {wait.thread}),
         wait.begin,
-        next((wording.label(delay, culprit) for culprit in delay.lesser_culprits), ""),
+        next(map(label, told.lesser_causes), ""),
         next((remark for remark, applies in remarks.items() if applies), ""),
         finding,
     )
@@ -146,24 +147,24 @@ class TriagePane(TablePane):
     def preface(self, width: int) -> list[Strip]:
         """Losses and missing events are in the header. Here they only qualify an all-clear."""
         result = self._result()
-        return wrapped(f"{wording.headline(result)}.", width, BOLD) if result and not result.stands_out else []
+        return wrapped(f"{result.headline}.", width, BOLD) if result and not result.stands_out else []
 
     def summary(self, row: Row, width: int, height: int) -> list[Strip]:
         """The sentence, a few rows of timeline and the largest causes come first. The rest is added while it fits."""
-        finding, delay = row.finding, row.finding.worst
-        lines = [rule("Why", width, note=circumstances(finding)), *wrapped(wording.sentence(delay), width, BOLD)]
-        causes, advice = grouped_causes(delay, width), wrapped(wording.advice(delay), width, head="next  ")
+        finding, told = row.finding, row.finding.explanation
+        lines = [rule("Why", width, note=circumstances(finding)), *wrapped(sentence(told), width, BOLD)]
+        causes, advised = grouped_causes(told, width), wrapped(advice(told), width, head="next  ")
         room = height - len(lines) - 1  # the last line names the sections
-        rows = min(max(room - len(advice) - len(causes) - len(delay.spots) - 1, _FEWEST_ROWS), _MOST_ROWS)
+        rows = min(max(room - len(advised) - len(causes) - len(told.locations) - 1, _FEWEST_ROWS), _MOST_ROWS)
         blocks = {
-            "timeline": small_timeline(delay, width, rows),
+            "timeline": small_timeline(finding, width, rows),
             "cause": causes[:1],
             "causes": causes[1:],
-            "disk": [fitted(line(" ", text), width) for text in islice(disk_lines(delay), 2)],
-            "phases": phase_strips(delay, width),
-            "stacks": [stack_line(delay, spot, width) for spot in delay.spots],
+            "disk": [fitted(line(" ", text), width) for text in islice(disk_lines(told), 2)],
+            "phases": phase_strips(finding.worst, width),
+            "stacks": [stack_line(told, location, width) for location in told.locations],
             "victims": wrapped(other_victims(finding), width, head="also hit  ")[:1],
-            "advice": advice,
+            "advice": advised,
         }
         for name in ("timeline", "cause", "stacks", "advice", "causes", "disk", "victims", "phases"):
             if len(blocks[name]) > room:
@@ -173,7 +174,7 @@ class TriagePane(TablePane):
         return lines + [strip for block in blocks.values() for strip in block]
 
     def sections(self, row: Row) -> list[Section]:
-        delay = row.finding.worst
+        delay, told = row.finding.worst, row.finding.explanation
         kind = "Its delays" if delay.wait.blocked is None else "Its similar waits"
         victims = [_row(row.place, finding, row.duration_ns) for finding in row.finding.others]
         others = Listing("victims", "Also hit", _VICTIM_COLUMNS, lambda: victims, self._show, empty="")
@@ -181,11 +182,16 @@ class TriagePane(TablePane):
             Chart(f"{kind} over time", lambda w, h: self.ask(_peer_chart, delay.trace, delay.wait, True, w, h)),
             Chart(f"{kind} by length", lambda w, h: self.ask(_peer_chart, delay.trace, delay.wait, False, w, h)),
         ]
-        stacks = (self._frames(delay, spot) for spot in delay.spots)
-        return [*self._ahead(delay), *stacks, *([others] if victims else []), *peer_charts]
+        stacks = (self._frames(told, location) for location in told.locations)
+        return [
+            *(self._ahead(delay) if told.main.disk.behind else []),
+            *stacks,
+            *([others] if victims else []),
+            *peer_charts,
+        ]
 
     def _ahead(self, delay: Delay) -> list[Listing]:
-        requests = largest_ahead(delay.trace, delay.disk_wait(delay.main), _REQUESTS)
+        requests = largest_ahead(delay.trace, delay.main.subject, delay.path.sleeps[delay.main], _REQUESTS)
 
         def show(request: RequestRow) -> None:
             show_request(self.session, request, Track(TrackKind.THREAD, delay.wait.thread))
@@ -194,16 +200,16 @@ class TriagePane(TablePane):
             [Listing("ahead", "Ahead on the disk", usage_columns.REQUESTS, lambda: requests, show)] if requests else []
         )
 
-    def _frames(self, delay: Delay, spot: Spot) -> Listing:
+    def _frames(self, told: Explanation, location: Location) -> Listing:
         def show_graph(_: StackFrame) -> None:
-            threads = (spot.thread,) if spot.thread >= ThreadId.FIRST else ()
-            self.session.show_stacks(threads, spot.is_on_cpu).mark = Range(delay.wait.begin, delay.wait.end)
+            threads = (location.thread,) if location.thread >= ThreadId.FIRST else ()
+            self.session.show_stacks(threads, location.is_on_cpu).mark = Range(told.wait.begin, told.wait.end)
 
-        title, frames = f"Stack of {spot_title(delay, spot)}", list(without_scheduler(spot.stack))
+        title, frames = f"Stack of {location_title(told, location)}", list(without_scheduler(location.stack))
         return Listing(title, title, _FRAME_COLUMNS, lambda: frames, show_graph, note="enter: flame graph")
 
     def _show(self, row: Row) -> None:
-        self.session.show_span(*spotlight(row.finding.worst))
+        self.session.show_span(*spotlight(row.finding))
 
     def _chosen(self) -> Row:
         row = self.patiently_focused().chosen

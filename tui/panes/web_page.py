@@ -9,8 +9,8 @@ from rich.segment import Segment, Segments
 from rich.terminal_theme import TerminalTheme
 from textual.strip import Strip
 
-from analyses.triage import wording
-from analyses.triage.findings import Finding
+from analyses.describe.sentences import sentence
+from analyses.detect.order.findings import Finding
 from tui.drawing.lines import flowed, line
 from tui.drawing.look import Ink
 from tui.panes.finding import grouped_causes, small_timeline
@@ -53,15 +53,15 @@ def _coloured(strips: Iterable[Strip]) -> str:
 
 def incident_page(finding: Finding) -> str:
     delay = finding.worst
-    picture = small_timeline(delay, _WIDTH, _ROWS)
+    picture = small_timeline(finding, _WIDTH, _ROWS)
     drawn = {glyph for strip in picture for glyph in strip.text}
     legend = [line((ink.glyph, ink.style), f" {ink.meaning}") for ink in Ink if ink.meaning and ink.glyph in drawn]
     return _PAGE.format(
-        sentence=escape(wording.sentence(delay)),
+        sentence=escape(sentence(finding.explanation)),
         circumstances=escape(circumstances(finding)),
         trace=escape(title(delay.trace, delay.trace.whole)),
         picture=_coloured([*picture, line(), *flowed(legend, _WIDTH)]),
-        causes=_coloured(grouped_causes(delay, _WIDTH)),
+        causes=_coloured(grouped_causes(finding.explanation, _WIDTH)),
         details=escape("\n".join(details_of(finding))),
         provenance=escape("\n".join(provenance(finding))),
     )

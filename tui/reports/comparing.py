@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator
 
 from analyses.base.times import format_length
+from analyses.detect.compare import ChangeRow, Comparison, Run
 from analyses.queries import health
 from analyses.queries.summary import summarize
-from analyses.triage.comparing import ChangeRow, Comparison, Run
 from tui.columns import table_lines
 from tui.reports.output import Report, title
 from tui.usage_columns import CHANGES

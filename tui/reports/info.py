@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from analyses.base.times import Range
 from analyses.model.tables import Anomaly
 from analyses.queries import health
-from analyses.queries.event_counts import event_counts
+from analyses.queries.events.counts import event_counts
 from analyses.trace import Trace
 from tui import columns
 from tui.reports.output import Report

@@ -5,10 +5,10 @@ from itertools import chain, islice
 
 from analyses.base.errors import TraceError
 from analyses.base.times import Range, format_length, format_time
+from analyses.explain.breakdown import Breakdown, breakdown, lives
 from analyses.queries import health
-from analyses.queries.spans import SpanFilter, SpanRow, span_rows, span_warnings
+from analyses.queries.events.spans import SpanFilter, SpanRow, span_rows, span_warnings
 from analyses.trace import Trace
-from analyses.triage.breakdown import Breakdown, breakdown, lives
 from tui import usage_columns
 from tui.reports.output import Report
 from tui.reports.trees import breakdown_lines, estimate_warning

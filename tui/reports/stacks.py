@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from analyses.base.sizes import percent
 from analyses.base.times import Range, format_length
 from analyses.queries import health
-from analyses.queries.choosing import Criteria
-from analyses.queries.stacks import StackRow, Tally, describe_lack, stack_row, tallies
+from analyses.queries.criteria import Criteria
+from analyses.queries.stacks.tallies import StackRow, Tally, describe_lack, stack_row, tallies
 from analyses.symbols.frame import hint
 from analyses.symbols.meaning import without_tracer
 from analyses.trace import Trace

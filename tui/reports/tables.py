@@ -4,12 +4,12 @@ from analyses.base.times import Range
 from analyses.model.recording import Family
 from analyses.model.tables import FrameSpan
 from analyses.queries import health
-from analyses.queries.choosing import Criteria
-from analyses.queries.cpus import CpuUsage, cpu_usage
-from analyses.queries.event_rows import EventRow, event_row
-from analyses.queries.events import EventFilter, events, unmatched
-from analyses.queries.irqs import IrqFilter, IrqInstance, IrqStats, describe_instance, instance_log, irq_stats
-from analyses.queries.threads import ThreadStats, thread_stats
+from analyses.queries.criteria import Criteria
+from analyses.queries.events.listing import EventFilter, events, unmatched
+from analyses.queries.events.rows import EventRow, event_row
+from analyses.queries.sched.cpus import CpuUsage, cpu_usage
+from analyses.queries.sched.irqs import IrqFilter, IrqInstance, IrqStats, describe_instance, instance_log, irq_stats
+from analyses.queries.sched.threads import ThreadStats, thread_stats
 from analyses.trace import Trace
 from tui import columns
 from tui.reports.output import Report

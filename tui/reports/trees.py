@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 
 from analyses.base.sizes import percent
 from analyses.base.times import Range, format_length
+from analyses.explain.breakdown import Breakdown, BreakdownRow
 from analyses.model.recording import Family
 from analyses.queries import health
-from analyses.queries.process_tree import Brood, ProcessRow, folded, process_stats, with_descendants
+from analyses.queries.sched.process_tree import Brood, ProcessRow, folded, process_stats, with_descendants
 from analyses.trace import Trace
-from analyses.triage.breakdown import Breakdown, BreakdownRow
 from tui import columns, usage_columns
 from tui.reports.output import Report
 from tui.reports.triage import phase_lines

@@ -6,18 +6,18 @@ from datetime import datetime
 from analyses.base.names import printable
 from analyses.base.sizes import format_size, percent
 from analyses.base.times import Range, format_length, format_time
+from analyses.describe.advice import advice
+from analyses.describe.explanation import Explanation, Location
+from analyses.describe.sentences import sentence
+from analyses.describe.words import label
+from analyses.detect.order.findings import Finding, Triage
+from analyses.detect.order.rows import FindingRow, finding_row
+from analyses.explain.phases import Phase, phases_of
+from analyses.model.waits import Wait
 from analyses.queries import health
 from analyses.symbols.frame import hint
 from analyses.symbols.meaning import without_scheduler
 from analyses.trace import Trace
-from analyses.triage import wording
-from analyses.triage.causes.entry import About
-from analyses.triage.delay import Delay
-from analyses.triage.findings import Finding, Triage
-from analyses.triage.phases import Phase, phases_of
-from analyses.triage.rows import FindingRow, finding_row
-from analyses.triage.spots import Spot
-from analyses.triage.waits import Wait
 from tui.reports.output import Report, title
 from tui.words import plural
 
@@ -30,9 +30,9 @@ PHASES = 5
 
 
 def circumstances(finding: Finding) -> str:
-    trace, wait = finding.worst.trace, finding.worst.wait
-    parts = [f"tid {trace.tid(wait.thread)}, at {format_time(wait.begin)}"]
-    if wall_time := trace.wall_time(wait.begin):
+    told, wait = finding.explanation, finding.explanation.wait
+    parts = [f"tid {told.victim.tid}, at {format_time(wait.begin)}"]
+    if wall_time := told.wall_time:
         parts[0] += f" ({datetime.fromisoformat(wall_time).isoformat(timespec='milliseconds').replace('+00:00', 'Z')})"
     if wait.usual_ns and not wait.is_turn:
         parts.append(f"usually {format_length(wait.usual_ns)}")
@@ -58,15 +58,14 @@ def other_victims(head: Finding) -> str:
     return ", ".join(named) + more
 
 
-def _lesser_causes(delay: Delay) -> str:
+def _lesser_causes(told: Explanation) -> str:
     """Those of a twentieth or more, beside the root cause."""
-    others = delay.lesser_culprits[: _CAUSES_IN_BRIEF - 1]
-    others = [culprit for culprit in others if 20 * delay.totals[culprit] >= delay.wait.length]
-    return ", ".join(f"{wording.label(delay, culprit)} {format_length(delay.totals[culprit])}" for culprit in others)
+    others = [one for one in told.lesser_causes[: _CAUSES_IN_BRIEF - 1] if 20 * one.duration_ns >= told.wait.length]
+    return ", ".join(f"{label(one)} {format_length(one.duration_ns)}" for one in others)
 
 
-def disk_lines(delay: Delay) -> Iterator[str]:
-    wait = delay.disk_wait(delay.main)
+def disk_lines(told: Explanation) -> Iterator[str]:
+    wait = told.main.disk
     if wait.queued_ns is None or wait.service_ns is None:
         return
     yield f"On the disk: queued for {format_length(wait.queued_ns)}, served in {format_length(wait.service_ns)}"
@@ -75,21 +74,16 @@ def disk_lines(delay: Delay) -> Iterator[str]:
         yield f"  - ahead: {format_size(ahead.bytes)} in {plural(ahead.count, f'{ahead.operation} request')} by {who}"
 
 
-def spot_title(delay: Delay, spot: Spot) -> str:
+def location_title(told: Explanation, location: Location) -> str:
     """Whose stack it is, and in which state."""
-    is_interrupt = spot.is_on_cpu and delay.main.type.about is About.LINE and spot is delay.spot_of(delay.main)
-    who = (
-        delay.trace.line_label(delay.main.subject)
-        if is_interrupt
-        else delay.trace.thread_name(spot.thread, delay.wait.end)
-    )
-    return f"{who} {'on' if spot.is_on_cpu else 'off'} CPU"
+    is_interrupt = location.is_on_cpu and told.main.line and location is told.main.location
+    return f"{told.main.line if is_interrupt else location.name} {'on' if location.is_on_cpu else 'off'} CPU"
 
 
-def _stack_lines(delay: Delay) -> Iterator[str]:
-    for spot in delay.spots:
-        frames = without_scheduler(spot.stack)
-        yield f"Stack of {spot_title(delay, spot)}, innermost first:"
+def _stack_lines(told: Explanation) -> Iterator[str]:
+    for location in told.locations:
+        frames = without_scheduler(location.stack)
+        yield f"Stack of {location_title(told, location)}, innermost first:"
         yield from (f"  - {frame.name}" for frame in frames[:_FRAMES_IN_FULL])
         if len(frames) > _FRAMES_IN_FULL:
             yield f"  - and {plural(len(frames) - _FRAMES_IN_FULL, 'more frame')}"
@@ -102,39 +96,37 @@ def phase_lines(phases: list[Phase]) -> Iterator[str]:
 
 
 def _warnings(trace: Trace, within: Range, shown: list[Finding]) -> list[str]:
-    names = hint(spot.stack for finding in shown for spot in finding.worst.spots)
+    names = hint(location.stack for finding in shown for location in finding.explanation.locations)
     return health.warnings(trace, within, health.FOR_TRIAGE) + (names or health.refused_symbols(trace))
 
 
 def explanation(finding: Finding) -> Iterator[str]:
-    yield wording.sentence(finding.worst)
+    yield sentence(finding.explanation)
     yield circumstances(finding)
     yield from details_of(finding)
 
 
 def details_of(finding: Finding) -> Iterator[str]:
-    delay = finding.worst
+    told = finding.explanation
     yield "Causes:"
-    for culprit in delay.culprits[:_LINES_IN_FULL]:
-        length = delay.totals[culprit]
-        share = percent(length, delay.wait.length)
-        yield f"  - {format_length(length)} ({share}) {wording.label(delay, culprit)}"
-    if rest := delay.culprits[_LINES_IN_FULL:]:
-        yield f"  - {format_length(sum(delay.totals[culprit] for culprit in rest))} in {plural(len(rest), 'other')}"
-    yield from disk_lines(delay)
-    yield from _stack_lines(delay)
-    if not delay.wait.is_for_cpu:
+    for cause in told.causes[:_LINES_IN_FULL]:
+        yield f"  - {format_length(cause.duration_ns)} ({percent(cause.duration_ns, told.wait.length)}) {label(cause)}"
+    if rest := told.causes[_LINES_IN_FULL:]:
+        yield f"  - {format_length(sum(cause.duration_ns for cause in rest))} in {plural(len(rest), 'other')}"
+    yield from disk_lines(told)
+    yield from _stack_lines(told)
+    if not told.wait.is_for_cpu:
         yield "Critical path:"
-        yield from phase_lines(phases_of(delay, PHASES))
+        yield from phase_lines(phases_of(finding.worst, PHASES))
     if victims := other_victims(finding):
         yield f"Also hit: {victims}"
-    yield f"Next: {wording.advice(delay)}"
+    yield f"Next: {advice(told)}"
 
 
-def explain_command(delay: Delay) -> str:
-    wait = delay.wait
+def explain_command(told: Explanation) -> str:
+    wait = told.wait
     middle = format_time(wait.begin + wait.length // 2, max(wait.length // 100, 1)).replace(" ", "")
-    return delay.trace.command("explain", "--thread", str(delay.trace.tid(wait.thread)), "--at", middle)
+    return told.invocation.command("explain", "--thread", str(told.victim.tid), "--at", middle)
 
 
 def provenance(finding: Finding) -> Iterator[str]:
@@ -144,7 +136,7 @@ def provenance(finding: Finding) -> Iterator[str]:
         f"Caution: {loss}." for loss in health.loss_warnings(delay.trace, Range(delay.wait.begin, delay.wait.end))
     )
     yield printable(f"Trace: {delay.trace.invocation.path}")
-    yield f"Again: {explain_command(delay)}"
+    yield f"Again: {explain_command(finding.explanation)}"
 
 
 def ticket(finding: Finding) -> str:
@@ -155,23 +147,23 @@ def ticket(finding: Finding) -> str:
 def _triage_lines(result: Triage, limit: int, cautions: list[str]) -> Iterator[str]:
     shown, hidden = result.incidents[:limit], result.incidents[limit:]
     if not result.stands_out:
-        yield from (f"{wording.headline(result)}.", "")
+        yield from (f"{result.headline}.", "")
     yield from (line for caution in cautions for line in (f"Caution: {caution}.", ""))
     for head in shown:
-        yield f"{head.incident}. {wording.sentence(head.worst)}"
+        yield f"{head.incident}. {sentence(head.explanation)}"
         yield f"   {circumstances(head)}"
-        if causes := _lesser_causes(head.worst):
+        if causes := _lesser_causes(head.explanation):
             yield f"   also: {causes}"
         if victims := other_victims(head):
             yield f"   also hit: {victims}"
     if hidden:
         longest = max(hidden, key=lambda finding: finding.worst.wait.length)
         yield ""
-        yield f"A higher --limit shows more rows. The longest of them: {wording.sentence(longest.worst)}"
+        yield f"A higher --limit shows more rows. The longest of them: {sentence(longest.explanation)}"
         yield f"   {circumstances(longest)}"
     if shown and result.stands_out:
-        command = explain_command(shown[0].worst)
-        yield from ("", f"Next, for row 1: {wording.advice(shown[0].worst)}", f"More: {command}")
+        command = explain_command(shown[0].explanation)
+        yield from ("", f"Next, for row 1: {advice(shown[0].explanation)}", f"More: {command}")
 
 
 def _cautions(trace: Trace, within: Range, result: Triage) -> list[str]:
@@ -191,7 +183,7 @@ def triage_report(trace: Trace, within: Range, result: Triage, limit: int) -> Re
         prose=lambda _: _triage_lines(result, limit, cautions),
         cautions=cautions,
         extra={
-            "headline": wording.headline(result),
+            "headline": result.headline,
             "stands_out": result.stands_out,
             "counted_over_ns": result.counted_over_ns,
         },

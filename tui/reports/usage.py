@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from analyses.annexes.calls import calls_of
 from analyses.base.times import Range, format_length
+from analyses.derived.calls import calls_of
 from analyses.model.recording import Family
-from analyses.queries import disks, files, health
-from analyses.queries.disks import DeviceRow, RequestFilter, RequestRow
-from analyses.queries.files import FileRow, ThreadIoRow
-from analyses.queries.periodic import PeriodicRow, periodic_stats
-from analyses.queries.syscalls import (
+from analyses.queries import health
+from analyses.queries.io import disks, files
+from analyses.queries.io.disks import DeviceRow, RequestFilter, RequestRow
+from analyses.queries.io.files import FileRow, ThreadIoRow
+from analyses.queries.io.syscalls import (
     CallFilter,
     CallRow,
     SyscallRow,
@@ -19,6 +19,7 @@ from analyses.queries.syscalls import (
     slowest_calls,
     syscall_stats,
 )
+from analyses.queries.sched.periodic import PeriodicRow, periodic_stats
 from analyses.trace import Trace
 from tui import usage_columns as shown
 from tui.columns import table_lines
@@ -71,12 +72,12 @@ def files_report(trace: Trace, within: Range, chosen: CallFilter) -> Report:
 
 
 def thread_io_report(trace: Trace, within: Range, chosen: CallFilter) -> Report:
-    warnings = health.warnings(trace, within, [Family.SYSCALLS, Family.REQUESTS])
+    warnings = health.warnings(trace, within, [Family.SYSCALLS, Family.DISK_REQUESTS])
     return Report(trace, within, warnings, ThreadIoRow, files.thread_io_stats(trace, within, chosen), shown.THREAD_IO)
 
 
 def devices_report(trace: Trace, within: Range, chosen: RequestFilter) -> Report:
-    warnings = health.warnings(trace, within, [Family.DISK, Family.REQUESTS])
+    warnings = health.warnings(trace, within, [Family.DISK, Family.DISK_REQUESTS])
     return Report(trace, within, warnings, DeviceRow, disks.device_stats(trace, within, chosen), shown.DEVICES)
 
 
@@ -85,7 +86,7 @@ def request_log_report(trace: Trace, within: Range, chosen: RequestFilter, order
         parts = iter([disks.slowest_requests(trace, within, chosen, order.limit)])
     else:
         parts = disks.request_log(trace, within, chosen)
-    warnings = health.warnings(trace, within, [Family.DISK, Family.REQUESTS])
+    warnings = health.warnings(trace, within, [Family.DISK, Family.DISK_REQUESTS])
     return Report(trace, within, warnings, RequestRow, disks.describe_requests(trace, parts), shown.REQUESTS)
 
 

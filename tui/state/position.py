@@ -4,9 +4,9 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
 from analyses.base.times import Range
-from analyses.queries.events import Place
-from analyses.queries.flames import Trail
-from analyses.triage.findings import Finding
+from analyses.detect.order.findings import Finding
+from analyses.queries.events.listing import Place
+from analyses.queries.stacks.flames import Trail
 from tui.state.terms import Terms
 from tui.timeline.tracks import RowLayout, Track
 

@@ -4,20 +4,19 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from analyses.annexes.application import own_event_names
 from analyses.base.errors import LimitError, TraceError
 from analyses.base.times import Range
+from analyses.derived.application import own_event_names
+from analyses.describe.sentences import sentence
+from analyses.detect.order.findings import Finding, Triage
+from analyses.detect.order.ranking import triage
+from analyses.detect.outliers import Outliers, outliers
 from analyses.model.recording import Family
 from analyses.model.tables import ThreadId
-from analyses.queries.own_events import all_own_events
-from analyses.queries.spans import parse_pairs
-from analyses.queries.stacks import has_stacks
+from analyses.queries.events.application import all_own_events
+from analyses.queries.events.spans import parse_pairs
+from analyses.queries.stacks.tallies import has_stacks
 from analyses.trace import Trace
-from analyses.triage.findings import Finding, Triage
-from analyses.triage.landmarks import Landmarks, landmarks
-from analyses.triage.ranking import triage
-from analyses.triage.selection import Selection
-from analyses.triage.wording import sentence
 from tui.drawing.scale import framing, revealing
 from tui.request import Request
 from tui.state.bookmarks import Bookmarks
@@ -42,9 +41,9 @@ class Question:
 
 def _triage(trace: Trace, within: Range, terms: Terms, limit: int) -> Triage:
     """Reading symbols takes too long for the screen's thread, so the rows' stacks are named here."""
-    found = triage(trace, Selection.of(within, terms.criteria), limit)
-    for finding in found.incidents[:limit]:
-        sentence(finding.worst)
+    found = triage(trace, within, terms.criteria, limit)
+    for head in found.incidents[:limit]:
+        sentence(head.explanation)
     return found
 
 
@@ -97,11 +96,11 @@ class Session:
     def ask_triage(self, within: Range, terms: Terms, limit: int) -> Triage | None:
         return self.queries.ask(_triage, self.trace, within, terms, limit)
 
-    def ask_landmarks(self) -> Landmarks | None:
+    def ask_outliers(self) -> Outliers | None:
         if not self.trace.facts.is_complete:
             return None
         found = self.ask_triage(self.trace.whole, Terms(), FIRST_FINDINGS)
-        return self.queries.ask(landmarks, self.trace, found) if found else None
+        return self.queries.ask(outliers, self.trace, found) if found else None
 
     def add_own_rows(self) -> None:
         """Once they are known."""

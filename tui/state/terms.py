@@ -6,8 +6,8 @@ from itertools import combinations
 
 from analyses.base.errors import TraceError
 from analyses.base.times import parse_length
-from analyses.queries.choosing import Criteria, criteria_in
-from analyses.queries.threads import labelled_threads
+from analyses.queries.criteria import Criteria, criteria_in
+from analyses.queries.sched.threads import labelled_threads
 from analyses.trace import Trace
 
 _TERM = re.compile(

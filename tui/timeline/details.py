@@ -16,17 +16,18 @@ from analyses.model.tables import (
     ThreadId,
     ThreadSpan,
     WakerFlag,
+    describe_priority,
 )
-from analyses.queries import disks
-from analyses.queries.cpus import IN_INTERRUPT, cpu_at
-from analyses.queries.disks import RequestRow
+from analyses.queries.events.application import OwnEvents
 from analyses.queries.health import ANOMALY_NAMES
-from analyses.queries.irqs import line_at
-from analyses.queries.moments import anomaly_at, thread_at, waking_at, why_unseen, woken_from
-from analyses.queries.own_events import OwnEvents
-from analyses.queries.power import PowerKind, level_at
-from analyses.queries.stacks import stack_at
-from analyses.queries.threads import WAITING, describe_priority
+from analyses.queries.io import disks
+from analyses.queries.io.disks import RequestRow
+from analyses.queries.sched.cpus import IN_INTERRUPT, cpu_at
+from analyses.queries.sched.irqs import line_at
+from analyses.queries.sched.moments import anomaly_at, thread_at, waking_at, why_unseen, woken_from
+from analyses.queries.sched.power import PowerKind, level_at
+from analyses.queries.sched.threads import WAITING
+from analyses.queries.stacks.tallies import stack_at
 from analyses.symbols.frame import names_of
 from analyses.symbols.meaning import without_scheduler
 from analyses.trace import Trace

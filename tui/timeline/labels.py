@@ -6,7 +6,7 @@ from rich.cells import cell_len
 from textual.strip import Strip
 
 from analyses.model.tables import LineKind
-from analyses.queries.irqs import line_kind
+from analyses.queries.sched.irqs import line_kind
 from analyses.trace import Trace
 from tui.drawing.lines import line, padded, shortened
 from tui.drawing.look import ALERT, BOLD, CHOSEN, FAINT, PLAIN

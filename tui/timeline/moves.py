@@ -5,10 +5,11 @@ from typing import NamedTuple
 from analyses.base.errors import TraceError
 from analyses.base.times import Range, format_time
 from analyses.model.application import AppSpan
-from analyses.model.tables import CpuSpan, FrameSpan, PowerSpan, QueueSpan, RequestSpan, ThreadId, ThreadSpan, WakerFlag
-from analyses.queries import disks, moments, power, steps
-from analyses.queries.cpus import IN_INTERRUPT
-from analyses.queries.events import Event
+from analyses.model.tables import BlockSpan, CpuSpan, FrameSpan, PowerSpan, QueueSpan, ThreadId, ThreadSpan, WakerFlag
+from analyses.queries.events.listing import Event
+from analyses.queries.io import disks
+from analyses.queries.sched import moments, power, steps
+from analyses.queries.sched.cpus import IN_INTERRUPT
 from analyses.trace import Trace
 from tui.timeline.tracks import CPU_KINDS, HEADINGS, POWERS, Track, TrackKind
 
@@ -37,7 +38,7 @@ def track_of(trace: Trace, event: Event) -> Track | None:
 
 def span_at(trace: Trace, track: Track, time: int) -> Range | None:
     """The stretch that the row shows as one state."""
-    span: AppSpan | CpuSpan | FrameSpan | PowerSpan | QueueSpan | RequestSpan | ThreadSpan | None
+    span: AppSpan | CpuSpan | FrameSpan | PowerSpan | QueueSpan | BlockSpan | ThreadSpan | None
     match track.kind:
         case TrackKind.CPU:
             span = moments.cpu_span_at(trace, track.number, time)

@@ -8,15 +8,15 @@ import numpy as np
 from textual.strip import Strip
 
 from analyses.base.times import format_length
+from analyses.detect.outliers import Outliers
 from analyses.model.tables import CpuSpan, CpuState, FrameSpan, FrameState, LineKind, Status, ThreadId, ThreadSpan
 from analyses.native.arrays import Ints, Mask, Table, among
-from analyses.queries import cells as query
-from analyses.queries import disks
-from analyses.queries.cpus import IN_INTERRUPT
-from analyses.queries.irqs import line_kind
-from analyses.queries.threads import BLOCKED, WAITING
+from analyses.queries.io import disks
+from analyses.queries.sched import cells as query
+from analyses.queries.sched.cpus import IN_INTERRUPT
+from analyses.queries.sched.irqs import line_kind
+from analyses.queries.sched.threads import BLOCKED, WAITING
 from analyses.trace import Trace
-from analyses.triage.landmarks import Landmarks
 from tui.drawing.look import Ink
 from tui.drawing.scale import Scale
 from tui.timeline.cells import CODES, NARROWEST_LABEL, OTHERS_HATCH, OWN_HATCH, Cells, codes_by_state, runs
@@ -55,7 +55,7 @@ def line_ink(trace: Trace, line: int) -> Ink:
 class Painter:
     """For one view of one trace. It remembers the rows that it has painted."""
 
-    def __init__(self, trace: Trace, scale: Scale, marks: Landmarks | None) -> None:
+    def __init__(self, trace: Trace, scale: Scale, marks: Outliers | None) -> None:
         self._trace = trace
         self._scale = scale
         self._marks = marks
@@ -226,5 +226,5 @@ def lost_cells(trace: Trace, scale: Scale, cpu: int | None) -> Mask:
 
 
 @lru_cache(maxsize=8)
-def painter(trace: Trace, scale: Scale, marks: Landmarks | None) -> Painter:
+def painter(trace: Trace, scale: Scale, marks: Outliers | None) -> Painter:
     return Painter(trace, scale, marks)

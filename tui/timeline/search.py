@@ -1,7 +1,7 @@
 """Finds a row or an event by name."""
 
 from analyses.base.errors import TraceError
-from analyses.queries.events import EventFilter, Place, events_from
+from analyses.queries.events.listing import EventFilter, Place, events_from
 from analyses.trace import Trace
 from tui.timeline.moves import Jump, track_of
 from tui.timeline.tracks import RowLayout, Track, TrackKind, all_tracks, name_of

@@ -7,14 +7,14 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from analyses.base.times import Range
+from analyses.detect.outliers import Outliers
 from analyses.model.tables import ThreadId
-from analyses.queries.disks import disks_with_requests
-from analyses.queries.irqs import ordered_lines
-from analyses.queries.own_events import OwnEvents
-from analyses.queries.power import PowerKind, cpus_with
-from analyses.queries.processes import activity, process_name, thread_groups
+from analyses.queries.events.application import OwnEvents
+from analyses.queries.io.disks import disks_with_requests
+from analyses.queries.sched.irqs import ordered_lines
+from analyses.queries.sched.power import PowerKind, cpus_with
+from analyses.queries.sched.processes import activity, process_name, thread_groups
 from analyses.trace import Trace
-from analyses.triage.landmarks import Landmarks
 
 STACK_LEVELS = 3  # a softirq, an IRQ on top of it, and a timer inside that
 
@@ -66,7 +66,7 @@ class RowOrder:
         return within.length == self.within.length and within.overlaps(self.within.begin, self.within.end + 1)
 
 
-def order_in(trace: Trace, within: Range, marks: Landmarks) -> RowOrder:
+def order_in(trace: Trace, within: Range, marks: Outliers) -> RowOrder:
     """Threads with a long delay come first, and then the busiest."""
     weights = activity(trace, within)
     late = marks.delays[(marks.delays["begin"] < within.end) & (marks.delays["end"] > within.begin)]

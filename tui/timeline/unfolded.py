@@ -4,10 +4,10 @@ import numpy as np
 from textual.strip import Strip
 
 from analyses.native.arrays import Ints
-from analyses.queries import power
-from analyses.queries.cells import cpu_cells, queue_cells, stack_cells
-from analyses.queries.own_events import OwnEvents
-from analyses.queries.power import PowerKind
+from analyses.queries.events.application import OwnEvents
+from analyses.queries.sched import power
+from analyses.queries.sched.cells import cpu_cells, queue_cells, stack_cells
+from analyses.queries.sched.power import PowerKind
 from analyses.trace import Trace
 from tui.drawing.look import Ink
 from tui.drawing.scale import Scale

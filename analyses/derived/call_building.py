@@ -1,0 +1,172 @@
+"""Builds the table of syscalls: picks the events, and turns them into steps for the tracker."""
+
+import re
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from analyses.base.times import merged_windows
+from analyses.derived.call_tracker import CallTracker
+from analyses.derived.descriptors import Descriptors
+from analyses.derived.picked import picked_events
+from analyses.formats.listing import OpenPiece, Pick, Picking
+from analyses.index.facts import Facts
+from analyses.index.store import IndexWriter
+from analyses.model.calls import DESCRIPTOR_DUMP, CallStep, Ending, File, Move, Use, use_of
+from analyses.model.lists import Abi
+from analyses.model.recording import Family
+from analyses.model.records import Kind, Missing
+from analyses.model.tables import Mode, Status, ThreadId
+from analyses.native.arrays import Ints, Table, as_rows
+from analyses.trace import Trace
+from analyses.tracers.layout import rules_for
+from analyses.tracers.syscall_tables import syscall_names
+
+_BY_NUMBER = -1  # in place of a syscall, where the event gives its number
+_ARGUMENTS = {
+    "a": "fd oldfd fildes dfd olddfd epfd fd_in fdin out_fd error_code args.0",
+    "b": "newfd cmd op in_fd fdout max_fd type args.1",
+    "c": "fd_out val arg flags args.2",
+}
+_WRITE_BYTES = 1 << 20
+
+
+class _Meaning(NamedTuple):
+    """Of one kind of picked event."""
+
+    move: int
+    call: int = 0
+    is_read_whole: bool = False  # what matters is in an array
+
+
+class _Building:
+    def __init__(self, trace: Trace) -> None:
+        self._trace = trace
+        self.picking = Picking(lambda name: self._picks.get(name))
+        self.descriptors = Descriptors(self.picking.names, trace.has(Family.SYSCALLS))
+        self.tracker = CallTracker(trace, self.descriptors)
+        self._calls: dict[str, int] = {}
+        self._meanings = [_Meaning(0)]
+        self._picks: dict[str, Pick] = {}
+        self._plan()
+        self._moves, self._named_calls, self._is_whole = map(np.array, zip(*self._meanings, strict=True))
+        self._numbered = [syscall_names(trace.recording.machine, abi) for abi in Abi]
+        self._sleeps = [
+            state for state, status in trace.tracer.statuses(trace.recording).items() if status == Status.SLEEPING
+        ]
+        self._loss_edges = {cpu: self._edges(cpu) for cpu in {None, *(loss.cpu for loss in trace.facts.losses)}}
+
+    def _call(self, name: str) -> int:
+        if name not in self._calls:
+            self._calls[name] = self.tracker.add_syscall(name)
+        return self._calls[name]
+
+    def _add(self, event: str, meaning: _Meaning, **columns: str) -> None:
+        self._picks[event] = Pick(len(self._meanings), **columns)
+        self._meanings.append(meaning)
+
+    def _plan(self) -> None:
+        for event, rule in rules_for(self._trace.tracer, self._trace.facts.event_counts).items():
+            if rule.kind == Kind.SYSCALL_ENTRY:
+                match = re.fullmatch(rule.names, event)
+                if match and match.lastindex:
+                    meaning = _Meaning(Move.ENTRY, self._call(match[1]), use_of(match[1]) == Use.CONNECTS)
+                    self._add(event, meaning, **_ARGUMENTS, text="filename pathname path oldname")
+                else:
+                    self._add(event, _Meaning(Move.ENTRY, _BY_NUMBER), **_ARGUMENTS, d="id")
+            elif rule.kind == Kind.SYSCALL_EXIT and "entry" not in event:
+                is_whole = use_of(event.rpartition("exit_")[2]) in (Use.PAIRS, Use.ACCEPTS)
+                self._add(event, _Meaning(Move.EXIT, 0, is_whole), a="ret")
+            elif rule.kind == Kind.SWITCH:
+                self._add(event, _Meaning(Move.SWITCH), a="prev_state")
+            elif rule.kind in (Kind.WAKING, Kind.WAKEUP):
+                self._add(event, _Meaning(Move.WAKE))
+            elif rule.kind == Kind.FORK:
+                self._add(event, _Meaning(Move.FORK))
+            elif rule.kind == Kind.SIGNAL:
+                self._add(event, _Meaning(Move.SIGNAL), a="sig")
+            elif rule.kind == Kind.DUMP_THREAD:
+                self._add(event, _Meaning(Move.DUMP_TABLE), a="file_table_address")
+        # Up to LTTng 2.11 it names the process, and from 2.12 the table.
+        dumped = {"a": "pid file_table_address", "b": "fd", "c": "flags", "text": "filename"}
+        self._add(DESCRIPTOR_DUMP, _Meaning(Move.DUMP_DESCRIPTOR), **dumped)
+
+    def _edges(self, cpu: int | None) -> Ints:
+        losses = [(loss.begin_ns, loss.end_ns + 1) for loss in self._trace.facts.losses if cpu in (None, loss.cpu)]
+        return np.array([edge for window in merged_windows(losses) for edge in (window.begin, window.end)], np.int64)
+
+    def complete(self, opened: OpenPiece, events: Table) -> None:
+        for index in np.flatnonzero(self._is_whole[events["kind"]]).tolist():
+            event, (_, fields) = events[index], opened.fields(int(events["row"][index]))
+            match fields.get("fildes", fields.get("usockvec")):
+                case [int(first), int(second)]:
+                    event["b"], event["c"] = first, second
+            if peer := self._trace.tracer.socket_peer(fields):
+                event["d"] = self.picking.names.number(peer)
+
+    def steps(self, events: Table) -> Ints:
+        moves, calls = self._moves[events["kind"]], self._named_calls[events["kind"]]
+        by_number = calls == _BY_NUMBER
+        abis = self._trace.abis(events["thread"], events["time"])
+        for abi in Abi:
+            is_its = by_number & (abis == abi)
+            numbers, places = np.unique(events["d"][is_its], return_inverse=True)
+            names = (self._numbered[abi].get(number, f"syscall {number}") for number in numbers.tolist())
+            calls[is_its] = np.array([*map(self._call, names)], np.int64)[places]
+        # A register holds an int in its low half, and the rest may be anything.
+        is_int = by_number & (events["a"] != Missing.VALUE)
+        first = np.where(is_int, events["a"].astype(np.int32), events["a"])
+        columns = {
+            "time": events["time"],
+            "move": moves,
+            "thread": self._threads(events, moves),
+            "call": calls,
+            "first": np.where(moves == Move.SWITCH, np.isin(first, self._sleeps), first),
+            "second": events["b"],
+            "third": events["c"],
+            "name": np.where(by_number, 0, events["d"]),
+            "piece": events["piece"],
+            "row": events["row"],
+            "losses": self._loss_edges[None].searchsorted(events["time"], "right"),
+            "own_losses": self._own_losses(events),
+        }
+        steps = np.column_stack([columns[name] for name in CallStep.columns])
+        kept: Ints = steps.compress((columns["thread"] >= ThreadId.FIRST) | (moves == Move.DUMP_DESCRIPTOR), axis=0)
+        return kept
+
+    def _threads(self, events: Table, moves: Ints) -> Ints:
+        threads: Ints = events["thread"].copy()
+        is_other = ~np.isin(moves, (Move.ENTRY, Move.EXIT, Move.SWITCH))
+        others = events[is_other]
+        tids = np.where(moves[is_other] == Move.DUMP_DESCRIPTOR, others["a"], others["first_tid"])
+        threads[is_other] = self._trace.holders(tids, others["time"])
+        return threads
+
+    def _own_losses(self, events: Table) -> Ints:
+        found = np.zeros(len(events), np.int64)
+        for cpu, edges in self._loss_edges.items():
+            if cpu is not None:
+                is_here = events["cpu"] == cpu
+                found[is_here] = edges.searchsorted(events["time"][is_here], "right")
+        return found
+
+
+def build_calls(
+    trace: Trace, writer: IndexWriter, on_progress: Callable[[float], None]
+) -> tuple[Facts, dict[str, Ints]]:
+    building = _Building(trace)
+    tracker, pieces = building.tracker, trace.kernel_pieces if trace.mode_count > Mode.FIRST_SYSCALL else range(0)
+    for events in picked_events(trace, pieces, building.picking, on_progress, building.complete):
+        tracker.feed(building.steps(events))
+        if tracker.spans.is_due(_WRITE_BYTES):
+            writer.add({"call": tracker.spans.take(False)})
+    tracker.finish(trace.whole.end)
+    writer.add({"call": tracker.spans.take(True)})
+    names = building.picking.names
+    arrays = {
+        "syscalls": np.array([[names.number(name)] for name in tracker.syscalls], np.int64),
+        "files": as_rows(building.descriptors.files, File),
+        "endings": as_rows(tracker.endings.values(), Ending),
+    }
+    return trace.facts.for_derived(names.texts), arrays

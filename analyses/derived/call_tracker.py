@@ -1,0 +1,169 @@
+"""Pairs each syscall's entry with its return, and notes its file and how long it waited for input."""
+
+import cython
+from cython.cimports.analyses.kernel.pages import Pages
+from cython.cimports.analyses.kernel.state import Futex
+from cython.cimports.analyses.model.calls import CallSpan, CallState, CallStep, Move, OpenCall, Use
+from cython.cimports.analyses.model.records import Missing
+from cython.cimports.analyses.native.rows import Rows
+
+from analyses.derived.descriptors import Descriptors, Finished
+from analyses.model import calls
+from analyses.model.syscalls import Waits, waits_in
+from analyses.native.arrays import Ints
+from analyses.trace import Trace
+
+
+class CallTracker:
+    def __init__(self, trace: Trace, descriptors: Descriptors) -> None:
+        self.trace, self.descriptors = trace, descriptors
+        self.spans = Pages(calls.CallSpan.width)
+        self.open_calls = Rows(calls.OpenCall.width, len(trace.threads))  # by thread
+        self.open_calls.count = len(trace.threads)
+        self.processes: list[int] = trace.owners.main_threads.tolist()
+        self.syscalls: list[str] = [""]
+        self.uses, self.may_idle = Rows(1), Rows(1)  # by syscall
+        self.uses.count = self.may_idle.count = 1
+        self.endings: dict[int, calls.Ending] = {}
+        self.dumped: dict[int, int] = {}  # processes, by the address of their table of descriptors
+        self.losses = 0
+
+    def add_syscall(self, name: str) -> int:
+        self.syscalls.append(name)
+        self.uses.add()[0] = calls.use_of(name)
+        self.may_idle.add()[0] = waits_in(name) != Waits.NOTHING
+        return len(self.syscalls) - 1
+
+    def feed(self, batch: Ints) -> None:
+        """Rows of CallStep, in time order."""
+        steps = Rows(calls.CallStep.width, 1)
+        steps.load(batch)
+        for index in range(steps.count):
+            step = cython.cast(cython.pointer[CallStep], steps.at(index))
+            if not 0 <= step.thread < self.open_calls.count or not 0 <= step.call < self.uses.count:
+                raise ValueError("no such thread or syscall")
+            if step.losses != self.losses:
+                self.losses = step.losses
+                self.descriptors.forget()
+            call = cython.cast(cython.pointer[OpenCall], self.open_calls.at(step.thread))
+            if step.move == Move.ENTRY:
+                self.enter(call, step)
+            elif step.move == Move.EXIT and call.call:
+                self.leave(call, step)
+            elif step.move == Move.SWITCH:
+                call.has_left = True
+                if step.first and call.may_idle and call.asleep_since < 0:
+                    call.asleep_since = step.time
+            elif step.move == Move.WAKE:
+                self.wake(call, step.time)
+            elif step.move != Move.EXIT:
+                self.note(step)
+
+    def enter(self, call: OpenCall, step: CallStep) -> None:
+        call.call, call.begin, call.thread, call.piece, call.row = (
+            step.call,
+            step.time,
+            step.thread,
+            step.piece,
+            step.row,
+        )
+        call.first, call.second, call.third, call.name = step.first, step.second, step.third, step.name
+        call.use, call.may_idle = self.uses.data[step.call], self.may_idle.data[step.call]
+        call.losses, call.own_losses, call.asleep_since = step.losses, step.own_losses, -1
+        call.idle = call.file = call.target = call.has_left = 0
+        if call.use == Use.NONE:
+            return
+        process = self.processes[step.thread]
+        if call.use == Use.LOCKS:
+            command = step.second & Futex.COMMAND_MASK
+            if command in (Futex.LOCK_PI, Futex.LOCK_PI2) or (command == Futex.WAIT and step.third == Futex.CONTENDED):
+                call.may_idle = False
+        elif call.use == Use.EXITS:
+            self.exit(process, step)
+            call.call = 0
+        elif call.use in (Use.NAMES, Use.OPENS, Use.EXECUTES, Use.CHANGES_FOLDER):
+            call.file = self.descriptors.path_of(process, step.first, step.name)
+        elif call.use not in (Use.MAKES, Use.PAIRS, Use.CLOSES_RANGE):
+            call.file = self.descriptors.file_of(process, step.first)
+            if call.use == Use.SENDS_FILE:
+                call.file, call.target = self.descriptors.file_of(process, step.second), call.file
+            elif call.use in (Use.TEES, Use.SPLICES):
+                call.target = self.descriptors.file_of(process, step.second if call.use == Use.TEES else step.third)
+
+    def wake(self, call: OpenCall, time: int) -> None:
+        if call.asleep_since >= 0:
+            call.idle += time - call.asleep_since
+            call.asleep_since = -1
+
+    def leave(self, call: OpenCall, step: CallStep) -> None:
+        """While it stays on one CPU, only that CPU's losses can hide its return."""
+        self.wake(call, step.time)
+        call.end, call.ret, call.state = step.time, step.first, CallState.DONE
+        if call.has_left:
+            is_uncertain = step.losses != call.losses or step.losses & 1 != 0
+        else:
+            is_uncertain = step.own_losses != call.own_losses or step.own_losses & 1 != 0
+        if is_uncertain:
+            call.state = CallState.UNCERTAIN
+        elif self.changes_descriptors(call.use):
+            made = self.descriptors.apply(self.finished(call, step))
+            call.file = made or call.file
+        self.output(call)
+
+    def changes_descriptors(self, use: int) -> bool:
+        if use in (Use.OPENS, Use.MAKES, Use.PAIRS, Use.ACCEPTS, Use.CONNECTS, Use.DUPLICATES, Use.CONTROLS):
+            return True
+        return use in (Use.CLOSES, Use.CLOSES_RANGE, Use.CHANGES_FOLDER, Use.EXECUTES)
+
+    def finished(self, call: OpenCall, step: CallStep) -> Finished:
+        is_making = call.use in (Use.MAKES, Use.PAIRS)
+        return Finished(
+            call.use,
+            self.syscalls[call.call],
+            self.processes[call.thread],
+            self.trace.thread_name(call.thread, step.time) if is_making else "",
+            call.first,
+            call.second,
+            call.third,
+            max(call.name, step.name),
+            call.ret,
+            (step.second, step.third),
+        )
+
+    def output(self, call: OpenCall) -> None:
+        span = cython.cast(cython.pointer[CallSpan], self.spans.add(call.call))
+        span[0] = cython.cast(cython.pointer[CallSpan], call)[0]
+        call.call = call.may_idle = 0
+
+    def exit(self, process: int, step: CallStep) -> None:
+        is_whole = self.syscalls[step.call] == "exit_group"
+        if is_whole:
+            self.descriptors.end(process)
+        if (is_whole or process == step.thread) and step.first != Missing.VALUE:
+            self.ending(process).code = step.first & 0xFF
+
+    def ending(self, process: int) -> calls.Ending:
+        return self.endings.setdefault(process, calls.Ending(process, Missing.VALUE, 0))
+
+    def note(self, step: CallStep) -> None:
+        process = self.processes[step.thread]
+        if step.move == Move.FORK and process == step.thread:
+            self.descriptors.fork(self.processes[self.trace.threads["parent"][step.thread]], process)
+        elif step.move == Move.SIGNAL:
+            self.ending(process).signal = step.first
+        elif step.move == Move.DUMP_TABLE:
+            self.dumped[step.first] = process
+        elif step.move == Move.DUMP_DESCRIPTOR and (owner := process or self.dumped.get(step.first)):
+            self.descriptors.dump(owner, step.second, step.name, step.third)
+
+    def finish(self, end: int) -> None:
+        """Output the calls that living threads are still in."""
+        died = self.trace.threads["died"].tolist()
+        for thread in range(self.open_calls.count):
+            call = cython.cast(cython.pointer[OpenCall], self.open_calls.at(thread))
+            if call.call and died[thread] < 0:
+                self.wake(call, end)
+                call.end, call.ret = max(end, call.begin), 0
+                is_sure = call.losses == self.losses and self.losses & 1 == 0
+                call.state = CallState.UNFINISHED if is_sure else CallState.UNCERTAIN
+                self.output(call)

@@ -1,0 +1,68 @@
+"""A trace's syscalls, with their results and their files."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+
+from analyses.index.derived import DerivedTable
+from analyses.index.facts import Facts
+from analyses.index.store import Index, IndexWriter
+from analyses.index.table import SpanTable
+from analyses.model.calls import CallSpan, CallState, Ending, File, use_of
+from analyses.model.recording import Family
+from analyses.model.tables import Mode
+from analyses.native.arrays import Ints, Table
+from analyses.trace import Trace
+
+_TABLE = DerivedTable("calls", ("call",))
+
+
+class Calls:
+    def __init__(self, index: Index) -> None:
+        self._index = index
+        self._texts = index.facts.names
+        self.spans = SpanTable(index, "call", CallSpan)
+        self.names = [self._texts[name] for name in index.array("syscalls")[:, 0].tolist()]
+        self.uses: Ints = np.array([use_of(name) for name in self.names], np.int64)
+
+    @cached_property
+    def files(self) -> Table:
+        return self._index.array("files").view(File.dtype)[:, 0]
+
+    @cached_property
+    def same_files(self) -> Ints:
+        """For each file, the first that has its name. One that has no name is only itself."""
+        _, firsts, places = np.unique(self.files["name"], return_index=True, return_inverse=True)
+        return np.where(self.files["name"] > 0, firsts[places], np.arange(len(self.files)))
+
+    @cached_property
+    def endings(self) -> dict[int, Ending]:
+        return {row[0]: Ending(*row) for row in self._index.array("endings").tolist()}
+
+    def at(self, thread: int, time: int) -> CallSpan | None:
+        spans = self.spans.rows(None, time, time + 1)
+        spans = spans[(spans["thread"] == thread) & (spans["state"] != CallState.UNCERTAIN)]
+        return CallSpan.of(spans[-1]) if len(spans) else None
+
+    def path(self, file: int) -> str | None:
+        if not file:
+            return None
+        found = File.of(self.files[file])
+        return self._texts[found.name] if found.name else f"fd {found.descriptor}"
+
+
+def has_calls(trace: Trace) -> bool:
+    """Some, or all."""
+    return trace.has(Family.SYSCALLS) or trace.mode_count > Mode.FIRST_SYSCALL
+
+
+def calls_of(trace: Trace) -> Calls:
+    """The first time, this reads the whole trace."""
+
+    def fill(writer: IndexWriter, on_progress: Callable[[float], None]) -> tuple[Facts, dict[str, Ints]]:
+        from analyses.derived.call_building import build_calls
+
+        return build_calls(trace, writer, on_progress)
+
+    return trace.derived.get(_TABLE, fill, Calls)

@@ -1,0 +1,1 @@
+"""Sentences and advice, from finished values. Nothing here reads a trace."""

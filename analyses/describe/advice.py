@@ -1,0 +1,130 @@
+"""Where to look next. Each cause brings a template; these are the parts that depend on the case."""
+
+from analyses.base.times import format_time
+from analyses.describe.explanation import Explanation
+from analyses.describe.words import Words
+from analyses.model.lists import PER_CPU_IRQS
+from analyses.model.tables import LineKind, Priority, Reclaim, describe_priority, is_real_time
+from analyses.model.thresholds import FAIR_WAIT_NS, UNCONFIRMED_LEAD
+from analyses.tracers.known import tracer_of
+
+_FAIR_SERVER_SINCE = (6, 12)
+_RECLAIMS = {
+    Reclaim.DIRECT: "The machine ran out of free memory. Check /proc/pressure/memory and `vmstat 1`; free some, or "
+    "raise vm.watermark_scale_factor so that kswapd starts sooner.",
+    Reclaim.GROUP: "Its cgroup is at its limit. Check memory.events there, and raise memory.high or memory.max.",
+    Reclaim.COMPACTION: "It needed contiguous memory, likely for a huge page. Set "
+    "/sys/kernel/mm/transparent_hugepage/defrag to defer.",
+}
+
+
+def advice(told: Explanation) -> str:
+    if told.is_inversion:
+        return (
+            "Use a priority-inheritance mutex (PTHREAD_PRIO_INHERIT), or run the thread that is waited for at the "
+            "waiter's priority."
+        )
+    if told.crowd:
+        return (
+            f"CPU {told.main.cpu} had more runnable threads than it could serve. Run fewer threads of "
+            f"{told.crowd.parts[0].comm}, limit them (cpu.weight, cpu.max, nice), or give the victim CPUs of its own."
+        )
+    text, recording = _Advice(told).fill(told.main.type.advice), told.recording
+    if missing := [family for family in told.main.type.wants if not recording.has(family)]:
+        text += f" These events would tell more: {tracer_of(recording).enable_command(recording, missing)}"
+    return text
+
+
+class _Advice(Words):
+    @property
+    def profile(self) -> str:
+        """The command that shows what the thread ran."""
+        if not self._told.has_samples:
+            return f"`perf record -g -t {self.tid}`"
+        wait = self._told.wait
+        begin, end = (format_time(time).replace(" ", "") for time in (wait.begin, wait.end + 1000))
+        options = "--on-cpu", "-t", str(self.tid), "--begin", begin, "--end", end
+        return f"`{self._told.invocation.command('stacks', *options)}`"
+
+    @property
+    def info(self) -> str:
+        return f"`{self._told.invocation.command('info')}`"
+
+    @property
+    def larger_buffers(self) -> str:
+        return f"larger buffers ({tracer_of(self._told.recording).larger_buffers})"
+
+    @property
+    def reclaim_advice(self) -> str:
+        return _RECLAIMS[Reclaim(self._charge.detail)]
+
+    @property
+    def irq_advice(self) -> str:
+        if self._charge.line_kind == LineKind.VECTOR or self._charge.subject in PER_CPU_IRQS:
+            return "Each CPU has its own, so it cannot be moved. Look at what ran inside it, or at who sent the IPI."
+        return (
+            "Find the driver in /proc/interrupts. Move the IRQ to another CPU (smp_affinity_list), "
+            "or boot with threadirqs so that it can be preempted."
+        )
+
+    @property
+    def disk_advice(self) -> str:
+        burst = self.burst
+        if burst and burst.comm and burst.tid != self._told.sufferer.tid:
+            return (
+                f"Limit {burst.comm}'s I/O (io.max, ionice), or move it to another disk. `iostat -x 1` shows the load."
+            )
+        if self.is_mostly_queued:
+            return "The request waited in the kernel's queue: check the I/O scheduler, nr_requests and io.max."
+        return "Check the device in `iostat -x 1` and the kernel's log; for a cloud volume, check its limits."
+
+    @property
+    def fair_server(self) -> str:
+        return self.fill(
+            "From Linux 6.12 the fair server gives starved ordinary threads 50 ms of each second. Move them off CPU "
+            "{cpu}, or lower /sys/kernel/debug/sched/fair_server/cpu{cpu}/runtime."
+        )
+
+    @property
+    def throttle_advice(self) -> str:
+        prio, kernel = self._told.main_prio, self._told.recording.kernel_version
+        if prio == Priority.DEADLINE:
+            return self.fill("{subject} used up the runtime that it reserved, which `chrt -p {tid}` shows. Raise that.")
+        if not is_real_time(prio):
+            return self.fill("Check nr_throttled in cpu.stat of {subject}'s cgroup, and raise its cpu.max.")
+        if kernel >= _FAIR_SERVER_SINCE:
+            return f"{self.fair_server} In a cgroup with a real-time limit, see cpu.rt_runtime_us."
+        limit = "Real-time threads used up their share of the CPU: see kernel.sched_rt_runtime_us."
+        return limit if kernel else f"{limit} {self.fair_server}"
+
+    @property
+    def priority(self) -> str | None:
+        return describe_priority(self._told.main_prio)
+
+    @property
+    def holder_advice(self) -> str:
+        return self.fill(self._holder_template())
+
+    def _holder_template(self) -> str:
+        told, holder, prio = self._told, self._charge.thread, self._told.main_prio
+        if holder and holder.is_tracer:
+            return "{subject} is the tracer's own thread, so recording caused this. See the next rows."
+        waiter_prio = told.queued.prio if told.queued else told.wait.prio
+        if is_real_time(waiter_prio) and prio > waiter_prio:
+            stuck = "in kernel code that cannot be preempted. See what it ran ({profile})"
+            if told.recording.kernel_version >= _FAIR_SERVER_SINCE and not is_real_time(prio):
+                return "{subject} is less urgent, so the fair server ran it, or it was " + stuck + ". {fair_server}"
+            return "{subject} is less urgent, so it was " + stuck + ", or use a kernel with full preemption."
+        if is_real_time(prio):
+            return "{subject} runs at {priority}. Lower that with chrt, or put the two on different CPUs (taskset)."
+        if holder and holder.is_kernel:
+            return "See what {subject} ran ({profile}), or move the victim to another CPU."
+        if self._charge.duration_ns > UNCONFIRMED_LEAD * FAIR_WAIT_NS and prio >= waiter_prio:
+            return (
+                "That is more than {subject}'s fair share of CPU {cpu}. Compare the cgroups' cpu.weight, "
+                "and check nr_throttled in cpu.stat of the one that waited."
+            )
+        return (
+            "They share CPU {cpu}. Check their affinity (`taskset -p {tid}`), or give {subject} a higher nice or a "
+            "lower cpu.weight."
+        )

@@ -1,0 +1,154 @@
+"""A delay once it is explained: plain values, from which text, JSON, the app and the recorder all show it."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from analyses.base.invocation import Invocation
+from analyses.model.causes import CauseType
+from analyses.model.recording import Recording
+from analyses.model.tables import LineKind
+from analyses.model.waits import Wait
+from analyses.symbols.frame import Stack
+
+
+class Party(NamedTuple):
+    """A thread, as it was at the delay's end."""
+
+    id: int
+    name: str
+    tid: int | None
+    pid: int | None
+    is_kernel: bool
+    is_tracer: bool
+
+    @property
+    def label(self) -> str:
+        return f"{self.name} ({self.tid})" if self.tid else self.name
+
+
+class Location(NamedTuple):
+    """Where in the code a thread was."""
+
+    stack: Stack = ()
+    function: str | None = None  # the one that tells most, if the stacks agree on one
+    thread: int = 0
+    is_on_cpu: bool = False
+    name: str = ""  # of that thread
+
+
+@dataclass(frozen=True)
+class Ahead:
+    """The requests of one thread that were ahead on the disk."""
+
+    comm: str | None
+    tid: int | None
+    operation: str
+    count: int
+    bytes: int
+
+
+@dataclass(frozen=True)
+class DiskWait:
+    queued_ns: int | None = None
+    service_ns: int | None = None
+    bytes: int = 0  # of the request in the longest wait
+    behind: list[Ahead] | None = None  # most bytes first
+
+
+@dataclass(frozen=True)
+class CrowdPart:
+    """The threads of all processes with one name. Where a thread's process is not known, its own name stands in."""
+
+    comm: str
+    pid: int | None  # if there is just one process
+    processes: int | None
+    threads: int
+    duration_ns: int
+
+
+@dataclass(frozen=True)
+class Crowd:
+    """Threads that held one CPU in turn, of which none is to blame."""
+
+    parts: list[CrowdPart]  # largest first
+    leader: int  # the thread of the first part that ran longest
+
+    @property
+    def threads(self) -> int:
+        return sum(part.threads for part in self.parts)
+
+    @property
+    def duration_ns(self) -> int:
+        return sum(part.duration_ns for part in self.parts)
+
+
+@dataclass(frozen=True)
+class Charge:
+    """One cause's part in a delay."""
+
+    type: CauseType
+    duration_ns: int
+    cpu: int | None  # where it took the most
+    subject: str  # the name of its thread, interrupt, CPU, disk or device
+    is_named: bool  # the trace tells which that was
+    detail: int
+    thread: Party | None = None
+    line_kind: LineKind | None = None
+    line: str = ""
+    call: str | None = None
+    # Where it is told as part of one delay, and not of a breakdown:
+    is_twin: bool = False  # the root cause is another thread of the same name
+    disk: DiskWait = field(default_factory=DiskWait)
+    file: str | None = None
+    peer: str | None = None
+    location: Location = field(default_factory=Location)
+
+
+class Queued(NamedTuple):
+    """The thread on the path that waited for a CPU."""
+
+    thread: Party
+    cpu: int | None
+    prio: int
+
+
+@dataclass(frozen=True)
+class Explanation:
+    wait: Wait
+    victim: Party
+    wall_time: str | None
+    syscall: str | None  # that it slept in
+    location: Location  # the victim's
+    causes: list[Charge]  # largest first
+    crowd: Crowd | None
+    is_uncertain: bool
+    is_unseen: bool  # most of it lies in a loss, so the thread may as well have run and begun another wait
+    is_guessed: bool  # the path follows a waker that may only have been interrupted
+    is_inversion: bool
+    was_only_interrupted: bool
+    # The root cause:
+    main: Charge  # for a crowd, the thread that stands for it
+    main_prio: int
+    long_call: str | None  # that most of its work was
+    sufferer: Party  # the blocked thread that it held up for longest: the victim, or one that the victim waited for
+    queued: Queued | None  # unless that is the victim
+    # For advice:
+    recording: Recording
+    invocation: Invocation
+    has_samples: bool
+
+    @property
+    def main_ns(self) -> int:
+        return self.crowd.duration_ns if self.crowd else self.main.duration_ns
+
+    @property
+    def lesser_causes(self) -> list[Charge]:
+        """All but the root cause, largest first."""
+        return [one for one in self.causes if one is not self.main and not (self.crowd and one.type is self.main.type)]
+
+    @property
+    def locations(self) -> list[Location]:
+        """The victim's and the root cause's, where they are known and differ."""
+        own, cause = self.location, self.main.location
+        is_same = (cause.thread, cause.stack) == (own.thread, own.stack)
+        return [location for location in ([cause] if is_same else [own, cause]) if location.stack]

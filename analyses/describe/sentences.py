@@ -1,0 +1,114 @@
+"""Puts a delay into one sentence. Each cause brings its own clause."""
+
+from analyses.base.times import format_length
+from analyses.describe.explanation import Crowd, CrowdPart, Explanation, Location
+from analyses.describe.words import Words, label
+from analyses.model.tables import Flag, Mode, Status, ThreadSpan
+from analyses.model.thresholds import NEARLY_ALL
+from analyses.model.waits import Evidence
+from analyses.symbols.meaning import Sign, signs, syscall_in
+
+_CROWD_PARTS = 3
+
+
+def root_label(told: Explanation) -> str:
+    if told.crowd:
+        most = "" if len(told.crowd.parts) == 1 else "mostly "
+        return f"{told.crowd.threads:,} threads, {most}{told.crowd.parts[0].comm}"
+    return label(told.main)
+
+
+def sentence(told: Explanation) -> str:
+    doubt = ""
+    if told.is_uncertain and not told.is_unseen:
+        doubt = "; uncertain, as events were lost"
+    elif told.is_guessed:
+        doubt = "; the wakers are a guess, as not all interrupts were recorded"
+    return f"{told.victim.name} {_symptom(told)}{_reason(told)}{doubt}"
+
+
+def _symptom(told: Explanation) -> str:
+    wait = told.wait
+    length = ("at least " if wait.is_unfinished else "") + format_length(wait.length)
+    if wait.is_turn:
+        return f"took {length} for a turn that usually takes {format_length(wait.usual_ns)}"
+    if wait.evidence == Evidence.RUNNING:
+        return f"was running on CPU {wait.cpu} for {length}"
+    if wait.blocked is not None:
+        return f"{'may have waited' if told.is_unseen else 'waited'} {length}{_where_blocked(told, wait.blocked)}"
+    if told.was_only_interrupted:
+        return f"{'may have been' if told.is_unseen else 'was'} interrupted for {length}"
+    if wait.is_unfinished:
+        return f"waited {length} for a CPU"
+    return f"may have run up to {length} late" if told.is_unseen else f"ran {length} late"
+
+
+def _where_blocked(told: Explanation, sleep: ThreadSpan) -> str:
+    """A stack settles what the events leave open."""
+    stack = told.location.stack
+    shown = signs(stack)
+    if shown is None:
+        is_fault = sleep.syscall == Mode.USER and sleep.state == Status.UNINTERRUPTIBLE
+        is_fault = is_fault and told.main.type.kind not in ("stopped", "reclaim")
+    else:
+        is_fault = Sign.PAGE_FAULT in shown
+    lock = ""
+    if sleep.flags & Flag.KERNEL_LOCK or Sign.KERNEL_LOCK in (shown or ()):
+        lock = " on a kernel lock"
+    elif stack and sleep.flags & Flag.LOCK:
+        lock = " on a lock"
+    syscall = told.syscall or syscall_in(stack)
+    inside = (" in a page fault" if is_fault else "") + (f" in {syscall}" if syscall else "")
+    return lock + inside + _under(told.location)
+
+
+def _under(location: Location) -> str:
+    if location.function is None:
+        return ""
+    return f" mostly in {location.function}" if location.is_on_cpu else f" under {location.function}"
+
+
+def _reason(told: Explanation) -> str:
+    cause, location, file, words = told.main.type, told.main.location, told.main.file, Words(told)
+    inversion = "priority inversion, as " if told.is_inversion else ""
+    if told.crowd:
+        return f": {inversion}{_queue(told, told.crowd, words)}"
+    is_told = told.wait.blocked is not None and location.thread == told.victim.id and not location.is_on_cpu
+    where = "" if is_told or cause.kind == "unknown" else _under(location)
+    awaited = words.fill(cause.awaited)
+    where += f" on {file}" if file and file not in awaited else ""
+    if not awaited:
+        return f": {inversion}{words.fill(cause.clause)}{where and ','}{where}"
+    is_direct = told.sufferer.id == told.victim.id
+    if told.wait.blocked is None or (is_direct and told.main_ns < NEARLY_ALL * told.wait.length):
+        return f": {words.sufferer} waited {words.amount}{where} for {awaited}"
+    if is_direct:
+        return f"{where} for {awaited}"
+    return f" for {words.sufferer}, which waited {words.amount}{where} for {awaited}"
+
+
+def _queue(told: Explanation, crowd: Crowd, words: Words) -> str:
+    queued = words.seen_from_victim(told.queued.thread) if told.queued else "it"
+    named = [_part(part) for part in crowd.parts[:_CROWD_PARTS]]
+    if rest := sum(part.threads for part in crowd.parts[_CROWD_PARTS:]):
+        named.append(f"{rest:,} more")
+    return f"{queued} queued for {words.amount} behind {crowd.threads:,} threads ({', '.join(named)})"
+
+
+def _part(part: CrowdPart) -> str:
+    if part.threads == 1:
+        return part.comm
+    if part.processes is None:
+        return f"{part.threads:,} named {part.comm}"
+    if part.processes == 1:
+        return f"{part.threads:,} in {part.comm} with pid {part.pid}"
+    processes = f"{part.processes:,} {part.comm} processes"
+    return processes if part.processes == part.threads else f"{part.threads:,} in {processes}"
+
+
+def headline(top: Explanation | None, stands_out: bool, is_sure: bool) -> str:
+    """What a whole list amounts to. `top` is the delay that stands out, or else the longest."""
+    if top and stands_out:
+        return ("lttui cannot be sure, but " if top.is_uncertain else "") + sentence(top)
+    size = f": the longest delay is {format_length(top.wait.length)}" if top else ""
+    return f"Nothing stands out{size}" if is_sure else f"No long delay was found, but lttui cannot be sure{size}"

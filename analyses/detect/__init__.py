@@ -1,0 +1,1 @@
+"""Whether a delay mattered, and the order in which delays are listed."""

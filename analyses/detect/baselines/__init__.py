@@ -1,0 +1,1 @@
+"""What is usual for each thread, and what departs from it."""

@@ -1,0 +1,69 @@
+"""Picks out the sleeps and turns that depart from a thread's habits. docs/delays.md gives the rules in words."""
+
+import numpy as np
+
+from analyses.detect.baselines.sites import Habits, Sleeps, learn
+from analyses.detect.baselines.turns import Rests, long_turns
+from analyses.detect.candidates import are_real_time, candidate_table
+from analyses.model.recording import Family
+from analyses.model.syscalls import Waits
+from analyses.model.tables import Flag, Mode, Reason, Status
+from analyses.model.thresholds import MAJORITY, UNUSUAL_WAIT
+from analyses.model.waits import Evidence
+from analyses.native.arrays import Ints, Table, among
+from analyses.trace import Trace
+
+
+def departures(trace: Trace, spans: Table, least_ns: int) -> Table:
+    """The candidates in some threads' spans, which are in order of thread and time."""
+    is_new = (np.diff(spans["thread"], prepend=spans["thread"][:1]) != 0) | (spans["flags"] & Flag.EXECED > 0)
+    programs = np.cumsum(is_new)  # a new program has new habits
+    follows = np.append(False, (programs[1:] == programs[:-1]) & (spans["begin"][1:] == spans["end"][:-1]))
+    sleeps = Sleeps(trace, spans, programs, follows)
+    habits = learn(sleeps)
+    evidence, rests = _judge(trace, sleeps, habits)
+    turns, promoted = long_turns(trace, spans, follows, sleeps, rests, least_ns)
+    is_weak = among(evidence[promoted], Evidence.NONE, Evidence.REAL_TIME, Evidence.HABIT, Evidence.ASKED_ONCE)
+    evidence[promoted[is_weak]] = np.where(rests.is_doubtful[promoted], Evidence.MID_TURN, Evidence.ASKED)[is_weak]
+    kept = (evidence != Evidence.NONE) & (sleeps.lengths >= MAJORITY * least_ns)  # a wait for a CPU may add the rest
+    waits = candidate_table(sleeps.spans[kept], evidence[kept], habits.usual[kept])
+    waits["may_be_rest"] = sleeps.waits[kept] != Waits.INPUT
+    return np.concatenate([waits, turns])
+
+
+def _judge(trace: Trace, sleeps: Sleeps, habits: Habits) -> tuple[Ints, Rests]:
+    """The evidence that each sleep has by itself, and which are rests."""
+    state, reason, prio = sleeps.spans["state"], sleeps.spans["reason"], sleeps.spans["prio"]
+    waits, is_light, has_sent = sleeps.waits, sleeps.is_light, sleeps.has_sent
+    is_kernel = trace.owners.is_kernel[sleeps.spans["thread"]]
+    is_unusual = (habits.usual == 0) | (sleeps.lengths >= UNUSUAL_WAIT * habits.usual)
+
+    is_unchosen = np.where(is_light, (waits == Waits.NOTHING) & ~is_kernel, waits != Waits.EVENT)
+    is_unchosen &= state != Status.KERNEL_IDLE
+    is_asked_now = sleeps.is_answer | (has_sent & habits.is_paced & habits.is_descriptor)
+    is_asked = (habits.asks | (habits.is_minor & is_asked_now)) & (sleeps.is_finished | has_sent)
+    is_doubtful = habits.is_minor & ~is_asked & (has_sent | among(waits, Waits.FUTEX, Waits.UNTOLD))
+    is_doubtful |= is_asked & ~habits.is_descriptor & (reason != Reason.DISK)
+    is_chosen_rest = is_kernel | ~(is_asked | is_doubtful | habits.is_stray_pause)
+    is_rest = np.where(is_unchosen, habits.is_back_pressure, is_chosen_rest)
+
+    is_real_time = are_real_time(prio)
+    is_woken_by_thread = is_light & (reason == Reason.THREAD)
+    is_brought = sleeps.is_answer | (has_sent & sleeps.is_by_network)
+    # Many drivers' threads rest uninterruptibly. Only syscalls or a state dump would tell that they are the kernel's.
+    may_be_kernel = not trace.has(Family.SYSCALLS) and not trace.has(Family.STATE_DUMP)
+    is_only_rest = may_be_kernel & habits.is_only_rest & (state == Status.UNINTERRUPTIBLE)
+    cases = {  # the first that holds
+        Evidence.ONLY_REST: is_only_rest & (sleeps.spans["flags"] & Flag.KERNEL_LOCK == 0),
+        Evidence.UNCHOSEN: is_unchosen & (is_unusual | (state == Status.STOPPED)),
+        Evidence.UNCHOSEN_AS_USUAL: is_unchosen & ~is_light,
+        Evidence.NONE: is_kernel,
+        Evidence.ASKED: habits.asks & is_asked & is_unusual & habits.is_descriptor,
+        Evidence.MID_TURN: habits.asks & is_asked & is_unusual,
+        Evidence.OUTSIDE_CALL: is_woken_by_thread & (sleeps.spans["syscall"] == Mode.USER) & is_unusual,
+        Evidence.LOCKSTEP: habits.is_lockstep & sleeps.is_sample & is_unusual,
+        Evidence.HABIT: is_unchosen | ((habits.asks | habits.is_lockstep) & sleeps.is_sample),
+        Evidence.REAL_TIME: is_real_time & is_woken_by_thread & is_unusual & (waits != Waits.EVENT),
+        Evidence.ASKED_ONCE: is_light & is_brought & (habits.usual == 0) & (waits != Waits.WORK),
+    }
+    return np.select(list(cases.values()), list(cases), Evidence.NONE), Rests(is_rest, is_doubtful)

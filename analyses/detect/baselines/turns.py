@@ -1,0 +1,98 @@
+"""Finds the turns that took far longer than usual. A **turn** runs from one rest to the next."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from analyses.detect.baselines.medians import medians
+from analyses.detect.baselines.sites import Sleeps
+from analyses.detect.candidates import Candidate, candidate_table
+from analyses.model.syscalls import Waits
+from analyses.model.tables import Status
+from analyses.model.thresholds import (
+    FLOOR_NS,
+    HABITUAL,
+    HABITUAL_WORK,
+    MAJORITY,
+    MOSTLY,
+    NOTABLE_NS,
+    UNUSUAL_TURN,
+    UNUSUAL_WORK,
+)
+from analyses.model.waits import Evidence
+from analyses.native.arrays import Ints, Mask, Table, among
+from analyses.trace import Trace
+
+
+class Rests(NamedTuple):
+    """One value for each sleep."""
+
+    is_rest: Mask
+    is_doubtful: Mask  # it is no rest, but neither did the thread ask for anything, or have no choice
+
+
+def long_turns(
+    trace: Trace, spans: Table, follows: Mask, sleeps: Sleeps, rests: Rests, least_ns: int
+) -> tuple[Table, Ints]:
+    """The turns that took far longer than usual, and the sleeps that alone made one do so."""
+    state, lengths = spans["state"], spans["end"] - spans["begin"]
+    is_rest, doubtful = np.zeros(len(spans), np.bool_), np.zeros(len(spans), np.int64)
+    is_rest[sleeps.rows] = rests.is_rest
+    doubtful[sleeps.rows] = np.where(rests.is_doubtful, sleeps.lengths, 0)
+    stops = np.flatnonzero(is_rest | ~follows | among(state, Status.UNKNOWN, Status.DEAD))
+    rest, stop = stops[:-1], stops[1:]
+    is_turn = is_rest[rest] & follows[stop] & (stop > rest + 1) & (state[stop] != Status.DEAD)
+    is_turn &= ~trace.owners.is_kernel[spans["thread"][rest]]
+    sleep = sleeps.rows.searchsorted(rest[is_turn])
+    is_own_pace = sleeps.waits[sleep] != Waits.EVENT  # what follows a child's end differs each time
+    rest, stop, sleep = rest[is_turn][is_own_pace], stop[is_turn][is_own_pace], sleep[is_own_pace]
+    begins, ends = spans["end"][rest] - spans["overdue"][rest], spans["begin"][stop]
+    length, site, is_whole, count = ends - begins, sleeps.sites[sleep], is_rest[stop], len(sleeps.rows)
+
+    samples, median = medians(site[is_whole], length[is_whole], count)
+    _, median_rest = medians(site, lengths[rest], count)
+    usual, cycle, samples = median[site], (median + median_rest)[site], samples[site]
+    # A batch job also has many short turns, as it trades data through a pipe, but they fill little of its time.
+    # A server's work may come in bursts, so its rests count in full.
+    resting = np.bincount(site, lengths[rest], count).astype(np.int64)[site]
+    steady_ns = np.where(sleeps.waits[sleep] == Waits.WORK, samples * usual + resting, samples * cycle)
+    is_long = (samples >= HABITUAL) & (steady_ns >= MAJORITY * length) & (length >= UNUSUAL_TURN * usual)
+    is_long &= length >= max(least_ns, FLOOR_NS)
+    # A thread that spends most of its time in long turns, again and again, is simply busy.
+    long_count = np.bincount(site[is_long], minlength=count)[site]
+    long_ns = np.bincount(site[is_long], length[is_long], count)[site]
+    is_saturated = (long_count >= HABITUAL) & (long_ns > MAJORITY * (np.bincount(site, length, count)[site] + resting))
+    rest, stop, begins, ends, length, samples, usual, cycle, is_whole, is_saturated = (
+        column[is_long] for column in (rest, stop, begins, ends, length, samples, usual, cycle, is_whole, is_saturated)
+    )
+    if not len(rest):
+        return np.empty(0, Candidate.dtype), np.empty(0, np.int64)
+
+    def in_each_turn(combine: np.ufunc, values: Ints) -> Ints:
+        found: Ints = combine.reduceat(values, np.column_stack([rest + 1, stop]).reshape(-1))[::2]
+        return found
+
+    is_running = state == Status.RUNNING
+    work = in_each_turn(np.add, np.where(is_running, lengths - spans["stolen"], 0))
+    # The longest wait in each, with its row in the low bits.
+    row_bits = len(spans).bit_length()
+    longest = in_each_turn(
+        np.maximum, np.where(is_running, 0, lengths.clip(0, 1 << 40)) << row_bits | np.arange(len(spans))
+    )
+    longest_row = longest & (1 << row_bits) - 1
+    is_one_wait = longest >> row_bits >= MOSTLY * (length - usual)
+    promoted = np.flatnonzero(np.isin(sleeps.rows, longest_row[is_one_wait]))
+
+    is_held_up, is_busy = work < MAJORITY * length, (length >= UNUSUAL_WORK * usual) & (length >= NOTABLE_NS)
+    is_busy &= samples >= HABITUAL_WORK
+    cases = {
+        Evidence.NONE: is_one_wait,
+        Evidence.DOUBTFUL_TURN: is_held_up & (in_each_turn(np.add, doubtful) > (1 - MOSTLY) * length),
+        Evidence.HELD_UP_TURN: is_held_up,
+        Evidence.OVERRUN: is_busy & (cycle <= MAJORITY * length) & ~is_saturated,
+        Evidence.BUSY_TURN: is_busy,
+    }
+    evidence = np.select(list(cases.values()), list(cases), Evidence.NONE)
+    turns = candidate_table(spans[stop - 1], evidence, usual)
+    turns["begin"], turns["end"], turns["is_unfinished"] = begins, ends, ~is_whole
+    return turns[evidence != Evidence.NONE], promoted

@@ -1,0 +1,1 @@
+"""The ranked list: which candidates get explained within a budget, and how they join into incidents."""

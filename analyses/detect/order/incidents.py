@@ -1,0 +1,97 @@
+"""Joins the findings that have one root cause at one time into an incident, under the victim that tells it best."""
+
+from collections import defaultdict
+from collections.abc import Hashable
+
+from analyses.detect.order.findings import Finding
+from analyses.explain.causes.on_cpu import held_cpu, throttled, worked
+from analyses.explain.delay import Delay
+from analyses.model.causes import About, Culprit
+from analyses.model.tables import is_real_time
+from analyses.model.thresholds import MAJORITY, NOTABLE_NS
+
+
+def into_incidents(ranked: list[Finding]) -> list[Finding]:
+    """The same findings, with their incidents filled in. A head takes the place of its incident's worst finding."""
+    by_root: dict[Hashable, list[list[Finding]]] = defaultdict(list)
+    incidents: list[list[Finding]] = []
+    for finding in sorted(ranked, key=lambda finding: finding.is_extra):
+        roots = _roots(finding.worst)
+        known = (members for root in roots for members in by_root[root] if _coincides(finding, members[0].worst))
+        members = next(known, None)
+        if members is None:
+            incidents.append(members := [])
+            for root in roots:
+                by_root[root].append(members)
+        members.append(finding)
+    places = {}
+    for members in incidents:
+        head = _head(members)
+        head.others = [finding for finding in members if finding is not head]
+        for finding in head.others:
+            finding.is_head = False
+        places[head] = members[0].rank
+    ordered = sorted(ranked, key=lambda finding: (places.get(finding, finding.rank), not finding.is_head))
+    for number, head in enumerate((finding for finding in ordered if finding.is_head), 1):
+        for finding in (head, *head.others):
+            finding.incident = number
+    return ordered
+
+
+def _roots(delay: Delay) -> list[Hashable]:
+    """Two delays have the same root cause if they share one of these."""
+    cause, subject, _ = delay.main
+    if cause.kind == "unknown":
+        return []
+    if delay.crowd:
+        return [("crowd on", delay.cpu_of(delay.main)), ("crowd of", delay.crowd.parts[0].comm)]
+    roots: list[Hashable] = [(cause.about, subject) if cause.about is not About.NOTHING else cause]
+    if cause is throttled:  # a quota holds all threads of its cgroup back at once
+        roots.append(cause)
+    if cause is held_cpu:
+        roots.append(("crowd on", delay.cpu_of(delay.main)))
+    return roots
+
+
+def _coincides(finding: Finding, delay: Delay) -> bool:
+    """Whether its worst wait, or one nearly as bad, overlaps or adjoins the delay."""
+    bad = (wait for wait in finding.waits if wait.length >= MAJORITY * finding.worst.wait.length)
+    return any(wait.begin <= delay.wait.end and delay.wait.begin <= wait.end for wait in bad)
+
+
+def _head(members: list[Finding]) -> Finding:
+    """Of the worst hit: a program, that no other waits for; then a real-time one, then the end of a chain."""
+    rivals = _worst_hit(members)
+    awaited = {finding: {leg.thread for leg in finding.worst.path.legs if leg.depth} for finding in rivals}
+    victims = {finding.worst.wait.thread for finding in rivals}
+    waited_for = {thread for finding, threads in awaited.items() for thread in threads - {finding.worst.wait.thread}}
+
+    def order(finding: Finding) -> tuple[bool, ...]:
+        wait = finding.worst.wait
+        ends_a_chain = bool(awaited[finding] & victims - {wait.thread})
+        return _is_culprit(finding.worst), wait.thread in waited_for, not is_real_time(wait.prio), not ends_a_chain
+
+    return min(rivals, key=order)
+
+
+def _worst_hit(members: list[Finding]) -> list[Finding]:
+    """Those with half of the longest delay; a shorter one is a side effect, unless a real-time thread had it.
+
+    The kernel's threads work for programs, so they give way to any program whose delay is notable.
+    """
+    worst = members[0]
+    least = min(MAJORITY * worst.worst.wait.length, NOTABLE_NS)
+    alike = [finding for finding in members if (finding.standing, finding.is_extra) == (worst.standing, worst.is_extra)]
+    hit = [finding for finding in alike if finding.worst.wait.length >= least]
+    hit = [finding for finding in hit if not finding.worst.trace.owners.is_kernel[finding.worst.wait.thread]] or hit
+    longest = max(finding.worst.wait.length for finding in hit)
+    return [one for one in hit if one.worst.wait.length >= MAJORITY * longest or is_real_time(one.worst.wait.prio)]
+
+
+def _is_culprit(delay: Delay) -> bool:
+    """Whether the victim did the work itself, or is one of the crowd, or started it."""
+    trace, victim = delay.trace, delay.wait.thread
+    if delay.crowd is None:
+        return delay.main == Culprit(worked, victim)
+    process_name = trace.owners.owner_of(victim, delay.wait.end).name
+    return bool(process_name == delay.crowd.parts[0].comm or trace.threads["parent"][delay.crowd.leader] == victim)

@@ -1,0 +1,443 @@
+"""Who is charged while a thread on the critical path is blocked. Where no cause applies, the path goes to its waker."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from analyses.explain.causes import unknown
+from analyses.explain.causes.entry import Causes, Match
+from analyses.explain.causes.on_cpu import RECLAIM
+from analyses.explain.clues.disks import likely_request
+from analyses.explain.clues.packets import retransmission_before
+from analyses.model import syscalls
+from analyses.model.causes import About, Activity, CauseType
+from analyses.model.kernel_threads import RCU_THREAD
+from analyses.model.lists import Softirq
+from analyses.model.recording import Family
+from analyses.model.syscalls import Waits
+from analyses.model.tables import Change, Flag, LineKind, Mode, Reason, Reclaim, Status, ThreadSpan
+from analyses.model.thresholds import REACTION_NS, SHORTEST_RTO_NS, WORTH_A_STACK_NS
+from analyses.symbols.meaning import Sign, signs
+from analyses.trace import Trace
+
+_RECLAIMS = {
+    Sign.GROUP_RECLAIM: Reclaim.GROUP,
+    Sign.COMPACTION: Reclaim.COMPACTION,
+    Sign.DIRECT_RECLAIM: Reclaim.DIRECT,
+}
+
+
+@dataclass(frozen=True)
+class Sleep:
+    trace: Trace
+    span: ThreadSpan
+    ending: ThreadSpan  # whose wake-up explains it: its own, or that of a later wait for the same thing
+
+    @property
+    def is_uninterruptible(self) -> bool:
+        return self.span.state == Status.UNINTERRUPTIBLE
+
+    @property
+    def is_on_kernel_lock(self) -> bool:
+        return bool(self.span.flags & Flag.KERNEL_LOCK) or self.shows(Sign.KERNEL_LOCK)
+
+    @cached_property
+    def signs(self) -> frozenset[Sign] | None:
+        """What its kernel stack shows, if that is known. Short sleeps and plain waits in a call are passed over."""
+        span = self.span
+        is_plain = span.state == Status.SLEEPING and span.syscall >= Mode.FIRST_SYSCALL
+        if self.trace.off_cpu.is_empty or is_plain or span.end - span.begin < WORTH_A_STACK_NS:
+            return None
+        absence = self.trace.off_cpu.at(span.thread, span.begin)
+        return signs(self.trace.symbols.kernel_part(absence.stack)) if absence else None
+
+    def shows(self, sign: Sign) -> bool:
+        return sign in (self.signs or ())
+
+    @property
+    def waker(self) -> int:
+        """The thread that woke it, itself or with a packet."""
+        return self.ending.subject if self.ending.reason in (Reason.THREAD, Reason.RELAYED) else 0
+
+    @property
+    def is_nap(self) -> bool:
+        """The kernel put it to sleep for a set time."""
+        return self.is_uninterruptible and self.ending.reason == Reason.TIMER
+
+
+SLEEPS: Causes[Sleep] = Causes()
+
+
+@SLEEPS.add(unknown.LOST)
+def _lost(sleep: Sleep) -> Match:
+    """Its real wake-up may be among the lost events."""
+    return 0 if sleep.trace.losses_in(sleep.span.begin, sleep.ending.end) else None
+
+
+@SLEEPS.add(
+    CauseType(
+        kind="stopped",
+        activity=Activity.STOPPED,
+        about=About.THREAD,
+        label="stopped by {subject}",
+        clause="{sufferer} was stopped by {who} for {amount}",
+        advice="A signal or ptrace stopped it. Find out why {subject} did that: a debugger, a profiler or job control.",
+        wants=(Family.SIGNALS,),
+    )
+)
+def _stopped(sleep: Sleep) -> Match:
+    """A tracer is known by the call that lets it go on, and so is a sender whose signal was not recorded."""
+    return (sleep.span.subject or sleep.span.waker) if sleep.span.state == Status.STOPPED else None
+
+
+def _freezer(likely: str) -> CauseType:
+    return CauseType(
+        kind="stopped",
+        activity=Activity.STOPPED,
+        about=About.THREAD,
+        label=f"{likely}frozen by {{subject}}",
+        clause=f"{{sufferer}} was {likely}frozen by {{who}} for {{amount}}",
+        advice="Its cgroup was frozen, as container runtimes do to pause, update or checkpoint one. "
+        "See what {subject} was asked to do then.",
+    )
+
+
+@SLEEPS.add(_freezer(""))
+def _thawed(sleep: Sleep) -> Match:
+    """cgroup v2 announces a thaw, and then wakes the group's threads, which sleep outside any syscall."""
+    trace, span = sleep.trace, sleep.span
+    if sleep.shows(Sign.FROZEN):
+        return span.waker
+    if not trace.has(Family.FREEZER) or (span.state, span.reason) != (Status.SLEEPING, Reason.THREAD):
+        return None
+    if span.syscall >= Mode.FIRST_SYSCALL:
+        return None
+    call = trace.cpu_spans.at(span.waker_cpu, span.end - 1) if span.syscall == Mode.USER else None
+    since = min(call.begin if call else span.end, span.end - REACTION_NS)
+    changes = trace.changes.rows(span.waker, max(since, span.begin), span.end + 1)
+    return span.waker if (changes["state"] == Change.THAW).any() else None
+
+
+@SLEEPS.add(_freezer("likely "))
+def _frozen(sleep: Sleep) -> Match:
+    """The freezer catches a thread on its way to user code, and a write to a cgroup's file lets it go.
+
+    Only a page fault also blocks a thread outside any syscall. A fault sleeps uninterruptibly, as does the freezer of
+    cgroup v1. But a writer that holds the lock which a fault needs cannot have returned from its call in the meantime.
+    """
+    trace, span = sleep.trace, sleep.span
+    if span.syscall != Mode.USER or span.reason != Reason.THREAD or sleep.is_on_kernel_lock or sleep.signs is not None:
+        return None
+    changes = trace.changes.rows(span.thread, span.begin - REACTION_NS, span.begin + 1)
+    call = trace.cpu_spans.at(span.waker_cpu, span.end - 1)
+    if (changes["state"] == Change.PAGE_FAULT).any() or call is None or call.thread != span.waker:
+        return None
+    if call.detail >= trace.mode_count or not syscalls.WRITES.fullmatch(trace.syscall_name(call.detail) or ""):
+        return None
+    if not sleep.is_uninterruptible:
+        return span.waker
+    stays = trace.thread_spans.rows(span.waker, span.begin, span.end)
+    has_left = (stays["state"] == Status.SLEEPING) & (stays["syscall"] != call.detail)
+    return span.waker if has_left.any() or trace.threads["born"][span.waker] > span.begin else None
+
+
+@SLEEPS.add(RECLAIM)
+def _in_reclaim(sleep: Sleep) -> Match:
+    """Reclaim waits for writeback, swap and other CPUs. Past memory.high, a nap follows if it freed too little."""
+    span = sleep.span
+    if kinds := [kind for sign, kind in _RECLAIMS.items() if sleep.shows(sign)]:
+        return span.thread, kinds[0]
+    if not sleep.is_uninterruptible or not sleep.trace.has(Family.RECLAIM):
+        return None
+    since = span.begin - REACTION_NS if sleep.is_nap else span.begin
+    reclaims = sleep.trace.reclaims.rows(span.thread, since, span.begin + 1)
+    return (span.thread, int(reclaims["state"][-1])) if len(reclaims) else None
+
+
+@SLEEPS.add(
+    CauseType(
+        kind="disk",
+        activity=Activity.DISK,
+        about=About.DISK,
+        label="disk {subject}",
+        awaited="disk {subject}{behind}",
+        advice="{disk_advice}",
+        wants=(Family.DISK_REQUESTS,),
+    )
+)
+def disk(sleep: Sleep) -> Match:
+    return (sleep.ending.subject or None) if sleep.ending.reason == Reason.DISK else None
+
+
+@SLEEPS.add(
+    CauseType(
+        kind="disk",
+        activity=Activity.DISK,
+        about=About.DISK,
+        label="likely {disk}",
+        awaited="what was likely {disk}{behind}",
+        advice="{disk_advice}",
+        wants=(Family.DISK, Family.DISK_REQUESTS, Family.WAKERS),
+    )
+)
+def likely_disk(sleep: Sleep) -> Match:
+    """With no completion at the wake-up: the BLOCK softirq, a request that fits, a device's IRQ, or the stack."""
+    trace, ending = sleep.trace, sleep.ending
+    if ending.reason == Reason.DISK:
+        return 0
+    if not sleep.is_uninterruptible or ending.reason not in (Reason.UNKNOWN, Reason.INTERRUPT):
+        return None
+    if sleep.is_on_kernel_lock or sleep.shows(Sign.DIRTY_LIMIT) or sleep.shows(Sign.GRACE_PERIOD):
+        return None
+    if not trace.has(Family.DISK):
+        is_device = ending.reason == Reason.INTERRUPT and trace.lines[ending.subject].kind == LineKind.HARD
+        return 0 if (is_device and ending.subject) or sleep.shows(Sign.STORAGE) else None
+    request = None if ending.subject else likely_request(trace, sleep.span)
+    return None if request is None else request.disk
+
+
+_LOSS_ADVICE = "Look for drops: `nstat TcpRetransSegs`, `tc -s qdisc`, firewall rules, a full listen queue."
+
+
+def _resent(label: str, awaited: str, advice: str = _LOSS_ADVICE, name: str = "retransmission") -> CauseType:
+    return CauseType(
+        kind="network",
+        activity=Activity.NETWORK,
+        about=About.NOTHING,
+        name=name,
+        label=f"network: {label}",
+        awaited=f"the network: {awaited}",
+        advice=advice,
+    )
+
+
+@SLEEPS.add(_resent("a retransmission", "a retransmission{resent_to}"))
+def _retransmission(sleep: Sleep) -> Match:
+    """TCP's timers run in the TIMER softirq. A packet that one sends to this machine raises NET_RX right there."""
+    is_on_timer = sleep.ending.reason == Reason.RETRANSMISSION
+    return 0 if is_on_timer and retransmission_before(sleep.trace, sleep.ending) else None
+
+
+@SLEEPS.add(
+    _resent(
+        "likely a delayed ACK",
+        "likely a delayed ACK, as the packet left on a timer and was no retransmission",
+        "Small writes waited for an ACK. Set TCP_NODELAY, or write each message in one call.",
+        name="delayed ACK",
+    )
+)
+def _delayed_ack(sleep: Sleep) -> Match:
+    """A longer wait is for a probe or a repeated SYN-ACK, which have no such event either."""
+    ending = sleep.ending
+    is_on_timer = ending.reason == Reason.RETRANSMISSION and sleep.trace.has(Family.RETRANSMISSIONS)
+    return 0 if is_on_timer and ending.end - ending.begin < SHORTEST_RTO_NS else None
+
+
+@SLEEPS.add(
+    _resent(
+        "likely a retransmission",
+        "likely a retransmission, as the packet left on a timer",
+        f"{_LOSS_ADVICE} About 40 ms is a delayed ACK: try TCP_NODELAY.",
+    )
+)
+def _likely_retransmission(sleep: Sleep) -> Match:
+    return 0 if sleep.ending.reason == Reason.RETRANSMISSION else None
+
+
+@SLEEPS.add(_resent("likely a retransmission", "likely a retransmission{resent_to}, which the answer soon followed"))
+def _answer_to_retransmission(sleep: Sleep) -> Match:
+    is_request = sleep.ending.reason in (Reason.PACKET, Reason.NETWORK) and sleep.span.flags & Flag.SENT
+    return 0 if is_request and retransmission_before(sleep.trace, sleep.ending) else None
+
+
+def _network(about: About, name: str) -> CauseType:
+    return CauseType(
+        kind="network",
+        activity=Activity.NETWORK,
+        about=about,
+        name=name,
+        label="network: {name}",
+        awaited="the network ({route})",
+        advice="Nothing on this machine held it up. Look at the peer's own latency, and at `ss -ti` and "
+        "`nstat TcpRetransSegs` for losses on the way.",
+        wants=(Family.PACKETS,),
+        is_listening=True,
+    )
+
+
+@SLEEPS.add(_network(About.DEVICE, "{peer_or_device}"))
+def packet(sleep: Sleep) -> Match:
+    return sleep.ending.subject if sleep.ending.reason == Reason.PACKET else None
+
+
+@SLEEPS.add(_network(About.LINE, "{peer_or_device}"))
+def _network_interrupt(sleep: Sleep) -> Match:
+    return sleep.ending.subject if sleep.ending.reason == Reason.NETWORK else None
+
+
+def _dirty_pages(likely: str) -> CauseType:
+    return CauseType(
+        kind="disk",
+        activity=Activity.DISK,
+        about=About.NOTHING,
+        name="dirty page limit",
+        label=f"{likely}the dirty page limit",
+        clause=f"{{sufferer}} was {likely}held back for {{amount}}, as too many dirty pages awaited the disk",
+        advice="Writers outrun writeback. Compare Dirty in /proc/meminfo with vm.dirty_bytes or vm.dirty_ratio, and "
+        "find the heaviest writer with `pidstat -d`.",
+    )
+
+
+@SLEEPS.add(_dirty_pages(""))
+def _dirty_limit(sleep: Sleep) -> Match:
+    return 0 if sleep.shows(Sign.DIRTY_LIMIT) else None
+
+
+@SLEEPS.add(_dirty_pages("likely "))
+def _likely_dirty_limit(sleep: Sleep) -> Match:
+    """balance_dirty_pages slows a writer down with uninterruptible naps."""
+    is_write = sleep.is_nap and syscalls.WRITES.fullmatch(sleep.trace.syscall_name(sleep.span.syscall) or "")
+    return 0 if is_write and sleep.signs is None else None
+
+
+@SLEEPS.add(
+    CauseType(
+        kind="reclaim",
+        activity=Activity.MEMORY,
+        about=About.THREAD,
+        name="{reclaim}",
+        label="{subject} likely in {reclaim}",
+        clause="{who} was likely short of memory, as the kernel made it nap for {amount} outside any syscall",
+        advice="{reclaim_advice}",
+        wants=(Family.RECLAIM,),
+    )
+)
+def _likely_reclaim(sleep: Sleep) -> Match:
+    """The penalty for passing memory.high is paid on the way back to user code."""
+    is_penalty = sleep.is_nap and sleep.span.syscall == Mode.USER and sleep.signs is None
+    return (sleep.span.thread, Reclaim.GROUP) if is_penalty else None
+
+
+@SLEEPS.add(
+    CauseType(
+        kind="syscall",
+        activity=Activity.ASLEEP,
+        about=About.THREAD,
+        name="{call}",
+        role="napped",
+        label="{subject} napping in {call}",
+        clause="{who} was made to nap in {call} for {amount}",
+        advice="Kernel code slept on a timer, as drivers do when they poll a device. "
+        "Its stack shows where, if the trace has stacks (`sudo lttui record --level stacks`).",
+        is_listening=True,
+    )
+)
+def _napped(sleep: Sleep) -> Match:
+    return (sleep.span.thread, sleep.span.syscall) if sleep.is_nap else None
+
+
+@SLEEPS.add(
+    CauseType(
+        kind="rcu",
+        activity=Activity.ASLEEP,
+        about=About.NOTHING,
+        name="grace period",
+        label="an RCU grace period",
+        awaited="an RCU grace period",
+        advice="The call waits until every CPU has passed through the scheduler. Take it off the hot path, "
+        "or try /sys/kernel/rcu_expedited.",
+    )
+)
+def _grace_period(sleep: Sleep) -> Match:
+    """One ends in the RCU softirq, or in RCU's own thread, which polls the CPUs on a timer."""
+    trace, ending = sleep.trace, sleep.ending
+    if sleep.shows(Sign.GRACE_PERIOD):
+        return 0
+    if ending.reason == Reason.INTERRUPT:
+        line = trace.lines[ending.subject]
+        return 0 if (line.kind, line.number) == (LineKind.SOFTIRQ, Softirq.RCU) else None
+    if ending.reason == Reason.THREAD and sleep.is_uninterruptible and trace.owners.is_kernel[ending.subject]:
+        return 0 if RCU_THREAD.fullmatch(trace.thread_name(ending.subject)) else None
+    return None
+
+
+@SLEEPS.add(
+    CauseType(
+        kind="sleep",
+        activity=Activity.ASLEEP,
+        about=About.THREAD,
+        role="backed-off",
+        label="{subject} backing off from a file lock",
+        clause="{who} was refused a file lock, and slept for {amount} between tries",
+        advice="Another process held the lock: `lslocks` shows which, while it lasts. For a database file, look for a "
+        "long transaction.",
+    )
+)
+def _backed_off(sleep: Sleep) -> Match:
+    is_pause = sleep.trace.waits_in(sleep.span.syscall) == Waits.PAUSE
+    return sleep.span.thread if is_pause and sleep.span.flags & Flag.LOCK else None
+
+
+@SLEEPS.add(
+    CauseType(
+        kind="sleep",
+        activity=Activity.ASLEEP,
+        about=About.THREAD,
+        label="{subject} asleep",
+        clause="{who} chose to sleep for {amount}",
+        advice="Find out why {subject} sleeps while others wait for it: a back-off, a rate limit, or a sleep "
+        "with a lock held.",
+    )
+)
+def paused(sleep: Sleep) -> Match:
+    is_pause = sleep.trace.waits_in(sleep.span.syscall) == Waits.PAUSE
+    return sleep.span.thread if is_pause and not sleep.waker else None
+
+
+@SLEEPS.add(
+    CauseType(
+        kind="sleep",
+        activity=Activity.ASLEEP,
+        about=About.THREAD,
+        label="{subject} asleep",
+        clause="{who} slept until a timer fired, for {amount}",
+        advice="{subject} slept, or waited until its time limit. See what it expected in that call.",
+        is_listening=True,
+    )
+)
+def timed_out(sleep: Sleep) -> Match:
+    return sleep.span.thread if sleep.ending.reason == Reason.TIMER else None
+
+
+@SLEEPS.add(
+    CauseType(
+        kind="device",
+        activity=Activity.DEVICE,
+        about=About.LINE,
+        label="waiting for {line}",
+        awaited="a device ({line})",
+        advice="The wait ended with that interrupt. Find its device in /proc/interrupts, and see the kernel's log.",
+        is_listening=True,
+    )
+)
+def _device(sleep: Sleep) -> Match:
+    return (sleep.ending.subject or None) if sleep.ending.reason == Reason.INTERRUPT else None
+
+
+@SLEEPS.add(unknown.NO_INTERRUPTS)
+def _unrecorded_interrupt(sleep: Sleep) -> Match:
+    return 0 if sleep.ending.reason == Reason.INTERRUPT else None
+
+
+@SLEEPS.add(unknown.NO_WAKEUPS)
+def _no_wakeups(sleep: Sleep) -> Match:
+    return None if sleep.trace.has(Family.WAKEUPS) else 0
+
+
+@SLEEPS.add(unknown.NOT_WOKEN)
+def _not_woken(sleep: Sleep) -> Match:
+    return 0 if sleep.ending.waker_cpu < 0 else None
+
+
+@SLEEPS.add(unknown.NO_WAKER)
+def _no_waker(sleep: Sleep) -> Match:
+    return None if sleep.waker else 0

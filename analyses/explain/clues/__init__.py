@@ -1,0 +1,1 @@
+"""What a trace shows about a cause, beside its share of the time."""

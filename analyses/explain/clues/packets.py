@@ -1,0 +1,50 @@
+"""The packet that ended a wait. The index does not keep addresses, so this reads them from the raw events."""
+
+from contextlib import suppress
+
+from analyses.base.errors import TraceError
+from analyses.model.recording import Family
+from analyses.model.records import Kind
+from analyses.model.tables import Change, ChangeSpan, Reason, ThreadId, ThreadSpan
+from analyses.model.thresholds import MOST_RETRANSMISSIONS, REACTION_NS, ROUND_TRIP_SHARE, SHORTEST_RTO_NS
+from analyses.queries.events.listing import EventFilter, Place, events_from
+from analyses.trace import Trace
+
+
+def retransmission_before(trace: Trace, sleep: ThreadSpan) -> ChangeSpan | None:
+    """The one that may have led to the sleep's end. The event does not say whose socket it was."""
+    if not trace.has(Family.RETRANSMISSIONS):
+        return None
+    length, arrival = sleep.end - sleep.begin, sleep.end - sleep.overdue
+    changes = trace.changes.rows(ThreadId.UNKNOWN, sleep.begin, sleep.end + 1)
+    tries = changes[changes["state"] == Change.RETRANSMISSION]
+    if sleep.reason == Reason.RETRANSMISSION:
+        tries = tries[tries["new"] == sleep.waker_cpu]
+    elif length < SHORTEST_RTO_NS or len(tries) > MOST_RETRANSMISSIONS:
+        return None
+    is_near = len(tries) and arrival - tries["begin"][-1] <= max(ROUND_TRIP_SHARE * length, REACTION_NS)
+    return ChangeSpan.of(tries[-1]) if is_near else None
+
+
+def peer_of(trace: Trace, sleep: ThreadSpan) -> str | None:
+    if sleep.reason != Reason.PACKET:
+        return None
+    return _peer_in_event(trace, Kind.PACKET, sleep.waker_cpu, sleep.end)
+
+
+def resent_to(trace: Trace, sleep: ThreadSpan) -> str | None:
+    found = retransmission_before(trace, sleep)
+    return _peer_in_event(trace, Kind.RETRANSMISSION, found.new, found.begin) if found else None
+
+
+def _peer_in_event(trace: Trace, kind: Kind, cpu: int, time: int) -> str | None:
+    """The last such event up to that time."""
+    rules = {name: trace.tracer.find_rule(name) for name in trace.facts.event_counts}
+    names = tuple(name for name, rule in rules.items() if rule and rule.kind == kind)
+    if not names:
+        return None
+    since = time - REACTION_NS
+    with suppress(TraceError):  # the trace's files may be gone, and then the device's name has to do
+        for event in events_from(trace, Place(time + 1), EventFilter(names, (cpu,)), backwards=True, until=since):
+            return trace.tracer.peer(event.fields) if event.place.time >= since else None
+    return None

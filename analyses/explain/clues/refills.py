@@ -1,0 +1,63 @@
+"""Finds the timer that refilled a thread's CPU quota.
+
+A throttled thread is runnable already, so the refill wakes nobody. Every cgroup with a quota has such a timer, and so
+have other parts of the kernel. One that fires just before a wait ends proves nothing until it is tied to the thread.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from analyses.model.tables import DelayEnd, Flag, LineKind
+from analyses.model.thresholds import MAJORITY, QUOTA_PERIOD_NS, SLOWEST_TICK_NS
+from analyses.native.arrays import Mask, Table
+from analyses.trace import Trace
+
+_CALLBACKS = ("sched_cfs_period_timer", "sched_cfs_slack_timer")
+_BY_CHANCE = (
+    SLOWEST_TICK_NS / QUOTA_PERIOD_NS
+)  # that a timer with the default period fires within a tick before some instant
+_MOST_WAITS = 8  # to look at, beside the one in question
+
+
+class Firing(NamedTuple):
+    time: int
+    timer: int
+
+
+def possible_refills(trace: Trace, since: int, until: int) -> list[Firing]:
+    """Those after `since`, and at most a tick before `until`. A busy CPU takes a released thread at its next tick."""
+    return sorted(
+        Firing(time, timer)
+        for number, line in enumerate(trace.lines)
+        if line.kind == LineKind.HRTIMER and not line.wakeups and not 0 < line.shortest_period <= SLOWEST_TICK_NS
+        for time, timer in trace.frames.rows(number, max(since, until - SLOWEST_TICK_NS), until)[
+            ["begin", "timer"]
+        ].tolist()
+        if time > since and trace.line_name(number).startswith((*_CALLBACKS, "0x"))
+    )
+
+
+def recurring(trace: Trace, thread: int, until: int, refills: list[Firing], least_ns: int) -> Firing | None:
+    """The one whose timer also ended most of the thread's other long waits, and too many for chance."""
+
+    def is_other(delays: Table) -> Mask:
+        kept: Mask = (delays["state"] == DelayEnd.RAN) & ((delays["begin"] >= until) | (delays["end"] < until))
+        return kept
+
+    others = trace.delays.longest(thread, 0, trace.whole.end, _MOST_WAITS, least_ns, is_other)
+    before_each = [
+        {firing.timer for firing in possible_refills(trace, begin, end)}
+        for begin, end in others[["begin", "end"]].tolist()
+    ]
+    for firing in reversed(refills):
+        ended = sum(firing.timer in timers for timers in before_each) if firing.timer else 0
+        if ended > MAJORITY * len(others) and len(refills) * _BY_CHANCE ** (ended - 1) <= 1:
+            return firing
+    return None
+
+
+def released_with(trace: Trace, threads: Mask, refill: Firing, within_ns: int) -> bool:
+    """Whether one of the threads had been left waiting by an idle CPU, and ran again just after this firing."""
+    spans = trace.thread_spans.rows(threads, refill.time - 1, refill.time)
+    return bool(np.any((spans["flags"] & Flag.PASSED_OVER > 0) & (spans["end"] <= refill.time + within_ns)))

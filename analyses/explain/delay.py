@@ -1,0 +1,87 @@
+"""One delay with its critical path: enough to judge and to rank it."""
+
+from functools import cached_property
+
+from analyses.describe.explanation import Crowd
+from analyses.explain.causes.on_cpu import held_cpu
+from analyses.explain.clues.crowds import find_crowd
+from analyses.explain.path import MAX_SPANS, Leg, Path
+from analyses.model.causes import Culprit
+from analyses.model.records import Missing
+from analyses.model.tables import Status, is_real_time
+from analyses.model.thresholds import MAJORITY
+from analyses.model.waits import Wait
+from analyses.queries.sched.threads import WAITING
+from analyses.trace import Trace
+
+
+class Delay:
+    def __init__(self, trace: Trace, wait: Wait, max_spans: int = MAX_SPANS) -> None:
+        self.trace = trace
+        self.wait = wait
+        self.path = Path(trace, wait.thread, wait.begin, wait.end, max_spans)
+        self.totals = self.path.ledger.totals
+        self.is_uncertain = bool(trace.losses_in(wait.begin, wait.end))
+
+    @cached_property
+    def culprits(self) -> list[Culprit]:
+        """Largest first."""
+        return sorted(self.totals, key=self.totals.__getitem__, reverse=True)
+
+    @cached_property
+    def crowd(self) -> Crowd | None:
+        """The threads that held the CPU, if no one of them is to blame and together they are the largest cause."""
+        held = {culprit.subject: length for culprit, length in self.totals.items() if culprit.type is held_cpu}
+        others = (length for culprit, length in self.totals.items() if culprit.type is not held_cpu)
+        return find_crowd(self.trace, held, self.wait.end) if sum(held.values()) > max(others, default=0) else None
+
+    @cached_property
+    def main(self) -> Culprit:
+        """The root cause. For a crowd, the thread that stands for it."""
+        return Culprit(held_cpu, self.crowd.leader) if self.crowd else self.culprits[0]
+
+    def cpu_of(self, culprit: Culprit) -> int | None:
+        """Where it took the most."""
+        return self.path.ledger.cpus.get(culprit, (0, None))[1]
+
+    def sufferer_of(self, culprit: Culprit) -> int:
+        """The blocked thread that it held up for longest: the victim, or one that the victim waited for."""
+        sufferers = self.path.ledger.sufferers.get(culprit)
+        return sufferers.most_common(1)[0][0] if sufferers else self.wait.thread
+
+    @property
+    def listening_share(self) -> float:
+        return sum(length for culprit, length in self.totals.items() if culprit.type.is_listening) / self.wait.length
+
+    def priority_of(self, thread: int) -> int:
+        """Its most urgent priority during the delay."""
+        spans = self.trace.thread_spans.rows(thread, self.wait.begin, self.wait.end)
+        known = spans["prio"][spans["prio"] != Missing.VALUE]
+        return int(known.min()) if len(known) else Missing.VALUE
+
+    @property
+    def was_only_interrupted(self) -> bool:
+        return all(leg.status == Status.RUNNING and not leg.depth for leg in self.path.legs) and bool(self.path.legs)
+
+    @cached_property
+    def held_up(self) -> Leg | None:
+        """The longest wait for a CPU on the path, if any on the CPU of the root cause, unless it is the victim's."""
+        waits, cpu = (leg for leg in self.path.legs if leg.status in WAITING), self.cpu_of(self.main)
+        longest = max(waits, key=lambda leg: (leg.cpu == cpu, leg.end - leg.begin), default=None)
+        return longest if longest and longest.depth else None
+
+    @cached_property
+    def is_inversion(self) -> bool:
+        """A real-time thread mostly waited for one that threads less urgent than itself kept from running."""
+        blocked = self.wait.blocked
+        if blocked is None or not is_real_time(blocked.prio) or self.held_up is None:
+            return False
+        holders = [culprit for culprit in self.culprits if culprit.type is held_cpu]
+        needed = MAJORITY * self.wait.length
+        if sum(self.totals[culprit] for culprit in holders) < needed:
+            return False
+        for holder in holders:
+            needed -= self.totals[holder] if self.priority_of(holder.subject) > blocked.prio else 0
+            if needed <= 0:
+                return blocked.state != Status.SLEEPING or not self.trace.owners.is_kernel[self.wait.thread]
+        return False

@@ -1,0 +1,96 @@
+"""Looks up all that is said of a delay: names, files, peers and stacks. Ranking needs none of it."""
+
+from dataclasses import replace
+
+from analyses.describe.explanation import Charge, Explanation, Location, Party, Queued
+from analyses.explain.causes.on_cpu import worked
+from analyses.explain.causes.unknown import LOST
+from analyses.explain.clues.disks import disk_wait
+from analyses.explain.clues.files import blocked_on
+from analyses.explain.clues.locations import culprits_location, victims_location
+from analyses.explain.clues.packets import peer_of, resent_to
+from analyses.explain.delay import Delay
+from analyses.model.causes import About, Culprit
+from analyses.model.records import Missing
+from analyses.model.tables import LineKind
+from analyses.model.thresholds import MAJORITY
+from analyses.queries.stacks.tallies import has_stacks
+
+
+def finish(delay: Delay, all_stacks: bool = False) -> Explanation:
+    """Naming a stack may read a large binary, so lesser causes get theirs only on request."""
+    trace, wait, main, queued = delay.trace, delay.wait, delay.main, delay.held_up
+    charges = {culprit: _in_depth(delay, culprit, all_stacks or culprit == main) for culprit in delay.culprits}
+    calls = delay.path.long_calls(main.subject) if main.type is worked else {}
+    long_calls = [call for call, length in calls.items() if length > MAJORITY * delay.totals[main]]
+    return Explanation(
+        wait=wait,
+        victim=party(delay, wait.thread),
+        wall_time=trace.wall_time(wait.begin),
+        syscall=trace.syscall_name(wait.blocked.syscall) if wait.blocked else None,
+        location=_named(delay, victims_location(trace, wait)),
+        causes=list(charges.values()),
+        crowd=delay.crowd,
+        is_uncertain=delay.is_uncertain,
+        is_unseen=main.type is LOST,
+        is_guessed=delay.path.is_guessed,
+        is_inversion=delay.is_inversion,
+        was_only_interrupted=delay.was_only_interrupted,
+        main=charges[main],
+        main_prio=delay.priority_of(main.subject) if main.type.about is About.THREAD else Missing.VALUE,
+        long_call=trace.syscall_name(long_calls[0]) if long_calls else None,
+        sufferer=party(delay, delay.sufferer_of(main)),
+        queued=Queued(party(delay, queued.thread), queued.cpu, delay.priority_of(queued.thread)) if queued else None,
+        recording=trace.recording,
+        invocation=trace.invocation,
+        has_samples=has_stacks(trace, on_cpu=True),
+    )
+
+
+def party(delay: Delay, thread: int) -> Party:
+    trace, owners = delay.trace, delay.trace.owners
+    name, is_kernel, is_tracer = trace.thread_name(thread, delay.wait.end), owners.is_kernel, owners.is_tracer
+    return Party(thread, name, trace.tid(thread), trace.pid(thread), bool(is_kernel[thread]), bool(is_tracer[thread]))
+
+
+def charge(delay: Delay, culprit: Culprit) -> Charge:
+    """With its names alone."""
+    trace, (cause, subject, detail) = delay.trace, culprit
+    found = Charge(cause, delay.totals[culprit], delay.cpu_of(culprit), "", bool(subject), detail)
+    match cause.about:
+        case About.THREAD:
+            thread, call = party(delay, subject), trace.syscall_name(detail) if cause.kind == "syscall" else None
+            return replace(found, subject=thread.name, thread=thread, call=call)
+        case About.LINE:
+            kind = LineKind(trace.lines[subject].kind)
+            return replace(found, subject=trace.line_name(subject), line_kind=kind, line=trace.line_label(subject))
+        case About.CPU:
+            return replace(found, subject=f"CPU {subject}")
+        case About.DISK:
+            return replace(found, subject=trace.disk_name(subject))
+        case About.DEVICE:
+            return replace(found, subject=trace.facts.names[subject])
+    return found
+
+
+def _in_depth(delay: Delay, culprit: Culprit, with_stack: bool) -> Charge:
+    trace, main, found = delay.trace, delay.main, charge(delay, culprit)
+    if found.thread and main.type.about is About.THREAD and main.subject != culprit.subject:
+        found = replace(found, is_twin=trace.thread_name(main.subject, delay.wait.end) == found.subject)
+    if with_stack:
+        found = replace(found, location=_named(delay, culprits_location(trace, delay.wait, delay.path, culprit)))
+    sleeps = delay.path.sleeps.get(culprit)
+    if not sleeps or culprit.type.kind not in ("disk", "network"):
+        return found
+    if culprit.type.about is About.DISK:
+        found = replace(found, disk=disk_wait(trace, culprit.subject, sleeps)[0])
+    elif culprit.type.kind == "network":
+        longest = max(sleeps, key=lambda sleep: sleep[2] - sleep[1])[0]
+        found = replace(found, peer=(resent_to if culprit.type.about is About.NOTHING else peer_of)(trace, longest))
+    own = [wait for wait in delay.path.blocked[culprit] if wait[0] == delay.sufferer_of(culprit)]
+    thread, begin, end = max(own, key=lambda wait: wait[2] - wait[1])
+    return replace(found, file=blocked_on(trace, thread, (begin + end) // 2))
+
+
+def _named(delay: Delay, location: Location) -> Location:
+    return location._replace(name=delay.trace.thread_name(location.thread, delay.wait.end))

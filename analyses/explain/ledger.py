@@ -1,0 +1,122 @@
+"""Adds up the time that each culprit took of one delay."""
+
+from collections import Counter, defaultdict
+from typing import NamedTuple
+
+import numpy as np
+
+from analyses.explain.causes import unknown
+from analyses.explain.causes.on_cpu import HANDLERS, HOLDS, Claim, Hold
+from analyses.model.causes import Culprit
+from analyses.model.tables import CpuSpan, CpuState, LineKind, ThreadId
+from analyses.native.arrays import Ints
+from analyses.queries.sched.cpus import IN_INTERRUPT, cpu_shares
+from analyses.trace import Trace
+
+
+class _Account(NamedTuple):
+    """Stretches that can be settled together."""
+
+    cpu: int
+    claim: Claim
+    claimant: int
+    culprit: Culprit | None  # of an interval
+
+
+class Stretches(NamedTuple):
+    """Of one CPU's time; sorted and separate."""
+
+    cpu: int
+    begins: Ints
+    ends: Ints
+
+
+class Ledger:
+    """Collects the stretches in which the path depends on a CPU, then settles each CPU's in one pass."""
+
+    def __init__(self, trace: Trace) -> None:
+        self._trace = trace
+        self._accounts: dict[_Account, list[tuple[int, int]]] = defaultdict(list)
+        self.totals: dict[Culprit, int] = defaultdict(int)
+        self.cpus: dict[Culprit, tuple[int, int]] = {}  # the most that it took on one CPU, and that CPU
+        self.sufferers: dict[Culprit, Counter[int]] = defaultdict(Counter)  # the blocked threads that it held up
+        self.stretches: dict[Culprit, list[Stretches]] = defaultdict(list)  # its time on CPUs lies within these
+        self.spans_read = 0
+
+    def charge(self, culprit: Culprit, length: int, cpu: int | None = None) -> None:
+        if length > 0:
+            self.totals[culprit] += length
+            if cpu is not None and length > self.cpus.get(culprit, (0, 0))[0]:
+                self.cpus[culprit] = length, cpu
+
+    def transfer(self, source: Culprit, target: Culprit, length: int) -> None:
+        length = min(length, self.totals.get(source, 0))
+        self.charge(target, length, self.cpus.get(source, (0, None))[1])
+        self.stretches[target] = self.stretches[source]
+        self.totals[source] -= length
+        if not self.totals[source]:
+            del self.totals[source]
+
+    def claim(self, cpu: int, claim: Claim, thread: int, begin: int, end: int, culprit: Culprit | None = None) -> None:
+        """The thread depended on that CPU. Nothing is explained through events that it lost."""
+        if begin >= end:
+            return
+        stretches = self._accounts[_Account(cpu, claim, thread if claim is Claim.THROTTLED else 0, culprit)]
+        for loss in self._trace.losses_in(begin, end, cpu):
+            lost_from, lost_until = max(loss.begin_ns, begin), max(min(loss.end_ns, end), begin)
+            stretches.append((begin, lost_from))
+            self.charge(Culprit(unknown.LOST), lost_until - lost_from)
+            begin = lost_until
+        stretches.append((begin, end))
+
+    def settle(self) -> None:
+        for account, stretches in self._accounts.items():
+            if account.claim is Claim.OVERDUE:
+                for begin, end in stretches:
+                    self._settle_span_by_span(account, begin, end)
+            else:
+                self._settle_in_sum(account, stretches)
+        self._accounts.clear()
+
+    def _settle_in_sum(self, account: _Account, stretches: list[tuple[int, int]]) -> None:
+        begins, ends = np.array(sorted(stretches)).T
+        within = Stretches(account.cpu, begins, ends)
+        by_thread, by_line, read = cpu_shares(self._trace, account.cpu, begins, ends)
+        self.spans_read += read
+        for line in by_line.nonzero()[0].tolist():
+            self._charge_handler(line, int(by_line[line]), within)
+        threads = by_thread.nonzero()[0]
+        for thread, length in zip(threads.tolist(), by_thread[threads].tolist(), strict=True):
+            if account.culprit and thread != ThreadId.UNKNOWN:
+                self._charge_on_cpu(account.culprit, length, within)
+            else:
+                self._charge_hold(
+                    Hold(self._trace, account.cpu, account.claim, account.claimant, thread), length, within
+                )
+
+    def _settle_span_by_span(self, account: _Account, begin: int, end: int) -> None:
+        """Why a timer is late depends on the CPU's mode, and on how long it was silent."""
+        unexplained = end - begin
+        for span in map(CpuSpan.of, self._trace.cpu_spans.rows(account.cpu, begin, end)):
+            first, last = max(span.begin, begin), min(span.end, end)
+            unexplained -= last - first
+            within = Stretches(account.cpu, np.array([first]), np.array([last]))
+            if span.state in IN_INTERRUPT:
+                self._charge_handler(span.detail, last - first, within)
+            else:
+                current = ThreadId.UNKNOWN if span.state == CpuState.UNKNOWN else span.thread
+                hold = Hold(
+                    self._trace, account.cpu, account.claim, 0, current, state=span.state, begin=first, end=last
+                )
+                self._charge_hold(hold, last - first, within)
+        self.charge(Culprit(unknown.NOT_RECORDED), unexplained)
+
+    def _charge_handler(self, line: int, length: int, within: Stretches) -> None:
+        self._charge_on_cpu(Culprit(HANDLERS[LineKind(self._trace.lines[line].kind)], line), length, within)
+
+    def _charge_hold(self, hold: Hold, length: int, within: Stretches) -> None:
+        self._charge_on_cpu(HOLDS.find(hold) or Culprit(unknown.NOT_RECORDED), length, within)
+
+    def _charge_on_cpu(self, culprit: Culprit, length: int, within: Stretches) -> None:
+        self.charge(culprit, length, within.cpu)
+        self.stretches[culprit].append(within)

@@ -1,0 +1,213 @@
+"""Walks the critical path of a stretch of one thread's time, and charges every nanosecond of it."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from analyses.base.cancel import checkpoint
+from analyses.explain.causes import unknown
+from analyses.explain.causes.blocked import SLEEPS, Sleep
+from analyses.explain.causes.on_cpu import LONG_CALL, Claim, worked
+from analyses.explain.clues.throttling import throttled_part
+from analyses.explain.intervals import Interval, intervals_of
+from analyses.explain.ledger import Ledger
+from analyses.model.causes import Culprit
+from analyses.model.syscalls import Waits
+from analyses.model.tables import Change, CpuState, Flag, Mode, Reason, Status, ThreadId, ThreadSpan, WakerFlag
+from analyses.model.thresholds import FLOOR_NS, LONG_CALL_SHARE
+from analyses.queries.sched.threads import ASLEEP, WAITING
+from analyses.trace import Trace
+
+MAX_DEPTH = 64
+MAX_SPANS = 20_000
+SPANS_PER_STEP = 10  # looking a waker up costs as much as walking this many
+
+
+@dataclass(frozen=True)
+class Leg:
+    """A stretch in which the path is on one thread."""
+
+    thread: int
+    begin: int
+    end: int
+    status: int
+    depth: int
+    cpu: int = -1  # that it ran on or waited for
+    culprit: Culprit | None = None  # of a sleep
+
+
+class _Visit(NamedTuple):
+    thread: int
+    begin: int
+    end: int
+    depth: int
+    client: int  # the nearest thread on the way here that is not the kernel's own
+
+    def to(self, thread: int, begin: int, end: int) -> "_Visit":
+        return _Visit(thread, begin, end, self.depth + 1, self.client)
+
+
+class Path:
+    """While a thread is blocked, the path is on the thread that went on to wake it."""
+
+    def __init__(self, trace: Trace, thread: int, begin: int, end: int, max_spans: int = MAX_SPANS) -> None:
+        """Past `max_spans`, the rest is left unknown."""
+        self._trace = trace
+        self._length = end - begin
+        self.ledger = Ledger(trace)
+        self.legs: list[Leg] = []
+        self.sleeps: dict[Culprit, list[tuple[ThreadSpan, int, int]]] = defaultdict(list)  # with the part charged
+        self.blocked: dict[Culprit, list[tuple[int, int, int]]] = defaultdict(list)  # the same parts, with the client
+        self.is_guessed = False  # it follows a waker that may only have been interrupted
+        self.steps = 0
+        self._runs: dict[int, list[Leg]] = defaultdict(list)
+        self._pending = [_Visit(thread, begin, end, 0, thread)]
+        while self._pending:
+            visit = self._pending.pop()
+            if visit.depth > MAX_DEPTH or self.cost > max_spans:
+                self.ledger.charge(Culprit(unknown.TOO_FAR), visit.end - visit.begin)
+            else:
+                self._follow(visit)
+        self.ledger.settle()
+        self.legs.sort(key=lambda leg: leg.begin)
+        if self.ledger.totals.get(Culprit(worked, thread), 0) >= FLOOR_NS:
+            for call, length in self.long_calls(thread).items():
+                self.ledger.transfer(Culprit(worked, thread), Culprit(LONG_CALL, thread, call), length)
+
+    @property
+    def cost(self) -> int:
+        """In spans."""
+        return len(self.legs) + SPANS_PER_STEP * self.steps
+
+    def long_calls(self, thread: int) -> dict[int, int]:
+        """By syscall, the time on the path that the thread ran in single calls which are a good part of the whole."""
+        parts = []
+        for cpu in {leg.cpu for leg in self._runs[thread]}:
+            begins, ends = np.array(sorted((leg.begin, leg.end) for leg in self._runs[thread] if leg.cpu == cpu)).T
+            for spans in self._trace.cpu_spans.scan_stretches(cpu, begins, ends):
+                spans = spans[(spans["thread"] == thread) & np.isin(spans["state"], (CpuState.USER, CpuState.SYSCALL))]
+                run = ends.searchsorted(spans["begin"], "right").clip(0, len(ends) - 1)
+                for edge in ("begin", "end"):
+                    spans[edge] = spans[edge].clip(begins[run], ends[run])
+                parts.append(spans[spans["end"] > spans["begin"]])
+        if not any(map(len, parts)):
+            return {}
+        spans = np.concatenate(parts)
+        spans = spans[spans["begin"].argsort()]
+        firsts = np.flatnonzero(np.diff(spans["detail"], prepend=-1))
+        calls, lengths = spans["detail"][firsts], np.add.reduceat(spans["end"] - spans["begin"], firsts)
+        is_long = (calls >= Mode.FIRST_SYSCALL) & (lengths >= max(FLOOR_NS, LONG_CALL_SHARE * self._length))
+        found: dict[int, int] = defaultdict(int)
+        for call, length in zip(calls[is_long].tolist(), lengths[is_long].tolist(), strict=True):
+            found[call] += length
+        return found
+
+    def _follow(self, visit: _Visit) -> None:
+        checkpoint()
+        self.steps += 1
+        trace, (thread, begin, end, *_) = self._trace, visit
+        if not trace.owners.is_kernel[thread]:
+            visit = visit._replace(client=thread)
+        facts = trace.threads[thread]
+        born = min(int(facts["born"]), end)
+        if begin < born and facts["parent"] >= ThreadId.FIRST:  # before its fork, the work was its parent's
+            self._pending.append(visit.to(int(facts["parent"]), begin, born))
+            begin = born
+        unexplained = end - begin
+        intervals = intervals_of(trace, thread, begin, end)
+        later_sleep = None
+        for values in reversed(trace.thread_spans.rows(thread, begin, end).tolist()):
+            span = ThreadSpan(*values)
+            first, last = max(span.begin, begin), min(span.end, end)
+            if first >= last:
+                continue
+            if span.state in ASLEEP:
+                if later_sleep is None or not self._goes_on_in(span, later_sleep, visit):
+                    later_sleep = span if span.state != Status.UNINTERRUPTIBLE else later_sleep
+                    self._blocked(Sleep(trace, span, span), first, last, visit)
+                else:
+                    self._blocked(Sleep(trace, span, later_sleep), first, last, visit)
+            elif span.state == Status.RUNNING:
+                self._running(span, first, last, visit, intervals)
+            elif span.state in WAITING:
+                self._waiting(span, first, last)
+                self.legs.append(Leg(thread, first, last, span.state, visit.depth, span.cpu))
+            elif span.waker and span.begin == facts["born"] > 0:
+                self._pending.append(visit.to(span.waker, first, last))  # forked, and not yet woken
+            else:
+                continue
+            unexplained -= last - first
+        self.ledger.charge(Culprit(unknown.NOT_RECORDED), unexplained)
+
+    def _goes_on_in(self, span: ThreadSpan, later: ThreadSpan, visit: _Visit) -> bool:
+        """Whether a sleep is an earlier part of a later one, which waits for the same thing.
+
+        That holds for a wait that timed out and was resumed. It also holds for a server or a kernel worker at rest,
+        which other clients woke in between: it could not answer until the later wake-up.
+        """
+        if (span.state, span.syscall) != (later.state, later.syscall) or span.state == Status.STOPPED:
+            return False
+        if later.reason == Reason.TIMER or later.waker_cpu < 0:
+            return False
+        waits = self._trace.waits_in(span.syscall)
+        is_worker = bool(self._trace.owners.is_kernel[span.thread])
+        if span.reason == Reason.TIMER and waits not in (Waits.PAUSE, Waits.UNTOLD):
+            return True
+        is_serving = is_worker or waits in (Waits.WORK, Waits.READY)
+        return visit.depth > 0 and is_serving and not span.waker_flags & WakerFlag.ANSWER
+
+    def _running(self, span: ThreadSpan, begin: int, end: int, visit: _Visit, intervals: list[Interval]) -> None:
+        self.legs.append(Leg(span.thread, begin, end, span.state, visit.depth, span.cpu))
+        for first, last, culprit in intervals:
+            if first < end and last > begin:
+                self._work(span, begin, first, visit)
+                self.ledger.claim(span.cpu, Claim.INTERVAL, span.thread, max(first, begin), min(last, end), culprit)
+                begin = min(last, end)
+        self._work(span, begin, end, visit)
+
+    def _work(self, span: ThreadSpan, begin: int, end: int, visit: _Visit) -> None:
+        if begin < end:
+            self.ledger.claim(span.cpu, Claim.RUNS, span.thread, begin, end)
+            self._runs[span.thread].append(Leg(span.thread, begin, end, span.state, visit.depth, span.cpu))
+
+    def _blocked(self, sleep: Sleep, begin: int, end: int, visit: _Visit) -> None:
+        span, ending = sleep.span, sleep.ending
+        due = min(max(ending.end - ending.overdue, begin), end)
+        if due < end:
+            claim = Claim.WAITS if ending.waker_flags & WakerFlag.DEFERRED else Claim.OVERDUE
+            self.ledger.claim(ending.waker_cpu, claim, span.thread, due, end)
+            self.legs.append(Leg(span.thread, due, end, Status.WOKEN, visit.depth, ending.waker_cpu))
+        if due == begin:
+            return
+        culprit = SLEEPS.find(sleep)
+        if culprit is None:
+            self.is_guessed |= bool(ending.waker_flags & WakerFlag.GUESSED)
+            self._pending.append(visit.to(sleep.waker, begin, due))
+            return
+        self.ledger.charge(culprit, due - begin)
+        self.ledger.sufferers[culprit][visit.client] += due - begin
+        self.sleeps[culprit].append((ending, begin, due))
+        self.blocked[culprit].append((visit.client, begin, due))
+        self.legs.append(Leg(span.thread, begin, due, span.state, visit.depth, culprit=culprit))
+
+    def _waiting(self, span: ThreadSpan, begin: int, end: int) -> None:
+        if span.flags & Flag.STRAYED:
+            self.ledger.charge(Culprit(unknown.MOVED), end - begin)
+            return
+        queues = [(span.end, span.cpu)]  # until when it was on which CPU's queue
+        if span.flags & Flag.MOVED:
+            moves = self._trace.changes.rows(span.thread, span.begin, span.end + 1)
+            queues[:0] = moves[moves["state"] == Change.MOVE][["begin", "old"]].tolist()
+        since = span.begin
+        for until, cpu in queues:
+            first, last = max(since, begin), min(until, end)
+            # The load balancer leaves a throttled thread where it is, so only the first queue can hold one.
+            edges = throttled_part(self._trace, span, cpu, until) if since == span.begin else (last, last)
+            held_from, held_until = (min(max(edge, first), last) for edge in edges)
+            if first < last:
+                self.ledger.claim(cpu, Claim.WAITS, span.thread, first, held_from)
+                self.ledger.claim(cpu, Claim.THROTTLED, span.thread, held_from, held_until)
+                self.ledger.claim(cpu, Claim.WAITS, span.thread, held_until, last)
+            since = until

@@ -1,0 +1,58 @@
+"""The form of a cause. `analyses.explain.causes` has an entry for each."""
+
+from dataclasses import dataclass
+from enum import Enum, StrEnum, auto
+from typing import NamedTuple
+
+from analyses.model.recording import Family
+
+
+class About(Enum):
+    """What a cause's subject is."""
+
+    NOTHING = auto()
+    THREAD = auto()
+    LINE = auto()
+    CPU = auto()
+    DISK = auto()
+    DEVICE = auto()  # the number of its name
+
+
+class Activity(StrEnum):
+    """What a cause amounts to for the thread that it holds up."""
+
+    WORKING = "working"
+    CPU = "waiting for a CPU"
+    INTERRUPTS = "in interrupts"
+    DISK = "waiting for a disk"
+    NETWORK = "waiting for the network"
+    DEVICE = "waiting for a device"
+    MEMORY = "short of memory"
+    ASLEEP = "asleep"
+    STOPPED = "stopped"
+    UNKNOWN = "unknown"
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class CauseType:
+    """The texts are templates, whose fields are the properties of `analyses.describe.words.Words`."""
+
+    kind: str  # as in JSON
+    activity: Activity
+    about: About
+    name: str = "{subject}"
+    role: str | None = None
+    label: str  # in a list of causes
+    clause: str = ""  # after the colon in a delay's sentence
+    awaited: str = ""  # in place of a clause, for what a thread waits "for"
+    advice: str
+    wants: tuple[Family, ...] = ()  # events that would tell more
+    is_listening: bool = False  # nothing on this machine was at work for the victim
+
+
+class Culprit(NamedTuple):
+    """What time is charged to."""
+
+    type: CauseType
+    subject: int = 0
+    detail: int = 0  # a syscall or a kind of reclaim, where the texts name one

@@ -1,0 +1,73 @@
+"""Whose each thread is."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from analyses.model.kernel_threads import KERNEL_THREAD
+from analyses.native.arrays import Ints, Mask, Table
+
+
+@dataclass(frozen=True)
+class Owner:
+    """A thread's process. Where the trace does not tell, the thread stands for itself."""
+
+    main_thread: int
+    name: str
+    pid: int | None
+    is_kernel: bool
+    is_tracer: bool
+
+
+class Owners:
+    """Each array has a value for every thread."""
+
+    def __init__(
+        self, threads: Table, names: Sequence[str], tracers: re.Pattern[str], name_at: Callable[[int, int], str]
+    ) -> None:
+        self._threads, self._names, self._tracers, self._name_at = threads, names, tracers, name_at
+
+    def owner_of(self, thread: int, time: int) -> Owner:
+        main, pid = int(self.main_threads[thread]), int(self._threads["process"][thread])
+        is_kernel, is_tracer = bool(self.is_kernel[thread]), bool(self.is_tracer[thread])
+        return Owner(main, self._name_at(main, time), pid if pid > 0 else None, is_kernel, is_tracer)
+
+    @cached_property
+    def is_kernel(self) -> Mask:
+        seems_so = (self._threads["is_kernel"] > 0) | self._named(KERNEL_THREAD)
+        found: Mask = seems_so & (self._threads["made_syscall"] == 0)
+        return found
+
+    @cached_property
+    def is_tracer(self) -> Mask:
+        """A tracer's other threads have names of their own."""
+        processes, named = self._threads["process"], self._named(self._tracers)
+        found: Mask = named | np.isin(processes, processes[named & (processes > 0)])
+        return found
+
+    @cached_property
+    def main_threads(self) -> Ints:
+        """The first thread of its process: the last to get that tid before it. If that is unknown, itself."""
+        count, pids, identities = len(self._threads), self._threads["process"], np.arange(len(self._threads))
+        by_tid = np.argsort(self._threads["tid"], kind="stable")
+        tids = self._threads["tid"][by_tid]
+        first, last = tids.searchsorted(pids), tids.searchsorted(pids, "right")
+        before = (tids * count + by_tid).searchsorted(pids * count + identities, "right") - 1
+        return np.where((pids > 0) & (first < last), by_tid[np.maximum(before, first).clip(0, count - 1)], identities)
+
+    @cached_property
+    def pools(self) -> Ints:
+        """A number that threads share if their names differ only in digits, as a pool's workers' do."""
+        used, which = np.unique(self._threads["name"], return_inverse=True)
+        stems: dict[str, int] = {}
+        lines = "\n".join(self._names[name] for name in used.tolist())  # names are printable, and there may be many
+        numbers = [stems.setdefault(stem, len(stems)) for stem in re.sub(r"\d+", "", lines).split("\n")]
+        return np.array(numbers, np.int64)[which]
+
+    def _named(self, pattern: re.Pattern[str]) -> Mask:
+        matches = np.fromiter(map(bool, map(pattern.fullmatch, self._names)), np.bool_)
+        found: Mask = matches[self._threads["name"]]
+        return found

@@ -1,0 +1,129 @@
+"""From the times, CPUs and names that a user gives, on the command line or to the API, to parts of a trace."""
+
+import operator
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from analyses.base.errors import TraceError
+from analyses.base.times import GIGA, Range, format_date, format_length, parse_length, precision_of
+from analyses.queries.sched.threads import ALWAYS, find_process, find_threads, while_named
+from analyses.trace import Trace
+
+Time = int | str  # nanoseconds from the first event, or text as `--begin` takes it
+_CPUS_LISTED = 16
+_FAR_NS = 60 * GIGA  # a time of day in a log is good to the minute
+
+
+@dataclass(frozen=True)
+class Criteria:
+    """The one filter of the command line, the panes and the API. A row must pass every part that is given."""
+
+    cpus: tuple[int, ...] = ()  # any of these
+    threads: tuple[int, ...] = ()  # any of these
+    min_ns: int | None = None  # both bounds are inclusive
+    max_ns: int | None = None
+    named: tuple[tuple[int, Range], ...] = ()  # threads that had the name which was asked for only in this time
+
+
+def time_in(trace: Trace, time: Time) -> int:
+    return trace.parse_time(time) if isinstance(time, str) else operator.index(time)  # a float may be seconds
+
+
+def range_in(trace: Trace, begin: Time | None, end: Time | None) -> Range:
+    """An end such as `+50ms` counts from the beginning."""
+    first = None if begin is None else time_in(trace, begin)
+    if isinstance(end, str) and end.lstrip().startswith("+"):
+        end = (first or 0) + parse_length(end)
+    last = None if end is None else time_in(trace, end)
+    with _naming_far_times(trace, begin, end):
+        return trace.range(first, last)
+
+
+def instant_in(trace: Trace, time: Time) -> int:
+    """It is an error if the time is outside the trace."""
+    instant = time_in(trace, time)
+    with _naming_far_times(trace, time):
+        if not trace.whole.begin <= instant <= trace.whole.end:
+            raise TraceError(f"that time is outside the trace, {trace.describe_extent()}")
+    return instant
+
+
+def period_in(trace: Trace, time: Time) -> Range | None:
+    """The part of the trace in the second, or minute, that a time from a log names. None if the time is exact."""
+    precision = precision_of(time) if isinstance(time, str) else 0
+    if not precision:
+        return None
+    begin = time_in(trace, time)
+    period = Range(begin, begin + precision).clip(trace.whole)
+    with _naming_far_times(trace, time):
+        if not period.length:
+            raise TraceError(f"that time is outside the trace, {trace.describe_extent()}")
+    return period
+
+
+def far_times(trace: Trace, *times: Time | None) -> list[str]:
+    """How each time of day that is far outside the trace was read. The likely mistake is its zone."""
+    start = trace.facts.start_clock_ns + trace.facts.epoch_offset_ns
+    read = {text: trace.parse_time(text) for text in times if isinstance(text, str) and ":" in text}
+    return [
+        f"{text} was read as the time of day {format_date(start + time)}, far outside the trace; check its zone"
+        for text, time in read.items()
+        if not -_FAR_NS < time < trace.whole.end + _FAR_NS
+    ]
+
+
+@contextmanager
+def _naming_far_times(trace: Trace, *times: Time | None) -> Iterator[None]:
+    try:
+        yield
+    except TraceError as error:
+        raise TraceError("; ".join([str(error), *far_times(trace, *times)[:1]])) from None
+
+
+def criteria_in(
+    trace: Trace,
+    *,
+    cpus: Sequence[int] = (),
+    threads: Sequence[str] = (),
+    processes: Sequence[str] = (),
+    min_ns: int | None = None,
+    max_ns: int | None = None,
+) -> Criteria:
+    """Threads and processes are names or ids. It is an error to name what the trace lacks, or what nothing can pass."""
+    for cpu in cpus:
+        _check_cpu(trace, cpu)
+    if min_ns is not None and max_ns is not None and min_ns > max_ns:
+        raise TraceError(f"nothing is at least {format_length(min_ns)} and at most {format_length(max_ns)} long")
+    times = _times_named(trace, threads)
+    chosen = _chosen_threads(trace, set(times), threads, processes)
+    for_a_while = tuple((thread, time) for thread, time in times.items() if time != ALWAYS)
+    return Criteria(tuple(sorted(set(cpus))), chosen, min_ns, max_ns, for_a_while)
+
+
+def _check_cpu(trace: Trace, cpu: int) -> None:
+    cpus = trace.cpus
+    if cpu not in cpus:
+        known = ", ".join(map(str, cpus)) if len(cpus) <= _CPUS_LISTED else f"{len(cpus)}, from {cpus[0]} to {cpus[-1]}"
+        raise TraceError(f"the trace has no CPU {cpu}; it has {known}")
+
+
+def _chosen_threads(trace: Trace, named: set[int], threads: Sequence[str], processes: Sequence[str]) -> tuple[int, ...]:
+    """Those that `threads` named, and that are in any of the processes."""
+    members = {thread for name in processes for thread in find_process(trace, name)}
+    if not threads or not processes:
+        return tuple(sorted(named | members))
+    if not named & members:
+        raise TraceError(f"no thread {' or '.join(threads)} is in the process {' or '.join(processes)}")
+    return tuple(sorted(named & members))
+
+
+def _times_named(trace: Trace, names: Sequence[str]) -> dict[int, Range]:
+    """Until its exec, a new program's thread goes by its parent's name, and does its parent's work."""
+    times: dict[int, Range] = {}
+    for name in names:
+        for thread in find_threads(trace, name):
+            new = while_named(trace, thread, name)
+            old = times.get(thread, new)
+            times[thread] = Range(min(old.begin, new.begin), max(old.end, new.end))
+    return times

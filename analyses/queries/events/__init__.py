@@ -1,0 +1,1 @@
+"""Raw events, and the application's own."""

@@ -1,0 +1,1 @@
+"""Syscalls, files and disks."""

@@ -1,0 +1,198 @@
+"""Syscalls: their statistics by name and by thread, and single calls with their arguments."""
+
+import errno
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from functools import lru_cache, partial
+from typing import Self
+
+import numpy as np
+
+from analyses.base.statistics import GroupFigures
+from analyses.base.times import Range
+from analyses.derived.calls import Calls, calls_of
+from analyses.formats.values import Value
+from analyses.model.calls import CallSpan, CallState
+from analyses.native.arrays import Ints, Mask, Table
+from analyses.queries.criteria import Criteria
+from analyses.trace import Trace
+
+_MAX_ERRNO = 4095
+# From include/linux/errno.h. Only a tracer sees these.
+_RESTARTS = {512: "ERESTARTSYS", 513: "ERESTARTNOINTR", 514: "ERESTARTNOHAND", 516: "ERESTART_RESTARTBLOCK"}
+_ERRORS = {**errno.errorcode, errno.EAGAIN: "EAGAIN", errno.EOPNOTSUPP: "EOPNOTSUPP", **_RESTARTS}
+_SAME_EVERYWHERE = 34  # MIPS and SPARC have numbers of their own past this one
+_SPARE_PIECES = 4
+
+
+@dataclass(frozen=True)
+class CallFilter:
+    names: tuple[str, ...] = ()  # any of these; `*` and `?` are wildcards
+    threads: tuple[int, ...] = ()  # any of these
+    min_ns: int | None = None
+    uses: tuple[int, ...] = ()  # any of these
+    file: int = 0
+    only_failed: bool = False
+
+    @classmethod
+    def of(cls, criteria: Criteria, names: tuple[str, ...] = (), only_failed: bool = False) -> Self:
+        return cls(names, criteria.threads, criteria.min_ns, only_failed=only_failed)
+
+    def tracks(self, calls: Calls) -> Mask:
+        named = [not self.names or any(fnmatchcase(name, one) for one in self.names) for name in calls.names]
+        kept: Mask = np.array(named) & (np.isin(calls.uses, self.uses) if self.uses else True)
+        return kept
+
+    def keeps(self, trace: Trace, within: Range, spans: Table) -> Mask:
+        kept = trace.begins_in(spans, within)
+        if self.threads:
+            kept &= np.isin(spans["thread"], self.threads)
+        if self.min_ns:
+            kept &= spans["end"] - spans["begin"] >= self.min_ns
+        if self.file:
+            same = calls_of(trace).same_files
+            kept &= (same[spans["file"]] == self.file) | (same[spans["target"]] == self.file)
+        return kept & failed(spans) if self.only_failed else kept
+
+
+@dataclass(frozen=True)
+class SyscallRow:
+    """Of the calls that begin in the range and return in the trace."""
+
+    name: str
+    tid: int | None  # None: of all threads
+    comm: str | None
+    count: int
+    errors: int
+    total_ns: int | None
+    mean_ns: int | None
+    p50_ns: int | None
+    p99_ns: int | None
+    max_ns: int | None
+    idle_count: int  # of those that slept until input, a child or their own timer came
+    idle_ns: int
+    busy_ns: int  # the rest of the total
+    busy_max_ns: int
+    uncertain_count: int  # left out of the other figures, as their return may have been lost
+    id: int | None  # of the thread
+
+
+@dataclass(frozen=True)
+class CallRow:
+    begin_ns: int
+    duration_ns: int
+    busy_ns: int
+    tid: int | None
+    comm: str
+    name: str
+    args: dict[str, Value]
+    ret: int | None
+    error: str | None
+    path: str | None
+    target: str | None  # the path that it copied to
+    unfinished: bool
+    uncertain: bool
+    id: int  # of the thread
+
+
+def failed(spans: Table) -> Mask:
+    found: Mask = (spans["ret"] < 0) & (spans["ret"] >= -_MAX_ERRNO) & (spans["state"] == CallState.DONE)
+    return found
+
+
+def busy_lengths(spans: Table) -> Ints:
+    lengths: Ints = spans["end"] - spans["begin"] - spans["idle"]
+    return lengths
+
+
+def error_name(trace: Trace, ret: int) -> str | None:
+    if not -_MAX_ERRNO <= ret < 0:
+        return None
+    is_unlike = (trace.recording.machine or "").startswith(("mips", "sparc")) and _SAME_EVERYWHERE < -ret < min(
+        _RESTARTS
+    )
+    return (None if is_unlike else _ERRORS.get(-ret)) or f"errno {-ret}"
+
+
+def chosen_calls(trace: Trace, within: Range, chosen: CallFilter) -> Iterator[Table]:
+    calls = calls_of(trace)
+    for spans in calls.spans.scan(chosen.tracks(calls), within.begin, trace.instance_end(within)):
+        kept = chosen.keeps(trace, within, spans)
+        if kept.any():
+            yield spans if kept.all() else spans.compress(kept)
+
+
+def syscall_stats(trace: Trace, within: Range, chosen: CallFilter, per_thread: bool = False) -> list[SyscallRow]:
+    """Most busy time first."""
+    names = calls_of(trace).names
+    figures = GroupFigures(len(names) * len(trace.threads), trace.whole.end)
+    for spans in chosen_calls(trace, within, chosen):
+        is_done = spans["state"] == CallState.DONE
+        busy, idle = np.where(is_done, busy_lengths(spans), 0), np.where(is_done, spans["idle"], 0)
+        figures.add(
+            spans["call"] + len(names) * spans["thread"] if per_thread else spans["call"],
+            (spans["end"] - spans["begin"]).clip(0, trace.whole.end),
+            is_done,
+            count=is_done,
+            errors=failed(spans),
+            idle_count=idle > 0,
+            idle_ns=idle,
+            busy_ns=busy,
+            busy_max_ns=busy,
+            uncertain_count=spans["state"] == CallState.UNCERTAIN,
+        )
+    rows = []
+    for key, own in figures.rows().items():
+        thread, call = divmod(key, len(names))
+        comm = trace.thread_name(thread, within.end) if thread else None
+        if own["count"] or own["uncertain_count"]:
+            rows.append(SyscallRow(name=names[call], tid=trace.tid(thread), comm=comm, id=thread or None, **own))
+    return sorted(rows, key=lambda row: (-row.busy_ns, row.name))
+
+
+def slowest_calls(trace: Trace, within: Range, chosen: CallFilter, count: int, with_idle: bool = False) -> Table:
+    """By their busy time, or by their whole length."""
+    best = np.empty(0, CallSpan.dtype)
+    least = 0
+    for spans in chosen_calls(trace, within, chosen) if count else ():
+        lengths = spans["end"] - spans["begin"] if with_idle else busy_lengths(spans)
+        best = np.concatenate([best, spans[(lengths >= least) & (spans["state"] != CallState.UNCERTAIN)]])
+        lengths = best["end"] - best["begin"] if with_idle else busy_lengths(best)
+        order = np.lexsort((best["begin"], -lengths))[:count]
+        best, least = best[order], int(lengths[order[-1]]) if len(order) == count else 0
+    return best
+
+
+def call_log(trace: Trace, within: Range, chosen: CallFilter) -> Iterator[Table]:
+    """In the order in which they began."""
+    calls, keep = calls_of(trace), partial(chosen.keeps, trace, within)
+    return calls.spans.in_order(chosen.tracks(calls), within.begin, trace.instance_end(within), keep)
+
+
+def describe_calls(trace: Trace, parts: Iterable[Table]) -> Iterator[CallRow]:
+    """The arguments come from the trace's own files."""
+    calls, piece = calls_of(trace), lru_cache(len(trace.cpus) + _SPARE_PIECES)(trace.open_piece)
+    for span in (CallSpan.of(row) for spans in parts for row in spans):
+        has_result = span.state == CallState.DONE
+        yield CallRow(
+            begin_ns=span.begin,
+            duration_ns=span.end - span.begin,
+            busy_ns=span.end - span.begin - span.idle,
+            tid=trace.tid(span.thread),
+            comm=trace.thread_name(span.thread, span.begin),
+            name=calls.names[span.call],
+            args=_arguments(piece(span.piece).fields(span.row)[1]),
+            ret=span.ret if has_result else None,
+            error=error_name(trace, span.ret) if has_result else None,
+            path=calls.path(span.file),
+            target=calls.path(span.target),
+            unfinished=span.state == CallState.UNFINISHED,
+            uncertain=span.state == CallState.UNCERTAIN,
+            id=span.thread,
+        )
+
+
+def _arguments(fields: dict[str, Value]) -> dict[str, Value]:
+    """Without the syscall's number, and the lengths that CTF puts before arrays."""
+    return {key: value for key, value in fields.items() if key != "id" and not key.startswith("_")}

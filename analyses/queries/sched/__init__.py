@@ -1,0 +1,1 @@
+"""CPUs, interrupts, threads and processes."""

@@ -1,0 +1,1 @@
+"""Call stacks, added up."""

@@ -1,0 +1,100 @@
+"""Where symbols may be found, and how files there are opened."""
+
+import os
+import stat
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+from analyses.base.limits import Limit
+
+# Their files claim to be regular, but reading one can block, or take what is meant for another reader.
+_NO_FILES = (Path("/proc"), Path("/sys"), Path("/dev"))
+
+
+@dataclass(frozen=True)
+class SearchPath:
+    kallsyms: Path | None = None  # as the user gave them
+    symfs: Path | None = None
+    folders: tuple[Path, ...] = ()  # what lies in these is beside the trace; nearest first
+    written_ns: int = 0  # when the trace's files were last changed
+    owner: int = 0  # of the trace's files
+
+    def beside(self, name: str) -> list[Path]:
+        """In a folder such as /tmp, anyone can put a file beside a trace."""
+        found = []
+        for folder in self.folders:
+            with suppress(OSError):
+                (folder / name).stat()
+                if not is_open_to_all(folder) or (folder / Path(name).parts[0]).lstat().st_uid in self.trusted_users:
+                    found.append(folder / name)
+        return found
+
+    @property
+    def trusted_users(self) -> set[int]:
+        return {0, os.geteuid(), self.owner}
+
+    @property
+    def kernel_lists(self) -> list[Path]:
+        """Those beside the trace, best first."""
+        return [*self.beside("kcore_dir/kallsyms"), *self.beside("kallsyms")]
+
+    @property
+    def roots(self) -> list[Path]:
+        """Folders that stand for the traced machine's `/`."""
+        return [self.symfs] if self.symfs else self.beside("symfs")[:1]
+
+
+@dataclass(frozen=True)
+class Host:
+    """The traced machine."""
+
+    name: str | None
+    kernel: str | None
+    recorded_ns: int | None  # from the Unix epoch
+
+    @property
+    def is_this_one(self) -> bool:
+        return (self.name, self.kernel) == (os.uname().nodename, os.uname().release)
+
+    @property
+    def is_this_boot(self) -> bool | None:
+        """None if the trace has no date to tell by."""
+        if not self.is_this_one:
+            return False
+        if self.recorded_ns is None:
+            return None
+        return booted_ns() <= self.recorded_ns <= time.time_ns()
+
+
+def booted_ns() -> int:
+    """From the Unix epoch."""
+    return time.time_ns() - time.clock_gettime_ns(time.CLOCK_BOOTTIME)
+
+
+def is_open_to_all(folder: Path) -> bool:
+    return bool(folder.stat().st_mode & stat.S_IWOTH)
+
+
+def under(root: Path, path: str) -> Path:
+    """No `..` in a path from a trace leads out of `root`."""
+    return root / os.path.normpath(f"/{path}").lstrip("/")
+
+
+def open_regular(path: Path) -> BinaryIO:
+    """Raises OSError for anything else. Merely opening a device or a pipe can have an effect."""
+    real = Path(os.path.realpath(path))
+    if not real.is_file() or any(map(real.is_relative_to, _NO_FILES)):
+        raise OSError(0, "not a regular file", str(path))
+    return os.fdopen(os.open(real, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW), "rb")
+
+
+def read_list(file: BinaryIO) -> bytes:
+    """Closes it."""
+    with file:
+        content = file.read(Limit.SYMBOL_FILE_BYTES + 1)
+    if len(content) > Limit.SYMBOL_FILE_BYTES:
+        raise OSError(0, f"larger than lttui's limit of {Limit.SYMBOL_FILE_BYTES >> 20} MiB")
+    return content

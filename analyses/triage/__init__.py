@@ -1,1 +1,0 @@
-"""Finds the delays that matter, and what caused each. docs/delays.md gives the rules."""
