@@ -12,6 +12,7 @@ from analyses.formats.text import container
 from analyses.model.losses import LossReason
 from analyses.model.recording import Family
 from analyses.queries import health
+from analyses.queries.criteria import Criteria
 from analyses.queries.summary import summarize
 from tests.reading.common import opened
 from tests.support.text_writer import HEADER, line_of, perf_line_of, report_line_of, text_of
@@ -41,7 +42,7 @@ def clean(read):
 
 
 def can_pass(trace):
-    return blind_spot(trace, Selection(trace.whole), 10 * MS) is None
+    return blind_spot(trace, trace.whole, Criteria(), 10 * MS) is None
 
 
 def certain(trace):
