@@ -77,6 +77,12 @@ def test_wrapped_lines_are_joined(read, clean, wrapped, width):
     assert said(trace) == said(clean)
 
 
+def test_the_blanks_that_align_fields_may_go_with_the_break(read, clean):
+    assert raw_events(read(mailed(re.sub(r"(\d: )(\w+:)", lambda m: f"{m[1]}{m[2]:21}", CLEAN), 84))) == raw_events(
+        clean
+    )
+
+
 def test_a_terminal_may_drop_the_blank_at_which_it_wrapped(read, clean):
     assert raw_events(read(folded(CLEAN, 80).replace(" \n", "\r\n"))) == raw_events(clean)
 

@@ -17,7 +17,7 @@ from analyses.formats.format import Derived, start_of
 from analyses.formats.stack_interner import StackInterner
 from analyses.formats.text import forms, refusals
 from analyses.formats.text.classes import FIRST_NAMES
-from analyses.formats.text.faults import Margin, Order
+from analyses.formats.text.faults import Margin, TimeOrder
 from analyses.formats.text.fitting import Scheduling, fit_of_lines
 from analyses.formats.text.frames import read_frames
 from analyses.formats.text.lines import LineLocator
@@ -55,7 +55,7 @@ class NeedsMending(Exception):  # noqa: N818 (it is no error)
 class _Instance(NamedTuple):
     locator: LineLocator
     remarks: Remarks
-    order: Order
+    order: TimeOrder
 
 
 class TextContainer(Container):
@@ -127,7 +127,7 @@ class TextContainer(Container):
 
     def scan(self) -> Iterator[Decoded]:
         """Raises NeedsMending at its end if the text has faults."""
-        top = _Instance(self.new_locator(0), Remarks(0), Order())
+        top = _Instance(self.new_locator(0), Remarks(0), TimeOrder())
         instances = {0: top}
         margin, scheduling = Margin(self._text, partial(fit_of_lines, self, instances)), Scheduling(self)
         for whole in self._stretches(self._mending.faults.packed() if self._mending else 0):
@@ -135,7 +135,7 @@ class TextContainer(Container):
                 extent = piece.extent
                 for number in np.unique(top.locator.instances.view()).tolist():
                     if number not in instances:
-                        instances[number] = _Instance(self.new_locator(number), Remarks(number), Order())
+                        instances[number] = _Instance(self.new_locator(number), Remarks(number), TimeOrder())
                         self._check_limit(len(instances) - 1, Limit.INSTANCES, "instances")
                 for number, (locator, remarks, order) in instances.items():
                     decoded = self.decode(extent._replace(channel=number), locator) if number else piece

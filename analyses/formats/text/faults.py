@@ -19,7 +19,7 @@ _FIELD = re.compile(rb"\w=|\[\d+\]")
 _SHORT_PRIORITY = re.compile(rb"next_pid=(\d+) next_prio=(-?\d{1,2})$")
 
 
-class Order:
+class TimeOrder:
     """How far the times of one instance's events rise."""
 
     def __init__(self) -> None:

@@ -50,6 +50,7 @@ cdef class LineLocator(Locator):
     @cython.locals(is_clock=bint)
     cdef inline void skip_perfs_options(self) noexcept nogil
     cdef inline bint take_cpu_and_flags(self, Located* event) noexcept nogil
+    @cython.locals(has_flags=bint)
     cdef inline bint read_header(self, number colon, number end, Located* event) noexcept nogil
     cdef inline bint names_a_system(self, number at, number end) noexcept nogil
     cdef inline bint takes_pid(self) noexcept nogil

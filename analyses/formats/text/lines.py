@@ -314,7 +314,12 @@ class LineLocator(Locator):
         self.skip_perfs_options()
         if not self.take_cpu_and_flags(event) or not 0 <= event.cpu < Limit.CPUS or not self.takes_blanks():
             return False
-        self.is_perf = event.flags == Missing.VALUE and self.names_a_system(colon + 1, end)
+        # Only perf has a blank before the tid. Without that, only the event's name can tell.
+        tid_end, has_flags = self.at, event.flags != Missing.VALUE
+        self.is_perf = not has_flags and (
+            (self.take_number() >= 0 and self.takes(ord(" "))) or self.names_a_system(colon + 1, end)
+        )
+        self.at = tid_end
         if not self.is_perf and self.takes(ord(")")):
             process = self.take_number()
             event.process = process if process > 0 else Missing.VALUE

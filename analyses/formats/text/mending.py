@@ -76,7 +76,9 @@ def _without_cut_words(lines: Lines, width: int) -> Lines:
 def unwrapped(lines: Lines, faults: Faults) -> Lines:
     parts: list[bytes] = []
     for line in lines:
-        is_full = parts and room_needed(len(parts[-1].expandtabs()), line) > faults.width
+        last = parts[-1].expandtabs() if parts else b""
+        is_padded = last.endswith(b":")  # trace-cmd and perf align what follows, and the blanks went with the break
+        is_full = is_padded or room_needed(len(last), line) > faults.width
         if parts and (not is_full or _STARTS_A_LINE.match(line) or CPU_AND_TIME.search(line)):
             yield from _joined(parts, faults)
             parts = []

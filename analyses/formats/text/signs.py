@@ -15,9 +15,9 @@ CPU_AND_TIME = re.compile(
 _SIGNS = [
     rb"# tracer: \w",
     rb"# captured on *:",  # perf script --header
-    rb"\[\d{3,4}\][ \t]+(?:[\w.]{1,8}[ \t]+)?(?:[-\d]{10} [\d:.]+ +)?\d+(?:[.,]\d{3,9})?: ",  # CPU, flags and time
+    rb"\[\d{3,4}\][ \t]+(?:[\w.]{1,8}[ \t]+)?(?:[-\d]{10} [\d:.]+ +)?\d+(?:[.,]\d{3,9})?:\s",  # CPU, flags and time
     rb"(?m)^.{0,24} \d+ +(?:\[\d+\]|\d+\.\d{6,9}:) +\w+:\w+: ",  # perf script with no time, or no CPU
-    rb"-\d+ +\d+[A-Za-z.][\w.]{2,7} +\d+(?:[.,]\d{3,9}|us.)?: ",  # the same in the latency format
+    rb"-\d+ +\d+[A-Za-z.][\w.]{2,7} +\d+(?:[.,]\d{3,9}|us.)?:\s",  # the same in the latency format
     rb"^(?:version = \d\s+)?(?:CPU \d+ is empty\s+)*cpus=\d+\s*$",  # trace-cmd report, with no events
 ]
 
