@@ -7,14 +7,12 @@ import numpy as np
 from analyses.detect.background import Background
 from analyses.detect.order.findings import Triage
 from analyses.model.tables import DelayEnd, DelaySpan, FrameSpan, FrameState
-from analyses.model.thresholds import FLOOR_NS, NOTABLE_NS
+from analyses.model.thresholds import FLOOR_NS, INTERRUPT_FLOOR_NS, MAJORITY, NOTABLE_NS, UNUSUAL_INTERRUPT
 from analyses.native.arrays import Table
 from analyses.trace import Trace
 
 _LONG_DELAYS = 2000
 _RARE_INSTANCES = 32  # the most of one line
-_OUTLIER_FACTOR = 20  # times its line's mean
-_LEAST_INTERRUPT_NS = 100_000  # a shorter one delays nothing much, however unusual
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +26,7 @@ def outliers(trace: Trace, found: Triage) -> Outliers:
     """`found` is the triage of the whole trace, which knows the sleeps and turns that mattered."""
     end = trace.whole.end + 1
     longest = found.longest.worst.wait.length if found.longest else 0
-    long_ns = min(NOTABLE_NS, max(FLOOR_NS, longest // 2))
+    long_ns = min(NOTABLE_NS, max(FLOOR_NS, int(MAJORITY * longest)))
     blocked = [
         (wait.thread, wait.begin, wait.end, DelayEnd.RAN, wait.cpu, wait.prio)
         for finding in found.findings
@@ -48,7 +46,7 @@ def _rare(trace: Trace, long_ns: int) -> Table:
     parts = [np.empty(0, FrameSpan.dtype)]
     for line, count in enumerate(totals.counts.tolist()):
         mean = int(totals.times[line, FrameState.COMPLETE]) // max(count, 1)
-        least = min(max(_OUTLIER_FACTOR * mean, _LEAST_INTERRUPT_NS), long_ns)
+        least = min(max(UNUSUAL_INTERRUPT * mean, INTERRUPT_FLOOR_NS), long_ns)
         parts.append(
             trace.frames.longest(line, 0, end, _RARE_INSTANCES, least, lambda s: s["state"] != FrameState.RAISED)
         )

@@ -11,11 +11,10 @@ from analyses.explain.delay import Delay
 from analyses.explain.finishing import charge
 from analyses.explain.path import Leg
 from analyses.model.tables import Status
-from analyses.model.thresholds import NEARLY_ALL
+from analyses.model.thresholds import NEARLY_ALL, PHASE_SHARE
 from analyses.queries.sched.threads import WAITING
 
 _GRAINS = 200
-_TELLING_SHARE = 0.03  # of the whole: a merge that would hide more is made only to get few enough phases
 _UNKNOWN = "unknown"
 
 
@@ -71,7 +70,7 @@ def grains_of(delay: Delay, length: int) -> Iterator[Grain]:
 def phases(grains: Iterable[Grain], most: int) -> list[Phase]:
     """Neighbours are merged, those first whose merging hides least of what each mostly was."""
     found = _coarse(list(grains))
-    telling = _TELLING_SHARE * sum(grain.times.total() for grain in found)
+    telling = PHASE_SHARE * sum(grain.times.total() for grain in found)
     costs = [_hidden(*pair) for pair in pairwise(found)]
     while costs and (len(found) > most or min(costs) < telling):
         place = costs.index(min(costs))

@@ -22,7 +22,6 @@ NEARLY_ALL = 0.9  # a sentence or a split may pass over the rest
 
 # --- What took the time ---
 LONG_CALL_SHARE = 0.1  # of a delay; a shorter syscall is part of the thread's ordinary work
-CROWD_THREADS = 3  # two holders of a CPU can simply be named
 LAPS = 3  # a fair queue lets a rival pass again only by rounding, so more often is no rounding
 MOST_RIVALS = 4  # with more, a long wait is just a long queue
 UNCONFIRMED_LEAD = 2  # times FAIR_WAIT_NS: a cgroup's weight also gives a lead, so with no other sign it takes more
@@ -34,6 +33,7 @@ FEWEST_SAMPLES = 3  # to say where most of the time went
 SAMPLED_SHARE = 0.25  # of that time, which they must stand for
 BURST_BYTES = 128 << 10  # a hard disk takes a millisecond for this much
 BURST_FACTOR = 4  # times the waiting request's own size, for those ahead to be worth naming
+PHASE_SHARE = 0.03  # of a path: anything less is a detail, and gets no phase of its own
 
 # --- Whether it mattered ---
 FLOOR_NS = 1 * MS  # shorter delays are the scheduler's daily business
@@ -46,6 +46,8 @@ MINOR_SITE = 4  # a call that takes this many times less than another is no rest
 UNUSUAL_WAIT = 10  # times the median; waits for others vary widely
 UNUSUAL_TURN = 5  # a thread's own turns vary less
 UNUSUAL_WORK = 10  # for a turn that was mostly on the CPU, as jobs differ in size
+UNUSUAL_INTERRUPT = 20  # times its line's mean, as a handler's work varies with what has piled up
+INTERRUPT_FLOOR_NS = MS // 10  # a shorter interrupt delays nothing much, however unusual
 OUTLIER_FACTOR = 5  # times any delay at another time, for a short one to stand out
 THREADS_PER_POOL = 3  # that are listed before any lone victim
 

@@ -5,13 +5,13 @@ from collections import defaultdict
 import numpy as np
 
 from analyses.describe.explanation import Crowd, CrowdPart
-from analyses.model.thresholds import CROWD_THREADS, MAJORITY
+from analyses.model.thresholds import MAJORITY
 from analyses.trace import Trace
 
 
 def find_crowd(trace: Trace, held: dict[int, int], time: int) -> Crowd | None:
     """`held` has the time for which each thread held the CPU. They are a crowd if none took half of it."""
-    if len(held) < CROWD_THREADS or max(held.values()) >= MAJORITY * sum(held.values()):
+    if max(held.values()) >= MAJORITY * sum(held.values()):
         return None
     threads = np.array(list(held))
     members: dict[str, list[int]] = defaultdict(list)

@@ -14,9 +14,6 @@ from analyses.native.arrays import Mask, Table
 from analyses.trace import Trace
 
 _CALLBACKS = ("sched_cfs_period_timer", "sched_cfs_slack_timer")
-_BY_CHANCE = (
-    SLOWEST_TICK_NS / QUOTA_PERIOD_NS
-)  # that a timer with the default period fires within a tick before some instant
 _MOST_WAITS = 8  # to look at, beside the one in question
 
 
@@ -50,9 +47,10 @@ def recurring(trace: Trace, thread: int, until: int, refills: list[Firing], leas
         {firing.timer for firing in possible_refills(trace, begin, end)}
         for begin, end in others[["begin", "end"]].tolist()
     ]
+    by_chance = SLOWEST_TICK_NS / QUOTA_PERIOD_NS  # that a quota's timer fires within a tick before some instant
     for firing in reversed(refills):
         ended = sum(firing.timer in timers for timers in before_each) if firing.timer else 0
-        if ended > MAJORITY * len(others) and len(refills) * _BY_CHANCE ** (ended - 1) <= 1:
+        if ended > MAJORITY * len(others) and len(refills) * by_chance ** (ended - 1) <= 1:
             return firing
     return None
 
