@@ -12,7 +12,6 @@ from typing import NamedTuple
 import numpy as np
 
 from analyses.base.errors import TraceError
-from analyses.formats.compressed import Chunks
 from analyses.formats.text.signs import CPU_AND_TIME, DUMP_START, ENTRIES
 from analyses.native.arrays import Mask
 
@@ -50,7 +49,7 @@ def room_needed(line_width: int, following: bytes) -> int:
     return line_width + 2 + len(following.lstrip().partition(b" ")[0])
 
 
-def mended(read: Callable[[], Lines], faults: Faults, shown: Path) -> Chunks:
+def mended(read: Callable[[], Lines], faults: Faults, shown: Path) -> Iterator[bytes]:
     def whole_lines() -> Lines:
         if faults.kinds & (Fault.WRAPPED_AT_COLUMN | Fault.WRAPPED_AT_WORDS):
             return unwrapped(read(), faults)
@@ -59,10 +58,8 @@ def mended(read: Callable[[], Lines], faults: Faults, shown: Path) -> Chunks:
     lines = whole_lines()
     if Fault.REPEATS in faults.kinds:
         lines = _without_repeats(lines, *_find_repeats(whole_lines()), shown)
-    size = 0  # nothing is unpacked, so it stands for the bytes read too
     while chunk := b"".join(line + b"\n" for line in islice(lines, _CHUNK_LINES)):
-        size += len(chunk)
-        yield chunk, size
+        yield chunk
 
 
 def _without_cut_words(lines: Lines, width: int) -> Lines:
