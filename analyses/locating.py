@@ -1,4 +1,4 @@
-"""Finds the trace that the user pointed at, and tells it from any other. This needs no NumPy, and no decoder."""
+"""Finds the trace that the user pointed at, and tells it from any other."""
 
 import errno
 import os

@@ -36,14 +36,7 @@ def open_trace(
     on_snapshot: Callable[[Trace], None] | None = None,
 ) -> Trace:
     """`on_progress` gets the fraction indexed, and `on_snapshot`, now and then, the trace so far."""
-    return open_found(find_trace(path, options), on_progress, on_snapshot)
-
-
-def open_found(
-    found: Identified,
-    on_progress: Callable[[float], None] | None = None,
-    on_snapshot: Callable[[Trace], None] | None = None,
-) -> Trace:
+    found = find_trace(path, options)
     with found.workspace.tidying(), explaining(found.location):
         opened = partial(_open_index, found, symbol_search_path(found))
         show = None if on_snapshot is None else lambda so_far: on_snapshot(opened(so_far))

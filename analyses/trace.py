@@ -119,10 +119,6 @@ class Trace:
         callbacks = [line.number % (1 << 64) for line in timers if line.number != Missing.VALUE]
         return Symbols(self._index, self._search_path, callbacks, partial(_some_stacks, self.off_cpu))
 
-    @property
-    def has_read_symbols(self) -> bool:
-        return "symbols" in vars(self)
-
     def function_name(self, address: int) -> str:
         """Of the kernel's; its address, if no symbol is known."""
         frame = self.symbols.kernel_frame(address % (1 << 64))

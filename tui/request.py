@@ -10,7 +10,7 @@ from analyses.base.names import printable
 from analyses.base.times import Range
 
 if TYPE_CHECKING:
-    from analyses.locating import Identified, Options
+    from analyses.locating import Options
     from analyses.trace import Trace
 
 _QUIET_S = 0.5  # indexing that ends sooner shows no progress
@@ -26,7 +26,6 @@ class Request:
     end: str | None
     baseline: Path | None = None  # a good run, for the explorer to compare it with
     pairs: tuple[str, ...] = ()  # of events that make spans, for the explorer
-    found: "Identified | None" = None  # if it has been looked for already
 
     def range_in(self, trace: "Trace") -> Range:
         from analyses.queries.criteria import range_in
@@ -35,8 +34,7 @@ class Request:
 
     def open(self) -> tuple["Trace", Range]:
         """It is an error if the trace lacks the range."""
-        from analyses.locating import find_trace
-        from analyses.opening import open_found
+        from analyses.opening import open_trace
         from analyses.queries.criteria import far_times
 
         due = time.monotonic() + _QUIET_S
@@ -50,9 +48,7 @@ class Request:
                 print(_progress(fraction), end="\r", file=sys.stderr, flush=True)
 
         try:
-            trace = open_found(
-                self.found or find_trace(self.path, self.options), show_progress if sys.stderr.isatty() else None
-            )
+            trace = open_trace(self.path, self.options, show_progress if sys.stderr.isatty() else None)
         finally:
             if sys.stderr.isatty():
                 show_progress(None)

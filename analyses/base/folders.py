@@ -50,11 +50,6 @@ def size_under(folder: Path) -> int:
     return sum(entry.stat(follow_symlinks=False).st_size for entry in _entries_under(folder))
 
 
-def last_change_under(folder: Path, suffixes: tuple[str, ...]) -> int:
-    entries = (entry for entry in _entries_under(folder) if entry.name.endswith(suffixes))
-    return max((entry.stat().st_ctime_ns for entry in entries), default=0)
-
-
 def _entries_under(folder: Path) -> Iterator[os.DirEntry[str]]:
     """Each folder comes before what it holds. `rglob` and `os.walk` recurse, and so fail about 1,000 deep."""
     waiting = [str(folder)]

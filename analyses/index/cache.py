@@ -21,7 +21,6 @@ from analyses.base.folders import everything_under, hand_over, make_private, rem
 
 DEFAULT_LIMIT = 8 << 30
 _CONTENTS = ".contents"
-ADDED = ".added-"  # starts the names of files that are added to a whole entry, and that it can do without
 _OURS = re.compile(r"(index|files)-[0-9a-f]{32}|draft-lttui-\w{8}")  # the folder may hold a user's files too
 
 
@@ -139,7 +138,7 @@ def _discard(folder: Path) -> None:
 
 
 def _contents(folder: Path) -> bytes:
-    own = (file for file in everything_under(folder) if file.name != _CONTENTS and not file.name.startswith(ADDED))
+    own = (file for file in everything_under(folder) if file.name != _CONTENTS)
     files = ((file, file.lstat()) for file in sorted(own) if file.is_file())
     return repr(
         [(str(file.relative_to(folder)), status.st_size, status.st_mtime_ns) for file, status in files]

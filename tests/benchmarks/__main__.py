@@ -13,7 +13,6 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from analyses.index.cache import ADDED
 from tests.benchmarks.measure import OPEN_FILES, Case, folder_bytes, limit_open_files, race
 
 LTTUI = [sys.executable, "-m", "tui"]
@@ -47,21 +46,16 @@ class Subject:
         )
         self.cold = self.lttui("triage", is_cold=True)
         self.cached = self.lttui("triage")
-        self.again = Case("The same again", self.command("triage"))  # straight after `cached`
 
     def command(self, name):
         return [*LTTUI, name, self.path, "--json", "--cache-dir", self.cache]
 
     def lttui(self, name, *more, is_cold=False):
         label = f"`{' '.join(['lttui', name, *more])} --json`, {'empty cache' if is_cold else 'index cached'}"
-        return Case(label, [*self.command(name), *more], self.empty_cache if is_cold else self.forget_reports)
+        return Case(label, [*self.command(name), *more], self.empty_cache if is_cold else lambda: None)
 
     def empty_cache(self):
         shutil.rmtree(self.cache, ignore_errors=True)
-
-    def forget_reports(self):
-        for report in self.cache.glob(f"*/{ADDED}*"):
-            report.unlink()
 
     def babeltrace(self):
         return installed(Case("`babeltrace2 -o dummy`", ["babeltrace2", self.streams, "-o", "dummy"]))
@@ -174,14 +168,14 @@ def run(arguments, scratch):
     path = arguments.trace or ({"main", "usage", "app"} & set(parts) and generated(scratch / "busy", BUSY))
     main = Subject(path, scratch) if "main" in parts else None
     if main:
-        ours = [main.lttui("triage", "-j1", is_cold=True), main.cold, main.cached, main.again]
+        ours = [main.lttui("triage", "-j1", is_cold=True), main.cold, main.cached]
         ours += main.lttui("irqs", is_cold=True), main.lttui("threads")
         main.measure(main.babeltrace(), ours, runs)
     if "usage" in parts:
         measure_usage(path, scratch, runs)
     if "small" in parts:
         small = Subject(arguments.small, scratch)
-        small.measure(small.babeltrace() + small.slow_readers(), [small.cold, small.cached, small.again], runs)
+        small.measure(small.babeltrace() + small.slow_readers(), [small.cold, small.cached], runs)
     if large and "large" in parts:
         subject = Subject(large, scratch)
         ours = [subject.cold, subject.cached, subject.lttui("threads"), subject.lttui("irqs")]

@@ -3,7 +3,7 @@
 import gc
 import shutil
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import wraps
 from pathlib import Path
@@ -16,12 +16,10 @@ from analyses.base.times import parse_length
 from tui.request import Request, warn
 
 if TYPE_CHECKING:
-    from analyses.trace import Trace
     from tui.reports.output import Report
 
 Command = Callable[..., None]
 _OBJECTS_PER_COLLECTION = 500_000  # a report makes next to no cycles, and most end before the first collection
-_MOST_KEPT_LINES = 50_000
 _MOST_ROWS = 1 << 40  # more than any trace has; a larger --limit would overflow what counts rows
 
 
@@ -100,7 +98,6 @@ class Output:
     limit: int | None
     is_wide: bool = False
     sort: str | None = None
-    keep: Callable[["Trace", list[str], list[str]], None] | None = None  # is given the warnings and lines, if few
 
     @property
     def room(self) -> int | None:
@@ -109,23 +106,10 @@ class Output:
     def print(self, report: "Report") -> None:
         from tui.reports.output import WRITERS
 
-        def lines() -> Iterator[str]:
-            shown = replace(report, room=self.room).sorted_by(self.sort, self.limit).limited(self.limit)
-            for line in WRITERS[self.form](shown):
-                if self.keep and len(kept) < _MOST_KEPT_LINES:
-                    kept.append(line)
-                yield line
-
-        kept: list[str] = []
-        warnings = report.brief_warnings if self.form == "text" else report.warnings
-        self.write(warnings, lines())
-        if self.keep and len(kept) < _MOST_KEPT_LINES:
-            self.keep(report.trace, warnings, kept)
-
-    def write(self, warnings: list[str], lines: Iterable[str]) -> None:
-        warn(warnings)
+        warn(report.brief_warnings if self.form == "text" else report.warnings)
+        shown = replace(report, room=self.room).sorted_by(self.sort, self.limit).limited(self.limit)
         meta = click.get_current_context().meta
-        for line in lines:
+        for line in WRITERS[self.form](shown):
             meta["has_printed"] = True
             sys.stdout.write(line + "\n")
 

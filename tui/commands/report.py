@@ -5,7 +5,6 @@ from dataclasses import replace
 import click
 
 from tui.commands.options import Length, Output, cpu_option, prints_report, prints_table, process_option, thread_option
-from tui.commands.remembering import remembered
 from tui.request import Request
 
 
@@ -26,7 +25,6 @@ def info(request: Request, output: Output) -> None:
 @click.command()
 @prints_table
 @cpu_option
-@remembered
 def cpus(request: Request, output: Output, cpu: tuple[int, ...]) -> None:
     """Time per state on each CPU.
 
@@ -48,7 +46,6 @@ def cpus(request: Request, output: Output, cpu: tuple[int, ...]) -> None:
 @click.option("--max", "max_ns", type=Length(), help="Only instances at most this long.")
 @click.option("--log", is_flag=True, help="List every instance, in time order.")
 @click.option("--per-cpu", is_flag=True, help="A row for each line and CPU.")
-@remembered
 def irqs(
     request: Request,
     output: Output,
@@ -81,7 +78,6 @@ def irqs(
 @prints_table
 @thread_option
 @process_option
-@remembered
 def threads(request: Request, output: Output, thread: tuple[str, ...], process: tuple[str, ...]) -> None:
     """Time per status, switches and wake-up latency of each thread.
 

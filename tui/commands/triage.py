@@ -8,7 +8,6 @@ from analyses.base.errors import TraceError
 from analyses.base.names import printable
 from analyses.base.times import Range, format_length
 from tui.commands.options import Length, Output, cpu_option, prints_report, process_option, thread_option
-from tui.commands.remembering import remembered
 from tui.request import Request
 
 DEFAULT_ROWS = 20
@@ -62,7 +61,6 @@ def print_triage(
     type=Length(),
     help="Exit with status 1 if a foreground delay is longer than this, or 2 if one could be unseen.",
 )
-@remembered
 def triage(
     request: Request,
     output: Output,
