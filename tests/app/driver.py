@@ -11,23 +11,23 @@ from analyses.locating import Options
 from tests.support.needs import trace_path
 from tui.app.explorer import Explorer
 from tui.app.opener import Opener
-from tui.request import Request
+from tui.target import Target
 
 _GIVE_UP_S = 120
 
 
 class Driver:
     def __init__(self, trace, size=(80, 24), use_ascii=False, begin=None, end=None, opener=None, **more):
-        request = Request(trace if isinstance(trace, Path) else trace_path(trace), Options(), begin, end, **more)
-        self._opener = opener or Opener(request.path, request.options)
+        target = Target(trace if isinstance(trace, Path) else trace_path(trace), Options(), begin, end, **more)
+        self._opener = opener or Opener(target.path, target.options)
         self._runner, self._stack = asyncio.Runner(), AsyncExitStack()
-        self.app = self.run(self._create(request, use_ascii))
+        self.app = self.run(self._create(target, use_ascii))
         self.pilot = self.run(self._stack.enter_async_context(self.app.run_test(size=size)))
         if opener is None:
             self.settle()
 
-    async def _create(self, request, use_ascii):
-        return Explorer(request, self._opener, use_ascii)
+    async def _create(self, target, use_ascii):
+        return Explorer(target, self._opener, use_ascii)
 
     def __enter__(self):
         return self

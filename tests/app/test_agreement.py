@@ -11,8 +11,8 @@ from analyses.queries.sched.irqs import _LISTING_ORDER
 from analyses.queries.sched.threads import BLOCKED, WAITING
 from tui.commands.group import cli
 from tui.drawing.look import RAMP, Ink, _to_ascii
+from tui.panes.base.tabs import VIEWS
 from tui.panes.catalog import PANES, pane_class
-from tui.panes.tabs import VIEWS
 from tui.words import CPU_STATE_WORDS, STATUS_WORDS
 
 

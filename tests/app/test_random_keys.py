@@ -5,10 +5,10 @@ import random
 
 import pytest
 
+from tui.panes.base.listing import Sorter
+from tui.panes.base.table_pane import TablePane
+from tui.panes.base.tabs import VIEWS
 from tui.panes.catalog import PANES, pane_class
-from tui.panes.listing import Sorter
-from tui.panes.table_pane import TablePane
-from tui.panes.tabs import VIEWS
 
 STEPS = int(os.environ.get("LTTUI_RANDOM_STEPS", 150))
 KEYS = sorted(

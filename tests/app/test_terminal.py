@@ -74,7 +74,9 @@ def test_the_app_needs_no_terminal_for_its_errors(tmp_path):
 
 
 def test_a_bug_in_the_app_does_not_look_like_a_delay():
-    script = "import tui.main, tui.panes.pane; tui.panes.pane.Pane.action_fit = lambda _: 1 / 0; tui.main.main()"
+    script = (
+        "import tui.main, tui.panes.base.pane; tui.panes.base.pane.Pane.action_fit = lambda _: 1 / 0; tui.main.main()"
+    )
     with Terminal([LTTUI[0], "-c", script, TOUR]) as terminal:
         assert terminal.wait_for(FINDING).type("f").status == 70
         assert terminal.is_restored and b"ZeroDivisionError" in terminal.output

@@ -145,7 +145,7 @@ def test_a_forgotten_answer_is_freed_without_the_collector():
 
 def test_escape_cancels_a_slow_search(explore, monkeypatch):
     started, stopped = threading.Event(), threading.Event()
-    monkeypatch.setattr("tui.panes.timeline.find", lambda *_: endless(started, stopped))
+    monkeypatch.setattr("tui.panes.cpus.timeline.find", lambda *_: endless(started, stopped))
     ui = explore("tour").press("2").send("/", "a", "enter")
     ui.wait_until(lambda: started.is_set() and "working" in ui.app.widgets.footer.lines[0].text)
     assert ui.press("escape").position.pane == "timeline" and stopped.wait(60)

@@ -23,7 +23,7 @@ for message in bt2.TraceCollectionMessageIterator(sys.argv[1]):
     if type(message) is bt2._EventMessageConst:
         message.default_clock_snapshot.value, message.event.name
 """
-PARTS = ["main", "usage", "small", "large", "formats", "names", "wide", "app"]
+PARTS = ["main", "time", "small", "large", "formats", "names", "wide", "app"]
 ROOT = Path(__file__).parents[2]
 TOUR = ROOT / "traces/tour"
 # CPUs, threads, turns of each thread, and stream files.
@@ -116,7 +116,7 @@ def measure_formats(arguments, scratch):
         subject.measure(script + latency, [subject.cold, subject.cached], arguments.runs)
 
 
-def measure_usage(path, scratch, runs):
+def measure_time(path, scratch, runs):
     """The cached ones have a cache of their own, in which the syscalls' table is already built."""
     subject, cold = Subject(path, scratch), Subject(path, scratch).lttui("syscalls", is_cold=True)
     subprocess.run(subject.command("syscalls"), capture_output=True, check=True)
@@ -165,14 +165,14 @@ def run(arguments, scratch):
     large = arguments.large if {"large", "app"} & set(parts) else None
     print(describe_machine(runs), end="\n\n")
     print("| Trace and command | Time | CPU time | Peak memory | Speed |\n|---|--:|--:|--:|--:|")
-    path = arguments.trace or ({"main", "usage", "app"} & set(parts) and generated(scratch / "busy", BUSY))
+    path = arguments.trace or ({"main", "time", "app"} & set(parts) and generated(scratch / "busy", BUSY))
     main = Subject(path, scratch) if "main" in parts else None
     if main:
         ours = [main.lttui("triage", "-j1", is_cold=True), main.cold, main.cached]
         ours += main.lttui("irqs", is_cold=True), main.lttui("threads")
         main.measure(main.babeltrace(), ours, runs)
-    if "usage" in parts:
-        measure_usage(path, scratch, runs)
+    if "time" in parts:
+        measure_time(path, scratch, runs)
     if "small" in parts:
         small = Subject(arguments.small, scratch)
         small.measure(small.babeltrace() + small.slow_readers(), [small.cold, small.cached], runs)

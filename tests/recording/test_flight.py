@@ -8,7 +8,7 @@ import pytest
 
 from analyses.record.progress import Progress, Seen
 from tests.recording.kernel import LENGTH_NS
-from tui.reports.recording import StatusLines
+from tui.reports.record import StatusLines
 
 pytestmark = pytest.mark.usefixtures("kernel")
 STALL = "worker waited 194 ms in futex: refresher was working"

@@ -27,7 +27,7 @@ LAYERS = [
     "analyses.explain",
     "analyses.detect",
     "analyses.{export,record,api,}",
-    "tui.{words,columns,usage_columns,request,signals,streams,}",
+    "tui.{words,columns,target,signals,streams,}",
     "tui.reports",
     "tui.drawing",
     "tui.timeline",

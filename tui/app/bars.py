@@ -17,7 +17,7 @@ from tui.drawing.canvas import Canvas
 from tui.drawing.lines import fitted, line, spread, while_they_fit, wrapped
 from tui.drawing.look import ALERT, BOLD, CHOSEN, FAINT, KEY, PLAIN, RAMP, Ink
 from tui.drawing.scale import Scale
-from tui.panes.tabs import TABS, views_beside
+from tui.panes.base.tabs import TABS, views_beside
 from tui.reports.output import describe_events
 from tui.state.session import Session
 from tui.timeline.cells import CODES, OWN_HATCH, Cells, busy_levels

@@ -25,11 +25,11 @@ from tui.app.keys import grouped_keys, live_actions
 from tui.app.opener import Opener
 from tui.app.prompt import Prompt
 from tui.app.terminal import TerminalApp
+from tui.panes.base.pane import Pane
 from tui.panes.catalog import pane_class
-from tui.panes.pane import Pane
-from tui.request import Request
 from tui.state.queries import Queries
 from tui.state.session import Question, Session, first_pane
+from tui.target import Target
 from tui.timeline.labels import label, label_width
 from tui.timeline.painting import painter
 from tui.timeline.tracks import shown_rows, tree
@@ -92,9 +92,9 @@ class Explorer(TerminalApp[TraceError]):
     AUTO_FOCUS = None
     COMMAND_PALETTE_BINDING = "ctrl+p"
 
-    def __init__(self, request: Request, opener: Opener, use_ascii: bool) -> None:
+    def __init__(self, target: Target, opener: Opener, use_ascii: bool) -> None:
         super().__init__(use_ascii)
-        self._request = request
+        self._target = target
         self._opener = opener
         self._waiting = Waiting(opener)
         self._queries = Queries(self.invalidate)
@@ -169,7 +169,7 @@ class Explorer(TerminalApp[TraceError]):
             return
         had_part = self.widgets is not None
         if self.widgets is None:
-            self.widgets, self._is_untouched = Widgets(Session(self._request, trace, self._queries)), True
+            self.widgets, self._is_untouched = Widgets(Session(self._target, trace, self._queries)), True
         session = self.widgets.session
         session.adopt(trace)
         self._queries.forget()  # these would each keep an earlier snapshot in memory
@@ -179,7 +179,7 @@ class Explorer(TerminalApp[TraceError]):
             if had_part:
                 gc.collect()
             give_memory_back()
-            within = self._request.range_in(trace)
+            within = self._target.range_in(trace)
             if self._is_untouched:
                 position = session.position
                 position.pane, position.view, position.cursor = first_pane(trace), within, within.begin

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from textual.keys import format_key
 
-from tui.panes.pane import Pane
-from tui.panes.tabs import title_of
+from tui.panes.base.pane import Pane
+from tui.panes.base.tabs import title_of
 
 _NAMES = {"pageup": "pgup", "pagedown": "pgdn", "enter": "enter", "backspace": "backspace", "delete": "delete"}
 

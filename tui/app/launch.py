@@ -9,35 +9,35 @@ from dataclasses import replace
 from analyses.base.errors import SeveralTracesError
 from analyses.native.memory import share_one_heap
 from tui.app.opener import Opener
-from tui.request import Request
+from tui.target import Target
 
 _ERROR_WAIT_S = 0.3  # an error that comes this soon is printed without a flash of the screen
 _SWITCH_INTERVAL_S = 0.0005  # how long a query may keep the interpreter from the screen's thread
 
 
-def launch(request: Request, use_ascii: bool) -> None:
+def launch(target: Target, use_ascii: bool) -> None:
     os.environ.setdefault("TEXTUAL_FPS", "1000")  # a drawn frame waits for the next tick before it is sent
     share_one_heap()
     use_ascii |= codecs.lookup(sys.stdout.encoding).name != "utf-8"
     try:
-        _explore(request, use_ascii)
+        _explore(target, use_ascii)
     except SeveralTracesError as error:
         from tui.app.chooser import Chooser
 
-        if chosen := Chooser(request.path, error.choices, use_ascii).run_on_terminal():
-            launch(replace(request, path=chosen), use_ascii)
+        if chosen := Chooser(target.path, error.choices, use_ascii).run_on_terminal():
+            launch(replace(target, path=chosen), use_ascii)
 
 
-def _explore(request: Request, use_ascii: bool) -> None:
+def _explore(target: Target, use_ascii: bool) -> None:
     gc.disable()  # while modules are imported
-    opener = Opener(request.path, request.options)
+    opener = Opener(target.path, target.options)
     try:
         from tui.app.chores import put_off_collections
         from tui.app.explorer import Explorer
 
         put_off_collections()
         opener.has_news.wait(_ERROR_WAIT_S)
-        app = Explorer(request, opener, use_ascii)
+        app = Explorer(target, opener, use_ascii)
         sys.setswitchinterval(_SWITCH_INTERVAL_S)
         error = app.run_on_terminal()
     finally:

@@ -6,7 +6,7 @@ from typing import ClassVar
 from textual.binding import Binding, BindingType
 from textual.widgets import Input
 
-from tui.panes.pane import key
+from tui.panes.base.pane import key
 from tui.state.session import Session
 
 

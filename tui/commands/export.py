@@ -14,7 +14,7 @@ from analyses.base.times import Range
 from analyses.queries.criteria import Criteria
 from tui.commands.options import UserPath, opens_trace
 from tui.commands.triage import DEFAULT_ROWS
-from tui.request import Request, warn
+from tui.target import Target, warn
 
 if TYPE_CHECKING:
     from analyses.trace import Trace
@@ -32,7 +32,7 @@ _SPANS_A_BROWSER_HOLDS = 2_000_000
 )
 @click.option("--output", "-o", type=UserPath(), metavar="PATH", help="Where to write. JSON and HTML can go to stdout.")
 @click.option("--force", "-f", is_flag=True, help="Replace files that exist.")
-def export(request: Request, form: str | None, output: Path | None, force: bool) -> None:
+def export(target: Target, form: str | None, output: Path | None, force: bool) -> None:
     """Write files for Perfetto, DuckDB, Spark or a browser.
 
     \b
@@ -49,7 +49,7 @@ def export(request: Request, form: str | None, output: Path | None, force: bool)
     output = None if output == Path("-") else output
     is_parquet = form == "parquet" if form else output is not None and (output.suffix == ".parquet" or output.is_dir())
     if output is not None:
-        refuse_inside(request.path, output)
+        refuse_inside(target.path, output)
     elif is_parquet or sys.stdout.isatty():
         raise click.UsageError(f"Name a {'folder' if is_parquet else 'file'} with --output.")
     tables = {name: output / f"{name}.parquet" for name in TABLES} if is_parquet and output else {}
@@ -57,7 +57,7 @@ def export(request: Request, form: str | None, output: Path | None, force: bool)
         refuse_existing(output, *tables.values())
     if is_parquet and find_spec("pyarrow") is None:
         raise TraceError("Parquet needs pyarrow; install it beside lttui with `pip install pyarrow`")
-    trace, within = request.open()
+    trace, within = target.open()
     warn(health.warnings(trace, within, []))
     if tables:
         if not has_stacks(trace, on_cpu=True) and not tables["samples"].exists():
@@ -72,7 +72,7 @@ def export(request: Request, form: str | None, output: Path | None, force: bool)
 def _export_page(trace: "Trace", within: Range, output: Path | None) -> None:
     from analyses.describe.sentences import sentence
     from analyses.detect.order.ranking import triage
-    from tui.panes.web_page import incident_page
+    from tui.panes.triage.web_page import incident_page
 
     trace.invocation = trace.invocation.absolute()
     incidents = triage(trace, within, Criteria(), DEFAULT_ROWS).incidents

@@ -9,8 +9,24 @@ from click.shell_completion import CompletionItem
 
 from analyses import __version__
 from analyses.base.invocation import Invocation
-from tui.commands import explore, export, record, report, tools, triage, usage
-from tui.request import warn
+from tui.commands import (
+    breakdown,
+    cache,
+    compare,
+    events,
+    explore,
+    export,
+    info,
+    io,
+    processes,
+    recipe,
+    record,
+    sched,
+    spans,
+    stacks,
+    triage,
+)
+from tui.target import warn
 
 _DEFAULT = "open"
 
@@ -72,11 +88,23 @@ class _Group(click.Group):
         explore.open_,
         triage.triage,
         triage.explain,
-        *usage.COMMANDS,
-        *report.COMMANDS,
+        breakdown.breakdown,
+        io.syscalls,
+        io.io,
+        processes.processes,
+        sched.periodic,
+        spans.spans,
+        compare.compare,
+        info.info,
+        sched.cpus,
+        sched.irqs,
+        sched.threads,
+        stacks.stacks,
+        events.events,
         export.export,
         record.record,
-        *tools.COMMANDS,
+        recipe.recipe,
+        cache.cache,
     ],
     subcommand_metavar="[COMMAND] TRACE",
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},

@@ -13,7 +13,7 @@ import click
 
 from analyses.base.errors import TraceError
 from analyses.base.times import parse_length
-from tui.request import Request, warn
+from tui.target import Target, warn
 
 if TYPE_CHECKING:
     from tui.reports.output import Report
@@ -59,6 +59,8 @@ thread_option = click.option(
 process_option = click.option(
     "--process", "-p", multiple=True, metavar="NAME_OR_PID", help="Only this process; repeatable."
 )
+min_option = click.option("--min", "min_ns", type=Length(), help="Only those at least this long.")
+log_option = click.option("--log", is_flag=True, help="List every one, in time order.")
 pair_option = click.option(
     "--pair", multiple=True, metavar="BEGIN,END[,FIELD]", help="Two events that make a span; repeatable."
 )
@@ -126,31 +128,31 @@ def _decorated(command: Command, decorators: list[Callable[[Command], Command]])
 
 
 def opens_trace(command: Command) -> Command:
-    """Gives the command a Request as its first argument."""
+    """Gives the command a Target as its first argument."""
 
     @wraps(command)
-    def with_request(trace: Path, begin: str | None, end: str | None, cache_limit: int | None, **rest: Any) -> None:
+    def with_target(trace: Path, begin: str | None, end: str | None, cache_limit: int | None, **rest: Any) -> None:
         from analyses.locating import Options
 
         settings = {key: rest.pop(key) for key in ("cache_dir", "jobs", "reader", "kallsyms", "symfs")}
         if cache_limit is not None:
             settings["cache_limit"] = cache_limit << 20
-        command(Request(trace, Options(**settings), begin, end), **rest)
+        command(Target(trace, Options(**settings), begin, end), **rest)
 
-    return _decorated(with_request, _OPENING)
+    return _decorated(with_target, _OPENING)
 
 
 def prints_report(command: Command) -> Command:
-    """Gives the command a Request and an Output as its first arguments."""
+    """Gives the command a Target and an Output as its first arguments."""
 
     @wraps(command)
-    def with_output(request: Request, as_json: bool, as_csv: bool, limit: int | None, **rest: Any) -> None:
+    def with_output(target: Target, as_json: bool, as_csv: bool, limit: int | None, **rest: Any) -> None:
         if as_json and as_csv:
             raise click.UsageError("Choose one of --json and --csv.")
         gc.set_threshold(_OBJECTS_PER_COLLECTION)
         form = "json" if as_json else "csv" if as_csv else "text"
         limit = None if limit is None else min(limit, _MOST_ROWS)
-        command(request, Output(form, limit, rest.pop("wide", False), rest.pop("sort", None)), **rest)
+        command(target, Output(form, limit, rest.pop("wide", False), rest.pop("sort", None)), **rest)
 
     return opens_trace(_decorated(with_output, _OUTPUT))
 

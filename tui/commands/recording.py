@@ -32,8 +32,8 @@ from analyses.record.tap import Tap
 from analyses.record.trigger import Trigger
 from tui import signals
 from tui.commands.explore import explore
-from tui.reports.recording import StatusLines, cautions, counts
-from tui.request import Request, warn
+from tui.reports.record import StatusLines, cautions, counts
+from tui.target import Target, warn
 from tui.words import plural
 
 
@@ -63,7 +63,7 @@ def run_order(order: Order) -> None:
         from analyses.locating import Options
 
         take_name("lttui")
-        explore(Request(path, Options(), None, None))
+        explore(Target(path, Options(), None, None))
     raise click.exceptions.Exit(status)
 
 

@@ -8,14 +8,14 @@ from analyses.base.errors import TraceError
 from analyses.base.names import printable
 from analyses.base.times import Range, format_length
 from tui.commands.options import Length, Output, cpu_option, prints_report, process_option, thread_option
-from tui.request import Request
+from tui.target import Target
 
 DEFAULT_ROWS = 20
 _min_option = click.option("--min", "min_ns", type=Length(), help="Only delays at least this long.")
 
 
 def print_triage(
-    request: Request,
+    target: Target,
     output: Output,
     thread: tuple[str, ...] = (),
     process: tuple[str, ...] = (),
@@ -31,7 +31,7 @@ def print_triage(
     from analyses.queries.criteria import criteria_in, instant_in, period_in
     from tui.reports.triage import triage_report
 
-    trace, within = request.open()
+    trace, within = target.open()
     if at is not None:
         within = period_in(trace, at) or Range(instant := instant_in(trace, at), instant + 1)
     criteria = criteria_in(trace, cpus=cpu, threads=thread, processes=process, min_ns=min_ns)
@@ -62,7 +62,7 @@ def print_triage(
     help="Exit with status 1 if a foreground delay is longer than this, or 2 if one could be unseen.",
 )
 def triage(
-    request: Request,
+    target: Target,
     output: Output,
     thread: tuple[str, ...],
     process: tuple[str, ...],
@@ -78,9 +78,9 @@ def triage(
       lttui triage trace/
       lttui triage trace/ --process nginx --fail-over 5ms
     """
-    if at is not None and (request.begin is not None or request.end is not None):
+    if at is not None and (target.begin is not None or target.end is not None):
         raise click.UsageError("--at chooses the range; leave out --begin and --end.")
-    print_triage(request, output, thread, process, cpu, min_ns, fail_over, at)
+    print_triage(target, output, thread, process, cpu, min_ns, fail_over, at)
 
 
 @click.command()
@@ -91,7 +91,7 @@ def triage(
 @cpu_option
 @_min_option
 def explain(
-    request: Request,
+    target: Target,
     output: Output,
     thread: tuple[str, ...],
     process: tuple[str, ...],
@@ -116,7 +116,7 @@ def explain(
         raise click.UsageError("Missing option '--thread' or '--process'.")
     if at is not None and (cpu or min_ns is not None):
         raise click.UsageError("--at chooses one wait; leave out --cpu and --min.")
-    trace, within = request.open()
+    trace, within = target.open()
     criteria = criteria_in(trace, cpus=cpu, threads=thread, processes=process, min_ns=min_ns)
     period = None if at is None else period_in(trace, at)
     notes: list[str] = []

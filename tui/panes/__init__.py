@@ -1,1 +1,1 @@
-"""One module for each pane, and the two classes that they build on."""
+"""The panes: what they build on, a folder for each tab, and the pages that have no tab."""

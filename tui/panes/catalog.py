@@ -2,24 +2,24 @@
 
 from pkgutil import resolve_name
 
-from tui.panes.pane import Pane
+from tui.panes.base.pane import Pane
 
 PANES = {
-    "triage": "triage:TriagePane",
-    "timeline": "timeline:TimelinePane",
-    "irqs": "irqs:IrqsPane",
-    "threads": "threads:ThreadsPane",
-    "events": "events:EventsPane",
-    "stacks": "stacks:StacksPane",
-    "spans": "spans:SpansPane",
-    "periodic": "periodic:PeriodicPane",
-    "compare": "compare:ComparePane",
-    "processes": "processes:ProcessesPane",
-    "files": "calls:FilesPane",
-    "disks": "disks:DisksPane",
-    "syscalls": "calls:SyscallsPane",
-    "thread-io": "calls:ThreadIoPane",
-    "breakdown": "breakdown:BreakdownPane",
+    "triage": "triage.incidents:TriagePane",
+    "timeline": "cpus.timeline:TimelinePane",
+    "irqs": "irqs.irqs:IrqsPane",
+    "threads": "threads.threads:ThreadsPane",
+    "events": "events.events:EventsPane",
+    "stacks": "stacks.stacks:StacksPane",
+    "spans": "triage.spans:SpansPane",
+    "periodic": "triage.periodic:PeriodicPane",
+    "compare": "triage.compare:ComparePane",
+    "processes": "threads.processes:ProcessesPane",
+    "files": "io.calls:FilesPane",
+    "disks": "io.disks:DisksPane",
+    "syscalls": "io.calls:SyscallsPane",
+    "thread-io": "io.calls:ThreadIoPane",
+    "breakdown": "threads.breakdown:BreakdownPane",
     "help": "pages:HelpPane",
     "info": "pages:InfoPane",
     "bookmarks": "pages:BookmarksPane",

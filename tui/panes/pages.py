@@ -13,9 +13,9 @@ from analyses.trace import Trace
 from tui import columns
 from tui.drawing.lines import BLANK, flowed, line, padded, rule, side_by_side, wrapped
 from tui.drawing.look import ALERT, KEY, RAMP, Ink
-from tui.panes.listing import WORKING, Listing
-from tui.panes.pane import Pane, key
-from tui.panes.table_pane import TablePane
+from tui.panes.base.listing import WORKING, Listing
+from tui.panes.base.pane import Pane, key
+from tui.panes.base.table_pane import TablePane
 from tui.reports.info import info_report
 from tui.reports.output import text_lines
 from tui.state.bookmarks import Bookmark

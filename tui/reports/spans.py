@@ -9,9 +9,9 @@ from analyses.explain.breakdown import Breakdown, breakdown, lives
 from analyses.queries import health
 from analyses.queries.events.spans import SpanFilter, SpanRow, span_rows, span_warnings
 from analyses.trace import Trace
-from tui import usage_columns
+from tui import columns
+from tui.reports.breakdown import breakdown_lines, estimate_warning
 from tui.reports.output import Report
-from tui.reports.trees import breakdown_lines, estimate_warning
 
 NO_THREAD = "The kernel's events do not show this span's thread, so lttui cannot say where its time went."
 
@@ -46,7 +46,7 @@ def spans_report(trace: Trace, within: Range, chosen: SpanFilter, place: int | N
         warnings + (estimate_warning(found) if found else []),
         SpanRow,
         chain(first, rows),
-        usage_columns.SPANS,
+        columns.SPANS,
         extra={"breakdown": found and found.rows},
         after=explanation,
     )

@@ -18,11 +18,11 @@ from analyses.queries.events.spans import parse_pairs
 from analyses.queries.stacks.tallies import has_stacks
 from analyses.trace import Trace
 from tui.drawing.scale import framing, revealing
-from tui.request import Request
 from tui.state.bookmarks import Bookmarks
 from tui.state.position import FlameChoice, Position, RowChoice, Spotlight, Subject
 from tui.state.queries import Queries
 from tui.state.terms import Terms
+from tui.target import Target
 from tui.timeline.tracks import OwnRows, Track, TrackKind, showing, shown_rows
 
 FIRST_FINDINGS = 20
@@ -62,13 +62,13 @@ def first_pane(trace: Trace) -> str:
 
 
 class Session:
-    def __init__(self, request: Request, trace: Trace, queries: Queries) -> None:
-        self.request = request
+    def __init__(self, target: Target, trace: Trace, queries: Queries) -> None:
+        self.target = target
         self.trace = trace
         self.queries = queries
         first_track = Track(TrackKind.CPU, trace.cpus[0]) if trace.cpus else Track(TrackKind.SECTION, 0)
         self.position = Position(first_pane(trace), trace.whole, 0, first_track)
-        self.position.pairs = request.pairs
+        self.position.pairs = target.pairs
         self.history: deque[Position] = deque(maxlen=_STEPS_BACK)
         self.pins: list[Track] = []
         self.search = ""

@@ -1,0 +1,33 @@
+"""`lttui breakdown`."""
+
+import click
+
+from tui.commands.options import (
+    Output,
+    prints_report,
+    process_option,
+    thread_option,
+)
+from tui.target import Target
+
+
+@click.command()
+@prints_report
+@thread_option
+@process_option
+def breakdown(target: Target, output: Output, thread: tuple[str, ...], process: tuple[str, ...]) -> None:
+    """Say where a thread's or process's wall time went.
+
+    \b
+    Example:
+      lttui breakdown trace/ --process nginx --begin 600ms --end +200ms
+    """
+    from analyses.explain import breakdown as query
+    from tui.reports.breakdown import breakdown_report
+
+    if not thread and not process:
+        raise click.UsageError("Missing option '--thread' or '--process'.")
+    trace, within = target.open()
+    output.print(
+        breakdown_report(trace, within, query.breakdown(trace, query.named_times(trace, within, thread, process)))
+    )

@@ -1,0 +1,43 @@
+"""`lttui events`."""
+
+import click
+
+from tui.commands.options import (
+    Output,
+    cpu_option,
+    prints_report,
+    process_option,
+    thread_option,
+)
+from tui.target import Target
+
+
+@click.command()
+@prints_report
+@click.option("--name", "-e", multiple=True, metavar="PATTERN", help="Only events with this name; * is a wildcard.")
+@cpu_option
+@thread_option
+@process_option
+@click.option("--text", "--grep", multiple=True, metavar="TEXT", help="Only events whose name or fields hold this.")
+def events(
+    target: Target,
+    output: Output,
+    name: tuple[str, ...],
+    cpu: tuple[int, ...],
+    thread: tuple[str, ...],
+    process: tuple[str, ...],
+    text: tuple[str, ...],
+) -> None:
+    """Raw events, with all their fields and contexts.
+
+    \b
+    Example:
+      lttui events trace/ --begin 627ms --cpu 1 --name 'sched_*' --limit 20
+    """
+    from analyses.queries.criteria import criteria_in
+    from analyses.queries.events.listing import EventFilter, name_patterns
+    from tui.reports.events import events_report
+
+    trace, within = target.open()
+    criteria = criteria_in(trace, cpus=cpu, threads=thread, processes=process)
+    output.print(events_report(trace, within, EventFilter(name_patterns(name), criteria.cpus, criteria.threads, text)))

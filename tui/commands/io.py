@@ -1,0 +1,100 @@
+"""`lttui syscalls` and `lttui io`."""
+
+import click
+
+from tui.commands.options import (
+    Output,
+    log_option,
+    min_option,
+    prints_table,
+    process_option,
+    thread_option,
+)
+from tui.target import Target
+
+
+@click.command()
+@prints_table
+@thread_option
+@process_option
+@click.option("--name", "-e", multiple=True, metavar="PATTERN", help="Only syscalls with this name; * is a wildcard.")
+@min_option
+@click.option("--failed", is_flag=True, help="Only calls that returned an error.")
+@click.option("--per-thread", is_flag=True, help="A row for each syscall and thread.")
+@log_option
+def syscalls(
+    target: Target,
+    output: Output,
+    thread: tuple[str, ...],
+    process: tuple[str, ...],
+    name: tuple[str, ...],
+    min_ns: int | None,
+    failed: bool,
+    per_thread: bool,
+    log: bool,
+) -> None:
+    """Counts, errors and times of syscalls, and the slowest calls.
+
+    \b
+    Examples:
+      lttui syscalls trace/ --process nginx
+      lttui syscalls trace/ --log --sort busy_ns --limit 20
+    """
+    from analyses.queries.criteria import criteria_in
+    from analyses.queries.events.listing import name_patterns
+    from analyses.queries.io.syscalls import CallFilter
+    from tui.reports.io import Ordering, call_log_report, syscalls_report
+
+    trace, within = target.open()
+    criteria = criteria_in(trace, threads=thread, processes=process, min_ns=min_ns)
+    chosen = CallFilter.of(criteria, name_patterns(map(str.lower, name)), failed)
+    if log:
+        output.print(call_log_report(trace, within, chosen, Ordering(output.sort, output.limit)))
+    else:
+        output.print(syscalls_report(trace, within, chosen, per_thread))
+
+
+@click.command()
+@prints_table
+@click.option(
+    "--by", type=click.Choice(["device", "file", "thread"]), default="device", show_default=True, help="What a row is."
+)
+@thread_option
+@process_option
+@min_option
+@log_option
+def io(
+    target: Target,
+    output: Output,
+    by: str,
+    thread: tuple[str, ...],
+    process: tuple[str, ...],
+    min_ns: int | None,
+    log: bool,
+) -> None:
+    """Bytes and latency, by disk, file or thread.
+
+    \b
+    Examples:
+      lttui io trace/ --by file --limit 10
+      lttui io trace/ --log --min 10ms
+    """
+    from analyses.queries.criteria import criteria_in
+    from analyses.queries.io.disks import RequestFilter
+    from analyses.queries.io.files import io_calls
+    from analyses.queries.io.syscalls import CallFilter
+    from tui.reports import io as reports
+
+    trace, within = target.open()
+    criteria = criteria_in(trace, threads=thread, processes=process, min_ns=min_ns)
+    calls, requests = CallFilter.of(criteria), RequestFilter(None, criteria.threads, min_ns)
+    order = reports.Ordering(output.sort, output.limit)
+    if log and by == "file":
+        report = reports.call_log_report(trace, within, io_calls(calls), order)
+    elif log:
+        report = reports.request_log_report(trace, within, requests, order)
+    elif by == "device":
+        report = reports.devices_report(trace, within, requests)
+    else:
+        report = (reports.files_report if by == "file" else reports.thread_io_report)(trace, within, calls)
+    output.print(report)

@@ -1,0 +1,54 @@
+"""`lttui spans`."""
+
+from dataclasses import replace
+
+import click
+
+from tui.commands.options import (
+    Output,
+    min_option,
+    pair_option,
+    prints_table,
+    process_option,
+    thread_option,
+)
+from tui.target import Target
+
+_SPANS_IN_TEXT = 20
+
+
+@click.command()
+@prints_table
+@pair_option
+@click.option("--name", "-e", multiple=True, metavar="PATTERN", help="Only spans with this name; * is a wildcard.")
+@thread_option
+@process_option
+@min_option
+@click.option("--explain", type=click.IntRange(1, 1 << 40), metavar="N", help="Explain the Nth slowest, not the first.")
+def spans(
+    target: Target,
+    output: Output,
+    pair: tuple[str, ...],
+    name: tuple[str, ...],
+    thread: tuple[str, ...],
+    process: tuple[str, ...],
+    min_ns: int | None,
+    explain: int | None,
+) -> None:
+    """The application's slowest spans, and why they were slow.
+
+    \b
+    Examples:
+      lttui spans trace/ --min 10ms
+      lttui spans trace/ --pair syscall_entry_write,syscall_exit_write --explain 2
+    """
+    from analyses.queries.criteria import criteria_in
+    from analyses.queries.events.spans import SpanFilter, parse_pairs
+    from tui.reports.spans import spans_report
+
+    trace, within = target.open()
+    threads = criteria_in(trace, threads=thread, processes=process).threads
+    if output.form == "text":
+        output = replace(output, limit=_SPANS_IN_TEXT if output.limit is None else output.limit)
+        explain = explain or (None if output.sort else 1)
+    output.print(spans_report(trace, within, SpanFilter(parse_pairs(trace, pair), name, threads, min_ns), explain))

@@ -1,0 +1,1 @@
+"""The CPUs tab: the timeline."""

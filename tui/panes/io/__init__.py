@@ -1,0 +1,1 @@
+"""The I/O tab: files, disks and syscalls."""

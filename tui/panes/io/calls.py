@@ -1,0 +1,143 @@
+"""Syscalls, by file, by name and by thread; and the slowest calls of the chosen row."""
+
+from dataclasses import replace
+from typing import Any, ClassVar
+
+from textual.strip import Strip
+
+from analyses.base.times import Range, format_length
+from analyses.model.recording import Family
+from analyses.model.tables import ThreadId
+from analyses.queries.io import files
+from analyses.queries.io.files import FileRow, ThreadIoRow
+from analyses.queries.io.syscalls import CallFilter, CallRow, SyscallRow, describe_calls, slowest_calls, syscall_stats
+from analyses.trace import Trace
+from tui import columns
+from tui.drawing.lines import rule, wrapped
+from tui.drawing.look import FAINT
+from tui.panes.base.listing import Listing
+from tui.panes.base.table_pane import Section
+from tui.panes.base.totals_pane import INSTANCES, TotalsPane
+from tui.state.position import Subject
+from tui.state.session import Session
+from tui.state.terms import Terms
+from tui.timeline.tracks import Track, TrackKind
+
+_OF_ONE_FILE = [column for column in columns.CALLS if column.key != "path"]
+_BY_THREAD = [columns.COMM, columns.TID, *columns.SYSCALLS[1:]]
+
+
+def _slowest(trace: Trace, within: Range, chosen: CallFilter, with_idle: bool = False) -> list[CallRow]:
+    return list(describe_calls(trace, [slowest_calls(trace, within, chosen, INSTANCES, with_idle)]))
+
+
+def _title(call: CallRow) -> str:
+    return f"{call.comm}: {call.name}{f' on {call.path}' if call.path else ''}"
+
+
+def show_call(session: Session, call: CallRow) -> None:
+    span = Range(call.begin_ns, call.begin_ns + call.duration_ns)
+    session.show_stretch(span, f"{_title(call)}, {format_length(span.length)}", Track(TrackKind.THREAD, call.id))
+
+
+def show_slowest(session: Session, chosen: CallFilter, with_idle: bool = False) -> None:
+    trace, within = session.trace, session.position.within
+
+    def show(calls: list[CallRow]) -> None:
+        show_call(session, calls[0]) if calls else session.say("none of those calls is whole in the trace")
+
+    session.queries.run_errand(lambda: _slowest(trace, within, chosen, with_idle), show)
+
+
+class CallsPane(TotalsPane):
+    HINTS = "enter go deeper  v next view  x explain a call  tab section  o sort  / filter  y copy"
+    FILTER_KEYS = ("thread", "process", ">")
+    FILTER_HINT = "part of a name, thread:NAME, process:NAME, >2ms"
+    NEEDS: ClassVar[list[Family]] = [Family.SYSCALLS]
+
+    @property
+    def chosen(self) -> CallFilter:
+        return CallFilter.of(self.terms.criteria)
+
+    def calls(self, title: str, chosen: CallFilter, with_idle: bool = False) -> Listing:
+        return self.part(title, columns.CALLS, lambda call: show_call(self.session, call), _slowest, chosen, with_idle)
+
+    def by_name(self, chosen: CallFilter) -> Listing:
+        def enter(row: SyscallRow) -> None:
+            show_slowest(self.session, replace(chosen, names=(row.name,)))
+
+        return self.part("By syscall", columns.SYSCALLS, enter, syscall_stats, chosen)
+
+    def summary(self, row: Any, width: int, height: int) -> list[Strip]:
+        """A name may be too long for its column."""
+        return [rule(row.name, width, note="busy leaves out waits for input")]
+
+    def action_explain(self) -> None:
+        call = self.patiently_focused().chosen
+        if isinstance(call, CallRow) and call.id >= ThreadId.FIRST:
+            span = Range(call.begin_ns, call.begin_ns + call.duration_ns)
+            self.session.show_breakdown(Subject(_title(call), (call.id,), span))
+        else:
+            super().action_explain()
+
+
+def _files(trace: Trace, within: Range, terms: Terms) -> list[FileRow]:
+    return files.file_stats(trace, within, CallFilter.of(terms.criteria))
+
+
+class FilesPane(CallsPane):
+    NAME = "files"
+
+    def main(self) -> Listing:
+        return self.table(columns.FILES, _files, lambda row: row.id)
+
+    def preface(self, width: int) -> list[Strip]:
+        return [strip for lack in files.describe_lack(self.session.trace) for strip in wrapped(lack, width, FAINT)]
+
+    def sections(self, row: FileRow) -> list[Section]:
+        chosen = files.io_calls(replace(self.chosen, file=row.id))
+        return [replace(self.calls("Slowest calls", chosen), columns=_OF_ONE_FILE), self.by_name(chosen)]
+
+
+def _syscalls(trace: Trace, within: Range, terms: Terms) -> list[SyscallRow]:
+    return syscall_stats(trace, within, CallFilter.of(terms.criteria))
+
+
+class SyscallsPane(CallsPane):
+    NAME = "syscalls"
+
+    def main(self) -> Listing:
+        return self.table(columns.SYSCALLS, _syscalls, lambda row: row.name)
+
+    def sections(self, row: SyscallRow) -> list[Section]:
+        chosen = replace(self.chosen, names=(row.name,))
+
+        def enter(own: SyscallRow) -> None:
+            show_slowest(self.session, replace(chosen, threads=(own.id or ThreadId.UNKNOWN,)))
+
+        return [
+            self.calls("Slowest calls", chosen),
+            self.part("By thread", _BY_THREAD, enter, syscall_stats, chosen, True),
+            *([self.calls("Failed", replace(chosen, only_failed=True))] if row.errors else []),
+            *([self.calls("Longest, with idle", chosen, with_idle=True)] if row.idle_count else []),
+        ]
+
+
+def _threads(trace: Trace, within: Range, terms: Terms) -> list[ThreadIoRow]:
+    return files.thread_io_stats(trace, within, CallFilter.of(terms.criteria))
+
+
+class ThreadIoPane(CallsPane):
+    NAME = "thread-io"
+    SEARCHED = ("name", "tid")
+
+    def main(self) -> Listing:
+        return self.table(columns.THREAD_IO, _threads, lambda row: row.id)
+
+    def sections(self, row: ThreadIoRow) -> list[Section]:
+        chosen = files.io_calls(replace(self.chosen, threads=(row.id,)))
+
+        def enter(file: FileRow) -> None:
+            show_slowest(self.session, replace(chosen, file=file.id))
+
+        return [self.calls("Slowest calls", chosen), self.part("Files", columns.FILES, enter, files.file_stats, chosen)]

@@ -1,0 +1,77 @@
+"""Disks: their bytes and latency, the depth of the chosen one's queue over time, and its slowest requests."""
+
+from dataclasses import replace
+from typing import ClassVar
+
+from textual.strip import Strip
+
+from analyses.base.times import Range, format_length
+from analyses.model.recording import Family
+from analyses.queries.io import disks
+from analyses.queries.io.disks import DeviceRow, RequestFilter, RequestRow
+from analyses.trace import Trace
+from tui import columns
+from tui.drawing import charts
+from tui.drawing.lines import line, rule, wrapped
+from tui.drawing.look import FAINT
+from tui.drawing.scale import Scale
+from tui.panes.base.listing import Chart, Listing
+from tui.panes.base.table_pane import Section
+from tui.panes.base.totals_pane import INSTANCES, TotalsPane
+from tui.state.session import Session
+from tui.state.terms import Terms
+from tui.timeline import ruler
+from tui.timeline.details import describe_request
+from tui.timeline.painting import painter
+from tui.timeline.tracks import Track, TrackKind
+
+
+def _filter(terms: Terms) -> RequestFilter:
+    return RequestFilter(None, terms.criteria.threads, terms.criteria.min_ns)
+
+
+def _devices(trace: Trace, within: Range, terms: Terms) -> list[DeviceRow]:
+    return disks.device_stats(trace, within, _filter(terms))
+
+
+def _slowest(trace: Trace, within: Range, chosen: RequestFilter) -> list[RequestRow]:
+    return list(disks.describe_requests(trace, [disks.slowest_requests(trace, within, chosen, INSTANCES)]))
+
+
+def _histogram(trace: Trace, within: Range, chosen: RequestFilter, width: int, height: int) -> list[Strip]:
+    lengths = disks.request_lengths(trace, within, chosen)
+    return charts.histogram(lengths, width, height) if len(lengths) else wrapped("none", width, FAINT)
+
+
+def show_request(session: Session, request: RequestRow, *others: Track) -> None:
+    span = Range(request.begin_ns, request.begin_ns + (request.duration_ns or 0))
+    heading = f"{request.name}: {describe_request(request)}, {format_length(span.length)}"
+    session.show_stretch(span, heading, Track(TrackKind.DISK, request.id), *others)
+
+
+class DisksPane(TotalsPane):
+    NAME = "disks"
+    FILTER_KEYS = ("thread", "process", ">")
+    FILTER_HINT = "part of a name, thread:NAME, process:NAME, >2ms"
+    NEEDS: ClassVar[list[Family]] = [Family.DISK]
+
+    def main(self) -> Listing:
+        return self.table(columns.DEVICES, _devices, lambda row: row.id)
+
+    def summary(self, row: DeviceRow, width: int, height: int) -> list[Strip]:
+        scale = Scale(self.session.position.within, max(width - 2, 1))
+        return [
+            rule(row.name, width, note="requests open at once"),
+            line(" ", ruler.ticks(scale)),
+            line(" ", painter(self.session.trace, scale, None).row(Track(TrackKind.DISK, row.id))),
+        ]
+
+    def sections(self, row: DeviceRow) -> list[Section]:
+        session, chosen = self.session, replace(_filter(self.terms), disk=row.id)
+        return [
+            self.part("Slowest requests", columns.REQUESTS, lambda one: show_request(session, one), _slowest, chosen),
+            Chart("Latency", lambda w, h: self.ask(_histogram, session.trace, session.position.within, chosen, w, h)),
+        ]
+
+    def action_explain(self) -> None:
+        self.session.say("enter shows a request on the timeline, with what else the disk was doing")

@@ -1,0 +1,1 @@
+"""The IRQs tab."""

@@ -1,0 +1,1 @@
+"""The Threads tab: threads, processes, and the breakdown of their time."""

@@ -1,0 +1,1 @@
+"""The Triage tab: incidents, spans, periodic threads and comparisons."""
