@@ -11,7 +11,6 @@ import click
 from analyses.base.errors import TraceError
 from analyses.base.names import printable
 from analyses.base.times import Range
-from analyses.queries.criteria import Criteria
 from tui.commands.options import UserPath, opens_trace
 from tui.commands.triage import DEFAULT_ROWS
 from tui.target import Target, warn
@@ -72,6 +71,7 @@ def export(target: Target, form: str | None, output: Path | None, force: bool) -
 def _export_page(trace: "Trace", within: Range, output: Path | None) -> None:
     from analyses.describe.sentences import sentence
     from analyses.detect.order.ranking import triage
+    from analyses.queries.criteria import Criteria
     from tui.panes.triage.web_page import incident_page
 
     trace.invocation = trace.invocation.absolute()
