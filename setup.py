@@ -29,6 +29,7 @@ SHARED = [
     "analyses.model.calls",
     "analyses.model.lists",
     "analyses.model.records",
+    "analyses.model.syscalls",
     "analyses.model.tables",
     "analyses.native.slack",
 ]

@@ -11,7 +11,7 @@ import numpy as np
 from analyses.base.errors import TraceError
 from analyses.base.invocation import Invocation
 from analyses.base.times import GIGA, Range, format_date, format_length, parse_time
-from analyses.formats.listing import NOTHING, EventReader, OpenPiece, Picking, Piece
+from analyses.formats.listing import NOTHING, EventReader, OpenPiece, Piece, Projection
 from analyses.index.derived import DerivedTables
 from analyses.index.store import Index
 from analyses.index.table import SpanTable
@@ -21,7 +21,7 @@ from analyses.model.losses import Loss
 from analyses.model.owners import Owners
 from analyses.model.recording import Family
 from analyses.model.records import Missing
-from analyses.model.syscalls import Waits, waits_in
+from analyses.model.syscalls import Waits, meaning
 from analyses.model.tables import LineKind, Mode, ThreadId
 from analyses.native.arrays import Ints, Mask, Table
 from analyses.native.struct import Struct
@@ -128,9 +128,9 @@ class Trace:
     def _seek_points(self) -> Ints:
         return self._index.array("seek_points")
 
-    def open_piece(self, number: int, picking: Picking = NOTHING) -> OpenPiece:
+    def open_piece(self, number: int, projection: Projection = NOTHING) -> OpenPiece:
         """The raw events of one of `pieces`, read from the trace's own files."""
-        return self.event_reader.open(Piece.of(self.pieces[number]), self._seek_points[number].tolist(), picking)
+        return self.event_reader.open(Piece.of(self.pieces[number]), self._seek_points[number].tolist(), projection)
 
     @cached_property
     def _syscalls(self) -> list[Label]:
@@ -307,7 +307,7 @@ class Trace:
 
     @cached_property
     def _waits(self) -> list[Waits]:
-        return [waits_in(self.syscall_name(mode)) for mode in range(self.mode_count)]
+        return [Waits(meaning(self.syscall_name(mode)).waits) for mode in range(self.mode_count)]
 
     def line_name(self, number: int) -> str:
         """The handler's name, the vector's, or the timer callback's name or else its address."""

@@ -1,4 +1,4 @@
-"""Builds the table of syscalls: picks the events, and turns them into steps for the tracker."""
+"""Builds the table of syscalls: reads the events, and turns them into steps for the tracker."""
 
 import re
 from collections.abc import Callable
@@ -9,31 +9,33 @@ import numpy as np
 from analyses.base.times import merged_windows
 from analyses.derived.call_tracker import CallTracker
 from analyses.derived.descriptors import Descriptors
-from analyses.derived.picked import picked_events
-from analyses.formats.listing import OpenPiece, Pick, Picking
+from analyses.derived.projected import projected_events
+from analyses.formats.listing import Listed, OpenPiece, Projection
 from analyses.index.facts import Facts
 from analyses.index.store import IndexWriter
-from analyses.model.calls import DESCRIPTOR_DUMP, CallStep, Ending, File, Move, Use, use_of
+from analyses.model.calls import DESCRIPTOR_DUMP, CallStep, Ending, File, Move
 from analyses.model.lists import Abi
 from analyses.model.recording import Family
 from analyses.model.records import Kind, Missing
-from analyses.model.tables import Mode, Status, ThreadId
-from analyses.native.arrays import Ints, Table, as_rows
+from analyses.model.syscalls import Use, meaning
+from analyses.model.tables import Flag, Mode, Status, ThreadId
+from analyses.native.arrays import Ints, Mask, Table, as_rows
 from analyses.trace import Trace
 from analyses.tracers.layout import rules_for
 from analyses.tracers.syscall_tables import syscall_names
+from analyses.tracers.tracer import Rule
 
 _BY_NUMBER = -1  # in place of a syscall, where the event gives its number
 _ARGUMENTS = {
-    "a": "fd oldfd fildes dfd olddfd epfd fd_in fdin out_fd error_code args.0",
-    "b": "newfd cmd op in_fd fdout max_fd type args.1",
-    "c": "fd_out val arg flags args.2",
+    "first": "fd oldfd fildes dfd olddfd epfd fd_in fdin out_fd error_code args.0",
+    "second": "newfd cmd op in_fd fdout max_fd type args.1",
+    "third": "fd_out val arg flags args.2",
 }
 _WRITE_BYTES = 1 << 20
 
 
-class _Meaning(NamedTuple):
-    """Of one kind of picked event."""
+class _Step(NamedTuple):
+    """Of one kind of event."""
 
     move: int
     call: int = 0
@@ -43,14 +45,14 @@ class _Meaning(NamedTuple):
 class _Building:
     def __init__(self, trace: Trace) -> None:
         self._trace = trace
-        self.picking = Picking(lambda name: self._picks.get(name))
-        self.descriptors = Descriptors(self.picking.names, trace.has(Family.SYSCALLS))
+        self.projection = Projection(lambda name: self._rules.get(name))
+        self.descriptors = Descriptors(self.projection.names, trace.has(Family.SYSCALLS))
         self.tracker = CallTracker(trace, self.descriptors)
         self._calls: dict[str, int] = {}
-        self._meanings = [_Meaning(0)]
-        self._picks: dict[str, Pick] = {}
+        self._steps = [_Step(0)]
+        self._rules: dict[str, Rule] = {}
         self._plan()
-        self._moves, self._named_calls, self._is_whole = map(np.array, zip(*self._meanings, strict=True))
+        self._moves, self._named_calls, self._is_whole = map(np.array, zip(*self._steps, strict=True))
         self._numbered = [syscall_names(trace.recording.machine, abi) for abi in Abi]
         self._sleeps = [
             state for state, status in trace.tracer.statuses(trace.recording).items() if status == Status.SLEEPING
@@ -62,35 +64,35 @@ class _Building:
             self._calls[name] = self.tracker.add_syscall(name)
         return self._calls[name]
 
-    def _add(self, event: str, meaning: _Meaning, **columns: str) -> None:
-        self._picks[event] = Pick(len(self._meanings), **columns)
-        self._meanings.append(meaning)
+    def _add(self, event: str, step: _Step, **columns: str) -> None:
+        self._rules[event] = Rule(event, len(self._steps), Listed, columns)
+        self._steps.append(step)
 
     def _plan(self) -> None:
         for event, rule in rules_for(self._trace.tracer, self._trace.facts.event_counts).items():
             if rule.kind == Kind.SYSCALL_ENTRY:
                 match = re.fullmatch(rule.names, event)
                 if match and match.lastindex:
-                    meaning = _Meaning(Move.ENTRY, self._call(match[1]), use_of(match[1]) == Use.CONNECTS)
-                    self._add(event, meaning, **_ARGUMENTS, text="filename pathname path oldname")
+                    entry = _Step(Move.ENTRY, self._call(match[1]), meaning(match[1]).use == Use.CONNECTS)
+                    self._add(event, entry, **_ARGUMENTS, text_or_number="filename pathname path oldname")
                 else:
-                    self._add(event, _Meaning(Move.ENTRY, _BY_NUMBER), **_ARGUMENTS, d="id")
+                    self._add(event, _Step(Move.ENTRY, _BY_NUMBER), **_ARGUMENTS, text_or_number="id")
             elif rule.kind == Kind.SYSCALL_EXIT and "entry" not in event:
-                is_whole = use_of(event.rpartition("exit_")[2]) in (Use.PAIRS, Use.ACCEPTS)
-                self._add(event, _Meaning(Move.EXIT, 0, is_whole), a="ret")
+                is_whole = meaning(event.rpartition("exit_")[2]).use in (Use.PAIRS, Use.ACCEPTS)
+                self._add(event, _Step(Move.EXIT, 0, is_whole), first="ret")
             elif rule.kind == Kind.SWITCH:
-                self._add(event, _Meaning(Move.SWITCH), a="prev_state")
+                self._add(event, _Step(Move.SWITCH), first="prev_state")
             elif rule.kind in (Kind.WAKING, Kind.WAKEUP):
-                self._add(event, _Meaning(Move.WAKE))
+                self._add(event, _Step(Move.WAKE))
             elif rule.kind == Kind.FORK:
-                self._add(event, _Meaning(Move.FORK))
+                self._add(event, _Step(Move.FORK))
             elif rule.kind == Kind.SIGNAL:
-                self._add(event, _Meaning(Move.SIGNAL), a="sig")
+                self._add(event, _Step(Move.SIGNAL), first="sig")
             elif rule.kind == Kind.DUMP_THREAD:
-                self._add(event, _Meaning(Move.DUMP_TABLE), a="file_table_address")
+                self._add(event, _Step(Move.DUMP_TABLE), first="file_table_address")
         # Up to LTTng 2.11 it names the process, and from 2.12 the table.
-        dumped = {"a": "pid file_table_address", "b": "fd", "c": "flags", "text": "filename"}
-        self._add(DESCRIPTOR_DUMP, _Meaning(Move.DUMP_DESCRIPTOR), **dumped)
+        dumped = {"first": "pid file_table_address", "second": "fd", "third": "flags", "text_or_number": "filename"}
+        self._add(DESCRIPTOR_DUMP, _Step(Move.DUMP_DESCRIPTOR), **dumped)
 
     def _edges(self, cpu: int | None) -> Ints:
         losses = [(loss.begin_ns, loss.end_ns + 1) for loss in self._trace.facts.losses if cpu in (None, loss.cpu)]
@@ -101,9 +103,9 @@ class _Building:
             event, (_, fields) = events[index], opened.fields(int(events["row"][index]))
             match fields.get("fildes", fields.get("usockvec")):
                 case [int(first), int(second)]:
-                    event["b"], event["c"] = first, second
+                    event["second"], event["third"] = first, second
             if peer := self._trace.tracer.socket_peer(fields):
-                event["d"] = self.picking.names.number(peer)
+                event["text_or_number"] = self.projection.names.number(peer)
 
     def steps(self, events: Table) -> Ints:
         moves, calls = self._moves[events["kind"]], self._named_calls[events["kind"]]
@@ -111,21 +113,21 @@ class _Building:
         abis = self._trace.abis(events["thread"], events["time"])
         for abi in Abi:
             is_its = by_number & (abis == abi)
-            numbers, places = np.unique(events["d"][is_its], return_inverse=True)
+            numbers, places = np.unique(events["text_or_number"][is_its], return_inverse=True)
             names = (self._numbered[abi].get(number, f"syscall {number}") for number in numbers.tolist())
             calls[is_its] = np.array([*map(self._call, names)], np.int64)[places]
         # A register holds an int in its low half, and the rest may be anything.
-        is_int = by_number & (events["a"] != Missing.VALUE)
-        first = np.where(is_int, events["a"].astype(np.int32), events["a"])
+        is_int = by_number & (events["first"] != Missing.VALUE)
+        first = np.where(is_int, events["first"].astype(np.int32), events["first"])
         columns = {
             "time": events["time"],
             "move": moves,
             "thread": self._threads(events, moves),
             "call": calls,
-            "first": np.where(moves == Move.SWITCH, np.isin(first, self._sleeps), first),
-            "second": events["b"],
-            "third": events["c"],
-            "name": np.where(by_number, 0, events["d"]),
+            "first": np.where(moves == Move.SWITCH, np.isin(first, self._sleeps) & ~self._takes_lock(events), first),
+            "second": events["second"],
+            "third": events["third"],
+            "name": np.where(by_number, 0, events["text_or_number"]),
             "piece": events["piece"],
             "row": events["row"],
             "losses": self._loss_edges[None].searchsorted(events["time"], "right"),
@@ -135,11 +137,20 @@ class _Building:
         kept: Ints = steps.compress((columns["thread"] >= ThreadId.FIRST) | (moves == Move.DUMP_DESCRIPTOR), axis=0)
         return kept
 
+    def _takes_lock(self, events: Table) -> Mask:
+        """Which events begin a sleep on a mutex, which is no idle time."""
+        if not len(events):
+            return np.zeros(0, np.bool_)
+        spans = self._trace.thread_spans.scan(None, int(events["time"][0]), int(events["time"][-1]) + 1)
+        return np.isin(
+            events["time"], np.concatenate([[-1], *(one["begin"][one["flags"] & Flag.LOCK > 0] for one in spans)])
+        )
+
     def _threads(self, events: Table, moves: Ints) -> Ints:
         threads: Ints = events["thread"].copy()
         is_other = ~np.isin(moves, (Move.ENTRY, Move.EXIT, Move.SWITCH))
         others = events[is_other]
-        tids = np.where(moves[is_other] == Move.DUMP_DESCRIPTOR, others["a"], others["first_tid"])
+        tids = np.where(moves[is_other] == Move.DUMP_DESCRIPTOR, others["first"], others["first_tid"])
         threads[is_other] = self._trace.holders(tids, others["time"])
         return threads
 
@@ -157,13 +168,13 @@ def build_calls(
 ) -> tuple[Facts, dict[str, Ints]]:
     building = _Building(trace)
     tracker, pieces = building.tracker, trace.kernel_pieces if trace.mode_count > Mode.FIRST_SYSCALL else range(0)
-    for events in picked_events(trace, pieces, building.picking, on_progress, building.complete):
+    for events in projected_events(trace, pieces, building.projection, on_progress, building.complete):
         tracker.feed(building.steps(events))
         if tracker.spans.is_due(_WRITE_BYTES):
             writer.add({"call": tracker.spans.take(False)})
     tracker.finish(trace.whole.end)
     writer.add({"call": tracker.spans.take(True)})
-    names = building.picking.names
+    names = building.projection.names
     arrays = {
         "syscalls": np.array([[names.number(name)] for name in tracker.syscalls], np.int64),
         "files": as_rows(building.descriptors.files, File),

@@ -2,14 +2,14 @@
 
 import cython
 from cython.cimports.analyses.kernel.pages import Pages
-from cython.cimports.analyses.kernel.state import Futex
-from cython.cimports.analyses.model.calls import CallSpan, CallState, CallStep, Move, OpenCall, Use
+from cython.cimports.analyses.model.calls import CallSpan, CallState, CallStep, Move, OpenCall
 from cython.cimports.analyses.model.records import Missing
+from cython.cimports.analyses.model.syscalls import Use
 from cython.cimports.analyses.native.rows import Rows
 
 from analyses.derived.descriptors import Descriptors, Finished
 from analyses.model import calls
-from analyses.model.syscalls import Waits, waits_in
+from analyses.model.syscalls import Waits, meaning
 from analyses.native.arrays import Ints
 from analyses.trace import Trace
 
@@ -30,8 +30,8 @@ class CallTracker:
 
     def add_syscall(self, name: str) -> int:
         self.syscalls.append(name)
-        self.uses.add()[0] = calls.use_of(name)
-        self.may_idle.add()[0] = waits_in(name) != Waits.NOTHING
+        self.uses.add()[0] = meaning(name).use
+        self.may_idle.add()[0] = meaning(name).waits != Waits.NOTHING
         return len(self.syscalls) - 1
 
     def feed(self, batch: Ints) -> None:
@@ -71,14 +71,10 @@ class CallTracker:
         call.use, call.may_idle = self.uses.data[step.call], self.may_idle.data[step.call]
         call.losses, call.own_losses, call.asleep_since = step.losses, step.own_losses, -1
         call.idle = call.file = call.target = call.has_left = 0
-        if call.use == Use.NONE:
+        if call.use in (Use.NONE, Use.FUTEX, Use.YIELDS):
             return
         process = self.processes[step.thread]
-        if call.use == Use.LOCKS:
-            command = step.second & Futex.COMMAND_MASK
-            if command in (Futex.LOCK_PI, Futex.LOCK_PI2) or (command == Futex.WAIT and step.third == Futex.CONTENDED):
-                call.may_idle = False
-        elif call.use == Use.EXITS:
+        if call.use == Use.EXITS:
             self.exit(process, step)
             call.call = 0
         elif call.use in (Use.NAMES, Use.OPENS, Use.EXECUTES, Use.CHANGES_FOLDER):

@@ -9,8 +9,9 @@ from analyses.index.derived import DerivedTable
 from analyses.index.facts import Facts
 from analyses.index.store import Index, IndexWriter
 from analyses.index.table import SpanTable
-from analyses.model.calls import CallSpan, CallState, Ending, File, use_of
+from analyses.model.calls import CallSpan, CallState, Ending, File
 from analyses.model.recording import Family
+from analyses.model.syscalls import meaning
 from analyses.model.tables import Mode
 from analyses.native.arrays import Ints, Table
 from analyses.trace import Trace
@@ -24,7 +25,7 @@ class Calls:
         self._texts = index.facts.names
         self.spans = SpanTable(index, "call", CallSpan)
         self.names = [self._texts[name] for name in index.array("syscalls")[:, 0].tolist()]
-        self.uses: Ints = np.array([use_of(name) for name in self.names], np.int64)
+        self.uses: Ints = np.array([meaning(name).use for name in self.names], np.int64)
 
     @cached_property
     def files(self) -> Table:

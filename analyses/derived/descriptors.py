@@ -4,8 +4,9 @@ import posixpath
 from dataclasses import dataclass, field, replace
 
 from analyses.base.names import Names
-from analyses.model.calls import File, Use
+from analyses.model.calls import File
 from analyses.model.records import Missing
+from analyses.model.syscalls import Use
 
 _AT_FDCWD = -100
 _O_CLOEXEC = 0o2000000  # and the like flags of socket, pipe2, dup3 and others

@@ -11,9 +11,9 @@ import numpy as np
 from analyses.base.errors import LimitError
 from analyses.base.limits import Limit
 from analyses.derived.callees import BUILD_ID_EVENTS, MAPPING_EVENTS, LoadedFiles
-from analyses.derived.picked import picked_events
+from analyses.derived.projected import projected_events
 from analyses.derived.span_pairing import Pairing
-from analyses.formats.listing import OpenPiece, Pick, Picking
+from analyses.formats.listing import Listed, OpenPiece, Projection
 from analyses.index.facts import Facts
 from analyses.model.application import MARKERS, Actor, AppEvent, AppSpan, Callee, Doubt, Pair, TrackEventName
 from analyses.model.records import Missing
@@ -21,6 +21,7 @@ from analyses.model.tables import ThreadId
 from analyses.native.arrays import Ints, Table, as_rows
 from analyses.native.struct import Struct
 from analyses.trace import Trace
+from analyses.tracers.tracer import Rule
 
 _FUNCTION = re.compile(r"lttng_ust_cyg_profile(?:_fast)?:func_(entry|exit)")
 _HOUSEKEEPING = ("lttng_ust_statedump:", "lttng_ust_lib:")
@@ -38,9 +39,9 @@ class _Sighting(NamedTuple):
 class _SpanBuilding:
     def __init__(self, trace: Trace, own_names: list[str], pairs: tuple[Pair, ...]) -> None:
         self._trace = trace
-        self._picks: dict[str, Pick] = {}
-        self.picking = Picking(self._picks.get)
-        self._names = self.picking.names
+        self._rules: dict[str, Rule] = {}
+        self.projection = Projection(self._rules.get)
+        self._names = self.projection.names
         self._handlers: list[Callable[[_Sighting], None] | None] = [None]
         self._pairing, self._files, self._events = Pairing(), LoadedFiles(), array("q")
         self._actors: dict[tuple[int, int], int] = {(ThreadId.UNKNOWN, Missing.VALUE): _NOBODY}
@@ -51,23 +52,23 @@ class _SpanBuilding:
             self._plan(name)
         for name in {name for pair in pairs for name in (pair.begin, pair.end)}:
             own = [pair for pair in pairs if name in (pair.begin, pair.end)]
-            self._add(name, partial(self._paired, name, own), a=own[0].field, text=own[0].field)
+            self._add(name, partial(self._paired, name, own), first=own[0].field, text_or_number=own[0].field)
 
     @property
-    def picked_names(self) -> list[str]:
-        return list(self._picks)
+    def event_names(self) -> list[str]:
+        return list(self._rules)
 
     def _add(self, name: str, handler: Callable[[_Sighting], None] | None, **columns: str) -> None:
-        self._picks[name] = Pick(len(self._handlers), **columns)
+        self._rules[name] = Rule(name, len(self._handlers), Listed, columns)
         self._handlers.append(handler)
 
     def _plan(self, name: str) -> None:
         if name in MARKERS:
-            self._add(name, self._marker, text="buf")
+            self._add(name, self._marker, text_or_number="buf")
         elif name in list(TrackEventName):
-            self._add(name, partial(self._track_event, name), a="track", text="name")
+            self._add(name, partial(self._track_event, name), first="track", text_or_number="name")
         elif function := _FUNCTION.fullmatch(name):
-            self._add(name, self._entry if function[1] == "entry" else self._exit, a="addr")
+            self._add(name, self._entry if function[1] == "entry" else self._exit, first="addr")
         elif name in (*MAPPING_EVENTS, *BUILD_ID_EVENTS):
             self._file_kinds.append(len(self._handlers))
             self._add(name, None)
@@ -157,7 +158,7 @@ class _SpanBuilding:
 
     def feed(self, events: Table) -> None:
         events = events[(events["time"] >= 0) & (events["time"] <= self._trace.whole.end)]
-        for kind, *seen in events[["kind", "thread", "time", "a", "d"]].tolist():
+        for kind, *seen in events[["kind", "thread", "time", "first", "text_or_number"]].tolist():
             if handler := self._handlers[kind]:
                 handler(_Sighting(*seen))
 
@@ -170,7 +171,7 @@ class _SpanBuilding:
         spans, events = _in_order(self._pairing.rows, AppSpan), _in_order(self._events, AppEvent)
         table, facts = spans.view(AppSpan.dtype)[:, 0], self._trace.facts
         is_uncertain = table["actor"] == _NOBODY
-        has_markers = any(name in MARKERS for name in self._picks)
+        has_markers = any(name in MARKERS for name in self._rules)
         for loss in facts.user_losses + (facts.losses if has_markers or not facts.user_pieces else []):
             is_uncertain |= (table["begin"] <= loss.end_ns) & (table["end"] >= loss.begin_ns)
         table["doubts"][is_uncertain] |= Doubt.UNCERTAIN
@@ -198,15 +199,15 @@ def build_spans(
     trace: Trace, own_names: list[str], pairs: tuple[Pair, ...], on_progress: Callable[[float], None]
 ) -> tuple[Facts, dict[str, Ints]]:
     building, facts = _SpanBuilding(trace, own_names, pairs), trace.facts
-    names = building.picked_names
+    names = building.event_names
     if (count := sum(facts.event_counts.get(name, 0) for name in names)) > Limit.APPLICATION_EVENTS:
         raise LimitError(
             f"the application has {count:,} events, and lttui pairs at most {Limit.APPLICATION_EVENTS:,}; record fewer"
         )
     first = 0 if set(names) - set(facts.user_names) else len(trace.kernel_pieces)
-    for events in picked_events(
-        trace, range(first, len(trace.pieces)), building.picking, on_progress, building.complete
+    for events in projected_events(
+        trace, range(first, len(trace.pieces)), building.projection, on_progress, building.complete
     ):
         building.feed(events)
     arrays = building.arrays()
-    return facts.for_derived(building.picking.names.texts), arrays
+    return facts.for_derived(building.projection.names.texts), arrays

@@ -1,19 +1,20 @@
 """What reading raw events needs from a trace format. The index keeps only where pieces of the trace are."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from analyses.base.names import Names
 from analyses.model.records import Missing, Record
 from analyses.native.arrays import Table
 from analyses.native.struct import Struct
+from analyses.tracers.tracer import Rule
 
 if TYPE_CHECKING:
     from analyses.formats.values import Value
 
 SeekPoint = Sequence[int]  # where a piece is, in terms that only its format knows; all of one trace are equally long
-UNPICKED = -1
+NO_RULE = -1
 
 
 class Piece(Struct):
@@ -25,7 +26,7 @@ class Piece(Struct):
 
 
 class Listed(Record):
-    """An event of which few fields have been read. Its `kind` is that of its Pick, or UNPICKED.
+    """An event of which few fields have been read. Its `kind` is that of its rule, or NO_RULE.
 
     What the event does not have is Missing.VALUE.
     """
@@ -35,46 +36,21 @@ class Listed(Record):
     tid: int  # of the thread that was running, perhaps in a PID namespace
     first_tid: int  # the threads that its fields name
     second_tid: int
-    a: int  # the picked fields
-    b: int
-    c: int
-    d: int
-
-
-class Pick(NamedTuple):
-    """What to read of one class of events. Each column has the names that its field may have, best first.
-
-    `a`, `b` and `c` take integers. `text` goes into `d`, as a number in the picking's names; failing that, `d` does.
-    """
-
-    kind: int  # any positive number
-    a: str = ""
-    b: str = ""
-    c: str = ""
-    d: str = ""
-    text: str = ""
-
-    def columns(self, integers: Collection[str], texts: Collection[str]) -> dict[str, int]:
-        """For each of an event's fields that is read, its column."""
-        wanted = {"a": (self.a, integers), "b": (self.b, integers), "c": (self.c, integers), "d": (self.d, integers)}
-        if any(name in texts for name in self.text.split()):
-            wanted["d"] = self.text, texts
-        found = {}
-        for column, (names, present) in wanted.items():
-            for name in [name for name in names.split() if name in present][:1]:
-                found[name] = Listed.columns.index(column)
-        return found
+    first: int  # the fields that its rule names
+    second: int
+    third: int
+    text_or_number: int  # a text is a number in the projection's names
 
 
 @dataclass(frozen=True, eq=False)
-class Picking:
+class Projection:
     """Reads some fields of many events, at the decoder's speed."""
 
-    pick: Callable[[str], Pick | None] = lambda _: None  # by an event's name
+    rule: Callable[[str], Rule | None] = lambda _: None  # by an event's name, with Listed for its record
     names: Names = field(default_factory=Names)
 
 
-NOTHING = Picking()
+NOTHING = Projection()
 
 
 def blank_columns(class_id: int) -> dict[int, int]:
@@ -101,5 +77,5 @@ class OpenPiece(Protocol):
 
 
 class EventReader(Protocol):
-    def open(self, piece: Piece, seek_point: SeekPoint, picking: Picking) -> OpenPiece:
+    def open(self, piece: Piece, seek_point: SeekPoint, projection: Projection) -> OpenPiece:
         """Raises TraceError if the trace no longer holds that piece."""

@@ -1,6 +1,7 @@
 cimport cython
 from analyses.kernel.pages cimport Pages
 from analyses.kernel.state cimport Cpu, Thread
+from analyses.model.syscalls cimport Syscall
 from analyses.native.intmap cimport IntMap
 from analyses.native.rows cimport Rows
 
@@ -8,8 +9,8 @@ from analyses.native.rows cimport Rows
 cdef class Machine:
     cdef readonly Rows cpus, threads, renames, gaps
     cdef readonly Pages anomalies
-    cdef IntMap by_tid, name_traits
-    cdef Rows mode_traits
+    cdef IntMap by_tid, name_traits, name_meanings
+    cdef Rows meanings, mode_meanings
     cdef bint has_switched
     cdef readonly bint lists_cpus
     cdef public bint counts_losses
@@ -37,6 +38,9 @@ cdef class Machine:
     cdef inline Thread* holder(self, long long tid) noexcept nogil:
         """The latest thread to have this tid, or the unknown thread."""
         return self.thread(self.by_tid.get(tid))
+
+    cdef inline Syscall* syscall(self, long long mode) noexcept nogil:
+        return <Syscall*>self.meanings.data + self.mode_meanings.data[mode]
 
     cdef inline bint doubts(self, long long since) noexcept nogil:
         """Whether events may be missing, on any CPU, between `since` and now."""

@@ -4,18 +4,20 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import cython
+import numpy as np
 from cython.cimports.analyses.base.limits import Limit
 from cython.cimports.analyses.kernel.pages import Pages
 from cython.cimports.analyses.kernel.state import Cpu, Gap, Gaps, Thread, Trait
 from cython.cimports.analyses.model.lists import Rename
 from cython.cimports.analyses.model.records import Missing
+from cython.cimports.analyses.model.syscalls import Sends, Syscall
 from cython.cimports.analyses.model.tables import AnomalySpan, Mode, ThreadId
 from cython.cimports.analyses.native.intmap import IntMap
 from cython.cimports.analyses.native.rows import Rows
 
 from analyses.kernel import state
 from analyses.kernel.traits import trait_of
-from analyses.model import lists, tables
+from analyses.model import lists, syscalls, tables
 
 
 class Machine:
@@ -30,9 +32,10 @@ class Machine:
         self.anomalies = Pages(tables.AnomalySpan.width)
         self.by_tid = IntMap()
         self.name_traits = IntMap()
-        self.mode_traits = Rows(1)
-        self.mode_traits.count = Mode.FIRST_SYSCALL
-        self.mode_traits.data[Mode.UNKNOWN] = Trait.MAY_SEND
+        self.meanings, self.name_meanings, self.mode_meanings = Rows(syscalls.Syscall.width), IntMap(), Rows(1)
+        self.meanings.load(np.array([syscall.values() for syscall in syscalls.SYSCALLS], np.int64))
+        self.mode_meanings.count = Mode.FIRST_SYSCALL
+        self.mode_meanings.data[Mode.UNKNOWN] = syscalls.UNNAMED
         self.has_switched = False
         self.blind_cpus = len(cpus)
         self.blind_since = 0
@@ -49,11 +52,14 @@ class Machine:
     def learn_name(self, number: int, name: str) -> None:
         if trait := trait_of(name):
             self.name_traits.put(number, trait)
+        elif row := syscalls.row_of(name):
+            self.name_meanings.put(number, row)
 
     if TYPE_CHECKING:  # in the .pxd, so that other modules can inline them
         cpu: Callable[[int], Cpu]
         thread: Callable[[int], Thread]
         holder: Callable[[int], Thread]
+        syscall: Callable[[int], Syscall]
         doubts: Callable[[int], bool]
 
     def follows(self, number: int) -> bool:
@@ -95,7 +101,7 @@ class Machine:
             self.miss(number, since)
 
     def may_send(self, mode: int) -> bool:
-        return self.mode_traits.data[mode] in (Trait.SENDS, Trait.MAY_SEND)
+        return self.syscall(mode).sends != Sends.NO
 
     def sure_until(self, since: int) -> int:
         """A time up to which no event after `since` is missing."""

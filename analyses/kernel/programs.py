@@ -67,10 +67,10 @@ class Programs:
         program = self.of(thread)
         if not program.has_wide_value:
             program.compat_signs += self.roles.get(record.number) == CallRole.COMPAT_ONLY
-            weigh(program, record.futex_address)
-            weigh(program, record.futex_op)
-            weigh(program, record.futex_value)
-            weigh(program, record.futex_timeout)
+            weigh(program, record.first)
+            weigh(program, record.second)
+            weigh(program, record.third)
+            weigh(program, record.fourth)
             weigh(program, record.fifth)
             weigh(program, record.sixth)
         return program.abi

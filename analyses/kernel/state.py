@@ -191,14 +191,8 @@ class Trait(IntEnum):
 
     NONE = 0
     RUNS_SOFTIRQS = 1  # a thread
-    SENDS = 2  # a syscall
-    MAY_SEND = 3
-    YIELDS = 4
-    FUTEX = 5
-    LOCKS_FILE = 6
-    PAUSES = 7
-    LOOPBACK = 8  # a network device
-    IPI = 9  # a handler
+    LOOPBACK = 2  # a network device
+    IPI = 3  # a handler
 
 
 class Errno(IntEnum):

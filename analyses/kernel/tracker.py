@@ -12,7 +12,7 @@ from cython.cimports.analyses.kernel.pages import Pages
 from cython.cimports.analyses.kernel.power import Levels
 from cython.cimports.analyses.kernel.programs import Programs
 from cython.cimports.analyses.kernel.scheduler import Scheduler
-from cython.cimports.analyses.kernel.state import Cpu, Errno, Frame, Futex, Stops, Thread, Trait
+from cython.cimports.analyses.kernel.state import Cpu, Errno, Frame, Futex, Stops, Thread
 from cython.cimports.analyses.kernel.timers import Timers
 from cython.cimports.analyses.kernel.wakers import Wakers
 from cython.cimports.analyses.model.lists import Label
@@ -39,6 +39,7 @@ from cython.cimports.analyses.model.records import (
     Wake,
     Work,
 )
+from cython.cimports.analyses.model.syscalls import Sends, Use, Waits
 from cython.cimports.analyses.model.tables import (
     Change,
     Flag,
@@ -71,15 +72,14 @@ def takes_lock(thread: Thread, record: Call) -> bool:
     Rust's mutex waits as its condition variable does, and as glibc's. But those wait on a counter, which is 2 only in
     passing. glibc's also names the wall clock, unless it has a time limit.
     """
-    command = record.futex_op & Futex.COMMAND_MASK
+    address, operation, value, timeout = record.first, record.second, record.third, record.fourth
+    command = operation & Futex.COMMAND_MASK
     if command == Futex.WAIT_BITSET:
-        if record.futex_value != Futex.CONTENDED:
-            thread.futex_counter = record.futex_address
-        is_untimed = record.futex_timeout in (0, Missing.VALUE) and not record.futex_op & Futex.WALL_CLOCK
-        return is_untimed and record.futex_address != thread.futex_counter
-    return command in (Futex.LOCK_PI, Futex.LOCK_PI2) or (
-        command == Futex.WAIT and record.futex_value == Futex.CONTENDED
-    )
+        if value != Futex.CONTENDED:
+            thread.futex_counter = address
+        is_untimed = timeout in (0, Missing.VALUE) and not operation & Futex.WALL_CLOCK
+        return is_untimed and address != thread.futex_counter
+    return command in (Futex.LOCK_PI, Futex.LOCK_PI2) or (command == Futex.WAIT and value == Futex.CONTENDED)
 
 
 class Tracker:
@@ -226,7 +226,7 @@ class Tracker:
         return status
 
     def is_yielding(self, thread: Thread) -> bool:
-        return self.machine.mode_traits.data[thread.mode] == Trait.YIELDS
+        return self.machine.syscall(thread.mode).use == Use.YIELDS
 
     def begin_coverage(self, cpu: Cpu, record: Switch) -> None:
         if cpu.is_covered:
@@ -418,17 +418,18 @@ class Tracker:
     def call(self, cpu: Cpu, record: Call) -> None:
         mode = self.syscall(record, self.programs.enter(self.machine.thread(cpu.current), record))
         self.cpus.set_mode(cpu, mode)
-        thread, trait = self.machine.thread(cpu.current), self.machine.mode_traits.data[mode]
-        if trait == Trait.FUTEX:
+        thread, syscall = self.machine.thread(cpu.current), self.machine.syscall(mode)
+        if syscall.use == Use.FUTEX:
             thread.takes_lock = takes_lock(thread, record)
         else:
-            thread.takes_lock = trait == Trait.PAUSES and thread.was_refused
-        if trait == Trait.SENDS:
+            thread.takes_lock = syscall.waits == Waits.PAUSE and syscall.use != Use.YIELDS and thread.was_refused
+        if syscall.sends == Sends.YES:
             thread.has_sent = True
 
     def end_call(self, cpu: Cpu, record: Return) -> None:
         thread = self.machine.thread(cpu.current)
-        if record.ret in (Errno.AGAIN, Errno.ACCESS) and self.machine.mode_traits.data[cpu.mode] == Trait.LOCKS_FILE:
+        use = self.machine.syscall(cpu.mode).use
+        if record.ret in (Errno.AGAIN, Errno.ACCESS) and use in (Use.CONTROLS, Use.LOCKS_FILE):
             thread.was_refused = True
         thread.takes_lock = False
         entered = cython.cast(cython.pointer[Label], self.syscalls.at(cpu.mode)).number
@@ -446,7 +447,9 @@ class Tracker:
             label = cython.cast(cython.pointer[Label], self.syscalls.add())
             label.number = record.number
             label.name = record.name if record.name > 0 else self.syscall_names.get(record.number << 2 | abi)
-            trait = self.machine.name_traits.get(label.name) if label.name > 0 else Trait.MAY_SEND
-            self.machine.mode_traits.add()[0] = trait
+            unnamed = self.machine.mode_meanings.data[Mode.UNKNOWN]
+            self.machine.mode_meanings.add()[0] = (
+                self.machine.name_meanings.get(label.name) if label.name > 0 else unnamed
+            )
             self.syscall_indexes.put(key, index)
         return index

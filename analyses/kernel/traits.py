@@ -1,20 +1,13 @@
-"""Tells the trackers, which see only numbers, what the names of threads, syscalls and devices imply."""
+"""Tells the trackers, which see only numbers, what the names of threads, handlers and devices imply."""
 
 import re
 
 from analyses.kernel.state import Trait
-from analyses.model import syscalls
 from analyses.model.kernel_threads import SOFTIRQ_THREAD
 from analyses.model.lists import IPI
 
 _NAMES = {  # the first that matches
     Trait.RUNS_SOFTIRQS: f"(?:{SOFTIRQ_THREAD.pattern}).*",
-    Trait.SENDS: syscalls.SENDS,
-    Trait.MAY_SEND: syscalls.MAY_SEND,
-    Trait.YIELDS: syscalls.YIELDS,
-    Trait.LOCKS_FILE: syscalls.LOCKS_FILE,
-    Trait.PAUSES: syscalls.PAUSES,
-    Trait.FUTEX: syscalls.FUTEX,
     Trait.LOOPBACK: "lo",
     Trait.IPI: IPI,
 }

@@ -181,10 +181,10 @@ class Call(Record):
 
     number: int
     name: int
-    futex_address: int
-    futex_op: int
-    futex_value: int
-    futex_timeout: int  # a pointer
+    first: int  # its arguments
+    second: int
+    third: int
+    fourth: int
     fifth: int  # where the call has a number, the six are its registers, whatever it takes
     sixth: int
 

@@ -11,7 +11,6 @@ from analyses.model.tables import LineKind
 from analyses.tracers.known import identify_tracer
 from analyses.tracers.tracer import Environment, Rule, Tracer, setting
 
-_TEXT_COLUMNS = ("name", "prev_name", "next_name", "filename")
 _MOST_SYSCALLS = 100  # LTTng describes 300 or so; a trace that declares far fewer recorded a selection
 _ENTRY, _EXIT = Kind.INTERRUPT_ENTRY, Kind.INTERRUPT_EXIT
 
@@ -115,16 +114,13 @@ class Layout:
         fixed: dict[str, int | None] = {"line_kind": rule.line_kind, "number": rule.number}
         if match and match.lastindex:
             fixed["name"] = names.number(printable(match[1]))
-        filling = Filling(rule.kind, {}, {})
-        for index, column in enumerate(rule.record.columns[Record.width :], Record.width):
-            present = texts if column in _TEXT_COLUMNS else integers
-            source = next((key for key in rule.fields.get(column, "").split() if key in present), None)
-            if source is not None:
-                bias = self.tracer.priority_bias(self.recording, rule.kind) if column.endswith("prio") else 0
-                filling.fields[source] = index, bias
-            else:
-                constant = fixed.get(column)
-                filling.constants[index] = Missing.VALUE if constant is None else constant
+        filling, columns = Filling(rule.kind, {}, {}), rule.record.columns
+        for key, index in (sources := rule.sources(integers, texts)).items():
+            is_priority = columns[index].endswith("prio")
+            filling.fields[key] = index, self.tracer.priority_bias(self.recording, rule.kind) if is_priority else 0
+        for index in set(range(Record.width, len(columns))) - set(sources.values()):
+            constant = fixed.get(columns[index])
+            filling.constants[index] = Missing.VALUE if constant is None else constant
         if self.tracer.cpu_field and self.tracer.cpu_field in integers:
             filling.fields[self.tracer.cpu_field] = Record.columns.index("cpu"), 0
         return filling

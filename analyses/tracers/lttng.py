@@ -23,7 +23,7 @@ from analyses.model.records import (
     Wake,
     Work,
 )
-from analyses.model.syscalls import FUTEX, LOCKS_FILE
+from analyses.model.syscalls import Use, names_of_calls
 from analyses.model.tables import LineKind, Priority, Reclaim, Status
 from analyses.tracers import task_states
 from analyses.tracers.tracer import FUTEX_FIELDS, RAW_CALL_FIELDS, Environment, Operation, Rule, Tracer, setting
@@ -91,10 +91,15 @@ _RULES = [
     Rule("(?:compat_)?(?:syscall_entry|sys)_unknown", Kind.SYSCALL_ENTRY, Call, RAW_CALL_FIELDS),
     # The return from a signal handler takes microseconds, and may have no exit event.
     Rule("(?:compat_)?(?:syscall_entry|sys)_(?:rt_)?sigreturn", Kind.SYSCALL_EXIT, Return),
-    Rule(f"(?:compat_)?(?:syscall_entry|sys)_({FUTEX})", Kind.SYSCALL_ENTRY, Call, FUTEX_FIELDS),
+    Rule(f"(?:compat_)?(?:syscall_entry|sys)_({names_of_calls(Use.FUTEX)})", Kind.SYSCALL_ENTRY, Call, FUTEX_FIELDS),
     # Up to 2.5, `sys_exit` is the entry of the exit syscall.
     Rule("(?:compat_)?(?:syscall_entry|sys)_(.*)", Kind.SYSCALL_ENTRY, Call),
-    Rule(f"(?:compat_)?syscall_exit_(?:{LOCKS_FILE})", Kind.SYSCALL_EXIT, Return, {"ret": "ret"}),
+    Rule(
+        f"(?:compat_)?syscall_exit_(?:{names_of_calls(Use.CONTROLS, Use.LOCKS_FILE)})",
+        Kind.SYSCALL_EXIT,
+        Return,
+        {"ret": "ret"},
+    ),
     Rule("(?:compat_)?syscall_exit_.*|exit_syscall", Kind.SYSCALL_EXIT, Return),
     Rule("block_rq_insert", Kind.DISK_INSERT, BlockEvent, _REQUEST),
     Rule("block_rq_issue", Kind.DISK_ISSUE, BlockEvent, _REQUEST),
@@ -162,7 +167,7 @@ class Lttng(Tracer):
         parts = (setting(environment, f"tracer_{part}") or "" for part in ("major", "minor", "patchlevel"))
         return parse_version(".".join(parts))
 
-    def priority_bias(self, recording: Recording, kind: Kind) -> int:
+    def priority_bias(self, recording: Recording, kind: int) -> int:
         """LTTng subtracts 100 from priorities, but before 2.7.1 forgot to in the wake-up events."""
         is_wake = kind in (Kind.WAKING, Kind.WAKEUP, Kind.WAKEUP_NEW)
         return 0 if is_wake and (2,) <= recording.tracer_version < (2, 7, 1) else Priority.FIRST_NORMAL

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from functools import cache
 
 from analyses.model.lists import Abi
-from analyses.model.syscalls import Waits, waits_in
+from analyses.model.syscalls import Waits, meaning
 
 # From `uname -m` to a table of the system-calls package.
 _TABLES = {
@@ -62,7 +62,7 @@ def likely_machine(sleeping: Collection[int]) -> str | None:
 
     def waiting_calls(machine: str) -> int:
         names = syscall_names(machine)
-        return sum(waits_in(names.get(number)) not in (Waits.UNTOLD, Waits.NOTHING) for number in sleeping)
+        return sum(meaning(names.get(number)).waits not in (Waits.UNTOLD, Waits.NOTHING) for number in sleeping)
 
     *_, (second, _), (best, machine) = sorted((waiting_calls(machine), machine) for machine in _COMMON_MACHINES)
     return machine if best >= second + _LEAST_LEAD else None

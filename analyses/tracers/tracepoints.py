@@ -29,7 +29,7 @@ from analyses.model.records import (
     Wake,
     Work,
 )
-from analyses.model.syscalls import FUTEX
+from analyses.model.syscalls import Use, names_of_calls
 from analyses.model.tables import LineKind, Reclaim, Status
 from analyses.tracers import task_states
 from analyses.tracers.tracer import FUTEX_FIELDS, RAW_CALL_FIELDS, Environment, Operation, Rule, Tracer, setting
@@ -93,7 +93,7 @@ _BARE_RULES = [
     Rule("hrtimer_start", Kind.TIMER_START, Interrupt, {"timer": "hrtimer", "timer_time": "expires"}),
     Rule("sys_enter", Kind.SYSCALL_ENTRY, Call, RAW_CALL_FIELDS),
     Rule("sys_exit", Kind.SYSCALL_EXIT, Return, {"ret": "ret", "number": "id"}),
-    Rule(f"sys_enter_({FUTEX})", Kind.SYSCALL_ENTRY, Call, FUTEX_FIELDS, unless=_RAW_CALLS),
+    Rule(f"sys_enter_({names_of_calls(Use.FUTEX)})", Kind.SYSCALL_ENTRY, Call, FUTEX_FIELDS, unless=_RAW_CALLS),
     Rule("sys_enter_(.*)", Kind.SYSCALL_ENTRY, Call, unless=_RAW_CALLS),
     Rule("sys_exit_.*", Kind.SYSCALL_EXIT, Return, {"ret": "ret"}, unless=_RAW_CALLS),
     Rule("block_rq_insert", Kind.DISK_INSERT, BlockEvent, _REQUEST),
@@ -156,7 +156,7 @@ class Tracepoints(Tracer):
     def version(self, environment: Environment) -> tuple[int, ...]:
         return parse_version(setting(environment, "version") or "")
 
-    def priority_bias(self, recording: Recording, kind: Kind) -> int:
+    def priority_bias(self, recording: Recording, kind: int) -> int:
         return 0
 
     def kernel_version(self, recording: Recording) -> tuple[int, ...]:

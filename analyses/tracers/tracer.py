@@ -10,12 +10,13 @@ from typing import Any
 
 from analyses.base.names import printable
 from analyses.model.recording import Family, Recording
-from analyses.model.records import SCHEDULING, Kind, Record, StackForm
+from analyses.model.records import SCHEDULING, Record, StackForm
 from analyses.model.tables import LineKind, Status
 
 Environment = Mapping[str, str | int]  # what a trace's header says of its origin
-FUTEX_FIELDS = {"futex_address": "uaddr", "futex_op": "op", "futex_value": "val", "futex_timeout": "utime"}
+FUTEX_FIELDS = {"first": "uaddr", "second": "op", "third": "val", "fourth": "utime"}
 RAW_CALL_FIELDS = {"number": "id"} | {key: f"args.{n}" for n, key in enumerate([*FUTEX_FIELDS, "fifth", "sixth"])}
+_TEXT_COLUMNS = ("name", "prev_name", "next_name", "filename")
 
 
 class Operation(StrEnum):
@@ -31,12 +32,23 @@ class Rule:
     """`names` is a pattern for the event's name; what it captures becomes the record's name."""
 
     names: str
-    kind: Kind
+    kind: int  # a Kind, for the trackers
     record: type[Record]
     fields: Mapping[str, str] = field(default_factory=dict)  # column: its field's names, best first
     line_kind: LineKind | None = None
     number: int | None = None  # for a record whose event has no field to give one
     unless: str = ""  # a pattern for events that tell the same, and are used instead if the trace has them
+
+    def sources(self, integers: Collection[str], texts: Collection[str]) -> dict[str, int]:
+        """For each of an event's fields that is read, its column."""
+        found = {}
+        for column, keys in self.fields.items():
+            present = texts if column in _TEXT_COLUMNS else integers
+            if column == "text_or_number":
+                present = [*texts, *(key for key in integers if key not in found)]
+            for key in [key for key in keys.split() if key in present][:1]:
+                found[key] = self.record.columns.index(column)
+        return found
 
     def tid_fields(self, present: Collection[str]) -> list[str]:
         """Which of an event's fields name a thread. The kernel's own tracepoints call them `pid`."""
@@ -65,7 +77,7 @@ class Tracer(ABC):
     def version(self, environment: Environment) -> tuple[int, ...]: ...
 
     @abstractmethod
-    def priority_bias(self, recording: Recording, kind: Kind) -> int:
+    def priority_bias(self, recording: Recording, kind: int) -> int:
         """What to add to a priority in such a record to get the kernel's own."""
 
     @abstractmethod

@@ -29,7 +29,7 @@ def test_a_wait_for_rust_s_mutex_is_a_stall(scene):
 
 
 def test_so_is_one_of_a_32_bit_program(scene):
-    scene.cpus[0].switch(0, "handler").call(10, "futex_time64", futex_op=128, futex_value=2)
+    scene.cpus[0].switch(0, "handler").call(10, "futex_time64", second=128, third=2)
     assert is_woken_after_200_ms(scene) == [("handler", "thread", "holder", 200)]
 
 

@@ -14,7 +14,7 @@ from analyses.base.errors import SeveralTracesError
 from analyses.base.names import Names
 from analyses.formats.format import Format
 from analyses.formats.known import FORMATS
-from analyses.formats.listing import UNPICKED, Listed, Piece
+from analyses.formats.listing import NO_RULE, Listed, Piece
 from analyses.formats.source import StreamLog, marks
 from analyses.model.code import Code
 from analyses.model.recording import Family, Recording
@@ -62,10 +62,10 @@ class ToyEvents:
     def __init__(self, lines):
         self._lines = lines
 
-    def open(self, piece, seek_point, picking):
+    def open(self, piece, seek_point, projection):
         time, leaves, comes = self._lines[seek_point[0]]
         return SimpleNamespace(
-            events=np.array([(time, UNPICKED, 0, 0, 0, leaves, comes, *[Missing.VALUE] * 5)], Listed.dtype),
+            events=np.array([(time, NO_RULE, 0, 0, 0, leaves, comes, *[Missing.VALUE] * 5)], Listed.dtype),
             name=lambda class_id: "switch",
             fields=lambda row: ({}, {"leaves": leaves, "comes": comes}),
         )

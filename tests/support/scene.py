@@ -173,11 +173,11 @@ class SceneCpu:
 
     def locks(self, time):
         """As glibc waits for a contended mutex."""
-        return self.call(time, "futex", futex_op=128, futex_value=2)
+        return self.call(time, "futex", second=128, third=2)
 
     def waits_on_bitset(self, time, value=2, op=0x89, timeout=0, address=0x7000):
         """By default, as Rust does for a contended mutex."""
-        return self.call(time, "futex", futex_address=address, futex_op=op, futex_value=value, futex_timeout=timeout)
+        return self.call(time, "futex", first=address, second=op, third=value, fourth=timeout)
 
     def work(self, time, function=None, **values):
         """A work item begins; or with no function, ends."""

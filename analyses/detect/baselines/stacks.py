@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from analyses.model.syscalls import Waits, waits_in
+from analyses.model.syscalls import Waits, meaning
 from analyses.model.tables import Mode
 from analyses.native.arrays import Ints, Mask, Table
 from analyses.symbols.meaning import Sign, signs, syscall_in
@@ -29,7 +29,7 @@ def sleep_sites(trace: Trace, sleeps: Table) -> Sites:
         is_frozen[rows] = np.array([Sign.FROZEN in (signs(stack) or ()) for stack in stacks])[sites]
         names, which = np.unique([syscall_in(stack) or "" for stack in stacks], return_inverse=True)
         calls[rows] = np.where((names != "")[which[sites]], len(waits) + which[sites], calls[rows])
-        waits += (waits_in(name) if name else Waits.UNTOLD for name in names.tolist())
+        waits += (Waits(meaning(name).waits) if name else Waits.UNTOLD for name in names.tolist())
     return Sites(calls, np.array(waits)[calls], is_frozen)
 
 

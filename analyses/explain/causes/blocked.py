@@ -8,12 +8,11 @@ from analyses.explain.causes.entry import Causes, Match
 from analyses.explain.causes.on_cpu import RECLAIM
 from analyses.explain.clues.disks import likely_request
 from analyses.explain.clues.packets import retransmission_before
-from analyses.model import syscalls
 from analyses.model.causes import About, Activity, CauseType
 from analyses.model.kernel_threads import RCU_THREAD
 from analyses.model.lists import Softirq
 from analyses.model.recording import Family
-from analyses.model.syscalls import Waits
+from analyses.model.syscalls import Waits, writes_file
 from analyses.model.tables import Change, Flag, LineKind, Mode, Reason, Reclaim, Status, ThreadSpan
 from analyses.model.thresholds import REACTION_NS, SHORTEST_RTO_NS, WORTH_A_STACK_NS
 from analyses.symbols.meaning import Sign, signs
@@ -131,7 +130,7 @@ def _frozen(sleep: Sleep) -> Match:
     call = trace.cpu_spans.at(span.waker_cpu, span.end - 1)
     if (changes["state"] == Change.PAGE_FAULT).any() or call is None or call.thread != span.waker:
         return None
-    if call.detail >= trace.mode_count or not syscalls.WRITES.fullmatch(trace.syscall_name(call.detail) or ""):
+    if call.detail >= trace.mode_count or not writes_file(trace.syscall_name(call.detail)):
         return None
     if not sleep.is_uninterruptible:
         return span.waker
@@ -295,7 +294,7 @@ def _dirty_limit(sleep: Sleep) -> Match:
 @SLEEPS.add(_dirty_pages("likely "))
 def _likely_dirty_limit(sleep: Sleep) -> Match:
     """balance_dirty_pages slows a writer down with uninterruptible naps."""
-    is_write = sleep.is_nap and syscalls.WRITES.fullmatch(sleep.trace.syscall_name(sleep.span.syscall) or "")
+    is_write = sleep.is_nap and writes_file(sleep.trace.syscall_name(sleep.span.syscall))
     return 0 if is_write and sleep.signs is None else None
 
 

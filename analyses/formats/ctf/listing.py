@@ -16,7 +16,7 @@ from analyses.formats.ctf.source import field_keys
 from analyses.formats.ctf.steps import Op, Register, Step, Stop
 from analyses.formats.ctf.streams import PacketPlace, run_decoder
 from analyses.formats.ctf.values import read_members
-from analyses.formats.listing import UNPICKED, Listed, Picking, Piece, SeekPoint, blank_columns, tid_columns
+from analyses.formats.listing import NO_RULE, Listed, Piece, Projection, SeekPoint, blank_columns, tid_columns
 from analyses.formats.values import Value
 from analyses.formats.windows import read_window
 from analyses.native.arrays import Bytes, Table
@@ -72,9 +72,9 @@ class CtfEvents:
     def __init__(self, trace: CtfTrace) -> None:
         self._readers = [_TraceEvents(one) for one in (trace, *trace.beside)]
 
-    def open(self, piece: Piece, seek_point: SeekPoint, picking: Picking) -> CtfPiece:
+    def open(self, piece: Piece, seek_point: SeekPoint, projection: Projection) -> CtfPiece:
         place = PacketPlace(*seek_point)
-        return self._readers[place.trace].open(piece, place, picking)
+        return self._readers[place.trace].open(piece, place, projection)
 
 
 class _TraceEvents:
@@ -84,12 +84,12 @@ class _TraceEvents:
         self._tracer = identify_tracer(trace.schema.environment, names)
         self._channel = lru_cache(maxsize=_CHANNELS_KEPT)(self._plan_channel)
 
-    def _plan_channel(self, number: int, picking: Picking) -> _Channel:
+    def _plan_channel(self, number: int, projection: Projection) -> _Channel:
         stream = self._trace.schema.streams[number]
         program = partial(Program, self._trace.metadata, self._trace.schema.big_endian, stream)
-        return _Channel(stream, program(partial(self._plan_listing, picking)), program(self._plan_values))
+        return _Channel(stream, program(partial(self._plan_listing, projection)), program(self._plan_values))
 
-    def open(self, piece: Piece, place: PacketPlace, picking: Picking) -> CtfPiece:
+    def open(self, piece: Piece, place: PacketPlace, projection: Projection) -> CtfPiece:
         path, first = self._trace.files[place.file], place.first_bit // 8
         size = (place.end_bit + 7) // 8 - first
         changed = TraceError(f"{path} has changed since the trace was opened; open it again")
@@ -99,22 +99,22 @@ class _TraceEvents:
             raise changed from None
         if got < size:
             raise changed
-        decoder = Decoder(picking.names, self._trace.schema.clock.frequency)
-        opened = CtfPiece(piece, place, self._channel(place.channel, picking), window, decoder)
+        decoder = Decoder(projection.names, self._trace.schema.clock.frequency)
+        opened = CtfPiece(piece, place, self._channel(place.channel, projection), window, decoder)
         if len(opened.events) != piece.count:
             raise changed
         return opened
 
-    def _plan_listing(self, picking: Picking, class_id: int, event: EventClass, roots: Roots) -> list[Step]:
+    def _plan_listing(self, projection: Projection, class_id: int, event: EventClass, roots: Roots) -> list[Step]:
         integers, texts = field_keys(roots, Integer), field_keys(roots, Text)
-        rule, pick = self._tracer.find_rule(event.name), picking.pick(printable(event.name))
+        rule, wanted = self._tracer.find_rule(event.name), projection.rule(printable(event.name))
         columns = tid_columns(rule.tid_fields(integers) if rule else [key for key in ("tid",) if key in integers])
         columns |= dict.fromkeys([key for key in _OWN_TID if key in integers][:1], _TID)
         if self._tracer.cpu_field and self._tracer.cpu_field in integers:
             columns[self._tracer.cpu_field] = Register.CPU
-        columns |= pick.columns(integers, texts) if pick else {}
+        columns |= wanted.sources(integers, texts) if wanted else {}
         captures = {(integers | texts)[key]: Capture(column) for key, column in columns.items()}
-        last = Step(Op.END, value=pick.kind if pick else UNPICKED)
+        last = Step(Op.END, value=wanted.kind if wanted else NO_RULE)
         steps = Planner(self._trace.schema.big_endian, roots).plan(captures, last)
         return with_constants([Step(Op.POSITION, register=_PLACE), *steps], blank_columns(class_id))
 

@@ -15,7 +15,7 @@ from analyses.base.errors import LimitError
 from analyses.base.limits import Limit
 from analyses.base.names import Names, decode
 from analyses.formats.format import Derived
-from analyses.formats.listing import OpenPiece, Picking
+from analyses.formats.listing import OpenPiece, Projection
 from analyses.formats.perfetto.bundles import BundleLocator
 from analyses.formats.perfetto.descriptors import described, described_values
 from analyses.formats.perfetto.messages import MessageFiller
@@ -223,8 +223,8 @@ class PerfettoContainer(Container):
             return StreamLog(warnings=["skipped: the track events, as nothing ties ftrace's clock to theirs"])
         return track_event_log(self._track_events, Packing.TRACK_EVENTS)
 
-    def user_piece(self, extent: Extent, picking: Picking) -> OpenPiece | None:
-        return TrackPiece(self._track_events, extent, picking) if extent.packing == Packing.TRACK_EVENTS else None
+    def user_piece(self, extent: Extent, projection: Projection) -> OpenPiece | None:
+        return TrackPiece(self._track_events, extent, projection) if extent.packing == Packing.TRACK_EVENTS else None
 
     def other_streams(self, first_time: int, last_time: int) -> list[Stream]:
         return [self._profile.stream(first_time, last_time)]

@@ -11,7 +11,7 @@ import numpy as np
 
 from analyses.base.cancel import checkpoint
 from analyses.base.errors import TraceError
-from analyses.formats.listing import UNPICKED, Listed, Picking, Piece
+from analyses.formats.listing import NO_RULE, Listed, Piece, Projection
 from analyses.formats.perfetto.track_events import TrackEvent, TrackReader
 from analyses.formats.source import StreamLog
 from analyses.formats.tracepoints.container import Extent
@@ -50,13 +50,13 @@ def track_event_log(folder: Path, packing: int) -> StreamLog:
 class TrackPiece:
     """An OpenPiece. Its events have no CPU."""
 
-    def __init__(self, folder: Path, extent: Extent, picking: Picking) -> None:
+    def __init__(self, folder: Path, extent: Extent, projection: Projection) -> None:
         try:
             window, size = read_window(folder / _EVENTS, extent.offset, extent.size)
             self._events = [TrackEvent(*event) for event in json.loads(window[:size].tobytes())]
         except (OSError, ValueError):
             raise TraceError("the cache's copy of the track events is damaged; run `lttui cache clear`") from None
-        rows = [_listed(event, picking) for event in self._events]
+        rows = [_listed(event, projection) for event in self._events]
         self.events: Table = np.array(rows, np.uint64).view(Listed.dtype)[:, 0]
 
     def name(self, class_id: int) -> str:
@@ -67,14 +67,19 @@ class TrackPiece:
         return {} if event.tid is None else {"tid": event.tid}, dict(event.fields)
 
 
-def _listed(event: TrackEvent, picking: Picking) -> list[int]:
-    pick = picking.pick(event.name)
-    known = {"time": event.time, "kind": pick.kind if pick else UNPICKED, "cpu": -1, "tid": event.tid or Missing.VALUE}
+def _listed(event: TrackEvent, projection: Projection) -> list[int]:
+    wanted = projection.rule(event.name)
+    known = {
+        "time": event.time,
+        "kind": wanted.kind if wanted else NO_RULE,
+        "cpu": -1,
+        "tid": event.tid or Missing.VALUE,
+    }
     known["class_id"] = _CLASSES.index(TrackEventName(event.name))
     row = [known.get(column, Missing.VALUE) for column in Listed.columns]
-    if pick:
+    if wanted:
         integers = {key: value for key, value in event.fields.items() if isinstance(value, int)}
         texts = {key: value for key, value in event.fields.items() if isinstance(value, str)}
-        for key, column in pick.columns(integers, texts).items():
-            row[column] = integers[key] if key in integers else picking.names.number(texts[key])
+        for key, column in wanted.sources(integers, texts).items():
+            row[column] = integers[key] if key in integers else projection.names.number(texts[key])
     return [value % (1 << 64) for value in row]

@@ -12,7 +12,7 @@ from analyses.base.errors import LimitError
 from analyses.base.limits import Limit
 from analyses.base.names import Names
 from analyses.formats.bounded import Allowance, inflate
-from analyses.formats.listing import OpenPiece, Picking
+from analyses.formats.listing import OpenPiece, Projection
 from analyses.formats.source import Stream, StreamLog
 from analyses.formats.stack_interner import StackInterner
 from analyses.formats.tracepoints.filler import Filler
@@ -137,7 +137,7 @@ class Container(ABC):
         """The application's events that are no tracepoints. They are known after the scan."""
         return StreamLog()
 
-    def user_piece(self, extent: Extent, picking: Picking) -> OpenPiece | None:
+    def user_piece(self, extent: Extent, projection: Projection) -> OpenPiece | None:
         """None unless it is one of those."""
         return None
 

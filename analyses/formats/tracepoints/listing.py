@@ -4,7 +4,16 @@ from functools import lru_cache
 
 import numpy as np
 
-from analyses.formats.listing import UNPICKED, Listed, OpenPiece, Picking, Piece, SeekPoint, blank_columns, tid_columns
+from analyses.formats.listing import (
+    NO_RULE,
+    Listed,
+    OpenPiece,
+    Piece,
+    Projection,
+    SeekPoint,
+    blank_columns,
+    tid_columns,
+)
 from analyses.formats.tracepoints.container import Container, Extent, column_of
 from analyses.formats.tracepoints.lanes import read_piece
 from analyses.formats.tracepoints.plans import filler_maker
@@ -42,21 +51,21 @@ class TracepointEvents:
         self._container = container
         self._filling = lru_cache(maxsize=_PLANS_KEPT)(self._plan)
 
-    def open(self, piece: Piece, seek_point: SeekPoint, picking: Picking) -> OpenPiece:
+    def open(self, piece: Piece, seek_point: SeekPoint, projection: Projection) -> OpenPiece:
         container, extent = self._container, Extent(*seek_point)
-        if own := container.user_piece(extent, picking):
+        if own := container.user_piece(extent, projection):
             return own
         located, payloads = read_piece(container, piece, extent, container.new_locator(extent.channel))
         classes = np.flatnonzero(np.bincount(column_of(located, "class_id"))).tolist()
-        fillings = {class_id: self._filling(class_id, picking) for class_id in classes}
-        filler = filler_maker(container, fillings, picking.names, container.new_filler)()
+        fillings = {class_id: self._filling(class_id, projection) for class_id in classes}
+        filler = filler_maker(container, fillings, projection.names, container.new_filler)()
         filler.keeps_misfits = True
         return TracepointPiece(container, located, payloads, filler.fill(located, payloads))
 
-    def _plan(self, class_id: int, picking: Picking) -> Filling:
+    def _plan(self, class_id: int, projection: Projection) -> Filling:
         name, (integers, texts) = self._container.event_name(class_id), self._container.field_names(class_id)
-        rule, pick = PERF.find_rule(name), picking.pick(name)
+        rule, wanted = PERF.find_rule(name), projection.rule(name)
         columns = tid_columns([key for key in (rule.tid_fields(integers) if rule else ["pid"]) if key in integers])
-        columns |= {"common_pid": _TID} | (pick.columns(integers, texts) if pick else {})
+        columns |= {"common_pid": _TID} | (wanted.sources(integers, texts) if wanted else {})
         fields = {key: (column, 0) for key, column in columns.items()}
-        return Filling(pick.kind if pick else UNPICKED, fields, blank_columns(class_id))
+        return Filling(wanted.kind if wanted else NO_RULE, fields, blank_columns(class_id))

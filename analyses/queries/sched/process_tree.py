@@ -10,9 +10,10 @@ import numpy as np
 
 from analyses.base.times import Range
 from analyses.derived.calls import calls_of, has_calls
-from analyses.model.calls import Ending, Use
+from analyses.model.calls import Ending
 from analyses.model.recording import Family
 from analyses.model.records import Missing
+from analyses.model.syscalls import Use
 from analyses.model.tables import Change, ThreadId
 from analyses.queries.sched.threads import ThreadStats, thread_stats
 from analyses.trace import Trace

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 import numpy as np
 
 from analyses.base.cancel import checkpoint
-from analyses.formats.listing import UNPICKED, Listed, OpenPiece, Picking
+from analyses.formats.listing import NO_RULE, Listed, OpenPiece, Projection
 from analyses.model.tables import ThreadId
 from analyses.native.arrays import Ints, Table, joined
 from analyses.trace import Trace
@@ -13,7 +13,7 @@ from analyses.trace import Trace
 _ROWS_AT_ONCE = 65_536
 
 
-class Picked(Listed):
+class Projected(Listed):
     """Its time counts from the trace's first event."""
 
     piece: int
@@ -21,22 +21,22 @@ class Picked(Listed):
     thread: int  # that was running
 
 
-def picked_events(
+def projected_events(
     trace: Trace,
     pieces: Iterable[int],
-    picking: Picking,
+    projection: Projection,
     on_progress: Callable[[float], None],
     complete: Callable[[OpenPiece, Table], None] | None = None,
 ) -> Iterator[Table]:
-    """Rows of Picked in time order. `complete` may add what only `OpenPiece.fields` can read."""
+    """Rows of Projected in time order. `complete` may add what only `OpenPiece.fields` can read."""
     starts = trace.pieces["first_time"] - trace.facts.start_clock_ns
     order = sorted(pieces, key=starts.tolist().__getitem__)
     held: list[Table] = []
     carried = 0
     for done, number in enumerate(order, 1):
         checkpoint()
-        opened = trace.open_piece(number, picking)
-        held.append(_pick(trace, opened, number))
+        opened = trace.open_piece(number, projection)
+        held.append(_project(trace, opened, number))
         if complete:
             complete(opened, held[-1])
         if done == len(order) or sum(map(len, held)) >= max(_ROWS_AT_ONCE, 2 * carried):
@@ -48,11 +48,11 @@ def picked_events(
             yield events[:ready]
 
 
-def _pick(trace: Trace, opened: OpenPiece, number: int) -> Table:
-    rows = np.flatnonzero(opened.events["kind"] != UNPICKED)
-    words = np.zeros((len(rows), Picked.width), np.int64)
+def _project(trace: Trace, opened: OpenPiece, number: int) -> Table:
+    rows = np.flatnonzero(opened.events["kind"] != NO_RULE)
+    words = np.zeros((len(rows), Projected.width), np.int64)
     words[:, : Listed.width] = opened.events.view(np.int64).reshape(-1, Listed.width).take(rows, axis=0)
-    events: Table = words.view(Picked.dtype)[:, 0]
+    events: Table = words.view(Projected.dtype)[:, 0]
     events["time"] -= trace.facts.start_clock_ns
     events["piece"], events["row"] = number, rows
     if len(events):

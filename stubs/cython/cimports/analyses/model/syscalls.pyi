@@ -1,0 +1,1 @@
+from analyses.model.syscalls import *  # noqa: F403
