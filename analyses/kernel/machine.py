@@ -7,7 +7,7 @@ import cython
 import numpy as np
 from cython.cimports.analyses.base.limits import Limit
 from cython.cimports.analyses.kernel.pages import Pages
-from cython.cimports.analyses.kernel.state import Cpu, Gap, Gaps, Thread, Trait
+from cython.cimports.analyses.kernel.state import Cpu, Hole, Holes, Thread, Trait
 from cython.cimports.analyses.model.lists import Rename
 from cython.cimports.analyses.model.records import Missing
 from cython.cimports.analyses.model.syscalls import Sends, Syscall
@@ -24,7 +24,7 @@ class Machine:
     def __init__(self, cpus: list[int], lists_cpus: bool) -> None:
         self.now = 0
         self.lists_cpus, self.counts_losses = lists_cpus, True
-        self.gaps = Rows(state.Gap.width)
+        self.gaps = Rows(state.Hole.width)
         self.cpus = Rows(state.Cpu.width, Limit.CPUS)
         self.cpus.count = Limit.CPUS
         self.threads = Rows(state.Thread.width)
@@ -87,11 +87,11 @@ class Machine:
         """Some of that CPU's events between `since` and now are not in the trace."""
         cpu = self.cpu(number)
         if cpu.gap:
-            gap = cython.cast(cython.pointer[Gap], self.gaps.at(cpu.gap - 1))
-            if since <= gap.end or self.gaps.count >= Gaps.MOST:
+            gap = cython.cast(cython.pointer[Hole], self.gaps.at(cpu.gap - 1))
+            if since <= gap.end or self.gaps.count >= Holes.MOST:
                 gap.begin, gap.end = min(gap.begin, since), self.now
                 return
-        gap = cython.cast(cython.pointer[Gap], self.gaps.add())
+        gap = cython.cast(cython.pointer[Hole], self.gaps.add())
         gap.cpu, gap.begin, gap.end = number, since, self.now
         cpu.gap = self.gaps.count
 

@@ -1,11 +1,11 @@
 cimport cython
 from analyses.kernel.machine cimport Machine
-from analyses.kernel.state cimport Program, Thread
+from analyses.kernel.state cimport ProgramSigns, Thread
 from analyses.model.records cimport Call, Return
 from analyses.native.intmap cimport IntMap
 from analyses.native.rows cimport Rows
 
-cdef void weigh(Program* program, long long value) noexcept nogil
+cdef void weigh(ProgramSigns* program, long long value) noexcept nogil
 
 @cython.final
 cdef class Programs:
@@ -13,7 +13,7 @@ cdef class Programs:
     cdef readonly Rows programs, runs
     cdef IntMap roles, abis
 
-    cdef Program* of(self, Thread* thread) noexcept nogil
+    cdef ProgramSigns* of(self, Thread* thread) noexcept nogil
     cdef void begin(self, Thread* thread) noexcept nogil
     cdef void run(self, Thread* thread, long long program) noexcept nogil
     cdef void fork(self, Thread* parent, Thread* child) noexcept nogil

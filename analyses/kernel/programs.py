@@ -5,7 +5,7 @@ A program is what a process runs from one exec to the next. Its threads and its 
 
 import cython
 from cython.cimports.analyses.kernel.machine import Machine
-from cython.cimports.analyses.kernel.state import Addresses, CallRole, Errno, Program, Thread
+from cython.cimports.analyses.kernel.state import AddressSpace, CallRole, Errno, ProgramSigns, Thread
 from cython.cimports.analyses.model.lists import Abi, ProgramRun
 from cython.cimports.analyses.model.records import Call, Return
 from cython.cimports.analyses.model.tables import ThreadId
@@ -16,18 +16,18 @@ from analyses.kernel import state
 from analyses.model import lists
 
 
-def weigh(program: Program, value: int) -> None:
+def weigh(program: ProgramSigns, value: int) -> None:
     """The kernel records all six registers, whatever the call takes, so most calls show some pointer."""
-    if value >= Addresses.PAST_32_BITS:
+    if value >= AddressSpace.PAST_32_BITS:
         program.has_wide_value = True
-    elif Addresses.COMPAT_LIBRARIES <= value < Addresses.COMPAT_END:
+    elif AddressSpace.COMPAT_LIBRARIES <= value < AddressSpace.COMPAT_END:
         program.has_compat_address = True
 
 
 class Programs:
     def __init__(self, machine: Machine) -> None:
         self.machine = machine
-        self.programs, self.runs = Rows(state.Program.width), Rows(lists.ProgramRun.width)
+        self.programs, self.runs = Rows(state.ProgramSigns.width), Rows(lists.ProgramRun.width)
         self.programs.count = 1  # 0 stands for none
         self.roles, self.abis = IntMap(), IntMap()
 
@@ -38,13 +38,13 @@ class Programs:
         """From an earlier pass over the same records."""
         self.abis.put(program, abi)
 
-    def of(self, thread: Thread) -> Program:
+    def of(self, thread: Thread) -> ProgramSigns:
         if not thread.program:
             self.begin(thread)
-        return cython.cast(cython.pointer[Program], self.programs.at(thread.program))
+        return cython.cast(cython.pointer[ProgramSigns], self.programs.at(thread.program))
 
     def begin(self, thread: Thread) -> None:
-        program = cython.cast(cython.pointer[Program], self.programs.add())
+        program = cython.cast(cython.pointer[ProgramSigns], self.programs.add())
         program.abi = self.abis.get(self.programs.count - 1)
         self.run(thread, self.programs.count - 1)
 

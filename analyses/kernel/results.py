@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from analyses.kernel.pages import Pages
-from analyses.kernel.state import Cpu, Gap, Grace, OpenBlockRequest, Thread
+from analyses.kernel.state import Cpu, Grace, Hole, OpenBlockRequest, Thread
 from analyses.kernel.tracker import Tracker
 from analyses.model.lists import Rename, ThreadFacts
 from analyses.model.tables import TABLES, BlockState, PowerSpan, QueueSpan, ThreadId
@@ -103,5 +103,5 @@ def missing_cpus(tracker: Tracker, end: int) -> list[int]:
     return [int(cpu) for cpu in np.flatnonzero((cpus["is_needed"] > cpus["is_listed"]) & had_time)]
 
 
-def gaps(tracker: Tracker) -> list[Gap]:
-    return [Gap.of(row) for row in table_of(tracker.machine.gaps, Gap)]
+def gaps(tracker: Tracker) -> list[Hole]:
+    return [Hole.of(row) for row in table_of(tracker.machine.gaps, Hole)]

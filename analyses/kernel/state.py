@@ -109,7 +109,7 @@ class Timer(Struct):
     expired: int  # when it last did, or 0
 
 
-class Gap(Struct):
+class Hole(Struct):
     """Some of a CPU's events are missing here, as later ones show."""
 
     cpu: int
@@ -117,7 +117,7 @@ class Gap(Struct):
     end: int
 
 
-class Gaps(IntEnum):
+class Holes(IntEnum):
     MOST = 10_000  # then each CPU's last one grows
 
 
@@ -163,7 +163,7 @@ class Chain(IntEnum):
     LENGTH = 8  # wakers remembered per thread
 
 
-class Program(Struct):
+class ProgramSigns(Struct):
     abi: int  # as an earlier pass has found it
     has_wide_value: int  # one of its syscalls had more than 32 bits in a register
     has_compat_address: int
@@ -178,7 +178,7 @@ class CallRole(IntEnum):
     COMPAT_ONLY = 3
 
 
-class Addresses(IntEnum):
+class AddressSpace(IntEnum):
     """A 64-bit kernel puts a 32-bit program's stack at the end of its space, and its libraries just under that."""
 
     COMPAT_LIBRARIES = 0xF000_0000

@@ -26,7 +26,7 @@ class _Piece:
         return without_strays(self.decoded._replace(extent=extent))
 
 
-class _Run(NamedTuple):
+class _Ordered(NamedTuple):
     """A piece's events of one sequence."""
 
     piece: _Piece | None  # None once it is released
@@ -37,7 +37,7 @@ class _Run(NamedTuple):
 
 def in_order(container: Container) -> Iterator[Decoded]:
     """The container's scan, without strays. Each piece waits for the next, which may outvote its last events."""
-    latest: dict[tuple[int, int], _Run] = {}
+    latest: dict[tuple[int, int], _Ordered] = {}
     held, held_keys = None, list[tuple[int, int]]()
     for number, decoded in enumerate(container.scan()):
         sequences = container.sequences(decoded) if len(decoded.events) else {}
@@ -45,7 +45,7 @@ def in_order(container: Container) -> Iterator[Decoded]:
         keys = [(decoded.extent.channel, sequence) for sequence in sequences]
         for key, rows in zip(keys, sequences.values(), strict=True):
             blocks = column_of(decoded.events, "at")[rows] // container.block_bytes(decoded.extent) + (number << 32)
-            run = _Run(piece, rows, column_of(decoded.events, "time")[rows], blocks)
+            run = _Ordered(piece, rows, column_of(decoded.events, "time")[rows], blocks)
             latest[key] = _check(latest.get(key), run)
         if held:
             yield held.release()
@@ -57,7 +57,7 @@ def in_order(container: Container) -> Iterator[Decoded]:
         yield held.release()
 
 
-def _check(before: _Run | None, run: _Run) -> _Run:
+def _check(before: _Ordered | None, run: _Ordered) -> _Ordered:
     """Notes the strays in their pieces, and gives the run that the next must follow."""
     assert run.piece
     runs = [before, run] if before else [run]
@@ -73,7 +73,7 @@ def _check(before: _Run | None, run: _Run) -> _Run:
         run.piece.strays.append(int(run.rows[0]))
     if before and own.all() and not earlier.any():
         return before
-    return _Run(run.piece, run.rows[~own], run.times[~own], run.blocks[~own])
+    return _Ordered(run.piece, run.rows[~own], run.times[~own], run.blocks[~own])
 
 
 def _strays(times: Ints, blocks: Ints) -> Mask:
