@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -17,14 +17,14 @@ from analyses.export.tables import TABLES, Batch, batches
 from analyses.model.tables import CpuState, ThreadId
 from analyses.queries import health
 from analyses.queries.criteria import Criteria, Time, criteria_in, instant_in, period_in, range_in, time_in
-from analyses.queries.events.listing import EventFilter, events, name_patterns
+from analyses.queries.events.listing import events, name_patterns
 from analyses.queries.events.rows import EventRow, event_row
-from analyses.queries.events.spans import SpanFilter, SpanRow, parse_pairs, span_rows
-from analyses.queries.io.disks import DeviceRow, RequestFilter, RequestRow, describe_requests, device_stats, request_log
+from analyses.queries.events.spans import SpanRow, parse_pairs, span_rows
+from analyses.queries.io.disks import DeviceRow, RequestRow, describe_requests, device_stats, request_log
 from analyses.queries.io.files import FileRow, ThreadIoRow, file_stats, thread_io_stats
-from analyses.queries.io.syscalls import CallFilter, CallRow, SyscallRow, call_log, describe_calls, syscall_stats
+from analyses.queries.io.syscalls import CallRow, SyscallRow, call_log, describe_calls, syscall_stats
 from analyses.queries.sched.cpus import CpuUsage, cpu_at, cpu_usage
-from analyses.queries.sched.irqs import IrqFilter, IrqStats, irq_stats
+from analyses.queries.sched.irqs import IrqStats, irq_stats
 from analyses.queries.sched.periodic import PeriodicRow, periodic_stats
 from analyses.queries.sched.process_tree import ProcessRow, process_stats
 from analyses.queries.sched.threads import ThreadStats, find_threads, thread_stats
@@ -113,7 +113,7 @@ class KernelTrace:
         max_ns: int | None = None,
     ) -> list[IrqStats]:
         """Statistics of each interrupt line, over the instances that pass the filters."""
-        return irq_stats(self._trace, range_in(self._trace, begin, end), IrqFilter(self._cpus(cpu), min_ns, max_ns))
+        return irq_stats(self._trace, range_in(self._trace, begin, end), Criteria(self._cpus(cpu), (), min_ns, max_ns))
 
     def threads(self, begin: Time | None = None, end: Time | None = None) -> list[ThreadStats]:
         """Time per status, switches and wake-up latency of each thread."""
@@ -123,7 +123,7 @@ class KernelTrace:
         self, begin: Time | None = None, end: Time | None = None, *, name: str = "*", cpu: int | None = None
     ) -> Iterator[EventRow]:
         """Raw events in time order, decoded as they are asked for. `name` may hold wildcards."""
-        chosen = EventFilter(name_patterns([name]), self._cpus(cpu))
+        chosen = Criteria(self._cpus(cpu), names=name_patterns([name]))
         return map(event_row, events(self._trace, range_in(self._trace, begin, end), chosen))
 
     def stacks(
@@ -196,7 +196,7 @@ class KernelTrace:
         per_thread: bool = False,
     ) -> list[SyscallRow]:
         """Counts, errors and times of each syscall; most busy time first."""
-        chosen = CallFilter.of(self._criteria(thread, process))
+        chosen = self._criteria(thread, process)
         return syscall_stats(self._trace, range_in(self._trace, begin, end), chosen, per_thread)
 
     def calls(
@@ -210,18 +210,18 @@ class KernelTrace:
         min_ns: int | None = None,
     ) -> Iterator[CallRow]:
         """Single syscalls in time order, with their arguments and files. `name` may hold wildcards."""
-        chosen = CallFilter.of(self._criteria(thread, process, min_ns=min_ns), name_patterns([name]))
+        chosen = replace(self._criteria(thread, process, min_ns=min_ns), names=name_patterns([name]))
         return describe_calls(self._trace, call_log(self._trace, range_in(self._trace, begin, end), chosen))
 
     def disks(self, begin: Time | None = None, end: Time | None = None) -> list[DeviceRow]:
         """Bytes, and the time queued and served, of each block device."""
-        return device_stats(self._trace, range_in(self._trace, begin, end), RequestFilter())
+        return device_stats(self._trace, range_in(self._trace, begin, end), Criteria())
 
     def requests(
         self, begin: Time | None = None, end: Time | None = None, *, min_ns: int | None = None
     ) -> Iterator[RequestRow]:
         """Single block requests in time order."""
-        parts = request_log(self._trace, range_in(self._trace, begin, end), RequestFilter(min_ns=min_ns))
+        parts = request_log(self._trace, range_in(self._trace, begin, end), Criteria(min_ns=min_ns))
         return describe_requests(self._trace, parts)
 
     def files(
@@ -233,12 +233,12 @@ class KernelTrace:
         process: str | int | None = None,
     ) -> list[FileRow]:
         """What was read, written and synced, by file; most busy time first."""
-        chosen = CallFilter.of(self._criteria(thread, process))
+        chosen = self._criteria(thread, process)
         return file_stats(self._trace, range_in(self._trace, begin, end), chosen)
 
     def thread_io(self, begin: Time | None = None, end: Time | None = None) -> list[ThreadIoRow]:
         """The same by thread, with the block requests that each submitted."""
-        return thread_io_stats(self._trace, range_in(self._trace, begin, end), CallFilter())
+        return thread_io_stats(self._trace, range_in(self._trace, begin, end), Criteria())
 
     def processes(self, begin: Time | None = None, end: Time | None = None) -> list[ProcessRow]:
         """Each process with its parent, its end and its threads' times, in the order of their births."""
@@ -261,8 +261,8 @@ class KernelTrace:
     ) -> Iterator[SpanRow]:
         """The application's own spans, slowest first. Each pair is `BEGIN,END` or `BEGIN,END,FIELD`."""
         known = parse_pairs(self._trace, (pairs,) if isinstance(pairs, str) else tuple(pairs))
-        chosen = SpanFilter(known, (name,), self._criteria(thread, process).threads, min_ns)
-        return span_rows(self._trace, range_in(self._trace, begin, end), chosen)
+        chosen = replace(self._criteria(thread, process, min_ns=min_ns), names=(name,))
+        return span_rows(self._trace, range_in(self._trace, begin, end), chosen, known)
 
     def compare(
         self, later: "KernelTrace | None" = None, *, before: Bounds = (None, None), after: Bounds = (None, None)

@@ -21,7 +21,7 @@ from analyses.model.records import Missing
 from analyses.model.tables import BlockState, CpuState, DelayEnd, FrameState, Mode, Status, ThreadId
 from analyses.native.arrays import Ints, Mask, Table, among
 from analyses.queries.criteria import Criteria
-from analyses.queries.io.disks import SECTOR_BYTES, RequestFilter, operations
+from analyses.queries.io.disks import SECTOR_BYTES, is_chosen, operations
 from analyses.queries.io.syscalls import busy_lengths, error_name, failed
 from analyses.queries.sched.cpus import IN_INTERRUPT
 from analyses.queries.sched.irqs import describe_line
@@ -210,7 +210,7 @@ class _Namer:
 
     def requests(self, spans: Table) -> Batch:
         trace = self._trace
-        spans = spans[RequestFilter().keeps(trace, self._within, spans)]
+        spans = spans[is_chosen(trace, self._within, Criteria(), spans)]
         is_unissued = spans["issued"] < 0
         return {
             **self._when(spans, same_cpu=False),

@@ -1,12 +1,16 @@
 """From the times, CPUs and names that a user gives, on the command line or to the API, to parts of a trace."""
 
 import operator
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+import numpy as np
 
 from analyses.base.errors import TraceError
 from analyses.base.times import GIGA, Range, format_date, format_length, parse_length, precision_of
+from analyses.native.arrays import Mask, Table
 from analyses.queries.sched.threads import ALWAYS, find_process, find_threads, while_named
 from analyses.trace import Trace
 
@@ -20,10 +24,32 @@ class Criteria:
     """The one filter of the command line, the panes and the API. A row must pass every part that is given."""
 
     cpus: tuple[int, ...] = ()  # any of these
-    threads: tuple[int, ...] = ()  # any of these
+    threads: tuple[int, ...] = ()  # any of these; for an event, one that ran then or that it names
     min_ns: int | None = None  # both bounds are inclusive
     max_ns: int | None = None
     named: tuple[tuple[int, Range], ...] = ()  # threads that had the name which was asked for only in this time
+    names: tuple[str, ...] = ()  # of events, syscalls or spans: any of these patterns, in any case
+    words: tuple[str, ...] = ()  # all of these, in an event's name or fields, in any case
+    disk: int | None = None  # of a block request
+    file: int = 0  # of a syscall
+    uses: tuple[int, ...] = ()  # of a syscall: any of these
+    only_failed: bool = False
+
+    def takes_name(self, name: str) -> bool:
+        return not self.names or any(fnmatchcase(name.lower(), pattern.lower()) for pattern in self.names)
+
+    def keeps(self, trace: Trace, within: Range, spans: Table) -> Mask:
+        """The spans that begin in the range, and have such a CPU, thread and length."""
+        kept = trace.begins_in(spans, within)
+        if self.cpus:
+            kept &= np.isin(spans["cpu"], self.cpus)
+        if self.threads:
+            kept &= np.isin(spans["thread"], self.threads)
+        if self.min_ns:
+            kept &= spans["end"] - spans["begin"] >= self.min_ns
+        if self.max_ns is not None:
+            kept &= spans["end"] - spans["begin"] <= self.max_ns
+        return kept
 
 
 def time_in(trace: Trace, time: Time) -> int:
@@ -89,8 +115,16 @@ def criteria_in(
     processes: Sequence[str] = (),
     min_ns: int | None = None,
     max_ns: int | None = None,
+    names: Sequence[str] = (),
+    may_lack: bool = False,
 ) -> Criteria:
-    """Threads and processes are names or ids. It is an error to name what the trace lacks, or what nothing can pass."""
+    """Threads and processes are names or ids. It is an error to name what the trace lacks, or what nothing can pass.
+
+    With `may_lack`, it is enough that the trace has one of the threads, and one of the processes.
+    """
+    if may_lack:
+        threads = [name for name in threads if _finds(find_threads, trace, name)] or threads
+        processes = [name for name in processes if _finds(find_process, trace, name)] or processes
     for cpu in cpus:
         _check_cpu(trace, cpu)
     if min_ns is not None and max_ns is not None and min_ns > max_ns:
@@ -98,7 +132,14 @@ def criteria_in(
     times = _times_named(trace, threads)
     chosen = _chosen_threads(trace, set(times), threads, processes)
     for_a_while = tuple((thread, time) for thread, time in times.items() if time != ALWAYS)
-    return Criteria(tuple(sorted(set(cpus))), chosen, min_ns, max_ns, for_a_while)
+    return Criteria(tuple(sorted(set(cpus))), chosen, min_ns, max_ns, for_a_while, tuple(names))
+
+
+def _finds(find: Callable[[Trace, str], list[int]], trace: Trace, name: str) -> bool:
+    try:
+        return bool(find(trace, name))
+    except TraceError:
+        return False
 
 
 def _check_cpu(trace: Trace, cpu: int) -> None:

@@ -1,6 +1,5 @@
 """Triages a stretch of a recording that is still in memory."""
 
-from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
@@ -13,8 +12,7 @@ from analyses.formats.format import Part, Reading
 from analyses.formats.perfdata.format import PerfData
 from analyses.index.build import index_in_memory
 from analyses.model.causes import About
-from analyses.queries.criteria import Criteria
-from analyses.queries.sched.threads import find_process, find_threads
+from analyses.queries.criteria import Criteria, criteria_in
 from analyses.record.progress import Seen
 from analyses.record.system import System
 from analyses.record.trigger import Checked, Trigger
@@ -39,13 +37,19 @@ def check(descriptor: int, trigger: Trigger, since: int, shown_over_ns: int, is_
         trace = open_memory(descriptor)
     except NoSchedulingError:
         return Checked(None, [])
-    threads, origin = _chosen(trace, trigger), trace.facts.start_clock_ns
-    if threads == [] or since - origin >= trace.whole.end:
+    # The thread that gives a process its name may not run for long, so /proc is asked too.
+    processes = (*trigger.processes, *map(str, System().processes_named(trigger.processes)))
+    try:
+        threads = criteria_in(trace, threads=trigger.threads, processes=processes, may_lack=True).threads
+    except TraceError:  # none of them ran in this stretch
+        return Checked(None, [])
+    origin = trace.facts.start_clock_ns
+    if since - origin >= trace.whole.end:
         return Checked(None, [])
     least_ns = min(max(shown_over_ns, trigger.over_ns // _SHOWN_SHARE), trigger.over_ns)
     within = Range(max(since - origin, 0), trace.whole.end)
     firing, worst = [], []
-    for head in triage(trace, within, Criteria(threads=tuple(threads or ()), min_ns=least_ns), FIRST_ROWS).incidents:
+    for head in triage(trace, within, Criteria(threads=threads, min_ns=least_ns), FIRST_ROWS).incidents:
         members = [one for one in (head, *head.others) if _counts(one) and origin + one.worst.wait.begin >= since]
         if not members:
             continue
@@ -82,17 +86,3 @@ def _seen(finding: Finding) -> Seen:
     trace, wait = finding.worst.trace, finding.worst.wait
     begin = trace.facts.start_clock_ns + wait.begin
     return Seen(wait.length, begin, trace.tid(wait.thread) or 0, sentence(finding.explanation))
-
-
-def _chosen(trace: Trace, trigger: Trigger) -> list[int] | None:
-    """None for all. The thread that gives a process its name may not run for long, so /proc is asked too."""
-    named, members = set[int](), set[int]()
-    for name in trigger.threads:
-        with suppress(TraceError):
-            named.update(find_threads(trace, name))
-    for name in (*trigger.processes, *map(str, System().processes_named(trigger.processes))):
-        with suppress(TraceError):
-            members.update(find_process(trace, name))
-    if trigger.threads and trigger.processes:
-        return sorted(named & members)
-    return sorted(named | members) if trigger.threads or trigger.processes else None

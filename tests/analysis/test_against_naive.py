@@ -13,8 +13,9 @@ from analyses.index.table import SpanTable, Split
 from analyses.model.kernel_threads import SOFTIRQ_THREAD
 from analyses.model.recording import Family
 from analyses.model.tables import CpuState, FrameState, LineKind, Status, ThreadId
-from analyses.queries.events.listing import EventFilter, events
-from analyses.queries.io.syscalls import CallFilter, syscall_stats
+from analyses.queries.criteria import Criteria
+from analyses.queries.events.listing import events
+from analyses.queries.io.syscalls import syscall_stats
 from analyses.queries.sched.threads import is_wakeup, thread_stats
 from tests.support.naive_tracker import NaiveTracker
 
@@ -26,7 +27,7 @@ WORDS = {Status.RUNNING: "running", Status.WOKEN: "waiting", Status.PREEMPTED: "
 def replay(trace):
     """The naive result, and the time in which every CPU has switched and none has stopped."""
     naive = NaiveTracker(trace.recording.kernel)
-    for event in events(trace, trace.whole, EventFilter()):
+    for event in events(trace, trace.whole, Criteria()):
         naive.feed(event.place.time, event.cpu, event.name, event.fields)
     begin = max(changes[0][0] for changes in naive.cpu_changes.values())
     return naive, Range(begin + 1, min(end for _, _, end in trace.facts.coverage))
@@ -99,7 +100,7 @@ def test_syscalls_have_the_same_counts_and_times(case):
     for tid, name, entry, returned in naive.syscalls:
         if within.begin <= entry < within.end and name != "unknown":
             wanted[tid, name].append(returned - entry)
-    for row in syscall_stats(trace, within, CallFilter(), per_thread=True):
+    for row in syscall_stats(trace, within, Criteria(), per_thread=True):
         if not row.name.startswith("syscall "):
             found[row.tid, row.name] = row.count, row.total_ns, row.max_ns
     assert found == {key: (len(lengths), sum(lengths), max(lengths)) for key, lengths in wanted.items()}

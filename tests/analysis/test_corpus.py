@@ -10,7 +10,7 @@ from analyses.detect.order.rows import cause_of
 from analyses.explain.finishing import finish
 from analyses.queries import health
 from analyses.queries.criteria import Criteria
-from analyses.queries.sched.irqs import IrqFilter, irq_stats
+from analyses.queries.sched.irqs import irq_stats
 from analyses.queries.sched.threads import thread_stats
 from tests.analysis.corpus import ALL, WITH_INCIDENTS, expected
 
@@ -21,7 +21,7 @@ def figures(trace):
     by_number, switches = defaultdict(list), Counter()
     # Pairing per CPU, as expected.json does, gives no figure for softirqs that can be switched out.
     kinds = ("hard",) if trace.recording.is_real_time else ("hard", "softirq")
-    for row in irq_stats(trace, trace.whole, IrqFilter()):
+    for row in irq_stats(trace, trace.whole, Criteria()):
         if row.kind in kinds:
             by_number[row.kind, row.number].append(row)
     for row in thread_stats(trace, trace.whole):

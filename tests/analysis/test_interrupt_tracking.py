@@ -2,8 +2,9 @@ from analyses.base.limits import Limit
 from analyses.model.recording import Family
 from analyses.model.records import Kind, Named
 from analyses.model.tables import Anomaly, CpuState, FrameState
+from analyses.queries.criteria import Criteria
 from analyses.queries.sched.cpus import cpu_at, cpu_usage
-from analyses.queries.sched.irqs import IrqFilter, irq_stats, line_at
+from analyses.queries.sched.irqs import irq_stats, line_at
 from tests.support.scene import HARD, SOFTIRQ, VECTOR, Scene, anomalies, columns, delays
 
 
@@ -124,7 +125,7 @@ def test_only_the_first_raise_on_the_same_cpu_counts():
     scene.cpus[1].raises(5, 3)
     scene.cpus[0].raises(10, 3).raises(15, 1).raises(20, 3).softirq(30, 40).softirq(50, 60)
     trace = scene.build()
-    (row,) = irq_stats(trace, trace.whole, IrqFilter())
+    (row,) = irq_stats(trace, trace.whole, Criteria())
     assert (row.count, row.raise_count, row.raise_max_ns) == (2, 1, 20)
 
 
@@ -132,7 +133,7 @@ def test_a_raise_during_a_run_belongs_to_the_next():
     scene, cpu = busy_cpu()
     cpu.raises(10, 3).enter(20, SOFTIRQ, 3).raises(25, 3).leave(30, SOFTIRQ, 3).softirq(40, 50)
     trace = scene.build()
-    (row,) = irq_stats(trace, trace.whole, IrqFilter())
+    (row,) = irq_stats(trace, trace.whole, Criteria())
     assert (row.raise_min_ns, row.raise_max_ns) == (10, 15)
     assert [line_at(trace, row.line, time).state for time in (5, 15, 27, 35)] == ["idle", "raised", "busy", "raised"]
 
@@ -141,7 +142,7 @@ def test_a_gap_resets_the_stack_and_the_raises():
     scene, cpu = busy_cpu()
     cpu.raises(5, 3).enter(10, HARD, 9).gap(20, 50).leave(55, HARD, 9).softirq(60, 70)
     trace = scene.build()
-    (row,) = irq_stats(trace, trace.whole, IrqFilter())
+    (row,) = irq_stats(trace, trace.whole, Criteria())
     assert (row.name, row.raise_count) == ("NET_RX", 0)
     assert cpu_at(trace, 0, 30).span.state == CpuState.UNKNOWN
     assert line_at(trace, row.line, 30).state == "unknown"

@@ -7,7 +7,7 @@ from analyses.detect.order.ranking import triage
 from analyses.model.recording import Family
 from analyses.model.tables import Status
 from analyses.queries.criteria import Criteria
-from analyses.queries.sched.irqs import IrqFilter, irq_stats
+from analyses.queries.sched.irqs import irq_stats
 from tests.analysis.stories import stalls
 from tests.support.scene import HARD, MS, UNINTERRUPTIBLE, Scene, delays, statuses
 
@@ -159,7 +159,7 @@ def test_interrupts_in_a_loss_window_are_counted_and_marked_and_cut_ones_are_not
     scene.cpus[0].irq(10, 20).discards(30, 50).irq(40, 45).irq(50, 60).enter(90, HARD, 9)
     scene.cpus[1].irq(40, 45)
     trace = scene.build()
-    (row,) = irq_stats(trace, trace.whole, IrqFilter())
+    (row,) = irq_stats(trace, trace.whole, Criteria())
     assert (row.count, row.uncertain_count) == (4, 1)
 
 

@@ -20,7 +20,7 @@ from analyses.model.tables import ThreadId
 from analyses.opening import open_trace
 from analyses.queries.criteria import Criteria
 from analyses.queries.sched.cpus import cpu_usage
-from analyses.queries.sched.irqs import IrqFilter, irq_stats
+from analyses.queries.sched.irqs import irq_stats
 from analyses.queries.sched.threads import thread_stats
 from tests.analysis.stories import causes_of
 from tests.support.needs import trace_path
@@ -112,7 +112,7 @@ def amounts(trace, within):
     tables = (
         ("cpu", cpu_usage(trace, within), ["idle_ns", "user_ns", "syscall_ns", "softirq_ns", "interrupt_ns"]),
         ("id", thread_stats(trace, within), [*STATUS_KEYS, "switches", "wakeups", "migrations"]),
-        ("line", irq_stats(trace, within, IrqFilter()), ["count", "total_ns", "self_ns", "raise_count"]),
+        ("line", irq_stats(trace, within, Criteria()), ["count", "total_ns", "self_ns", "raise_count"]),
     )
     return +Counter(
         {

@@ -4,7 +4,8 @@ import shutil
 
 import pytest
 
-from analyses.queries.events.listing import EventFilter, events
+from analyses.queries.criteria import Criteria
+from analyses.queries.events.listing import events
 from tests.support.needs import BUNDLED
 
 LARGE = (200, 50)
@@ -89,7 +90,7 @@ def test_the_chosen_thread_stays_chosen_when_the_range_changes(explore):
 def test_events_scroll_through_every_event_in_order(explore):
     ui = explore("tour").press("2").answer("g", "600ms").press("5")
     trace = ui.session.trace
-    times = [event.place.time for event in events(trace, trace.range(600_000_000, 640_000_000), EventFilter())]
+    times = [event.place.time for event in events(trace, trace.range(600_000_000, 640_000_000), Criteria())]
     assert [ui.press("down").position.cursor for _ in range(30)] == times[1:31]
     page = times.index(ui.press("pagedown").position.cursor) - 30
     assert page > 5 and ui.press(*["pagedown"] * 4, "pageup", "up").position.cursor == times[29 + 4 * page]
@@ -97,7 +98,7 @@ def test_events_scroll_through_every_event_in_order(explore):
 
 def test_a_burst_of_keys_loses_no_event(explore):
     ui = explore("tour").press("5")
-    times = [event.place.time for event in events(ui.session.trace, ui.session.trace.range(0, 10**8), EventFilter())]
+    times = [event.place.time for event in events(ui.session.trace, ui.session.trace.range(0, 10**8), Criteria())]
     assert ui.send(*["down"] * 100).settle().position.cursor == times[100]
 
 

@@ -19,9 +19,10 @@ from analyses.formats.tracedat.format import TraceDat
 from analyses.index.build import build_index
 from analyses.index.store import load_index
 from analyses.queries import health
-from analyses.queries.events.listing import EventFilter, events
-from analyses.queries.events.spans import SpanFilter, span_rows
-from analyses.queries.io.syscalls import CallFilter, syscall_stats
+from analyses.queries.criteria import Criteria
+from analyses.queries.events.listing import events
+from analyses.queries.events.spans import span_rows
+from analyses.queries.io.syscalls import syscall_stats
 from analyses.queries.stacks.flames import flame_graph
 from analyses.queries.summary import summarize
 from analyses.symbols.binaries import Binary
@@ -107,11 +108,11 @@ def write_sample(folder, shape, events=EVENTS):
 
 
 def read_all(trace):
-    listed = len([event.text for event in events(trace, trace.whole, EventFilter())])
+    listed = len([event.text for event in events(trace, trace.whole, Criteria())])
     assert trace.event_count <= listed <= trace.event_count + summarize(trace).user_events
     health.warnings(trace, trace.whole, health.FOR_TRIAGE)
-    syscall_stats(trace, trace.whole, CallFilter())
-    list(span_rows(trace, trace.whole, SpanFilter()))
+    syscall_stats(trace, trace.whole, Criteria())
+    list(span_rows(trace, trace.whole, Criteria()))
 
 
 class Decoder:

@@ -10,7 +10,8 @@ from analyses.formats.search import search
 from analyses.locating import Options
 from analyses.model.tables import TABLES, Change, Reason
 from analyses.opening import open_trace
-from analyses.queries.events.listing import EventFilter, events
+from analyses.queries.criteria import Criteria
+from analyses.queries.events.listing import events
 from tests.support.ctf_writer import Shape, TraceWriter
 from tests.support.needs import ROOT, trace_path
 
@@ -34,7 +35,7 @@ def copy_of(name, folder):
 def listed(trace):
     """Every event, with its time on the trace's own clock."""
     start = trace.facts.start_clock_ns
-    return [(start + e.place.time, e.cpu, e.name, e.text) for e in events(trace, trace.whole, EventFilter())]
+    return [(start + e.place.time, e.cpu, e.name, e.text) for e in events(trace, trace.whole, Criteria())]
 
 
 def spans(trace):

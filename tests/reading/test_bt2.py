@@ -13,7 +13,8 @@ from analyses.base.cancel import is_cancelled
 from analyses.base.errors import Bt2Error, CancelledError, TraceError, UnsupportedError
 from analyses.base.names import decode
 from analyses.formats.ctf.bt2_reader import find_python
-from analyses.queries.events.listing import EventFilter, events
+from analyses.queries.criteria import Criteria
+from analyses.queries.events.listing import events
 from tests.reading.common import MS, copy_of, ctf_trace, edit_metadata, listed, opened, spans, write_busy, write_chunks
 from tests.support.ctf_metadata import structure
 from tests.support.ctf_writer import Shape, TraceWriter
@@ -68,9 +69,7 @@ def bt2_events(python, path, scratch):
 
 def assert_same_fields(trace, theirs):
     epoch = trace.facts.start_clock_ns + trace.facts.epoch_offset_ns
-    ours = [
-        [epoch + e.place.time, e.cpu, e.name, e.context, e.fields] for e in events(trace, trace.whole, EventFilter())
-    ]
+    ours = [[epoch + e.place.time, e.cpu, e.name, e.context, e.fields] for e in events(trace, trace.whole, Criteria())]
     assert len(ours) == trace.event_count > 0
     for one, other in zip(*(sorted(side, key=lambda event: event[:3]) for side in (ours, theirs)), strict=True):
         assert one == other

@@ -7,7 +7,8 @@ import pytest
 from analyses.locating import Options
 from analyses.model.losses import LossReason
 from analyses.opening import open_trace
-from analyses.queries.events.listing import EventFilter, events
+from analyses.queries.criteria import Criteria
+from analyses.queries.events.listing import events
 from tests.support.ctf_writer import Shape, TraceWriter
 
 MS = 1_000_000
@@ -34,7 +35,7 @@ def test_every_layout_gives_the_events_that_were_written(tmp_path, shape):
                 (time + 9, 5, "sched_process_fork", {**parent, **child, "_vtids_length": 1, "vtids": [tid]}),
             ]
     trace = open_trace(tmp_path, Options())
-    assert [(e.place.time, e.cpu, e.name, e.fields) for e in events(trace, trace.whole, EventFilter())] == expected
+    assert [(e.place.time, e.cpu, e.name, e.fields) for e in events(trace, trace.whole, Criteria())] == expected
     assert (trace.cpus, trace.facts.warnings, trace.facts.losses) == ([0, 5], [], [])
 
 

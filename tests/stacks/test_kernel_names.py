@@ -5,7 +5,8 @@ import time
 
 import pytest
 
-from analyses.queries.events.listing import EventFilter, events
+from analyses.queries.criteria import Criteria
+from analyses.queries.events.listing import events
 from analyses.queries.stacks.tallies import tallies
 from analyses.symbols import kernel
 from analyses.symbols.frame import hint
@@ -98,7 +99,7 @@ def test_timers_and_work_items_of_an_lttng_trace_are_named_from_the_list_beside_
     assert {"tick_sched_timer", "hrtimer_wakeup"} <= set(map(trace.line_name, range(1, len(trace.lines))))
     row = foreground(trace)[0]
     assert row.summary.endswith("mostly in recalibrate") and row.causes[0].stack == ["recalibrate"]
-    (event,) = events(trace, trace.whole, EventFilter(("workqueue_execute_start",), words=("function=recalibrate",)))
+    (event,) = events(trace, trace.whole, Criteria(names=("workqueue_execute_start",), words=("function=recalibrate",)))
     assert event.fields["function"] == 0xFFFFFFFFC0438300
 
 

@@ -12,7 +12,8 @@ from analyses.formats.ctf.bt2_reader import find_python
 from analyses.formats.text import container
 from analyses.model.records import StackForm
 from analyses.model.stacks import Addresses, Stacks, StoredStacks
-from analyses.queries.events.listing import EventFilter, events
+from analyses.queries.criteria import Criteria
+from analyses.queries.events.listing import events
 from analyses.queries.stacks.tallies import StackRow, stack_row, tallies
 from analyses.symbols.frame import names_of
 from tests.analysis.corpus import STALLS, expected
@@ -138,7 +139,7 @@ def test_perfettos_cpu_samples(tmp_path):
 @pytest.mark.parametrize("name", ["contexts", "ctf2-contexts"])
 def test_lttngs_stacks_are_those_of_its_switches(recorded, name):
     trace = recorded(name)
-    switches = events(trace, trace.whole, EventFilter(("sched_switch",)))
+    switches = events(trace, trace.whole, Criteria(names=("sched_switch",)))
     told = {(e.fields["prev_tid"], e.place.time): list(map(hex, e.context["callstack_kernel"])) for e in switches}
     found = tallies(trace, trace.whole)
     assert len(found) > 30

@@ -7,8 +7,8 @@ from analyses.detect.order.ranking import triage
 from analyses.detect.order.rows import finding_row
 from analyses.queries import health
 from analyses.queries.criteria import Criteria
-from analyses.queries.events.listing import EventFilter, events
-from analyses.queries.sched.irqs import IrqFilter, irq_stats
+from analyses.queries.events.listing import events
+from analyses.queries.sched.irqs import irq_stats
 from analyses.queries.sched.threads import thread_stats
 from tests.support.perfdata_writer import CALLCHAIN, ID, IDENTIFIER, READ, PerfShape, write_perf
 from tests.support.perfetto_writer import write_perfetto
@@ -65,7 +65,7 @@ def rows(trace):
 def answers(trace):
     """What must not depend on the format."""
     threads = sorted((row.tid, row.comm, row.switches, row.running_ns) for row in thread_stats(trace, trace.whole))
-    irqs = [(row.name, row.count, row.total_ns) for row in irq_stats(trace, trace.whole, IrqFilter())]
+    irqs = [(row.name, row.count, row.total_ns) for row in irq_stats(trace, trace.whole, Criteria())]
     told = [(row.summary, row.begin_ns, row.duration_ns) for row in rows(trace)]
     return trace.event_count, trace.facts.start_clock_ns, trace.whole, threads, irqs, told, health.anomaly_counts(trace)
 
@@ -73,7 +73,7 @@ def answers(trace):
 def raw_events(trace):
     """Time on the trace's clock, CPU, name without its system, and fields."""
     start = trace.facts.start_clock_ns
-    listed = events(trace, trace.whole, EventFilter())
+    listed = events(trace, trace.whole, Criteria())
     return [(start + e.place.time, e.cpu, e.name.rpartition(":")[2], e.fields) for e in listed]
 
 

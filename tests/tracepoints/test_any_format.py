@@ -13,7 +13,8 @@ from analyses.base.errors import SeveralTracesError, TraceError
 from analyses.formats.bounded import zstd
 from analyses.formats.tracepoints import container
 from analyses.model.tables import Flag, Status
-from analyses.queries.events.listing import EventFilter, events
+from analyses.queries.criteria import Criteria
+from analyses.queries.events.listing import events
 from analyses.queries.sched.processes import thread_groups
 from analyses.queries.sched.threads import find_threads, thread_stats
 from analyses.queries.summary import summarize
@@ -131,7 +132,7 @@ def test_threads_are_grouped_into_processes_where_the_file_tells(tmp_path, shape
 @pytest.mark.parametrize("shape", ONE_OF_EACH)
 def test_the_events_of_a_thread_include_those_that_name_it(tmp_path, shape):
     trace = opened(WRITERS[shape](tmp_path / "t", STORY))
-    chosen = EventFilter(("*sched_waking",), threads=tuple(find_threads(trace, "101")))
+    chosen = Criteria(names=("*sched_waking",), threads=tuple(find_threads(trace, "101")))
     assert [event.fields["pid"] for event in events(trace, trace.whole, chosen)] == [101] * 60
 
 

@@ -11,7 +11,8 @@ from analyses.formats.bounded import zstd
 from analyses.model.losses import LossReason
 from analyses.model.recording import Family
 from analyses.model.tables import Change
-from analyses.queries.sched.irqs import IrqFilter, irq_stats
+from analyses.queries.criteria import Criteria
+from analyses.queries.sched.irqs import irq_stats
 from tests.reading.common import opened
 from tests.support.perfetto_writer import packets, write_perfetto
 from tests.support.tracepoints import HARD_IRQ, MS, START, US, Story, busy
@@ -42,7 +43,7 @@ def test_timers_are_not_paired_by_numbers_that_start_afresh(tmp_path):
     expire(story.switch(2 * MS, 0, 0), 150 * MS, wakes=5).switch(150 * MS + 9 * US, 0, 5).switch(151 * MS, 0, 0)
     trace = opened(write_perfetto(tmp_path / "t", story))
     assert all(row.duration_ns < MS for row in rows(trace)) and "cannot tell if one was late" in said(trace)
-    assert [(row.name, row.count) for row in irq_stats(trace, trace.whole, IrqFilter())] == [("unknown", 1)]
+    assert [(row.name, row.count) for row in irq_stats(trace, trace.whole, Criteria())] == [("unknown", 1)]
 
 
 def test_a_function_is_named_by_the_symbols_of_its_own_read(tmp_path):
@@ -56,7 +57,7 @@ def test_a_function_is_named_by_the_symbols_of_its_own_read(tmp_path):
         for number, name in zip((2, 4), names, strict=True):
             packet.interned_data.kernel_symbols.add(iid=number, str=name.encode())
     trace = saved(tmp_path, trace)
-    assert {row.name: row.count for row in irq_stats(trace, trace.whole, IrqFilter())} == {"tick": 1, "wakeup": 2}
+    assert {row.name: row.count for row in irq_stats(trace, trace.whole, Criteria())} == {"tick": 1, "wakeup": 2}
     changes = trace.changes.rows(None, 0, trace.whole.end)
     names = [trace.facts.names[old] for old in changes["old"][changes["state"] == Change.WORK] if old]
     assert names == ["flush", "reap", "reap"] and not changes["new"].any()

@@ -1,5 +1,7 @@
 """`lttui events`."""
 
+from dataclasses import replace
+
 import click
 
 from tui.commands.options import (
@@ -35,9 +37,9 @@ def events(
       lttui events trace/ --begin 627ms --cpu 1 --name 'sched_*' --limit 20
     """
     from analyses.queries.criteria import criteria_in
-    from analyses.queries.events.listing import EventFilter, name_patterns
+    from analyses.queries.events.listing import name_patterns
     from tui.reports.events import events_report
 
     trace, within = target.open()
-    criteria = criteria_in(trace, cpus=cpu, threads=thread, processes=process)
-    output.print(events_report(trace, within, EventFilter(name_patterns(name), criteria.cpus, criteria.threads, text)))
+    criteria = criteria_in(trace, cpus=cpu, threads=thread, processes=process, names=name_patterns(name))
+    output.print(events_report(trace, within, replace(criteria, words=text)))

@@ -1,5 +1,7 @@
 """`lttui syscalls` and `lttui io`."""
 
+from dataclasses import replace
+
 import click
 
 from tui.commands.options import (
@@ -42,12 +44,11 @@ def syscalls(
     """
     from analyses.queries.criteria import criteria_in
     from analyses.queries.events.listing import name_patterns
-    from analyses.queries.io.syscalls import CallFilter
     from tui.reports.io import Ordering, call_log_report, syscalls_report
 
     trace, within = target.open()
     criteria = criteria_in(trace, threads=thread, processes=process, min_ns=min_ns)
-    chosen = CallFilter.of(criteria, name_patterns(map(str.lower, name)), failed)
+    chosen = replace(criteria, names=name_patterns(map(str.lower, name)), only_failed=failed)
     if log:
         output.print(call_log_report(trace, within, chosen, Ordering(output.sort, output.limit)))
     else:
@@ -80,21 +81,18 @@ def io(
       lttui io trace/ --log --min 10ms
     """
     from analyses.queries.criteria import criteria_in
-    from analyses.queries.io.disks import RequestFilter
     from analyses.queries.io.files import io_calls
-    from analyses.queries.io.syscalls import CallFilter
     from tui.reports import io as reports
 
     trace, within = target.open()
     criteria = criteria_in(trace, threads=thread, processes=process, min_ns=min_ns)
-    calls, requests = CallFilter.of(criteria), RequestFilter(None, criteria.threads, min_ns)
     order = reports.Ordering(output.sort, output.limit)
     if log and by == "file":
-        report = reports.call_log_report(trace, within, io_calls(calls), order)
+        report = reports.call_log_report(trace, within, io_calls(criteria), order)
     elif log:
-        report = reports.request_log_report(trace, within, requests, order)
+        report = reports.request_log_report(trace, within, criteria, order)
     elif by == "device":
-        report = reports.devices_report(trace, within, requests)
+        report = reports.devices_report(trace, within, criteria)
     else:
-        report = (reports.files_report if by == "file" else reports.thread_io_report)(trace, within, calls)
+        report = (reports.files_report if by == "file" else reports.thread_io_report)(trace, within, criteria)
     output.print(report)

@@ -54,13 +54,12 @@ def irqs(
       lttui irqs trace/ --min 100us --cpu 1 --log
     """
     from analyses.queries.criteria import criteria_in
-    from analyses.queries.sched.irqs import IrqFilter
     from tui.reports.sched import irq_log_report, irqs_report
 
     if min_ns is not None and max_ns is not None and min_ns > max_ns:
         raise click.UsageError("--min is longer than --max.")
     trace, within = target.open()
-    chosen = IrqFilter.of(criteria_in(trace, cpus=cpu, min_ns=min_ns, max_ns=max_ns))
+    chosen = criteria_in(trace, cpus=cpu, min_ns=min_ns, max_ns=max_ns)
     report = irq_log_report(trace, within, chosen) if log else irqs_report(trace, within, chosen, per_cpu)
     output.print(report)
 

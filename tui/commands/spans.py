@@ -43,12 +43,12 @@ def spans(
       lttui spans trace/ --pair syscall_entry_write,syscall_exit_write --explain 2
     """
     from analyses.queries.criteria import criteria_in
-    from analyses.queries.events.spans import SpanFilter, parse_pairs
+    from analyses.queries.events.spans import parse_pairs
     from tui.reports.spans import spans_report
 
     trace, within = target.open()
-    threads = criteria_in(trace, threads=thread, processes=process).threads
+    criteria = criteria_in(trace, threads=thread, processes=process, min_ns=min_ns, names=name)
     if output.form == "text":
         output = replace(output, limit=_SPANS_IN_TEXT if output.limit is None else output.limit)
         explain = explain or (None if output.sort else 1)
-    output.print(spans_report(trace, within, SpanFilter(parse_pairs(trace, pair), name, threads, min_ns), explain))
+    output.print(spans_report(trace, within, criteria, parse_pairs(trace, pair), explain))

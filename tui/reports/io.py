@@ -7,18 +7,11 @@ from analyses.base.times import Range
 from analyses.derived.calls import calls_of
 from analyses.model.recording import Family
 from analyses.queries import health
+from analyses.queries.criteria import Criteria
 from analyses.queries.io import disks, files
-from analyses.queries.io.disks import DeviceRow, RequestFilter, RequestRow
+from analyses.queries.io.disks import DeviceRow, RequestRow
 from analyses.queries.io.files import FileRow, ThreadIoRow
-from analyses.queries.io.syscalls import (
-    CallFilter,
-    CallRow,
-    SyscallRow,
-    call_log,
-    describe_calls,
-    slowest_calls,
-    syscall_stats,
-)
+from analyses.queries.io.syscalls import CallRow, SyscallRow, call_log, describe_calls, slowest_calls, syscall_stats
 from analyses.trace import Trace
 from tui import columns
 from tui.columns import table_lines
@@ -35,13 +28,13 @@ class Ordering(NamedTuple):
     limit: int | None
 
 
-def _call_warnings(trace: Trace, within: Range, chosen: CallFilter) -> list[str]:
+def _call_warnings(trace: Trace, within: Range, chosen: Criteria) -> list[str]:
     warnings = health.warnings(trace, within, [Family.SYSCALLS])
-    unknown = [name for name in chosen.names if not CallFilter((name,)).tracks(calls_of(trace)).any()]
+    unknown = [name for name in chosen.names if not any(map(Criteria(names=(name,)).takes_name, calls_of(trace).names))]
     return warnings + [f"no syscall in the trace is named {name}" for name in unknown]
 
 
-def syscalls_report(trace: Trace, within: Range, chosen: CallFilter, per_thread: bool) -> Report:
+def syscalls_report(trace: Trace, within: Range, chosen: Criteria, per_thread: bool) -> Report:
     rows = syscall_stats(trace, within, chosen, per_thread)
 
     def slowest(room: int | None) -> Iterator[str]:
@@ -54,7 +47,7 @@ def syscalls_report(trace: Trace, within: Range, chosen: CallFilter, per_thread:
     return Report(trace, within, warnings, SyscallRow, rows, shown, after=slowest if rows else None)
 
 
-def call_log_report(trace: Trace, within: Range, chosen: CallFilter, order: Ordering) -> Report:
+def call_log_report(trace: Trace, within: Range, chosen: Criteria, order: Ordering) -> Report:
     if order.limit is not None and order.sort in (*_LENGTH_KEYS, "busy_ns", "busy"):
         parts = iter([slowest_calls(trace, within, chosen, order.limit, with_idle=order.sort in _LENGTH_KEYS)])
     else:
@@ -63,22 +56,22 @@ def call_log_report(trace: Trace, within: Range, chosen: CallFilter, order: Orde
     return Report(trace, within, warnings, CallRow, describe_calls(trace, parts), columns.CALLS)
 
 
-def files_report(trace: Trace, within: Range, chosen: CallFilter) -> Report:
+def files_report(trace: Trace, within: Range, chosen: Criteria) -> Report:
     warnings = health.warnings(trace, within, [Family.SYSCALLS]) + files.describe_lack(trace)
     return Report(trace, within, warnings, FileRow, files.file_stats(trace, within, chosen), columns.FILES)
 
 
-def thread_io_report(trace: Trace, within: Range, chosen: CallFilter) -> Report:
+def thread_io_report(trace: Trace, within: Range, chosen: Criteria) -> Report:
     warnings = health.warnings(trace, within, [Family.SYSCALLS, Family.DISK_REQUESTS])
     return Report(trace, within, warnings, ThreadIoRow, files.thread_io_stats(trace, within, chosen), columns.THREAD_IO)
 
 
-def devices_report(trace: Trace, within: Range, chosen: RequestFilter) -> Report:
+def devices_report(trace: Trace, within: Range, chosen: Criteria) -> Report:
     warnings = health.warnings(trace, within, [Family.DISK, Family.DISK_REQUESTS])
     return Report(trace, within, warnings, DeviceRow, disks.device_stats(trace, within, chosen), columns.DEVICES)
 
 
-def request_log_report(trace: Trace, within: Range, chosen: RequestFilter, order: Ordering) -> Report:
+def request_log_report(trace: Trace, within: Range, chosen: Criteria, order: Ordering) -> Report:
     if order.limit is not None and order.sort in _LENGTH_KEYS:
         parts = iter([disks.slowest_requests(trace, within, chosen, order.limit)])
     else:

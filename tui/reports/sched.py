@@ -8,7 +8,7 @@ from analyses.model.tables import FrameSpan
 from analyses.queries import health
 from analyses.queries.criteria import Criteria
 from analyses.queries.sched.cpus import CpuUsage, cpu_usage
-from analyses.queries.sched.irqs import IrqFilter, IrqInstance, IrqStats, describe_instance, instance_log, irq_stats
+from analyses.queries.sched.irqs import IrqInstance, IrqStats, describe_instance, instance_log, irq_stats
 from analyses.queries.sched.periodic import PeriodicRow, periodic_stats
 from analyses.queries.sched.threads import ThreadStats, thread_stats
 from analyses.trace import Trace
@@ -30,14 +30,14 @@ def _irq_warnings(trace: Trace, within: Range) -> list[str]:
     return health.warnings(trace, within, _IRQ_NEEDS) + health.refused_symbols(trace)
 
 
-def irqs_report(trace: Trace, within: Range, chosen: IrqFilter, per_cpu: bool) -> Report:
+def irqs_report(trace: Trace, within: Range, chosen: Criteria, per_cpu: bool) -> Report:
     cpu = [columns.Column("cpu", "CPU")] if per_cpu else []
     shown = [*columns.IRQ_NAMES, *cpu, *columns.IRQ_FIGURES]
     rows = irq_stats(trace, within, chosen, per_cpu)
     return Report(trace, within, _irq_warnings(trace, within), IrqStats, rows, shown)
 
 
-def irq_log_report(trace: Trace, within: Range, chosen: IrqFilter) -> Report:
+def irq_log_report(trace: Trace, within: Range, chosen: Criteria) -> Report:
     parts = instance_log(trace, None, within, chosen)
     rows = (describe_instance(trace, FrameSpan.of(span)) for spans in parts for span in spans)
     return Report(trace, within, _irq_warnings(trace, within), IrqInstance, rows, columns.IRQ_LOG)

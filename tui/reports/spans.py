@@ -6,8 +6,10 @@ from itertools import chain, islice
 from analyses.base.errors import TraceError
 from analyses.base.times import Range, format_length, format_time
 from analyses.explain.breakdown import Breakdown, breakdown, lives
+from analyses.model.application import Pair
 from analyses.queries import health
-from analyses.queries.events.spans import SpanFilter, SpanRow, span_rows, span_warnings
+from analyses.queries.criteria import Criteria
+from analyses.queries.events.spans import SpanRow, span_rows, span_warnings
 from analyses.trace import Trace
 from tui import columns
 from tui.reports.breakdown import breakdown_lines, estimate_warning
@@ -25,9 +27,9 @@ def _explain(trace: Trace, span: SpanRow) -> Breakdown | None:
     return breakdown(trace, lives(trace, [span.id], span.stretch)) if span.id else None
 
 
-def spans_report(trace: Trace, within: Range, chosen: SpanFilter, place: int | None) -> Report:
+def spans_report(trace: Trace, within: Range, chosen: Criteria, pairs: tuple[Pair, ...], place: int | None) -> Report:
     """With a place, from 1, the span that has it among the slowest is explained."""
-    rows = span_rows(trace, within, chosen)
+    rows = span_rows(trace, within, chosen, pairs)
     first = list(islice(rows, place or 0))
     span = first[-1] if place and len(first) == place else None
     if place and place > 1 and span is None:
@@ -39,7 +41,7 @@ def spans_report(trace: Trace, within: Range, chosen: SpanFilter, place: int | N
             yield from ("", f"{'The slowest' if place == 1 else f'Number {place}'}: {span_title(span)}")
             yield from breakdown_lines(trace, found) if found else [NO_THREAD]
 
-    warnings = span_warnings(trace, chosen.pairs) + health.warnings(trace, within, health.FOR_TRIAGE if found else [])
+    warnings = span_warnings(trace, pairs) + health.warnings(trace, within, health.FOR_TRIAGE if found else [])
     return Report(
         trace,
         within,

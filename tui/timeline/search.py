@@ -1,7 +1,8 @@
 """Finds a row or an event by name."""
 
 from analyses.base.errors import TraceError
-from analyses.queries.events.listing import EventFilter, Place, events_from
+from analyses.queries.criteria import Criteria
+from analyses.queries.events.listing import Place, events_from
 from analyses.trace import Trace
 from tui.timeline.moves import Jump, track_of
 from tui.timeline.tracks import RowLayout, Track, TrackKind, all_tracks, name_of
@@ -27,7 +28,7 @@ def find(trace: Trace, wanted: str, layout: RowLayout, here: Track, time: int, d
     names = tuple(name for name in trace.facts.event_counts if wanted in name.lower())
     if not names:
         raise TraceError(f"no thread, interrupt or event has {wanted!r} in its name")
-    chosen = EventFilter((wanted,) if is_event else names)
+    chosen = Criteria(names=(wanted,) if is_event else names)
     start_at = Place(time + 1 if direction > 0 else time)  # either way, past the events at the cursor
     for event in events_from(trace, start_at, chosen, backwards=direction < 0):
         return Jump(track_of(trace, event) or here, event.place.time, f"{event.name}: {event.text}")

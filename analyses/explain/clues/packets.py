@@ -7,7 +7,8 @@ from analyses.model.recording import Family
 from analyses.model.records import Kind
 from analyses.model.tables import Change, ChangeSpan, Reason, ThreadId, ThreadSpan
 from analyses.model.thresholds import MOST_RETRANSMISSIONS, REACTION_NS, ROUND_TRIP_SHARE, SHORTEST_RTO_NS
-from analyses.queries.events.listing import EventFilter, Place, events_from
+from analyses.queries.criteria import Criteria
+from analyses.queries.events.listing import Place, events_from
 from analyses.trace import Trace
 
 
@@ -45,6 +46,8 @@ def _peer_in_event(trace: Trace, kind: Kind, cpu: int, time: int) -> str | None:
         return None
     since = time - REACTION_NS
     with suppress(TraceError):  # the trace's files may be gone, and then the device's name has to do
-        for event in events_from(trace, Place(time + 1), EventFilter(names, (cpu,)), backwards=True, until=since):
+        for event in events_from(
+            trace, Place(time + 1), Criteria(cpus=(cpu,), names=names), backwards=True, until=since
+        ):
             return trace.tracer.peer(event.fields) if event.place.time >= since else None
     return None

@@ -3,7 +3,6 @@
 import heapq
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +13,7 @@ from analyses.formats.listing import OpenPiece
 from analyses.formats.values import Function, Value, format_members
 from analyses.model.tables import Status, ThreadId
 from analyses.native.arrays import Ints, Mask, Table
+from analyses.queries.criteria import Criteria
 from analyses.trace import Trace
 
 _CODE_FIELDS = frozenset({"function", "func", "call_site", "caller", "callstack_kernel", "ip", "parent_ip", "location"})
@@ -41,17 +41,6 @@ class Event:
         return f"{format_members(self.fields)} {context}".strip()
 
 
-@dataclass(frozen=True)
-class EventFilter:
-    names: tuple[str, ...] = ()  # any of these; `*` and `?` are wildcards, and case does not matter
-    cpus: tuple[int, ...] = ()  # any of these
-    threads: tuple[int, ...] = ()  # events that happened while one of these ran, or that name one
-    words: tuple[str, ...] = ()  # all of these, in the name or the fields, in any case
-
-    def takes_name(self, name: str) -> bool:
-        return not self.names or any(fnmatchcase(name.lower(), pattern.lower()) for pattern in self.names)
-
-
 def name_patterns(lists: Iterable[str]) -> tuple[str, ...]:
     """Each list has commas between its patterns."""
     return tuple(pattern.strip() for patterns in lists for pattern in patterns.split(","))
@@ -60,10 +49,10 @@ def name_patterns(lists: Iterable[str]) -> tuple[str, ...]:
 def unmatched(trace: Trace, patterns: Iterable[str]) -> list[str]:
     """The patterns that fit the name of no event in the trace."""
     names = trace.facts.event_counts
-    return [pattern for pattern in patterns if not any(map(EventFilter((pattern,)).takes_name, names))]
+    return [pattern for pattern in patterns if not any(map(Criteria(names=(pattern,)).takes_name, names))]
 
 
-def events(trace: Trace, within: Range, chosen: EventFilter) -> Iterator[Event]:
+def events(trace: Trace, within: Range, chosen: Criteria) -> Iterator[Event]:
     end = trace.instance_end(within)
     for event in events_from(trace, Place(within.begin), chosen, until=end):
         if event.place.time >= end:
@@ -72,7 +61,7 @@ def events(trace: Trace, within: Range, chosen: EventFilter) -> Iterator[Event]:
 
 
 def events_from(
-    trace: Trace, start: Place, chosen: EventFilter, backwards: bool = False, until: int | None = None
+    trace: Trace, start: Place, chosen: Criteria, backwards: bool = False, until: int | None = None
 ) -> Iterator[Event]:
     """Events at and after `start`, or those before it, latest first. Pieces past `until` are not read."""
     if trace.facts.is_complete and not any(map(chosen.takes_name, trace.facts.event_counts)):
@@ -104,7 +93,7 @@ def events_from(
             advance(source)
 
 
-def _piece_events(trace: Trace, number: int, start: Place, chosen: EventFilter, backwards: bool) -> Iterator[Event]:
+def _piece_events(trace: Trace, number: int, start: Place, chosen: Criteria, backwards: bool) -> Iterator[Event]:
     opened = trace.open_piece(number)
     listed = opened.events
     times = listed["time"] - trace.facts.start_clock_ns
@@ -166,7 +155,7 @@ def _function(trace: Trace, address: Value) -> Value:
     return function
 
 
-def _matches(trace: Trace, opened: OpenPiece, times: Table, chosen: EventFilter) -> Mask:
+def _matches(trace: Trace, opened: OpenPiece, times: Table, chosen: Criteria) -> Mask:
     listed = opened.events
     kept = np.isin(listed["cpu"], chosen.cpus) if chosen.cpus else np.ones(len(listed), np.bool_)
     if chosen.names:

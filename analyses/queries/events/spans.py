@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from difflib import get_close_matches
-from fnmatch import fnmatchcase
 
 import numpy as np
 
@@ -13,21 +12,14 @@ from analyses.derived.application import Application, application_of, own_event_
 from analyses.model.application import AppSpan, Doubt, Pair
 from analyses.model.records import Missing
 from analyses.native.arrays import Table
-from analyses.queries.events.listing import EventFilter, events
+from analyses.queries.criteria import Criteria
+from analyses.queries.events.listing import events
 from analyses.trace import Trace
 
 _HOW = (
     "the trace has no events of the application: lttui reads LTTng-UST beside the kernel's trace, writes to "
     "trace_marker such as B|PID|NAME and E|PID, and Perfetto's track events"
 )
-
-
-@dataclass(frozen=True)
-class SpanFilter:
-    pairs: tuple[Pair, ...] = ()  # beside those that lttui knows
-    names: tuple[str, ...] = ()  # any of these; `*` and `?` are wildcards, and case does not matter
-    threads: tuple[int, ...] = ()
-    min_ns: int | None = None
 
 
 @dataclass(frozen=True)
@@ -62,7 +54,7 @@ def parse_pair(trace: Trace, text: str) -> Pair:
             close = [other for other in known if name.lower() in other.lower()] or get_close_matches(name, known)
             hint = f"did you mean {close[0]}?" if close else f"`{trace.command('info')}` lists the names"
             raise TraceError(f"no event is named {name}; {hint}")
-        first = next(events(trace, trace.whole, EventFilter((name,))), None) if pair.field else None
+        first = next(events(trace, trace.whole, Criteria(names=(name,))), None) if pair.field else None
         fields = [key for key, value in first.fields.items() if isinstance(value, int | str)] if first else []
         if first and pair.field not in fields:
             raise TraceError(f"{name} has no number or text named {pair.field}; it has {', '.join(fields) or 'none'}")
@@ -79,17 +71,16 @@ def parse_pairs(trace: Trace, texts: tuple[str, ...]) -> tuple[Pair, ...]:
     return pairs
 
 
-def chosen_spans(trace: Trace, within: Range, chosen: SpanFilter) -> Table:
-    """Those that overlap the range. The slowest come first, and the uncertain last."""
-    application = application_of(trace, chosen.pairs)
+def chosen_spans(trace: Trace, within: Range, chosen: Criteria, pairs: tuple[Pair, ...] = ()) -> Table:
+    """Those that overlap the range; `pairs` are beside those that lttui knows. The slowest come first, and the uncertain last."""
+    application = application_of(trace, pairs)
     spans = application.spans
     kept = (spans["begin"] < trace.instance_end(within)) & (spans["end"] >= within.begin)
     kept &= spans["end"] - spans["begin"] >= (chosen.min_ns or 0)
     if chosen.threads:
         kept &= np.isin([actor.thread for actor in application.actors], chosen.threads)[spans["actor"]]
     if chosen.names:
-        texts = {number: application.name(trace, number).lower() for number in np.unique(spans["name"]).tolist()}
-        named = [n for n, text in texts.items() if any(fnmatchcase(text, one.lower()) for one in chosen.names)]
+        named = [n for n in np.unique(spans["name"]).tolist() if chosen.takes_name(application.name(trace, n))]
         kept &= np.isin(spans["name"], named)
     spans = spans.compress(kept)
     is_uncertain = spans["doubts"] & Doubt.UNCERTAIN
@@ -119,8 +110,8 @@ def describe_span(trace: Trace, pairs: tuple[Pair, ...], span: AppSpan) -> SpanR
     )
 
 
-def span_rows(trace: Trace, within: Range, chosen: SpanFilter) -> Iterator[SpanRow]:
-    return (describe_span(trace, chosen.pairs, AppSpan.of(span)) for span in chosen_spans(trace, within, chosen))
+def span_rows(trace: Trace, within: Range, chosen: Criteria, pairs: tuple[Pair, ...] = ()) -> Iterator[SpanRow]:
+    return (describe_span(trace, pairs, AppSpan.of(span)) for span in chosen_spans(trace, within, chosen, pairs))
 
 
 def span_warnings(trace: Trace, pairs: tuple[Pair, ...]) -> list[str]:

@@ -10,26 +10,12 @@ from analyses.base.statistics import GroupFigures, joined
 from analyses.base.times import Range
 from analyses.model.tables import BlockSpan, BlockState
 from analyses.native.arrays import Ints, Mask, Table
+from analyses.queries.criteria import Criteria
 from analyses.trace import Trace
 from analyses.tracers.tracer import Operation
 
 SECTOR_BYTES = 512
 _WIDE_REQUESTS = 24
-
-
-@dataclass(frozen=True)
-class RequestFilter:
-    disk: int | None = None
-    threads: tuple[int, ...] = ()  # submitted by any of these
-    min_ns: int | None = None
-
-    def keeps(self, trace: Trace, within: Range, spans: Table) -> Mask:
-        """A flush also completes once for each request that it served, with no sectors and no start of its own."""
-        kept: Mask = trace.begins_in(spans, within) & (spans["end"] - spans["begin"] >= (self.min_ns or 0))
-        kept &= (spans["state"] != BlockState.START_UNSEEN) | (spans["sectors"] > 0)
-        if self.threads:
-            kept &= np.isin(spans["thread"], self.threads)
-        return kept
 
 
 @dataclass(frozen=True)
@@ -72,9 +58,15 @@ def disks_with_requests(trace: Trace) -> list[int]:
     return sorted(set(trace.block_requests.peaks()[0].tolist()))
 
 
-def chosen_requests(trace: Trace, within: Range, chosen: RequestFilter) -> Iterator[Table]:
+def is_chosen(trace: Trace, within: Range, chosen: Criteria, spans: Table) -> Mask:
+    """A flush also completes once for each request that it served, with no sectors and no start of its own."""
+    is_own: Mask = (spans["state"] != BlockState.START_UNSEEN) | (spans["sectors"] > 0)
+    return chosen.keeps(trace, within, spans) & is_own
+
+
+def chosen_requests(trace: Trace, within: Range, chosen: Criteria) -> Iterator[Table]:
     for spans in trace.block_requests.scan(chosen.disk, within.begin, trace.instance_end(within)):
-        yield spans[chosen.keeps(trace, within, spans)]
+        yield spans[is_chosen(trace, within, chosen, spans)]
 
 
 def operations(trace: Trace, spans: Table) -> np.ndarray:
@@ -82,7 +74,7 @@ def operations(trace: Trace, spans: Table) -> np.ndarray:
     return np.array([str(trace.tracer.operation(code, trace.facts.names)) for code in codes.tolist()], object)[places]
 
 
-def device_stats(trace: Trace, within: Range, chosen: RequestFilter) -> list[DeviceRow]:
+def device_stats(trace: Trace, within: Range, chosen: Criteria) -> list[DeviceRow]:
     """Most time first."""
     figures = GroupFigures(max(disks_with_requests(trace), default=0) + 1, trace.whole.end)
     for spans in chosen_requests(trace, within, chosen):
@@ -143,18 +135,18 @@ def wide_requests(trace: Trace, disk: int, view: Range, least_ns: int) -> Table:
     )
 
 
-def request_lengths(trace: Trace, within: Range, chosen: RequestFilter) -> Ints:
+def request_lengths(trace: Trace, within: Range, chosen: Criteria) -> Ints:
     parts = (spans[spans["state"] == BlockState.DONE] for spans in chosen_requests(trace, within, chosen))
     return joined([spans["end"] - spans["begin"] for spans in parts])
 
 
-def slowest_requests(trace: Trace, within: Range, chosen: RequestFilter, count: int) -> Table:
-    keep = partial(chosen.keeps, trace, within)
+def slowest_requests(trace: Trace, within: Range, chosen: Criteria, count: int) -> Table:
+    keep = partial(is_chosen, trace, within, chosen)
     return trace.block_requests.longest(chosen.disk, within.begin, trace.instance_end(within), count, keep=keep)
 
 
-def request_log(trace: Trace, within: Range, chosen: RequestFilter) -> Iterator[Table]:
-    keep = partial(chosen.keeps, trace, within)
+def request_log(trace: Trace, within: Range, chosen: Criteria) -> Iterator[Table]:
+    keep = partial(is_chosen, trace, within, chosen)
     return trace.block_requests.in_order(chosen.disk, within.begin, trace.instance_end(within), keep)
 
 

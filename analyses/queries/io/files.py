@@ -14,8 +14,9 @@ from analyses.model.recording import Family
 from analyses.model.syscalls import COPIES, COUNTS_MESSAGES, Use
 from analyses.model.tables import BlockState
 from analyses.native.arrays import Ints, Mask, Table
-from analyses.queries.io.disks import SECTOR_BYTES, RequestFilter, chosen_requests
-from analyses.queries.io.syscalls import CallFilter, busy_lengths, chosen_calls
+from analyses.queries.criteria import Criteria
+from analyses.queries.io.disks import SECTOR_BYTES, chosen_requests
+from analyses.queries.io.syscalls import busy_lengths, chosen_calls
 from analyses.trace import Trace
 
 IO_USES = (Use.READS, Use.WRITES, Use.SYNCS, *COPIES, Use.OPENS, Use.CLOSES)
@@ -67,11 +68,11 @@ class ThreadIoRow:
     request_bytes: int | None = None
 
 
-def io_calls(chosen: CallFilter) -> CallFilter:
+def io_calls(chosen: Criteria) -> Criteria:
     return replace(chosen, uses=IO_USES)
 
 
-def _done(trace: Trace, within: Range, chosen: CallFilter) -> Iterator[Table]:
+def _done(trace: Trace, within: Range, chosen: Criteria) -> Iterator[Table]:
     for spans in chosen_calls(trace, within, io_calls(chosen)):
         is_done = spans["state"] == CallState.DONE
         yield spans if is_done.all() else spans.compress(is_done)
@@ -105,7 +106,7 @@ class _IoFigures:
         )
 
 
-def file_stats(trace: Trace, within: Range, chosen: CallFilter) -> list[FileRow]:
+def file_stats(trace: Trace, within: Range, chosen: Criteria) -> list[FileRow]:
     """Most busy time first. A copy counts for both of its files, and an open that failed for none."""
     calls = calls_of(trace)
     io = _IoFigures(trace, len(calls.files))
@@ -122,13 +123,13 @@ def file_stats(trace: Trace, within: Range, chosen: CallFilter) -> list[FileRow]
     return sorted(rows, key=lambda row: (-row.busy_ns, row.name))
 
 
-def thread_io_stats(trace: Trace, within: Range, chosen: CallFilter) -> list[ThreadIoRow]:
+def thread_io_stats(trace: Trace, within: Range, chosen: Criteria) -> list[ThreadIoRow]:
     """Most busy time first; without syscalls, most bytes to a disk."""
     io = _IoFigures(trace, len(trace.threads))
     for spans in _done(trace, within, chosen):
         io.add(spans["thread"], spans, (Use.READS, *COPIES), (Use.WRITES, *COPIES))
     counts, sizes = np.zeros((2, len(trace.threads)), np.int64)
-    for spans in chosen_requests(trace, within, RequestFilter(None, chosen.threads, chosen.min_ns)):
+    for spans in chosen_requests(trace, within, chosen):
         spans = spans[(spans["state"] == BlockState.DONE) & (spans["thread"] > 0)]
         np.add.at(counts, spans["thread"], 1)
         np.add.at(sizes, spans["thread"], spans["sectors"] * SECTOR_BYTES)

@@ -3,9 +3,7 @@
 import errno
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from functools import lru_cache, partial
-from typing import Self
 
 import numpy as np
 
@@ -24,36 +22,6 @@ _RESTARTS = {512: "ERESTARTSYS", 513: "ERESTARTNOINTR", 514: "ERESTARTNOHAND", 5
 _ERRORS = {**errno.errorcode, errno.EAGAIN: "EAGAIN", errno.EOPNOTSUPP: "EOPNOTSUPP", **_RESTARTS}
 _SAME_EVERYWHERE = 34  # MIPS and SPARC have numbers of their own past this one
 _SPARE_PIECES = 4
-
-
-@dataclass(frozen=True)
-class CallFilter:
-    names: tuple[str, ...] = ()  # any of these; `*` and `?` are wildcards
-    threads: tuple[int, ...] = ()  # any of these
-    min_ns: int | None = None
-    uses: tuple[int, ...] = ()  # any of these
-    file: int = 0
-    only_failed: bool = False
-
-    @classmethod
-    def of(cls, criteria: Criteria, names: tuple[str, ...] = (), only_failed: bool = False) -> Self:
-        return cls(names, criteria.threads, criteria.min_ns, only_failed=only_failed)
-
-    def tracks(self, calls: Calls) -> Mask:
-        named = [not self.names or any(fnmatchcase(name, one) for one in self.names) for name in calls.names]
-        kept: Mask = np.array(named) & (np.isin(calls.uses, self.uses) if self.uses else True)
-        return kept
-
-    def keeps(self, trace: Trace, within: Range, spans: Table) -> Mask:
-        kept = trace.begins_in(spans, within)
-        if self.threads:
-            kept &= np.isin(spans["thread"], self.threads)
-        if self.min_ns:
-            kept &= spans["end"] - spans["begin"] >= self.min_ns
-        if self.file:
-            same = calls_of(trace).same_files
-            kept &= (same[spans["file"]] == self.file) | (same[spans["target"]] == self.file)
-        return kept & failed(spans) if self.only_failed else kept
 
 
 @dataclass(frozen=True)
@@ -115,15 +83,28 @@ def error_name(trace: Trace, ret: int) -> str | None:
     return (None if is_unlike else _ERRORS.get(-ret)) or f"errno {-ret}"
 
 
-def chosen_calls(trace: Trace, within: Range, chosen: CallFilter) -> Iterator[Table]:
+def _tracks(calls: Calls, chosen: Criteria) -> Mask:
+    is_named = np.array([chosen.takes_name(name) for name in calls.names], np.bool_)
+    return is_named & np.isin(calls.uses, chosen.uses) if chosen.uses else is_named
+
+
+def _keeps(trace: Trace, within: Range, chosen: Criteria, spans: Table) -> Mask:
+    kept = chosen.keeps(trace, within, spans)
+    if chosen.file:
+        same = calls_of(trace).same_files
+        kept &= (same[spans["file"]] == chosen.file) | (same[spans["target"]] == chosen.file)
+    return kept & failed(spans) if chosen.only_failed else kept
+
+
+def chosen_calls(trace: Trace, within: Range, chosen: Criteria) -> Iterator[Table]:
     calls = calls_of(trace)
-    for spans in calls.spans.scan(chosen.tracks(calls), within.begin, trace.instance_end(within)):
-        kept = chosen.keeps(trace, within, spans)
+    for spans in calls.spans.scan(_tracks(calls, chosen), within.begin, trace.instance_end(within)):
+        kept = _keeps(trace, within, chosen, spans)
         if kept.any():
             yield spans if kept.all() else spans.compress(kept)
 
 
-def syscall_stats(trace: Trace, within: Range, chosen: CallFilter, per_thread: bool = False) -> list[SyscallRow]:
+def syscall_stats(trace: Trace, within: Range, chosen: Criteria, per_thread: bool = False) -> list[SyscallRow]:
     """Most busy time first."""
     names = calls_of(trace).names
     figures = GroupFigures(len(names) * len(trace.threads), trace.whole.end)
@@ -151,7 +132,7 @@ def syscall_stats(trace: Trace, within: Range, chosen: CallFilter, per_thread: b
     return sorted(rows, key=lambda row: (-row.busy_ns, row.name))
 
 
-def slowest_calls(trace: Trace, within: Range, chosen: CallFilter, count: int, with_idle: bool = False) -> Table:
+def slowest_calls(trace: Trace, within: Range, chosen: Criteria, count: int, with_idle: bool = False) -> Table:
     """By their busy time, or by their whole length."""
     best = np.empty(0, CallSpan.dtype)
     least = 0
@@ -164,10 +145,10 @@ def slowest_calls(trace: Trace, within: Range, chosen: CallFilter, count: int, w
     return best
 
 
-def call_log(trace: Trace, within: Range, chosen: CallFilter) -> Iterator[Table]:
+def call_log(trace: Trace, within: Range, chosen: Criteria) -> Iterator[Table]:
     """In the order in which they began."""
-    calls, keep = calls_of(trace), partial(chosen.keeps, trace, within)
-    return calls.spans.in_order(chosen.tracks(calls), within.begin, trace.instance_end(within), keep)
+    calls, keep = calls_of(trace), partial(_keeps, trace, within, chosen)
+    return calls.spans.in_order(_tracks(calls, chosen), within.begin, trace.instance_end(within), keep)
 
 
 def describe_calls(trace: Trace, parts: Iterable[Table]) -> Iterator[CallRow]:

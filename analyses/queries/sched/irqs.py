@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,25 +18,6 @@ from analyses.queries.sched.threads import longest_part
 from analyses.trace import Trace
 
 _LISTING_ORDER = (LineKind.HARD, LineKind.VECTOR, LineKind.SOFTIRQ, LineKind.HRTIMER)
-
-
-@dataclass(frozen=True)
-class IrqFilter:
-    """Which completed instances count. Both bounds on the duration are inclusive."""
-
-    cpus: tuple[int, ...] = ()  # any of these
-    min_ns: int | None = None
-    max_ns: int | None = None
-
-    @classmethod
-    def of(cls, criteria: Criteria) -> Self:
-        return cls(criteria.cpus, criteria.min_ns, criteria.max_ns)
-
-    def keeps(self, trace: Trace, within: Range, spans: Table) -> Mask:
-        lengths = spans["end"] - spans["begin"]
-        kept: Mask = (spans["state"] == FrameState.COMPLETE) & trace.begins_in(spans, within)
-        kept &= (lengths >= (self.min_ns or 0)) & (self.max_ns is None or lengths <= self.max_ns)
-        return kept & np.isin(spans["cpu"], self.cpus) if self.cpus else kept
 
 
 @dataclass(frozen=True)
@@ -125,12 +106,17 @@ def ordered_lines(trace: Trace) -> list[int]:
     return sorted(range(1, len(trace.lines)), key=place)
 
 
-def _instances(trace: Trace, line: int | None, within: Range, chosen: IrqFilter) -> Iterator[Table]:
+def _keeps(trace: Trace, within: Range, chosen: Criteria, spans: Table) -> Mask:
+    kept: Mask = chosen.keeps(trace, within, spans) & (spans["state"] == FrameState.COMPLETE)
+    return kept
+
+
+def _instances(trace: Trace, line: int | None, within: Range, chosen: Criteria) -> Iterator[Table]:
     for spans in trace.frames.scan(line, within.begin, trace.instance_end(within)):
-        yield spans[chosen.keeps(trace, within, spans)]
+        yield spans[_keeps(trace, within, chosen, spans)]
 
 
-def line_samples(trace: Trace, line: int, within: Range, chosen: IrqFilter) -> LineSamples:
+def line_samples(trace: Trace, line: int, within: Range, chosen: Criteria) -> LineSamples:
     durations, raises, cpus = [], [], []
     returns: dict[str, int] = {}
     stolen = np.zeros(len(trace.threads), np.int64)
@@ -174,7 +160,7 @@ def line_stats(trace: Trace, line: int, samples: LineSamples, cpu: int | None) -
     )
 
 
-def irq_stats(trace: Trace, within: Range, chosen: IrqFilter, per_cpu: bool = False) -> list[IrqStats]:
+def irq_stats(trace: Trace, within: Range, chosen: Criteria, per_cpu: bool = False) -> list[IrqStats]:
     """A row for each line that has an instance, or for each such line and CPU."""
     rows = []
     for line in ordered_lines(trace):
@@ -188,19 +174,19 @@ def irq_stats(trace: Trace, within: Range, chosen: IrqFilter, per_cpu: bool = Fa
     return rows
 
 
-def slowest_instances(trace: Trace, line: int, within: Range, chosen: IrqFilter, count: int) -> Table:
+def slowest_instances(trace: Trace, line: int, within: Range, chosen: Criteria, count: int) -> Table:
     end = trace.instance_end(within)
-    return trace.frames.longest(line, within.begin, end, count, keep=lambda spans: chosen.keeps(trace, within, spans))
+    return trace.frames.longest(line, within.begin, end, count, keep=partial(_keeps, trace, within, chosen))
 
 
-def instance_log(trace: Trace, line: int | None, within: Range, chosen: IrqFilter) -> Iterator[Table]:
+def instance_log(trace: Trace, line: int | None, within: Range, chosen: Criteria) -> Iterator[Table]:
     """Instances in the order in which they began, a slice of time at once."""
-    keep = partial(chosen.keeps, trace, within)
+    keep = partial(_keeps, trace, within, chosen)
     for spans in trace.frames.in_order(line, within.begin, trace.instance_end(within), keep):
         yield spans[np.lexsort((spans["depth"], spans["cpu"], spans["begin"]))]
 
 
-def instance_table(trace: Trace, line: int, within: Range, chosen: IrqFilter) -> Table:
+def instance_table(trace: Trace, line: int, within: Range, chosen: Criteria) -> Table:
     """The whole log. Joining its slices would hold it twice, and it may be the largest thing in memory."""
     most = trace.frames.count_at_most(line, within.begin, trace.instance_end(within))
     table, count = np.empty(most, FrameSpan.dtype), 0

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 from analyses.base.times import Range
 from analyses.model.recording import Family
 from analyses.queries import health
+from analyses.queries.criteria import Criteria
 from analyses.trace import Trace
 from tui.columns import Column
 from tui.panes.base.listing import Listing
@@ -13,7 +14,7 @@ from tui.panes.base.table_pane import TablePane
 from tui.state.terms import Terms
 
 INSTANCES = 100  # the most that a section lists
-Query = Callable[[Trace, Range, Terms], list[Any]]
+Query = Callable[[Trace, Range, Criteria], list[Any]]
 
 
 def _matching(rows: list[Any], terms: Terms, keys: tuple[str, ...]) -> list[Any]:
@@ -35,7 +36,7 @@ class TotalsPane(TablePane):
         def fetch() -> list[Any] | None:
             if not trace.facts.is_complete:  # what is built on first use must be built from the whole
                 return None
-            rows = self.ask(query, trace, session.position.within, Terms(criteria=self.terms.criteria))
+            rows = self.ask(query, trace, session.position.within, self.terms.criteria)
             return rows and self.ask(_matching, rows, self.terms, self.SEARCHED) if self.terms.text else rows
 
         lack = health.missing_warning(trace, self.NEEDS)

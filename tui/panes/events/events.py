@@ -1,5 +1,6 @@
 """The raw events around the cursor, and every field of the chosen one."""
 
+from dataclasses import replace
 from typing import ClassVar
 
 from textual.binding import BindingType
@@ -10,15 +11,8 @@ from analyses.base.names import printable
 from analyses.base.times import format_time
 from analyses.formats.values import format_value
 from analyses.model.tables import ThreadId
-from analyses.queries.events.listing import (
-    Event,
-    EventFilter,
-    Place,
-    events_from,
-    name_patterns,
-    running_thread,
-    unmatched,
-)
+from analyses.queries.criteria import Criteria
+from analyses.queries.events.listing import Event, Place, events_from, name_patterns, running_thread, unmatched
 from analyses.queries.events.rows import event_row
 from analyses.queries.sched.moments import cpu_span_at
 from analyses.trace import Trace
@@ -39,7 +33,7 @@ _SHIFT = 20
 _TYPED_AHEAD_S = 0.5
 
 
-def _event_filter(trace: Trace, terms: Terms) -> EventFilter:
+def _event_filter(trace: Trace, terms: Terms) -> Criteria:
     """A word is taken as `--name` if it has a wildcard or names an event, and otherwise as `--text`."""
     names: list[str] = []
     texts = list(terms.phrases)
@@ -49,7 +43,7 @@ def _event_filter(trace: Trace, terms: Terms) -> EventFilter:
             names += filter(None, patterns)
         else:
             texts.append(word)
-    return EventFilter(tuple(names), terms.criteria.cpus, terms.criteria.threads, tuple(texts))
+    return replace(terms.criteria, names=tuple(names), words=tuple(texts))
 
 
 class EventsPane(Pane):
@@ -74,10 +68,10 @@ class EventsPane(Pane):
         self._room = 1
         self._skipped = 0  # characters of the fields that are scrolled out of sight
         self._visible: list[Event] = []
-        self._made_for, self._made = (session.trace, Terms()), EventFilter()
+        self._made_for, self._made = (session.trace, Terms()), Criteria()
 
     @property
-    def _filter(self) -> EventFilter:
+    def _filter(self) -> Criteria:
         """Kept, as a frame asks for it several times and a trace can have a thousand names."""
         made_for = self.session.trace, self.terms
         if made_for != self._made_for:

@@ -8,9 +8,10 @@ from textual.strip import Strip
 from analyses.base.times import Range, format_length
 from analyses.model.recording import Family
 from analyses.model.tables import ThreadId
+from analyses.queries.criteria import Criteria
 from analyses.queries.io import files
 from analyses.queries.io.files import FileRow, ThreadIoRow
-from analyses.queries.io.syscalls import CallFilter, CallRow, SyscallRow, describe_calls, slowest_calls, syscall_stats
+from analyses.queries.io.syscalls import CallRow, SyscallRow, describe_calls, slowest_calls, syscall_stats
 from analyses.trace import Trace
 from tui import columns
 from tui.drawing.lines import rule, wrapped
@@ -20,14 +21,13 @@ from tui.panes.base.table_pane import Section
 from tui.panes.base.totals_pane import INSTANCES, TotalsPane
 from tui.state.position import Subject
 from tui.state.session import Session
-from tui.state.terms import Terms
 from tui.timeline.tracks import Track, TrackKind
 
 _OF_ONE_FILE = [column for column in columns.CALLS if column.key != "path"]
 _BY_THREAD = [columns.COMM, columns.TID, *columns.SYSCALLS[1:]]
 
 
-def _slowest(trace: Trace, within: Range, chosen: CallFilter, with_idle: bool = False) -> list[CallRow]:
+def _slowest(trace: Trace, within: Range, chosen: Criteria, with_idle: bool = False) -> list[CallRow]:
     return list(describe_calls(trace, [slowest_calls(trace, within, chosen, INSTANCES, with_idle)]))
 
 
@@ -40,7 +40,7 @@ def show_call(session: Session, call: CallRow) -> None:
     session.show_stretch(span, f"{_title(call)}, {format_length(span.length)}", Track(TrackKind.THREAD, call.id))
 
 
-def show_slowest(session: Session, chosen: CallFilter, with_idle: bool = False) -> None:
+def show_slowest(session: Session, chosen: Criteria, with_idle: bool = False) -> None:
     trace, within = session.trace, session.position.within
 
     def show(calls: list[CallRow]) -> None:
@@ -55,14 +55,10 @@ class CallsPane(TotalsPane):
     FILTER_HINT = "part of a name, thread:NAME, process:NAME, >2ms"
     NEEDS: ClassVar[list[Family]] = [Family.SYSCALLS]
 
-    @property
-    def chosen(self) -> CallFilter:
-        return CallFilter.of(self.terms.criteria)
-
-    def calls(self, title: str, chosen: CallFilter, with_idle: bool = False) -> Listing:
+    def calls(self, title: str, chosen: Criteria, with_idle: bool = False) -> Listing:
         return self.part(title, columns.CALLS, lambda call: show_call(self.session, call), _slowest, chosen, with_idle)
 
-    def by_name(self, chosen: CallFilter) -> Listing:
+    def by_name(self, chosen: Criteria) -> Listing:
         def enter(row: SyscallRow) -> None:
             show_slowest(self.session, replace(chosen, names=(row.name,)))
 
@@ -81,36 +77,28 @@ class CallsPane(TotalsPane):
             super().action_explain()
 
 
-def _files(trace: Trace, within: Range, terms: Terms) -> list[FileRow]:
-    return files.file_stats(trace, within, CallFilter.of(terms.criteria))
-
-
 class FilesPane(CallsPane):
     NAME = "files"
 
     def main(self) -> Listing:
-        return self.table(columns.FILES, _files, lambda row: row.id)
+        return self.table(columns.FILES, files.file_stats, lambda row: row.id)
 
     def preface(self, width: int) -> list[Strip]:
         return [strip for lack in files.describe_lack(self.session.trace) for strip in wrapped(lack, width, FAINT)]
 
     def sections(self, row: FileRow) -> list[Section]:
-        chosen = files.io_calls(replace(self.chosen, file=row.id))
+        chosen = files.io_calls(replace(self.terms.criteria, file=row.id))
         return [replace(self.calls("Slowest calls", chosen), columns=_OF_ONE_FILE), self.by_name(chosen)]
-
-
-def _syscalls(trace: Trace, within: Range, terms: Terms) -> list[SyscallRow]:
-    return syscall_stats(trace, within, CallFilter.of(terms.criteria))
 
 
 class SyscallsPane(CallsPane):
     NAME = "syscalls"
 
     def main(self) -> Listing:
-        return self.table(columns.SYSCALLS, _syscalls, lambda row: row.name)
+        return self.table(columns.SYSCALLS, syscall_stats, lambda row: row.name)
 
     def sections(self, row: SyscallRow) -> list[Section]:
-        chosen = replace(self.chosen, names=(row.name,))
+        chosen = replace(self.terms.criteria, names=(row.name,))
 
         def enter(own: SyscallRow) -> None:
             show_slowest(self.session, replace(chosen, threads=(own.id or ThreadId.UNKNOWN,)))
@@ -123,19 +111,15 @@ class SyscallsPane(CallsPane):
         ]
 
 
-def _threads(trace: Trace, within: Range, terms: Terms) -> list[ThreadIoRow]:
-    return files.thread_io_stats(trace, within, CallFilter.of(terms.criteria))
-
-
 class ThreadIoPane(CallsPane):
     NAME = "thread-io"
     SEARCHED = ("name", "tid")
 
     def main(self) -> Listing:
-        return self.table(columns.THREAD_IO, _threads, lambda row: row.id)
+        return self.table(columns.THREAD_IO, files.thread_io_stats, lambda row: row.id)
 
     def sections(self, row: ThreadIoRow) -> list[Section]:
-        chosen = files.io_calls(replace(self.chosen, threads=(row.id,)))
+        chosen = files.io_calls(replace(self.terms.criteria, threads=(row.id,)))
 
         def enter(file: FileRow) -> None:
             show_slowest(self.session, replace(chosen, file=file.id))

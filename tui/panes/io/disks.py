@@ -7,8 +7,9 @@ from textual.strip import Strip
 
 from analyses.base.times import Range, format_length
 from analyses.model.recording import Family
+from analyses.queries.criteria import Criteria
 from analyses.queries.io import disks
-from analyses.queries.io.disks import DeviceRow, RequestFilter, RequestRow
+from analyses.queries.io.disks import DeviceRow, RequestRow
 from analyses.trace import Trace
 from tui import columns
 from tui.drawing import charts
@@ -19,26 +20,17 @@ from tui.panes.base.listing import Chart, Listing
 from tui.panes.base.table_pane import Section
 from tui.panes.base.totals_pane import INSTANCES, TotalsPane
 from tui.state.session import Session
-from tui.state.terms import Terms
 from tui.timeline import ruler
 from tui.timeline.details import describe_request
 from tui.timeline.painting import painter
 from tui.timeline.tracks import Track, TrackKind
 
 
-def _filter(terms: Terms) -> RequestFilter:
-    return RequestFilter(None, terms.criteria.threads, terms.criteria.min_ns)
-
-
-def _devices(trace: Trace, within: Range, terms: Terms) -> list[DeviceRow]:
-    return disks.device_stats(trace, within, _filter(terms))
-
-
-def _slowest(trace: Trace, within: Range, chosen: RequestFilter) -> list[RequestRow]:
+def _slowest(trace: Trace, within: Range, chosen: Criteria) -> list[RequestRow]:
     return list(disks.describe_requests(trace, [disks.slowest_requests(trace, within, chosen, INSTANCES)]))
 
 
-def _histogram(trace: Trace, within: Range, chosen: RequestFilter, width: int, height: int) -> list[Strip]:
+def _histogram(trace: Trace, within: Range, chosen: Criteria, width: int, height: int) -> list[Strip]:
     lengths = disks.request_lengths(trace, within, chosen)
     return charts.histogram(lengths, width, height) if len(lengths) else wrapped("none", width, FAINT)
 
@@ -56,7 +48,7 @@ class DisksPane(TotalsPane):
     NEEDS: ClassVar[list[Family]] = [Family.DISK]
 
     def main(self) -> Listing:
-        return self.table(columns.DEVICES, _devices, lambda row: row.id)
+        return self.table(columns.DEVICES, disks.device_stats, lambda row: row.id)
 
     def summary(self, row: DeviceRow, width: int, height: int) -> list[Strip]:
         scale = Scale(self.session.position.within, max(width - 2, 1))
@@ -67,7 +59,7 @@ class DisksPane(TotalsPane):
         ]
 
     def sections(self, row: DeviceRow) -> list[Section]:
-        session, chosen = self.session, replace(_filter(self.terms), disk=row.id)
+        session, chosen = self.session, replace(self.terms.criteria, disk=row.id)
         return [
             self.part("Slowest requests", columns.REQUESTS, lambda one: show_request(session, one), _slowest, chosen),
             Chart("Latency", lambda w, h: self.ask(_histogram, session.trace, session.position.within, chosen, w, h)),

@@ -9,8 +9,9 @@ from textual.strip import Strip
 from analyses.base.errors import TraceError
 from analyses.base.times import Range, format_length
 from analyses.model.tables import FrameSpan
+from analyses.queries.criteria import Criteria
 from analyses.queries.sched import irqs
-from analyses.queries.sched.irqs import IrqFilter, IrqInstance, IrqStats
+from analyses.queries.sched.irqs import IrqInstance, IrqStats
 from analyses.trace import Trace
 from tui import columns
 from tui.drawing import charts
@@ -50,7 +51,7 @@ class ChosenLine:
     trace: Trace
     line: int
     within: Range
-    chosen: IrqFilter
+    chosen: Criteria
 
     def _samples(self, cpu: int | None = None) -> irqs.LineSamples:
         chosen = self.chosen if cpu is None else replace(self.chosen, cpus=(cpu,))
@@ -98,16 +99,12 @@ class IrqsPane(TablePane):
     FILTER_KEYS = ("cpu", ">", "<")
     FILTER_HINT = "part of a name, cpu:N, >100us, <5ms"
 
-    @property
-    def _filter(self) -> IrqFilter:
-        return IrqFilter.of(self.terms.criteria)
-
     def _subject(self, row: IrqStats) -> ChosenLine:
-        return ChosenLine(self.session.trace, row.line, self.session.position.within, self._filter)
+        return ChosenLine(self.session.trace, row.line, self.session.position.within, self.terms.criteria)
 
     def _rows(self) -> list[IrqStats] | None:
         trace = self.session.trace
-        rows = self.ask(irqs.irq_stats, trace, self.session.position.within, self._filter)
+        rows = self.ask(irqs.irq_stats, trace, self.session.position.within, self.terms.criteria)
         return rows and self.ask(_matching, rows, trace, self.terms) if self.terms.text else rows
 
     def main(self) -> Listing:

@@ -7,6 +7,7 @@ from textual.strip import Strip
 from analyses.base.times import Range, format_length
 from analyses.explain.breakdown import leading_threads
 from analyses.model.recording import Family
+from analyses.queries.criteria import Criteria
 from analyses.queries.sched.process_tree import ProcessRow, process_stats, with_descendants
 from analyses.queries.sched.processes import members_of
 from analyses.trace import Trace
@@ -18,12 +19,11 @@ from tui.panes.base.totals_pane import TotalsPane
 from tui.panes.threads.breakdown import time_listing
 from tui.reports.processes import BROODS, BroodRow, brood_rows
 from tui.state.position import Subject
-from tui.state.terms import Terms
 from tui.timeline.tracks import Track, TrackKind
 
 
-def _broods(trace: Trace, within: Range, terms: Terms) -> list[BroodRow]:
-    return brood_rows(with_descendants(trace, process_stats(trace, within), terms.criteria.threads), within)
+def _broods(trace: Trace, within: Range, criteria: Criteria) -> list[BroodRow]:
+    return brood_rows(with_descendants(trace, process_stats(trace, within), criteria.threads), within)
 
 
 def _subject(trace: Trace, title: str, processes: list[ProcessRow]) -> Subject:

@@ -7,7 +7,8 @@ from textual.strip import Strip
 from analyses.base.times import Range
 from analyses.derived.calls import has_calls
 from analyses.model.tables import Status, ThreadId, ThreadSpan
-from analyses.queries.io.syscalls import CallFilter, SyscallRow, syscall_stats
+from analyses.queries.criteria import Criteria
+from analyses.queries.io.syscalls import SyscallRow, syscall_stats
 from analyses.queries.sched import thread_details
 from analyses.queries.sched.thread_details import Milestone, Relation
 from analyses.queries.sched.threads import WAITING
@@ -69,7 +70,7 @@ class ChosenThread:
     def syscalls(self) -> list[SyscallRow]:
         if not self.trace.facts.is_complete or not has_calls(self.trace):
             return []
-        return syscall_stats(self.trace, self.within, CallFilter(threads=(self.thread,)))
+        return syscall_stats(self.trace, self.within, Criteria(threads=(self.thread,)))
 
     def history(self) -> list[Milestone]:
         return thread_details.history(self.trace, self.thread, self.within, MILESTONES)

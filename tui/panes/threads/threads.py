@@ -9,7 +9,8 @@ from textual.strip import Strip
 from analyses.base.errors import TraceError
 from analyses.base.sizes import percent
 from analyses.base.times import Range, format_length
-from analyses.queries.io.syscalls import CallFilter, SyscallRow
+from analyses.queries.criteria import Criteria
+from analyses.queries.io.syscalls import SyscallRow
 from analyses.queries.sched.thread_details import Milestone, longest_delay
 from analyses.queries.sched.threads import ThreadStats, thread_stats
 from tui import columns
@@ -106,7 +107,7 @@ class ThreadsPane(TablePane):
             session.show_stretch(Range(wait.begin_ns, wait.begin_ns + wait.duration_ns), heading, track, *cpus)
 
         def show_call(call: SyscallRow) -> None:
-            show_slowest(session, CallFilter((call.name,), (row.id,)), with_idle=True)
+            show_slowest(session, Criteria(threads=(row.id,), names=(call.name,)), with_idle=True)
 
         def show_other(other: RelationRow) -> None:
             session.show_line(other.line) if other.line else session.show_thread(other.thread)

@@ -7,6 +7,7 @@ from textual.strip import Strip
 
 from analyses.base.times import Range, format_length
 from analyses.model.recording import Family
+from analyses.queries.criteria import Criteria
 from analyses.queries.sched.periodic import PeriodicRow, cycles_by_thread, periodic_stats
 from analyses.trace import Trace
 from tui import columns
@@ -14,7 +15,6 @@ from tui.drawing import charts
 from tui.panes.base.listing import Chart, Listing
 from tui.panes.base.table_pane import Section
 from tui.panes.base.totals_pane import INSTANCES, TotalsPane
-from tui.state.terms import Terms
 from tui.timeline.tracks import Track, TrackKind
 
 _CYCLES = [columns.moment("begin_ns", "due at"), columns.length("duration_ns", "late by")]
@@ -27,8 +27,8 @@ class _Cycle:
     thread: int
 
 
-def _periodic(trace: Trace, within: Range, terms: Terms) -> list[PeriodicRow]:
-    return periodic_stats(trace, within, terms.criteria.threads)
+def _periodic(trace: Trace, within: Range, criteria: Criteria) -> list[PeriodicRow]:
+    return periodic_stats(trace, within, criteria.threads)
 
 
 def _latest(trace: Trace, within: Range, thread: int) -> list[_Cycle]:

@@ -1,5 +1,6 @@
 """The application's slowest spans, and where the time of the chosen one went."""
 
+from dataclasses import replace
 from operator import itemgetter
 from typing import ClassVar, NamedTuple
 
@@ -9,7 +10,7 @@ from textual.strip import Strip
 from analyses.base.errors import LimitError, TraceError
 from analyses.base.times import Range
 from analyses.model.application import AppSpan
-from analyses.queries.events.spans import SpanFilter, SpanRow, chosen_spans, describe_span, parse_pairs, span_warnings
+from analyses.queries.events.spans import SpanRow, chosen_spans, describe_span, parse_pairs, span_warnings
 from analyses.trace import Trace
 from tui import columns
 from tui.drawing.lines import rule, wrapped
@@ -35,9 +36,9 @@ class _Spans(NamedTuple):
 
 def _spans(trace: Trace, within: Range, typed: tuple[str, ...], terms: Terms) -> _Spans:
     pairs, text = parse_pairs(trace, typed), "*".join((*terms.words, *terms.phrases))
-    chosen = SpanFilter(pairs, (f"*{text}*",) if text else (), terms.criteria.threads, terms.criteria.min_ns)
+    chosen = replace(terms.criteria, names=(f"*{text}*",) if text else ())
     try:
-        spans = chosen_spans(trace, within, chosen)
+        spans = chosen_spans(trace, within, chosen, pairs)
     except LimitError as error:
         return _Spans([], str(error))
     rows = rows_of(spans, lambda span: describe_span(trace, pairs, AppSpan.of(span)), _ORDERS)
