@@ -1,6 +1,5 @@
 """The entry point: the one place where errors become messages and exit statuses."""
 
-import gc
 import os
 import shlex
 import signal
@@ -11,15 +10,13 @@ import click
 
 from analyses.base.errors import BrokenIndexError, SeveralTracesError, TraceError
 from analyses.base.names import printable
-from tui import signals
+from tui import collector, signals
 from tui.commands.group import cli
 from tui.streams import OUTPUT, disconnect, prepare_streams
 
-_OBJECTS_PER_COLLECTION = 50_000  # at Python's 700, the collector goes over the imported modules again and again
-
 
 def main() -> NoReturn:
-    gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    collector.collect_rarely()
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy would start a thread per core, for nothing
     prepare_streams()
     if "_LTTUI_COMPLETE" in os.environ:
@@ -31,7 +28,7 @@ def main() -> NoReturn:
     except signals.Stopped as stopped:
         disconnect(OUTPUT)  # Python would flush it, and wait for a reader that has stalled
         status = stopped.status
-    gc.freeze()  # or Python would collect it all, several times, on the way out
+    collector.skip_last_collections()
     sys.exit(status)
 
 

@@ -9,6 +9,7 @@ from analyses.index.table import SpanTable
 from analyses.locating import Options
 from analyses.opening import open_trace
 from tests.support.needs import BUNDLED, ROOT
+from tui.panes.catalog import PANES
 
 # Lowest first. A module may import from its own layer, and from those above it in this list.
 LAYERS = [
@@ -27,7 +28,7 @@ LAYERS = [
     "analyses.explain",
     "analyses.detect",
     "analyses.{export,record,api,}",
-    "tui.{words,columns,target,signals,streams,}",
+    "tui.{words,columns,target,collector,signals,streams,}",
     "tui.reports",
     "tui.drawing",
     "tui.timeline",
@@ -86,6 +87,15 @@ def test_the_screen_and_the_reports_ask_queries_and_read_no_table():
     screen = [module for module in MODULES if module.startswith("tui")]
     assert [(module, name) for module in screen for name in taken_from_a_trace(module) if name in tables] == []
     assert [module for module in screen if "analyses.index.table" in imports_of(module)] == []
+
+
+def test_one_module_sets_the_collector():
+    assert [module for module in MODULES if "gc" in imports_of(module)] == ["tui.collector"]
+
+
+def test_the_base_pane_names_no_other():
+    source = MODULES["tui.panes.base.pane"].read_text()
+    assert [name for name in PANES if f'"{name}"' in source or f"'{name}'" in source] == []
 
 
 def test_the_analysis_layer_runs_without_the_libraries_of_the_screen():

@@ -1,6 +1,5 @@
 """The app: it wires the panes to one session, and draws a frame after whatever may have changed it."""
 
-import gc
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
@@ -25,6 +24,7 @@ from tui.app.keys import grouped_keys, live_actions
 from tui.app.opener import Opener
 from tui.app.prompt import Prompt
 from tui.app.terminal import TerminalApp
+from tui.collector import collect_all
 from tui.panes.base.pane import Pane
 from tui.panes.catalog import pane_class
 from tui.state.queries import Queries
@@ -177,7 +177,7 @@ class Explorer(TerminalApp[TraceError]):
             remembered.cache_clear()
         if trace.facts.is_complete:
             if had_part:
-                gc.collect()
+                collect_all()
             give_memory_back()
             within = self._target.range_in(trace)
             if self._is_untouched:

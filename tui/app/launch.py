@@ -1,7 +1,6 @@
 """Starts the app. The trace is already being opened while Textual is imported."""
 
 import codecs
-import gc
 import os
 import sys
 from dataclasses import replace
@@ -9,6 +8,7 @@ from dataclasses import replace
 from analyses.base.errors import SeveralTracesError
 from analyses.native.memory import share_one_heap
 from tui.app.opener import Opener
+from tui.collector import collect_in_small_steps
 from tui.target import Target
 
 _ERROR_WAIT_S = 0.3  # an error that comes this soon is printed without a flash of the screen
@@ -29,13 +29,11 @@ def launch(target: Target, use_ascii: bool) -> None:
 
 
 def _explore(target: Target, use_ascii: bool) -> None:
-    gc.disable()  # while modules are imported
     opener = Opener(target.path, target.options)
     try:
-        from tui.app.chores import put_off_collections
         from tui.app.explorer import Explorer
 
-        put_off_collections()
+        collect_in_small_steps()
         opener.has_news.wait(_ERROR_WAIT_S)
         app = Explorer(target, opener, use_ascii)
         sys.setswitchinterval(_SWITCH_INTERVAL_S)

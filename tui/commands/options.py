@@ -1,6 +1,5 @@
 """Options that several commands share, and what they mean together."""
 
-import gc
 import shutil
 import sys
 from collections.abc import Callable
@@ -19,7 +18,6 @@ if TYPE_CHECKING:
     from tui.reports.output import Report
 
 Command = Callable[..., None]
-_OBJECTS_PER_COLLECTION = 500_000  # a report makes next to no cycles, and most end before the first collection
 _MOST_ROWS = 1 << 40  # more than any trace has; a larger --limit would overflow what counts rows
 
 
@@ -149,7 +147,6 @@ def prints_report(command: Command) -> Command:
     def with_output(target: Target, as_json: bool, as_csv: bool, limit: int | None, **rest: Any) -> None:
         if as_json and as_csv:
             raise click.UsageError("Choose one of --json and --csv.")
-        gc.set_threshold(_OBJECTS_PER_COLLECTION)
         form = "json" if as_json else "csv" if as_csv else "text"
         limit = None if limit is None else min(limit, _MOST_ROWS)
         command(target, Output(form, limit, rest.pop("wide", False), rest.pop("sort", None)), **rest)

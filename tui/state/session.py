@@ -162,6 +162,25 @@ class Session:
         self.choose_track(track)
         self.move_cursor(time)
 
+    def show_instant(self, time: int, stays: bool) -> None:
+        self.go(self.position.pane if stays else "timeline")
+        self.move_cursor(time)
+
+    def show_period(self, period: Range, stays: bool) -> Position:
+        """Marks it, and has the list of delays start afresh."""
+        position = self.go(self.position.pane if stays else "triage")
+        position.view = framing(period, self.cells, self.trace.whole)
+        position.explained, position.choices["triage"], position.filters["triage"] = None, RowChoice(), Terms()
+        position.mark, position.mark_from, position.sections["triage"] = period, None, 0
+        return position
+
+    def show_pane(self, pane: str, threads: tuple[int, ...]) -> None:
+        """The flame graph is of these threads."""
+        if pane == "stacks":
+            self.show_stacks(threads)
+        else:
+            self.go(pane)
+
     def show_thread(self, thread: int) -> None:
         if thread < ThreadId.FIRST:
             raise TraceError("that is not a thread, so there is no more to show")

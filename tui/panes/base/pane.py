@@ -17,7 +17,7 @@ from analyses.queries.criteria import Criteria, period_in, time_in
 from tui.drawing.canvas import Canvas
 from tui.drawing.scale import Scale, framing, placed, zoomed
 from tui.panes.base.finding import spotlight
-from tui.panes.base.tabs import TABS, views_beside
+from tui.panes.base.tabs import OPENED_BY, TABS, views_beside
 from tui.state.bookmarks import Bookmark
 from tui.state.position import RowChoice
 from tui.state.saving import save_new
@@ -34,6 +34,10 @@ def key(keys: str, action: str, description: str) -> Binding:
     return Binding(keys, action, description, priority=True)
 
 
+def _opener(keys: str, description: str) -> Binding:
+    return key(keys, f"show({OPENED_BY[keys]!r})", description)
+
+
 class Pane(Canvas, can_focus=True):
     NAME: ClassVar[str]
     HINTS: ClassVar[str] = ""  # for the footer: a key and what it does, then two spaces; the most useful first
@@ -41,8 +45,10 @@ class Pane(Canvas, can_focus=True):
     PLAIN_KEY: ClassVar[str] = ""  # the kind of term that a plain word is, if it is not just text
     FILTER_HINT: ClassVar[str] = "part of a name"
     SAVE_HINT: ClassVar[str] = "a new file"
+    SAVED_AS: ClassVar[str] = ""  # in a file's name, in place of NAME
+    HAS_CURSOR: ClassVar[bool] = False  # it shows the cursor's time, and moves it
     BINDINGS: ClassVar[list[BindingType]] = [
-        *(key(str(n), f"show({name!r})", f"{title} pane") for n, (name, title) in enumerate(TABS.items(), 1)),
+        *(_opener(str(n), f"{title} pane") for n, title in enumerate(TABS.values(), 1)),
         key("v", "view(1)", "Next view of this tab"),
         key("V", "view(-1)", "Previous view of this tab"),
         key("escape,backspace", "back", "Go back to where you were"),
@@ -56,10 +62,10 @@ class Pane(Canvas, can_focus=True):
         key("slash", "find", "Find, or filter"),
         key("x", "explain", "Explain the wait under the cursor"),
         key("b", "add_bookmark", "Add a bookmark"),
-        key("B", "show('bookmarks')", "List the bookmarks"),
+        _opener("B", "List the bookmarks"),
         key("y", "copy", "Copy the finding or table"),
         key("Y", "save", "Save the finding or table to a file"),
-        key("i", "show('info')", "About this trace, and its health"),
+        _opener("i", "About this trace, and its health"),
         key("question_mark,f1", "app.help", "Keys and legend"),
         key("colon,ctrl+p", "app.command_palette", "Command palette"),
         key("ctrl+z", "app.suspend_process", "Suspend"),
@@ -108,10 +114,8 @@ class Pane(Canvas, can_focus=True):
         return Scale(self.session.position.view, self.session.cells)
 
     def action_show(self, name: str) -> None:
-        if name == "stacks" != self.NAME:
-            self.session.show_stacks(self.chosen_threads())
-        elif name != self.NAME:
-            self.session.go(name)
+        if name != self.NAME:
+            self.session.show_pane(name, self.chosen_threads())
 
     @property
     def views(self) -> dict[str, str]:
@@ -173,8 +177,7 @@ class Pane(Canvas, can_focus=True):
             )
             if not 0 <= time <= session.trace.whole.end:
                 raise TraceError(f"that is outside the trace, {session.trace.describe_extent()}")
-            session.go(self.NAME if self.NAME == "events" else "timeline")
-            session.move_cursor(time)
+            session.show_instant(time, stays=self.HAS_CURSOR)
 
         session.question = Question(
             "go to", "620ms, +5ms, -5ms, 14:03:07.25, or a log's 14:03:07 for that second's worst delay", go
@@ -186,10 +189,7 @@ class Pane(Canvas, can_focus=True):
 
         def show(found: Triage) -> None:
             worst = found.incidents[0] if found.incidents else None
-            position = session.go(self.NAME if self.NAME in ("events", "timeline") else "triage")
-            position.view = framing(period, session.cells, session.trace.whole)
-            position.explained, position.choices["triage"], position.filters["triage"] = None, RowChoice(), Terms()
-            position.mark, position.mark_from, position.sections["triage"] = period, None, 0
+            position = session.show_period(period, stays=self.HAS_CURSOR)
             if worst:
                 position.spotlight, track, time = spotlight(worst)
                 session.choose_track(track)
@@ -206,7 +206,7 @@ class Pane(Canvas, can_focus=True):
         if position.mark:
             position.mark = None
             session.say("mark cleared")
-        elif position.mark_from is None and self.NAME in ("timeline", "events"):
+        elif position.mark_from is None and self.HAS_CURSOR:
             position.mark_from = position.cursor
             session.say("move to the other end, and press m again")
         else:
@@ -274,6 +274,4 @@ class Pane(Canvas, can_focus=True):
             content = self.as_page() if name.strip().lower().endswith(".html") else text
             session.say(f"saved to {save_new(session.target.path, name.strip(), content, self.sources)}")
 
-        session.question = Question(
-            "save to", self.SAVE_HINT, save, f"lttui-{'cpus' if self.NAME == 'timeline' else self.NAME}.txt"
-        )
+        session.question = Question("save to", self.SAVE_HINT, save, f"lttui-{self.SAVED_AS or self.NAME}.txt")

@@ -10,6 +10,7 @@ VIEWS = {
     "I/O": {"files": "Files", "disks": "Disks", "syscalls": "Syscalls", "thread-io": "By thread"},
 }
 TABS = {next(iter(views)): title for title, views in VIEWS.items()}  # by the name of the first view's pane
+OPENED_BY = {str(n): name for n, name in enumerate(TABS, 1)} | {"B": "bookmarks", "i": "info"}  # by a key
 
 
 def views_beside(pane: str) -> dict[str, str]:

@@ -47,6 +47,8 @@ _LEAP = 10
 
 class TimelinePane(Pane):
     NAME = "timeline"
+    SAVED_AS = "cpus"
+    HAS_CURSOR = True
     HINTS = (
         "w/s zoom  a/d pan  ,/. step  enter events  x explain  / find  "
         "u waker  U woken  c follow  p pin  space unfold  D hide  m mark  g go to"

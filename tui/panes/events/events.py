@@ -48,6 +48,7 @@ def _event_filter(trace: Trace, terms: Terms) -> Criteria:
 
 class EventsPane(Pane):
     NAME = "events"
+    HAS_CURSOR = True
     HINTS = "enter show on the timeline  / filter  g go to  x explain  y copy  m mark"
     FILTER_KEYS = ("cpu", "thread", "process")
     FILTER_HINT = "event names such as sched_*, cpu:N, thread:NAME, or any text"
