@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
 from analyses import locating, opening
 from analyses.base.errors import TraceError
@@ -84,7 +84,22 @@ class KernelTrace:
     """An open trace, from `open_trace`. Ranges are [begin, end), and by default the whole trace."""
 
     def __init__(self, trace: Trace) -> None:
-        self._trace = trace
+        self._opened, self._close = trace, trace.closer()
+
+    def close(self) -> None:
+        """Close its files. Any later use raises TraceError."""
+        self._close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @property
+    def _trace(self) -> Trace:
+        self._opened.check_open()
+        return self._opened
 
     @property
     def summary(self) -> TraceSummary:

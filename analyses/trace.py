@@ -1,6 +1,8 @@
 """An open trace: its tables, and what the numbers in them stand for."""
 
+import weakref
 from collections.abc import Callable
+from contextlib import ExitStack
 from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
@@ -80,6 +82,19 @@ class Trace:
         self._search_path = search_path or SearchPath()
         self._open_events = open_events
 
+    def closer(self) -> Callable[[], object]:
+        """Closes its files when called, or else when the trace goes. The event reader keeps no file open.
+
+        They would not close by themselves: caches of bound methods, in cycles, lead to them.
+        """
+        files = ExitStack()
+        files.callback(self.derived.close)
+        files.callback(self._index.close)
+        return weakref.finalize(self, files.close)
+
+    def check_open(self) -> None:
+        self._index.check_open()
+
     def command(self, name: str, *arguments: str) -> str:
         """For a shell: one of lttui's commands, on this trace."""
         return self.invocation.command(name, *arguments)
@@ -130,6 +145,7 @@ class Trace:
 
     def open_piece(self, number: int, projection: Projection = NOTHING) -> OpenPiece:
         """The raw events of one of `pieces`, read from the trace's own files."""
+        self.check_open()
         return self.event_reader.open(Piece.of(self.pieces[number]), self._seek_points[number].tolist(), projection)
 
     @cached_property
@@ -219,7 +235,8 @@ class Trace:
 
     @cached_property
     def owners(self) -> Owners:
-        return Owners(self.threads, self.facts.names, self.tracer.own_threads, self.thread_name)
+        name_at = partial(Trace.thread_name, weakref.proxy(self))  # a cycle would keep the files open
+        return Owners(self.threads, self.facts.names, self.tracer.own_threads, name_at)
 
     def holders(self, tids: Ints, times: Ints) -> Ints:
         """The thread that had each tid at its time, or ThreadId.UNKNOWN."""

@@ -45,6 +45,11 @@ class LimitError(TraceError):
     """The input is past one of the limits in `analyses.base.limits`."""
 
 
+class ClosedError(TraceError):
+    def __init__(self) -> None:
+        super().__init__("the trace is closed; open it again")
+
+
 class BrokenIndexError(TraceError):
     """The cached index does not hold what was written to it."""
 

@@ -45,12 +45,12 @@ class _Step(NamedTuple):
 class _Building:
     def __init__(self, trace: Trace) -> None:
         self._trace = trace
-        self.projection = Projection(lambda name: self._rules.get(name))
+        self._rules: dict[str, Rule] = {}
+        self.projection = Projection(self._rules.get)  # the event reader keeps it, so it must not lead to the trace
         self.descriptors = Descriptors(self.projection.names, trace.has(Family.SYSCALLS))
         self.tracker = CallTracker(trace, self.descriptors)
         self._calls: dict[str, int] = {}
         self._steps = [_Step(0)]
-        self._rules: dict[str, Rule] = {}
         self._plan()
         self._moves, self._named_calls, self._is_whole = map(np.array, zip(*self._steps, strict=True))
         self._numbered = [syscall_names(trace.recording.machine, abi) for abi in Abi]

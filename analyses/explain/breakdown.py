@@ -216,7 +216,10 @@ def _estimate(trace: Trace, stretches: list[ThreadTime], tally: _Tally) -> tuple
 
 
 def _spread_pieces(trace: Trace, stretches: list[ThreadTime]) -> Iterator[ThreadTime]:
-    """All of the stretches, in pieces of about one length. However few are taken, they are evenly spread."""
+    """All of the stretches, in pieces of about one length. However few are taken, they are evenly spread.
+
+    A stride of the golden ratio does that. An even one would need to know how many pieces the budget will pay for.
+    """
     if not stretches:
         return
     begin, end = min(one.begin for one in stretches), max(one.end for one in stretches)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from analyses.base.cancel import checkpoint
-from analyses.base.errors import BrokenIndexError, TraceError
+from analyses.base.errors import BrokenIndexError, ClosedError, TraceError
 from analyses.index.cache import fingerprint
 from analyses.index.facts import Facts
 from analyses.index.store import Index, IndexWriter, load_index
@@ -32,6 +32,8 @@ class DerivedTables:
     def __init__(self, workspace: Workspace | None = None, key: str = "") -> None:
         self._workspace, self._key = workspace, key
         self._open: dict[DerivedTable, Any] = {}
+        self._indexes: list[Index] = []
+        self._is_closed = False
         self._locks: dict[DerivedTable, threading.Lock] = {}
         self.progress: float | None = None  # of the one that is being built
         self.on_progress: Callable[[float | None], None] = lambda _: None
@@ -42,12 +44,23 @@ class DerivedTables:
         while not lock.acquire(timeout=_POLL_S):
             checkpoint()
         try:
+            if self._is_closed:
+                raise ClosedError
             if table not in self._open:
-                self._open[table] = read(self._find(table) or self._build(table, fill))
+                self._indexes.append(index := self._find(table) or self._build(table, fill))
+                self._open[table] = read(index)
             found: T = self._open[table]
             return found
         finally:
             lock.release()
+
+    def close(self) -> None:
+        """With the workspace."""
+        self._is_closed = True
+        for index in self._indexes:
+            index.close()
+        if self._workspace:
+            self._workspace.close()
 
     def _entry(self, table: DerivedTable) -> str:
         return f"index-{fingerprint([], self._key, table)}"

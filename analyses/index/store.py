@@ -12,7 +12,7 @@ from typing import BinaryIO, NoReturn
 
 import numpy as np
 
-from analyses.base.errors import BrokenIndexError
+from analyses.base.errors import BrokenIndexError, ClosedError
 from analyses.index.facts import Facts
 from analyses.index.format import ENTRY_WIDTH, SUMMED_TABLE, SUMS, Block, Entry
 from analyses.index.packed import PackedArray, pack_array
@@ -34,13 +34,22 @@ class Index:
     files: Mapping[str, BinaryIO]
     packed: Callable[[str], PackedArray]  # a table's directory, sorted by track, or one of the trackers' lists
     discard: Callable[[], None] = lambda: None
+    is_closed: bool = False
 
     def array(self, name: str) -> Ints:
         return self.packed(name).unpacked()
 
-    def __del__(self) -> None:
+    def close(self) -> None:
+        self.is_closed = True
         for file in self.files.values():
             file.close()
+
+    __del__ = close
+
+    def check_open(self) -> None:
+        """The number of a closed descriptor may be another file's by now."""
+        if self.is_closed:
+            raise ClosedError
 
 
 def _by_track(entries: Ints) -> Ints:
@@ -140,6 +149,8 @@ def load_index(folder: Path, tables: Collection[str] = TABLES) -> Index:
         give_up()
 
     def packed(name: str) -> PackedArray:
+        if files[_ARRAYS].closed:
+            raise ClosedError
         offset, size, rows, width, checksum = manifest["arrays"][name]
         content = np.zeros(size + Block.SLACK_BYTES, np.uint8)
         os.preadv(files[_ARRAYS].fileno(), [content[:size].data], offset)

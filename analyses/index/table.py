@@ -94,6 +94,7 @@ class SpanTable(Generic[Row]):
         return self._index.packed(SUMS)
 
     def _read(self, action: Callable[[BlockReader], T]) -> T:
+        self._index.check_open()
         if not hasattr(self._local, "reader"):
             self._local.reader = BlockReader(self._index.files[self._name].fileno(), self._row.width, self._directory)
         try:

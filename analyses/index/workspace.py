@@ -10,7 +10,7 @@ from analyses.index.cache import Cache
 
 
 class Workspace:
-    """Its entries are safe from eviction for as long as it lives. A temporary folder goes with it, or at exit."""
+    """Its entries are safe from eviction until it is closed or gone. A temporary folder goes then, or at exit."""
 
     def __init__(self, cache: Cache) -> None:
         self.cache_folder = cache.folder
@@ -44,9 +44,14 @@ class Workspace:
         try:
             yield
         except BaseException:
-            if self._temporary:
-                self._temporary.cleanup()
+            self.close()
             raise
+
+    def close(self) -> None:
+        for cache in filter(None, (self._cache, self._stand_in)):
+            cache.locks.clear()
+        if self._temporary:
+            self._temporary.cleanup()
 
     def _writable(self) -> Cache:
         if self._stand_in:

@@ -72,7 +72,7 @@ def parse_pairs(trace: Trace, texts: tuple[str, ...]) -> tuple[Pair, ...]:
 
 
 def chosen_spans(trace: Trace, within: Range, chosen: Criteria, pairs: tuple[Pair, ...] = ()) -> Table:
-    """Those that overlap the range; `pairs` are beside those that lttui knows. The slowest come first, and the uncertain last."""
+    """Those that overlap the range. The slowest come first, and the uncertain last."""
     application = application_of(trace, pairs)
     spans = application.spans
     kept = (spans["begin"] < trace.instance_end(within)) & (spans["end"] >= within.begin)
