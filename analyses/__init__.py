@@ -4,31 +4,23 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from analyses.api import (
-        BreakdownRow,
-        CallRow,
-        Cause,
-        ChangeRow,
-        CpuSnapshot,
-        CpuUsage,
-        DeviceRow,
-        EventRow,
-        FileRow,
-        FindingRow,
-        IrqStats,
-        KernelTrace,
-        PeriodicRow,
-        ProcessRow,
-        RequestRow,
-        SpanRow,
-        StackRow,
-        SyscallRow,
-        ThreadIoRow,
-        ThreadStats,
-        TraceError,
-        TraceSummary,
-        open_trace,
-    )
+    from analyses.api import CpuSnapshot, KernelTrace, open_trace
+    from analyses.base.errors import TraceError
+    from analyses.detect.compare import ChangeRow
+    from analyses.detect.order.rows import Cause, FindingRow
+    from analyses.explain.breakdown import BreakdownRow
+    from analyses.queries.events.rows import EventRow
+    from analyses.queries.events.spans import SpanRow
+    from analyses.queries.io.disks import DeviceRow, RequestRow
+    from analyses.queries.io.files import FileRow, ThreadIoRow
+    from analyses.queries.io.syscalls import CallRow, SyscallRow
+    from analyses.queries.sched.cpus import CpuUsage
+    from analyses.queries.sched.irqs import IrqStats
+    from analyses.queries.sched.periodic import PeriodicRow
+    from analyses.queries.sched.process_tree import ProcessRow
+    from analyses.queries.sched.threads import ThreadStats
+    from analyses.queries.stacks.tallies import StackRow
+    from analyses.queries.summary import TraceSummary
 
 __version__ = "0.1.0"
 __all__ = [

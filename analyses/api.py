@@ -11,7 +11,7 @@ from analyses.base.errors import TraceError
 from analyses.detect.compare import ChangeRow, Run, compare
 from analyses.detect.lookup import findings_at
 from analyses.detect.order.ranking import triage
-from analyses.detect.order.rows import Cause, FindingRow, finding_row
+from analyses.detect.order.rows import Cause, FindingRow, finding_row  # noqa: F401 (`analyses` takes its names from here)
 from analyses.explain.breakdown import BreakdownRow, breakdown, named_times
 from analyses.export.tables import TABLES, Batch, batches
 from analyses.model.tables import CpuState, ThreadId
@@ -31,32 +31,6 @@ from analyses.queries.sched.threads import ThreadStats, find_threads, thread_sta
 from analyses.queries.stacks.tallies import StackRow, stack_row, tallies
 from analyses.queries.summary import TraceSummary, summarize
 from analyses.trace import Trace
-
-__all__ = [
-    "BreakdownRow",
-    "CallRow",
-    "Cause",
-    "ChangeRow",
-    "CpuSnapshot",
-    "CpuUsage",
-    "DeviceRow",
-    "EventRow",
-    "FileRow",
-    "FindingRow",
-    "IrqStats",
-    "KernelTrace",
-    "PeriodicRow",
-    "ProcessRow",
-    "RequestRow",
-    "SpanRow",
-    "StackRow",
-    "SyscallRow",
-    "ThreadIoRow",
-    "ThreadStats",
-    "TraceError",
-    "TraceSummary",
-    "open_trace",
-]
 
 TableName = Literal["cpu_spans", "thread_spans", "interrupts", "delays", "samples", "syscalls", "requests", "incidents"]
 Bounds = tuple[Time | None, Time | None]

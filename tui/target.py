@@ -2,6 +2,7 @@
 
 import sys
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,6 +12,7 @@ from analyses.base.times import Range
 
 if TYPE_CHECKING:
     from analyses.locating import Options
+    from analyses.queries.criteria import Criteria
     from analyses.trace import Trace
 
 _QUIET_S = 0.5  # indexing that ends sooner shows no progress
@@ -57,6 +59,21 @@ class Target:
         within = self.range_in(trace)
         warn(far_times(trace, self.begin, self.end))
         return trace, within
+
+    def select(
+        self,
+        cpu: Sequence[int] = (),
+        thread: Sequence[str] = (),
+        process: Sequence[str] = (),
+        min_ns: int | None = None,
+        max_ns: int | None = None,
+    ) -> tuple["Trace", Range, "Criteria"]:
+        """As `open`, with what the filtering options of these names choose."""
+        from analyses.queries.criteria import criteria_in
+
+        trace, within = self.open()
+        criteria = criteria_in(trace, cpus=cpu, threads=thread, processes=process, min_ns=min_ns, max_ns=max_ns)
+        return trace, within, criteria
 
 
 def _progress(fraction: float) -> str:

@@ -74,7 +74,7 @@ class Cache:
         """A folder to fill. It becomes the entry `name` if the block ends without an error."""
         make_private(self.folder)
         self._make_room(expected_size)
-        with _holding(self.folder):
+        with holding(self.folder):
             draft = Path(tempfile.mkdtemp(prefix="draft-lttui-", dir=self.folder))
             self.locks.append(Lock(draft))
         try:
@@ -113,12 +113,12 @@ class Cache:
         """Remove abandoned drafts, then the oldest entries that nobody is using, down to `keep_bytes`."""
         if not self.folder.is_dir():
             return
-        with _holding(self.folder):
+        with holding(self.folder):
             entries = self.entries()
             total = sum(entry.size for entry in entries)
             for entry in entries:
                 if total >= keep_bytes or entry.path.name.startswith("draft"):
-                    with suppress(OSError), _holding(entry.path, fcntl.LOCK_EX | fcntl.LOCK_NB):
+                    with suppress(OSError), holding(entry.path, fcntl.LOCK_EX | fcntl.LOCK_NB):
                         remove_tree(entry.path)
                         total -= entry.size
 
@@ -153,7 +153,7 @@ def _is_intact(entry: Path) -> bool:
 
 
 @contextmanager
-def _holding(folder: Path, mode: int = fcntl.LOCK_EX) -> Iterator[None]:
+def holding(folder: Path, mode: int = fcntl.LOCK_EX) -> Iterator[None]:
     lock = Lock(folder, mode)
     try:
         yield

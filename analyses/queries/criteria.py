@@ -115,7 +115,6 @@ def criteria_in(
     processes: Sequence[str] = (),
     min_ns: int | None = None,
     max_ns: int | None = None,
-    names: Sequence[str] = (),
     may_lack: bool = False,
 ) -> Criteria:
     """Threads and processes are names or ids. It is an error to name what the trace lacks, or what nothing can pass.
@@ -132,7 +131,7 @@ def criteria_in(
     times = _times_named(trace, threads)
     chosen = _chosen_threads(trace, set(times), threads, processes)
     for_a_while = tuple((thread, time) for thread, time in times.items() if time != ALWAYS)
-    return Criteria(tuple(sorted(set(cpus))), chosen, min_ns, max_ns, for_a_while, tuple(names))
+    return Criteria(tuple(sorted(set(cpus))), chosen, min_ns, max_ns, for_a_while)
 
 
 def _finds(find: Callable[[Trace, str], list[int]], trace: Trace, name: str) -> bool:

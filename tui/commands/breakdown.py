@@ -2,12 +2,7 @@
 
 import click
 
-from tui.commands.options import (
-    Output,
-    prints_report,
-    process_option,
-    thread_option,
-)
+from tui.commands.options import Output, prints_report, process_option, thread_option
 from tui.target import Target
 
 

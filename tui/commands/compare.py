@@ -5,13 +5,7 @@ from pathlib import Path
 
 import click
 
-from tui.commands.options import (
-    Output,
-    UserPath,
-    prints_report,
-    process_option,
-    thread_option,
-)
+from tui.commands.options import Output, UserPath, prints_report, process_option, thread_option
 from tui.target import Target
 
 

@@ -1,16 +1,11 @@
 """`lttui events`."""
 
 from dataclasses import replace
+from typing import Any
 
 import click
 
-from tui.commands.options import (
-    Output,
-    cpu_option,
-    prints_report,
-    process_option,
-    thread_option,
-)
+from tui.commands.options import Output, cpu_option, prints_report, process_option, thread_option
 from tui.target import Target
 
 
@@ -21,25 +16,15 @@ from tui.target import Target
 @thread_option
 @process_option
 @click.option("--text", "--grep", multiple=True, metavar="TEXT", help="Only events whose name or fields hold this.")
-def events(
-    target: Target,
-    output: Output,
-    name: tuple[str, ...],
-    cpu: tuple[int, ...],
-    thread: tuple[str, ...],
-    process: tuple[str, ...],
-    text: tuple[str, ...],
-) -> None:
+def events(target: Target, output: Output, name: tuple[str, ...], text: tuple[str, ...], **filters: Any) -> None:
     """Raw events, with all their fields and contexts.
 
     \b
     Example:
       lttui events trace/ --begin 627ms --cpu 1 --name 'sched_*' --limit 20
     """
-    from analyses.queries.criteria import criteria_in
     from analyses.queries.events.listing import name_patterns
     from tui.reports.events import events_report
 
-    trace, within = target.open()
-    criteria = criteria_in(trace, cpus=cpu, threads=thread, processes=process, names=name_patterns(name))
-    output.print(events_report(trace, within, replace(criteria, words=text)))
+    trace, within, criteria = target.select(**filters)
+    output.print(events_report(trace, within, replace(criteria, names=name_patterns(name), words=text)))

@@ -2,10 +2,7 @@
 
 import click
 
-from tui.commands.options import (
-    Output,
-    prints_report,
-)
+from tui.commands.options import Output, prints_report
 from tui.target import Target
 
 

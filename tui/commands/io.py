@@ -1,17 +1,11 @@
 """`lttui syscalls` and `lttui io`."""
 
 from dataclasses import replace
+from typing import Any
 
 import click
 
-from tui.commands.options import (
-    Output,
-    log_option,
-    min_option,
-    prints_table,
-    process_option,
-    thread_option,
-)
+from tui.commands.options import Output, log_option, min_option, prints_table, process_option, thread_option
 from tui.target import Target
 
 
@@ -25,15 +19,7 @@ from tui.target import Target
 @click.option("--per-thread", is_flag=True, help="A row for each syscall and thread.")
 @log_option
 def syscalls(
-    target: Target,
-    output: Output,
-    thread: tuple[str, ...],
-    process: tuple[str, ...],
-    name: tuple[str, ...],
-    min_ns: int | None,
-    failed: bool,
-    per_thread: bool,
-    log: bool,
+    target: Target, output: Output, name: tuple[str, ...], failed: bool, per_thread: bool, log: bool, **filters: Any
 ) -> None:
     """Counts, errors and times of syscalls, and the slowest calls.
 
@@ -42,12 +28,10 @@ def syscalls(
       lttui syscalls trace/ --process nginx
       lttui syscalls trace/ --log --sort busy_ns --limit 20
     """
-    from analyses.queries.criteria import criteria_in
     from analyses.queries.events.listing import name_patterns
     from tui.reports.io import Ordering, call_log_report, syscalls_report
 
-    trace, within = target.open()
-    criteria = criteria_in(trace, threads=thread, processes=process, min_ns=min_ns)
+    trace, within, criteria = target.select(**filters)
     chosen = replace(criteria, names=name_patterns(map(str.lower, name)), only_failed=failed)
     if log:
         output.print(call_log_report(trace, within, chosen, Ordering(output.sort, output.limit)))
@@ -64,15 +48,7 @@ def syscalls(
 @process_option
 @min_option
 @log_option
-def io(
-    target: Target,
-    output: Output,
-    by: str,
-    thread: tuple[str, ...],
-    process: tuple[str, ...],
-    min_ns: int | None,
-    log: bool,
-) -> None:
+def io(target: Target, output: Output, by: str, log: bool, **filters: Any) -> None:
     """Bytes and latency, by disk, file or thread.
 
     \b
@@ -80,12 +56,10 @@ def io(
       lttui io trace/ --by file --limit 10
       lttui io trace/ --log --min 10ms
     """
-    from analyses.queries.criteria import criteria_in
     from analyses.queries.io.files import io_calls
     from tui.reports import io as reports
 
-    trace, within = target.open()
-    criteria = criteria_in(trace, threads=thread, processes=process, min_ns=min_ns)
+    trace, within, criteria = target.select(**filters)
     order = reports.Ordering(output.sort, output.limit)
     if log and by == "file":
         report = reports.call_log_report(trace, within, io_calls(criteria), order)

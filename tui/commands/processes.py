@@ -1,12 +1,10 @@
 """`lttui processes`."""
 
+from typing import Any
+
 import click
 
-from tui.commands.options import (
-    Output,
-    prints_table,
-    process_option,
-)
+from tui.commands.options import Output, prints_table, process_option
 from tui.target import Target
 
 
@@ -14,16 +12,15 @@ from tui.target import Target
 @prints_table
 @process_option
 @click.option("--flat", is_flag=True, help="A row for each process, as --json, --csv and --sort give.")
-def processes(target: Target, output: Output, process: tuple[str, ...], flat: bool) -> None:
+def processes(target: Target, output: Output, flat: bool, **filters: Any) -> None:
     """The tree of forks and execs, with lifetimes, exits and times.
 
     \b
     Example:
       lttui processes trace/ --process nginx
     """
-    from analyses.queries.criteria import criteria_in
     from tui.reports.processes import processes_report
 
-    trace, within = target.open()
+    trace, within, criteria = target.select(**filters)
     as_tree = output.form == "text" and not flat and output.sort is None
-    output.print(processes_report(trace, within, criteria_in(trace, processes=process).threads, as_tree))
+    output.print(processes_report(trace, within, criteria.threads, as_tree))

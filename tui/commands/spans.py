@@ -1,17 +1,11 @@
 """`lttui spans`."""
 
 from dataclasses import replace
+from typing import Any
 
 import click
 
-from tui.commands.options import (
-    Output,
-    min_option,
-    pair_option,
-    prints_table,
-    process_option,
-    thread_option,
-)
+from tui.commands.options import Output, min_option, pair_option, prints_table, process_option, thread_option
 from tui.target import Target
 
 _SPANS_IN_TEXT = 20
@@ -26,14 +20,7 @@ _SPANS_IN_TEXT = 20
 @min_option
 @click.option("--explain", type=click.IntRange(1, 1 << 40), metavar="N", help="Explain the Nth slowest, not the first.")
 def spans(
-    target: Target,
-    output: Output,
-    pair: tuple[str, ...],
-    name: tuple[str, ...],
-    thread: tuple[str, ...],
-    process: tuple[str, ...],
-    min_ns: int | None,
-    explain: int | None,
+    target: Target, output: Output, pair: tuple[str, ...], name: tuple[str, ...], explain: int | None, **filters: Any
 ) -> None:
     """The application's slowest spans, and why they were slow.
 
@@ -42,13 +29,11 @@ def spans(
       lttui spans trace/ --min 10ms
       lttui spans trace/ --pair syscall_entry_write,syscall_exit_write --explain 2
     """
-    from analyses.queries.criteria import criteria_in
     from analyses.queries.events.spans import parse_pairs
     from tui.reports.spans import spans_report
 
-    trace, within = target.open()
-    criteria = criteria_in(trace, threads=thread, processes=process, min_ns=min_ns, names=name)
+    trace, within, criteria = target.select(**filters)
     if output.form == "text":
         output = replace(output, limit=_SPANS_IN_TEXT if output.limit is None else output.limit)
         explain = explain or (None if output.sort else 1)
-    output.print(spans_report(trace, within, criteria, parse_pairs(trace, pair), explain))
+    output.print(spans_report(trace, within, replace(criteria, names=name), parse_pairs(trace, pair), explain))

@@ -1,6 +1,7 @@
 """`lttui triage` and `lttui explain`."""
 
 import sys
+from typing import Any
 
 import click
 
@@ -15,26 +16,18 @@ _min_option = click.option("--min", "min_ns", type=Length(), help="Only delays a
 
 
 def print_triage(
-    target: Target,
-    output: Output,
-    thread: tuple[str, ...] = (),
-    process: tuple[str, ...] = (),
-    cpu: tuple[int, ...] = (),
-    min_ns: int | None = None,
-    fail_over: int | None = None,
-    at: str | None = None,
+    target: Target, output: Output, fail_over: int | None = None, at: str | None = None, **filters: Any
 ) -> None:
     from analyses.describe.sentences import sentence
     from analyses.detect.gate import blind_spot, delay_over
     from analyses.detect.order.ranking import triage as rank
     from analyses.explain.finishing import finish
-    from analyses.queries.criteria import criteria_in, instant_in, period_in
+    from analyses.queries.criteria import instant_in, period_in
     from tui.reports.triage import triage_report
 
-    trace, within = target.open()
+    trace, within, criteria = target.select(**filters)
     if at is not None:
         within = period_in(trace, at) or Range(instant := instant_in(trace, at), instant + 1)
-    criteria = criteria_in(trace, cpus=cpu, threads=thread, processes=process, min_ns=min_ns)
     limit = DEFAULT_ROWS if output.limit is None else output.limit
     result = rank(trace, within, criteria, limit)
     output.print(triage_report(trace, within, result, limit))
@@ -61,16 +54,7 @@ def print_triage(
     type=Length(),
     help="Exit with status 1 if a foreground delay is longer than this, or 2 if one could be unseen.",
 )
-def triage(
-    target: Target,
-    output: Output,
-    thread: tuple[str, ...],
-    process: tuple[str, ...],
-    cpu: tuple[int, ...],
-    min_ns: int | None,
-    at: str | None,
-    fail_over: int | None,
-) -> None:
+def triage(target: Target, output: Output, at: str | None, fail_over: int | None, **filters: Any) -> None:
     """Rank what was late, and say why.
 
     \b
@@ -80,7 +64,7 @@ def triage(
     """
     if at is not None and (target.begin is not None or target.end is not None):
         raise click.UsageError("--at chooses the range; leave out --begin and --end.")
-    print_triage(target, output, thread, process, cpu, min_ns, fail_over, at)
+    print_triage(target, output, fail_over, at, **filters)
 
 
 @click.command()
@@ -90,15 +74,7 @@ def triage(
 @click.option("--at", metavar="TIME", help="The wait that it is in then; for 14:03:07, its worst in that second.")
 @cpu_option
 @_min_option
-def explain(
-    target: Target,
-    output: Output,
-    thread: tuple[str, ...],
-    process: tuple[str, ...],
-    at: str | None,
-    cpu: tuple[int, ...],
-    min_ns: int | None,
-) -> None:
+def explain(target: Target, output: Output, at: str | None, **filters: Any) -> None:
     """Say why a thread or a process was late, with the critical path.
 
     \b
@@ -109,15 +85,14 @@ def explain(
     """
     from analyses.detect.lookup import findings_at
     from analyses.detect.order.ranking import triage as rank
-    from analyses.queries.criteria import criteria_in, instant_in, period_in
+    from analyses.queries.criteria import instant_in, period_in
     from tui.reports.triage import explain_report
 
-    if not thread and not process:
+    if not filters["thread"] and not filters["process"]:
         raise click.UsageError("Missing option '--thread' or '--process'.")
-    if at is not None and (cpu or min_ns is not None):
+    if at is not None and (filters["cpu"] or filters["min_ns"] is not None):
         raise click.UsageError("--at chooses one wait; leave out --cpu and --min.")
-    trace, within = target.open()
-    criteria = criteria_in(trace, cpus=cpu, threads=thread, processes=process, min_ns=min_ns)
+    trace, within, criteria = target.select(**filters)
     period = None if at is None else period_in(trace, at)
     notes: list[str] = []
     if at is None or period:

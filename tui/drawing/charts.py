@@ -11,7 +11,7 @@ from textual.strip import Strip
 
 from analyses.base.times import Range, format_length
 from analyses.native.arrays import Ints
-from tui.drawing.lines import line
+from tui.drawing.lines import line, wrapped
 from tui.drawing.look import ALERT, FAINT, PLAIN, Ink
 from tui.drawing.scale import round_times
 
@@ -57,8 +57,10 @@ def _log_ticks(low: float, high: float, most: int) -> tuple[list[float], list[st
     return [float(np.log10(value)) for value in values], [re.sub(r"\.0+ ", " ", format_length(v)) for v in values]
 
 
-def histogram(lengths: Ints, width: int, height: int, chosen: int | None = None) -> list[Strip]:
+def histogram(lengths: Ints, width: int, height: int, chosen: int | None = None, empty: str = "none") -> list[Strip]:
     """Both axes are logarithmic: a latency's tail is long, and one outlier must show beside a million others."""
+    if not len(lengths):
+        return wrapped(empty, width, FAINT)
     low, high = _log_limits(lengths)
     bins = max((width - 10) // 2, 1)
     counts = np.histogram(lengths.clip(1), np.logspace(low, high, bins + 1))[0].repeat(_POINTS_PER_BIN)

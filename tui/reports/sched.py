@@ -50,8 +50,8 @@ def threads_report(trace: Trace, within: Range, criteria: Criteria) -> Report:
     return Report(trace, within, warnings, ThreadStats, rows, columns.THREADS)
 
 
-def periodic_report(trace: Trace, within: Range, threads: tuple[int, ...], limit: int | None) -> Report:
-    rows = periodic_stats(trace, within, threads)
+def periodic_report(trace: Trace, within: Range, criteria: Criteria, limit: int | None) -> Report:
+    rows = periodic_stats(trace, within, criteria.threads)
 
     def histograms(_: int | None) -> Iterator[str]:
         for row in rows[:limit][:_HISTOGRAMS_SHOWN]:

@@ -3,7 +3,6 @@
 A trace's file is JSON: {"version": 1, "bookmarks": [...]}, each with the fields of `Bookmark`.
 """
 
-import fcntl
 import hashlib
 import json
 import os
@@ -16,6 +15,7 @@ from sortedcontainers import SortedList
 from analyses.base.errors import TraceError
 from analyses.base.folders import make_private, state_folder
 from analyses.export.files import replacing
+from analyses.index.cache import holding
 from analyses.trace import Trace
 
 VERSION = 1
@@ -72,9 +72,7 @@ class Bookmarks:
         """Under a lock and from the file as it is now: another lttui may have the same trace open."""
         try:
             make_private(self.path.parent)
-            lock = os.open(self.path.parent, os.O_RDONLY)
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX)
+            with holding(self.path.parent):
                 self.load()
                 changed = SortedList(change(set(self.all)))
                 with replacing(self.path, sources=()) as file:
@@ -82,7 +80,5 @@ class Bookmarks:
                     file.flush()
                     os.fsync(file.fileno())
                 self.all = changed
-            finally:
-                os.close(lock)
         except OSError as error:
             raise TraceError(f"cannot save the bookmarks ({error.strerror}): {self.path}") from None

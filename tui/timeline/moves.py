@@ -1,5 +1,6 @@
 """Where a step, or a jump to a related thread, takes the cursor."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from analyses.base.errors import TraceError
@@ -13,7 +14,7 @@ from analyses.queries.sched.cpus import IN_INTERRUPT
 from analyses.trace import Trace
 from tui.timeline.tracks import CPU_KINDS, HEADINGS, POWERS, Track, TrackKind
 
-_STEPS = {
+_STEPS: dict[TrackKind, Callable[[Trace, int, int, int], int | None]] = {
     TrackKind.CPU: steps.cpu_step,
     TrackKind.STACK: steps.stack_step,
     TrackKind.QUEUE: steps.queue_step,

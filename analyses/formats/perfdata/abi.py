@@ -40,7 +40,6 @@ class Feature(IntEnum):
     ARCH = 6
     NRCPUS = 7
     EVENT_DESC = 12
-    CLOCKID = 23
     DIR_FORMAT = 24
     COMPRESSED = 27
     CLOCK_DATA = 29

@@ -2,16 +2,7 @@
 
 from dataclasses import dataclass
 
-from analyses.model.tables import (
-    AnomalySpan,
-    CpuSpan,
-    DelaySpan,
-    FrameSpan,
-    FrameState,
-    QueueSpan,
-    Status,
-    ThreadSpan,
-)
+from analyses.model.tables import AnomalySpan, CpuSpan, DelaySpan, FrameSpan, FrameState, QueueSpan, Status, ThreadSpan
 from analyses.queries.sched.threads import BLOCKED, WAITING
 from analyses.trace import Trace
 

@@ -1,8 +1,11 @@
 """When something next changes after a time, or with the direction -1 last did before it. None: it does not."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
+from functools import partial
+from typing import Any, Protocol
 
+from analyses.index.table import SpanTable
 from analyses.model.tables import Anomaly, Status, ThreadSpan
 from analyses.native.arrays import among
 from analyses.queries.health import ANOMALY_NAMES
@@ -28,34 +31,24 @@ def _nearest(trace: Trace, direction: int, *spans: _Begins | None) -> int | None
     return min(times, key=lambda time: direction * time, default=None)
 
 
-def cpu_step(trace: Trace, cpu: int, time: int, direction: int) -> int | None:
-    return _nearest(trace, direction, trace.cpu_spans.neighbour(cpu, time, direction))
+def _step_in(
+    table: Callable[[Trace], SpanTable[Any]], trace: Trace, track: int, time: int, direction: int
+) -> int | None:
+    return _nearest(trace, direction, table(trace).neighbour(track, time, direction))
+
+
+cpu_step = partial(_step_in, lambda trace: trace.cpu_spans)
+queue_step = partial(_step_in, lambda trace: trace.queues)
+line_step = partial(_step_in, lambda trace: trace.frames)
+disk_step = partial(_step_in, lambda trace: trace.block_requests)
+frequency_step = partial(_step_in, lambda trace: trace.frequencies)
+idle_step = partial(_step_in, lambda trace: trace.idle_states)
 
 
 def stack_step(trace: Trace, cpu: int, time: int, direction: int) -> int | None:
     """To where the CPU enters an interrupt, or returns to one."""
     span = trace.cpu_spans.neighbour(cpu, time, direction, lambda spans: among(spans["state"], *IN_INTERRUPT))
     return _nearest(trace, direction, span)
-
-
-def queue_step(trace: Trace, cpu: int, time: int, direction: int) -> int | None:
-    return _nearest(trace, direction, trace.queues.neighbour(cpu, time, direction))
-
-
-def line_step(trace: Trace, line: int, time: int, direction: int) -> int | None:
-    return _nearest(trace, direction, trace.frames.neighbour(line, time, direction))
-
-
-def disk_step(trace: Trace, disk: int, time: int, direction: int) -> int | None:
-    return _nearest(trace, direction, trace.block_requests.neighbour(disk, time, direction))
-
-
-def frequency_step(trace: Trace, cpu: int, time: int, direction: int) -> int | None:
-    return _nearest(trace, direction, trace.frequencies.neighbour(cpu, time, direction))
-
-
-def idle_step(trace: Trace, cpu: int, time: int, direction: int) -> int | None:
-    return _nearest(trace, direction, trace.idle_states.neighbour(cpu, time, direction))
 
 
 def thread_step(trace: Trace, thread: int, time: int, direction: int) -> int | None:

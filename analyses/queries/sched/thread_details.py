@@ -21,6 +21,7 @@ class Relation:
     thread: int
     line: int
     amount: int
+    name: str
 
 
 @dataclass(frozen=True)
@@ -53,9 +54,12 @@ def longest_stay_on(trace: Trace, thread: int, cpu: int, within: Range) -> Range
     return longest_part(spans[(spans["cpu"] == cpu) & (spans["state"] == Status.RUNNING)], within)
 
 
-def _relations(by_thread: Ints, by_line: Ints) -> list[Relation]:
-    found = [Relation(thread, 0, amount) for thread, amount in largest_first(by_thread)]
-    found += [Relation(ThreadId.UNKNOWN, line, amount) for line, amount in largest_first(by_line)]
+def _relations(trace: Trace, by_thread: Ints, by_line: Ints) -> list[Relation]:
+    found = [
+        Relation(thread, 0, amount, "an idle CPU" if thread == ThreadId.IDLE else trace.thread_label(thread))
+        for thread, amount in largest_first(by_thread)
+    ]
+    found += [Relation(ThreadId.UNKNOWN, line, n, trace.line_label(line)) for line, n in largest_first(by_line)]
     return sorted(found, key=lambda relation: -relation.amount)
 
 
@@ -69,7 +73,7 @@ def wakers(trace: Trace, thread: int, within: Range) -> list[Relation]:
         woken = spans[is_wakeup(trace, spans, within)]
         np.add.at(by_thread, woken["waker"][woken["waker_line"] == 0], 1)
         np.add.at(by_line, woken["waker_line"][woken["waker_line"] > 0], 1)
-    return _relations(by_thread, by_line)
+    return _relations(trace, by_thread, by_line)
 
 
 def woken_by(trace: Trace, thread: int, within: Range) -> list[Relation]:
@@ -77,7 +81,7 @@ def woken_by(trace: Trace, thread: int, within: Range) -> list[Relation]:
     by_thread, by_line = _tallies(trace)
     for spans in trace.thread_spans.scan(None, within.begin, trace.instance_end(within)):
         np.add.at(by_thread, spans["thread"][(spans["waker"] == thread) & is_wakeup(trace, spans, within)], 1)
-    return _relations(by_thread, by_line)
+    return _relations(trace, by_thread, by_line)
 
 
 def ran_while_waiting(trace: Trace, thread: int, within: Range) -> list[Relation]:
@@ -90,7 +94,7 @@ def ran_while_waiting(trace: Trace, thread: int, within: Range) -> list[Relation
             threads, lines, _ = cpu_shares(trace, cpu, own["begin"].clip(within.begin), own["end"].clip(0, within.end))
             by_thread[: len(threads)] += threads
             by_line[: len(lines)] += lines
-    return _relations(by_thread, by_line)
+    return _relations(trace, by_thread, by_line)
 
 
 def history(trace: Trace, thread: int, within: Range, limit: int) -> list[Milestone]:

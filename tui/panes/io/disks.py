@@ -13,8 +13,7 @@ from analyses.queries.io.disks import DeviceRow, RequestRow
 from analyses.trace import Trace
 from tui import columns
 from tui.drawing import charts
-from tui.drawing.lines import line, rule, wrapped
-from tui.drawing.look import FAINT
+from tui.drawing.lines import line, rule
 from tui.drawing.scale import Scale
 from tui.panes.base.listing import Chart, Listing
 from tui.panes.base.table_pane import Section
@@ -31,8 +30,7 @@ def _slowest(trace: Trace, within: Range, chosen: Criteria) -> list[RequestRow]:
 
 
 def _histogram(trace: Trace, within: Range, chosen: Criteria, width: int, height: int) -> list[Strip]:
-    lengths = disks.request_lengths(trace, within, chosen)
-    return charts.histogram(lengths, width, height) if len(lengths) else wrapped("none", width, FAINT)
+    return charts.histogram(disks.request_lengths(trace, within, chosen), width, height)
 
 
 def show_request(session: Session, request: RequestRow, *others: Track) -> None:

@@ -16,7 +16,7 @@ from analyses.trace import Trace
 from tui import columns
 from tui.drawing import charts
 from tui.drawing.lines import rule, wrapped
-from tui.drawing.look import ALERT, FAINT
+from tui.drawing.look import ALERT
 from tui.panes.base.listing import Chart, Listing
 from tui.panes.base.long_rows import Rows, SortKeys, lengths, rows_of
 from tui.panes.base.table_pane import Section, TablePane
@@ -62,8 +62,7 @@ class ChosenLine:
 
     def histogram(self, of_raises: bool, width: int, height: int) -> list[Strip]:
         samples = self._samples()
-        lengths = samples.raises if of_raises else samples.durations
-        return charts.histogram(lengths, width, height) if len(lengths) else wrapped("none", width, FAINT)
+        return charts.histogram(samples.raises if of_raises else samples.durations, width, height)
 
     def slowest(self) -> list[IrqInstance]:
         spans = irqs.slowest_instances(self.trace, self.line, self.within, self.chosen, _SLOWEST)

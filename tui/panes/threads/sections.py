@@ -6,7 +6,7 @@ from textual.strip import Strip
 
 from analyses.base.times import Range
 from analyses.derived.calls import has_calls
-from analyses.model.tables import Status, ThreadId, ThreadSpan
+from analyses.model.tables import Status, ThreadSpan
 from analyses.queries.criteria import Criteria
 from analyses.queries.io.syscalls import SyscallRow, syscall_stats
 from analyses.queries.sched import thread_details
@@ -14,8 +14,6 @@ from analyses.queries.sched.thread_details import Milestone, Relation
 from analyses.queries.sched.threads import WAITING
 from analyses.trace import Trace
 from tui.drawing import charts
-from tui.drawing.lines import wrapped
-from tui.drawing.look import FAINT
 from tui.timeline.details import describe_waker
 from tui.words import STATUS_WORDS
 
@@ -33,14 +31,6 @@ class WaitRow:
 
 
 @dataclass(frozen=True)
-class RelationRow:
-    name: str
-    amount: int
-    thread: int
-    line: int
-
-
-@dataclass(frozen=True)
 class ChosenThread:
     """One thread, in one range."""
 
@@ -50,7 +40,7 @@ class ChosenThread:
 
     def latencies(self, width: int, height: int) -> list[Strip]:
         lengths = thread_details.wakeup_latencies(self.trace, self.thread, self.within)
-        return charts.histogram(lengths, width, height) if len(lengths) else wrapped("no wake-ups", width, FAINT)
+        return charts.histogram(lengths, width, height, empty="no wake-ups")
 
     def waits(self) -> list[WaitRow]:
         return self._longest(blocked=False)
@@ -58,14 +48,14 @@ class ChosenThread:
     def sleeps(self) -> list[WaitRow]:
         return self._longest(blocked=True)
 
-    def wakers(self) -> list[RelationRow]:
-        return self._named(thread_details.wakers(self.trace, self.thread, self.within))
+    def wakers(self) -> list[Relation]:
+        return thread_details.wakers(self.trace, self.thread, self.within)
 
-    def woken(self) -> list[RelationRow]:
-        return self._named(thread_details.woken_by(self.trace, self.thread, self.within))
+    def woken(self) -> list[Relation]:
+        return thread_details.woken_by(self.trace, self.thread, self.within)
 
-    def rivals(self) -> list[RelationRow]:
-        return self._named(thread_details.ran_while_waiting(self.trace, self.thread, self.within))
+    def rivals(self) -> list[Relation]:
+        return thread_details.ran_while_waiting(self.trace, self.thread, self.within)
 
     def syscalls(self) -> list[SyscallRow]:
         if not self.trace.facts.is_complete or not has_calls(self.trace):
@@ -87,11 +77,3 @@ class ChosenThread:
             length = min(span.end, trace.whole.end) - span.begin
             rows.append(WaitRow(span.begin, length, what, span.cpu if span.cpu >= 0 else None, waker))
         return rows
-
-    def _named(self, relations: list[Relation]) -> list[RelationRow]:
-        def name(relation: Relation) -> str:
-            if relation.line:
-                return self.trace.line_label(relation.line)
-            return "an idle CPU" if relation.thread == ThreadId.IDLE else self.trace.thread_label(relation.thread)
-
-        return [RelationRow(name(found), found.amount, found.thread, found.line) for found in relations]

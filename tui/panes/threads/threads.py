@@ -11,7 +11,7 @@ from analyses.base.sizes import percent
 from analyses.base.times import Range, format_length
 from analyses.queries.criteria import Criteria
 from analyses.queries.io.syscalls import SyscallRow
-from analyses.queries.sched.thread_details import Milestone, longest_delay
+from analyses.queries.sched.thread_details import Milestone, Relation, longest_delay
 from analyses.queries.sched.threads import ThreadStats, thread_stats
 from tui import columns
 from tui.drawing.lines import flowed, line, rule
@@ -21,7 +21,7 @@ from tui.panes.base.listing import Chart, Listing
 from tui.panes.base.table_pane import Section, TablePane
 from tui.panes.io.calls import show_slowest
 from tui.panes.threads.breakdown import time_listing
-from tui.panes.threads.sections import ChosenThread, RelationRow, WaitRow
+from tui.panes.threads.sections import ChosenThread, WaitRow
 from tui.state.position import Subject
 from tui.state.terms import Terms
 from tui.timeline import ruler
@@ -109,7 +109,7 @@ class ThreadsPane(TablePane):
         def show_call(call: SyscallRow) -> None:
             show_slowest(session, Criteria(threads=(row.id,), names=(call.name,)), with_idle=True)
 
-        def show_other(other: RelationRow) -> None:
+        def show_other(other: Relation) -> None:
             session.show_line(other.line) if other.line else session.show_thread(other.thread)
 
         def show_milestone(milestone: Milestone) -> None:
