@@ -2,6 +2,10 @@ import shlex
 
 import pytest
 
+from analyses import opening
+from analyses.base.errors import TraceError
+from analyses.locating import Options
+from analyses.queries.criteria import criteria_in
 from tests.commands.conftest import TOUR
 from tests.support.ctf_writer import TraceWriter
 from tests.support.needs import BUNDLED
@@ -170,3 +174,11 @@ def test_event_names_match_in_any_case(lttui):
     upper, lower = (lttui("events", TOUR, "--json", "--name", name) for name in ("SCHED_PROCESS_*", "sched_process_*"))
     assert upper.rows == lower.rows != []
     assert upper.err == ""
+
+
+def test_the_recorder_may_name_threads_that_a_stretch_lacks_but_not_only_those():
+    trace = opening.open_trace(BUNDLED / "tour", Options())
+    chosen = criteria_in(trace, threads=["absent", "logger"], processes=["absent", "logger"], may_lack=True)
+    assert chosen.threads == criteria_in(trace, threads=["logger"]).threads != ()
+    with pytest.raises(TraceError, match="absent"):
+        criteria_in(trace, threads=["logger"], processes=["absent"], may_lack=True)

@@ -18,7 +18,7 @@ from analyses.formats.format import Derived
 from analyses.formats.listing import OpenPiece, Projection
 from analyses.formats.perfetto.bundles import BundleLocator
 from analyses.formats.perfetto.descriptors import described, described_values
-from analyses.formats.perfetto.messages import MessageFiller
+from analyses.formats.perfetto.messages import MessageFiller, text_of
 from analyses.formats.perfetto.numbers import InEvent, PerfettoClass, WireType
 from analyses.formats.perfetto.pointers import KernelSymbols, RecordFiller
 from analyses.formats.perfetto.profile import PerfSamples
@@ -99,7 +99,7 @@ class PerfettoContainer(Container):
         if class_id >= PerfettoClass.FIRST_GENERIC:
             return self._generic_names.texts[class_id - PerfettoClass.FIRST_GENERIC]
         if descriptor := self._descriptor(class_id):
-            return _text(descriptor.name)
+            return text_of(descriptor.name)
         return str(_EVENTS[class_id].name) if class_id in _EVENTS else f"event_{class_id}"
 
     def _steps(self, class_id: int) -> dict[str, FieldStep]:
@@ -108,7 +108,7 @@ class PerfettoContainer(Container):
         own = _EVENTS[class_id].message_type.fields if class_id in _EVENTS else ()
         for field in descriptor.field if descriptor else own:
             op = FieldOp.STRING if field.type == field.TYPE_STRING else FieldOp.VARINT
-            steps[_text(field.name)] = FieldStep(op, 0, field.number)
+            steps[text_of(field.name)] = FieldStep(op, 0, field.number)
             if field.name == "args":
                 steps |= {f"args.{n}": FieldStep(op, 0, field.number, n) for n in range(_NUMBERED_ELEMENTS)}
         return steps
@@ -134,10 +134,10 @@ class PerfettoContainer(Container):
             if class_id >= PerfettoClass.FIRST_GENERIC:
                 pairs = protos.GenericFtraceEvent.FromString(payload).field
                 return {
-                    _text(pair.name): _value(getattr(pair, pair.WhichOneof("value") or "str_value")) for pair in pairs
+                    text_of(pair.name): _value(getattr(pair, pair.WhichOneof("value") or "str_value")) for pair in pairs
                 }
             if descriptor := self._descriptor(class_id):
-                return {_text(name): _value(value) for name, value in described_values(descriptor, payload)}
+                return {text_of(name): _value(value) for name, value in described_values(descriptor, payload)}
             if class_id in _EVENTS:
                 return _members(getattr(protos, _EVENTS[class_id].message_type.name).FromString(payload))
         except DecodeError:
@@ -255,18 +255,18 @@ class PerfettoContainer(Container):
     def _note_packet(self, packet: Any) -> None:
         findings, threads = self.findings, self.findings.threads
         for process in packet.process_tree.processes:
-            name = _text(process.cmdline[0]).rpartition("/")[2] if process.cmdline else ""
+            name = text_of(process.cmdline[0]).rpartition("/")[2] if process.cmdline else ""
             threads[process.pid] = Described(
                 process.pid, name, process.pid, process.is_kthread or process.ppid == _KTHREADD
             )
         for thread in packet.process_tree.threads:
             if thread.tid != thread.tgid or thread.tid not in threads:
-                threads[thread.tid] = Described(thread.tid, _text(thread.name), thread.tgid)
+                threads[thread.tid] = Described(thread.tid, text_of(thread.name), thread.tgid)
         if packet.system_info.HasField("utsname"):
             uname = packet.system_info.utsname
-            findings.environment |= {"release": _text(uname.release), "machine": _text(uname.machine)}
-            findings.environment["kernel_version"] = _text(uname.version)
-            findings.environment["version"] = _text(packet.system_info.tracing_service_version).removeprefix(
+            findings.environment |= {"release": text_of(uname.release), "machine": text_of(uname.machine)}
+            findings.environment["kernel_version"] = text_of(uname.version)
+            findings.environment["version"] = text_of(packet.system_info.tracing_service_version).removeprefix(
                 "Perfetto v"
             )
         clocks = {clock.clock_id: clock.timestamp for clock in packet.clock_snapshot.clocks}
@@ -286,11 +286,6 @@ def _parse_packet(content: bytes) -> Any:
         return protos.TracePacket.FromString(content)
     except DecodeError:
         return protos.TracePacket()
-
-
-def _text(value: str | bytes) -> str:
-    """protobuf gives bytes for a string that is not UTF-8."""
-    return decode((value.encode() if isinstance(value, str) else value)[: Limit.NAME_BYTES])
 
 
 def _members(message: Any) -> dict[str, Value]:

@@ -6,6 +6,9 @@ from cython.cimports.analyses.formats.perfetto.wire import enter, next_field
 from cython.cimports.analyses.formats.tracepoints.filler import Filler
 from cython.cimports.analyses.formats.tracepoints.rows import ClassPlan, FieldOp, FieldStep
 
+from analyses.base.limits import Limit
+from analyses.base.names import decode
+
 
 class MessageFiller(Filler):
     def extract(self, plan: ClassPlan, payload: cython.p_uchar, size: int, record: cython.p_longlong) -> bool:
@@ -42,3 +45,8 @@ class MessageFiller(Filler):
                 record[step.column] = field.value
             elif is_wanted and field.type == WireType.BYTES and step.size == WireType.BYTES:
                 record[step.column] = self.interner.number(pair + field.start, field.value)
+
+
+def text_of(value: str | bytes) -> str:
+    """protobuf gives bytes for a string that is not UTF-8."""
+    return decode((value.encode() if isinstance(value, str) else value)[: Limit.NAME_BYTES])

@@ -9,8 +9,7 @@ from typing import Any, NamedTuple
 
 from perfetto.protos.perfetto.trace import perfetto_trace_pb2 as protos
 
-from analyses.base.limits import Limit
-from analyses.base.names import decode
+from analyses.formats.perfetto.messages import text_of
 from analyses.formats.values import Value
 from analyses.model.application import TrackEventName
 
@@ -87,11 +86,11 @@ class TrackReader:
             )
         if packet.HasField("interned_data"):
             data = packet.interned_data
-            sequence.names |= {one.iid: _text(one.name) for one in data.event_names}
-            sequence.argument_names |= {one.iid: _text(one.name) for one in data.debug_annotation_names}
+            sequence.names |= {one.iid: text_of(one.name) for one in data.event_names}
+            sequence.argument_names |= {one.iid: text_of(one.name) for one in data.debug_annotation_names}
         if packet.HasField("track_descriptor"):
             track = packet.track_descriptor
-            self._track_names[track.uuid] = _text(track.name or track.static_name)
+            self._track_names[track.uuid] = text_of(track.name or track.static_name)
             if 0 < track.thread.tid < 1 << 31:
                 self._tids[track.uuid] = track.thread.tid
         if packet.HasField("clock_snapshot"):
@@ -121,7 +120,7 @@ class TrackReader:
 
     def _fields(self, event: Any, track: int, sequence: _TrackSequence) -> dict[str, Value]:
         fields: dict[str, Value] = {}
-        if name := _text(event.name) or sequence.names.get(event.name_iid):
+        if name := text_of(event.name) or sequence.names.get(event.name_iid):
             fields["name"] = name
         elif event.type == event.TYPE_COUNTER:
             fields["name"] = self._track_names.get(track, "")
@@ -130,10 +129,6 @@ class TrackReader:
         for argument in event.debug_annotations:
             value = getattr(argument, argument.WhichOneof("value") or "string_value")
             if isinstance(value, int | float | str | bytes):
-                key = _text(argument.name) or sequence.argument_names.get(argument.name_iid, "")
-                fields.setdefault(key, _text(value) if isinstance(value, str | bytes) else value)
+                key = text_of(argument.name) or sequence.argument_names.get(argument.name_iid, "")
+                fields.setdefault(key, text_of(value) if isinstance(value, str | bytes) else value)
         return fields | {"track": track}
-
-
-def _text(value: str | bytes) -> str:
-    return decode((value.encode() if isinstance(value, str) else value)[: Limit.NAME_BYTES])
