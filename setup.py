@@ -18,12 +18,12 @@ from analyses.native.struct import Struct
 # Plain Python modules whose enums and row layouts compiled code shares.
 SHARED = [
     "analyses.base.limits",
-    "analyses.formats.ctf.steps",
-    "analyses.formats.perfdata.abi",
-    "analyses.formats.perfetto.numbers",
-    "analyses.formats.text.classes",
-    "analyses.formats.tracedat.abi",
-    "analyses.formats.tracepoints.rows",
+    "analyses.sources.formats.ctf.steps",
+    "analyses.sources.formats.perfdata.abi",
+    "analyses.sources.formats.perfetto.numbers",
+    "analyses.sources.formats.text.classes",
+    "analyses.sources.formats.tracedat.abi",
+    "analyses.sources.formats.tracepoints.rows",
     "analyses.index.format",
     "analyses.kernel.state",
     "analyses.model.calls",

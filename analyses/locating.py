@@ -14,12 +14,12 @@ from typing import Literal, NamedTuple
 from analyses.base.cancel import checkpoint
 from analyses.base.errors import SeveralTracesError, TraceError
 from analyses.base.folders import cache_folder
-from analyses.formats.format import Format, Part
-from analyses.formats.search import folder_around, format_of_file, search
 from analyses.index.cache import DEFAULT_LIMIT, Cache, fingerprint
 from analyses.index.version import VERSION
 from analyses.index.workspace import Workspace
 from analyses.model.losses import Unread
+from analyses.sources.finding.search import folder_around, format_of_file, search
+from analyses.sources.formats.format import Format, Part
 from analyses.symbols.search_path import SearchPath
 
 Reader = Literal["native", "bt2"]
@@ -120,8 +120,8 @@ def _locate(location: Location, workspace: Workspace) -> Location:
         if format_of_file(file):
             location.path.stat()
             return location
-        from analyses.formats.archive import skipped_members, unpack
-        from analyses.formats.members import is_archive
+        from analyses.sources.finding.archive import skipped_members, unpack
+        from analyses.sources.finding.members import is_archive
 
         if not is_archive(file):
             location.path.stat()

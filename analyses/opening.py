@@ -14,17 +14,17 @@ from typing import TYPE_CHECKING
 from analyses.base.errors import BrokenIndexError, UnsupportedError
 from analyses.base.invocation import Invocation
 from analyses.base.names import printable
-from analyses.formats.format import Reading
 from analyses.index.cache import fingerprint
 from analyses.index.derived import DerivedTables
 from analyses.index.store import Index, load_index
 from analyses.locating import NAMELESS, Identified, Options, explaining, find_trace, symbol_search_path
+from analyses.sources.formats.format import Reading
 from analyses.symbols.search_path import SearchPath
 from analyses.trace import Trace
 
 if TYPE_CHECKING:
-    from analyses.formats.listing import EventReader
-    from analyses.formats.source import Source
+    from analyses.sources.formats.listing import EventReader
+    from analyses.sources.formats.source import Source
 
 _SHOWN_NOTES = 20
 

@@ -13,7 +13,6 @@ import numpy as np
 from analyses.base.errors import TraceError
 from analyses.base.invocation import Invocation
 from analyses.base.times import GIGA, Range, format_date, format_length, parse_time
-from analyses.formats.listing import NOTHING, EventReader, OpenPiece, Piece, Projection
 from analyses.index.derived import DerivedTables
 from analyses.index.store import Index
 from analyses.index.table import SpanTable
@@ -27,8 +26,9 @@ from analyses.model.syscalls import Waits, meaning
 from analyses.model.tables import LineKind, Mode, ThreadId
 from analyses.native.arrays import Ints, Mask, Table
 from analyses.native.struct import Struct
+from analyses.sources.formats.listing import NOTHING, EventReader, OpenPiece, Piece, Projection
+from analyses.sources.tracers.known import tracer_of
 from analyses.symbols.search_path import SearchPath
-from analyses.tracers.known import tracer_of
 
 if TYPE_CHECKING:
     from analyses.symbols.naming import Symbols

@@ -11,7 +11,7 @@ from typing import Any
 
 from analyses.base.sizes import format_size, percent
 from analyses.base.times import format_length, format_time
-from analyses.formats.values import format_members
+from analyses.sources.formats.values import format_members
 
 NOT_RECORDED = "-"
 _RISING = ("cpu", "id", "tid", "pid", "number", "begin_ns", "end_ns", "time")  # numbers that are not amounts

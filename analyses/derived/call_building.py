@@ -10,7 +10,6 @@ from analyses.base.times import merged_windows
 from analyses.derived.call_tracker import CallTracker
 from analyses.derived.descriptors import Descriptors
 from analyses.derived.projected import projected_events
-from analyses.formats.listing import Listed, OpenPiece, Projection
 from analyses.index.facts import Facts
 from analyses.index.store import IndexWriter
 from analyses.model.calls import DESCRIPTOR_DUMP, CallStep, Ending, File, Move
@@ -20,10 +19,11 @@ from analyses.model.records import Kind, Missing
 from analyses.model.syscalls import Use, meaning
 from analyses.model.tables import Flag, Mode, Status, ThreadId
 from analyses.native.arrays import Ints, Mask, Table, as_rows
+from analyses.sources.formats.listing import Listed, OpenPiece, Projection
+from analyses.sources.tracers.layout import rules_for
+from analyses.sources.tracers.syscall_tables import syscall_names
+from analyses.sources.tracers.tracer import Rule
 from analyses.trace import Trace
-from analyses.tracers.layout import rules_for
-from analyses.tracers.syscall_tables import syscall_names
-from analyses.tracers.tracer import Rule
 
 _BY_NUMBER = -1  # in place of a syscall, where the event gives its number
 _ARGUMENTS = {

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from analyses.formats.values import Value
+from analyses.sources.formats.values import Value
 
 MAPPING_EVENTS = ("lttng_ust_statedump:bin_info", "lttng_ust_lib:load", "lttng_ust_dl:dlopen")
 BUILD_ID_EVENTS = ("lttng_ust_statedump:build_id", "lttng_ust_lib:build_id", "lttng_ust_dl:build_id")

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Iterator
 import numpy as np
 
 from analyses.base.cancel import checkpoint
-from analyses.formats.listing import NO_RULE, Listed, OpenPiece, Projection
 from analyses.model.tables import ThreadId
 from analyses.native.arrays import Ints, Table, joined
+from analyses.sources.formats.listing import NO_RULE, Listed, OpenPiece, Projection
 from analyses.trace import Trace
 
 _ROWS_AT_ONCE = 65_536

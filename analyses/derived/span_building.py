@@ -13,15 +13,15 @@ from analyses.base.limits import Limit
 from analyses.derived.callees import BUILD_ID_EVENTS, MAPPING_EVENTS, LoadedFiles
 from analyses.derived.projected import projected_events
 from analyses.derived.span_pairing import Pairing
-from analyses.formats.listing import Listed, OpenPiece, Projection
 from analyses.index.facts import Facts
 from analyses.model.application import MARKERS, Actor, AppEvent, AppSpan, Callee, Doubt, Pair, TrackEventName
 from analyses.model.records import Missing
 from analyses.model.tables import ThreadId
 from analyses.native.arrays import Ints, Table, as_rows
 from analyses.native.struct import Struct
+from analyses.sources.formats.listing import Listed, OpenPiece, Projection
+from analyses.sources.tracers.tracer import Rule
 from analyses.trace import Trace
-from analyses.tracers.tracer import Rule
 
 _FUNCTION = re.compile(r"lttng_ust_cyg_profile(?:_fast)?:func_(entry|exit)")
 _HOUSEKEEPING = ("lttng_ust_statedump:", "lttng_ust_lib:")

@@ -6,7 +6,7 @@ from analyses.describe.words import Words
 from analyses.model.lists import PER_CPU_IRQS
 from analyses.model.tables import LineKind, Priority, Reclaim, describe_priority, is_real_time
 from analyses.model.thresholds import FAIR_WAIT_NS, UNCONFIRMED_LEAD
-from analyses.tracers.known import tracer_of
+from analyses.sources.tracers.known import tracer_of
 
 _FAIR_SERVER_SINCE = (6, 12)
 _RECLAIMS = {

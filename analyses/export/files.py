@@ -8,7 +8,7 @@ from typing import BinaryIO
 
 from analyses.base.errors import TraceError, advice_for
 from analyses.export.readers import hand_to_reader, widest_mode
-from analyses.formats.ctf.files import METADATA
+from analyses.sources.formats.ctf.files import METADATA
 
 
 def is_inside(trace_path: Path, output: Path) -> bool:

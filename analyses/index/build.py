@@ -14,8 +14,6 @@ import numpy as np
 
 from analyses.base.errors import TraceError
 from analyses.base.limits import Limit
-from analyses.formats.listing import Piece
-from analyses.formats.source import FOR_EVER, Source, Stream, StreamLog
 from analyses.index.facts import Facts
 from analyses.index.pipeline import Job, merged, with_running_threads
 from analyses.index.store import Index, IndexWriter
@@ -26,7 +24,9 @@ from analyses.model.lists import Abi
 from analyses.model.losses import Loss, LossReason, Where, unread_places
 from analyses.native.arrays import Ints, as_rows
 from analyses.native.memory import give_memory_back
-from analyses.tracers.syscall_tables import syscall_names
+from analyses.sources.formats.listing import Piece
+from analyses.sources.formats.source import FOR_EVER, Source, Stream, StreamLog
+from analyses.sources.tracers.syscall_tables import syscall_names
 
 _FIRST_SNAPSHOT_S = 0.05
 _SNAPSHOT_PAUSE_S = 0.5

@@ -5,10 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Generic, TypeVar
 
 from analyses.base.cancel import checkpoint
-from analyses.formats.source import Stream, StreamLog, column, first_kind
 from analyses.kernel.merge import Merger
 from analyses.model.records import Kind, Record
 from analyses.native.arrays import Ints
+from analyses.sources.formats.source import Stream, StreamLog, column, first_kind
 
 T = TypeVar("T")
 

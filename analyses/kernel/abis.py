@@ -9,7 +9,7 @@ from analyses.kernel.state import CallRole, ProgramSigns, Thread
 from analyses.kernel.tracker import Tracker
 from analyses.model.lists import Abi, AbiChange, ProgramRun
 from analyses.native.arrays import Ints
-from analyses.tracers.syscall_tables import syscall_names
+from analyses.sources.tracers.syscall_tables import syscall_names
 
 _EXECS = ("execve", "execveat")
 

@@ -56,8 +56,8 @@ from cython.cimports.analyses.native.rows import Rows
 
 from analyses.model import lists, tables
 from analyses.model.recording import Family, Recording
-from analyses.tracers.known import tracer_of
-from analyses.tracers.task_states import status_table
+from analyses.sources.tracers.known import tracer_of
+from analyses.sources.tracers.task_states import status_table
 
 _RECORDS_AT_ONCE = 32768
 

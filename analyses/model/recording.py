@@ -6,7 +6,7 @@ from enum import StrEnum
 
 
 class Family(StrEnum):
-    """Events that are useful together. `analyses.tracers.layout` says which make up each."""
+    """Events that are useful together. `analyses.sources.tracers.layout` says which make up each."""
 
     SWITCHES = "switches"
     WAKEUPS = "wake-ups"
@@ -41,7 +41,7 @@ class Recording:
     is_real_time: bool = False
     is_monotonic: bool = False  # the trace's clock is CLOCK_MONOTONIC
     families: tuple[str, ...] = ()
-    dialect: str = "lttng"  # which of `analyses.tracers.known.TRACERS` wrote it
+    dialect: str = "lttng"  # which of `analyses.sources.tracers.known.TRACERS` wrote it
     machine: str | None = None  # as `uname -m` prints it
     state_encoding: str | None = None  # of `prev_state`, where the events tell it better than the kernel's version
     lists_events: bool = True  # False if an event that never occurred may have been enabled all the same

@@ -8,14 +8,14 @@ from analyses.base.times import Range
 from analyses.describe.sentences import sentence
 from analyses.detect.order.findings import Finding
 from analyses.detect.order.ranking import FIRST_ROWS, triage
-from analyses.formats.format import Part, Reading
-from analyses.formats.perfdata.format import PerfData
 from analyses.index.build import index_in_memory
 from analyses.model.causes import About
 from analyses.queries.criteria import Criteria, criteria_in
 from analyses.record.progress import Seen
 from analyses.record.system import System
 from analyses.record.trigger import Checked, Trigger
+from analyses.sources.formats.format import Part, Reading
+from analyses.sources.formats.perfdata.format import PerfData
 from analyses.trace import Trace
 
 _SHOWN_SHARE = 50  # of the trigger's length: shorter delays are not even shown

@@ -10,11 +10,11 @@ from enum import IntFlag
 from pathlib import Path
 
 from analyses.base.errors import TraceError
-from analyses.formats.perfdata.abi import Sampled
 from analyses.model.recording import Family
 from analyses.record.levels import FULL, STACKS, levels_up_to
 from analyses.record.system import System
-from analyses.tracers.known import PERF
+from analyses.sources.formats.perfdata.abi import Sampled
+from analyses.sources.tracers.known import PERF
 
 ATTRIBUTE_BYTES = 112  # enough for the clock, and short enough for old versions of perf to read
 SAMPLE_PERIOD_NS = 2_003_000  # out of step with the tick

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from analyses.base.errors import SHORTAGES
-from analyses.formats.perfdata.abi import Misc, PerfRecord
 from analyses.record.perf_file import padded, record
 from analyses.record.system import System, failure
+from analyses.sources.formats.perfdata.abi import Misc, PerfRecord
 
 KERNEL_PATH = b"[kernel.kallsyms]"
 _NO_SAMPLE_ID = bytes(32)  # a thread, a time, a CPU and an event; all 0 stands for "before"

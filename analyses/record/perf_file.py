@@ -12,8 +12,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from analyses import __version__
-from analyses.formats.perfdata.abi import MAGIC, OWN_VERSION, Feature, Misc, PerfRecord
 from analyses.record.events import ATTRIBUTE_BYTES, EventPlan
+from analyses.sources.formats.perfdata.abi import MAGIC, OWN_VERSION, Feature, Misc, PerfRecord
 
 _HEADER = struct.Struct("=8s8QQ24x")
 _SECTION = struct.Struct("=QQ")

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from analyses.model.recording import Family
 from analyses.record.levels import FULL, LEVELS, NEWER, levels_up_to
-from analyses.tracers.known import FTRACE, LTTNG, PERF
+from analyses.sources.tracers.known import FTRACE, LTTNG, PERF
 
 _CHOOSE_NAME = "name=lttui-$(date +%Y%m%d-%H%M%S)"
 _BUFFER_KB = 16384  # for each CPU

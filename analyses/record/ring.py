@@ -7,8 +7,8 @@ import ctypes
 import mmap
 
 import cython
-from cython.cimports.analyses.formats.perfdata.abi import PerfRecord
 from cython.cimports.analyses.native.linux import load_acquire, store_release
+from cython.cimports.analyses.sources.formats.perfdata.abi import PerfRecord
 
 HEAD_AT = 1024  # in the first page; the tail follows it
 

@@ -9,10 +9,10 @@ from analyses.base.times import parse_length
 from analyses.detect.gate import blind_spot, delay_over
 from analyses.detect.order.ranking import triage
 from analyses.detect.order.rows import finding_row
-from analyses.formats.ctf.metadata import _packet_contents
 from analyses.locating import Options
 from analyses.opening import open_trace
 from analyses.queries.criteria import Criteria
+from analyses.sources.formats.ctf.metadata import _packet_contents
 from tests.analysis.corpus import CASES_OF_STALLS, STALLS, expected
 from tests.support.needs import trace_path
 

@@ -5,7 +5,7 @@ from analyses.model.records import DumpStatus, Kind
 from analyses.model.tables import Anomaly, Status, ThreadId, WakerFlag
 from analyses.queries.sched.cpus import cpu_at
 from analyses.queries.sched.threads import find_process, find_threads, thread_stats
-from analyses.tracers.known import LTTNG, PERF
+from analyses.sources.tracers.known import LTTNG, PERF
 from tests.support.scene import (
     DEAD,
     HARD,

@@ -6,16 +6,6 @@ from functools import partial
 
 from analyses.base.errors import TraceError
 from analyses.base.names import decode
-from analyses.formats.ctf.listing import CtfEvents
-from analyses.formats.ctf.session import CtfSession
-from analyses.formats.ctf.source import CtfSource
-from analyses.formats.format import Part, Reading
-from analyses.formats.listing import NOTHING
-from analyses.formats.perfdata.format import PerfData
-from analyses.formats.perfetto.format import PerfettoTrace
-from analyses.formats.source import StreamLog
-from analyses.formats.text.format import TraceText
-from analyses.formats.tracedat.format import TraceDat
 from analyses.index.build import build_index
 from analyses.index.store import load_index
 from analyses.queries import health
@@ -25,6 +15,16 @@ from analyses.queries.events.spans import span_rows
 from analyses.queries.io.syscalls import syscall_stats
 from analyses.queries.stacks.flames import flame_graph
 from analyses.queries.summary import summarize
+from analyses.sources.formats.ctf.listing import CtfEvents
+from analyses.sources.formats.ctf.session import CtfSession
+from analyses.sources.formats.ctf.source import CtfSource
+from analyses.sources.formats.format import Part, Reading
+from analyses.sources.formats.listing import NOTHING
+from analyses.sources.formats.perfdata.format import PerfData
+from analyses.sources.formats.perfetto.format import PerfettoTrace
+from analyses.sources.formats.source import StreamLog
+from analyses.sources.formats.text.format import TraceText
+from analyses.sources.formats.tracedat.format import TraceDat
 from analyses.symbols.binaries import Binary
 from analyses.symbols.demangle import demangle
 from analyses.symbols.elf import Elf

@@ -5,13 +5,13 @@ import shutil
 import subprocess
 import sys
 
-from analyses.formats.ctf.discover import choose_trace
-from analyses.formats.search import search
 from analyses.locating import Options
 from analyses.model.tables import TABLES, Change, Reason
 from analyses.opening import open_trace
 from analyses.queries.criteria import Criteria
 from analyses.queries.events.listing import events
+from analyses.sources.finding.search import search
+from analyses.sources.formats.ctf.discover import choose_trace
 from tests.support.ctf_writer import Shape, TraceWriter
 from tests.support.needs import ROOT, trace_path
 

@@ -12,9 +12,9 @@ import pytest
 from analyses.base.cancel import is_cancelled
 from analyses.base.errors import Bt2Error, CancelledError, TraceError, UnsupportedError
 from analyses.base.names import decode
-from analyses.formats.ctf.bt2_reader import find_python
 from analyses.queries.criteria import Criteria
 from analyses.queries.events.listing import events
+from analyses.sources.formats.ctf.bt2_reader import find_python
 from tests.reading.common import MS, copy_of, ctf_trace, edit_metadata, listed, opened, spans, write_busy, write_chunks
 from tests.support.ctf_metadata import structure
 from tests.support.ctf_writer import Shape, TraceWriter

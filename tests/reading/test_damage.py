@@ -249,7 +249,7 @@ def test_the_decoder_s_quick_way_and_its_steps_read_the_same(tmp_path, monkeypat
     for _ in range(4 * seed):
         patch(kernel / "c_1", chance.randrange(12 * PACKET), chance.randbytes(chance.choice([1, 1, 4, 40])))
     quick = opened(kernel, cache_dir=tmp_path / "quick")
-    monkeypatch.setattr("analyses.formats.ctf.source.with_plain_form", lambda steps: steps)
+    monkeypatch.setattr("analyses.sources.formats.ctf.source.with_plain_form", lambda steps: steps)
     slow = opened(kernel, cache_dir=tmp_path / "slow")
     assert (spans(quick), quick.pieces.tolist()) == (spans(slow), slow.pieces.tolist())
     assert (quick.facts.losses, quick.facts.warnings) == (slow.facts.losses, slow.facts.warnings)

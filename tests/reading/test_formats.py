@@ -12,14 +12,14 @@ import pytest
 import analyses
 from analyses.base.errors import SeveralTracesError
 from analyses.base.names import Names
-from analyses.formats.format import Format
-from analyses.formats.known import FORMATS
-from analyses.formats.listing import NO_RULE, Listed, Piece
-from analyses.formats.source import StreamLog, marks
 from analyses.model.code import Code
 from analyses.model.recording import Family, Recording
 from analyses.model.records import Kind, Missing, Switch
 from analyses.model.stacks import Stacks
+from analyses.sources.formats.format import Format
+from analyses.sources.formats.known import FORMATS
+from analyses.sources.formats.listing import NO_RULE, Listed, Piece
+from analyses.sources.formats.source import StreamLog, marks
 from tests.reading.common import opened, write_busy
 from tests.support.needs import ROOT
 
@@ -140,4 +140,9 @@ def test_a_cached_trace_loads_no_decoder_and_no_tracker(tmp_path):
     script = "import sys, analyses; analyses.open_trace(sys.argv[1]).triage(); print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", script, kernel], cwd=ROOT, text=True).split())
     assert {name.rpartition(".")[2] for name in loaded if ".formats.ctf." in name} == {"files", "format"}
-    assert not loaded & {"analyses.formats.archive", "analyses.formats.source", "analyses.kernel.tracker", "tarfile"}
+    assert not loaded & {
+        "analyses.sources.finding.archive",
+        "analyses.sources.formats.source",
+        "analyses.kernel.tracker",
+        "tarfile",
+    }

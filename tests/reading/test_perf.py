@@ -5,11 +5,11 @@ import json
 import numpy as np
 import pytest
 
-from analyses.formats.repeats import without_repeats
-from analyses.formats.source import column, marks
 from analyses.model.records import Kind
 from analyses.queries import health
 from analyses.queries.summary import summarize
+from analyses.sources.formats.repeats import without_repeats
+from analyses.sources.formats.source import column, marks
 from tests.reading.common import MS, SMALL_PACKETS, edit_metadata, lttui, opened, spans, write_busy
 from tests.support.ctf_writer import Shape, TraceWriter
 

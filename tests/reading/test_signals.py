@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from analyses.formats.ctf import bt2_reader
+from analyses.sources.formats.ctf import bt2_reader
 from tests.reading.common import write_busy
 from tests.support.needs import ROOT, missing
 from tests.support.polling import is_ready

@@ -4,13 +4,13 @@ import ast
 
 import pytest
 
-from analyses.formats import archive
-from analyses.formats.ctf import bt2_reader, fields, files
-from analyses.formats.listing import Listed
 from analyses.index import cache
 from analyses.index.format import Block, Span
 from analyses.model import tables
 from analyses.model.records import RECORD_WIDTH, Record
+from analyses.sources.finding import archive
+from analyses.sources.formats.ctf import bt2_reader, fields, files
+from analyses.sources.formats.listing import Listed
 
 
 def test_every_kind_of_record_fits_a_batch():

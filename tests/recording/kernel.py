@@ -16,13 +16,13 @@ from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
 
-from analyses.formats.bounded import zstd
-from analyses.formats.perfdata.abi import PerfRecord
-from analyses.formats.perfdata.header import PerfHeader, records
-from analyses.formats.tracepoints.cursor import Cursor
 from analyses.record import calls
 from analyses.record.events import Setting
 from analyses.record.ring import HEAD_AT
+from analyses.sources.formats.bounded import zstd
+from analyses.sources.formats.perfdata.abi import PerfRecord
+from analyses.sources.formats.perfdata.header import PerfHeader, records
+from analyses.sources.formats.tracepoints.cursor import Cursor
 
 SAVED = Path(__file__).with_name("mutex.data.zst")
 CPUS = 4

@@ -16,8 +16,9 @@ LAYERS = [
     "analyses.native",
     "analyses.base",
     "analyses.model",
-    "analyses.tracers",
-    "analyses.formats",
+    "analyses.sources.tracers",
+    "analyses.sources.formats",
+    "analyses.sources.{finding,}",
     "analyses.kernel",
     "analyses.index",
     "analyses.symbols",
@@ -39,7 +40,7 @@ LAYERS = [
 ]
 LEVELS = {
     f"{package}.{part}".rstrip("."): level
-    for level, (package, parts) in enumerate(layer.split(".") for layer in LAYERS)
+    for level, (package, parts) in enumerate(layer.rsplit(".", 1) for layer in LAYERS)
     for part in parts.strip("{}").split(",")
 }
 MODULES = {
@@ -59,7 +60,8 @@ def imports_of(module):
 
 
 def level(module):
-    return LEVELS[".".join(module.split(".")[:2])]
+    parts = module.split(".")
+    return LEVELS.get(".".join(parts[:3])) or LEVELS[".".join(parts[:2])]
 
 
 def test_no_module_imports_from_a_higher_layer():

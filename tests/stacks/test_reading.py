@@ -8,13 +8,13 @@ from types import SimpleNamespace
 import pytest
 from perfetto.protos.perfetto.trace import perfetto_trace_pb2 as protos
 
-from analyses.formats.ctf.bt2_reader import find_python
-from analyses.formats.text import container
 from analyses.model.records import StackForm
 from analyses.model.stacks import Addresses, Stacks, StoredStacks
 from analyses.queries.criteria import Criteria
 from analyses.queries.events.listing import events
 from analyses.queries.stacks.tallies import StackRow, stack_row, tallies
+from analyses.sources.formats.ctf.bt2_reader import find_python
+from analyses.sources.formats.text import container
 from analyses.symbols.frame import names_of
 from tests.analysis.corpus import STALLS, expected
 from tests.analysis.test_corpus_stalls import foreground

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 
-from analyses.formats.bounded import zstd
+from analyses.sources.formats.bounded import zstd
 from tests.support.tracepoints import EVENTS, START, Machine, names_in
 
 IP, TID, TIME, READ, CALLCHAIN, ID, CPU, PERIOD, RAW, IDENTIFIER = (

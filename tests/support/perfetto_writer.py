@@ -5,7 +5,7 @@ from itertools import groupby
 
 from perfetto.protos.perfetto.trace import perfetto_trace_pb2 as protos
 
-from analyses.formats.bounded import zstd
+from analyses.sources.formats.bounded import zstd
 from tests.support.perfdata_writer import WALL_CLOCK
 from tests.support.tracepoints import MS, START
 

@@ -9,8 +9,6 @@ import numpy as np
 
 from analyses.base.errors import TraceError
 from analyses.base.names import Names
-from analyses.formats.listing import Piece
-from analyses.formats.source import StreamLog
 from analyses.index.build import build_index
 from analyses.index.store import load_index
 from analyses.model.code import Code
@@ -38,6 +36,8 @@ from analyses.model.records import (
 from analyses.model.stacks import GivenFrame, Stacks
 from analyses.model.tables import LineKind
 from analyses.queries.sched.threads import find_threads
+from analyses.sources.formats.listing import Piece
+from analyses.sources.formats.source import StreamLog
 from analyses.trace import Trace
 
 MS = 1_000_000

@@ -3,7 +3,7 @@
 import zlib
 from dataclasses import dataclass, field
 
-from analyses.formats.bounded import zstd
+from analyses.sources.formats.bounded import zstd
 from tests.support.tracepoints import Happening, Machine, names_in
 
 DATE, CPUSTAT, BUFFER, TRACECLOCK, UNAME, OFFSET, CPUCOUNT, TIME_SHIFT, TSC2NSEC = 1, 2, 3, 4, 5, 7, 8, 12, 14

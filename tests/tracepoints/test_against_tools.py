@@ -9,7 +9,7 @@ from itertools import accumulate
 import pytest
 from perfetto.protos.perfetto.trace import perfetto_trace_pb2 as protos
 
-from analyses.formats.perfetto import numbers
+from analyses.sources.formats.perfetto import numbers
 from tests.analysis.corpus import expected
 from tests.reading.common import opened
 from tests.support.needs import program, trace_path

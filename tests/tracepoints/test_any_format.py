@@ -10,14 +10,14 @@ import pytest
 
 import analyses
 from analyses.base.errors import SeveralTracesError, TraceError
-from analyses.formats.bounded import zstd
-from analyses.formats.tracepoints import container
 from analyses.model.tables import Flag, Status
 from analyses.queries.criteria import Criteria
 from analyses.queries.events.listing import events
 from analyses.queries.sched.processes import thread_groups
 from analyses.queries.sched.threads import find_threads, thread_stats
 from analyses.queries.summary import summarize
+from analyses.sources.formats.bounded import zstd
+from analyses.sources.formats.tracepoints import container
 from tests.reading.common import command, lttui, opened, refusal
 from tests.support.needs import ROOT
 from tests.support.tracepoints import FUTEX, HARD_IRQ, MS, START, US, Story, busy

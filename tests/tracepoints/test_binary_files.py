@@ -6,12 +6,12 @@ from dataclasses import replace
 import pytest
 
 from analyses.base.errors import LimitError, MetadataError, TraceError
-from analyses.formats.bounded import zstd
 from analyses.model.losses import LossReason
 from analyses.model.recording import Family
 from analyses.model.tables import Anomaly
 from analyses.queries.sched.threads import thread_stats
 from analyses.queries.summary import summarize
+from analyses.sources.formats.bounded import zstd
 from tests.reading.common import opened, patch
 from tests.support import perfdata_writer, perfetto_writer, tracedat_writer
 from tests.support.perfdata_writer import PerfShape, write_perf

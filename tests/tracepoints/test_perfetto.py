@@ -7,12 +7,12 @@ import pytest
 from perfetto.protos.perfetto.trace import perfetto_trace_pb2 as protos
 
 from analyses.base.errors import LimitError
-from analyses.formats.bounded import zstd
 from analyses.model.losses import LossReason
 from analyses.model.recording import Family
 from analyses.model.tables import Change
 from analyses.queries.criteria import Criteria
 from analyses.queries.sched.irqs import irq_stats
+from analyses.sources.formats.bounded import zstd
 from tests.reading.common import opened
 from tests.support.perfetto_writer import packets, write_perfetto
 from tests.support.tracepoints import HARD_IRQ, MS, START, US, Story, busy
@@ -129,7 +129,7 @@ def test_a_cpus_first_bundle_tells_if_earlier_ones_were_overwritten(tmp_path, pr
 def test_packets_that_unpack_to_far_more_are_refused_at_the_first(tmp_path, packet, key, compress, monkeypatch):
     bomb = protos.TracePacket(**{key: compress(packet * (2 << 20))})
     (tmp_path / "t").write_bytes(protos.Trace(packet=[bomb] * 100).SerializeToString())
-    monkeypatch.setattr("analyses.formats.perfetto.container.window_of", lambda _: pytest.fail("it was read"))
+    monkeypatch.setattr("analyses.sources.formats.perfetto.container.window_of", lambda _: pytest.fail("it was read"))
     with pytest.raises(LimitError, match="250 times its size"):
         opened(tmp_path / "t")
 

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from analyses.formats.tracedat import container
 from analyses.model.losses import LossReason
+from analyses.sources.formats.tracedat import container
 from tests.reading.common import opened
 from tests.support import tracedat_writer
 from tests.support.tracepoints import MS, busy

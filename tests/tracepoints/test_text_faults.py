@@ -8,12 +8,12 @@ import pytest
 
 from analyses.base.errors import TraceError
 from analyses.detect.gate import blind_spot
-from analyses.formats.text import container
 from analyses.model.losses import LossReason
 from analyses.model.recording import Family
 from analyses.queries import health
 from analyses.queries.criteria import Criteria
 from analyses.queries.summary import summarize
+from analyses.sources.formats.text import container
 from tests.reading.common import opened
 from tests.support.text_writer import HEADER, line_of, perf_line_of, report_line_of, text_of
 from tests.support.tracepoints import MS, busy

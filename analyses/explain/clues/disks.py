@@ -8,8 +8,8 @@ from analyses.model.tables import BlockSpan, BlockState, ThreadSpan
 from analyses.model.thresholds import MAJORITY, NEARLY_ALL, REACTION_NS
 from analyses.native.arrays import Mask, Table
 from analyses.queries.io.disks import SECTOR_BYTES, RequestRow, describe_requests
+from analyses.sources.tracers.tracer import Operation
 from analyses.trace import Trace
-from analyses.tracers.tracer import Operation
 
 _SUBMITTERS = 5
 

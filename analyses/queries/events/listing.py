@@ -9,11 +9,11 @@ import numpy as np
 
 from analyses.base.cancel import checkpoint
 from analyses.base.times import Range
-from analyses.formats.listing import OpenPiece
-from analyses.formats.values import Function, Value, format_members
 from analyses.model.tables import Status, ThreadId
 from analyses.native.arrays import Ints, Mask, Table
 from analyses.queries.criteria import Criteria
+from analyses.sources.formats.listing import OpenPiece
+from analyses.sources.formats.values import Function, Value, format_members
 from analyses.trace import Trace
 
 _CODE_FIELDS = frozenset({"function", "func", "call_site", "caller", "callstack_kernel", "ip", "parent_ip", "location"})

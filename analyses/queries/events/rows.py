@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from analyses.formats.values import Function, Value
 from analyses.queries.events.listing import Event, Place
+from analyses.sources.formats.values import Function, Value
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,8 @@ from analyses.base.times import Range
 from analyses.model.tables import BlockSpan, BlockState
 from analyses.native.arrays import Ints, Mask, Table
 from analyses.queries.criteria import Criteria
+from analyses.sources.tracers.tracer import Operation
 from analyses.trace import Trace
-from analyses.tracers.tracer import Operation
 
 SECTOR_BYTES = 512
 _WIDE_REQUESTS = 24

@@ -10,10 +10,10 @@ import numpy as np
 from analyses.base.statistics import GroupFigures
 from analyses.base.times import Range
 from analyses.derived.calls import Calls, calls_of
-from analyses.formats.values import Value
 from analyses.model.calls import CallSpan, CallState
 from analyses.native.arrays import Ints, Mask, Table
 from analyses.queries.criteria import Criteria
+from analyses.sources.formats.values import Value
 from analyses.trace import Trace
 
 _MAX_ERRNO = 4095

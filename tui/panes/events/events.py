@@ -9,12 +9,12 @@ from textual.strip import Strip
 from analyses.base.errors import BrokenIndexError, TraceError
 from analyses.base.names import printable
 from analyses.base.times import format_time
-from analyses.formats.values import format_value
 from analyses.model.tables import ThreadId
 from analyses.queries.criteria import Criteria
 from analyses.queries.events.listing import Event, Place, events_from, name_patterns, running_thread, unmatched
 from analyses.queries.events.rows import event_row
 from analyses.queries.sched.moments import cpu_span_at
+from analyses.sources.formats.values import format_value
 from analyses.trace import Trace
 from tui import columns
 from tui.drawing.lines import exactly, flowed, line, padded, rule, wrapped

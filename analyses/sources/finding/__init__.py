@@ -1,0 +1,1 @@
+"""From the path that a user gives to the files of one trace, through folders and archives."""

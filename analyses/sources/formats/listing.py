@@ -1,0 +1,81 @@
+"""What reading raw events needs from a trace format. The index keeps only where pieces of the trace are."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Protocol
+
+from analyses.base.names import Names
+from analyses.model.records import Missing, Record
+from analyses.native.arrays import Table
+from analyses.native.struct import Struct
+from analyses.sources.tracers.tracer import Rule
+
+if TYPE_CHECKING:
+    from analyses.sources.formats.values import Value
+
+SeekPoint = Sequence[int]  # where a piece is, in terms that only its format knows; all of one trace are equally long
+NO_RULE = -1
+
+
+class Piece(Struct):
+    """A run of trusted events in time order, short enough to decode at once. Times are on the trace's clock."""
+
+    first_time: int
+    last_time: int
+    count: int
+
+
+class Listed(Record):
+    """An event of which few fields have been read. Its `kind` is that of its rule, or NO_RULE.
+
+    What the event does not have is Missing.VALUE.
+    """
+
+    class_id: int  # stands for its name
+    place: int  # of its fields, for the format's own use
+    tid: int  # of the thread that was running, perhaps in a PID namespace
+    first_tid: int  # the threads that its fields name
+    second_tid: int
+    first: int  # the fields that its rule names
+    second: int
+    third: int
+    text_or_number: int  # a text is a number in the projection's names
+
+
+@dataclass(frozen=True, eq=False)
+class Projection:
+    """Reads some fields of many events, at the decoder's speed."""
+
+    rule: Callable[[str], Rule | None] = lambda _: None  # by an event's name, with Listed for its record
+    names: Names = field(default_factory=Names)
+
+
+NOTHING = Projection()
+
+
+def blank_columns(class_id: int) -> dict[int, int]:
+    """The constants of a Listed."""
+    blank: dict[int, int] = dict.fromkeys(range(Record.width, Listed.width), Missing.VALUE)
+    return blank | {Listed.columns.index("class_id"): class_id}
+
+
+def tid_columns(fields: Sequence[str]) -> dict[str, int]:
+    return dict(zip(fields, map(Listed.columns.index, ("first_tid", "second_tid")), strict=False))
+
+
+class OpenPiece(Protocol):
+    """Serves one thread at a time."""
+
+    @property
+    def events(self) -> Table:
+        """A Listed for each event."""
+
+    def name(self, class_id: int) -> str: ...
+
+    def fields(self, row: int) -> tuple[dict[str, "Value"], dict[str, "Value"]]:
+        """An event's contexts and its payload."""
+
+
+class EventReader(Protocol):
+    def open(self, piece: Piece, seek_point: SeekPoint, projection: Projection) -> OpenPiece:
+        """Raises TraceError if the trace no longer holds that piece."""

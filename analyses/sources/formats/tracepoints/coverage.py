@@ -1,0 +1,114 @@
+"""Turns what the survey found into marks for the trackers: when each CPU is covered, and when events are lost."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from analyses.base.names import Names
+from analyses.model.losses import Loss, LossReason, unread_places, usual_stagger
+from analyses.model.records import RECORD_WIDTH, Birth, Kind, LossMark, Missing, Record, Switch
+from analyses.native.arrays import Ints
+from analyses.sources.formats.source import StreamLog
+from analyses.sources.formats.tracepoints.container import Findings
+from analyses.sources.formats.tracepoints.survey import ChannelSurvey, Gap
+
+
+@dataclass
+class Marks:
+    """A stream with no events."""
+
+    cpus: list[int]
+    rows: list[list[int]] = field(default_factory=list)
+    account: StreamLog = field(default_factory=StreamLog)
+    needs_scout = False
+
+    def add(self, record: type[Record], kind: Kind, time: int, cpu: int, **columns: int) -> None:
+        values = {"time": time, "kind": kind, "cpu": cpu, **columns}
+        row = [values.get(name, Missing.VALUE) for name in record.columns]
+        self.rows.append(row + [Missing.VALUE] * (RECORD_WIDTH - len(row)))
+
+    def batches(self, log: StreamLog) -> Iterator[Ints]:
+        account = self.account
+        log.counts, log.losses, log.coverage = account.counts, account.losses, account.coverage
+        log.counts_losses, log.bytes_read = account.counts_losses, account.bytes_read
+        batch = np.array(self.rows, np.int64).reshape(-1, RECORD_WIDTH)
+        if len(batch):
+            yield batch[batch[:, Record.columns.index("time")].argsort(kind="stable")]
+
+
+class Coverage:
+    """At equal times, `opening` must come before the events and `closing` after them."""
+
+    def __init__(self, primary: ChannelSurvey, others: list[ChannelSurvey], findings: Findings, names: Names) -> None:
+        """`primary` is the channel with the switches."""
+        channels = [primary, *others]
+        self._findings = findings
+        self._first, self._last = _extent([primary])
+        self._begin, self._end = self.extent = _extent(channels)
+        self.opening = Marks(sorted({cpu for channel in channels for cpu in channel.cpus}))
+        self.closing = Marks([])
+        self.opening.account.counts_losses = findings.counts_losses
+        gaps: dict[int, list[Gap]] = defaultdict(list)
+        for gap in sorted(primary.gaps, key=lambda gap: self._window(gap)):
+            gaps[gap.cpu].append(gap)
+        for cpu, own in gaps.items():
+            self._add_totals(cpu, own)
+        if unread := [gap for gap in primary.gaps if gap.reason in (LossReason.DAMAGED, LossReason.UNREAD)]:
+            unread[0].events += 0 if findings.is_missing_anywhere else findings.missing
+        for index, cpu in enumerate(self.opening.cpus if findings.is_missing_anywhere else ()):
+            self._lose(cpu, self._begin, self._end, LossReason.REMOVED, 0 if index else findings.missing)
+        for cpu in primary.cpus:
+            self._cover(cpu, primary, gaps[cpu])
+        for channel in channels:
+            for gap in channel.gaps:
+                self._lose(gap.cpu, *self._window(gap), gap.reason, gap.events)
+        for cpu, events in findings.dropped.items():
+            self._lose(cpu, self._begin, self._end, LossReason.DISCARDED, events)
+        for cpu, whole in primary.cpus.items():
+            is_late = findings.overwrites and whole.first_time > self._begin + usual_stagger(self._end - self._begin)
+            if is_late or self._begin < findings.read_before.get(cpu, 0) <= whole.first_time:
+                self._lose(cpu, self._begin, whole.first_time, LossReason.DISCARDED, 0)
+        for thread in findings.threads.values() if findings.has_global_tids else ():
+            told = {"name": names.number(thread.name), "process": thread.process, "is_kernel": thread.is_kernel}
+            self.closing.add(Birth, Kind.DESCRIPTION, self._end, self.opening.cpus[0], tid=thread.tid, **told)
+
+    def _window(self, gap: Gap) -> tuple[int, int]:
+        begin = gap.before.last_time if gap.before else self._begin
+        return begin, max(gap.after.first_time if gap.after else self._end, begin)
+
+    def _add_totals(self, cpu: int, gaps: list[Gap]) -> None:
+        """A full page has no room for the count of the events lost before it. The CPU's total has them."""
+        losses = [gap for gap in gaps if gap.reason == LossReason.DISCARDED]
+        rest = self._findings.lost_totals.get(cpu, 0) - sum(gap.events for gap in losses)
+        if rest > 0 and (uncounted := [gap for gap in losses if not gap.events]):
+            uncounted[0].events = rest
+
+    def _cover(self, cpu: int, channel: ChannelSurvey, gaps: list[Gap]) -> None:
+        whole, is_together = channel.cpus[cpu], self._findings.starts_together
+        starts_late = not is_together or any(gap.before is None for gap in gaps)
+        is_cut = bool(unread_places(self._findings.warnings))
+        ends_early = not is_together or is_cut or any(gap.after is None for gap in gaps)
+        since, running = whole.first_time if starts_late else self._first, whole.first_tid
+        for gap in gaps:
+            begin, end = self._window(gap)
+            if gap.before and gap.after and since <= begin < end:
+                self._add_cover(cpu, since, begin, running)
+                since, running = end, gap.after.first_tid
+        self._add_cover(cpu, since, whole.last_time if ends_early else self._last, running)
+
+    def _add_cover(self, cpu: int, begin: int, end: int, running: int) -> None:
+        running = running if self._findings.has_global_tids else Missing.VALUE
+        self.opening.add(Switch, Kind.COVERAGE_BEGIN, begin, cpu, prev_tid=running)
+        self.closing.add(Record, Kind.COVERAGE_END, end, cpu)
+        self.opening.account.coverage.append((cpu, begin, end))
+
+    def _lose(self, cpu: int, begin: int, end: int, reason: LossReason, events: int) -> None:
+        self.closing.add(LossMark, Kind.LOSS, begin, cpu, end=end)
+        self.opening.account.losses.append(Loss(cpu, begin, end, reason, events))
+
+
+def _extent(channels: list[ChannelSurvey]) -> tuple[int, int]:
+    pieces = [piece for channel in channels for piece, _ in channel.pieces]
+    return min(piece.first_time for piece in pieces), max(piece.last_time for piece in pieces)

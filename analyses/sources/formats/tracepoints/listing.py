@@ -1,0 +1,71 @@
+"""Reads raw events back from a file of tracepoints, a piece at a time."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from analyses.model.records import Missing
+from analyses.native.arrays import Bytes, Ints, Table
+from analyses.sources.formats.listing import (
+    NO_RULE,
+    Listed,
+    OpenPiece,
+    Piece,
+    Projection,
+    SeekPoint,
+    blank_columns,
+    tid_columns,
+)
+from analyses.sources.formats.tracepoints.container import Container, Extent, column_of
+from analyses.sources.formats.tracepoints.lanes import read_piece
+from analyses.sources.formats.tracepoints.plans import filler_maker
+from analyses.sources.formats.tracepoints.rows import Located
+from analyses.sources.formats.values import Value, in_hex
+from analyses.sources.tracers.known import PERF
+from analyses.sources.tracers.layout import Filling
+
+_TID = Listed.columns.index("tid")
+_PLANS_KEPT = 4096
+
+
+class TracepointPiece:
+    def __init__(self, container: Container, located: Ints, payloads: Bytes, listed: Ints) -> None:
+        self._container, self._located, self._payloads = container, located, payloads
+        self.events: Table = listed.view(Listed.dtype)[:, 0]
+
+    def name(self, class_id: int) -> str:
+        return self._container.event_name(class_id)
+
+    def fields(self, row: int) -> tuple[dict[str, Value], dict[str, Value]]:
+        event = Located(*self._located[row].tolist())
+        told = {"tid": event.tid, "pid": event.process, "flags": event.flags}
+        context: dict[str, Value] = {name: value for name, value in told.items() if value != Missing.VALUE}
+        if "flags" in context:
+            context["flags"] = in_hex(event.flags)
+        payload = self._payloads[event.at : event.at + event.size].tobytes()
+        return context, self._container.fields(event.class_id, payload)
+
+
+class TracepointEvents:
+    def __init__(self, container: Container) -> None:
+        self._container = container
+        self._filling = lru_cache(maxsize=_PLANS_KEPT)(self._plan)
+
+    def open(self, piece: Piece, seek_point: SeekPoint, projection: Projection) -> OpenPiece:
+        container, extent = self._container, Extent(*seek_point)
+        if own := container.user_piece(extent, projection):
+            return own
+        located, payloads = read_piece(container, piece, extent, container.new_locator(extent.channel))
+        classes = np.flatnonzero(np.bincount(column_of(located, "class_id"))).tolist()
+        fillings = {class_id: self._filling(class_id, projection) for class_id in classes}
+        filler = filler_maker(container, fillings, projection.names, container.new_filler)()
+        filler.keeps_misfits = True
+        return TracepointPiece(container, located, payloads, filler.fill(located, payloads))
+
+    def _plan(self, class_id: int, projection: Projection) -> Filling:
+        name, (integers, texts) = self._container.event_name(class_id), self._container.field_names(class_id)
+        rule, wanted = PERF.find_rule(name), projection.rule(name)
+        columns = tid_columns([key for key in (rule.tid_fields(integers) if rule else ["pid"]) if key in integers])
+        columns |= {"common_pid": _TID} | (wanted.sources(integers, texts) if wanted else {})
+        fields = {key: (column, 0) for key, column in columns.items()}
+        return Filling(wanted.kind if wanted else NO_RULE, fields, blank_columns(class_id))

@@ -1,0 +1,62 @@
+"""The base of each format's compiled scanner. The bytes are untrusted: a scanner never reads past `size`."""
+
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING
+
+import cython
+from cython.cimports.analyses.model.records import Missing
+from cython.cimports.analyses.native.intmap import IntMap
+from cython.cimports.analyses.native.rows import Rows, bytes_at
+from cython.cimports.analyses.native.slack import Slack
+from cython.cimports.analyses.sources.formats.stack_interner import StackInterner
+from cython.cimports.analyses.sources.formats.tracepoints.rows import Located, Noticed
+
+from analyses.native.arrays import Bytes
+from analyses.sources.formats.tracepoints import rows
+
+
+class Locator:
+    def __init__(self) -> None:
+        self.events = Rows(rows.Located.width)
+        self.notices = Rows(rows.Noticed.width)
+        self.stack_forms = IntMap()
+
+    def keep_stacks(self, stacks: StackInterner, forms: Mapping[int, int]) -> None:
+        """Number the stacks of these classes of events."""
+        self.stacks = stacks
+        for class_id, form in forms.items():
+            self.stack_forms.put(class_id, form)
+
+    if TYPE_CHECKING:  # in the .pxd, so that other modules can inline it
+        stack_form: Callable[[int], int]  # of a class, or 0
+
+    def locate(self, window: Bytes, size: int, is_last: bool, cpu: int) -> int:
+        """Fill `events` and `notices`. Returns where the next window should start.
+
+        `is_last` says that no more bytes follow. `cpu` is for formats that keep each CPU's events apart.
+        """
+        if not 0 <= size <= len(window) - Slack.BYTES:
+            raise ValueError("the window is too small")
+        self.data = bytes_at(window)
+        self.window, self.size, self.is_last, self.cpu = window, size, is_last, cpu
+        self.events.count = self.notices.count = 0
+        with cython.nogil:
+            self.used = self.parse()
+        return self.used
+
+    def payloads(self) -> Bytes:
+        """What the `at` of each event counts from."""
+        return self.window
+
+    def parse(self) -> int:
+        return self.size
+
+    def add(self, time: int, cpu: int, class_id: int, at: int, size: int) -> Located:
+        event = cython.cast(cython.pointer[Located], self.events.add())
+        event.time, event.cpu, event.class_id, event.at, event.size = time, cpu, class_id, at, size
+        event.tid = event.process = event.flags = event.stack = event.period = Missing.VALUE
+        return event
+
+    def notice(self, notice: int, cpu: int, at: int, size: int) -> None:
+        row = cython.cast(cython.pointer[Noticed], self.notices.add())
+        row.notice, row.row, row.cpu, row.at, row.size = notice, self.events.count, cpu, at, size

@@ -1,0 +1,38 @@
+"""Lays out, for a filler, how each class of events fills a record."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+
+import numpy as np
+
+from analyses.base.names import Names
+from analyses.model.records import RECORD_WIDTH, Missing, Record
+from analyses.native.arrays import Ints, as_rows
+from analyses.sources.formats.tracepoints.container import Container
+from analyses.sources.formats.tracepoints.filler import Filler
+from analyses.sources.formats.tracepoints.rows import ClassPlan, FieldStep
+from analyses.sources.tracers.layout import Filling
+
+# The rules' names for what every event may have, in the order of ClassPlan.
+CONTEXT_FIELDS = ("common_pid", "common_tgid", "common_flags", "common_stack", "common_period")
+
+
+def filler_maker(
+    container: Container,
+    fillings: Mapping[int, Filling],
+    names: Names,
+    new_filler: Callable[[Ints, Ints, Names], Filler],
+) -> Callable[[], Filler]:
+    """`fillings` is by class. Each thread that decodes needs a filler of its own."""
+    plans = np.zeros((max(fillings, default=0) + 1, ClassPlan.width + RECORD_WIDTH), np.int64)
+    steps: list[FieldStep] = []
+    for class_id, filling in fillings.items():
+        columns = {name: column for name, (column, _) in filling.fields.items()}
+        context = [columns.pop(name, 0) for name in CONTEXT_FIELDS]
+        first = len(steps)
+        steps += container.steps(class_id, columns, names) if columns else ()
+        constants = {Record.columns.index("kind"): filling.kind, **filling.constants}
+        record = [constants.get(column, Missing.VALUE) for column in range(RECORD_WIDTH)]
+        plans[class_id] = ClassPlan(first, len(steps), *context).values() + record
+    table = as_rows(steps, FieldStep)
+    return partial(new_filler, plans, table, names)

@@ -1,0 +1,110 @@
+"""Presents a file of tracepoints as a source of records."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import replace
+
+from analyses.base.errors import LimitError, NoSchedulingError
+from analyses.base.limits import Limit
+from analyses.base.names import Names
+from analyses.model.records import Kind, StackForm
+from analyses.sources.formats.source import Stream, StreamLog
+from analyses.sources.formats.tracepoints.container import Container
+from analyses.sources.formats.tracepoints.coverage import Coverage
+from analyses.sources.formats.tracepoints.guesses import completed
+from analyses.sources.formats.tracepoints.lanes import Lane, deal
+from analyses.sources.formats.tracepoints.plans import CONTEXT_FIELDS, filler_maker
+from analyses.sources.formats.tracepoints.survey import ChannelSurvey, survey
+from analyses.sources.tracers.known import PERF
+from analyses.sources.tracers.layout import Filling, Layout
+
+_SHOWN_EVENTS = 3
+_SURVEY_SHARE = 0.2  # of the time that indexing takes
+_STACK_FORMS: dict[int, StackForm] = {
+    Kind.SWITCH: StackForm.CHAIN,
+    Kind.CLOCK_SAMPLE: StackForm.SAMPLE,
+    Kind.CYCLES_SAMPLE: StackForm.SAMPLE,
+    Kind.KERNEL_STACK: StackForm.KERNEL,
+    Kind.USER_STACK: StackForm.USER,
+}
+
+
+class TracepointSource:
+    identity = ""
+    reader = "native"
+
+    def __init__(self, container: Container, on_progress: Callable[[float], None] | None = None) -> None:
+        self._container = container
+        self.names = Names()
+        surveys = survey(container, on_progress and (lambda done: on_progress(done * _SURVEY_SHARE))).values()
+        findings = container.findings
+        primary, *others = sorted(surveys, key=lambda one: -self._count(one, Kind.SWITCH)) or [ChannelSurvey()]
+        counts = sum(map(self._counts_by_name, surveys), Counter())
+        if not self._count(primary, Kind.SWITCH, Kind.WAKING, Kind.WAKEUP):
+            raise NoSchedulingError(self._describe_lack(counts))
+        enabled = container.enabled(set(counts))
+        self._layout = Layout(findings.environment, findings.clock_name, {*counts, *(enabled or ())})
+        tracked: set[str] = set()  # an event that is enabled in two instances is recorded twice, and tracked once
+        wholes = []
+        for channel in (primary, *others):
+            fillings = self._fillings(channel, tracked)
+            new_filler = filler_maker(container, fillings, self.names, container.new_record_filler)
+            forms = {class_id: _STACK_FORMS[one.kind] for class_id, one in fillings.items() if one.kind in _STACK_FORMS}
+            wholes.append(Lane(container, channel.pieces, new_filler, forms if findings.has_stacks else {}))
+            tracked.update(self._counts_by_name(channel))
+        recording = replace(self._layout.recording, lists_events=enabled is not None)
+        self.recording = completed(recording, findings, wholes[0])
+        lanes = [replace(whole, pieces=pieces) for whole in wholes for pieces in deal(whole.pieces)]
+        self._check_overlap(lanes)
+        coverage = Coverage(primary, others, findings, self.names)
+        coverage.opening.account.counts = counts
+        self.streams: list[Stream] = [
+            coverage.opening,
+            *lanes,
+            *container.other_streams(*coverage.extent),
+            coverage.closing,
+        ]
+        self.stacks, self.code = findings.stacks, findings.code
+        self.epoch_offset_ns, self.warnings = findings.epoch_offset_ns, findings.warnings
+        self.size = int(sum(extent.size for whole in wholes for _, extent in whole.pieces) / (1 - _SURVEY_SHARE))
+        coverage.opening.account.bytes_read = int(self.size * _SURVEY_SHARE)
+
+    def user_log(self, first_time: int, last_time: int) -> StreamLog:
+        return self._container.user_log()
+
+    def _counts_by_name(self, channel: ChannelSurvey) -> Counter[str]:
+        counts: Counter[str] = Counter()
+        for class_id, count in channel.counts.items():
+            counts[self._container.event_name(class_id)] += count
+        return counts
+
+    def _count(self, channel: ChannelSurvey, *kinds: Kind) -> int:
+        counts = self._counts_by_name(channel).items()
+        return sum(count for name, count in counts if (rule := PERF.find_rule(name)) and rule.kind in kinds)
+
+    def _fillings(self, channel: ChannelSurvey, tracked: set[str]) -> dict[int, Filling]:
+        fillings = {}
+        untrusted = () if self._container.findings.has_global_tids else ("common_pid", "common_tgid")
+        context = [name for name in CONTEXT_FIELDS if name not in untrusted]
+        for class_id in channel.counts:
+            name = self._container.event_name(class_id)
+            rule = self._layout.rule(name)
+            if rule and (name not in tracked or rule.kind in (Kind.KERNEL_STACK, Kind.USER_STACK)):
+                integers, texts = self._container.field_names(class_id)
+                if filling := self._layout.filling(name, [*integers, *context], texts, self.names):
+                    fillings[class_id] = filling
+        return fillings
+
+    def _check_overlap(self, lanes: list[Lane]) -> None:
+        if sum(max(extent.size for _, extent in lane.pieces) for lane in lanes) > Limit.OVERLAPPING_BYTES:
+            raise LimitError(
+                f"{self._container.files[0].shown} is so far out of order that sorting it would take more than "
+                f"{Limit.OVERLAPPING_BYTES >> 20} MiB at once, which is lttui's limit"
+            )
+
+    def _describe_lack(self, counts: Counter[str]) -> str:
+        container = self._container
+        names = [name for name, _ in counts.most_common(_SHOWN_EVENTS)] + ["..."] * (len(counts) > _SHOWN_EVENTS)
+        holds = f"no scheduler events, only {', '.join(names)}" if names else "no events"
+        cause = f" ({container.findings.warnings[0]})" if container.findings.warnings else ""
+        return f"{container.files[0].shown} is {container.kind} with {holds}{cause}; {container.advice}"

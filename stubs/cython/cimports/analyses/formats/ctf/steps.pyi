@@ -1,1 +1,0 @@
-from analyses.formats.ctf.steps import *  # noqa: F403

@@ -1,1 +1,0 @@
-from analyses.formats.interner import *  # noqa: F403

@@ -1,1 +1,0 @@
-from analyses.formats.perfdata.abi import *  # noqa: F403

@@ -1,1 +1,0 @@
-from analyses.formats.perfetto.numbers import *  # noqa: F403

@@ -1,1 +1,0 @@
-from analyses.formats.perfetto.payloads import *  # noqa: F403

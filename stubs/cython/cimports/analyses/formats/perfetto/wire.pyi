@@ -1,1 +1,0 @@
-from analyses.formats.perfetto.wire import *  # noqa: F403

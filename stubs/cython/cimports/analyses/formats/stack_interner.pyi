@@ -1,1 +1,0 @@
-from analyses.formats.stack_interner import *  # noqa: F403

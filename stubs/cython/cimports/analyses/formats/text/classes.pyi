@@ -1,1 +1,0 @@
-from analyses.formats.text.classes import *  # noqa: F403

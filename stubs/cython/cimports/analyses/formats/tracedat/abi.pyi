@@ -1,1 +1,0 @@
-from analyses.formats.tracedat.abi import *  # noqa: F403

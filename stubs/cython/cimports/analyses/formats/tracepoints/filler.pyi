@@ -1,1 +1,0 @@
-from analyses.formats.tracepoints.filler import *  # noqa: F403

@@ -1,1 +1,0 @@
-from analyses.formats.tracepoints.locator import *  # noqa: F403

@@ -1,1 +1,0 @@
-from analyses.formats.tracepoints.rows import *  # noqa: F403

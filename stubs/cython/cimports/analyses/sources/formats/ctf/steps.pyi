@@ -1,0 +1,1 @@
+from analyses.sources.formats.ctf.steps import *  # noqa: F403

@@ -1,0 +1,1 @@
+from analyses.sources.formats.interner import *  # noqa: F403

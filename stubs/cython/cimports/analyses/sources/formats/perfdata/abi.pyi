@@ -1,0 +1,1 @@
+from analyses.sources.formats.perfdata.abi import *  # noqa: F403

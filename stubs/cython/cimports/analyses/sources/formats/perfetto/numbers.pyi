@@ -1,0 +1,1 @@
+from analyses.sources.formats.perfetto.numbers import *  # noqa: F403

@@ -1,0 +1,1 @@
+from analyses.sources.formats.perfetto.payloads import *  # noqa: F403

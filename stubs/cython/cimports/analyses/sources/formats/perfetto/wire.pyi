@@ -1,0 +1,1 @@
+from analyses.sources.formats.perfetto.wire import *  # noqa: F403

@@ -1,0 +1,1 @@
+from analyses.sources.formats.stack_interner import *  # noqa: F403

@@ -1,0 +1,1 @@
+from analyses.sources.formats.text.classes import *  # noqa: F403

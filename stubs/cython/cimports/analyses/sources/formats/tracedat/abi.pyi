@@ -1,0 +1,1 @@
+from analyses.sources.formats.tracedat.abi import *  # noqa: F403

@@ -1,0 +1,1 @@
+from analyses.sources.formats.tracepoints.filler import *  # noqa: F403

@@ -1,0 +1,1 @@
+from analyses.sources.formats.tracepoints.locator import *  # noqa: F403

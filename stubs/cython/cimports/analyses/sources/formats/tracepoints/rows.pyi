@@ -1,0 +1,1 @@
+from analyses.sources.formats.tracepoints.rows import *  # noqa: F403
