@@ -34,10 +34,23 @@ def naps(cpu, time, name, until):
     return cpu.timer_wakes(until, name, timer).resumes(until, name)
 
 
+def diagnosis(row):
+    """Victim, kind of cause, culprit and milliseconds."""
+    return row.comm, row.cause_kind, row.cause_name, round(row.duration_ns / MS)
+
+
 def diagnoses(scene):
-    """Victim, kind of cause, culprit and milliseconds of each row in the foreground."""
-    return [(row.comm, row.cause_kind, row.cause_name, round(row.duration_ns / MS)) for row in stalls(scene)]
+    return list(map(diagnosis, stalls(scene)))
 
 
 def causes_of(delay):
     return list(map(cause_of, finish(delay).causes))
+
+
+def diagnosis_at(scene, name, time):
+    return diagnosis(row_at(scene, name, time))
+
+
+def long_ones(scene):
+    """The diagnoses, without the moments that a wake-up takes."""
+    return [found for found in diagnoses(scene) if found[-1]]

@@ -5,6 +5,7 @@ import pytest
 from analyses.model.recording import Family
 from analyses.model.records import Kind, Named, Record
 from analyses.model.tables import Reclaim
+from tests.analysis.plots import answered_from_afar, behind_a_backup, timer_sends
 from tests.analysis.stories import naps, row_at, stalls, told
 from tests.support.scene import HARD, MS, NET_RX, SOFTIRQ, STOPPED, TIMER, UNINTERRUPTIBLE, Scene
 
@@ -17,13 +18,7 @@ def scene():
 
 
 def test_a_request_is_split_into_queue_and_service_and_names_who_was_ahead(scene):
-    writer, backup, irqs = scene.cpus
-    backup.switch(0, "backup").request(5, Kind.DISK_ISSUE, 9000, 4096).switch(6, None)
-    writer.switch(0, "wal").call(10, "fdatasync").request(10, Kind.DISK_INSERT).switch(10, None, UNINTERRUPTIBLE)
-    irqs.enter(181, HARD, 14).request(181, Kind.DISK_DONE, 9000, 4096).request(181, Kind.DISK_ISSUE).leave(
-        181, HARD, 14
-    )
-    writer.disk_wakes(183, "wal").resumes(183, "wal")
+    behind_a_backup(scene)
     (row,) = stalls(scene)
     assert row.summary == (
         "wal waited 173 ms in fdatasync for disk 8:0, queued for 171 ms and served in 2.00 ms, "
@@ -145,13 +140,6 @@ def test_a_wait_that_a_network_card_ends_is_the_network_and_no_sleep(scene, has_
     assert (row.cause_kind, row.cause_name) == ("network", device)
 
 
-def timer_sends(cpu, time, is_resent=False):
-    cpu.enter(time, SOFTIRQ, TIMER).raises(time, NET_RX)
-    if is_resent:
-        cpu.add(Record, Kind.RETRANSMISSION, time)
-    cpu.leave(time, SOFTIRQ, TIMER).softirq_wakes(time, "client").resumes(time, "client")
-
-
 @pytest.mark.parametrize(
     ("without", "time", "is_resent", "words"),
     [
@@ -171,11 +159,7 @@ def test_a_packet_that_a_timer_sends_is_a_retransmission_if_an_event_says_so(wit
 
 @pytest.mark.parametrize(("tries", "name"), [([215], "retransmission"), ([100], "eth0"), (range(20, 220, 13), "eth0")])
 def test_an_answer_from_afar_is_put_down_to_a_lone_retransmission_just_before_it(scene, tries, name):
-    for time in tries:
-        scene.cpus[1].add(Record, Kind.RETRANSMISSION, time)
-    cpu = scene.cpus[0].switch(0, "client").sleeps(10, "connect")
-    cpu.enter(220, SOFTIRQ, NET_RX).packet(220, "eth0").wake(220, "client").leave(220, SOFTIRQ, NET_RX)
-    cpu.resumes(220, "client")
+    answered_from_afar(scene, 220, tries)
     assert [row.cause_name for row in stalls(scene)] == [name]
 
 

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.analysis.plots import frames, preemptions, rpc, serves
 from tests.analysis.stories import naps, ranked, stalls, told
 from tests.support.scene import MS, UNINTERRUPTIBLE, Scene
 
@@ -9,23 +10,6 @@ from tests.support.scene import MS, UNINTERRUPTIBLE, Scene
 @pytest.fixture
 def scene():
     return Scene(end=2000, cpus=3, unit=MS)
-
-
-def rpc(scene, lengths, pause=10):
-    """Over loopback, the client asks, the server works for each length, and the client pauses."""
-    client, server = scene.cpus[:2]
-    client.switch(0, "client")
-    server.switch(0, "server").sleeps(0, "epoll_wait")
-    time = 1
-    for length in lengths:
-        client.sends(time, "server", 1).sleeps(time, "recvfrom")
-        server.resumes(time + 0.01, "server").sends(time + length, "client", 0).sleeps(time + length, "epoll_wait")
-        client.resumes(time + length + 0.01, "client")
-        time += length + 0.02
-        if pause:
-            naps(client, time, "client", time + pause)
-            time += pause
-    client.sleeps(time, "pause")
 
 
 @pytest.mark.parametrize("pause", [10, 0], ids=["paced", "in lockstep"])
@@ -81,21 +65,8 @@ def test_a_producer_that_always_waits_for_its_consumer_is_not_stalled(scene):
     assert not ranked(scene).stands_out
 
 
-def frames(scene, slow_frame):
-    """`ui` works for 2 ms in every 10, but its 21st frame is `slow_frame`, from 200 ms to 300 ms."""
-    cpu = scene.cpus[0].switch(0, "ui")
-    for time in range(0, 200, 10):
-        naps(cpu, time + 2, "ui", time + 10)
-    slow_frame(cpu)
-    naps(cpu, 300, "ui", 2000)
-
-
 def test_many_short_preemptions_add_up_to_one_long_turn(scene):
-    def preempted(cpu):
-        for time in range(200, 300, 5):
-            cpu.wake(time + 0.1, "hog").preempt(time + 0.1, "hog").switch(time + 5, "ui")
-
-    frames(scene, preempted)
+    frames(scene, lambda cpu: preemptions(cpu, 200, 300))
     assert told(scene)[0] == "ui took 100 ms for a turn that usually takes 2.00 ms: hog held CPU 0 for 98.0 ms (98%)"
 
 
@@ -128,10 +99,7 @@ def test_naps_after_a_file_lock_was_refused_are_no_rests(scene, ret, rows):
 
 @pytest.mark.parametrize(("calls", "lengths"), [((), [100]), (range(202, 300, 2), []), ((205, 280), [75])])
 def test_a_server_with_a_backlog_does_many_jobs_and_not_one_long_one(scene, calls, lengths):
-    server, peer = scene.cpus[0].switch(0, "server"), scene.cpus[1].switch(0, "peer").call(0, "write")
-    for time in range(10, 201, 10):
-        server.sleeps(time - 8, "epoll_wait").resumes(time, "server")
-        peer.wake(time - 0.001, "server", 0)
+    server = serves(scene)
     for time in calls:
         server.call(time, "recvfrom").returns(time + 0.1)
     server.sleeps(300, "epoll_wait")
@@ -150,10 +118,7 @@ def test_a_server_that_reads_one_connection_is_not_late_when_its_client_pauses_b
 
 
 def test_a_pause_in_an_event_loop_is_no_rest(scene):
-    server, peer = scene.cpus[0].switch(0, "server"), scene.cpus[1].switch(0, "peer").call(0, "write")
-    for time in range(10, 201, 10):
-        server.sleeps(time - 8, "epoll_wait").resumes(time, "server")
-        peer.wake(time - 0.001, "server", 0)
+    server = serves(scene)
     naps(server, 201, "server", 501).sleeps(502, "epoll_wait")
     assert told(scene)[0] == "server waited 300 ms in clock_nanosleep: it chose to sleep for 300 ms (100%)"
 

@@ -7,6 +7,7 @@ from analyses.detect.order import ranking
 from analyses.detect.order.ranking import triage
 from analyses.detect.order.rows import finding_row
 from analyses.queries.criteria import criteria_in
+from tests.analysis.plots import keep_waiting
 from tests.analysis.stories import ranked, stalls
 from tests.support.scene import MS, UNINTERRUPTIBLE, Scene, thread
 
@@ -19,11 +20,6 @@ def scene():
 def listed(scene):
     rows = map(finding_row, ranked(scene).findings)
     return [(row.comm, row.duration_ns / MS, row.count, *["background"] * row.background) for row in rows]
-
-
-def keep_waiting(cpu, time, victim, length):
-    cpu.wake(time, "hog").switch(time, "hog").wake(time, victim).switch(time + length, victim)
-    cpu.switch(time + length + 1, None)
 
 
 def test_repeats_of_one_victim_and_cause_are_one_row(scene):

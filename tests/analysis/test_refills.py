@@ -3,25 +3,16 @@
 import pytest
 
 from analyses.model.tables import Priority
+from tests.analysis.plots import QUOTA, fires, loses_to_a_peer
 from tests.analysis.stories import diagnoses, row_at, stalls
 from tests.support.scene import MS, RUNNABLE, Scene
 
-QUOTA, FAIR_SERVER, UNNAMED = "sched_cfs_period_timer", "dl_task_timer", 0xBA0
+FAIR_SERVER, UNNAMED = "dl_task_timer", 0xBA0
 
 
 @pytest.fixture
 def scene():
     return Scene(end=1000, cpus=3, unit=MS)
-
-
-def fires(cpu, time, timer=7, callback=QUOTA):
-    return cpu.expire(time, timer, callback=callback).expired(time + 0.002, timer)
-
-
-def loses_to_a_peer(scene, ends):
-    cpu = scene.cpus[0].switch(0, "api")
-    for end in ends:
-        cpu.preempt(end - 80, "hog").switch(end, "api")
 
 
 @pytest.mark.parametrize("callback", [QUOTA, FAIR_SERVER, UNNAMED])

@@ -1,0 +1,97 @@
+"""Parts of scenes that several tests play. Times are in milliseconds."""
+
+from analyses.model.records import Kind, Record
+from tests.analysis.stories import naps
+from tests.support.scene import NET_RX, SOFTIRQ, TIMER, UNINTERRUPTIBLE
+
+QUOTA = "sched_cfs_period_timer"
+
+
+def rpc(scene, lengths, pause=10):
+    """Over loopback, the client asks, the server works for each length, and the client pauses."""
+    client, server = scene.cpus[:2]
+    client.switch(0, "client")
+    server.switch(0, "server").sleeps(0, "epoll_wait")
+    time = 1
+    for length in lengths:
+        client.sends(time, "server", 1).sleeps(time, "recvfrom")
+        server.resumes(time + 0.01, "server").sends(time + length, "client", 0).sleeps(time + length, "epoll_wait")
+        client.resumes(time + length + 0.01, "client")
+        time += length + 0.02
+        if pause:
+            naps(client, time, "client", time + pause)
+            time += pause
+    client.sleeps(time, "pause")
+
+
+def keep_waiting(cpu, time, victim, length):
+    cpu.wake(time, "hog").switch(time, "hog").wake(time, victim).switch(time + length, victim)
+    cpu.switch(time + length + 1, None)
+
+
+def fires(cpu, time, timer=7, callback=QUOTA):
+    return cpu.expire(time, timer, callback=callback).expired(time + 0.002, timer)
+
+
+def loses_to_a_peer(scene, ends):
+    cpu = scene.cpus[0].switch(0, "api")
+    for end in ends:
+        cpu.preempt(end - 80, "hog").switch(end, "api")
+
+
+def timer_sends(cpu, time, is_resent=False):
+    cpu.enter(time, SOFTIRQ, TIMER).raises(time, NET_RX)
+    if is_resent:
+        cpu.add(Record, Kind.RETRANSMISSION, time)
+    cpu.leave(time, SOFTIRQ, TIMER).softirq_wakes(time, "client").resumes(time, "client")
+
+
+def frames(scene, slow_frame, length=100, before=20):
+    """`ui` works for 2 ms in every 10, `before` times. Its next frame is `slow_frame`, from 200 ms on."""
+    cpu = scene.cpus[0].switch(200 - 10 * before, "ui")
+    for time in range(200 - 10 * before, 200, 10):
+        naps(cpu, time + 2, "ui", time + 10)
+    slow_frame(cpu)
+    naps(cpu, 200 + length, "ui", scene.end)
+
+
+def preemptions(cpu, begin, end, step=5):
+    """`ui` gets the CPU for only a moment in each step."""
+    for time in range(begin, end, step):
+        cpu.wake(time + 0.1, "hog").preempt(time + 0.1, "hog").switch(time + step, "ui")
+
+
+def serves(scene):
+    """`server` rests in epoll_wait for 8 ms in every 10. Its last job begins at 200 ms."""
+    server, peer = scene.cpus[0].switch(0, "server"), scene.cpus[1].switch(0, "peer").call(0, "write")
+    for time in range(10, 201, 10):
+        server.sleeps(time - 8, "epoll_wait").resumes(time, "server")
+        peer.wake(time - 0.001, "server", 0)
+    return server
+
+
+def passed_over(scene, *stays):
+    """From 10 ms on, `api` waits while each of some threads has its stay, and then for 2 ms on the idle CPU."""
+    cpu, time = scene.cpus[0].switch(0, "api"), 10
+    for name, length in stays:
+        cpu.preempt(time, name)
+        time += length
+    cpu.switch(time, None).switch(time + 2, "api")
+
+
+def answered_from_afar(scene, time, tries):
+    """`client` connects at 10 ms. Before the answer comes, some socket retransmits at each of `tries`."""
+    for moment in tries:
+        scene.cpus[1].add(Record, Kind.RETRANSMISSION, moment)
+    cpu = scene.cpus[0].switch(0, "client").sleeps(10, "connect")
+    cpu.enter(time, SOFTIRQ, NET_RX).packet(time, "eth0").wake(time, "client").leave(time, SOFTIRQ, NET_RX)
+    cpu.resumes(time, "client")
+
+
+def behind_a_backup(scene, own=8, ahead=4096):
+    """`wal` waits from 10 ms to 183 ms for a request that queues behind one of `backup`. Sizes are in sectors."""
+    writer, backup, irqs = scene.cpus
+    backup.switch(0, "backup").request(5, Kind.DISK_ISSUE, 9000, ahead).switch(6, None)
+    writer.switch(0, "wal").call(10, "fdatasync").request(10, Kind.DISK_INSERT, 8, own)
+    irqs.request(181, Kind.DISK_DONE, 9000, ahead).request(181, Kind.DISK_ISSUE, 8, own)
+    writer.switch(10, None, UNINTERRUPTIBLE).disk_wakes(183, "wal", sectors=own).resumes(183, "wal")
