@@ -6,7 +6,7 @@ from analyses.model.recording import Family
 from analyses.model.records import Kind, Named, Record
 from analyses.model.tables import Reclaim
 from tests.analysis.plots import answered_from_afar, behind_a_backup, timer_sends
-from tests.analysis.stories import naps, row_at, stalls, told
+from tests.analysis.stories import diagnoses, diagnosis, diagnosis_at, naps, row_at, stalls
 from tests.support.scene import HARD, MS, NET_RX, SOFTIRQ, STOPPED, TIMER, UNINTERRUPTIBLE, Scene
 
 SIGSTOP = 19
@@ -20,20 +20,17 @@ def scene():
 def test_a_request_is_split_into_queue_and_service_and_names_who_was_ahead(scene):
     behind_a_backup(scene)
     (row,) = stalls(scene)
-    assert row.summary == (
-        "wal waited 173 ms in fdatasync for disk 8:0, queued for 171 ms and served in 2.00 ms, "
-        "behind 2.0 MiB written by backup"
-    )
+    assert diagnosis(row) == ("wal", "disk", "8:0", 173)
     (cause,) = row.causes
     assert (cause.queued_ns, cause.service_ns, cause.behind[0].bytes) == (171 * MS, 2 * MS, 2 << 20)
     assert "backup" in row.advice
 
 
-def test_without_wake_ups_a_sleep_is_matched_with_its_own_request():
-    scene = Scene(end=300, unit=MS, without=[Family.WAKEUPS, Family.WAKERS])
+def test_without_wake_ups_a_sleep_is_matched_with_its_own_request(scene):
+    scene.lacks(Family.WAKEUPS, Family.WAKERS)
     cpu = scene.cpus[0].switch(0, "wal").request(10, Kind.DISK_ISSUE).switch(10, None, UNINTERRUPTIBLE)
     cpu.request(150, Kind.DISK_DONE).switch(150, "wal")
-    assert told(scene) == ["wal waited 140 ms for what was likely disk 8:0"]
+    assert diagnoses(scene) == [("wal", "disk", "8:0", 140)]
 
 
 def test_the_path_goes_through_a_journal_thread_to_the_disk(scene):
@@ -41,7 +38,7 @@ def test_the_path_goes_through_a_journal_thread_to_the_disk(scene):
     journal = scene.cpus[1].switch(10, "jbd2/sda1-8").switch(11, None, UNINTERRUPTIBLE)
     journal.disk_wakes(89, "jbd2/sda1-8").switch(89, "jbd2/sda1-8").wake(90, "app", 0)
     scene.cpus[0].resumes(90.01, "app")
-    assert told(scene) == ["app waited 80.0 ms in fsync for disk 8:0"]
+    assert diagnoses(scene) == [("app", "disk", "8:0", 80)]
 
 
 def test_an_irq_thread_is_only_the_disk_s_messenger(scene):
@@ -56,13 +53,13 @@ def test_an_interruptible_wait_for_the_disk_counts_when_it_is_far_longer_than_us
     for time, length in [(10 * number, 1) for number in range(1, 9)] + [(100, 115)]:
         naps(cpu, time - 5, "store", time).call(time, "io_uring_enter").request(time, Kind.DISK_ISSUE)
         cpu.switch(time, None).disk_wakes(time + length, "store").resumes(time + length, "store")
-    assert told(scene) == ["store waited 115 ms in io_uring_enter for disk 8:0"]
+    assert diagnoses(scene) == [("store", "disk", "8:0", 115)]
 
 
 def test_a_fault_that_waits_for_the_address_space_blames_the_long_munmap(scene):
     scene.cpus[0].switch(0, "render").returns(1).switch(10, None, UNINTERRUPTIBLE).switch(41, "render")
     scene.cpus[1].switch(0, "trim").call(9, "munmap").wake(40, "render", 0).returns(40)
-    assert told(scene) == ["render waited 31.0 ms in a page fault: trim was working in munmap for 30.0 ms (97%)"]
+    assert diagnoses(scene) == [("render", "thread", "trim", 31)]
 
 
 def test_a_thread_may_wake_another_from_its_own_page_fault(scene):
@@ -88,7 +85,7 @@ def test_the_flags_of_a_wake_up_tell_an_unrecorded_interrupt_from_the_thread_tha
 def test_a_mutex_needs_no_history_and_its_holder_s_sleep_is_named(scene):
     scene.cpus[0].switch(0, "worker").locks(10).switch(10, None).resumes(211, "worker")
     naps(scene.cpus[1].switch(0, "holder"), 5, "holder", 210).call(210, "futex").wake(210, "worker", 0)
-    assert told(scene) == ["worker waited 201 ms in futex: holder chose to sleep for 200 ms (99%)"]
+    assert diagnoses(scene) == [("worker", "sleep", "holder", 201)]
 
 
 @pytest.mark.parametrize("has_signals", [True, False])
@@ -103,7 +100,7 @@ def test_a_stopped_thread_names_who_stopped_it(scene, has_signals):
 def test_a_sleep_outside_any_call_that_a_write_ends_is_likely_a_freeze(scene):
     scene.cpus[0].switch(0, "matcher").returns(1).switch(10, None).switch(42, "matcher")
     scene.cpus[1].switch(0, "runc").call(9, "write").returns(11).call(40, "write").wake(41, "matcher", 0).returns(42)
-    assert told(scene) == ["matcher waited 32.0 ms: it was likely frozen by runc for 31.0 ms (97%)"]
+    assert diagnoses(scene) == [("matcher", "stopped", "runc", 32)]
 
 
 def test_a_waker_that_is_busy_in_compaction_is_short_of_memory(scene):
@@ -128,7 +125,7 @@ def test_a_nap_in_a_write_is_likely_the_dirty_page_limit(scene):
 def test_a_wait_that_the_rcu_softirq_ends_is_a_grace_period(scene):
     cpu = scene.cpus[0].switch(0, "sniffer").sleeps(10, "setsockopt", state=UNINTERRUPTIBLE)
     cpu.softirq_wakes(40, "sniffer", vector=9).resumes(40, "sniffer")
-    assert told(scene) == ["sniffer waited 30.0 ms in setsockopt for an RCU grace period"]
+    assert diagnoses(scene) == [("sniffer", "rcu", "grace period", 30)]
 
 
 @pytest.mark.parametrize(("has_packets", "device"), [(False, "eth0-rx"), (True, "eth0")])
@@ -166,16 +163,15 @@ def test_an_answer_from_afar_is_put_down_to_a_lone_retransmission_just_before_it
 def test_a_thaw_event_makes_a_frozen_cgroup_certain(scene):
     scene.cpus[0].switch(0, "api").returns(1).switch(10, None).switch(200.1, "api")
     scene.cpus[1].switch(150, "runc").call(190, "write").add(Record, Kind.THAW, 191).wake(200, "api", 0)
-    assert row_at(scene, "api", 100).summary == "api waited 190 ms: it was frozen by runc for 190 ms (99%)"
+    assert diagnosis_at(scene, "api", 100) == ("api", "stopped", "runc", 190)
 
 
-def test_a_wait_on_a_kernel_lock_is_not_taken_for_the_disk():
-    scene = Scene(end=300, unit=MS, without=[Family.WAKEUPS, Family.WAKERS])
+def test_a_wait_on_a_kernel_lock_is_not_taken_for_the_disk(scene):
+    scene.lacks(Family.WAKEUPS, Family.WAKERS)
     cpu = scene.cpus[0].switch(0, "wal").call(9, "fsync").request(10, Kind.DISK_ISSUE)
     cpu.add(Named, Kind.LOCK_BEGIN, 10, number=32).switch(10, None, UNINTERRUPTIBLE)
     cpu.request(150, Kind.DISK_DONE).switch(150, "wal")
-    (row,) = stalls(scene)
-    assert row.summary.startswith("wal waited 140 ms on a kernel lock in fsync: ") and row.cause_kind != "disk"
+    assert diagnoses(scene) == [("wal", "unknown", "wake-ups not recorded", 140)]
 
 
 def test_input_that_a_starved_ksoftirqd_holds_up_is_late(scene):

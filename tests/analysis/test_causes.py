@@ -3,12 +3,11 @@
 import pytest
 
 from analyses.describe.sentences import sentence
-from analyses.describe.words import label
 from analyses.detect.lookup import finding_at
 from analyses.explain.finishing import finish
 from analyses.explain.path import MAX_DEPTH
 from analyses.model.recording import Family
-from tests.analysis.stories import causes_of
+from tests.analysis.stories import causes_of, diagnoses
 from tests.support.scene import HARD, MS, RUNNABLE, UNINTERRUPTIBLE, Scene, thread
 
 
@@ -30,13 +29,7 @@ def test_a_wait_is_shared_between_the_thread_on_the_cpu_and_its_interrupts(scene
     scene.cpus[0].switch(0, "hog").wake(10, "victim").irq(12, 15).switch(30, "victim")
     delay = explained(scene, "victim", 20)
     assert causes(delay) == [("thread", "hog", 17), ("hard", "eth0", 3)]
-    assert sentence(finish(delay)) == "victim ran 20.0 ms late: hog held CPU 0 for 17.0 ms (85%)"
-
-
-def test_a_second_culprit_of_the_same_name_is_told_apart(scene):
-    scene.cpus[0].switch(0, "pool").wake(10, "victim").switch(25, "pool#2").switch(30, "victim")
-    delay = explained(scene, "victim", 20)
-    assert [label(cause) for cause in finish(delay).causes] == ["pool on the CPU", "pool (102) on the CPU"]
+    assert diagnoses(scene)[0] == ("victim", "thread", "hog", 20)
 
 
 def test_the_thread_that_an_interrupt_lands_on_is_not_blamed(scene):

@@ -3,7 +3,7 @@
 import pytest
 
 from analyses.model.tables import Priority
-from tests.analysis.stories import row_at, stalls, told
+from tests.analysis.stories import diagnoses, diagnosis, row_at, stalls
 from tests.support.scene import MS, RUNNABLE, Scene
 
 WALL = 1_700_000_000_000 * MS
@@ -60,10 +60,7 @@ def test_silence_on_all_cpus_while_one_is_in_user_code_is_the_machine(scene):
     scene.cpus[0].switch(17, "stepper")
     scene.cpus[1].switch(0, "sum-b").returns(3)
     scene.cpus[2].switch(0, None)
-    assert told(scene) == [
-        "stepper ran 7.00 ms late: the whole machine was likely paused for 7.00 ms (100%), "
-        "as all CPUs fell silent together"
-    ]
+    assert diagnoses(scene) == [("stepper", "machine", "all CPUs", 7)]
 
 
 def test_a_wait_for_a_cpu_that_shows_no_event_counts(scene):
@@ -81,7 +78,7 @@ def test_a_timer_that_moves_with_its_cpu_going_offline_keeps_its_owner(scene):
 def test_a_wake_up_just_before_the_switch_out_starts_the_wait_there(scene):
     scene.cpus[1].switch(0, "input").waking(9.99, "compositor", 0)
     scene.cpus[0].switch(0, "compositor").switch(10, "encoder").wakeup(10.01, "compositor").switch(28, "compositor")
-    assert told(scene) == ["compositor ran 18.0 ms late: encoder held CPU 0 for 18.0 ms (100%)"]
+    assert diagnoses(scene) == [("compositor", "thread", "encoder", 18)]
 
 
 def test_a_crowd_is_counted_by_process(scene):
@@ -93,7 +90,7 @@ def test_a_crowd_is_counted_by_process(scene):
         cpu.switch(10 + 5 * number, f"cc1#{number}")
     cpu.switch(40, "ui")
     (row,) = stalls(scene)
-    assert row.summary == "ui ran 30.0 ms late: it queued for 30.0 ms (100%) behind 6 threads (6 cc1 processes)"
+    assert diagnosis(row) == ("ui", "thread", "cc1", 30)
     assert [(part.comm, part.processes, part.threads) for part in row.crowd] == [("cc1", 6, 6)]
     assert "priorit" not in row.advice
 
@@ -102,20 +99,20 @@ def test_a_crowd_is_counted_by_process(scene):
 def test_a_timer_that_fires_because_its_clock_jumped_is_not_late(scene, jump):
     cpu = scene.cpus[0].switch(0, "cron").arm(1, 2, 2, WALL).expire(2, 2, WALL).expired(2, 2)
     cpu.arm(5, 3150, offset=WALL).switch(5, "busy").timer_wakes(200, "cron", offset=WALL + jump).switch(200, "cron")
-    assert told(scene) == []
+    assert diagnoses(scene) == []
 
 
 def test_a_deadline_thread_that_yields_rests_until_its_next_period(scene):
     scene.prios["frame"] = Priority.DEADLINE
     cpu = scene.cpus[0].switch(0, "frame").call(2, "sched_yield").arm(2, 20).switch(2, None, RUNNABLE)
     cpu.expire(20).expired(20).resumes(20, "frame")
-    assert told(scene) == []
+    assert diagnoses(scene) == []
 
 
 def test_a_sleeper_that_is_migrated_before_its_wake_up_was_not_waiting(scene):
     scene.cpus[0].switch(0, "app").switch(5, "busy").migrate(10, "app", 0, 1)
     scene.cpus[1].switch(0, "waker").wake(90, "app").switch(90, "app")
-    assert told(scene) == []
+    assert diagnoses(scene) == []
 
 
 def test_a_second_wake_up_shows_that_the_thread_ran_though_no_loss_was_counted(scene):

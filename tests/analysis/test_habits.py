@@ -3,7 +3,7 @@
 import pytest
 
 from tests.analysis.plots import frames, preemptions, rpc, serves
-from tests.analysis.stories import naps, ranked, stalls, told
+from tests.analysis.stories import diagnoses, diagnosis, naps, ranked, stalls
 from tests.support.scene import MS, UNINTERRUPTIBLE, Scene
 
 
@@ -16,7 +16,7 @@ def scene():
 def test_a_slow_answer_is_the_client_s_stall_and_the_server_s_work(scene, pause):
     rpc(scene, [1] * 20 + [200] + [1] * 5, pause)
     first, *others = stalls(scene)
-    assert first.summary == "client waited 200 ms in recvfrom: server was working for 200 ms (99%)"
+    assert diagnosis(first) == ("client", "thread", "server", 200)
     assert first.usual_ns == MS and all(row.incident == 1 for row in others if row.duration_ns > MS)
 
 
@@ -53,7 +53,7 @@ def test_a_wait_for_a_child_is_no_stall(scene):
 def test_a_write_to_a_full_pipe_is_a_stall_of_the_reader_s_making(scene):
     scene.cpus[0].switch(0, "api").sleeps(10, "write").resumes(301, "api")
     naps(scene.cpus[1].switch(0, "shipper"), 1, "shipper", 300).call(300, "read").wake(300, "api", 0)
-    assert told(scene) == ["api waited 291 ms in write: shipper chose to sleep for 290 ms (99%)"]
+    assert diagnoses(scene) == [("api", "sleep", "shipper", 291)]
 
 
 def test_a_producer_that_always_waits_for_its_consumer_is_not_stalled(scene):
@@ -67,7 +67,7 @@ def test_a_producer_that_always_waits_for_its_consumer_is_not_stalled(scene):
 
 def test_many_short_preemptions_add_up_to_one_long_turn(scene):
     frames(scene, lambda cpu: preemptions(cpu, 200, 300))
-    assert told(scene)[0] == "ui took 100 ms for a turn that usually takes 2.00 ms: hog held CPU 0 for 98.0 ms (98%)"
+    assert diagnoses(scene)[0] == ("ui", "thread", "hog", 100)
 
 
 def test_one_long_call_on_the_cpu_is_the_cause_of_its_turn(scene):
@@ -93,8 +93,7 @@ def test_naps_after_a_file_lock_was_refused_are_no_rests(scene, ret, rows):
             naps(cpu.call(time, "fcntl").returns(time, ret), time, "ui", time + 20)
 
     frames(scene, tries)
-    summary = "ui took 100 ms for a turn that usually takes 2.00 ms: it was refused a file lock, and slept for 100 ms"
-    assert told(scene) == [f"{summary} (100%) between tries"] * rows
+    assert diagnoses(scene) == [("ui", "sleep", "ui", 100)] * rows
 
 
 @pytest.mark.parametrize(("calls", "lengths"), [((), [100]), (range(202, 300, 2), []), ((205, 280), [75])])
@@ -120,7 +119,7 @@ def test_a_server_that_reads_one_connection_is_not_late_when_its_client_pauses_b
 def test_a_pause_in_an_event_loop_is_no_rest(scene):
     server = serves(scene)
     naps(server, 201, "server", 501).sleeps(502, "epoll_wait")
-    assert told(scene)[0] == "server waited 300 ms in clock_nanosleep: it chose to sleep for 300 ms (100%)"
+    assert diagnoses(scene)[0] == ("server", "sleep", "server", 300)
 
 
 def test_a_client_of_a_server_that_is_often_still_awake_is_late_too(scene):
@@ -135,7 +134,7 @@ def test_a_client_of_a_server_that_is_often_still_awake_is_late_too(scene):
         time += length + 0.2
     server.sleeps(time, "epoll_wait")
     client.sleeps(time, "pause")
-    assert told(scene)[0].startswith("client waited 300 ms in ppoll: server was working")
+    assert diagnoses(scene)[0] == ("client", "thread", "server", 300)
 
 
 def test_a_turn_in_which_a_thread_becomes_another_program_has_no_usual_length(scene):

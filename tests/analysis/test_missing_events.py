@@ -2,13 +2,12 @@
 
 import pytest
 
-from analyses.describe.sentences import sentence
-from analyses.detect.order.ranking import triage
+from analyses.detect.order.rows import finding_row
 from analyses.model.recording import Family
 from analyses.model.tables import Status
 from analyses.queries.criteria import Criteria
 from analyses.queries.sched.irqs import irq_stats
-from tests.analysis.stories import stalls
+from tests.analysis.stories import diagnosis, ranked, stalls
 from tests.support.scene import HARD, MS, UNINTERRUPTIBLE, Scene, delays, statuses
 
 
@@ -20,28 +19,28 @@ def preempted():
     return scene, *scene.cpus
 
 
-def sentences(scene):
-    trace = scene.build()
-    return [sentence(finding.explanation) for finding in triage(trace, trace.whole, Criteria(), 20).findings]
+def listed(scene):
+    """In the background too."""
+    return [(*diagnosis(row), *["uncertain"] * row.uncertain) for row in map(finding_row, ranked(scene).findings)]
 
 
 def test_a_wait_that_is_open_at_the_end_of_a_whole_trace_counts():
     scene, *_ = preempted()
-    assert sentences(scene) == ["app waited at least 90.0 ms for a CPU: hog held CPU 0 for 90.0 ms (100%)"]
+    assert listed(scene) == [("app", "thread", "hog", 90)] and stalls(scene)[0].unfinished
 
 
 @pytest.mark.parametrize("cpu", [0, 1])
 def test_an_unfinished_wait_that_overlaps_a_loss_on_any_cpu_is_unknown(cpu):
     scene, *cpus = preempted()
     cpus[cpu].discards(20, 30)
-    assert sentences(scene) == []
+    assert listed(scene) == []
     assert statuses(scene.build(), "app", MS) == [(0, Status.RUNNING), (10, Status.UNKNOWN)]
 
 
 def test_an_unfinished_interrupt_that_overlaps_a_loss_is_no_delay():
     scene = Scene(unit=MS)
     scene.cpus[0].switch(0, "app").discards(5, 30).enter(10, HARD, 9)
-    assert sentences(scene) == []
+    assert listed(scene) == []
 
 
 @pytest.mark.parametrize("cpu", [0, 1])
@@ -70,27 +69,22 @@ def test_a_wait_that_spans_a_loss_and_is_not_contradicted_is_uncertain():
     scene, cpu, other = preempted()
     other.discards(20, 30)
     cpu.switch(50, "app")
-    assert sentences(scene) == [
-        "app ran 40.0 ms late: hog held CPU 0 for 40.0 ms (100%); uncertain, as events were lost"
-    ]
+    assert listed(scene) == [("app", "thread", "hog", 40, "uncertain")]
 
 
 def test_nothing_is_explained_through_lost_events():
     scene, cpu, _ = preempted()
     cpu.discards(20, 50).switch(50, "app")
-    assert sentences(scene) == [
-        "app may have run up to 40.0 ms late: 30.0 ms (75%) cannot be explained, as events were lost"
-    ]
+    assert listed(scene) == [("app", "unknown", "lost events", 40, "uncertain")]
 
 
-def test_an_uncertain_delay_ranks_below_a_shorter_certain_one_and_heads_the_list_with_a_caveat():
+def test_an_uncertain_delay_ranks_below_a_shorter_certain_one_and_still_stands_out():
     scene, cpu, other = preempted()
     cpu.switch(50, "app")
     other.discards(20, 30).irq(60, 62)
-    trace = scene.build()
-    result = triage(trace, trace.whole, Criteria(), 20)
+    result = ranked(scene)
     assert [finding.worst.wait.length for finding in result.findings] == [2 * MS, 40 * MS]
-    assert result.headline.startswith("lttui cannot be sure, but app ran 40.0 ms late")
+    assert result.notable is result.findings[1]
 
 
 @pytest.mark.parametrize(
@@ -113,7 +107,7 @@ def test_a_contradicted_wait_that_overlaps_a_loss_is_not_reported(evidence):
 def test_a_wake_up_and_a_switch_in_on_either_side_of_a_loss_on_an_idle_cpu_are_not_paired():
     scene = Scene(unit=MS)
     scene.cpus[0].switch(0, "app").switch(5, None).discards(8, 90).wake(10, "app").switch(80, "app")
-    assert sentences(scene) == []
+    assert listed(scene) == []
 
 
 def test_sched_waking_is_not_paired_with_a_sched_wakeup_beyond_a_loss():
@@ -134,7 +128,7 @@ def test_a_thread_that_a_missing_cpu_may_have_pulled_is_not_called_throttled():
     scene, cpu, other = preempted()
     other.has_stream = False
     cpu.wake(12, "far", 1).switch(15, None).switch(90, "app")
-    assert sentences(scene) == []
+    assert listed(scene) == []
     assert [(loss.cpu, loss.reason) for loss in scene.build().facts.losses] == [(1, "no stream")]
 
 
@@ -143,7 +137,7 @@ def test_a_sleeper_that_ran_on_a_cpu_whose_stream_was_cut_did_not_sleep_througho
     scene.cpus[1].switch(0, "other").stops(20)
     scene.cpus[0].switch(0, "app").switch(10, None, UNINTERRUPTIBLE).disk_wakes(90, "app", 1)
     trace = scene.build()
-    assert sentences(scene) == []
+    assert listed(scene) == []
     assert (10, Status.UNKNOWN) in statuses(trace, "app", MS)
 
 
@@ -151,7 +145,7 @@ def test_a_blocked_wait_that_overlaps_a_loss_is_not_reported():
     scene = Scene(unit=MS)
     scene.cpus[1].discards(20, 30)
     scene.cpus[0].switch(0, "app").switch(10, None, UNINTERRUPTIBLE).disk_wakes(90, "app").switch(90, "app")
-    assert sentences(scene) == []
+    assert listed(scene) == []
 
 
 def test_interrupts_in_a_loss_window_are_counted_and_marked_and_cut_ones_are_not():

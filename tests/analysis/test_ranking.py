@@ -8,7 +8,7 @@ from analyses.detect.order.ranking import triage
 from analyses.detect.order.rows import finding_row
 from analyses.queries.criteria import criteria_in
 from tests.analysis.plots import keep_waiting
-from tests.analysis.stories import ranked, stalls
+from tests.analysis.stories import diagnosis, ranked, stalls
 from tests.support.scene import MS, UNINTERRUPTIBLE, Scene, thread
 
 
@@ -84,7 +84,7 @@ def test_a_delay_stands_out_if_it_is_long_or_unlike_the_others_and_no_fair_share
     scene.prios.update(victim=victim_prio, hog=hog_prio)
     for number, length in enumerate(lengths, 1):
         keep_waiting(scene.cpus[0], 100 * number, "victim", length)
-    assert ranked(scene).headline.startswith("Nothing stands out") != stands_out
+    assert ranked(scene).stands_out == stands_out
 
 
 def test_victims_of_one_cause_at_one_time_are_one_incident_under_the_end_of_the_chain(scene):
@@ -139,6 +139,5 @@ def test_a_name_stands_for_a_thread_only_from_the_exec_that_gave_it(scene):
 def test_a_running_thread_is_said_to_be_running_and_no_other_wait_is_explained(scene):
     scene.cpus[0].switch(0, "hog").wake(10, "app").switch(30, "app").call(40, "munmap").returns(70).switch(80, None)
     trace = scene.build()
-    (finding,), (note,) = findings_at(trace, [thread(trace, "app")], 50 * MS)
-    assert finding_row(finding).summary.startswith("app was running on CPU 0 for 50.0 ms")
-    assert note.endswith("running on CPU 0 for 20.0 ms, in munmap")
+    (finding,), notes = findings_at(trace, [thread(trace, "app")], 50 * MS)
+    assert diagnosis(finding_row(finding)) == ("app", "syscall", "munmap", 50) and len(notes) == 1

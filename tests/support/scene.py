@@ -58,12 +58,17 @@ class Scene:
     """
 
     def __init__(self, end=100, cpus=2, unit=1, without=(), **recording):
-        self.recording = replace(LINUX, families=tuple(f for f in Family if f not in without), **recording)
+        self.recording = replace(LINUX, **recording)
+        self.lacks(*without)
         self.names, self.stacks, self.code = Names(), Stacks(), Code()
         self.unit, self.end = unit, end
         self.tids = {None: 0}
         self.prios = {}
         self.cpus = [SceneCpu(self, number) for number in range(cpus)]
+
+    def lacks(self, *families):
+        self.recording = replace(self.recording, families=tuple(f for f in Family if f not in families))
+        return self
 
     def ns(self, time):
         return CLOCK + round(time * self.unit)
