@@ -2,7 +2,7 @@
 
 from analyses.model.records import Kind, Record
 from tests.analysis.stories import naps
-from tests.support.scene import NET_RX, SOFTIRQ, TIMER, UNINTERRUPTIBLE
+from tests.support.scene import HARD, NET_RX, SLEEPING, SOFTIRQ, TIMER, UNINTERRUPTIBLE
 
 QUOTA = "sched_cfs_period_timer"
 
@@ -56,16 +56,17 @@ def frames(scene, slow_frame, length=100, before=20):
 
 
 def preemptions(cpu, begin, end, step=5):
-    """`ui` gets the CPU for only a moment in each step."""
+    """The thread that is on the CPU gets it for only a moment in each step."""
+    name = cpu.current
     for time in range(begin, end, step):
-        cpu.wake(time + 0.1, "hog").preempt(time + 0.1, "hog").switch(time + step, "ui")
+        cpu.wake(time + 0.1, "hog").preempt(time + 0.1, "hog").switch(time + step, name)
 
 
-def serves(scene):
-    """`server` rests in epoll_wait for 8 ms in every 10. Its last job begins at 200 ms."""
+def serves(scene, call="epoll_wait"):
+    """`server` rests in the call for 8 ms in every 10. Its last job begins at 200 ms."""
     server, peer = scene.cpus[0].switch(0, "server"), scene.cpus[1].switch(0, "peer").call(0, "write")
     for time in range(10, 201, 10):
-        server.sleeps(time - 8, "epoll_wait").resumes(time, "server")
+        server.sleeps(time - 8, call).resumes(time, "server")
         peer.wake(time - 0.001, "server", 0)
     return server
 
@@ -95,3 +96,36 @@ def behind_a_backup(scene, own=8, ahead=4096):
     writer.switch(0, "wal").call(10, "fdatasync").request(10, Kind.DISK_INSERT, 8, own)
     irqs.request(181, Kind.DISK_DONE, 9000, ahead).request(181, Kind.DISK_ISSUE, 8, own)
     writer.switch(10, None, UNINTERRUPTIBLE).disk_wakes(183, "wal", sectors=own).resumes(183, "wal")
+
+
+def by_worker(scene, time):
+    scene.cpus[1].wake(time, "app", 0)
+
+
+def by_network(scene, time):
+    scene.cpus[2].enter(time, SOFTIRQ, NET_RX).packet(time, "eth0").wake(time, "app", 0).leave(time, SOFTIRQ, NET_RX)
+
+
+def by_disk(scene, time):
+    scene.cpus[2].disk_wakes(time, "app", 0)
+
+
+def by_device(scene, time):
+    scene.cpus[2].enter(time, HARD, 9, "gpu").wake(time, "app", 0).leave(time, HARD, 9)
+
+
+def waits(scene, call, lengths, waker=by_worker, pause=10, sends=False, state=SLEEPING):
+    """`app` sleeps in the call for each length, and pauses after each. `worker` never sleeps."""
+    cpu, time = scene.cpus[0].switch(0, "app"), 1
+    scene.cpus[1].switch(0, "worker").call(0, "getpid").returns(0)
+    scene.cpus[2].switch(0, None)
+    for length in lengths:
+        if sends:
+            cpu.call(time, "sendto").returns(time)
+        cpu.sleeps(time, call, state=state).resumes(time + length, "app")
+        waker(scene, time + length - 0.01)
+        time += length + 0.1
+        if pause:
+            naps(cpu, time, "app", time + pause)
+            time += pause + 0.1
+    cpu.sleeps(time, "pause")

@@ -4,13 +4,13 @@ from analyses.detect.lookup import finding_at
 from analyses.detect.order.ranking import triage
 from analyses.detect.order.rows import cause_of, finding_row
 from analyses.explain.finishing import finish
-from analyses.queries.criteria import Criteria
+from analyses.queries.criteria import criteria_in
 from tests.support.scene import MS, thread
 
 
-def ranked(scene, limit=20):
+def ranked(scene, limit=20, **filters):
     trace = scene.build()
-    return triage(trace, trace.whole, Criteria(), limit)
+    return triage(trace, trace.whole, criteria_in(trace, **filters), limit)
 
 
 def stalls(scene):
@@ -54,3 +54,9 @@ def diagnosis_at(scene, name, time):
 def long_ones(scene):
     """The diagnoses, without the moments that a wake-up takes."""
     return [found for found in diagnoses(scene) if found[-1]]
+
+
+def long_in_background(scene, **filters):
+    """Victim and reason of each such row."""
+    found = (finding for finding in ranked(scene, **filters).findings if finding.worst.wait.length >= MS)
+    return [(finding.explanation.victim.name, finding.background) for finding in found if finding.background]

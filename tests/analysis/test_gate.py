@@ -2,6 +2,7 @@
 
 import pytest
 
+from analyses.base.times import Range
 from analyses.detect.gate import blind_spot, delay_over
 from analyses.model.recording import Family
 from analyses.queries.criteria import Criteria
@@ -53,3 +54,22 @@ def test_a_wait_whose_switch_in_is_missing_is_refused():
     scene = Scene(unit=MS)
     scene.cpus[0].switch(0, "app").switch(5, None).wake(10, "app").has("app").switch(62, None)
     assert "CPU 0 has a gap from 5.000 ms to 62.000 ms (events missing)" in gate(scene)
+
+
+@pytest.mark.parametrize("state", [0, UNINTERRUPTIBLE], ids=["for a CPU", "uninterruptible"])
+@pytest.mark.parametrize(
+    ("name", "begin", "cpu", "limit", "fails"),
+    [
+        ("app", 0, 0, 39, True),
+        ("app", 0, 0, 41, False),
+        ("app", 60, 0, 5, False),
+        ("app", 0, 1, 5, False),
+        ("kworker/0:1", 0, 0, 5, False),
+    ],
+)
+def test_only_a_program_s_delay_in_the_range_and_on_the_chosen_cpu_counts(state, name, begin, cpu, limit, fails):
+    scene = Scene(unit=MS)
+    own = scene.cpus[0].switch(0, name).switch(10, "hog", state)
+    (own.disk_wakes(50, name) if state else own).switch(50, name)
+    trace = scene.build()
+    assert bool(delay_over(trace, Range(begin * MS, 100 * MS), Criteria(cpus=(cpu,)), limit * MS)) == fails

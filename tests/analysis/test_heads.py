@@ -3,7 +3,7 @@
 import pytest
 
 from tests.analysis.stories import diagnoses, ranked, stalls
-from tests.support.scene import MS, RUNNABLE, Scene
+from tests.support.scene import MS, RUNNABLE, UNINTERRUPTIBLE, Scene
 
 
 @pytest.fixture
@@ -30,3 +30,60 @@ def test_the_kernel_s_timer_thread_gives_way_to_the_program_that_it_made_late(sc
     cpu = scene.cpus[0].switch(0, "hog").wake(10, "ktimers/0").wake(45, "logger")
     cpu.switch(70, "ktimers/0").switch(70.1, "logger")
     assert diagnoses(scene) == [("logger", "thread", "hog", 25), ("ktimers/0", "thread", "hog", 60)]
+
+
+def incidents(scene):
+    return [(row.comm, row.incident) for row in stalls(scene)]
+
+
+def test_delays_with_no_known_cause_are_never_one_incident(scene):
+    for cpu, name in zip(scene.cpus, "ab", strict=False):
+        cpu.switch(0, name).switch(10 + cpu.number, None, UNINTERRUPTIBLE)
+    assert incidents(scene) == [("a", 1), ("b", 2)]
+
+
+@pytest.mark.parametrize(("begin", "incident"), [(10, 2), (90, 1), (300, 2)])
+def test_victims_of_one_disk_are_one_incident_only_at_one_time(scene, begin, incident):
+    for cpu, name, since, until in zip(scene.cpus, "ab", (100, begin), (200, begin + 30), strict=False):
+        cpu.switch(0, name).switch(since, None, UNINTERRUPTIBLE).disk_wakes(until, name).switch(until, name)
+    assert incidents(scene) == [("a", 1), ("b", incident)]
+
+
+def test_victims_of_two_threads_at_one_time_are_two_incidents(scene):
+    scene.cpus[0].switch(0, "a").preempt(10, "gzip").switch(60, "a")
+    scene.cpus[1].switch(0, "b").preempt(10, "xz").switch(50, "b")
+    assert incidents(scene) == [("a", 1), ("b", 2)]
+
+
+def test_victims_of_one_crowd_on_two_cpus_are_one_incident(scene):
+    for cpu, name in zip(scene.cpus, "ab", strict=False):
+        cpu.switch(0, None).wake(10, name)
+        for number in range(4):
+            cpu.switch(10 + 10 * number, f"cc1#{name}{number}")
+        cpu.switch(50 - cpu.number, name)
+    assert incidents(scene) == [("a", 1), ("b", 1)]
+
+
+def test_a_wait_behind_one_of_a_crowd_belongs_to_the_crowd_s_incident(scene):
+    cpu = scene.cpus[0].switch(0, "w").wake(10, "a").switch(22, "x").switch(30, "y").wake(40, "b").switch(40, "z")
+    cpu.switch(50, "b").switch(51, "a")
+    assert incidents(scene) == [("a", 1), ("b", 1)]
+
+
+@pytest.mark.parametrize(("prio", "head"), [(120, "batch"), (20, "loop")])
+def test_a_shorter_delay_heads_its_incident_if_a_real_time_thread_had_it(scene, prio, head):
+    scene.prios.update(hog=10, loop=prio)
+    scene.cpus[0].switch(0, "batch").preempt(10, "hog").wake(90, "loop").switch(110, "loop").switch(111, "batch")
+    assert stalls(scene)[0].comm == head
+
+
+@pytest.mark.parametrize("longest", ["make", "cc1#9"], ids=["its parent", "a member"])
+def test_a_crowd_s_incident_is_headed_by_a_stranger_to_it(scene, longest):
+    cpu = scene.cpus[0].switch(0, "make")
+    for number in range(4):
+        cpu.fork(1, f"cc1#{number}")
+    cpu.switch(2, None).wake(10, longest).wake(10, "ui")
+    for number in range(4):
+        cpu.switch(10 + 10 * number, f"cc1#{number}")
+    cpu.switch(50, "ui").switch(51, longest)
+    assert stalls(scene)[0].comm == "ui"

@@ -2,13 +2,14 @@
 
 import pytest
 
+from analyses.base.times import Range
 from analyses.detect.lookup import findings_at
-from analyses.detect.order import ranking
+from analyses.detect.order import budget, ranking
 from analyses.detect.order.ranking import triage
 from analyses.detect.order.rows import finding_row
-from analyses.queries.criteria import criteria_in
+from analyses.queries.criteria import Criteria, criteria_in
 from tests.analysis.plots import keep_waiting
-from tests.analysis.stories import diagnosis, ranked, stalls
+from tests.analysis.stories import diagnoses, diagnosis, naps, ranked, stalls
 from tests.support.scene import MS, UNINTERRUPTIBLE, Scene, thread
 
 
@@ -141,3 +142,65 @@ def test_a_running_thread_is_said_to_be_running_and_no_other_wait_is_explained(s
     trace = scene.build()
     (finding,), notes = findings_at(trace, [thread(trace, "app")], 50 * MS)
     assert diagnosis(finding_row(finding)) == ("app", "syscall", "munmap", 50) and len(notes) == 1
+
+
+def test_a_pool_cannot_use_up_the_time_that_a_lone_victim_needs(scene, monkeypatch):
+    for number in range(100):
+        keep_waiting(scene.cpus[0], 8 * number, f"worker-{number % 3}", 5)
+    scene.cpus[1].switch(0, "audio").preempt(10, "indexer").switch(13, "audio").preempt(20, "gc").switch(22, "audio")
+    monkeypatch.setattr(ranking, "LOOKUP_BUDGET", 200)
+    assert diagnoses(scene)[3:] == [("audio", "thread", "indexer", 3), ("audio", "thread", "gc", 2)]
+
+
+def test_culprits_of_one_name_make_one_row(scene):
+    scene.cpus[0].switch(0, "app").preempt(10, "cc1").switch(40, "app").preempt(50, "cc1#2").switch(70, "app")
+    assert listed(scene) == [("app", 30, 2)]
+
+
+@pytest.mark.parametrize(("hog", "prio"), [("kworker/0:1", 120), ("hog", 50), (None, 120)])
+def test_only_ordinary_threads_share_a_cpu_fairly(scene, hog, prio):
+    scene.prios["app"] = prio
+    scene.cpus[0].switch(0, hog).wake(10, "app").switch(18, "app")
+    assert ranked(scene).stands_out
+
+
+def test_a_kernel_thread_s_delay_does_not_raise_the_floor(scene):
+    keep_waiting(scene.cpus[0], 10, "kworker/0:1", 50)
+    keep_waiting(scene.cpus[0], 100, "app", 0.5)
+    assert listed(scene)[0] == ("app", 0.5, 1)
+
+
+@pytest.mark.parametrize("name", ["kworker/0:1", "lttng-consumerd"])
+def test_a_thread_that_was_asked_for_is_never_background(scene, name):
+    keep_waiting(scene.cpus[0], 10, name, 50)
+    assert [finding.background for finding in ranked(scene, threads=[name]).findings] == [None]
+
+
+def test_threads_that_were_asked_for_are_no_pool(scene):
+    names = [*(f"worker-{number}" for number in range(5)), "audio"]
+    for number, name in enumerate(names):
+        keep_waiting(scene.cpus[0], 30 * number, name, 20 - number)
+    assert [finding_row(finding).comm for finding in ranked(scene, threads=names).findings] == names
+
+
+@pytest.mark.parametrize(("filters", "names"), [({"min_ns": 30 * MS}, ["b"]), ({"cpus": [0]}, ["a"])])
+def test_filters_apply_to_sleeps(scene, filters, names):
+    for cpu, name, end in zip(scene.cpus, "ab", (30, 50), strict=False):
+        cpu.switch(0, name).switch(10, None, UNINTERRUPTIBLE).disk_wakes(end, name).switch(end, name)
+    trace = scene.build()
+    assert [finding_row(one).comm for one in triage(trace, trace.whole, Criteria(**filters), 20).findings] == names
+
+
+def test_a_sleep_outside_the_range_is_not_listed(scene):
+    scene.cpus[0].switch(0, "app").switch(10, None, UNINTERRUPTIBLE).disk_wakes(50, "app").switch(50, "app")
+    trace = scene.build()
+    assert triage(trace, Range(60 * MS, 90 * MS), Criteria(), 20).findings == []
+
+
+def test_past_the_budget_for_spans_a_thread_is_read_around_its_longest_waits(scene, monkeypatch):
+    cpu = scene.cpus[0].switch(0, "app")
+    for time in range(0, 600, 100):
+        naps(cpu, time + 1, "app", time + 100)
+    cpu.switch(610, None, UNINTERRUPTIBLE).disk_wakes(650, "app").switch(650, "app")
+    monkeypatch.setattr(budget, "SPAN_BUDGET", 4)
+    assert listed(scene) == [("app", 40, 1)]
