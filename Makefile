@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 TOOLS := build/tools
 PACKAGE := $(shell find analyses -name '*.py' -o -name '*.pxd')
 
-.PHONY: build demo test test-guest lint bench bench-guest fuzz screenshot wheel check-install bundle clean
+.PHONY: build demo test test-corpus test-guest lint bench bench-guest fuzz screenshot wheel check-install bundle clean
 
 build: $(VENV)/.compiled
 
@@ -13,6 +13,10 @@ demo: build
 
 test: build
 	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 8
+
+# Needs every set of the corpus but the bulk ones. LTTUI_REWRITE_ROWS=1 pins the rows afresh.
+test-corpus: build
+	$(BIN)/python -m pytest tests/analysis/first_rows.py
 
 lint: build
 	$(BIN)/ruff check .
