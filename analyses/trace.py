@@ -17,7 +17,7 @@ from analyses.index.derived import DerivedTables
 from analyses.index.store import Index
 from analyses.index.table import SpanTable
 from analyses.model import tables
-from analyses.model.lists import Abi, AbiChange, Label, Line, Rename, ThreadFacts
+from analyses.model.lists import Abi, AbiChange, ChannelEnd, Label, Line, Rename, ThreadFacts
 from analyses.model.losses import Loss
 from analyses.model.owners import Owners
 from analyses.model.recording import Family
@@ -69,6 +69,7 @@ class Trace:
         self.frames = SpanTable(index, "frame", tables.FrameSpan)
         self.delays = SpanTable(index, "delay", tables.DelaySpan)
         self.block_requests = SpanTable(index, "request", tables.BlockSpan)
+        self.messages = SpanTable(index, "message", tables.MessageSpan)
         self.reclaims = SpanTable(index, "reclaim", tables.ReclaimSpan)
         self.queues = SpanTable(index, "queue", tables.QueueSpan)
         self.changes = SpanTable(index, "change", tables.ChangeSpan)
@@ -109,6 +110,10 @@ class Trace:
     @cached_property
     def renames(self) -> Table:
         return self._list("renames", Rename)
+
+    @cached_property
+    def channel_ends(self) -> Table:
+        return self._list("channel_ends", ChannelEnd)
 
     @cached_property
     def pieces(self) -> Table:
@@ -237,6 +242,15 @@ class Trace:
     def owners(self) -> Owners:
         name_at = partial(Trace.thread_name, weakref.proxy(self))  # a cycle would keep the files open
         return Owners(self.threads, self.facts.names, self.tracer.own_threads, name_at)
+
+    def process_names(self, threads: Ints) -> list[str]:
+        """A process has the last name of its first thread, even if that slept through the trace."""
+        resting = dict(self._list("resting_leaders", Label).tolist())
+        names = self.thread_names(self.owners.main_threads[threads], self.whole.end)
+        pids = self.threads["process"][threads].tolist()
+        return [
+            self.facts.names[resting[pid]] if pid in resting else name for pid, name in zip(pids, names, strict=True)
+        ]
 
     def holders(self, tids: Ints, times: Ints) -> Ints:
         """The thread that had each tid at its time, or ThreadId.UNKNOWN."""

@@ -8,6 +8,8 @@ import numpy as np
 
 from analyses.native.arrays import Ints, Mask
 
+_LENGTH_BITS = 44  # five hours
+
 
 @dataclass(frozen=True)
 class Spread:
@@ -92,3 +94,11 @@ def _combined(keys: Ints, amounts: Mapping[str, Ints | Mask]) -> tuple[Ints, dic
         for name, values in amounts.items()
     }
     return keys[order[firsts]], combined
+
+
+def medians(groups: Ints, values: Ints, count: int, lower: bool = False) -> tuple[Ints, Ints]:
+    """The size and the median of each of `count` groups. Of two in the middle it is the higher, or the lower."""
+    sizes = np.bincount(groups, minlength=count)
+    ordered = np.append(np.sort(groups << _LENGTH_BITS | values.clip(0, (1 << _LENGTH_BITS) - 1)), 0)
+    middle = ordered[sizes.cumsum() - sizes + (sizes - lower) // 2] & (1 << _LENGTH_BITS) - 1
+    return sizes, np.where(sizes > 0, middle, 0)

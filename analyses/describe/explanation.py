@@ -113,8 +113,19 @@ class Queued(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Asked:
+    """The request that a delay is."""
+
+    service: str  # as "nginx :8080"; empty if that is on another machine
+    peer: str | None  # the client's address, if it is on another machine
+    held_up: int  # slow requests to that service at the time, with this one
+    busy_for: str | None  # the client of another request, that the root cause was working on
+
+
+@dataclass(frozen=True)
 class Explanation:
     wait: Wait
+    asked: Asked | None
     victim: Party
     wall_time: str | None
     syscall: str | None  # that it slept in

@@ -1,8 +1,10 @@
 """Puts a delay into one sentence. Each cause brings its own clause."""
 
 from analyses.base.times import format_length
-from analyses.describe.explanation import Crowd, CrowdPart, Explanation, Location
+from analyses.describe.explanation import Asked, Crowd, CrowdPart, Explanation, Location
 from analyses.describe.words import Words, label
+from analyses.model.causes import About
+from analyses.model.requests import Request, RequestFlag
 from analyses.model.tables import Flag, Mode, Status, ThreadSpan
 from analyses.model.thresholds import NEARLY_ALL
 from analyses.model.waits import Evidence
@@ -24,12 +26,14 @@ def sentence(told: Explanation) -> str:
         doubt = "; uncertain, as events were lost"
     elif told.is_guessed:
         doubt = "; the wakers are a guess, as not all interrupts were recorded"
-    return f"{told.victim.name} {_symptom(told)}{_reason(told)}{doubt}"
+    return f"{told.victim.name} {_symptom(told)}{_reason(told)}{_others(told)}{doubt}"
 
 
 def _symptom(told: Explanation) -> str:
     wait = told.wait
     length = ("at least " if wait.is_unfinished else "") + format_length(wait.length)
+    if wait.request and told.asked:
+        return _of_request(told, wait.request, told.asked, length)
     if wait.is_turn:
         return f"took {length} for a turn that usually takes {format_length(wait.usual_ns)}"
     if wait.evidence == Evidence.RUNNING:
@@ -41,6 +45,39 @@ def _symptom(told: Explanation) -> str:
     if wait.is_unfinished:
         return f"waited {length} for a CPU"
     return f"may have run up to {length} late" if told.is_unseen else f"ran {length} late"
+
+
+def _of_request(told: Explanation, request: Request, asked: Asked, length: str) -> str:
+    """A server is named unless the time went into getting to it."""
+    is_unanswered, is_network = request.flags & RequestFlag.UNANSWERED, told.main.type.kind == "network"
+    is_on_its_way = is_network and told.main.type.about is About.NOTHING
+    where = (
+        f", {format_length(request.queued_ns or 0)} of it queued" if told.wait.was_queued and not is_on_its_way else ""
+    )
+    if told.victim.id != request.client:
+        _, _, port = asked.service.partition(" :")
+        what = "a request" + (f" to :{port}" if port else "") + (f" from {asked.peer}" if asked.peer else "")
+        return (
+            f"left {what} unanswered for {length}{where}" if is_unanswered else f"took {length} to answer {what}{where}"
+        )
+    waited = f"waited {length}{' in vain' if is_unanswered else ''}"
+    if _is_all_awaited(told):
+        return waited
+    if not asked.service or is_on_its_way or (is_network and told.sufferer.id == request.client):
+        return f"{waited} for {'a connection' if request.sent < 0 else 'an answer'}"
+    return f"{waited} for {asked.service}{where}"
+
+
+def _is_all_awaited(told: Explanation) -> bool:
+    """Whether the victim itself was blocked on the root cause for nearly all of the time."""
+    wait = told.wait
+    was_blocked = wait.blocked is not None or (wait.request is not None and wait.request.client == told.victim.id)
+    is_direct = bool(told.main.type.awaited) and told.sufferer.id == told.victim.id
+    return was_blocked and is_direct and told.main_ns >= NEARLY_ALL * wait.length
+
+
+def _others(told: Explanation) -> str:
+    return f"; {told.asked.held_up:,} requests were held up" if told.asked and told.asked.held_up > 1 else ""
 
 
 def _where_blocked(told: Explanation, sleep: ThreadSpan) -> str:
@@ -73,17 +110,19 @@ def _reason(told: Explanation) -> str:
     inversion = "priority inversion, as " if told.is_inversion else ""
     if told.crowd:
         return f": {inversion}{_queue(told, told.crowd, words)}"
-    is_told = told.wait.blocked is not None and location.thread == told.victim.id and not location.is_on_cpu
+    is_client = told.wait.request is not None and told.wait.request.client == told.victim.id
+    is_told = (
+        (told.wait.blocked is not None or is_client) and location.thread == told.victim.id and not location.is_on_cpu
+    )
     where = "" if is_told or cause.kind == "unknown" else _under(location)
     awaited = words.fill(cause.awaited)
     where += f" on {file}" if file and file not in awaited else ""
     if not awaited:
         return f": {inversion}{words.fill(cause.clause)}{where and ','}{where}"
-    is_direct = told.sufferer.id == told.victim.id
-    if told.wait.blocked is None or (is_direct and told.main_ns < NEARLY_ALL * told.wait.length):
-        return f": {words.sufferer} waited {words.amount}{where} for {awaited}"
-    if is_direct:
+    if _is_all_awaited(told):
         return f"{where} for {awaited}"
+    if told.wait.blocked is None or told.sufferer.id == told.victim.id:
+        return f": {words.sufferer} waited {words.amount}{where} for {awaited}"
     return f" for {words.sufferer}, which waited {words.amount}{where} for {awaited}"
 
 

@@ -9,8 +9,16 @@ from analyses.native.arrays import Ints, Mask, Table
 from analyses.native.struct import Struct
 from analyses.trace import Trace
 
-NEVER_MATTERS = (Evidence.HABIT, Evidence.ASKED_ONCE)
-ALWAYS_MATTERS = (Evidence.WANTED_CPU, Evidence.UNCHOSEN, Evidence.ASKED, Evidence.HELD_UP_TURN, Evidence.OVERRUN)
+UNJUDGED = (Evidence.ASKED_ONCE, Evidence.UNJUDGED_REQUEST, Evidence.OVERLAPPED_REQUEST)
+NEVER_MATTERS = (Evidence.HABIT, *UNJUDGED)
+ALWAYS_MATTERS = (
+    Evidence.WANTED_CPU,
+    Evidence.UNCHOSEN,
+    Evidence.ASKED,
+    Evidence.HELD_UP_TURN,
+    Evidence.OVERRUN,
+    Evidence.SLOW_REQUEST,
+)
 
 
 class Candidate(Struct):
@@ -23,6 +31,7 @@ class Candidate(Struct):
     usual: int  # how long such a sleep or turn takes as a rule, or 0
     is_unfinished: int
     may_be_rest: int  # it is in a call in which daemons rest
+    request: int  # its number, where the evidence is of a request
 
 
 def candidate_table(spans: Table, evidence: Ints | int, usual: Ints | int = 0) -> Table:

@@ -5,13 +5,14 @@ from collections.abc import Iterator
 import numpy as np
 
 from analyses.base.times import Range, format_length, format_time
-from analyses.detect.candidates import NEVER_MATTERS, Candidate, plain_wait
+from analyses.detect.candidates import NEVER_MATTERS, UNJUDGED, Candidate, plain_wait
 from analyses.detect.judging import Verdict, verdict, wait_of
 from analyses.detect.order import budget
 from analyses.detect.victims import Victims
 from analyses.explain.delay import Delay
 from analyses.model.recording import Family
 from analyses.model.tables import DelaySpan, Flag, Status, ThreadSpan
+from analyses.model.waits import Evidence
 from analyses.native.arrays import Mask, Table
 from analyses.queries import health
 from analyses.queries.criteria import Criteria
@@ -37,6 +38,26 @@ def delay_over(trace: Trace, within: Range, criteria: Criteria, limit_ns: int) -
                 explained = Delay(trace, wait)
                 if verdict(explained) is Verdict.MATTERED:
                     return explained
+    return None
+
+
+def unjudged_wait(trace: Trace, within: Range, criteria: Criteria, limit_ns: int) -> str | None:
+    """A wait for an answer that is longer than the limit, and of which lttui cannot say whether it mattered."""
+    victims = Victims(trace, within, criteria)
+    for found in budget.candidates(trace, budget.everything(trace, victims.maybe_foreground), limit_ns + 1):
+        is_wanted = victims.take(found, by_cpu=False) & ~victims.background.holds(found)
+        may_be_stall = np.isin(found["evidence"], (*UNJUDGED, Evidence.MID_TURN, Evidence.DOUBTFUL_TURN))
+        may_be_stall &= (found["evidence"] != Evidence.ASKED_ONCE) | (found["may_be_rest"] == 0)
+        for row in found[is_wanted & may_be_stall]:
+            wait = wait_of(trace, Candidate.of(row))
+            if wait and wait.length > limit_ns and victims.takes_cpu(wait.cpu):
+                judged = verdict(Delay(trace, wait))
+                if judged in (Verdict.NO_HISTORY, Verdict.OVERLAPPED, Verdict.GUESSED):
+                    return (
+                        f"{trace.thread_label(wait.thread, wait.end)} waited {format_length(wait.length)} at "
+                        f"{format_time(wait.begin)}, which may have been a stall ({judged.value}); record for longer, "
+                        "or choose the threads that matter with --thread or --process"
+                    )
     return None
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from analyses.detect.baselines.jobs import longest_job
 from analyses.detect.candidates import ALWAYS_MATTERS, Candidate, blocked_wait
+from analyses.detect.requests import request_wait
 from analyses.explain.causes import unknown
 from analyses.explain.causes.on_cpu import worked
 from analyses.explain.delay import Delay
@@ -13,7 +14,8 @@ from analyses.model.causes import Culprit
 from analyses.model.syscalls import Waits
 from analyses.model.tables import Status, ThreadSpan, WakerFlag
 from analyses.model.thresholds import MAJORITY, MOSTLY
-from analyses.model.waits import TURNS, Evidence, Wait
+from analyses.model.waits import REQUESTS, TURNS, Evidence, Wait
+from analyses.queries.requests.table import requests_of
 from analyses.trace import Trace
 
 _NEVER_A_REST = ("disk", "reclaim", "stopped")
@@ -26,7 +28,9 @@ class Verdict(Enum):
 
     MATTERED = None
     HABIT = "usual for this thread"
+    USUAL_REQUEST = "usual for its service"
     NO_HISTORY = "too few such waits to tell what is usual"
+    OVERLAPPED = "requests overlap on its channel, so lttui cannot tell which one was answered"
     OWN_WORK = "its own work, and nobody was seen to wait for it"
     RUNNING = "it was running"
     ONLY_REST = "it only ever waits this way, as a driver's thread does at rest"
@@ -37,6 +41,8 @@ class Verdict(Enum):
 def wait_of(trace: Trace, candidate: Candidate) -> Wait | None:
     """None where a closer look leaves nothing, or leaves a wait for a CPU that is a candidate itself."""
     evidence = Evidence(candidate.evidence)
+    if evidence in REQUESTS:
+        return request_wait(trace, requests_of(trace), candidate.request, candidate.thread)
     if evidence == Evidence.WANTED_CPU or evidence in TURNS:
         wait = Wait(
             candidate.thread,
@@ -67,28 +73,32 @@ def verdict(delay: Delay) -> Verdict:
         return Verdict.MATTERED
     was_listening = 1 - delay.listening_share < MOSTLY
     match wait.evidence:
-        case Evidence.UNCHOSEN_AS_USUAL:
+        case Evidence.UNCHOSEN_AS_USUAL | Evidence.OFTEN_SLOW_REQUEST:  # the second is a long poll
             return Verdict.HABIT if was_listening else Verdict.MATTERED
         case Evidence.MID_TURN | Evidence.DOUBTFUL_TURN if not was_listening:
             return Verdict.GUESSED if delay.path.is_guessed else Verdict.MATTERED
         case Evidence.ONLY_REST:
             return Verdict.MATTERED if delay.main.type.kind in _NEVER_A_REST else Verdict.ONLY_REST
-        case Evidence.LOCKSTEP if wait.blocked and _is_client(delay.trace, wait.blocked):
+        case Evidence.LOCKSTEP if wait.blocked and is_client(delay.trace, wait.blocked):
             return Verdict.MATTERED
         case Evidence.OUTSIDE_CALL if delay.main.type.kind == "stopped":
             return Verdict.MATTERED
         case Evidence.BUSY_TURN:
             return Verdict.OWN_WORK if delay.main == Culprit(worked, wait.thread) else Verdict.MATTERED
+        case Evidence.USUAL_REQUEST:
+            return Verdict.USUAL_REQUEST
         case Evidence.HABIT:
             return Verdict.HABIT
-        case Evidence.ASKED_ONCE:
+        case Evidence.ASKED_ONCE | Evidence.UNJUDGED_REQUEST:
             return Verdict.NO_HISTORY
+        case Evidence.OVERLAPPED_REQUEST:
+            return Verdict.OVERLAPPED
         case Evidence.RUNNING:
             return Verdict.RUNNING
     return Verdict.HARMLESS
 
 
-def _is_client(trace: Trace, sleep: ThreadSpan) -> bool:
+def is_client(trace: Trace, sleep: ThreadSpan) -> bool:
     """Of two threads in lockstep, the server is the one that listens to more.
 
     Where both read one descriptor, the other must have worked on the request without a pause of its own.

@@ -31,7 +31,7 @@ def finding_at(trace: Trace, thread: int, time: int) -> Finding | None:
     if (delay := trace.delays.at(thread, time)) and delay.begin < trace.whole.end:
         return _finding(Delay(trace, plain_wait(trace, delay)))
     if span.state in ASLEEP:
-        known = (wait for wait in waits if wait.blocked and wait.begin == span.begin)
+        known = (wait for wait in waits if wait.request or (wait.blocked and wait.begin == span.begin))
         return _finding(Delay(trace, next(known, None) or blocked_wait(trace, span, Evidence.NONE)))
     return _finding(Delay(trace, _stay(trace, span))) if span.state == Status.RUNNING else None
 

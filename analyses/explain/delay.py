@@ -1,11 +1,13 @@
 """One delay with its critical path: enough to judge and to rank it."""
 
+from collections.abc import Sequence
 from functools import cached_property
 
 from analyses.describe.explanation import Crowd
 from analyses.explain.causes.on_cpu import held_cpu
 from analyses.explain.clues.crowds import find_crowd
 from analyses.explain.path import MAX_SPANS, Leg, Path
+from analyses.explain.stages import Stage, stages_of
 from analyses.model.causes import Culprit
 from analyses.model.records import Missing
 from analyses.model.tables import Status, is_real_time
@@ -16,10 +18,11 @@ from analyses.trace import Trace
 
 
 class Delay:
-    def __init__(self, trace: Trace, wait: Wait, max_spans: int = MAX_SPANS) -> None:
+    def __init__(self, trace: Trace, wait: Wait, max_spans: int = MAX_SPANS, stages: Sequence[Stage] = ()) -> None:
         self.trace = trace
         self.wait = wait
-        self.path = Path(trace, wait.thread, wait.begin, wait.end, max_spans)
+        self.stages = list(stages_of(trace, wait.request)) if wait.request else list(stages)
+        self.path = Path(trace, wait.thread, wait.begin, wait.end, max_spans, self.stages)
         self.totals = self.path.ledger.totals
         self.is_uncertain = bool(trace.losses_in(wait.begin, wait.end))
 

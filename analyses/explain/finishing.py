@@ -2,18 +2,23 @@
 
 from dataclasses import replace
 
-from analyses.describe.explanation import Charge, Explanation, Location, Party, Queued
+import numpy as np
+
+from analyses.describe.explanation import Asked, Charge, Explanation, Location, Party, Queued
 from analyses.explain.causes.on_cpu import worked
 from analyses.explain.causes.unknown import LOST
 from analyses.explain.clues.disks import disk_wait
 from analyses.explain.clues.files import blocked_on
 from analyses.explain.clues.locations import culprits_location, victims_location
-from analyses.explain.clues.packets import peer_of, resent_to
+from analyses.explain.clues.packets import answering_peer, peer_of, resent_to
 from analyses.explain.delay import Delay
 from analyses.model.causes import About, Culprit
 from analyses.model.records import Missing
+from analyses.model.requests import KnownBy, Request
 from analyses.model.tables import LineKind
 from analyses.model.thresholds import MAJORITY
+from analyses.queries.requests.addresses import client_name, peer_address, peer_name
+from analyses.queries.requests.table import requests_of
 from analyses.queries.stacks.tallies import has_stacks
 
 
@@ -25,6 +30,7 @@ def finish(delay: Delay, all_stacks: bool = False) -> Explanation:
     long_calls = [call for call, length in calls.items() if length > MAJORITY * delay.totals[main]]
     return Explanation(
         wait=wait,
+        asked=_asked(delay, wait.request) if wait.request else None,
         victim=party(delay, wait.thread),
         wall_time=trace.wall_time(wait.begin),
         syscall=trace.syscall_name(wait.blocked.syscall) if wait.blocked else None,
@@ -45,6 +51,24 @@ def finish(delay: Delay, all_stacks: bool = False) -> Explanation:
         invocation=trace.invocation,
         has_samples=has_stacks(trace, on_cpu=True),
     )
+
+
+def _asked(delay: Delay, request: Request) -> Asked:
+    trace, requests = delay.trace, requests_of(delay.trace)
+    if request.known_by == KnownBy.WAKEUPS:
+        return Asked(trace.thread_name(request.server, request.end), None, 1, None)
+    numbers = requests.during(request.begin, request.end)
+    rows, service = requests.rows[numbers], requests.services[request.service]
+    held_up = np.count_nonzero((rows["service"] == request.service) & requests.is_slow[numbers])
+    busy_for = None
+    if delay.main.type is worked:
+        others = rows[(rows["server"] == delay.main.subject) & (rows["server_end"] != request.server_end)]
+        others = others[(others["taken"] >= 0) & (others["answered"] >= 0)]
+        shared = others["answered"].clip(None, request.end) - others["taken"].clip(request.begin)
+        if np.count_nonzero(shared > MAJORITY * delay.totals[delay.main]) == 1:
+            busy_for = client_name(trace, Request.of(others[shared.argmax()]))
+    peer = None if request.client else peer_address(trace, request.server_end)
+    return Asked(service.label if service.is_local else "", peer, max(int(held_up), 1), busy_for)
 
 
 def party(delay: Delay, thread: int) -> Party:
@@ -68,6 +92,8 @@ def charge(delay: Delay, culprit: Culprit) -> Charge:
             return replace(found, subject=f"CPU {subject}")
         case About.DISK:
             return replace(found, subject=trace.disk_name(subject))
+        case About.PEER:
+            return replace(found, subject=peer_name(trace, subject))
         case About.DEVICE:
             return replace(found, subject=trace.facts.names[subject])
     return found
@@ -86,7 +112,8 @@ def _in_depth(delay: Delay, culprit: Culprit, with_stack: bool) -> Charge:
         found = replace(found, disk=disk_wait(trace, culprit.subject, sleeps)[0])
     elif culprit.type.kind == "network":
         longest = max(sleeps, key=lambda sleep: sleep[2] - sleep[1])[0]
-        found = replace(found, peer=(resent_to if culprit.type.about is About.NOTHING else peer_of)(trace, longest))
+        peer = (resent_to if culprit.type.about is About.NOTHING else peer_of)(trace, longest)
+        found = replace(found, peer=peer or answering_peer(trace, longest))
     own = [wait for wait in delay.path.blocked[culprit] if wait[0] == delay.sufferer_of(culprit)]
     thread, begin, end = max(own, key=lambda wait: wait[2] - wait[1])
     return replace(found, file=blocked_on(trace, thread, (begin + end) // 2))

@@ -1,6 +1,7 @@
 """Walks the critical path of a stretch of one thread's time, and charges every nanosecond of it."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from analyses.explain.causes.on_cpu import LONG_CALL, Claim, worked
 from analyses.explain.clues.throttling import throttled_part
 from analyses.explain.intervals import Interval, intervals_of
 from analyses.explain.ledger import Ledger
+from analyses.explain.stages import Stage
 from analyses.model.causes import Culprit
 from analyses.model.syscalls import Waits
 from analyses.model.tables import Change, CpuState, Flag, Mode, Reason, Status, ThreadId, ThreadSpan, WakerFlag
@@ -52,8 +54,10 @@ class _Visit(NamedTuple):
 class Path:
     """While a thread is blocked, the path is on the thread that went on to wake it."""
 
-    def __init__(self, trace: Trace, thread: int, begin: int, end: int, max_spans: int = MAX_SPANS) -> None:
-        """Past `max_spans`, the rest is left unknown."""
+    def __init__(
+        self, trace: Trace, thread: int, begin: int, end: int, max_spans: int = MAX_SPANS, stages: Sequence[Stage] = ()
+    ) -> None:
+        """Past `max_spans`, the rest is left unknown. The `stages` of a request tile the time."""
         self._trace = trace
         self._length = end - begin
         self.ledger = Ledger(trace)
@@ -63,7 +67,9 @@ class Path:
         self.is_guessed = False  # it follows a waker that may only have been interrupted
         self.steps = 0
         self._runs: dict[int, list[Leg]] = defaultdict(list)
-        self._pending = [_Visit(thread, begin, end, 0, thread)]
+        self._pending = [] if stages else [_Visit(thread, begin, end, 0, thread)]
+        for stage in stages:
+            self._begin(stage)
         while self._pending:
             visit = self._pending.pop()
             if visit.depth > MAX_DEPTH or self.cost > max_spans:
@@ -103,6 +109,16 @@ class Path:
         for call, length in zip(calls[is_long].tolist(), lengths[is_long].tolist(), strict=True):
             found[call] += length
         return found
+
+    def _begin(self, stage: Stage) -> None:
+        thread, begin, end, culprit = stage.thread, stage.begin, stage.end, stage.culprit
+        if culprit is None:
+            self._pending.append(_Visit(thread, begin, end, stage.depth, thread))
+            return
+        self.ledger.charge(culprit, end - begin)
+        self.ledger.sufferers[culprit][thread] += end - begin
+        self.blocked[culprit].append((thread, begin, end))
+        self.legs.append(Leg(thread, begin, end, Status.SLEEPING, stage.depth, culprit=culprit))
 
     def _follow(self, visit: _Visit) -> None:
         checkpoint()

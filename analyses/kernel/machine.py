@@ -120,7 +120,7 @@ class Machine:
         thread.thread = identity
         thread.born = thread.begin = born
         thread.cpu = thread.waker_cpu = thread.queue = thread.died = thread.delay_begin = thread.reclaim_begin = -1
-        thread.left_at = -1
+        thread.left_at = thread.descriptor = -1
         thread.prio = thread.process = thread.parent_process = Missing.VALUE
         self.assign(thread, tid)
         return thread

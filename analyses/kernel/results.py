@@ -5,9 +5,9 @@ from collections.abc import Iterable
 import numpy as np
 
 from analyses.kernel.pages import Pages
-from analyses.kernel.state import Cpu, Grace, Hole, OpenBlockRequest, Thread
+from analyses.kernel.state import Cpu, Grace, Hole, OpenBlockRequest, OpenEnd, Thread
 from analyses.kernel.tracker import Tracker
-from analyses.model.lists import Rename, ThreadFacts
+from analyses.model.lists import ChannelEnd, Rename, ThreadFacts
 from analyses.model.tables import TABLES, BlockState, PowerSpan, QueueSpan, ThreadId
 from analyses.native.arrays import Ints, Table
 from analyses.native.rows import Rows
@@ -24,6 +24,7 @@ def _pages(tracker: Tracker) -> dict[str, Pages]:
         "frame": tracker.interrupts.spans,
         "delay": scheduler.delays,
         "request": tracker.disks.spans,
+        "message": tracker.channels.messages,
         "reclaim": tracker.reclaims,
         "queue": scheduler.queues.spans,
         "change": scheduler.changes,
@@ -53,6 +54,7 @@ def _columns(table: Table, names: Iterable[str]) -> Ints:
 def open_spans(tracker: Tracker) -> dict[str, Pages]:
     """The spans that have not been taken, and those that are under way, as if they ended now."""
     machine = tracker.machine
+    tracker.channels.output_open()
     cpus, threads = table_of(machine.cpus, Cpu), table_of(machine.threads, Thread)[ThreadId.FIRST :]
     queues, requests = (
         table_of(tracker.scheduler.queues.open_spans, QueueSpan),
@@ -92,6 +94,8 @@ def lists(tracker: Tracker) -> dict[str, Ints]:
         "renames": _columns(renames[np.argsort(renames["thread"], kind="stable")], Rename.columns),
         "lines": tracker.interrupts.lines.view().copy(),
         "syscalls": tracker.syscalls.view().copy(),
+        "channel_ends": _columns(table_of(tracker.channels.ends, OpenEnd), ChannelEnd.columns),
+        "resting_leaders": tracker.resting_leaders.view().copy(),
         "disks": tracker.disks.labels.view().copy(),
     }
 

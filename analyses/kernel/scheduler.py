@@ -186,11 +186,14 @@ class Scheduler:
             thread.overdue = max(now - max(waker.due, thread.begin), 0)
         source = waker.subject if waker.reason in (Reason.THREAD, Reason.RELAYED) else 0
         if source:
-            self.machine.thread(source).has_sent = True
+            sender = self.machine.thread(source)
+            sender.has_sent, sender.woke = True, sender.woke or thread.thread
             if self.askers.answers(source, thread):
                 thread.waker_flags |= WakerFlag.ANSWER
         self.askers.wake(thread, source, now)
         thread.last_waker_line = waker.line
+        if thread.state == Status.SLEEPING:
+            thread.last_reason = waker.reason
         if thread.state == Status.STOPPED:
             thread.reason, thread.subject, thread.stopper = Reason.CONTINUED, stopper, 0
 
@@ -290,6 +293,7 @@ class Scheduler:
             mark_unseen_wait(thread)
         thread.state, thread.delay_begin = Status.UNKNOWN, -1
         thread.mode = thread.awaits_kernel_lock = 0
+        thread.descriptor = -1
         clear_waker(thread)
 
     def lose_sight(self, thread: Thread) -> None:
@@ -307,6 +311,7 @@ class Scheduler:
         self.check_passed_over(thread)
         self.queues.move(thread, -1, self.machine.now)
         thread.mode = thread.awaits_kernel_lock = 0
+        thread.descriptor = -1
         self.become(thread, Status.UNKNOWN, known_until)
         clear_waker(thread)
 

@@ -2,6 +2,7 @@
 
 from enum import IntEnum
 
+from analyses.model.lists import ChannelEnd
 from analyses.model.tables import BlockSpan, CpuSpan, FrameSpan, ThreadSpan
 from analyses.native.struct import Struct
 
@@ -49,6 +50,12 @@ class Thread(ThreadSpan):
     has_sent: int  # since its last interruptible sleep
     takes_lock: int  # its current syscall takes a mutex, or is a pause before it tries a file lock again
     futex_counter: int  # the address of the last futex that it waited on and that cannot be a mutex
+    last_reason: int  # for its last wake-up
+    descriptor: int  # that its current syscall may use as a channel, or -1
+    call_begin: int
+    just_closed: int  # the end that its last syscall closed
+    woke: int  # the first thread that this syscall woke
+    sent_to: int  # the Unix socket that it has just made ready
     awaits_kernel_lock: int
     was_refused: int  # a file lock, since it last slept
     stopper: int  # who last sent it a signal that stops it
@@ -150,6 +157,42 @@ class Requests(IntEnum):
     PER_BUCKET = 8
     QUEUED = 4096
     MIXER = 0x1E3779B97F4A7C15
+
+
+class OpenEnd(ChannelEnd):
+    number: int
+    socket: int  # its pointer
+    cookie: int
+    arrival: int  # of the first data since it was last read, or -1
+    is_hung_up: int
+    has_turned: int  # from reading to writing, or back
+    last: int  # when it was last read or written, and how much
+    last_size: int
+    # The message under way:
+    direction: int
+    begin: int
+    first_thread: int
+    queued: int
+    size: int
+    woke: int
+    flags: int
+
+
+class Socket(IntEnum):
+    """From include/linux/socket.h and include/net/tcp_states.h."""
+
+    DESCRIPTORS = 1 << 30  # the most that fs.nr_open allows
+    NOT_THE_DATA = 0x2 | 0x2000  # MSG_PEEK and MSG_ERRQUEUE
+    UNIX = 1
+    INET = 2
+    INET6 = 10
+    ESTABLISHED = 1
+    SYN_SENT = 2
+    SYN_RECV = 3
+    FIN_WAIT1 = 4
+    CLOSE = 7
+    CLOSE_WAIT = 8
+    LAST_ACK = 9
 
 
 class Link(Struct):

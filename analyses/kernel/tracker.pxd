@@ -1,4 +1,5 @@
 cimport cython
+from analyses.kernel.channels cimport Channels
 from analyses.kernel.cpus cimport Cpus
 from analyses.kernel.disks cimport Disks
 from analyses.kernel.interrupts cimport Interrupts
@@ -26,10 +27,11 @@ cdef class Tracker:
     cdef readonly Scheduler scheduler
     cdef readonly Cpus cpus
     cdef readonly Disks disks
+    cdef readonly Channels channels
     cdef readonly Programs programs
     cdef readonly Levels frequencies, idle_states
     cdef readonly Pages reclaims
-    cdef readonly Rows syscalls
+    cdef readonly Rows syscalls, resting_leaders
     cdef Timers timers
     cdef Wakers wakers
     cdef Rows statuses, other_statuses

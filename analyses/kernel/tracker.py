@@ -3,6 +3,7 @@
 import cython
 import numpy as np
 from cython.cimports.analyses.base.limits import Limit
+from cython.cimports.analyses.kernel.channels import Channels
 from cython.cimports.analyses.kernel.cpus import Cpus
 from cython.cimports.analyses.kernel.disks import Disks
 from cython.cimports.analyses.kernel.interrupts import Interrupts
@@ -34,6 +35,7 @@ from cython.cimports.analyses.model.records import (
     Return,
     Sample,
     Signal,
+    SocketEvent,
     Switch,
     Task,
     Wake,
@@ -94,10 +96,11 @@ class Tracker:
         self.cpus = Cpus(self.machine, self.interrupts, self.scheduler)
         self.wakers = Wakers(self.machine, self.interrupts, recording)
         self.disks = Disks(self.machine)
+        self.channels = Channels(self.machine, recording)
         self.programs = Programs(self.machine)
         self.frequencies, self.idle_states = Levels(), Levels()
         self.reclaims = Pages(tables.ReclaimSpan.width)
-        self.syscalls = Rows(lists.Label.width)
+        self.syscalls, self.resting_leaders = Rows(lists.Label.width), Rows(lists.Label.width)
         self.syscalls.count = Mode.FIRST_SYSCALL
         self.syscall_indexes, self.syscall_names = IntMap(), IntMap()
         self.statuses, self.other_statuses = Rows(1), Rows(1)
@@ -155,6 +158,8 @@ class Tracker:
             self.power(cpu, cython.cast(cython.pointer[Power], record))
         elif kind in (Kind.WORK_BEGIN, Kind.WORK_END):
             self.work(cpu, cython.cast(cython.pointer[Work], record))
+        elif Kind.SOCKET_STATE <= kind <= Kind.TCP_READ:
+            self.channels.update(cpu, cython.cast(cython.pointer[SocketEvent], record))
         elif kind == Kind.FORK:
             self.fork(cython.cast(cython.pointer[Birth], record))
         elif kind == Kind.DUMP_THREAD:
@@ -241,7 +246,7 @@ class Tracker:
     def interrupt(self, cpu: Cpu, record: Interrupt) -> None:
         if record.kind == Kind.SOFTIRQ_RAISE:
             if self.interrupts.raise_softirq(cpu, record):
-                self.wakers.note_origin(cpu, self.interrupts.pending(cpu, record.number))
+                self.wakers.note_origin(cpu, record.number)
         elif record.kind == Kind.TIMER_START:
             self.timers.start(cpu, record)
         elif record.kind == Kind.INTERRUPT_EXIT:
@@ -338,9 +343,12 @@ class Tracker:
             self.scheduler.kill(thread)
 
     def describe(self, record: Birth) -> None:
-        """Fill in what no event has told. A thread that no event named is left out."""
+        """Fill in what no event has told. A thread that no event named is left out, but may name its process."""
         thread = self.machine.holder(record.tid)
         if thread.thread < ThreadId.FIRST:
+            if 0 < record.tid == record.process and record.name > 0:
+                label = cython.cast(cython.pointer[Label], self.resting_leaders.add())
+                label.number, label.name = record.tid, record.name
             return
         if not thread.name:
             self.machine.rename(thread, record.name)
@@ -425,6 +433,7 @@ class Tracker:
             thread.takes_lock = syscall.waits == Waits.PAUSE and syscall.use != Use.YIELDS and thread.was_refused
         if syscall.sends == Sends.YES:
             thread.has_sent = True
+        self.channels.enter(thread, syscall, record)
 
     def end_call(self, cpu: Cpu, record: Return) -> None:
         thread = self.machine.thread(cpu.current)
@@ -432,6 +441,8 @@ class Tracker:
         if record.ret in (Errno.AGAIN, Errno.ACCESS) and use in (Use.CONTROLS, Use.LOCKS_FILE):
             thread.was_refused = True
         thread.takes_lock = False
+        if thread.descriptor >= 0:
+            self.channels.leave(thread, self.machine.syscall(cpu.mode), record.ret)
         entered = cython.cast(cython.pointer[Label], self.syscalls.at(cpu.mode)).number
         self.programs.leave(thread, entered if cpu.mode >= Mode.FIRST_SYSCALL else Missing.VALUE, record)
         self.cpus.set_mode(cpu, self.mode_after_syscall)

@@ -14,7 +14,7 @@ cdef class Wakers:
     cdef Rows waker, unseen_raise
     cdef bint has_waking, has_raises, has_timers, has_interrupts, has_all_interrupts
 
-    cdef void note_origin(self, Cpu* cpu, Raise* pending) noexcept nogil
+    cdef void note_origin(self, Cpu* cpu, long long vector) noexcept nogil
     @cython.locals(has_just_started=bint)
     cdef long long called_at(self, Thread* messenger) noexcept nogil
     cdef void note_news(self, Cpu* cpu, Frame* frame) noexcept nogil

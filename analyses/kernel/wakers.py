@@ -19,7 +19,7 @@ from analyses.model.recording import Family, Recording
 
 def is_input(reason: int) -> bool:
     """News of data, which can be held up on its way to the thread that waits for it."""
-    return reason in (Reason.DISK, Reason.NETWORK, Reason.PACKET, Reason.RELAYED, Reason.RETRANSMISSION)
+    return reason in (Reason.DISK, Reason.NETWORK, Reason.PACKET, Reason.RELAYED, Reason.RETRANSMISSION, Reason.SHAPED)
 
 
 class Wakers:
@@ -34,14 +34,17 @@ class Wakers:
         self.has_interrupts = recording.has(Family.HARD_IRQS) and recording.has(Family.SOFTIRQS)
         self.has_all_interrupts = self.has_interrupts and (recording.has(Family.VECTORS) or recording.has_ipi_irqs)
 
-    def note_origin(self, cpu: Cpu, pending: Raise) -> None:
+    def note_origin(self, cpu: Cpu, vector: int) -> None:
         """Note what raises a softirq now."""
+        pending = self.interrupts.pending(cpu, vector)
         pending.reason, pending.subject, pending.due = Reason.INTERRUPT, 0, self.machine.now
         current = self.machine.thread(cpu.current)
         if cpu.depth:
             top = self.interrupts.frame(cpu, cpu.depth - 1)
             if top.kind == LineKind.HARD:
                 pending.subject = top.line
+            elif top.kind == LineKind.HRTIMER and vector == Softirq.NET_TX:  # qdisc_watchdog
+                pending.reason = Reason.SHAPED
             elif top.kind == LineKind.SOFTIRQ and top.key == Softirq.TIMER:
                 pending.reason = Reason.RETRANSMISSION
             elif top.kind == LineKind.SOFTIRQ:
@@ -94,7 +97,7 @@ class Wakers:
             cpu.reason, cpu.subject, cpu.delivered_at = reason, subject, self.machine.now
             return
         top = self.interrupts.frame(cpu, cpu.depth - 1)
-        if reason == Reason.DISK or top.reason != Reason.RELAYED:
+        if reason == Reason.DISK or top.reason not in (Reason.RELAYED, Reason.SHAPED):
             top.reason, top.subject = reason, subject
 
     def unknown(self, cpu: Cpu) -> Waker:

@@ -16,6 +16,7 @@ class About(Enum):
     CPU = auto()
     DISK = auto()
     DEVICE = auto()  # the number of its name
+    PEER = auto()  # the end of a channel to it
 
 
 class Activity(StrEnum):

@@ -67,6 +67,36 @@ class AbiChange(Struct):
     abi: int
 
 
+class Opened(IntEnum):
+    UNSEEN = 0
+    ACCEPTED = 1
+    CONNECTED = 2
+
+
+class Protocol(IntEnum):
+    TCP = 6
+    UDP = 17
+
+
+class ChannelEnd(Struct):
+    """One end of a connection; or a descriptor that may be one. A time that is not known is -1."""
+
+    thread: int  # that used it last
+    descriptor: int
+    is_socket: int  # for sure
+    protocol: int
+    how: int  # it was Opened
+    opened: int  # when accept returned it, or connect began
+    established: int
+    closed: int
+    port: int  # or 0
+    peer_port: int
+    named_at: int  # the time and the CPU of an event that has its addresses
+    named_on: int
+    peer: int  # of a Unix socket
+    successor: int  # the end that this one turned out to be
+
+
 class Softirq(IntEnum):
     TIMER = 1
     NET_TX = 2

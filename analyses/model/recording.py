@@ -29,6 +29,9 @@ class Family(StrEnum):
     LOCKS = "kernel locks"
     RETRANSMISSIONS = "TCP retransmissions"
     FREEZER = "the freezer"
+    CONNECTIONS = "TCP connections"
+    TCP_READS = "TCP reads"
+    SOCKETS = "socket events"
     WORK_ITEMS = "work items"
 
 

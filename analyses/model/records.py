@@ -57,12 +57,18 @@ class Kind(IntEnum):
     KERNEL_STACK = 37  # of the event before it
     USER_STACK = 38
     SWITCH_STACK = 39  # of a switch just before or after it
+    SOCKET_STATE = 40
+    SOCKET_READY = 41  # data has reached it
+    SOCKET_READ = 42
+    SOCKET_WRITE = 43
+    SEGMENT = 44  # TCP has received one
+    TCP_READ = 45  # in the reader
     # The rest come from the reader, and are not events.
-    COVERAGE_BEGIN = 40  # laid out as the CPU's next Switch, whose `prev` is therefore running now
-    COVERAGE_END = 41
-    CHANNEL_GAP = 42  # a channel other than the scheduler's has no data from here on
-    LOSS = 43
-    DESCRIPTION = 44  # a Birth, after the last event: what the file says of a thread, as of no particular time
+    COVERAGE_BEGIN = 46  # laid out as the CPU's next Switch, whose `prev` is therefore running now
+    COVERAGE_END = 47
+    CHANNEL_GAP = 48  # a channel other than the scheduler's has no data from here on
+    LOSS = 49
+    DESCRIPTION = 50  # a Birth, after the last event: what the file says of a thread, as of no particular time
 
 
 SCHEDULING = (Kind.SWITCH, Kind.WAKING, Kind.WAKEUP, Kind.WAKEUP_NEW, Kind.MIGRATE)
@@ -187,6 +193,7 @@ class Call(Record):
     fourth: int
     fifth: int  # where the call has a number, the six are its registers, whatever it takes
     sixth: int
+    process: int
 
 
 class Return(Record):
@@ -194,6 +201,18 @@ class Return(Record):
 
     ret: int
     number: int
+
+
+class SocketEvent(Record):
+    socket: int  # a pointer
+    cookie: int
+    family: int
+    protocol: int
+    state: int  # the new one
+    port: int
+    peer_port: int
+    length: int
+    flags: int
 
 
 class BlockEvent(Record):

@@ -69,6 +69,7 @@ class Syscall(Struct):
     use: int = Use.NONE
     sends: int = Sends.NO
     target: int = Target.FILE
+    flags_at: int = 0  # which argument, from 1, may say MSG_PEEK
 
 
 _TABLE = {  # the first that matches
@@ -82,7 +83,8 @@ _TABLE = {  # the first that matches
     r"futex(?:_time64)?": Syscall(Waits.FUTEX, Use.FUTEX),
     r"futex.*|sem(?:timed)?op.*": Syscall(Waits.FUTEX),
     r"readv?": Syscall(Waits.INPUT, Use.READS, Sends.MAYBE, Target.ANY),
-    r"recv.*": Syscall(Waits.INPUT, Use.READS, Sends.MAYBE, Target.SOCKET),
+    r"recvmsg": Syscall(Waits.INPUT, Use.READS, Sends.MAYBE, Target.SOCKET, flags_at=3),
+    r"recv.*": Syscall(Waits.INPUT, Use.READS, Sends.MAYBE, Target.SOCKET, flags_at=4),
     r"pread(?:v2?|64)?": Syscall(Waits.INPUT, Use.READS),
     r"msgrcv|mq_timedreceive.*|io_p?getevents.*": Syscall(Waits.INPUT),
     r"writev?": Syscall(use=Use.WRITES, sends=Sends.YES, target=Target.ANY),

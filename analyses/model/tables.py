@@ -96,6 +96,7 @@ class Reason(IntEnum):
     RETRANSMISSION = 7  # none: a packet that a timer of the network stack sent to this machine
     INTERRUPT = 8  # its line
     CONTINUED = 9  # the thread that had stopped it with a signal
+    SHAPED = 10  # none: a packet that a queueing discipline of this machine had held back
 
 
 class ThreadSpan(Struct):
@@ -181,6 +182,34 @@ class BlockSpan(Struct):
     issued: int  # when the device was given it, or -1
     sectors: int  # of 512 bytes
     rwbs: int  # what it does, in the tracer's encoding
+
+
+class Direction(IntEnum):
+    IN = 1
+    OUT = 2
+    UNREAD = 3  # it has come in, and lies there at the end of the trace
+
+
+class MessageFlag(IntEnum):
+    AFTER_SLEEP = 1  # its thread has slept since this end's last message
+    FROM_NETWORK = 2  # and a network device ended that sleep
+    PAUSED = 4  # its thread slept between two of its parts, which may then be messages of their own
+    REPEATED = 8  # a part was written again after a time limit ran out
+
+
+class MessageSpan(Struct):
+    """All that one end of a channel reads, or writes, until it does the other."""
+
+    track: int  # 0
+    begin: int  # when the first read returned, or the first write began
+    end: int  # of no meaning
+    state: int  # a Direction
+    thread: int
+    channel_end: int
+    queued: int  # from its arrival until it was read, or -1
+    size: int
+    woke: int  # the thread that writing it woke
+    flags: int
 
 
 class Reclaim(IntEnum):
@@ -302,6 +331,7 @@ TABLES: dict[str, type[Struct]] = {
     "frame": FrameSpan,
     "delay": DelaySpan,
     "request": BlockSpan,
+    "message": MessageSpan,
     "reclaim": ReclaimSpan,
     "queue": QueueSpan,
     "change": ChangeSpan,

@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from enum import IntEnum
 
+from analyses.model.requests import Request
 from analyses.model.tables import ThreadSpan
+from analyses.model.thresholds import MAJORITY
 
 
 class Evidence(IntEnum):
@@ -28,8 +30,15 @@ class Evidence(IntEnum):
     RUNNING = 15
     # Of one sleep, where the trace does not tell kernel threads from others:
     ONLY_REST = 16  # uninterruptible, by a thread that has no other rest and is handed work by others
+    # Of a request:
+    SLOW_REQUEST = 17  # far slower than usual for its service, or sent again
+    OFTEN_SLOW_REQUEST = 18  # the same, time after time
+    UNJUDGED_REQUEST = 19  # its service had too few to tell what is usual
+    OVERLAPPED_REQUEST = 20  # another followed on its channel before any answer
+    USUAL_REQUEST = 21
 
 
+REQUESTS = (Evidence.SLOW_REQUEST, Evidence.OFTEN_SLOW_REQUEST, Evidence.UNJUDGED_REQUEST, Evidence.OVERLAPPED_REQUEST)
 TURNS = (Evidence.HELD_UP_TURN, Evidence.DOUBTFUL_TURN, Evidence.OVERRUN, Evidence.BUSY_TURN)
 
 
@@ -45,7 +54,8 @@ class Wait:
     evidence: Evidence = Evidence.WANTED_CPU
     is_unfinished: bool = False
     blocked: ThreadSpan | None = None
-    usual_ns: int = 0  # of such a sleep or turn, if known
+    usual_ns: int = 0  # of such a sleep, turn or request, if known
+    request: Request | None = None
 
     @property
     def length(self) -> int:
@@ -54,6 +64,11 @@ class Wait:
     @property
     def is_turn(self) -> bool:
         return self.evidence in TURNS
+
+    @property
+    def was_queued(self) -> bool:
+        """Whether it is a request that mostly lay unread."""
+        return self.request is not None and (self.request.queued_ns or 0) > MAJORITY * self.length
 
     @property
     def is_for_cpu(self) -> bool:

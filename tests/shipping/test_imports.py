@@ -84,7 +84,7 @@ def taken_from_a_trace(module):
 def test_the_screen_and_the_reports_ask_queries_and_read_no_table():
     trace = open_trace(BUNDLED / "switch-only", Options())
     tables = {name for name, value in vars(trace).items() if isinstance(value, SpanTable)}
-    tables |= {"threads", "lines", "renames", "pieces"}
+    tables |= {"threads", "lines", "renames", "pieces", "channel_ends"}
     assert {"cpu_spans", "threads"} <= tables.intersection(taken_from_a_trace("analyses.queries.sched.cpus"))
     screen = [module for module in MODULES if module.startswith("tui")]
     assert [(module, name) for module in screen for name in taken_from_a_trace(module) if name in tables] == []

@@ -10,16 +10,13 @@ from analyses.model.syscalls import Waits
 from analyses.model.tables import Flag, Mode, Reason, Status
 from analyses.model.thresholds import MAJORITY, UNUSUAL_WAIT
 from analyses.model.waits import Evidence
-from analyses.native.arrays import Ints, Table, among
+from analyses.native.arrays import Ints, Mask, Table, among
 from analyses.trace import Trace
 
 
 def departures(trace: Trace, spans: Table, least_ns: int) -> Table:
     """The candidates in some threads' spans, which are in order of thread and time."""
-    is_new = (np.diff(spans["thread"], prepend=spans["thread"][:1]) != 0) | (spans["flags"] & Flag.EXECED > 0)
-    programs = np.cumsum(is_new)  # a new program has new habits
-    follows = np.append(False, (programs[1:] == programs[:-1]) & (spans["begin"][1:] == spans["end"][:-1]))
-    sleeps = Sleeps(trace, spans, programs, follows)
+    sleeps, follows = _sleeps_in(trace, spans)
     habits = learn(sleeps)
     evidence, rests = _judge(trace, sleeps, habits)
     turns, promoted = long_turns(trace, spans, follows, sleeps, rests, least_ns)
@@ -29,6 +26,22 @@ def departures(trace: Trace, spans: Table, least_ns: int) -> Table:
     waits = candidate_table(sleeps.spans[kept], evidence[kept], habits.usual[kept])
     waits["may_be_rest"] = sleeps.waits[kept] != Waits.INPUT
     return np.concatenate([waits, turns])
+
+
+def exchanges(trace: Trace, spans: Table) -> tuple[Table, Table]:
+    """The sleeps in which a thread waited for another's answer; and those of threads in lockstep, on either side."""
+    sleeps, _ = _sleeps_in(trace, spans)
+    habits = learn(sleeps)
+    is_answer = sleeps.is_sample & sleeps.is_by_thread & habits.is_descriptor
+    return sleeps.spans[is_answer & habits.asks], sleeps.spans[is_answer & habits.is_lockstep]
+
+
+def _sleeps_in(trace: Trace, spans: Table) -> tuple[Sleeps, Mask]:
+    """Also marks the spans that adjoin the one before."""
+    is_new = (np.diff(spans["thread"], prepend=spans["thread"][:1]) != 0) | (spans["flags"] & Flag.EXECED > 0)
+    programs = np.cumsum(is_new)  # a new program has new habits
+    follows = np.append(False, (programs[1:] == programs[:-1]) & (spans["begin"][1:] == spans["end"][:-1]))
+    return Sleeps(trace, spans, programs, follows), follows
 
 
 def _judge(trace: Trace, sleeps: Sleeps, habits: Habits) -> tuple[Ints, Rests]:

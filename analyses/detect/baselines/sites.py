@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from analyses.detect.baselines.medians import largest_other, medians
+from analyses.base.statistics import medians
 from analyses.detect.baselines.stacks import sleep_sites
 from analyses.model.syscalls import Waits
 from analyses.model.tables import Flag, Reason, Status, WakerFlag
@@ -36,7 +36,7 @@ class Sleeps:
         self.is_answer = (sleeps["waker_flags"] & WakerFlag.ANSWER > 0) | (reason == Reason.DISK)
         self.has_sent = self.is_answer | (sleeps["flags"] & Flag.SENT > 0)
         self.is_by_thread = among(reason, Reason.THREAD, Reason.RELAYED)
-        self.is_by_network = among(reason, Reason.NETWORK, Reason.PACKET, Reason.RETRANSMISSION)
+        self.is_by_network = among(reason, Reason.NETWORK, Reason.PACKET, Reason.RETRANSMISSION, Reason.SHAPED)
 
         # A ring takes completions of any kind. Those from a disk are answers, and no new work.
         is_ring_answer = (self.waits == Waits.WORK) & (reason == Reason.DISK)
@@ -126,3 +126,14 @@ def learn(sleeps: Sleeps) -> Habits:
         is_stray_pause=is_stray_pause[sites],
         is_only_rest=is_only_rest[sites],
     )
+
+
+def largest_other(owners: Ints, values: Ints) -> Ints:
+    """For each value, the largest of the others that have the same owner."""
+    order = np.lexsort((-values, owners))
+    is_first = np.diff(owners[order], prepend=-1) != 0
+    ranked = np.append(values[order], 0)
+    second = np.where(np.append(is_first[1:], True), 0, ranked[1:])
+    others = np.empty_like(values)
+    others[order] = np.where(is_first, second, ranked[np.flatnonzero(is_first)[is_first.cumsum() - 1]])
+    return others

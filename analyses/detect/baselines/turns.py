@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from analyses.detect.baselines.medians import medians
+from analyses.base.statistics import medians
 from analyses.detect.baselines.sites import Sleeps
 from analyses.detect.candidates import Candidate, candidate_table
 from analyses.model.syscalls import Waits

@@ -5,13 +5,14 @@ has more spans than that is read around its longest ones. What is read never dep
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
 
 from analyses.base.times import Range, merged_windows
 from analyses.detect.baselines.habits import departures
+from analyses.detect.requests import request_candidates, told_by_requests
 from analyses.model.syscalls import Waits
 from analyses.model.tables import Reason, Status, ThreadSpan
 from analyses.native.arrays import Ints, Mask, Table, joined
@@ -25,6 +26,7 @@ _FEWEST_WINDOWS = 2
 
 @dataclass(frozen=True)
 class Plan:
+    chosen: Mask
     whole: Mask  # threads to read from end to end
     windows: dict[int, list[Range]]  # by thread
     unread_ns: Ints  # by thread: no single span that is left out, and that may matter, is longer
@@ -37,14 +39,14 @@ def everything(trace: Trace, threads: Mask) -> Plan:
     for thread in np.flatnonzero(threads & (counts > _BATCH_SPANS)).tolist():
         edges = np.linspace(0, trace.whole.end + 1, counts[thread] // _BATCH_SPANS + 2).astype(np.int64).tolist()
         windows[thread] = [Range(begin, end) for begin, end in pairwise(edges)]
-    return Plan(threads & (counts <= _BATCH_SPANS), windows, np.zeros(len(threads), np.int64))
+    return Plan(threads, threads & (counts <= _BATCH_SPANS), windows, np.zeros(len(threads), np.int64))
 
 
 def within_budget(trace: Trace, threads: Mask, pools: Ints, within: Range, least_ns: int) -> Plan:
     totals = trace.thread_spans.totals(len(threads))
     sizes = np.bincount(pools, np.where(threads, totals.counts, 0)).astype(np.int64)
     share = _fair_share(sizes)
-    plan = everything(trace, threads & (sizes[pools] <= share))
+    plan = replace(everything(trace, threads & (sizes[pools] <= share)), chosen=threads)
     was_stuck = totals.times[:, [Status.UNINTERRUPTIBLE, Status.STOPPED]].sum(axis=1) >= least_ns
     known_ns = np.delete(totals.times, [Status.UNKNOWN, Status.DEAD], axis=1).sum(axis=1)
     resting = [mode for mode in range(trace.mode_count) if trace.waits_in(mode) in (Waits.PAUSE, Waits.WORK)]
@@ -84,13 +86,15 @@ def _fair_share(sizes: Ints) -> int:
 
 
 def candidates(trace: Trace, plan: Plan, least_ns: int) -> Iterator[Table]:
-    """Candidates, a batch at a time."""
-    for spans in _batches(trace, plan):
+    """A batch at a time: the requests, and then the sleeps and turns that no request accounts for."""
+    yield request_candidates(trace, plan.chosen, least_ns)
+    for spans in batches(trace, plan):
         if len(spans):
-            yield departures(trace, spans, least_ns)
+            found = departures(trace, spans, least_ns)
+            yield found[~told_by_requests(trace, found)]
 
 
-def _batches(trace: Trace, plan: Plan) -> Iterator[Table]:
+def batches(trace: Trace, plan: Plan) -> Iterator[Table]:
     table, end = trace.thread_spans, trace.whole.end + 1
     counts = np.where(plan.whole, table.totals(len(plan.whole)).counts, 0)
     batch_of = counts.cumsum() // _BATCH_SPANS

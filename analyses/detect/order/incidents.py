@@ -60,7 +60,10 @@ def _coincides(finding: Finding, delay: Delay) -> bool:
 
 
 def _head(members: list[Finding]) -> Finding:
-    """Of the worst hit: a program, that no other waits for; then a real-time one, then the end of a chain."""
+    """Of the worst hit: a program, that no other waits for.
+
+    Then a real-time one, a request that was queued, any request, and the end of a chain.
+    """
     rivals = _worst_hit(members)
     awaited = {finding: {leg.thread for leg in finding.worst.path.legs if leg.depth} for finding in rivals}
     victims = {finding.worst.wait.thread for finding in rivals}
@@ -69,7 +72,15 @@ def _head(members: list[Finding]) -> Finding:
     def order(finding: Finding) -> tuple[bool, ...]:
         wait = finding.worst.wait
         ends_a_chain = bool(awaited[finding] & victims - {wait.thread})
-        return _is_culprit(finding.worst), wait.thread in waited_for, not is_real_time(wait.prio), not ends_a_chain
+        is_waited_for = wait.thread in waited_for and not (wait.request and wait.request.server == wait.thread)
+        return (
+            _is_culprit(finding.worst),
+            is_waited_for,
+            not is_real_time(wait.prio),
+            not wait.was_queued,
+            wait.request is None,
+            not ends_a_chain,
+        )
 
     return min(rivals, key=order)
 
@@ -92,6 +103,6 @@ def _is_culprit(delay: Delay) -> bool:
     """Whether the victim did the work itself, or is one of the crowd, or started it."""
     trace, victim = delay.trace, delay.wait.thread
     if delay.crowd is None:
-        return delay.main == Culprit(worked, victim)
+        return delay.main == Culprit(worked, victim) and not delay.wait.was_queued
     process_name = trace.owners.owner_of(victim, delay.wait.end).name
     return bool(process_name == delay.crowd.parts[0].comm or trace.threads["parent"][delay.crowd.leader] == victim)

@@ -52,6 +52,7 @@ class FindingRow:
     usual_ns: int | None = None
     crowd: list[CrowdPart] | None = None
     stack: list[str] | None = None  # where the victim was, innermost first
+    requests: int | None = None  # how many were held up, if the delay is a request
 
 
 def cause_of(charge: Charge) -> Cause:
@@ -95,4 +96,5 @@ def finding_row(finding: Finding) -> FindingRow:
         usual_ns=wait.usual_ns or None,
         crowd=told.crowd.parts if told.crowd else None,
         stack=names_of(told.location.stack) or None,
+        requests=told.asked.held_up if told.asked else None,
     )

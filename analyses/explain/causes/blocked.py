@@ -5,6 +5,7 @@ from functools import cached_property
 
 from analyses.explain.causes import unknown
 from analyses.explain.causes.entry import Causes, Match
+from analyses.explain.causes.far_side import LOSS_ADVICE, PEER_ADVICE, SHAPING_ADVICE
 from analyses.explain.causes.on_cpu import RECLAIM
 from analyses.explain.clues.disks import likely_request
 from analyses.explain.clues.packets import retransmission_before
@@ -194,10 +195,23 @@ def likely_disk(sleep: Sleep) -> Match:
     return None if request is None else request.disk
 
 
-_LOSS_ADVICE = "Look for drops: `nstat TcpRetransSegs`, `tc -s qdisc`, firewall rules, a full listen queue."
+@SLEEPS.add(
+    CauseType(
+        kind="network",
+        activity=Activity.NETWORK,
+        about=About.NOTHING,
+        name="queueing discipline",
+        label="network: this machine's queueing discipline",
+        clause="this machine's queueing discipline held a packet for {amount}",
+        advice=SHAPING_ADVICE,
+    )
+)
+def _shaped(sleep: Sleep) -> Match:
+    """Its timer raised NET_TX, which sent the packet on to this machine."""
+    return 0 if sleep.ending.reason == Reason.SHAPED else None
 
 
-def _resent(label: str, awaited: str, advice: str = _LOSS_ADVICE, name: str = "retransmission") -> CauseType:
+def _resent(label: str, awaited: str, advice: str = LOSS_ADVICE, name: str = "retransmission") -> CauseType:
     return CauseType(
         kind="network",
         activity=Activity.NETWORK,
@@ -235,7 +249,7 @@ def _delayed_ack(sleep: Sleep) -> Match:
     _resent(
         "likely a retransmission",
         "likely a retransmission, as the packet left on a timer",
-        f"{_LOSS_ADVICE} About 40 ms is a delayed ACK: try TCP_NODELAY.",
+        f"{LOSS_ADVICE} About 40 ms is a delayed ACK: try TCP_NODELAY.",
     )
 )
 def _likely_retransmission(sleep: Sleep) -> Match:
@@ -256,8 +270,7 @@ def _network(about: About, name: str) -> CauseType:
         name=name,
         label="network: {name}",
         awaited="the network ({route})",
-        advice="Nothing on this machine held it up. Look at the peer's own latency, and at `ss -ti` and "
-        "`nstat TcpRetransSegs` for losses on the way.",
+        advice=PEER_ADVICE,
         wants=(Family.PACKETS,),
         is_listening=True,
     )

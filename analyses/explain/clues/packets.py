@@ -9,6 +9,8 @@ from analyses.model.tables import Change, ChangeSpan, Reason, ThreadId, ThreadSp
 from analyses.model.thresholds import MOST_RETRANSMISSIONS, REACTION_NS, ROUND_TRIP_SHARE, SHORTEST_RTO_NS
 from analyses.queries.criteria import Criteria
 from analyses.queries.events.listing import Place, events_from
+from analyses.queries.requests.addresses import peer_address
+from analyses.queries.requests.table import requests_of
 from analyses.trace import Trace
 
 
@@ -51,3 +53,11 @@ def _peer_in_event(trace: Trace, kind: Kind, cpu: int, time: int) -> str | None:
         ):
             return trace.tracer.peer(event.fields) if event.place.time >= since else None
     return None
+
+
+def answering_peer(trace: Trace, sleep: ThreadSpan) -> str | None:
+    """The far end of the thread's one call that was under way for all of the sleep."""
+    requests = requests_of(trace)
+    rows = requests.rows[requests.during(sleep.begin, sleep.end)]
+    rows = rows[(rows["client"] == sleep.thread) & (rows["begin"] <= sleep.begin) & (rows["end"] >= sleep.end)]
+    return peer_address(trace, int(rows["client_end"][0])) if len(rows) == 1 else None

@@ -34,6 +34,9 @@ _FAMILIES: dict[Family, list[tuple[Kind, LineKind | None]]] = {
     Family.LOCKS: [(Kind.LOCK_BEGIN, None), (Kind.LOCK_END, None)],
     Family.RETRANSMISSIONS: [(Kind.RETRANSMISSION, None)],
     Family.FREEZER: [(Kind.THAW, None)],
+    Family.CONNECTIONS: [(Kind.SOCKET_STATE, None)],
+    Family.TCP_READS: [(Kind.TCP_READ, None)],
+    Family.SOCKETS: [(Kind.SOCKET_READ, None), (Kind.SOCKET_WRITE, None)],
     Family.WORK_ITEMS: [(Kind.WORK_BEGIN, None), (Kind.WORK_END, None)],
 }
 
@@ -99,6 +102,8 @@ class Layout:
             return self.recording.has(Family.DISK)
         if rule.kind == Kind.WORK_BEGIN:
             return self.recording.has(Family.WORK_ITEMS)
+        if rule.kind in (Kind.SOCKET_READ, Kind.SOCKET_WRITE):
+            return self.recording.has(Family.SOCKETS)
         if rule.kind == Kind.LOCK_BEGIN:
             return self.recording.has(Family.LOCKS)
         if rule.kind == Kind.SOFTIRQ_RAISE:

@@ -26,7 +26,16 @@ from analyses.model.records import (
 from analyses.model.syscalls import Use, names_of_calls
 from analyses.model.tables import LineKind, Priority, Reclaim, Status
 from analyses.sources.tracers import task_states
-from analyses.sources.tracers.tracer import FUTEX_FIELDS, RAW_CALL_FIELDS, Environment, Operation, Rule, Tracer, setting
+from analyses.sources.tracers.tracer import (
+    FUTEX_FIELDS,
+    RAW_CALL_FIELDS,
+    Environment,
+    Operation,
+    Rule,
+    Tracer,
+    channel_rules,
+    setting,
+)
 
 _ENTRY, _EXIT = Kind.INTERRUPT_ENTRY, Kind.INTERRUPT_EXIT
 _TASK = {"tid": "tid", "name": "comm", "prio": "prio"}
@@ -61,6 +70,7 @@ _DUMP = {
 _REQUEST = {"device": "dev", "sector": "sector", "sectors": "nr_sector", "rwbs": "rwbs"}
 _OPERATIONS = {2: Operation.DISCARD, 1: Operation.WRITE, 4: Operation.READ, 256: Operation.FLUSH}  # bits of `rwbs`
 _AF_UNIX = 1
+_WITH_RESULT = Use.CONTROLS, Use.LOCKS_FILE, Use.READS, Use.WRITES, Use.SENDS_FILE, Use.ACCEPTS, Use.CONNECTS
 _STACKS = {"context.callstack_kernel": StackForm.KERNEL, "context.callstack_user": StackForm.USER}
 _POWER = {"target_cpu": "cpu_id", "level": "state"}
 _EXPIRY = {"timer": "hrtimer", "timer_time": "now", "number": "function"}
@@ -92,10 +102,11 @@ _RULES = [
     # The return from a signal handler takes microseconds, and may have no exit event.
     Rule("(?:compat_)?(?:syscall_entry|sys)_(?:rt_)?sigreturn", Kind.SYSCALL_EXIT, Return),
     Rule(f"(?:compat_)?(?:syscall_entry|sys)_({names_of_calls(Use.FUTEX)})", Kind.SYSCALL_ENTRY, Call, FUTEX_FIELDS),
+    *channel_rules("(?:compat_)?(?:syscall_entry|sys)_"),
     # Up to 2.5, `sys_exit` is the entry of the exit syscall.
     Rule("(?:compat_)?(?:syscall_entry|sys)_(.*)", Kind.SYSCALL_ENTRY, Call),
     Rule(
-        f"(?:compat_)?syscall_exit_(?:{names_of_calls(Use.CONTROLS, Use.LOCKS_FILE)})",
+        f"(?:compat_)?syscall_exit_(?:{names_of_calls(*_WITH_RESULT)})",
         Kind.SYSCALL_EXIT,
         Return,
         {"ret": "ret"},

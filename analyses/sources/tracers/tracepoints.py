@@ -23,6 +23,7 @@ from analyses.model.records import (
     Return,
     Sample,
     Signal,
+    SocketEvent,
     StackForm,
     Switch,
     Task,
@@ -32,7 +33,16 @@ from analyses.model.records import (
 from analyses.model.syscalls import Use, names_of_calls
 from analyses.model.tables import LineKind, Reclaim, Status
 from analyses.sources.tracers import task_states
-from analyses.sources.tracers.tracer import FUTEX_FIELDS, RAW_CALL_FIELDS, Environment, Operation, Rule, Tracer, setting
+from analyses.sources.tracers.tracer import (
+    FUTEX_FIELDS,
+    RAW_CALL_FIELDS,
+    Environment,
+    Operation,
+    Rule,
+    Tracer,
+    channel_rules,
+    setting,
+)
 
 _ENTRY, _EXIT = Kind.INTERRUPT_ENTRY, Kind.INTERRUPT_EXIT
 _TASK = {"tid": "pid", "name": "comm", "prio": "prio"}
@@ -67,6 +77,8 @@ _VECTOR = (
 )
 _RAW_CALLS = "(raw_syscalls:)?sys_(enter|exit)"
 _WORK = {"number": "function", "name": "function", "context": "common_flags"}
+_TCP = {"socket": "skaddr", "cookie": "sock_cookie", "port": "sport", "peer_port": "dport"}
+_SOCKET = {"socket": "sk skaddr", "family": "family", "protocol": "protocol", "length": "ret", "flags": "flags"}
 _SAMPLE = {"tid": "common_pid", "stack": "common_stack", "period": "common_period perf_period"}
 _CLOCK = "(?:cpu|task)-clock(?:[:/].*)?"
 
@@ -94,6 +106,7 @@ _BARE_RULES = [
     Rule("sys_enter", Kind.SYSCALL_ENTRY, Call, RAW_CALL_FIELDS),
     Rule("sys_exit", Kind.SYSCALL_EXIT, Return, {"ret": "ret", "number": "id"}),
     Rule(f"sys_enter_({names_of_calls(Use.FUTEX)})", Kind.SYSCALL_ENTRY, Call, FUTEX_FIELDS, unless=_RAW_CALLS),
+    *channel_rules("sys_enter_", unless=_RAW_CALLS),
     Rule("sys_enter_(.*)", Kind.SYSCALL_ENTRY, Call, unless=_RAW_CALLS),
     Rule("sys_exit_.*", Kind.SYSCALL_EXIT, Return, {"ret": "ret"}, unless=_RAW_CALLS),
     Rule("block_rq_insert", Kind.DISK_INSERT, BlockEvent, _REQUEST),
@@ -112,6 +125,12 @@ _BARE_RULES = [
     Rule("contention_begin", Kind.LOCK_BEGIN, Named, {"number": "flags"}),
     Rule("contention_end", Kind.LOCK_END, Named),
     Rule("tcp_retransmit_skb", Kind.RETRANSMISSION, Record),
+    Rule("inet_sock_set_state", Kind.SOCKET_STATE, SocketEvent, {**_TCP, "protocol": "protocol", "state": "newstate"}),
+    Rule("tcp_rcv_space_adjust", Kind.TCP_READ, SocketEvent, _TCP),
+    Rule("tcp_probe", Kind.SEGMENT, SocketEvent, {**_TCP, "length": "data_len"}),
+    Rule("sk_data_ready", Kind.SOCKET_READY, SocketEvent, _SOCKET),
+    Rule("sock_recv_length", Kind.SOCKET_READ, SocketEvent, _SOCKET),
+    Rule("sock_send_length", Kind.SOCKET_WRITE, SocketEvent, _SOCKET),
     Rule("cgroup_unfreeze", Kind.THAW, Record),
     Rule("workqueue_execute_start", Kind.WORK_BEGIN, Work, _WORK),
     Rule("workqueue_execute_end", Kind.WORK_END, Work, {"context": "common_flags"}),

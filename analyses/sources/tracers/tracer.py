@@ -10,12 +10,17 @@ from typing import Any
 
 from analyses.base.names import printable
 from analyses.model.recording import Family, Recording
-from analyses.model.records import SCHEDULING, Record, StackForm
+from analyses.model.records import SCHEDULING, Call, Kind, Record, StackForm
+from analyses.model.syscalls import Use, names_of_calls
 from analyses.model.tables import LineKind, Status
 
 Environment = Mapping[str, str | int]  # what a trace's header says of its origin
 FUTEX_FIELDS = {"first": "uaddr", "second": "op", "third": "val", "fourth": "utime"}
-RAW_CALL_FIELDS = {"number": "id"} | {key: f"args.{n}" for n, key in enumerate([*FUTEX_FIELDS, "fifth", "sixth"])}
+PROCESS_FIELD = {"process": "perf_pid common_tgid context.pid"}
+RAW_CALL_FIELDS = {"number": "id", **PROCESS_FIELD} | {
+    key: f"args.{n}" for n, key in enumerate([*FUTEX_FIELDS, "fifth", "sixth"])
+}
+DESCRIPTOR_FIELDS = {"first": "fd out_fd", **PROCESS_FIELD}
 _TEXT_COLUMNS = ("name", "prev_name", "next_name", "filename")
 
 
@@ -54,6 +59,19 @@ class Rule:
         """Which of an event's fields name a thread. The kernel's own tracepoints call them `pid`."""
         choices = (keys.split() for column, keys in self.fields.items() if column.endswith("tid"))
         return [key for keys in choices for key in [name for name in keys if name in present][:1]]
+
+
+def channel_rules(entry: str, unless: str = "") -> list[Rule]:
+    """For named syscalls that may use a connection. `entry` is what the name of the event starts with."""
+    uses = Use.READS, Use.WRITES, Use.SENDS_FILE, Use.ACCEPTS, Use.CONNECTS, Use.CLOSES
+    return [
+        Rule(f"{entry}({names})", Kind.SYSCALL_ENTRY, Call, {**DESCRIPTOR_FIELDS, **flags}, unless=unless)
+        for names, flags in (
+            ("recvmsg", {"third": "flags"}),
+            ("recv.*", {"fourth": "flags"}),
+            (names_of_calls(*uses), {}),
+        )
+    ]
 
 
 class Tracer(ABC):

@@ -1,0 +1,89 @@
+"""Judges requests against their service's usual time. Where a request is known, no sleep need be guessed at."""
+
+import numpy as np
+
+from analyses.detect.candidates import Candidate
+from analyses.model.records import Missing
+from analyses.model.requests import Request, RequestFlag
+from analyses.model.thresholds import HABITUAL, MAJORITY
+from analyses.model.waits import TURNS, Evidence, Wait
+from analyses.native.arrays import Ints, Mask, Table
+from analyses.queries.requests.table import Requests, requests_of
+from analyses.trace import Trace
+
+_GUESSED_ANSWERS = (Evidence.ASKED, Evidence.LOCKSTEP, Evidence.MID_TURN, Evidence.HABIT, Evidence.ASKED_ONCE)
+
+
+def request_candidates(trace: Trace, chosen: Mask, least_ns: int) -> Table:
+    """A request's victim is its client; or its server, if the client is elsewhere or is not among the chosen."""
+    requests = requests_of(trace)
+    rows = requests.rows
+    victims = np.where(chosen[rows["client"]], rows["client"], rows["server"])
+    evidence = _evidence(requests, slice(None), trace.whole.end)
+    numbers = np.flatnonzero((evidence != Evidence.USUAL_REQUEST) & chosen[victims] & (requests.lengths >= least_ns))
+    table = np.zeros(len(numbers), Candidate.dtype)
+    table["thread"], table["begin"], table["end"] = victims[numbers], rows["begin"][numbers], rows["end"][numbers]
+    table["evidence"], table["usual"], table["request"] = evidence[numbers], requests.usual[numbers], numbers
+    table["cpu"], table["prio"] = -1, Missing.VALUE
+    return table
+
+
+def _evidence(requests: Requests, which: slice, trace_end: int) -> Ints:
+    rows, is_slow = requests.rows[which], requests.is_slow[which]
+    was_closed = (rows["flags"] & RequestFlag.UNANSWERED > 0) & (rows["end"] < trace_end)  # a goodbye needs no answer
+    cases = {  # the first that holds
+        Evidence.USUAL_REQUEST: ~is_slow & ((requests.usual[which] > 0) | was_closed),
+        Evidence.OVERLAPPED_REQUEST: rows["flags"] & RequestFlag.OVERLAPPED > 0,
+        Evidence.UNJUDGED_REQUEST: ~is_slow,
+    }
+    return np.select(list(cases.values()), list(cases), Evidence.SLOW_REQUEST)
+
+
+def request_wait(trace: Trace, requests: Requests, number: int, thread: int) -> Wait:
+    request = Request.of(requests.rows[number])
+    evidence = Evidence(_evidence(requests, slice(number, number + 1), trace.whole.end)[0])
+    if evidence == Evidence.SLOW_REQUEST and _times_as_slow(requests, request) >= HABITUAL:
+        evidence = Evidence.OFTEN_SLOW_REQUEST
+    span = trace.thread_spans.at(thread, max(request.end - 1, 0))
+    cpu, prio = (span.cpu, span.prio) if span else (-1, Missing.VALUE)
+    is_open = bool(request.flags & RequestFlag.UNANSWERED) and request.end >= trace.whole.end
+    usual_ns = int(requests.usual[number])
+    return Wait(thread, request.begin, request.end, cpu, prio, evidence, is_open, None, usual_ns, request)
+
+
+def _times_as_slow(requests: Requests, request: Request) -> int:
+    """On how many occasions its service took half as long or more. Requests that wait together are one occasion."""
+    is_alike = (requests.rows["service"] == request.service) & requests.is_slow
+    alike = requests.rows[is_alike & (requests.lengths >= MAJORITY * (request.end - request.begin))]
+    count = free_from = 0
+    for begin, end in alike[["begin", "end"]][alike["end"].argsort()].tolist():
+        if begin >= free_from and count < HABITUAL:
+            count, free_from = count + 1, end
+    return count
+
+
+def told_by_requests(trace: Trace, found: Table) -> Mask:
+    """Which of these sleeps and turns the table of requests has a better account of.
+
+    Those are a client's wait for its answer, and a server's long turn on a request that was slow.
+    """
+    requests = requests_of(trace)
+    rows, is_wait = requests.rows, np.isin(found["evidence"], _GUESSED_ANSWERS)
+    slow = rows[requests.is_slow & (rows["flags"] & RequestFlag.OVERLAPPED == 0)]
+    is_asked = is_wait & _is_inside(found, rows["client"], rows)
+    is_served = _is_inside(found, slow["server"], slow) | _is_inside(found, slow["client"], slow)
+    told: Mask = is_asked | ((is_wait | np.isin(found["evidence"], TURNS)) & is_served)
+    return told
+
+
+def _is_inside(found: Table, threads: Ints, rows: Table) -> Mask:
+    """Whether most of each candidate lies in a request of its own thread."""
+    is_inside = np.zeros(len(found), np.bool_)
+    for thread in np.intersect1d(found["thread"], threads).tolist():
+        own, requests = found[found["thread"] == thread], rows[threads == thread]
+        last = requests["begin"].searchsorted((own["begin"] + own["end"]) // 2, "right") - 1
+        longest = np.maximum.accumulate(requests["end"])
+        first = longest.searchsorted(longest[last])  # of those begun by the middle, the one that ends last
+        shared = np.minimum(longest[last], own["end"]) - np.maximum(requests["begin"][first], own["begin"])
+        is_inside[found["thread"] == thread] = (last >= 0) & (shared > MAJORITY * (own["end"] - own["begin"]))
+    return is_inside

@@ -1,0 +1,177 @@
+"""Pairs the ends of channels that have both on this machine, and tells the servers' ends from the clients'."""
+
+from collections import Counter, defaultdict, deque
+from dataclasses import dataclass
+
+import numpy as np
+
+from analyses.base.statistics import medians
+from analyses.model.lists import Opened, Protocol
+from analyses.model.tables import Direction, MessageFlag
+from analyses.model.thresholds import HABITUAL, MAJORITY, MOSTLY, OFTEN
+from analyses.native.arrays import Ints, Mask, Table
+from analyses.queries.requests.addresses import noted_sockets
+from analyses.trace import Trace
+
+_EPHEMERAL_PORTS = 32768, 61000  # ip_local_port_range, by default
+_EVENTFD_BYTES = 8
+_INTERNET = Protocol.TCP, Protocol.UDP
+_PORTS = "port", "peer_port"
+
+
+@dataclass(frozen=True)
+class Ends:
+    """Each array has a value for every end."""
+
+    facts: Table
+    peer: Ints  # or 0, if that is on another machine or unseen
+    is_server: Mask
+    is_client: Mask
+    is_guessed: Mask  # which of the two it is
+    is_stream: Mask  # its messages do not wait for answers
+    is_far: Mask  # its peer is on another machine
+
+
+class _Traffic:
+    """What passed through each end."""
+
+    def __init__(self, messages: Table, count: int) -> None:
+        self._end, self._count = messages["channel_end"], count
+        self.is_in, self.is_out = messages["state"] == Direction.IN, messages["state"] == Direction.OUT
+        self.flags, self.sizes = messages["flags"], messages["size"]
+        self.reads, self.writes = self.total(self.is_in), self.total(self.is_out)
+        self.follows = np.diff(self._end, prepend=-1) == 0
+        self._gaps = np.diff(messages["begin"], prepend=0)
+
+    def total(self, chosen: Mask, weights: Ints | None = None) -> Ints:
+        return np.bincount(self._end[chosen], None if weights is None else weights[chosen], self._count)
+
+    def share(self, among: Mask, flag: int) -> np.ndarray:
+        found: np.ndarray = self.total(among & (self.flags & flag > 0)) / np.maximum(self.total(among), 1)
+        return found
+
+    def usual_gap_before(self, chosen: Mask) -> Ints:
+        return medians(self._end[chosen & self.follows], self._gaps[chosen & self.follows], self._count)[1]
+
+
+def ends_of(trace: Trace, messages: Table) -> Ends:
+    """`messages` are in order of end and time."""
+    facts = trace.channel_ends.copy()
+    for end, noted in noted_sockets(trace).items():
+        facts["is_socket"][end], facts["port"][end], facts["peer_port"][end] = True, noted.port, noted.peer_port
+        facts["how"][end] = facts["how"][end] or noted.how
+    traffic = _Traffic(messages, len(facts))
+    by_socket = _pair_by_sockets(facts)
+    # A socket that is never closed in the trace may not be tied to its descriptor, which then seems another end.
+    peer = _pair_by_wakeups(trace, messages, traffic, np.where(facts["thread"][by_socket] > 0, by_socket, 0))
+    _pair_by_accepts(facts, by_socket, peer, traffic)
+    is_tied = (by_socket > 0) & (peer > 0) & (peer != by_socket)
+    for column in ("port", "peer_port", "protocol", "established", "named_at", "named_on"):
+        facts[column][peer[is_tied]] = facts[column][by_socket[is_tied]]
+    facts["port"][by_socket[is_tied]] = 0
+    peer = np.where(peer > 0, peer, np.where(facts["thread"] > 0, by_socket, 0))
+    is_counter = traffic.total(traffic.sizes % _EVENTFD_BYTES > 0) == 0  # an eventfd is read and written too
+    is_remote = (traffic.share(traffic.is_in, MessageFlag.FROM_NETWORK) > MAJORITY) & ~is_counter
+    is_channel = (facts["is_socket"] > 0) | (peer > 0) | is_remote
+
+    how = np.where(facts["how"] > 0, facts["how"], _role_by_port(facts))
+    how = np.where((how == 0) & (peer > 0) & (how[peer] > 0), Opened.ACCEPTED + Opened.CONNECTED - how[peer], how)
+    is_server = np.where(how > 0, how == Opened.ACCEPTED, _serves(traffic, peer))
+    has_dialogue = (traffic.reads > 0) & (traffic.writes > 0)
+    wakes = traffic.total(messages["woke"] > 0) > 0
+    is_far = (peer == 0) & ~wakes & (is_remote | (facts["port"] > 0) | np.isin(facts["protocol"], _INTERNET))
+    is_far |= (peer == 0) & ~wakes & (traffic.share(traffic.is_in, MessageFlag.FROM_NETWORK) > 0)
+    # What neither wakes a thread nor is answered over the network is a talk with the kernel, such as netlink.
+    is_channel &= (has_dialogue | (how > 0)) & (is_server | is_far | wakes | (peer > 0))
+    asked = np.where(
+        is_server, traffic.share(traffic.is_in, MessageFlag.PAUSED), traffic.share(traffic.is_out, MessageFlag.PAUSED)
+    )
+    # One pause may be a stall, and a query that is repeated is no stream.
+    repeats = traffic.total(traffic.flags & MessageFlag.REPEATED > 0) * has_dialogue
+    is_stream = (asked > OFTEN) & (asked * np.where(is_server, traffic.reads, traffic.writes) - repeats > has_dialogue)
+    is_stream = np.where(~is_server & (peer > 0), is_stream[peer], is_stream)  # the server's end sees more
+    return Ends(facts, peer, is_channel & is_server, is_channel & ~is_server, how == 0, is_stream, is_far)
+
+
+def _pair_by_sockets(facts: Table) -> Ints:
+    """A Unix socket's write makes its peer ready, and the ends of a TCP connection have each other's ports."""
+    peer: Ints = facts["peer"].copy()
+    peer = np.where(facts["successor"][peer] > 0, facts["successor"][peer], peer)
+    peer[peer[peer > 0]] = np.flatnonzero(peer > 0)
+    named = np.flatnonzero(facts["port"] > 0)
+    unpaired: dict[tuple[int, int], int] = {}
+    for end in named[facts["named_at"][named].argsort(kind="stable")].tolist():
+        port, peer_port = int(facts["port"][end]), int(facts["peer_port"][end])
+        other = unpaired.pop((peer_port, port), 0)
+        if other and not 0 <= facts["closed"][other] < facts["established"][end]:
+            peer[end], peer[other] = other, end
+        else:
+            unpaired[port, peer_port] = end
+    return peer
+
+
+def _pair_by_wakeups(trace: Trace, messages: Table, traffic: _Traffic, peer: Ints) -> Ints:
+    """A write wakes a thread, whose process then reads as many bytes. Most of an end's wake-ups must agree."""
+    pids, end = trace.threads["process"], messages["channel_end"]
+    process = np.where(pids > 0, pids, -np.arange(len(pids)))
+    writes = np.flatnonzero(traffic.is_out & (messages["woke"] > 0) & (peer[end] == 0))
+    reads = np.flatnonzero(traffic.is_in & (peer[end] == 0))
+    if not len(writes) or not len(reads):
+        return peer
+    rows, readers = np.append(writes, reads), np.append(messages["woke"][writes], messages["thread"][reads])
+    keys = process[readers] << 32 | traffic.sizes[rows] % (1 << 32)
+    order = np.lexsort((messages["begin"][rows], keys))
+    rows, keys, readers, is_read = rows[order], keys[order], readers[order], order >= len(writes)
+    following = np.minimum.accumulate(np.where(is_read, np.arange(len(rows)), len(rows) - 1)[::-1])[::-1]
+    is_vote = ~is_read & is_read[following] & (keys[following] == keys) & (end[rows[following]] != end[rows])
+    ends = np.sort([end[rows[is_vote]], end[rows[following[is_vote]]]], axis=0)
+    pairs, votes = np.unique(ends[0] * len(peer) + ends[1], return_counts=True)
+    cast = traffic.total(traffic.is_out & (messages["woke"] > 0))
+    for pair, count in Counter(dict(zip(pairs.tolist(), votes.tolist(), strict=True))).most_common():
+        one, other = divmod(pair, len(peer))
+        # What one end writes the other reads, but for a message in flight at each edge of the trace.
+        counts = sorted((traffic.writes[one] + traffic.reads[one], traffic.writes[other] + traffic.reads[other]))
+        is_balanced = counts[0] + 2 >= MOSTLY * counts[1] and traffic.reads[[one, other]].all()
+        if not peer[one] and not peer[other] and is_balanced and count > OFTEN * (cast[one] + cast[other]):
+            peer[one], peer[other] = other, one
+    return peer
+
+
+def _pair_by_accepts(facts: Table, by_socket: Ints, peer: Ints, traffic: _Traffic) -> None:
+    """Adds to `peer`. A write to a busy server wakes nobody, but it accepts connections in the order that they came."""
+    clients = np.flatnonzero((peer == 0) & (by_socket > 0) & (facts["thread"] > 0) & (facts["how"] == Opened.CONNECTED))
+    accepted = np.flatnonzero(
+        (peer == 0) & (facts["how"] == Opened.ACCEPTED) & (facts["port"] == 0) & (traffic.reads > 0)
+    )
+    first_sizes = traffic.total(~traffic.follows, traffic.sizes).astype(np.int64)
+    waiting: dict[int, deque[int]] = defaultdict(deque)  # by the size of their first message
+    for client in clients[facts["established"][by_socket[clients]].argsort(kind="stable")].tolist():
+        waiting[first_sizes[client]].append(client)
+    for end in accepted[facts["opened"][accepted].argsort(kind="stable")].tolist():
+        queue = waiting[first_sizes[end]]
+        if queue and facts["established"][by_socket[queue[0]]] <= facts["opened"][end]:
+            peer[end] = client = queue.popleft()
+            peer[client] = end
+
+
+def _role_by_port(facts: Table) -> Ints:
+    """The kernel gives a client's end a port from one range."""
+    own, other = ((facts[key] >= _EPHEMERAL_PORTS[0]) & (facts[key] < _EPHEMERAL_PORTS[1]) for key in _PORTS)
+    return np.select([own & ~other, other & ~own], [Opened.CONNECTED, Opened.ACCEPTED], 0)
+
+
+def _serves(traffic: _Traffic, peer: Ints) -> Mask:
+    """With nothing else to go by: a server writes because it has read, and a client because its time has come.
+
+    Where both sleep before they write, the server is the quicker. Where neither does, it says more.
+    With too few messages for that, the client is the one that spoke first.
+    """
+    turns = traffic.is_out & traffic.follows
+    pauses = traffic.share(turns, MessageFlag.AFTER_SLEEP) > MAJORITY
+    is_quicker = traffic.usual_gap_before(traffic.is_out) < traffic.usual_gap_before(traffic.is_in)
+    says_more = traffic.total(traffic.is_out, traffic.sizes) > traffic.total(traffic.is_in, traffic.sizes)
+    alone = ~pauses | is_quicker
+    paired = np.where(pauses != pauses[peer], ~pauses, np.where(pauses, is_quicker, says_more))
+    serves = np.where(peer > 0, paired, alone)
+    serves = np.where(traffic.total(turns) < HABITUAL, traffic.total(traffic.is_in & ~traffic.follows) > 0, serves)
+    return np.where((peer > 0) & (np.arange(len(peer)) > peer), ~serves[peer], serves)

@@ -1,0 +1,240 @@
+"""The table of a trace's requests, made from the messages at both ends of each channel."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from analyses.base.statistics import medians
+from analyses.model.lists import Opened, Protocol
+from analyses.model.recording import Family
+from analyses.model.requests import KnownBy, Request, RequestFlag
+from analyses.model.tables import Direction, MessageFlag
+from analyses.model.thresholds import FIRST_SYN_TIMEOUT_NS, HABITUAL, REACTION_NS, SHORTEST_RTO_NS, UNUSUAL_WAIT
+from analyses.native.arrays import Ints, Mask, Table
+from analyses.queries.requests.ends import Ends, ends_of
+from analyses.trace import Trace
+
+_TIMES = "connected", "sent", "arrived", "taken", "answered", "reply_arrived", "received"
+
+
+class Service(NamedTuple):
+    """A program here, with one of its ports. Or else what a program here calls elsewhere."""
+
+    program: str
+    is_local: bool
+    port: int  # or 0
+    end: int = 0  # with no port to go by, each far end is a service of its own
+
+    @property
+    def label(self) -> str:
+        return f"{self.program} :{self.port}" if self.port else self.program
+
+
+@dataclass(frozen=True)
+class Requests:
+    rows: Table  # of Request, in the order in which they began
+    services: list[Service]
+    ends: Ends
+    streams: Ints  # by service: its channels on which no answer can be matched with a request
+
+    @cached_property
+    def lengths(self) -> Ints:
+        lengths: Ints = self.rows["end"] - self.rows["begin"]
+        return lengths
+
+    @cached_property
+    def usual(self) -> Ints:
+        """For each request, its service's median, or 0 with too few to tell.
+
+        A connection may be kept for long polls, so its own median counts if that is longer.
+        """
+        rows, lengths = self.rows, self.lengths
+        is_plain = rows["flags"] & (RequestFlag.UNANSWERED | RequestFlag.OVERLAPPED) == 0
+        counts, of_service = medians(rows["service"][is_plain], lengths[is_plain], len(self.services))
+        channel = np.where(rows["server_end"] > 0, rows["server_end"], rows["client_end"])
+        on_channel, of_channel = medians(channel[is_plain], lengths[is_plain], len(self.ends.peer), lower=True)
+        usual = np.maximum(of_service[rows["service"]], np.where(on_channel > 1, of_channel, 0)[channel])
+        return np.where(counts[rows["service"]] >= HABITUAL, usual, 0)
+
+    @cached_property
+    def is_slow(self) -> Mask:
+        was_resent = self.rows["flags"] & (RequestFlag.RESENT | RequestFlag.HANDSHAKE_RESENT) > 0
+        found: Mask = was_resent | ((self.usual > 0) & (self.lengths >= UNUSUAL_WAIT * self.usual))
+        return found
+
+    @cached_property
+    def is_overdue(self) -> Mask:
+        """Of those with no answer. With no usual time to go by, it takes as long as TCP's patience."""
+        found: Mask = self.is_slow | ((self.usual == 0) & (self.lengths >= FIRST_SYN_TIMEOUT_NS))
+        return found
+
+    def during(self, begin: int, end: int) -> Ints:
+        """The numbers of those that overlap this time."""
+        first = self._latest_end.searchsorted(begin, "right")
+        numbers = np.arange(first, max(self.rows["begin"].searchsorted(end), first))
+        return numbers.compress(self.rows["end"][numbers] > begin)
+
+    @cached_property
+    def _latest_end(self) -> Ints:
+        return np.maximum.accumulate(self.rows["end"])
+
+
+_KNOWN: WeakKeyDictionary[Trace, Requests] = WeakKeyDictionary()
+
+
+def requests_of(trace: Trace) -> Requests:
+    if trace not in _KNOWN:
+        _KNOWN[trace] = _build(trace)
+    return _KNOWN[trace]
+
+
+def _build(trace: Trace) -> Requests:
+    messages = trace.messages.rows(None, 0, trace.whole.end + 1)
+    messages = messages[messages["channel_end"].argsort(kind="stable")]
+    ends = ends_of(trace, messages)
+    rows = _joined(_served(messages, ends), _asked(messages, ends), ends)
+    rows = _with_handshakes(rows, ends)
+    _set_extents(rows, ends, trace.whole.end)
+    has_sockets = trace.has(Family.SOCKETS) | (ends.facts["named_at"] >= 0) & trace.has(Family.TCP_READS)
+    own_end = np.where(rows["server"] > 0, rows["server_end"], rows["client_end"])
+    rows["known_by"] = np.where(has_sockets[own_end], KnownBy.SOCKETS, KnownBy.SYSCALLS)
+    rows["flags"] |= np.where(ends.is_guessed[own_end], RequestFlag.ROLE_GUESSED, 0)
+    services, service_of = _services(trace, ends, own_end)
+    rows["service"] = service_of[own_end]
+    streams = np.bincount(service_of[np.unique(own_end[ends.is_stream[own_end]])], minlength=len(services))
+    rows = rows[~ends.is_stream[own_end] & ~trace.owners.is_tracer[rows["client"]]]
+    return Requests(rows[rows["begin"].argsort(kind="stable")], services, ends, streams)
+
+
+def blank_requests(count: int) -> Table:
+    rows = np.zeros(count, Request.dtype)
+    for time in _TIMES:
+        rows[time] = -1
+    return rows
+
+
+def _with_answers(messages: Table, is_question: Mask) -> tuple[Table, Table, Mask]:
+    """Each question, the message after it, and whether that is its answer."""
+    rows = np.flatnonzero(is_question)
+    questions, answers = messages[rows], messages[(rows + 1).clip(0, len(messages) - 1)]
+    is_answer = (rows + 1 < len(messages)) & (answers["channel_end"] == questions["channel_end"])
+    return questions, answers, is_answer & (answers["state"] != Direction.UNREAD)
+
+
+def _served(messages: Table, ends: Ends) -> Table:
+    """The server's side."""
+    is_question = ends.is_server[messages["channel_end"]] & (messages["state"] != Direction.OUT)
+    questions, answers, is_answered = _with_answers(messages, is_question)
+    rows, is_taken = blank_requests(len(questions)), questions["state"] == Direction.IN
+    rows["server_end"], rows["taker"] = questions["channel_end"], questions["thread"]
+    rows["arrived"] = np.where(questions["queued"] >= 0, questions["begin"] - questions["queued"], -1)
+    rows["taken"] = np.where(is_taken, questions["begin"], -1)
+    rows["answered"] = np.where(is_answered, np.maximum(answers["begin"], questions["begin"]), -1)
+    rows["server"] = np.where(is_answered, answers["thread"], questions["thread"])
+    rows["flags"] = np.where(questions["flags"] & MessageFlag.PAUSED, RequestFlag.OVERLAPPED, 0)
+    return rows
+
+
+def _asked(messages: Table, ends: Ends) -> Table:
+    """The client's side."""
+    is_question = ends.is_client[messages["channel_end"]] & (messages["state"] == Direction.OUT)
+    questions, answers, is_answered = _with_answers(messages, is_question)
+    rows, end = blank_requests(len(questions)), questions["channel_end"]
+    rows["client_end"], rows["client"], rows["sent"] = end, questions["thread"], questions["begin"]
+    rows["received"] = np.where(is_answered, np.maximum(answers["begin"], questions["begin"]), -1)
+    rows["reply_arrived"] = np.where(is_answered & (answers["queued"] >= 0), answers["begin"] - answers["queued"], -1)
+    # TCP repeats by itself, so a program that writes the same again there has a second request.
+    is_resent = (
+        (questions["flags"] & MessageFlag.REPEATED > 0) & is_answered & (ends.facts["protocol"][end] != Protocol.TCP)
+    )
+    is_overlapped = (questions["flags"] & MessageFlag.PAUSED > 0) & (ends.peer[end] == 0)
+    rows["flags"] = np.select([is_resent, is_overlapped], [RequestFlag.RESENT, RequestFlag.OVERLAPPED], 0)
+    return rows
+
+
+def _joined(served: Table, asked: Table, ends: Ends) -> Table:
+    """What a server takes is what its peer last sent. Both tables are in order of end and time."""
+    served["client_end"] = ends.peer[served["server_end"]]
+    served["client"] = ends.facts["thread"][served["client_end"]]
+    seen = np.where(served["taken"] >= 0, served["taken"], served["arrived"])
+    times = np.unique(np.append(asked["sent"], seen))
+    keys = asked["client_end"] * len(times) + times.searchsorted(asked["sent"])
+    match = keys.searchsorted(served["client_end"] * len(times) + times.searchsorted(seen), "right") - 1
+    is_matched = (match >= 0) & (np.append(asked["client_end"], -1)[match] == served["client_end"])
+    is_matched[1:] &= ~is_matched[:-1] | (match[1:] != match[:-1])
+    own = asked[match[is_matched]]
+    for column in ("client", "sent", "reply_arrived", "received"):
+        served[column][is_matched] = own[column]
+    # On one machine a message is there once it is written, unless an event says that it came later.
+    served["arrived"][is_matched] = np.maximum(served["arrived"][is_matched], own["sent"])
+    served["flags"][is_matched] |= own["flags"]
+    rest = np.delete(asked, match[is_matched])
+    rest["server_end"] = ends.peer[rest["client_end"]]
+    rest["server"] = rest["taker"] = ends.facts["thread"][rest["server_end"]]
+    rest["arrived"] = np.where((rest["server"] > 0) & (rest["received"] < 0), rest["sent"], -1)
+    return np.concatenate([served, rest])
+
+
+def _with_handshakes(rows: Table, ends: Ends) -> Table:
+    """A connection is part of its first request if that followed at once. Else only a slow one is a request itself."""
+    facts = ends.facts
+    asked = np.flatnonzero(rows["sent"] >= 0)
+    asked = asked[rows["sent"][asked].argsort(kind="stable")]
+    used, firsts = np.unique(rows["client_end"][asked], return_index=True)
+    own, firsts = facts[used], asked[firsts]
+    is_prompt = (own["how"] == Opened.CONNECTED) & (own["opened"] >= 0) & (own["established"] >= 0)
+    is_prompt &= rows["sent"][firsts] - own["established"] < own["established"] - own["opened"] + REACTION_NS
+    rows["connected"][firsts[is_prompt]] = own["opened"][is_prompt]
+
+    is_made = (facts["how"] == Opened.CONNECTED) & (facts["opened"] >= 0) & (facts["protocol"] == Protocol.TCP)
+    is_late = is_made & (facts["established"] - facts["opened"] >= FIRST_SYN_TIMEOUT_NS)
+    # A full queue can also drop the handshake's last ACK. Then the client sends its data again.
+    is_half_open = is_made & (ends.peer > 0) & (facts["established"] >= 0)
+    is_half_open &= facts["established"][ends.peer] - facts["established"] >= SHORTEST_RTO_NS
+    rows["flags"][firsts] |= np.where((is_late[used] & is_prompt) | is_half_open[used], RequestFlag.HANDSHAKE_RESENT, 0)
+
+    is_late[used[is_prompt]] = False
+    alone = np.flatnonzero(is_late | (is_made & (facts["established"] < 0)))
+    handshakes = blank_requests(len(alone))
+    handshakes["client_end"], handshakes["server_end"] = alone, ends.peer[alone]
+    handshakes["client"], handshakes["connected"] = facts["thread"][alone], facts["opened"][alone]
+    handshakes["received"], handshakes["flags"] = facts["established"][alone], RequestFlag.HANDSHAKE_RESENT
+    return np.concatenate([rows, handshakes])
+
+
+def _set_extents(rows: Table, ends: Ends, trace_end: int) -> None:
+    """One with no answer lasts until either end is closed."""
+    times = np.array([rows[time] for time in _TIMES])
+    rows["begin"], rows["end"] = np.where(times >= 0, times, trace_end).min(axis=0), times.max(axis=0)
+    is_open = (rows["answered"] < 0) & (rows["received"] < 0)
+    closed = np.where(ends.facts["closed"] >= 0, ends.facts["closed"], trace_end)
+    until = np.minimum(closed[rows["client_end"]], closed[rows["server_end"]])
+    rows["end"][is_open] = np.maximum(until, rows["end"])[is_open]
+    rows["flags"][is_open] |= RequestFlag.UNANSWERED
+    is_quick = (rows["sent"] < 0) & (rows["end"] - rows["begin"] < FIRST_SYN_TIMEOUT_NS)  # refused, or just begun
+    rows["flags"][is_quick] &= ~RequestFlag.HANDSHAKE_RESENT
+
+
+def _services(trace: Trace, ends: Ends, used: Ints) -> tuple[list[Service], Ints]:
+    """And for each of these ends, the number of its service. The workers of a server count as one."""
+    used = np.unique(used)
+    facts, is_local = ends.facts[used], ~ends.is_client[used] & (ends.facts["thread"][used] > 0)
+    programs = trace.process_names(facts["thread"])
+    ports = np.where(is_local, facts["port"], facts["peer_port"]).tolist()
+    found = list(map(Service, programs, is_local.tolist(), ports))
+    listening: dict[str, set[int]] = {}
+    for service in found:
+        if service.is_local and service.port:
+            listening.setdefault(service.program, set()).add(service.port)
+    numbers: dict[Service, int] = {}
+    service_of = np.zeros(len(ends.peer), np.int64)
+    for end, service in zip(used.tolist(), found, strict=True):
+        if not service.port and not service.is_local:
+            service = service._replace(end=end)
+        elif not service.port and len(only := listening.get(service.program, set())) == 1:
+            service = service._replace(port=min(only))
+        service_of[end] = numbers.setdefault(service, len(numbers))
+    return list(numbers), service_of

@@ -1,0 +1,1 @@
+from analyses.kernel.channels import *  # noqa: F403
