@@ -11,8 +11,8 @@ from analyses.detect.order import budget
 from analyses.detect.victims import Victims
 from analyses.explain.delay import Delay
 from analyses.model.recording import Family
-from analyses.model.tables import DelaySpan, Flag, Status, ThreadSpan
-from analyses.model.waits import Evidence
+from analyses.model.tables import DelaySpan, Flag, Status, ThreadId, ThreadSpan
+from analyses.model.waits import Evidence, Wait
 from analyses.native.arrays import Mask, Table
 from analyses.queries import health
 from analyses.queries.criteria import Criteria
@@ -50,7 +50,7 @@ def unjudged_wait(trace: Trace, within: Range, criteria: Criteria, limit_ns: int
         may_be_stall &= (found["evidence"] != Evidence.ASKED_ONCE) | (found["may_be_rest"] == 0)
         for row in found[is_wanted & may_be_stall]:
             wait = wait_of(trace, Candidate.of(row))
-            if wait and wait.length > limit_ns and victims.takes_cpu(wait.cpu):
+            if wait and wait.length > limit_ns and victims.takes_cpu(wait.cpu) and not _is_for_child(trace, wait):
                 judged = verdict(Delay(trace, wait))
                 if judged in (Verdict.NO_HISTORY, Verdict.OVERLAPPED, Verdict.GUESSED):
                     return (
@@ -59,6 +59,16 @@ def unjudged_wait(trace: Trace, within: Range, criteria: Criteria, limit_ns: int
                         "or choose the threads that matter with --thread or --process"
                     )
     return None
+
+
+def _is_for_child(trace: Trace, wait: Wait) -> bool:
+    """Reading the output of a command that it has just started is no more a stall than waiting for its end."""
+    thread = wait.blocked.waker if wait.blocked else ThreadId.UNKNOWN
+    if trace.owners.main_threads[thread] == trace.owners.main_threads[wait.thread]:
+        return False
+    while thread > wait.thread:  # a parent has the lower number
+        thread = int(trace.threads["parent"][thread])
+    return thread == wait.thread
 
 
 def blind_spot(trace: Trace, within: Range, criteria: Criteria, limit_ns: int) -> str | None:

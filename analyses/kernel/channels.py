@@ -32,7 +32,7 @@ class Channels:
         self.has_states = recording.has(Family.CONNECTIONS)
         self.messages = Pages(tables.MessageSpan.width)
         self.ends = Rows(state.OpenEnd.width)
-        self.ends.add()  # 0 stands for none, and -1 in a map for one that is gone
+        self.create()  # 0 stands for none, and -1 in a map for one that is gone
         self.by_descriptor, self.by_socket, self.by_cookie = IntMap(), IntMap(), IntMap()
 
     def end(self, number: int) -> OpenEnd:

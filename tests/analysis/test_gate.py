@@ -3,7 +3,7 @@
 import pytest
 
 from analyses.base.times import Range
-from analyses.detect.gate import blind_spot, delay_over
+from analyses.detect.gate import blind_spot, delay_over, unjudged_wait
 from analyses.model.recording import Family
 from analyses.queries.criteria import Criteria
 from tests.analysis.stories import ranked
@@ -73,3 +73,15 @@ def test_only_a_program_s_delay_in_the_range_and_on_the_chosen_cpu_counts(state,
     (own.disk_wakes(50, name) if state else own).switch(50, name)
     trace = scene.build()
     assert bool(delay_over(trace, Range(begin * MS, 100 * MS), Criteria(cpus=(cpu,)), limit * MS)) == fails
+
+
+@pytest.mark.parametrize(("is_child", "is_unjudged"), [(True, False), (False, True)])
+def test_a_lone_wait_for_an_answer_is_no_pass_unless_it_is_for_its_own_command(is_child, is_unjudged):
+    scene = Scene(end=300, unit=MS)
+    shell = scene.cpus[0].switch(0, "shell")
+    if is_child:
+        shell.fork(5, "helper")
+    shell.call(10, "write").wake(10, "helper", 1).returns(10).sleeps(10, "read").resumes(210.01, "shell")
+    scene.cpus[1].switch(10.01, "helper").call(210, "write").wake(210, "shell", 0)
+    trace = scene.build()
+    assert bool(unjudged_wait(trace, trace.whole, Criteria(), 150 * MS)) == is_unjudged

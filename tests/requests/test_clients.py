@@ -1,0 +1,132 @@
+"""Clients on this machine, of servers here and elsewhere. Times are in milliseconds."""
+
+import pytest
+
+from analyses.model.lists import Protocol
+from tests.analysis.stories import diagnoses, naps, ranked, stalls
+from tests.requests.test_servers import either
+from tests.requests.wire import ESTABLISHED, STEP, SYN_RECV, SYN_SENT, End, gate, listed, scene_with
+from tests.support.scene import NET_RX, SOFTIRQ
+
+NET_TX = 2
+
+
+def talk(scene, ours, theirs, lengths, pause=10, start=5):
+    """A client that only ever sleeps in epoll_wait, as its server does."""
+    client, server, time = scene.cpus[0], scene.cpus[1], start
+    if client.current is None and server.current is None:
+        client.switch(0, "shop")
+        server.switch(0, "db").sleeps(1, "epoll_wait")
+    for length in lengths:
+        ours.writes(client, time, 40, theirs, ("db", 1)).sleeps(time, "epoll_wait")
+        theirs.reads(server.resumes(time + STEP, "db"), time + STEP)
+        theirs.writes(server, time + length, 200, ours, ("shop", 0)).sleeps(time + length, "epoll_wait")
+        time += length + STEP
+        ours.reads(client.resumes(time, "shop"), time, 200)
+        if pause:
+            client.sleeps(time, "epoll_wait").timer_wakes(time + pause, "shop").resumes(time + pause, "shop")
+        time += pause + STEP
+    return time
+
+
+@either
+@pytest.mark.parametrize("pause", [10, 0], ids=["paced", "in a closed loop"])
+@pytest.mark.parametrize("protocol", [Protocol.TCP, 0], ids=["TCP", "Unix"])
+def test_both_ends_of_an_old_connection_are_one_request(sockets, pause, protocol):
+    scene = scene_with(sockets)
+    end = talk(scene, End(3, protocol=protocol), End(8, protocol=protocol), [1] * 10 + [400, 1], pause)
+    scene.cpus[0].sleeps(end, "pause")
+    assert listed(scene) == [("shop", "db", 0, length) for length in [1] * 10 + [400, 1]]
+    assert diagnoses(scene)[0] == ("shop", "thread", "db", 400) and gate(scene) == "fails"
+
+
+def calls(scene, end, time, length):
+    """To another machine."""
+    client = scene.cpus[0]
+    end.writes(client, time, 40).sleeps(time, "epoll_wait")
+    end.arrives(scene.cpus[-1], time + length, ("shop", 0))
+    return end.reads(client.resumes(time + length + STEP, "shop"), time + length + STEP, 200)
+
+
+def warm_client(scene, end):
+    scene.cpus[0].switch(0, "shop")
+    for time in range(10, 110, 10):
+        naps(calls(scene, end, time, 1), time + 2, "shop", time + 9)
+
+
+@either
+def test_a_call_elsewhere_ends_at_its_peer(sockets):
+    scene, end = scene_with(sockets), End(3, 40001, 5432)
+    warm_client(scene, end)
+    calls(scene, end, 110, 600).sleeps(711, "pause")
+    assert diagnoses(scene)[0] == ("shop", "network", "the peer on fd 3", 600)
+
+
+def test_packets_that_this_machine_held_back_are_not_the_peer_s_fault():
+    scene, end = scene_with(True), End(3, 40001, 5432)
+    warm_client(scene, end)
+    scene.cpus[2].expire(708, 5, callback="qdisc_watchdog").expired(708, 5)
+    calls(scene, end, 110, 600).sleeps(711, "pause")
+    assert diagnoses(scene)[0] == ("shop", "network", "queueing discipline", 600)
+
+
+@either
+def test_nor_are_they_the_fault_of_a_server_here(sockets):
+    scene, ours, theirs = scene_with(sockets), End(3), End(8)
+    time = talk(scene, ours, theirs, [1] * 10)
+    client, server, shaper = scene.cpus[:3]
+    ours.writes(client, time, 40).sleeps(time, "epoll_wait")
+    time += 400
+    shaper.expire(time, 5).raises(time, NET_TX).expired(time, 5).enter(time, SOFTIRQ, NET_TX).raises(time, NET_RX)
+    shaper.leave(time, SOFTIRQ, NET_TX).softirq_wakes(time, "db", 1)
+    theirs.reads(server.resumes(time + STEP, "db"), time + STEP)
+    theirs.writes(server, time + 1, 200, ours, ("shop", 0)).sleeps(time + 1, "epoll_wait")
+    ours.reads(client.resumes(time + 1.1, "shop"), time + 1.1, 200).sleeps(time + 2, "pause")
+    assert diagnoses(scene)[0] == ("shop", "network", "queueing discipline", 401)
+    assert "db" not in stalls(scene)[0].summary
+
+
+@either
+def test_a_query_that_is_sent_again_was_unanswered_and_needs_no_history(sockets):
+    scene, end = scene_with(sockets), End(3, protocol=Protocol.UDP)
+    client = scene.cpus[0].switch(0, "shop").call(9, "connect", first=3).returns(9)
+    end.writes(client, 10, 40).sleeps(10, "poll").timer_wakes(2010, "shop").resumes(2010, "shop")
+    calls(scene, end, 2010, 1).sleeps(2012, "pause")
+    assert diagnoses(scene)[0][:3] == ("shop", "network", "timeout") and gate(scene) == "fails"
+
+
+@either
+def test_datagrams_that_expect_no_answer_are_no_requests(sockets):
+    scene, end = scene_with(sockets), End(3, protocol=Protocol.UDP)
+    client = scene.cpus[0].switch(0, "statsd").call(9, "connect", first=3).returns(9)
+    for time in range(10, 2900, 500):
+        naps(end.writes(client, time, 40), time, "statsd", time + 499)
+    assert not ranked(scene).stands_out and gate(scene) == "passes"
+
+
+def connects(scene, ours, theirs, time, established):
+    client = scene.cpus[0].call(time, "connect", first=ours.descriptor)
+    ours.becomes(client, time, SYN_SENT).returns(time, -115)
+    ours.becomes(scene.cpus[2], established, ESTABLISHED)
+    if theirs:
+        theirs.becomes(theirs.becomes(scene.cpus[2], established, SYN_RECV), established, ESTABLISHED)
+
+
+@pytest.mark.parametrize(("is_local", "cause"), [(True, "listen queue"), (False, "retransmission")])
+def test_a_syn_that_is_sent_again_is_a_stall_though_no_thread_was_blocked(is_local, cause):
+    scene = scene_with(False)
+    scene.cpus[0].switch(0, "shop")
+    for number, established in enumerate((10, 1040)):
+        ours, theirs = End(3 + number, 40001 + number, 11211), End(8 + number, 11211, 40001 + number)
+        connects(scene, ours, theirs if is_local else None, 10, established)
+    scene.cpus[0].sleeps(11, "epoll_wait")
+    assert diagnoses(scene) == [("shop", "network", cause, 1030)] and gate(scene) == "fails"
+
+
+def test_a_connection_that_waits_in_a_pool_is_no_part_of_its_first_request():
+    scene, ours, theirs = scene_with(False), End(3, 40001, 5432), End(8, 5432, 40001)
+    scene.cpus[0].switch(0, "shop")
+    scene.cpus[1].switch(0, "db").sleeps(1, "epoll_wait")
+    connects(scene, ours, theirs, 2, 2.1)
+    scene.cpus[0].sleeps(talk(scene, ours, theirs, [1] * 6, start=900), "pause")
+    assert listed(scene) == [("shop", "db", 0, 1)] * 6

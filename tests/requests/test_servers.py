@@ -1,0 +1,201 @@
+"""Servers of each shape, with only their own side in the trace. Times are in milliseconds."""
+
+import pytest
+
+from analyses.model.lists import Protocol
+from analyses.model.records import Kind
+from tests.analysis.stories import diagnoses, naps, ranked, stalls
+from tests.requests.wire import CLOSE_WAIT, STEP, End, gate, listed, scene_with, serves, warm_server
+
+either = pytest.mark.parametrize("sockets", [True, False], ids=["socket events", "syscalls alone"])
+
+
+def first(scene):
+    return diagnoses(scene)[0]
+
+
+@either
+def test_a_lock_wait_in_epoll_that_a_timer_cuts_up_is_one_slow_request(sockets):
+    scene, end = scene_with(sockets), End(8, 5432, 40001)
+    warm_server(scene, end, "postgres")
+    end.arrives(scene.cpus[-1], 200, ("postgres", 0))
+    backend = end.reads(scene.cpus[0].resumes(200 + STEP, "postgres"), 200 + STEP).sleeps(201, "epoll_wait")
+    backend.timer_wakes(401, "postgres").resumes(401, "postgres").sleeps(401.1, "epoll_wait")
+    naps(scene.cpus[1].switch(0, "billing"), 150, "billing", 799).call(800, "kill").wake(800, "postgres", 0)
+    end.writes(backend.resumes(800 + STEP, "postgres"), 801).sleeps(801, "epoll_wait")
+    assert first(scene) == ("postgres", "sleep", "billing", 601) and gate(scene) == "fails"
+
+
+def test_a_request_that_lies_in_its_socket_is_charged_to_the_loop_s_other_work():
+    scene, quick, login = scene_with(True), End(8, 3000, 40001), End(9, 3000, 40002)
+    warm_server(scene, quick)
+    login.arrives(scene.cpus[-1], 200, ("api", 0))
+    quick.arrives(scene.cpus[-1], 210)
+    loop = login.writes(login.reads(scene.cpus[0].resumes(200 + STEP, "api"), 200 + STEP), 700)
+    quick.writes(quick.reads(loop, 700), 711).sleeps(711, "epoll_wait")
+    assert listed(scene)[-2:] == [(None, "api", 0, 500), (None, "api", 490, 501)]
+    assert first(scene) == ("api", "thread", "api", 501) and stalls(scene)[0].requests == 2
+
+
+@either
+def test_a_full_pool_is_explained_by_what_its_threads_wait_for(sockets):
+    scene, end = scene_with(sockets), End(8, 8080, 40001, process=50)
+    dispatcher, worker, other, network = scene.cpus
+    dispatcher.switch(0, "dispatcher").sleeps(1, "epoll_wait")
+    worker.switch(0, "worker").sleeps(1, "futex")
+    for time in [*range(10, 110, 10), 200]:
+        end.arrives(network, time, ("dispatcher", 0))
+        end.reads(dispatcher.resumes(time + STEP, "dispatcher"), time + STEP)
+        if time < 200:
+            dispatcher.call(time + 0.1, "futex").wake(time + 0.1, "worker", 1).returns(time + 0.1)
+            end.writes(worker.resumes(time + 0.2, "worker"), time + 1).sleeps(time + 1, "futex")
+        dispatcher.sleeps(time + 0.2, "epoll_wait")
+    other.switch(0, "reports").call(150, "futex").wake(150, "worker", 1).returns(150).sleeps(151, "pause")
+    end.writes(naps(worker.resumes(150.1, "worker"), 151, "worker", 600), 601).sleeps(601, "futex")
+    assert first(scene) == ("worker", "sleep", "worker", 401)
+
+
+def test_a_server_on_io_uring_has_no_syscall_for_a_read():
+    scene, end = scene_with(True), End(-1)
+    ring = scene.cpus[0].switch(0, "ring").sleeps(1, "io_uring_enter")
+    for time, length in [*((time, 1) for time in range(10, 110, 10)), (900, 300)]:
+        end.arrives(scene.cpus[-1], time, ("ring", 0))
+        end.event(ring.switch(time + STEP, "ring"), time + STEP, Kind.SOCKET_READ, length=40, flags=0).returns(
+            time + STEP
+        )
+        ring.call(time + length, "io_uring_enter", first=3)
+        end.event(ring, time + length, Kind.SOCKET_WRITE, length=200).switch(time + length, None)
+    assert first(scene) == ("ring", "thread", "ring", 300) and len(listed(scene)) == 11
+
+
+def test_a_datagram_server_answers_many_clients_on_one_socket():
+    scene, end = scene_with(True), End(4, protocol=Protocol.UDP)
+    warm_server(scene, end, "named")
+    serves(scene, end, 500, 250, "named")
+    assert first(scene) == ("named", "thread", "named", 250)
+
+
+@either
+def test_a_proxy_s_request_is_followed_to_its_upstream_and_not_to_its_other_work(sockets):
+    scene, front, back, other = scene_with(sockets), End(8, 80, 40001), End(9, 40500, 5432), End(10, 80, 40002)
+    proxy, network = scene.cpus[0].switch(0, "proxy").sleeps(1, "epoll_wait"), scene.cpus[-1]
+    for time, length in [*((time, 1) for time in range(10, 110, 10)), (200, 600)]:
+        front.arrives(network, time, ("proxy", 0))
+        front.reads(proxy.resumes(time + STEP, "proxy"), time + STEP)
+        back.writes(proxy, time + 0.1, 40).sleeps(time + 0.1, "epoll_wait")
+        if length > 1:
+            serves(scene, other, 300, 5, "proxy")
+        back.arrives(network, time + length, ("proxy", 0))
+        back.reads(proxy.resumes(time + length + STEP, "proxy"), time + length + STEP, 200)
+        front.writes(proxy, time + length + 0.1).sleeps(time + length + 0.1, "epoll_wait")
+    assert first(scene) == ("proxy", "network", "the peer on fd 9", 600)
+    assert stalls(scene)[0].causes[0].duration_ns > 599_000_000
+
+
+@either
+def test_a_request_that_is_never_answered_is_a_stall(sockets):
+    scene, end = scene_with(sockets), End(8, 5432, 40001)
+    warm_server(scene, end)
+    end.arrives(scene.cpus[-1], 1000, ("api", 0))
+    end.reads(scene.cpus[0].resumes(1000 + STEP, "api"), 1000 + STEP).sleeps(1001, "epoll_wait")
+    scene.cpus[1].switch(3000, "other")
+    assert first(scene) == ("api", "unknown", "never woken", 2000) and gate(scene) == "fails"
+
+
+def test_so_is_one_that_is_never_read():
+    scene, end = scene_with(True), End(8, 5432, 40001)
+    warm_server(scene, end)
+    scene.cpus[0].timer_wakes(500, "api").resumes(500, "api")
+    end.arrives(scene.cpus[-1], 1000).switch(3000, "other")
+    assert any(row.requests and row.unfinished and row.begin_ns == 1_000_000_000 for row in stalls(scene))
+
+
+@either
+def test_a_quiet_client_on_a_kept_connection_is_no_stall(sockets):
+    scene, end = scene_with(sockets), End(8, 80, 40001)
+    warm_server(scene, end, times=[*range(10, 110, 10), 2500])
+    assert not ranked(scene).stands_out and gate(scene) == "passes"
+
+
+@either
+def test_nor_is_a_goodbye(sockets):
+    scene, end = scene_with(sockets), End(8, 80, 40001)
+    warm_server(scene, end)
+    end.arrives(scene.cpus[-1], 200, ("api", 0))
+    end.reads(scene.cpus[0].resumes(200 + STEP, "api"), 200 + STEP, 5).call(201, "close", first=8).returns(201)
+    scene.cpus[0].sleeps(201, "epoll_wait")
+    assert not ranked(scene).stands_out and gate(scene) == "passes"
+
+
+def test_nor_is_a_hang_up_that_nobody_reads():
+    scene, end = scene_with(True), End(8, 80, 40001)
+    warm_server(scene, end)
+    end.arrives(end.becomes(scene.cpus[-1], 200, CLOSE_WAIT), 200)
+    assert len(listed(scene)) == 10 and gate(scene) == "passes"
+
+
+def long_poll(scene, end, time, length):
+    end.arrives(scene.cpus[-1], time, ("api", 0))
+    loop = end.reads(scene.cpus[0].resumes(time + STEP, "api"), time + STEP).sleeps(time + 0.1, "epoll_wait")
+    end.writes(loop.timer_wakes(time + length, "api").resumes(time + length, "api"), time + length)
+    loop.sleeps(time + length, "epoll_wait")
+
+
+@pytest.mark.parametrize(("connections", "polls"), [(1, 2), (5, 5)], ids=["on its own connection", "time after time"])
+def test_nor_is_a_long_poll_among_quick_requests(connections, polls):
+    scene, ends = scene_with(True), [End(9 + number, 80, 40002 + number) for number in range(connections)]
+    warm_server(scene, End(8, 80, 40001))
+    for number in range(polls):
+        long_poll(scene, ends[number % connections], 200 + 510 * number, 500)
+    assert not ranked(scene).stands_out and gate(scene) == "passes"
+
+
+@either
+def test_a_stream_has_no_requests(sockets):
+    scene, end = scene_with(sockets), End(8, 80, 40001)
+    cpu = scene.cpus[0].switch(0, "ingest").sleeps(1, "epoll_wait")
+    for number, time in enumerate([*range(10, 200, 10), 900, 1500, 1510]):
+        end.arrives(scene.cpus[-1], time, ("ingest", 0))
+        end.reads(cpu.resumes(time + STEP, "ingest"), time + STEP)
+        if number % 3 == 0:
+            end.writes(cpu, time + 0.1, 4)
+        cpu.sleeps(time + 0.1, "epoll_wait")
+    assert listed(scene) == [] and not ranked(scene).stands_out
+
+
+@either
+def test_requests_that_overlap_on_a_channel_are_not_judged_and_are_no_pass(sockets):
+    scene, end = scene_with(sockets), End(8, 80, 40001)
+    warm_server(scene, end)
+    end.arrives(scene.cpus[-1], 200, ("api", 0))
+    end.reads(scene.cpus[0].resumes(200 + STEP, "api"), 200 + STEP).sleeps(201, "epoll_wait")
+    serves(scene, end, 900)
+    assert not ranked(scene).stands_out and gate(scene) == "cannot tell"
+
+
+@pytest.mark.parametrize(("limit", "outcome"), [(150, "cannot tell"), (600, "passes")])
+def test_a_lone_slow_request_is_no_pass_either(limit, outcome):
+    scene, end = scene_with(True), End(8, 80, 40001)
+    scene.cpus[0].switch(0, "api").sleeps(1, "epoll_wait")
+    long_poll(scene, end, 200, 500)
+    assert gate(scene, limit) == outcome
+
+
+@either
+def test_a_peek_takes_nothing(sockets):
+    scene, end = scene_with(sockets), End(8, 80, 40001)
+    warm_server(scene, end)
+    end.arrives(scene.cpus[-1], 200, ("api", 0))
+    end.reads(scene.cpus[0].resumes(200 + STEP, "api"), 200 + STEP, fourth=2).sleeps(201, "epoll_wait")
+    assert [length for *_, length in listed(scene)][:10] == [1] * 10
+    assert sockets or len(listed(scene)) == 10
+
+
+def test_a_file_or_a_counter_that_is_read_and_written_is_no_channel():
+    scene, counter = scene_with(False), End(5)
+    cpu = scene.cpus[0].switch(0, "loop").sleeps(1, "epoll_wait")
+    for time in [*range(10, 110, 10), 2000]:
+        counter.arrives(scene.cpus[-1], time, ("loop", 0))
+        counter.reads(cpu.resumes(time + STEP, "loop"), time + STEP, 8, "read")
+        counter.writes(cpu, time + 1, 8, call="write").sleeps(time + 1, "epoll_wait")
+    assert listed(scene) == []
