@@ -13,6 +13,7 @@ from analyses.model.records import Kind
 from analyses.queries.criteria import Criteria
 from tests.analysis import plots
 from tests.analysis.stories import diagnoses, long_ones, naps, ranked, row_at, stalls
+from tests.requests.wire import End, connects, scene_with
 from tests.support.scene import HARD, MS, UNINTERRUPTIBLE, Scene, thread
 
 PINNED = set()
@@ -338,3 +339,14 @@ def test_a_delay_must_grow_by_more_than_healthy_runs_differ(value, outcome):
 @pins("TELLING_SHARE", {190: [], 230: [("api", 220)]})
 def test_a_total_must_change_by_a_good_part_of_the_run(value, outcome):
     assert changes(lambda cpu, length: cpu.switch(0, "api").switch(length, None), 10, value) == outcome
+
+
+# --- Requests ---
+
+
+@pins("FIRST_SYN_TIMEOUT_NS", {900: [], 1100: ["retransmission"]})
+def test_a_handshake_that_takes_a_second_was_sent_again(value, outcome):
+    scene = scene_with(False)
+    scene.cpus[0].switch(0, "shop")
+    connects(scene, End(3, 40001, 80), None, 10, 10 + value)
+    assert [row.cause_name for row in stalls(scene)] == outcome

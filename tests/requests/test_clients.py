@@ -5,7 +5,7 @@ import pytest
 from analyses.model.lists import Protocol
 from tests.analysis.stories import diagnoses, naps, ranked, stalls
 from tests.requests.test_servers import either
-from tests.requests.wire import ESTABLISHED, STEP, SYN_RECV, SYN_SENT, End, gate, listed, scene_with
+from tests.requests.wire import STEP, End, connects, gate, listed, scene_with
 from tests.support.scene import NET_RX, SOFTIRQ
 
 NET_TX = 2
@@ -102,14 +102,6 @@ def test_datagrams_that_expect_no_answer_are_no_requests(sockets):
     for time in range(10, 2900, 500):
         naps(end.writes(client, time, 40), time, "statsd", time + 499)
     assert not ranked(scene).stands_out and gate(scene) == "passes"
-
-
-def connects(scene, ours, theirs, time, established):
-    client = scene.cpus[0].call(time, "connect", first=ours.descriptor)
-    ours.becomes(client, time, SYN_SENT).returns(time, -115)
-    ours.becomes(scene.cpus[2], established, ESTABLISHED)
-    if theirs:
-        theirs.becomes(theirs.becomes(scene.cpus[2], established, SYN_RECV), established, ESTABLISHED)
 
 
 @pytest.mark.parametrize(("is_local", "cause"), [(True, "listen queue"), (False, "retransmission")])

@@ -11,6 +11,8 @@ from analyses.detect.order.rows import finding_row
 from analyses.queries.criteria import Criteria
 from analyses.queries.requests.services import chosen_requests, request_rows
 from analyses.queries.requests.table import requests_of
+from analyses.record.checks import check
+from analyses.record.trigger import Trigger
 from tests.analysis.corpus import expected
 from tests.analysis.test_corpus_stalls import is_stall
 from tests.support.needs import trace_path
@@ -57,3 +59,10 @@ def test_each_client_has_its_count_and_its_slowest_request(name, recorded):
         assert len(own) == pytest.approx(int(count), rel=0.1)
         # A client's own clock also counts its own code, and its waits for a CPU before it sends.
         assert max(own) == pytest.approx(float(longest), rel=0.1, abs=20)
+
+
+@pytest.mark.parametrize(("name", "fires"), [("remote-pg-lock", True), ("remote-calm", False)])
+def test_the_flight_recorder_s_check_sees_a_slow_request(name, fires):
+    with (trace_path(f"field/{name}") / "perf.data").open("rb") as file:
+        checked = check(file.fileno(), Trigger(over_ns=150 * MS), 0, 0, is_last=False)
+    assert bool(checked.firing) == fires and (not fires or "billing-job" in checked.firing.sentence)

@@ -100,3 +100,11 @@ def gate(scene, limit=150):
     if delay_over(*question):
         return "fails"
     return "cannot tell" if blind_spot(*question) or unjudged_wait(*question) else "passes"
+
+
+def connects(scene, ours, theirs, time, established):
+    client = scene.cpus[0].call(time, "connect", first=ours.descriptor)
+    ours.becomes(client, time, SYN_SENT).returns(time, -115)
+    ours.becomes(scene.cpus[2], established, ESTABLISHED)
+    if theirs:
+        theirs.becomes(theirs.becomes(scene.cpus[2], established, SYN_RECV), established, ESTABLISHED)
