@@ -44,7 +44,7 @@ def test_an_export_to_a_file_needs_no_stream(tmp_path):
 
 
 @pytest.mark.parametrize("redirection", ["2>/dev/full", "2>&-"])
-@pytest.mark.parametrize(("options", "status"), [("--fail-over 1h", 0), ("--fail-over 1us", 1), ("--cpu 9", 2)])
+@pytest.mark.parametrize(("options", "status"), [("", 0), ("--fail-over 1us", 1), ("--cpu 9", 2)])
 def test_the_report_and_the_status_do_not_depend_on_stderr(lttui, redirection, options, status):
     expected = lttui("triage", LOSSY, "--json", *options.split())
     result = in_shell(redirection, "triage", LOSSY, "--json", *options.split())
