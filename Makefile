@@ -4,15 +4,20 @@ BIN := $(VENV)/bin
 TOOLS := build/tools
 PACKAGE := $(shell find analyses -name '*.py' -o -name '*.pxd')
 
-.PHONY: build demo test test-corpus test-guest lint bench bench-guest fuzz screenshot wheel check-install bundle clean
+.PHONY: build demo test test-fuzz test-corpus test-guest lint bench bench-guest fuzz screenshot wheel check-install bundle clean
 
 build: $(VENV)/.compiled
 
 demo: build
 	$(BIN)/lttui traces/tour
 
+# Tests start many processes, and without bytecode each would compile the source again.
+PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/python -m pytest --numprocesses auto --maxprocesses 8 --dist worksteal
 test: build
-	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 8
+	$(PYTEST) -m 'not fuzz'
+
+test-fuzz: build
+	$(PYTEST) -m fuzz
 
 # Needs every set of the corpus but the bulk ones. LTTUI_REWRITE_ROWS=1 pins the rows afresh.
 test-corpus: build

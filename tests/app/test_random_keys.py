@@ -53,6 +53,7 @@ WAYS = {  # to each pane, from any other
 SIZES = [(80, 24), (200, 50), (120, 30), (40, 12), (20, 6), (2, 2)]
 
 
+@pytest.mark.fuzz
 @pytest.mark.parametrize(
     "name", ["tour", "lost-events", "odd-names", "switch-only", "ref-16-cores-rt", "perf-ctf", "tc-many-threads"]
 )

@@ -1,4 +1,4 @@
-"""A quick, seeded stand-in for `make fuzz`: whatever the bytes, no crash, hang or traceback."""
+"""A seeded stand-in for `make fuzz`: whatever the bytes, no crash, hang or traceback."""
 
 import faulthandler
 import random
@@ -26,6 +26,7 @@ def mutate(chance, data):
     return data[:at] + patch + (data[at + size :] if chance.random() < 0.95 else b"\0")
 
 
+@pytest.mark.fuzz
 @pytest.mark.parametrize("name", TARGETS)
 def test_mutated_input_is_read_or_refused(tmp_path, name):
     target, chance = TARGETS[name](tmp_path), random.Random(1)
