@@ -1,12 +1,21 @@
+import ctypes
+import fcntl
+import gc
 import signal
+import tempfile
+from contextlib import suppress
 from functools import cache
 
 import pytest
 
+from analyses.base.folders import remove_tree
+from analyses.index.cache import Cache, holding
 from analyses.locating import Options
 from analyses.opening import open_trace
 from tests.guest.common import IS_GUEST
 from tests.support.needs import trace_path
+
+SMALL_ENTRY_BYTES = 20_000
 
 collect_ignore = [] if IS_GUEST else ["guest"]
 
@@ -15,17 +24,51 @@ for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
     if signal.getsignal(number) == signal.SIG_IGN:
         signal.signal(number, signal.default_int_handler if number == signal.SIGINT else signal.SIG_DFL)
 
+# glibc raises this threshold as large blocks are freed. From then on it would clear, for each index that is built,
+# 40 MB of tables that a new process gets as untouched pages.
+M_MMAP_THRESHOLD = -3
+if set_option := getattr(ctypes.CDLL(None), "mallopt", None):
+    set_option(M_MMAP_THRESHOLD, 1 << 20)
+
+gc.set_threshold(50_000)  # as in the program
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection goes over every module and test
+
 
 @pytest.fixture(autouse=True)
 def no_real_recording(monkeypatch):
     monkeypatch.setattr("analyses.record.calls.perf_event_open", lambda *_: pytest.fail("tests record only in a guest"))
 
 
+@pytest.fixture(scope="session", autouse=True)
+def no_real_symbols(tmp_path_factory):
+    """The running kernel fits no trace here, and its own list takes half a second to read."""
+    path = tmp_path_factory.mktemp("proc") / "kallsyms"
+    path.write_text("ffffffffa5e00000 T _text\nffffffffa5e00000 T _stext\nffffffffa6e00000 T _etext\n")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("analyses.symbols.kernel.RUNNING", path)
+        yield
+
+
+@pytest.fixture(scope="module")
+def shared_cache(tmp_path_factory):
+    """Building an index measures every entry in the cache, so those of small traces do not outlast their module."""
+    folder = tmp_path_factory.getbasetemp() / "cache"
+    yield folder
+    gc.collect()  # a trace keeps its entry locked
+    for entry in Cache(folder / "lttui").entries():
+        if entry.size < SMALL_ENTRY_BYTES:
+            with suppress(BlockingIOError), holding(entry.path, fcntl.LOCK_EX | fcntl.LOCK_NB):
+                remove_tree(entry.path)
+
+
 @pytest.fixture(autouse=True)
-def private_folders(tmp_path_factory, monkeypatch):
+def private_folders(tmp_path_factory, shared_cache, monkeypatch):
     """No test touches the user's cache or bookmarks. Indexes are shared between tests; bookmarks are not."""
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.getbasetemp() / "cache"))
-    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(shared_cache))
+    monkeypatch.setenv("XDG_STATE_HOME", tempfile.mkdtemp(prefix="state", dir=tmp_path_factory.getbasetemp()))
 
 
 @pytest.fixture(scope="session")

@@ -1,7 +1,7 @@
 """Drives the app by keys, with no terminal, from plain test functions."""
 
 import asyncio
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from pathlib import Path
 
 from textual import events
@@ -9,11 +9,12 @@ from textual.keys import _character_to_key
 
 from analyses.locating import Options
 from tests.support.needs import trace_path
-from tui.app.explorer import Explorer
+from tui.app.explorer import Explorer, Stale
 from tui.app.opener import Opener
 from tui.target import Target
 
 _GIVE_UP_S = 120
+_POLL_S = 0.02  # for conditions that no frame announces
 
 
 class Driver:
@@ -21,13 +22,18 @@ class Driver:
         target = Target(trace if isinstance(trace, Path) else trace_path(trace), Options(), begin, end, **more)
         self._opener = opener or Opener(target.path, target.options)
         self._runner, self._stack = asyncio.Runner(), AsyncExitStack()
+        self._is_drawing = asyncio.Event()
         self.app = self.run(self._create(target, use_ascii))
-        self.pilot = self.run(self._stack.enter_async_context(self.app.run_test(size=size)))
+        self.pilot = self.run(self._stack.enter_async_context(self.app.run_test(size=size, message_hook=self._note)))
         if opener is None:
             self.settle()
 
     async def _create(self, target, use_ascii):
         return Explorer(target, self._opener, use_ascii)
+
+    def _note(self, message):
+        if isinstance(message, Stale):
+            self._is_drawing.set()
 
     def __enter__(self):
         return self
@@ -46,10 +52,13 @@ class Driver:
         async def wait():
             async with asyncio.timeout(_GIVE_UP_S):
                 while True:
+                    self._is_drawing.clear()
                     await self.pilot.pause(0)
                     if condition() or self.app.return_code is not None:
                         return
-                    await asyncio.sleep(0.002)
+                    with suppress(TimeoutError):
+                        async with asyncio.timeout(_POLL_S):
+                            await self._is_drawing.wait()
 
         self.run(wait())
         return self

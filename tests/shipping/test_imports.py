@@ -3,6 +3,7 @@
 import ast
 import subprocess
 import sys
+from functools import cache
 from graphlib import TopologicalSorter
 
 from analyses.index.table import SpanTable
@@ -50,8 +51,14 @@ MODULES = {
 }
 
 
+@cache
+def nodes_of(module):
+    nodes = ast.walk(ast.parse(MODULES[module].read_text()))
+    return [node for node in nodes if isinstance(node, ast.Import | ast.ImportFrom | ast.Attribute)]
+
+
 def imports_of(module):
-    for node in ast.walk(ast.parse(MODULES[module].read_text())):
+    for node in nodes_of(module):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
@@ -76,7 +83,7 @@ def test_there_is_no_cycle():
 
 def taken_from_a_trace(module):
     """Each `x` in `trace.x`, `self._trace.x` and the like."""
-    for node in ast.walk(ast.parse(MODULES[module].read_text())):
+    for node in nodes_of(module):
         if isinstance(node, ast.Attribute) and ast.unparse(node.value).endswith("trace"):
             yield node.attr
 

@@ -24,7 +24,7 @@ class Terminal:
         self._master, self._slave = os.openpty()
         self._screen = pyte.Screen(*size)
         self._stream = pyte.ByteStream(self._screen)
-        self._drawn = 0
+        self._drawn, self._text = 0, ""
         self.output = bytearray()
         self.resize(*size)
         self._modes = termios.tcgetattr(self._master)
@@ -77,7 +77,10 @@ class Terminal:
     def text(self):
         self._stream.feed(bytes(self.output[self._drawn :]))
         self._drawn = len(self.output)
-        return "\n".join(line.rstrip() for line in self._screen.display)
+        if self._screen.dirty:  # pyte is slow to join its cells
+            self._screen.dirty.clear()
+            self._text = "\n".join(line.rstrip() for line in self._screen.display)
+        return self._text
 
     def wait_until(self, condition):
         deadline = time.monotonic() + _GIVE_UP_S
