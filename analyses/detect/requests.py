@@ -20,7 +20,9 @@ def request_candidates(trace: Trace, chosen: Mask, least_ns: int) -> Table:
     rows = requests.rows
     victims = np.where(chosen[rows["client"]], rows["client"], rows["server"])
     evidence = _evidence(requests, slice(None), trace.whole.end)
-    numbers = np.flatnonzero((evidence != Evidence.USUAL_REQUEST) & chosen[victims] & (requests.lengths >= least_ns))
+    numbers = np.flatnonzero(
+        ~np.isin(evidence, (Evidence.NONE, Evidence.USUAL_REQUEST)) & chosen[victims] & (requests.lengths >= least_ns)
+    )
     table = np.zeros(len(numbers), Candidate.dtype)
     table["thread"], table["begin"], table["end"] = victims[numbers], rows["begin"][numbers], rows["end"][numbers]
     table["evidence"], table["usual"], table["request"] = evidence[numbers], requests.usual[numbers], numbers
@@ -32,6 +34,7 @@ def _evidence(requests: Requests, which: slice, trace_end: int) -> Ints:
     rows, is_slow = requests.rows[which], requests.is_slow[which]
     was_closed = (rows["flags"] & RequestFlag.UNANSWERED > 0) & (rows["end"] < trace_end)  # a goodbye needs no answer
     cases = {  # the first that holds
+        Evidence.NONE: rows["flags"] & RequestFlag.UNPROVEN > 0,
         Evidence.USUAL_REQUEST: ~is_slow & ((requests.usual[which] > 0) | was_closed),
         Evidence.OVERLAPPED_REQUEST: rows["flags"] & RequestFlag.OVERLAPPED > 0,
         Evidence.UNJUDGED_REQUEST: ~is_slow,
@@ -68,8 +71,9 @@ def told_by_requests(trace: Trace, found: Table) -> Mask:
     Those are a client's wait for its answer, and a server's long turn on a request that was slow.
     """
     requests = requests_of(trace)
-    rows, is_wait = requests.rows, np.isin(found["evidence"], _GUESSED_ANSWERS)
-    slow = rows[requests.is_slow & (rows["flags"] & RequestFlag.OVERLAPPED == 0)]
+    is_wait = np.isin(found["evidence"], _GUESSED_ANSWERS)
+    is_sure = requests.rows["flags"] & (RequestFlag.OVERLAPPED | RequestFlag.UNPROVEN) == 0
+    rows, slow = requests.rows[is_sure], requests.rows[is_sure & requests.is_slow]
     is_asked = is_wait & _is_inside(found, rows["client"], rows)
     is_served = _is_inside(found, slow["server"], slow) | _is_inside(found, slow["client"], slow)
     told: Mask = is_asked | ((is_wait | np.isin(found["evidence"], TURNS)) & is_served)

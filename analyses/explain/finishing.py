@@ -45,12 +45,19 @@ def finish(delay: Delay, all_stacks: bool = False) -> Explanation:
         main=charges[main],
         main_prio=delay.priority_of(main.subject) if main.type.about is About.THREAD else Missing.VALUE,
         long_call=trace.syscall_name(long_calls[0]) if long_calls else None,
-        sufferer=party(delay, delay.sufferer_of(main)),
+        sufferer=party(delay, _sufferer(delay)),
         queued=Queued(party(delay, queued.thread), queued.cpu, delay.priority_of(queued.thread)) if queued else None,
         recording=trace.recording,
         invocation=trace.invocation,
         has_samples=has_stacks(trace, on_cpu=True),
     )
+
+
+def _sufferer(delay: Delay) -> int:
+    """A request that is held up on its way keeps its client waiting. Its server is merely at rest."""
+    cause, request, sufferer = delay.main.type, delay.wait.request, delay.sufferer_of(delay.main)
+    is_on_its_way = request is not None and cause.kind == "network" and cause.about is About.NOTHING
+    return delay.wait.thread if request and is_on_its_way and sufferer == request.server else sufferer
 
 
 def _asked(delay: Delay, request: Request) -> Asked:

@@ -6,7 +6,7 @@ from analyses.model.lists import Protocol
 from tests.analysis.stories import diagnoses, naps, ranked, stalls
 from tests.requests.test_servers import either
 from tests.requests.wire import STEP, End, connects, gate, listed, scene_with
-from tests.support.scene import NET_RX, SOFTIRQ
+from tests.support.scene import DEAD, NET_RX, SLEEPING, SOFTIRQ
 
 NET_TX = 2
 
@@ -122,3 +122,32 @@ def test_a_connection_that_waits_in_a_pool_is_no_part_of_its_first_request():
     connects(scene, ours, theirs, 2, 2.1)
     scene.cpus[0].sleeps(talk(scene, ours, theirs, [1] * 6, start=900), "pause")
     assert listed(scene) == [("shop", "db", 0, 1)] * 6
+
+
+def test_a_pool_s_connections_show_together_which_side_serves():
+    scene, time = scene_with(False), 5
+    for number in range(4):
+        time = talk(scene, End(3 + number), End(8 + number), [1, 1, 400 if number == 3 else 1], start=time)
+    scene.cpus[0].sleeps(time, "pause")
+    assert diagnoses(scene)[0] == ("shop", "thread", "db", 400) and stalls(scene)[0].requests == 1
+
+
+@pytest.mark.parametrize("ending", ["few messages", "an earlier notice", "exec", "exit"])
+def test_a_last_message_may_need_no_answer(ending):
+    scene, ours, theirs = scene_with(False), End(3), End(8)
+    client, server = scene.cpus[:2]
+
+    def notifies(time):
+        ours.writes(client, time, 40, theirs, ("db", 1))
+        theirs.reads(server.resumes(time + STEP, "db"), time + STEP).sleeps(time + 0.1, "epoll_wait")
+
+    time = talk(scene, ours, theirs, [1] * (2 if ending == "few messages" else 10))
+    if ending == "an earlier notice":
+        notifies(time)
+        time = talk(scene, ours, theirs, [1], start=time + 1)
+    notifies(time)
+    if ending == "exec":
+        client.exec(time + 1, "/bin/cat")
+    client.switch(time + 2, None, DEAD if ending == "exit" else SLEEPING)
+    scene.cpus[2].switch(3000, "other")
+    assert not ranked(scene).stands_out and gate(scene) == "passes"

@@ -30,6 +30,7 @@ class Ends:
     is_guessed: Mask  # which of the two it is
     is_stream: Mask  # its messages do not wait for answers
     is_far: Mask  # its peer is on another machine
+    is_unproven: Mask  # it has carried too little to tell requests from notices that need no answer
 
 
 class _Traffic:
@@ -41,6 +42,7 @@ class _Traffic:
         self.flags, self.sizes = messages["flags"], messages["size"]
         self.reads, self.writes = self.total(self.is_in), self.total(self.is_out)
         self.follows = np.diff(self._end, prepend=-1) == 0
+        self.turns = self.total(self.is_out & self.follows)  # from reading to writing
         self._gaps = np.diff(messages["begin"], prepend=0)
 
     def total(self, chosen: Mask, weights: Ints | None = None) -> Ints:
@@ -76,7 +78,8 @@ def ends_of(trace: Trace, messages: Table) -> Ends:
 
     how = np.where(facts["how"] > 0, facts["how"], _role_by_port(facts))
     how = np.where((how == 0) & (peer > 0) & (how[peer] > 0), Opened.ACCEPTED + Opened.CONNECTED - how[peer], how)
-    is_server = np.where(how > 0, how == Opened.ACCEPTED, _serves(traffic, peer))
+    seems_server, turns = _agreed(trace, facts, peer, _serves(traffic, peer), traffic.turns)
+    is_server = np.where(how > 0, how == Opened.ACCEPTED, seems_server)
     has_dialogue = (traffic.reads > 0) & (traffic.writes > 0)
     wakes = traffic.total(messages["woke"] > 0) > 0
     is_far = (peer == 0) & ~wakes & (is_remote | (facts["port"] > 0) | np.isin(facts["protocol"], _INTERNET))
@@ -90,7 +93,8 @@ def ends_of(trace: Trace, messages: Table) -> Ends:
     repeats = traffic.total(traffic.flags & MessageFlag.REPEATED > 0) * has_dialogue
     is_stream = (asked > OFTEN) & (asked * np.where(is_server, traffic.reads, traffic.writes) - repeats > has_dialogue)
     is_stream = np.where(~is_server & (peer > 0), is_stream[peer], is_stream)  # the server's end sees more
-    return Ends(facts, peer, is_channel & is_server, is_channel & ~is_server, how == 0, is_stream, is_far)
+    is_unproven = (how == 0) & ~is_far & (turns < HABITUAL)
+    return Ends(facts, peer, is_channel & is_server, is_channel & ~is_server, how == 0, is_stream, is_far, is_unproven)
 
 
 def _pair_by_sockets(facts: Table) -> Ints:
@@ -173,5 +177,20 @@ def _serves(traffic: _Traffic, peer: Ints) -> Mask:
     alone = ~pauses | is_quicker
     paired = np.where(pauses != pauses[peer], ~pauses, np.where(pauses, is_quicker, says_more))
     serves = np.where(peer > 0, paired, alone)
-    serves = np.where(traffic.total(turns) < HABITUAL, traffic.total(traffic.is_in & ~traffic.follows) > 0, serves)
+    serves = np.where(traffic.turns < HABITUAL, traffic.total(traffic.is_in & ~traffic.follows) > 0, serves)
     return np.where((peer > 0) & (np.arange(len(peer)) > peer), ~serves[peer], serves)
+
+
+def _agreed(trace: Trace, facts: Table, peer: Ints, serves: Mask, turns: Ints) -> tuple[Mask, Ints]:
+    """All connections between two programs go one way, as in a pool. Also gives how many turns show which."""
+    paired = np.flatnonzero(peer > 0)
+    programs = np.zeros(len(peer), np.int64)
+    programs[paired] = np.unique(trace.process_names(facts["thread"][paired]), return_inverse=True)[1]
+    ends = paired[programs[paired] != programs[peer[paired]]]
+    _, groups = np.unique(programs[ends] * len(peer) + programs[peer[ends]], return_inverse=True)
+    weights = turns[ends] + turns[peer[ends]]
+    votes = np.bincount(groups, np.where(serves[ends], weights, -weights))[groups]
+    serves, turns = serves.copy(), turns.copy()
+    serves[ends] = np.where(votes == 0, serves[ends], votes > 0)
+    turns[ends] = np.bincount(groups, turns[ends])[groups]
+    return serves, turns

@@ -11,7 +11,7 @@ from analyses.base.statistics import medians
 from analyses.model.lists import Opened, Protocol
 from analyses.model.recording import Family
 from analyses.model.requests import KnownBy, Request, RequestFlag
-from analyses.model.tables import Direction, MessageFlag
+from analyses.model.tables import Change, Direction, MessageFlag
 from analyses.model.thresholds import FIRST_SYN_TIMEOUT_NS, HABITUAL, REACTION_NS, SHORTEST_RTO_NS, UNUSUAL_WAIT
 from analyses.native.arrays import Ints, Mask, Table
 from analyses.queries.requests.ends import Ends, ends_of
@@ -62,7 +62,8 @@ class Requests:
     @cached_property
     def is_slow(self) -> Mask:
         was_resent = self.rows["flags"] & (RequestFlag.RESENT | RequestFlag.HANDSHAKE_RESENT) > 0
-        found: Mask = was_resent | ((self.usual > 0) & (self.lengths >= UNUSUAL_WAIT * self.usual))
+        is_judged = (self.usual > 0) & (self.rows["flags"] & RequestFlag.UNPROVEN == 0)
+        found: Mask = was_resent | (is_judged & (self.lengths >= UNUSUAL_WAIT * self.usual))
         return found
 
     @cached_property
@@ -97,7 +98,7 @@ def _build(trace: Trace) -> Requests:
     ends = ends_of(trace, messages)
     rows = _joined(_served(messages, ends), _asked(messages, ends), ends)
     rows = _with_handshakes(rows, ends)
-    _set_extents(rows, ends, trace.whole.end)
+    _set_extents(trace, rows, ends)
     has_sockets = trace.has(Family.SOCKETS) | (ends.facts["named_at"] >= 0) & trace.has(Family.TCP_READS)
     own_end = np.where(rows["server"] > 0, rows["server_end"], rows["client_end"])
     rows["known_by"] = np.where(has_sockets[own_end], KnownBy.SOCKETS, KnownBy.SYSCALLS)
@@ -105,7 +106,13 @@ def _build(trace: Trace) -> Requests:
     services, service_of = _services(trace, ends, own_end)
     rows["service"] = service_of[own_end]
     streams = np.bincount(service_of[np.unique(own_end[ends.is_stream[own_end]])], minlength=len(services))
-    rows = rows[~ends.is_stream[own_end] & ~trace.owners.is_tracer[rows["client"]]]
+    # Where one message went without an answer and the talk went on, the last may need none either.
+    went_on = rows["flags"] & (RequestFlag.OVERLAPPED | RequestFlag.UNANSWERED) == RequestFlag.OVERLAPPED
+    has_notices = np.isin(own_end, own_end[went_on]) | ends.is_unproven[own_end]
+    is_notice = has_notices & (rows["flags"] & RequestFlag.UNANSWERED > 0) & (rows["taken"] >= 0)
+    rows["flags"] |= np.where(ends.is_unproven[own_end], RequestFlag.UNPROVEN, 0)
+    is_tracers = trace.owners.is_tracer[rows["client"]] | trace.owners.is_tracer[rows["server"]]
+    rows = rows[~ends.is_stream[own_end] & ~is_notice & ~is_tracers]
     return Requests(rows[rows["begin"].argsort(kind="stable")], services, ends, streams)
 
 
@@ -205,13 +212,19 @@ def _with_handshakes(rows: Table, ends: Ends) -> Table:
     return np.concatenate([rows, handshakes])
 
 
-def _set_extents(rows: Table, ends: Ends, trace_end: int) -> None:
-    """One with no answer lasts until either end is closed."""
+def _set_extents(trace: Trace, rows: Table, ends: Ends) -> None:
+    """One with no answer lasts until either end is closed, or its process ends or becomes another program."""
+    trace_end = trace.whole.end
     times = np.array([rows[time] for time in _TIMES])
     rows["begin"], rows["end"] = np.where(times >= 0, times, trace_end).min(axis=0), times.max(axis=0)
     is_open = (rows["answered"] < 0) & (rows["received"] < 0)
     closed = np.where(ends.facts["closed"] >= 0, ends.facts["closed"], trace_end)
+    died = trace.threads["died"][trace.owners.main_threads[ends.facts["thread"]]]
+    closed = np.where((died >= 0) & (ends.facts["thread"] > 0), np.minimum(closed, died), closed)
     until = np.minimum(closed[rows["client_end"]], closed[rows["server_end"]])
+    for row in np.flatnonzero(is_open & (rows["client"] > 0)).tolist():
+        changes = trace.changes.rows(int(rows["client"][row]), int(rows["end"][row]), int(until[row]))
+        until[row] = changes["begin"][changes["state"] == Change.EXEC].min(initial=until[row])
     rows["end"][is_open] = np.maximum(until, rows["end"])[is_open]
     rows["flags"][is_open] |= RequestFlag.UNANSWERED
     is_quick = (rows["sent"] < 0) & (rows["end"] - rows["begin"] < FIRST_SYN_TIMEOUT_NS)  # refused, or just begun
