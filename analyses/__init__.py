@@ -9,11 +9,13 @@ if TYPE_CHECKING:
     from analyses.detect.compare import ChangeRow
     from analyses.detect.order.rows import Cause, FindingRow
     from analyses.explain.breakdown import BreakdownRow
+    from analyses.explain.waterfall import StageCause, StageRow
     from analyses.queries.events.rows import EventRow
     from analyses.queries.events.spans import SpanRow
     from analyses.queries.io.disks import DeviceRow, RequestRow
     from analyses.queries.io.files import FileRow, ThreadIoRow
     from analyses.queries.io.syscalls import CallRow, SyscallRow
+    from analyses.queries.requests.services import ServedRequest, ServiceRow
     from analyses.queries.sched.cpus import CpuUsage
     from analyses.queries.sched.irqs import IrqStats
     from analyses.queries.sched.periodic import PeriodicRow
@@ -39,8 +41,12 @@ __all__ = [
     "PeriodicRow",
     "ProcessRow",
     "RequestRow",
+    "ServedRequest",
+    "ServiceRow",
     "SpanRow",
     "StackRow",
+    "StageCause",
+    "StageRow",
     "SyscallRow",
     "ThreadIoRow",
     "ThreadStats",

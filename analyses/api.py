@@ -9,10 +9,12 @@ from typing import Literal, Self
 from analyses import locating, opening
 from analyses.base.errors import TraceError
 from analyses.detect.compare import ChangeRow, Run, compare
+from analyses.detect.guessed_requests import all_requests, request_finding
 from analyses.detect.lookup import findings_at
 from analyses.detect.order.ranking import triage
 from analyses.detect.order.rows import Cause, FindingRow, finding_row  # noqa: F401 (`analyses` takes its names from here)
 from analyses.explain.breakdown import BreakdownRow, breakdown, named_times
+from analyses.explain.waterfall import StageCause, StageRow, waterfall  # noqa: F401 (the same)
 from analyses.export.tables import TABLES, Batch, batches
 from analyses.model.tables import CpuState, ThreadId
 from analyses.queries import health
@@ -23,6 +25,7 @@ from analyses.queries.events.spans import SpanRow, parse_pairs, span_rows
 from analyses.queries.io.disks import DeviceRow, RequestRow, describe_requests, device_stats, request_log
 from analyses.queries.io.files import FileRow, ThreadIoRow, file_stats, thread_io_stats
 from analyses.queries.io.syscalls import CallRow, SyscallRow, call_log, describe_calls, syscall_stats
+from analyses.queries.requests.services import ServedRequest, ServiceRow, chosen_requests, request_rows, service_stats
 from analyses.queries.sched.cpus import CpuUsage, cpu_at, cpu_usage
 from analyses.queries.sched.irqs import IrqStats, irq_stats
 from analyses.queries.sched.periodic import PeriodicRow, periodic_stats
@@ -32,7 +35,9 @@ from analyses.queries.stacks.tallies import StackRow, stack_row, tallies
 from analyses.queries.summary import TraceSummary, summarize
 from analyses.trace import Trace
 
-TableName = Literal["cpu_spans", "thread_spans", "interrupts", "delays", "samples", "syscalls", "requests", "incidents"]
+TableName = Literal[
+    "cpu_spans", "thread_spans", "interrupts", "delays", "samples", "syscalls", "requests", "served", "incidents"
+]
 Bounds = tuple[Time | None, Time | None]
 
 
@@ -160,6 +165,43 @@ class KernelTrace:
         threads = find_threads(self._trace, str(thread))
         findings, notes = findings_at(self._trace, threads, instant_in(self._trace, at))
         return None if notes else finding_row(findings[0])
+
+    def services(
+        self,
+        begin: Time | None = None,
+        end: Time | None = None,
+        *,
+        service: str | int | None = None,
+        thread: str | int | None = None,
+        process: str | int | None = None,
+        min_ns: int | None = None,
+    ) -> list[ServiceRow]:
+        """The rate and times of each service's requests. `service` is a name, an address or a port."""
+        chosen = replace(self._criteria(thread, process, min_ns=min_ns), names=tuple(_given(service)))
+        return service_stats(self._trace, all_requests(self._trace), range_in(self._trace, begin, end), chosen)
+
+    def served(
+        self,
+        begin: Time | None = None,
+        end: Time | None = None,
+        *,
+        service: str | int | None = None,
+        thread: str | int | None = None,
+        process: str | int | None = None,
+        min_ns: int | None = None,
+    ) -> Iterator[ServedRequest]:
+        """Single requests to services, in time order."""
+        trace, requests = self._trace, all_requests(self._trace)
+        chosen = replace(self._criteria(thread, process, min_ns=min_ns), names=tuple(_given(service)))
+        return request_rows(trace, requests, chosen_requests(trace, requests, range_in(trace, begin, end), chosen))
+
+    def explain_served(self, request_id: int) -> FindingRow:
+        """Why a request took as long as it did, by the `id` of its ServedRequest."""
+        return finding_row(request_finding(self._trace, request_id))
+
+    def waterfall(self, request_id: int) -> list[StageRow]:
+        """The same request's stages through every hop, in time order."""
+        return waterfall(request_finding(self._trace, request_id).worst)
 
     def breakdown(
         self,

@@ -178,6 +178,24 @@ REQUESTS = [
     COMM,
     replace(TID, rank=5),
 ]
+SERVICES = [
+    text("name", "service"),
+    count("count", "count"),
+    Column("rate", "per s", lambda rate: f"{rate:,.{int(rate < 100)}f}", rank=1),
+    length("p50_ns", "p50"),
+    length("p99_ns", "p99", 2),
+    length("max_ns", "max"),
+    length("queued_ns", "sum queued", 4),
+    count("slow", "slow", 3),
+]
+SERVED = [
+    replace(moment("begin_ns", "at"), rank=1),
+    length("duration_ns", "length"),
+    length("queued_ns", "queued", 2),
+    text("service", "service"),
+    text("asker", "client", 3),
+    text("remark", ""),
+]
 PERIODIC = [
     COMM,
     TID,

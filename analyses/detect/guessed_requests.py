@@ -5,6 +5,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from analyses.base.errors import TraceError
 from analyses.detect.baselines.habits import exchanges
 from analyses.detect.judging import is_client, verdict
 from analyses.detect.order import budget
@@ -59,6 +60,10 @@ def _waits_for_answers(trace: Trace, known: Table) -> Table:
 def request_finding(trace: Trace, number: int) -> Finding:
     """Any one of `all_requests`, explained, whether or not it was slow."""
     requests = all_requests(trace)
+    if not 0 <= number < len(requests.rows):
+        raise TraceError(f"the trace has no request with the id {number}")
+    if not requests.lengths[number]:
+        raise TraceError("that request took no time on the trace's clock, so there is nothing to explain")
     client, server = requests.rows[["client", "server"]][number].tolist()
     delay = Delay(trace, request_wait(trace, requests, number, client or server))
     return Finding(delay, verdict(delay).value, [delay.wait])

@@ -3,7 +3,7 @@
 Spans of a state are clipped to the range. Anything else belongs, whole, to the range in which it begins.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from enum import IntEnum
 from functools import partial
 from typing import Any
@@ -12,6 +12,7 @@ import numpy as np
 
 from analyses.base.times import Range
 from analyses.derived.calls import calls_of
+from analyses.detect.guessed_requests import all_requests
 from analyses.detect.order.findings import Finding
 from analyses.detect.order.ranking import triage
 from analyses.detect.order.rows import finding_row
@@ -23,6 +24,7 @@ from analyses.native.arrays import Ints, Mask, Table, among
 from analyses.queries.criteria import Criteria
 from analyses.queries.io.disks import SECTOR_BYTES, is_chosen, operations
 from analyses.queries.io.syscalls import busy_lengths, error_name, failed
+from analyses.queries.requests.services import chosen_requests, request_rows
 from analyses.queries.sched.cpus import IN_INTERRUPT
 from analyses.queries.sched.irqs import describe_line
 from analyses.queries.stacks.tallies import sample_lengths, stacks_of
@@ -34,6 +36,7 @@ Batch = dict[str, Column]
 CAUSE_KEYS = ("kind", "name", "duration_ns", "role", "path", "stack")
 _NO_LINE = 0
 _FINDINGS = 100
+_SERVED_IN_BATCH = 16_384
 
 
 def _column(values: Any, missing: Mask | bool = False) -> Column:
@@ -48,6 +51,15 @@ def _texts(texts: Iterable[str | None]) -> Column:
     """A list to look numbers up in."""
     array = np.array(list(texts), object)
     return _column(array, np.array([text is None for text in array], np.bool_))
+
+
+def _attributes(rows: Sequence[object], kind: type, *keys: str) -> Batch:
+    batch = {}
+    for key in keys:
+        found = [getattr(row, key) for row in rows]
+        values = (kind() if value is None else value for value in found) if kind is int else found
+        batch[key] = _column(np.fromiter(values, kind, len(found)), np.array([one is None for one in found], np.bool_))
+    return batch
 
 
 def _described(numbers: Ints, describe: Callable[[int], str | None]) -> Column:
@@ -224,27 +236,33 @@ class _Namer:
             "service_ns": _column(spans["end"] - spans["issued"], is_unissued),
         }
 
+    def served(self, numbers: Ints) -> Batch:
+        requests = all_requests(self._trace)
+        spans, rows = requests.rows[numbers], list(request_rows(self._trace, requests, numbers))
+        return {
+            **self._when(spans, same_cpu=False),
+            **self._who(spans["server"], spans["end"]),
+            **_attributes(rows, object, "service", "server", "client", "peer", "known_by"),
+            **_attributes(rows, int, "queued_ns"),
+            **_attributes(rows, bool, "likely", "unanswered", "overlapped", "slow"),
+        }
+
     def incidents(self, findings: list[Finding]) -> Batch:
         rows, waits = list(map(finding_row, findings)), [finding.worst.wait for finding in findings]
         spans = np.array(
             [(wait.thread, wait.begin, wait.end, wait.cpu) for wait in waits],
             [(name, np.int64) for name in ("thread", "begin", "end", "cpu")],
         )
-
-        def values(key: str, kind: type) -> Column:
-            found = [getattr(row, key) for row in rows]
-            missing = np.array([value is None for value in found], np.bool_)
-            return _column(np.fromiter(found, kind, len(found)), missing)
-
         causes = ([{key: getattr(cause, key) for key in CAUSE_KEYS} for cause in row.causes] for row in rows)
         return {
             **self._when(spans, same_cpu=False),
             **self._who(spans["thread"], spans["end"]),
-            **{key: values(key, int) for key in ("incident", "count")},
+            **_attributes(rows, int, "incident", "count"),
             "is_head": _column(np.array([finding.is_head for finding in findings], np.bool_)),
-            **{key: values(key, bool) for key in ("background", "unfinished")},
-            **{key: values(key, object) for key in ("cause_kind", "cause_name", "summary", "stack")},
+            **_attributes(rows, bool, "background", "unfinished"),
+            **_attributes(rows, object, "cause_kind", "cause_name", "summary", "stack"),
             "causes": _column(np.fromiter(causes, object, len(rows))),
+            **_attributes(rows, int, "requests"),
         }
 
 
@@ -257,7 +275,7 @@ _SOURCES: dict[str, Callable[[Trace], SpanTable[Any]]] = {
     "syscalls": lambda trace: calls_of(trace).spans,
     "requests": lambda trace: trace.block_requests,
 }
-TABLES = (*_SOURCES, "incidents")
+TABLES = (*_SOURCES, "served", "incidents")
 
 
 def batches(trace: Trace, name: str, within: Range) -> Iterator[Batch]:
@@ -265,6 +283,10 @@ def batches(trace: Trace, name: str, within: Range) -> Iterator[Batch]:
     namer = _Namer(trace, within)
     if name == "incidents":
         yield namer.incidents(triage(trace, within, Criteria(), _FINDINGS).findings[:_FINDINGS])
+        return
+    if name == "served":
+        numbers = chosen_requests(trace, all_requests(trace), within, Criteria())
+        yield from map(namer.served, np.array_split(numbers, len(numbers) // _SERVED_IN_BATCH + 1))
         return
     source = _SOURCES[name](trace)
     convert: Callable[[Table], Batch] = getattr(namer, name)

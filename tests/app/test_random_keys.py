@@ -46,6 +46,7 @@ WAYS = {  # to each pane, from any other
         for place, name in enumerate(views)
     },
     "breakdown": ["4", "v", "x"],
+    "waterfall": ["8", "enter", "enter"],
     "help": ["?"],
     "info": ["i"],
     "bookmarks": ["B"],
@@ -55,7 +56,17 @@ SIZES = [(80, 24), (200, 50), (120, 30), (40, 12), (20, 6), (2, 2)]
 
 @pytest.mark.fuzz
 @pytest.mark.parametrize(
-    "name", ["tour", "lost-events", "odd-names", "switch-only", "ref-16-cores-rt", "perf-ctf", "tc-many-threads"]
+    "name",
+    [
+        "tour",
+        "busy-workers",
+        "lost-events",
+        "odd-names",
+        "switch-only",
+        "ref-16-cores-rt",
+        "perf-ctf",
+        "tc-many-threads",
+    ],
 )
 def test_random_use_breaks_nothing(explore, name):
     ui, chance = explore(name), random.Random(name + os.environ.get("LTTUI_RANDOM_SEED", ""))
@@ -90,7 +101,7 @@ def test_keys_that_arrive_with_q_do_no_harm(explore, keys):
     assert explore("tour").send(*keys.split()).wait_until(lambda: False).app.return_code == 0
 
 
-@pytest.mark.parametrize("name", ["tour", "slow-disk"])
+@pytest.mark.parametrize("name", ["tour", "slow-disk", "busy-workers"])
 def test_every_column_of_every_view_sorts_both_ways(explore, monkeypatch, name):
     ui, wanted, done, sort = explore(name), set(), set(), Sorter.sorted
 
@@ -100,9 +111,8 @@ def test_every_column_of_every_view_sorts_both_ways(explore, monkeypatch, name):
 
     monkeypatch.setattr(Sorter, "sorted", note)
     for view in PANES:
-        ui.send("2", *WAYS[view]).settle()
-        pane = ui.app.widgets.pane
-        assert view == pane.NAME
+        pane = ui.press("2", *WAYS[view]).app.widgets.pane
+        assert view == pane.NAME or (view, name) == ("waterfall", "slow-disk")  # which has no requests
         while isinstance(pane, TablePane):
             shown = pane.focused()
             wanted |= {(shown.listing.name, key, reverse) for key in shown.sort_keys for reverse in (False, True)}

@@ -30,7 +30,7 @@ def test_the_screen_matches_its_snapshot(explore, name):
 
 
 def test_ascii_mode_draws_every_screen_without_losing_a_glyph(explore):
-    keys = ["down", "enter", "space", "enter", "3", "4", "tab", "?", "i", "B", "1", "g"]
+    keys = ["down", "enter", "space", "enter", "3", "4", "tab", "?", "i", "B", "8", "x", "1", "g"]
     ui = explore("tour")
     fancy = [ui.press(key).text for key in keys]
     ui = explore("tour", use_ascii=True)

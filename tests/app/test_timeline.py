@@ -160,7 +160,7 @@ def test_no_two_states_share_a_glyph():
 
 def test_a_marked_range_shows_its_length_and_scopes_the_tables(ui):
     ui.answer("g", "800ms").press("m").answer("g", "900ms").press("m")
-    assert "marked 100 ms" in ui.lines[1]
+    assert "marked 100 ms" in ui.lines[0]
     assert "marked range, 800 ms to 900 ms" in ui.press("3").text
     assert ui.line("slowdev").split()[3] == "1"
     assert "whole trace" in ui.press("m").text and ui.line("slowdev").split()[3] == "2"

@@ -36,10 +36,10 @@ def test_the_api_examples_print_what_the_page_says():
 
 
 def test_the_command_examples_find_something(lttui):
-    lines = examples("commands", "sh").splitlines()
+    lines = (examples("commands", "sh") + examples("requests", "sh")).splitlines()
     assert lines
     for line in lines:
-        assert lttui(*(word for word in shlex.split(line)[1:] if word != "--csv"), "--json").rows, line
+        assert lttui(*(word for word in shlex.split(line, comments=True)[1:] if word != "--csv"), "--json").rows, line
 
 
 def test_the_export_examples_rank_the_root_causes_of_a_fleet(lttui):
@@ -48,11 +48,11 @@ def test_the_export_examples_rank_the_root_causes_of_a_fleet(lttui):
     assert [row[:2] for row in ranked[:3]] == [("disk", "vdb"), ("thread", "database"), ("thread", "rt-hog")]
 
 
-CONSOLE = examples("../README", "console") + examples("time", "console")
+CONSOLE = examples("../README", "console") + examples("time", "console") + examples("requests", "console")
 
 
 @pytest.mark.parametrize("example", CONSOLE.split("$ lttui ")[1:], ids=lambda text: text[:20])
-def test_the_readme_s_stall_and_the_walk_through_where_time_went_print_what_they_show(lttui, example):
+def test_each_example_with_output_prints_what_it_shows(lttui, example):
     command, *shown = example.splitlines()
     printed = " ".join(lttui(*shlex.split(command)).out.split())
     assert shown and [line for line in shown if " ".join(line.split()) not in printed] == []

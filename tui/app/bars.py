@@ -26,6 +26,7 @@ from tui.words import plural
 
 _WORST_DELAYS = 10
 _PROGRESS_CELLS = 16
+_EXTENTS_SHARE = 4  # of the title's width
 
 
 def progress_bar(fraction: float) -> Strip:
@@ -62,10 +63,10 @@ class Header(Canvas):
 
     def draw(self, width: int, height: int) -> list[Strip]:
         self._scale = Scale(self._session.trace.whole, max(width - 2, 1))
-        return [self._title(width), self._tab_line(width), line(" ", self._overview())]
+        return [self._title(width), self._tab_line(), line(" ", self._overview())]
 
     def _title(self, width: int) -> Strip:
-        trace, status = self._session.trace, line(self._status(), " ")
+        trace, status = self._session.trace, line(self._extents(width), "  ", self._status(), " ")
         recording = trace.recording
         parts = [plural(len(trace.cpus), "CPU"), format_length(trace.whole.length), describe_events(trace)]
         parts += filter(None, [recording.hostname, recording.kernel and f"Linux {recording.kernel}"])
@@ -90,7 +91,7 @@ class Header(Canvas):
             return line((f"no {missing[0]}{more} (i)", ALERT if missing[0] in ESSENTIAL else FAINT))
         return line(("no loss", FAINT))
 
-    def _tab_line(self, width: int) -> Strip:
+    def _tab_line(self) -> Strip:
         position = self._session.position
         self._tabs = [
             line((f" {n} {title} ", CHOSEN + BOLD))
@@ -98,12 +99,15 @@ class Header(Canvas):
             else line((f" {n}", KEY), f" {title} ")
             for n, (name, title) in enumerate(TABS.items(), 1)
         ]
+        return line(*self._tabs)
+
+    def _extents(self, width: int) -> Strip:
+        position = self._session.position
         marked = position.marked
         extents = [line((f"marked {format_length(marked.length)}", KEY))] if marked else []
         extents.append(line((f"view {format_length(position.view.length)}", FAINT)))
-        tabs = line(*self._tabs)
-        room = width - tabs.cell_length - 1
-        return spread(tabs, line(while_they_fit(extents, room), " "), width) if room >= extents[0].cell_length else tabs
+        room = width // _EXTENTS_SHARE
+        return while_they_fit(extents, room) if room >= extents[0].cell_length else line()
 
     def _overview(self) -> Strip:
         session, scale = self._session, self._scale

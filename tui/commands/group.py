@@ -21,6 +21,7 @@ from tui.commands import (
     processes,
     recipe,
     record,
+    requests,
     sched,
     spans,
     stacks,
@@ -88,6 +89,7 @@ class _Group(click.Group):
         explore.open_,
         triage.triage,
         triage.explain,
+        requests.requests,
         breakdown.breakdown,
         io.syscalls,
         io.io,
@@ -118,6 +120,7 @@ def cli() -> None:
       lttui trace/                            explore it by keyboard
       lttui triage trace/ --fail-over 5ms     rank the delays; exit 1 if one is longer
       lttui explain trace/ --thread nginx     say why one thread was late
+      lttui requests trace/                   time each server's requests; explain the slowest
       lttui irqs trace/ --min 100us --log     list the slow interrupts
       sudo lttui record --when 50ms           wait for a delay on this machine, and say why
     """

@@ -59,6 +59,9 @@ process_option = click.option(
 )
 min_option = click.option("--min", "min_ns", type=Length(), help="Only those at least this long.")
 log_option = click.option("--log", is_flag=True, help="List every one, in time order.")
+explain_option = click.option(
+    "--explain", type=click.IntRange(1, _MOST_ROWS), metavar="N", help="Explain the Nth slowest, not the first."
+)
 pair_option = click.option(
     "--pair", multiple=True, metavar="BEGIN,END[,FIELD]", help="Two events that make a span; repeatable."
 )

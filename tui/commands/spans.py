@@ -5,7 +5,15 @@ from typing import Any
 
 import click
 
-from tui.commands.options import Output, min_option, pair_option, prints_table, process_option, thread_option
+from tui.commands.options import (
+    Output,
+    explain_option,
+    min_option,
+    pair_option,
+    prints_table,
+    process_option,
+    thread_option,
+)
 from tui.target import Target
 
 _SPANS_IN_TEXT = 20
@@ -18,7 +26,7 @@ _SPANS_IN_TEXT = 20
 @thread_option
 @process_option
 @min_option
-@click.option("--explain", type=click.IntRange(1, 1 << 40), metavar="N", help="Explain the Nth slowest, not the first.")
+@explain_option
 def spans(
     target: Target, output: Output, pair: tuple[str, ...], name: tuple[str, ...], explain: int | None, **filters: Any
 ) -> None:

@@ -19,7 +19,7 @@ def print_triage(
     target: Target, output: Output, fail_over: int | None = None, at: str | None = None, **filters: Any
 ) -> None:
     from analyses.describe.sentences import sentence
-    from analyses.detect.gate import blind_spot, delay_over
+    from analyses.detect.gate import blind_spot, delay_over, unjudged_wait
     from analyses.detect.order.ranking import triage as rank
     from analyses.explain.finishing import finish
     from analyses.queries.criteria import instant_in, period_in
@@ -38,7 +38,7 @@ def print_triage(
         told = sentence(finish(delay))
         print(printable(f"lttui: a delay of {length} is over the limit of {bound}: {told}"), file=sys.stderr)
         raise click.exceptions.Exit(1)
-    if reason := blind_spot(trace, within, criteria, fail_over):
+    if reason := blind_spot(trace, within, criteria, fail_over) or unjudged_wait(trace, within, criteria, fail_over):
         raise TraceError(f"--fail-over cannot tell, as {reason}")
 
 

@@ -19,6 +19,8 @@ PANES = {
     "disks": "io.disks:DisksPane",
     "syscalls": "io.calls:SyscallsPane",
     "thread-io": "io.calls:ThreadIoPane",
+    "services": "requests.services:ServicesPane",
+    "waterfall": "requests.waterfall:WaterfallPane",
     "breakdown": "threads.breakdown:BreakdownPane",
     "help": "pages:HelpPane",
     "info": "pages:InfoPane",

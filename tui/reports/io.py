@@ -27,6 +27,10 @@ class Ordering(NamedTuple):
     sort: str | None
     limit: int | None
 
+    @property
+    def is_by_length(self) -> bool:
+        return self.sort in _LENGTH_KEYS
+
 
 def _call_warnings(trace: Trace, within: Range, chosen: Criteria) -> list[str]:
     warnings = health.warnings(trace, within, [Family.SYSCALLS])
@@ -49,7 +53,7 @@ def syscalls_report(trace: Trace, within: Range, chosen: Criteria, per_thread: b
 
 def call_log_report(trace: Trace, within: Range, chosen: Criteria, order: Ordering) -> Report:
     if order.limit is not None and order.sort in (*_LENGTH_KEYS, "busy_ns", "busy"):
-        parts = iter([slowest_calls(trace, within, chosen, order.limit, with_idle=order.sort in _LENGTH_KEYS)])
+        parts = iter([slowest_calls(trace, within, chosen, order.limit, with_idle=order.is_by_length)])
     else:
         parts = call_log(trace, within, chosen)
     warnings = _call_warnings(trace, within, chosen) + files.describe_lack(trace)
@@ -72,7 +76,7 @@ def devices_report(trace: Trace, within: Range, chosen: Criteria) -> Report:
 
 
 def request_log_report(trace: Trace, within: Range, chosen: Criteria, order: Ordering) -> Report:
-    if order.limit is not None and order.sort in _LENGTH_KEYS:
+    if order.limit is not None and order.is_by_length:
         parts = iter([disks.slowest_requests(trace, within, chosen, order.limit)])
     else:
         parts = disks.request_log(trace, within, chosen)

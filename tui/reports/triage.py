@@ -13,12 +13,14 @@ from analyses.describe.words import label
 from analyses.detect.order.findings import Finding, Triage
 from analyses.detect.order.rows import FindingRow, finding_row
 from analyses.explain.phases import Phase, phases_of
+from analyses.explain.waterfall import waterfall
 from analyses.model.waits import Wait
 from analyses.queries import health
 from analyses.symbols.frame import hint
 from analyses.symbols.meaning import without_scheduler
 from analyses.trace import Trace
 from tui.reports.output import Report, title
+from tui.reports.waterfall import waterfall_lines
 from tui.words import plural
 
 _CAUSES_IN_BRIEF = 3
@@ -108,6 +110,8 @@ def explanation(finding: Finding) -> Iterator[str]:
 
 def details_of(finding: Finding) -> Iterator[str]:
     told = finding.explanation
+    if stages := waterfall(finding.worst):
+        yield from waterfall_lines(stages)
     yield "Causes:"
     for cause in told.causes[:_LINES_IN_FULL]:
         yield f"  - {format_length(cause.duration_ns)} ({percent(cause.duration_ns, told.wait.length)}) {label(cause)}"
@@ -157,7 +161,8 @@ def _triage_lines(result: Triage, limit: int, cautions: list[str]) -> Iterator[s
         if victims := other_victims(head):
             yield f"   also hit: {victims}"
     if hidden:
-        longest = max(hidden, key=lambda finding: finding.worst.wait.length)
+        victims_hidden = (finding for head in hidden for finding in (head, *head.others))
+        longest = max(victims_hidden, key=lambda finding: finding.worst.wait.length)
         yield ""
         yield f"A higher --limit shows more rows. The longest of them: {sentence(longest.explanation)}"
         yield f"   {circumstances(longest)}"

@@ -73,6 +73,7 @@ class Position:
     mark_from: int | None = None  # while a range is being marked
     spotlight: Spotlight | None = None
     explained: Finding | None = None
+    request: Finding | None = None  # whose waterfall is shown
     subject: Subject | None = None
     pairs: tuple[str, ...] = ()  # of events that make spans, as they were typed
     event: EventChoice | None = None

@@ -220,6 +220,11 @@ class Session:
         position = self.go("triage")
         position.explained, position.choices["triage"], position.sections["triage"] = finding, RowChoice(), 0
 
+    def show_waterfall(self, request: Finding) -> None:
+        position = self.go("waterfall")
+        position.request = request
+        position.choices.pop("waterfall", None)
+
     def show_breakdown(self, subject: Subject, row: object = None) -> None:
         position = self.go("breakdown")
         position.subject, position.sections["breakdown"] = subject, 0

@@ -95,10 +95,10 @@ def _path_threads(delay: Delay, most: int) -> dict[int, int]:
     return {thread: depths[thread] for thread in sorted([delay.wait.thread, *others], key=depths.__getitem__)}
 
 
-def small_timeline(finding: Finding, width: int, most_rows: int) -> list[Strip]:
+def small_timeline(delay: Delay, width: int, most_rows: int) -> list[Strip]:
     """Each thread is indented under the one that waited for it. Then come the culprit and its CPU or disk."""
-    delay, trace, margin = finding.worst, finding.worst.trace, label_width(width)
-    roles = dict(spotlight(finding)[0].roles)
+    trace, margin = delay.trace, label_width(width)
+    roles = dict(spotlight_on(delay, "")[0].roles)
     depths = _path_threads(delay, most_rows)
     chain = [Track(TrackKind.THREAD, thread) for thread in depths]
     tracks = list(dict.fromkeys([*chain, *roles]))
@@ -117,8 +117,11 @@ def small_timeline(finding: Finding, width: int, most_rows: int) -> list[Strip]:
 
 
 def spotlight(finding: Finding) -> tuple[Spotlight, Track, int]:
+    return spotlight_on(finding.worst, sentence(finding.explanation))
+
+
+def spotlight_on(delay: Delay, title: str) -> tuple[Spotlight, Track, int]:
     """The rows that tell the story, and the row and time at which the largest cause takes hold."""
-    delay = finding.worst
     trace, wait, (cause, subject, _) = delay.trace, delay.wait, delay.main
     cpu = delay.cpu_of(delay.main)
     victim, *others = (Track(TrackKind.THREAD, thread) for thread in _path_threads(delay, _THREADS_IN_SPOTLIGHT))
@@ -139,4 +142,4 @@ def spotlight(finding: Finding) -> tuple[Spotlight, Track, int]:
             track, time = Track(TrackKind.CPU, cpu), turn.begin
     if cause.role == "worked" and track != victim:
         track = Track(TrackKind.THREAD, subject)
-    return Spotlight(whole_wait, sentence(finding.explanation), tuple(roles.items())), track, time
+    return Spotlight(whole_wait, title, tuple(roles.items())), track, time

@@ -8,6 +8,7 @@ VIEWS = {
     "Events": {"events": "Events"},
     "Stacks": {"stacks": "Stacks"},
     "I/O": {"files": "Files", "disks": "Disks", "syscalls": "Syscalls", "thread-io": "By thread"},
+    "Requests": {"services": "Services"},
 }
 TABS = {next(iter(views)): title for title, views in VIEWS.items()}  # by the name of the first view's pane
 OPENED_BY = {str(n): name for n, name in enumerate(TABS, 1)} | {"B": "bookmarks", "i": "info"}  # by a key

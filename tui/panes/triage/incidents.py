@@ -25,11 +25,12 @@ from analyses.trace import Trace
 from tui import columns
 from tui.drawing import charts
 from tui.drawing.lines import fitted, line, rule, wrapped
-from tui.drawing.look import BOLD, FAINT, PLAIN
+from tui.drawing.look import BOLD, FAINT, KEY, PLAIN
 from tui.panes.base.finding import grouped_causes, phase_strips, small_timeline, spotlight, stack_line
-from tui.panes.base.listing import Chart, Listing
+from tui.panes.base.listing import WORKING, Chart, Listing
 from tui.panes.base.table_pane import Section, TablePane
 from tui.panes.io.disks import show_request
+from tui.panes.requests.waterfall import small_waterfall, stages_in
 from tui.panes.triage.web_page import incident_page
 from tui.reports.triage import circumstances, disk_lines, location_title, other_victims, ticket
 from tui.state.session import FIRST_FINDINGS, Session
@@ -156,8 +157,10 @@ class TriagePane(TablePane):
         causes, advised = grouped_causes(told, width), wrapped(advice(told), width, head="next  ")
         room = height - len(lines) - 1  # the last line names the sections
         rows = min(max(room - len(advised) - len(causes) - len(told.locations) - 1, _FEWEST_ROWS), _MOST_ROWS)
+        waterfall = self._waterfall(finding, width, rows) if finding.worst.stages else []
         blocks = {
-            "timeline": small_timeline(finding, width, rows),
+            "waterfall": waterfall,
+            "timeline": small_timeline(finding.worst, width, rows),
             "cause": causes[:1],
             "causes": causes[1:],
             "disk": [fitted(line(" ", text), width) for text in islice(disk_lines(told), 2)],
@@ -166,12 +169,24 @@ class TriagePane(TablePane):
             "victims": wrapped(other_victims(finding), width, head="also hit  ")[:1],
             "advice": advised,
         }
-        for name in ("timeline", "cause", "stacks", "advice", "causes", "disk", "victims", "phases"):
+        first = (
+            ("waterfall", "stacks", "advice", "cause", "timeline")
+            if waterfall
+            else ("timeline", "cause", "stacks", "advice")
+        )
+        for name in (*first, "causes", "disk", "victims", "phases"):
             if len(blocks[name]) > room:
                 del blocks[name]
             else:
                 room -= len(blocks[name])
         return lines + [strip for block in blocks.values() for strip in block]
+
+    def _waterfall(self, finding: Finding, width: int, rows: int) -> list[Strip]:
+        stages = self.ask(stages_in, finding)
+        return [
+            line(" ", ("x ", KEY), "opens the waterfall"),
+            *(small_waterfall(stages, width, rows) if stages else WORKING),
+        ]
 
     def sections(self, row: Row) -> list[Section]:
         delay, told = row.finding.worst, row.finding.explanation
@@ -224,7 +239,10 @@ class TriagePane(TablePane):
         return incident_page(self._chosen().finding)
 
     def action_explain(self) -> None:
-        self.session.say("this pane explains the chosen delay; enter shows it on the timeline")
+        if (finding := self._chosen().finding).worst.stages:
+            self.session.show_waterfall(finding)
+        else:
+            self.session.say("this pane explains the chosen delay; enter shows it on the timeline")
 
     def action_move(self, rows: int) -> None:
         """Moving on from the last row ranks more delays."""

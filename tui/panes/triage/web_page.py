@@ -53,7 +53,7 @@ def _coloured(strips: Iterable[Strip]) -> str:
 
 def incident_page(finding: Finding) -> str:
     delay = finding.worst
-    picture = small_timeline(finding, _WIDTH, _ROWS)
+    picture = small_timeline(delay, _WIDTH, _ROWS)
     drawn = {glyph for strip in picture for glyph in strip.text}
     legend = [line((ink.glyph, ink.style), f" {ink.meaning}") for ink in Ink if ink.meaning and ink.glyph in drawn]
     return _PAGE.format(

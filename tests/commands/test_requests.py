@@ -1,0 +1,171 @@
+"""`lttui requests`, on a recording of gunicorn whose two workers both wait for another service."""
+
+import json
+from dataclasses import asdict, replace
+
+import duckdb
+import numpy as np
+import pytest
+
+import analyses
+from analyses.detect.guessed_requests import all_requests
+from analyses.explain.waterfall import StageRow
+from analyses.model.requests import RequestFlag
+from analyses.queries.criteria import Criteria
+from analyses.queries.requests.services import service_stats
+from tests.analysis.plots import by_network, waits
+from tests.commands.conftest import TOUR
+from tests.support.needs import BUNDLED
+from tests.support.scene import MS, Scene
+from tui.reports.requests import caveats
+from tui.reports.waterfall import waterfall_lines
+from tui.target import Target
+
+BUSY = BUNDLED / "busy-workers"
+(STALL,) = json.loads((BUSY / "expected.json").read_text())["stalls"]
+
+
+@pytest.fixture
+def requests(lttui):
+    return lambda *options: lttui("requests", BUSY, "--json", *options)
+
+
+def test_each_service_has_the_figures_of_its_log(requests):
+    rows = requests().rows
+    assert [(row["server"], row["address"]) for row in rows] == [("gunicorn", ":8000"), ("tax-service", None)]
+    for row in rows:
+        log = requests("--log", "--service", row["name"]).rows
+        lengths = sorted(one["duration_ns"] for one in log)
+        assert (row["count"], row["max_ns"], row["p50_ns"]) == (len(log), lengths[-1], lengths[(len(log) - 1) // 2])
+        assert row["queued_ns"] == sum(one["queued_ns"] or 0 for one in log)
+        assert row["slow"] == sum(one["slow"] for one in log) > 0
+
+
+def test_the_log_agrees_with_the_client_s_own_clock(requests):
+    log = requests("--log", "--process", "storefront").rows
+    assert len(log) == pytest.approx(41, rel=0.1)  # as in clients.txt
+    assert max(row["duration_ns"] for row in log) == pytest.approx(STALL["duration_ns"], rel=0.1)
+    assert [row["begin_ns"] for row in log] == sorted(row["begin_ns"] for row in log)
+
+
+def test_the_range_the_least_length_and_the_order_choose_from_the_log(requests):
+    log = requests("--log").rows
+    early, late = (requests("--log", edge, "2.3s").rows for edge in ("--end", "--begin"))
+    assert early and late and early + late == log
+    slowest = sorted(log, key=lambda row: -row["duration_ns"])
+    assert requests("--log", "--sort", "length", "--limit", 3).rows == slowest[:3]
+    assert requests("--log", "--sort", "length", "--min", f"{slowest[4]['duration_ns']}ns").rows == slowest[:5]
+
+
+@pytest.mark.parametrize("name", ["gunicorn", "GUNI*", ":8000", "8000", "gunicorn :8000", " gunicorn  :8000"])
+def test_a_service_is_chosen_by_its_name_or_its_port(requests, name):
+    assert [row["name"] for row in requests("--service", name).rows] == ["gunicorn :8000"]
+
+
+def test_a_mistake_is_named(lttui, requests):
+    assert lttui("requests", TOUR, "--service", "web").error.endswith("it has database\n")
+    assert "no service '80'; it has gunicorn :8000, tax-service" in requests("--service", "80").error
+    assert "fewer than 1,000 such requests" in requests("--explain", 1000).error
+
+
+def test_a_waterfall_tiles_its_request_through_both_hops(requests):
+    report = requests("--process", "storefront", "--explain", 1).json
+    told, stages = report["explained"], report["waterfall"]
+    edges = np.cumsum([told["begin_ns"], *(stage["duration_ns"] for stage in stages)]).tolist()
+    assert edges == [*(stage["begin_ns"] for stage in stages), told["begin_ns"] + told["duration_ns"]]
+    assert {(stage["hop"], stage["service"]) for stage in stages} == {(0, "gunicorn :8000"), (1, "tax-service")}
+    longest = max(stages, key=lambda stage: stage["duration_ns"])
+    assert (longest["step"], longest["causes"][0]["label"]) == ("queued", "tax-service asleep")
+
+
+@pytest.mark.parametrize("options", [[], ["--log"], ["--explain", 2]])
+def test_the_text_fits_80_columns(lttui, options):
+    lines = lttui("requests", BUSY, *options).out.splitlines()
+    assert len(lines) > 10 and max(map(len, lines)) <= 80
+
+
+def test_a_long_waterfall_keeps_its_longest_stages_and_adds_up_the_rest():
+    begins = np.cumsum(range(21)).tolist()
+    stages = [StageRow(begins[n], n + 1, 0, "served", "db", f"step {n}", "db", 1, []) for n in range(20)]
+    _, first, *_, rest = waterfall_lines(stages)
+    assert first.endswith("step 4") and rest.strip() == "10 ns  in 4 shorter stages"
+
+
+def test_explain_shows_the_waterfall_only_of_a_request(lttui):
+    assert "queued at gunicorn :8000" in lttui("explain", BUSY, "--thread", "storefront").out
+    assert "Waterfall" not in lttui("explain", TOUR, "--thread", "control-loop").out
+
+
+def test_what_only_wake_ups_show_is_called_a_guess(lttui):
+    result = lttui("requests", TOUR)
+    assert "database: a guess, from wake-ups alone." in result.out and "database working" in result.out
+    assert "no request on a socket was found" in result.err
+    assert {(row["known_by"], row["queued_ns"]) for row in lttui("requests", TOUR, "--json").rows} == {
+        ("wake-ups", None)
+    }
+
+
+@pytest.mark.parametrize(("name", "advice"), [("quiet", "lttui record"), ("switch-only", "--syscall")])
+def test_a_trace_with_no_requests_says_what_to_record(lttui, name, advice):
+    report = lttui("requests", BUNDLED / name, "--json", "--explain", 1).json
+    assert (report["rows"], report["waterfall"]) == ([], None) and advice in report["warnings"][0]
+
+
+@pytest.mark.parametrize(
+    ("flag", "said"), [(RequestFlag.UNANSWERED, "no answer"), (RequestFlag.OVERLAPPED, "overlapped")]
+)
+def test_a_request_of_unknown_length_is_counted_and_left_out_of_the_times(recorded, flag, said):
+    trace = recorded("busy-workers")
+    known = all_requests(trace)
+    changed = replace(known, rows=known.rows.copy())
+    changed.rows["flags"][known.lengths.argmax()] |= flag
+    before, after = (
+        service_stats(trace, one, trace.whole, Criteria(names=("gunicorn",)))[0] for one in (known, changed)
+    )
+    assert after.count == before.count and after.max_ns < before.max_ns and said in next(caveats(after))
+
+
+def test_a_service_that_only_streams_is_listed_with_no_figures(recorded):
+    trace = recorded("busy-workers")
+    known = all_requests(trace)
+    streaming = replace(known, rows=known.rows[:0], streams=known.streams + 2)
+    (row,) = service_stats(trace, streaming, trace.whole, Criteria(names=("gunicorn",)))
+    assert (row.count, row.max_ns) == (0, None) and "unknown on 2 streaming" in next(caveats(row))
+
+
+def test_the_api_and_the_reports_agree(requests):
+    with analyses.open_trace(BUSY) as trace:
+        assert list(map(asdict, trace.services("1s"))) == requests("--begin", "1s").rows
+        served = list(trace.served(service=8000))
+        assert list(map(asdict, served)) == requests("--log", "--service", 8000).rows
+        slowest, report = max(served, key=lambda row: row.duration_ns), requests("--explain", 1).json
+        assert list(map(asdict, trace.waterfall(slowest.id))) == report["waterfall"]
+        assert trace.explain_served(slowest.id).summary == report["explained"]["summary"]
+        with pytest.raises(analyses.TraceError, match="no request with the id -1"):
+            trace.waterfall(-1)
+
+
+def test_the_export_has_the_log_and_the_count_of_those_held_up(lttui, requests, tmp_path):
+    assert lttui("export", BUSY, "--format", "parquet", "-o", tmp_path).status == 0
+    keys, sql = ["begin_ns", "duration_ns", "queued_ns", "service", "tid", "client", "slow"], duckdb.connect().sql
+    exported = sql(f"SELECT {', '.join(keys)} FROM '{tmp_path}/served.parquet'").fetchall()
+    assert exported == [tuple(map(row.get, keys)) for row in requests("--log").rows]
+    held_up = sql(f"SELECT requests FROM '{tmp_path}/incidents.parquet'").fetchall()
+    assert held_up[0] == (requests().rows[0]["slow"],) and (None,) in held_up
+
+
+def test_the_longest_hidden_delay_may_be_of_an_incident_s_other_victim(lttui):
+    head, *others = lttui("triage", BUSY, "--json").rows
+    longest = max(others, key=lambda row: row["duration_ns"])
+    assert longest["duration_ns"] > head["duration_ns"] and longest["incident"] == head["incident"]
+    assert f"The longest of them: {longest['summary']}" in lttui("triage", BUSY, "--limit", 0).out
+
+
+@pytest.mark.parametrize(("limit", "status"), [("90ms", 2), ("110ms", 0)])
+def test_the_gate_does_not_pass_a_longer_wait_that_it_cannot_judge(lttui, monkeypatch, limit, status):
+    scene = Scene(end=1500, cpus=3, unit=MS)
+    waits(scene, "read", [100], by_network, pause=0, sends=True)
+    trace = scene.build()
+    monkeypatch.setattr(Target, "select", lambda *_, **__: (trace, trace.whole, Criteria()))
+    result = lttui("triage", "scene", "--fail-over", limit)
+    assert (result.status, "may have been a stall" in result.err) == (status, status == 2)
