@@ -1,23 +1,21 @@
 """`lttui requests`, on a recording of gunicorn whose two workers both wait for another service."""
 
 import json
-from dataclasses import asdict, replace
+from dataclasses import asdict
 
 import duckdb
 import numpy as np
 import pytest
 
 import analyses
-from analyses.detect.guessed_requests import all_requests
 from analyses.explain.waterfall import StageRow
-from analyses.model.requests import RequestFlag
 from analyses.queries.criteria import Criteria
-from analyses.queries.requests.services import service_stats
 from tests.analysis.plots import by_network, waits
 from tests.commands.conftest import TOUR
+from tests.requests.test_clients import warm_client
+from tests.requests.wire import STEP, End, scene_with, serves, warm_server
 from tests.support.needs import BUNDLED
 from tests.support.scene import MS, Scene
-from tui.reports.requests import caveats
 from tui.reports.waterfall import waterfall_lines
 from tui.target import Target
 
@@ -28,6 +26,15 @@ BUSY = BUNDLED / "busy-workers"
 @pytest.fixture
 def requests(lttui):
     return lambda *options: lttui("requests", BUSY, "--json", *options)
+
+
+@pytest.fixture
+def on_scene(lttui, monkeypatch):
+    def run(scene, command, *options):
+        monkeypatch.setattr(Target, "select", lambda *_, **__: (trace := scene.build(), trace.whole, Criteria()))
+        return lttui(command, "scene", *options)
+
+    return run
 
 
 def test_each_service_has_the_figures_of_its_log(requests):
@@ -111,26 +118,37 @@ def test_a_trace_with_no_requests_says_what_to_record(lttui, name, advice):
     assert (report["rows"], report["waterfall"]) == ([], None) and advice in report["warnings"][0]
 
 
-@pytest.mark.parametrize(
-    ("flag", "said"), [(RequestFlag.UNANSWERED, "no answer"), (RequestFlag.OVERLAPPED, "overlapped")]
-)
-def test_a_request_of_unknown_length_is_counted_and_left_out_of_the_times(recorded, flag, said):
-    trace = recorded("busy-workers")
-    known = all_requests(trace)
-    changed = replace(known, rows=known.rows.copy())
-    changed.rows["flags"][known.lengths.argmax()] |= flag
-    before, after = (
-        service_stats(trace, one, trace.whole, Criteria(names=("gunicorn",)))[0] for one in (known, changed)
-    )
-    assert after.count == before.count and after.max_ns < before.max_ns and said in next(caveats(after))
+@pytest.mark.parametrize("said", ["overlapped another", "got no answer"])
+def test_a_request_of_unknown_length_is_counted_and_left_out_of_the_times(on_scene, said):
+    scene, end = scene_with(sockets=True), End(8, 80, 40001)
+    warm_server(scene, end)
+    end.arrives(scene.cpus[-1], 200, ("api", 0))
+    end.reads(scene.cpus[0].resumes(200 + STEP, "api"), 200 + STEP).sleeps(201, "epoll_wait")
+    if "overlapped" in said:
+        serves(scene, end, 900)
+    (row,) = on_scene(scene, "requests", "--json").rows
+    assert (row["count"], row["max_ns"]) == (11, MS)
+    assert f"api :80: the times leave out 1 request that {said}" in on_scene(scene, "requests").out
 
 
-def test_a_service_that_only_streams_is_listed_with_no_figures(recorded):
-    trace = recorded("busy-workers")
-    known = all_requests(trace)
-    streaming = replace(known, rows=known.rows[:0], streams=known.streams + 2)
-    (row,) = service_stats(trace, streaming, trace.whole, Criteria(names=("gunicorn",)))
-    assert (row.count, row.max_ns) == (0, None) and "unknown on 2 streaming" in next(caveats(row))
+def test_a_service_that_only_streams_is_listed_with_no_figures(on_scene):
+    scene, end = scene_with(sockets=True), End(8, 80, 40001)
+    cpu = scene.cpus[0].switch(0, "ingest").sleeps(1, "epoll_wait")
+    for time in range(10, 200, 10):
+        end.arrives(scene.cpus[-1], time, ("ingest", 0))
+        end.reads(cpu.resumes(time + STEP, "ingest"), time + STEP).sleeps(time + 0.1, "epoll_wait")
+    assert [(row["count"], row["max_ns"]) for row in on_scene(scene, "requests", "--json").rows] == [(0, None)]
+    assert "ingest :80: requests are unknown on 1 streaming" in on_scene(scene, "requests").out
+
+
+def test_a_service_on_another_machine_is_named_with_its_caller(on_scene):
+    scene = scene_with(sockets=True)
+    warm_client(scene, End(3, 40001, 5432))
+    report = on_scene(scene, "requests", "--json", "--service", 5432, "--explain", 1).json
+    assert [(row["name"], row["server"], row["caller"]) for row in report["rows"]] == [
+        (":5432 from shop", None, "shop")
+    ]
+    assert report["waterfall"][0]["step"] == "elsewhere"
 
 
 def test_the_api_and_the_reports_agree(requests):
@@ -162,10 +180,8 @@ def test_the_longest_hidden_delay_may_be_of_an_incident_s_other_victim(lttui):
 
 
 @pytest.mark.parametrize(("limit", "status"), [("90ms", 2), ("110ms", 0)])
-def test_the_gate_does_not_pass_a_longer_wait_that_it_cannot_judge(lttui, monkeypatch, limit, status):
+def test_the_gate_does_not_pass_a_longer_wait_that_it_cannot_judge(on_scene, limit, status):
     scene = Scene(end=1500, cpus=3, unit=MS)
     waits(scene, "read", [100], by_network, pause=0, sends=True)
-    trace = scene.build()
-    monkeypatch.setattr(Target, "select", lambda *_, **__: (trace, trace.whole, Criteria()))
-    result = lttui("triage", "scene", "--fail-over", limit)
+    result = on_scene(scene, "triage", "--fail-over", limit)
     assert (result.status, "may have been a stall" in result.err) == (status, status == 2)

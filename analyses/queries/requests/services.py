@@ -97,8 +97,11 @@ def service_name(trace: Trace, requests: Requests, number: int) -> tuple[str, st
 
 
 def _is_listed(requests: Requests) -> Mask:
-    """One that is still under way at the end of the trace, and is not yet late, is left out. So is a goodbye."""
-    is_listed: Mask = (requests.rows["flags"] & RequestFlag.UNANSWERED == 0) | requests.is_overdue
+    """Leaves out what may be no request, a goodbye, and one that the trace's end cuts short before it is late."""
+    flags = requests.rows["flags"]
+    is_listed: Mask = (flags & RequestFlag.UNPROVEN == 0) & (
+        (flags & RequestFlag.UNANSWERED == 0) | requests.is_overdue
+    )
     return is_listed
 
 
