@@ -31,6 +31,7 @@ class Kallsyms:
         self.has_lines = first is not None
         data = np.frombuffer(text + bytes(digits + 4), np.uint8)
         starts = np.append(0, np.flatnonzero(data == ord("\n")) + 1)
+        starts = starts[_DIGITS[data[starts]] >= 0]  # blank lines would each cost as much as a symbol
         heads = sliding_window_view(data, digits + 4)[starts]
         values = _DIGITS[heads[:, :digits]]
         addresses = np.ascontiguousarray(values[:, ::2] << 4 | values[:, 1::2]).view(f">u{digits // 2}")[:, 0]
