@@ -15,7 +15,7 @@ from analyses.opening import open_trace
 from tests.guest.common import IS_GUEST
 from tests.support.needs import trace_path
 
-SMALL_ENTRY_BYTES = 20_000
+SMALL_ENTRY_BYTES = 150_000
 
 collect_ignore = [] if IS_GUEST else ["guest"]
 
@@ -40,16 +40,6 @@ def pytest_collection_finish():
 @pytest.fixture(autouse=True)
 def no_real_recording(monkeypatch):
     monkeypatch.setattr("analyses.record.calls.perf_event_open", lambda *_: pytest.fail("tests record only in a guest"))
-
-
-@pytest.fixture(scope="session", autouse=True)
-def no_real_symbols(tmp_path_factory):
-    """The running kernel fits no trace here, and its own list takes half a second to read."""
-    path = tmp_path_factory.mktemp("proc") / "kallsyms"
-    path.write_text("ffffffffa5e00000 T _text\nffffffffa5e00000 T _stext\nffffffffa6e00000 T _etext\n")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("analyses.symbols.kernel.RUNNING", path)
-        yield
 
 
 @pytest.fixture(scope="module")

@@ -2,6 +2,7 @@
 
 import struct
 from dataclasses import dataclass, field
+from functools import cache
 
 US, MS = 1000, 1_000_000
 START = 100_000 * MS
@@ -37,6 +38,14 @@ _COMMON = [
     "unsigned char common_preempt_count",
     "int common_pid",
 ]
+_CODES = {
+    "char": "s",
+    "long": "l",
+    "unsigned long": "L",
+    "unsigned short": "H",
+    "unsigned char": "B",
+    "unsigned int": "I",
+}
 
 
 @dataclass
@@ -52,6 +61,27 @@ class Happening:
     user: tuple = ()
 
 
+@cache
+def _packer(codes, is_big_endian, long_size):
+    codes = codes.replace("L", "Q").replace("l", "q") if long_size == 8 else codes
+    return struct.Struct((">" if is_big_endian else "<") + codes)
+
+
+@cache
+def _layout(machine, declarations):
+    """Each field's declaration, name, code, offset and size."""
+    at, fields = 0, []
+    for declaration in (*_COMMON, *declarations):
+        kind, _, variable = declaration.rpartition(" ")
+        variable, _, length = variable.rstrip("]").partition("[")
+        element = "I" if "_loc " in kind else _CODES.get(kind, "i")
+        at += -at % machine.size(element)
+        size = machine.size(length + element)
+        fields.append((declaration, variable, length + element, at, size))
+        at += size
+    return fields
+
+
 @dataclass(frozen=True)
 class Machine:
     is_big_endian: bool = False
@@ -59,36 +89,19 @@ class Machine:
 
     def pack(self, codes, *values):
         """`L` and `l` are the kernel's long."""
-        codes = codes.replace("L", "Q").replace("l", "q") if self.long_size == 8 else codes
-        return struct.pack((">" if self.is_big_endian else "<") + codes, *values)
+        return _packer(codes, self.is_big_endian, self.long_size).pack(*values)
 
-    def _layout(self, name):
-        """Each field's declaration, name, code and offset."""
-        at = 0
-        for declaration in _COMMON + EVENTS[name][2]:
-            kind, _, variable = declaration.rpartition(" ")
-            variable, _, length = variable.rstrip("]").partition("[")
-            code = {
-                "char": "s",
-                "long": "l",
-                "unsigned long": "L",
-                "unsigned short": "H",
-                "unsigned char": "B",
-                "unsigned int": "I",
-            }
-            element = "I" if "_loc " in kind else code.get(kind, "i")
-            at += -at % self._size(element)
-            yield declaration, variable, length + element, at
-            at += self._size(length + element)
+    def _fields(self, name):
+        return _layout(self, tuple(EVENTS[name][2]))
 
-    def _size(self, code):
-        return struct.calcsize("<" + (code.replace("L", "Q").replace("l", "q") if self.long_size == 8 else code))
+    def size(self, code):
+        return _packer(code, self.is_big_endian, self.long_size).size
 
     def format(self, name):
         lines = [f"name: {name}", f"ID: {EVENTS[name][1]}", "format:"]
         printed = []
-        for declaration, variable, code, at in self._layout(name):
-            lines.append(f"\tfield:{declaration};\toffset:{at};\tsize:{self._size(code)};\tsigned:{int(code in 'il')};")
+        for declaration, variable, code, at, size in self._fields(name):
+            lines.append(f"\tfield:{declaration};\toffset:{at};\tsize:{size};\tsigned:{int(code in 'il')};")
             if variable == "common_pid":
                 lines.append("")
             elif "_loc " in declaration:
@@ -103,14 +116,14 @@ class Machine:
     def payload(self, event):
         values = {"common_type": EVENTS[event.name][1], "common_flags": event.flags, "common_preempt_count": 0}
         values |= {"common_pid": event.tid, **event.fields}
-        layout = list(self._layout(event.name))
-        fixed, strings = bytearray(layout[-1][3] + self._size(layout[-1][2])), b""
-        for declaration, variable, code, at in layout:
+        layout = self._fields(event.name)
+        fixed, strings = bytearray(layout[-1][3] + layout[-1][4]), b""
+        for declaration, variable, code, at, size in layout:
             value = values[variable].encode() if isinstance(values[variable], str) else values[variable]
             if "_loc " in declaration:
                 start = len(fixed) + len(strings) - (at + 4 if "rel" in declaration else 0)
                 strings, value = strings + value + b"\0", (len(value) + 1) << 16 | start
-            fixed[at : at + self._size(code)] = self.pack(code, *(value if isinstance(value, list) else [value]))
+            fixed[at : at + size] = self.pack(code, *(value if isinstance(value, list) else [value]))
         return bytes(fixed) + strings
 
     def sized(self, content, code="Q"):
