@@ -1,15 +1,17 @@
 """`lttui requests`, on a recording of gunicorn whose two workers both wait for another service."""
 
 import json
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import duckdb
 import numpy as np
 import pytest
 
 import analyses
+from analyses.detect.guessed_requests import all_requests
 from analyses.explain.waterfall import StageRow
 from analyses.queries.criteria import Criteria
+from analyses.queries.requests.table import Service, blank_requests
 from tests.analysis.plots import by_network, waits
 from tests.commands.conftest import TOUR
 from tests.requests.test_clients import warm_client
@@ -185,3 +187,10 @@ def test_the_gate_does_not_pass_a_longer_wait_that_it_cannot_judge(on_scene, lim
     waits(scene, "read", [100], by_network, pause=0, sends=True)
     result = on_scene(scene, "triage", "--fail-over", limit)
     assert (result.status, "may have been a stall" in result.err) == (status, status == 2)
+
+
+def test_a_guessed_service_is_judged_by_its_own_usual_time_and_not_by_another_s(recorded):
+    rows = blank_requests(30)
+    rows["service"], rows["end"] = [0] * 20 + [1] * 10, [500 * MS] * 20 + [MS] * 9 + [400 * MS]
+    two = replace(all_requests(recorded("tour")), rows=rows, services=[Service(name, True, 0) for name in "ab"])
+    assert np.flatnonzero(two.is_slow).tolist() == [29]

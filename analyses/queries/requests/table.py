@@ -56,7 +56,9 @@ class Requests:
         counts, of_service = medians(rows["service"][is_plain], lengths[is_plain], len(self.services))
         channel = np.where(rows["server_end"] > 0, rows["server_end"], rows["client_end"])
         on_channel, of_channel = medians(channel[is_plain], lengths[is_plain], len(self.ends.peer), lower=True)
-        usual = np.maximum(of_service[rows["service"]], np.where(on_channel > 1, of_channel, 0)[channel])
+        usual = np.maximum(
+            of_service[rows["service"]], np.where(on_channel > 1, of_channel, 0)[channel] * (channel > 0)
+        )
         return np.where(counts[rows["service"]] >= HABITUAL, usual, 0)
 
     @cached_property
