@@ -17,6 +17,7 @@ from analyses.index.derived import DerivedTables
 from analyses.index.store import Index
 from analyses.index.table import SpanTable
 from analyses.model import tables
+from analyses.model.descriptors import Descriptor
 from analyses.model.lists import Abi, AbiChange, ChannelEnd, Label, Line, Rename, ThreadFacts
 from analyses.model.losses import Loss
 from analyses.model.owners import Owners
@@ -130,6 +131,12 @@ class Trace:
     @cached_property
     def event_reader(self) -> EventReader:
         return self._open_events()
+
+    @cached_property
+    def descriptors(self) -> list[Descriptor]:
+        """What `lttui record` noted, in the order of time."""
+        notes = self.event_reader.descriptors() if self.tracer.notes_descriptors else []
+        return sorted(note._replace(time=note.time - self.facts.start_clock_ns) for note in notes)
 
     @cached_property
     def symbols(self) -> "Symbols":

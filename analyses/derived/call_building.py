@@ -1,18 +1,21 @@
 """Builds the table of syscalls: reads the events, and turns them into steps for the tracker."""
 
 import re
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from analyses.base.times import merged_windows
 from analyses.derived.call_tracker import CallTracker
-from analyses.derived.descriptors import Descriptors
+from analyses.derived.descriptors import O_CLOEXEC, Descriptors, table_owners
+from analyses.derived.excerpts import Excerpt
 from analyses.derived.projected import projected_events
 from analyses.index.facts import Facts
 from analyses.index.store import IndexWriter
 from analyses.model.calls import DESCRIPTOR_DUMP, CallStep, Ending, File, Move
+from analyses.model.descriptors import Descriptor
 from analyses.model.lists import Abi
 from analyses.model.recording import Family
 from analyses.model.records import Kind, Missing
@@ -32,6 +35,7 @@ _ARGUMENTS = {
     "third": "fd_out val arg flags args.2",
 }
 _WRITE_BYTES = 1 << 20
+_TIME, _THREAD = map(CallStep.columns.index, ("time", "thread"))
 
 
 class _Step(NamedTuple):
@@ -43,11 +47,12 @@ class _Step(NamedTuple):
 
 
 class _Building:
-    def __init__(self, trace: Trace) -> None:
-        self._trace = trace
+    def __init__(self, trace: Trace, notes: list[Descriptor], excerpt: Excerpt | None = None) -> None:
+        self._trace, self._excerpt = trace, excerpt
         self._rules: dict[str, Rule] = {}
         self.projection = Projection(self._rules.get)  # the event reader keeps it, so it must not lead to the trace
-        self.descriptors = Descriptors(self.projection.names, trace.has(Family.SYSCALLS))
+        has_dumps = bool(notes) or DESCRIPTOR_DUMP in trace.facts.event_counts
+        self.descriptors = Descriptors(self.projection.names, trace.has(Family.SYSCALLS), has_dumps)
         self.tracker = CallTracker(trace, self.descriptors)
         self._calls: dict[str, int] = {}
         self._steps = [_Step(0)]
@@ -58,6 +63,37 @@ class _Building:
             state for state, status in trace.tracer.statuses(trace.recording).items() if status == Status.SLEEPING
         ]
         self._loss_edges = {cpu: self._edges(cpu) for cpu in {None, *(loss.cpu for loss in trace.facts.losses)}}
+        self.notes = self._note_steps(notes)
+
+    def run(self, on_progress: Callable[[float], None]) -> Iterator[None]:
+        """Yields after each batch of events."""
+        trace, excerpt = self._trace, self._excerpt
+        pieces = excerpt.pieces(trace) if excerpt else trace.kernel_pieces
+        pieces = pieces if trace.mode_count > Mode.FIRST_SYSCALL else []
+        threads = self.notes[:, _THREAD]
+        notes = self.notes[excerpt.threads[threads] if excerpt else threads >= ThreadId.FIRST]
+        notes = notes[notes[:, _TIME].argsort(kind="stable")]
+        for events in projected_events(trace, pieces, self.projection, on_progress, self.complete):
+            steps = self.steps(events[excerpt.touches(events["time"], events["time"])] if excerpt else events)
+            if len(steps) and (due := notes[:, _TIME].searchsorted(steps[-1, _TIME])):
+                places = steps[:, _TIME].searchsorted(notes[:due, _TIME], "right")
+                steps, notes = np.insert(steps, places, notes[:due], axis=0), notes[due:]
+            self.tracker.feed(steps)
+            yield
+        self.tracker.feed(notes)
+
+    def _note_steps(self, notes: list[Descriptor]) -> Ints:
+        """A note does not say whether its descriptor outlasts an exec."""
+        words = np.zeros((len(notes), CallStep.width), np.int64)
+        steps = words.view(CallStep.dtype)[:, 0]
+        steps["move"], steps["third"] = Move.NOTE, O_CLOEXEC
+        steps["time"], steps["second"] = [note.time for note in notes], [note.fd for note in notes]
+        steps["name"] = [self.projection.names.number(note.name) for note in notes]
+        mains = self._trace.holders(np.array([note.pid for note in notes], np.int64), steps["time"])
+        members = dict(zip(self._trace.threads["process"].tolist(), table_owners(self._trace).tolist(), strict=True))
+        steps["thread"] = np.where(mains, mains, [members.get(note.pid, ThreadId.UNKNOWN) for note in notes])
+        steps["losses"] = self._loss_edges[None].searchsorted(steps["time"], "right")
+        return words
 
     def _call(self, name: str) -> int:
         if name not in self._calls:
@@ -163,13 +199,33 @@ class _Building:
         return found
 
 
+def _followable(notes: list[Descriptor]) -> list[Descriptor]:
+    """io_uring closes and opens descriptors with no syscall. In a process that uses it, two notes must agree."""
+    unseen = {note.pid for note in notes if note.path == "anon_inode:[io_uring]"}
+    counts = Counter(note._replace(time=0) for note in notes if note.pid in unseen)
+    return [note for note in notes if note.pid not in unseen or counts[note._replace(time=0)] > 1]
+
+
+def held_throughout(trace: Trace, notes: list[Descriptor]) -> list[bool]:
+    """For each, whether no syscall changed its descriptor from the trace's beginning until its time."""
+    building = _Building(trace, notes)
+    descriptors, processes = building.descriptors, building.notes[:, _THREAD].tolist()
+    files = [descriptors.file_of(process, note.fd) for process, note in zip(processes, notes, strict=True)]
+    for _ in building.run(lambda _: None):
+        building.tracker.spans.take(False)
+    born = trace.threads["born"].tolist()
+    return [
+        not born[process] and descriptors.files[file].name > 0 if process else not trace.facts.losses  # it never ran
+        for process, file in zip(processes, files, strict=True)
+    ]
+
+
 def build_calls(
-    trace: Trace, writer: IndexWriter, on_progress: Callable[[float], None]
+    trace: Trace, excerpt: Excerpt | None, writer: IndexWriter, on_progress: Callable[[float], None]
 ) -> tuple[Facts, dict[str, Ints]]:
-    building = _Building(trace)
-    tracker, pieces = building.tracker, trace.kernel_pieces if trace.mode_count > Mode.FIRST_SYSCALL else range(0)
-    for events in projected_events(trace, pieces, building.projection, on_progress, building.complete):
-        tracker.feed(building.steps(events))
+    building = _Building(trace, _followable(trace.descriptors), excerpt)
+    tracker = building.tracker
+    for _ in building.run(on_progress):
         if tracker.spans.is_due(_WRITE_BYTES):
             writer.add({"call": tracker.spans.take(False)})
     tracker.finish(trace.whole.end)

@@ -7,8 +7,8 @@ from analyses.native.rows cimport Rows
 cdef class CallTracker:
     cdef object trace, descriptors
     cdef readonly Pages spans
-    cdef Rows open_calls, uses, may_idle
-    cdef list processes
+    cdef Rows open_calls, uses, may_idle, changes
+    cdef list processes, owners
     cdef readonly list syscalls
     cdef readonly dict endings
     cdef dict dumped
@@ -18,7 +18,6 @@ cdef class CallTracker:
     cdef void wake(self, OpenCall* call, long long time) noexcept
     @cython.locals(is_uncertain=bint)
     cdef leave(self, OpenCall* call, CallStep* step)
-    cdef bint changes_descriptors(self, long long use) noexcept
     cdef finished(self, OpenCall* call, CallStep* step)
     cdef void output(self, OpenCall* call) noexcept
     cdef exit(self, process, CallStep* step)

@@ -7,7 +7,7 @@ from cython.cimports.analyses.model.records import Missing
 from cython.cimports.analyses.model.syscalls import Use
 from cython.cimports.analyses.native.rows import Rows
 
-from analyses.derived.descriptors import Descriptors, Finished
+from analyses.derived.descriptors import CHANGES_DESCRIPTORS, Descriptors, Finished, table_owners
 from analyses.model import calls
 from analyses.model.syscalls import Waits, meaning
 from analyses.native.arrays import Ints
@@ -21,9 +21,10 @@ class CallTracker:
         self.open_calls = Rows(calls.OpenCall.width, len(trace.threads))  # by thread
         self.open_calls.count = len(trace.threads)
         self.processes: list[int] = trace.owners.main_threads.tolist()
+        self.owners: list[int] = table_owners(trace).tolist()
         self.syscalls: list[str] = [""]
-        self.uses, self.may_idle = Rows(1), Rows(1)  # by syscall
-        self.uses.count = self.may_idle.count = 1
+        self.uses, self.may_idle, self.changes = Rows(1), Rows(1), Rows(1)  # by syscall
+        self.uses.count = self.may_idle.count = self.changes.count = 1
         self.endings: dict[int, calls.Ending] = {}
         self.dumped: dict[int, int] = {}  # processes, by the address of their table of descriptors
         self.losses = 0
@@ -32,6 +33,7 @@ class CallTracker:
         self.syscalls.append(name)
         self.uses.add()[0] = meaning(name).use
         self.may_idle.add()[0] = meaning(name).waits != Waits.NOTHING
+        self.changes.add()[0] = meaning(name).use in CHANGES_DESCRIPTORS
         return len(self.syscalls) - 1
 
     def feed(self, batch: Ints) -> None:
@@ -73,9 +75,9 @@ class CallTracker:
         call.idle = call.file = call.target = call.has_left = 0
         if call.use in (Use.NONE, Use.FUTEX, Use.YIELDS):
             return
-        process = self.processes[step.thread]
+        process = self.owners[step.thread]
         if call.use == Use.EXITS:
-            self.exit(process, step)
+            self.exit(self.processes[step.thread], step)
             call.call = 0
         elif call.use in (Use.NAMES, Use.OPENS, Use.EXECUTES, Use.CHANGES_FOLDER):
             call.file = self.descriptors.path_of(process, step.first, step.name)
@@ -85,6 +87,8 @@ class CallTracker:
                 call.file, call.target = self.descriptors.file_of(process, step.second), call.file
             elif call.use in (Use.TEES, Use.SPLICES):
                 call.target = self.descriptors.file_of(process, step.second if call.use == Use.TEES else step.third)
+            elif call.use == Use.CLOSES or (call.use == Use.DUPLICATES and self.syscalls[step.call] != "dup"):
+                self.descriptors.retire(process, step.first if call.use == Use.CLOSES else step.second)
 
     def wake(self, call: OpenCall, time: int) -> None:
         if call.asleep_since >= 0:
@@ -101,22 +105,17 @@ class CallTracker:
             is_uncertain = step.own_losses != call.own_losses or step.own_losses & 1 != 0
         if is_uncertain:
             call.state = CallState.UNCERTAIN
-        elif self.changes_descriptors(call.use):
+        elif self.changes.data[call.call]:
             made = self.descriptors.apply(self.finished(call, step))
             call.file = made or call.file
         self.output(call)
 
-    def changes_descriptors(self, use: int) -> bool:
-        if use in (Use.OPENS, Use.MAKES, Use.PAIRS, Use.ACCEPTS, Use.CONNECTS, Use.DUPLICATES, Use.CONTROLS):
-            return True
-        return use in (Use.CLOSES, Use.CLOSES_RANGE, Use.CHANGES_FOLDER, Use.EXECUTES)
-
     def finished(self, call: OpenCall, step: CallStep) -> Finished:
-        is_making = call.use in (Use.MAKES, Use.PAIRS)
+        is_making = call.use in (Use.MAKES, Use.PAIRS, Use.CONNECTS)
         return Finished(
             call.use,
             self.syscalls[call.call],
-            self.processes[call.thread],
+            self.owners[call.thread],
             self.trace.thread_name(call.thread, step.time) if is_making else "",
             call.first,
             call.second,
@@ -134,7 +133,7 @@ class CallTracker:
     def exit(self, process: int, step: CallStep) -> None:
         is_whole = self.syscalls[step.call] == "exit_group"
         if is_whole:
-            self.descriptors.end(process)
+            self.descriptors.end(self.owners[step.thread])
         if (is_whole or process == step.thread) and step.first != Missing.VALUE:
             self.ending(process).code = step.first & 0xFF
 
@@ -142,15 +141,17 @@ class CallTracker:
         return self.endings.setdefault(process, calls.Ending(process, Missing.VALUE, 0))
 
     def note(self, step: CallStep) -> None:
-        process = self.processes[step.thread]
+        process = self.owners[step.thread]
         if step.move == Move.FORK and process == step.thread:
-            self.descriptors.fork(self.processes[self.trace.threads["parent"][step.thread]], process)
+            self.descriptors.fork(self.owners[self.trace.threads["parent"][step.thread]], process)
         elif step.move == Move.SIGNAL:
-            self.ending(process).signal = step.first
+            self.ending(self.processes[step.thread]).signal = step.first
         elif step.move == Move.DUMP_TABLE:
             self.dumped[step.first] = process
         elif step.move == Move.DUMP_DESCRIPTOR and (owner := process or self.dumped.get(step.first)):
             self.descriptors.dump(owner, step.second, step.name, step.third)
+        elif step.move == Move.NOTE and step.losses & 1 == 0:
+            self.descriptors.dump(process, step.second, step.name, step.third)
 
     def finish(self, end: int) -> None:
         """Output the calls that living threads are still in."""

@@ -1,11 +1,12 @@
 """A trace's syscalls, with their results and their files."""
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
-from analyses.index.derived import DerivedTable
+from analyses.derived.excerpts import Excerpt, excerpt_for
+from analyses.index.derived import DerivedTable, DerivedTables
 from analyses.index.facts import Facts
 from analyses.index.store import Index, IndexWriter
 from analyses.index.table import SpanTable
@@ -33,9 +34,11 @@ class Calls:
 
     @cached_property
     def same_files(self) -> Ints:
-        """For each file, the first that has its name. One that has no name is only itself."""
-        _, firsts, places = np.unique(self.files["name"], return_index=True, return_inverse=True)
-        return np.where(self.files["name"] > 0, firsts[places], np.arange(len(self.files)))
+        """For each file, the first that has its name. With no name, the first of its process and descriptor."""
+        files = self.files
+        keys = np.where(files["name"] > 0, -files["name"], files["process"] << 32 | files["descriptor"] & 0xFFFFFFFF)
+        _, firsts, places = np.unique(keys, return_index=True, return_inverse=True)
+        return firsts[places]
 
     @cached_property
     def endings(self) -> dict[int, Ending]:
@@ -60,10 +63,20 @@ def has_calls(trace: Trace) -> bool:
 
 def calls_of(trace: Trace) -> Calls:
     """The first time, this reads the whole trace."""
+    return trace.derived.get(_TABLE, partial(_fill, trace, None), Calls)
 
-    def fill(writer: IndexWriter, on_progress: Callable[[float], None]) -> tuple[Facts, dict[str, Ints]]:
-        from analyses.derived.call_building import build_calls
 
-        return build_calls(trace, writer, on_progress)
+def path_in_call(trace: Trace, thread: int, time: int) -> str | None:
+    """The file or peer of the call that the thread is in. Where it can, it reads only a little of the trace."""
+    excerpt = excerpt_for(trace, thread, time)
+    calls = DerivedTables().get(_TABLE, partial(_fill, trace, excerpt), Calls) if excerpt else calls_of(trace)
+    call = calls.at(thread, time)
+    return calls.path(call.file) if call and calls.files["name"][call.file] else None
 
-    return trace.derived.get(_TABLE, fill, Calls)
+
+def _fill(
+    trace: Trace, excerpt: Excerpt | None, writer: IndexWriter, on_progress: Callable[[float], None]
+) -> tuple[Facts, dict[str, Ints]]:
+    from analyses.derived.call_building import build_calls
+
+    return build_calls(trace, excerpt, writer, on_progress)

@@ -54,6 +54,7 @@ class Move(IntEnum):
     SIGNAL = 6
     DUMP_TABLE = 7
     DUMP_DESCRIPTOR = 8
+    NOTE = 9  # of a descriptor, by the recorder
 
 
 class CallStep(Struct):

@@ -28,10 +28,10 @@ class Family(StrEnum):
     FAULTS = "page faults"
     LOCKS = "kernel locks"
     RETRANSMISSIONS = "TCP retransmissions"
-    FREEZER = "the freezer"
     CONNECTIONS = "TCP connections"
     TCP_READS = "TCP reads"
     SOCKETS = "socket events"
+    FREEZER = "the freezer"
     WORK_ITEMS = "work items"
 
 

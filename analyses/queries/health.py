@@ -45,6 +45,8 @@ NEEDED_FOR = {
     Family.LOCKS: "waits for the kernel's own locks",
     Family.RETRANSMISSIONS: "a lost packet from a slow peer",
     Family.FREEZER: "a frozen cgroup for sure",
+    Family.CONNECTIONS: "slow handshakes, and the ports of new connections",
+    Family.TCP_READS: "how long a request lay in its socket",
 }
 ESSENTIAL = (Family.SWITCHES, Family.WAKEUPS)
 FOR_TRIAGE = [

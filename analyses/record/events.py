@@ -10,8 +10,8 @@ from enum import IntFlag
 from pathlib import Path
 
 from analyses.base.errors import TraceError
-from analyses.model.recording import Family
-from analyses.record.levels import FULL, STACKS, levels_up_to
+from analyses.model.recording import Family, parse_version
+from analyses.record.levels import FULL, NEWER, STACKS, levels_up_to
 from analyses.record.system import System
 from analyses.sources.formats.perfdata.abi import Sampled
 from analyses.sources.tracers.known import PERF
@@ -67,7 +67,11 @@ class Probe:
 class EventPlan:
     probes: list[Probe]  # the first owns the ring buffers, and tells of threads and mappings
     headers: dict[str, bytes]  # tracefs's descriptions of its own
-    lacking: list[str]  # of this kernel
+    lacking: list[str]  # of this kernel, though its version has them
+
+    @property
+    def has_syscalls(self) -> bool:
+        return {probe.name for probe in self.probes}.issuperset(PERF.event_names([Family.SYSCALLS]))
 
 
 def plan_events(system: System, level: str) -> EventPlan:
@@ -94,7 +98,9 @@ def plan_events(system: System, level: str) -> EventPlan:
     if level == STACKS:
         found[Family.SWITCHES][0].sampled |= Sampled.CALLCHAIN
         probes.append(Probe("cpu-clock", _SOFTWARE, _CPU_CLOCK, _SAMPLED | Sampled.CALLCHAIN, SAMPLE_PERIOD_NS))
-    return EventPlan(probes, headers, [about for about, some in found.items() if not some])
+    version = parse_version(system.read("proc/sys/kernel/osrelease").decode())
+    too_new = [family for family, since in NEWER.items() if version < since]
+    return EventPlan(probes, headers, [about for about, some in found.items() if not some and about not in too_new])
 
 
 def _tracepoints(folder: Path, pattern: str) -> list[Probe]:

@@ -1,4 +1,4 @@
-"""Records for what was there before the recording: the kernel, its modules, threads and mappings."""
+"""Records for what was there before the recording: the kernel, its modules, disks, threads and mappings."""
 
 import os
 import re
@@ -7,6 +7,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from analyses.base.errors import SHORTAGES
+from analyses.record.descriptors import Census
+from analyses.record.events import EventPlan
 from analyses.record.perf_file import padded, record
 from analyses.record.system import System, failure
 from analyses.sources.formats.perfdata.abi import Misc, PerfRecord
@@ -15,6 +17,7 @@ KERNEL_PATH = b"[kernel.kallsyms]"
 _NO_SAMPLE_ID = bytes(32)  # a thread, a time, a CPU and an event; all 0 stands for "before"
 _MAPPING = re.compile(rb"(?m)^(\w+)-(\w+) ..x. (\w+) (\w+):(\w+) (\d+) *(.*)$")
 _MODULE = re.compile(rb"(?m)^(\S+) (\d+) .* 0x(\w+)")
+_DISK = re.compile(rb"(?m)^ *(\d+) +(\d+) (\S+)")
 _CODE_SYMBOL = re.compile(rb"(?m)^\w+ (?:[tTwW] .*|. _edata)\n")
 _BUILD_ID_NOTE = re.compile(re.escape(struct.pack("=III", 4, 20, 3) + b"GNU\0") + b"(.{20})", re.DOTALL)
 _READ_AND_RUN, _PRIVATE = 5, 2
@@ -25,6 +28,7 @@ class Inventory:
         self._system = system
         self._ids: dict[tuple[bytes, int], bytes] = {}  # by path and inode
         self._unread: set[tuple[bytes, int]] = set()
+        self._disks: dict[int, bytes] = {}
         self.kallsyms = b""
 
     def records(self) -> bytes:
@@ -32,6 +36,16 @@ class Inventory:
         self.kallsyms = b"".join(_CODE_SYMBOL.findall(self._system.read("proc/kallsyms")))
         processes = (self._of_process(process) for process in self._system.numbers_in("proc"))
         return b"".join(one for some in (self._of_kernel(), *processes) for one in some)
+
+    def disks(self) -> list[bytes]:
+        """Those that are there now, or were when it was last asked."""
+        listed = _DISK.findall(self._system.read("proc/diskstats"))
+        self._disks |= {int(major) << 20 | int(minor): name for major, minor, name in listed}
+        bodies = (struct.pack("=I", device) + name for device, name in self._disks.items())
+        return [record(PerfRecord.EVENT_TYPE, padded(body)) for body in bodies]
+
+    def census(self, plan: EventPlan) -> Census:
+        return Census(self._system, plan.has_syscalls)
 
     @property
     def lack_of_symbols(self) -> str | None:

@@ -1,17 +1,21 @@
 """The flight recorder: holds the latest seconds, triages them as they pass, and saves those around a delay."""
 
 from collections.abc import Callable
+from itertools import compress
 from typing import NamedTuple
 
 from analyses.base.times import GIGA, Range
+from analyses.model.descriptors import Descriptor
+from analyses.record.descriptors import STEP_PAUSE_S
 from analyses.record.existing import Inventory
 from analyses.record.helper import Helper, Saved
 from analyses.record.history import History
 from analyses.record.output import Destination
-from analyses.record.perf_file import PerfFile
+from analyses.record.perf_file import PerfFile, descriptor_record
 from analyses.record.progress import Controls, Progress, Seen
-from analyses.record.tap import Flow
+from analyses.record.tap import Flow, Round
 from analyses.record.trigger import Checked, Trigger
+from analyses.sources.formats.perfdata.abi import Notes
 
 _CHECK_EVERY_NS = 3 * GIGA
 _WORST_KEPT = 3
@@ -31,6 +35,8 @@ class FlightRecorder:
         self._history = History(inventory.records, trigger.memory_bytes)
         self._waiting: list[_Incident] = []
         self._fired = 0
+        self._controls = Controls()
+        self._last_notes: list[Descriptor] | None = None  # of descriptors, from just before the events were stopped
         self._checked_until = self._saved_until = 0
         self._on_saved: Callable[[Saved], None] = lambda _: None
         self.progress = Progress()
@@ -38,15 +44,15 @@ class FlightRecorder:
 
     def run(self, controls: Controls, on_saved: Callable[[Saved], None]) -> None:
         """When it is asked to end, it still checks and saves what it has."""
-        progress, self._on_saved = self.progress, on_saved
+        progress, self._controls, self._on_saved = self.progress, controls, on_saved
         progress.started = progress.now = self._checked_until = self._history.since = self._flow.start()
         controls.on_start()
         while (wait_s := controls.wait_s(progress)) and not self._is_done and not self._flow.cut:
-            self._take(wait_s, controls)
+            self._take(wait_s)
             self._helper.collect()
             self._give_work(is_last=False)
             controls.on_round(progress)
-        self._take(0, controls)
+        self._last_notes = [] if self._is_done else self._note_descriptors()
         self._flow.stop()
         while self._helper.is_busy or self._give_work(is_last=True):
             self._helper.collect(may_wait=True)
@@ -60,17 +66,25 @@ class FlightRecorder:
     def _is_done(self) -> bool:
         return not self._wants_more and not self._waiting and not self._helper.is_busy
 
-    def _take(self, wait_s: float, controls: Controls) -> None:
+    def _take(self, wait_s: float) -> None:
         taken, history, trigger = self._flow.take(wait_s, [self._helper.fileno()]), self._history, self._trigger
         self.progress.add(taken)
         self._inventory.note(taken.notes)
         history.add(taken)
-        if controls.is_fired:
-            controls.is_fired = False
+        if self._controls.is_fired:
+            self._controls.is_fired = False
             self._fire(trigger.around(taken.time, taken.time), None)
         unchecked = self._checked_until - 2 * trigger.context_ns if trigger.over_ns else taken.time
         history.forget_before(min([unchecked - trigger.keep_ns, *(one.kept.begin for one in self._waiting)]))
         self.progress.bytes = history.size
+
+    def _note_descriptors(self) -> list[Descriptor]:
+        census = self._inventory.census(self._flow.plan)
+        while not census.is_done:
+            census.step()
+            self._take(0 if census.is_done else STEP_PAUSE_S)
+        self.progress.note(census)
+        return [] if self._flow.cut else census.notes
 
     def _fire(self, kept: Range, seen: Seen | None) -> None:
         if self._wants_more:
@@ -85,7 +99,8 @@ class FlightRecorder:
         now, is_tight = self.progress.now, self._history.since > self._checked_until - self._trigger.context_ns
         is_tight &= 10 * self._history.size > 9 * self._trigger.memory_bytes
         if self._waiting and (is_last or is_tight or now >= self._waiting[0].kept.end):
-            self._save(self._waiting.pop(0))
+            self._prepare(self._waiting[0])
+            del self._waiting[:1]
         elif self._trigger.over_ns and self._wants_more:
             pause_ns = 1 if is_last or is_tight else _CHECK_EVERY_NS
             if now >= self._checked_until + pause_ns:
@@ -96,8 +111,8 @@ class FlightRecorder:
         progress, trigger = self.progress, self._trigger
         progress.unchecked_ns += max(self._history.since - self._checked_until, 0)
         file = PerfFile(self._helper.memory, self._flow.plan)
-        for records in self._history.between(self._checked_until - trigger.context_ns, progress.now):
-            file.add(records)
+        for taken in self._history.between(self._checked_until - trigger.context_ns, progress.now):
+            file.add(taken.records)
         self._checked_until = progress.now
         shown_over_ns = progress.worst[-1].length if len(progress.worst) == _WORST_KEPT else 0
         self._helper.ask(self._on_checked, "check", trigger, self._saved_until, shown_over_ns, is_last)
@@ -109,15 +124,39 @@ class FlightRecorder:
         if (seen := checked.firing) and seen.begin >= self._saved_until:
             self._fire(self._trigger.around(seen.begin, seen.begin + seen.length), seen)
 
-    def _save(self, incident: _Incident) -> None:
+    def _prepare(self, incident: _Incident) -> None:
+        """Descriptors can be noted only now. The events since the file's end show which notes already held then."""
+        history, kept = self._history, incident.kept
+        before, rounds = history.notes_before(kept.begin), list(history.between(kept.begin, kept.end))
+        begin, end = max(kept.begin, history.since), rounds[-1].time if rounds else 0
+        notes = self._note_descriptors() if self._last_notes is None else self._last_notes
+        inside, later = [one for one in notes if begin < one.time <= end], [one for one in notes if one.time > end]
+
+        def save(held: list[bool]) -> None:
+            backdated = (note._replace(time=end) for note in compress(later, held))
+            self._save(incident.seen, before, rounds, [*inside, *backdated])
+
+        if not later or history.since > end:
+            save([])
+            return
+        file = PerfFile(self._helper.memory, self._flow.plan)
+        file.add(history.notes_before(end))
+        for taken in history.between(end, self.progress.now):
+            file.add(taken.records)
+        file.add_notes(Notes.LAST_DESCRIPTORS, map(descriptor_record, later))
+        self._helper.ask(save, "backdate")
+
+    def _save(self, seen: Seen | None, before: bytes, rounds: list[Round], notes: list[Descriptor]) -> None:
         file = PerfFile(self._helper.memory, self._flow.plan, self._inventory.kallsyms)
-        file.add(self._history.notes_before(incident.kept.begin))
-        for records in self._history.between(incident.kept.begin, incident.kept.end):
-            file.add(records)
+        file.add(before)
+        for taken in rounds:
+            file.add(taken.records)
+        file.add_notes(Notes.DISKS, self._inventory.disks())
+        file.add_notes(Notes.LAST_DESCRIPTORS, map(descriptor_record, notes))
         file.finish(self._inventory.build_ids())
         if lack := self._destination.lack_of_room(file.size):
             self.cut = lack
             self._waiting.clear()
             return
         self._destination.used_bytes += file.size
-        self._helper.ask(self._on_saved, "save", self._destination, incident.seen)
+        self._helper.ask(self._on_saved, "save", self._destination, seen)

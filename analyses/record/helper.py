@@ -62,7 +62,7 @@ class Helper:
         return self._then is not None
 
     def ask(self, then: Callable[[Any], None], job: str, *arguments: object) -> None:
-        """`job` is `check` or `save`, and works on `memory`. `collect` passes its result to `then`."""
+        """`job` is `check`, `backdate` or `save`, and works on `memory`. `collect` passes its result to `then`."""
         self._pipe.send((job, arguments))
         self._then = then
 
@@ -92,7 +92,7 @@ def _serve(pipe: Connection, parents_end: Connection, memory: int) -> None:
     os.nice(_NICE)
     with suppress(OSError):  # it then preempts nobody as it wakes
         os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
-    from analyses.record import checks
+    from analyses.record import backdating, checks
 
     def save(memory: int, destination: Destination, seen: Seen | None) -> Saved:
         path = _copy_out(memory, destination)
@@ -103,7 +103,7 @@ def _serve(pipe: Connection, parents_end: Connection, memory: int) -> None:
         except TraceError as error:
             return Saved(path, seen.sentence if seen else str(error))
 
-    jobs: dict[str, Callable[..., object]] = {"check": checks.check, "save": save}
+    jobs: dict[str, Callable[..., object]] = {"check": checks.check, "backdate": backdating.backdate, "save": save}
     with suppress(EOFError):
         while True:
             job, arguments = pipe.recv()

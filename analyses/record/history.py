@@ -41,11 +41,11 @@ class History:
             self._before, self._next_inventory = bytearray(self._next_inventory[1]), None
             self._inventory_bytes = len(self._before)
 
-    def between(self, begin: int, end: int) -> Iterator[bytes]:
+    def between(self, begin: int, end: int) -> Iterator[Round]:
         """The whole rounds that hold this time."""
         for taken in self._rounds:
             if taken.time > begin:
-                yield taken.records
+                yield taken
             if taken.time >= end:
                 return
 

@@ -4,7 +4,14 @@ from itertools import islice
 
 from analyses.model.recording import Family
 
-NEWER = (Family.LOCKS, Family.RETRANSMISSIONS, Family.FREEZER)  # in Linux from 5.19, 4.15 and 5.2
+NEWER = {  # the first Linux that has them
+    Family.LOCKS: (5, 19),
+    Family.RETRANSMISSIONS: (4, 15),
+    Family.FREEZER: (5, 2),
+    Family.CONNECTIONS: (4, 16),
+    Family.TCP_READS: (4, 18),
+    Family.SOCKETS: (6, 3),
+}
 # Each level records its own events and those of the levels before it.
 _ADDED_BY = {
     "scheduler": (

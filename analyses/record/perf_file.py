@@ -12,10 +12,11 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from analyses import __version__
+from analyses.model.descriptors import Descriptor
 from analyses.record.events import ATTRIBUTE_BYTES, EventPlan
-from analyses.sources.formats.perfdata.abi import MAGIC, OWN_VERSION, Feature, Misc, PerfRecord
+from analyses.sources.formats.perfdata.abi import MAGIC, OWN_VERSION, Feature, Misc, Notes, PerfRecord
 
-_HEADER = struct.Struct("=8s8QQ24x")
+_HEADER = struct.Struct("=8s8Q4Q")
 _SECTION = struct.Struct("=QQ")
 
 
@@ -25,6 +26,12 @@ def padded(text: bytes) -> bytes:
 
 def record(kind: int, body: bytes, misc: int = 0) -> bytes:
     return struct.pack("=IHH", kind, misc, PerfRecord.HEADER_BYTES + len(body)) + body
+
+
+def descriptor_record(note: Descriptor) -> bytes:
+    numbers = struct.pack("=QQII??", note.time, note.inode, note.pid, note.fd, note.is_listening, note.is_accepted)
+    texts = "\0".join([note.path, note.protocol, note.local, note.peer])
+    return record(PerfRecord.EVENT_TYPE, padded(numbers + texts.encode()))
 
 
 def _sized(content: bytes, code: str = "I") -> bytes:
@@ -100,6 +107,14 @@ class PerfFile:
         self._data_end += len(records)
         self._write_header()
 
+    def add_notes(self, feature: Notes, records: Iterable[bytes]) -> None:
+        """They take the place of any that this feature had."""
+        run, at = b"".join(records), self._data_end
+        self.add(run)
+        self._sections[feature] = at, len(run)
+        self._write(self._data_end, self._table())
+        self._write_header()
+
     def finish(self, build_ids: Iterable[tuple[bytes, bytes]]) -> None:
         entries = b"".join(
             record(0, struct.pack("=i20sB3x", -1, found, min(len(found), 20)) + padded(path), _id_misc(path))
@@ -118,7 +133,8 @@ class PerfFile:
         sizes = _HEADER.size, ATTRIBUTE_BYTES + _SECTION.size
         data, features = (self._data_at, self._data_end - self._data_at), sum(1 << bit for bit in self._sections)
         magic = MAGIC if sys.byteorder == "little" else MAGIC[::-1]
-        self._write(0, _HEADER.pack(magic, *sizes, *self._attributes, *data, 0, 0, features))
+        words = (features >> bit & (1 << 64) - 1 for bit in range(0, 256, 64))
+        self._write(0, _HEADER.pack(magic, *sizes, *self._attributes, *data, 0, 0, *words))
 
     def _write(self, at: int, content: bytes | memoryview) -> None:
         while content:

@@ -1,15 +1,22 @@
 """Records everything, straight to a file."""
 
 import os
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 from analyses.base.errors import TraceError
+from analyses.record.descriptors import STEP_PAUSE_S
 from analyses.record.existing import Inventory
 from analyses.record.output import Destination, unwritable
-from analyses.record.perf_file import PerfFile
+from analyses.record.perf_file import PerfFile, descriptor_record
 from analyses.record.progress import Controls, Progress
 from analyses.record.tap import Flow
+from analyses.sources.formats.perfdata.abi import Notes
+
+
+class _CutError(Exception):
+    """Says why the recording ends early."""
 
 
 class Recorded(NamedTuple):
@@ -31,7 +38,13 @@ def record_all(flow: Flow, inventory: Inventory, destination: Destination, contr
         progress = Progress()
         progress.started = progress.now = flow.start()
         controls.on_start()
-        cut = _copy(flow, inventory, file, destination, controls, progress)
+        cut = None
+        try:
+            _Copying(flow, inventory, file, destination, progress).run(controls)
+        except _CutError as error:
+            cut = str(error)
+        except OSError as error:
+            cut = f"it cannot be written ({error.strerror})"
         flow.stop()
         try:
             file.finish(inventory.build_ids())
@@ -42,24 +55,43 @@ def record_all(flow: Flow, inventory: Inventory, destination: Destination, contr
         os.close(descriptor)
 
 
-def _copy(
-    flow: Flow, inventory: Inventory, file: PerfFile, destination: Destination, controls: Controls, progress: Progress
-) -> str | None:
-    while True:
-        wait_s = 0 if controls.is_fired else controls.wait_s(progress)
-        taken = flow.take(wait_s)
-        if flow.cut:
-            return flow.cut
-        destination.used_bytes = file.size
-        if lack := destination.lack_of_room(len(taken.records)):
-            return lack
-        try:
-            file.add(taken.records)
-        except OSError as error:
-            return f"it cannot be written ({error.strerror})"
-        inventory.note(taken.notes)
-        progress.add(taken)
-        progress.bytes = file.size
-        if not wait_s:
-            return None
-        controls.on_round(progress)
+@dataclass
+class _Copying:
+    flow: Flow
+    inventory: Inventory
+    file: PerfFile
+    destination: Destination
+    progress: Progress
+
+    def run(self, controls: Controls) -> None:
+        self._note(Notes.FIRST_DESCRIPTORS)
+        while not controls.is_fired and (wait_s := controls.wait_s(self.progress)):
+            self._copy(wait_s)
+            controls.on_round(self.progress)
+        self._note(Notes.LAST_DESCRIPTORS)
+
+    def _note(self, feature: Notes) -> None:
+        census = self.inventory.census(self.flow.plan)
+        while not census.is_done:
+            census.step()
+            self._copy(0 if census.is_done else STEP_PAUSE_S)
+        records = list(map(descriptor_record, census.notes))
+        self._check_room(sum(map(len, records)))
+        self.file.add_notes(Notes.DISKS, self.inventory.disks())
+        self.file.add_notes(feature, records)
+        self.progress.note(census)
+
+    def _copy(self, wait_s: float) -> None:
+        taken = self.flow.take(wait_s)
+        if self.flow.cut:
+            raise _CutError(self.flow.cut)
+        self._check_room(len(taken.records))
+        self.file.add(taken.records)
+        self.inventory.note(taken.notes)
+        self.progress.add(taken)
+        self.progress.bytes = self.file.size
+
+    def _check_room(self, size: int) -> None:
+        self.destination.used_bytes = self.file.size
+        if lack := self.destination.lack_of_room(size):
+            raise _CutError(lack)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from analyses.record.descriptors import Census
 from analyses.record.tap import Round
 
 PAUSE_S = 0.25  # between looks at the buffers, unless one fills up sooner
@@ -31,6 +32,11 @@ class Progress:
 
     def add(self, taken: Round) -> None:
         self.now, self.events, self.lost = taken.time, self.events + taken.events, self.lost + taken.lost
+
+    def note(self, census: Census) -> None:
+        problem = "noting every open descriptor would take too long, so some files and sockets have no names"
+        if census.is_partial and problem not in self.problems:
+            self.problems.append(problem)
 
     @property
     def elapsed_ns(self) -> int:

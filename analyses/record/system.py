@@ -40,10 +40,23 @@ class System:
             return (self.root / path).read_bytes()
         return b""
 
+    def lines(self, path: str) -> Iterator[bytes]:
+        with _if_there(self.root / path), (self.root / path).open("rb") as file:
+            yield from file
+
+    def target(self, link: str) -> str:
+        """Nothing, if it is gone or too long for the kernel to print."""
+        try:
+            return os.readlink(f"{self.root}/{link}")  # noqa: PTH115 (a Path takes longer than the call)
+        except OSError:
+            return ""
+
+    def names_in(self, folder: str) -> Iterator[str]:
+        with _if_there(self.root / folder), os.scandir(self.root / folder) as entries:
+            yield from (entry.name for entry in entries)
+
     def numbers_in(self, folder: str) -> list[int]:
-        with _if_there(self.root / folder):
-            return sorted(int(path.name) for path in (self.root / folder).iterdir() if path.name.isdecimal())
-        return []
+        return sorted(map(int, filter(str.isdecimal, self.names_in(folder))))
 
     def processes_named(self, names: Collection[str]) -> list[int]:
         """Or numbered. The kernel keeps 15 bytes of a name."""

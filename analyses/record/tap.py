@@ -106,6 +106,8 @@ class Tap(ExitStack):
                 fcntl.ioctl(descriptor, calls.SET_OUTPUT, owner)
                 if probe.name.startswith("raw_syscalls:"):
                     fcntl.ioctl(descriptor, calls.SET_FILTER, self._not_own)
+                elif probe.name == "tcp:tcp_probe":  # bare acknowledgements tell of no request
+                    fcntl.ioctl(descriptor, calls.SET_FILTER, b"data_len > 0\0")
         for owner in self._owners:
             fcntl.ioctl(owner, calls.ENABLE, 0)
 

@@ -53,6 +53,7 @@ def lay_out(root):
         "\tfield: local_t commit;\toffset:8;\tsize:8;\tsigned:1;\n"
         "\tfield: char data;\toffset:16;\tsize:4080;\tsigned:1;\n",
         "sys/kernel/tracing/events/header_event": "",
+        "proc/sys/kernel/osrelease": "6.1.0-47-amd64\n",
         "proc/filesystems": "nodev\ttracefs\n",
         "proc/kallsyms": "ffffffff81000000 T _stext\nffffffff82000000 T _etext\n",
         "proc/245/comm": "worker\n",
@@ -118,6 +119,7 @@ class Kernel:
         }
         for name, fake in fakes.items():
             monkeypatch.setattr(f"analyses.record.tap.{name}", fake)
+        monkeypatch.setattr("analyses.record.descriptors.time", fakes["time"])
 
     @property
     def open_events(self):

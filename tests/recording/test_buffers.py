@@ -41,7 +41,7 @@ def test_history_stays_within_its_memory_and_keeps_what_old_rounds_said_of_threa
         history.add(Round(time, bytes([time]) * 100, [b"%d;" % time], 1, 0))
         assert history.size <= 1000
     assert history.since == 90
-    assert [records[0] for records in history.between(94, 96)] == [95, 96]
+    assert [taken.records[0] for taken in history.between(94, 96)] == [95, 96]
     assert history.notes_before(94) == b"before;" + b"".join(b"%d;" % time for time in range(1, 95))
 
 

@@ -93,7 +93,21 @@ def test_it_says_what_the_kernel_lacks(lttui, kernel, root):
     signals = next(id for id, format in kernel.header.tracefs.formats.items() if format.name == "signal_generate")
     kernel.refusal = lambda event: errno.EINVAL if event.asks_for_build_ids or event.config == signals else None
     result = lttui("record", "--seconds", 1, "--no-open")
-    assert result.status == 0 and "lacks the events for: kernel locks, work items, signal:signal_generate" in result.err
+    lacking = "kernel locks, TCP connections, TCP reads, work items, signal:signal_generate"
+    assert result.status == 0 and f"lacks the events for: {lacking}" in result.err
+
+
+@pytest.mark.parametrize(("release", "is_told"), [("6.1.0", False), ("6.12.9", True)])
+def test_it_is_silent_on_events_that_are_newer_than_the_kernel(lttui, root, release, is_told):
+    (root / "proc/sys/kernel/osrelease").write_text(release)
+    assert ("socket events" in lttui("record", "--seconds", 0.1, "--no-open").err) == is_told
+
+
+def test_of_the_tcp_segments_it_takes_only_those_with_data(lttui, kernel, root):
+    (folder := root / "sys/kernel/tracing/events/tcp/tcp_probe").mkdir()
+    (folder / "format").write_text("name: tcp_probe\nID: 9999\n")
+    lttui("record", "--seconds", 0.1, "--no-open")
+    assert kernel.filters.count(b"data_len > 0\0") == CPUS
 
 
 @pytest.mark.parametrize(("symbols", "words"), [("", "is missing"), ("0000 T _stext\n", "kptr_restrict")])

@@ -58,7 +58,7 @@ def fail_on(monkeypatch, target, ending, number):
         ("pathlib.Path.read_bytes", "kallsyms"),
         ("pathlib.Path.read_bytes", "245/comm"),
         ("pathlib.Path.read_bytes", "header_page"),
-        ("pathlib.Path.iterdir", "task"),
+        ("os.scandir", "task"),
         ("os.open", ".data"),
     ],
 )

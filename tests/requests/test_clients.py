@@ -1,11 +1,15 @@
 """Clients on this machine, of servers here and elsewhere. Times are in milliseconds."""
 
+import os
+
 import pytest
 
+from analyses import open_trace
 from analyses.model.lists import Protocol
 from tests.analysis.stories import diagnoses, naps, ranked, stalls
 from tests.requests.test_servers import either
 from tests.requests.wire import STEP, End, connects, gate, listed, scene_with
+from tests.support.noted import CLOSE, WRITE, Noted
 from tests.support.scene import DEAD, NET_RX, SLEEPING, SOFTIRQ
 
 NET_TX = 2
@@ -151,3 +155,17 @@ def test_a_last_message_may_need_no_answer(ending):
     client.switch(time + 2, None, DEAD if ending == "exit" else SLEEPING)
     scene.cpus[2].switch(3000, "other")
     assert not ranked(scene).stands_out and gate(scene) == "passes"
+
+
+@pytest.mark.skipif(os.uname().machine != "x86_64", reason="the syscalls have x86-64's numbers")
+def test_the_recorder_s_notes_name_a_connection_that_is_older_than_the_trace(tmp_path):
+    story = Noted()
+    for _ in range(3):
+        story.calls(0, 8, ret=40)
+        story.calls(WRITE, 8, ret=200)
+    story.calls(CLOSE, 8)
+    story.calls(0, 8, ret=40)
+    story.note(8, protocol="tcp", local="10.0.0.1:40000", peer="10.0.3.7:40001", is_accepted=True)
+    story.calls(WRITE, 8, ret=200)
+    rows = open_trace(story.write(tmp_path / "a.data")).served()
+    assert [(row.service.split()[-1], row.peer, row.likely) for row in rows] == [(":40000", "10.0.3.7:40001", False)]

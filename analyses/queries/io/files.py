@@ -150,8 +150,10 @@ def describe_lack(trace: Trace) -> list[str]:
     """Why files may have no names."""
     if not trace.has(Family.SYSCALLS):
         return []
+    if trace.descriptors:
+        return []
     if Family.STATE_DUMP not in trace.tracer.events:
-        return ["this tracer records no paths, so files are known by their descriptors; LTTng records them"]
+        return ["this trace has no paths, so files are known by their descriptors; `lttui record` and LTTng give them"]
     if DESCRIPTOR_DUMP not in trace.facts.event_counts:
         command = f"lttng enable-event -k {DESCRIPTOR_DUMP}"
         return [f"files that were open before the trace are known by their descriptors. To name them: {command}"]

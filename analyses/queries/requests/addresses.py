@@ -1,39 +1,64 @@
 """The addresses of a channel's end. The index keeps only ports, so they are read when they are shown."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
 
 from analyses.base.errors import TraceError
-from analyses.model.lists import ChannelEnd, Opened
+from analyses.model.descriptors import Descriptor
+from analyses.model.lists import ChannelEnd
 from analyses.model.recording import Family
+from analyses.model.records import Time
 from analyses.model.requests import Request
 from analyses.queries.criteria import Criteria
 from analyses.queries.events.listing import Place, events_from
 from analyses.sources.formats.values import Value
 from analyses.trace import Trace
 
-
-class NotedSocket(NamedTuple):
-    """As the recorder found it in /proc."""
-
-    how: Opened
-    port: int
-    peer_port: int
-    peer: str
+_NOTED: WeakKeyDictionary[Trace, dict[int, Descriptor]] = WeakKeyDictionary()
 
 
-def noted_sockets(trace: Trace) -> dict[int, NotedSocket]:
-    """By end."""
-    return {}
+def noted_sockets(trace: Trace) -> dict[int, Descriptor]:
+    """By end: what the recorder found in /proc under its descriptor, while it was open."""
+    if trace not in _NOTED:
+        with suppress(TraceError):  # the trace's files may be gone
+            _NOTED[trace] = dict(_match_notes(trace))
+    return _NOTED.get(trace, {})
+
+
+def _match_notes(trace: Trace) -> Iterator[tuple[int, Descriptor]]:
+    notes = defaultdict(list)
+    for note in trace.descriptors:
+        notes[note.pid, note.fd].append(note)
+    ends = trace.channel_ends
+    free_from: dict[tuple[int, int], int] = {}  # when the descriptor's last end was closed
+    for number in np.flatnonzero(ends["descriptor"] >= 0).tolist() if notes else ():
+        end = ChannelEnd.of(ends[number])
+        key = trace.pid(end.thread) or 0, end.descriptor
+        since, until = max(end.opened, free_from.get(key, -1)), end.closed if end.closed >= 0 else Time.NEVER
+        free_from[key] = max(end.closed, since)
+        for note in [note for note in notes.get(key, ()) if (since < 0 or since <= note.time) and note.time <= until][
+            -1:
+        ]:
+            if note.protocol and not note.is_listening and end.port in (0, port_of(note.local)):
+                yield number, note
+
+
+def port_of(address: str) -> int:
+    return int(address.rpartition(":")[2] or 0)
 
 
 def peer_address(trace: Trace, number: int) -> str | None:
-    """From a socket's own event, or from LTTng's for connect and accept."""
+    """From a socket's own event, the recorder's notes, or LTTng's events for connect and accept."""
     end = ChannelEnd.of(trace.channel_ends[number])
     if end.named_at >= 0:
         named = _fields_at(trace, end.named_at, Criteria(cpus=(end.named_on,)))
         return next((trace.tracer.peer(fields) for fields in named if fields.get("dport") == end.peer_port), None)
+    if note := noted_sockets(trace).get(number):
+        return note.peer or None
     if end.opened >= 0 and Family.STATE_DUMP in trace.tracer.events:
         return next(filter(None, map(trace.tracer.socket_peer, _fields_at(trace, end.opened, Criteria()))), None)
     return None

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from analyses.base.statistics import medians
+from analyses.model.descriptors import Descriptor
 from analyses.model.lists import Opened, Protocol
 from analyses.model.tables import Direction, MessageFlag
 from analyses.model.thresholds import HABITUAL, MAJORITY, MOSTLY, OFTEN
 from analyses.native.arrays import Ints, Mask, Table
-from analyses.queries.requests.addresses import noted_sockets
+from analyses.queries.requests.addresses import noted_sockets, port_of
 from analyses.trace import Trace
 
 _EPHEMERAL_PORTS = 32768, 61000  # ip_local_port_range, by default
@@ -59,9 +60,8 @@ class _Traffic:
 def ends_of(trace: Trace, messages: Table) -> Ends:
     """`messages` are in order of end and time."""
     facts = trace.channel_ends.copy()
-    for end, noted in noted_sockets(trace).items():
-        facts["is_socket"][end], facts["port"][end], facts["peer_port"][end] = True, noted.port, noted.peer_port
-        facts["how"][end] = facts["how"][end] or noted.how
+    for end, note in noted_sockets(trace).items():
+        _add_note(facts[end], note)
     traffic = _Traffic(messages, len(facts))
     by_socket = _pair_by_sockets(facts)
     # A socket that is never closed in the trace may not be tied to its descriptor, which then seems another end.
@@ -97,12 +97,20 @@ def ends_of(trace: Trace, messages: Table) -> Ends:
     return Ends(facts, peer, is_channel & is_server, is_channel & ~is_server, how == 0, is_stream, is_far, is_unproven)
 
 
+def _add_note(end: np.void, note: Descriptor) -> None:
+    end["is_socket"], end["port"], end["peer_port"] = True, port_of(note.local), port_of(note.peer)
+    end["protocol"] = {"tcp": Protocol.TCP, "udp": Protocol.UDP}.get(note.protocol, 0)
+    is_bound = note.protocol == "udp" and not note.peer and end["port"] not in range(*_EPHEMERAL_PORTS)
+    if note.is_accepted or is_bound:
+        end["how"] = end["how"] or Opened.ACCEPTED
+
+
 def _pair_by_sockets(facts: Table) -> Ints:
     """A Unix socket's write makes its peer ready, and the ends of a TCP connection have each other's ports."""
     peer: Ints = facts["peer"].copy()
     peer = np.where(facts["successor"][peer] > 0, facts["successor"][peer], peer)
     peer[peer[peer > 0]] = np.flatnonzero(peer > 0)
-    named = np.flatnonzero(facts["port"] > 0)
+    named = np.flatnonzero(facts["peer_port"] * facts["port"] > 0)
     unpaired: dict[tuple[int, int], int] = {}
     for end in named[facts["named_at"][named].argsort(kind="stable")].tolist():
         port, peer_port = int(facts["port"][end]), int(facts["peer_port"][end])

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Protocol
 
 from analyses.base.names import Names
+from analyses.model.descriptors import Descriptor
 from analyses.model.records import Missing, Record
 from analyses.native.arrays import Table
 from analyses.native.struct import Struct
@@ -79,3 +80,7 @@ class OpenPiece(Protocol):
 class EventReader(Protocol):
     def open(self, piece: Piece, seek_point: SeekPoint, projection: Projection) -> OpenPiece:
         """Raises TraceError if the trace no longer holds that piece."""
+
+    def descriptors(self) -> list[Descriptor]:
+        """Those that the tracer noted beside the events, with times on the trace's clock."""
+        return []

@@ -160,6 +160,9 @@ _EVENTS = {
     Family.FAULTS: "exceptions:page_fault_user",
     Family.LOCKS: "lock:contention_begin,lock:contention_end",
     Family.RETRANSMISSIONS: "tcp:tcp_retransmit_skb",
+    Family.CONNECTIONS: "sock:inet_sock_set_state",
+    Family.TCP_READS: "tcp:tcp_rcv_space_adjust,tcp:tcp_probe",
+    Family.SOCKETS: "sock:sock_send_length,sock:sock_recv_length,sock:sk_data_ready",
     Family.FREEZER: "cgroup:cgroup_freeze,cgroup:cgroup_unfreeze",
 }
 
@@ -245,6 +248,7 @@ class Recorder(Tracepoints):
     events = {family: names for family, names in _EVENTS.items() if family != Family.FAULTS}  # noqa: RUF012 (never changed)
     larger_buffers = "sudo lttui record --buffer 64"
     own_threads = re.compile(r"lttui-(record|check)")
+    notes_descriptors = True
 
     def wrote(self, environment: Environment, event_names: Collection[str]) -> bool:
         return environment.get("tracer_name") == "lttui"

@@ -85,6 +85,7 @@ class Tracer(ABC):
     every_syscall: tuple[str, ...] = ()  # the names of the one event, if there is one, that all syscalls enter through
     lists_cpus = False  # whether each CPU has a stream from the start to the end, also while it is silent
     visits_cpus = False  # whether its own thread moves to each CPU in turn, to turn the events there on and off
+    notes_descriptors = False  # whether its files say, beside the events, what each open descriptor is
     can_pause = False  # whether one trace can hold several starts and stops
     sigreturn_number: int | None = None  # a syscall number that stands for the return from a signal handler
 

@@ -17,7 +17,16 @@ from analyses.sources.formats.ctf.source import field_keys
 from analyses.sources.formats.ctf.steps import Op, Register, Step, Stop
 from analyses.sources.formats.ctf.streams import PacketPlace, run_decoder
 from analyses.sources.formats.ctf.values import read_members
-from analyses.sources.formats.listing import NO_RULE, Listed, Piece, Projection, SeekPoint, blank_columns, tid_columns
+from analyses.sources.formats.listing import (
+    NO_RULE,
+    EventReader,
+    Listed,
+    Piece,
+    Projection,
+    SeekPoint,
+    blank_columns,
+    tid_columns,
+)
 from analyses.sources.formats.values import Value
 from analyses.sources.formats.windows import read_window
 from analyses.sources.tracers.known import identify_tracer
@@ -68,7 +77,7 @@ class CtfPiece:
         return common | specific, payload
 
 
-class CtfEvents:
+class CtfEvents(EventReader):
     def __init__(self, trace: CtfTrace) -> None:
         self._readers = [_TraceEvents(one) for one in (trace, *trace.beside)]
 

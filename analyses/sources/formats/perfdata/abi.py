@@ -19,6 +19,7 @@ class PerfRecord(IntEnum):
     LOST_SAMPLES = 13
     KSYMBOL = 17
     ATTR = 64  # the first of those that perf writes itself
+    EVENT_TYPE = 65  # long out of use, and perf passes over it; `lttui record` keeps its notes in these
     TRACING_DATA = 66
     BUILD_ID = 67
     FINISHED_ROUND = 68
@@ -43,6 +44,14 @@ class Feature(IntEnum):
     DIR_FORMAT = 24
     COMPRESSED = 27
     CLOCK_DATA = 29
+
+
+class Notes(IntEnum):
+    """The recorder's own features, far above those that perf reads."""
+
+    DISKS = 253
+    FIRST_DESCRIPTORS = 254
+    LAST_DESCRIPTORS = 255
 
 
 class Misc(IntEnum):

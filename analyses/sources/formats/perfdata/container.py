@@ -9,14 +9,16 @@ import numpy as np
 from analyses.base.errors import TraceError
 from analyses.base.limits import Limit
 from analyses.base.names import decode
+from analyses.model.descriptors import Descriptor
 from analyses.model.losses import Unread, Where
 from analyses.model.records import Missing
 from analyses.native.arrays import Ints, Mask
 from analyses.sources.formats.compressed import plain_copy
 from analyses.sources.formats.format import Derived
-from analyses.sources.formats.perfdata.abi import OWN_VERSION, Feature, Misc, PerfRecord, Sampled
+from analyses.sources.formats.perfdata.abi import OWN_VERSION, Feature, Misc, Notes, PerfRecord, Sampled
 from analyses.sources.formats.perfdata.header import PerfHeader
 from analyses.sources.formats.perfdata.mappings import MappingReader
+from analyses.sources.formats.perfdata.notes import read_descriptors, read_disks
 from analyses.sources.formats.perfdata.samples import SampleIds, SampleLocator
 from analyses.sources.formats.tracepoints.container import DataFile, Decoded, Described, Extent, column_of, piece_bytes
 from analyses.sources.formats.tracepoints.cursor import Cursor
@@ -187,12 +189,24 @@ class PerfContainer(BinaryContainer):
             self.findings.threads[tid] = Described(tid, decode(note.take(min(note.left, Limit.NAME_BYTES))), process)
         return 0
 
+    def _notes(self, feature: Notes) -> Cursor:
+        offset, size = self._header.sections.get(feature, (0, 0))
+        with self.files[0].path.open("rb") as file:
+            cursor = Cursor(file, self.files[0].shown, self.is_big_endian)
+            cursor.seek(offset)
+            return cursor.part(size)
+
+    def descriptors(self) -> list[Descriptor]:
+        runs = map(self._notes, (Notes.FIRST_DESCRIPTORS, Notes.LAST_DESCRIPTORS))
+        return [note for run in runs for note in read_descriptors(run)]
+
     def _note_header(self) -> None:
         header, findings, shown = self._header, self.findings, self.files[0].shown
         findings.environment = {"tracer_name": "perf", **header.environment}
         if (version := str(header.environment.get("version"))).startswith(OWN_VERSION):
             findings.environment |= {"tracer_name": "lttui", "version": version.removeprefix(OWN_VERSION)}
             findings.starts_together = True
+            findings.disks = read_disks(self._notes(Notes.DISKS))
         findings.code.kallsyms = header.kallsyms
         findings.has_stacks = any(attribute.has_stacks for attribute in self._attributes)
         findings.overwrites = any(attribute.writes_backward for attribute in self._attributes)

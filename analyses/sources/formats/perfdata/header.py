@@ -52,6 +52,7 @@ class PerfHeader:
     environment: dict[str, str | int] = field(default_factory=dict)
     names: dict[int, str] = field(default_factory=dict)  # of events, by their first id
     build_ids: list[bytes] = field(default_factory=list)  # a record for each file
+    sections: dict[int, list[int]] = field(default_factory=dict)  # each whole feature's offset and size
     kallsyms: bytes = b""
     cpu_count: int = 0
     epoch_offset_ns: int = 0
@@ -119,7 +120,7 @@ class PerfHeader:
             return not self.features and table <= cursor.size
         cursor.seek(table)
         sections = {feature: cursor.numbers(8, 8) for feature in sorted(self.features)}
-        whole = {feature: place for feature, place in sections.items() if sum(place) <= cursor.size}
+        self.sections = whole = {feature: place for feature, place in sections.items() if sum(place) <= cursor.size}
         for feature in whole.keys() & set(Feature):
             offset, size = whole[feature]
             cursor.seek(offset)

@@ -12,6 +12,7 @@ from analyses.base.errors import LimitError
 from analyses.base.limits import Limit
 from analyses.base.names import Names
 from analyses.model.code import Code
+from analyses.model.descriptors import Descriptor
 from analyses.model.records import Missing
 from analyses.model.stacks import Stacks
 from analyses.native.arrays import Bytes, Ints
@@ -72,6 +73,7 @@ class Findings:
     clock_name: str = ""
     epoch_offset_ns: int = 0
     threads: dict[int, Described] = field(default_factory=dict)
+    disks: dict[int, str] = field(default_factory=dict)  # names, by device number
     warnings: list[str] = field(default_factory=list)
     counts_losses: bool = True
     lost_totals: dict[int, int] = field(default_factory=dict)  # by CPU, for losses that come with no count
@@ -136,6 +138,9 @@ class Container(ABC):
     def user_log(self) -> StreamLog:
         """The application's events that are no tracepoints. They are known after the scan."""
         return StreamLog()
+
+    def descriptors(self) -> list[Descriptor]:
+        return []
 
     def user_piece(self, extent: Extent, projection: Projection) -> OpenPiece | None:
         """None unless it is one of those."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from analyses.base.names import Names
 from analyses.model.losses import Loss, LossReason, unread_places, usual_stagger
-from analyses.model.records import RECORD_WIDTH, Birth, Kind, LossMark, Missing, Record, Switch
+from analyses.model.records import RECORD_WIDTH, Birth, Kind, LossMark, Missing, Named, Record, Switch
 from analyses.native.arrays import Ints
 from analyses.sources.formats.source import StreamLog
 from analyses.sources.formats.tracepoints.container import Findings
@@ -73,6 +73,9 @@ class Coverage:
         for thread in findings.threads.values() if findings.has_global_tids else ():
             told = {"name": names.number(thread.name), "process": thread.process, "is_kernel": thread.is_kernel}
             self.closing.add(Birth, Kind.DESCRIPTION, self._end, self.opening.cpus[0], tid=thread.tid, **told)
+        for device, name in findings.disks.items():
+            cpu = self.opening.cpus[0]
+            self.opening.add(Named, Kind.DUMP_DISK, self._begin, cpu, number=device, name=names.number(name))
 
     def _window(self, gap: Gap) -> tuple[int, int]:
         begin = gap.before.last_time if gap.before else self._begin

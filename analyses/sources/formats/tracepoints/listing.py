@@ -4,6 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from analyses.model.descriptors import Descriptor
 from analyses.model.records import Missing
 from analyses.native.arrays import Bytes, Ints, Table
 from analyses.sources.formats.listing import (
@@ -61,6 +62,9 @@ class TracepointEvents:
         filler = filler_maker(container, fillings, projection.names, container.new_filler)()
         filler.keeps_misfits = True
         return TracepointPiece(container, located, payloads, filler.fill(located, payloads))
+
+    def descriptors(self) -> list[Descriptor]:
+        return self._container.descriptors()
 
     def _plan(self, class_id: int, projection: Projection) -> Filling:
         name, (integers, texts) = self._container.event_name(class_id), self._container.field_names(class_id)
