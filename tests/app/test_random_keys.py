@@ -87,7 +87,8 @@ def test_random_use_breaks_nothing(explore, name):
         assert ui.app.return_code is None
         assert whole.begin <= position.view.begin < position.view.end <= whole.end
         assert position.view.begin <= position.cursor <= position.view.end
-    ui.send("escape", "q", *chance.choices(KEYS, k=5), *WAYS[unseen(ui)]).wait_until(lambda: False)
+    ui.press("escape", "2")  # on a page, q only closes it
+    ui.send("q", *chance.choices(KEYS, k=5), *WAYS[unseen(ui)]).wait_until(lambda: False)
     assert ui.app.return_code == 0
 
 
