@@ -67,3 +67,8 @@ class SeveralTracesError(TraceError):
 
 class CancelledError(Exception):
     """The caller no longer wants the result."""
+
+
+def check_limit(shown: Path, count: int, limit: int, what: str) -> None:
+    if count > limit:
+        raise LimitError(f"{shown} has more than {limit:,} {what}, which is lttui's limit")

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from analyses.base.cancel import checkpoint
-from analyses.base.errors import LimitError, TraceError
+from analyses.base.errors import LimitError, TraceError, check_limit
 from analyses.base.limits import Limit
 from analyses.sources.formats.compressed import plain_start
 from analyses.sources.formats.format import Format, Part
@@ -32,8 +32,7 @@ def search(root: Path, already_skipped: Sequence[tuple[Path, str]] = ()) -> Foun
         if format:
             parts[format].append(folder)
             taken += len(folder.files)
-            if taken > Limit.STREAM_FILES:
-                raise LimitError(f"{root} has more than {Limit.STREAM_FILES:,} stream files, which is lttui's limit")
+            check_limit(root, taken, Limit.STREAM_FILES, "stream files")
         else:
             loose += folder.files[: Limit.OTHER_FILES + 1 - len(loose)]
     skipped = list(already_skipped)

@@ -4,7 +4,7 @@ import io
 import re
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, cast
 
@@ -62,14 +62,11 @@ def plain_start(file: Path) -> bytes:
     from analyses.sources.formats.bounded import BAD_STREAM
 
     plain = b""
-    try:
-        with uncompressed(file) as content:
-            for chunk in chunks_of(content, START_BYTES):
-                plain += chunk
-                if len(plain) >= START_BYTES:
-                    break
-    except (*BAD_STREAM, OSError):
-        pass
+    with suppress(*BAD_STREAM, OSError), uncompressed(file) as content:
+        for chunk in chunks_of(content, START_BYTES):
+            plain += chunk
+            if len(plain) >= START_BYTES:
+                break
     return plain[:START_BYTES] or start
 
 

@@ -17,6 +17,7 @@ from analyses.native.arrays import Ints
 from analyses.sources.formats.listing import Piece, SeekPoint
 
 FOR_EVER = 1 << 62
+_BATCH = 4096
 _MARKS = frozenset({Kind.COVERAGE_BEGIN, Kind.COVERAGE_END, Kind.CHANNEL_GAP, Kind.LOSS, Kind.DESCRIPTION})
 
 
@@ -39,6 +40,24 @@ class Stream(Protocol):
 
     def batches(self, log: StreamLog) -> Iterator[Ints]:
         """Its records in time order, from the start each time. Marks come in batches of their own."""
+
+
+@dataclass
+class ReadyStream:
+    """One whose account, and whose records if it has any, are known before it is read."""
+
+    cpus: list[int]
+    account: StreamLog = field(default_factory=StreamLog)
+    rows: Ints | list[list[int]] = field(default_factory=list)  # the first columns of each record, in any order
+    needs_scout = False
+
+    def batches(self, log: StreamLog) -> Iterator[Ints]:
+        vars(log).update(vars(self.account))
+        rows = np.asarray(self.rows, np.int64)
+        if len(rows):
+            rows = rows[column(rows, "time").argsort(kind="stable")]
+        for first in range(0, len(rows), _BATCH):
+            yield np.pad(rows[first : first + _BATCH], ((0, 0), (0, RECORD_WIDTH - rows.shape[1])))
 
 
 class Source(Protocol):

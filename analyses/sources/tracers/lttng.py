@@ -1,7 +1,7 @@
 """LTTng's dialect, from lttng-modules 2.0 on. Source: include/instrumentation/events/ there."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from ipaddress import IPv6Address
 from typing import Any
 
@@ -163,6 +163,7 @@ def _endpoint(address: object, port: object) -> str | None:
 
 class Lttng(Tracer):
     dialect = "lttng"
+    names = ("lttng-modules",)
     rules = _RULES
     stack_fields = _STACKS
     events = _EVENTS
@@ -170,9 +171,6 @@ class Lttng(Tracer):
     own_threads = re.compile(r"lttng(-.*)?")
     lists_cpus = can_pause = True
     sigreturn_number = 15  # rt_sigreturn on x86-64, which has no exit event. Elsewhere LTTng names this number
-
-    def wrote(self, environment: Environment, event_names: Collection[str]) -> bool:
-        return environment.get("tracer_name") == "lttng-modules"
 
     def version(self, environment: Environment) -> tuple[int, ...]:
         parts = (setting(environment, f"tracer_{part}") or "" for part in ("major", "minor", "patchlevel"))

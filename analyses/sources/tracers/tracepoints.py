@@ -226,13 +226,14 @@ class Tracepoints(Tracer):
 
 class Perf(Tracepoints):
     dialect = "perf"
+    names = ("perf",)
     larger_buffers = "perf record -m 64M -a -e 'sched:*'"
     own_threads = re.compile(r"perf(-exec|_[\d.]+)?")
     visits_cpus = True  # from Linux 5.6: `__evlist__enable` in tools/perf/util/evlist.c
     cpu_field = "perf_cpu"  # perf's first converter wrote one stream for all CPUs
 
     def wrote(self, environment: Environment, event_names: Collection[str]) -> bool:
-        return environment.get("tracer_name") == "perf" or "sched:sched_switch" in event_names
+        return super().wrote(environment, event_names) or "sched:sched_switch" in event_names
 
     def kernel_version(self, recording: Recording) -> tuple[int, ...]:
         """Debian and Ubuntu call every release x.y.0, but not its perf."""
@@ -245,13 +246,11 @@ class Perf(Tracepoints):
 
 class Recorder(Tracepoints):
     dialect = "lttui"
+    names = ("lttui",)
     events = {family: names for family, names in _EVENTS.items() if family != Family.FAULTS}  # noqa: RUF012 (never changed)
     larger_buffers = "sudo lttui record --buffer 64"
     own_threads = re.compile(r"lttui-(record|check)")
     notes_descriptors = True
-
-    def wrote(self, environment: Environment, event_names: Collection[str]) -> bool:
-        return environment.get("tracer_name") == "lttui"
 
     def enable_command(self, recording: Recording, families: list[Family]) -> str:
         return "sudo lttui record --level full  # on a kernel that has them"
@@ -259,11 +258,9 @@ class Recorder(Tracepoints):
 
 class Ftrace(Tracepoints):
     dialect = "ftrace"
+    names = ("ftrace", "trace-cmd")
     larger_buffers = "trace-cmd record -b 65536 -e sched"
     own_threads = re.compile(r"trace-cmd|atrace")
-
-    def wrote(self, environment: Environment, event_names: Collection[str]) -> bool:
-        return environment.get("tracer_name") in ("ftrace", "trace-cmd")
 
     def enable_command(self, recording: Recording, families: list[Family]) -> str:
         return "trace-cmd record " + " ".join(f"-e {shlex.quote(event)}" for event in self.event_names(families))
@@ -271,11 +268,9 @@ class Ftrace(Tracepoints):
 
 class Perfetto(Tracepoints):
     dialect = "perfetto"
+    names = ("Perfetto",)
     larger_buffers = "buffer_size_kb: 16384 in the ftrace_config"
     own_threads = re.compile(r"perfetto|tracebox|traced(_probes\d*|_perf)?")
-
-    def wrote(self, environment: Environment, event_names: Collection[str]) -> bool:
-        return environment.get("tracer_name") == "Perfetto"
 
     def enable_command(self, recording: Recording, families: list[Family]) -> str:
         events = (shlex.quote(event.replace(":", "/")) for event in self.event_names(families))

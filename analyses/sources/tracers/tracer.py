@@ -76,6 +76,7 @@ def channel_rules(entry: str, unless: str = "") -> list[Rule]:
 
 class Tracer(ABC):
     dialect: str  # its key in `Recording.dialect`
+    names: tuple[str, ...]  # what a trace's header calls it
     rules: list[Rule]  # the first that matches an event's name applies
     events: dict[Family, str]  # the events to enable, for each family that it can record
     larger_buffers: str  # a command with the option that makes losses rarer
@@ -89,8 +90,8 @@ class Tracer(ABC):
     can_pause = False  # whether one trace can hold several starts and stops
     sigreturn_number: int | None = None  # a syscall number that stands for the return from a signal handler
 
-    @abstractmethod
-    def wrote(self, environment: Environment, event_names: Collection[str]) -> bool: ...
+    def wrote(self, environment: Environment, event_names: Collection[str]) -> bool:
+        return environment.get("tracer_name") in self.names
 
     @abstractmethod
     def version(self, environment: Environment) -> tuple[int, ...]: ...

@@ -10,6 +10,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -20,7 +21,12 @@ from analyses.base.cancel import checkpoint
 from analyses.base.errors import Bt2Error, MetadataError, TraceError, UnsupportedError
 from analyses.model.losses import Unread
 from analyses.sources.formats.ctf.discover import CtfTrace, choose_trace
-from analyses.sources.formats.ctf.files import METADATA, STREAM_NAME, has_metadata, starts_with_packet, stream_files
+from analyses.sources.formats.ctf.files import (
+    METADATA,
+    has_metadata,
+    looks_like_stream,
+    stream_files,
+)
 from analyses.sources.formats.ctf.metadata import read_schema
 from analyses.sources.formats.format import Part
 
@@ -59,7 +65,8 @@ def transcode(
         output, errors = Path(scratch, "output"), Path(scratch, "errors")
         command = [python, "-B", str(_CHILD), str(target), *links]
         with output.open("wb") as out, errors.open("wb") as err, _running(command, out, err) as child:
-            while not _has_ended(child):
+            while child.poll() is None:
+                time.sleep(_POLL_S)
                 checkpoint()
                 if on_progress:  # the copy comes out about as large as the trace
                     on_progress(min(sum(file.stat().st_size for file in target.glob("stream_*")) / max(size, 1), 1))
@@ -87,14 +94,6 @@ def _running(command: list[str], out: BinaryIO, err: BinaryIO) -> Iterator["subp
         finally:
             child.kill()
             child.wait()
-
-
-def _has_ended(child: "subprocess.Popen[bytes]") -> bool:
-    try:
-        child.wait(_POLL_S)
-    except subprocess.TimeoutExpired:
-        return False
-    return True
 
 
 def _choose(root: Path, folders: list[Part]) -> tuple[list[tuple[Part, Path]], list[str]]:
@@ -131,10 +130,6 @@ def _can_parse(folder: Part) -> bool:
 def _link_streams(folder: Part, metadata: Path, links: Path) -> str:
     """bt2 takes every file for a stream, and believes a stale index. So it is shown the streams alone."""
     links.mkdir()
-    for file in (metadata, *filter(_is_stream, stream_files(folder))):
+    for file in (metadata, *filter(looks_like_stream, stream_files(folder))):
         (links / file.name).symlink_to(file.absolute())
     return str(links.absolute())
-
-
-def _is_stream(path: Path) -> bool:
-    return starts_with_packet(path) or bool(STREAM_NAME.fullmatch(path.name))

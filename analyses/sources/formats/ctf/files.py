@@ -22,3 +22,7 @@ def has_metadata(folder: Part) -> bool:
 
 def starts_with_packet(file: Path) -> bool:
     return start_of(file).startswith(MAGICS)
+
+
+def looks_like_stream(file: Path) -> bool:
+    return bool(STREAM_NAME.fullmatch(file.name)) or starts_with_packet(file)

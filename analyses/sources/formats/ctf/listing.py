@@ -1,7 +1,7 @@
 """Reads raw events back from the trace, a piece at a time."""
 
-from dataclasses import dataclass
 from functools import lru_cache, partial
+from typing import NamedTuple
 
 from analyses.base.errors import TraceError
 from analyses.base.names import printable
@@ -11,7 +11,7 @@ from analyses.sources.formats.ctf.discover import CtfTrace
 from analyses.sources.formats.ctf.fields import Integer, Text
 from analyses.sources.formats.ctf.plan import Capture, Planner
 from analyses.sources.formats.ctf.programs import Program, Roots, event_roots
-from analyses.sources.formats.ctf.schema import EventClass, StreamClass
+from analyses.sources.formats.ctf.schema import EventClass
 from analyses.sources.formats.ctf.shortcuts import with_constants
 from analyses.sources.formats.ctf.source import field_keys
 from analyses.sources.formats.ctf.steps import Op, Register, Step, Stop
@@ -36,9 +36,7 @@ _CHANNELS_KEPT = 64
 _OWN_TID = ("context.tid", "context.vtid", "perf_tid")
 
 
-@dataclass(frozen=True)
-class _Channel:
-    stream: StreamClass
+class _Channel(NamedTuple):
     listing: Program
     values: Program
 
@@ -59,7 +57,7 @@ class CtfPiece:
         self._class_ids, self._body_bits = self.events["class_id"], self.events["place"]
 
     def name(self, class_id: int) -> str:
-        return printable(self._channel.stream.events[class_id].name)
+        return printable(self._channel.listing.stream.events[class_id].name)
 
     def fields(self, row: int) -> tuple[dict[str, Value], dict[str, Value]]:
         class_id, body_bit = self._class_ids.item(row), self._body_bits.item(row)
@@ -72,7 +70,7 @@ class CtfPiece:
         if decoder.read_one(entries[class_id, 0]) != Stop.DONE:
             return {}, {"error": "too large to show"}
         kept = iter(decoder.kept.view()[:, 0].tolist())
-        roots = event_roots(self._channel.stream, self._channel.stream.events[class_id])
+        roots = event_roots(self._channel.listing.stream, self._channel.listing.stream.events[class_id])
         common, specific, payload = (read_members(root, kept, self._bytes) for root in roots.values())
         return common | specific, payload
 
@@ -96,7 +94,7 @@ class _TraceEvents:
     def _plan_channel(self, number: int, projection: Projection) -> _Channel:
         stream = self._trace.schema.streams[number]
         program = partial(Program, self._trace.metadata, self._trace.schema.big_endian, stream)
-        return _Channel(stream, program(partial(self._plan_listing, projection)), program(self._plan_values))
+        return _Channel(program(partial(self._plan_listing, projection)), program(self._plan_values))
 
     def open(self, piece: Piece, place: PacketPlace, projection: Projection) -> CtfPiece:
         path, first = self._trace.files[place.file], place.first_bit // 8

@@ -14,12 +14,13 @@ from analyses.base.limits import Limit
 from analyses.base.names import Names
 from analyses.base.times import GIGA
 from analyses.model.losses import Unread
+from analyses.native.arrays import as_rows
 from analyses.sources.formats.ctf.decoder import Decoder
 from analyses.sources.formats.ctf.fields import HeaderRole, Integer, Scope
-from analyses.sources.formats.ctf.files import MAGIC, STREAM_NAME, starts_with_packet
+from analyses.sources.formats.ctf.files import MAGIC, STREAM_NAME, looks_like_stream
 from analyses.sources.formats.ctf.metadata import blaming
 from analyses.sources.formats.ctf.plan import Capture, Planner
-from analyses.sources.formats.ctf.programs import Roots, assemble
+from analyses.sources.formats.ctf.programs import Roots
 from analyses.sources.formats.ctf.schema import Schema
 from analyses.sources.formats.ctf.steps import Op, Register, Step, Stop
 from analyses.sources.formats.packed import is_named_as_packed
@@ -79,7 +80,7 @@ class _HeaderReader:
         self.decoder = Decoder(Names(), GIGA)
         steps = Planner(schema.big_endian, roots).plan(captures, Step(Op.END))
         nothing = np.zeros((1, 1), np.int64)
-        self.decoder.use(assemble(steps), nothing, nothing)
+        self.decoder.use(as_rows(steps, Step), nothing, nothing)
 
     def read(self, data: bytes) -> dict[str, int] | None:
         self.decoder.open(window_of(data), 8 * len(data), 0)
@@ -126,8 +127,7 @@ class PacketScanner:
         found = FileScan()
         with path.open("rb", buffering=0) as file:
             size, offset = os.fstat(file.fileno()).st_size, 0
-            looks_like_stream = STREAM_NAME.fullmatch(path.name) or starts_with_packet(path)
-            if not looks_like_stream and self._read(file, number, 0, size) is None:
+            if not looks_like_stream(path) and self._read(file, number, 0, size) is None:
                 if is_named_as_packed(path):
                     warning, plain = f"skipped: {path} is compressed or an archive; unpack it", path.with_suffix("")
                     is_loss = STREAM_NAME.fullmatch(plain.name) and not plain.exists()

@@ -19,11 +19,6 @@ from analyses.sources.formats.ctf.steps import Op, Step
 Roots = dict[Scope, Structure]
 
 
-def assemble(steps: list[Step]) -> Ints:
-    """Steps as the decoder takes them."""
-    return as_rows(steps, Step)
-
-
 def event_roots(stream: StreamClass, event: EventClass) -> Roots:
     context, payload = event.body
     return {Scope.COMMON_CONTEXT: stream.common_context, Scope.SPECIFIC_CONTEXT: context, Scope.PAYLOAD: payload}
@@ -47,8 +42,9 @@ class Program:
             if not 0 <= min(stream.events, default=0) <= max(stream.events, default=0) < Limit.EVENT_ID:
                 raise LimitError(f"an event id is outside 0 to {Limit.EVENT_ID - 1:,}")
             header = Planner(big_endian, {Scope.HEADER: stream.event_header}).plan({}, Step(Op.DISPATCH))
+        entries = np.zeros((max(stream.events, default=0) + 1, 1), np.int64)
         # Replaced, never changed: a decoder may be running the previous pair.
-        self.current = assemble(with_short_header(header)), np.zeros((max(stream.events, default=0) + 1, 1), np.int64)
+        self.current = as_rows(with_short_header(header), Step), entries
 
     def new_counts(self) -> Ints:
         """For a decoder to tally event classes in."""
@@ -62,7 +58,7 @@ class Program:
         with self._lock, blaming(self._metadata):
             steps, entries = self.current
             if not entries[class_id, 0]:
-                added = assemble(self._plan_event(class_id, event, event_roots(self.stream, event)))
+                added = as_rows(self._plan_event(class_id, event, event_roots(self.stream, event)), Step)
                 if len(steps) + len(added) > Limit.STEPS:
                     raise LimitError(f"a channel's events take more than {Limit.STEPS:,} steps to decode")
                 entries = entries.copy()

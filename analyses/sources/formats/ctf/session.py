@@ -3,33 +3,17 @@
 LTTng-UST writes a trace for each user or each process. Their events are listed and paired, and never tracked.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from analyses.base.cancel import checkpoint
 from analyses.base.errors import TraceError
-from analyses.native.arrays import Ints
 from analyses.sources.formats.ctf.discover import CtfTrace
 from analyses.sources.formats.ctf.source import CtfSource
 from analyses.sources.formats.ctf.streams import PacketPlace
 from analyses.sources.formats.listing import Piece
-from analyses.sources.formats.source import Stream, StreamLog
+from analyses.sources.formats.source import ReadyStream, Stream, StreamLog
 
 _SLACK_NS = 10_000_000  # a session's domains start and stop one after the other
-
-
-@dataclass
-class _ReadStream:
-    """Of events that have been found already, and give no records."""
-
-    found: StreamLog
-    cpus: list[int]
-    needs_scout = False
-
-    def batches(self, log: StreamLog) -> Iterator[Ints]:
-        log.counts, log.pieces, log.losses = self.found.counts, self.found.pieces, self.found.losses
-        log.warnings = self.found.warnings
-        return iter(())
 
 
 class CtfSession:
@@ -49,7 +33,7 @@ class CtfSession:
         for number, other in enumerate(self._trace.beside, 1):
             _add(log, self._beside(number, other, None))
         log.pieces.sort(key=lambda pair: pair[0].last_time)
-        return [_ReadStream(log, sorted({cpu for stream in self._own.streams for cpu in stream.cpus}))]
+        return [ReadyStream(sorted({cpu for stream in self._own.streams for cpu in stream.cpus}), log)]
 
     def user_log(self, first_time: int, last_time: int) -> StreamLog:
         log = StreamLog()

@@ -2,9 +2,7 @@
 
 import re
 from collections import ChainMap
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import partial
 
 from analyses.base.errors import MetadataError, UnsupportedError
 from analyses.base.times import GIGA
@@ -82,8 +80,14 @@ def parse_tsdl(text: str) -> Schema:
             has_trace = True
         elif keyword == "event":
             events.append(_read_block(types))
+        elif keyword == "env":
+            schema.environment.update(_read_block(types).values)
+        elif keyword == "clock":
+            _add_clock(schema, _read_block(types))
+        elif keyword == "stream":
+            _add_stream(schema, _read_block(types))
         else:
-            _ADD[keyword](schema, _read_block(types))
+            _read_block(types)  # a callsite
         tokens.expect(";")
     if not has_trace:
         raise tokens.error("there is no trace block")
@@ -151,11 +155,8 @@ def _add_event(schema: Schema, block: _Block) -> None:
     if stream_id not in schema.streams:
         raise block.error(f"an event belongs to stream {stream_id}, which is not declared")
     name = str(block.values.get("name", ""))
-    schema.streams[stream_id].events[block.number("id", 0)] = EventClass(name, partial(_event_body, block))
-
-
-def _event_body(block: _Block) -> tuple[Structure, Structure]:
-    return block.root("context"), block.root("fields")
+    event = EventClass(name, lambda: (block.root("context"), block.root("fields")))
+    schema.streams[stream_id].events[block.number("id", 0)] = event
 
 
 def _with_roles(root: Structure, roles: dict[str, HeaderRole], depth: int) -> Structure:
@@ -177,15 +178,3 @@ def _with_roles(root: Structure, roles: dict[str, HeaderRole], depth: int) -> St
     found = visit("", root, depth)
     assert isinstance(found, Structure)
     return found
-
-
-def _add_environment(schema: Schema, block: _Block) -> None:
-    schema.environment.update(block.values)
-
-
-_ADD: dict[str, Callable[[Schema, _Block], None]] = {
-    "env": _add_environment,
-    "clock": _add_clock,
-    "stream": _add_stream,
-    "callsite": lambda schema, block: None,
-}

@@ -11,7 +11,7 @@ import numpy as np
 from google.protobuf.message import DecodeError
 from perfetto.protos.perfetto.trace import perfetto_trace_pb2 as protos
 
-from analyses.base.errors import LimitError
+from analyses.base.errors import check_limit
 from analyses.base.limits import Limit
 from analyses.base.names import Names, decode
 from analyses.model.records import Missing
@@ -150,12 +150,8 @@ class PerfettoContainer(Container):
         if extent.packing == Packing.NONE:
             return window, size
         packet = _parse_packet(window[:size].tobytes())
-        method, packed = (
-            ("zlib", packet.compressed_packets)
-            if packet.compressed_packets
-            else ("zstd", packet.zstd_compressed_packets)
-        )
-        plain = self.inflate(method, packed, Limit.EVENT_BYTES) or b"\0"
+        method = "zlib" if packet.compressed_packets else "zstd"
+        plain = self.inflate(method, _compressed(packet), Limit.EVENT_BYTES) or b"\0"
         return window_of(plain), len(plain)
 
     def scan(self) -> Iterator[Decoded]:
@@ -187,18 +183,16 @@ class PerfettoContainer(Container):
             packets = self._packets_in(decoded, locator)
             yield decoded, [packet for _, packet in packets]
             for extent, packet in packets:
-                if packet.compressed_packets or packet.zstd_compressed_packets:
+                if _compressed(packet):
                     inner = self.decode(extent._replace(packing=Packing.PACKETS), locator)
                     own = [packet for _, packet in self._packets_in(inner, locator)]
-                    if any(one.compressed_packets or one.zstd_compressed_packets for one in own):
+                    if any(map(_compressed, own)):
                         inner.notices.append(Noticed(Notice.DAMAGE, len(inner.events), Missing.VALUE, 0, 0))
                     yield inner, own
 
     def _packets_in(self, decoded: Decoded, locator: BundleLocator) -> list[tuple[Extent, Any]]:
         self._bare_packets += locator.bare_packets
-        if self._bare_packets > Limit.BARE_PACKETS:
-            limit = f"{Limit.BARE_PACKETS:,} packets with nothing in them, which is lttui's limit"
-            raise LimitError(f"{self.files[0].shown} has more than {limit}")
+        check_limit(self.files[0].shown, self._bare_packets, Limit.BARE_PACKETS, "packets with nothing in them")
         return [
             (
                 Extent(0, decoded.extent.offset + noticed.at, noticed.size),
@@ -230,9 +224,7 @@ class PerfettoContainer(Container):
         return [self._profile.stream(first_time, last_time)]
 
     def _take_notes(self, decoded: Decoded, packets: list[Any]) -> None:
-        if len(self._generic_names.texts) > Limit.EVENT_NAMES:
-            limit = f"{Limit.EVENT_NAMES:,} names of events, which is lttui's limit"
-            raise LimitError(f"{self.files[0].shown} has more than {limit}")
+        check_limit(self.files[0].shown, len(self._generic_names.texts), Limit.EVENT_NAMES, "names of events")
         self._note_generic_fields(decoded)
         self._has_timers |= _TIMER_START in column_of(decoded.events, "class_id")
         rows = (noticed.row for noticed in decoded.notices if noticed.notice == Notice.NOTE)
@@ -256,9 +248,8 @@ class PerfettoContainer(Container):
         findings, threads = self.findings, self.findings.threads
         for process in packet.process_tree.processes:
             name = text_of(process.cmdline[0]).rpartition("/")[2] if process.cmdline else ""
-            threads[process.pid] = Described(
-                process.pid, name, process.pid, process.is_kthread or process.ppid == _KTHREADD
-            )
+            is_kernel = process.is_kthread or process.ppid == _KTHREADD
+            threads[process.pid] = Described(process.pid, name, process.pid, is_kernel)
         for thread in packet.process_tree.threads:
             if thread.tid != thread.tgid or thread.tid not in threads:
                 threads[thread.tid] = Described(thread.tid, text_of(thread.name), thread.tgid)
@@ -266,15 +257,12 @@ class PerfettoContainer(Container):
             uname = packet.system_info.utsname
             findings.environment |= {"release": text_of(uname.release), "machine": text_of(uname.machine)}
             findings.environment["kernel_version"] = text_of(uname.version)
-            findings.environment["version"] = text_of(packet.system_info.tracing_service_version).removeprefix(
-                "Perfetto v"
-            )
+            version = text_of(packet.system_info.tracing_service_version)
+            findings.environment["version"] = version.removeprefix("Perfetto v")
         clocks = {clock.clock_id: clock.timestamp for clock in packet.clock_snapshot.clocks}
-        if (
-            not findings.epoch_offset_ns
-            and {protos.BUILTIN_CLOCK_REALTIME, protos.BUILTIN_CLOCK_BOOTTIME} <= clocks.keys()
-        ):
-            findings.epoch_offset_ns = clocks[protos.BUILTIN_CLOCK_REALTIME] - clocks[protos.BUILTIN_CLOCK_BOOTTIME]
+        wall, boot = clocks.get(protos.BUILTIN_CLOCK_REALTIME), clocks.get(protos.BUILTIN_CLOCK_BOOTTIME)
+        if not findings.epoch_offset_ns and wall is not None and boot is not None:
+            findings.epoch_offset_ns = wall - boot
         self._descriptors |= described(packet.ftrace_events.generic_event_descriptors)
         for statistics in packet.ftrace_stats.cpu_stats:
             self._drops.setdefault(statistics.cpu, []).append(statistics.dropped_events + statistics.commit_overrun)
@@ -286,6 +274,10 @@ def _parse_packet(content: bytes) -> Any:
         return protos.TracePacket.FromString(content)
     except DecodeError:
         return protos.TracePacket()
+
+
+def _compressed(packet: Any) -> bytes:
+    return bytes(packet.compressed_packets or packet.zstd_compressed_packets)
 
 
 def _members(message: Any) -> dict[str, Value]:

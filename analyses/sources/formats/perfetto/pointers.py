@@ -5,6 +5,7 @@ no timer, and names a function only through the symbols that were sent since tha
 """
 
 from collections import defaultdict
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -30,7 +31,7 @@ class KernelSymbols:
         self._tables: list[dict[int, str]] = [{}]
         self._sequence: int | None = None
         self._starts: dict[int, dict[int, int]] = defaultdict(dict)  # by CPU: each table's first event there
-        self._timelines: dict[int, tuple[Ints, Ints]] = {}  # the same as arrays, after the scan
+        self._timeline = cache(self._as_arrays)  # after the scan
 
     def read(self, decoded: Decoded, packets: list[tuple[int, Any]]) -> None:
         """Each packet comes with the row of its first event."""
@@ -60,11 +61,9 @@ class KernelSymbols:
         pairs = zip(tables.tolist(), numbers.tolist(), strict=True)
         return [self._tables[table].get(number, "") for table, number in pairs]
 
-    def _timeline(self, cpu: int) -> tuple[Ints, Ints]:
-        if cpu not in self._timelines:
-            starts = self._starts.get(cpu, {})
-            self._timelines[cpu] = np.array([0, *starts], np.int64), np.array([*starts.values()], np.int64)
-        return self._timelines[cpu]
+    def _as_arrays(self, cpu: int) -> tuple[Ints, Ints]:
+        starts = self._starts.get(cpu, {})
+        return np.array([0, *starts], np.int64), np.array([*starts.values()], np.int64)
 
 
 class RecordFiller(MessageFiller):

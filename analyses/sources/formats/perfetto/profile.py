@@ -5,7 +5,6 @@ Each sequence of packets sends a stack, a frame or a name once, and then refers 
 
 from array import array
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,12 +13,10 @@ from perfetto.protos.perfetto.trace import perfetto_trace_pb2 as protos
 
 from analyses.base.limits import Limit
 from analyses.base.names import decode
-from analyses.model.records import RECORD_WIDTH, Kind, Missing, Sample
+from analyses.model.records import Kind, Missing, Sample
 from analyses.model.stacks import GivenFrame, Stacks
-from analyses.native.arrays import Ints
-from analyses.sources.formats.source import StreamLog, column
+from analyses.sources.formats.source import ReadyStream, column
 
-_BATCH = 4096
 _LATEST = 1 << 62
 _CLOCKS = (protos.PerfEvents.SW_CPU_CLOCK, protos.PerfEvents.SW_TASK_CLOCK)
 _CLEARED = protos.TracePacket.SEQ_INCREMENTAL_STATE_CLEARED
@@ -36,17 +33,6 @@ class _Sequence:
     files: dict[int, tuple[str, str]] = field(default_factory=dict)  # a path and a build id
     frames: dict[int, GivenFrame | None] = field(default_factory=dict)
     stacks: dict[int, int] = field(default_factory=dict)
-
-
-@dataclass
-class SampleStream:
-    samples: Ints  # rows of Sample, in time order
-    cpus: list[int] = field(default_factory=list)
-    needs_scout = False
-
-    def batches(self, log: StreamLog) -> Iterator[Ints]:
-        for first in range(0, len(self.samples), _BATCH):
-            yield np.pad(self.samples[first : first + _BATCH], ((0, 0), (0, RECORD_WIDTH - Sample.width)))
 
 
 class PerfSamples:
@@ -89,13 +75,13 @@ class PerfSamples:
         if sequence.kind and stack and offset is not None and 0 <= (time := packet.timestamp + offset) < _LATEST:
             self._samples.extend(Sample(time, sequence.kind, sample.cpu, sample.tid, stack, sequence.period).values())
 
-    def stream(self, first_time: int, last_time: int) -> SampleStream:
+    def stream(self, first_time: int, last_time: int) -> ReadyStream:
         samples = np.array(self._samples, np.int64).reshape(-1, Sample.width)
         kinds, times = column(samples, "kind"), column(samples, "time")
         is_wanted = (times >= first_time) & (times <= last_time)
         if (kinds == Kind.CLOCK_SAMPLE).any():
             is_wanted &= kinds != Kind.CYCLES_SAMPLE
-        return SampleStream(samples[is_wanted][times[is_wanted].argsort(kind="stable")])
+        return ReadyStream([], rows=samples[is_wanted])
 
 
 def _describe(sequence: _Sequence, defaults: Any) -> None:

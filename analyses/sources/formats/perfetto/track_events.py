@@ -80,10 +80,8 @@ class TrackReader:
     def _learn(self, packet: Any, sequence: _TrackSequence) -> None:
         if packet.HasField("trace_packet_defaults"):
             defaults = packet.trace_packet_defaults
-            sequence.clock, sequence.track = (
-                defaults.timestamp_clock_id or _BOOT,
-                defaults.track_event_defaults.track_uuid,
-            )
+            sequence.clock = defaults.timestamp_clock_id or _BOOT
+            sequence.track = defaults.track_event_defaults.track_uuid
         if packet.HasField("interned_data"):
             data = packet.interned_data
             sequence.names |= {one.iid: text_of(one.name) for one in data.event_names}

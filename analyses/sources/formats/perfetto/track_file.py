@@ -69,13 +69,8 @@ class TrackPiece:
 
 def _listed(event: TrackEvent, projection: Projection) -> list[int]:
     wanted = projection.rule(event.name)
-    known = {
-        "time": event.time,
-        "kind": wanted.kind if wanted else NO_RULE,
-        "cpu": -1,
-        "tid": event.tid or Missing.VALUE,
-    }
-    known["class_id"] = _CLASSES.index(TrackEventName(event.name))
+    kind, class_id = wanted.kind if wanted else NO_RULE, _CLASSES.index(TrackEventName(event.name))
+    known = {"time": event.time, "kind": kind, "cpu": -1, "tid": event.tid or Missing.VALUE, "class_id": class_id}
     row = [known.get(column, Missing.VALUE) for column in Listed.columns]
     if wanted:
         integers = {key: value for key, value in event.fields.items() if isinstance(value, int)}

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from analyses.base.cancel import checkpoint
-from analyses.base.errors import LimitError, TraceError
+from analyses.base.errors import TraceError, check_limit
 from analyses.base.limits import Limit
 from analyses.base.names import Names, decode
 from analyses.native.arrays import Bytes, Ints
@@ -128,7 +128,7 @@ class TextContainer(Container):
     def scan(self) -> Iterator[Decoded]:
         """Raises NeedsMending at its end if the text has faults."""
         top = _Instance(self.new_locator(0), Remarks(0), TimeOrder())
-        instances = {0: top}
+        instances, shown = {0: top}, self.files[0].shown
         margin, scheduling = Margin(self._text, partial(fit_of_lines, self, instances)), Scheduling(self)
         for whole in self._stretches(self._mending.faults.packed() if self._mending else 0):
             for piece in self.walk(whole, _PIECE_BYTES, top.locator):
@@ -136,10 +136,10 @@ class TextContainer(Container):
                 for number in np.unique(top.locator.instances.view()).tolist():
                     if number not in instances:
                         instances[number] = _Instance(self.new_locator(number), Remarks(number), TimeOrder())
-                        self._check_limit(len(instances) - 1, Limit.INSTANCES, "instances")
+                        check_limit(shown, len(instances) - 1, Limit.INSTANCES, "instances")
                 for number, (locator, remarks, order) in instances.items():
                     decoded = self.decode(extent._replace(channel=number), locator) if number else piece
-                    self._check_limit(len(self._class_names.texts), Limit.EVENT_NAMES, "names of events")
+                    check_limit(shown, len(self._class_names.texts), Limit.EVENT_NAMES, "names of events")
                     strays = remarks.read(decoded, extent.offset + extent.size == whole.offset + whole.size)
                     if not number:
                         margin.add(decoded, locator.widest, strays)
@@ -149,10 +149,6 @@ class TextContainer(Container):
                     yield decoded
         self._check_for_faults(margin, list(instances.values()), scheduling)
         self._conclude(list(instances.values()))
-
-    def _check_limit(self, count: int, limit: int, what: str) -> None:
-        if count > limit:
-            raise LimitError(f"{self.files[0].shown} has more than {limit:,} {what}, which is lttui's limit")
 
     def _check_for_faults(self, margin: Margin, instances: list[_Instance], scheduling: Scheduling) -> None:
         events = sum(one.remarks.events for one in instances)

@@ -42,7 +42,7 @@ def _fit(container: Container, events: Ints, payloads: Bytes) -> Fit:
         for class_id in np.unique(column_of(events, "class_id")).tolist()
         if (rule := PERF.find_rule(container.event_name(class_id)))
     }
-    filler = filler_maker(container, fillings, Names(), container.new_filler)()
+    filler = filler_maker(container, fillings, Names())()
     return Fit(len(filler.fill(events, payloads)), filler.misfits.count)
 
 

@@ -33,10 +33,8 @@ class DatClock:
                 raise header.cursor.broken("its clock's rate is impossible")
         for content in header.options[DatOption.TIME_SHIFT]:
             self._read_shifts(header.cursor.over(content))
-
-    @property
-    def is_converted(self) -> bool:
-        return bool(self._offset or self._multiplier or self._shifts)
+        self.is_shifted = bool(self._shifts)
+        self.is_converted = bool(self._offset or self._multiplier or self._shifts)
 
     def tells_time(self, name: str) -> bool:
         return name not in _NOT_NANOSECONDS or bool(self._multiplier)
@@ -56,10 +54,6 @@ class DatClock:
             fractions = array(len(times)) if has_fractions else np.zeros_like(times)
             order = np.unique(times, return_index=True)[1]
             self._shifts.append(Shifts(times[order], offsets[order], scalings[order], fractions[order] & 63))
-
-    @property
-    def is_shifted(self) -> bool:
-        return bool(self._shifts)
 
     def convert(self, cpu: int, times: Ints) -> None:
         if cpu < len(self._shifts):

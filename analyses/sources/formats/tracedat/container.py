@@ -181,10 +181,8 @@ class DatContainer(BinaryContainer):
                 if not 0 < packed <= min(end - cursor.position, Limit.EVENT_BYTES) or plain > Limit.EVENT_BYTES:
                     break
                 cursor.skip(packed)
-                piece, plain_bytes = (
-                    piece._replace(size=cursor.position - piece.offset),
-                    plain_bytes + max(plain, packed),
-                )
+                piece = piece._replace(size=cursor.position - piece.offset)
+                plain_bytes += max(plain, packed)
                 if plain_bytes >= size:
                     yield self.decode(piece, locator)
                     piece, plain_bytes = piece._replace(offset=cursor.position, size=0), 0

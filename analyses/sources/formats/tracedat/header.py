@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import NamedTuple
 
-from analyses.base.errors import LimitError, MetadataError, TraceError
+from analyses.base.errors import LimitError, MetadataError, TraceError, check_limit
 from analyses.base.limits import Limit
 from analyses.base.names import decode
 from analyses.sources.formats.bounded import CHUNK_METHODS, inflate
@@ -196,8 +196,7 @@ class DatHeader:
         if cpus and not _SMALLEST_PAGE <= instance.page_size <= _LARGEST_PAGE:
             raise self.cursor.broken(f"its page size is {instance.page_size:,}")
         self.instances.append(instance._replace(cpus=cpus))
-        if len(self.instances) > Limit.INSTANCES:
-            raise LimitError(f"{self.cursor.shown} has more than {Limit.INSTANCES} instances, which is lttui's limit")
+        check_limit(self.cursor.shown, len(self.instances), Limit.INSTANCES, "instances")
         # Else a small file could have the same bytes read without end.
         within = (min(data.size, max(self.cursor.size - data.offset, 0)) for one in self.instances for data in one.cpus)
         if sum(within) > 2 * self.cursor.size:

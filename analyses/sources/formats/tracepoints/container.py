@@ -164,10 +164,6 @@ class Container(ABC):
         """The events that were enabled, if the file tells."""
         return None
 
-    def has_repeats(self) -> bool:
-        """Whether its tracer now and then writes an event twice."""
-        return self.findings.environment.get("tracer_name") == "perf"
-
     def content(self, extent: Extent) -> tuple[Bytes, int]:
         """A window for the locator, and the number of bytes in it."""
         return read_window(self.files[extent.file].path, extent.offset, extent.size)

@@ -1,41 +1,24 @@
 """Turns what the survey found into marks for the trackers: when each CPU is covered, and when events are lost."""
 
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-
-import numpy as np
 
 from analyses.base.names import Names
 from analyses.model.losses import Loss, LossReason, unread_places, usual_stagger
 from analyses.model.records import RECORD_WIDTH, Birth, Kind, LossMark, Missing, Named, Record, Switch
-from analyses.native.arrays import Ints
-from analyses.sources.formats.source import StreamLog
+from analyses.sources.formats.source import ReadyStream
 from analyses.sources.formats.tracepoints.container import Findings
 from analyses.sources.formats.tracepoints.survey import ChannelSurvey, Gap
 
 
-@dataclass
-class Marks:
+class Marks(ReadyStream):
     """A stream with no events."""
 
-    cpus: list[int]
-    rows: list[list[int]] = field(default_factory=list)
-    account: StreamLog = field(default_factory=StreamLog)
-    needs_scout = False
+    rows: list[list[int]]
 
     def add(self, record: type[Record], kind: Kind, time: int, cpu: int, **columns: int) -> None:
         values = {"time": time, "kind": kind, "cpu": cpu, **columns}
         row = [values.get(name, Missing.VALUE) for name in record.columns]
         self.rows.append(row + [Missing.VALUE] * (RECORD_WIDTH - len(row)))
-
-    def batches(self, log: StreamLog) -> Iterator[Ints]:
-        account = self.account
-        log.counts, log.losses, log.coverage = account.counts, account.losses, account.coverage
-        log.counts_losses, log.bytes_read = account.counts_losses, account.bytes_read
-        batch = np.array(self.rows, np.int64).reshape(-1, RECORD_WIDTH)
-        if len(batch):
-            yield batch[batch[:, Record.columns.index("time")].argsort(kind="stable")]
 
 
 class Coverage:
@@ -51,7 +34,7 @@ class Coverage:
         self.closing = Marks([])
         self.opening.account.counts_losses = findings.counts_losses
         gaps: dict[int, list[Gap]] = defaultdict(list)
-        for gap in sorted(primary.gaps, key=lambda gap: self._window(gap)):
+        for gap in sorted(primary.gaps, key=self._window):
             gaps[gap.cpu].append(gap)
         for cpu, own in gaps.items():
             self._add_totals(cpu, own)

@@ -85,8 +85,8 @@ class Lane:
     needs_scout = False
 
     def batches(self, log: StreamLog) -> Iterator[Ints]:
-        batches = self._records(log)
-        return without_repeats(batches) if self.container.has_repeats() else batches
+        is_from_perf = self.container.findings.environment.get("tracer_name") == "perf"
+        return without_repeats(self._records(log)) if is_from_perf else self._records(log)
 
     def _records(self, log: StreamLog) -> Iterator[Ints]:
         locator, filler = self.container.new_locator(self.pieces[0][1].channel), self.new_filler()

@@ -59,7 +59,7 @@ class TracepointEvents:
         located, payloads = read_piece(container, piece, extent, container.new_locator(extent.channel))
         classes = np.flatnonzero(np.bincount(column_of(located, "class_id"))).tolist()
         fillings = {class_id: self._filling(class_id, projection) for class_id in classes}
-        filler = filler_maker(container, fillings, projection.names, container.new_filler)()
+        filler = filler_maker(container, fillings, projection.names)()
         filler.keeps_misfits = True
         return TracepointPiece(container, located, payloads, filler.fill(located, payloads))
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from analyses.base.names import Names
 from analyses.model.records import RECORD_WIDTH, Missing, Record
-from analyses.native.arrays import Ints, as_rows
+from analyses.native.arrays import as_rows
 from analyses.sources.formats.tracepoints.container import Container
 from analyses.sources.formats.tracepoints.filler import Filler
 from analyses.sources.formats.tracepoints.rows import ClassPlan, FieldStep
@@ -18,10 +18,7 @@ CONTEXT_FIELDS = ("common_pid", "common_tgid", "common_flags", "common_stack", "
 
 
 def filler_maker(
-    container: Container,
-    fillings: Mapping[int, Filling],
-    names: Names,
-    new_filler: Callable[[Ints, Ints, Names], Filler],
+    container: Container, fillings: Mapping[int, Filling], names: Names, for_trackers: bool = False
 ) -> Callable[[], Filler]:
     """`fillings` is by class. Each thread that decodes needs a filler of its own."""
     plans = np.zeros((max(fillings, default=0) + 1, ClassPlan.width + RECORD_WIDTH), np.int64)
@@ -34,5 +31,5 @@ def filler_maker(
         constants = {Record.columns.index("kind"): filling.kind, **filling.constants}
         record = [constants.get(column, Missing.VALUE) for column in range(RECORD_WIDTH)]
         plans[class_id] = ClassPlan(first, len(steps), *context).values() + record
-    table = as_rows(steps, FieldStep)
-    return partial(new_filler, plans, table, names)
+    new_filler = container.new_record_filler if for_trackers else container.new_filler
+    return partial(new_filler, plans, as_rows(steps, FieldStep), names)

@@ -48,7 +48,7 @@ class TracepointSource:
         wholes = []
         for channel in (primary, *others):
             fillings = self._fillings(channel, tracked)
-            new_filler = filler_maker(container, fillings, self.names, container.new_record_filler)
+            new_filler = filler_maker(container, fillings, self.names, for_trackers=True)
             forms = {class_id: _STACK_FORMS[one.kind] for class_id, one in fillings.items() if one.kind in _STACK_FORMS}
             wholes.append(Lane(container, channel.pieces, new_filler, forms if findings.has_stacks else {}))
             tracked.update(self._counts_by_name(channel))
