@@ -40,8 +40,7 @@ def _slice(category: str, name: str, pid: int, tid: int, row: dict[str, Any], *k
 
 
 def _cpu_track(cpu: int, is_interrupts: bool = False) -> int:
-    threads_track = _CPUS_PID + 1 + 2 * cpu
-    return threads_track + 1 if is_interrupts else threads_track
+    return _CPUS_PID + 2 * cpu + (2 if is_interrupts else 1)
 
 
 def _cpus(trace: Trace, within: Range) -> Iterator[Event]:

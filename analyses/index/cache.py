@@ -12,7 +12,7 @@ import re
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -40,13 +40,12 @@ class Lock:
         self._descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
         fcntl.flock(self._descriptor, mode)
 
-    def release(self) -> None:
+    def close(self) -> None:
         if self._descriptor >= 0:
             os.close(self._descriptor)
             self._descriptor = -1
 
-    def __del__(self) -> None:
-        self.release()
+    __del__ = close
 
 
 class Cache:
@@ -152,10 +151,5 @@ def _is_intact(entry: Path) -> bool:
         return False
 
 
-@contextmanager
-def holding(folder: Path, mode: int = fcntl.LOCK_EX) -> Iterator[None]:
-    lock = Lock(folder, mode)
-    try:
-        yield
-    finally:
-        lock.release()
+def holding(folder: Path, mode: int = fcntl.LOCK_EX) -> closing[Lock]:
+    return closing(Lock(folder, mode))

@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Callable, Mapping
 from contextlib import closing, suppress
-from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -72,10 +71,13 @@ class DerivedTables:
         return None
 
     def _build(self, table: DerivedTable, fill: Fill) -> Index:
+        def write(folder: Path) -> None:
+            with closing(IndexWriter(folder, table.tables)) as writer:
+                writer.finish(*fill(writer, self._tell))
+
         try:
             if self._workspace:
-                folder = self._workspace.make(self._entry(table), partial(self._write, table, fill))
-                return load_index(folder, table.tables)
+                return load_index(self._workspace.make(self._entry(table), write), table.tables)
             with closing(IndexWriter(None, table.tables)) as writer:
                 facts, arrays = fill(writer, self._tell)
                 return writer.snapshot(facts, {}, arrays)
@@ -85,10 +87,6 @@ class DerivedTables:
             ) from None
         finally:
             self._tell(None)
-
-    def _write(self, table: DerivedTable, fill: Fill, folder: Path) -> None:
-        with closing(IndexWriter(folder, table.tables)) as writer:
-            writer.finish(*fill(writer, self._tell))
 
     def _tell(self, fraction: float | None) -> None:
         self.progress = fraction

@@ -4,7 +4,7 @@ import json
 import os
 import shutil
 import zlib
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -52,10 +52,6 @@ class Index:
             raise ClosedError
 
 
-def _by_track(entries: Ints) -> Ints:
-    return np.argsort(entries[:, Entry.columns.index("track")], kind="stable")
-
-
 def _write_rows(file: BinaryIO, array: Ints, order: Ints) -> tuple[int, ...]:
     """Gives the offset, size, shape and checksum. A copy of the whole could be the largest thing in memory."""
     offset, checksum = file.tell(), 0
@@ -69,11 +65,6 @@ def _write_rows(file: BinaryIO, array: Ints, order: Ints) -> tuple[int, ...]:
 def _packed(array: Ints) -> PackedArray:
     content = pack_array(array) + bytes(Block.SLACK_BYTES)
     return PackedArray(np.frombuffer(content, np.uint8), *array.shape)
-
-
-def _parts(name: str, entries: Ints) -> dict[str, Ints]:
-    """The arrays that a table's entries are stored as. Sums are apart, since few queries need them."""
-    return {name: entries[:, :ENTRY_WIDTH]} | ({SUMS: entries[:, ENTRY_WIDTH:]} if name == SUMMED_TABLE else {})
 
 
 class IndexWriter:
@@ -100,19 +91,23 @@ class IndexWriter:
     def blocks(self) -> int:
         return sum(file.tell() // (8 * self._writers[name].entry_width) for name, file in self._directories.items())
 
-    def _entries(self, name: str) -> Ints:
-        self._directories[name].seek(0)
-        return np.frombuffer(self._directories[name].read(), np.int64).reshape(-1, self._writers[name].entry_width)
+    def _parts(self) -> Iterator[tuple[str, Ints, Ints]]:
+        """The arrays that the directories are stored as, and their order. Sums are apart, as few queries need them."""
+        for name, file in self._directories.items():
+            file.seek(0)
+            entries = np.frombuffer(file.read(), np.int64).reshape(-1, self._writers[name].entry_width)
+            by_track = np.argsort(entries[:, Entry.columns.index("track")], kind="stable")
+            yield name, entries[:, :ENTRY_WIDTH], by_track
+            if name == SUMMED_TABLE:
+                yield SUMS, entries[:, ENTRY_WIDTH:], by_track
 
     def snapshot(self, facts: Facts, open_spans: Mapping[str, Pages], arrays: Mapping[str, Ints]) -> Index:
         """An index of the trace so far. The spans that are still open are in it, and in no later one."""
         lasting = {name: file.tell() for name, file in self._directories.items()}
         self.add(open_spans)
         packed = {name: _packed(array) for name, array in arrays.items()}
+        packed |= {name: _packed(rows[order]) for name, rows, order in self._parts()}
         for name, file in self._directories.items():
-            entries = self._entries(name)
-            order = _by_track(entries)
-            packed |= {part: _packed(rows[order]) for part, rows in _parts(name, entries).items()}
             file.truncate(file.seek(lasting[name]))
         files = {name: os.fdopen(os.dup(file.fileno()), "rb", buffering=0) for name, file in self._files.items()}
         return Index(facts, files, packed.__getitem__)
@@ -120,11 +115,9 @@ class IndexWriter:
     def finish(self, facts: Facts, arrays: Mapping[str, Ints]) -> None:
         with self._new_file(_ARRAYS) as file:
             places = {name: _write_rows(file, array, np.arange(len(array))) for name, array in arrays.items()}
-            for name, unsorted in self._directories.items():
-                entries = self._entries(name)
-                order = _by_track(entries)
-                places |= {part: _write_rows(file, rows, order) for part, rows in _parts(name, entries).items()}
-                Path(unsorted.name).unlink()
+            places |= {name: _write_rows(file, rows, order) for name, rows, order in self._parts()}
+        for unsorted in self._directories.values():
+            Path(unsorted.name).unlink()
         text = json.dumps({"facts": facts.to_json(), "arrays": places}).encode()
         with self._new_file(_MANIFEST) as file:
             file.write(b"%08x" % zlib.crc32(text) + text)

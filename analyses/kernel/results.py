@@ -56,10 +56,8 @@ def open_spans(tracker: Tracker) -> dict[str, Pages]:
     machine = tracker.machine
     tracker.channels.output_open()
     cpus, threads = table_of(machine.cpus, Cpu), table_of(machine.threads, Thread)[ThreadId.FIRST :]
-    queues, requests = (
-        table_of(tracker.scheduler.queues.open_spans, QueueSpan),
-        table_of(tracker.disks.open_requests, OpenBlockRequest),
-    )
+    queues = table_of(tracker.scheduler.queues.open_spans, QueueSpan)
+    requests = table_of(tracker.disks.open_requests, OpenBlockRequest)
     requests = requests[requests["disk"] > 0]
     requests["state"] = BlockState.OPEN
     reclaims = threads[(threads["reclaim_begin"] >= 0) & (threads["died"] < 0)]

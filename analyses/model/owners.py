@@ -15,7 +15,6 @@ from analyses.native.arrays import Ints, Mask, Table
 class Owner:
     """A thread's process. Where the trace does not tell, the thread stands for itself."""
 
-    main_thread: int
     name: str
     pid: int | None
     is_kernel: bool
@@ -33,7 +32,7 @@ class Owners:
     def owner_of(self, thread: int, time: int) -> Owner:
         main, pid = int(self.main_threads[thread]), int(self._threads["process"][thread])
         is_kernel, is_tracer = bool(self.is_kernel[thread]), bool(self.is_tracer[thread])
-        return Owner(main, self._name_at(main, time), pid if pid > 0 else None, is_kernel, is_tracer)
+        return Owner(self._name_at(main, time), pid if pid > 0 else None, is_kernel, is_tracer)
 
     @cached_property
     def is_kernel(self) -> Mask:

@@ -1,8 +1,7 @@
 """From the times, CPUs and names that a user gives, on the command line or to the API, to parts of a trace."""
 
 import operator
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
@@ -62,16 +61,17 @@ def range_in(trace: Trace, begin: Time | None, end: Time | None) -> Range:
     if isinstance(end, str) and end.lstrip().startswith("+"):
         end = (first or 0) + parse_length(end)
     last = None if end is None else time_in(trace, end)
-    with _naming_far_times(trace, begin, end):
+    try:
         return trace.range(first, last)
+    except TraceError as error:
+        raise _naming_far_times(trace, str(error), begin, end) from None
 
 
 def instant_in(trace: Trace, time: Time) -> int:
     """It is an error if the time is outside the trace."""
     instant = time_in(trace, time)
-    with _naming_far_times(trace, time):
-        if not trace.whole.begin <= instant <= trace.whole.end:
-            raise TraceError(f"that time is outside the trace, {trace.describe_extent()}")
+    if not trace.whole.begin <= instant <= trace.whole.end:
+        raise _naming_far_times(trace, f"that time is outside the trace, {trace.describe_extent()}", time)
     return instant
 
 
@@ -82,9 +82,8 @@ def period_in(trace: Trace, time: Time) -> Range | None:
         return None
     begin = time_in(trace, time)
     period = Range(begin, begin + precision).clip(trace.whole)
-    with _naming_far_times(trace, time):
-        if not period.length:
-            raise TraceError(f"that time is outside the trace, {trace.describe_extent()}")
+    if not period.length:
+        raise _naming_far_times(trace, f"that time is outside the trace, {trace.describe_extent()}", time)
     return period
 
 
@@ -99,12 +98,8 @@ def far_times(trace: Trace, *times: Time | None) -> list[str]:
     ]
 
 
-@contextmanager
-def _naming_far_times(trace: Trace, *times: Time | None) -> Iterator[None]:
-    try:
-        yield
-    except TraceError as error:
-        raise TraceError("; ".join([str(error), *far_times(trace, *times)[:1]])) from None
+def _naming_far_times(trace: Trace, problem: str, *times: Time | None) -> TraceError:
+    return TraceError("; ".join([problem, *far_times(trace, *times)[:1]]))
 
 
 def criteria_in(

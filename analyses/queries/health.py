@@ -158,13 +158,10 @@ def _when(windows: list[Range]) -> str:
 
 
 def loss_warnings(trace: Trace, within: Range) -> list[str]:
+    near = [loss for loss in trace.facts.losses if loss.begin_ns <= within.end and loss.end_ns >= within.begin]
     warnings = []
     for reason in LossReason:
-        losses = [
-            x
-            for x in trace.facts.losses
-            if x.reason == reason and x.begin_ns <= within.end and x.end_ns >= within.begin
-        ]
+        losses = [loss for loss in near if loss.reason == reason]
         if not losses:
             continue
         events, packets = sum(loss.events for loss in losses), sum(loss.packets for loss in losses)
@@ -248,5 +245,5 @@ def _may_be_x86(trace: Trace) -> bool:
 def refused_symbols(trace: Trace) -> list[str]:
     """If timers' callbacks are shown as addresses although a list of symbols was found, why."""
     has_addresses = any(line.kind == LineKind.HRTIMER and not line.name for line in trace.lines)
-    refusal = trace.symbols.refusal if has_addresses else ""
+    refusal = trace.symbols.kernel.refusal if has_addresses else ""
     return [f"kernel code has no names, as {refusal}"] if refusal else []

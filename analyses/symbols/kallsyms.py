@@ -71,5 +71,5 @@ class Kallsyms:
         found = re.search(rb" %b *\r?\n" % re.escape(name.encode(errors="replace")), self._text)
         if found is None:
             return None
-        search_path = np.flatnonzero(self._starts == self._text.rfind(b"\n", 0, found.start()) + 1)
-        return self._addresses.item(search_path[0]) if len(search_path) else None
+        places = np.flatnonzero(self._starts == self._text.rfind(b"\n", 0, found.start()) + 1)
+        return self._addresses.item(places[0]) if len(places) else None

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -49,13 +49,8 @@ class KernelNames:
         witnesses: Callable[[], Witnesses],
     ) -> None:
         """`own` gives the trace's own list."""
-        self._own, self._spaces, self._search_path, self._host, self._witnesses = (
-            own,
-            spaces,
-            search_path,
-            host,
-            witnesses,
-        )
+        self._own, self._witnesses = own, witnesses
+        self._spaces, self._search_path, self._host = spaces, search_path, host
         self._problem = ""  # with the first list that was found
 
     @property
@@ -91,9 +86,9 @@ class KernelNames:
     def _table(self) -> _Table | None:
         if len(own := Kallsyms(self._own())):
             return _Table(own)
-        for path, read in self._lists():
+        for path, is_trusted in self._lists():
             try:
-                fitted = self._fit(Kallsyms(read()), path)
+                fitted = self._fit(Kallsyms(read_list(path.open("rb") if is_trusted else open_regular(path))), path)
             except OSError as error:
                 fitted = f"cannot be read ({error.strerror})"
             if isinstance(fitted, _Table):
@@ -101,14 +96,15 @@ class KernelNames:
             self._problem = self._problem or printable(f"{path} {fitted}")
         return None
 
-    def _lists(self) -> Iterator[tuple[Path, Callable[[], bytes]]]:
+    def _lists(self) -> Iterator[tuple[Path, bool]]:
+        """Best first, each with whether it may be other than a regular file."""
         if given := self._search_path.kallsyms:
-            yield given, lambda: read_list(given.open("rb"))
-        for path in self._search_path.kernel_lists:
-            yield path, partial(_read_regular, path)
+            yield given, True
+        for name in ("kcore_dir/kallsyms", "kallsyms"):
+            yield from ((path, False) for path in self._search_path.beside(name))
         is_this_boot = self._host.is_this_boot
         if is_this_boot or (is_this_boot is None and self._anchor):
-            yield RUNNING, lambda: read_list(RUNNING.open("rb"))
+            yield RUNNING, True
 
     @cached_property
     def _anchor(self) -> Mapped | None:
@@ -130,10 +126,6 @@ class KernelNames:
         if not _fits_kernel(table, witnesses):
             return "is from another boot or another kernel"
         return table._replace(has_modules=not shift and _fits_modules(table, witnesses))
-
-
-def _read_regular(path: Path) -> bytes:
-    return read_list(open_regular(path))
 
 
 def _module_name(path: str) -> str:

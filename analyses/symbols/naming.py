@@ -41,10 +41,10 @@ class Symbols:
         recorded_ns = self._origin + facts.epoch_offset_ns if facts.epoch_offset_ns else None
         self._host = Host(facts.recording.hostname, facts.recording.kernel, recorded_ns)
         self._spaces = Spaces(index.array)
-        self._kernel = KernelNames(
+        self.kernel = KernelNames(
             lambda: from_words(index.array("kallsyms")), self._spaces, search_path, self._host, self._witnesses
         )
-        self.kernel_frame = cache(self._kernel.frame)
+        self.kernel_frame = cache(self.kernel.frame)
         self._stack, self._user_frame = cache(self._name_stack), cache(self._name_user_address)
         self._binary, self._jit_map = cache(self._find_binary), cache(find_jit_map)
         self._in_binary = cache(lambda file, address: demangle(self._binary(file).function_at(address)))
@@ -52,11 +52,6 @@ class Symbols:
     @cached_property
     def _stored(self) -> StoredStacks:
         return StoredStacks(self._index.array)
-
-    @property
-    def refusal(self) -> str:
-        """Why a list of the kernel's symbols was found and not used."""
-        return self._kernel.refusal
 
     def stacks(self, numbers: Ints, ages: Ints) -> list[Stack]:
         return list(map(self._stack, numbers.tolist(), ages.tolist()))

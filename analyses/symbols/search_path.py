@@ -28,18 +28,14 @@ class SearchPath:
         for folder in self.folders:
             with suppress(OSError):
                 (folder / name).stat()
-                if not is_open_to_all(folder) or (folder / Path(name).parts[0]).lstat().st_uid in self.trusted_users:
+                is_open_to_all = folder.stat().st_mode & stat.S_IWOTH
+                if not is_open_to_all or (folder / Path(name).parts[0]).lstat().st_uid in self.trusted_users:
                     found.append(folder / name)
         return found
 
     @property
     def trusted_users(self) -> set[int]:
         return {0, os.geteuid(), self.owner}
-
-    @property
-    def kernel_lists(self) -> list[Path]:
-        """Those beside the trace, best first."""
-        return [*self.beside("kcore_dir/kallsyms"), *self.beside("kallsyms")]
 
     @property
     def roots(self) -> list[Path]:
@@ -72,10 +68,6 @@ class Host:
 def booted_ns() -> int:
     """From the Unix epoch."""
     return time.time_ns() - time.clock_gettime_ns(time.CLOCK_BOOTTIME)
-
-
-def is_open_to_all(folder: Path) -> bool:
-    return bool(folder.stat().st_mode & stat.S_IWOTH)
 
 
 def under(root: Path, path: str) -> Path:

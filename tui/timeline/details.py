@@ -97,24 +97,16 @@ def _cpu(trace: Trace, cpu: int, time: int) -> Iterator[Detail]:
     if levels := _power(trace, cpu, time):
         yield "power", levels
     if moment.stack:
-        yield (
-            "stack",
-            " > ".join([trace.thread_name(span.thread, time), *(trace.line_label(f.line) for f in moment.stack)]),
-        )
+        lines = (trace.line_label(frame.line) for frame in moment.stack)
+        yield "stack", " > ".join([trace.thread_name(span.thread, time), *lines])
     for place, wait in enumerate(moment.waiting[:_WAITERS_NAMED]):
         count = f" (the longest of {len(moment.waiting):,})" if place == 0 and len(moment.waiting) > 1 else ""
         yield "waiting", f"{_who(trace, wait, time)}, {_so_far(trace, wait.begin, wait.end, time)}{count}"
 
 
 def _power(trace: Trace, cpu: int, time: int) -> str:
-    spans = {kind: level_at(trace, kind, cpu, time) for kind in PowerKind}
-    return _joined(
-        *(
-            f"{kind.describe(span.level)} {_lasting(trace, span.begin, span.end)}"
-            for kind, span in spans.items()
-            if span
-        )
-    )
+    spans = {kind: span for kind in PowerKind if (span := level_at(trace, kind, cpu, time))}
+    return ", ".join(f"{kind.describe(one.level)} {_lasting(trace, one.begin, one.end)}" for kind, one in spans.items())
 
 
 def _so_far(trace: Trace, begin: int, end: int, time: int) -> str:

@@ -48,10 +48,6 @@ _HELD_UP = (Status.WOKEN, Status.UNINTERRUPTIBLE, Status.STOPPED)
 _CPU_CODES, _STATUS_CODES = codes_by_state(CpuState, _CPU_INKS), codes_by_state(Status, _STATUS_INKS)
 
 
-def line_ink(trace: Trace, line: int) -> Ink:
-    return Ink.SOFTIRQ if line_kind(trace, line) == LineKind.SOFTIRQ else Ink.INTERRUPT
-
-
 class Painter:
     """For one view of one trace. It remembers the rows that it has painted."""
 
@@ -152,11 +148,11 @@ class Painter:
 
     def _lines(self, lines: list[int]) -> Iterator[Cells]:
         trace, scale = self._trace, self._scale
-        found = query.line_cells(trace, lines, scale.edges)
-        raised, busy = found.raised_ns, found.busy_ns
+        busy, raised = query.line_cells(trace, lines, scale.edges)
+        inks = [Ink.SOFTIRQ if line_kind(trace, line) == LineKind.SOFTIRQ else Ink.INTERRUPT for line in lines]
         together = Cells(np.tile(self._quiet, (len(lines), 1)))
         together.paint(raised > 0, Ink.BRIEF)
-        together.shade(busy, scale.lengths, np.array([[CODES[line_ink(trace, line)]] for line in lines]), Ink.BRIEF)
+        together.shade(busy, scale.lengths, np.array([[CODES[ink]] for ink in inks]), Ink.BRIEF)
         together.paint(2 * (raised - busy) > scale.lengths, Ink.WAITING)
         wide = query.wide_frames(trace, lines, scale.view, self._wide_ns)
         rare = self._hidden(self._rare_interrupts, "line", lines)
@@ -225,6 +221,4 @@ def lost_cells(trace: Trace, scale: Scale, cpu: int | None) -> Mask:
     return query.lost_cells(trace, cpu, scale.view, scale.edges)
 
 
-@lru_cache(maxsize=8)
-def painter(trace: Trace, scale: Scale, marks: Outliers | None) -> Painter:
-    return Painter(trace, scale, marks)
+painter = lru_cache(maxsize=8)(Painter)

@@ -107,16 +107,12 @@ def _thread_rows(threads: list[int]) -> list[Track]:
 class Tree:
     def __init__(self, trace: Trace) -> None:
         cpus = [Track(TrackKind.CPU, cpu) for cpu in trace.cpus]
-        self.children = {
-            cpu: [
-                *(Track(TrackKind.STACK, cpu.number, n) for n in range(STACK_LEVELS)),
-                Track(TrackKind.QUEUE, cpu.number),
-            ]
-            for cpu in cpus
-        }
+        self.children = {cpu: [Track(TrackKind.STACK, cpu.number, n) for n in range(STACK_LEVELS)] for cpu in cpus}
+        for cpu in cpus:
+            self.children[cpu].append(Track(TrackKind.QUEUE, cpu.number))
         for kind, power in POWERS.items():
-            for cpu in cpus_with(trace, power).intersection(trace.cpus):
-                self.children[Track(TrackKind.CPU, cpu)].append(Track(kind, cpu))
+            for number in cpus_with(trace, power).intersection(trace.cpus):
+                self.children[Track(TrackKind.CPU, number)].append(Track(kind, number))
         self.children[_DISKS] = [Track(TrackKind.DISK, disk) for disk in disks_with_requests(trace)]
         self.children[_INTERRUPTS] = [Track(TrackKind.LINE, line) for line in ordered_lines(trace)]
         self._add_threads(trace)

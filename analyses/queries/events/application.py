@@ -9,10 +9,8 @@ from analyses.derived.application import Application, application_of, own_event_
 from analyses.model.application import AppEvent, AppSpan, Pair
 from analyses.native.arrays import Ints, Table
 from analyses.queries.events.spans import actor_label
-from analyses.queries.sched.cells import cells_of, time_in_cells
+from analyses.queries.sched.cells import WIDE_SPANS, cells_of, time_in_cells
 from analyses.trace import Trace
-
-_WIDE_SPANS = 24
 
 
 @dataclass(frozen=True)
@@ -71,7 +69,7 @@ class OwnEvents:
         spans = self.spans
         lengths = spans["end"].clip(None, view.end) - spans["begin"].clip(view.begin)
         wide = np.flatnonzero(lengths >= least_ns)
-        spans = spans.take(wide[np.argsort(-lengths[wide], kind="stable")[:_WIDE_SPANS]])
+        spans = spans.take(wide[np.argsort(-lengths[wide], kind="stable")[:WIDE_SPANS]])
         return list(map(AppSpan.of, spans.take(np.argsort(-spans["depth"], kind="stable"))))
 
 

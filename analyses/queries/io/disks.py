@@ -79,11 +79,8 @@ def device_stats(trace: Trace, within: Range, chosen: Criteria) -> list[DeviceRo
     figures = GroupFigures(max(disks_with_requests(trace), default=0) + 1, trace.whole.end)
     for spans in chosen_requests(trace, within, chosen):
         spans = spans[spans["state"] != BlockState.OPEN]
-        is_timed, sizes, kinds = (
-            spans["state"] == BlockState.DONE,
-            spans["sectors"] * SECTOR_BYTES,
-            operations(trace, spans),
-        )
+        sizes, kinds = spans["sectors"] * SECTOR_BYTES, operations(trace, spans)
+        is_timed = spans["state"] == BlockState.DONE
         is_split = is_timed & (spans["issued"] >= 0)
         figures.add(
             spans["disk"],
@@ -105,8 +102,8 @@ def device_stats(trace: Trace, within: Range, chosen: Criteria) -> list[DeviceRo
     return sorted(rows, key=lambda row: (-(row.total_ns or 0), -row.bytes))
 
 
-def depths(trace: Trace, disk: int, within: Range) -> tuple[Ints, Ints]:
-    """Times, and how many requests are open from each on. A request that never completes may have been lost."""
+def _load(trace: Trace, disk: int, within: Range) -> tuple[int, int]:
+    """How long any request was open, and the most at once. One that never completes may have been lost."""
     begins, ends = [], []
     for spans in trace.block_requests.scan(disk, within.begin, within.end):
         spans = spans[spans["state"] == BlockState.DONE]
@@ -114,12 +111,8 @@ def depths(trace: Trace, disk: int, within: Range) -> tuple[Ints, Ints]:
         ends.append(spans["end"].clip(None, within.end))
     times = joined([*ends, *begins])
     order = times.argsort(kind="stable")
-    return times[order], np.where(2 * order < len(times), -1, 1).cumsum()
-
-
-def _load(trace: Trace, disk: int, within: Range) -> tuple[int, int]:
-    times, open_then = depths(trace, disk, within)
-    return int(np.diff(times)[open_then[:-1] > 0].sum()), int(open_then.max(initial=0))
+    open_then = np.where(2 * order < len(times), -1, 1).cumsum()
+    return int(np.diff(times[order])[open_then[:-1] > 0].sum()), int(open_then.max(initial=0))
 
 
 def depth_cells(trace: Trace, disk: int, edges: Ints) -> Ints:

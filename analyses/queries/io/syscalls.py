@@ -77,9 +77,8 @@ def busy_lengths(spans: Table) -> Ints:
 def error_name(trace: Trace, ret: int) -> str | None:
     if not -_MAX_ERRNO <= ret < 0:
         return None
-    is_unlike = (trace.recording.machine or "").startswith(("mips", "sparc")) and _SAME_EVERYWHERE < -ret < min(
-        _RESTARTS
-    )
+    has_own_numbers = (trace.recording.machine or "").startswith(("mips", "sparc"))
+    is_unlike = has_own_numbers and _SAME_EVERYWHERE < -ret < min(_RESTARTS)
     return (None if is_unlike else _ERRORS.get(-ret)) or f"errno {-ret}"
 
 

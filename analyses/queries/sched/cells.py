@@ -15,7 +15,7 @@ from analyses.queries.sched.cpus import IN_INTERRUPT, IN_THREAD
 from analyses.trace import Trace
 
 _BUSY = np.array([*IN_THREAD, *IN_INTERRUPT])
-_WIDE_SPANS = 24  # as many as a row has room to label
+WIDE_SPANS = 24  # as many as a row has room to label
 
 
 @dataclass(frozen=True)
@@ -36,12 +36,6 @@ class ThreadCells:
     waiting_ns: Ints
     delayed_ns: Ints
     longest_delay_ns: Ints  # of those that touch the cell
-
-
-@dataclass(frozen=True)
-class LineCells:
-    busy_ns: Ints
-    raised_ns: Ints
 
 
 @dataclass(frozen=True)
@@ -95,22 +89,23 @@ def thread_cells(trace: Trace, threads: list[int], edges: Ints) -> ThreadCells:
     )
 
 
-def line_cells(trace: Trace, lines: list[int], edges: Ints) -> LineCells:
+def line_cells(trace: Trace, lines: list[int], edges: Ints) -> tuple[Ints, Ints]:
+    """The time busy, and the time raised."""
     times = trace.frames.profiles(lines, edges).times
-    return LineCells(times[..., FrameState.COMPLETE] + times[..., FrameState.CUT], times[..., FrameState.RAISED])
+    return times[..., FrameState.COMPLETE] + times[..., FrameState.CUT], times[..., FrameState.RAISED]
 
 
 def wide_cpu_spans(trace: Trace, cpus: list[int], view: Range, least_ns: int) -> list[list[CpuSpan]]:
     """The longest few of each, longest first."""
-    return trace.cpu_spans.wide(cpus, view.begin, view.end, _WIDE_SPANS, least_ns)
+    return trace.cpu_spans.wide(cpus, view.begin, view.end, WIDE_SPANS, least_ns)
 
 
 def wide_thread_spans(trace: Trace, threads: list[int], view: Range, least_ns: int) -> list[list[ThreadSpan]]:
-    return trace.thread_spans.wide(threads, view.begin, view.end, _WIDE_SPANS, least_ns)
+    return trace.thread_spans.wide(threads, view.begin, view.end, WIDE_SPANS, least_ns)
 
 
 def wide_frames(trace: Trace, lines: list[int], view: Range, least_ns: int) -> list[list[FrameSpan]]:
-    return trace.frames.wide(lines, view.begin, view.end, _WIDE_SPANS, least_ns)
+    return trace.frames.wide(lines, view.begin, view.end, WIDE_SPANS, least_ns)
 
 
 def stack_cells(trace: Trace, cpu: int, view: Range, edges: Ints, levels: int, over_ns: int) -> list[StackCells]:

@@ -51,25 +51,15 @@ def state_times(trace: Trace, cpu: int, begin: int, end: int) -> dict[CpuState, 
 
 
 def cpu_usage(trace: Trace, within: Range) -> list[CpuUsage]:
-    return [_usage(trace, cpu, within) for cpu in trace.cpus]
-
-
-def _usage(trace: Trace, cpu: int, within: Range) -> CpuUsage:
-    times = state_times(trace, cpu, within.begin, within.end)
-
-    def recorded(state: CpuState) -> int | None:
-        return times[state] if times[state] or any(map(trace.has, _SHOWN_BY[state])) else None
-
-    return CpuUsage(
-        cpu,
-        unknown_ns=within.length - sum(ns for state, ns in times.items() if state != CpuState.UNKNOWN),
-        idle_ns=recorded(CpuState.IDLE),
-        user_ns=recorded(CpuState.USER),
-        syscall_ns=recorded(CpuState.SYSCALL),
-        running_ns=recorded(CpuState.RUNNING),
-        softirq_ns=recorded(CpuState.SOFTIRQ),
-        interrupt_ns=recorded(CpuState.INTERRUPT),
-    )
+    rows = []
+    for cpu in trace.cpus:
+        times = state_times(trace, cpu, within.begin, within.end)
+        known = {
+            f"{state.name.lower()}_ns": times[state] if times[state] or any(map(trace.has, families)) else None
+            for state, families in _SHOWN_BY.items()
+        }
+        rows.append(CpuUsage(cpu, unknown_ns=within.length - sum(times[state] for state in _SHOWN_BY), **known))
+    return rows
 
 
 def cpu_shares(trace: Trace, cpu: int, begins: Ints, ends: Ints) -> tuple[Ints, Ints, int]:

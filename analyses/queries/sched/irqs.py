@@ -111,17 +111,13 @@ def _keeps(trace: Trace, within: Range, chosen: Criteria, spans: Table) -> Mask:
     return kept
 
 
-def _instances(trace: Trace, line: int | None, within: Range, chosen: Criteria) -> Iterator[Table]:
-    for spans in trace.frames.scan(line, within.begin, trace.instance_end(within)):
-        yield spans[_keeps(trace, within, chosen, spans)]
-
-
 def line_samples(trace: Trace, line: int, within: Range, chosen: Criteria) -> LineSamples:
     durations, raises, cpus = [], [], []
     returns: dict[str, int] = {}
     stolen = np.zeros(len(trace.threads), np.int64)
     uncertain = 0
-    for spans in _instances(trace, line, within, chosen):
+    for spans in trace.frames.scan(line, within.begin, trace.instance_end(within)):
+        spans = spans[_keeps(trace, within, chosen, spans)]
         durations.append(spans["end"] - spans["begin"])
         raises.append(spans["raise_latency"][spans["raise_latency"] >= 0])
         cpus.append(spans["cpu"].astype(np.int16))
@@ -203,15 +199,13 @@ def longest_instance_on(trace: Trace, line: int, cpu: int, within: Range) -> Ran
 
 
 def describe_instance(trace: Trace, span: FrameSpan) -> IrqInstance:
-    tid, line = trace.tid(span.thread), describe_line(trace, span.line)
+    tid = trace.tid(span.thread)
     return IrqInstance(
         begin_ns=span.begin,
         duration_ns=span.end - span.begin,
         self_ns=span.self_time,
         cpu=span.cpu,
-        kind=line.kind,
-        number=line.number,
-        name=line.name,
+        **describe_line(trace, span.line)._asdict(),
         ret=None if span.ret == Missing.VALUE else span.ret,
         raise_ns=None if span.raise_latency < 0 else span.raise_latency,
         tid=tid,

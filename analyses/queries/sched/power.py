@@ -10,10 +10,8 @@ from analyses.base.times import Range
 from analyses.index.table import SpanTable
 from analyses.model.tables import PowerSpan
 from analyses.native.arrays import Ints
-from analyses.queries.sched.cells import time_in_cells
+from analyses.queries.sched.cells import WIDE_SPANS, time_in_cells
 from analyses.trace import Trace
-
-_WIDE_SPANS = 24
 
 
 class PowerKind(Enum):
@@ -44,7 +42,7 @@ def top_frequency(trace: Trace, cpu: int) -> int:
 
 
 def wide_levels(trace: Trace, power: PowerKind, cpu: int, view: Range, least_ns: int) -> list[PowerSpan]:
-    spans = _table(trace, power).longest(cpu, view.begin, view.end, _WIDE_SPANS, least_ns)
+    spans = _table(trace, power).longest(cpu, view.begin, view.end, WIDE_SPANS, least_ns)
     return list(starmap(PowerSpan, spans.tolist()))
 
 

@@ -93,8 +93,7 @@ def _dumped_ppid(trace: Trace, thread: int) -> int | None:
 
 def _fatal_signal(trace: Trace, ending: Ending | None) -> str | None:
     """A process that ends with no call to exit was killed, likely by the last signal that it was sent."""
-    is_killed = ending is not None and ending.code == Missing.VALUE and trace.has(Family.SYSCALLS)
-    return _FATAL.get(ending.signal) if ending and is_killed else None
+    return _FATAL.get(ending.signal) if ending and ending.code == Missing.VALUE and trace.has(Family.SYSCALLS) else None
 
 
 def _paths(trace: Trace, within: Range) -> dict[int, str]:

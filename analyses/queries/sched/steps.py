@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Protocol
+from typing import Any
 
 from analyses.index.table import SpanTable
-from analyses.model.tables import Anomaly, Status, ThreadSpan
+from analyses.model.tables import Anomaly, CpuSpan, DelaySpan, Status, ThreadSpan
 from analyses.native.arrays import among
 from analyses.queries.health import ANOMALY_NAMES
 from analyses.queries.sched.cpus import IN_INTERRUPT
@@ -22,11 +22,7 @@ class Flaw:
     what: str
 
 
-class _Begins(Protocol):
-    begin: int
-
-
-def _nearest(trace: Trace, direction: int, *spans: _Begins | None) -> int | None:
+def _nearest(trace: Trace, direction: int, *spans: CpuSpan | DelaySpan | ThreadSpan | None) -> int | None:
     times = [span.begin for span in spans if span and span.begin <= trace.whole.end]
     return min(times, key=lambda time: direction * time, default=None)
 
