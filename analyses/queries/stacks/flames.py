@@ -1,6 +1,5 @@
 """Stacks merged from their outermost frames, as a flame graph draws them."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from analyses.base.cancel import checkpoint
@@ -65,18 +64,16 @@ def is_match(flame: Flame, text: str) -> bool:
 
 def matches(root: Flame, text: str) -> list[tuple[Trail, Flame]]:
     """Widest first. One that lies under another is left out, so their times add up."""
-    return sorted(_outermost_matches(root, text), key=lambda match: (-match[1].duration_ns, match[0]))
-
-
-def _outermost_matches(root: Flame, text: str) -> Iterator[tuple[Trail, Flame]]:
+    found = []
     pending: list[tuple[Trail, Flame]] = [((), root)]
     while pending:
         checkpoint()
         trail, flame = pending.pop()
         if trail and is_match(flame, text):
-            yield trail, flame
+            found.append((trail, flame))
         else:
             pending += (((*trail, name), child) for name, child in flame.children.items())
+    return sorted(found, key=lambda match: (-match[1].duration_ns, match[0]))
 
 
 def beside(root: Flame, top: Trail, trail: Trail, direction: int) -> Trail | None:
@@ -84,9 +81,8 @@ def beside(root: Flame, top: Trail, trail: Trail, direction: int) -> Trail | Non
     flames = root.along(trail)
     for depth in reversed(range(len(top), len(trail))):
         names = list(flames[depth].children)[::direction]
-        pending = [((*trail[:depth], n), flames[depth].children[n]) for n in names[names.index(trail[depth]) + 1 :]][
-            ::-1
-        ]
+        further = names[names.index(trail[depth]) + 1 :]
+        pending = [((*trail[:depth], name), flames[depth].children[name]) for name in reversed(further)]
         while pending:
             other, flame = pending.pop()
             if len(other) == len(trail):
