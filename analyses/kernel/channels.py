@@ -28,7 +28,7 @@ def descriptor_key(thread: Thread, descriptor: int) -> int:
 class Channels:
     def __init__(self, machine: Machine, recording: Recording) -> None:
         self.machine = machine
-        self.has_sockets = recording.has(Family.SOCKETS)
+        self.has_sockets = False  # until one of their reads or writes is seen
         self.has_states = recording.has(Family.CONNECTIONS)
         self.messages = Pages(tables.MessageSpan.width)
         self.ends = Rows(state.OpenEnd.width)
@@ -152,8 +152,10 @@ class Channels:
     def update(self, cpu: Cpu, record: SocketEvent) -> None:
         thread, now = self.machine.thread(cpu.current), self.machine.now
         is_new = record.kind == Kind.SOCKET_STATE and record.state in (Socket.SYN_SENT, Socket.SYN_RECV)
-        if record.family not in (Missing.VALUE, Socket.UNIX, Socket.INET, Socket.INET6):
+        is_known = record.socket != Missing.VALUE or record.cookie > 0
+        if not is_known or record.family not in (Missing.VALUE, Socket.UNIX, Socket.INET, Socket.INET6):
             return
+        self.has_sockets |= record.kind in (Kind.SOCKET_READ, Kind.SOCKET_WRITE)
         number = self.of_socket(record, is_new)
         if self.is_callers(cpu, thread, record):
             number = self.bind(thread, number)
@@ -162,6 +164,7 @@ class Channels:
             end.port, end.peer_port = record.port, record.peer_port
             if record.kind != Kind.SEGMENT:
                 end.named_at, end.named_on = now, cpu.cpu
+        end.has_events |= record.kind != Kind.SOCKET_STATE
         if record.kind == Kind.SOCKET_STATE:
             self.change_state(cpu, end, record)
         elif record.kind == Kind.SOCKET_READY or (record.kind == Kind.SEGMENT and record.length > 0):
@@ -228,7 +231,7 @@ class Channels:
         socket = self.end(number)
         own = self.end(max(self.by_descriptor.get(key), 0) if thread.descriptor >= 0 else thread.just_closed)
         is_in_use = socket.direction or socket.has_turned
-        if own.number in (0, number) or own.socket or is_in_use:
+        if own.number in (0, number) or own.socket or own.cookie or is_in_use:
             if thread.descriptor >= 0:
                 self.by_descriptor.put(key, number)
                 socket.descriptor, socket.thread = thread.descriptor, thread.thread
@@ -239,7 +242,8 @@ class Channels:
         own.arrival, own.is_hung_up = socket.arrival, socket.is_hung_up
         own.established, own.how = max(own.established, socket.established), own.how or socket.how
         socket.successor, socket.arrival, socket.port = own.number, -1, 0
-        self.by_socket.put(own.socket, own.number)
+        if own.socket:
+            self.by_socket.put(own.socket, own.number)
         if own.cookie:
             self.by_cookie.put(own.cookie, own.number)
         return own.number

@@ -84,6 +84,7 @@ class ChannelEnd(Struct):
     thread: int  # that used it last
     descriptor: int
     is_socket: int  # for sure
+    has_events: int  # of its own for what passes through it
     protocol: int
     how: int  # it was Opened
     opened: int  # when accept returned it, or connect began

@@ -1,10 +1,12 @@
 """Real servers under their real clients, against the clients' own clocks."""
 
 import re
+import subprocess
 from collections import defaultdict
 
 import pytest
 
+from analyses import open_trace
 from analyses.detect.gate import blind_spot, delay_over, unjudged_wait
 from analyses.detect.order.ranking import triage
 from analyses.detect.order.rows import finding_row
@@ -15,7 +17,7 @@ from analyses.record.checks import check
 from analyses.record.trigger import Trigger
 from tests.analysis.corpus import expected
 from tests.analysis.test_corpus_stalls import is_stall
-from tests.support.needs import trace_path
+from tests.support.needs import program, trace_path
 from tests.support.scene import MS
 
 CALM = ["calm-database", "calm-web", "remote-calm"]
@@ -66,3 +68,12 @@ def test_the_flight_recorder_s_check_sees_a_slow_request(name, fires):
     with (trace_path(f"field/{name}") / "perf.data").open("rb") as file:
         checked = check(file.fileno(), Trigger(over_ns=150 * MS), 0, 0, is_last=False)
     assert bool(checked.firing) == fires and (not fires or "billing-job" in checked.firing.sentence)
+
+
+def test_text_does_not_tell_sockets_apart_and_gives_the_same_requests_from_tcp_s_events(tmp_path):
+    file = trace_path("field/remote-node-crypto") / "perf.data"
+    with (tmp_path / "trace.txt").open("wb") as text:
+        subprocess.run([program("perf"), "script", "-f", "--ns", "-G", "-i", file], stdout=text, check=True)
+    theirs, ours = (open_trace(path).triage()[0] for path in (file, tmp_path / "trace.txt"))
+    assert (ours.comm, ours.requests, ours.uncertain) == (theirs.comm, theirs.requests, False)
+    assert ours.duration_ns == pytest.approx(theirs.duration_ns, rel=0.01)

@@ -14,6 +14,7 @@ from analyses.queries import health
 from analyses.queries.criteria import Criteria
 from analyses.queries.summary import summarize
 from analyses.sources.formats.text import container
+from analyses.sources.formats.text.forms import read_fields
 from tests.reading.common import opened
 from tests.support.text_writer import HEADER, line_of, perf_line_of, report_line_of, text_of
 from tests.support.tracepoints import MS, busy
@@ -228,3 +229,8 @@ def test_some_named_syscalls_are_not_called_none(read):
     trace = read(named)
     assert "only some kinds of syscall" in health.missing_warning(trace, [Family.SYSCALLS])
     assert "other syscalls" in health.missing_warning(trace, [Family.SYSCALLS, Family.DISK])
+
+
+@pytest.mark.parametrize("payload", ["fd: a, buf: 561b41, count: 24)", "fd: 0xa, buf: 0x561b41, count: 0x24"])
+def test_each_argument_of_a_named_syscall_is_a_field(payload):
+    assert read_fields("sys_enter_write", payload) == {"fd": 10, "buf": 0x561B41, "count": 0x24}

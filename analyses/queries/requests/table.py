@@ -9,7 +9,6 @@ import numpy as np
 
 from analyses.base.statistics import medians
 from analyses.model.lists import Opened, Protocol
-from analyses.model.recording import Family
 from analyses.model.requests import KnownBy, Request, RequestFlag
 from analyses.model.tables import Change, Direction, MessageFlag
 from analyses.model.thresholds import FIRST_SYN_TIMEOUT_NS, HABITUAL, REACTION_NS, SHORTEST_RTO_NS, UNUSUAL_WAIT
@@ -101,9 +100,8 @@ def _build(trace: Trace) -> Requests:
     rows = _joined(_served(messages, ends), _asked(messages, ends), ends)
     rows = _with_handshakes(rows, ends)
     _set_extents(trace, rows, ends)
-    has_sockets = trace.has(Family.SOCKETS) | (ends.facts["named_at"] >= 0) & trace.has(Family.TCP_READS)
     own_end = np.where(rows["server"] > 0, rows["server_end"], rows["client_end"])
-    rows["known_by"] = np.where(has_sockets[own_end], KnownBy.SOCKETS, KnownBy.SYSCALLS)
+    rows["known_by"] = np.where(ends.facts["has_events"][own_end], KnownBy.SOCKETS, KnownBy.SYSCALLS)
     rows["flags"] |= np.where(ends.is_guessed[own_end], RequestFlag.ROLE_GUESSED, 0)
     services, service_of = _services(trace, ends, own_end)
     rows["service"] = service_of[own_end]

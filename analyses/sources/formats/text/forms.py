@@ -23,6 +23,7 @@ _KINDS = {
 }
 _PART = re.compile(r"\{(?P<name>[\w.]+)(?::(?P<kind>\w+))?\}|(?P<skip>\*)|(?P<literal>[^{*]+)")
 _KEY = re.compile(r"(?:^| (?:==> )?)([A-Za-z_]\w*)=")
+_ARGUMENTS = re.compile(r"(?:\w+: (?:0x)?[0-9a-f]+(?:, |\)?$))+")  # of a syscall
 _LONGEST_SPLIT = 1024
 
 _TASK = "comm={comm:text} pid={pid} prio={prio:prio}"
@@ -69,7 +70,8 @@ _FORMS = {
     "hrtimer_start": ["hrtimer={hrtimer:hex} function=* expires={expires} "],
     "sys_enter": ["NR {id} (" + ", ".join(f"{{args.{number}:hex}}" for number in range(6)) + ")", "id={id} "],
     "sys_exit": ["NR {id} = {ret}", "id={id} ret={ret}"],
-    "sys_enter_futex": ["uaddr: {uaddr:hex}, op: {op:hex}, val: {val:hex}", "*"],
+    "sys_enter_futex": ["uaddr: {uaddr:hex}, op: {op:hex}, val: {val:hex}, utime: {utime:hex},", "*"],
+    "sys_enter_recv(from|m?msg)": ["fd: {fd:hex}, *flags: {flags:hex}", "*"],
     "sys_enter_\\w+": ["fd: {fd:hex}", "oldfd: {oldfd:hex}", "error_code: {error_code:hex}", "*"],
     "sys_exit_\\w+": ["0x{ret:hex}", "*ret={ret}", "*"],
     "block_rq_(insert|issue|requeue|complete)": [
@@ -77,6 +79,9 @@ _FORMS = {
         "{dev:device} {rwbs:text} ({cmd:text}) " + _SECTORS,
         "dev={dev} sector={sector} nr_sector={nr_sector} *rwbs={rwbs:text} ",
     ],
+    # The other events of sockets do not print which socket it was.
+    "tcp_rcv_space_adjust": ["*sport={sport} dport={dport} *sock_cookie={sock_cookie:hex}", "*"],
+    "tcp_probe": ["* data_len={data_len} *sock_cookie={sock_cookie:hex}", "*"],
     "signal_generate": ["sig={sig} errno=* pid={pid} gr"],
     "netif_receive_skb": ["dev={name:text} skbaddr=", "skbaddr=* name={name:text}"],
     "contention_begin": ["{lock_addr:hex} (flags={flags:lock})", "lock_addr={lock_addr:hex} flags={flags}"],
@@ -121,6 +126,8 @@ def read_fields(event: str, payload: str) -> dict[str, Value]:
     if len(payload) <= _LONGEST_SPLIT and _KEY.match(payload):
         _, *parts = _KEY.split(payload)
         return {key: _value(text) for key, text in zip(parts[::2], parts[1::2], strict=True)}
+    if len(payload) <= _LONGEST_SPLIT and _ARGUMENTS.fullmatch(payload):
+        return {key: _value(text, "hex") for key, text in re.findall(r"(\w+): (\w+)", payload)}
     for form in forms_of(event) if len(payload) <= _LONGEST_SPLIT // 4 else ():
         pattern, parts_in = _pattern(form)
         if parts_in and (match := pattern.fullmatch(payload)):
