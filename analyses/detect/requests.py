@@ -71,23 +71,27 @@ def told_by_requests(trace: Trace, found: Table) -> Mask:
     Those are a client's wait for its answer, and a server's long turn on a request that was slow.
     """
     requests = requests_of(trace)
-    is_wait = np.isin(found["evidence"], _GUESSED_ANSWERS)
+    is_wait, is_turn = np.isin(found["evidence"], _GUESSED_ANSWERS), np.isin(found["evidence"], TURNS)
     is_sure = requests.rows["flags"] & (RequestFlag.OVERLAPPED | RequestFlag.UNPROVEN) == 0
-    rows, slow = requests.rows[is_sure], requests.rows[is_sure & requests.is_slow]
-    is_asked = is_wait & _is_inside(found, rows["client"], rows)
-    is_served = _is_inside(found, slow["server"], slow) | _is_inside(found, slow["client"], slow)
-    told: Mask = is_asked | ((is_wait | np.isin(found["evidence"], TURNS)) & is_served)
+    is_slow = is_sure & requests.is_slow
+    told = is_wait & _is_inside(found, requests.rows, "client", is_sure)
+    for side in ("client", "server"):
+        told |= (is_wait | is_turn) & _is_inside(found, requests.rows, side, is_slow)
     return told
 
 
-def _is_inside(found: Table, threads: Ints, rows: Table) -> Mask:
-    """Whether most of each candidate lies in a request of its own thread."""
+def _is_inside(found: Table, rows: Table, side: str, among: Mask) -> Mask:
+    """Whether most of each candidate lies in one of these requests, with its own thread on that side."""
+    numbers = np.flatnonzero(among & np.isin(rows[side], found["thread"]))
+    numbers = numbers[rows[side][numbers].argsort(kind="stable")]
+    threads, firsts = np.unique(rows[side][numbers], return_index=True)
     is_inside = np.zeros(len(found), np.bool_)
-    for thread in np.intersect1d(found["thread"], threads).tolist():
-        own, requests = found[found["thread"] == thread], rows[threads == thread]
-        last = requests["begin"].searchsorted((own["begin"] + own["end"]) // 2, "right") - 1
-        longest = np.maximum.accumulate(requests["end"])
-        first = longest.searchsorted(longest[last])  # of those begun by the middle, the one that ends last
-        shared = np.minimum(longest[last], own["end"]) - np.maximum(requests["begin"][first], own["begin"])
-        is_inside[found["thread"] == thread] = (last >= 0) & (shared > MAJORITY * (own["end"] - own["begin"]))
+    for thread, its in zip(threads.tolist(), np.split(numbers, firsts[1:]), strict=False):
+        is_own = found["thread"] == thread
+        begins, ends = found["begin"][is_own], found["end"][is_own]
+        since, until = rows["begin"][its], np.maximum.accumulate(rows["end"][its])
+        last = since.searchsorted((begins + ends) // 2, "right") - 1
+        first = until.searchsorted(until[last])  # of those begun by the middle, the one that ends last
+        shared = np.minimum(until[last], ends) - np.maximum(since[first], begins)
+        is_inside[is_own] = (last >= 0) & (shared > MAJORITY * (ends - begins))
     return is_inside
