@@ -119,7 +119,7 @@ class Asked:
     service: str  # as "nginx :8080"; empty if that is on another machine
     peer: str | None  # the client's address, if it is on another machine
     held_up: int  # slow requests to that service at the time, with this one
-    busy_for: str | None  # the client of another request, that the root cause was working on
+    behind: str | None  # the client of another request, that its server spent most of the time on
 
 
 @dataclass(frozen=True)

@@ -54,6 +54,7 @@ def _of_request(told: Explanation, request: Request, asked: Asked, length: str) 
     where = (
         f", {format_length(request.queued_ns or 0)} of it queued" if told.wait.was_queued and not is_on_its_way else ""
     )
+    where += f" behind one from {asked.behind}" if where and asked.behind else ""
     if told.victim.id != request.client:
         _, _, port = asked.service.partition(" :")
         what = "a request" + (f" to :{port}" if port else "") + (f" from {asked.peer}" if asked.peer else "")

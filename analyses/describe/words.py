@@ -106,11 +106,6 @@ class Words(CauseWords):
         return f" in {self._told.long_call}" if self._told.long_call else ""
 
     @property
-    def for_whom(self) -> str:
-        asked = self._told.asked
-        return f" on a request from {asked.busy_for}" if asked and asked.busy_for else ""
-
-    @property
     def held(self) -> str:
         queued = self._told.queued
         is_here = queued is not None and queued.cpu == self._charge.cpu

@@ -67,15 +67,15 @@ def _asked(delay: Delay, request: Request) -> Asked:
     numbers = requests.during(request.begin, request.end)
     rows, service = requests.rows[numbers], requests.services[request.service]
     held_up = np.count_nonzero((rows["service"] == request.service) & requests.is_slow[numbers])
-    busy_for = None
-    if delay.main.type is worked:
-        others = rows[(rows["server"] == delay.main.subject) & (rows["server_end"] != request.server_end)]
+    behind = None
+    if delay.wait.was_queued:
+        others = rows[(rows["server"] == request.server) & (rows["server_end"] != request.server_end)]
         others = others[(others["taken"] >= 0) & (others["answered"] >= 0)]
         shared = others["answered"].clip(None, request.end) - others["taken"].clip(request.begin)
-        if np.count_nonzero(shared > MAJORITY * delay.totals[delay.main]) == 1:
-            busy_for = client_name(trace, Request.of(others[shared.argmax()]))
+        if np.count_nonzero(shared > MAJORITY * delay.wait.length) == 1:
+            behind = client_name(trace, Request.of(others[shared.argmax()]))
     peer = None if request.client else peer_address(trace, request.server_end)
-    return Asked(service.label if service.is_local else "", peer, max(int(held_up), 1), busy_for)
+    return Asked(service.label if service.is_local else "", peer, max(int(held_up), 1), behind)
 
 
 def party(delay: Delay, thread: int) -> Party:

@@ -79,10 +79,10 @@ def _steps(trace: Trace, request: Request) -> Iterator[tuple[Step, int, int, Cul
         if is_seen:
             yield Step.QUEUED, end if request.taken < 0 else request.taken, request.server, None
             yield Step.SERVED, end if request.answered < 0 else request.answered, request.server, None
-    elif ends.is_far[request.client_end]:
+    elif ends.is_far[request.client_end] or request.flags & RequestFlag.RESENT:
         arrival = _reply_arrival(trace, request)
         yield Step.ELSEWHERE, arrival, request.client, far_side.remote(trace, request, arrival)
-    is_answer_seen = request.answered >= 0 or ends.is_far[request.client_end]
+    is_answer_seen = request.answered >= 0 or ends.is_far[request.client_end] or request.flags & RequestFlag.RESENT
     yield Step.RETURNING if is_answer_seen else Step.WAITING, end, request.client, None
 
 

@@ -172,6 +172,8 @@ class Channels:
                 end.arrival = now
             if record.family == Socket.UNIX and not cpu.depth:
                 thread.sent_to = end.number
+        elif record.kind == Kind.TCP_READ and thread.descriptor < 0 and not self.has_sockets:
+            end.arrival = -1  # it is read through io_uring, or in a call that began before the trace
         elif record.kind == Kind.SOCKET_READ and record.length > 0 and not record.flags & Socket.NOT_THE_DATA:
             self.transfer(end, thread, Direction.IN, now, record.length)
         elif record.kind == Kind.SOCKET_WRITE and record.length > 0:

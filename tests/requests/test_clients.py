@@ -169,3 +169,24 @@ def test_the_recorder_s_notes_name_a_connection_that_is_older_than_the_trace(tmp
     story.calls(WRITE, 8, ret=200)
     rows = open_trace(story.write(tmp_path / "a.data")).served()
     assert [(row.service.split()[-1], row.peer, row.likely) for row in rows] == [(":40000", "10.0.3.7:40001", False)]
+
+
+def test_a_query_that_a_server_here_never_got_is_a_timeout_too():
+    scene, end = scene_with(False), End(3, protocol=Protocol.UDP)
+    client = scene.cpus[0].switch(0, "shop").call(9, "connect", first=3).returns(9)
+    end.writes(client, 10, 40).sleeps(10, "poll").timer_wakes(1010, "shop").resumes(1010, "shop")
+    end.writes(client, 1010, 40, End(4), ("dns", 1)).sleeps(1010, "poll")
+    scene.cpus[1].switch(1010.1, "dns").sends(1011, "shop", 0).sleeps(1011, "poll")
+    end.reads(client.resumes(1011.1, "shop"), 1011.1, 200).sleeps(1012, "pause")
+    assert diagnoses(scene)[0] == ("shop", "network", "timeout", 1001)
+
+
+def test_a_connection_to_a_busy_server_is_paired_by_the_order_of_accepts():
+    scene = scene_with(False)
+    client, server = scene.cpus[0].switch(0, "front"), scene.cpus[1].switch(0, "wiki")
+    ours, theirs = End(3, protocol=0), End(8, protocol=0)
+    ours.writes(client.call(10, "connect", first=3).returns(10), 10, 40).sleeps(10, "poll")
+    theirs.reads(server.call(50, "accept", first=4).returns(50, 8), 50)
+    theirs.writes(server, 51, 200).call(51, "close", first=8).returns(51)
+    ours.reads(client.timer_wakes(52, "front").resumes(52, "front"), 52, 200)
+    assert listed(scene) == [("front", "wiki", 40, 42)]

@@ -3,7 +3,7 @@
 import pytest
 
 from analyses.model.lists import Protocol
-from analyses.model.records import Kind
+from analyses.model.records import Kind, SocketEvent
 from tests.analysis.stories import diagnoses, naps, ranked, stalls
 from tests.requests.wire import CLOSE_WAIT, STEP, End, gate, listed, scene_with, serves, warm_server
 
@@ -198,4 +198,44 @@ def test_a_file_or_a_counter_that_is_read_and_written_is_no_channel():
         counter.arrives(scene.cpus[-1], time, ("loop", 0))
         counter.reads(cpu.resumes(time + STEP, "loop"), time + STEP, 8, "read")
         counter.writes(cpu, time + 1, 8, call="write").sleeps(time + 1, "epoll_wait")
+    assert listed(scene) == []
+
+
+def test_a_long_poll_that_spans_each_edge_of_the_trace_is_usual():
+    scene, end = scene_with(True), End(9, 80, 40002)
+    warm_server(scene, End(8, 80, 40001))
+    end.writes(scene.cpus[0].timer_wakes(1400, "api").resumes(1400, "api"), 1400).sleeps(1400, "epoll_wait")
+    end.arrives(scene.cpus[-1], 1410, ("api", 0))
+    end.reads(scene.cpus[0].resumes(1410 + STEP, "api"), 1410 + STEP).sleeps(1411, "epoll_wait")
+    scene.cpus[1].switch(3000, "other")
+    assert not ranked(scene).stands_out and gate(scene) == "passes"
+
+
+def test_data_that_a_call_from_before_the_trace_has_read_lies_there_no_longer():
+    scene, end = scene_with(False), End(8, 80, 40001)
+    scene.cpus[-1].add(SocketEvent, Kind.SEGMENT, 0.5, socket=end.socket, length=40)
+    scene.cpus[0].switch(0, "api").add(SocketEvent, Kind.TCP_READ, 0.6, socket=end.socket, **end.ports).returns(0.6, 40)
+    scene.cpus[0].sleeps(1, "epoll_wait")
+    for time in range(500, 600, 10):
+        end.arrives(scene.cpus[-1], time, ("api", 0))
+        cpu = scene.cpus[0].resumes(time + STEP, "api").call(time + STEP, "read", first=8)
+        cpu.add(SocketEvent, Kind.TCP_READ, time + STEP, socket=end.socket, **end.ports).returns(time + STEP, 40)
+        end.writes(cpu, time + 1).sleeps(time + 1, "epoll_wait")
+    assert [length for *_, length in listed(scene)] == [1] * 10
+
+
+def test_a_request_behind_a_lock_that_is_never_released_is_one_incident_with_its_server():
+    scene, end = scene_with(True), End(8, 5432, 40001)
+    warm_server(scene, end)
+    end.arrives(scene.cpus[-1], 1000, ("api", 0))
+    end.reads(scene.cpus[0].resumes(1000 + STEP, "api"), 1000 + STEP).locks(1001).switch(1001, None)
+    scene.cpus[1].switch(3000, "other")
+    assert first(scene) == ("api", "lock", "never released", 2000)
+
+
+def test_a_talk_with_the_kernel_is_no_service():
+    scene, netlink = scene_with(False), End(3)
+    cpu = scene.cpus[0].switch(0, "nft")
+    for time, length in [*((time, 1) for time in range(10, 110, 10)), (200, 300)]:
+        netlink.writes(netlink.reads(cpu, time), time + length)
     assert listed(scene) == []

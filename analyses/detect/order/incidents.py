@@ -46,6 +46,8 @@ def _roots(delay: Delay) -> list[Hashable]:
     if delay.crowd:
         return [("crowd on", delay.cpu_of(delay.main)), ("crowd of", delay.crowd.parts[0].comm)]
     roots: list[Hashable] = [(cause.about, subject) if cause.about is not About.NOTHING else cause]
+    if request := delay.wait.request:  # a pool's threads each wait for themselves, and its queue for them all
+        roots.append((request.service, cause.kind))
     if cause is throttled:  # a quota holds all threads of its cgroup back at once
         roots.append(cause)
     if cause is held_cpu:

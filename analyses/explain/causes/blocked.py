@@ -445,6 +445,23 @@ def _no_wakeups(sleep: Sleep) -> Match:
     return None if sleep.trace.has(Family.WAKEUPS) else 0
 
 
+@SLEEPS.add(
+    CauseType(
+        kind="lock",
+        activity=Activity.ASLEEP,
+        about=About.NOTHING,
+        name="never released",
+        label="a lock that was never released",
+        awaited="a lock that nobody released before the trace ended",
+        advice="That may be a deadlock. If the program still hangs, a debugger shows each thread's stack, and so who "
+        "holds the lock. Else record for longer.",
+        is_listening=True,
+    )
+)
+def _never_released(sleep: Sleep) -> Match:
+    return 0 if sleep.ending.waker_cpu < 0 and sleep.span.flags & Flag.LOCK else None
+
+
 @SLEEPS.add(unknown.NOT_WOKEN)
 def _not_woken(sleep: Sleep) -> Match:
     return 0 if sleep.ending.waker_cpu < 0 else None

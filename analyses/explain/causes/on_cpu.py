@@ -181,7 +181,7 @@ def irqs_off(hold: Hold) -> Match:
         about=About.THREAD,
         role="worked",
         label="{twin} working",
-        clause="{who} was working{in_long_call}{for_whom} for {amount}",
+        clause="{who} was working{in_long_call} for {amount}",
         advice="The time went into {subject}'s own work: see its syscalls here, or profile it with {profile}.",
     )
 )

@@ -66,7 +66,7 @@ def ends_of(trace: Trace, messages: Table) -> Ends:
     by_socket = _pair_by_sockets(facts)
     # A socket that is never closed in the trace may not be tied to its descriptor, which then seems another end.
     peer = _pair_by_wakeups(trace, messages, traffic, np.where(facts["thread"][by_socket] > 0, by_socket, 0))
-    _pair_by_accepts(facts, by_socket, peer, traffic)
+    _pair_by_accepts(trace, facts, by_socket, peer, traffic)
     is_tied = (by_socket > 0) & (peer > 0) & (peer != by_socket)
     for column in ("port", "peer_port", "protocol", "established", "named_at", "named_on"):
         facts[column][peer[is_tied]] = facts[column][by_socket[is_tied]]
@@ -84,8 +84,8 @@ def ends_of(trace: Trace, messages: Table) -> Ends:
     wakes = traffic.total(messages["woke"] > 0) > 0
     is_far = (peer == 0) & ~wakes & (is_remote | (facts["port"] > 0) | np.isin(facts["protocol"], _INTERNET))
     is_far |= (peer == 0) & ~wakes & (traffic.share(traffic.is_in, MessageFlag.FROM_NETWORK) > 0)
-    # What neither wakes a thread nor is answered over the network is a talk with the kernel, such as netlink.
-    is_channel &= (has_dialogue | (how > 0)) & (is_server | is_far | wakes | (peer > 0))
+    # What neither wakes a thread nor comes over the network is a talk with the kernel, such as netlink.
+    is_channel &= (has_dialogue | (how > 0)) & ((how == Opened.ACCEPTED) | is_far | wakes | (peer > 0))
     asked = np.where(
         is_server, traffic.share(traffic.is_in, MessageFlag.PAUSED), traffic.share(traffic.is_out, MessageFlag.PAUSED)
     )
@@ -149,19 +149,26 @@ def _pair_by_wakeups(trace: Trace, messages: Table, traffic: _Traffic, peer: Int
     return peer
 
 
-def _pair_by_accepts(facts: Table, by_socket: Ints, peer: Ints, traffic: _Traffic) -> None:
+def _pair_by_accepts(trace: Trace, facts: Table, by_socket: Ints, peer: Ints, traffic: _Traffic) -> None:
     """Adds to `peer`. A write to a busy server wakes nobody, but it accepts connections in the order that they came."""
-    clients = np.flatnonzero((peer == 0) & (by_socket > 0) & (facts["thread"] > 0) & (facts["how"] == Opened.CONNECTED))
-    accepted = np.flatnonzero(
-        (peer == 0) & (facts["how"] == Opened.ACCEPTED) & (facts["port"] == 0) & (traffic.reads > 0)
-    )
-    first_sizes = traffic.total(~traffic.follows, traffic.sizes).astype(np.int64)
+    is_free = (peer == 0) & (facts["thread"] > 0) & (traffic.share(traffic.is_in, MessageFlag.FROM_NETWORK) == 0)
+    is_local = (by_socket > 0) | (facts["port"] == 0)
+    ready = np.where(by_socket > 0, facts["established"][by_socket], facts["established"])
+    clients = np.flatnonzero(is_free & (facts["how"] == Opened.CONNECTED) & is_local & (ready >= 0))
+    accepted = np.flatnonzero(is_free & (facts["how"] == Opened.ACCEPTED) & (facts["port"] == 0) & (traffic.reads > 0))
+    read, written = (traffic.total(way, traffic.sizes).astype(np.int64) for way in (traffic.is_in, traffic.is_out))
+    first_sizes, process = traffic.total(~traffic.follows, traffic.sizes), trace.owners.main_threads[facts["thread"]]
     waiting: dict[int, deque[int]] = defaultdict(deque)  # by the size of their first message
-    for client in clients[facts["established"][by_socket[clients]].argsort(kind="stable")].tolist():
+    for client in clients[ready[clients].argsort(kind="stable")].tolist():
         waiting[first_sizes[client]].append(client)
     for end in accepted[facts["opened"][accepted].argsort(kind="stable")].tolist():
         queue = waiting[first_sizes[end]]
-        if queue and facts["established"][by_socket[queue[0]]] <= facts["opened"][end]:
+        while queue and 0 <= facts["closed"][queue[0]] < facts["opened"][end]:
+            queue.popleft()
+        if not queue or ready[queue[0]] > facts["opened"][end] or process[queue[0]] == process[end]:
+            continue
+        # With no socket to show that its server is on this machine, all that passed must agree.
+        if by_socket[queue[0]] or (read[end], written[end]) == (written[queue[0]], read[queue[0]]):
             peer[end] = client = queue.popleft()
             peer[client] = end
 

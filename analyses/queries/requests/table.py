@@ -38,6 +38,7 @@ class Requests:
     services: list[Service]
     ends: Ends
     streams: Ints  # by service: its channels on which no answer can be matched with a request
+    first_answers: Ints  # by end: when it had the answer to a request from before the trace, or -1
 
     @cached_property
     def lengths(self) -> Ints:
@@ -48,15 +49,24 @@ class Requests:
     def usual(self) -> Ints:
         """For each request, its service's median, or 0 with too few to tell.
 
-        A connection may be kept for long polls, so its own median counts if that is longer.
+        A connection or a client may do only long polls, so its own median counts if that is longer. A poll that the
+        trace cuts short counts for that, with the length that is known.
         """
-        rows, lengths = self.rows, self.lengths
+        rows, lengths, count = self.rows, self.lengths, len(self.services)
         is_plain = rows["flags"] & (RequestFlag.UNANSWERED | RequestFlag.OVERLAPPED) == 0
-        counts, of_service = medians(rows["service"][is_plain], lengths[is_plain], len(self.services))
+        counts, of_service = medians(rows["service"][is_plain], lengths[is_plain], count)
         channel = np.where(rows["server_end"] > 0, rows["server_end"], rows["client_end"])
-        on_channel, of_channel = medians(channel[is_plain], lengths[is_plain], len(self.ends.peer), lower=True)
-        usual = np.maximum(
-            of_service[rows["service"]], np.where(on_channel > 1, of_channel, 0)[channel] * (channel > 0)
+        begun_before = np.flatnonzero(self.first_answers >= 0)
+        channels, samples = np.append(channel, begun_before), np.append(lengths, self.first_answers[begun_before])
+        on_channel, of_channel = medians(channels, samples, len(self.ends.peer), lower=True)
+        callers, caller = np.unique(rows["client"] * count + rows["service"], return_inverse=True)
+        by_caller, of_caller = medians(caller[is_plain], lengths[is_plain], len(callers), lower=True)
+        usual = np.maximum.reduce(
+            [
+                of_service[rows["service"]],
+                np.where((on_channel[channel] > 1) & (channel > 0), of_channel[channel], 0),
+                np.where(by_caller[caller] >= HABITUAL, of_caller[caller], 0),
+            ]
         )
         return np.where(counts[rows["service"]] >= HABITUAL, usual, 0)
 
@@ -113,7 +123,16 @@ def _build(trace: Trace) -> Requests:
     rows["flags"] |= np.where(ends.is_unproven[own_end], RequestFlag.UNPROVEN, 0)
     is_tracers = trace.owners.is_tracer[rows["client"]] | trace.owners.is_tracer[rows["server"]]
     rows = rows[~ends.is_stream[own_end] & ~is_notice & ~is_tracers]
-    return Requests(rows[rows["begin"].argsort(kind="stable")], services, ends, streams)
+    return Requests(rows[rows["begin"].argsort(kind="stable")], services, ends, streams, _first_answers(messages, ends))
+
+
+def _first_answers(messages: Table, ends: Ends) -> Ints:
+    firsts = messages[np.diff(messages["channel_end"], prepend=-1) != 0]
+    end, times = firsts["channel_end"], np.full(len(ends.peer), -1)
+    is_answer = firsts["state"] == np.where(ends.is_server[end], Direction.OUT, Direction.IN)
+    is_answer &= (ends.facts["opened"][end] < 0) & (ends.facts["established"][end] < 0)  # or it is a greeting
+    times[end[is_answer]] = firsts["begin"][is_answer]
+    return times
 
 
 def blank_requests(count: int) -> Table:
