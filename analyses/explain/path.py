@@ -163,7 +163,7 @@ class Path:
         That holds for a wait that timed out and was resumed. It also holds for a server or a kernel worker at rest,
         which other clients woke in between: it could not answer until the later wake-up.
         """
-        if (span.state, span.syscall) != (later.state, later.syscall) or span.state == Status.STOPPED:
+        if (span.state, span.syscall) != (later.state, later.syscall):
             return False
         if later.reason == Reason.TIMER or later.waker_cpu < 0:
             return False

@@ -112,7 +112,7 @@ _PAUSE_ADVICE = "In a guest, check steal time and the host's load. On hardware, 
 )
 def _machine_paused(hold: Hold) -> Match:
     """User code cannot turn interrupts off. If it ran on one of the silent CPUs, the kernel did not silence them."""
-    if hold.claim is not Claim.OVERDUE or hold.end - hold.begin < REACTION_NS or len(hold.trace.cpus) < 2:
+    if hold.claim is not Claim.OVERDUE or hold.end - hold.begin < REACTION_NS:
         return None
     margin, states = int(SILENCE_MARGIN * (hold.end - hold.begin)), []
     for cpu in hold.trace.cpus:
