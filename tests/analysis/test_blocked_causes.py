@@ -142,6 +142,7 @@ def test_a_wait_that_a_network_card_ends_is_the_network_and_no_sleep(scene, has_
     [
         ([Family.RETRANSMISSIONS], 50, False, "likely a retransmission"),
         ([], 210, True, "the network: a retransmission"),
+        ([], 50, True, "the network: a retransmission"),
         ([], 210, False, "likely a retransmission"),
         ([], 50, False, "likely a delayed ACK"),
     ],
@@ -180,7 +181,7 @@ def test_input_that_a_starved_ksoftirqd_holds_up_is_late(scene):
     cpu = scene.cpus[1].switch(0, "dsp").enter(10, HARD, 30).raises(10, NET_RX).leave(10, HARD, 30)
     cpu.wake(10, "ksoftirqd/1").switch(72, "ksoftirqd/1").softirq_wakes(72, "feed", 0)
     (row,) = stalls(scene)
-    assert (row.comm, row.begin_ns, row.cause_name) == ("feed", 10 * MS, "dsp")
+    assert (row.comm, row.begin_ns, row.cause_kind, row.cause_name) == ("feed", 10 * MS, "thread", "dsp")
 
 
 def test_the_flushes_around_a_journal_s_commit_are_time_on_the_device(scene):

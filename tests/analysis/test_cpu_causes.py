@@ -119,3 +119,14 @@ def test_a_second_wake_up_shows_that_the_thread_ran_though_no_loss_was_counted(s
     scene.cpus[0].switch(0, "producer").wake(10, "consumer", 1).wake(80, "consumer", 1)
     scene.cpus[1].switch(0, "consumer").switch(1, None).switch(80.5, "consumer")
     assert [row.duration_ns for row in stalls(scene)] == [MS // 2]
+
+
+@pytest.mark.parametrize(
+    ("processes", "pid", "count"), [([900] * 3, 900, 1), ([900, 900, 901], None, 2), ([], None, None)]
+)
+def test_a_crowd_has_a_pid_only_if_it_is_known_to_be_one_process(scene, processes, pid, count):
+    cpu = scene.cpus[0].switch(0, "ui")
+    for number, process in enumerate(processes):
+        cpu.dump(1, f"java#{number}", 0, process=process)
+    cpu.preempt(10, "java#0").switch(20, "java#1").switch(30, "java#2").switch(40, "ui")
+    assert [(part.pid, part.processes) for part in row_at(scene, "ui", 15).crowd] == [(pid, count)]

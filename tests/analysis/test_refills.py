@@ -2,6 +2,7 @@
 
 import pytest
 
+from analyses.model.records import Missing
 from analyses.model.tables import Priority
 from tests.analysis.plots import QUOTA, fires, loses_to_a_peer
 from tests.analysis.stories import diagnoses, row_at, stalls
@@ -89,3 +90,17 @@ def test_the_advice_names_the_limit_that_governs_the_thread_on_that_kernel(kerne
     scene.cpus[0].switch(0, "motion").switch(10, None if prio == 120 else "shipper", RUNNABLE).switch(60, "motion")
     advice = stalls(scene)[0].advice
     assert [one for one in (setting, "cpu.max", "sched_rt_runtime_us") if one in advice][-1] == setting
+
+
+@pytest.mark.parametrize("time", [150, 250])
+def test_earlier_and_later_waits_tell_of_a_quota_and_an_unfinished_one_does_not_count(scene, time):
+    loses_to_a_peer(scene, [200, 300])
+    fires(fires(scene.cpus[1], 198), 298)
+    scene.cpus[0].preempt(900, "hog")
+    assert row_at(scene, "api", time).cause_kind == "throttled"
+
+
+def test_timers_that_the_trace_does_not_tell_apart_are_not_one_quota(scene):
+    loses_to_a_peer(scene, [200, 300])
+    fires(fires(scene.cpus[1], 198, Missing.VALUE), 298, Missing.VALUE)
+    assert row_at(scene, "api", 150).cause_kind == "thread"

@@ -176,6 +176,7 @@ def test_a_sleep_with_a_loss_in_it_is_not_put_down_to_its_waker(scene):
 def test_a_sleep_that_nothing_ends_was_never_woken(scene):
     scene.cpus[0].switch(0, "app").switch(10, None, UNINTERRUPTIBLE)
     assert cause(scene) == ("unknown", "never woken")
+    assert "/proc/PID/task/TID/stack" in row_at(scene, "app", 50).advice
 
 
 def test_sched_wakeup_on_an_idle_cpu_does_not_show_the_waker(scene):
@@ -220,3 +221,52 @@ def test_a_server_that_another_client_woke_meanwhile_was_waiting_for_its_last_wa
     scene.cpus[3].switch(0, "stranger").wake(89.9, "other", 1)
     scene.cpus[2].switch(0, "backend").wake(98.9, "other", 1)
     assert cause(scene) == ("thread", culprit)
+
+
+@pytest.mark.parametrize(("time", "kind"), [(99.5, "stopped"), (20, "thread")])
+def test_without_syscalls_a_thaw_must_come_just_before_the_wake_up(scene, time, kind):
+    scene.lacks(Family.SYSCALLS).cpus[0].switch(0, "app").switch(10, None).switch(100.01, "app")
+    scene.cpus[1].switch(0, "other").add(Record, Kind.THAW, time).wake(100, "app", 0)
+    assert cause(scene) == (kind, "other")
+
+
+def test_a_write_that_wakes_with_a_packet_is_no_thaw(scene):
+    sleeps(scene, state=SLEEPING).call(99, "write").raises(100, NET_RX).softirq_wakes(100, "app", 0)
+    assert cause(scene) == ("thread", "other")
+
+
+def test_a_sleep_in_a_page_fault_is_no_freeze(scene):
+    scene.cpus[0].switch(0, "app").returns(1).add(Record, Kind.PAGE_FAULT, 9.9).switch(10, None).switch(101, "app")
+    scene.cpus[1].switch(0, "other").call(99, "write").wake(100, "app", 0)
+    assert cause(scene) == ("thread", "other")
+
+
+def test_an_unrecorded_interrupt_is_not_taken_for_a_disk(scene):
+    sleeps(scene.lacks(Family.HARD_IRQS, Family.SOFTIRQS, Family.DISK), "read").waking(100, "app", 0, context=0x08)
+    assert cause(scene) == ("unknown", "interrupts not recorded")
+
+
+def test_a_retransmission_is_not_blamed_for_a_wait_that_a_thread_ends(scene):
+    scene.cpus[0].switch(0, "app").sleeps(10, "connect").add(Record, Kind.RETRANSMISSION, 245).resumes(250.1, "app")
+    scene.cpus[1].switch(0, "other").wake(250, "app", 0)
+    assert cause(scene) == ("thread", "other")
+
+
+def test_a_program_with_the_name_of_rcu_s_thread_ends_no_grace_period(scene):
+    sleeps(scene, "setsockopt").switch(1, "rcu_preempt").call(2, "futex").wake(100, "app", 0)
+    assert cause(scene) == ("thread", "rcu_preempt")
+
+
+def test_a_cpu_with_events_that_do_not_name_its_thread_is_not_called_isolated(scene):
+    scene.cpus[0].switch(0, "shell").wake(10, "app", 1)
+    scene.cpus[1].irq(20, 21)
+    assert cause(scene) == ("unknown", "not recorded")
+    assert "which events this trace lacks" in row_at(scene, "app", 50).advice
+
+
+@pytest.mark.parametrize(("due", "found"), [(48, ("machine", "all CPUs")), (49.6, ("unknown", "interrupt entry"))])
+def test_a_silence_shorter_than_a_tick_is_no_pause_of_the_machine(scene, due, found):
+    scene.cpus[0].switch(0, "app").arm(1, due).switch(2, "sum").returns(3).timer_wakes(50.1, "app").switch(50.1, "app")
+    for cpu in scene.cpus[1:]:
+        cpu.switch(0, f"sum#{cpu.number}").returns(3)
+    assert cause(scene) == found

@@ -3,6 +3,7 @@
 import pytest
 
 from analyses.model.recording import Family
+from analyses.model.records import Missing
 from analyses.model.tables import Priority
 from tests.analysis.plots import fires, loses_to_a_peer, passed_over
 from tests.analysis.stories import row_at
@@ -37,10 +38,10 @@ def test_a_kernel_thread_or_a_real_time_one_may_keep_the_cpu(scene, holder, prio
     assert kind(scene) == cause
 
 
-@pytest.mark.parametrize(("length", "cause"), [(0.9, "throttled"), (49, "thread")])
+@pytest.mark.parametrize(("length", "cause"), [(0.9, "throttled"), (49.5, "thread")])
 def test_a_long_call_may_keep_the_cpu_and_many_short_ones_may_not(scene, length, cause):
     cpu = scene.cpus[0].switch(0, "api").preempt(10, "hog")
-    for time in range(10, 60, round(length + 0.6)):
+    for time in range(10, 60, round(length + 0.4)):
         cpu.call(time, "read").returns(time + length)
     cpu.switch(60, None).switch(62, "api")
     assert kind(scene) == cause
@@ -77,7 +78,7 @@ def test_a_timer_that_wakes_a_thread_is_no_refill(scene):
 
 def test_the_tick_is_no_refill(scene):
     loses_to_a_peer(scene, [200, 300])
-    for time in range(2, 400, 4):
+    for time in range(8, 400, 10):
         fires(scene.cpus[1].arm(time - 1, time, 7), time, callback=0xBA0)
     assert kind(scene, 150) == "thread"
 
@@ -129,4 +130,41 @@ def test_a_moment_of_an_ordinary_thread_does_not_show_a_real_time_one_throttled(
 def test_an_ordinary_thread_that_is_chosen_well_after_a_real_time_one_woke_shows_it_throttled(scene):
     scene.prios.update(api=20, hog=10)
     scene.cpus[0].switch(0, "hog").wake(10, "api").switch(15, "shell").switch(20, "hog").switch(21, "api")
+    assert kind(scene) == "throttled"
+
+
+@pytest.mark.parametrize(("name", "before", "after"), [("api", 120, 20), ("hog", 10, 120)])
+def test_a_priority_from_late_in_the_wait_is_not_held_against_its_start(scene, name, before, after):
+    scene.prios.update({"api": 20, "hog": 120, name: before})
+    scene.cpus[0].switch(0, "api").preempt(10, "hog").set_priority(59.5, name, after).switch(60, "api")
+    assert kind(scene) == "thread"
+
+
+def test_a_thread_of_unknown_priority_has_no_less_urgent_rival(scene):
+    scene.prios.update(api=Missing.VALUE, batch=139)
+    scene.lacks(Family.TIMERS).cpus[0].switch(0, "api").preempt(10, "batch").switch(110, "api")
+    assert kind(scene) == "thread"
+
+
+def woken_on_an_idle_cpu(scene):
+    scene.cpus[1].switch(0, "client").wake(10, "api", 0)
+    return scene.cpus[0].switch(0, "api").switch(1, None)
+
+
+@pytest.mark.parametrize(("prio", "ran", "cause"), [(120, 30, "idle"), (120, 36, "throttled"), (20, 30, "throttled")])
+def test_a_cpu_that_goes_back_to_idle_shows_a_throttle_in_a_long_or_real_time_wait(scene, prio, ran, cause):
+    scene.prios.update(api=prio, hog=10)
+    woken_on_an_idle_cpu(scene).switch(10.1, "hog").switch(15, None).switch(ran, "api")
+    assert kind(scene) == cause
+
+
+def test_a_cpu_that_is_slow_to_wake_does_not_show_a_real_time_thread_throttled(scene):
+    scene.prios.update(api=20, hog=10)
+    woken_on_an_idle_cpu(scene).switch(13, "hog").returns(13).switch(60, "api")
+    assert kind(scene) == "thread"
+
+
+def test_a_cpu_that_is_slow_to_wake_does_not_hide_an_unfair_rival(scene):
+    scene.prios["batch"] = 139
+    woken_on_an_idle_cpu(scene.lacks(Family.TIMERS)).switch(70, "batch").switch(125, "api")
     assert kind(scene) == "throttled"

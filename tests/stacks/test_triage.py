@@ -7,7 +7,7 @@ from analyses.detect.order.rows import finding_row
 from analyses.model.recording import Family
 from analyses.queries.stacks.tallies import tallies
 from tests.analysis.test_corpus_stalls import foreground
-from tests.support.scene import HRTIMER, MS, SLEEPING, SOFTIRQ, UNINTERRUPTIBLE, Scene, thread
+from tests.support.scene import HARD, HRTIMER, MS, SLEEPING, SOFTIRQ, UNINTERRUPTIBLE, Scene, thread
 
 ASLEEP = "__traceiter_sched_switch __schedule schedule"
 
@@ -113,3 +113,26 @@ def test_a_wait_with_a_stack_ends_where_the_trace_loses_sight_of_it():
     scene.cpus[0].has("worker").switch(10, None).under("schedule").gap(30, 60).switch(70, "worker")
     trace = scene.build()
     assert [tally.duration_ns for tally in tallies(trace, trace.whole)] == [20 * MS]
+
+
+@pytest.mark.parametrize(
+    ("stack", "state", "waker", "found"),
+    [
+        ("handle_userfault exc_page_fault", SLEEPING, "pager", ("thread", "pager")),
+        ("io_schedule __lock_page", UNINTERRUPTIBLE, "reader", ("thread", "reader")),
+        ("io_schedule_timeout balance_dirty_pages", UNINTERRUPTIBLE, None, ("disk", "dirty page limit")),
+    ],
+)
+def test_a_freeze_or_a_disk_is_no_guess_where_the_stack_or_the_waker_says_more(stack, state, waker, found):
+    row = explained(woken_by(stack, state, waker, without=[Family.DISK]))
+    assert (row.cause_kind, row.cause_name) == found
+
+
+@pytest.mark.parametrize(
+    ("stack", "kind"), [("wait_for_completion", "disk"), ("synchronize_rcu_expedited", "rcu"), ("mutex_lock", "device")]
+)
+def test_a_device_is_not_taken_for_a_disk_if_the_stack_shows_another_wait(stack, kind):
+    scene = Scene(unit=MS, without=[Family.DISK])
+    cpu = scene.cpus[0].has("worker").sleeps(10, "ioctl", state=UNINTERRUPTIBLE).under(f"{ASLEEP} {stack}")
+    cpu.enter(90, HARD, 9).wake(90, "worker").leave(90, HARD, 9).resumes(90, "worker")
+    assert explained(scene).cause_kind == kind

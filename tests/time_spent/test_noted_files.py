@@ -84,15 +84,19 @@ def test_with_io_uring_two_notes_must_agree(tmp_path):
     assert written_to(story, tmp_path) == ["/same", "fd 4"] * 2
 
 
-def blocked_on_what(path, monkeypatch, tid):
-    """Without the whole table of syscalls."""
+@pytest.fixture
+def no_table_of_syscalls(monkeypatch):
     monkeypatch.delattr("analyses.derived.calls.calls_of")
+
+
+def blocked_on_what(path, tid):
     trace = opened(path)
     thread = trace.threads["tid"].tolist().index(tid)
     spans = trace.thread_spans.rows(thread, 0, trace.whole.end)
     return [blocked_on(trace, thread, begin + 1) for begin in spans["begin"][spans["state"] == Status.UNINTERRUPTIBLE]]
 
 
+@pytest.mark.usefixtures("no_table_of_syscalls")
 def test_one_calls_file_is_found_in_a_little_of_a_long_recording(tmp_path, monkeypatch):
     monkeypatch.setattr("analyses.sources.formats.perfdata.container._LARGEST_PIECE", 4096)
     story = Noted()
@@ -103,10 +107,11 @@ def test_one_calls_file_is_found_in_a_little_of_a_long_recording(tmp_path, monke
         story.calls(WRITE, 3)
         story.switch(story.time - 900, 0, 0, 2).waking(story.time - 200, 0, 100, 0).switch(story.time - 100, 0, 100)
         story.calls(CLOSE, 3)
-    assert blocked_on_what(story.write(tmp_path / "a.data"), monkeypatch, 100) == ["/srv/wal", None]
+    assert blocked_on_what(story.write(tmp_path / "a.data"), 100) == ["/srv/wal", None]
 
 
-def test_it_is_also_found_where_a_parent_opened_it_long_before(tmp_path, monkeypatch):
+@pytest.mark.usefixtures("no_table_of_syscalls")
+def test_it_is_also_found_where_a_parent_opened_it_long_before(tmp_path):
     with Caller(tmp_path) as app:
         app.event(app.passes(), 0, "lttng_statedump_file_descriptor", 100, 4, 0, b"/dumped")
         app.opens("/opened", 3)
@@ -116,4 +121,20 @@ def test_it_is_also_found_where_a_parent_opened_it_long_before(tmp_path, monkeyp
             for _ in range(10_000):
                 app.writes(9)
             app.writes(descriptor, sleeps=1000, state=2)
-    assert blocked_on_what(tmp_path, monkeypatch, 101) == ["/opened", "/dumped"]
+    assert blocked_on_what(tmp_path, 101) == ["/opened", "/dumped"]
+
+
+@pytest.mark.parametrize(
+    ("note", "told"),
+    [
+        ({"path": "pipe:[12]"}, None),
+        ({"path": "/srv/list of jobs"}, "/srv/list of jobs"),
+        ({"protocol": "tcp", "local": "10.0.3.8:999", "peer": "10.0.3.7:53"}, "10.0.3.7:53"),
+    ],
+)
+def test_a_wait_names_only_a_descriptor_that_says_what_is_behind_it(tmp_path, note, told):
+    story = Noted()
+    story.note(3, **note)
+    story.calls(WRITE, 3)
+    story.switch(story.time - 900, 0, 0, 2).waking(story.time - 200, 0, 100, 0).switch(story.time - 100, 0, 100)
+    assert blocked_on_what(story.write(tmp_path / "a.data"), 100) == [told]
