@@ -3,9 +3,9 @@
 import pytest
 
 from analyses.base.times import Range
-from analyses.detect.gate import blind_spot, delay_over, unjudged_wait
+from analyses.detect.gate import _blind_spots, blind_spot, delay_over, unjudged_wait
 from analyses.model.recording import Family
-from analyses.queries.criteria import Criteria
+from analyses.queries.criteria import Criteria, criteria_in
 from tests.analysis.stories import ranked
 from tests.support.scene import MS, UNINTERRUPTIBLE, Scene
 
@@ -85,3 +85,58 @@ def test_a_lone_wait_for_an_answer_is_no_pass_unless_it_is_for_its_own_command(i
     scene.cpus[1].switch(10.01, "helper").call(210, "write").wake(210, "shell", 0)
     trace = scene.build()
     assert bool(unjudged_wait(trace, trace.whole, Criteria(), 150 * MS)) == is_unjudged
+
+
+@pytest.mark.parametrize(("limit", "answer"), [(89, "fails"), (90, "passes")])
+def test_an_open_wait_counts_only_up_to_the_end_of_the_trace(limit, answer):
+    scene = Scene(unit=MS)
+    scene.cpus[0].switch(0, "app").preempt(10, "hog")
+    assert gate(scene, limit) == answer
+
+
+def test_a_long_sleep_whose_waker_s_events_were_lost_is_refused_and_no_failure():
+    scene = Scene(unit=MS)
+    scene.cpus[0].switch(0, "app").sleeps(10, "write").resumes(90.01, "app")
+    scene.cpus[1].switch(0, "reader").discards(11, 88).switch(89, "reader").wake(90, "app", 0)
+    assert "has a gap" in gate(scene, 50)
+
+
+def doubt(scene, begin=0, end=100, limit=5, **filters):
+    trace = scene.build()
+    return blind_spot(trace, Range(begin * MS, end * MS), criteria_in(trace, **filters), limit * MS)
+
+
+def test_a_loss_at_the_very_start_is_refused_unless_the_range_leaves_it_out():
+    scene = Scene(unit=MS)
+    scene.cpus[0].discards(0, 0).switch(1, "app")
+    assert "has a gap at 0" in doubt(scene) and doubt(scene, begin=10) is None
+
+
+@pytest.mark.parametrize(("dialect", "is_refused"), [("lttng", True), ("perf", False)])
+def test_a_cpu_that_stops_early_is_refused_if_its_tracer_would_have_gone_on(dialect, is_refused):
+    scene = Scene(end=5000, unit=MS, dialect=dialect)
+    scene.cpus[0].switch(0, "app")
+    scene.cpus[1].switch(0, None).stops(10)
+    assert ("no data for CPU 1" in (doubt(scene, end=5000) or "")) == is_refused
+
+
+@pytest.mark.parametrize(
+    ("name", "question", "is_refused"),
+    [
+        ("app", {}, True),
+        ("app", {"limit": 45}, False),
+        ("app", {"begin": 60}, False),
+        ("app", {"threads": ["waker"]}, False),
+        ("kworker/1:1", {}, False),
+    ],
+)
+def test_a_wait_on_a_cpu_that_was_not_recorded_is_refused_if_it_could_fail_the_gate(name, question, is_refused):
+    scene = Scene(unit=MS, cpus=3, dialect="perf")
+    scene.cpus[2].has_stream = False
+    scene.cpus[1].switch(0, "waker").wake(10, name, 2)
+    scene.cpus[0].switch(0, None).switch(50, name).switch(51, None, UNINTERRUPTIBLE)
+    trace = scene.build()
+    within = Range(question.get("begin", 0) * MS, 100 * MS)
+    criteria = criteria_in(trace, threads=question.get("threads", []))
+    found = _blind_spots(trace, within, criteria, question.get("limit", 5) * MS)
+    assert any("may have waited" in words for words in found) == is_refused

@@ -8,9 +8,9 @@ from analyses.detect.order import budget, ranking
 from analyses.detect.order.ranking import triage
 from analyses.detect.order.rows import finding_row
 from analyses.queries.criteria import Criteria, criteria_in
-from tests.analysis.plots import keep_waiting
+from tests.analysis.plots import frames, keep_waiting, preemptions, waits
 from tests.analysis.stories import diagnoses, diagnosis, naps, ranked, stalls
-from tests.support.scene import MS, UNINTERRUPTIBLE, Scene, thread
+from tests.support.scene import HARD, MS, UNINTERRUPTIBLE, Scene, thread
 
 
 @pytest.fixture
@@ -204,3 +204,69 @@ def test_past_the_budget_for_spans_a_thread_is_read_around_its_longest_waits(sce
     cpu.switch(610, None, UNINTERRUPTIBLE).disk_wakes(650, "app").switch(650, "app")
     monkeypatch.setattr(budget, "SPAN_BUDGET", 4)
     assert listed(scene) == [("app", 40, 1)]
+
+
+def test_a_thread_s_habits_do_not_add_to_the_count_of_its_stall(scene):
+    waits(scene, "write", [3] * 8 + [100])
+    assert listed(scene)[0] == ("app", 100, 1)
+
+
+def test_a_stall_takes_the_row_of_longer_waits_that_did_not_matter(scene):
+    cpu = scene.cpus[0].switch(0, "app")
+    for time in range(1, 600, 100):
+        cpu.sleeps(time, "ioctl", state=UNINTERRUPTIBLE).enter(time + 90, HARD, 9, "gpu").wake(time + 90, "app")
+        cpu.leave(time + 90, HARD, 9).resumes(time + 90, "app")
+    cpu.sleeps(700, "munmap", state=UNINTERRUPTIBLE).enter(730, HARD, 9, "gpu").wake(730, "app")
+    cpu.leave(730, HARD, 9).resumes(730, "app")
+    assert listed(scene) == [("app", 30, 1)]
+
+
+def test_the_headline_is_a_delay_that_stands_out_and_else_the_longest(scene):
+    keep_waiting(scene.cpus[0], 10, "batch", 20)
+    assert ranked(scene).headline == "Nothing stands out: the longest delay is 20.0 ms"
+    scene.prios["loop"] = 50
+    keep_waiting(scene.cpus[0], 100, "loop", 12)
+    assert ranked(scene).headline.startswith("loop")
+
+
+def test_a_delay_on_a_cpu_that_was_not_chosen_does_not_raise_the_floor(scene):
+    keep_waiting(scene.cpus[0], 10, "app", 50)
+    keep_waiting(scene.cpus[1], 100, "audio", 0.5)
+    trace = scene.build()
+    assert len(triage(trace, trace.whole, Criteria(cpus=(1,)), 20).findings) == 1
+
+
+def test_a_sleep_that_overlaps_a_loss_is_not_listed_and_a_delay_only_once(scene):
+    scene.cpus[0].switch(0, "app").switch(10, None, UNINTERRUPTIBLE).disk_wakes(90, "app").switch(90, "app")
+    scene.cpus[1].switch(0, "audio").preempt(10, "hog").switch(50, "audio")
+    scene.cpus[2].switch(0, None).discards(20, 30)
+    assert listed(scene) == [("audio", 40, 1)]
+
+
+def test_nor_is_a_turn(scene):
+    frames(scene, lambda cpu: preemptions(cpu, 200, 300))
+    scene.cpus[1].switch(0, None).discards(222, 223)
+    assert max(length for _, length, *_ in listed(scene)) < 5
+
+
+def test_a_loss_at_another_time_does_not_count_a_habit_twice(scene):
+    waits(scene, "write", [30] * 8)
+    scene.cpus[2].discards(900, 910)
+    assert ("app", 30, 8, "background") in listed(scene)
+
+
+def test_a_kernel_thread_that_was_not_asked_for_is_not_listed(scene):
+    keep_waiting(scene.cpus[0], 10, "kworker/0:1", 50)
+    keep_waiting(scene.cpus[0], 100, "app", 5)
+    assert [finding_row(finding).comm for finding in ranked(scene, threads=["app"]).findings] == ["app"]
+
+
+def test_a_preemption_is_listed_though_it_lies_in_a_long_turn_of_own_work(scene):
+    frames(scene, lambda cpu: cpu.preempt(230, "hog").switch(250, "ui"))
+    assert diagnoses(scene) == [("ui", "thread", "ui", 100), ("ui", "thread", "hog", 20)]
+
+
+def test_a_row_names_the_victim_s_cpu_and_the_culprit_s_thread(scene):
+    keep_waiting(scene.cpus[1], 10, "app", 50)
+    (row,) = stalls(scene)
+    assert (row.cpu, row.causes[0].tid) == (1, scene.tids["hog"])

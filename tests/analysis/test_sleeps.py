@@ -195,3 +195,36 @@ def test_a_new_program_has_no_habits(scene, execs, stands_out):
         cpu.sleeps(time, "write").resumes(time + 30, "app")
         reader.wake(time + 29.99, "app", 0)
     assert ranked(scene).stands_out == stands_out
+
+
+def test_a_wait_for_a_kernel_lock_in_fork_is_no_wait_for_a_child(scene):
+    cpu = scene.cpus[0].switch(0, "app").call(10, "clone").add(Named, Kind.LOCK_BEGIN, 10, number=32)
+    cpu.switch(10, None, UNINTERRUPTIBLE).resumes(110, "app")
+    scene.cpus[1].switch(0, "worker").wake(109.99, "app", 0)
+    assert long_ones(scene) == [WORKER]
+
+
+@pytest.mark.parametrize(
+    ("name", "times", "is_found"), [("app", 1, True), ("app", 6, False), ("kworker/0:1", 1, False)]
+)
+def test_a_real_time_thread_s_rest_is_no_inversion(scene, name, times, is_found):
+    scene.prios.update({name: 30, "spinner": 125, "holder": 130})
+    cpu, other = scene.cpus[0].switch(0, name), scene.cpus[1].switch(0, "holder")
+    for time in range(10, 50 * times, 50):
+        cpu.switch(time, None).switch(time + 43, name)
+        other.preempt(time + 1, "spinner").switch(time + 41, "holder").wake(time + 42, name, 0)
+    assert ((name, "thread", "spinner", 43) in diagnoses(scene)) == is_found
+
+
+@pytest.mark.parametrize(
+    ("stack", "rows"), [("pipe_write ksys_write", [WORKER]), ("pipe_read ksys_read", []), ("pipe_wait", [])]
+)
+def test_without_syscalls_the_stack_tells_which_call_a_sleep_is_in(scene, stack, rows):
+    scene.lacks(Family.SYSCALLS).cpus[0].switch(0, "app").switch(10, None).under(f"schedule {stack}").switch(110, "app")
+    scene.cpus[1].switch(0, "worker").wake(109.99, "app", 0)
+    assert long_ones(scene) == rows
+
+
+def test_a_kernel_thread_s_light_sleep_is_no_request_even_if_the_thread_was_asked_for(scene):
+    scene.cpus[0].switch(0, "kworker/0:1").switch(10, None).disk_wakes(90, "kworker/0:1").switch(90, "kworker/0:1")
+    assert long_in_background(scene, threads=["kworker/0:1"]) == []

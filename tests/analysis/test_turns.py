@@ -2,11 +2,12 @@
 
 import pytest
 
+from analyses.detect.baselines.habits import departures
 from analyses.detect.judging import Verdict
 from analyses.model.recording import Family
 from tests.analysis.plots import frames, preemptions, serves
 from tests.analysis.stories import diagnoses, long_in_background, long_ones, naps, stalls
-from tests.support.scene import DEAD, MS, Scene
+from tests.support.scene import DEAD, HARD, MS, SLEEPING, UNINTERRUPTIBLE, Scene, thread
 
 OWN_WORK = Verdict.OWN_WORK.value
 
@@ -137,3 +138,97 @@ def test_only_the_last_job_of_a_turn_that_the_trace_cuts_is_unfinished(time, is_
     scene = Scene(end=300, unit=MS)
     serves(scene).call(time, "read").returns(time + 0.1)
     assert (round(stalls(scene)[0].duration_ns / MS), stalls(scene)[0].unfinished) == (80, is_unfinished)
+
+
+def test_the_last_job_of_a_whole_turn_is_finished(scene):
+    serves(scene).call(220, "read").returns(220.1).sleeps(300, "epoll_wait")
+    assert not stalls(scene)[0].unfinished
+
+
+@pytest.mark.parametrize("time", [201, 299])
+def test_a_turn_with_an_exec_has_no_usual_length(scene, time):
+    frames(scene, lambda cpu: cpu.preempt(time - 0.1, "hog").switch(time, "ui").exec(time, "/bin/ui"))
+    assert long_ones(scene) == []
+
+
+def test_a_kernel_thread_s_turns_have_no_usual_length(scene):
+    cpu = scene.cpus[0]
+    for time in range(0, 200, 10):
+        cpu.timer_wakes(time, "kworker/0:1").switch(time, "kworker/0:1").switch(time + (1 if time < 190 else 100), None)
+    assert long_in_background(scene) == []
+
+
+def test_spans_that_were_not_read_are_no_long_turn(scene):
+    turns(scene, [1] * 40, 10)
+    trace = scene.build()
+    spans = trace.thread_spans.rows(thread(trace, "app"), 0, trace.whole.end)
+    assert len(departures(trace, spans[(spans["end"] <= 221 * MS) | (spans["begin"] >= 330 * MS)][:-1], MS)) == 0
+
+
+def short_waits(call, state, waker, step=5):
+    def slow_frame(cpu):
+        for time in range(200, 300, step):
+            cpu.sleeps(time + 0.1, call, state=state).resumes(time + step, "ui")
+            waker(cpu.scene.cpus[1], time + step - 0.01)
+
+    return slow_frame
+
+
+def by_reader(cpu, time):
+    cpu.wake(time, "ui", 0)
+
+
+def by_gpu(cpu, time):
+    cpu.enter(time, HARD, 9, "gpu").wake(time, "ui", 0).leave(time, HARD, 9)
+
+
+@pytest.mark.parametrize(
+    ("state", "step", "before", "is_stall"),
+    [(SLEEPING, 5, 20, True), (SLEEPING, 5, 10, False), (SLEEPING, 25, 10, True), (UNINTERRUPTIBLE, 5, 10, True)],
+)
+def test_waits_in_a_write_add_up_unless_they_are_what_paces_the_thread(scene, state, step, before, is_stall):
+    scene.cpus[1].switch(0, "reader")
+    frames(scene, short_waits("write", state, by_reader, step), before=before)
+    assert (("ui", "thread", "reader", 100) in long_ones(scene)) == is_stall
+
+
+def test_short_waits_that_it_did_not_choose_add_up_though_nothing_worked_for_it(scene):
+    frames(scene, short_waits("ioctl", UNINTERRUPTIBLE, by_gpu))
+    assert long_ones(scene) == [("ui", "device", "gpu", 100)]
+
+
+def test_without_syscalls_a_turn_was_held_up_though_its_own_work_is_the_largest_part(scene):
+    def slow_frame(cpu):
+        cpu.preempt(220, "gzip").switch(250, "ui").preempt(260, "xz").switch(290, "ui")
+
+    frames(scene.lacks(Family.SYSCALLS), slow_frame)
+    assert long_ones(scene)[0] == ("ui", "thread", "ui", 100)
+
+
+def test_a_turn_that_is_mostly_work_was_not_held_up_by_its_few_sleeps(scene):
+    scene.cpus[1].switch(0, "reader")
+
+    def slow_frame(cpu):
+        for time in (202, 208):
+            cpu.sleeps(time, "futex").resumes(time + 2, "ui")
+            by_reader(scene.cpus[1], time + 1.99)
+
+    frames(scene, slow_frame, 15)
+    assert long_ones(scene) == []
+
+
+def test_interrupts_in_its_own_code_do_not_begin_another_job(scene):
+    server = serves(scene)
+    for line in range(12):
+        server.irq(240 + line, 240.01 + line, line, f"queue{line}")
+    server.sleeps(300, "epoll_wait")
+    assert long_ones(scene) == [("server", "thread", "server", 100)]
+
+
+@pytest.mark.parametrize(("call", "state"), [("read", UNINTERRUPTIBLE), ("futex", SLEEPING)])
+def test_a_read_begins_another_job_even_if_the_thread_then_waits_for_something_else(scene, call, state):
+    server = serves(scene).call(260, "read")
+    (server if call == "read" else server.returns(260.05).call(260.1, call)).switch(260.1, None, state)
+    server.resumes(260.5, "server").sleeps(300, "epoll_wait")
+    scene.cpus[1].wake(260.49, "server", 0)
+    assert long_ones(scene) == [("server", "thread", "server", 60)]
