@@ -102,7 +102,7 @@ def _longest_unseen_wait(trace: Trace, within: Range, criteria: Criteria, limit_
 
     def keep(spans: Table) -> Mask:
         is_longer = spans["end"].clip(0, on.end) - spans["begin"].clip(on.begin) > limit_ns
-        is_unseen = (spans["state"] == Status.UNKNOWN) & (spans["flags"] & Flag.UNSEEN_WAIT > 0)
+        is_unseen = spans["flags"] & Flag.UNSEEN_WAIT > 0
         kept: Mask = is_unseen & is_longer & victims.take(spans, by_cpu=False) & ~victims.background.holds(spans)
         for row in np.flatnonzero(kept & (spans["begin"] < on.begin)):
             # Had it still been waiting once all events were on, a recorded switch would have ended the wait.

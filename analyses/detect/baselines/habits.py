@@ -49,19 +49,19 @@ def _judge(trace: Trace, sleeps: Sleeps, habits: Habits) -> tuple[Ints, Rests]:
     state, reason, prio = sleeps.spans["state"], sleeps.spans["reason"], sleeps.spans["prio"]
     waits, is_light, has_sent = sleeps.waits, sleeps.is_light, sleeps.has_sent
     is_kernel = trace.owners.is_kernel[sleeps.spans["thread"]]
-    is_unusual = (habits.usual == 0) | (sleeps.lengths >= UNUSUAL_WAIT * habits.usual)
+    is_unusual = sleeps.lengths >= UNUSUAL_WAIT * habits.usual  # with no history, every sleep is
 
-    is_unchosen = np.where(is_light, (waits == Waits.NOTHING) & ~is_kernel, waits != Waits.EVENT)
+    is_unchosen = np.where(is_light, waits == Waits.NOTHING, waits != Waits.EVENT)
     is_unchosen &= state != Status.KERNEL_IDLE
-    is_asked_now = sleeps.is_answer | (has_sent & habits.is_paced & habits.is_descriptor)
+    is_asked_now = sleeps.is_answer | (has_sent & habits.is_paced)
     is_asked = (habits.asks | (habits.is_minor & is_asked_now)) & (sleeps.is_finished | has_sent)
     is_doubtful = habits.is_minor & ~is_asked & (has_sent | among(waits, Waits.FUTEX, Waits.UNTOLD))
-    is_doubtful |= is_asked & ~habits.is_descriptor & (reason != Reason.DISK)
-    is_chosen_rest = is_kernel | ~(is_asked | is_doubtful | habits.is_stray_pause)
+    is_doubtful |= is_asked & ~habits.is_descriptor
+    is_chosen_rest = ~(is_asked | is_doubtful | habits.is_stray_pause)
     is_rest = np.where(is_unchosen, habits.is_back_pressure, is_chosen_rest)
 
     is_real_time = are_real_time(prio)
-    is_woken_by_thread = is_light & (reason == Reason.THREAD)
+    is_woken_by_thread = reason == Reason.THREAD
     is_brought = sleeps.is_answer | (has_sent & sleeps.is_by_network)
     # Many drivers' threads rest uninterruptibly. Only syscalls or a state dump would tell that they are the kernel's.
     may_be_kernel = not trace.has(Family.SYSCALLS) and not trace.has(Family.STATE_DUMP)
@@ -72,11 +72,11 @@ def _judge(trace: Trace, sleeps: Sleeps, habits: Habits) -> tuple[Ints, Rests]:
         Evidence.UNCHOSEN_AS_USUAL: is_unchosen & ~is_light,
         Evidence.NONE: is_kernel,
         Evidence.ASKED: habits.asks & is_asked & is_unusual & habits.is_descriptor,
-        Evidence.MID_TURN: habits.asks & is_asked & is_unusual,
+        Evidence.MID_TURN: habits.asks & is_unusual,
         Evidence.OUTSIDE_CALL: is_woken_by_thread & (sleeps.spans["syscall"] == Mode.USER) & is_unusual,
         Evidence.LOCKSTEP: habits.is_lockstep & sleeps.is_sample & is_unusual,
         Evidence.HABIT: is_unchosen | ((habits.asks | habits.is_lockstep) & sleeps.is_sample),
         Evidence.REAL_TIME: is_real_time & is_woken_by_thread & is_unusual & (waits != Waits.EVENT),
-        Evidence.ASKED_ONCE: is_light & is_brought & (habits.usual == 0) & (waits != Waits.WORK),
+        Evidence.ASKED_ONCE: is_brought & (habits.usual == 0) & (waits != Waits.WORK),
     }
     return np.select(list(cases.values()), list(cases), Evidence.NONE), Rests(is_rest, is_doubtful)

@@ -32,8 +32,6 @@ def longest_job(trace: Trace, turn: Wait) -> Wait | None:
     if is_on_cpu and resting in (Waits.WORK, Waits.READY):  # many servers try their descriptors before they poll
         calls += [mode for mode in range(trace.mode_count) if trace.waits_in(mode) in (Waits.INPUT, Waits.WORK)]
     edges = np.concatenate([[turn.begin], _entries(trace, turn, calls), [turn.end]])
-    if len(edges) == 2:
-        return turn
     longest = int(np.diff(edges).argmax())
     begin, end = edges[longest : longest + 2].tolist()
     least = max(UNUSUAL_WORK * turn.usual_ns, NOTABLE_NS) if is_on_cpu else max(UNUSUAL_TURN * turn.usual_ns, FLOOR_NS)

@@ -34,21 +34,21 @@ class Sleeps:
         ran_next = np.append(follows & (spans["state"] == Status.RUNNING), False)[rows + 1]
         self.is_finished = (sleeps["waker_cpu"] >= 0) | ran_next
         self.is_answer = (sleeps["waker_flags"] & WakerFlag.ANSWER > 0) | (reason == Reason.DISK)
-        self.has_sent = self.is_answer | (sleeps["flags"] & Flag.SENT > 0)
+        self.has_sent = sleeps["flags"] & Flag.SENT > 0
         self.is_by_thread = among(reason, Reason.THREAD, Reason.RELAYED)
         self.is_by_network = among(reason, Reason.NETWORK, Reason.PACKET, Reason.RETRANSMISSION, Reason.SHAPED)
 
         # A ring takes completions of any kind. Those from a disk are answers, and no new work.
         is_ring_answer = (self.waits == Waits.WORK) & (reason == Reason.DISK)
         self.waits[is_ring_answer] = Waits.INPUT
-        is_lock = (sleeps["flags"] & (Flag.LOCK | Flag.KERNEL_LOCK) > 0) & self.is_light
+        is_lock = sleeps["flags"] & (Flag.LOCK | Flag.KERNEL_LOCK) > 0
         self.waits[is_lock] = Waits.NOTHING
         # Where the call tells nothing, the waker does: a sleep that brought no data is taken for a pause.
         brought_data = self.is_by_thread | self.is_by_network | (reason == Reason.DISK)
-        self.is_guessed_pause = self.is_light & (self.waits == Waits.UNTOLD) & ~brought_data
+        self.is_guessed_pause = (self.waits == Waits.UNTOLD) & ~brought_data
         self.waits[self.is_guessed_pause] = Waits.PAUSE
         self.is_timeout = self.is_light & (reason == Reason.TIMER) & (self.waits != Waits.PAUSE)
-        self.is_sample = self.is_finished & ~self.is_timeout & follows[rows]
+        self.is_sample = self.is_finished & ~self.is_timeout
 
         variants = [~self.is_light, is_lock, self.is_guessed_pause, is_ring_answer]
         keys = (self.programs * (calls.max(initial=0) + 1) + calls) * (len(variants) + 1)
@@ -66,7 +66,7 @@ class Habits:
     asks: Mask  # it waits for an answer, and rests elsewhere
     is_lockstep: Mask  # it waits for an answer, and has no other rest
     is_minor: Mask  # it could rest here, but spends far more time at another rest
-    is_back_pressure: Mask  # it has no choice but to wait, and does so more than it rests
+    is_back_pressure: Mask  # it waits here more than it rests elsewhere, which tells only if it has no choice
     is_stray_pause: Mask
     is_only_rest: Mask  # it never sleeps anywhere else, and other threads often wake it
 
@@ -92,7 +92,7 @@ def learn(sleeps: Sleeps) -> Habits:
 
     is_descriptor = among(waits, Waits.INPUT, Waits.READY)
     may_ask = is_light & (is_descriptor | among(waits, Waits.FUTEX, Waits.UNTOLD))
-    answers = how_many(is_sample & sleeps.is_answer)
+    answers = how_many(sleeps.is_answer)
     is_answered = answers >= MOSTLY * samples
     sends_first = is_descriptor & (how_many(is_sample & sleeps.has_sent) >= MOSTLY * samples)
     # A request to a server that is still awake wakes nobody, so under load only some answers are known as such.
@@ -103,7 +103,7 @@ def learn(sleeps: Sleeps) -> Habits:
     never_pauses = samples * median >= MAJORITY * np.maximum(total_ns - longest_ns, longest_ns)
     is_in_dialogue = is_answered | (sends_first & (answers >= OFTEN * samples) & never_pauses)
     # A pool's workers take turns to wait for the next job, each after it has sent its last result.
-    unprompted = how_many(is_sample & sleeps.is_by_thread & ~sleeps.is_answer)
+    unprompted = how_many(sleeps.is_by_thread & ~sleeps.is_answer)
     is_fed = is_descriptor & has_history & ~is_paced & (unprompted > (1 - OFTEN) * samples)
     asks = may_ask & has_history & rests_elsewhere & (is_answered | sends_first) & ~is_fed
 
@@ -114,7 +114,7 @@ def learn(sleeps: Sleeps) -> Habits:
         may_ask & ~is_fed & (other_rest_ns > 0) & ((visits < HABITUAL) | (MINOR_SITE * typical_ns < other_rest_ns))
     )
     is_only_site = np.bincount(owner)[owner] == 1
-    is_only_rest = is_only_site & has_history & (how_many(is_sample & sleeps.is_by_thread) >= OFTEN * samples)
+    is_only_rest = is_only_site & has_history & (how_many(sleeps.is_by_thread) >= OFTEN * samples)
     return Habits(
         usual=np.where(has_history, median, 0)[sites],
         is_descriptor=is_descriptor[sites],
@@ -122,7 +122,7 @@ def learn(sleeps: Sleeps) -> Habits:
         asks=asks[sites],
         is_lockstep=(may_ask & is_descriptor & has_history & is_in_dialogue & ~rests_elsewhere)[sites],
         is_minor=is_minor[sites],
-        is_back_pressure=(is_light & (waits == Waits.NOTHING) & has_history & (typical_ns > other_rest_ns))[sites],
+        is_back_pressure=(is_light & has_history & (typical_ns > other_rest_ns))[sites],
         is_stray_pause=is_stray_pause[sites],
         is_only_rest=is_only_rest[sites],
     )

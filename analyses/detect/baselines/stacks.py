@@ -29,7 +29,7 @@ def sleep_sites(trace: Trace, sleeps: Table) -> Sites:
         is_frozen[rows] = np.array([Sign.FROZEN in (signs(stack) or ()) for stack in stacks])[sites]
         names, which = np.unique([syscall_in(stack) or "" for stack in stacks], return_inverse=True)
         calls[rows] = np.where((names != "")[which[sites]], len(waits) + which[sites], calls[rows])
-        waits += (Waits(meaning(name).waits) if name else Waits.UNTOLD for name in names.tolist())
+        waits += (Waits(meaning(name).waits) for name in names.tolist())
     return Sites(calls, np.array(waits)[calls], is_frozen)
 
 
