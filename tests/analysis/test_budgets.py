@@ -148,3 +148,13 @@ def test_habits_do_not_crowd_a_stall_out_of_its_pool_s_page(scene, monkeypatch):
     cpu.sleeps(1323, "pause")
     monkeypatch.setattr(shortlist, "PAGE", 10)
     assert long_ones(scene) == [("app", "disk", "8:0", 30)]
+
+
+def test_counts_in_the_background_are_cut_first_and_do_not_qualify_the_list(scene, monkeypatch):
+    for time in range(0, 1000, 100):
+        keep_waiting(scene.cpus[0], time, "kworker/0:1", 20)
+        keep_waiting(scene.cpus[0], time + 50, "app", 10)
+    monkeypatch.setattr(ranking, "LOOKUP_BUDGET", 60)
+    result = ranked(scene)
+    assert [finding.is_count_whole for finding in result.findings] == [True, False]
+    assert result.counted_over_ns == result.floor_ns

@@ -87,3 +87,12 @@ def test_a_crowd_s_incident_is_headed_by_a_stranger_to_it(scene, longest):
         cpu.switch(10 + 10 * number, f"cc1#{number}")
     cpu.switch(50, "ui").switch(51, longest)
     assert stalls(scene)[0].comm == "ui"
+
+
+def test_the_end_of_a_chain_heads_its_incident_before_a_bystander_that_waited_longer(scene):
+    store, front, other = scene.cpus
+    store.switch(0, "store").switch(15, None, UNINTERRUPTIBLE).disk_wakes(80, "store").switch(80, "store")
+    store.call(81, "futex").wake(81, "front", 1)
+    front.switch(0, "front").locks(20).switch(20, None).resumes(81, "front")
+    other.switch(0, "backup").switch(5, None, UNINTERRUPTIBLE).disk_wakes(90, "backup").switch(90, "backup")
+    assert incidents(scene)[0] == ("front", 1)

@@ -270,3 +270,9 @@ def test_a_row_names_the_victim_s_cpu_and_the_culprit_s_thread(scene):
     keep_waiting(scene.cpus[1], 10, "app", 50)
     (row,) = stalls(scene)
     assert (row.cpu, row.causes[0].tid) == (1, scene.tids["hog"])
+
+
+def test_the_wait_for_a_cpu_after_a_sleep_can_make_it_the_worst_of_its_row(scene):
+    cpu = scene.cpus[0].switch(0, "app").switch(10, None, UNINTERRUPTIBLE).disk_wakes(45, "app").switch(45, "app")
+    cpu.switch(100, "hog", UNINTERRUPTIBLE).disk_wakes(130, "app").switch(140, "app")
+    assert listed(scene) == [("app", 40, 2)]

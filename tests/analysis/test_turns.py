@@ -6,7 +6,7 @@ from analyses.detect.baselines.habits import departures
 from analyses.detect.judging import Verdict
 from analyses.model.recording import Family
 from tests.analysis.plots import frames, preemptions, serves
-from tests.analysis.stories import diagnoses, long_in_background, long_ones, naps, stalls
+from tests.analysis.stories import diagnoses, long_in_background, long_ones, naps, ranked, stalls
 from tests.support.scene import DEAD, HARD, MS, SLEEPING, UNINTERRUPTIBLE, Scene, thread
 
 OWN_WORK = Verdict.OWN_WORK.value
@@ -232,3 +232,11 @@ def test_a_read_begins_another_job_even_if_the_thread_then_waits_for_something_e
     server.resumes(260.5, "server").sleeps(300, "epoll_wait")
     scene.cpus[1].wake(260.49, "server", 0)
     assert long_ones(scene) == [("server", "thread", "server", 60)]
+
+
+def test_a_turn_under_a_millisecond_is_not_long_however_unusual(scene):
+    cpu = scene.lacks(Family.SYSCALLS).cpus[0].switch(0, "app")
+    for time in range(20):
+        naps(cpu, time + 0.05, "app", time + 1)
+    cpu.preempt(20.01, "hog").switch(20.3, "app").preempt(20.31, "hog").switch(20.6, "app").sleeps(20.61, "pause")
+    assert [len(finding.waits) for finding in ranked(scene, min_ns=MS // 10).findings] == [2]
