@@ -23,7 +23,7 @@ class RequestFlag(IntEnum):
     RESENT = 4  # its client asked again, after a time limit ran out
     HANDSHAKE_RESENT = 8  # its connection took as long as TCP waits before it tries again
     ROLE_GUESSED = 16  # the connection is older than the trace, and no port tells which end is the server
-    UNPROVEN = 32  # and it has carried too little to show that its messages are requests at all
+    UNPROVEN = 32  # and what it has carried does not show that its messages are requests at all
 
 
 class Request(Struct):

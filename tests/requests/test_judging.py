@@ -150,14 +150,16 @@ def test_a_long_turn_on_requests_that_overlap_is_still_a_stall(scene):
     assert gate(scene, 50) == "fails"
 
 
-def blocking_client(scene, lengths):
+def blocking_client(scene, lengths, shows_ports=True):
     """It asks another machine, and waits in its read."""
     end, client, time = End(3, 40001, 5432), scene.cpus[0].switch(0, "shop"), 10
     for length in lengths:
         end.writes(client, time, 40).call(time, "recvfrom", first=3).switch(time, None)
         end.arrives(scene.cpus[-1], time + length, ("shop", 0))
         time += length + STEP
-        end.event(client.switch(time, "shop"), time, Kind.TCP_READ, **end.ports)
+        client.switch(time, "shop")
+        if shows_ports:
+            end.event(client, time, Kind.TCP_READ, **end.ports)
         end.event(client, time, Kind.SOCKET_READ, length=200, flags=0).returns(time, 200)
         naps(client, time, "shop", time + 9)
         time += 10
@@ -168,6 +170,12 @@ def blocking_client(scene, lengths):
 def test_a_client_s_sleep_is_not_listed_beside_its_request(scene, lengths, found):
     blocking_client(scene, lengths)
     assert long_waits(scene) == found and long_in_background(scene) == []
+
+
+def test_a_client_that_rests_less_than_it_waits_is_not_taken_for_a_server_that_stopped_answering(scene):
+    blocking_client(scene, [100] * 8, shows_ports=False)
+    assert long_in_background(scene) == [("shop", Verdict.HABIT.value)]
+    assert gate(scene) == "passes"
 
 
 def test_nor_is_the_turn_of_a_client_that_spins_until_its_answer_comes(scene):

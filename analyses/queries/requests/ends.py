@@ -31,7 +31,7 @@ class Ends:
     is_guessed: Mask  # which of the two it is
     is_stream: Mask  # its messages do not wait for answers
     is_far: Mask  # its peer is on another machine
-    is_unproven: Mask  # it has carried too little to tell requests from notices that need no answer
+    is_unproven: Mask  # what it has carried does not tell requests from answers, or from notices that need none
 
 
 class _Traffic:
@@ -45,6 +45,11 @@ class _Traffic:
         self.follows = np.diff(self._end, prepend=-1) == 0
         self.turns = self.total(self.is_out & self.follows)  # from reading to writing
         self._gaps = np.diff(messages["begin"], prepend=0)
+        self.pauses = self.share(self.is_out & self.follows, MessageFlag.AFTER_SLEEP) > MAJORITY  # before it writes
+        self.is_quicker = self._usual_gap_before(self.is_out) < self._usual_gap_before(self.is_in)  # than its peer
+        self.says_more = self.total(self.is_out, self.sizes) > self.total(self.is_in, self.sizes)
+        # A server that waits for something and answers briefly looks like a client that rests briefly.
+        self.could_be_either = self.pauses & self.is_quicker & ~self.says_more
 
     def total(self, chosen: Mask, weights: Ints | None = None) -> Ints:
         return np.bincount(self._end[chosen], None if weights is None else weights[chosen], self._count)
@@ -53,7 +58,7 @@ class _Traffic:
         found: np.ndarray = self.total(among & (self.flags & flag > 0)) / np.maximum(self.total(among), 1)
         return found
 
-    def usual_gap_before(self, chosen: Mask) -> Ints:
+    def _usual_gap_before(self, chosen: Mask) -> Ints:
         return medians(self._end[chosen & self.follows], self._gaps[chosen & self.follows], self._count)[1]
 
 
@@ -93,7 +98,7 @@ def ends_of(trace: Trace, messages: Table) -> Ends:
     repeats = traffic.total(traffic.flags & MessageFlag.REPEATED > 0) * has_dialogue
     is_stream = (asked > OFTEN) & (asked * np.where(is_server, traffic.reads, traffic.writes) - repeats > has_dialogue)
     is_stream = np.where(~is_server & (peer > 0), is_stream[peer], is_stream)  # the server's end sees more
-    is_unproven = (how == 0) & ~is_far & (turns < HABITUAL)
+    is_unproven = (how == 0) & np.where(is_far, traffic.could_be_either, turns < HABITUAL)
     return Ends(facts, peer, is_channel & is_server, is_channel & ~is_server, how == 0, is_stream, is_far, is_unproven)
 
 
@@ -185,10 +190,7 @@ def _serves(traffic: _Traffic, peer: Ints) -> Mask:
     Where both sleep before they write, the server is the quicker. Where neither does, it says more.
     With too few messages for that, the client is the one that spoke first.
     """
-    turns = traffic.is_out & traffic.follows
-    pauses = traffic.share(turns, MessageFlag.AFTER_SLEEP) > MAJORITY
-    is_quicker = traffic.usual_gap_before(traffic.is_out) < traffic.usual_gap_before(traffic.is_in)
-    says_more = traffic.total(traffic.is_out, traffic.sizes) > traffic.total(traffic.is_in, traffic.sizes)
+    pauses, is_quicker, says_more = traffic.pauses, traffic.is_quicker, traffic.says_more
     alone = ~pauses | is_quicker
     paired = np.where(pauses != pauses[peer], ~pauses, np.where(pauses, is_quicker, says_more))
     serves = np.where(peer > 0, paired, alone)
