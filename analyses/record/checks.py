@@ -58,8 +58,9 @@ def check(descriptor: int, trigger: Trigger, since: int, shown_over_ns: int, is_
             continue
         worst.append(_seen(members[0]))
         if over := [one for one in members if one.worst.wait.length >= trigger.over_ns]:
-            firing.append(_seen(over[0]))
-    return Checked(max(firing, default=None), worst)
+            firing.append((_seen(over[0]), over[0].worst.wait.is_unfinished and not is_last))
+    longest, is_going_on = max(firing, default=(None, False))
+    return Checked(longest, worst, is_going_on)
 
 
 def explain(descriptor: int, seen: Seen | None) -> str:

@@ -18,6 +18,7 @@ from analyses.record.trigger import Checked, Trigger
 from analyses.sources.formats.perfdata.abi import Notes
 
 _CHECK_EVERY_NS = 3 * GIGA
+_PATIENCE_NS = 30 * GIGA  # for a delay to end. Only its wake-up shows what it waited for
 _WORST_KEPT = 3
 
 
@@ -34,6 +35,7 @@ class FlightRecorder:
         self._trigger, self._helper = trigger, helper
         self._history = History(inventory.records, trigger.memory_bytes)
         self._waiting: list[_Incident] = []
+        self._going_on: Seen | None = None  # it will fire, and is followed to its end first
         self._fired = 0
         self._controls = Controls()
         self._last_notes: list[Descriptor] | None = None  # of descriptors, from just before the events were stopped
@@ -66,6 +68,11 @@ class FlightRecorder:
     def _is_done(self) -> bool:
         return not self._wants_more and not self._waiting and not self._helper.is_busy
 
+    @property
+    def _open_since(self) -> int:
+        """All before it is checked and done with."""
+        return self._going_on.begin if self._going_on else self._checked_until
+
     def _take(self, wait_s: float) -> None:
         taken, history, trigger = self._flow.take(wait_s, [self._helper.fileno()]), self._history, self._trigger
         self.progress.add(taken)
@@ -74,7 +81,7 @@ class FlightRecorder:
         if self._controls.is_fired:
             self._controls.is_fired = False
             self._fire(trigger.around(taken.time, taken.time), None)
-        unchecked = self._checked_until - 2 * trigger.context_ns if trigger.over_ns else taken.time
+        unchecked = self._open_since - 2 * trigger.context_ns if trigger.over_ns else taken.time
         history.forget_before(min([unchecked - trigger.keep_ns, *(one.kept.begin for one in self._waiting)]))
         self.progress.bytes = history.size
 
@@ -96,14 +103,14 @@ class FlightRecorder:
         """False if there is none, or the helper is busy. Memory that is filling up hurries both kinds."""
         if self._helper.is_busy:
             return False
-        now, is_tight = self.progress.now, self._history.since > self._checked_until - self._trigger.context_ns
+        now, is_tight = self.progress.now, self._history.since > self._open_since - self._trigger.context_ns
         is_tight &= 10 * self._history.size > 9 * self._trigger.memory_bytes
         if self._waiting and (is_last or is_tight or now >= self._waiting[0].kept.end):
             self._prepare(self._waiting[0])
             del self._waiting[:1]
         elif self._trigger.over_ns and self._wants_more:
             pause_ns = 1 if is_last or is_tight else _CHECK_EVERY_NS
-            if now >= self._checked_until + pause_ns:
+            if now >= self._checked_until + pause_ns or (is_last and self._going_on):
                 self._check(is_last)
         return self._helper.is_busy
 
@@ -111,7 +118,7 @@ class FlightRecorder:
         progress, trigger = self.progress, self._trigger
         progress.unchecked_ns += max(self._history.since - self._checked_until, 0)
         file = PerfFile(self._helper.memory, self._flow.plan)
-        for taken in self._history.between(self._checked_until - trigger.context_ns, progress.now):
+        for taken in self._history.between(self._open_since - trigger.context_ns, progress.now):
             file.add(taken.records)
         self._checked_until = progress.now
         shown_over_ns = progress.worst[-1].length if len(progress.worst) == _WORST_KEPT else 0
@@ -121,7 +128,13 @@ class FlightRecorder:
         """Checks overlap, so a delay may be seen twice."""
         distinct = {(seen.tid, seen.begin): seen for seen in (*self.progress.worst, *checked.worst)}
         self.progress.worst = sorted(distinct.values(), reverse=True)[:_WORST_KEPT]
-        if (seen := checked.firing) and seen.begin >= self._saved_until:
+        seen, self._going_on = checked.firing or self._going_on, None
+        if not seen or seen.begin < self._saved_until:
+            return
+        has_room = 2 * self._history.size < self._trigger.memory_bytes
+        if checked.is_going_on and seen.length < _PATIENCE_NS and has_room:
+            self._going_on = seen
+        else:
             self._fire(self._trigger.around(seen.begin, seen.begin + seen.length), seen)
 
     def _prepare(self, incident: _Incident) -> None:

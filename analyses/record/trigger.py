@@ -31,3 +31,4 @@ class Trigger:
 class Checked(NamedTuple):
     firing: Seen | None
     worst: list[Seen]
+    is_going_on: bool = False  # the delay that fires

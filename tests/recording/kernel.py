@@ -27,7 +27,7 @@ from analyses.sources.formats.tracepoints.cursor import Cursor
 SAVED = Path(__file__).with_name("mutex.data.zst")
 CPUS = 4
 LENGTH_NS = 3_200_000_000  # a little more than the recording's
-STALL_AT_NS = 1_961_268_000
+STALL_AT_NS, STALL_NS = 1_961_268_000, 194_000_000
 _TIME_AT, _CPU_AT = 32, 40  # in a sample
 
 
@@ -106,7 +106,7 @@ class Kernel:
         self.locked_bytes = 1 << 40  # that one buffer may take
         self.happenings = []  # of (nanoseconds from the start, function)
         self.buffers, self.filters, self.opened = {}, [], {}
-        self.played = 0
+        self.played, self._length_ns = 0, LENGTH_NS
         self._enabled, self._coming, self._plays = set(), deque(), 0
         monkeypatch.setattr(calls, "perf_event_open", self._open)
         fakes = {
@@ -125,6 +125,15 @@ class Kernel:
     def open_events(self):
         links = (link.readlink() for link in Path("/proc/self/fd").iterdir() if link.exists())
         return sum("perf-event" in str(link) for link in links)
+
+    def prolong_stall(self, factor):
+        """All that happens during it is spread out."""
+
+        def later(time):
+            return time + min(max(time - self.started - STALL_AT_NS, 0), STALL_NS) * (factor - 1)
+
+        self._samples = [(later(time), cpu, record) for time, cpu, record in self._samples]
+        self._length_ns += STALL_NS * (factor - 1)
 
     def _open(self, attribute, cpu):
         type, _, config, settings = struct.unpack_from("=IIQ24xQ", attribute)
@@ -158,7 +167,7 @@ class Kernel:
         self.now += round(milliseconds * 1e6)
         while True:
             if not self._coming:
-                shift, self._plays = self._plays * LENGTH_NS, self._plays + 1
+                shift, self._plays = self._plays * self._length_ns, self._plays + 1
                 self._coming += ((time + shift, cpu, record) for time, cpu, record in self._samples)
             if self._coming[0][0] > self.now:
                 break

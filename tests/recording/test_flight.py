@@ -50,6 +50,23 @@ def test_it_goes_on_for_several_incidents_and_tells_each_once(lttui):
     assert starts[1] - starts[0] == pytest.approx(2 * LENGTH_NS, abs=300e6)
 
 
+def test_a_stall_that_outlasts_a_check_is_saved_with_its_end_and_its_cause(lttui, kernel):
+    kernel.prolong_stall(40)
+    assert re.match(r"a.data: worker waited 7.7. s.*refresher", lttui("record", "--when", "1s", "-o", "a.data").out)
+
+
+@pytest.mark.parametrize(
+    ("options", "seconds"),
+    [([], 10), (["--seconds", 8], 6), (["--memory", 1], 4)],
+    ids=["patience", "the end", "memory"],
+)
+def test_one_that_does_not_end_in_time_is_saved_as_far_as_it_went(lttui, kernel, monkeypatch, options, seconds):
+    kernel.prolong_stall(400)
+    monkeypatch.setattr("analyses.record.flight._PATIENCE_NS", 9 * 10**9)
+    out = lttui("record", "--when", "1s", "-o", "a.data", *options).out
+    assert float(re.match(r"a.data: worker waited at least ([\d.]+) s", out)[1]) == pytest.approx(seconds, abs=0.9)
+
+
 def test_a_signal_fires_it(lttui, kernel):
     kernel.happenings = [(2_500_000_000, lambda: signal.raise_signal(signal.SIGUSR1))]
     result = lttui("record", "--keep", "2s", "-o", "a.data")
