@@ -3,7 +3,6 @@
 from analyses.base.times import format_length
 from analyses.describe.explanation import Asked, Crowd, CrowdPart, Explanation, Location
 from analyses.describe.words import Words, label
-from analyses.model.causes import About
 from analyses.model.requests import Request, RequestFlag
 from analyses.model.tables import Flag, Mode, Status, ThreadSpan
 from analyses.model.thresholds import NEARLY_ALL
@@ -50,7 +49,7 @@ def _symptom(told: Explanation) -> str:
 def _of_request(told: Explanation, request: Request, asked: Asked, length: str) -> str:
     """A server is named unless the time went into getting to it."""
     is_unanswered, is_network = request.flags & RequestFlag.UNANSWERED, told.main.type.kind == "network"
-    is_on_its_way = is_network and told.main.type.about is About.NOTHING
+    is_on_its_way = told.main.type.is_in_transit
     where = (
         f", {format_length(request.queued_ns or 0)} of it queued" if told.wait.was_queued and not is_on_its_way else ""
     )

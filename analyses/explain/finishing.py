@@ -56,8 +56,7 @@ def finish(delay: Delay, all_stacks: bool = False) -> Explanation:
 def _sufferer(delay: Delay) -> int:
     """A request that is held up on its way keeps its client waiting. Its server is merely at rest."""
     cause, request, sufferer = delay.main.type, delay.wait.request, delay.sufferer_of(delay.main)
-    is_on_its_way = request is not None and cause.kind == "network" and cause.about is About.NOTHING
-    return delay.wait.thread if request and is_on_its_way and sufferer == request.server else sufferer
+    return delay.wait.thread if request and cause.is_in_transit and sufferer == request.server else sufferer
 
 
 def _asked(delay: Delay, request: Request) -> Asked:

@@ -50,6 +50,11 @@ class CauseType:
     wants: tuple[Family, ...] = ()  # events that would tell more
     is_listening: bool = False  # nothing on this machine was at work for the victim
 
+    @property
+    def is_in_transit(self) -> bool:
+        """A packet was held up on its way, and not by a peer or a device."""
+        return self.kind == "network" and self.about is About.NOTHING
+
 
 class Culprit(NamedTuple):
     """What time is charged to."""

@@ -6,7 +6,7 @@ A note is of use only if every syscall since is known. So it is taken while even
 import os
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 
 from analyses.base.names import decode
@@ -40,6 +40,12 @@ class Census:
 
     def step(self) -> None:
         self.is_done = len(list(islice(self._work, _STEP))) < _STEP
+
+    def run(self, take_round: Callable[[float], None]) -> None:
+        """`take_round` empties the buffers after each step, and may wait as many seconds as it is given."""
+        while not self.is_done:
+            self.step()
+            take_round(0 if self.is_done else STEP_PAUSE_S)
 
     def _take(self) -> Iterator[None]:
         links: list[Descriptor] = []

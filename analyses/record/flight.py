@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from analyses.base.times import GIGA, Range
 from analyses.model.descriptors import Descriptor
-from analyses.record.descriptors import STEP_PAUSE_S
 from analyses.record.existing import Inventory
 from analyses.record.helper import Helper, Saved
 from analyses.record.history import History
@@ -87,9 +86,7 @@ class FlightRecorder:
 
     def _note_descriptors(self) -> list[Descriptor]:
         census = self._inventory.census(self._flow.plan)
-        while not census.is_done:
-            census.step()
-            self._take(0 if census.is_done else STEP_PAUSE_S)
+        census.run(self._take)
         self.progress.note(census)
         return [] if self._flow.cut else census.notes
 

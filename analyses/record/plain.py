@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from analyses.base.errors import TraceError
-from analyses.record.descriptors import STEP_PAUSE_S
 from analyses.record.existing import Inventory
 from analyses.record.output import Destination, unwritable
 from analyses.record.perf_file import PerfFile, descriptor_record
@@ -72,9 +71,7 @@ class _Copying:
 
     def _note(self, feature: Notes) -> None:
         census = self.inventory.census(self.flow.plan)
-        while not census.is_done:
-            census.step()
-            self._copy(0 if census.is_done else STEP_PAUSE_S)
+        census.run(self._copy)
         records = list(map(descriptor_record, census.notes))
         self._check_room(sum(map(len, records)))
         self.file.add_notes(Notes.DISKS, self.inventory.disks())

@@ -160,7 +160,7 @@ def service_stats(trace: Trace, requests: Requests, within: Range, criteria: Cri
 
 def _service_row(trace: Trace, requests: Requests, number: int, numbers: Ints, within: Range) -> ServiceRow:
     service, rows = requests.services[number], requests.rows[numbers]
-    is_plain = rows["flags"] & (RequestFlag.UNANSWERED | RequestFlag.OVERLAPPED) == 0
+    is_plain = requests.is_plain[numbers]
     times = spread(requests.lengths[numbers][is_plain])
     queued = rows[is_plain & (rows["arrived"] >= 0) & (rows["taken"] >= 0)]
     pids = {trace.pid(thread) for thread in np.unique(rows["server"]).tolist()}

@@ -46,14 +46,19 @@ class Requests:
         return lengths
 
     @cached_property
+    def is_plain(self) -> Mask:
+        """Answered, and overlapping no other: only these have a length that counts."""
+        found: Mask = self.rows["flags"] & (RequestFlag.UNANSWERED | RequestFlag.OVERLAPPED) == 0
+        return found
+
+    @cached_property
     def usual(self) -> Ints:
         """For each request, its service's median, or 0 with too few to tell.
 
         A connection or a client may do only long polls, so its own median counts if that is longer. A poll that the
         trace cuts short counts for that, with the length that is known.
         """
-        rows, lengths, count = self.rows, self.lengths, len(self.services)
-        is_plain = rows["flags"] & (RequestFlag.UNANSWERED | RequestFlag.OVERLAPPED) == 0
+        rows, lengths, is_plain, count = self.rows, self.lengths, self.is_plain, len(self.services)
         counts, of_service = medians(rows["service"][is_plain], lengths[is_plain], count)
         channel = np.where(rows["server_end"] > 0, rows["server_end"], rows["client_end"])
         begun_before = np.flatnonzero(self.first_answers >= 0)
