@@ -17,7 +17,11 @@ FINDING = "frontend waited 46.3 ms"
 @pytest.fixture
 def start():
     with ExitStack() as stack:
-        yield lambda *arguments, **options: stack.enter_context(Terminal([*LTTUI, *arguments], **options))
+
+        def start(*arguments, is_forked=True, **options):
+            return stack.enter_context(Terminal([*LTTUI, *arguments], is_forked=is_forked, **options))
+
+        yield start
 
 
 def cost(terminal, key):
@@ -27,7 +31,7 @@ def cost(terminal, key):
 
 
 def test_a_large_screen_costs_little_to_keep_up(start):
-    terminal = start(TOUR, size=(200, 50)).wait_for(FINDING).type("2").wait_for("CPU 0 at")
+    terminal = start(TOUR, size=(200, 50), is_forked=False).wait_for(FINDING).type("2").wait_for("CPU 0 at")
     terminal.bytes_until_quiet(1)
     assert max(cost(terminal, key) for key in "LLLllh..,") <= 8000
     assert max(cost(terminal, key) for key in "wwwwwsd") <= 60_000
@@ -40,9 +44,9 @@ def test_a_large_screen_costs_little_to_keep_up(start):
 def test_quitting_restores_the_terminal(start, keys):
     terminal = start(TOUR).wait_for(FINDING)
     assert not terminal.is_restored
-    for key in keys:
+    for key in keys[:-1]:
         cost(terminal, key)
-    assert terminal.status == 0 and terminal.is_restored
+    assert terminal.type(keys[-1]).status == 0 and terminal.is_restored
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT])
@@ -77,7 +81,7 @@ def test_a_bug_in_the_app_does_not_look_like_a_delay():
     script = (
         "import tui.main, tui.panes.base.pane; tui.panes.base.pane.Pane.action_fit = lambda _: 1 / 0; tui.main.main()"
     )
-    with Terminal([LTTUI[0], "-c", script, TOUR]) as terminal:
+    with Terminal([LTTUI[0], "-c", script, TOUR], is_forked=True) as terminal:
         assert terminal.wait_for(FINDING).type("f").status == 70
         assert terminal.is_restored and b"ZeroDivisionError" in terminal.output
 
@@ -123,7 +127,8 @@ def test_only_the_terminal_s_own_sixteen_colours_are_used(start, environment, ha
 
 @pytest.mark.parametrize(("option", "environment"), [(["--ascii"], {}), ([], {"PYTHONIOENCODING": "latin-1"})])
 def test_ascii_is_asked_for_or_chosen_by_the_encoding(start, option, environment):
-    terminal = start(TOUR, *option, **environment).wait_for(FINDING).type("2").wait_for("CPU 0 at")
+    terminal = start(TOUR, *option, is_forked=not environment, **environment)  # Python reads it as it starts
+    terminal.wait_for(FINDING).type("2").wait_for("CPU 0 at")
     assert terminal.output.isascii() and "???" not in terminal.text.splitlines()[2]
 
 
@@ -168,6 +173,6 @@ main()
 
 
 def test_quitting_while_indexing_leaves_no_draft(tmp_path):
-    with Terminal([LTTUI[0], "-c", SLOW_INDEXING, TOUR, "--cache-dir", tmp_path]) as terminal:
+    with Terminal([LTTUI[0], "-c", SLOW_INDEXING, TOUR, "--cache-dir", tmp_path], is_forked=True) as terminal:
         terminal.wait_for("indexing").wait_until(lambda: any(tmp_path.iterdir()))
         assert terminal.type("q").status == 0 and terminal.is_restored and not any(tmp_path.iterdir())

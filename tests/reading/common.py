@@ -1,8 +1,6 @@
 """What the tests of reading share."""
 
-import resource
 import shutil
-import subprocess
 import sys
 
 from analyses.locating import Options
@@ -13,7 +11,8 @@ from analyses.queries.events.listing import events
 from analyses.sources.finding.search import search
 from analyses.sources.formats.ctf.discover import choose_trace
 from tests.support.ctf_writer import Shape, TraceWriter
-from tests.support.needs import ROOT, trace_path
+from tests.support.forked import run_forked
+from tests.support.needs import trace_path
 
 MS = 1_000_000
 SMALL_PACKETS = Shape(packet_bytes=1024)
@@ -110,12 +109,7 @@ def command(*arguments):
 
 def lttui(*arguments, **limits):
     """Runs the command under resource limits, such as `nofile=1024`."""
-
-    def set_limits():
-        for name, value in limits.items():
-            resource.setrlimit(getattr(resource, f"RLIMIT_{name.upper()}"), (value, value))
-
-    return subprocess.run(command(*arguments), cwd=ROOT, capture_output=True, text=True, preexec_fn=set_limits)
+    return run_forked(command(*arguments), **limits)
 
 
 def refusal(done):

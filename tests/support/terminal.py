@@ -11,6 +11,7 @@ from contextlib import suppress
 
 import pyte
 
+from tests.support.forked import Forked
 from tests.support.needs import ROOT
 from tests.support.polling import is_ready
 
@@ -20,7 +21,7 @@ _SETTINGS = ("COLORTERM", "NO_COLOR", "COLUMNS", "LINES", "PYTHONIOENCODING", "T
 
 
 class Terminal:
-    def __init__(self, command, size=(80, 24), is_controlling=True, **environment):
+    def __init__(self, command, size=(80, 24), is_controlling=True, is_forked=False, **environment):
         self._master, self._slave = os.openpty()
         self._screen = pyte.Screen(*size)
         self._stream = pyte.ByteStream(self._screen)
@@ -30,12 +31,13 @@ class Terminal:
         self._modes = termios.tcgetattr(self._master)
         inherited = {name: value for name, value in os.environ.items() if name not in _SETTINGS}
         self.last_byte_at = self.started_at = time.perf_counter()
-        self.process = subprocess.Popen(
-            ["setsid", *(["--ctty"] if is_controlling else []), *command],
-            cwd=ROOT,
-            env={**inherited, "TERM": "xterm-256color", "LC_ALL": "C.UTF-8", **environment},
-            **dict.fromkeys(("stdin", "stdout", "stderr"), self._slave),
-        )
+        env = {**inherited, "TERM": "xterm-256color", "LC_ALL": "C.UTF-8", **environment}
+        if is_forked:
+            self.process = Forked(command, [self._slave] * 3, env, is_controlling=is_controlling)
+        else:
+            streams = dict.fromkeys(("stdin", "stdout", "stderr"), self._slave)
+            setsid = ["setsid", *(["--ctty"] if is_controlling else [])]
+            self.process = subprocess.Popen([*setsid, *command], cwd=ROOT, env=env, **streams)
 
     def __enter__(self):
         return self
