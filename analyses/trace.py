@@ -3,10 +3,10 @@
 import weakref
 from collections.abc import Callable
 from contextlib import ExitStack
-from functools import cached_property, partial
+from functools import cached_property, partial, wraps
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
@@ -35,6 +35,22 @@ if TYPE_CHECKING:
     from analyses.symbols.naming import Symbols
 
 SOFTIRQ_NAMES = ("HI", "TIMER", "NET_TX", "NET_RX", "BLOCK", "IRQ_POLL", "TASKLET", "SCHED", "HRTIMER", "RCU")
+
+
+Found = TypeVar("Found")
+
+
+def per_trace(work: Callable[["Trace"], Found]) -> Callable[["Trace"], Found]:
+    """Keeps a function's result with its trace."""
+
+    @wraps(work)
+    def once(trace: "Trace") -> Found:
+        if work not in trace.worked_out:
+            trace.worked_out[work] = work(trace)
+        found: Found = trace.worked_out[work]
+        return found
+
+    return once
 
 
 def _some_stacks(off_cpu: SpanTable[tables.OffCpuSpan]) -> list[int]:
@@ -74,12 +90,14 @@ class Trace:
         self.reclaims = SpanTable(index, "reclaim", tables.ReclaimSpan)
         self.queues = SpanTable(index, "queue", tables.QueueSpan)
         self.changes = SpanTable(index, "change", tables.ChangeSpan)
+        self.marks = SpanTable(index, "mark", tables.MarkSpan)
         self.anomalies = SpanTable(index, "anomaly", tables.AnomalySpan)
         self.off_cpu = SpanTable(index, "off_cpu", tables.OffCpuSpan)
         self.samples = SpanTable(index, "sample", tables.SampleSpan)
         self.frequencies = SpanTable(index, "frequency", tables.PowerSpan)
         self.idle_states = SpanTable(index, "idle", tables.PowerSpan)
         self.derived = derived or DerivedTables()
+        self.worked_out: dict[object, Any] = {}  # by `per_trace`
         self._index = index
         self._search_path = search_path or SearchPath()
         self._open_events = open_events
@@ -360,6 +378,9 @@ class Trace:
         line = self.lines[number]
         prefix = f"IRQ {line.number}" if line.kind == LineKind.HARD else LineKind(line.kind).name.lower()
         return f"{prefix} {self.line_name(number)}".strip()
+
+    def disk_major(self, disk: int) -> int:
+        return int(self._list("disks", Label)["number"][disk]) >> 20
 
     def disk_name(self, disk: int, by_number: bool = False) -> str:
         """Its name in the state dump, or else its major and minor number."""

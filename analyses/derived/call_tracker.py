@@ -73,7 +73,7 @@ class CallTracker:
         call.use, call.may_idle = self.uses.data[step.call], self.may_idle.data[step.call]
         call.losses, call.own_losses, call.asleep_since = step.losses, step.own_losses, -1
         call.idle = call.file = call.target = call.has_left = 0
-        if call.use in (Use.NONE, Use.FUTEX, Use.YIELDS):
+        if call.use in (Use.NONE, Use.FUTEX, Use.YIELDS, Use.FENCES):
             return
         process = self.owners[step.thread]
         if call.use == Use.EXITS:

@@ -1,7 +1,6 @@
 """Completes the table of requests with those that only wake-ups show: over pipes, or with no syscalls recorded."""
 
 from dataclasses import replace
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -16,31 +15,28 @@ from analyses.model.requests import KnownBy, RequestFlag
 from analyses.model.tables import ThreadId, ThreadSpan
 from analyses.native.arrays import Table
 from analyses.queries.requests.table import Requests, Service, blank_requests, requests_of
-from analyses.trace import Trace
-
-_KNOWN: WeakKeyDictionary[Trace, Requests] = WeakKeyDictionary()
+from analyses.trace import Trace, per_trace
 
 
+@per_trace
 def all_requests(trace: Trace) -> Requests:
-    if trace not in _KNOWN:
-        known = requests_of(trace)
-        sleeps = _waits_for_answers(trace, known.rows)
-        servers, which = np.unique(sleeps["subject"], return_inverse=True)
-        programs, service_of = np.unique(trace.process_names(servers), return_inverse=True)
-        guessed = blank_requests(len(sleeps))
-        guessed["begin"] = guessed["sent"] = sleeps["begin"]
-        guessed["end"] = guessed["received"] = sleeps["end"]
-        guessed["client"], guessed["server"] = sleeps["thread"], sleeps["subject"]
-        guessed["service"] = len(known.services) + service_of[which]
-        guessed["known_by"], guessed["flags"] = KnownBy.WAKEUPS, RequestFlag.ROLE_GUESSED
-        rows = np.concatenate([known.rows, guessed])
-        _KNOWN[trace] = replace(
-            known,
-            rows=rows[rows["begin"].argsort(kind="stable")],
-            services=[*known.services, *(Service(program, True, 0) for program in programs.tolist())],
-            streams=np.append(known.streams, np.zeros(len(programs), np.int64)),
-        )
-    return _KNOWN[trace]
+    known = requests_of(trace)
+    sleeps = _waits_for_answers(trace, known.rows)
+    servers, which = np.unique(sleeps["subject"], return_inverse=True)
+    programs, service_of = np.unique(trace.process_names(servers), return_inverse=True)
+    guessed = blank_requests(len(sleeps))
+    guessed["begin"] = guessed["sent"] = sleeps["begin"]
+    guessed["end"] = guessed["received"] = sleeps["end"]
+    guessed["client"], guessed["server"] = sleeps["thread"], sleeps["subject"]
+    guessed["service"] = len(known.services) + service_of[which]
+    guessed["known_by"], guessed["flags"] = KnownBy.WAKEUPS, RequestFlag.ROLE_GUESSED
+    rows = np.concatenate([known.rows, guessed])
+    return replace(
+        known,
+        rows=rows[rows["begin"].argsort(kind="stable")],
+        services=[*known.services, *(Service(program, True, 0) for program in programs.tolist())],
+        streams=np.append(known.streams, np.zeros(len(programs), np.int64)),
+    )
 
 
 def _waits_for_answers(trace: Trace, known: Table) -> Table:

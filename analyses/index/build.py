@@ -140,11 +140,11 @@ class _Build:
             self.tracker.machine.lost_until = FOR_EVER
         for abi in sorted({Abi.NATIVE, *abis.values()}):
             for number, name in syscall_names(source.recording.machine, abi).items():
-                self.tracker.name_syscall(abi, number, source.names.number(name))
+                self.tracker.calls.name(abi, number, source.names.number(name))
         for number, role in call_roles(source.recording.machine).items():
-            self.tracker.programs.know_call(number, role)
+            self.tracker.calls.programs.know_call(number, role)
         for program, abi in abis.items():
-            self.tracker.programs.know_abi(program, abi)
+            self.tracker.calls.programs.know_abi(program, abi)
         self._names_checked = 0
         self._user = StreamLog()
 

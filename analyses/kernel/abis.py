@@ -28,7 +28,10 @@ def other_abis(tracker: Tracker, compat_processes: Collection[int]) -> dict[int,
     No 32-bit program has a wider value in a register. One that never has any, and has an address where 32-bit
     programs keep their stacks and libraries, may be either.
     """
-    programs, runs = table_of(tracker.programs.programs, ProgramSigns), table_of(tracker.programs.runs, ProgramRun)
+    programs, runs = (
+        table_of(tracker.calls.programs.programs, ProgramSigns),
+        table_of(tracker.calls.programs.runs, ProgramRun),
+    )
     signs = np.column_stack([programs["has_wide_value"], programs["compat_signs"], programs["has_compat_address"]]) > 0
     pids = table_of(tracker.machine.threads, Thread)["process"][runs["thread"]]
     # Threads that were there from the start share their process's program, until an exec.
@@ -45,8 +48,8 @@ def other_abis(tracker: Tracker, compat_processes: Collection[int]) -> dict[int,
 
 def abi_changes(tracker: Tracker) -> Ints:
     """Rows of AbiChange in time order, for the threads that ever ran a program that is not native."""
-    runs = table_of(tracker.programs.runs, ProgramRun)
-    abis = table_of(tracker.programs.programs, ProgramSigns)["abi"][runs["program"]]
+    runs = table_of(tracker.calls.programs.runs, ProgramRun)
+    abis = table_of(tracker.calls.programs.programs, ProgramSigns)["abi"][runs["program"]]
     columns = {"thread": runs["thread"], "since": runs["since"], "abi": abis}
     rows: Ints = np.column_stack([columns[name] for name in AbiChange.columns])
     return rows[np.isin(runs["thread"], runs["thread"][abis != Abi.NATIVE])]

@@ -23,6 +23,8 @@ cdef class Channels:
     cdef OpenEnd* of_descriptor(self, Thread* thread, long long descriptor) noexcept nogil
     @cython.locals(descriptor=cython.longlong, flags=cython.longlong)
     cdef void enter(self, Thread* thread, Syscall* syscall, Call* record) noexcept nogil
+    @cython.locals(has_woken=bint)
+    cdef bint is_in_channel(self, Thread* thread) noexcept nogil
     cdef void leave(self, Thread* thread, Syscall* syscall, long long result) noexcept nogil
     @cython.locals(has_slept=bint)
     cdef void transfer(self, OpenEnd* end, Thread* thread, long long direction, long long time, long long size) noexcept nogil

@@ -92,6 +92,12 @@ class Channels:
             else:
                 self.transfer(end, thread, Direction.OUT, thread.call_begin, result)
 
+    def is_in_channel(self, thread: Thread) -> bool:
+        """Whether its write is to a socket or a pipe. One to a pipe wakes the reader, or else soon waits for it."""
+        end = self.end(max(self.by_descriptor.get(descriptor_key(thread, thread.descriptor)), 0))
+        has_woken = thread.woke != 0 and self.machine.thread(thread.woke).made_syscall != 0
+        return end.is_socket != 0 or has_woken or thread.awake_since > thread.call_begin
+
     def transfer(self, end: OpenEnd, thread: Thread, direction: int, time: int, size: int) -> None:
         has_slept = thread.awake_since > end.last
         if direction != end.direction:
@@ -100,7 +106,7 @@ class Channels:
                 self.output(end)
             end.direction, end.begin, end.first_thread = direction, time, thread.thread
             end.queued = time - end.arrival if direction == Direction.IN and end.arrival >= 0 else -1
-            end.size = end.woke = 0
+            end.size = end.woke = end.parts = 0
             end.flags = MessageFlag.AFTER_SLEEP if has_slept else 0
             if has_slept and thread.last_reason in (Reason.NETWORK, Reason.PACKET):
                 end.flags |= MessageFlag.FROM_NETWORK
@@ -112,7 +118,7 @@ class Channels:
             end.arrival = -1
         elif not end.woke:
             end.woke, thread.woke = thread.woke, 0
-        end.size += size
+        end.size, end.parts, end.lasted = end.size + size, end.parts + 1, time - end.begin
         end.thread, end.last, end.last_size = thread.thread, self.machine.now, size
 
     def output(self, end: OpenEnd) -> MessageSpan:
@@ -120,6 +126,7 @@ class Channels:
         span.track, span.begin, span.end, span.state = 0, end.begin, self.machine.now, end.direction
         span.thread, span.channel_end, span.queued = end.first_thread, end.number, end.queued
         span.size, span.woke, span.flags = end.size, end.woke, end.flags
+        span.parts, span.lasted = end.parts, end.lasted
         return span
 
     def close(self, thread: Thread, descriptor: int) -> None:
@@ -147,7 +154,7 @@ class Channels:
             if end.arrival >= 0 and end.closed < 0 and end.thread:
                 span = self.output(end)
                 span.state, span.begin, span.thread = Direction.UNREAD, end.arrival, end.thread
-                span.queued = span.size = span.woke = span.flags = 0
+                span.queued = span.size = span.woke = span.parts = span.lasted = span.flags = 0
 
     def update(self, cpu: Cpu, record: SocketEvent) -> None:
         thread, now = self.machine.thread(cpu.current), self.machine.now

@@ -24,10 +24,11 @@ def _pages(tracker: Tracker) -> dict[str, Pages]:
         "frame": tracker.interrupts.spans,
         "delay": scheduler.delays,
         "request": tracker.disks.spans,
-        "message": tracker.channels.messages,
+        "message": tracker.calls.channels.messages,
         "reclaim": tracker.reclaims,
         "queue": scheduler.queues.spans,
         "change": scheduler.changes,
+        "mark": tracker.calls.marks,
         "anomaly": tracker.machine.anomalies,
         "off_cpu": scheduler.stacks.absences,
         "sample": scheduler.stacks.samples,
@@ -54,7 +55,7 @@ def _columns(table: Table, names: Iterable[str]) -> Ints:
 def open_spans(tracker: Tracker) -> dict[str, Pages]:
     """The spans that have not been taken, and those that are under way, as if they ended now."""
     machine = tracker.machine
-    tracker.channels.output_open()
+    tracker.calls.channels.output_open()
     cpus, threads = table_of(machine.cpus, Cpu), table_of(machine.threads, Thread)[ThreadId.FIRST :]
     queues = table_of(tracker.scheduler.queues.open_spans, QueueSpan)
     requests = table_of(tracker.disks.open_requests, OpenBlockRequest)
@@ -91,8 +92,8 @@ def lists(tracker: Tracker) -> dict[str, Ints]:
         "threads": _columns(table_of(tracker.machine.threads, Thread), ThreadFacts.columns),
         "renames": _columns(renames[np.argsort(renames["thread"], kind="stable")], Rename.columns),
         "lines": tracker.interrupts.lines.view().copy(),
-        "syscalls": tracker.syscalls.view().copy(),
-        "channel_ends": _columns(table_of(tracker.channels.ends, OpenEnd), ChannelEnd.columns),
+        "syscalls": tracker.calls.labels.view().copy(),
+        "channel_ends": _columns(table_of(tracker.calls.channels.ends, OpenEnd), ChannelEnd.columns),
         "resting_leaders": tracker.resting_leaders.view().copy(),
         "disks": tracker.disks.labels.view().copy(),
     }

@@ -57,6 +57,8 @@ class Thread(ThreadSpan):
     woke: int  # the first thread that this syscall woke
     sent_to: int  # the Unix socket that it has just made ready
     awaits_kernel_lock: int
+    written: int  # bytes that no Change has told of yet
+    locks_file: int  # or unlocks one, in its current syscall
     was_refused: int  # a file lock, since it last slept
     stopper: int  # who last sent it a signal that stops it
     program: int  # or 0
@@ -147,15 +149,26 @@ class Clocks(IntEnum):
 
 
 class OpenBlockRequest(BlockSpan):
-    sector: int
+    next_sector: int  # the first that is not yet done
     is_requeued: int
     completed: int  # of its sectors
+
+
+class LastBio(Struct):
+    """Who last asked for the I/O that starts at a sector."""
+
+    sector: int
+    thread: int
+    disk: int  # that it asked
+    time: int
+    remaps: int  # that led here, and that the device below has not yet been handed
 
 
 class Requests(IntEnum):
     BUCKETS = 2048
     PER_BUCKET = 8
     QUEUED = 4096
+    BIOS = 1 << 14
     MIXER = 0x1E3779B97F4A7C15
 
 
@@ -175,6 +188,8 @@ class OpenEnd(ChannelEnd):
     queued: int
     size: int
     woke: int
+    parts: int
+    lasted: int
     flags: int
 
 
@@ -254,6 +269,19 @@ class Futex(IntEnum):
     WAIT_BITSET = 9
     LOCK_PI2 = 13
     CONTENDED = 2  # what a mutex of glibc, Rust or Go holds while a thread waits for it
+
+
+class Command(IntEnum):
+    """From include/uapi/linux/fs.h and include/uapi/asm-generic/fcntl.h."""
+
+    THAW = 0xC0045878 - (1 << 32)  # FITHAW, as an int
+    SET_LOCK = 6
+    SET_LOCK_64 = 13
+    SET_OPEN_FILE_LOCK = 37  # after each of the three comes the same, which waits
+
+
+class Writes(IntEnum):
+    NOTED_BYTES = 1 << 16  # at once
 
 
 class Stops(IntEnum):

@@ -1,5 +1,5 @@
 cimport cython
-from analyses.kernel.channels cimport Channels
+from analyses.kernel.calls cimport Calls
 from analyses.kernel.cpus cimport Cpus
 from analyses.kernel.disks cimport Disks
 from analyses.kernel.interrupts cimport Interrupts
@@ -7,18 +7,14 @@ from analyses.kernel.machine cimport Machine
 from analyses.kernel.merge cimport Merger
 from analyses.kernel.pages cimport Pages
 from analyses.kernel.power cimport Levels
-from analyses.kernel.programs cimport Programs
 from analyses.kernel.scheduler cimport Scheduler
 from analyses.kernel.state cimport Cpu, Frame, Thread
 from analyses.kernel.timers cimport Timers
 from analyses.kernel.wakers cimport Wakers
-from analyses.model.records cimport Birth, Call, Interrupt, Named, Power, Record, Return, Sample, Signal, Switch, Task, Wake, Work
-from analyses.native.intmap cimport IntMap
+from analyses.model.records cimport Birth, Inode, Interrupt, Named, Power, Record, Sample, Signal, Switch, Task, Wake, Work
 from analyses.native.rows cimport Rows
 
 cdef long long look_up(Rows statuses, long long prev_state) noexcept nogil
-@cython.locals(is_untimed=bint)
-cdef bint takes_lock(Thread* thread, Call* record) noexcept nogil
 
 @cython.final
 cdef class Tracker:
@@ -27,16 +23,14 @@ cdef class Tracker:
     cdef readonly Scheduler scheduler
     cdef readonly Cpus cpus
     cdef readonly Disks disks
-    cdef readonly Channels channels
-    cdef readonly Programs programs
+    cdef readonly Calls calls
     cdef readonly Levels frequencies, idle_states
     cdef readonly Pages reclaims
-    cdef readonly Rows syscalls, resting_leaders
+    cdef readonly Rows resting_leaders
     cdef Timers timers
     cdef Wakers wakers
     cdef Rows statuses, other_statuses
-    cdef IntMap syscall_indexes, syscall_names
-    cdef long long origin, mode_after_syscall, sigreturn_number
+    cdef long long origin
     cdef bint has_forks, is_encoding_swapped
 
     @cython.locals(most=cython.longlong)
@@ -62,11 +56,9 @@ cdef class Tracker:
     cdef void named(self, Cpu* cpu, Named* record) noexcept nogil
     @cython.locals(is_in_interrupt=bint)
     cdef void work(self, Cpu* cpu, Work* record) noexcept nogil
+    cdef void inode(self, Cpu* cpu, Inode* record) noexcept nogil
     cdef void power(self, Cpu* cpu, Power* record) noexcept nogil
     cdef void contend(self, Cpu* cpu, Named* record) noexcept nogil
     cdef void reclaim(self, Cpu* cpu, Named* record) noexcept nogil
     @cython.locals(is_by_thread=bint)
     cdef void signal(self, Cpu* cpu, Signal* record) noexcept nogil
-    cdef void call(self, Cpu* cpu, Call* record) noexcept nogil
-    cdef void end_call(self, Cpu* cpu, Return* record) noexcept nogil
-    cdef long long syscall(self, Call* record, long long abi) noexcept nogil

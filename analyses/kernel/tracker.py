@@ -3,7 +3,7 @@
 import cython
 import numpy as np
 from cython.cimports.analyses.base.limits import Limit
-from cython.cimports.analyses.kernel.channels import Channels
+from cython.cimports.analyses.kernel.calls import Calls
 from cython.cimports.analyses.kernel.cpus import Cpus
 from cython.cimports.analyses.kernel.disks import Disks
 from cython.cimports.analyses.kernel.interrupts import Interrupts
@@ -11,13 +11,13 @@ from cython.cimports.analyses.kernel.machine import Machine
 from cython.cimports.analyses.kernel.merge import Merger
 from cython.cimports.analyses.kernel.pages import Pages
 from cython.cimports.analyses.kernel.power import Levels
-from cython.cimports.analyses.kernel.programs import Programs
 from cython.cimports.analyses.kernel.scheduler import Scheduler
-from cython.cimports.analyses.kernel.state import Cpu, Errno, Frame, Futex, Stops, Thread
+from cython.cimports.analyses.kernel.state import Cpu, Frame, Stops, Thread
 from cython.cimports.analyses.kernel.timers import Timers
 from cython.cimports.analyses.kernel.wakers import Wakers
 from cython.cimports.analyses.model.lists import Label
 from cython.cimports.analyses.model.records import (
+    Bio,
     Birth,
     BlockEvent,
     Call,
@@ -25,6 +25,7 @@ from cython.cimports.analyses.model.records import (
     Context,
     DumpStatus,
     Idle,
+    Inode,
     Interrupt,
     Kind,
     LossMark,
@@ -41,11 +42,12 @@ from cython.cimports.analyses.model.records import (
     Wake,
     Work,
 )
-from cython.cimports.analyses.model.syscalls import Sends, Use, Waits
+from cython.cimports.analyses.model.syscalls import Use
 from cython.cimports.analyses.model.tables import (
     Change,
     Flag,
     LineKind,
+    Mark,
     Mode,
     Priority,
     Reason,
@@ -53,7 +55,6 @@ from cython.cimports.analyses.model.tables import (
     Status,
     ThreadId,
 )
-from cython.cimports.analyses.native.intmap import IntMap
 from cython.cimports.analyses.native.rows import Rows
 
 from analyses.model import lists, tables
@@ -68,22 +69,6 @@ def look_up(statuses: Rows, prev_state: int) -> int:
     return statuses.data[prev_state] if 0 <= prev_state < statuses.count else Status.UNKNOWN
 
 
-def takes_lock(thread: Thread, record: Call) -> bool:
-    """Whether a futex call waits for a mutex, and not on a condition variable or a semaphore.
-
-    Rust's mutex waits as its condition variable does, and as glibc's. But those wait on a counter, which is 2 only in
-    passing. glibc's also names the wall clock, unless it has a time limit.
-    """
-    address, operation, value, timeout = record.first, record.second, record.third, record.fourth
-    command = operation & Futex.COMMAND_MASK
-    if command == Futex.WAIT_BITSET:
-        if value != Futex.CONTENDED:
-            thread.futex_counter = address
-        is_untimed = timeout in (0, Missing.VALUE) and not operation & Futex.WALL_CLOCK
-        return is_untimed and address != thread.futex_counter
-    return command in (Futex.LOCK_PI, Futex.LOCK_PI2) or (command == Futex.WAIT and value == Futex.CONTENDED)
-
-
 class Tracker:
     def __init__(self, recording: Recording, cpus: list[int], origin: int) -> None:
         """`origin` is the time, on the records' clock, that spans count from."""
@@ -96,24 +81,15 @@ class Tracker:
         self.cpus = Cpus(self.machine, self.interrupts, self.scheduler)
         self.wakers = Wakers(self.machine, self.interrupts, recording)
         self.disks = Disks(self.machine)
-        self.channels = Channels(self.machine, recording)
-        self.programs = Programs(self.machine)
+        self.calls = Calls(self.machine, self.cpus, recording)
         self.frequencies, self.idle_states = Levels(), Levels()
         self.reclaims = Pages(tables.ReclaimSpan.width)
-        self.syscalls, self.resting_leaders = Rows(lists.Label.width), Rows(lists.Label.width)
-        self.syscalls.count = Mode.FIRST_SYSCALL
-        self.syscall_indexes, self.syscall_names = IntMap(), IntMap()
+        self.resting_leaders = Rows(lists.Label.width)
         self.statuses, self.other_statuses = Rows(1), Rows(1)
         self.statuses.load(np.array(status_table(tracer.statuses(recording)), np.int64).reshape(-1, 1))
         self.other_statuses.load(np.array(status_table(tracer.other_statuses(recording)), np.int64).reshape(-1, 1))
         self.is_encoding_swapped = False
         self.has_forks = recording.has(Family.PROCESSES)
-        self.sigreturn_number = -1 if tracer.sigreturn_number is None else tracer.sigreturn_number
-        # With only some syscalls recorded, the time between two of them may be spent in others.
-        self.mode_after_syscall = Mode.USER if recording.has(Family.SYSCALLS) else Mode.UNKNOWN
-
-    def name_syscall(self, abi: int, number: int, name: int) -> None:
-        self.syscall_names.put(number << 2 | abi, name)
 
     def feed(self, merger: Merger) -> None:
         """Take some of its records: at most until one of its streams needs another batch."""
@@ -131,9 +107,9 @@ class Tracker:
         self.machine.now = max(self.machine.now, record.time - self.origin)
         cpu, kind = self.machine.cpu(record.cpu), record.kind
         if kind == Kind.SYSCALL_ENTRY:
-            self.call(cpu, cython.cast(cython.pointer[Call], record))
+            self.calls.enter(cpu, cython.cast(cython.pointer[Call], record))
         elif kind == Kind.SYSCALL_EXIT:
-            self.end_call(cpu, cython.cast(cython.pointer[Return], record))
+            self.calls.leave(cpu, cython.cast(cython.pointer[Return], record))
         elif kind == Kind.SWITCH:
             self.switch(cpu, cython.cast(cython.pointer[Switch], record))
         elif kind in (Kind.WAKING, Kind.WAKEUP, Kind.WAKEUP_NEW):
@@ -143,9 +119,13 @@ class Tracker:
         elif kind in (Kind.MIGRATE, Kind.SET_PRIORITY, Kind.EXEC, Kind.EXIT):
             self.task(cython.cast(cython.pointer[Task], record))
         elif kind in (Kind.DISK_INSERT, Kind.DISK_ISSUE, Kind.DISK_REQUEUE, Kind.DISK_DONE):
-            disk = self.disks.update(cpu, cython.cast(cython.pointer[BlockEvent], record))
+            disk = self.disks.update(cpu, cython.cast(cython.pointer[BlockEvent], record), self.wakers.reporter(cpu))
             if kind == Kind.DISK_DONE:
                 self.wakers.deliver(cpu, Reason.DISK, disk)
+        elif kind in (Kind.BIO_QUEUE, Kind.BIO_REMAP):
+            self.disks.pass_on(cpu, cython.cast(cython.pointer[Bio], record))
+        elif kind in (Kind.FILE_DIRTIED, Kind.FILE_WRITEBACK):
+            self.inode(cpu, cython.cast(cython.pointer[Inode], record))
         elif kind in (Kind.RECLAIM_BEGIN, Kind.RECLAIM_END):
             self.reclaim(cpu, cython.cast(cython.pointer[Named], record))
         elif kind == Kind.SIGNAL:
@@ -159,7 +139,7 @@ class Tracker:
         elif kind in (Kind.WORK_BEGIN, Kind.WORK_END):
             self.work(cpu, cython.cast(cython.pointer[Work], record))
         elif Kind.SOCKET_STATE <= kind <= Kind.TCP_READ:
-            self.channels.update(cpu, cython.cast(cython.pointer[SocketEvent], record))
+            self.calls.channels.update(cpu, cython.cast(cython.pointer[SocketEvent], record))
         elif kind == Kind.FORK:
             self.fork(cython.cast(cython.pointer[Birth], record))
         elif kind == Kind.DUMP_THREAD:
@@ -319,7 +299,7 @@ class Tracker:
         parent = self.living(record.parent_tid, Missing.VALUE)
         child = self.machine.create(record.tid, self.machine.now)
         child.parent, child.process = parent.thread, record.process
-        self.programs.fork(parent, child)
+        self.calls.programs.fork(parent, child)
         child.is_kernel = record.parent_tid == 2  # kthreadd
         self.machine.rename(child, record.name)
         if record.parent_process > 0:
@@ -384,6 +364,11 @@ class Tracker:
             address = 0 if record.number == Missing.VALUE else record.number
             self.scheduler.note(self.machine.thread(cpu.current), Change.WORK, max(record.name, 0), address)
 
+    def inode(self, cpu: Cpu, record: Inode) -> None:
+        if not cpu.depth:
+            mark = Mark.DIRTIED if record.kind == Kind.FILE_DIRTIED else Mark.WRITEBACK
+            self.calls.mark(cpu.current, mark, record.number, record.device)
+
     def power(self, cpu: Cpu, record: Power) -> None:
         if record.kind == Kind.CPU_FREQUENCY:
             self.frequencies.change(record.target_cpu, record.level, self.machine.now)
@@ -422,45 +407,3 @@ class Tracker:
         if Stops.FIRST <= record.number <= Stops.LAST and record.tid > 0:
             is_by_thread = not cpu.depth and cpu.current >= ThreadId.FIRST
             self.living(record.tid, Missing.VALUE).stopper = cpu.current if is_by_thread else ThreadId.UNKNOWN
-
-    def call(self, cpu: Cpu, record: Call) -> None:
-        mode = self.syscall(record, self.programs.enter(self.machine.thread(cpu.current), record))
-        self.cpus.set_mode(cpu, mode)
-        thread, syscall = self.machine.thread(cpu.current), self.machine.syscall(mode)
-        if syscall.use == Use.FUTEX:
-            thread.takes_lock = takes_lock(thread, record)
-        else:
-            thread.takes_lock = syscall.waits == Waits.PAUSE and syscall.use != Use.YIELDS and thread.was_refused
-        if syscall.sends == Sends.YES:
-            thread.has_sent = True
-        self.channels.enter(thread, syscall, record)
-
-    def end_call(self, cpu: Cpu, record: Return) -> None:
-        thread = self.machine.thread(cpu.current)
-        use = self.machine.syscall(cpu.mode).use
-        if record.ret in (Errno.AGAIN, Errno.ACCESS) and use in (Use.CONTROLS, Use.LOCKS_FILE):
-            thread.was_refused = True
-        thread.takes_lock = False
-        if thread.descriptor >= 0:
-            self.channels.leave(thread, self.machine.syscall(cpu.mode), record.ret)
-        entered = cython.cast(cython.pointer[Label], self.syscalls.at(cpu.mode)).number
-        self.programs.leave(thread, entered if cpu.mode >= Mode.FIRST_SYSCALL else Missing.VALUE, record)
-        self.cpus.set_mode(cpu, self.mode_after_syscall)
-
-    def syscall(self, record: Call, abi: int) -> int:
-        """A small index for a syscall, which the tracer gives either a name or a number."""
-        if 0 <= record.number == self.sigreturn_number:
-            return self.mode_after_syscall
-        key = record.number << 32 ^ record.name ^ abi << 29
-        index = self.syscall_indexes.get(key)
-        if not index:
-            index = self.syscalls.count
-            label = cython.cast(cython.pointer[Label], self.syscalls.add())
-            label.number = record.number
-            label.name = record.name if record.name > 0 else self.syscall_names.get(record.number << 2 | abi)
-            unnamed = self.machine.mode_meanings.data[Mode.UNKNOWN]
-            self.machine.mode_meanings.add()[0] = (
-                self.machine.name_meanings.get(label.name) if label.name > 0 else unnamed
-            )
-            self.syscall_indexes.put(key, index)
-        return index

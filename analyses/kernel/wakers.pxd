@@ -24,6 +24,7 @@ cdef class Wakers:
     @cython.locals(may_be_from_afar=bint)
     cdef Waker* identify(self, Cpu* cpu, Wake* record, Thread* woken) noexcept nogil
     cdef bint may_be_ipi(self, Frame* frame) noexcept nogil
+    cdef long long reporter(self, Cpu* cpu) noexcept nogil
     cdef Waker* unknown(self, Cpu* cpu) noexcept nogil
     cdef Waker* of_frame(self, Cpu* cpu, Frame* top, Thread* woken) noexcept nogil
     @cython.locals(has_flags=bint, is_sure=bint, is_in_kernel=bint)

@@ -100,6 +100,13 @@ class Wakers:
         if reason == Reason.DISK or top.reason not in (Reason.RELAYED, Reason.SHAPED):
             top.reason, top.subject = reason, subject
 
+    def reporter(self, cpu: Cpu) -> int:
+        """The thread that has done the work which this CPU now reports, or 0 if a device has."""
+        if not cpu.depth:
+            return 0 if cpu.current < ThreadId.FIRST or self.machine.thread(cpu.current).runs_softirqs else cpu.current
+        top = self.interrupts.frame(cpu, cpu.depth - 1)
+        return top.origin_subject if top.kind == LineKind.SOFTIRQ and top.origin == Reason.RELAYED else 0
+
     def unknown(self, cpu: Cpu) -> Waker:
         waker = cython.cast(cython.pointer[Waker], self.waker.data)
         waker.thread = waker.line = waker.subject = waker.flags = 0

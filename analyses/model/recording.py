@@ -33,6 +33,8 @@ class Family(StrEnum):
     SOCKETS = "socket events"
     FREEZER = "the freezer"
     WORK_ITEMS = "work items"
+    BIOS = "bios"
+    WRITEBACK = "writeback"
 
 
 @dataclass(frozen=True)

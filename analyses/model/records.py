@@ -63,12 +63,16 @@ class Kind(IntEnum):
     SOCKET_WRITE = 43
     SEGMENT = 44  # TCP has received one
     TCP_READ = 45  # in the reader
+    BIO_QUEUE = 46  # a thread asks a block device for some sectors
+    BIO_REMAP = 47  # and that device passes them to the one below
+    FILE_DIRTIED = 48
+    FILE_WRITEBACK = 49
     # The rest come from the reader, and are not events.
-    COVERAGE_BEGIN = 46  # laid out as the CPU's next Switch, whose `prev` is therefore running now
-    COVERAGE_END = 47
-    CHANNEL_GAP = 48  # a channel other than the scheduler's has no data from here on
-    LOSS = 49
-    DESCRIPTION = 50  # a Birth, after the last event: what the file says of a thread, as of no particular time
+    COVERAGE_BEGIN = 50  # laid out as the CPU's next Switch, whose `prev` is therefore running now
+    COVERAGE_END = 51
+    CHANNEL_GAP = 52  # a channel other than the scheduler's has no data from here on
+    LOSS = 53
+    DESCRIPTION = 54  # a Birth, after the last event: what the file says of a thread, as of no particular time
 
 
 SCHEDULING = (Kind.SWITCH, Kind.WAKING, Kind.WAKEUP, Kind.WAKEUP_NEW, Kind.MIGRATE)
@@ -221,6 +225,17 @@ class BlockEvent(Record):
     sectors: int
     rwbs: int  # what the request does: as bits from LTTng,
     name: int  # or as letters from the kernel's own tracepoints
+
+
+class Bio(Record):
+    device: int
+    sector: int
+    old_sector: int  # of a remap
+
+
+class Inode(Record):
+    device: int  # of its filesystem, where the event tells it
+    number: int
 
 
 class Sample(Record):

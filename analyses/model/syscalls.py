@@ -46,6 +46,8 @@ class Use(IntEnum):
     FUTEX = 21
     LOCKS_FILE = 22
     YIELDS = 23
+    COMMANDS = 24  # a descriptor, with its second argument
+    FENCES = 25
 
 
 class Sends(IntEnum):
@@ -98,7 +100,8 @@ _TABLE = {  # the first that matches
     r"splice": Syscall(Waits.UNTOLD, Use.SPLICES, Sends.YES),
     r"vmsplice": Syscall(Waits.UNTOLD, Use.WRITES),
     r"tee": Syscall(Waits.UNTOLD, Use.TEES),
-    r"ioctl": Syscall(Waits.UNTOLD, Use.TOUCHES, Sends.MAYBE),
+    r"ioctl": Syscall(Waits.UNTOLD, Use.COMMANDS, Sends.MAYBE),
+    r"membarrier": Syscall(use=Use.FENCES),
     r"socketcall": Syscall(Waits.UNTOLD, sends=Sends.YES),
     r"restart_syscall|ipc|syslog|ptrace|unknown|syscall .*": Syscall(Waits.UNTOLD),
     r"f(?:data)?sync|sync_file_range2?|syncfs": Syscall(use=Use.SYNCS),

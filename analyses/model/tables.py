@@ -178,10 +178,13 @@ class BlockSpan(Struct):
     begin: int
     end: int
     state: int
-    thread: int  # that submitted it
+    thread: int  # that asked for it, on this device or on one above
     issued: int  # when the device was given it, or -1
     sectors: int  # of 512 bytes
     rwbs: int  # what it does, in the tracer's encoding
+    sector: int  # its first
+    upper: int  # the device that it was asked of, if that passed it down to this one
+    completer: int  # the thread that reported it done, if no interrupt did
 
 
 class Direction(IntEnum):
@@ -209,6 +212,8 @@ class MessageSpan(Struct):
     queued: int  # from its arrival until it was read, or -1
     size: int
     woke: int  # the thread that writing it woke
+    parts: int  # the reads or writes that it took
+    lasted: int  # from the first of them to the last
     flags: int
 
 
@@ -264,6 +269,26 @@ class ChangeSpan(Struct):
     state: int
     old: int
     new: int
+
+
+class Mark(IntEnum):
+    WROTE = 0  # `number` more bytes, to what seem to be files
+    DIRTIED = 1  # a file that was clean, whose inode has that number
+    WRITEBACK = 2  # it began to write that inode back
+    THAWED_FILES = 3  # it called FITHAW
+    FILE_LOCK = 4  # it took or released one
+    BARRIER = 5  # it called membarrier, as a runtime does to stop its other threads
+
+
+class MarkSpan(Struct):
+    """Something that a thread did, and that may be why another waited."""
+
+    thread: int
+    begin: int
+    end: int
+    state: int
+    number: int
+    device: int  # of an inode that it dirtied
 
 
 class OffCpuSpan(Struct):
@@ -335,6 +360,7 @@ TABLES: dict[str, type[Struct]] = {
     "reclaim": ReclaimSpan,
     "queue": QueueSpan,
     "change": ChangeSpan,
+    "mark": MarkSpan,
     "anomaly": AnomalySpan,
     "off_cpu": OffCpuSpan,
     "sample": SampleSpan,

@@ -37,6 +37,8 @@ NEEDED_FOR = {
     Family.RAISES: "softirq raise latency",
     Family.STATE_DUMP: "processes and kernel threads",
     Family.DISK_REQUESTS: "whose requests a disk served first",
+    Family.BIOS: "who asked for a request that a kernel thread passed on",
+    Family.WRITEBACK: "whose pages the kernel wrote back, for sure",
     Family.RECLAIM: "stalls for memory",
     Family.SIGNALS: "who stopped a thread",
     Family.PACKETS: "the peer behind a network wait",

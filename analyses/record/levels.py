@@ -11,7 +11,9 @@ NEWER = {  # the first Linux that has them
     Family.CONNECTIONS: (4, 16),
     Family.TCP_READS: (4, 18),
     Family.SOCKETS: (6, 3),
+    Family.WRITEBACK: (4, 0),
 }
+_OF_DISKS = Family.DISK, Family.DISK_REQUESTS, Family.BIOS
 # Each level records its own events and those of the levels before it.
 _ADDED_BY = {
     "scheduler": (
@@ -24,7 +26,7 @@ _ADDED_BY = {
     ),
     "full": (
         "The costliest: adds syscalls, disks, memory, signals and packets, for blocked threads",
-        [Family.DISK, Family.DISK_REQUESTS, Family.RECLAIM, Family.SIGNALS, Family.PACKETS, Family.SYSCALLS, *NEWER],
+        [*_OF_DISKS, Family.RECLAIM, Family.SIGNALS, Family.PACKETS, Family.SYSCALLS, *NEWER],
     ),
 }
 FULL, STACKS = "full", "stacks"  # the second adds stacks and CPU samples, and no family

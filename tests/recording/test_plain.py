@@ -93,7 +93,7 @@ def test_it_says_what_the_kernel_lacks(lttui, kernel, root):
     signals = next(id for id, format in kernel.header.tracefs.formats.items() if format.name == "signal_generate")
     kernel.refusal = lambda event: errno.EINVAL if event.asks_for_build_ids or event.config == signals else None
     result = lttui("record", "--seconds", 1, "--no-open")
-    lacking = "kernel locks, TCP connections, TCP reads, work items, signal:signal_generate"
+    lacking = "bios, kernel locks, TCP connections, TCP reads, writeback, work items, signal:signal_generate"
     assert result.status == 0 and f"lacks the events for: {lacking}" in result.err
 
 

@@ -17,7 +17,7 @@ def blocked_on(trace: Trace, thread: int, time: int) -> str | None:
     if not has_paths or not trace.has(Family.SYSCALLS) or not trace.facts.is_complete:
         return None
     span = trace.thread_spans.at(thread, time)
-    if span is None or meaning(trace.syscall_name(span.syscall)).use in (Use.NONE, Use.FUTEX):
+    if span is None or meaning(trace.syscall_name(span.syscall)).use in (Use.NONE, Use.FUTEX, Use.FENCES):
         return None
     try:
         if trace.tracer.notes_descriptors and not trace.descriptors:

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -16,17 +15,15 @@ from analyses.model.requests import Request
 from analyses.queries.criteria import Criteria
 from analyses.queries.events.listing import Place, events_from
 from analyses.sources.formats.values import Value
-from analyses.trace import Trace
-
-_NOTED: WeakKeyDictionary[Trace, dict[int, Descriptor]] = WeakKeyDictionary()
+from analyses.trace import Trace, per_trace
 
 
+@per_trace
 def noted_sockets(trace: Trace) -> dict[int, Descriptor]:
     """By end: what the recorder found in /proc under its descriptor, while it was open."""
-    if trace not in _NOTED:
-        with suppress(TraceError):  # the trace's files may be gone
-            _NOTED[trace] = dict(_match_notes(trace))
-    return _NOTED.get(trace, {})
+    with suppress(TraceError):  # the trace's files may be gone
+        return dict(_match_notes(trace))
+    return {}
 
 
 def _match_notes(trace: Trace) -> Iterator[tuple[int, Descriptor]]:

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -14,7 +13,7 @@ from analyses.model.tables import Change, Direction, MessageFlag
 from analyses.model.thresholds import FIRST_SYN_TIMEOUT_NS, HABITUAL, REACTION_NS, SHORTEST_RTO_NS, UNUSUAL_WAIT
 from analyses.native.arrays import Ints, Mask, Table
 from analyses.queries.requests.ends import Ends, ends_of
-from analyses.trace import Trace
+from analyses.trace import Trace, per_trace
 
 _TIMES = "connected", "sent", "arrived", "taken", "answered", "reply_arrived", "received"
 
@@ -99,16 +98,8 @@ class Requests:
         return np.maximum.accumulate(self.rows["end"])
 
 
-_KNOWN: WeakKeyDictionary[Trace, Requests] = WeakKeyDictionary()
-
-
+@per_trace
 def requests_of(trace: Trace) -> Requests:
-    if trace not in _KNOWN:
-        _KNOWN[trace] = _build(trace)
-    return _KNOWN[trace]
-
-
-def _build(trace: Trace) -> Requests:
     messages = trace.messages.rows(None, 0, trace.whole.end + 1)
     messages = messages[messages["channel_end"].argsort(kind="stable")]
     ends = ends_of(trace, messages)

@@ -107,7 +107,8 @@ def history(trace: Trace, thread: int, within: Range, limit: int) -> list[Milest
         found.insert(0, Milestone(int(facts["born"]), f"forked by {parent}"))
     for spans in trace.changes.scan(thread, within.begin, end):
         changes = map(
-            ChangeSpan.of, spans[~np.isin(spans["state"], (Change.PAGE_FAULT, Change.THAW, Change.WORK))][:limit]
+            ChangeSpan.of,
+            spans[np.isin(spans["state"], (Change.WAKE_MOVE, Change.MOVE, Change.PRIORITY, Change.EXEC))][:limit],
         )
         found += (Milestone(change.begin, _describe_change(trace, change)) for change in changes)
         if sum(within.begin <= step.time < spans["begin"].max(initial=0) for step in found) >= limit:

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -11,9 +10,7 @@ from analyses.base.times import Range
 from analyses.model.tables import Counted, Status, ThreadId
 from analyses.native.arrays import Ints, Table
 from analyses.symbols.frame import Stack, names_of
-from analyses.trace import Trace
-
-_NS_PER_CYCLE = WeakKeyDictionary[Trace, float]()
+from analyses.trace import Trace, per_trace
 
 
 @dataclass(frozen=True)
@@ -139,13 +136,12 @@ def _tally(trace: Trace, spans: Table, user_stacks: Ints, begins: Ints, lengths:
         yield Tally(trace.thread_name(sighting.thread, time), stack, int(count), int(total), sighting)
 
 
+@per_trace
 def _ns_per_cycle(trace: Trace) -> float:
     """The sampled threads' time on a CPU, over the cycles that their samples count."""
-    if trace in _NS_PER_CYCLE:
-        return _NS_PER_CYCLE[trace]
     cycles = np.zeros(len(trace.threads))
     for spans in trace.samples.scan(None, 0, trace.whole.end + 1):
         np.add.at(cycles, spans["thread"], spans["period"])
     cycles[ThreadId.IDLE] = 0
     running = trace.thread_spans.totals(len(cycles)).times[:, Status.RUNNING]
-    return _NS_PER_CYCLE.setdefault(trace, float(running[cycles > 0].sum() / max(cycles.sum(), 1)))
+    return float(running[cycles > 0].sum() / max(cycles.sum(), 1))

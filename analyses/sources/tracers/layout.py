@@ -26,6 +26,8 @@ _FAMILIES: dict[Family, list[tuple[Kind, LineKind | None]]] = {
     Family.TIMERS: [(Kind.TIMER_START, None), (_ENTRY, LineKind.HRTIMER), (_EXIT, LineKind.HRTIMER)],
     Family.DISK: [(Kind.DISK_DONE, None)],
     Family.DISK_REQUESTS: [(Kind.DISK_ISSUE, None), (Kind.DISK_DONE, None)],
+    Family.BIOS: [(Kind.BIO_QUEUE, None)],
+    Family.WRITEBACK: [(Kind.FILE_DIRTIED, None), (Kind.FILE_WRITEBACK, None)],
     Family.RECLAIM: [(Kind.RECLAIM_BEGIN, None), (Kind.RECLAIM_END, None)],
     Family.SIGNALS: [(Kind.SIGNAL, None)],
     Family.PACKETS: [(Kind.PACKET, None)],
@@ -100,6 +102,8 @@ class Layout:
             return f"{name.removesuffix('_begin')}_end" in self._rules
         if rule.kind in (Kind.DISK_INSERT, Kind.DISK_ISSUE):
             return self.recording.has(Family.DISK)
+        if rule.kind == Kind.BIO_REMAP:
+            return self.recording.has(Family.BIOS)
         if rule.kind == Kind.WORK_BEGIN:
             return self.recording.has(Family.WORK_ITEMS)
         if rule.kind in (Kind.SOCKET_READ, Kind.SOCKET_WRITE):

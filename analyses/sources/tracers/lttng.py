@@ -7,6 +7,7 @@ from typing import Any
 
 from analyses.model.recording import Family, Recording, parse_version
 from analyses.model.records import (
+    Bio,
     Birth,
     BlockEvent,
     Call,
@@ -23,7 +24,7 @@ from analyses.model.records import (
     Wake,
     Work,
 )
-from analyses.model.syscalls import Use, names_of_calls
+from analyses.model.syscalls import COPIES, Use, names_of_calls
 from analyses.model.tables import LineKind, Priority, Reclaim, Status
 from analyses.sources.tracers import task_states
 from analyses.sources.tracers.tracer import (
@@ -33,7 +34,7 @@ from analyses.sources.tracers.tracer import (
     Operation,
     Rule,
     Tracer,
-    channel_rules,
+    descriptor_rules,
     setting,
 )
 
@@ -70,7 +71,7 @@ _DUMP = {
 _REQUEST = {"device": "dev", "sector": "sector", "sectors": "nr_sector", "rwbs": "rwbs"}
 _OPERATIONS = {2: Operation.DISCARD, 1: Operation.WRITE, 4: Operation.READ, 256: Operation.FLUSH}  # bits of `rwbs`
 _AF_UNIX = 1
-_WITH_RESULT = Use.CONTROLS, Use.LOCKS_FILE, Use.READS, Use.WRITES, Use.SENDS_FILE, Use.ACCEPTS, Use.CONNECTS
+_WITH_RESULT = Use.CONTROLS, Use.LOCKS_FILE, Use.READS, Use.WRITES, *COPIES, Use.ACCEPTS, Use.CONNECTS
 _STACKS = {"context.callstack_kernel": StackForm.KERNEL, "context.callstack_user": StackForm.USER}
 _POWER = {"target_cpu": "cpu_id", "level": "state"}
 _EXPIRY = {"timer": "hrtimer", "timer_time": "now", "number": "function"}
@@ -102,7 +103,7 @@ _RULES = [
     # The return from a signal handler takes microseconds, and may have no exit event.
     Rule("(?:compat_)?(?:syscall_entry|sys)_(?:rt_)?sigreturn", Kind.SYSCALL_EXIT, Return),
     Rule(f"(?:compat_)?(?:syscall_entry|sys)_({names_of_calls(Use.FUTEX)})", Kind.SYSCALL_ENTRY, Call, FUTEX_FIELDS),
-    *channel_rules("(?:compat_)?(?:syscall_entry|sys)_"),
+    *descriptor_rules("(?:compat_)?(?:syscall_entry|sys)_"),
     # Up to 2.5, `sys_exit` is the entry of the exit syscall.
     Rule("(?:compat_)?(?:syscall_entry|sys)_(.*)", Kind.SYSCALL_ENTRY, Call),
     Rule(
@@ -116,6 +117,8 @@ _RULES = [
     Rule("block_rq_issue", Kind.DISK_ISSUE, BlockEvent, _REQUEST),
     Rule("block_rq_requeue", Kind.DISK_REQUEUE, BlockEvent, _REQUEST),
     Rule("block_rq_complete", Kind.DISK_DONE, BlockEvent, _REQUEST),
+    Rule("block_bio_queue", Kind.BIO_QUEUE, Bio, {"device": "dev", "sector": "sector"}),
+    Rule("block_bio_remap", Kind.BIO_REMAP, Bio, {"sector": "sector", "old_sector": "old_sector"}),
     Rule("mm_vmscan_(?:direct|node)_reclaim_begin", Kind.RECLAIM_BEGIN, Named, number=Reclaim.DIRECT),
     Rule("mm_vmscan_memcg_reclaim_begin", Kind.RECLAIM_BEGIN, Named, number=Reclaim.GROUP),
     Rule("(?:mm_)?compaction_begin", Kind.RECLAIM_BEGIN, Named, number=Reclaim.COMPACTION),
@@ -142,6 +145,7 @@ _EVENTS = {
     Family.VECTORS: "x86_irq_vectors_*",
     Family.DISK: "block_rq_complete",
     Family.DISK_REQUESTS: "block_rq_insert,block_rq_issue,block_rq_requeue",
+    Family.BIOS: "block_bio_queue,block_bio_remap",
     Family.RECLAIM: "mm_vmscan_direct_reclaim_*,mm_vmscan_memcg_reclaim_*,*compaction_begin,*compaction_end",
     Family.SIGNALS: "signal_generate",
     Family.PACKETS: "net_if_receive_skb",

@@ -12,9 +12,11 @@ from typing import Any
 
 from analyses.model.recording import Family, Recording, parse_version
 from analyses.model.records import (
+    Bio,
     Birth,
     BlockEvent,
     Call,
+    Inode,
     Interrupt,
     Kind,
     Named,
@@ -40,7 +42,7 @@ from analyses.sources.tracers.tracer import (
     Operation,
     Rule,
     Tracer,
-    channel_rules,
+    descriptor_rules,
     setting,
 )
 
@@ -106,13 +108,17 @@ _BARE_RULES = [
     Rule("sys_enter", Kind.SYSCALL_ENTRY, Call, RAW_CALL_FIELDS),
     Rule("sys_exit", Kind.SYSCALL_EXIT, Return, {"ret": "ret", "number": "id"}),
     Rule(f"sys_enter_({names_of_calls(Use.FUTEX)})", Kind.SYSCALL_ENTRY, Call, FUTEX_FIELDS, unless=_RAW_CALLS),
-    *channel_rules("sys_enter_", unless=_RAW_CALLS),
+    *descriptor_rules("sys_enter_", unless=_RAW_CALLS),
     Rule("sys_enter_(.*)", Kind.SYSCALL_ENTRY, Call, unless=_RAW_CALLS),
     Rule("sys_exit_.*", Kind.SYSCALL_EXIT, Return, {"ret": "ret"}, unless=_RAW_CALLS),
     Rule("block_rq_insert", Kind.DISK_INSERT, BlockEvent, _REQUEST),
     Rule("block_rq_issue", Kind.DISK_ISSUE, BlockEvent, _REQUEST),
     Rule("block_rq_requeue", Kind.DISK_REQUEUE, BlockEvent, _REQUEST),
     Rule("block_rq_complete", Kind.DISK_DONE, BlockEvent, _REQUEST),
+    Rule("block_bio_queue", Kind.BIO_QUEUE, Bio, {"device": "dev", "sector": "sector"}),
+    Rule("block_bio_remap", Kind.BIO_REMAP, Bio, {"sector": "sector", "old_sector": "old_sector"}),
+    Rule("writeback_dirty_inode_enqueue", Kind.FILE_DIRTIED, Inode, {"device": "dev", "number": "ino"}),
+    Rule("writeback_single_inode_start", Kind.FILE_WRITEBACK, Inode, {"number": "ino"}),
     Rule("mm_vmscan_(?:direct|node)_reclaim_begin", Kind.RECLAIM_BEGIN, Named, number=Reclaim.DIRECT),
     Rule("mm_vmscan_memcg_reclaim_begin", Kind.RECLAIM_BEGIN, Named, number=Reclaim.GROUP),
     Rule("mm_compaction_begin", Kind.RECLAIM_BEGIN, Named, number=Reclaim.COMPACTION),
@@ -153,6 +159,8 @@ _EVENTS = {
     Family.VECTORS: "irq_vectors:local_timer_*,irq_vectors:reschedule_*,irq_vectors:call_function_*",
     Family.DISK: "block:block_rq_complete",
     Family.DISK_REQUESTS: "block:block_rq_insert,block:block_rq_issue,block:block_rq_requeue",
+    Family.BIOS: "block:block_bio_queue,block:block_bio_remap",
+    Family.WRITEBACK: "writeback:writeback_dirty_inode_enqueue,writeback:writeback_single_inode_start",
     Family.RECLAIM: "vmscan:mm_vmscan_*_reclaim_*",
     Family.SIGNALS: "signal:signal_generate",
     Family.PACKETS: "net:netif_receive_skb",

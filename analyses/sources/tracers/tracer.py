@@ -61,14 +61,15 @@ class Rule:
         return [key for keys in choices for key in [name for name in keys if name in present][:1]]
 
 
-def channel_rules(entry: str, unless: str = "") -> list[Rule]:
-    """For named syscalls that may use a connection. `entry` is what the name of the event starts with."""
+def descriptor_rules(entry: str, unless: str = "") -> list[Rule]:
+    """For named syscalls whose descriptor or command matters. `entry` is what the name of the event starts with."""
     uses = Use.READS, Use.WRITES, Use.SENDS_FILE, Use.ACCEPTS, Use.CONNECTS, Use.CLOSES
     return [
         Rule(f"{entry}({names})", Kind.SYSCALL_ENTRY, Call, {**DESCRIPTOR_FIELDS, **flags}, unless=unless)
         for names, flags in (
             ("recvmsg", {"third": "flags"}),
             ("recv.*", {"fourth": "flags"}),
+            (names_of_calls(Use.COMMANDS, Use.CONTROLS), {"second": "cmd"}),
             (names_of_calls(*uses), {}),
         )
     ]

@@ -1,0 +1,1 @@
+from analyses.kernel.calls import *  # noqa: F403
