@@ -11,6 +11,7 @@ from pathlib import Path
 
 from analyses.base.errors import TraceError
 from analyses.model.recording import Family, parse_version
+from analyses.record.hierarchies import is_sampled
 from analyses.record.levels import FULL, NEWER, STACKS, levels_up_to
 from analyses.record.system import System
 from analyses.sources.formats.perfdata.abi import Sampled
@@ -22,6 +23,7 @@ _SOFTWARE, _TRACEPOINT = 1, 2
 _CPU_CLOCK, _DUMMY = 0, 9
 _SAMPLED = Sampled.IDENTIFIER | Sampled.IP | Sampled.TID | Sampled.TIME | Sampled.CPU
 _SWITCH = "sched:sched_switch"
+_GROUP_EVENTS = ("cgroup:cgroup_attach_task", "cgroup:cgroup_mkdir")  # a kernel need not have cgroups
 _BESIDES = {Family.RECLAIM: ["compaction:mm_compaction_begin", "compaction:mm_compaction_end"]}
 
 
@@ -87,6 +89,7 @@ def plan_events(system: System, level: str) -> EventPlan:
         found = {
             about: [probe for name in names for probe in _tracepoints(folder, name)] for about, names in wanted.items()
         }
+        of_groups = [probe for name in _GROUP_EVENTS for probe in _tracepoints(folder, name)]
         headers = {name: (folder / name).read_bytes() for name in ("header_page", "header_event")}
     except OSError as error:
         raise system.refused(error, "read tracefs") from None
@@ -95,6 +98,9 @@ def plan_events(system: System, level: str) -> EventPlan:
     tracking = Setting.MMAP | Setting.MMAP2 | Setting.COMM | Setting.COMM_EXEC | Setting.TASK | Setting.BUILD_ID
     probes = [Probe("dummy", _SOFTWARE, _DUMMY, settings=tracking | Setting.WATERMARK)]
     probes += (probe for some in found.values() for probe in some)
+    probes += of_groups
+    if is_sampled(system):  # no event tells of a thread that is born into another group than its parent's
+        found[Family.SWITCHES][0].sampled |= Sampled.CGROUP
     if level == STACKS:
         found[Family.SWITCHES][0].sampled |= Sampled.CALLCHAIN
         probes.append(Probe("cpu-clock", _SOFTWARE, _CPU_CLOCK, _SAMPLED | Sampled.CALLCHAIN, SAMPLE_PERIOD_NS))

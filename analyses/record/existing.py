@@ -1,4 +1,4 @@
-"""Records for what was there before the recording: the kernel, its modules, disks, threads and mappings."""
+"""Records for what was there before the recording: the kernel, its modules, disks, groups, threads and mappings."""
 
 import os
 import re
@@ -9,8 +9,11 @@ from contextlib import suppress
 from analyses.base.errors import SHORTAGES
 from analyses.record.descriptors import Census
 from analyses.record.events import EventPlan
+from analyses.record.groups import GroupWatch
 from analyses.record.perf_file import padded, record
+from analyses.record.readings import Readings
 from analyses.record.system import System, failure
+from analyses.record.tap import Flow, Round
 from analyses.sources.formats.perfdata.abi import Misc, PerfRecord
 
 KERNEL_PATH = b"[kernel.kallsyms]"
@@ -30,12 +33,37 @@ class Inventory:
         self._unread: set[tuple[bytes, int]] = set()
         self._disks: dict[int, bytes] = {}
         self.kallsyms = b""
+        self.readings = Readings(system)
+        self._groups = GroupWatch(system, self.readings)
+
+    def close(self) -> None:
+        self._groups.close()
 
     def records(self) -> bytes:
         """As things are now."""
         self.kallsyms = b"".join(_CODE_SYMBOL.findall(self._system.read("proc/kallsyms")))
         processes = (self._of_process(process) for process in self._system.numbers_in("proc"))
-        return b"".join(one for some in (self._of_kernel(), *processes) for one in some)
+        return self._groups.survey() + b"".join(one for some in (self._of_kernel(), *processes) for one in some)
+
+    def start(self, flow: Flow) -> tuple[int, bytes]:
+        """Starts the events. Returns the time, and the readings from just before."""
+        readings, started = self.readings.take_all(), flow.start()
+        self._groups.start()
+        return started, readings
+
+    def annotated(self, taken: Round) -> Round:
+        """With the groups that have changed, and the readings that are due."""
+        self._note(taken.notes)
+        changes, readings = self._groups.follow(taken.notes), self.readings.take_due()
+        if not changes and not readings:
+            return taken
+        records = b"".join([taken.records, changes, readings])
+        return taken._replace(records=records, changes=changes, readings=readings)
+
+    def last_notes(self) -> Round:
+        """All that is still to be noted, so that every event has a reading after it."""
+        changes, readings = self._groups.follow([], is_last=True), self.readings.take_all()
+        return Round(0, changes + readings, [], 0, 0, changes, readings)
 
     def disks(self) -> list[bytes]:
         """Those that are there now, or were when it was last asked."""
@@ -103,7 +131,7 @@ class Inventory:
                 if error.errno in SHORTAGES:
                     raise failure(f"read {self._system.root / opens_it}", error) from None
 
-    def note(self, records: Iterable[bytes]) -> None:
+    def _note(self, records: Iterable[bytes]) -> None:
         """The kernel gives a new mapping's build id only from 5.12 on, and only if its page is in memory."""
         for one in records:
             kind, misc = struct.unpack_from("=IH", one)

@@ -46,7 +46,9 @@ class FlightRecorder:
     def run(self, controls: Controls, on_saved: Callable[[Saved], None]) -> None:
         """When it is asked to end, it still checks and saves what it has."""
         progress, self._controls, self._on_saved = self.progress, controls, on_saved
-        progress.started = progress.now = self._checked_until = self._history.since = self._flow.start()
+        started, readings = self._inventory.start(self._flow)
+        progress.started = progress.now = self._checked_until = self._history.since = started
+        self._history.add(Round(started, readings, [], 0, 0, readings=readings))
         controls.on_start()
         while (wait_s := controls.wait_s(progress)) and not self._is_done and not self._flow.cut:
             self._take(wait_s)
@@ -75,8 +77,7 @@ class FlightRecorder:
     def _take(self, wait_s: float) -> None:
         taken, history, trigger = self._flow.take(wait_s, [self._helper.fileno()]), self._history, self._trigger
         self.progress.add(taken)
-        self._inventory.note(taken.notes)
-        history.add(taken)
+        history.add(self._inventory.annotated(taken))
         if self._controls.is_fired:
             self._controls.is_fired = False
             self._fire(trigger.around(taken.time, taken.time), None)
@@ -140,6 +141,8 @@ class FlightRecorder:
         before, rounds = history.notes_before(kept.begin), list(history.between(kept.begin, kept.end))
         begin, end = max(kept.begin, history.since), rounds[-1].time if rounds else 0
         notes = self._note_descriptors() if self._last_notes is None else self._last_notes
+        history.add(self._inventory.last_notes()._replace(time=self.progress.now))
+        before += history.notes_around(rounds)
         inside, later = [one for one in notes if begin < one.time <= end], [one for one in notes if one.time > end]
 
         def save(held: list[bool]) -> None:

@@ -3,9 +3,11 @@
 from collections import deque
 from collections.abc import Callable, Iterator
 
+from analyses.base.times import GIGA
 from analyses.record.tap import Round
 
 _MOST_NOTE_BYTES = 8 << 20
+_READING_MARGIN_NS = 5 * GIGA  # in which even thousands of counters have each been read
 
 
 class History:
@@ -36,7 +38,7 @@ class History:
         oldest = self._rounds.popleft()
         self.size -= len(oldest.records)
         self.since = oldest.time
-        self._before += b"".join(oldest.notes)
+        self._before += b"".join([*oldest.notes, oldest.changes])
         if self._next_inventory and self._next_inventory[0] <= oldest.time:
             self._before, self._next_inventory = bytearray(self._next_inventory[1]), None
             self._inventory_bytes = len(self._before)
@@ -49,6 +51,17 @@ class History:
             if taken.time >= end:
                 return
 
+    def notes_around(self, kept: list[Round]) -> bytes:
+        """The readings on both sides of these rounds, and the notes of groups that were taken too late for them."""
+        if not kept:
+            return b""
+        inside, first, last = set(map(id, kept)), kept[0].time, kept[-1].time
+        near = (one for one in self._rounds if first - _READING_MARGIN_NS < one.time < last + _READING_MARGIN_NS)
+        return b"".join(
+            one.readings + (one.changes if one.time >= last else b"") for one in near if id(one) not in inside
+        )
+
     def notes_before(self, begin: int) -> bytes:
         """For the rounds that `between` leaves out."""
-        return b"".join([self._before, *(note for one in self._rounds if one.time <= begin for note in one.notes)])
+        earlier = (one for one in self._rounds if one.time <= begin)
+        return b"".join([self._before, *(note for one in earlier for note in (*one.notes, one.changes))])

@@ -14,7 +14,7 @@ from collections.abc import Iterable
 from analyses import __version__
 from analyses.model.descriptors import Descriptor
 from analyses.record.events import ATTRIBUTE_BYTES, EventPlan
-from analyses.sources.formats.perfdata.abi import MAGIC, OWN_VERSION, Feature, Misc, Notes, PerfRecord
+from analyses.sources.formats.perfdata.abi import MAGIC, OWN_VERSION, Feature, Misc, Note, Notes, PerfRecord
 
 _HEADER = struct.Struct("=8s8Q4Q")
 _SECTION = struct.Struct("=QQ")
@@ -32,6 +32,13 @@ def descriptor_record(note: Descriptor) -> bytes:
     numbers = struct.pack("=QQII??", note.time, note.inode, note.pid, note.fd, note.is_listening, note.is_accepted)
     texts = "\0".join([note.path, note.protocol, note.local, note.peer])
     return record(PerfRecord.EVENT_TYPE, padded(numbers + texts.encode()))
+
+
+def note_record(kind: Note, time: int, numbers: Iterable[int], texts: Iterable[str]) -> bytes:
+    """Nothing, if it is too long for a record."""
+    values, text = [number % (1 << 64) for number in numbers], os.fsencode("".join(f"{one}\0" for one in texts))
+    body = padded(struct.pack(f"=QII{len(values)}Q", time, len(values), len(text), *values) + text)
+    return record(PerfRecord.EVENT_TYPE, body, kind) if PerfRecord.HEADER_BYTES + len(body) < 1 << 16 else b""
 
 
 def _sized(content: bytes, code: str = "I") -> bytes:

@@ -35,11 +35,12 @@ def record_all(flow: Flow, inventory: Inventory, destination: Destination, contr
             path.unlink()
             raise unwritable(path, error) from None
         progress = Progress()
-        progress.started = progress.now = flow.start()
+        progress.started, readings = inventory.start(flow)
+        progress.now = progress.started
         controls.on_start()
         cut = None
         try:
-            _Copying(flow, inventory, file, destination, progress).run(controls)
+            _Copying(flow, inventory, file, destination, progress).run(controls, readings)
         except _CutError as error:
             cut = str(error)
         except OSError as error:
@@ -62,12 +63,14 @@ class _Copying:
     destination: Destination
     progress: Progress
 
-    def run(self, controls: Controls) -> None:
+    def run(self, controls: Controls, first_readings: bytes) -> None:
+        self._add(first_readings)
         self._note(Notes.FIRST_DESCRIPTORS)
         while not controls.is_fired and (wait_s := controls.wait_s(self.progress)):
             self._copy(wait_s)
             controls.on_round(self.progress)
         self._note(Notes.LAST_DESCRIPTORS)
+        self._add(self.inventory.last_notes().records)
 
     def _note(self, feature: Notes) -> None:
         census = self.inventory.census(self.flow.plan)
@@ -79,13 +82,15 @@ class _Copying:
         self.progress.note(census)
 
     def _copy(self, wait_s: float) -> None:
-        taken = self.flow.take(wait_s)
+        taken = self.inventory.annotated(self.flow.take(wait_s))
         if self.flow.cut:
             raise _CutError(self.flow.cut)
-        self._check_room(len(taken.records))
-        self.file.add(taken.records)
-        self.inventory.note(taken.notes)
+        self._add(taken.records)
         self.progress.add(taken)
+
+    def _add(self, records: bytes) -> None:
+        self._check_room(len(records))
+        self.file.add(records)
         self.progress.bytes = self.file.size
 
     def _check_room(self, size: int) -> None:

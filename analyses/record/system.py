@@ -12,17 +12,23 @@ from analyses.base.errors import SHORTAGES, TraceError
 
 _FIRST_PID_NAMESPACE = "pid:[4026531836]"  # PROC_PID_INIT_INO
 _IN_CONTAINER = "run lttui on the host, or use --privileged --pid=host -v /sys/kernel/tracing:/sys/kernel/tracing"
+_NOT_THERE = (
+    errno.ENODEV,
+    errno.EOPNOTSUPP,
+    errno.ENAMETOOLONG,
+)  # a cgroup that is removed, has no PSI, or is too deep
 
 
 @contextmanager
-def _if_there(path: Path) -> Iterator[None]:
-    """Passes over a file that is missing or forbidden, or whose process has ended. Any other error is told."""
+def _if_there(path: Path | str) -> Iterator[None]:
+    """Passes over a file that is missing or forbidden, or whose process or cgroup has ended. Other errors are told."""
     try:
         yield
     except (FileNotFoundError, NotADirectoryError, PermissionError, ProcessLookupError):
         pass
     except OSError as error:
-        raise failure(f"read {path}", error) from None
+        if error.errno not in _NOT_THERE:
+            raise failure(f"read {path}", error) from None
 
 
 def failure(action: str, error: OSError) -> TraceError:
@@ -34,10 +40,14 @@ def failure(action: str, error: OSError) -> TraceError:
 class System:
     root: Path = Path("/")
 
+    def _whole(self, path: str) -> str:
+        """A Path takes longer than the call that it is for."""
+        return f"{str(self.root).rstrip('/')}/{path}"
+
     def read(self, path: str) -> bytes:
         """Nothing, for a file that is missing or forbidden, or whose process has ended."""
-        with _if_there(self.root / path):
-            return (self.root / path).read_bytes()
+        with _if_there(whole := self._whole(path)), open(whole, "rb", buffering=0) as file:  # noqa: PTH123
+            return file.readall()
         return b""
 
     def lines(self, path: str) -> Iterator[bytes]:
@@ -47,13 +57,26 @@ class System:
     def target(self, link: str) -> str:
         """Nothing, if it is gone or too long for the kernel to print."""
         try:
-            return os.readlink(f"{self.root}/{link}")  # noqa: PTH115 (a Path takes longer than the call)
+            return os.readlink(self._whole(link))  # noqa: PTH115
         except OSError:
             return ""
 
     def names_in(self, folder: str) -> Iterator[str]:
         with _if_there(self.root / folder), os.scandir(self.root / folder) as entries:
             yield from (entry.name for entry in entries)
+
+    def files_and_folders(self, folder: str) -> tuple[set[str], set[str]]:
+        files: set[str] = set()
+        folders: set[str] = set()
+        with _if_there(whole := self._whole(folder)), os.scandir(whole) as entries:
+            for entry in entries:
+                (folders if entry.is_dir(follow_symlinks=False) else files).add(entry.name)
+        return files, folders
+
+    def folder_inode(self, folder: str) -> int | None:
+        with _if_there(whole := self._whole(folder)):
+            return os.stat(f"{whole}/").st_ino  # noqa: PTH116
+        return None
 
     def numbers_in(self, folder: str) -> list[int]:
         return sorted(map(int, filter(str.isdecimal, self.names_in(folder))))
@@ -86,7 +109,7 @@ class System:
         return False
 
     @property
-    def _is_container(self) -> bool:
+    def is_container(self) -> bool:
         marks = (".dockerenv", "run/.containerenv", "run/systemd/container")
         has_own_users = self.read("proc/self/uid_map").split() not in ([], [b"0", b"0", b"4294967295"])
         return self.has_own_pids or has_own_users or any(os.path.lexists(self.root / mark) for mark in marks)
@@ -114,7 +137,7 @@ class System:
                 return self.root / path
         if self._is_locked_down or (refusal and (mounted or os.geteuid())):
             raise self.refused(refusal or OSError(errno.EPERM, os.strerror(errno.EPERM)), "read tracefs")
-        if self._is_container:
+        if self.is_container:
             raise TraceError(f"this container has no tracefs; {_IN_CONTAINER}")
         if mounted or b"tracefs" not in self.read("proc/filesystems"):
             raise TraceError("this kernel has no tracepoints in tracefs; it needs CONFIG_EVENT_TRACING")
@@ -131,7 +154,7 @@ class System:
             return TraceError(
                 f"cannot {action}: {error.strerror}; `lttui recipe --tracefs` records without perf events"
             )
-        if self._is_container and (not os.geteuid() or error.errno == errno.ENOSYS):
+        if self.is_container and (not os.geteuid() or error.errno == errno.ENOSYS):
             return TraceError(f"this container may not {action}; {_IN_CONTAINER}")
         if error.errno == errno.ENOSYS:
             return TraceError("this kernel has no perf events; `lttui recipe --tracefs` records without them")

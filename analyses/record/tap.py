@@ -17,6 +17,7 @@ from analyses.record.events import EventPlan, Probe, Setting
 from analyses.record.open_files import room_for
 from analyses.record.ring import Ring, sift
 from analyses.record.system import System
+from analyses.sources.formats.perfdata.abi import Sampled
 
 _ALL_BUFFERS_BYTES, _SMALLEST_USUAL, _LARGEST_USUAL = 256 << 20, 1 << 20, 16 << 20
 _SMALLEST = 64 << 10
@@ -33,6 +34,8 @@ class Round(NamedTuple):
     notes: list[bytes]  # those of them that tell of threads and mappings
     events: int
     lost: int
+    changes: bytes = b""  # the recorder's notes of groups. These and the next are among the records too
+    readings: bytes = b""
 
 
 class Flow(Protocol):
@@ -95,7 +98,7 @@ class Tap(ExitStack):
         self._owners = self._open_buffers()
         for probe in self.plan.probes[1:]:
             try:
-                descriptors = self._open(probe)
+                descriptors = self._open_as_able(probe)
             except OSError as error:
                 if error.errno not in _UNAVAILABLE or probe is self.plan.probes[1]:
                     raise
@@ -133,6 +136,16 @@ class Tap(ExitStack):
                     raise
             else:
                 return owners
+
+    def _open_as_able(self, probe: Probe) -> list[int]:
+        """A sample's group takes Linux 5.7, and CONFIG_CGROUP_PERF."""
+        try:
+            return self._open(probe)
+        except OSError as error:
+            if error.errno != errno.EINVAL or not probe.sampled & Sampled.CGROUP:
+                raise
+        probe.sampled &= ~Sampled.CGROUP
+        return self._open(probe)
 
     def _open(self, probe: Probe) -> list[int]:
         first, attribute = len(self._descriptors), probe.attribute

@@ -119,7 +119,8 @@ class Kernel:
         }
         for name, fake in fakes.items():
             monkeypatch.setattr(f"analyses.record.tap.{name}", fake)
-        monkeypatch.setattr("analyses.record.descriptors.time", fakes["time"])
+        for module in ("descriptors", "groups", "readings"):
+            monkeypatch.setattr(f"analyses.record.{module}.time", fakes["time"])
 
     @property
     def open_events(self):

@@ -55,8 +55,8 @@ def fail_on(monkeypatch, target, ending, number):
 @pytest.mark.parametrize(
     ("target", "ending"),
     [
-        ("pathlib.Path.read_bytes", "kallsyms"),
-        ("pathlib.Path.read_bytes", "245/comm"),
+        ("builtins.open", "kallsyms"),
+        ("builtins.open", "245/comm"),
         ("pathlib.Path.read_bytes", "header_page"),
         ("os.scandir", "task"),
         ("os.open", ".data"),

@@ -108,6 +108,7 @@ class _Run:
         take_name(RECORDER_NAME)
         with ExitStack() as stack:
             helper = stack.enter_context(Helper()) if order.trigger else None
+            stack.callback(self._inventory.close)
             own = {os.getpid(): RECORDER_NAME} | ({helper.pid: HELPER_NAME} if helper else {})
             tap = stack.enter_context(Tap(system, plan, order.buffer_bytes, own))
             warn([f"this kernel lacks the events for: {', '.join(plan.lacking)}"] * bool(plan.lacking))

@@ -13,11 +13,13 @@ class PerfRecord(IntEnum):
     MMAP = 1
     LOST = 2
     COMM = 3
+    EXIT = 4
     FORK = 7
     SAMPLE = 9
     MMAP2 = 10
     LOST_SAMPLES = 13
     KSYMBOL = 17
+    CGROUP = 19
     ATTR = 64  # the first of those that perf writes itself
     EVENT_TYPE = 65  # long out of use, and perf passes over it; `lttui record` keeps its notes in these
     TRACING_DATA = 66
@@ -54,6 +56,21 @@ class Notes(IntEnum):
     LAST_DESCRIPTORS = 255
 
 
+class Note(IntEnum):
+    """The `misc` of a note that the recorder puts among the events. Each has a time, then these numbers; and texts.
+
+    A group is given as two numbers: its hierarchy's, and its inode.
+    """
+
+    HIERARCHY = 1  # its number; its controllers
+    GROUP = 2  # the group; its path
+    LABEL = 3  # the group; the names of its container, pod and namespace
+    SETTINGS = 4  # the group, and a time when they were not yet in force; each file's name and content
+    MEMBERS = 5  # the group, and some of its threads
+    INNER_PID = 6  # a process, and its number in its own PID namespace
+    READING = 7  # the values; the subject, and the counters' names
+
+
 class Misc(IntEnum):
     """In a record's header. What the high bits mean depends on its type."""
 
@@ -82,6 +99,10 @@ class Sampled(IntEnum):
     STREAM_ID = 1 << 9
     RAW = 1 << 10
     IDENTIFIER = 1 << 16
+    AUX = 1 << 20
+    CGROUP = 1 << 21  # from Linux 5.7
+    DATA_PAGE_SIZE = 1 << 22
+    CODE_PAGE_SIZE = 1 << 23
 
 
 class SampleLayout(Struct):

@@ -1,0 +1,68 @@
+"""What a cgroup is allowed, from its own files, of either version.
+
+Sources: admin-guide/cgroup-v2.rst, admin-guide/cgroup-v1/ and scheduler/sched-bwc.rst in Linux's Documentation.
+"""
+
+import re
+from collections.abc import Mapping
+from typing import NamedTuple
+
+_BLKIO = {
+    "blkio.throttle.read_bps_device": "rbps",
+    "blkio.throttle.write_bps_device": "wbps",
+    "blkio.throttle.read_iops_device": "riops",
+    "blkio.throttle.write_iops_device": "wiops",
+}
+SETTING_FILES = frozenset(
+    {
+        *("cpu.max", "cpu.max.burst", "cpu.weight", "cpu.idle"),
+        *("cpu.cfs_quota_us", "cpu.cfs_period_us", "cpu.cfs_burst_us", "cpu.shares"),
+        *("memory.max", "memory.high", "memory.swap.max", "memory.limit_in_bytes"),
+        *("io.max", *_BLKIO),
+    }
+)
+_UNLIMITED_BYTES = 1 << 62  # v1 shows no limit as the largest count of pages
+_USUAL_WEIGHT, _USUAL_SHARES = 100, 1024
+
+
+class IoLimit(NamedTuple):
+    device: int  # the kernel's number
+    kind: str  # "rbps", "wbps", "riops" or "wiops"
+    per_second: int
+
+
+class Limits(NamedTuple):
+    """None stands for no limit."""
+
+    quota_ns: int | None = None  # of CPU time in each period, over all CPUs
+    period_ns: int | None = None
+    burst_ns: int = 0  # what it may save up from earlier periods
+    weight: int | None = None  # against its siblings, where 100 is usual
+    memory_max: int | None = None  # in bytes
+    memory_high: int | None = None
+    swap_max: int | None = None
+    io: tuple[IoLimit, ...] = ()
+
+
+def parse_limits(files: Mapping[str, str]) -> Limits:
+    def number(*names: str, word: int = 0) -> int | None:
+        words = next((files[name] for name in names if name in files), "").split()[word:]
+        return int(words[0]) if words and re.fullmatch("[0-9]{1,19}", words[0]) else None
+
+    quota, period = number("cpu.max", "cpu.cfs_quota_us"), number("cpu.max", word=1) or number("cpu.cfs_period_us")
+    shares, memory = number("cpu.shares"), number("memory.max", "memory.limit_in_bytes")
+    rates = [files.get("io.max", ""), *(files.get(name, "").replace(" ", f" {kind}=") for name, kind in _BLKIO.items())]
+    return Limits(
+        quota_ns=1000 * quota if quota and period else None,
+        period_ns=1000 * period if quota and period else None,
+        burst_ns=1000 * (number("cpu.max.burst", "cpu.cfs_burst_us") or 0),
+        weight=max(shares * _USUAL_WEIGHT // _USUAL_SHARES, 1) if shares else number("cpu.weight"),
+        memory_max=None if memory is None or memory >= _UNLIMITED_BYTES else memory,
+        memory_high=number("memory.high"),
+        swap_max=number("memory.swap.max"),
+        io=tuple(
+            IoLimit(int(major) << 20 | int(minor), kind, int(rate))
+            for major, minor, line in re.findall(r"(?m)^([0-9]{1,9}):([0-9]{1,9})( .*)", "\n".join(rates))
+            for kind, rate in re.findall(r" ([rw](?:b|io)ps)=([0-9]{1,19})\b", line)
+        ),
+    )
