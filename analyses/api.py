@@ -334,8 +334,11 @@ def open_trace(
     reader: locating.Reader = "native",
     kallsyms: str | os.PathLike[str] | None = None,
     symfs: str | os.PathLike[str] | None = None,
+    debuginfod: str = "",
 ) -> KernelTrace:
     """Open a trace's folder or archive, and index it unless the cache has it. Raises TraceError."""
     cache, symbols, root = (None if given is None else Path(given) for given in (cache_dir, kallsyms, symfs))
-    options = locating.Options(cache_dir=cache, jobs=jobs, reader=reader, kallsyms=symbols, symfs=root)
+    options = locating.Options(
+        cache_dir=cache, jobs=jobs, reader=reader, kallsyms=symbols, symfs=root, debuginfod=(debuginfod,)
+    )
     return KernelTrace(opening.open_trace(Path(path), options))

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 import select
 import stat
 from collections.abc import Iterator
@@ -30,6 +31,7 @@ NAMELESS = ("metadata", "kernel")  # every LTTng trace has these, so the folder 
 _SHOWN_NAMES = 8
 _INPUT_BYTES = 1 << 20
 _INPUT_POLL_S = 0.1
+_SERVER = re.compile(r"(?i)https?://[^/@?#]+(/[^?#]*)?")
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,7 @@ class Options:
     reader: Reader = "native"
     kallsyms: Path | None = None
     symfs: Path | None = None
+    debuginfod: tuple[str, ...] = ()  # URLs; one string may have several, as DEBUGINFOD_URLS does
     input_descriptor: int = 0  # what the path `-` reads
 
 
@@ -161,6 +164,13 @@ def _check_symbols(options: Options) -> None:
             with explaining(Location(path, path)):
                 if stat.S_ISDIR(path.stat().st_mode) != is_folder:
                     raise TraceError(f"{option} takes a {'folder' if is_folder else 'file'}, and {path} is not one")
+    for server in _servers(options):
+        if not _SERVER.fullmatch(server):
+            raise TraceError("--debuginfod takes a URL such as https://host/path, with no user or password")
+
+
+def _servers(options: Options) -> tuple[str, ...]:
+    return tuple(server for given in options.debuginfod for server in given.split())
 
 
 def symbol_search_path(found: Identified) -> SearchPath:
@@ -173,7 +183,7 @@ def symbol_search_path(found: Identified) -> SearchPath:
     folders += (Path(os.path.realpath(archive)).parent for _, archive in location.unpacked[-1:] if archive.is_file())
     written_ns = first.files[0].stat().st_mtime_ns if first.files and not location.unpacked else 0
     owner = found.files[0].stat().st_uid if found.files else 0
-    return SearchPath(options.kallsyms, options.symfs, tuple(folders), written_ns, owner)
+    return SearchPath(options.kallsyms, options.symfs, tuple(folders), written_ns, owner, _servers(options))
 
 
 def _no_such_member(path: Path, nearest: Path) -> str:

@@ -80,7 +80,8 @@ def _open_index(found: Identified, search_path: SearchPath, index: Index) -> Tra
     parts = Path(os.path.abspath(location.given)).parts  # noqa: PTH100 (`resolve` would follow links)
     name = next(part for part in reversed(parts) if part not in NAMELESS)
     derived = DerivedTables(workspace if index.facts.is_complete else None, found.key)
-    invocation = Invocation(found.path, found.options.kallsyms, found.options.symfs, found.options.reader)
+    options = found.options
+    invocation = Invocation(found.path, options.kallsyms, options.symfs, options.reader, search_path.servers)
     return Trace(
         printable(name), index, open_events, workspace.notes + notes, search_path, derived, found.files, invocation
     )

@@ -15,6 +15,7 @@ class Invocation:
     kallsyms: Path | None = None
     symfs: Path | None = None
     reader: str = "native"
+    debuginfod: tuple[str, ...] = ()
 
     def absolute(self) -> Self:
         """The same from any folder."""
@@ -27,5 +28,6 @@ class Invocation:
         path = str(self.path)
         given = {"--kallsyms": self.kallsyms, "--symfs": self.symfs, "--reader": self.reader == "bt2" and "bt2"}
         options = [word for option, value in given.items() if value for word in (option, str(value))]
+        options += (word for server in self.debuginfod for word in ("--debuginfod", server))
         looks_like_option = path.startswith("-") and path != "-"
         return printable(shlex.join(["lttui", name, f"./{path}" if looks_like_option else path, *arguments, *options]))

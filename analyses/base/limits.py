@@ -41,4 +41,8 @@ class Limit(IntEnum):
     SYMBOL_BYTES = 4096  # longer names of functions and paths of binaries are cut
     APPLICATION_EVENTS = 4_000_000  # that are paired into spans
     MAPPINGS = 1 << 22
+    JIT_RECORDS = 1 << 22  # in a jitdump
+    FETCHED_BYTES = 2 << 30  # of one file from a debuginfod server
+    FETCH_SECONDS = 120  # for one such file
+    FETCH_SILENCE_SECONDS = 30  # a server may have to unpack a package first
     SYMBOL_FILE_BYTES = 256 << 20  # a kallsyms, a JIT's map, or a binary's table of symbols

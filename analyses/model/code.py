@@ -1,6 +1,7 @@
 """What a trace says of the code behind its addresses: which file lay where, and when."""
 
 import json
+import re
 from array import array
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -13,7 +14,10 @@ from analyses.native.struct import Struct
 
 KERNEL = -1  # the process of its own mappings
 EXEC = 0  # the parent of an address space that starts empty
-_KERNELS_PAGES = ("[vdso]", "[sigpage]")  # in a 64-bit program they lie near the stack, far above 4 GiB
+VDSO = "[vdso]"
+_KERNELS_PAGES = (VDSO, "[sigpage]")  # in a 64-bit program they lie near the stack, far above 4 GiB
+_NO_FILE = ("//anon", "/dev/zero", "/anon_hugepage", "/memfd:", "/SYSV", "[anon", "[heap]", "[stack")
+_JITDUMP = re.compile(r".*/jit-\d+\.dump")
 
 
 class CodeFile(NamedTuple):
@@ -22,6 +26,21 @@ class CodeFile(NamedTuple):
     inode: int = 0
     is_ambiguous: bool = False  # several files had this path, and the build id may be another's
     function: str = ""  # for code in no file, such as a BPF program
+    device: int = 0  # of the inode
+
+    @property
+    def live_path(self) -> str:
+        return self.path.removesuffix(" (deleted)")
+
+    @property
+    def is_anonymous(self) -> bool:
+        """Code in such memory is a JIT's."""
+        return self.path.startswith(_NO_FILE)
+
+    @property
+    def is_jitdump(self) -> bool:
+        """A JIT maps its dump as if it were code, so that a trace tells where it is."""
+        return bool(_JITDUMP.fullmatch(self.live_path))
 
 
 class Mapping(Struct):

@@ -1,11 +1,9 @@
-"""The functions of one ELF file. Only its headers and its table of symbols are read, and names one at a time."""
+"""The functions of one ELF file. Only its headers and its tables of symbols are read, and names one at a time."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import suppress
 from functools import cached_property
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 from elftools.elf.elffile import ELFFile
@@ -14,7 +12,7 @@ from analyses.base.limits import Limit
 from analyses.base.names import decode
 from analyses.native.arrays import Table
 from analyses.symbols.build_ids import build_id_of
-from analyses.symbols.search_path import open_regular
+from analyses.symbols.places import InMemory, Source
 
 # Elf32_Sym and Elf64_Sym. pyelftools takes 30 microseconds for each, and a large program has a million.
 _SYMBOL = {
@@ -31,6 +29,8 @@ _STUBS = {("EM_X86_64", ".plt"): (16, 16), ("EM_X86_64", ".plt.sec"): (0, 16), (
 
 
 class Segment(NamedTuple):
+    """Or a section."""
+
     offset: int
     address: int
     size: int
@@ -39,48 +39,70 @@ class Segment(NamedTuple):
 class Elf:
     """Raises OSError if the file is no ELF file, or is damaged. It is not held open: a trace may name thousands."""
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self.status = path.stat()
-        with self._opened() as elf:
-            if elf.num_sections() > _MOST_SECTIONS:
-                raise OSError(0, "too many sections")
-            self._sections: dict[str, Any] = {section.name: section.header for section in elf.iter_sections()}
-            self._machine, self.has_thumb = elf["e_machine"], elf["e_machine"] == "EM_ARM"
-            self._layout = np.dtype(_SYMBOL[elf.elfclass]).newbyteorder("<" if elf.little_endian else ">")
-            self.build_id = build_id_of(elf)
-            self.code = [
-                Segment(segment["p_offset"], segment["p_vaddr"], segment["p_memsz"])
-                for segment in elf.iter_segments("PT_LOAD")
-                if segment["p_flags"] & _EXECUTABLE
-            ]
-        self.has_all_symbols = self._has(".symtab")
-
-    def _has(self, section: str) -> bool:
-        return section in self._sections and self._sections[section].sh_type != "SHT_NOBITS"
-
-    @contextmanager
-    def _opened(self) -> Iterator[Any]:
-        with open_regular(self._path) as file:
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        with source.open() as file:
+            self.status = self._status_of(file)
+            self._size = file.seek(0, os.SEEK_END)
             try:
-                yield ELFFile(file)
+                self._read_headers(ELFFile(file))
             except Exception as error:  # pyelftools raises a dozen kinds on a damaged file
                 raise OSError(0, "not a sound ELF file") from error
+        self.has_all_symbols = ".symtab" in self.sections
 
-    def _read(self, section: str, offset: int = 0, size: int = Limit.SYMBOL_FILE_BYTES) -> bytes:
-        """Nothing, if the file has been replaced since its build id was read."""
-        header = self._sections[section] if self._has(section) else None
-        if header is None or header.sh_offset + header.sh_size > self.status.st_size or offset >= header.sh_size:
+    def _read_headers(self, elf: Any) -> None:
+        if max(elf.num_sections(), elf.num_segments()) > _MOST_SECTIONS:
+            raise ValueError("too many sections")
+        self.sections = {
+            section.name: Segment(section["sh_offset"], section["sh_addr"], section["sh_size"])
+            for section in elf.iter_sections()
+            if section["sh_type"] != "SHT_NOBITS"
+        }
+        self.machine, self.has_thumb = str(elf["e_machine"]), elf["e_machine"] == "EM_ARM"
+        self.order, self.word_bytes = "<" if elf.little_endian else ">", int(elf.elfclass) // 8
+        self._layout = np.dtype(_SYMBOL[elf.elfclass]).newbyteorder("<" if elf.little_endian else ">")
+        self.build_id = build_id_of(elf)
+        headers = [segment.header for segment in elf.iter_segments()]
+        loads = [one for one in headers if one.p_type == "PT_LOAD"]
+        self.code = [Segment(one.p_offset, one.p_vaddr, one.p_memsz) for one in loads if one.p_flags & _EXECUTABLE]
+        self._loaded = [Segment(one.p_offset, one.p_vaddr, one.p_filesz) for one in loads]
+        self.end = max((one.p_vaddr + one.p_memsz for one in loads), default=0)
+        self.eh_frame_header = next(
+            (Segment(one.p_offset, one.p_vaddr, one.p_filesz) for one in headers if one.p_type == "PT_GNU_EH_FRAME"),
+            None,
+        )
+
+    def _status_of(self, file: BinaryIO) -> os.stat_result | None:
+        return None if isinstance(self.source, InMemory) else os.fstat(file.fileno())
+
+    def read(self, section: str, offset: int = 0, size: int = Limit.SYMBOL_FILE_BYTES) -> bytes:
+        return self._read(self.sections.get(section), offset, size)
+
+    def read_at(self, address: int, size: int) -> bytes:
+        """What is loaded there, up to the end of its segment."""
+        holder = next((one for one in self._loaded if 0 <= address - one.address < one.size), None)
+        return self._read(holder, address - holder.address, size) if holder else b""
+
+    def _read(self, part: Segment | None, offset: int, size: int) -> bytes:
+        """Nothing, if the file has gone or been replaced since its build id was read."""
+        if part is None or part.offset + part.size > self._size or not 0 <= offset < part.size:
             return b""
-        with open_regular(self._path) as file:
-            now = os.fstat(file.fileno())
-            if (now.st_ino, now.st_mtime_ns) != (self.status.st_ino, self.status.st_mtime_ns):
-                return b""
-            return os.pread(file.fileno(), min(size, header.sh_size - offset), header.sh_offset + offset)
+        with suppress(OSError), self.source.open() as file:
+            then, now = self.status, self._status_of(file)
+            if not then or not now or (now.st_ino, now.st_mtime_ns) == (then.st_ino, then.st_mtime_ns):
+                file.seek(part.offset + offset)
+                return file.read(min(size, part.size - offset, Limit.SYMBOL_FILE_BYTES))
+        return b""
 
     def _table(self, section: str) -> Table:
-        content = self._read(section)
+        content = self.read(section)
         return np.frombuffer(content, self._layout, len(content) // self._layout.itemsize)
+
+    def relocations(self, section: str) -> Table:
+        """Of a section whose entries have addends."""
+        content, word = self.read(section), self._layout["start"]
+        layout = np.dtype([("slot", word), ("info", word), ("addend", word)])
+        return np.frombuffer(content, layout, len(content) // layout.itemsize)
 
     @cached_property
     def _functions(self) -> tuple[Table, Table]:
@@ -92,8 +114,8 @@ class Elf:
         order = starts.argsort(kind="stable")
         return symbols[order], starts[order]
 
-    def _name(self, strings: str, offset: int) -> str:
-        return decode(self._read(strings, offset, Limit.SYMBOL_BYTES))
+    def name(self, strings: str, offset: int) -> str:
+        return decode(self.read(strings, offset, Limit.SYMBOL_BYTES))
 
     def function_at(self, address: int) -> str:
         """Or nothing. Among several names for one function, it chooses as perf does."""
@@ -105,7 +127,7 @@ class Elf:
         aliases = symbols[int(starts.searchsorted(np.uint64(start))) : end][:_MOST_ALIASES]
         strings = ".strtab" if self.has_all_symbols else ".dynstr"
         named = [
-            (self._name(strings, name), info >> 4)
+            (self.name(strings, name), info >> 4)
             for name, info, size in aliases[["name", "info", "size"]].tolist()
             if address < start + size
         ]
@@ -113,17 +135,17 @@ class Elf:
 
     def stub_at(self, address: int) -> str:
         """The stubs through which it calls other files have no symbols. They lie in the order of their slots."""
-        section = ".plt.sec" if self._has(".plt.sec") else ".plt"
-        if (self._machine, section) not in _STUBS or not self._has(section) or self._layout.itemsize != 24:
+        section = ".plt.sec" if ".plt.sec" in self.sections else ".plt"
+        if (self.machine, section) not in _STUBS or section not in self.sections or self.word_bytes != 8:
             return ""
-        header, (first, size) = self._sections[section], _STUBS[self._machine, section]
-        content, word = self._read(".rela.plt"), self._layout["start"]
-        slots = np.frombuffer(content, [("slot", word), ("info", word), ("addend", word)], len(content) // 24)
-        number = (address - header.sh_addr - first) // size
-        if header.sh_size != first + size * len(slots) or not 0 <= number < len(slots):
+        table, (first, size) = self.sections[section], _STUBS[self.machine, section]
+        if not first <= address - table.address < table.size:
+            return ""
+        slots, number = self.relocations(".rela.plt"), (address - table.address - first) // size
+        if table.size != first + size * len(slots):
             return ""
         symbols, symbol = self._table(".dynsym"), int(np.sort(slots, order="slot")["info"][number]) >> 32
-        name = self._name(".dynstr", int(symbols["name"][symbol])) if 0 < symbol < len(symbols) else ""
+        name = self.name(".dynstr", int(symbols["name"][symbol])) if 0 < symbol < len(symbols) else ""
         return name and f"{name}@plt"
 
 

@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from analyses.base.names import printable
+
 
 class StackFrame(NamedTuple):
     name: str  # its function, or else its file and offset, or else its address
@@ -18,6 +20,10 @@ Stack = tuple[StackFrame, ...]  # innermost first
 def unnamed(file: str, address: int, is_kernel: bool, lack: str) -> StackFrame:
     """With a file, `address` is an offset in it."""
     return StackFrame(f"{file}+{address:#x}" if file else f"{address:#x}", is_kernel, file, lack)
+
+
+def short_name(path: str) -> str:
+    return printable(path.removesuffix(" (deleted)").rpartition("/")[2])
 
 
 def names_of(stack: Stack) -> list[str]:

@@ -9,7 +9,8 @@ from typing import NamedTuple
 from analyses.base.names import printable
 from analyses.symbols.frame import StackFrame, unnamed
 from analyses.symbols.kallsyms import Kallsyms, Symbol
-from analyses.symbols.search_path import Host, SearchPath, open_regular, read_list
+from analyses.symbols.places import open_regular
+from analyses.symbols.search_path import Host, SearchPath, read_list
 from analyses.symbols.spaces import Mapped, Spaces
 
 RUNNING = Path("/proc/kallsyms")

@@ -7,25 +7,23 @@ from typing import TYPE_CHECKING, TypeVar
 import numpy as np
 
 from analyses.base.cancel import checkpoint
-from analyses.base.names import printable
 from analyses.index.store import Index
 from analyses.model.code import CodeFile
 from analyses.model.stacks import Addresses, GivenFrame, StoredStacks
 from analyses.native.arrays import Ints, from_words
 from analyses.symbols.demangle import demangle
-from analyses.symbols.frame import Stack, StackFrame, unnamed
-from analyses.symbols.jit import JitMap, find_jit_map
+from analyses.symbols.frame import Stack, StackFrame, short_name, unnamed
 from analyses.symbols.kernel import KernelNames, Witnesses
 from analyses.symbols.meaning import is_return_address
 from analyses.symbols.search_path import Host, SearchPath
 from analyses.symbols.spaces import Spaces
+from analyses.symbols.user_code import UserCode
 
 if TYPE_CHECKING:
-    from analyses.symbols.binaries import Binary
+    from analyses.symbols.binary import Binary
+    from analyses.symbols.debuginfod import Debuginfod
+    from analyses.symbols.jit import JitSearch
 
-_NO_FILE = ("//anon", "/dev/zero", "/anon_hugepage", "/memfd:", "/SYSV", "[anon", "[heap]", "[stack")
-_NO_MAPPINGS = "user code has no names, as the trace does not say where each file lay; perf.data does"
-_ASTRAY = "some addresses lie in no file, likely as code without frame pointers led the kernel's unwinder astray"
 _AFTER_THE_END = "a call that ends its function has no name in text; open the perf.data or trace.dat instead"
 Unnamed = TypeVar("Unnamed")
 
@@ -45,9 +43,8 @@ class Symbols:
             lambda: from_words(index.array("kallsyms")), self._spaces, search_path, self._host, self._witnesses
         )
         self.kernel_frame = cache(self.kernel.frame)
-        self._stack, self._user_frame = cache(self._name_stack), cache(self._name_user_address)
-        self._binary, self._jit_map = cache(self._find_binary), cache(find_jit_map)
-        self._in_binary = cache(lambda file, address: demangle(self._binary(file).function_at(address)))
+        self._stack = cache(self._name_stack)
+        self._user = UserCode(self._spaces, self._find_binary, lambda process: self._jit_search.find(process))
 
     @cached_property
     def _stored(self) -> StoredStacks:
@@ -63,7 +60,7 @@ class Symbols:
         processes[numbers > 0] = self._stored.processes(numbers[numbers > 0])
         for process in np.unique(processes[processes > 0]).tolist():
             is_own = processes == process
-            found[is_own] = self._spaces.last_changes(process, times[is_own] + self._origin)
+            found[is_own] = self._user.ages(process, times[is_own] + self._origin)
         return found
 
     def kernel_part(self, number: int) -> Stack:
@@ -78,12 +75,12 @@ class Symbols:
         stored = self._stored[number]
         if not isinstance(stored, Addresses):
             return _named(stored, self.given_frame)
-        in_process = partial(self._user_frame, stored.process, age)
+        in_process = partial(self._user.frame, stored.process, age)
         return _named(stored.kernel, self.kernel_frame) + _named(stored.user, in_process)
 
     def given_frame(self, frame: GivenFrame, is_return: bool = False) -> StackFrame:
         """Perfetto's unwinder has already moved its addresses back into their calls."""
-        file = _short(frame.path)
+        file = short_name(frame.path)
         if is_return and frame.is_at_start:  # the text names the function after the right one
             if frame.is_kernel and frame.address and not (own := self.kernel_frame(frame.address, True)).lack:
                 return own
@@ -95,29 +92,26 @@ class Symbols:
         if not frame.build_id:
             return unnamed(file, frame.address, False, "some functions had no names where the trace was written")
         wanted = CodeFile(frame.path, frame.build_id)
-        if name := self._in_binary(wanted, frame.address):
+        if name := self._user.function_in(wanted, frame.address):
             return StackFrame(name, False, file)
-        return unnamed(file, frame.address, False, self._binary(wanted).lack)
-
-    def _name_user_address(self, process: int, time: int, address: int, is_return: bool) -> StackFrame:
-        mapped = self._spaces.in_process(process, time, address - is_return) if process else None
-        if mapped is None or mapped.file.path.startswith(_NO_FILE):
-            jit_map = self._jit_map(process, self._search_path, self._host) if process else None
-            if isinstance(jit_map, JitMap) and (name := jit_map.function_at(address - is_return)):
-                return StackFrame(demangle(name), False)
-            why = jit_map if isinstance(jit_map, str) else f"perf-{process}.map gives it none, or several"
-            lack = f"some of a JIT's code has no names, as {why}"
-            return unnamed("", address, False, lack if mapped else _ASTRAY if process else _NO_MAPPINGS)
-        binary, offset = self._binary(mapped.file), (address - mapped.start + mapped.offset) % (1 << 64)
-        in_file = binary.address_of(mapped, (offset & ~int(binary.has_thumb)) - 1 if is_return else offset)
-        if in_file is not None and 0 <= in_file < 1 << 64 and (name := self._in_binary(mapped.file, in_file)):
-            return StackFrame(name, False, _short(mapped.file.path))
-        return unnamed(_short(mapped.file.path), offset, False, binary.lack)
+        return unnamed(file, frame.address, False, self._user.binary(wanted).lack)
 
     def _find_binary(self, file: CodeFile) -> "Binary":
-        from analyses.symbols.binaries import find_binary
+        from analyses.symbols.binaries import BinarySearch
 
-        return find_binary(file, self._search_path, self._host)
+        return BinarySearch(file, self._spaces.uses(file), self._search_path, self._host, self._debuginfod).run()
+
+    @cached_property
+    def _debuginfod(self) -> "Debuginfod":
+        from analyses.symbols.debuginfod import Debuginfod
+
+        return Debuginfod(self._search_path.servers)
+
+    @cached_property
+    def _jit_search(self) -> "JitSearch":
+        from analyses.symbols.jit import JitSearch
+
+        return JitSearch(self._spaces, self._search_path, self._host, self._index.facts.recording.is_monotonic)
 
     def _witnesses(self) -> Witnesses:
         stacks = [self._stored[number] for number in self._switches()]
@@ -136,7 +130,3 @@ def _named(frames: Iterable[Unnamed], name: Callable[[Unnamed, bool], StackFrame
         found = name(frame, False)
         stack.append(name(frame, True) if is_return_address(found, stack[-1] if stack else None) else found)
     return tuple(stack)
-
-
-def _short(path: str) -> str:
-    return printable(path.removesuffix(" (deleted)").rpartition("/")[2])

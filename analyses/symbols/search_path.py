@@ -10,8 +10,7 @@ from typing import BinaryIO
 
 from analyses.base.limits import Limit
 
-# Their files claim to be regular, but reading one can block, or take what is meant for another reader.
-_NO_FILES = (Path("/proc"), Path("/sys"), Path("/dev"))
+_INODE_BITS = (1 << 48) - 1
 
 
 @dataclass(frozen=True)
@@ -21,6 +20,7 @@ class SearchPath:
     folders: tuple[Path, ...] = ()  # what lies in these is beside the trace; nearest first
     written_ns: int = 0  # when the trace's files were last changed
     owner: int = 0  # of the trace's files
+    servers: tuple[str, ...] = ()  # of debuginfod, which the user asked for
 
     def beside(self, name: str) -> list[Path]:
         """In a folder such as /tmp, anyone can put a file beside a trace."""
@@ -70,17 +70,9 @@ def booted_ns() -> int:
     return time.time_ns() - time.clock_gettime_ns(time.CLOCK_BOOTTIME)
 
 
-def under(root: Path, path: str) -> Path:
-    """No `..` in a path from a trace leads out of `root`."""
-    return root / os.path.normpath(f"/{path}").lstrip("/")
-
-
-def open_regular(path: Path) -> BinaryIO:
-    """Raises OSError for anything else. Merely opening a device or a pipe can have an effect."""
-    real = Path(os.path.realpath(path))
-    if not real.is_file() or any(map(real.is_relative_to, _NO_FILES)):
-        raise OSError(0, "not a regular file", str(path))
-    return os.fdopen(os.open(real, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW), "rb")
+def is_same_inode(status: os.stat_result, inode: int) -> bool:
+    """Overlayfs puts the number of a layer in the highest bits."""
+    return inode > 0 and not (status.st_ino ^ inode) & _INODE_BITS
 
 
 def read_list(file: BinaryIO) -> bytes:

@@ -12,6 +12,7 @@ from analyses.native.arrays import Ints, Table, from_words
 from analyses.native.struct import Struct
 
 _MOST_ANCESTORS = 64
+_MOST_USES = 256
 
 
 class Mapped(NamedTuple):
@@ -20,18 +21,22 @@ class Mapped(NamedTuple):
     offset: int
     file: CodeFile
 
+    def offset_of(self, address: int) -> int:
+        """In the file."""
+        return (address - self.start + self.offset) % (1 << 64)
+
 
 class _ByProcess:
     """A table's rows, found by process and then in time order."""
 
     def __init__(self, rows: Ints, row: type[Struct]) -> None:
         table: Table = rows.view(row.dtype)[:, 0]
-        self._table = table[np.lexsort((table["time"], table["process"]))]
-        self._processes = np.ascontiguousarray(self._table["process"])
+        self.table = table[np.lexsort((table["time"], table["process"]))]
+        self._processes = np.ascontiguousarray(self.table["process"])
 
     def __getitem__(self, process: int) -> Table:
         first, end = self._processes.searchsorted((process, process + 1))
-        rows: Table = self._table[first:end]
+        rows: Table = self.table[first:end]
         return rows
 
 
@@ -64,10 +69,40 @@ class Spaces:
             return None
         return max(found, key=lambda mapped: (bool(mapped.file.function), mapped.start), default=None)
 
-    def last_changes(self, process: int, times: Ints) -> Ints:
-        """For each time, the earliest at which the process had the same mappings."""
-        changes = np.unique(np.concatenate([[0], self._mappings[process]["time"], self._origins[process]["time"]]))
-        found: Ints = changes[(changes.searchsorted(times, "right") - 1).clip(0)]
+    def changes(self, process: int) -> Ints:
+        """The times at which its mappings changed, and 0."""
+        return np.concatenate([np.zeros(1, np.int64), self._mappings[process]["time"], self._origins[process]["time"]])
+
+    def uses(self, file: CodeFile) -> list[tuple[int, Mapped]]:
+        """The latest mappings of a file, each with its process."""
+        rows = self._rows_of(lambda one: one == file)
+        rows = rows[rows["time"].argsort(kind="stable")][:-_MOST_USES:-1]
+        return [(int(row["process"]), self._mapped(row)) for row in rows]
+
+    def jitdumps(self, process: int) -> list[CodeFile]:
+        return [self._files[file] for file in self._mappings[process]["file"].tolist() if file in self._jitdumps]
+
+    @cached_property
+    def _jitdumps(self) -> set[int]:
+        return {number for number, file in enumerate(self._files) if file.is_jitdump}
+
+    @cached_property
+    def anonymous_code(self) -> dict[int, list[tuple[int, int]]]:
+        """By process: the start and the size of each place where a JIT may have written."""
+        found: dict[int, list[tuple[int, int]]] = {}
+        for row in self._rows_of(lambda file: file.is_anonymous):
+            found.setdefault(int(row["process"]), []).append(self._mapped(row)[:2])
+        return found
+
+    def has_forked(self, process: int) -> bool:
+        """Whether a child has kept its memory, and not gone on to another program."""
+        origins = self._origins.table
+        children = origins["process"][origins["parent"] == process]
+        return not np.isin(children, origins["process"][origins["parent"] == EXEC]).all()
+
+    def _rows_of(self, is_wanted: Callable[[CodeFile], bool]) -> Table:
+        rows = self._mappings.table
+        found: Table = rows[np.isin(rows["file"], [n for n, file in enumerate(self._files) if is_wanted(file)])]
         return found
 
     def in_process(self, process: int, time: int, address: int) -> Mapped | None:

@@ -5,7 +5,6 @@ from dataclasses import replace
 from functools import partial
 
 from analyses.base.errors import TraceError
-from analyses.base.names import decode
 from analyses.index.build import build_index
 from analyses.index.store import load_index
 from analyses.queries import health
@@ -25,17 +24,12 @@ from analyses.sources.formats.perfetto.format import PerfettoTrace
 from analyses.sources.formats.source import StreamLog
 from analyses.sources.formats.text.format import TraceText
 from analyses.sources.formats.tracedat.format import TraceDat
-from analyses.symbols.binaries import Binary
-from analyses.symbols.demangle import demangle
-from analyses.symbols.elf import Elf
-from analyses.symbols.jit import JitMap
-from analyses.symbols.kallsyms import Kallsyms
 from analyses.trace import Trace
+from tests.fuzz.symbols import SymbolFiles
 from tests.reading.common import ctf_trace
-from tests.stacks.common import KERNEL, MODULE, SLEEP, STACKED, TEXT, inside, kallsyms
+from tests.stacks.common import KERNEL, MODULE, SLEEP, STACKED, inside
 from tests.stacks.test_reading import PERF_FRAMES, as_text, write_samples
 from tests.support.ctf_writer import EVENTS, Shape, TraceWriter
-from tests.support.needs import BUNDLED
 from tests.support.perfdata_writer import PerfShape, bpf_program, execs, forks, mapping, write_perf
 from tests.support.perfetto_writer import write_track_events
 from tests.support.text_writer import text_of
@@ -195,25 +189,6 @@ class OneFile:
         read_all(trace)
         for on_cpu in (False, True):
             flame_graph(trace, trace.whole, (), on_cpu)
-
-
-class SymbolFiles:
-    """The bytes are a binary, a kallsyms, a JIT's map and a mangled name."""
-
-    def __init__(self, folder):
-        self._file = folder / "file"
-        binary = (BUNDLED / "mutex-stacks/symfs/usr/local/bin/service").read_bytes()
-        self.seeds = [binary, kallsyms().encode(), b"1000 20 a b\n", b"_ZN4shop4Cart3addIiEEvT_", b"_RNvCs1_7mycrate1f"]
-
-    def __call__(self, data):
-        self._file.write_bytes(data)
-        symbols, jit_map = Kallsyms(data), JitMap(data)
-        symbols.address_of("_text")
-        demangle(decode(data))
-        for address in (0, 0x1035, 0x16BD, TEXT + 0x109, MODULE, 2**64 - 1):
-            symbols.function_at(address), symbols.has_module_from("my_disk", address), jit_map.function_at(address)
-            with suppress(OSError):
-                Binary(Elf(self._file), None, "").function_at(address)
 
 
 def _with_mappings(path, story):

@@ -8,6 +8,7 @@ import pytest
 from analyses.queries.stacks.tallies import tallies
 from analyses.symbols import jit
 from analyses.symbols.frame import hint, names_of
+from analyses.symbols.running import Running, running
 from analyses.symbols.search_path import booted_ns
 from tests.reading.common import opened
 from tests.reading.test_cache import NOBODY, needs_root
@@ -26,7 +27,7 @@ def live_map(tmp_path_factory, monkeypatch):
     (folder := tmp_path_factory.mktemp("machine") / "tmp").mkdir()
     folder.chmod(0o1777)
     monkeypatch.setattr(jit, "LIVE_FOLDER", folder)
-    monkeypatch.setattr(jit, "_running", lambda _: None)
+    monkeypatch.setattr(jit, "running", lambda _: None)
     (folder / "perf-100.map").write_text(f"{BASE:x} 20 render\n")
     return folder / "perf-100.map"
 
@@ -67,7 +68,7 @@ def test_nor_does_another_users_unless_the_process_is_theirs(tmp_path, live_map,
     os.chown(live_map, NOBODY, NOBODY)
     names, said = of_this_boot(folder)
     assert names == [hex(BASE + 4)] and "another user" in said
-    monkeypatch.setattr(jit, "_running", lambda _: (NOBODY, booted_ns()))
+    monkeypatch.setattr(jit, "running", lambda _: Running(NOBODY, booted_ns(), 100, live_map.parents[1]))
     assert of_this_boot(folder)[0] == ["render"]
 
 
@@ -83,12 +84,12 @@ def test_nor_does_a_symfs_that_another_user_put_in_tmp(live_map):
 @pytest.mark.parametrize(("started", "written", "words"), [(0, -2, "an earlier process"), (60, 61, "a later process")])
 def test_nor_does_that_of_another_process_with_the_id(tmp_path, live_map, monkeypatch, started, written, words):
     now = time.time_ns()
-    monkeypatch.setattr(jit, "_running", lambda _: (0, now + started * 10**9))
+    monkeypatch.setattr(jit, "running", lambda _: Running(0, now + started * 10**9, 100, live_map.parents[1]))
     os.utime(live_map, ns=(0, now + written * 10**9))
     names, said = of_this_boot(tmp_path)
     assert names == [hex(BASE + 4)] and words in said
 
 
 def test_proc_gives_a_processs_owner_and_start():
-    owner, started_ns = jit._running(os.getpid())
+    owner, started_ns, _, _ = running(os.getpid())
     assert owner == os.geteuid() and booted_ns() <= started_ns <= time.time_ns()

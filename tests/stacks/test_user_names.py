@@ -43,6 +43,9 @@ class Library:
     def offset(self, name):
         return f"libapp.so+{self.symbols[name] + 2 - self.code[1] + self.code[0]:#x}"
 
+    def start(self, name):
+        return f"libapp.so+{self.symbols[name] - self.code[1] + self.code[0]:#x}"
+
     def mapped(self, path="/opt/libapp.so", process=100, **more):
         offset, address, size = self.code
         return mapping(process, BASE + address, -(-size // 4096) * 4096, str(path), offset, **more)
@@ -74,20 +77,16 @@ def build(folder, version):
     return Library(path, build_id, symbols, tuple(int(number, 16) for number in code.groups()))
 
 
-@pytest.fixture(scope="module")
-def library(tmp_path_factory):
-    return build(tmp_path_factory.mktemp("library"), 1)
-
-
 def install(folder, source, path="opt/libapp.so"):
     (target := folder / "symfs" / path).parent.mkdir(parents=True, exist_ok=True)
     return shutil.copy(source, target)
 
 
-def named(folder, addresses, *notes, times=1, **shape):
+def named(folder, addresses, *notes, times=1, process=100, symfs=None, **shape):
     """The user frames of each sleep, and the hint."""
     (folder / "kallsyms").write_text(kallsyms())
-    trace = opened(perf_data(folder, sleeps(*[(inside(SLEEP), addresses)] * times), KERNEL, *notes, **shape))
+    story = sleeps(*[(inside(SLEEP), addresses)] * times)
+    trace = opened(perf_data(folder, story, KERNEL, *notes, process=process, **shape), symfs=symfs)
     found = sorted(tallies(trace, trace.whole), key=lambda tally: tally.longest.begin)
     names = [frame.name for tally in found for frame in tally.stack if not frame.is_kernel]
     return names, "".join(hint(tally.stack for tally in found))
@@ -115,7 +114,7 @@ def test_a_stripped_file_gets_its_names_from_a_debug_file_which_also_serves_alon
     output("strip", stripped)
     arguments = [library.at("hidden"), library.at("shown")], library.mapped(build_id=library.build_id)
     names, said = named(tmp_path, *arguments)
-    assert names == [library.offset("hidden"), "shown"] and "debug symbols" in said
+    assert names == [library.start("hidden"), "shown"] and "debug symbols" in said
     debug = install(
         tmp_path, library.path, f"usr/lib/debug/.build-id/{library.build_id[:2]}/{library.build_id[2:]}.debug"
     )
@@ -171,7 +170,11 @@ def test_a_damaged_file_gives_addresses_or_the_right_name(tmp_path, library):
     target, content = Path(install(tmp_path, library.path)), library.path.read_bytes()
     for size in range(0, len(content), len(content) // 12):
         target.write_bytes(content[:size])
-        assert named(tmp_path, [library.at("shown")], library.mapped())[0] in (["shown"], [library.offset("shown")])
+        assert named(tmp_path, [library.at("shown")], library.mapped())[0] in (
+            ["shown"],
+            [library.offset("shown")],
+            [library.start("shown")],
+        )
 
 
 def test_a_huge_file_is_not_read_whole(tmp_path, library):

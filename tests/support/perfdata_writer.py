@@ -27,6 +27,7 @@ class PerfShape:
     round_ns: int = 1 << 62
     frequency: int = 0
     lost_at_end: int = 0
+    process: int = 100  # of threads 100 and 101
     notes: tuple = ()  # of Note
     build_ids: tuple = ()  # pairs of a path and an id
     host: tuple = ("host", "6.1.0", WALL_CLOCK)  # its name, its kernel, and the time of day at START
@@ -116,7 +117,7 @@ class _Writer:
         """Process and thread, as the recorder sees them. Threads 100 and 101 are one process."""
         if self.shape.in_namespace:
             return (tid - 90, tid - 90) if tid == 100 else (0, 0)
-        return 100 if tid == 101 else tid, tid
+        return self.shape.process if tid in (100, 101) else tid, tid
 
     def parts(self, event):
         number = self.pack("Q", self.id(event.name, event.cpu))

@@ -74,6 +74,7 @@ _OPENING: list[Callable[[Command], Command]] = [
     ),
     click.option("--kallsyms", type=UserPath(), metavar="FILE", help="The traced boot's /proc/kallsyms, for names."),
     click.option("--symfs", type=UserPath(), metavar="DIR", help="Look for the traced binaries under this root."),
+    click.option("--debuginfod", multiple=True, metavar="URL", help="Fetch missing symbols from this server."),
     click.option("--jobs", "-j", type=click.IntRange(1), metavar="N", help="Use at most N cores."),
     cache_dir_option,
     click.option(
@@ -135,7 +136,7 @@ def opens_trace(command: Command) -> Command:
     def with_target(trace: Path, begin: str | None, end: str | None, cache_limit: int | None, **rest: Any) -> None:
         from analyses.locating import Options
 
-        settings = {key: rest.pop(key) for key in ("cache_dir", "jobs", "reader", "kallsyms", "symfs")}
+        settings = {key: rest.pop(key) for key in ("cache_dir", "jobs", "reader", "kallsyms", "symfs", "debuginfod")}
         if cache_limit is not None:
             settings["cache_limit"] = cache_limit << 20
         command(Target(trace, Options(**settings), begin, end), **rest)

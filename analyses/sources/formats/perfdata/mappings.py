@@ -63,13 +63,13 @@ class MappingReader:
 
     def finish(self) -> None:
         """The header gives build ids by path. Containers, or an upgrade, can put several files at one."""
-        inodes: dict[str, set[int]] = defaultdict(set)
+        inodes: dict[str, set[tuple[int, int]]] = defaultdict(set)
         for file in self._code.files:
-            inodes[file.path].add(file.inode)
+            inodes[file.path].add((file.device, file.inode))
         for number, file in enumerate(self._code.files):
             if not file.build_id:
                 ids = self._build_ids[file.path]
-                if len(ids) > 1 or len(inodes[file.path] - {0}) > 1:
+                if len(ids) > 1 or len(inodes[file.path] - {(0, 0)}) > 1:
                     self._code.files[number] = file._replace(is_ambiguous=True)
                 else:
                     self._code.files[number] = file._replace(build_id=min(ids, default=""))
@@ -83,7 +83,8 @@ class MappingReader:
         elif misc & Misc.HAS_BUILD_ID:
             file = CodeFile(_path(record[72:]), record[44:64][: self._unpack("B", record, 40)[0]].hex())
         else:
-            file = CodeFile(_path(record[72:]), inode=self._unpack("Q", record, 48)[0])
+            major, minor, inode = self._unpack("IIQ", record, 40)
+            file = CodeFile(_path(record[72:]), inode=inode, device=major << 20 | minor)
         process = KERNEL if misc & Misc.MODE_MASK == Misc.KERNEL else process
         self._code.add_mapping(process, self._time(record), start, size, offset, file)
 
