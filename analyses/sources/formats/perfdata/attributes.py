@@ -1,6 +1,7 @@
 """One recorded event, as its `perf_event_attr` describes it. Source: include/uapi/linux/perf_event.h in Linux."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from analyses.model.records import Missing
 from analyses.sources.formats.perfdata.abi import PerfRecord, Sampled, SampleLayout
@@ -85,6 +86,10 @@ class Attribute:
         has_time = self.flags >> _SAMPLE_ID_ALL & 1 and self.sample_type & Sampled.TIME
         return 8 * (self.sample_type & last).bit_count() if has_time else 0
 
+    @cached_property
+    def has_payload(self) -> bool:
+        return self.is_tracepoint and bool(self.sample_type & Sampled.RAW)
+
     def layout(self) -> SampleLayout:
         fixed_end = PerfRecord.HEADER_BYTES + 8 * sum(bool(self.sample_type & part) for part in _SAMPLE_ORDER)
         group_bytes = member_bytes = cpu_from_end = 0
@@ -108,6 +113,6 @@ class Attribute:
             group_bytes=group_bytes,
             member_bytes=member_bytes,
             has_callchain=bool(self.sample_type & Sampled.CALLCHAIN),
-            has_payload=self.is_tracepoint and bool(self.sample_type & Sampled.RAW),
+            has_payload=self.has_payload,
             cpu_from_end=cpu_from_end,
         )

@@ -95,7 +95,7 @@ class PerfContainer(BinaryContainer):
 
     def format_of(self, class_id: int) -> EventFormat | None:
         attribute = self._attributes[class_id]
-        return self._formats.get(attribute.config) if attribute.layout().has_payload else None
+        return self._formats.get(attribute.config) if attribute.has_payload else None
 
     def event_name(self, class_id: int) -> str:
         if format := self.format_of(class_id):
@@ -111,7 +111,7 @@ class PerfContainer(BinaryContainer):
     def fields(self, class_id: int, payload: bytes) -> dict[str, Value]:
         """A sample with no payload of its own stands as its whole record."""
         attribute = self._attributes[class_id]
-        if attribute.layout().has_payload:
+        if attribute.has_payload:
             return super().fields(class_id, payload)
         parts = {"ip": attribute.offset_of(Sampled.IP), "period": attribute.offset_of(Sampled.PERIOD)}
         found = {
