@@ -43,14 +43,14 @@ def make_private(folder: Path) -> None:
 
 
 def everything_under(folder: Path) -> list[Path]:
-    return [Path(entry) for entry in _entries_under(folder)]
+    return [Path(entry) for entry in entries_under(folder)]
 
 
 def size_under(folder: Path) -> int:
-    return sum(entry.stat(follow_symlinks=False).st_size for entry in _entries_under(folder))
+    return sum(entry.stat(follow_symlinks=False).st_size for entry in entries_under(folder))
 
 
-def _entries_under(folder: Path) -> Iterator[os.DirEntry[str]]:
+def entries_under(folder: Path) -> Iterator[os.DirEntry[str]]:
     """Each folder comes before what it holds. `rglob` and `os.walk` recurse, and so fail about 1,000 deep."""
     waiting = [str(folder)]
     while waiting:

@@ -14,10 +14,11 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 from analyses.base.errors import TraceError
-from analyses.base.folders import everything_under, hand_over, make_private, remove_tree, size_under
+from analyses.base.folders import entries_under, hand_over, make_private, remove_tree, size_under
 
 DEFAULT_LIMIT = 8 << 30
 _CONTENTS = ".contents"
@@ -102,10 +103,11 @@ class Cache:
     def entries(self) -> list[CacheEntry]:
         """Oldest first."""
         found = []
-        for path in self.folder.iterdir() if self.folder.is_dir() else ():
+        for name in filter(_OURS.fullmatch, os.listdir(self.folder) if self.folder.is_dir() else ()):  # noqa: PTH208
             with suppress(FileNotFoundError, NotADirectoryError):
-                if _OURS.fullmatch(path.name):
-                    found.append(CacheEntry(path, size_under(path), path.stat().st_mtime))
+                path = f"{self.folder}/{name}"
+                measure = _measured if name.startswith("draft") else _measured_once
+                found.append(measure(path, os.stat(path).st_mtime))  # noqa: PTH116 (pathlib takes several times as long)
         return sorted(found, key=lambda entry: entry.last_used)
 
     def evict(self, keep_bytes: int) -> None:
@@ -120,6 +122,14 @@ class Cache:
                     with suppress(OSError), holding(entry.path, fcntl.LOCK_EX | fcntl.LOCK_NB):
                         remove_tree(entry.path)
                         total -= entry.size
+
+
+def _measured(path: str, last_used: float) -> CacheEntry:
+    return CacheEntry(Path(path), size_under(Path(path)), last_used)
+
+
+# A finished entry does not change, and each table that is built goes over all of them twice.
+_measured_once = lru_cache(maxsize=4096)(_measured)
 
 
 def fingerprint(paths: list[Path], *extra: object) -> str:
@@ -137,11 +147,9 @@ def _discard(folder: Path) -> None:
 
 
 def _contents(folder: Path) -> bytes:
-    own = (file for file in everything_under(folder) if file.name != _CONTENTS)
-    files = ((file, file.lstat()) for file in sorted(own) if file.is_file())
-    return repr(
-        [(str(file.relative_to(folder)), status.st_size, status.st_mtime_ns) for file, status in files]
-    ).encode()
+    files = (file for file in entries_under(folder) if file.name != _CONTENTS and file.is_file())
+    found = ((file.path.removeprefix(f"{folder}/"), file.stat(follow_symlinks=False)) for file in files)
+    return repr(sorted((name, status.st_size, status.st_mtime_ns) for name, status in found)).encode()
 
 
 def _is_intact(entry: Path) -> bool:

@@ -80,8 +80,9 @@ class IndexWriter:
     def _new_file(self, name: str) -> BinaryIO:
         if not self._folder:
             return os.fdopen(os.memfd_create(name), "w+b")
-        (self._folder / name).unlink(missing_ok=True)  # a snapshot of an earlier pass may still be reading it
-        return (self._folder / name).open("w+b")
+        path = self._folder / name
+        path.unlink(missing_ok=True)  # a snapshot of an earlier pass may still be reading it
+        return path.open("w+b")
 
     def add(self, spans: Mapping[str, Pages]) -> None:
         for name, pages in spans.items():
