@@ -23,9 +23,11 @@ class Struct:
         cls.dtype = [(column, "i8") for column in cls.columns]
 
     def __init__(self, *values: int, **named: int) -> None:
-        if len(values) > self.width or (named and not named.keys() <= set(self.columns[len(values) :])):
+        count = len(values)
+        if count > self.width or (named and named.keys() - self.columns[count:]):
             raise TypeError(f"{type(self).__name__} takes one value for each of {', '.join(self.columns)}")
-        self.__dict__.update(zip(self.columns, values, strict=False), **named)  # the class holds the defaults
+        named.update(zip(self.columns, values))  # noqa: B905 (`strict` alone adds a third to the time)
+        self.__dict__ = named  # the class holds the defaults
 
     def __eq__(self, other: object) -> bool:
         return type(other) is type(self) and other.values() == self.values()

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator, Mapping
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -94,7 +94,7 @@ class TextContainer(Container):
         return fields.keys() - texts, texts
 
     def steps(self, class_id: int, columns: Mapping[str, int], names: Names) -> list[FieldStep]:
-        return list(forms.steps_of(self.event_name(class_id), columns))
+        return list(_steps(self.event_name(class_id), tuple(columns.items())))
 
     def fields(self, class_id: int, payload: bytes) -> dict[str, Value]:
         return forms.read_fields(self.event_name(class_id), decode(payload))
@@ -216,6 +216,11 @@ class TextContainer(Container):
 
 def _is_from_perf(instances: list[_Instance]) -> bool:
     return 2 * instances[0].locator.perf_lines > sum(one.remarks.events for one in instances)
+
+
+@lru_cache(maxsize=1024)  # the survey, the trackers and the list of events each plan the same steps
+def _steps(event: str, columns: tuple[tuple[str, int], ...]) -> tuple[FieldStep, ...]:
+    return tuple(forms.steps_of(event, dict(columns)))
 
 
 @cache

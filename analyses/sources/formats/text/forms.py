@@ -24,6 +24,8 @@ _KINDS = {
 _PART = re.compile(r"\{(?P<name>[\w.]+)(?::(?P<kind>\w+))?\}|(?P<skip>\*)|(?P<literal>[^{*]+)")
 _KEY = re.compile(r"(?:^| (?:==> )?)([A-Za-z_]\w*)=")
 _ARGUMENTS = re.compile(r"(?:\w+: (?:0x)?[0-9a-f]+(?:, |\)?$))+")  # of a syscall
+_HEX, _PREFIXED_HEX = re.compile(r"[0-9a-f]{1,16}"), re.compile(r"0x[0-9a-f]{1,16}")
+_DECIMAL = re.compile(r"-?(\d{1,3}|[1-9]\d{1,19})", re.ASCII)
 _LONGEST_SPLIT = 1024
 
 _TASK = "comm={comm:text} pid={pid} prio={prio:prio}"
@@ -101,7 +103,8 @@ def forms_of(event: str) -> list[str]:
     return next((forms for pattern, forms in _FORMS.items() if re.fullmatch(pattern, name)), [])
 
 
-def fields_in(event: str) -> dict[str, FieldOp]:
+@cache
+def fields_in(event: str) -> Mapping[str, FieldOp]:
     parts = (part for form in forms_of(event) for part in _PART.finditer(form) if part["name"])
     return {part["name"]: _KINDS[part["kind"] or ""][0] for part in parts}
 
@@ -155,6 +158,6 @@ def _pattern(form: str) -> tuple[re.Pattern[str], list[re.Match[str]]]:
 def _value(text: str, kind: str | None = None) -> Value:
     if kind == "text":
         return text
-    if re.fullmatch(r"0x[0-9a-f]{1,16}", text) or (kind == "hex" and re.fullmatch(r"[0-9a-f]{1,16}", text)):
+    if _PREFIXED_HEX.fullmatch(text) or (kind == "hex" and _HEX.fullmatch(text)):
         return in_hex(int(text, 16))
-    return int(text) if re.fullmatch(r"-?(\d{1,3}|[1-9]\d{1,19})", text, re.ASCII) else text
+    return int(text) if _DECIMAL.fullmatch(text) else text

@@ -1,6 +1,7 @@
 """Reads raw events back from a file of tracepoints, a piece at a time."""
 
 from functools import lru_cache
+from operator import itemgetter
 
 import numpy as np
 
@@ -26,6 +27,7 @@ from analyses.sources.tracers.known import PERF
 from analyses.sources.tracers.layout import Filling
 
 _TID = Listed.columns.index("tid")
+_PLACE_AND_CONTEXT = itemgetter(*map(Located.columns.index, ("class_id", "at", "size", "tid", "process", "flags")))
 _PLANS_KEPT = 4096
 
 
@@ -38,13 +40,12 @@ class TracepointPiece:
         return self._container.event_name(class_id)
 
     def fields(self, row: int) -> tuple[dict[str, Value], dict[str, Value]]:
-        event = Located(*self._located[row].tolist())
-        told = {"tid": event.tid, "pid": event.process, "flags": event.flags}
+        class_id, at, size, tid, process, flags = _PLACE_AND_CONTEXT(self._located[row].tolist())
+        told = {"tid": tid, "pid": process, "flags": flags}
         context: dict[str, Value] = {name: value for name, value in told.items() if value != Missing.VALUE}
         if "flags" in context:
-            context["flags"] = in_hex(event.flags)
-        payload = self._payloads[event.at : event.at + event.size].tobytes()
-        return context, self._container.fields(event.class_id, payload)
+            context["flags"] = in_hex(flags)
+        return context, self._container.fields(class_id, self._payloads[at : at + size].tobytes())
 
 
 class TracepointEvents:

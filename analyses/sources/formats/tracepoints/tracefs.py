@@ -35,11 +35,11 @@ class Field:
     is_signed: bool
     element_size: int  # or 0 if it is no array
 
-    @property
+    @cached_property
     def is_text(self) -> bool:
         return bool(self.element_size and re.fullmatch(r"(__\w+_loc )?(const )?char(\[\])?", self.type))
 
-    @property
+    @cached_property
     def op(self) -> FieldOp | None:
         """None if a filler cannot read it."""
         if not self.element_size:
@@ -164,15 +164,15 @@ class BinaryContainer(Container):
         format = self.format_of(class_id)
         if format is None:
             return {"bytes": payload.hex()}
-        present = (item for item in format.fields.items() if item[1].offset + item[1].size <= len(payload))
-        return {name: self._value(field, payload) for name, field in present}
+        fields, size = format.fields.items(), len(payload)
+        return {name: self._value(field, payload) for name, field in fields if field.offset + field.size <= size}
 
     def _value(self, field: Field, payload: bytes) -> Value:
         raw = payload[field.offset : field.offset + field.size] if field.size else payload[field.offset :]
         if not field.element_size:
             return self._integer(field, raw) if field.size in _INTEGER_SIZES else raw.hex()
         if "_loc " in field.type:
-            length, start = divmod(self._integer(replace(field, is_signed=False), raw[:4]), 1 << 16)
+            length, start = divmod(int.from_bytes(raw[:4], "big" if self.is_big_endian else "little"), 1 << 16)
             start += field.offset + field.size if "__rel" in field.type else 0
             raw = payload[start : start + length]
         if field.is_text:
