@@ -15,7 +15,7 @@ from analyses.opening import open_trace
 from tests.guest.common import IS_GUEST
 from tests.support.needs import trace_path
 
-SMALL_ENTRY_BYTES = 150_000
+SMALL_ENTRY_BYTES, MOST_SMALL_ENTRIES = 150_000, 100
 
 collect_ignore = [] if IS_GUEST else ["guest"]
 
@@ -26,9 +26,11 @@ for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
 
 # glibc raises this threshold as large blocks are freed. From then on it would clear, for each index that is built,
 # 40 MB of tables that a new process gets as untouched pages.
-M_MMAP_THRESHOLD = -3
+# Setting it also stops glibc from raising the other, below which it keeps freed memory for the next test.
+M_MMAP_THRESHOLD, M_TRIM_THRESHOLD = -3, -1
 if set_option := getattr(ctypes.CDLL(None), "mallopt", None):
     set_option(M_MMAP_THRESHOLD, 1 << 20)
+    set_option(M_TRIM_THRESHOLD, 64 << 20)
 
 gc.set_threshold(50_000)  # as in the program
 
@@ -44,12 +46,13 @@ def no_real_recording(monkeypatch):
 
 @pytest.fixture(scope="module")
 def shared_cache(tmp_path_factory):
-    """Building an index measures every entry in the cache, so those of small traces do not outlast their module."""
+    """Building an index lists every entry in the cache, so those of small traces are removed when they are many."""
     folder = tmp_path_factory.getbasetemp() / "cache"
     yield folder
-    gc.collect()  # a trace keeps its entry locked
-    for entry in Cache(folder / "lttui").entries():
-        if entry.size < SMALL_ENTRY_BYTES:
+    small = [entry for entry in Cache(folder / "lttui").entries() if entry.size < SMALL_ENTRY_BYTES]
+    if len(small) > MOST_SMALL_ENTRIES:
+        gc.collect()  # a trace keeps its entry locked
+        for entry in small:
             with suppress(BlockingIOError), holding(entry.path, fcntl.LOCK_EX | fcntl.LOCK_NB):
                 remove_tree(entry.path)
 

@@ -129,8 +129,8 @@ class _Writer:
             ID: number,
             CPU: self.pack("II", event.cpu, 0),
             PERIOD: self.pack("Q", 1),
-            READ: self.pack("QQQ", 1, 5, event.time) + number,
-            CALLCHAIN: self.chain(event),
+            READ: self.pack("QQQ", 1, 5, event.time) + number if self.shape.sample_type & READ else b"",
+            CALLCHAIN: self.chain(event) if self.shape.sample_type & CALLCHAIN else b"",
         }
 
     def trailer(self, event):

@@ -57,10 +57,11 @@ def pages(events, shape):
 
     previous = 0
     for event in (each for owner in events for each in (owner, *stack_events(owner))):
-        if not done or event.lost_before or len(done[-1][1]) + len(encode(event, event.time - previous)) > room:
+        encoded = encode(event, event.time - previous) if done and not event.lost_before else None
+        if encoded is None or len(done[-1][1]) + len(encoded) > room:
             done.append((event, bytearray()))
-            previous = event.time
-        done[-1][1].extend(encode(event, event.time - previous))
+            encoded = encode(event, 0)
+        done[-1][1].extend(encoded)
         previous = event.time
     for first, data in done:
         flags = 3 << 30 if first.lost_before > 0 else 1 << 31 if first.lost_before else 0  # a negative one has no count

@@ -82,6 +82,16 @@ def _layout(machine, declarations):
     return fields
 
 
+@cache
+def _payload_layout(machine, declarations):
+    """A packer of the fixed part. For each field, its name and, if it points to a string, where it counts from."""
+    codes, end, fields = "", 0, []
+    for declaration, variable, code, at, size in _layout(machine, declarations):
+        codes, end = codes + "x" * (at - end) + code, at + size
+        fields.append((variable, end if "__rel_loc " in declaration else 0 if "_loc " in declaration else None))
+    return _packer(codes, machine.is_big_endian, machine.long_size), fields
+
+
 @dataclass(frozen=True)
 class Machine:
     is_big_endian: bool = False
@@ -114,17 +124,19 @@ class Machine:
         return "\n".join([*lines, "", f'print fmt: "{" ".join(texts)}", {", ".join(values)}', ""]).encode()
 
     def payload(self, event):
-        values = {"common_type": EVENTS[event.name][1], "common_flags": event.flags, "common_preempt_count": 0}
-        values |= {"common_pid": event.tid, **event.fields}
-        layout = self._fields(event.name)
-        fixed, strings = bytearray(layout[-1][3] + layout[-1][4]), b""
-        for declaration, variable, code, at, size in layout:
-            value = values[variable].encode() if isinstance(values[variable], str) else values[variable]
-            if "_loc " in declaration:
-                start = len(fixed) + len(strings) - (at + 4 if "rel" in declaration else 0)
-                strings, value = strings + value + b"\0", (len(value) + 1) << 16 | start
-            fixed[at : at + size] = self.pack(code, *(value if isinstance(value, list) else [value]))
-        return bytes(fixed) + strings
+        _, number, declarations = EVENTS[event.name]
+        packer, own = _payload_layout(self, tuple(declarations))
+        given = {"common_type": number, "common_flags": event.flags, "common_preempt_count": 0}
+        given |= {"common_pid": event.tid, **event.fields}
+        values, strings = [], b""
+        for variable, origin in own:
+            value = given[variable]
+            if isinstance(value, str):
+                value = value.encode()
+            if origin is not None:
+                strings, value = strings + value + b"\0", (len(value) + 1) << 16 | packer.size + len(strings) - origin
+            values += value if isinstance(value, list) else [value]
+        return packer.pack(*values) + strings
 
     def sized(self, content, code="Q"):
         return self.pack(code, len(content)) + content

@@ -77,6 +77,13 @@ def raw_events(trace):
     return [(start + e.place.time, e.cpu, e.name.rpartition(":")[2], e.fields) for e in listed]
 
 
+def times_and_names(trace):
+    """The first three of `raw_events`, in no order. It reads no field, and so takes a tenth of the time."""
+    pieces = map(trace.open_piece, range(len(trace.pieces)))
+    listed = ((piece, row) for piece in pieces for row in piece.events[["time", "cpu", "class_id"]].tolist())
+    return [(time, cpu, piece.name(class_id).rpartition(":")[2]) for piece, (time, cpu, class_id) in listed]
+
+
 def said(trace):
     return " ".join(health.warnings(trace, trace.whole, []))
 
@@ -85,5 +92,5 @@ def losing(story, cpu, begin, end, count=None):
     """The story without the CPU's events between two times."""
     gone = [event for event in story if event.cpu == cpu and begin <= event.time < end]
     following = next(event for event in story if event.cpu == cpu and event.time >= end)
-    kept = (event for event in story if event not in gone)
+    kept = (event for event in story if event.cpu != cpu or not begin <= event.time < end)
     return [replace(event, lost_before=count or len(gone)) if event is following else event for event in kept]

@@ -153,7 +153,7 @@ def is_subsequence(some, every):
 @pytest.mark.parametrize("shape", ["dat-v6", "perf-pipe", "perf-rounds", "perf-pipe-zstd", "perfetto", "perfetto-zlib"])
 def test_a_file_that_is_cut_keeps_the_events_before_the_cut_and_says_so(tmp_path, shape):
     file = WRITERS[shape](tmp_path / "t", LONG)
-    whole, content = [event[:2] for event in raw_events(opened(file))], file.read_bytes()
+    whole, content = [(event.time, event.cpu) for event in LONG], file.read_bytes()
     file.write_bytes(content[: len(content) * 3 // 4 + 1])
     trace = opened(file)
     assert "cut short" in said(trace) and LossReason.DAMAGED in {loss.reason for loss in trace.facts.losses}

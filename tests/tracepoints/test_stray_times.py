@@ -1,6 +1,7 @@
 """A time that is damaged, and still plausible, shows against its neighbours."""
 
 from dataclasses import replace
+from functools import cache
 
 import pytest
 
@@ -9,15 +10,20 @@ from analyses.sources.formats.tracedat import container
 from tests.reading.common import opened
 from tests.support import tracedat_writer
 from tests.support.tracepoints import MS, busy
-from tests.tracepoints.common import WRITERS, answers, raw_events, said
+from tests.tracepoints.common import WRITERS, answers, said, times_and_names
 
 STORY = busy(400)
 WHOLE = {(event.time, event.cpu, event.name) for event in STORY}
 
 
+@cache
+def true_pages(cpu, shape, pages=tracedat_writer.pages):
+    return list(pages([event for event in STORY if event.cpu == cpu], shape))
+
+
 def check(trace, most_lost):
     """What is left has its true time, and a loss covers the rest."""
-    kept, start = {event[:3] for event in raw_events(trace)}, trace.facts.start_clock_ns
+    kept, start = set(times_and_names(trace)), trace.facts.start_clock_ns
     assert kept < WHOLE and len(WHOLE - kept) <= most_lost and "is damaged" in said(trace)
     assert {loss.reason for loss in trace.facts.losses} == {LossReason.DAMAGED}
     return [(time - start, cpu) for time, cpu, _ in WHOLE - kept]
@@ -27,8 +33,8 @@ def check(trace, most_lost):
 @pytest.mark.parametrize("shift", [-50_000 * MS, -100 * MS, -3 * MS, 100 * MS, 50_000 * MS])
 @pytest.mark.parametrize("page", [15, 16, 17], ids=["last of a piece", "first of a piece", "inside one"])
 def test_a_page_whose_time_is_wrong_is_left_out(tmp_path, monkeypatch, shape, shift, page):
-    def pages(events, shape, true_pages=tracedat_writer.pages):
-        for number, content in enumerate(true_pages(events, shape)):
+    def pages(events, shape):
+        for number, content in enumerate(true_pages(events[0].cpu, shape)):
             time = int.from_bytes(content[:8], "little") + shift * (number == page and events[0].cpu == 0)
             yield time.to_bytes(8, "little") + content[8:]
 
