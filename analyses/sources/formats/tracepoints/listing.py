@@ -10,6 +10,7 @@ from analyses.model.records import Missing
 from analyses.native.arrays import Bytes, Ints, Table
 from analyses.sources.formats.listing import (
     NO_RULE,
+    NOTHING,
     Listed,
     OpenPiece,
     Piece,
@@ -29,6 +30,7 @@ from analyses.sources.tracers.layout import Filling
 _TID = Listed.columns.index("tid")
 _PLACE_AND_CONTEXT = itemgetter(*map(Located.columns.index, ("class_id", "at", "size", "tid", "process", "flags")))
 _PLANS_KEPT = 4096
+_PIECES_KEPT = 8  # single events, such as those that name the clients of a log, are looked up one after another
 
 
 class TracepointPiece:
@@ -52,12 +54,18 @@ class TracepointEvents:
     def __init__(self, container: Container) -> None:
         self._container = container
         self._filling = lru_cache(maxsize=_PLANS_KEPT)(self._plan)
+        self._recent = lru_cache(maxsize=_PIECES_KEPT)(self._read)
 
     def open(self, piece: Piece, seek_point: SeekPoint, projection: Projection) -> OpenPiece:
-        container, extent = self._container, Extent(*seek_point)
-        if own := container.user_piece(extent, projection):
+        extent = Extent(*seek_point)
+        if own := self._container.user_piece(extent, projection):
             return own
-        located, payloads = read_piece(container, piece, extent, container.new_locator(extent.channel))
+        read = self._recent if projection is NOTHING else self._read
+        return read(tuple(piece.values()), extent, projection)
+
+    def _read(self, piece: tuple[int, ...], extent: Extent, projection: Projection) -> TracepointPiece:
+        container = self._container
+        located, payloads = read_piece(container, Piece(*piece), extent, container.new_locator(extent.channel))
         classes = np.flatnonzero(np.bincount(column_of(located, "class_id"))).tolist()
         fillings = {class_id: self._filling(class_id, projection) for class_id in classes}
         filler = filler_maker(container, fillings, projection.names)()
