@@ -68,7 +68,7 @@ def huge_options(command):
 
 
 @pytest.mark.parametrize(
-    "line", ["triage", "explain -t control-loop", "info", "cpus", "irqs --log", "threads", "events"]
+    "line", ["triage", "explain -t control-loop", "info", "cpus", "irqs --log", "threads", "events -e sched_switch"]
 )
 def test_a_huge_number_gets_an_answer_or_one_line(lttui, line):
     options = list(huge_options(line.split()[0]))

@@ -11,6 +11,7 @@ import pytest
 
 import analyses
 from tests.commands.conftest import PROGRAM, TOUR
+from tests.support.forked import run_forked
 from tests.support.needs import BUNDLED, program
 from tui.commands.group import cli
 
@@ -79,17 +80,18 @@ def test_the_cache_is_shown_and_cleared_and_other_files_stay(lttui, tmp_path):
     (tmp_path / "notes.txt").write_text("mine")
     lttui("cpus", TOUR, "--cache-dir", tmp_path)
     assert f"{tmp_path}: 1 entry" in lttui("cache", "--cache-dir", tmp_path).out
-    cleared = subprocess.run([*PROGRAM, "cache", "clear", "--cache-dir", tmp_path], capture_output=True, text=True)
+    cleared = run_forked([*PROGRAM, "cache", "clear", "--cache-dir", tmp_path])
     assert "0 entries" in cleared.stdout
     assert [path.name for path in tmp_path.iterdir()] == ["notes.txt"]
 
 
 def test_a_damaged_index_is_built_again(lttui, tmp_path):
     command = [*PROGRAM, "triage", TOUR, "--json", "--cache-dir", tmp_path]
-    expected = subprocess.check_output(command)
+    expected = run_forked(command).stdout
     largest = max(tmp_path.glob("*/*"), key=lambda path: path.stat().st_size)
     os.truncate(largest, largest.stat().st_size // 2)
-    assert subprocess.check_output(command) == expected
+    again = run_forked(command)
+    assert expected and (again.returncode, again.stdout) == (0, expected)
 
 
 def test_no_command_writes_inside_the_trace(lttui, tmp_path):

@@ -107,9 +107,9 @@ def command(*arguments):
     return [sys.executable, "-m", "tui", *map(str, arguments)]
 
 
-def lttui(*arguments, **limits):
+def lttui(*arguments, input=b"", **limits):
     """Runs the command under resource limits, such as `nofile=1024`."""
-    return run_forked(command(*arguments), **limits)
+    return run_forked(command(*arguments), input, **limits)
 
 
 def refusal(done):

@@ -10,7 +10,6 @@ import signal
 import socket
 import subprocess
 import sys
-import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache
@@ -66,14 +65,14 @@ class Forked:
         self.send_signal(signal.SIGKILL)
 
 
-def run_forked(command, env=None, **limits):
+def run_forked(command, input=b"", **limits):
     """As `subprocess.run` with its output captured as text, under resource limits such as `nofile=1024`."""
-    with tempfile.TemporaryFile() as nothing, ThreadPoolExecutor(1) as pool:
-        (out, out_end), (err, err_end) = os.pipe(), os.pipe()
-        process = Forked(command, [nothing.fileno(), out_end, err_end], env, limits)
-        os.close(out_end)
-        os.close(err_end)
-        with os.fdopen(out) as output, os.fdopen(err) as errors:
-            complaints = pool.submit(errors.read)
-            printed = output.read(), complaints.result()
-    return subprocess.CompletedProcess(command, process.wait(), *printed)
+    (given, to_give), (out, out_end), (err, err_end) = os.pipe(), os.pipe(), os.pipe()
+    process = Forked(command, [given, out_end, err_end], limits=limits)
+    for descriptor in (given, out_end, err_end):
+        os.close(descriptor)
+    with os.fdopen(out) as output, os.fdopen(err) as errors, ThreadPoolExecutor(2) as pool:
+        printed = pool.submit(output.read), pool.submit(errors.read)
+        with os.fdopen(to_give, "wb") as pipe:
+            pipe.write(input)
+    return subprocess.CompletedProcess(command, process.wait(), *(text.result() for text in printed))

@@ -3,7 +3,6 @@
 import bz2
 import gzip
 import lzma
-import subprocess
 import tarfile
 
 import pytest
@@ -18,8 +17,7 @@ from analyses.queries.sched.threads import find_threads, thread_stats
 from analyses.queries.summary import summarize
 from analyses.sources.formats.bounded import zstd
 from analyses.sources.formats.tracepoints import container
-from tests.reading.common import command, lttui, opened, refusal
-from tests.support.needs import ROOT
+from tests.reading.common import lttui, opened, refusal
 from tests.support.tracepoints import FUTEX, HARD_IRQ, MS, START, US, Story, busy
 from tests.tracepoints.common import ONE_OF_EACH, WRITERS, answers, losing, raw_events, rows, said
 
@@ -162,8 +160,8 @@ def test_a_trace_can_be_piped_in_and_nothing_is_kept(tmp_path, shape, monkeypatc
     monkeypatch.setenv("TMPDIR", str(scratch := tmp_path / "scratch"))
     scratch.mkdir()
     content = gzip.compress(WRITERS[shape](tmp_path / "t", STORY).read_bytes())
-    done = subprocess.run(command("triage", "-", "--cache-dir", scratch), input=content, cwd=ROOT, capture_output=True)
-    assert done.stdout.startswith(b"stdin: ") and b"1. worker 100 ran 30.0 ms late" in done.stdout
+    done = lttui("triage", "-", "--cache-dir", scratch, input=content)
+    assert done.stdout.startswith("stdin: ") and "1. worker 100 ran 30.0 ms late" in done.stdout
     assert list(scratch.iterdir()) == []
 
 

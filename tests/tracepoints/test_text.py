@@ -66,10 +66,16 @@ SAVED = {
 }
 
 
+@pytest.fixture(scope="module")
+def clean_result(tmp_path_factory):
+    clean = opened(WRITERS["text"](tmp_path_factory.mktemp("clean") / "text", STORY))
+    return answers(clean), raw_events(clean)
+
+
 @pytest.mark.parametrize("how", SAVED)
-def test_saved_text_gives_the_result_of_the_clean_file(read, how):
-    trace, clean = read(SAVED[how]), read(CLEAN)
-    assert answers(trace) == answers(clean) and raw_events(trace) == raw_events(clean)
+def test_saved_text_gives_the_result_of_the_clean_file(read, clean_result, how):
+    trace = read(SAVED[how])
+    assert (answers(trace), raw_events(trace)) == clean_result
     assert not_understood(trace) == []
 
 

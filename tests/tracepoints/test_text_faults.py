@@ -42,6 +42,11 @@ def clean(read):
     return read(CLEAN)
 
 
+@pytest.fixture(scope="module")
+def clean_events(clean):
+    return raw_events(clean)
+
+
 def can_pass(trace):
     return blind_spot(trace, trace.whole, Criteria(), 10 * MS) is None
 
@@ -72,9 +77,9 @@ def mailed(text, width):
 
 @pytest.mark.parametrize("width", [*range(56, WIDEST - 3, 17), WIDEST - 2, WIDEST - 1])
 @pytest.mark.parametrize("wrapped", [folded, mailed])
-def test_wrapped_lines_are_joined(read, clean, wrapped, width):
+def test_wrapped_lines_are_joined(read, clean, clean_events, wrapped, width):
     trace = read(wrapped(CLEAN, width))
-    assert raw_events(trace) == raw_events(clean) and answers(trace) == answers(clean)
+    assert raw_events(trace) == clean_events and answers(trace) == answers(clean)
     assert said(trace) == said(clean)
 
 
