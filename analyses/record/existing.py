@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from analyses.base.errors import SHORTAGES
+from analyses.record.counters import Counters
 from analyses.record.descriptors import Census
 from analyses.record.events import EventPlan
 from analyses.record.groups import GroupWatch
@@ -35,6 +36,7 @@ class Inventory:
         self.kallsyms = b""
         self.readings = Readings(system)
         self._groups = GroupWatch(system, self.readings)
+        self._counters = Counters(system, self.readings)
 
     def close(self) -> None:
         self._groups.close()
@@ -42,6 +44,7 @@ class Inventory:
     def records(self) -> bytes:
         """As things are now."""
         self.kallsyms = b"".join(_CODE_SYMBOL.findall(self._system.read("proc/kallsyms")))
+        self._counters.survey()
         processes = (self._of_process(process) for process in self._system.numbers_in("proc"))
         return self._groups.survey() + b"".join(one for some in (self._of_kernel(), *processes) for one in some)
 
