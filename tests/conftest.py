@@ -2,9 +2,9 @@ import ctypes
 import fcntl
 import gc
 import signal
-import tempfile
 from contextlib import suppress
 from functools import cache
+from itertools import count
 
 import pytest
 
@@ -16,6 +16,8 @@ from tests.guest.common import IS_GUEST
 from tests.support.needs import trace_path
 
 SMALL_ENTRY_BYTES, MOST_SMALL_ENTRIES = 150_000, 100
+
+_numbers = count()
 
 collect_ignore = [] if IS_GUEST else ["guest"]
 
@@ -58,10 +60,10 @@ def shared_cache(tmp_path_factory):
 
 
 @pytest.fixture(autouse=True)
-def private_folders(tmp_path_factory, shared_cache, monkeypatch):
+def private_folders(shared_cache, monkeypatch):
     """No test touches the user's cache or bookmarks. Indexes are shared between tests; bookmarks are not."""
     monkeypatch.setenv("XDG_CACHE_HOME", str(shared_cache))
-    monkeypatch.setenv("XDG_STATE_HOME", tempfile.mkdtemp(prefix="state", dir=tmp_path_factory.getbasetemp()))
+    monkeypatch.setenv("XDG_STATE_HOME", f"{shared_cache.parent}/state/{next(_numbers)}")
 
 
 @pytest.fixture(scope="session")

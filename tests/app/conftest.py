@@ -1,13 +1,18 @@
 from contextlib import ExitStack
+from functools import lru_cache
 
 import pytest
 
 from tests.app.driver import Driver
+from tui.state import session
+
+remembered_triage = lru_cache(maxsize=32)(session._triage)  # every app begins with one, and most on the same trace
 
 
 @pytest.fixture
-def explore():
+def explore(monkeypatch):
     """Starts the app on a trace. Starting another closes the one before."""
+    monkeypatch.setattr(session, "_triage", remembered_triage)
     with ExitStack() as stack:
 
         def start(*arguments, **options):

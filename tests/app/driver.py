@@ -3,6 +3,7 @@
 import asyncio
 from contextlib import AsyncExitStack, suppress
 from pathlib import Path
+from typing import ClassVar
 
 from textual import events
 from textual.keys import _character_to_key
@@ -17,10 +18,21 @@ _GIVE_UP_S = 120
 _POLL_S = 0.02  # for conditions that no frame announces
 
 
+class SharingOpener(Opener):
+    """Opens each path once for all apps, so that what is worked out from a trace is too. A trace never changes."""
+
+    _opened: ClassVar = {}
+
+    def _open(self, options):
+        if self.path not in self._opened:
+            self._opened[self.path] = super()._open(options)
+        return self._opened[self.path]
+
+
 class Driver:
     def __init__(self, trace, size=(80, 24), use_ascii=False, begin=None, end=None, opener=None, **more):
         target = Target(trace if isinstance(trace, Path) else trace_path(trace), Options(), begin, end, **more)
-        self._opener = opener or Opener(target.path, target.options)
+        self._opener = opener or (Opener if isinstance(trace, Path) else SharingOpener)(target.path, target.options)
         self._runner, self._stack = asyncio.Runner(), AsyncExitStack()
         self._is_drawing = asyncio.Event()
         self.app = self.run(self._create(target, use_ascii))
