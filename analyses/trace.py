@@ -265,8 +265,12 @@ class Trace:
 
     @cached_property
     def owners(self) -> Owners:
-        name_at = partial(Trace.thread_name, weakref.proxy(self))  # a cycle would keep the files open
-        return Owners(self.threads, self.facts.names, self.tracer.own_threads, name_at)
+        proxy = weakref.proxy(self)  # a cycle would keep the files open
+        lookups = partial(Trace.thread_name, proxy), partial(Trace.holders, proxy), partial(Trace._of_groups, proxy)
+        return Owners(self.threads, self.facts.names, self.tracer.own_threads, *lookups)
+
+    def _of_groups(self, name: str) -> Ints:
+        return self._index.array(name) if self.facts.has_groups else np.empty((0, 1), np.int64)
 
     def process_names(self, threads: Ints) -> list[str]:
         """A process has the last name of its first thread, even if that slept through the trace."""

@@ -40,6 +40,9 @@ class Limit(IntEnum):
     GIVEN_FRAMES = 1 << 20  # different ones, that come with their names
     SYMBOL_BYTES = 4096  # longer names of functions and paths of binaries are cut
     APPLICATION_EVENTS = 4_000_000  # that are paired into spans
+    GROUP_NOTES = 1 << 20  # cgroups, changes of their limits, and counters that are read
+    GROUP_ROWS = 1 << 24  # readings of those, and times that a thread is seen in a group
+    GROUP_DEPTH = 32  # a deeper group counts as its ancestor
     MAPPINGS = 1 << 22
     JIT_RECORDS = 1 << 22  # in a jitdump
     FETCHED_BYTES = 2 << 30  # of one file from a debuginfod server

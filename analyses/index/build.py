@@ -47,6 +47,7 @@ def build_index(
         build, writer = _track_fully(stack, source, folder, jobs, on_progress, on_snapshot)
         writer.add(open_spans(build.tracker))
         build.add_user_events()
+        source.complete_groups(build.logs)
         facts, arrays = build.facts(is_complete=True), build.arrays()
         del build  # the trackers' memory makes room for sorting the directories
         give_memory_back()
@@ -168,6 +169,7 @@ class _Build:
             "abi_changes": abi_changes(self.tracker),
             **self._source.stacks.arrays(),
             **self._source.code.arrays(),
+            **({} if self._source.groups.is_empty else self._source.groups.arrays(self._origin)),
             "pieces": as_rows((piece for piece, _ in pieces), Piece),
             "seek_points": np.array([seek_point for _, seek_point in pieces], np.int64),
         }
@@ -191,6 +193,8 @@ class _Build:
             warnings.append("there are more different stacks than lttui's limit, so later ones are left out")
         if source.code.is_full:
             warnings.append(f"there are more than {Limit.MAPPINGS:,} mappings, so user code is not named")
+        if source.groups.is_full:
+            warnings.append("there is more on cgroups than lttui's limit, so threads have none")
         if len(warnings) > _SHOWN_WARNINGS:
             warnings[_SHOWN_WARNINGS:] = [f"and {len(warnings) - _SHOWN_WARNINGS:,} more problems with the files"]
         counts = Counter[str]()
@@ -214,4 +218,5 @@ class _Build:
             user_pieces=len(self._user.pieces),
             user_names=sorted(self._user.counts),
             user_losses=clipped(self._user),
+            has_groups=not source.groups.is_empty,
         ).with_unread(source.warnings)

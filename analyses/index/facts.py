@@ -31,6 +31,7 @@ class Facts:
     user_pieces: int  # they are the last
     user_names: list[str]
     user_losses: list[Loss]
+    has_groups: bool = False  # the index has the arrays of a GroupLog
 
     def edges(self) -> dict[int, tuple[int, int]]:
         """For each CPU, when it is first and last covered."""

@@ -1,5 +1,6 @@
 """Whose each thread is."""
 
+import json
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -7,8 +8,14 @@ from functools import cached_property
 
 import numpy as np
 
+from analyses.model.group_log import InnerPid, Sighting
+from analyses.model.groups import Group, Groups
 from analyses.model.kernel_threads import KERNEL_THREAD
-from analyses.native.arrays import Ints, Mask, Table
+from analyses.model.memberships import Holders, last_of
+from analyses.model.readings import Reading, Readings
+from analyses.model.tables import ThreadId
+from analyses.native.arrays import Ints, Mask, Table, from_words
+from analyses.native.struct import Struct
 
 
 @dataclass(frozen=True)
@@ -25,14 +32,57 @@ class Owners:
     """Each array has a value for every thread."""
 
     def __init__(
-        self, threads: Table, names: Sequence[str], tracers: re.Pattern[str], name_at: Callable[[int, int], str]
+        self,
+        threads: Table,
+        names: Sequence[str],
+        tracers: re.Pattern[str],
+        name_at: Callable[[int, int], str],
+        holders: Holders,
+        logged: Callable[[str], Ints],
     ) -> None:
+        """`logged` gives the arrays of a GroupLog."""
+        self._holders, self._logged = holders, logged
         self._threads, self._names, self._tracers, self._name_at = threads, names, tracers, name_at
 
     def owner_of(self, thread: int, time: int) -> Owner:
         main, pid = int(self.main_threads[thread]), int(self._threads["process"][thread])
         is_kernel, is_tracer = bool(self.is_kernel[thread]), bool(self.is_tracer[thread])
         return Owner(self._name_at(main, time), pid if pid > 0 else None, is_kernel, is_tracer)
+
+    def group_of(self, thread: int, time: int) -> Group | None:
+        return self.groups.of(thread, time)
+
+    def _table(self, name: str, row: type[Struct]) -> Table:
+        return self._logged(name).reshape(-1, row.width).view(row.dtype)[:, 0]
+
+    @cached_property
+    def groups(self) -> Groups:
+        notes, sightings = from_words(self._logged("groups")), self._table("sightings", Sighting)
+        return Groups(notes, sightings, self._threads, self._holders)
+
+    @cached_property
+    def readings(self) -> Readings:
+        return Readings(json.loads(from_words(self._logged("series")) or b"[]"), self._table("readings", Reading))
+
+    @cached_property
+    def inner_pids(self) -> Ints:
+        """The number that its process has in a container's PID namespace, or 0.
+
+        A pid is used again, so what was seen before a process's birth or after its end is not its own.
+        """
+        seen, threads = self._table("inner_pids", InnerPid), self._threads
+        found = np.zeros(len(threads), np.int64)
+        if not len(seen):
+            return found
+        seen = seen[seen["time"].argsort(kind="stable")]
+        own, times = self._holders(seen["tid"], seen["time"]), seen["time"].clip(0)
+        born, died = threads["born"][own], threads["died"][own]
+        is_own = (own >= ThreadId.FIRST) & (born <= times) & ((died < 0) | (times <= died))
+        found[self.main_threads[own[is_own]]] = seen["inner"][is_own]
+        resting = seen[own < ThreadId.FIRST]  # a first thread that slept throughout
+        found = np.where(found, found, last_of(resting["tid"], resting["inner"], threads["process"]))
+        found = found[self.main_threads]
+        return np.where(found == threads["process"], 0, found)
 
     @cached_property
     def is_kernel(self) -> Mask:

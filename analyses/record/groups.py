@@ -34,7 +34,7 @@ _AGAIN_NS = 2 * GIGA  # until a group that inotify does not watch, or that lacks
 _LOOKUPS = 6  # for a name, which a runtime may write only once the container runs
 _WATCH_SHARE = 4  # of the watches that root may have, since its other programs need some
 _MEMBER_FILES = {"cgroup.procs", "cgroup.threads", "tasks"}
-_INNER_PID = re.compile(rb"(?m)^NSpid:\t\d+\t(?:.*\t)?(\d+)$")
+_INNER_PID = re.compile(rb"(?m)^NSpid:.*\t(\d+)$")
 
 _Place = tuple[Hierarchy, str]  # with a path, which is "" for the root
 
@@ -211,6 +211,7 @@ class GroupWatch:
             yield note_record(Note.MEMBERS, now, [place[0].number, self._groups[place].inode, *some], [])
 
     def _inner_pid(self, process: int) -> Iterator[bytes]:
+        """Also of a process of the host, which may have the pid of a container's earlier one."""
         now = time.monotonic_ns()
         if found := _INNER_PID.search(self._system.read(f"proc/{process}/status")):
             yield note_record(Note.INNER_PID, now, [process, int(found[1])], [])

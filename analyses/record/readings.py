@@ -86,7 +86,7 @@ class Readings:
         return note_record(Note.READING, now, counters.values(), [meter.subject, *counters]) if counters else b""
 
     def _counters(self, files: Iterable[tuple[str, Parse]]) -> dict[str, int]:
-        counters = {}
+        counters: dict[str, int] = {}
         for path, parse in files:
             self._files += 1
             counters |= parse(self._system.read(path))

@@ -13,6 +13,7 @@ import analyses
 from analyses.base.errors import SeveralTracesError
 from analyses.base.names import Names
 from analyses.model.code import Code
+from analyses.model.group_log import GroupLog
 from analyses.model.recording import Family, Recording
 from analyses.model.records import Kind, Missing, Switch
 from analyses.model.stacks import Stacks
@@ -39,10 +40,13 @@ class ToySource:
 
     def __init__(self, lines):
         self.names, self.warnings, self.streams, self._lines = Names(), [], [self], lines
-        self.stacks, self.code = Stacks(), Code()
+        self.stacks, self.code, self.groups = Stacks(), Code(), GroupLog()
 
     def user_log(self, first_time, last_time):
         return StreamLog()
+
+    def complete_groups(self, logs):
+        pass
 
     def batches(self, log):
         begin, end = self._lines[0][0], self._lines[-1][0]

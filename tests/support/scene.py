@@ -1,6 +1,7 @@
 """Builds a trace from records written by hand, with no CTF in between."""
 
 import tempfile
+import zlib
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
@@ -12,6 +13,7 @@ from analyses.base.names import Names
 from analyses.index.build import build_index
 from analyses.index.store import load_index
 from analyses.model.code import Code
+from analyses.model.group_log import GroupLog
 from analyses.model.losses import Loss, LossReason
 from analyses.model.recording import Family, Recording
 from analyses.model.records import (
@@ -61,7 +63,7 @@ class Scene:
         self.recording = replace(LINUX, **recording)
         self.lacks(*without)
         self.names, self.stacks, self.code = Names(), Stacks(), Code()
-        self.unit, self.end = unit, end
+        self.unit, self.end, self.groups = unit, end, GroupLog()
         self.tids = {None: 0}
         self.prios = {}
         self.cpus = [SceneCpu(self, number) for number in range(cpus)]
@@ -80,6 +82,23 @@ class Scene:
             f"{prefix}name": self.names.number((name or "swapper").partition("#")[0]),
             f"{prefix}prio": self.prios.get(name, NORMAL),
         }
+
+    def group(self, path, *threads, time=-1, is_move=False, hierarchy=0):
+        """The threads are seen in this cgroup."""
+        self.groups.name((hierarchy, zlib.crc32(path.encode())), path)
+        self.groups.see(self.ns(time), (hierarchy, path), [self.task(name)["tid"] for name in threads], is_move)
+        return self
+
+    def limits(self, path, files, time=-1):
+        """`files` is as in {"cpu.max": "20000 100000"}."""
+        self.group(path).groups.set((0, path), self.ns(time), self.ns(time), files)
+        return self
+
+    def readings(self, subject, counter, values):
+        """`values` is by time. A group's subject is its path."""
+        for time, value in values.items():
+            self.groups.read(self.ns(time), subject, [(counter, value)])
+        return self
 
     def stack(self, text):
         """Functions, innermost first; those after a `|` are user code."""
@@ -293,11 +312,14 @@ class _Source:
 
     def __init__(self, scene, batch):
         self.recording, self.names, self.warnings = scene.recording, scene.names, []
-        self.stacks, self.code = scene.stacks, scene.code
+        self.stacks, self.code, self.groups = scene.stacks, scene.code, scene.groups
         self.streams = [_Stream(cpu, batch) for cpu in scene.cpus if cpu.has_stream]
 
     def user_log(self, first_time, last_time):
         return StreamLog()
+
+    def complete_groups(self, logs):
+        pass
 
 
 def thread(trace, name):

@@ -9,6 +9,7 @@ import numpy as np
 
 from analyses.base.names import Names
 from analyses.model.code import Code
+from analyses.model.group_log import GroupLog
 from analyses.model.losses import Loss
 from analyses.model.recording import Recording
 from analyses.model.records import RECORD_WIDTH, Kind, LossMark, Missing, Record
@@ -67,6 +68,7 @@ class Source(Protocol):
     names: Names
     stacks: Stacks
     code: Code
+    groups: GroupLog
     identity: str  # the same for every copy of the trace, or empty
     reader: str
     epoch_offset_ns: int  # from the trace's clock to the Unix epoch
@@ -78,6 +80,9 @@ class Source(Protocol):
 
     def user_log(self, first_time: int, last_time: int) -> StreamLog:
         """The application's events that are in none of the streams, given the times that those cover."""
+
+    def complete_groups(self, logs: Sequence[StreamLog]) -> None:
+        """Adds to `groups` what only the events tell, once the streams are read."""
 
 
 def column(batch: Ints, name: str, record: type[Record] = Record) -> Ints:

@@ -3,11 +3,16 @@
 LTTng-UST writes a trace for each user or each process. Their events are listed and paired, and never tracked.
 """
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 
 from analyses.base.cancel import checkpoint
 from analyses.base.errors import TraceError
+from analyses.model.group_log import GroupLog
 from analyses.sources.formats.ctf.discover import CtfTrace
+from analyses.sources.formats.ctf.listing import CtfEvents
+from analyses.sources.formats.ctf.namespaces import Namespaces
 from analyses.sources.formats.ctf.source import CtfSource
 from analyses.sources.formats.ctf.streams import PacketPlace
 from analyses.sources.formats.listing import Piece
@@ -24,7 +29,7 @@ class CtfSession:
         self._own = own = CtfSource(trace)
         self.recording, self.names, self.stacks, self.code = own.recording, own.names, own.stacks, own.code
         self.identity, self.epoch_offset_ns, self.size = own.identity, own.epoch_offset_ns, own.size
-        self.warnings = own.warnings
+        self.warnings, self.groups = own.warnings, GroupLog()
         self.streams: list[Stream] = [*own.streams] if trace.is_of_kernel else self._without_kernel()
 
     def _without_kernel(self) -> list[Stream]:
@@ -40,6 +45,11 @@ class CtfSession:
         for number, other in enumerate(self._trace.beside if self._trace.is_of_kernel else (), 1):
             _add(log, self._beside(number, other, (first_time, last_time)))
         return log
+
+    def complete_groups(self, logs: Sequence[StreamLog]) -> None:
+        if self._trace.is_of_kernel and self.recording.dialect == "lttng":
+            pieces, counts = [pair for log in logs for pair in log.pieces], sum((log.counts for log in logs), Counter())
+            Namespaces(self.groups, CtfEvents(self._trace), self.recording.hostname).read(pieces, counts)
 
     def _beside(self, number: int, other: CtfTrace, extent: tuple[int, int] | None) -> StreamLog:
         folder = other.metadata.parent

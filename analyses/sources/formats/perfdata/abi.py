@@ -18,6 +18,7 @@ class PerfRecord(IntEnum):
     SAMPLE = 9
     MMAP2 = 10
     LOST_SAMPLES = 13
+    NAMESPACES = 16
     KSYMBOL = 17
     CGROUP = 19
     ATTR = 64  # the first of those that perf writes itself
@@ -119,4 +120,5 @@ class SampleLayout(Struct):
     member_bytes: int
     has_callchain: int
     has_payload: int  # it is a tracepoint, with its fields
+    group_from_end: int  # the id of its thread's cgroup
     cpu_from_end: int  # in its records other than samples

@@ -90,6 +90,12 @@ class Attribute:
     def has_payload(self) -> bool:
         return self.is_tracepoint and bool(self.sample_type & Sampled.RAW)
 
+    @property
+    def _group_from_end(self) -> int:
+        """What comes before it differs in length. So does an AUX, which would follow it."""
+        last = self.sample_type & (Sampled.CGROUP | Sampled.DATA_PAGE_SIZE | Sampled.CODE_PAGE_SIZE)
+        return 8 * last.bit_count() if last & Sampled.CGROUP and not self.sample_type & Sampled.AUX else 0
+
     def layout(self) -> SampleLayout:
         fixed_end = PerfRecord.HEADER_BYTES + 8 * sum(bool(self.sample_type & part) for part in _SAMPLE_ORDER)
         group_bytes = member_bytes = cpu_from_end = 0
@@ -114,5 +120,6 @@ class Attribute:
             member_bytes=member_bytes,
             has_callchain=bool(self.sample_type & Sampled.CALLCHAIN),
             has_payload=self.has_payload,
+            group_from_end=self._group_from_end,
             cpu_from_end=cpu_from_end,
         )

@@ -16,6 +16,7 @@ from analyses.native.arrays import Ints, Mask
 from analyses.sources.formats.compressed import plain_copy
 from analyses.sources.formats.format import Derived
 from analyses.sources.formats.perfdata.abi import OWN_VERSION, Feature, Misc, Notes, PerfRecord, Sampled
+from analyses.sources.formats.perfdata.groups import GroupReader
 from analyses.sources.formats.perfdata.header import PerfHeader
 from analyses.sources.formats.perfdata.mappings import MappingReader
 from analyses.sources.formats.perfdata.notes import read_descriptors, read_disks
@@ -147,8 +148,9 @@ class PerfContainer(BinaryContainer):
     def scan(self) -> Iterator[Decoded]:
         self._note_header()
         locator, unreported = self.new_locator(0), 0
-        locator.notes_processes = self.findings.has_stacks
         mappings = MappingReader(self.findings.code, self._attributes, self.is_big_endian)
+        locator.notes_processes, locator.notes_groups = self.findings.has_stacks, True
+        groups = GroupReader(self.findings.groups, self.is_big_endian, mappings.time_of)
         for record in self._header.build_ids:
             mappings.read_build_id(record)
         for decoded in self._walk_all(locator):
@@ -157,8 +159,10 @@ class PerfContainer(BinaryContainer):
                     record = decoded.window[noticed.at : noticed.at + noticed.size].tobytes()
                     unreported += self._read_note(record)
                     mappings.read(record)
+                    groups.read(record)
                 elif noticed.notice == Notice.LOSS:
                     unreported -= noticed.size
+            groups.read_samples(locator.sightings.view())
             yield decoded
         mappings.finish()
         if unreported > 0:  # the kernel reports a loss with the next event that fits, and none came
@@ -166,6 +170,8 @@ class PerfContainer(BinaryContainer):
             yield nothing._replace(notices=[Noticed(Notice.LOSS, 0, Missing.VALUE, 0, unreported)])
         if locator.is_in_namespace:
             self.findings.threads.clear()
+        else:
+            groups.add_namespaces()
         if locator.unplaced:
             warning = f"skipped: {locator.unplaced:,} samples that give no time or no CPU"
             layouts = enumerate(attribute.layout() for attribute in self._attributes)

@@ -37,7 +37,7 @@ class MappingReader:
             if kind in (PerfRecord.MMAP, PerfRecord.MMAP2) and not misc & _DATA:
                 self._read_mapping(kind, misc, record)
             elif kind == PerfRecord.COMM and misc & Misc.IS_EXEC:
-                self._code.add_origin(self._unpack("I", record)[0], self._time(record), EXEC)
+                self._code.add_origin(self._unpack("I", record)[0], self.time_of(record), EXEC)
             elif kind == PerfRecord.FORK and not misc & Misc.IS_EXEC:
                 process, parent, _, _, time = self._unpack("IIIIQ", record)
                 if process != parent:
@@ -46,7 +46,7 @@ class MappingReader:
                 start, size, _, flags = self._unpack("QIHH", record)
                 if not flags & _UNREGISTERED:
                     file = CodeFile("", function=decode(record[24 : 24 + Limit.SYMBOL_BYTES]))
-                    self._code.add_mapping(KERNEL, self._time(record), start, size, 0, file)
+                    self._code.add_mapping(KERNEL, self.time_of(record), start, size, 0, file)
             elif kind == PerfRecord.BUILD_ID:
                 self.read_build_id(record)
 
@@ -86,9 +86,9 @@ class MappingReader:
             major, minor, inode = self._unpack("IIQ", record, 40)
             file = CodeFile(_path(record[72:]), inode=inode, device=major << 20 | minor)
         process = KERNEL if misc & Misc.MODE_MASK == Misc.KERNEL else process
-        self._code.add_mapping(process, self._time(record), start, size, offset, file)
+        self._code.add_mapping(process, self.time_of(record), start, size, offset, file)
 
-    def _time(self, record: bytes) -> int:
+    def time_of(self, record: bytes) -> int:
         """It is 0 for what was there before the recording."""
         from_end = self._other_times.get(self._unpack("q", record, -8)[0], self._usual_time)
         return self._unpack("Q", record, -from_end)[0] if from_end else 0

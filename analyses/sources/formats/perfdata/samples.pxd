@@ -13,6 +13,9 @@ cdef class SampleLocator(Locator):
     cdef long long id_at
     cdef bint is_big_endian
     cdef public bint notes_processes  # their mappings and forks
+    cdef public bint notes_groups
+    cdef readonly Rows sightings  # of the last window: a time, a tid and its cgroup
+    cdef IntMap last_groups, last_times  # by tid
     cdef readonly bint is_in_namespace
     cdef readonly long long unplaced  # samples with no time or no CPU
 
@@ -24,6 +27,7 @@ cdef class SampleLocator(Locator):
     cdef inline long long stack_of(self, long long class_id, long long start, long long chain, long long process) noexcept nogil
     @cython.locals(is_kernels=bint, is_low=bint)
     cdef inline bint is_note(self, long long kind, long long start) noexcept nogil
+    cdef inline void see(self, long long time, long long tid, long long group) noexcept nogil
     cdef inline long long count_at(self, long long at) noexcept nogil
     cdef long long read_other(self, long long kind, long long start, long long end) noexcept nogil
     cdef long long cpu_of_loss(self, long long body, long long end) noexcept nogil

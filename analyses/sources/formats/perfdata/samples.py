@@ -31,14 +31,15 @@ class SampleLocator(Locator):
         self.layouts = Rows(abi.SampleLayout.width, 1)
         self.layouts.load(layouts)
         self.classes, self.id_at, self.is_big_endian = ids.classes, id_at, is_big_endian
-        self.is_in_namespace = self.notes_processes = False
+        self.is_in_namespace = self.notes_processes = self.notes_groups = False
+        self.sightings, self.last_groups, self.last_times = Rows(3), IntMap(), IntMap()
         self.unplaced = 0
 
     def word(self, at: int, size: int) -> int:
         return unsigned_at(self.data + at, size, self.is_big_endian)
 
     def parse(self) -> int:
-        at = 0
+        at = self.sightings.count = 0
         while at + PerfRecord.HEADER_BYTES <= self.size:
             kind, end = self.word(at, 4), at + self.word(at + 6, 2)
             is_known = 0 < kind < PerfRecord.PAST_LAST or 0 < kind - PerfRecord.SIMPLEPERF < PerfRecord.PAST_LAST
@@ -102,7 +103,17 @@ class SampleLocator(Locator):
             event.process = process
         elif tid >= 0:
             self.is_in_namespace = True
+        if self.notes_groups and layout.group_from_end and at + 4 + size <= end - layout.group_from_end:
+            self.see(time, event.tid, self.word(end - layout.group_from_end, 8))
         return True
+
+    def see(self, time: int, tid: int, group: int) -> None:
+        """One that repeats the last is left out, but for one a second, as its tid may be another thread's by then."""
+        if tid > 0 and (self.last_groups.get(tid) != group or (time - self.last_times.get(tid)) >> 30):
+            self.last_groups.put(tid, group)
+            self.last_times.put(tid, time)
+            row = self.sightings.add()
+            row[0], row[1], row[2] = time, tid, group
 
     def stack_of(self, class_id: int, start: int, chain: int, process: int) -> int:
         """A sample with no call chain still has the address at which it was taken."""
@@ -143,6 +154,8 @@ class SampleLocator(Locator):
             # A mapping between 2 and 4 GiB may show that its process is 32-bit.
             is_low = kind != PerfRecord.FORK and start + 24 <= self.size and self.word(start + 16, 8) >> 31 == 1
             return self.notes_processes or is_kernels or is_low
+        if kind in (PerfRecord.CGROUP, PerfRecord.NAMESPACES, PerfRecord.EVENT_TYPE):
+            return kind != PerfRecord.EVENT_TYPE or self.word(start + Misc.AT, 2) != 0
         return kind in (PerfRecord.COMM, PerfRecord.LOST_SAMPLES, PerfRecord.KSYMBOL, PerfRecord.BUILD_ID)
 
     def cpu_of_loss(self, body: int, end: int) -> int:

@@ -13,6 +13,7 @@ from analyses.base.limits import Limit
 from analyses.base.names import Names
 from analyses.model.code import Code
 from analyses.model.descriptors import Descriptor
+from analyses.model.group_log import GroupLog
 from analyses.model.records import Missing
 from analyses.model.stacks import Stacks
 from analyses.native.arrays import Bytes, Ints
@@ -89,6 +90,7 @@ class Findings:
     has_stacks: bool = False
     stacks: Stacks = field(default_factory=Stacks)
     code: Code = field(default_factory=Code)
+    groups: GroupLog = field(default_factory=GroupLog)
 
 
 class Container(ABC):

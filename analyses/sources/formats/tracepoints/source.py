@@ -1,7 +1,7 @@
 """Presents a file of tracepoints as a source of records."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from analyses.base.errors import LimitError, NoSchedulingError
@@ -64,13 +64,16 @@ class TracepointSource:
             *container.other_streams(*coverage.extent),
             coverage.closing,
         ]
-        self.stacks, self.code = findings.stacks, findings.code
+        self.stacks, self.code, self.groups = findings.stacks, findings.code, findings.groups
         self.epoch_offset_ns, self.warnings = findings.epoch_offset_ns, findings.warnings
         self.size = int(sum(extent.size for whole in wholes for _, extent in whole.pieces) / (1 - _SURVEY_SHARE))
         coverage.opening.account.bytes_read = int(self.size * _SURVEY_SHARE)
 
     def user_log(self, first_time: int, last_time: int) -> StreamLog:
         return self._container.user_log()
+
+    def complete_groups(self, logs: Sequence[StreamLog]) -> None:
+        """The survey found them all."""
 
     def _counts_by_name(self, channel: ChannelSurvey) -> Counter[str]:
         counts: Counter[str] = Counter()

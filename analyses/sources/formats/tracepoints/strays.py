@@ -8,6 +8,7 @@ import numpy as np
 
 from analyses.native.arrays import Ints, Mask
 from analyses.sources.formats.tracepoints.container import Container, Decoded, column_of, without_strays
+from analyses.sources.formats.tracepoints.group_events import noting_groups
 
 _SLACK_NS = 1_000_000  # before Linux 5.10, an interrupt could put a later event ahead of a page's first
 _MOST_STEPS = 16  # backwards, in one piece; with more, none of its times is believed
@@ -39,7 +40,7 @@ def in_order(container: Container) -> Iterator[Decoded]:
     """The container's scan, without strays. Each piece waits for the next, which may outvote its last events."""
     latest: dict[tuple[int, int], _Ordered] = {}
     held, held_keys = None, list[tuple[int, int]]()
-    for number, decoded in enumerate(container.scan()):
+    for number, decoded in enumerate(noting_groups(container)):
         sequences = container.sequences(decoded) if len(decoded.events) else {}
         piece = _Piece(decoded._replace(events=decoded.events.copy()) if sequences else decoded)
         keys = [(decoded.extent.channel, sequence) for sequence in sequences]

@@ -1,0 +1,185 @@
+"""The cgroups of a trace: their names, their limits, and their threads."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from analyses.model.group_log import Hierarchy
+from analyses.model.group_names import POD, Label, aliases, name_of
+from analyses.model.limits import Limits, parse_limits
+from analyses.model.memberships import FOR_EVER, NO_GROUP, Holders, Memberships, follow, most_specific
+from analyses.native.arrays import Ints, Mask, Table
+
+CPU, MEMORY, IO = "cpu", "memory", "io"  # controllers
+_SYSTEMD = "name=systemd"
+_MOST_HIERARCHIES = 32  # the kernel has 15 controllers
+
+
+@dataclass(frozen=True, eq=False)
+class Group:
+    number: int
+    name: str  # as its user knows it: a unit, a container, a pod, or the last part of its path
+    path: str | None  # None for a container that is known only by a namespace
+    parent: "Group | None" = field(repr=False)
+    label: Label
+
+    @property
+    def lineage(self) -> list["Group"]:
+        """Itself and its ancestors, innermost first."""
+        return [self, *self.parent.lineage] if self.parent else [self]
+
+    @property
+    def is_root(self) -> bool:
+        return self.path == "/"
+
+
+class _Setting(NamedTuple):
+    since: int  # it came into force after this,
+    time: int  # and by this
+    limits: Limits
+
+
+class Groups:
+    def __init__(self, notes: bytes, sightings: Table, threads: Table, holders: Holders) -> None:
+        """From the arrays of a GroupLog; or with no notes, none."""
+        self._notes: Mapping[str, Any] = defaultdict(list, json.loads(notes or b"{}"))
+        self._sightings, self._threads, self._holders = sightings, threads, holders
+        self._controllers: dict[int, list[str]] = dict(self._notes["controllers"])
+        self._labels = _with_pods({path: Label(*label) for path, label in self._notes["labels"] if path})
+        self._by_path: dict[str, Group] = {}
+        self._by_number: list[Group | None] = [None]
+        for path in sorted({*self._notes["sighted"], *self._notes["paths"]} - {None}):
+            self._add(path)
+
+    def _add(self, path: str) -> Group:
+        if path not in self._by_path:
+            is_cgroup = path.startswith("/")
+            parent = self._add(path.rpartition("/")[0] or "/") if is_cgroup and path != "/" else None
+            name, label = name_of(path, self._labels), self._labels.get(path, Label())
+            self._by_path[path] = Group(len(self._by_number), name, path if is_cgroup else None, parent, label)
+            self._by_number.append(self._by_path[path])
+        return self._by_path[path]
+
+    def __iter__(self) -> Iterator[Group]:
+        """Parents come before their children."""
+        return iter(self._by_path.values())
+
+    def __getitem__(self, number: int) -> Group:
+        group = self._by_number[number]
+        assert group
+        return group
+
+    @property
+    def count(self) -> int:
+        """One more than the largest number."""
+        return len(self._by_number)
+
+    @property
+    def are_known(self) -> bool:
+        """Whether the trace tells of any but the root."""
+        return any(not group.is_root for group in self)
+
+    def named(self, text: str) -> list[Group]:
+        """By a path, a name, or a part of one that stands alone, such as a container's name or id."""
+        by_name = [group for group in self if text in (group.name, group.path)]
+        return by_name or [group for key, group in self._by_path.items() if text in aliases(key, self._labels)]
+
+    def under(self, *groups: Group) -> Mask:
+        """By number: these, and all that lie in them."""
+        found = np.zeros(self.count, np.bool_)
+        found[[group.number for group in groups]] = True
+        for _ in range(int(self._depths.max()) // 2):
+            found |= found[self._parents]
+        return found
+
+    @cached_property
+    def _parents(self) -> Ints:
+        return np.array([NO_GROUP, *(group.parent.number if group.parent else NO_GROUP for group in self)])
+
+    @cached_property
+    def _depths(self) -> Ints:
+        """A namespace tells more than the root, and less than any other cgroup."""
+        return np.array([0, *(2 * len(group.lineage) + (group.path is None) for group in self)])
+
+    def of(self, thread: int, time: int, controller: str | None = None) -> Group | None:
+        return self._by_number[int(self.members(controller).at(thread, time))] if self.count > 1 else None
+
+    def members(self, controller: str | None = None) -> Memberships:
+        """With cgroup v1, each controller may have a thread in another group. Its owner is the most specific."""
+        names = {controller, "blkio"} if controller == IO else {controller}
+        own = (one for number, one in self._hierarchies.items() if names & set(self._controllers.get(number, ())))
+        return next(own, self._owners)
+
+    @cached_property
+    def _hierarchies(self) -> dict[int, Memberships]:
+        """The one whose names are best comes first."""
+        sightings = self._sightings.copy()
+        numbers = [self._by_path[path].number if path else NO_GROUP for path in self._notes["sighted"]]
+        sightings["group"] = np.array(numbers, np.int64)[sightings["group"]]
+
+        def preference(hierarchy: int) -> tuple[bool, ...]:
+            controllers = self._controllers.get(hierarchy, ())
+            return CPU not in controllers, _SYSTEMD not in controllers, hierarchy == Hierarchy.CGROUP_NAMESPACES
+
+        hierarchies = sorted(np.unique(sightings["hierarchy"]).tolist() or [Hierarchy.UNIFIED], key=preference)
+        return {
+            one: follow(self._threads, sightings[sightings["hierarchy"] == one], self._holders)
+            for one in hierarchies[:_MOST_HIERARCHIES]
+        }
+
+    @cached_property
+    def _owners(self) -> Memberships:
+        return most_specific(list(self._hierarchies.values()), self._depths)
+
+    @property
+    def has_limits(self) -> bool:
+        """Whether the trace has the groups' limits, so that a group which shows none has none."""
+        return bool(self._notes["settings"])
+
+    @cached_property
+    def _settings(self) -> dict[Group, list[_Setting]]:
+        """With v1, a group's files come from several hierarchies. Their names differ."""
+        found: dict[Group, list[_Setting]] = defaultdict(list)
+        files: dict[str, dict[str, str]] = defaultdict(dict)
+        for path, since, time, changed in sorted(self._notes["settings"], key=lambda note: note[2]):
+            if path:
+                files[path] |= changed
+                own = found[self._by_path[path]]
+                if own and since <= own[-1].since:  # the same look, at another hierarchy
+                    since = own.pop().since
+                own.append(_Setting(since, time, parse_limits(files[path])))
+        return dict(found)
+
+    def limits(self, group: Group, time: int) -> Limits | None:
+        """Its own, as last seen by then. None if the trace does not tell."""
+        settings = self._settings.get(group)
+        return next((one for one in reversed(settings) if one.time <= time), settings[0]).limits if settings else None
+
+    def limits_during(self, group: Group, begin: int, end: int) -> list[Limits]:
+        """All that may have been in force. The recorder sees a change up to a quarter of a second late."""
+        settings = self._settings.get(group, [])
+        untils = [*(one.time for one in settings[1:]), FOR_EVER]
+        return [one.limits for one, until in zip(settings, untils, strict=False) if one.since <= end and until >= begin]
+
+    def limiting(self, thread: int, time: int, controller: str) -> list[tuple[Group, Limits]]:
+        """The thread's group and its ancestors, innermost first, as far as they have a limit of this controller."""
+        own = self.of(thread, time, controller)
+        chain = ((group, self.limits(group, time)) for group in (own.lineage if own else ()))
+        return [(group, limits) for group, limits in chain if limits and _has_limit(limits, controller)]
+
+
+def _has_limit(limits: Limits, controller: str) -> bool:
+    if controller == MEMORY:
+        return limits.memory_max is not None or limits.memory_high is not None
+    return bool(limits.quota_ns if controller == CPU else limits.io)
+
+
+def _with_pods(labels: dict[str, Label]) -> dict[str, Label]:
+    """A pod's containers know its name."""
+    pods = {path.rpartition("/")[0]: one._replace(container="") for path, one in labels.items() if one.container}
+    return {path: label for path, label in pods.items() if label.pod and POD.fullmatch(path.split("/")[-1])} | labels
