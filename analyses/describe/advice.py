@@ -2,6 +2,7 @@
 
 from analyses.base.times import format_time
 from analyses.describe.explanation import Explanation
+from analyses.describe.groups import neighbour_advice, quota_advice
 from analyses.describe.words import Words
 from analyses.model.lists import PER_CPU_IRQS
 from analyses.model.tables import LineKind, Priority, Reclaim, describe_priority, is_real_time
@@ -24,6 +25,8 @@ def advice(told: Explanation) -> str:
             "Use a priority-inheritance mutex (PTHREAD_PRIO_INHERIT), or run the thread that is waited for at the "
             "waiter's priority."
         )
+    if told.neighbour and not is_real_time(told.main_prio) and not is_real_time(_waiters_priority(told)):
+        return neighbour_advice(told.neighbour, told.main.cpu)
     if told.crowd:
         return (
             f"CPU {told.main.cpu} had more runnable threads than it could serve. Run fewer threads of "
@@ -33,6 +36,10 @@ def advice(told: Explanation) -> str:
     if missing := [family for family in told.main.type.wants if not recording.has(family)]:
         text += f" These events would tell more: {tracer_of(recording).enable_command(recording, missing)}"
     return text
+
+
+def _waiters_priority(told: Explanation) -> int:
+    return told.queued.prio if told.queued else told.wait.prio
 
 
 class _Advice(Words):
@@ -98,6 +105,10 @@ class _Advice(Words):
         return limit if kernel else f"{limit} {self.fair_server}"
 
     @property
+    def quota_advice(self) -> str:
+        return quota_advice(*self._quota)
+
+    @property
     def priority(self) -> str | None:
         return describe_priority(self._told.main_prio)
 
@@ -109,7 +120,7 @@ class _Advice(Words):
         told, holder, prio = self._told, self._charge.thread, self._told.main_prio
         if holder and holder.is_tracer:
             return "{subject} is the tracer's own thread, so recording caused this. See the next rows."
-        waiter_prio = told.queued.prio if told.queued else told.wait.prio
+        waiter_prio = _waiters_priority(told)
         if is_real_time(waiter_prio) and prio > waiter_prio:
             stuck = "in kernel code that cannot be preempted. See what it ran ({profile})"
             if told.recording.kernel_version >= _FAIR_SERVER_SINCE and not is_real_time(prio):

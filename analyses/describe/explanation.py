@@ -5,8 +5,11 @@ from typing import NamedTuple
 
 from analyses.base.invocation import Invocation
 from analyses.model.causes import CauseType
+from analyses.model.groups import Group
+from analyses.model.limits import Limits
 from analyses.model.recording import Recording
 from analyses.model.tables import LineKind
+from analyses.model.thresholds import MAJORITY
 from analyses.model.waits import Wait
 from analyses.symbols.frame import Stack
 
@@ -20,6 +23,8 @@ class Party(NamedTuple):
     pid: int | None
     is_kernel: bool
     is_tracer: bool
+    group: str | None = None
+    inner_pid: int | None = None  # its process's, in a container
 
     @property
     def label(self) -> str:
@@ -83,6 +88,40 @@ class Crowd:
 
 
 @dataclass(frozen=True)
+class Neighbour:
+    """A cgroup whose threads held the CPU that a thread of another wanted."""
+
+    taker: Group
+    loser: Group
+    threads: Crowd  # the taker's
+    has_idle_quota: bool  # the loser has a CPU quota, and its counters show that it did not bite
+
+
+class Pool(NamedTuple):
+    """Threads of one group whose names differ only in digits, with their time on the CPU."""
+
+    name: str
+    threads: tuple[int, ...]
+    group: Group
+    duration_ns: int
+
+
+class Quota(NamedTuple):
+    """A CPU quota that was used up."""
+
+    held: Group  # of the thread that waited: the one with the quota, or one inside it
+    limits: Limits | None
+    is_counted: bool  # by the kernel, so it is certain
+    is_version_1: bool
+    users: list[Pool]  # in that period, largest first
+
+    @property
+    def main_user(self) -> Pool | None:
+        whole = sum(pool.duration_ns for pool in self.users)
+        return next((pool for pool in self.users[:1] if pool.duration_ns > MAJORITY * whole), None)
+
+
+@dataclass(frozen=True)
 class Charge:
     """One cause's part in a delay."""
 
@@ -96,6 +135,8 @@ class Charge:
     line_kind: LineKind | None = None
     line: str = ""
     call: str | None = None
+    group: Group | None = None  # that it is about
+    quota: Quota | None = None
     # Where it is told as part of one delay, and not of a breakdown:
     is_twin: bool = False  # the root cause is another thread of the same name
     disk: DiskWait = field(default_factory=DiskWait)
@@ -132,6 +173,7 @@ class Explanation:
     location: Location  # the victim's
     causes: list[Charge]  # largest first
     crowd: Crowd | None
+    neighbour: Neighbour | None
     is_uncertain: bool
     is_unseen: bool  # most of it lies in a loss, so the thread may as well have run and begun another wait
     is_guessed: bool  # the path follows a waker that may only have been interrupted

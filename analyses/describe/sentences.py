@@ -1,7 +1,8 @@
 """Puts a delay into one sentence. Each cause brings its own clause."""
 
+from analyses.base.sizes import percent
 from analyses.base.times import format_length
-from analyses.describe.explanation import Asked, Crowd, CrowdPart, Explanation, Location
+from analyses.describe.explanation import Asked, Crowd, CrowdPart, Explanation, Location, Neighbour
 from analyses.describe.words import Words, label
 from analyses.model.requests import Request, RequestFlag
 from analyses.model.tables import Flag, Mode, Status, ThreadSpan
@@ -13,6 +14,8 @@ _CROWD_PARTS = 3
 
 
 def root_label(told: Explanation) -> str:
+    if told.neighbour:
+        return f"{told.neighbour.taker.name} on the CPU"
     if told.crowd:
         most = "" if len(told.crowd.parts) == 1 else "mostly "
         return f"{told.crowd.threads:,} threads, {most}{told.crowd.parts[0].comm}"
@@ -108,6 +111,8 @@ def _under(location: Location) -> str:
 def _reason(told: Explanation) -> str:
     cause, location, file, words = told.main.type, told.main.location, told.main.file, Words(told)
     inversion = "priority inversion, as " if told.is_inversion else ""
+    if told.neighbour:
+        return f": {_taking(told, told.neighbour)}"
     if told.crowd:
         return f": {inversion}{_queue(told, told.crowd, words)}"
     is_client = told.wait.request is not None and told.wait.request.client == told.victim.id
@@ -128,10 +133,32 @@ def _reason(told: Explanation) -> str:
 
 def _queue(told: Explanation, crowd: Crowd, words: Words) -> str:
     queued = words.seen_from_victim(told.queued.thread) if told.queued else "it"
+    return f"{queued} queued for {words.amount} behind {_members(crowd)}"
+
+
+def _taking(told: Explanation, neighbour: Neighbour) -> str:
+    """A unit's ending is left out before the apostrophe."""
+    waiter, crowd = told.queued.thread if told.queued else told.victim, neighbour.threads
+    loser = waiter.name if neighbour.loser.is_root else neighbour.loser.name.removesuffix(".service")
+    amount = f"{format_length(crowd.duration_ns)} ({percent(crowd.duration_ns, told.wait.length)})"
+    where = _under(told.main.location) if crowd.threads == 1 else ""
+    if crowd.threads == 1:
+        members = told.main.subject
+    elif len(crowd.parts) > 1:
+        members = _members(crowd)
+    elif crowd.parts[0].processes in (None, 1):
+        members = f"{crowd.threads:,} threads of {crowd.parts[0].comm}"
+    else:
+        members = _part(crowd.parts[0])
+    how = f"with {members} on CPU {told.main.cpu}{where and ','}{where}"
+    return f"{neighbour.taker.name} took {loser}'s CPU for {amount}, {how}"
+
+
+def _members(crowd: Crowd) -> str:
     named = [_part(part) for part in crowd.parts[:_CROWD_PARTS]]
     if rest := sum(part.threads for part in crowd.parts[_CROWD_PARTS:]):
         named.append(f"{rest:,} more")
-    return f"{queued} queued for {words.amount} behind {crowd.threads:,} threads ({', '.join(named)})"
+    return f"{crowd.threads:,} threads ({', '.join(named)})"
 
 
 def _part(part: CrowdPart) -> str:

@@ -2,8 +2,10 @@
 
 from analyses.base.sizes import format_size, percent
 from analyses.base.times import format_length
-from analyses.describe.explanation import Ahead, Charge, Explanation, Party
+from analyses.describe import groups
+from analyses.describe.explanation import Ahead, Charge, Explanation, Party, Quota
 from analyses.model.causes import About
+from analyses.model.groups import Group
 from analyses.model.tables import LineKind, Reclaim, ThreadId
 from analyses.model.thresholds import BURST_BYTES, BURST_FACTOR
 
@@ -40,6 +42,27 @@ class CauseWords:
     def twin(self) -> str:
         """The thread, with its tid if the root cause is another of the same name."""
         return f"{self._charge.subject} ({self.tid})" if self._charge.is_twin else self._charge.subject
+
+    @property
+    def likely(self) -> str:
+        return "" if self._quota[1].is_counted else " likely"
+
+    @property
+    def _quota(self) -> tuple[Group, Quota]:
+        assert self._charge.group and self._charge.quota
+        return self._charge.group, self._charge.quota
+
+    @property
+    def held_group(self) -> str:
+        return self._quota[1].held.name
+
+    @property
+    def whose_quota(self) -> str:
+        return groups.whose_quota(*self._quota)
+
+    @property
+    def used_up_by(self) -> str:
+        return groups.used_up_by(*self._quota)
 
     @property
     def call(self) -> str:

@@ -2,10 +2,13 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import chain, starmap
 
-from analyses.describe.explanation import Crowd
+from analyses.base.times import Range
+from analyses.describe.explanation import Crowd, Neighbour, Quota
 from analyses.explain.causes.on_cpu import held_cpu
-from analyses.explain.clues.crowds import find_crowd
+from analyses.explain.clues.crowds import find_crowd, find_neighbour
+from analyses.explain.clues.users import describe_quota
 from analyses.explain.path import MAX_SPANS, Leg, Path
 from analyses.explain.stages import Stage, stages_of
 from analyses.model.causes import Culprit
@@ -24,6 +27,7 @@ class Delay:
         self.stages = list(stages_of(trace, wait.request)) if wait.request else list(stages)
         self.path = Path(trace, wait.thread, wait.begin, wait.end, max_spans, self.stages)
         self.totals = self.path.ledger.totals
+        self._quotas: dict[Culprit, Quota] = {}
         self.is_uncertain = bool(trace.losses_in(wait.begin, wait.end))
 
     @cached_property
@@ -31,10 +35,33 @@ class Delay:
         """Largest first."""
         return sorted(self.totals, key=self.totals.__getitem__, reverse=True)
 
+    @property
+    def _holders(self) -> dict[int, int]:
+        return {culprit.subject: length for culprit, length in self.totals.items() if culprit.type is held_cpu}
+
+    @cached_property
+    def neighbour(self) -> Neighbour | None:
+        """Another cgroup than that of the thread which waited, if its threads on the CPU are the root cause."""
+        if self.main.type is not held_cpu or not self.trace.facts.has_groups or self.is_inversion:
+            return None
+        waiter = self.held_up.thread if self.held_up else self.wait.thread
+        return find_neighbour(self.trace, self._holders, waiter, Range(self.wait.begin, self.wait.end))
+
+    def quota(self, culprit: Culprit) -> Quota:
+        """At the longest of its throttles."""
+        if culprit not in self._quotas:
+            parts = (
+                zip(one.begins.tolist(), one.ends.tolist(), strict=True) for one in self.path.ledger.stretches[culprit]
+            )
+            longest = max(starmap(Range, chain.from_iterable(parts)), key=lambda part: part.length)
+            groups = self.trace.owners.groups
+            self._quotas[culprit] = describe_quota(self.trace, groups[culprit.subject], groups[culprit.detail], longest)
+        return self._quotas[culprit]
+
     @cached_property
     def crowd(self) -> Crowd | None:
         """The threads that held the CPU, if no one of them is to blame and together they are the largest cause."""
-        held = {culprit.subject: length for culprit, length in self.totals.items() if culprit.type is held_cpu}
+        held = self._holders
         others = (length for culprit, length in self.totals.items() if culprit.type is not held_cpu)
         return find_crowd(self.trace, held, self.wait.end) if sum(held.values()) > max(others, default=0) else None
 

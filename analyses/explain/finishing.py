@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from analyses.describe.explanation import Asked, Charge, Explanation, Location, Party, Queued
-from analyses.explain.causes.on_cpu import worked
+from analyses.explain.causes.on_cpu import QUOTA, worked
 from analyses.explain.causes.unknown import LOST
 from analyses.explain.clues.disks import disk_wait
 from analyses.explain.clues.files import blocked_on
@@ -37,6 +37,7 @@ def finish(delay: Delay, all_stacks: bool = False) -> Explanation:
         location=_named(delay, victims_location(trace, wait)),
         causes=list(charges.values()),
         crowd=delay.crowd,
+        neighbour=delay.neighbour,
         is_uncertain=delay.is_uncertain,
         is_unseen=main.type is LOST,
         is_guessed=delay.path.is_guessed,
@@ -80,7 +81,9 @@ def _asked(delay: Delay, request: Request) -> Asked:
 def party(delay: Delay, thread: int) -> Party:
     trace, owners = delay.trace, delay.trace.owners
     name, is_kernel, is_tracer = trace.thread_name(thread, delay.wait.end), owners.is_kernel, owners.is_tracer
-    return Party(thread, name, trace.tid(thread), trace.pid(thread), bool(is_kernel[thread]), bool(is_tracer[thread]))
+    group, ids = owners.group_of(thread, delay.wait.end - 1), (trace.tid(thread), trace.pid(thread))
+    inside = group.name if group and owners.groups.are_known else None, int(owners.inner_pids[thread]) or None
+    return Party(thread, name, *ids, bool(is_kernel[thread]), bool(is_tracer[thread]), *inside)
 
 
 def charge(delay: Delay, culprit: Culprit) -> Charge:
@@ -98,6 +101,9 @@ def charge(delay: Delay, culprit: Culprit) -> Charge:
             return replace(found, subject=f"CPU {subject}")
         case About.DISK:
             return replace(found, subject=trace.disk_name(subject))
+        case About.GROUP:
+            group, quota = trace.owners.groups[subject], delay.quota(culprit) if cause is QUOTA else None
+            return replace(found, subject=group.name, group=group, quota=quota)
         case About.PEER:
             return replace(found, subject=peer_name(trace, subject))
         case About.DEVICE:

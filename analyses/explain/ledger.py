@@ -81,6 +81,9 @@ class Ledger:
     def _settle_in_sum(self, account: _Account, stretches: list[tuple[int, int]]) -> None:
         begins, ends = np.array(sorted(stretches)).T
         within = Stretches(account.cpu, begins, ends)
+        if account.claim is Claim.THROTTLED and account.culprit:  # whatever else the CPU did made no difference
+            self._charge_on_cpu(account.culprit, int((ends - begins).sum()), within)
+            return
         by_thread, by_line, read = cpu_shares(self._trace, account.cpu, begins, ends)
         self.spans_read += read
         for line in by_line.nonzero()[0].tolist():

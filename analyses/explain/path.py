@@ -10,8 +10,8 @@ import numpy as np
 from analyses.base.cancel import checkpoint
 from analyses.explain.causes import unknown
 from analyses.explain.causes.blocked import SLEEPS, Sleep
-from analyses.explain.causes.on_cpu import LONG_CALL, Claim, worked
-from analyses.explain.clues.throttling import throttled_part
+from analyses.explain.causes.on_cpu import LONG_CALL, Claim, quota_of, worked
+from analyses.explain.clues.throttling import throttles
 from analyses.explain.intervals import Interval, intervals_of
 from analyses.explain.ledger import Ledger
 from analyses.explain.stages import Stage
@@ -220,10 +220,11 @@ class Path:
         for until, cpu in queues:
             first, last = max(since, begin), min(until, end)
             # The load balancer leaves a throttled thread where it is, so only the first queue can hold one.
-            edges = throttled_part(self._trace, span, cpu, until) if since == span.begin else (last, last)
-            held_from, held_until = (min(max(edge, first), last) for edge in edges)
-            if first < last:
+            for part in throttles(self._trace, span, cpu, until) if since == span.begin and first < last else ():
+                held_from, held_until = (min(max(edge, first), last) for edge in (part.begin, part.end))
+                culprit = part.group and quota_of(self._trace, part.group, span.thread, held_from)
                 self.ledger.claim(cpu, Claim.WAITS, span.thread, first, held_from)
-                self.ledger.claim(cpu, Claim.THROTTLED, span.thread, held_from, held_until)
-                self.ledger.claim(cpu, Claim.WAITS, span.thread, held_until, last)
+                self.ledger.claim(cpu, Claim.THROTTLED, span.thread, held_from, held_until, culprit)
+                first = held_until
+            self.ledger.claim(cpu, Claim.WAITS, span.thread, first, last)
             since = until

@@ -16,6 +16,7 @@ class About(Enum):
     CPU = auto()
     DISK = auto()
     DEVICE = auto()  # the number of its name
+    GROUP = auto()  # its number
     PEER = auto()  # the end of a channel to it
 
 

@@ -90,7 +90,7 @@ class GroupLog:
 
     def set(self, key: Key, since: int, time: int, files: Mapping[str, str]) -> None:
         """The files changed to this between the two times."""
-        if self._has_room() and files and _is_time(since) and _is_time(time):
+        if self._has_room() and _is_time(since) and _is_time(time):
             self._settings.append((key, since, time, files))
 
     def see(self, time: int, key: Key, tids: Iterable[int], is_move: bool = False) -> None:

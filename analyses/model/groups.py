@@ -115,6 +115,9 @@ class Groups:
         own = (one for number, one in self._hierarchies.items() if names & set(self._controllers.get(number, ())))
         return next(own, self._owners)
 
+    def is_version_1(self, controller: str) -> bool:
+        return any(number > 0 and controller in names for number, names in self._controllers.items())
+
     @cached_property
     def _hierarchies(self) -> dict[int, Memberships]:
         """The one whose names are best comes first."""

@@ -52,6 +52,12 @@ class Readings:
         first, last = int(rows["time"].searchsorted(begin, "right")), int(rows["time"].searchsorted(end))
         return rows[max(first - 1, 0) : last + 1]
 
+    def growth_inside(self, subject: str, counter: str, begin: int, end: int) -> Growth | None:
+        """Between the first and the last reading in this time."""
+        times = self.around(subject, counter, begin, end)["time"]
+        times = times[(times >= begin) & (times <= end)]
+        return self.growth(subject, counter, int(times[0]), int(times[-1])) if len(times) else None
+
     def growth(self, subject: str, counter: str, begin: int, end: int) -> Growth | None:
         """Between the readings that enclose this time. None if it has none on one side.
 

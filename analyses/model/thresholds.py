@@ -13,6 +13,7 @@ SLOWEST_TICK_NS = 11 * MS  # HZ=100, with a margin
 FAIR_WAIT_NS = 24 * MS  # the most that a thread gets ahead of its equal: sched_latency_ns, from 8 CPUs up
 WEIGHT_PER_NICE = 1.25  # sched_prio_to_weight
 QUOTA_PERIOD_NS = 100 * MS  # the default in cpu.max
+QUOTA_SLICE_NS = 5 * MS  # what a CPU draws from a quota at once: sched_cfs_bandwidth_slice_us
 FIRST_SYN_TIMEOUT_NS = 1000 * MS  # TCP_TIMEOUT_INIT
 SHORTEST_RTO_NS = 200 * MS  # TCP_RTO_MIN, which is also the longest delay of an ACK
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Hashable
 
 from analyses.detect.order.findings import Finding
-from analyses.explain.causes.on_cpu import held_cpu, throttled, worked
+from analyses.explain.causes.on_cpu import QUOTA, held_cpu, throttled, worked
 from analyses.explain.delay import Delay
 from analyses.model.causes import About, Culprit
 from analyses.model.tables import is_real_time
@@ -43,9 +43,14 @@ def _roots(delay: Delay) -> list[Hashable]:
     cause, subject, _ = delay.main
     if cause.kind == "unknown":
         return []
+    if cause is QUOTA:
+        return [(cause, subject)]
+    if delay.neighbour:
+        roots: list[Hashable] = [(held_cpu, delay.neighbour.taker), ("crowd on", delay.cpu_of(delay.main))]
+        return roots if delay.crowd else [*roots, (cause.about, subject)]
     if delay.crowd:
         return [("crowd on", delay.cpu_of(delay.main)), ("crowd of", delay.crowd.parts[0].comm)]
-    roots: list[Hashable] = [(cause.about, subject) if cause.about is not About.NOTHING else cause]
+    roots = [(cause.about, subject) if cause.about is not About.NOTHING else cause]
     if request := delay.wait.request:  # a pool's threads each wait for themselves, and its queue for them all
         roots.append((request.service, cause.kind))
     if cause is throttled:  # a quota holds all threads of its cgroup back at once
@@ -56,7 +61,9 @@ def _roots(delay: Delay) -> list[Hashable]:
 
 
 def _coincides(finding: Finding, delay: Delay) -> bool:
-    """Whether its worst wait, or one nearly as bad, overlaps or adjoins the delay."""
+    """Whether its worst wait, or one nearly as bad, overlaps or adjoins the delay. A quota bites again and again."""
+    if delay.main.type is QUOTA:
+        return True
     bad = (wait for wait in finding.waits if wait.length >= MAJORITY * finding.worst.wait.length)
     return any(wait.begin <= delay.wait.end and delay.wait.begin <= wait.end for wait in bad)
 
@@ -102,8 +109,11 @@ def _worst_hit(members: list[Finding]) -> list[Finding]:
 
 
 def _is_culprit(delay: Delay) -> bool:
-    """Whether the victim did the work itself, or is one of the crowd, or started it."""
+    """Whether the victim did the work or used the quota up itself, or is one of the crowd, or started it."""
     trace, victim = delay.trace, delay.wait.thread
+    if delay.main.type is QUOTA:
+        user = delay.quota(delay.main).main_user
+        return user is not None and victim in user.threads
     if delay.crowd is None:
         return delay.main == Culprit(worked, victim) and not delay.wait.was_queued
     process_name = trace.owners.owner_of(victim, delay.wait.end).name

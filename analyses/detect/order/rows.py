@@ -25,6 +25,7 @@ class Cause:
     behind: list[Ahead] | None = None
     stack: list[str] | None = None  # of any kind: where it was blocked or sampled, innermost first
     path: str | None = None  # for a disk or the network: the file or peer
+    group: str | None = None  # of its thread, or the one whose limit it is
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,13 @@ class FindingRow:
     crowd: list[CrowdPart] | None = None
     stack: list[str] | None = None  # where the victim was, innermost first
     requests: int | None = None  # how many were held up, if the delay is a request
+    group: str | None = None  # the victim's
+    inner_pid: int | None = None  # the victim's pid in its container
+    cause_group: str | None = None  # the root cause's
+
+
+def _group_of(charge: Charge) -> str | None:
+    return charge.group.name if charge.group else charge.thread.group if charge.thread else None
 
 
 def cause_of(charge: Charge) -> Cause:
@@ -68,6 +76,7 @@ def cause_of(charge: Charge) -> Cause:
         behind=charge.disk.behind,
         stack=names_of(charge.location.stack) or None,
         path=charge.file,
+        group=_group_of(charge),
     )
 
 
@@ -97,4 +106,7 @@ def finding_row(finding: Finding) -> FindingRow:
         crowd=told.crowd.parts if told.crowd else None,
         stack=names_of(told.location.stack) or None,
         requests=told.asked.held_up if told.asked else None,
+        group=told.victim.group,
+        inner_pid=told.victim.inner_pid,
+        cause_group=told.neighbour.taker.name if told.neighbour else _group_of(told.main),
     )

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from analyses.explain.causes import unknown
 from analyses.explain.causes.entry import Causes, Match
-from analyses.model.causes import About, Activity, CauseType
+from analyses.model.causes import About, Activity, CauseType, Culprit
+from analyses.model.groups import Group
 from analyses.model.recording import Family
 from analyses.model.tables import CpuState, LineKind, ThreadId
 from analyses.model.thresholds import REACTION_NS, SILENCE_MARGIN
@@ -89,6 +90,23 @@ def _not_recorded(hold: Hold) -> Match:
 def throttled(hold: Hold) -> Match:
     """`analyses.explain.clues.throttling` weighs the signs."""
     return hold.claimant if hold.claim is Claim.THROTTLED else None
+
+
+QUOTA = CauseType(
+    kind="throttled",
+    activity=Activity.CPU,
+    about=About.GROUP,
+    role="quota",
+    label="{subject}{likely} throttled",
+    clause="{held_group} was{likely} throttled for {amount} by {whose_quota}{used_up_by}",
+    advice="{quota_advice}",
+)
+
+
+def quota_of(trace: Trace, group: Group, thread: int, time: int) -> Culprit:
+    """Its detail is the thread's own group, which may lie below the one with the quota."""
+    own = trace.owners.group_of(thread, time)
+    return Culprit(QUOTA, group.number, own.number if own and group in own.lineage else group.number)
 
 
 @HOLDS.add(unknown.NO_INTERRUPTS)

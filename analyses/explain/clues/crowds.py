@@ -1,10 +1,13 @@
-"""Many threads that share a CPU, of which none is to blame."""
+"""Many threads that share a CPU, of which none is to blame; and the cgroup that is."""
 
 from collections import defaultdict
 
 import numpy as np
 
-from analyses.describe.explanation import Crowd, CrowdPart
+from analyses.base.times import Range
+from analyses.describe.explanation import Crowd, CrowdPart, Neighbour
+from analyses.explain.clues.quotas import counted_throttling
+from analyses.model.groups import CPU, Group
 from analyses.model.thresholds import MAJORITY
 from analyses.trace import Trace
 
@@ -13,6 +16,34 @@ def find_crowd(trace: Trace, held: dict[int, int], time: int) -> Crowd | None:
     """`held` has the time for which each thread held the CPU. They are a crowd if none took half of it."""
     if max(held.values()) >= MAJORITY * sum(held.values()):
         return None
+    return _crowd(trace, held, time)
+
+
+def find_neighbour(trace: Trace, held: dict[int, int], waiter: int, wait: Range) -> Neighbour | None:
+    """The innermost group whose threads held the CPU for most of that time, if the thread that waited is not in it."""
+    groups = trace.owners.groups
+    loser = groups.of(waiter, wait.end - 1)
+    if loser is None or not groups.are_known:
+        return None
+    homes = groups.members().at(np.array(list(held)), wait.end - 1).tolist()
+    shares: dict[Group, dict[int, int]] = defaultdict(dict)
+    for (thread, length), home in zip(held.items(), homes, strict=True):
+        lineage = groups[home].lineage if home and not trace.owners.is_tracer[thread] else []
+        for group in lineage if loser.is_root or loser not in lineage else ():
+            if group not in loser.lineage and not group.is_root and (group.path or any(group.label)):
+                shares[group][thread] = length
+    takers = [group for group, own in shares.items() if sum(own.values()) > MAJORITY * sum(held.values())]
+    if not takers:
+        return None
+    taker = max(takers, key=lambda group: len(group.lineage))
+    quotas = groups.limiting(waiter, wait.end - 1, CPU)
+    has_idle_quota = bool(quotas) and all(
+        counted_throttling(trace, one, wait.begin, wait.end) == 0 for one, _ in quotas
+    )
+    return Neighbour(taker, loser, _crowd(trace, shares[taker], wait.end), has_idle_quota)
+
+
+def _crowd(trace: Trace, held: dict[int, int], time: int) -> Crowd:
     threads = np.array(list(held))
     members: dict[str, list[int]] = defaultdict(list)
     process_of = dict(zip(held, trace.threads["process"][threads].tolist(), strict=True))

@@ -1,6 +1,7 @@
 """Tells a thread that the scheduler was not allowed to run from one that lost its CPU fairly.
 
-Throttling leaves no event. It shows as a choice that the scheduler would not otherwise make.
+Throttling leaves no event. Without the recorder's counters, it shows only as a choice that the scheduler
+would not otherwise make.
 """
 
 from itertools import groupby
@@ -8,7 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from analyses.explain.clues.refills import Firing, possible_refills, recurring, released_with
+from analyses.base.times import Range
+from analyses.explain.clues.quotas import Throttle, counted_throttles, suspects
+from analyses.explain.clues.refills import Firing, may_refill, possible_refills, recurring, released_with
+from analyses.model.groups import CPU, Group
 from analyses.model.recording import Family
 from analyses.model.records import Missing
 from analyses.model.tables import Change, CpuState, Flag, Priority, Status, ThreadId, ThreadSpan, is_real_time
@@ -17,32 +21,93 @@ from analyses.model.thresholds import (
     LAPS,
     MAJORITY,
     MOST_RIVALS,
+    QUOTA_SLICE_NS,
     REACTION_NS,
     SLOWEST_TICK_NS,
     UNCONFIRMED_LEAD,
     WEIGHT_PER_NICE,
 )
-from analyses.native.arrays import Table
-from analyses.queries.sched.threads import BLOCKED
+from analyses.native.arrays import Ints, Table
+from analyses.queries.sched.cpus import state_times
+from analyses.queries.sched.groups import group_spans
+from analyses.queries.sched.threads import BLOCKED, WAITING
 from analyses.trace import Trace
 
 
-class _Stint(NamedTuple):
-    """A thread's stay on a CPU."""
+class _Stints(NamedTuple):
+    """The stays of threads on a CPU."""
 
-    thread: int
-    begin: int
-    end: int
+    threads: Ints
+    begins: Ints
+    ends: Ints
 
 
-def throttled_part(trace: Trace, span: ThreadSpan, cpu: int, until: int) -> tuple[int, int]:
-    """The part, maybe empty, of a wait on one CPU's queue from its beginning to `until`."""
+def first_queue(trace: Trace, span: ThreadSpan) -> tuple[int, int]:
+    """Until when a wait was on its first CPU's queue, and that CPU."""
+    moves = trace.changes.rows(span.thread, span.begin, span.end + 1) if span.flags & Flag.MOVED else None
+    first = [] if moves is None else moves[moves["state"] == Change.MOVE][["begin", "old"]][:1].tolist()
+    return first[0] if first else (span.end, span.cpu)
+
+
+def throttles(trace: Trace, span: ThreadSpan, cpu: int, until: int) -> list[Throttle]:
+    """The parts of a wait on one CPU's queue, from its beginning to `until`, in order.
+
+    Where the recorder read the limits and counters, they decide whether there was a throttle.
+    """
+    if until - span.begin < REACTION_NS and not span.flags & Flag.PASSED_OVER:
+        return []
+    groups = trace.owners.groups
+    own = None if is_real_time(span.prio) else groups.of(span.thread, until - 1, CPU)
+    if own is None or (own.is_root and not groups.has_limits):
+        begin, end = _shown_part(trace, span, cpu, until)
+        return [Throttle(begin, end)] if begin < end else []
+    counted, wait = suspects(trace, own, span.begin, until), Range(span.begin, until)
+    if found := [part for group in counted for part in counted_throttles(trace, group, cpu, wait)]:
+        return _apart(found)
+    begin, end = _shown_part(trace, span, cpu, until) if counted else (until, until)
+    if begin >= end:
+        return []
+    for group, amount in counted.items():
+        if amount is not None and amount >= MAJORITY * (end - begin):
+            return [Throttle(begin, end, group)]
+    unknown = [group for group, amount in counted.items() if amount is None]
+    return [Throttle(begin, end, _likely_owner(trace, unknown, Range(begin, end)))] if unknown else []
+
+
+def _apart(parts: list[Throttle]) -> list[Throttle]:
+    """Where a group and its ancestor were throttled at once, the one that let go last gets the time."""
+    kept: list[Throttle] = []
+    for part in sorted(parts, key=lambda part: (-part.end, part.begin)):
+        end = min(part.end, kept[-1].begin) if kept else part.end
+        kept += [part._replace(end=end)] if part.begin < end else []
+    return kept[::-1]
+
+
+def _likely_owner(trace: Trace, lineage: list[Group], throttle: Range) -> Group:
+    """The thread's own group, unless a single timer also released others of an ancestor, and none ran till then."""
+    owner, groups = lineage[0], trace.owners.groups
+    still = Range(throttle.begin + QUOTA_SLICE_NS + SLOWEST_TICK_NS, throttle.end - SLOWEST_TICK_NS)
+    if len(lineage) == 1 or still.begin >= still.end:
+        return owner
+    if sum(may_refill(trace, one) for one in possible_refills(trace, still.end, throttle.end + 1)) != 1:
+        return owner
+    for ancestor in lineage[1:]:
+        spans = group_spans(trace, ancestor, still, Status.RUNNING, *WAITING)
+        spans = spans[~groups.under(owner)[groups.members().at(spans["thread"], still.end)]]
+        if (spans["state"] == Status.RUNNING).any():
+            break
+        owner = ancestor if (abs(spans["end"] - throttle.end) <= SLOWEST_TICK_NS).any() else owner
+    return owner
+
+
+def _shown_part(trace: Trace, span: ThreadSpan, cpu: int, until: int) -> tuple[int, int]:
+    """The part, maybe empty, that the scheduler's choices show."""
     length, nothing = until - span.begin, (until, until)
     if span.flags & Flag.PASSED_OVER:
         went_idle = _went_idle(trace, cpu, span.begin, until)
         # Until then it may have waited fairly, behind a thread of its own group that used the quota up.
         return span.begin if _was_unfair(trace, span, cpu, went_idle, is_confirmed=True) else went_idle, until
-    if length < REACTION_NS or span.prio == Missing.VALUE:
+    if span.prio == Missing.VALUE:
         return nothing
     if is_real_time(span.prio):
         return _outranked_from(trace, span, cpu, until), until
@@ -50,24 +115,30 @@ def throttled_part(trace: Trace, span: ThreadSpan, cpu: int, until: int) -> tupl
     refills = possible_refills(trace, span.begin + REACTION_NS, until) if has_timers else []
     if not refills and length < FAIR_WAIT_NS:
         return nothing
-    release = refills[-1].time if refills else until
-    spans = trace.cpu_spans.rows(cpu, span.begin, release)
-    if _chose_to_idle(spans, span.begin, release):
-        return span.begin, release
+    was_idle = False
+    if state_times(trace, cpu, span.begin, until)[CpuState.IDLE] >= REACTION_NS:
+        refills = [refill for refill in refills if may_refill(trace, refill)]
+        release = refills[-1].time if refills else until
+        spans = trace.cpu_spans.rows(cpu, span.begin, release)
+        if (refills or length >= FAIR_WAIT_NS) and _chose_to_idle(spans, span.begin, release):
+            return span.begin, release
+        was_idle = _lengths(spans, span.begin, release)[spans["state"] == CpuState.IDLE].sum() >= REACTION_NS
     if has_timers and not refills:
         return nothing
-    was_idle = _lengths(spans, span.begin, release)[spans["state"] == CpuState.IDLE].sum() >= REACTION_NS
     if own := _own_refill(trace, span, until, refills, was_idle):
         is_throttled = was_idle or _was_unfair(trace, span, cpu, own.time, is_confirmed=True)
         return (span.begin, own.time) if is_throttled else nothing
-    return (span.begin, release) if _was_unfair(trace, span, cpu, release, is_confirmed=False) else nothing
+    if not _was_unfair(trace, span, cpu, refills[-1].time if refills else until, is_confirmed=False):
+        return nothing
+    releases = [refill.time for refill in refills if may_refill(trace, refill)] if has_timers else [until]
+    return (span.begin, releases[-1]) if releases else nothing
 
 
 def _chose_to_idle(spans: Table, begin: int, end: int) -> bool:
     """Whether the CPU was awake well into the wait, and went back to sleep. One that is slow to wake does not."""
-    for stint in _stints(spans, begin, end):
-        if stint.thread == ThreadId.IDLE and min(stint.begin - begin, stint.end - stint.begin) >= REACTION_NS:
-            return True
+    threads, begins, ends = _stints(spans, begin, end)
+    if ((threads == ThreadId.IDLE) & (np.minimum(begins - begin, ends - begins) >= REACTION_NS)).any():
+        return True
     after_interrupts = (spans["state"] == CpuState.IDLE) & (spans["begin"] >= begin + REACTION_NS)
     return bool(_lengths(spans, begin, end)[after_interrupts].sum() >= max(FAIR_WAIT_NS, MAJORITY * (end - begin)))
 
@@ -75,14 +146,19 @@ def _chose_to_idle(spans: Table, begin: int, end: int) -> bool:
 def _own_refill(trace: Trace, span: ThreadSpan, until: int, refills: list[Firing], was_idle: bool) -> Firing | None:
     """An idle CPU takes a released thread at once, and then any thread that was released with it is a witness.
 
-    On a busy CPU the timer may be early by a tick, so it takes a thread of the same process.
+    On a busy CPU the timer may be early by a tick, so it takes a thread of the same process or group.
     """
-    processes = trace.threads["process"]
+    processes, groups = trace.threads["process"], trace.owners.groups
     if was_idle:
         refills = [refill for refill in refills if until - refill.time < REACTION_NS]
     witnesses = was_idle | ((processes == processes[span.thread]) & (processes > 0))
-    shared = (refill for refill in reversed(refills) if released_with(trace, witnesses, refill, REACTION_NS))
-    return next(shared, None) or (recurring(trace, span.thread, until, refills, FAIR_WAIT_NS) if refills else None)
+    if refills and (own := groups.of(span.thread, until - 1, CPU)) and not own.is_root:
+        members = groups.members(CPU)
+        witnesses[members.threads[members.stays_in(groups.under(own), until - 1, until)]] = True
+    for refill in reversed(refills):
+        if released_with(trace, witnesses, refill, REACTION_NS) and may_refill(trace, refill):
+            return refill
+    return recurring(trace, span.thread, until, refills, FAIR_WAIT_NS) if refills else None
 
 
 def _lengths(spans: Table, begin: int, end: int) -> Table:
@@ -90,10 +166,10 @@ def _lengths(spans: Table, begin: int, end: int) -> Table:
     return lengths
 
 
-def _stints(spans: Table, begin: int, end: int) -> list[_Stint]:
+def _stints(spans: Table, begin: int, end: int) -> _Stints:
     firsts = np.flatnonzero(np.diff(spans["thread"], prepend=-1))
-    begins = spans["begin"][firsts].clip(begin).tolist()
-    return list(map(_Stint, spans["thread"][firsts].tolist(), begins, [*begins[1:], end]))
+    begins = spans["begin"][firsts].clip(begin)
+    return _Stints(spans["thread"][firsts], begins, np.append(begins, end)[1:])
 
 
 def _went_idle(trace: Trace, cpu: int, begin: int, until: int) -> int:
@@ -117,7 +193,7 @@ def _outranked_from(trace: Trace, span: ThreadSpan, cpu: int, until: int) -> int
     lower_class = 0 if span.prio == Priority.DEADLINE else Priority.FIRST_NORMAL
     spans = trace.cpu_spans.rows(cpu, span.begin, until)
     in_user_code = _lengths(spans, span.begin, until)[spans["state"] == CpuState.USER].sum()
-    for thread, begin, end in _stints(spans, span.begin, until):
+    for thread, begin, end in np.transpose(_stints(spans, span.begin, until)).tolist():
         was_chosen = span.state == Status.PREEMPTED or begin >= span.begin + REACTION_NS
         if end - begin < REACTION_NS or not (was_chosen or in_user_code >= SLOWEST_TICK_NS):
             continue
@@ -134,7 +210,6 @@ def _was_unfair(trace: Trace, span: ThreadSpan, cpu: int, end: int, is_confirmed
     A cgroup's weight can do the same, so with no other sign it takes twice the lead, and a less urgent thread.
     """
     spans = trace.cpu_spans.rows(cpu, span.begin, end)
-    stints = _stints(spans, span.begin, end)
     lengths = _lengths(spans, span.begin, end)
     preemptible = (spans["thread"] >= ThreadId.FIRST) & ~trace.owners.is_kernel[spans["thread"]]
     preemptible &= (spans["state"] != CpuState.SYSCALL) | (lengths < REACTION_NS)  # a long call may not be
@@ -142,8 +217,9 @@ def _was_unfair(trace: Trace, span: ThreadSpan, cpu: int, end: int, is_confirmed
         return False
     totals = np.bincount(spans["thread"][preemptible], lengths[preemptible])
     holder = int(totals.argmax())
-    own = [stint for stint in stints if stint.thread == holder]
-    prio = _steady_priority(trace, holder, own[0].begin, own[-1].end)
+    threads, begins, ends = _stints(spans, span.begin, end)
+    first, last = int(begins[threads == holder][0]), int(ends[threads == holder][-1])
+    prio = _steady_priority(trace, holder, first, last)
     if prio < Priority.FIRST_NORMAL or MOST_RIVALS * totals[holder] < end - span.begin:
         return False
     lead = float(totals[holder]) * WEIGHT_PER_NICE ** min(prio - span.prio, 0)
@@ -151,8 +227,8 @@ def _was_unfair(trace: Trace, span: ThreadSpan, cpu: int, end: int, is_confirmed
         return prio > span.prio and lead >= UNCONFIRMED_LEAD * FAIR_WAIT_NS
     if lead > FAIR_WAIT_NS:
         return True
-    long_stays = [stint.thread for stint in stints if stint.end - stint.begin >= REACTION_NS]
+    long_stays = threads[ends - begins >= REACTION_NS].tolist()
     laps = sum(thread == holder for thread, _ in groupby(long_stays))
-    statuses = trace.thread_spans.rows(holder, own[0].begin, own[-1].end)["state"]
+    statuses = trace.thread_spans.rows(holder, first, last)["state"]
     has_slept = np.isin(statuses, BLOCKED).any()  # a thread that wakes may jump the queue
     return prio >= span.prio and laps > LAPS and not has_slept
