@@ -66,12 +66,11 @@ def lay_out(root):
         (root / name).write_text(text)
 
 
-class Mapping(bytearray):
-    """Like Python's mmap, it holds a descriptor of its own."""
-
-    def __init__(self, descriptor, size):
-        super().__init__(size)
-        weakref.finalize(self, os.close, os.dup(descriptor))
+def mapping(descriptor, size):
+    """Like the mapping of a file, it holds a descriptor of its own."""
+    memory = mmap.mmap(-1, size, mmap.MAP_PRIVATE)
+    weakref.finalize(memory, os.close, os.dup(descriptor))
+    return memory
 
 
 class Buffer:
@@ -150,7 +149,7 @@ class Kernel:
     def _map(self, descriptor, size):
         if size > self.locked_bytes + mmap.PAGESIZE:
             raise OSError(errno.EPERM, "too much locked memory")
-        memory = Mapping(descriptor, size)
+        memory = mapping(descriptor, size)
         self.buffers[self.opened[descriptor][0]] = Buffer(weakref.proxy(memory))
         return memory
 
