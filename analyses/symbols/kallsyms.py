@@ -25,7 +25,7 @@ class Symbol(NamedTuple):
 class Kallsyms:
     def __init__(self, content: bytes) -> None:
         """Lines of another form are passed over, and so are addresses that the kernel hid as zeros."""
-        self._text = text = content.removeprefix(codecs.BOM_UTF8) + b"\n"
+        self._text = text = content.removeprefix(codecs.BOM_UTF8).lstrip(b"\n") + b"\n"
         first = _LINE.search(text)
         digits = len(first[1]) if first else 16
         self.has_lines = first is not None
