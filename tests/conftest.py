@@ -28,11 +28,9 @@ for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
 
 # glibc raises this threshold as large blocks are freed. From then on it would clear, for each index that is built,
 # 40 MB of tables that a new process gets as untouched pages.
-# Setting it also stops glibc from raising the other, below which it keeps freed memory for the next test.
-M_MMAP_THRESHOLD, M_TRIM_THRESHOLD = -3, -1
+M_MMAP_THRESHOLD = -3
 if set_option := getattr(ctypes.CDLL(None), "mallopt", None):
     set_option(M_MMAP_THRESHOLD, 1 << 20)
-    set_option(M_TRIM_THRESHOLD, 64 << 20)
 
 gc.set_threshold(50_000)  # as in the program
 

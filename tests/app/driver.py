@@ -30,9 +30,12 @@ class SharingOpener(Opener):
 
 
 class Driver:
-    def __init__(self, trace, size=(80, 24), use_ascii=False, begin=None, end=None, opener=None, **more):
+    def __init__(
+        self, trace, size=(80, 24), use_ascii=False, begin=None, end=None, opener=None, is_sharing=False, **more
+    ):
         target = Target(trace if isinstance(trace, Path) else trace_path(trace), Options(), begin, end, **more)
-        self._opener = opener or (Opener if isinstance(trace, Path) else SharingOpener)(target.path, target.options)
+        new_opener = SharingOpener if is_sharing and isinstance(trace, str) else Opener
+        self._opener = opener or new_opener(target.path, target.options)
         self._runner, self._stack = asyncio.Runner(), AsyncExitStack()
         self._is_drawing = asyncio.Event()
         self.app = self.run(self._create(target, use_ascii))

@@ -5,11 +5,17 @@ import os
 import sys
 import time
 from dataclasses import dataclass
+from functools import lru_cache
+from unittest import mock
 
 import pytest
 
+from analyses.locating import Options
+from analyses.opening import open_trace
 from tests.support.needs import BUNDLED, ROOT
+from tests.support.sharing import is_patching
 from tui.main import run
+from tui.target import Target
 
 TOUR = BUNDLED / "tour"
 PROGRAM = [sys.executable, "-m", "tui"]
@@ -43,9 +49,20 @@ class Result:
         return self.err
 
 
+open_once = lru_cache(maxsize=16)(open_trace)
+
+
+def open_sharing(target, open_afresh=Target.open):
+    is_shared = target.path.parent == BUNDLED and target.options == Options()
+    with mock.patch("analyses.opening.open_trace", open_once if is_shared else open_trace):
+        return open_afresh(target)
+
+
 @pytest.fixture
-def lttui(capsys, monkeypatch):
+def lttui(capsys, monkeypatch, request):
     """Runs a command line in this process. Tests of the process itself start PROGRAM."""
+    if not is_patching(request):
+        monkeypatch.setattr(Target, "open", open_sharing)
     monkeypatch.setenv("PYTHONPATH", str(ROOT), prepend=os.pathsep)
 
     def run_captured(*arguments):

@@ -4,7 +4,6 @@ import os
 import shutil
 import stat
 import struct
-import subprocess
 
 import pytest
 
@@ -12,6 +11,7 @@ from tests.app.driver import Driver
 from tests.commands.conftest import PROGRAM, TOUR
 from tests.reading.test_cache import NOBODY, needs_root
 from tests.recording.kernel import SAVED
+from tests.support.forked import run_forked
 from tui.state.bookmarks import Bookmarks
 
 BRIEFLY = ["--begin", "1.9s", "--end", "2.2s"]
@@ -98,7 +98,7 @@ def test_an_archive_counts_and_not_its_copy_in_the_cache(exported_mode, trace, t
 
 def test_a_trace_from_a_pipe_gives_a_private_file(trace, tmp_path):
     command = [*PROGRAM, "export", "-", "--end", "1ms", "-o", tmp_path / "a.json"]
-    subprocess.run(command, input=trace.read_bytes(), check=True, capture_output=True)
+    assert run_forked(command, trace.read_bytes()).returncode == 0
     assert mode_of(tmp_path / "a.json") == 0o600
 
 

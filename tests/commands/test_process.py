@@ -11,6 +11,7 @@ import click
 import pytest
 
 from tests.commands.conftest import PROGRAM, TOUR
+from tests.support.forked import Piped, run_forked
 from tests.support.needs import BUNDLED
 from tests.support.polling import is_ready
 from tests.support.stalling import LONG_EXPORT, has_ended, stalling_bt2, wait_until
@@ -54,7 +55,7 @@ def test_the_report_and_the_status_do_not_depend_on_stderr(lttui, redirection, o
 
 def test_a_bug_does_not_look_like_a_delay():
     script = "import tui.main; tui.main.run = lambda _: 1 / 0; tui.main.main()"
-    result = subprocess.run([PROGRAM[0], "-c", script], capture_output=True, text=True)
+    result = run_forked([PROGRAM[0], "-c", script])
     assert result.returncode == 70
     assert "ZeroDivisionError" in result.stderr
 
@@ -84,11 +85,8 @@ def test_a_huge_limit_gives_every_row(lttui, line):
     assert huge == ample != []
 
 
-def start_long_export(output, **options):
-    command = [PROGRAM[0], "-c", LONG_EXPORT, "export", TOUR, "-o", output, "--cache-dir", "/dev/null/cache"]
-    process = subprocess.Popen(
-        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE, **options
-    )
+def start_long_export(output, script=LONG_EXPORT, env=None):
+    process = Piped([PROGRAM[0], "-c", script, "export", TOUR, "-o", output, "--cache-dir", "/dev/null/cache"], env)
     assert process.stdout.readline() == b"writing\n"
     return process
 
@@ -106,9 +104,8 @@ def test_a_signal_leaves_neither_half_an_export_nor_the_temporary_cache(tmp_path
 
 
 def test_a_hang_up_under_nohup_is_ignored(tmp_path):
-    with start_long_export(
-        tmp_path / "out.json", preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_IGN)
-    ) as process:
+    nohup = "import signal; signal.signal(signal.SIGHUP, signal.SIG_IGN)"
+    with start_long_export(tmp_path / "out.json", nohup + LONG_EXPORT) as process:
         process.send_signal(signal.SIGHUP)
         process.communicate()
     assert (process.returncode, (tmp_path / "out.json").exists()) == (0, True)
@@ -118,7 +115,7 @@ def test_a_hang_up_under_nohup_is_ignored(tmp_path):
 def test_a_signal_ends_the_bt2_child(tmp_path, number):
     environment, wait_for_child = stalling_bt2(tmp_path)
     command = [*PROGRAM, "info", TOUR, "--reader", "bt2", "--cache-dir", tmp_path / "cache"]
-    with subprocess.Popen(command, env={**os.environ, **environment}) as process:
+    with Piped(command, env={**os.environ, **environment}) as process:
         child = wait_for_child()
         process.send_signal(number)
     assert has_ended(child)

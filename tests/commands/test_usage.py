@@ -1,5 +1,6 @@
 """Help, mistakes, and lttui as a process among others."""
 
+import json
 import os
 import shlex
 import shutil
@@ -11,7 +12,7 @@ import pytest
 
 import analyses
 from tests.commands.conftest import PROGRAM, TOUR
-from tests.support.forked import run_forked
+from tests.support.forked import Piped, run_forked
 from tests.support.needs import BUNDLED, program
 from tui.commands.group import cli
 
@@ -103,13 +104,13 @@ def test_no_command_writes_inside_the_trace(lttui, tmp_path):
 
 
 def test_with_no_terminal_a_bare_trace_prints_its_triage(lttui):
-    result = subprocess.run([*PROGRAM, TOUR], stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    result = run_forked([*PROGRAM, TOUR])
     assert (result.returncode, result.stdout, result.stderr) == (0, lttui("triage", TOUR).out, "")
 
 
 @pytest.mark.parametrize("command", ["events", "export"])
 def test_a_reader_that_stops_early_gets_no_complaint(command):
-    with subprocess.Popen([*PROGRAM, command, TOUR], stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+    with Piped([*PROGRAM, command, TOUR]) as process:
         process.stdout.readline()
         process.stdout.close()
         assert (process.stderr.read(), process.wait()) == (b"", 141)
@@ -126,21 +127,27 @@ def test_an_ascii_terminal_gets_every_row():
     assert b"?????" in subprocess.check_output([*PROGRAM, "threads", BUNDLED / "odd-names"], env=ascii_only)
 
 
-def imported_by(*arguments):
-    result = subprocess.run([sys.executable, "-X", "importtime", *PROGRAM[1:], *arguments], capture_output=True)
-    assert result.returncode == 0
-    return {line.split("|")[-1].strip().split(".")[0] for line in result.stderr.decode().splitlines()}
+RUNS_EACH = """
+import json, sys, tui.main
+assert not any(map(tui.main.run, json.loads(sys.argv[1])))
+print("\\n", *{name.partition(".")[0] for name in sys.modules})
+"""
 
 
-@pytest.mark.parametrize("command", ["open", "triage", "explain -t 238", "info", "cpus", "irqs", "threads", "export"])
-def test_a_report_loads_nothing_that_draws(command, tmp_path):
-    imported = imported_by(*command.split(), TOUR, "--cache-dir", tmp_path)
+def imported_by(*command_lines):
+    """The packages that a new process has imported once it has run them all."""
+    printed = subprocess.check_output([sys.executable, "-c", RUNS_EACH, json.dumps(command_lines)], text=True)
+    return set(printed.splitlines()[-1].split())
+
+
+def test_a_report_loads_nothing_that_draws(tmp_path):
+    commands = ["open", "triage", "explain -t 238", "info", "cpus", "irqs", "threads", "export"]
+    imported = imported_by(*([*command.split(), str(TOUR), f"--cache-dir={tmp_path}"] for command in commands))
     assert imported & {"numpy", "textual", "plotext", "rich", "pyarrow"} == {"numpy"}
 
 
-@pytest.mark.parametrize("command", ["--help", "recipe"])
-def test_help_does_not_wait_for_numpy(command):
-    assert imported_by(command) & {"click", "numpy"} == {"click"}
+def test_help_does_not_wait_for_numpy():
+    assert imported_by(["--help"], ["recipe"]) & {"click", "numpy"} == {"click"}
 
 
 @pytest.mark.parametrize(

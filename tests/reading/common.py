@@ -40,8 +40,8 @@ def listed(trace):
 def spans(trace):
     """All that the trackers made of a trace."""
     tables = (trace.cpu_spans, trace.thread_spans, trace.frames, trace.delays, trace.block_requests, trace.messages)
-    tables += (trace.reclaims, trace.queues, trace.changes, trace.anomalies, trace.off_cpu, trace.samples)
-    tables += (trace.frequencies, trace.idle_states)
+    tables += (trace.reclaims, trace.queues, trace.changes, trace.marks, trace.anomalies, trace.off_cpu)
+    tables += (trace.samples, trace.frequencies, trace.idle_states)
     found = {
         name: sorted(row for rows in table.scan(None, 0, trace.whole.end + 1) for row in rows.tolist())
         for name, table in zip(TABLES, tables, strict=True)

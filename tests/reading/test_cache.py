@@ -3,7 +3,6 @@
 import os
 import shutil
 import signal
-import subprocess
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
@@ -17,7 +16,7 @@ from analyses.index.cache import Cache
 from analyses.locating import Options
 from analyses.opening import open_trace
 from tests.reading.common import listed, lttui, opened, patch, refusal, spans, write_busy
-from tests.support.needs import ROOT
+from tests.support.forked import run_forked
 
 NOBODY = 65534
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to act for another user")
@@ -116,7 +115,7 @@ open_trace(pathlib.Path(sys.argv[1]), Options(pathlib.Path(sys.argv[2])), lambda
 
 
 def test_the_run_after_a_kill_works_and_clears_up(kernel, cache):
-    killed = subprocess.run([sys.executable, "-c", KILLED_WHILE_INDEXING, kernel, cache], cwd=ROOT)
+    killed = run_forked([sys.executable, "-c", KILLED_WHILE_INDEXING, kernel, cache])
     assert (killed.returncode, kinds(cache)) == (-signal.SIGKILL, ["draft"])
     assert spans(opened(kernel, cache_dir=cache)) == spans(opened(kernel))
     assert kinds(cache) == ["index"]

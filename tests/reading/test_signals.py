@@ -10,7 +10,8 @@ import pytest
 
 from analyses.sources.formats.ctf import bt2_reader
 from tests.reading.common import write_busy
-from tests.support.needs import ROOT, missing
+from tests.support.forked import Piped
+from tests.support.needs import missing
 from tests.support.polling import is_ready
 
 PROGRAM = """
@@ -47,7 +48,7 @@ def waiting(tmp_path, reader, moment, **environment):
     (tmp_path / "temporary").mkdir()
     command = [sys.executable, "-c", PROGRAM, kernel, reader, moment]
     environment = {**os.environ, "TMPDIR": str(tmp_path / "temporary"), **environment}
-    with subprocess.Popen(command, cwd=ROOT, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as program:
+    with Piped(command, environment) as program:
         assert program.stdout.readline() and any((tmp_path / "temporary").iterdir())
         yield program
 

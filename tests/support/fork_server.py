@@ -14,16 +14,21 @@ import termios
 # What lttui sets before it imports NumPy and Textual.
 _SETTINGS = {"OPENBLAS_NUM_THREADS": "1", "TEXTUAL_FPS": "1000"}
 _MODULES = [
+    "analyses.derived.call_building",
     "analyses.detect.gate",
     "analyses.detect.lookup",
+    "analyses.export.chrome",
     "analyses.index.build",
     "analyses.opening",
     "analyses.sources.finding.archive",
     "analyses.sources.formats.ctf.listing",
     "analyses.sources.formats.ctf.session",
+    "analyses.symbols.naming",
     "tui.app.explorer",
     "tui.app.launch",
     "tui.main",
+    "tui.panes.cpus.timeline",
+    "tui.panes.triage.incidents",
     "tui.reports.info",
     "tui.reports.triage",
 ]

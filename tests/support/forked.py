@@ -65,14 +65,33 @@ class Forked:
         self.send_signal(signal.SIGKILL)
 
 
+class Piped(Forked):
+    """With a pipe for each of its streams."""
+
+    def __init__(self, command, env=None, limits=None):
+        (given, to_give), (out, out_end), (err, err_end) = os.pipe(), os.pipe(), os.pipe()
+        super().__init__(command, [given, out_end, err_end], env, limits)
+        for descriptor in (given, out_end, err_end):
+            os.close(descriptor)
+        self.stdin, self.stdout, self.stderr = os.fdopen(to_give, "wb"), os.fdopen(out, "rb"), os.fdopen(err, "rb")
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        for pipe in (self.stdin, self.stdout, self.stderr):
+            pipe.close()
+        self.wait()
+
+    def communicate(self, input=b""):
+        with ThreadPoolExecutor(2) as pool, self.stdin:
+            out, err = pool.submit(self.stdout.read), pool.submit(self.stderr.read)
+            self.stdin.write(input)
+        return out.result(), err.result()
+
+
 def run_forked(command, input=b"", **limits):
     """As `subprocess.run` with its output captured as text, under resource limits such as `nofile=1024`."""
-    (given, to_give), (out, out_end), (err, err_end) = os.pipe(), os.pipe(), os.pipe()
-    process = Forked(command, [given, out_end, err_end], limits=limits)
-    for descriptor in (given, out_end, err_end):
-        os.close(descriptor)
-    with os.fdopen(out) as output, os.fdopen(err) as errors, ThreadPoolExecutor(2) as pool:
-        printed = pool.submit(output.read), pool.submit(errors.read)
-        with os.fdopen(to_give, "wb") as pipe:
-            pipe.write(input)
-    return subprocess.CompletedProcess(command, process.wait(), *(text.result() for text in printed))
+    with Piped(command, limits=limits) as process:
+        out, err = process.communicate(input)
+    return subprocess.CompletedProcess(command, process.returncode, out.decode(), err.decode())

@@ -11,12 +11,13 @@ from analyses.model.losses import LossReason
 from analyses.model.recording import Family
 from analyses.model.tables import Change
 from analyses.queries.criteria import Criteria
+from analyses.queries.events.listing import Place, events_from
 from analyses.queries.sched.irqs import irq_stats
 from analyses.sources.formats.bounded import zstd
 from tests.reading.common import opened
 from tests.support.perfetto_writer import packets, write_perfetto
 from tests.support.tracepoints import HARD_IRQ, MS, START, US, Story, busy
-from tests.tracepoints.common import raw_events, rows, said
+from tests.tracepoints.common import rows, said
 
 STORY = busy()
 
@@ -98,7 +99,8 @@ def test_an_event_with_a_descriptor_is_named_listed_and_tracked(tmp_path, descri
     for number, payload in payloads.items():
         last.event.add(timestamp=last.event[-1].timestamp + US).MergeFromString(field(number, payload))
     trace = saved(tmp_path, trace)
-    assert len(trace.pieces) > 1 and raw_events(trace)[-1][2:] == ("probe", {"text": "hi", "ret": -5, "size": 7})
+    probe = next(events_from(trace, Place(trace.whole.end + 1), Criteria(), backwards=True))
+    assert len(trace.pieces) > 1 and (probe.name, probe.fields) == ("probe", {"text": "hi", "ret": -5, "size": 7})
     assert trace.has(Family.VECTORS) and "vector reschedule" in map(trace.line_label, range(1, len(trace.lines)))
 
 
