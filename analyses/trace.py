@@ -162,7 +162,13 @@ class Trace:
 
         timers = [line for line in self.lines[1:] if line.kind == LineKind.HRTIMER and not line.name]
         callbacks = [line.number % (1 << 64) for line in timers if line.number != Missing.VALUE]
-        return Symbols(self._index, self._search_path, callbacks, partial(_some_stacks, self.off_cpu))
+        return Symbols(
+            self._index,
+            self._search_path,
+            callbacks,
+            partial(_some_stacks, self.off_cpu),
+            lambda place: self.event_reader.stack_copy(place),
+        )
 
     def function_name(self, address: int) -> str:
         """Of the kernel's; its address, if no symbol is known."""

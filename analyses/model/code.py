@@ -65,6 +65,7 @@ class Origin(Struct):
 @dataclass
 class Code:
     kallsyms: bytes = b""
+    saved_names: bytes = b""  # of user code, by the recorder
     files: list[CodeFile] = field(default_factory=list)
     is_full: bool = False
     compat_processes: set[int] = field(default_factory=set)  # 32-bit, as the trace began
@@ -94,6 +95,7 @@ class Code:
         mappings = np.array(self._mappings, np.uint64).view(np.int64).reshape(-1, Mapping.width)
         return {
             "kallsyms": as_words(self.kallsyms),
+            "saved_names": as_words(self.saved_names and self.saved_names + b"\n"),  # it may end in zeros
             "code_files": as_words(json.dumps(self.files).encode()),
             "mappings": mappings[mappings[:, Mapping.columns.index("process")] == KERNEL] if self.is_full else mappings,
             "origins": np.array(self._origins, np.uint64).view(np.int64).reshape(-1, Origin.width),

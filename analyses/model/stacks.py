@@ -15,6 +15,7 @@ from analyses.model.records import StackForm
 from analyses.native.arrays import Ints, as_words, from_words
 
 _GIVEN = (1 << 64) - 1  # in the place of a process
+_COPIED = (1 << 64) - 1  # in the place of a count. Then come the number of the stack without its copy, and a CopyPlace
 # From `enum perf_callchain_context` in include/uapi/linux/perf_event.h. The other markers are for guests.
 _FIRST_MARKER, _KERNEL_MARKER, _USER_MARKER = ((1 << 64) - offset for offset in (4095, 128, 512))
 
@@ -30,12 +31,31 @@ class GivenFrame(NamedTuple):
     is_at_start: bool = False  # of the function that names it
 
 
+class CopyPlace(NamedTuple):
+    """Where a sample has a copy of its thread's stack. The copy is an application's data, and is left in the trace."""
+
+    file: int
+    offset: int
+    size: int
+    class_id: int
+
+
+class StackCopy(NamedTuple):
+    machine: str  # as uname calls it
+    is_64_bit: bool
+    is_big_endian: bool
+    registers: dict[int, int]  # by perf's numbers
+    memory: bytes  # from the stack pointer on
+    is_cut: bool  # it filled all its room
+
+
 class Addresses(NamedTuple):
     """A stack that has no names yet, innermost first."""
 
     process: int  # as the trace's mappings number it, or 0
     kernel: list[int]
     user: list[int]
+    copy: CopyPlace | None = None
 
 
 class Stacks:
@@ -51,7 +71,7 @@ class Stacks:
 
     def add_addresses(self, form: int, process: int, words: list[int], beside: int = 0) -> int:
         """`beside` is a stack that has the other side's frames."""
-        _, kernel, user = _addresses(array("Q", self._packed[beside]).tolist() or [0, 0])
+        _, kernel, user, _ = _addresses(array("Q", self._packed[beside]).tolist() or [0, 0])
         side = {StackForm.KERNEL: kernel, StackForm.USER: user}.get(StackForm(form))
         for word in words:
             if word >= _FIRST_MARKER:
@@ -60,6 +80,11 @@ class Stacks:
                 side.append(word)
         with self._lock:
             return self._number([max(process, 0), len(kernel), *kernel, *user]) if kernel or user else 0
+
+    def add_copy(self, number: int, process: int, place: CopyPlace) -> int:
+        """`number` has the frames that the kernel found."""
+        with self._lock:
+            return self._number([max(process, 0), _COPIED, number, *place]) or number
 
     def add_given(self, frames: Sequence[GivenFrame]) -> int:
         with self._lock:
@@ -104,7 +129,20 @@ class StoredStacks:
 
     def __getitem__(self, number: int) -> Addresses | list[GivenFrame]:
         words = self._words[self._starts[number] : self._starts[number + 1]].tolist()
-        return [self._given[frame] for frame in words[2:]] if not words or words[0] == _GIVEN else _addresses(words)
+        if not words or words[0] == _GIVEN:
+            return [self._given[frame] for frame in words[2:]]
+        if words[1] != _COPIED:
+            return _addresses(words)
+        walked = self[words[2]]
+        kernel, user = walked[1:3] if isinstance(walked, Addresses) else ([], [])
+        return Addresses(words[0], kernel, user, CopyPlace(*words[3:]))
+
+    def without_copies(self, numbers: Ints) -> Ints:
+        """Each copy has a number of its own, though many share their other frames."""
+        found, rows = numbers.copy(), np.flatnonzero(numbers > 0)
+        rows = rows[self._words[self._starts[numbers[rows]] + 1] == _COPIED]
+        found[rows] = self._words[self._starts[numbers[rows]] + 2]
+        return found
 
     def processes(self, numbers: Ints) -> Ints:
         """Of stacks other than 0. Those that belong to none give 0 or less."""

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from analyses.base.errors import TraceError
 from analyses.model.recording import Family, parse_version
+from analyses.record.copying import Copying
 from analyses.record.hierarchies import is_sampled
 from analyses.record.levels import FULL, NEWER, STACKS, levels_up_to
 from analyses.record.system import System
@@ -20,7 +21,8 @@ from analyses.sources.tracers.known import PERF
 ATTRIBUTE_BYTES = 112  # enough for the clock, and short enough for old versions of perf to read
 SAMPLE_PERIOD_NS = 2_003_000  # out of step with the tick
 _SOFTWARE, _TRACEPOINT = 1, 2
-_CPU_CLOCK, _DUMMY = 0, 9
+_CPU_CLOCK, _CONTEXT_SWITCHES, _DUMMY = 0, 3, 9
+SWITCH_COPIES = "context-switches"
 _SAMPLED = Sampled.IDENTIFIER | Sampled.IP | Sampled.TID | Sampled.TIME | Sampled.CPU
 _SWITCH = "sched:sched_switch"
 _GROUP_EVENTS = ("cgroup:cgroup_attach_task", "cgroup:cgroup_mkdir")  # a kernel need not have cgroups
@@ -34,6 +36,8 @@ class Setting(IntFlag):
     TASK = 1 << 13
     WATERMARK = 1 << 14
     SAMPLE_ID_ALL = 1 << 18
+    EXCLUDE_CALLCHAIN_KERNEL = 1 << 21
+    EXCLUDE_CALLCHAIN_USER = 1 << 22
     MMAP2 = 1 << 23
     COMM_EXEC = 1 << 24
     USE_CLOCKID = 1 << 25
@@ -53,6 +57,7 @@ class Probe:
     watermark: int = 0
     format: bytes = b""  # of a tracepoint
     ids: list[int] = field(default_factory=list)  # that the kernel has given it
+    copying: Copying | None = None
 
     @property
     def attribute(self) -> bytes:
@@ -62,7 +67,8 @@ class Probe:
         start = struct.pack(
             "=IIQQQ8xQI", self.type, ATTRIBUTE_BYTES, self.config, self.period, self.sampled, settings, self.watermark
         )
-        return (start.ljust(92, b"\0") + struct.pack("=i", time.CLOCK_MONOTONIC)).ljust(ATTRIBUTE_BYTES, b"\0")
+        copy = (self.copying.registers, self.copying.size) if self.copying else (0, 0)
+        return (start.ljust(80, b"\0") + struct.pack("=QIi", *copy, time.CLOCK_MONOTONIC)).ljust(ATTRIBUTE_BYTES, b"\0")
 
 
 @dataclass
@@ -72,11 +78,15 @@ class EventPlan:
     lacking: list[str]  # of this kernel, though its version has them
 
     @property
+    def has_stacks(self) -> bool:
+        return any(probe.sampled & Sampled.CALLCHAIN for probe in self.probes)
+
+    @property
     def has_syscalls(self) -> bool:
         return {probe.name for probe in self.probes}.issuperset(PERF.event_names([Family.SYSCALLS]))
 
 
-def plan_events(system: System, level: str) -> EventPlan:
+def plan_events(system: System, level: str, copying: Copying | None = None) -> EventPlan:
     folder = system.tracefs() / "events"
     wanted = {
         str(family): PERF.event_names([family]) + _BESIDES.get(family, [])
@@ -103,10 +113,24 @@ def plan_events(system: System, level: str) -> EventPlan:
         found[Family.SWITCHES][0].sampled |= Sampled.CGROUP
     if level == STACKS:
         found[Family.SWITCHES][0].sampled |= Sampled.CALLCHAIN
-        probes.append(Probe("cpu-clock", _SOFTWARE, _CPU_CLOCK, _SAMPLED | Sampled.CALLCHAIN, SAMPLE_PERIOD_NS))
+        probes += _samplers(copying, len(system.cpus))
     version = parse_version(system.read("proc/sys/kernel/osrelease").decode())
     too_new = [family for family, since in NEWER.items() if version < since]
     return EventPlan(probes, headers, [about for about, some in found.items() if not some and about not in too_new])
+
+
+def _samplers(copying: Copying | None, cpus: int) -> list[Probe]:
+    """A switch's copy comes with an event of its own, which can be paused with no switch lost or doubled."""
+    sampled = _SAMPLED | Sampled.CALLCHAIN
+    if copying is None:
+        return [Probe("cpu-clock", _SOFTWARE, _CPU_CLOCK, sampled, SAMPLE_PERIOD_NS)]
+    sampled, settings = sampled | Sampled.REGS_USER | Sampled.STACK_USER, Setting.EXCLUDE_CALLCHAIN_USER
+    period = copying.sample_period_ns(SAMPLE_PERIOD_NS, cpus)
+    no_chain = settings | Setting.EXCLUDE_CALLCHAIN_KERNEL
+    return [
+        Probe("cpu-clock", _SOFTWARE, _CPU_CLOCK, sampled, period, settings, copying=copying),
+        Probe(SWITCH_COPIES, _SOFTWARE, _CONTEXT_SWITCHES, sampled, 1, no_chain, copying=copying),
+    ]
 
 
 def _tracepoints(folder: Path, pattern: str) -> list[Probe]:

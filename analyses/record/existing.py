@@ -5,6 +5,7 @@ import re
 import struct
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from analyses.base.errors import SHORTAGES
 from analyses.record.counters import Counters
@@ -17,6 +18,10 @@ from analyses.record.system import System, failure
 from analyses.record.tap import Flow, Round
 from analyses.sources.formats.perfdata.abi import Misc, PerfRecord
 
+if TYPE_CHECKING:
+    from analyses.record.code_watch import CodeWatch
+
+NAMES_BYTES = 2 << 20  # of the room for a recording with stacks, this much is kept for their names
 KERNEL_PATH = b"[kernel.kallsyms]"
 _NO_SAMPLE_ID = bytes(32)  # a thread, a time, a CPU and an event; all 0 stands for "before"
 _MAPPING = re.compile(rb"(?m)^(\w+)-(\w+) ..x. (\w+) (\w+):(\w+) (\d+) *(.*)$")
@@ -37,19 +42,29 @@ class Inventory:
         self.readings = Readings(system)
         self._groups = GroupWatch(system, self.readings)
         self._counters = Counters(system, self.readings)
+        self._of_processes: list[bytes] = []  # of the latest inventory
+        self.code: CodeWatch | None = None  # if there are stacks
 
     def close(self) -> None:
         self._groups.close()
+        if self.code:
+            self.code.close()
 
     def records(self) -> bytes:
         """As things are now."""
         self.kallsyms = b"".join(_CODE_SYMBOL.findall(self._system.read("proc/kallsyms")))
         self._counters.survey()
-        processes = (self._of_process(process) for process in self._system.numbers_in("proc"))
-        return self._groups.survey() + b"".join(one for some in (self._of_kernel(), *processes) for one in some)
+        groups = self._groups.survey()
+        self._of_processes = [one for process in self._system.numbers_in("proc") for one in self._of_process(process)]
+        return b"".join([groups, *self._of_kernel(), *self._of_processes])
 
     def start(self, flow: Flow) -> tuple[int, bytes]:
         """Starts the events. Returns the time, and the readings from just before."""
+        if flow.plan.has_stacks:
+            from analyses.record.code_watch import CodeWatch
+
+            self.code = CodeWatch(self._system)
+            self.code.follow(self._of_processes, 0)
         readings, started = self.readings.take_all(), flow.start()
         self._groups.start()
         return started, readings
@@ -57,6 +72,8 @@ class Inventory:
     def annotated(self, taken: Round) -> Round:
         """With the groups that have changed, and the readings that are due."""
         self._note(taken.notes)
+        if self.code:
+            self.code.follow(taken.notes, taken.time)
         changes, readings = self._groups.follow(taken.notes), self.readings.take_due()
         if not changes and not readings:
             return taken
@@ -74,6 +91,10 @@ class Inventory:
         self._disks |= {int(major) << 20 | int(minor): name for major, minor, name in listed}
         bodies = (struct.pack("=I", device) + name for device, name in self._disks.items())
         return [record(PerfRecord.EVENT_TYPE, padded(body)) for body in bodies]
+
+    @property
+    def reserved_bytes(self) -> int:
+        return NAMES_BYTES if self.code else 0
 
     def census(self, plan: EventPlan) -> Census:
         return Census(self._system, plan.has_syscalls)

@@ -84,6 +84,8 @@ class FlightRecorder:
         unchecked = self._open_since - 2 * trigger.context_ns if trigger.over_ns else taken.time
         history.forget_before(min([unchecked - trigger.keep_ns, *(one.kept.begin for one in self._waiting)]))
         self.progress.bytes = history.size
+        if self._inventory.code and not self._helper.is_busy:
+            self._inventory.code.forget_before(history.since)
 
     def _note_descriptors(self) -> list[Descriptor]:
         census = self._inventory.census(self._flow.plan)
@@ -167,9 +169,16 @@ class FlightRecorder:
         file.add_notes(Notes.DISKS, self._inventory.disks())
         file.add_notes(Notes.LAST_DESCRIPTORS, map(descriptor_record, notes))
         file.finish(self._inventory.build_ids())
-        if lack := self._destination.lack_of_room(file.size):
+        if lack := self._destination.lack_of_room(file.size + self._inventory.reserved_bytes):
             self.cut = lack
             self._waiting.clear()
             return
         self._destination.used_bytes += file.size
-        self._helper.ask(self._on_saved, "save", self._destination, seen)
+        reach = self._inventory.code.reach() if self._inventory.code else None
+        self._helper.ask(self._after_saving, "save", self._destination, seen, file, reach)
+
+    def _after_saving(self, saved: Saved) -> None:
+        self._destination.used_bytes += saved.added_bytes
+        if saved.problem and saved.problem not in self.progress.problems:
+            self.progress.problems.append(saved.problem)
+        self._on_saved(saved)

@@ -8,13 +8,17 @@ from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from analyses.base.errors import NoSchedulingError, TraceError
 from analyses.record import calls
 from analyses.record.output import Destination, unwritable
+from analyses.record.perf_file import PerfFile
 from analyses.record.progress import Seen
 from analyses.record.system import failure
+
+if TYPE_CHECKING:
+    from analyses.record.code_watch import Reach
 
 RECORDER_NAME, HELPER_NAME = "lttui-record", "lttui-check"
 _NICE = 10  # any nicer, and a busy machine would never let it run
@@ -23,6 +27,8 @@ _NICE = 10  # any nicer, and a busy machine would never let it run
 class Saved(NamedTuple):
     path: Path
     sentence: str
+    added_bytes: int  # for names
+    problem: str | None
 
 
 def take_name(name: str) -> None:
@@ -94,14 +100,21 @@ def _serve(pipe: Connection, parents_end: Connection, memory: int) -> None:
         os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
     from analyses.record import backdating, checks
 
-    def save(memory: int, destination: Destination, seen: Seen | None) -> Saved:
-        path = _copy_out(memory, destination)
+    def save(memory: int, destination: Destination, seen: Seen | None, file: PerfFile, reach: "Reach | None") -> Saved:
+        problem, size = None, os.fstat(memory).st_size
+        if reach:
+            from analyses.record.user_names import save_names
+
+            problem = save_names(file, reach, destination.room)
+        return Saved(_copy_out(memory, destination), explain(memory, seen), os.fstat(memory).st_size - size, problem)
+
+    def explain(memory: int, seen: Seen | None) -> str:
         try:
-            return Saved(path, checks.explain(memory, seen))
+            return checks.explain(memory, seen)
         except NoSchedulingError:
-            return Saved(path, "no thread ran")
+            return "no thread ran"
         except TraceError as error:
-            return Saved(path, seen.sentence if seen else str(error))
+            return seen.sentence if seen else str(error)
 
     jobs: dict[str, Callable[..., object]] = {"check": checks.check, "backdate": backdating.backdate, "save": save}
     with suppress(EOFError):

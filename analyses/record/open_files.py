@@ -26,3 +26,11 @@ def room_for(descriptors: int) -> Iterator[None]:
         yield
     finally:
         resource.setrlimit(resource.RLIMIT_NOFILE, (soft, hard))
+
+
+def spare_files(wanted: int) -> int:
+    """How many of them may be held besides all else. It raises the limit as far as it can, within `room_for`."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    in_use = len(System().numbers_in("proc/self/fd")) + _SPARE
+    resource.setrlimit(resource.RLIMIT_NOFILE, (raised := max(soft, min(in_use + wanted, hard)), hard))
+    return min(raised - in_use, wanted)

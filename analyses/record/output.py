@@ -40,6 +40,10 @@ class Destination:
         usage = shutil.disk_usage(self.folder)
         return usage.free - min(usage.total // _SPARED_SHARE, _MOST_SPARED_BYTES)
 
+    @property
+    def room(self) -> int:
+        return min(self._most_bytes - self.used_bytes, self._free_bytes())
+
     def lack_of_room(self, size: int) -> str | None:
         """Why so many more bytes may not be written."""
         if self.used_bytes + size > self._most_bytes:

@@ -18,6 +18,7 @@ from analyses.sources.formats.perfdata.abi import MAGIC, OWN_VERSION, Feature, M
 
 _HEADER = struct.Struct("=8s8Q4Q")
 _SECTION = struct.Struct("=QQ")
+_LAST_FEATURES = 2  # build ids and names, which follow the table
 
 
 def padded(text: bytes) -> bytes:
@@ -85,7 +86,7 @@ def _ids(ids: list[int]) -> bytes:
 
 class PerfFile:
     def __init__(self, descriptor: int, plan: EventPlan, kallsyms: bytes = b"") -> None:
-        self._descriptor = descriptor
+        self.descriptor = descriptor
         os.ftruncate(descriptor, 0)
         self._sections: dict[int, tuple[int, int]] = {}
         start, entries = bytearray(_HEADER.size), bytearray()
@@ -127,9 +128,14 @@ class PerfFile:
             record(0, struct.pack("=i20sB3x", -1, found, min(len(found), 20)) + padded(path), _id_misc(path))
             for path, found in build_ids
         )
-        at = self.size + _SECTION.size
-        self._write(at, entries)
-        self._sections[Feature.BUILD_ID] = at, len(entries)
+        self._last_at = self.size + _LAST_FEATURES * _SECTION.size
+        self.add_last(Feature.BUILD_ID, entries)
+
+    def add_last(self, feature: int, content: bytes) -> None:
+        """Once it is finished."""
+        self._write(self._last_at, content)
+        self._sections[feature] = self._last_at, len(content)
+        self._last_at += len(content)
         self._write(self._data_end, self._table())
         self._write_header()
 
@@ -145,7 +151,7 @@ class PerfFile:
 
     def _write(self, at: int, content: bytes | memoryview) -> None:
         while content:
-            written = os.pwrite(self._descriptor, content, at)
+            written = os.pwrite(self.descriptor, content, at)
             at, content = at + written, content[written:]
 
 

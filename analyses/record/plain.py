@@ -50,6 +50,12 @@ def record_all(flow: Flow, inventory: Inventory, destination: Destination, contr
             file.finish(inventory.build_ids())
         except (OSError, TraceError) as error:  # the file is whole without them
             progress.problems.append(f"the recording has no build ids: {getattr(error, 'strerror', error)}")
+        else:
+            if inventory.code:
+                from analyses.record.user_names import save_names
+
+                destination.used_bytes = os.fstat(descriptor).st_size
+                progress.problems += filter(None, [save_names(file, inventory.code.reach(), destination.room)])
         return Recorded(path, progress, cut)
     finally:
         os.close(descriptor)
@@ -95,5 +101,5 @@ class _Copying:
 
     def _check_room(self, size: int) -> None:
         self.destination.used_bytes = self.file.size
-        if lack := self.destination.lack_of_room(size):
+        if lack := self.destination.lack_of_room(size + self.inventory.reserved_bytes):
             raise _CutError(lack)

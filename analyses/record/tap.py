@@ -13,7 +13,8 @@ from typing import NamedTuple, Protocol
 
 from analyses.base.errors import TraceError
 from analyses.record import calls
-from analyses.record.events import EventPlan, Probe, Setting
+from analyses.record.copying import Ration
+from analyses.record.events import SWITCH_COPIES, EventPlan, Probe, Setting
 from analyses.record.open_files import room_for
 from analyses.record.ring import Ring, sift
 from analyses.record.system import System
@@ -83,6 +84,8 @@ class Tap(ExitStack):
         self.buffer_bytes = _buffer_size(buffer_bytes, len(self._cpus), system.available_bytes)
         self._descriptors: list[int] = []
         self._rings: list[Ring] = []
+        self._rationed: list[int] = []
+        self.ration: Ration | None = None
         self._followed = set(self._cpus)
         tests = (f'comm != "{name}"' if system.has_own_pids else f"common_pid != {pid}" for pid, name in own.items())
         self._not_own = " && ".join(tests).encode() + b"\0"
@@ -105,6 +108,8 @@ class Tap(ExitStack):
                 self.plan.probes.remove(probe)
                 self.plan.lacking.append(probe.name)
                 continue
+            if probe.name == SWITCH_COPIES and probe.copying:
+                self._rationed, self.ration = descriptors, Ration(probe.copying.bytes_per_s)
             for descriptor, owner in zip(descriptors, self._owners, strict=True):
                 fcntl.ioctl(descriptor, calls.SET_OUTPUT, owner)
                 if probe.name.startswith("raw_syscalls:"):
@@ -173,6 +178,9 @@ class Tap(ExitStack):
             waiting.poll(1000 * wait_s)
         records, notes, events, lost = drain(self._rings)
         now = time.monotonic_ns()
+        if self.ration and self.ration.spend(len(records), now - self._time):
+            for descriptor in self._rationed:
+                fcntl.ioctl(descriptor, calls.DISABLE if self.ration.is_paused else calls.ENABLE, 0)
         self._look_for_new_cpus()
         if self.cut:
             return Round(self._time, b"", [], 0, 0)

@@ -5,7 +5,7 @@ from typing import Protocol
 
 from analyses.symbols.debug_files import embedded
 from analyses.symbols.eh_frame import EhFrame, Function
-from analyses.symbols.elf import Elf
+from analyses.symbols.elf import Elf, Segment
 from analyses.symbols.go_table import find_go_table
 from analyses.symbols.spaces import Mapped
 
@@ -23,6 +23,10 @@ class Binary(Protocol):
     def has_thumb(self) -> bool:
         """Whether the lowest bit of a return address is a flag."""
 
+    @property
+    def has_entries(self) -> bool:
+        """False if only its debug file was found, which has no `.eh_frame`."""
+
     def address_of(self, mapped: Mapped, offset: int) -> int | None:
         """From an offset in the file."""
 
@@ -32,17 +36,20 @@ class Binary(Protocol):
         """The bounds of the function there, and how to find its caller."""
 
 
+def address_in(segments: list[Segment], offset: int) -> int | None:
+    return next((one.address + offset - one.offset for one in segments if 0 <= offset - one.offset < one.size), None)
+
+
 class ElfBinary:
     def __init__(self, own: Elf | None, debug: Elf | None, lack: str = "") -> None:
         self.own, self._debug, self.lack = own, debug, lack
         self.has_thumb = any(elf and elf.has_thumb for elf in (own, debug))
-        self._eh_frame = EhFrame(own) if own else None
+        self._eh_frame, self.has_entries = EhFrame(own) if own else None, own is not None
 
     def address_of(self, mapped: Mapped, offset: int) -> int | None:
         """A debug file keeps the addresses of the segments, but not their offsets."""
         if self.own:
-            segments = (one for one in self.own.code if one.offset <= offset < one.offset + one.size)
-            return next((one.address + offset - one.offset for one in segments), None)
+            return address_in(self.own.code, offset)
         if self._debug and len(self._debug.code) == 1:
             first, end = (code := self._debug.code[0]).address // _PAGE * _PAGE, code.address + code.size
             if 0 <= first + mapped.size - end < _PAGE:

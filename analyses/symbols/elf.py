@@ -2,7 +2,7 @@
 
 import os
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
@@ -49,6 +49,7 @@ class Elf:
             except Exception as error:  # pyelftools raises a dozen kinds on a damaged file
                 raise OSError(0, "not a sound ELF file") from error
         self.has_all_symbols = ".symtab" in self.sections
+        self._name = cache(self._read_name)
 
     def _read_headers(self, elf: Any) -> None:
         if max(elf.num_sections(), elf.num_segments()) > _MOST_SECTIONS:
@@ -114,7 +115,7 @@ class Elf:
         order = starts.argsort(kind="stable")
         return symbols[order], starts[order]
 
-    def name(self, strings: str, offset: int) -> str:
+    def _read_name(self, strings: str, offset: int) -> str:
         return decode(self.read(strings, offset, Limit.SYMBOL_BYTES))
 
     def function_at(self, address: int) -> str:
@@ -127,7 +128,7 @@ class Elf:
         aliases = symbols[int(starts.searchsorted(np.uint64(start))) : end][:_MOST_ALIASES]
         strings = ".strtab" if self.has_all_symbols else ".dynstr"
         named = [
-            (self.name(strings, name), info >> 4)
+            (self._name(strings, name), info >> 4)
             for name, info, size in aliases[["name", "info", "size"]].tolist()
             if address < start + size
         ]
@@ -145,7 +146,7 @@ class Elf:
         if table.size != first + size * len(slots):
             return ""
         symbols, symbol = self._table(".dynsym"), int(np.sort(slots, order="slot")["info"][number]) >> 32
-        name = self.name(".dynstr", int(symbols["name"][symbol])) if 0 < symbol < len(symbols) else ""
+        name = self._name(".dynstr", int(symbols["name"][symbol])) if 0 < symbol < len(symbols) else ""
         return name and f"{name}@plt"
 
 

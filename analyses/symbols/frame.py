@@ -14,12 +14,20 @@ class StackFrame(NamedTuple):
     lack: str = ""  # if it has no function: why, and what to do
 
 
+UNKNOWN = "[unknown]"
 Stack = tuple[StackFrame, ...]  # innermost first
 
 
 def unnamed(file: str, address: int, is_kernel: bool, lack: str) -> StackFrame:
     """With a file, `address` is an offset in it."""
     return StackFrame(f"{file}+{address:#x}" if file else f"{address:#x}", is_kernel, file, lack)
+
+
+def better(unwound: Stack, walked: Stack) -> Stack:
+    """Of a thread's user frames: those from a copy, unless that ends short of those from frame pointers."""
+    known = [frame for frame in unwound if frame.name != UNKNOWN]
+    is_start = len(known) < len(walked) and walked[: len(known)] == tuple(known)
+    return walked if is_start and (not known or not walked[len(known)].lack) else unwound or walked
 
 
 def short_name(path: str) -> str:

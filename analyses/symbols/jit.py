@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -11,7 +11,7 @@ from analyses.base.names import printable
 from analyses.base.times import GIGA
 from analyses.model.code import CodeFile
 from analyses.symbols.jit_code import JitCode, read_dump, read_map
-from analyses.symbols.places import HERE, Place, here, process_at
+from analyses.symbols.places import HERE, Place, Source, here, process_at
 from analyses.symbols.running import Running, running
 from analyses.symbols.search_path import Host, SearchPath, booted_ns, is_same_inode, read_list
 from analyses.symbols.spaces import Spaces
@@ -24,13 +24,23 @@ _MISSING = (FileNotFoundError, NotADirectoryError)
 
 
 class JitSearch:
-    def __init__(self, spaces: Spaces, search_path: SearchPath, host: Host, is_monotonic: bool) -> None:
+    def __init__(
+        self,
+        spaces: Spaces,
+        search_path: SearchPath,
+        host: Host,
+        is_monotonic: bool,
+        process: Callable[[int], Running | None] | None = None,
+        held: Callable[[CodeFile], Source | None] = lambda _: None,
+    ) -> None:
+        """The recorder knows of processes that have ended, and holds their files."""
+        self._process, self._held = process or running, held
         self._spaces, self._search_path, self._host, self._is_monotonic = spaces, search_path, host, is_monotonic
         self._strangers = cache(self._match_by_addresses)
 
     def find(self, process: int) -> JitCode | str:
         """Or why there is none, and what to do."""
-        problems, now = [], running(process) if self._host.is_this_one else None
+        problems, now = [], self._process(process) if self._host.is_this_one else None
         same = now if now and now.started_ns <= max(self._host.recorded_ns or 0, self._search_path.written_ns) else None
         for dump in self._spaces.jitdumps(process)[-1:]:
             for place, is_given in self._dumps(dump, same):
@@ -52,22 +62,25 @@ class JitSearch:
         missing = f"its map was not found; have it write /tmp/perf-{process}.map, and put that beside the trace"
         return self._strangers().get(process) or (printable(problems[0]) if problems else missing)
 
-    def _dumps(self, dump: CodeFile, same: Running | None) -> Iterator[tuple[Place, bool]]:
+    def _dumps(self, dump: CodeFile, same: Running | None) -> Iterator[tuple[Source, bool]]:
         """Each with whether the user put it there."""
         path = dump.live_path
+        if held := self._held(dump):
+            yield held, False
         yield from ((Place(root, path), not process_at(root)) for root in self._search_path.roots)
         yield from ((here(beside), True) for beside in self._search_path.beside(path.rpartition("/")[2]))
         roots = [HERE, *([same.root] if same else [])] if self._is_this_boot else []
         yield from ((Place(root, path), False) for root in roots)
 
-    def _maps(self, process: int, same: Running | None) -> Iterator[tuple[Place, bool]]:
+    def _maps(self, process: int, same: Running | None) -> Iterator[tuple[Source, bool]]:
         """Each with whether it lies where any process can write one."""
         name = f"perf-{process}.map"
         for root in self._search_path.roots:
             if not process_at(root):  # in there, this id may be another process's
                 yield Place(root, f"tmp/{name}"), _is_live(root / "tmp")
         yield from ((here(path), _is_live(path.parent)) for path in self._search_path.beside(name))
-        if same and (same.inner_pid != process or not _is_live(same.root / "tmp")):
+        yield from ((source, True) for source in (same.maps if same else ()))
+        if same and not same.maps and (same.inner_pid != process or not _is_live(same.root / "tmp")):
             yield Place(same.root, f"tmp/perf-{same.inner_pid}.map"), True
         if self._is_this_boot and (not same or same.inner_pid == process):
             yield Place(LIVE_FOLDER, name), True

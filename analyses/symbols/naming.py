@@ -1,40 +1,46 @@
 """Gives names to a trace's stacks, as they are asked for."""
 
-from collections.abc import Callable, Iterable
-from functools import cache, cached_property, partial
-from typing import TYPE_CHECKING, TypeVar
+from collections.abc import Callable
+from functools import cache, cached_property, lru_cache
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from analyses.base.cancel import checkpoint
 from analyses.index.store import Index
 from analyses.model.code import CodeFile
-from analyses.model.stacks import Addresses, GivenFrame, StoredStacks
+from analyses.model.stacks import Addresses, CopyPlace, GivenFrame, StackCopy, StoredStacks
 from analyses.native.arrays import Ints, from_words
 from analyses.symbols.demangle import demangle
-from analyses.symbols.frame import Stack, StackFrame, short_name, unnamed
+from analyses.symbols.frame import UNKNOWN, Stack, StackFrame, better, short_name, unnamed
 from analyses.symbols.kernel import KernelNames, Witnesses
-from analyses.symbols.meaning import is_return_address
 from analyses.symbols.search_path import Host, SearchPath
 from analyses.symbols.spaces import Spaces
-from analyses.symbols.user_code import UserCode
+from analyses.symbols.user_code import Jit, UserCode, named
 
 if TYPE_CHECKING:
-    from analyses.symbols.binary import Binary
+    from analyses.symbols.binary import Binary, ElfBinary
     from analyses.symbols.debuginfod import Debuginfod
     from analyses.symbols.jit import JitSearch
+    from analyses.symbols.saved import SavedNames
+    from analyses.symbols.unwinding import Unwinder
 
+_REMEMBERED = 1 << 17  # each copy is a stack of its own
 _AFTER_THE_END = "a call that ends its function has no name in text; open the perf.data or trace.dat instead"
-Unnamed = TypeVar("Unnamed")
 
 
 class Symbols:
     def __init__(
-        self, index: Index, search_path: SearchPath, callbacks: list[int], switches: Callable[[], list[int]]
+        self,
+        index: Index,
+        search_path: SearchPath,
+        callbacks: list[int],
+        switches: Callable[[], list[int]],
+        read_copy: Callable[[CopyPlace], StackCopy | None],
     ) -> None:
         """`callbacks` are the addresses of hrtimers' functions, and `switches` gives the stacks of some switches."""
         self._index, self._search_path, self._callbacks, self._switches = index, search_path, callbacks, switches
-        facts = index.facts
+        self._read_copy, facts = read_copy, index.facts
         self._origin = facts.start_clock_ns
         recorded_ns = self._origin + facts.epoch_offset_ns if facts.epoch_offset_ns else None
         self._host = Host(facts.recording.hostname, facts.recording.kernel, recorded_ns)
@@ -43,8 +49,8 @@ class Symbols:
             lambda: from_words(index.array("kallsyms")), self._spaces, search_path, self._host, self._witnesses
         )
         self.kernel_frame = cache(self.kernel.frame)
-        self._stack = cache(self._name_stack)
-        self._user = UserCode(self._spaces, self._find_binary, lambda process: self._jit_search.find(process))
+        self._stack = lru_cache(_REMEMBERED)(self._name_stack)
+        self._user = UserCode(self._spaces, self._find_binary, self._find_jit)
 
     @cached_property
     def _stored(self) -> StoredStacks:
@@ -63,20 +69,26 @@ class Symbols:
             found[is_own] = self._user.ages(process, times[is_own] + self._origin)
         return found
 
+    def without_copies(self, numbers: Ints) -> Ints:
+        """Fewer different stacks, with the same kernel frames."""
+        return self._stored.without_copies(numbers)
+
     def kernel_part(self, number: int) -> Stack:
         """It needs no binary."""
         stored = self._stored[number]
         if isinstance(stored, Addresses):
-            return _named(stored.kernel, self.kernel_frame)
-        return _named((frame for frame in stored if frame.is_kernel), self.given_frame)
+            return named(stored.kernel, self.kernel_frame)
+        return named((frame for frame in stored if frame.is_kernel), self.given_frame)
 
     def _name_stack(self, number: int, age: int) -> Stack:
         checkpoint()
         stored = self._stored[number]
         if not isinstance(stored, Addresses):
-            return _named(stored, self.given_frame)
-        in_process = partial(self._user.frame, stored.process, age)
-        return _named(stored.kernel, self.kernel_frame) + _named(stored.user, in_process)
+            return named(stored, self.given_frame)
+        copy = self._read_copy(stored.copy) if stored.copy else None
+        unwound = self._unwinder.stack(stored.process, age, copy) if copy else ()
+        walked = self._user.stack(stored.process, age, stored.user)
+        return named(stored.kernel, self.kernel_frame) + better(unwound, walked)
 
     def given_frame(self, frame: GivenFrame, is_return: bool = False) -> StackFrame:
         """Perfetto's unwinder has already moved its addresses back into their calls."""
@@ -84,7 +96,7 @@ class Symbols:
         if is_return and frame.is_at_start:  # the text names the function after the right one
             if frame.is_kernel and frame.address and not (own := self.kernel_frame(frame.address, True)).lack:
                 return own
-            return StackFrame("[unknown]", frame.is_kernel, file, _AFTER_THE_END)
+            return StackFrame(UNKNOWN, frame.is_kernel, file, _AFTER_THE_END)
         if frame.name:
             return StackFrame(demangle(frame.name), frame.is_kernel, file)
         if frame.is_kernel:
@@ -97,6 +109,27 @@ class Symbols:
         return unnamed(file, frame.address, False, self._user.binary(wanted).lack)
 
     def _find_binary(self, file: CodeFile) -> "Binary":
+        return (self._saved and self._saved.binary(file, self._search_binary)) or self._search_binary(file)
+
+    def _find_jit(self, process: int) -> Jit | str:
+        search = self._jit_search.find
+        return (self._saved and self._saved.jit(process, search)) or search(process)
+
+    @cached_property
+    def _saved(self) -> "SavedNames | None":
+        if not (packed := from_words(self._index.array("saved_names"))):
+            return None
+        from analyses.symbols.saved import SavedNames
+
+        return SavedNames(packed)
+
+    @cached_property
+    def _unwinder(self) -> "Unwinder":
+        from analyses.symbols.unwinding import Unwinder
+
+        return Unwinder(self._user)
+
+    def _search_binary(self, file: CodeFile) -> "ElfBinary":
         from analyses.symbols.binaries import BinarySearch
 
         return BinarySearch(file, self._spaces.uses(file), self._search_path, self._host, self._debuginfod).run()
@@ -121,12 +154,3 @@ class Symbols:
             if isinstance(stack, Addresses) or not any(frame.is_kernel and frame.name for frame in stack)
         ]
         return Witnesses(self._callbacks, [stack for stack in addresses if stack])
-
-
-def _named(frames: Iterable[Unnamed], name: Callable[[Unnamed, bool], StackFrame]) -> Stack:
-    """`name` is told whether a frame is a return address."""
-    stack: list[StackFrame] = []
-    for frame in frames:
-        found = name(frame, False)
-        stack.append(name(frame, True) if is_return_address(found, stack[-1] if stack else None) else found)
-    return tuple(stack)

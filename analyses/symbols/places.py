@@ -42,13 +42,18 @@ class Place(NamedTuple):
                 raise _irregular(self)
             return os.fdopen(os.open(names[-1], _READ | os.O_NOFOLLOW, dir_fd=folder), "rb")
 
-    def names(self) -> list[str]:
-        """In the folder that it is."""
+    def open_folder(self) -> int:
         with ExitStack() as held:
             folder, names = self._walk(held)
-            listed = os.open(names[-1], os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=folder)
-            held.callback(os.close, listed)
-            return os.listdir(listed)  # noqa: PTH208 (it is a descriptor)
+            return os.open(names[-1], os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=folder)
+
+    def names(self) -> list[str]:
+        """In the folder that it is."""
+        folder = self.open_folder()
+        try:
+            return os.listdir(folder)  # noqa: PTH208 (it is a descriptor)
+        finally:
+            os.close(folder)
 
     def _walk(self, held: ExitStack) -> tuple[int, list[str]]:
         """The folder that holds it, and the way there. Each step starts from a descriptor, which no rename can move."""
@@ -83,6 +88,9 @@ class Handle(NamedTuple):
     """A link in /proc to a file that a process holds, which may have no path any more."""
 
     link: Path
+
+    def __str__(self) -> str:
+        return str(self.link)
 
     def open(self) -> BinaryIO:
         if not stat.S_ISREG(self.link.stat().st_mode):

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from analyses.base.times import GIGA
+from analyses.symbols.places import Source
 from analyses.symbols.search_path import booted_ns
 
 PROC = Path("/proc")
@@ -17,20 +18,16 @@ class Running(NamedTuple):
     started_ns: int  # from the Unix epoch
     inner_pid: int  # in its own PID namespace
     root: Path
+    maps: tuple[Source, ...] = ()  # other ways to its JIT's map
 
 
-def running(process: int) -> Running | None:
+def running(process: int, proc: Path = PROC) -> Running | None:
     """The one that has this id now."""
-    folder = PROC / str(process)
+    folder = proc / str(process)
     try:
         ticks = int((folder / "stat").read_bytes().rpartition(b")")[2].split()[19])
         started_ns = booted_ns() + ticks * GIGA // os.sysconf("SC_CLK_TCK")
-        inner = inner_pid((folder / "status").read_bytes()) or process
+        inner = int(found[1]) if (found := _PIDS.search((folder / "status").read_bytes())) else process
         return Running((folder / "stat").stat().st_uid, started_ns, inner, folder / "root")
     except OSError:
         return None
-
-
-def inner_pid(status: bytes) -> int | None:
-    found = _PIDS.search(status)
-    return int(found[1]) if found else None

@@ -1,37 +1,59 @@
 """What lies at the addresses of a trace's processes: a function of a binary or of a JIT, or nothing that is known."""
 
-from collections.abc import Callable
-from functools import cache, lru_cache
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable
+from functools import cache, lru_cache, partial
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
 import numpy as np
 
 from analyses.model.code import CodeFile
 from analyses.native.arrays import Ints
 from analyses.symbols.demangle import demangle
-from analyses.symbols.frame import StackFrame, short_name, unnamed
+from analyses.symbols.frame import Stack, StackFrame, short_name, unnamed
+from analyses.symbols.meaning import is_return_address
 from analyses.symbols.spaces import Mapped, Spaces
 
 if TYPE_CHECKING:
     from analyses.symbols.binary import Binary
-    from analyses.symbols.jit_code import JitCode
+    from analyses.symbols.jit_code import Held
 
 _NO_MAPPINGS = "user code has no names, as the trace does not say where each file lay; perf.data does"
 _ASTRAY = "some addresses lie in no file, likely as code without frame pointers led the kernel's unwinder astray"
 _REMEMBERED = 1 << 18
+Unnamed = TypeVar("Unnamed")
+
+
+def named(frames: Iterable[Unnamed], name: Callable[[Unnamed, bool], StackFrame]) -> Stack:
+    """`name` is told whether a frame is a return address."""
+    stack: list[StackFrame] = []
+    for frame in frames:
+        found = name(frame, False)
+        stack.append(name(frame, True) if is_return_address(found, stack[-1] if stack else None) else found)
+    return tuple(stack)
+
+
+class Jit(Protocol):
+    @property
+    def changes(self) -> Ints:
+        """The times at which it wrote or moved code."""
+
+    def function_at(self, address: int, time: int) -> "Held | None": ...
 
 
 class UserCode:
     """A process's *age* is the last time at which its code changed. At one age, an address means one thing."""
 
     def __init__(
-        self, spaces: Spaces, find_binary: Callable[[CodeFile], "Binary"], find_jit: Callable[[int], "JitCode | str"]
+        self, spaces: Spaces, find_binary: Callable[[CodeFile], "Binary"], find_jit: Callable[[int], Jit | str]
     ) -> None:
         """`find_jit` takes a process, and may say why there is no list of its code."""
         self.spaces, self.binary, self._jit = spaces, cache(find_binary), cache(find_jit)
         self.frame = lru_cache(_REMEMBERED)(self._name_address)
         self.function_in = cache(lambda file, address: demangle(self.binary(file).function_at(address)))
         self._changes = cache(self._list_changes)
+
+    def stack(self, process: int, age: int, addresses: list[int]) -> Stack:
+        return named(addresses, partial(self.frame, process, age))
 
     def ages(self, process: int, times: Ints) -> Ints:
         changes = self._changes(process)

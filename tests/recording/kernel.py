@@ -135,6 +135,21 @@ class Kernel:
         self._samples = [(later(time), cpu, record) for time, cpu, record in self._samples]
         self._length_ns += STALL_NS * (factor - 1)
 
+    def add_chains(self, tid, user):
+        """To the switches, as the level `stacks` asks for. Only that thread has user frames."""
+        formats = self.header.tracefs.formats
+        (ids,) = (
+            one.ids for one in self.header.attributes if one.has_payload and formats[one.config].name == "sched_switch"
+        )
+
+        def chained(record):
+            number, own_tid = struct.unpack_from("=8xQ12xI", record)
+            words = [2**64 - 128, 0xFFFFFFFF81000010, *[2**64 - 512, *user] * (own_tid == tid)]
+            body = record[8:48] + struct.pack(f"={len(words) + 1}Q", len(words), *words) + record[48:]
+            return record[:6] + struct.pack("=H", 8 + len(body)) + body if number in ids else record
+
+        self._samples = [(time, cpu, chained(record)) for time, cpu, record in self._samples]
+
     def _open(self, attribute, cpu):
         type, _, config, settings = struct.unpack_from("=IIQ24xQ", attribute)
         if number := self.refusal(SimpleNamespace(config=config, asks_for_build_ids=bool(settings & Setting.BUILD_ID))):

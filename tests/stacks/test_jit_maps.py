@@ -91,5 +91,5 @@ def test_nor_does_that_of_another_process_with_the_id(tmp_path, live_map, monkey
 
 
 def test_proc_gives_a_processs_owner_and_start():
-    owner, started_ns, _, _ = running(os.getpid())
+    owner, started_ns, *_ = running(os.getpid())
     assert owner == os.geteuid() and booted_ns() <= started_ns <= time.time_ns()

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from analyses.base.times import GIGA
-from analyses.record.levels import FULL, LEVELS
+from analyses.record.levels import FULL, LEVELS, STACKS
 from tui.commands.options import Length, UserPath, process_option, thread_option
 
 _SHORTEST_KEEP_NS = GIGA // 10
@@ -15,7 +15,13 @@ _SHORTEST_KEEP_NS = GIGA // 10
 @click.command(context_settings={"allow_interspersed_args": False})
 @click.option("--output", "-o", type=UserPath(), help="A new file, or a folder.  [default: lttui-DATE-TIME.data]")
 @click.option("--seconds", type=click.FloatRange(0, 1e9, min_open=True), metavar="N", help="End after this long.")
-@click.option("--level", type=click.Choice(LEVELS), default=FULL, show_default=True, help="How much to record.")
+@click.option("--level", type=click.Choice(LEVELS), help=f"How much to record.  [default: {FULL}]")
+@click.option(
+    "--copy-stacks",
+    type=click.IntRange(1, 63),
+    metavar="KIB",
+    help="Copy this much of user stacks, for code without frame pointers; try 16. They hold programs' data.",
+)
 @click.option("--when", "over_ns", type=Length(), help="Wait, and save only the time around a delay this long.")
 @click.option("--keep", "keep_ns", type=Length(), help="How much to save; alone, it waits for SIGUSR1.  [default: 3s]")
 @thread_option
@@ -31,7 +37,8 @@ _SHORTEST_KEEP_NS = GIGA // 10
 def record(
     output: Path | None,
     seconds: float | None,
-    level: str,
+    level: str | None,
+    copy_stacks: int | None,
     over_ns: int | None,
     keep_ns: int | None,
     thread: tuple[str, ...],
@@ -63,9 +70,12 @@ def record(
     is_flight = over_ns is not None or keep_ns is not None
     if (count or memory) and not is_flight:
         raise click.UsageError("--count and --memory need --when or --keep.")
+    if copy_stacks and level not in (None, STACKS):
+        raise click.UsageError("--copy-stacks needs --level stacks.")
+    level, copy_bytes = level or (STACKS if copy_stacks else FULL), copy_stacks and copy_stacks << 10
     usual = Trigger()
     memory_bytes = memory << 20 if memory else usual.memory_bytes
     trigger = Trigger(over_ns or 0, keep_ns or usual.keep_ns, thread, process, count or 1, memory_bytes)
     most_ns = None if seconds is None else round(seconds * GIGA)
     sizes = max_size << 20, buffer << 20 if buffer else None
-    run_order(Order(output, most_ns, level, *sizes, command, trigger if is_flight else None, not no_open))
+    run_order(Order(output, most_ns, level, *sizes, command, trigger if is_flight else None, not no_open, copy_bytes))

@@ -20,6 +20,7 @@ from analyses.base.errors import TraceError
 from analyses.base.names import printable
 from analyses.base.sizes import format_size
 from analyses.base.times import format_length
+from analyses.record.copying import Copying, Ration
 from analyses.record.events import plan_events
 from analyses.record.existing import Inventory
 from analyses.record.flight import FlightRecorder
@@ -47,6 +48,7 @@ class Order:
     command: tuple[str, ...]
     trigger: Trigger | None
     opens: bool
+    copy_bytes: int | None = None
 
 
 def run_order(order: Order) -> None:
@@ -79,6 +81,7 @@ class _Run:
         self._child: subprocess.Popen[bytes] | None = None
         self._file_limits = resource.getrlimit(resource.RLIMIT_NOFILE)  # the user's, which the command gets
         self._saved = 0
+        self._ration: Ration | None = None
         self.ended_by: int | None = None
 
     @contextmanager
@@ -103,7 +106,9 @@ class _Run:
     def record(self) -> Path | None:
         """The file, unless it is a flight recorder."""
         order, system = self._order, self._system
-        plan = plan_events(system, order.level)
+        memory_bytes = order.trigger.memory_bytes if order.trigger else None
+        copying = Copying(order.copy_bytes, memory_bytes) if order.copy_bytes else None
+        plan = plan_events(system, order.level, copying)
         destination = Destination(order.output, order.most_bytes)
         take_name(RECORDER_NAME)
         with ExitStack() as stack:
@@ -112,6 +117,7 @@ class _Run:
             own = {os.getpid(): RECORDER_NAME} | ({helper.pid: HELPER_NAME} if helper else {})
             tap = stack.enter_context(Tap(system, plan, order.buffer_bytes, own))
             warn([f"this kernel lacks the events for: {', '.join(plan.lacking)}"] * bool(plan.lacking))
+            self._ration = tap.ration
             if tap.shortage:
                 warn([f"each CPU's buffer has only {format_size(tap.buffer_bytes)}, as {tap.shortage}"])
             self._lines = StatusLines(list(own), helper is not None, is_shown=not order.command)
@@ -129,6 +135,8 @@ class _Run:
         order, trigger = self._order, self._order.trigger
         if lack := self._inventory.lack_of_symbols:
             warn([f"the kernel's code will have no names, as {lack}"])
+        if order.copy_bytes:
+            warn(["the recording will hold copies of stacks, with whatever data the programs keep there"])
         if trigger:
             absent = [name for name in trigger.processes if not self._system.processes_named([name])]
             warn([f"no process has the name or pid {name!r} yet" for name in absent])
@@ -157,6 +165,9 @@ class _Run:
     def _conclude(self, outcome: str, progress: Progress, cut: str | None) -> None:
         self._lines.clear()
         warn([f"the recording ended early, as {cut}"] * bool(cut) + progress.problems + cautions(progress))
+        if self._ration and self._ration.paused_ns:
+            paused = format_length(self._ration.paused_ns)
+            warn([f"for {paused}, switches came too fast to copy their stacks; those have only frame pointers' frames"])
         _say(f"{outcome}: {counts(progress)}")
         if progress.worst and not self._saved:
             _say(f"the longest delay: {progress.worst[0].sentence}")

@@ -24,7 +24,7 @@ def sleep_sites(trace: Trace, sleeps: Table) -> Sites:
     waits = [trace.waits_in(mode) for mode in range(trace.mode_count)]
     rows = np.flatnonzero(calls < Mode.FIRST_SYSCALL)
     if len(rows) and not trace.off_cpu.is_empty:
-        numbers, sites = np.unique(_stacks_of(trace, sleeps[rows]), return_inverse=True)
+        numbers, sites = np.unique(trace.symbols.without_copies(_stacks_of(trace, sleeps[rows])), return_inverse=True)
         stacks = [trace.symbols.kernel_part(number) for number in numbers.tolist()]
         is_frozen[rows] = np.array([Sign.FROZEN in (signs(stack) or ()) for stack in stacks])[sites]
         names, which = np.unique([syscall_in(stack) or "" for stack in stacks], return_inverse=True)

@@ -9,7 +9,7 @@ import numpy as np
 from analyses.base.times import Range
 from analyses.model.tables import Counted, Status, ThreadId
 from analyses.native.arrays import Ints, Table
-from analyses.symbols.frame import Stack, names_of
+from analyses.symbols.frame import Stack, better, names_of
 from analyses.trace import Trace, per_trace
 
 
@@ -117,15 +117,26 @@ def stacks_of(trace: Trace, spans: Table) -> list[Stack]:
     """For each row of either table."""
     symbols, sides = trace.symbols, [name for name in ("stack", "user_stack") if name in (spans.dtype.names or ())]
     parts = [symbols.stacks(spans[side], symbols.ages(spans[side], spans["begin"])) for side in sides]
-    return [sum(both, ()) for both in zip(*parts, strict=True)]
+    return list(map(_joined, *parts)) if len(parts) > 1 else parts[0]
+
+
+def _joined(stack: Stack, apart: Stack) -> Stack:
+    """A switch's own stack, and the one that was recorded after it for its user frames."""
+    if not apart:
+        return stack
+    kernel, walked, user = (
+        tuple(frame for frame in frames if frame.is_kernel == side)
+        for frames, side in ((stack, True), (stack, False), (apart, False))
+    )
+    return kernel + better(user, walked) if stack else apart
 
 
 def _tally(trace: Trace, spans: Table, user_stacks: Ints, begins: Ints, lengths: Ints) -> Iterator[Tally]:
     if not len(spans):
         return
-    ages = trace.symbols.ages(spans["stack"], spans["begin"])
+    ages, user_ages = (trace.symbols.ages(stacks, spans["begin"]) for stacks in (spans["stack"], user_stacks))
     names = trace.name_numbers(spans["thread"], spans["begin"])
-    keys = np.array([names, spans["stack"], user_stacks, ages])
+    keys = np.array([names, spans["stack"], user_stacks, ages, user_ages])
     order = np.lexsort((begins, -lengths, *keys))
     firsts = np.flatnonzero(np.append(True, np.diff(keys[:, order]).any(axis=0)))
     longest = order[firsts]

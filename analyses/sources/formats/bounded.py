@@ -49,6 +49,11 @@ def zstd_decompressor() -> Decompressor:
     return zstd.ZstdDecompressor()
 
 
+def zstd_packed(content: bytes) -> bytes:
+    """With a checksum."""
+    return zstd.compress(content, options={zstd.CompressionParameter.checksum_flag: True})
+
+
 CHUNK_METHODS: dict[str, Callable[[], Decompressor]] = {"zlib": ZlibDecompressor, "zstd": zstd_decompressor}
 
 

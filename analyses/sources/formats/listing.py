@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Protocol
 from analyses.base.names import Names
 from analyses.model.descriptors import Descriptor
 from analyses.model.records import Missing, Record
+from analyses.model.stacks import CopyPlace, StackCopy
 from analyses.native.arrays import Table
 from analyses.native.struct import Struct
 from analyses.sources.tracers.tracer import Rule
@@ -80,6 +81,10 @@ class OpenPiece(Protocol):
 class EventReader(Protocol):
     def open(self, piece: Piece, seek_point: SeekPoint, projection: Projection) -> OpenPiece:
         """Raises TraceError if the trace no longer holds that piece."""
+
+    def stack_copy(self, place: CopyPlace) -> StackCopy | None:
+        """None if it is damaged."""
+        return None
 
     def descriptors(self) -> list[Descriptor]:
         """Those that the tracer noted beside the events, with times on the trace's clock."""

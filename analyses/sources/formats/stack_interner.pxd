@@ -22,3 +22,6 @@ cdef class StackInterner:
     cdef long long remember(self, word digest, long long number) noexcept nogil
     cdef long long add_addresses(self, long long form, long long process, long long beside) noexcept with gil
     cdef long long add_text(self, long long form, unsigned char* text, long long length) noexcept with gil
+    cdef long long add_copy(
+        self, long long stack, long long process, long long file, long long offset, long long size, long long class_id,
+    ) noexcept with gil

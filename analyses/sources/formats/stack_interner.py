@@ -10,7 +10,7 @@ from cython.cimports.analyses.native.intmap import IntMap
 from cython.cimports.analyses.native.loads import little_endian, unsigned_at
 from cython.cimports.analyses.native.rows import Rows
 
-from analyses.model.stacks import GivenFrame, Stacks
+from analyses.model.stacks import CopyPlace, GivenFrame, Stacks
 
 
 def mixed(digest: int, value: int) -> int:
@@ -60,6 +60,9 @@ class StackInterner:
 
     def add_addresses(self, form: int, process: int, beside: int) -> int:
         return self.stacks.add_addresses(form, process, self.words.view()[:, 0].view(np.uint64).tolist(), beside)
+
+    def add_copy(self, stack: int, process: int, file: int, offset: int, size: int, class_id: int) -> int:
+        return self.stacks.add_copy(stack, process, CopyPlace(file, offset, size, class_id))
 
     def add_text(self, form: int, text: cython.p_uchar, length: int) -> int:
         return self.stacks.add_given(self.read_text(form, text[:length])) if self.read_text else 0

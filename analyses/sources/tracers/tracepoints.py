@@ -144,6 +144,7 @@ _BARE_RULES = [
     Rule(r"(?:\w+/)?(?:cpu-)?cycles(?:[:/].*)?", Kind.CYCLES_SAMPLE, Sample, _SAMPLE, unless=_CLOCK),
     Rule("kernel_stack", Kind.KERNEL_STACK, Sample, _SAMPLE),
     Rule("user_stack", Kind.USER_STACK, Sample, _SAMPLE),
+    Rule("(?:context-switches|cs)(?:[:/].*)?", Kind.USER_STACK, Sample, _SAMPLE),  # counted just after `sched_switch`
 ]
 _RULES = [replace(rule, names=rf"(?:\w+:)?(?:{rule.names})") for rule in _BARE_RULES]
 _EVENTS = {

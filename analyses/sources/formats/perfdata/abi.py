@@ -52,6 +52,7 @@ class Feature(IntEnum):
 class Notes(IntEnum):
     """The recorder's own features, far above those that perf reads."""
 
+    NAMES = 248
     DISKS = 253
     FIRST_DESCRIPTORS = 254
     LAST_DESCRIPTORS = 255
@@ -99,6 +100,9 @@ class Sampled(IntEnum):
     PERIOD = 1 << 8
     STREAM_ID = 1 << 9
     RAW = 1 << 10
+    BRANCH_STACK = 1 << 11
+    REGS_USER = 1 << 12
+    STACK_USER = 1 << 13
     IDENTIFIER = 1 << 16
     AUX = 1 << 20
     CGROUP = 1 << 21  # from Linux 5.7
@@ -120,5 +124,6 @@ class SampleLayout(Struct):
     member_bytes: int
     has_callchain: int
     has_payload: int  # it is a tracepoint, with its fields
+    has_copy: int  # next come its thread's user registers and stack
     group_from_end: int  # the id of its thread's cgroup
     cpu_from_end: int  # in its records other than samples

@@ -10,7 +10,8 @@ from analyses.sources.formats.tracepoints.cursor import Cursor
 SMALLEST_ATTRIBUTE = 64
 _TRACEPOINT = 2
 _INHERIT, _FREQ, _SAMPLE_ID_ALL, _USE_CLOCKID, _WRITE_BACKWARD = 1, 10, 18, 25, 27  # places in a bit field
-_CLOCKID_AT = 92
+_USER_REGISTERS_AT, _CLOCKID_AT = 80, 92
+_COPY = Sampled.REGS_USER | Sampled.STACK_USER
 _SAMPLE_ORDER = [
     *(Sampled.IDENTIFIER, Sampled.IP, Sampled.TID, Sampled.TIME, Sampled.ADDR),
     *(Sampled.ID, Sampled.STREAM_ID, Sampled.CPU, Sampled.PERIOD),
@@ -29,6 +30,7 @@ class Attribute:
     flags: int
     clock: int | None  # a clockid_t
     ids: list[int]
+    user_registers: int = 0  # a bit for each that is sampled
 
     @classmethod
     def read(cls, attribute: Cursor, ids: Cursor) -> "Attribute":
@@ -40,8 +42,12 @@ class Attribute:
         if flags >> _USE_CLOCKID & 1:
             attribute.seek(_CLOCKID_AT)
             clock = attribute.number(4)
+        registers = 0
+        if sample_type & Sampled.REGS_USER:
+            attribute.seek(_USER_REGISTERS_AT)
+            registers = attribute.number(8)
         numbers = [ids.number(8, is_signed=True) for _ in range(ids.left // 8)]
-        return cls(type, config, period, sample_type, read_format, flags, clock, numbers)
+        return cls(type, config, period, sample_type, read_format, flags, clock, numbers, registers)
 
     @property
     def is_tracepoint(self) -> bool:
@@ -77,7 +83,13 @@ class Attribute:
 
     @property
     def has_stacks(self) -> bool:
-        return bool(self.sample_type & Sampled.CALLCHAIN) or (self.type, self.config) in _USUAL_NAMES
+        return bool(self.sample_type & Sampled.CALLCHAIN) or self.has_copy or (self.type, self.config) in _USUAL_NAMES
+
+    @property
+    def has_copy(self) -> bool:
+        """Of the user stack, directly after its payload or its call chain."""
+        others = Sampled.BRANCH_STACK | (0 if self.has_payload else Sampled.RAW)
+        return self.sample_type & (_COPY | others) == _COPY
 
     @property
     def time_from_end(self) -> int:
@@ -120,6 +132,7 @@ class Attribute:
             member_bytes=member_bytes,
             has_callchain=bool(self.sample_type & Sampled.CALLCHAIN),
             has_payload=self.has_payload,
+            has_copy=self.has_copy,
             group_from_end=self._group_from_end,
             cpu_from_end=cpu_from_end,
         )

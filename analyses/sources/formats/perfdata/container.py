@@ -12,6 +12,7 @@ from analyses.base.names import decode
 from analyses.model.descriptors import Descriptor
 from analyses.model.losses import Unread, Where
 from analyses.model.records import Missing
+from analyses.model.stacks import CopyPlace, StackCopy
 from analyses.native.arrays import Ints, Mask
 from analyses.sources.formats.compressed import plain_copy
 from analyses.sources.formats.format import Derived
@@ -23,6 +24,7 @@ from analyses.sources.formats.perfdata.notes import read_descriptors, read_disks
 from analyses.sources.formats.perfdata.samples import SampleIds, SampleLocator
 from analyses.sources.formats.tracepoints.container import DataFile, Decoded, Described, Extent, column_of, piece_bytes
 from analyses.sources.formats.tracepoints.cursor import Cursor
+from analyses.sources.formats.tracepoints.locator import Locator
 from analyses.sources.formats.tracepoints.rows import Located, Notice, Noticed
 from analyses.sources.formats.tracepoints.strays import rows_by
 from analyses.sources.formats.tracepoints.tracefs import BinaryContainer, EventFormat
@@ -124,6 +126,23 @@ class PerfContainer(BinaryContainer):
         id_at = max(attribute.id_at for attribute in self._attributes)
         return SampleLocator(self._layouts, self._ids, id_at, self.is_big_endian)
 
+    def decode(self, extent: Extent, locator: Locator) -> Decoded:
+        if isinstance(locator, SampleLocator):
+            locator.file, locator.offset = extent.file, extent.offset
+        return super().decode(extent, locator)
+
+    def stack_copy(self, place: CopyPlace) -> StackCopy | None:
+        from analyses.sources.formats.perfdata.copies import read_copy
+
+        try:
+            window, size = self.content(Extent(place.file, place.offset, place.size))
+        except OSError as error:
+            raise TraceError(f"{self.files[place.file].shown} can no longer be read ({error.strerror})") from None
+        machine = str(self._header.environment.get("machine", ""))
+        return read_copy(
+            window[:size].tobytes(), self._attributes[place.class_id].user_registers, machine, self.is_big_endian
+        )
+
     def sequences(self, decoded: Decoded) -> dict[int, Ints]:
         """An interrupt can come between a sample's time and its writing, but not in the scheduler's events."""
         is_ordered = self._is_ordered[column_of(decoded.events, "class_id")]
@@ -202,6 +221,10 @@ class PerfContainer(BinaryContainer):
             cursor.seek(offset)
             return cursor.part(size)
 
+    @property
+    def stacked_classes(self) -> list[int]:
+        return [class_id for class_id, attribute in enumerate(self._attributes) if attribute.has_stacks]
+
     def descriptors(self) -> list[Descriptor]:
         runs = map(self._notes, (Notes.FIRST_DESCRIPTORS, Notes.LAST_DESCRIPTORS))
         return [note for run in runs for note in read_descriptors(run)]
@@ -213,6 +236,7 @@ class PerfContainer(BinaryContainer):
             findings.environment |= {"tracer_name": "lttui", "version": version.removeprefix(OWN_VERSION)}
             findings.starts_together = True
             findings.disks = read_disks(self._notes(Notes.DISKS))
+            findings.code.saved_names = (names := self._notes(Notes.NAMES)).take(names.left)
         findings.code.kallsyms = header.kallsyms
         findings.has_stacks = any(attribute.has_stacks for attribute in self._attributes)
         findings.overwrites = any(attribute.writes_backward for attribute in self._attributes)

@@ -35,7 +35,7 @@ class MappingReader:
         with suppress(struct.error):
             kind, misc = self._unpack("IH", record, 0)
             if kind in (PerfRecord.MMAP, PerfRecord.MMAP2) and not misc & _DATA:
-                self._read_mapping(kind, misc, record)
+                self._read_mapping(misc, record)
             elif kind == PerfRecord.COMM and misc & Misc.IS_EXEC:
                 self._code.add_origin(self._unpack("I", record)[0], self.time_of(record), EXEC)
             elif kind == PerfRecord.FORK and not misc & Misc.IS_EXEC:
@@ -74,19 +74,11 @@ class MappingReader:
                 else:
                     self._code.files[number] = file._replace(build_id=min(ids, default=""))
 
-    def _read_mapping(self, kind: int, misc: int, record: bytes) -> None:
-        process, _, start, size, offset = self._unpack("iIQQQ", record)
-        if misc & Misc.MODE_MASK not in (Misc.KERNEL, Misc.USER):  # a guest's
-            return
-        if kind == PerfRecord.MMAP:
-            file = CodeFile(_path(record[40:]))
-        elif misc & Misc.HAS_BUILD_ID:
-            file = CodeFile(_path(record[72:]), record[44:64][: self._unpack("B", record, 40)[0]].hex())
-        else:
-            major, minor, inode = self._unpack("IIQ", record, 40)
-            file = CodeFile(_path(record[72:]), inode=inode, device=major << 20 | minor)
-        process = KERNEL if misc & Misc.MODE_MASK == Misc.KERNEL else process
-        self._code.add_mapping(process, self.time_of(record), start, size, offset, file)
+    def _read_mapping(self, misc: int, record: bytes) -> None:
+        process, start, size, offset, file = read_mapping(record, self._order)
+        if (mode := misc & Misc.MODE_MASK) in (Misc.KERNEL, Misc.USER):  # and not a guest's
+            process = KERNEL if mode == Misc.KERNEL else process
+            self._code.add_mapping(process, self.time_of(record), start, size, offset, file)
 
     def time_of(self, record: bytes) -> int:
         """It is 0 for what was there before the recording."""
@@ -95,6 +87,20 @@ class MappingReader:
 
     def _unpack(self, layout: str, record: bytes, at: int = PerfRecord.HEADER_BYTES) -> tuple[int, ...]:
         return struct.unpack_from(self._order + layout, record, at)
+
+
+def read_mapping(record: bytes, order: str) -> tuple[int, int, int, int, CodeFile]:
+    """An MMAP's or MMAP2's process, start, size, offset and file. Raises struct.error if it is too short."""
+    kind, misc, process, start, size, offset = struct.unpack_from(f"{order}IH2xi4xQQQ", record)
+    if kind == PerfRecord.MMAP:
+        file = CodeFile(_path(record[40:]))
+    elif misc & Misc.HAS_BUILD_ID:
+        length, build_id = struct.unpack_from("B3x20s", record, 40)
+        file = CodeFile(_path(record[72:]), build_id[:length].hex())
+    else:
+        major, minor, inode = struct.unpack_from(f"{order}IIQ", record, 40)
+        file = CodeFile(_path(record[72:]), inode=inode, device=major << 20 | minor)
+    return process, start, size, offset, file
 
 
 def _path(raw: bytes) -> str:

@@ -16,6 +16,7 @@ cdef class SampleLocator(Locator):
     cdef public bint notes_groups
     cdef readonly Rows sightings  # of the last window: a time, a tid and its cgroup
     cdef IntMap last_groups, last_times  # by tid
+    cdef public long long file, offset  # of the window
     cdef readonly bint is_in_namespace
     cdef readonly long long unplaced  # samples with no time or no CPU
 
@@ -28,6 +29,9 @@ cdef class SampleLocator(Locator):
     @cython.locals(is_kernels=bint, is_low=bint)
     cdef inline bint is_note(self, long long kind, long long start) noexcept nogil
     cdef inline void see(self, long long time, long long tid, long long group) noexcept nogil
+    cdef inline long long with_copy(
+        self, long long stack, long long class_id, long long at, long long end, long long process,
+    ) noexcept nogil
     cdef inline long long count_at(self, long long at) noexcept nogil
     cdef long long read_other(self, long long kind, long long start, long long end) noexcept nogil
     cdef long long cpu_of_loss(self, long long body, long long end) noexcept nogil

@@ -33,7 +33,7 @@ class SampleLocator(Locator):
         self.classes, self.id_at, self.is_big_endian = ids.classes, id_at, is_big_endian
         self.is_in_namespace = self.notes_processes = self.notes_groups = False
         self.sightings, self.last_groups, self.last_times = Rows(3), IntMap(), IntMap()
-        self.unplaced = 0
+        self.unplaced = self.file = self.offset = 0
 
     def word(self, at: int, size: int) -> int:
         return unsigned_at(self.data + at, size, self.is_big_endian)
@@ -90,12 +90,16 @@ class SampleLocator(Locator):
             event.tid, event.process = tid, process
             event.period = self.word(start + layout.period_at, 8) if layout.period_at else layout.period
             event.stack = self.stack_of(class_id, start, chain, process)
+            if layout.has_copy:
+                event.stack = self.with_copy(event.stack, class_id, at, end, process)
             return True
         size = self.word(at, 4)
         if size < Common.BYTES or at + 4 + size > end:
             return False
         event = self.add(time, cpu, class_id, at + 4, size)
         event.stack = self.stack_of(class_id, start, chain, process)
+        if layout.has_copy:
+            event.stack = self.with_copy(event.stack, class_id, at + 4 + size, end, process)
         event.flags = self.data[event.at + Common.FLAGS_AT]
         event.tid = signed_at(self.data + event.at + Common.PID_AT, 4, self.is_big_endian)
         # A sample's ids are from the recorder's PID namespace, and -1 for a dead thread. The payload's are global.
@@ -129,6 +133,12 @@ class SampleLocator(Locator):
             return Missing.VALUE
         form = StackForm.KERNEL if mode == Misc.KERNEL else StackForm.USER
         return self.stacks.of_addresses(form, process, 0, self.data + start + layout.ip_at, 1, 8, self.is_big_endian)
+
+    def with_copy(self, stack: int, class_id: int, at: int, end: int, process: int) -> int:
+        """The registers start with their ABI, which is 0 for a kernel thread."""
+        if not self.stack_form(class_id) or at + 8 > end or not self.word(at, 8):
+            return stack
+        return self.stacks.add_copy(max(stack, 0), process, self.file, self.offset + at, end - at, class_id)
 
     def count_at(self, at: int) -> int:
         """No record has room for 65,536 of anything."""

@@ -15,7 +15,7 @@ from analyses.model.code import Code
 from analyses.model.descriptors import Descriptor
 from analyses.model.group_log import GroupLog
 from analyses.model.records import Missing
-from analyses.model.stacks import Stacks
+from analyses.model.stacks import CopyPlace, StackCopy, Stacks
 from analyses.native.arrays import Bytes, Ints
 from analyses.sources.formats.bounded import Allowance, inflate
 from analyses.sources.formats.listing import OpenPiece, Projection
@@ -140,6 +140,9 @@ class Container(ABC):
     def user_log(self) -> StreamLog:
         """The application's events that are no tracepoints. They are known after the scan."""
         return StreamLog()
+
+    def stack_copy(self, place: CopyPlace) -> StackCopy | None:
+        return None
 
     def descriptors(self) -> list[Descriptor]:
         return []

@@ -7,6 +7,7 @@ import numpy as np
 
 from analyses.model.descriptors import Descriptor
 from analyses.model.records import Missing
+from analyses.model.stacks import CopyPlace, StackCopy
 from analyses.native.arrays import Bytes, Ints, Table
 from analyses.sources.formats.listing import (
     NO_RULE,
@@ -71,6 +72,9 @@ class TracepointEvents:
         filler = filler_maker(container, fillings, projection.names)()
         filler.keeps_misfits = True
         return TracepointPiece(container, located, payloads, filler.fill(located, payloads))
+
+    def stack_copy(self, place: CopyPlace) -> StackCopy | None:
+        return self._container.stack_copy(place)
 
     def descriptors(self) -> list[Descriptor]:
         return self._container.descriptors()
