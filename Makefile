@@ -12,7 +12,8 @@ demo: build
 	$(BIN)/lttui traces/tour
 
 # Tests start many processes, and without bytecode each would compile the source again.
-PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/python -m pytest --numprocesses auto --maxprocesses 8 --dist worksteal
+# As in the program, NumPy starts no threads: they would spin, and take the other workers' cores.
+PYTEST := PYTHONDONTWRITEBYTECODE= OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto --maxprocesses 8 --dist worksteal
 test: build
 	$(PYTEST) -m 'not fuzz'
 
