@@ -389,8 +389,11 @@ class Trace:
         prefix = f"IRQ {line.number}" if line.kind == LineKind.HARD else LineKind(line.kind).name.lower()
         return f"{prefix} {self.line_name(number)}".strip()
 
-    def disk_major(self, disk: int) -> int:
-        return int(self._list("disks", Label)["number"][disk]) >> 20
+    @property
+    def disk_numbers(self) -> Ints:
+        """Each one's major and minor number, as the kernel packs them."""
+        numbers: Ints = self._list("disks", Label)["number"]
+        return numbers
 
     def disk_name(self, disk: int, by_number: bool = False) -> str:
         """Its name in the state dump, or else its major and minor number."""

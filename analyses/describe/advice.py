@@ -4,7 +4,9 @@ from analyses.base.times import format_time
 from analyses.describe.explanation import Explanation
 from analyses.describe.groups import neighbour_advice, quota_advice
 from analyses.describe.words import Words
+from analyses.model.causes import Activity, Link
 from analyses.model.lists import PER_CPU_IRQS
+from analyses.model.runtimes import RUNTIMES
 from analyses.model.tables import LineKind, Priority, Reclaim, describe_priority, is_real_time
 from analyses.model.thresholds import FAIR_WAIT_NS, UNCONFIRMED_LEAD
 from analyses.sources.tracers.known import tracer_of
@@ -17,6 +19,25 @@ _RECLAIMS = {
     Reclaim.COMPACTION: "It needed contiguous memory, likely for a huge page. Set "
     "/sys/kernel/mm/transparent_hugepage/defrag to defer.",
 }
+# Where the root cause is a thread's own doing, how others came to wait for it matters more than what it did.
+_DOINGS = {
+    "worked": "does this work",
+    "disk": "waits for the disk",
+    "network": "waits for the network",
+    "sleep": "sleeps",
+    "fuse": "waits for a FUSE daemon",
+    "nfs": "waits for NFS",
+}
+_LINKS = {
+    Link.LOCK: "{doer} {doing} while it holds a lock, and all that want the lock wait with it. {outside_the_lock}",
+    Link.KERNEL_LOCK: "{doer} {doing} while it holds a lock of the kernel's, such as that of an address space or a "
+    "file. Make its calls smaller, or move them to another process.",
+    Link.FULL_CHANNEL: "{doer} {doing} and does not read, so its pipe or socket fills and blocks the writer. Have it "
+    "read on, or give the writer a queue that may drop.",
+    Link.OPEN_SESSION: "{doer} is another client of the same server, and likely holds a lock or a transaction there "
+    "while it {doing}. Have it commit or unlock first, and give the server a time limit for idle transactions.",
+}
+_QUEUED = "Requests queued meanwhile. Move such work off the threads that serve them, or add workers."
 
 
 def advice(told: Explanation) -> str:
@@ -32,7 +53,7 @@ def advice(told: Explanation) -> str:
             f"CPU {told.main.cpu} had more runnable threads than it could serve. Run fewer threads of "
             f"{told.crowd.parts[0].comm}, limit them (cpu.weight, cpu.max, nice), or give the victim CPUs of its own."
         )
-    text, recording = _Advice(told).fill(told.main.type.advice), told.recording
+    text, recording = _Advice(told).fill(_template(told)), told.recording
     if missing := [family for family in told.main.type.wants if not recording.has(family)]:
         text += f" These events would tell more: {tracer_of(recording).enable_command(recording, missing)}"
     return text
@@ -42,7 +63,59 @@ def _waiters_priority(told: Explanation) -> int:
     return told.queued.prio if told.queued else told.wait.prio
 
 
+def _doing(told: Explanation) -> str | None:
+    cause = told.main.type
+    return None if cause.is_in_transit else _DOINGS.get("worked" if cause.role == "worked" else cause.kind)
+
+
+def _template(told: Explanation) -> str:
+    own = told.main.type.advice
+    if not _doing(told):
+        return own
+    if told.link:
+        return _LINKS[told.link] + (" To see the work: {profile}." if told.main.type.role == "worked" else "")
+    is_busy = told.asked is not None and (told.asked.behind is not None or told.main.type.role == "worked")
+    return f"{_QUEUED} {own}" if told.wait.was_queued and is_busy else own
+
+
 class _Advice(Words):
+    @property
+    def doer(self) -> str:
+        return self._charge.subject if self._charge.type.role == "worked" else self._told.sufferer.name
+
+    @property
+    def doing(self) -> str | None:
+        return _doing(self._told)
+
+    @property
+    def outside_the_lock(self) -> str:
+        if self._charge.type.activity in (Activity.DISK, Activity.FILES):
+            return "Stop writing or reading under the lock: copy the data, release the lock, and then do the I/O."
+        return "Do that outside the lock."
+
+    @property
+    def inner_advice(self) -> str:
+        """A thread that sleeps or works is the end of the matter. Anything that held it up has a remedy of its own."""
+        within = self._told.within
+        is_own_doing = within is None or within.main.type.activity is Activity.ASLEEP
+        return f" {advice(within)}" if within and not is_own_doing else ""
+
+    @property
+    def heap_advice(self) -> str:
+        return RUNTIMES[self._charge.detail].heap_advice
+
+    @property
+    def pause_advice(self) -> str:
+        within = self._told.within
+        if within is None or self._told.is_collectors_work:
+            return self.heap_advice
+        if within.main.type.kind == "poll":
+            return (
+                f"All threads wait until the last has stopped. See what {within.main.subject} was running: a long "
+                "counted loop, a large array copy or a page fault. -XX:+SafepointTimeout names it too."
+            )
+        return f"The collector was held up, so tuning it is no cure. {advice(within)}"
+
     @property
     def profile(self) -> str:
         """The command that shows what the thread ran."""
@@ -77,10 +150,17 @@ class _Advice(Words):
     @property
     def disk_advice(self) -> str:
         burst = self.burst
+        if burst and burst.writeback:
+            return (
+                f"Have {burst.comm} write back as it goes (O_DIRECT, or fdatasync every few MB), limit its cgroup with "
+                "io.max, or move it to another disk. A lower vm.dirty_background_bytes makes such bursts smaller."
+            )
         if burst and burst.comm and burst.tid != self._told.sufferer.tid:
             return (
                 f"Limit {burst.comm}'s I/O (io.max, ionice), or move it to another disk. `iostat -x 1` shows the load."
             )
+        if burst and burst.comm:
+            return "Its own earlier requests kept the disk busy. Spread them out, or use a disk that takes more."
         if self.is_mostly_queued:
             return "The request waited in the kernel's queue: check the I/O scheduler, nr_requests and io.max."
         return "Check the device in `iostat -x 1` and the kernel's log; for a cloud volume, check its limits."

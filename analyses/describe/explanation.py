@@ -1,10 +1,10 @@
 """A delay once it is explained: plain values, from which text, JSON, the app and the recorder all show it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from analyses.base.invocation import Invocation
-from analyses.model.causes import CauseType
+from analyses.model.causes import Activity, CauseType, Link
 from analyses.model.groups import Group
 from analyses.model.limits import Limits
 from analyses.model.recording import Recording
@@ -43,13 +43,15 @@ class Location(NamedTuple):
 
 @dataclass(frozen=True)
 class Ahead:
-    """The requests of one thread that were ahead on the disk."""
+    """The requests that were ahead on the disk for one thread's sake."""
 
     comm: str | None
     tid: int | None
     operation: str
     count: int
     bytes: int
+    writeback: bool = False  # the kernel sent them, to clean the pages that the thread had dirtied
+    likely: bool = False  # it is a guess that the pages were this thread's
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,7 @@ class DiskWait:
     service_ns: int | None = None
     bytes: int = 0  # of the request in the longest wait
     behind: list[Ahead] | None = None  # most bytes first
+    upper: str | None = None  # the device that passed it down
 
 
 @dataclass(frozen=True)
@@ -137,6 +140,7 @@ class Charge:
     call: str | None = None
     group: Group | None = None  # that it is about
     quota: Quota | None = None
+    program: str = ""  # that its thread belongs to
     # Where it is told as part of one delay, and not of a breakdown:
     is_twin: bool = False  # the root cause is another thread of the same name
     disk: DiskWait = field(default_factory=DiskWait)
@@ -185,7 +189,9 @@ class Explanation:
     long_call: str | None  # that most of its work was
     sufferer: Party  # the blocked thread that it held up for longest: the victim, or one that the victim waited for
     queued: Queued | None  # unless that is the victim
+    inner: "Explanation | None"  # if it is a wait for a thread: what took that thread's time
     # For advice:
+    link: Link | None  # to the thread that worked, or that the root cause held up
     recording: Recording
     invocation: Invocation
     has_samples: bool
@@ -193,6 +199,25 @@ class Explanation:
     @property
     def main_ns(self) -> int:
         return self.crowd.duration_ns if self.crowd else self.main.duration_ns
+
+    @property
+    def within(self) -> "Explanation | None":
+        """The inner explanation, to be told as a part of this one. None where it adds nothing."""
+        inner = self.inner
+        if (
+            inner is None
+            or inner.main.type.kind == "unknown"
+            or (self.main.type.kind == "nfs" and inner.main.type.kind == "network")
+        ):
+            return None
+        return replace(inner, wait=replace(self.wait, blocked=None, request=None), victim=self.victim)
+
+    @property
+    def is_collectors_work(self) -> bool:
+        """Whether a pause went mostly into work, on however many threads."""
+        causes = self.inner.causes if self.inner and self.main.type.kind == "gc" else []
+        work = sum(one.duration_ns for one in causes if one.type.activity is Activity.WORKING)
+        return bool(causes) and work >= causes[0].duration_ns
 
     @property
     def lesser_causes(self) -> list[Charge]:

@@ -4,6 +4,7 @@ from analyses.base.sizes import percent
 from analyses.base.times import format_length
 from analyses.describe.explanation import Asked, Crowd, CrowdPart, Explanation, Location, Neighbour
 from analyses.describe.words import Words, label
+from analyses.model.causes import Activity
 from analyses.model.requests import Request, RequestFlag
 from analyses.model.tables import Flag, Mode, Status, ThreadSpan
 from analyses.model.thresholds import NEARLY_ALL
@@ -28,7 +29,7 @@ def sentence(told: Explanation) -> str:
         doubt = "; uncertain, as events were lost"
     elif told.is_guessed:
         doubt = "; the wakers are a guess, as not all interrupts were recorded"
-    return f"{told.victim.name} {_symptom(told)}{_reason(told)}{_others(told)}{doubt}"
+    return f"{told.victim.name} {_symptom(told)}{_reason(told)}{_inside(told)}{_others(told)}{doubt}"
 
 
 def _symptom(told: Explanation) -> str:
@@ -129,6 +130,18 @@ def _reason(told: Explanation) -> str:
     if told.wait.blocked is None or told.sufferer.id == told.victim.id:
         return f": {words.sufferer} waited {words.amount}{where} for {awaited}"
     return f" for {words.sufferer}, which waited {words.amount}{where} for {awaited}"
+
+
+def _inside(told: Explanation) -> str:
+    """What the thread that was waited for did meanwhile."""
+    within = told.within
+    if told.is_collectors_work:
+        return ", mostly the collector's own work"
+    if within is None:
+        return ""
+    if told.main.type.activity is Activity.STOPPED and within.main.type.kind == "poll":
+        return f", as {within.main.subject} was likely slow to stop, and took {Words(within).amount}"
+    return f"; meanwhile {_reason(within).removeprefix(': ')}"
 
 
 def _queue(told: Explanation, crowd: Crowd, words: Words) -> str:

@@ -83,6 +83,18 @@ class CauseWords:
         return charge.subject if is_device and charge.is_named else "an unknown device"
 
     @property
+    def on_disk(self) -> str:
+        return f" on {self.disk}" if self._charge.is_named else ""
+
+    @property
+    def to_disk(self) -> str:
+        return f" to {self.disk}" if self._charge.is_named else ""
+
+    @property
+    def nfs_server(self) -> str:
+        return f"the NFS server {self._charge.peer}" if self._charge.peer else "an NFS server"
+
+    @property
     def peer_or_device(self) -> str:
         return self._charge.peer or self.device
 
@@ -148,14 +160,24 @@ class Words(CauseWords):
 
     @property
     def behind(self) -> str:
-        disk, text = self._charge.disk, ""
+        disk = self._charge.disk
+        text = f" below {disk.upper}" if disk.upper else ""
         if self.is_mostly_queued:
             queued, served = format_length(disk.queued_ns or 0), format_length(disk.service_ns or 0)
-            text = f", queued for {queued} and served in {served}"
+            text += f", queued for {queued} and served in {served}"
         if burst := self.burst:
             by = "itself" if burst.tid == self._told.sufferer.tid else burst.comm or "others"
-            text += f", behind {format_size(burst.bytes)} {_DONE_BY[burst.operation]} by {by}"
+            what = f"{'the writeback of ' if burst.writeback else ''}{format_size(burst.bytes)}"
+            text += f", behind {what} {'likely ' if burst.likely else ''}{_DONE_BY[burst.operation]} by {by}"
         return text
+
+    @property
+    def its_groups(self) -> str:
+        return "its cgroup's"
+
+    @property
+    def thawed_by(self) -> str:
+        return f", until {self.who} thawed it" if self._charge.is_named else ""
 
     @property
     def resent_to(self) -> str:

@@ -10,7 +10,7 @@ from analyses.detect.requests import request_wait
 from analyses.explain.causes import unknown
 from analyses.explain.causes.on_cpu import worked
 from analyses.explain.delay import Delay
-from analyses.model.causes import Culprit
+from analyses.model.causes import Activity, Culprit
 from analyses.model.syscalls import Waits
 from analyses.model.tables import Status, ThreadSpan, WakerFlag
 from analyses.model.thresholds import MAJORITY, MOSTLY
@@ -18,7 +18,7 @@ from analyses.model.waits import REQUESTS, TURNS, Evidence, Wait
 from analyses.queries.requests.table import requests_of
 from analyses.trace import Trace
 
-_NEVER_A_REST = ("disk", "reclaim", "stopped")
+_NEVER_A_REST = (Activity.DISK, Activity.FILES, Activity.MEMORY, Activity.STOPPED)
 # The wider a call listens, the more its caller is the server.
 _BREADTH = {Waits.INPUT: 0, Waits.READY: 1, Waits.WORK: 2}
 
@@ -78,7 +78,7 @@ def verdict(delay: Delay) -> Verdict:
         case Evidence.MID_TURN | Evidence.DOUBTFUL_TURN if not was_listening:
             return Verdict.GUESSED if delay.path.is_guessed else Verdict.MATTERED
         case Evidence.ONLY_REST:
-            return Verdict.MATTERED if delay.main.type.kind in _NEVER_A_REST else Verdict.ONLY_REST
+            return Verdict.MATTERED if delay.main.type.activity in _NEVER_A_REST else Verdict.ONLY_REST
         case Evidence.LOCKSTEP if wait.blocked and is_client(delay.trace, wait.blocked):
             return Verdict.MATTERED
         case Evidence.OUTSIDE_CALL if delay.main.type.kind == "stopped":

@@ -9,23 +9,27 @@ from analyses.describe.explanation import Crowd, Neighbour, Quota
 from analyses.explain.causes.on_cpu import held_cpu
 from analyses.explain.clues.crowds import find_crowd, find_neighbour
 from analyses.explain.clues.users import describe_quota
-from analyses.explain.path import MAX_SPANS, Leg, Path
+from analyses.explain.path import MAX_SPANS, Leg, Part, Path
 from analyses.explain.stages import Stage, stages_of
 from analyses.model.causes import Culprit
 from analyses.model.records import Missing
 from analyses.model.tables import Status, is_real_time
 from analyses.model.thresholds import MAJORITY
-from analyses.model.waits import Wait
+from analyses.model.waits import Evidence, Wait
 from analyses.queries.sched.threads import WAITING
 from analyses.trace import Trace
 
 
 class Delay:
-    def __init__(self, trace: Trace, wait: Wait, max_spans: int = MAX_SPANS, stages: Sequence[Stage] = ()) -> None:
+    def __init__(
+        self, trace: Trace, wait: Wait, max_spans: int = MAX_SPANS, parts: Sequence[Stage | Part] = ()
+    ) -> None:
         self.trace = trace
         self.wait = wait
-        self.stages = list(stages_of(trace, wait.request)) if wait.request else list(stages)
-        self.path = Path(trace, wait.thread, wait.begin, wait.end, max_spans, self.stages)
+        self.stages = (
+            list(stages_of(trace, wait.request)) if wait.request else [one for one in parts if isinstance(one, Stage)]
+        )
+        self.path = Path(trace, wait.thread, wait.begin, wait.end, max_spans, self.stages or parts)
         self.totals = self.path.ledger.totals
         self._quotas: dict[Culprit, Quota] = {}
         self.is_uncertain = bool(trace.losses_in(wait.begin, wait.end))
@@ -69,6 +73,16 @@ class Delay:
     def main(self) -> Culprit:
         """The root cause. For a crowd, the thread that stands for it."""
         return Culprit(held_cpu, self.crowd.leader) if self.crowd else self.culprits[0]
+
+    @cached_property
+    def inner(self) -> "Delay | None":
+        """Where the root cause is a wait for a thread, that thread's time."""
+        parts = self.path.inside.get(self.main)
+        if not parts:
+            return None
+        longest = max(parts, key=lambda part: part.end - part.begin)
+        begin, end = min(part.begin for part in parts), max(part.end for part in parts)
+        return Delay(self.trace, Wait(longest.thread, begin, end, -1, Missing.VALUE, Evidence.NONE), parts=parts)
 
     def cpu_of(self, culprit: Culprit) -> int | None:
         """Where it took the most."""

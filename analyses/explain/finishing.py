@@ -5,14 +5,15 @@ from dataclasses import replace
 import numpy as np
 
 from analyses.describe.explanation import Asked, Charge, Explanation, Location, Party, Queued
+from analyses.explain.causes.filesystems import NFS
 from analyses.explain.causes.on_cpu import QUOTA, worked
 from analyses.explain.causes.unknown import LOST
 from analyses.explain.clues.disks import disk_wait
 from analyses.explain.clues.files import blocked_on
 from analyses.explain.clues.locations import culprits_location, victims_location
-from analyses.explain.clues.packets import answering_peer, peer_of, resent_to
+from analyses.explain.clues.packets import answering_peer, nfs_server, peer_of, resent_to
 from analyses.explain.delay import Delay
-from analyses.model.causes import About, Culprit
+from analyses.model.causes import About, Activity, Culprit, Link
 from analyses.model.records import Missing
 from analyses.model.requests import KnownBy, Request
 from analyses.model.tables import LineKind
@@ -21,8 +22,10 @@ from analyses.queries.requests.addresses import client_name, peer_address, peer_
 from analyses.queries.requests.table import requests_of
 from analyses.queries.stacks.tallies import has_stacks
 
+_MOST_NESTED = 2  # a pause, in which a thread that is slow to stop is polled for
 
-def finish(delay: Delay, all_stacks: bool = False) -> Explanation:
+
+def finish(delay: Delay, all_stacks: bool = False, nested: int = 0) -> Explanation:
     """Naming a stack may read a large binary, so lesser causes get theirs only on request."""
     trace, wait, main, queued = delay.trace, delay.wait, delay.main, delay.held_up
     charges = {culprit: _in_depth(delay, culprit, all_stacks or culprit == main) for culprit in delay.culprits}
@@ -48,6 +51,8 @@ def finish(delay: Delay, all_stacks: bool = False) -> Explanation:
         long_call=trace.syscall_name(long_calls[0]) if long_calls else None,
         sufferer=party(delay, _sufferer(delay)),
         queued=Queued(party(delay, queued.thread), queued.cpu, delay.priority_of(queued.thread)) if queued else None,
+        inner=finish(delay.inner, all_stacks, nested + 1) if nested < _MOST_NESTED and delay.inner else None,
+        link=_link(delay),
         recording=trace.recording,
         invocation=trace.invocation,
         has_samples=has_stacks(trace, on_cpu=True),
@@ -58,6 +63,17 @@ def _sufferer(delay: Delay) -> int:
     """A request that is held up on its way keeps its client waiting. Its server is merely at rest."""
     cause, request, sufferer = delay.main.type, delay.wait.request, delay.sufferer_of(delay.main)
     return delay.wait.thread if request and cause.is_in_transit and sufferer == request.server else sufferer
+
+
+def _link(delay: Delay) -> Link | None:
+    """How the path came to the thread that worked, or that the root cause held up."""
+    trace, wait = delay.trace, delay.wait
+    thread = delay.main.subject if delay.main.type is worked else delay.sufferer_of(delay.main)
+    if delay.path.links[None, thread] > MAJORITY * wait.length and wait.request and thread != wait.request.client:
+        rows = requests_of(trace).rows
+        is_client = (rows["client"] == thread) & (rows["service"] == wait.request.service)
+        return Link.OPEN_SESSION if (is_client & (rows["end"] <= wait.end)).any() else None
+    return next((link for link in Link if delay.path.links[link, thread] > MAJORITY * wait.length), None)
 
 
 def _asked(delay: Delay, request: Request) -> Asked:
@@ -86,6 +102,10 @@ def party(delay: Delay, thread: int) -> Party:
     return Party(thread, name, *ids, bool(is_kernel[thread]), bool(is_tracer[thread]), *inside)
 
 
+def _program(delay: Delay, thread: int) -> str:
+    return delay.trace.process_names(np.array([thread]))[0]
+
+
 def charge(delay: Delay, culprit: Culprit) -> Charge:
     """With its names alone."""
     trace, (cause, subject, detail) = delay.trace, culprit
@@ -93,7 +113,7 @@ def charge(delay: Delay, culprit: Culprit) -> Charge:
     match cause.about:
         case About.THREAD:
             thread, call = party(delay, subject), trace.syscall_name(detail) if cause.kind == "syscall" else None
-            return replace(found, subject=thread.name, thread=thread, call=call)
+            return replace(found, subject=thread.name, thread=thread, call=call, program=_program(delay, subject))
         case About.LINE:
             kind = LineKind(trace.lines[subject].kind)
             return replace(found, subject=trace.line_name(subject), line_kind=kind, line=trace.line_label(subject))
@@ -118,12 +138,14 @@ def _in_depth(delay: Delay, culprit: Culprit, with_stack: bool) -> Charge:
     if with_stack:
         found = replace(found, location=_named(delay, culprits_location(trace, delay.wait, delay.path, culprit)))
     sleeps = delay.path.sleeps.get(culprit)
-    if not sleeps or culprit.type.kind not in ("disk", "network"):
+    if not sleeps or culprit.type.activity not in (Activity.DISK, Activity.NETWORK, Activity.FILES):
         return found
-    if culprit.type.about is About.DISK:
+    longest = max(sleeps, key=lambda sleep: sleep[2] - sleep[1])[0]
+    if culprit.type.kind == "disk" and culprit.type.about is About.DISK:
         found = replace(found, disk=disk_wait(trace, culprit.subject, sleeps)[0])
+    elif culprit.type is NFS:
+        found = replace(found, peer=nfs_server(trace, longest))
     elif culprit.type.kind == "network":
-        longest = max(sleeps, key=lambda sleep: sleep[2] - sleep[1])[0]
         peer = (resent_to if culprit.type.about is About.NOTHING else peer_of)(trace, longest)
         found = replace(found, peer=peer or answering_peer(trace, longest))
     own = [wait for wait in delay.path.blocked[culprit] if wait[0] == delay.sufferer_of(culprit)]

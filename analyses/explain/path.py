@@ -1,6 +1,6 @@
 """Walks the critical path of a stretch of one thread's time, and charges every nanosecond of it."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -9,16 +9,19 @@ import numpy as np
 
 from analyses.base.cancel import checkpoint
 from analyses.explain.causes import unknown
-from analyses.explain.causes.blocked import SLEEPS, Sleep
+from analyses.explain.causes.blocked import SLEEPS
 from analyses.explain.causes.on_cpu import LONG_CALL, Claim, quota_of, worked
+from analyses.explain.causes.polling import POLLED, SPUN
+from analyses.explain.causes.sleep import Sleep
+from analyses.explain.clues.polling import Poll, poll_in
 from analyses.explain.clues.throttling import throttles
 from analyses.explain.intervals import Interval, intervals_of
 from analyses.explain.ledger import Ledger
 from analyses.explain.stages import Stage
-from analyses.model.causes import Culprit
+from analyses.model.causes import Culprit, Link
 from analyses.model.syscalls import Waits
 from analyses.model.tables import Change, CpuState, Flag, Mode, Reason, Status, ThreadId, ThreadSpan, WakerFlag
-from analyses.model.thresholds import FLOOR_NS, LONG_CALL_SHARE
+from analyses.model.thresholds import FLOOR_NS, LONG_CALL_SHARE, NOTABLE_NS
 from analyses.queries.sched.threads import ASLEEP, WAITING
 from analyses.trace import Trace
 
@@ -40,6 +43,16 @@ class Leg:
     culprit: Culprit | None = None  # of a sleep
 
 
+class Part(NamedTuple):
+    """Some of one thread's time, to be followed."""
+
+    thread: int
+    begin: int
+    end: int
+    depth: int = 1
+    culprit: Culprit | None = None
+
+
 class _Visit(NamedTuple):
     thread: int
     begin: int
@@ -55,21 +68,29 @@ class Path:
     """While a thread is blocked, the path is on the thread that went on to wake it."""
 
     def __init__(
-        self, trace: Trace, thread: int, begin: int, end: int, max_spans: int = MAX_SPANS, stages: Sequence[Stage] = ()
+        self,
+        trace: Trace,
+        thread: int,
+        begin: int,
+        end: int,
+        max_spans: int = MAX_SPANS,
+        parts: Sequence[Stage | Part] = (),
     ) -> None:
-        """Past `max_spans`, the rest is left unknown. The `stages` of a request tile the time."""
+        """Past `max_spans`, the rest is left unknown. With `parts`, such as a request's stages, it follows those."""
         self._trace = trace
         self._length = end - begin
         self.ledger = Ledger(trace)
         self.legs: list[Leg] = []
         self.sleeps: dict[Culprit, list[tuple[ThreadSpan, int, int]]] = defaultdict(list)  # with the part charged
         self.blocked: dict[Culprit, list[tuple[int, int, int]]] = defaultdict(list)  # the same parts, with the client
+        self.inside: dict[Culprit, list[Part]] = defaultdict(list)  # of a cause that goes on
+        self.links: Counter[tuple[Link | None, int]] = Counter()  # how long it followed each to which thread
         self.is_guessed = False  # it follows a waker that may only have been interrupted
         self.steps = 0
         self._runs: dict[int, list[Leg]] = defaultdict(list)
-        self._pending = [] if stages else [_Visit(thread, begin, end, 0, thread)]
-        for stage in stages:
-            self._begin(stage)
+        self._pending = [] if parts else [_Visit(thread, begin, end, 0, thread)]
+        for part in parts:
+            self._begin(part)
         while self._pending:
             visit = self._pending.pop()
             if visit.depth > MAX_DEPTH or self.cost > max_spans:
@@ -110,15 +131,15 @@ class Path:
             found[call] += length
         return found
 
-    def _begin(self, stage: Stage) -> None:
-        thread, begin, end, culprit = stage.thread, stage.begin, stage.end, stage.culprit
+    def _begin(self, part: Stage | Part) -> None:
+        thread, begin, end, culprit = part.thread, part.begin, part.end, part.culprit
         if culprit is None:
-            self._pending.append(_Visit(thread, begin, end, stage.depth, thread))
+            self._pending.append(_Visit(thread, begin, end, part.depth, thread))
             return
         self.ledger.charge(culprit, end - begin)
         self.ledger.sufferers[culprit][thread] += end - begin
         self.blocked[culprit].append((thread, begin, end))
-        self.legs.append(Leg(thread, begin, end, Status.SLEEPING, stage.depth, culprit=culprit))
+        self.legs.append(Leg(thread, begin, end, Status.SLEEPING, part.depth, culprit=culprit))
 
     def _follow(self, visit: _Visit) -> None:
         checkpoint()
@@ -131,10 +152,14 @@ class Path:
         if begin < born and facts["parent"] >= ThreadId.FIRST:  # before its fork, the work was its parent's
             self._pending.append(visit.to(int(facts["parent"]), begin, born))
             begin = born
+        spans = trace.thread_spans.rows(thread, begin, end)
+        if poll := poll_in(trace, spans, begin, end):
+            self._polled(poll, visit._replace(begin=begin))
+            return
         unexplained = end - begin
-        intervals = intervals_of(trace, thread, begin, end)
+        intervals = intervals_of(trace, thread, begin, end, with_samples=self._length >= NOTABLE_NS)
         later_sleep = None
-        for values in reversed(trace.thread_spans.rows(thread, begin, end).tolist()):
+        for values in reversed(spans.tolist()):
             span = ThreadSpan(*values)
             first, last = max(span.begin, begin), min(span.end, end)
             if first >= last:
@@ -156,6 +181,13 @@ class Path:
                 continue
             unexplained -= last - first
         self.ledger.charge(Culprit(unknown.NOT_RECORDED), unexplained)
+
+    def _polled(self, poll: Poll, visit: _Visit) -> None:
+        culprit = Culprit(SPUN if poll.is_spin else POLLED, poll.awaited)
+        self._begin(Part(visit.thread, poll.begin, poll.end, visit.depth, culprit))
+        self.inside[culprit].append(Part(poll.awaited, poll.begin, poll.end))
+        around = visit._replace(end=poll.begin), visit._replace(begin=poll.end)
+        self._pending += (rest for rest in around if rest.begin < rest.end)
 
     def _goes_on_in(self, span: ThreadSpan, later: ThreadSpan, visit: _Visit) -> bool:
         """Whether a sleep is an earlier part of a later one, which waits for the same thing.
@@ -201,7 +233,10 @@ class Path:
         if culprit is None:
             self.is_guessed |= bool(ending.waker_flags & WakerFlag.GUESSED)
             self._pending.append(visit.to(sleep.waker, begin, due))
+            self.links[sleep.link, sleep.waker] += due - begin
             return
+        if culprit.type.goes_on and (awaited := sleep.waker or culprit.subject):
+            self.inside[culprit].append(Part(awaited, begin, due))
         self.ledger.charge(culprit, due - begin)
         self.ledger.sufferers[culprit][visit.client] += due - begin
         self.sleeps[culprit].append((ending, begin, due))

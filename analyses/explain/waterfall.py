@@ -50,7 +50,7 @@ def waterfall(delay: Delay) -> list[StageRow]:
 def stage_delays(delay: Delay) -> list[Delay]:
     """Each stage, as a delay of its own."""
     return [
-        Delay(delay.trace, Wait(stage.thread, stage.begin, stage.end, -1, -1, Evidence.NONE), stages=[stage])
+        Delay(delay.trace, Wait(stage.thread, stage.begin, stage.end, -1, -1, Evidence.NONE), parts=[stage])
         for stage in delay.stages
     ]
 

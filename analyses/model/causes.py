@@ -28,11 +28,21 @@ class Activity(StrEnum):
     INTERRUPTS = "in interrupts"
     DISK = "waiting for a disk"
     NETWORK = "waiting for the network"
+    FILES = "waiting for a filesystem"
     DEVICE = "waiting for a device"
     MEMORY = "short of memory"
     ASLEEP = "asleep"
     STOPPED = "stopped"
     UNKNOWN = "unknown"
+
+
+class Link(Enum):
+    """How one thread came to wait for another, where that has a remedy of its own."""
+
+    LOCK = auto()
+    KERNEL_LOCK = auto()
+    FULL_CHANNEL = auto()  # its write waited for the other to read
+    OPEN_SESSION = auto()  # the other is a client of the same server, which waited for its next request
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -50,6 +60,7 @@ class CauseType:
     advice: str
     wants: tuple[Family, ...] = ()  # events that would tell more
     is_listening: bool = False  # nothing on this machine was at work for the victim
+    goes_on: bool = False  # the wait was for a thread, whose own time is then explained inside this cause
 
     @property
     def is_in_transit(self) -> bool:
@@ -62,4 +73,4 @@ class Culprit(NamedTuple):
 
     type: CauseType
     subject: int = 0
-    detail: int = 0  # a syscall or a kind of reclaim, where the texts name one
+    detail: int = 0  # a syscall, a kind of reclaim or a runtime, where the texts name one

@@ -86,14 +86,14 @@ class Owners:
 
     @cached_property
     def is_kernel(self) -> Mask:
-        seems_so = (self._threads["is_kernel"] > 0) | self._named(KERNEL_THREAD)
+        seems_so = (self._threads["is_kernel"] > 0) | self.named(KERNEL_THREAD)
         found: Mask = seems_so & (self._threads["made_syscall"] == 0)
         return found
 
     @cached_property
     def is_tracer(self) -> Mask:
         """A tracer's other threads have names of their own."""
-        processes, named = self._threads["process"], self._named(self._tracers)
+        processes, named = self._threads["process"], self.named(self._tracers)
         found: Mask = named | np.isin(processes, processes[named & (processes > 0)])
         return found
 
@@ -116,7 +116,23 @@ class Owners:
         numbers = [stems.setdefault(stem, len(stems)) for stem in re.sub(r"\d+", "", lines).split("\n")]
         return np.array(numbers, np.int64)[which]
 
-    def _named(self, pattern: re.Pattern[str]) -> Mask:
+    @cached_property
+    def eldest(self) -> Ints:
+        """One thread that stands for its process: the main thread or, if that slept through the trace, the first."""
+        pids, main = self._threads["process"], self.main_threads
+        _, firsts, which = np.unique(pids, return_index=True, return_inverse=True)
+        return np.where((pids > 0) & (self._threads["tid"][main] != pids), firsts[which], main)
+
+    def siblings(self, thread: int) -> Mask:
+        """The threads of its process, with itself."""
+        found: Mask = self.eldest == self.eldest[thread]
+        return found
+
+    def may_be_siblings(self, one: int, other: int) -> bool:
+        pids = self._threads["process"][[one, other]]
+        return bool(pids[0] == pids[1] or pids.min() <= 0)
+
+    def named(self, pattern: re.Pattern[str]) -> Mask:
         matches = np.fromiter(map(bool, map(pattern.fullmatch, self._names)), np.bool_)
         found: Mask = matches[self._threads["name"]]
         return found

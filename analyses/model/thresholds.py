@@ -15,6 +15,7 @@ WEIGHT_PER_NICE = 1.25  # sched_prio_to_weight
 QUOTA_PERIOD_NS = 100 * MS  # the default in cpu.max
 QUOTA_SLICE_NS = 5 * MS  # what a CPU draws from a quota at once: sched_cfs_bandwidth_slice_us
 FIRST_SYN_TIMEOUT_NS = 1000 * MS  # TCP_TIMEOUT_INIT
+DIRTY_EXPIRY_NS = 35_000 * MS  # vm.dirty_expire_centisecs, and one period of the flusher
 SHORTEST_RTO_NS = 200 * MS  # TCP_RTO_MIN, which is also the longest delay of an ACK
 
 # --- Shares of a whole ---
@@ -35,6 +36,7 @@ FEWEST_SAMPLES = 3  # to say where most of the time went
 SAMPLED_SHARE = 0.25  # of that time, which they must stand for
 BURST_BYTES = 128 << 10  # a hard disk takes a millisecond for this much
 BURST_FACTOR = 4  # times the waiting request's own size, for those ahead to be worth naming
+SPIN_ADDRESSES = 4  # at which samples find a loop that loads, tests, pauses and jumps
 PHASE_SHARE = 0.03  # of a path: anything less is a detail, and gets no phase of its own
 
 # --- Whether it mattered ---

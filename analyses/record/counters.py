@@ -8,13 +8,15 @@ from analyses.record.system import System
 
 
 def _vmstat(content: bytes) -> dict[str, int]:
-    return {SWAPPED_IN: int(count) for count in re.findall(rb"(?m)^pswpin (\d+)$", content)}
+    found = re.search(rb"(?m)^pswpin (\d+)$", content)
+    return {SWAPPED_IN: int(found[1])} if found else {}
 
 
 def _netstat(content: bytes) -> dict[str, int]:
     """A line of names, and then one of values."""
     lines = [line.split() for line in content.splitlines() if line.startswith(b"TcpExt:")]
-    return {LISTEN_OVERFLOWS: int(pair[1]) for pair in zip(*lines, strict=False) if pair[0] == b"ListenOverflows"}
+    count = dict(zip(*lines, strict=False)).get(b"ListenOverflows")
+    return {LISTEN_OVERFLOWS: int(count)} if count else {}
 
 
 class Counters:

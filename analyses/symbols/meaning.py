@@ -74,6 +74,12 @@ class Sign(Enum):
     KERNEL_LOCK = auto()
     PAGE_FAULT = auto()
     STORAGE = auto()
+    SWAP_IN = auto()
+    PAGE_CACHE = auto()
+    IO_LIMIT = auto()
+    FROZEN_FILES = auto()
+    FUSE = auto()
+    NFS = auto()
 
 
 _SIGNS = {
@@ -87,6 +93,15 @@ _SIGNS = {
     r"|rtlock_slowlock\w*|_*rwbase_(read|write)_lock",
     Sign.STORAGE: r"io_schedule\w*",
     Sign.PAGE_FAULT: r"(asm_)?exc_page_fault|_*do_page_fault|do_user_addr_fault|(async_)?page_fault|do_mem_abort",
+    Sign.SWAP_IN: r"do_swap_page|swapin_readahead|swap_read\w*|shmem_swapin\w*",
+    Sign.PAGE_CACHE: r"filemap_(fault|read|get_pages|update_page)|generic_file_buffered_read",
+    Sign.IO_LIMIT: r"ioc_rqos_throttle|_*blkcg_iolatency_throttle|blkcg_maybe_throttle_\w+",
+    # sb_start_write is inlined into these. Other locks of that kind are taken elsewhere, as in fork and writeback.
+    Sign.FROZEN_FILES: r"_*percpu_down_read\n(_*sb_start_\w+|vfs_(writev?|fallocate)|mnt_want_write\w*"
+    r"|do_(iter_write|writev|splice|sendfile)|\w+_page_mkwrite|do_\w*ftruncate"
+    r"|a?io_write|ksys_write|xfs_trans_alloc|\w+_write_fault)",
+    Sign.FUSE: r"request_wait_answer|_*fuse_(?!dev_)\w+",
+    Sign.NFS: r"nfs[34]?_\w+",
 }
 
 

@@ -73,6 +73,9 @@ class Symbols:
         """Fewer different stacks, with the same kernel frames."""
         return self._stored.without_copies(numbers)
 
+    def files_of(self, process: int) -> list[str]:
+        return [short_name(path) for path in self._spaces.files_of(process)]
+
     def kernel_part(self, number: int) -> Stack:
         """It needs no binary."""
         stored = self._stored[number]

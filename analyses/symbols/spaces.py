@@ -105,6 +105,19 @@ class Spaces:
         found: Table = rows[np.isin(rows["file"], [n for n, file in enumerate(self._files) if is_wanted(file)])]
         return found
 
+    def files_of(self, process: int) -> set[str]:
+        """The paths that it last had mapped."""
+        paths: set[str] = set()
+        for _ in range(_MOST_ANCESTORS):
+            rows, origin = self._mappings[process], next(map(Origin.of, self._origins[process][-1:]), None)
+            paths.update(
+                self._files[file].path for file in rows["file"][rows["time"] >= (origin.time if origin else 0)]
+            )
+            if origin is None or origin.parent == EXEC:
+                break
+            process = origin.parent
+        return paths
+
     def in_process(self, process: int, time: int, address: int) -> Mapped | None:
         """perf records no unmapping, so the latest mapping of an address stands."""
         for _ in range(_MOST_ANCESTORS):

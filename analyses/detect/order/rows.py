@@ -1,9 +1,9 @@
 """Triage's findings as plain values, for reports and the API."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from analyses.describe.advice import advice
-from analyses.describe.explanation import Ahead, Charge, CrowdPart
+from analyses.describe.explanation import Ahead, Charge, CrowdPart, Explanation
 from analyses.describe.sentences import sentence
 from analyses.describe.words import cause_name
 from analyses.detect.order.findings import Finding
@@ -26,6 +26,7 @@ class Cause:
     stack: list[str] | None = None  # of any kind: where it was blocked or sampled, innermost first
     path: str | None = None  # for a disk or the network: the file or peer
     group: str | None = None  # of its thread, or the one whose limit it is
+    causes: "list[Cause] | None" = None  # for a root cause that is a wait for a thread: what took that thread's time
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,11 @@ def _group_of(charge: Charge) -> str | None:
     return charge.group.name if charge.group else charge.thread.group if charge.thread else None
 
 
+def _causes_of(told: Explanation) -> list[Cause]:
+    inner = _causes_of(told.inner) if told.inner else None
+    return [replace(cause_of(one), causes=inner if one is told.main else None) for one in told.causes]
+
+
 def cause_of(charge: Charge) -> Cause:
     return Cause(
         kind=charge.type.kind,
@@ -98,7 +104,7 @@ def finding_row(finding: Finding) -> FindingRow:
         inversion=told.is_inversion,
         cause_kind=told.main.type.kind,
         cause_name=cause_name(told.main),
-        causes=list(map(cause_of, told.causes)),
+        causes=_causes_of(told),
         advice=advice(told),
         incident=finding.incident,
         wall_time=told.wall_time,

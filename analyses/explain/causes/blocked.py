@@ -1,67 +1,27 @@
 """Who is charged while a thread on the critical path is blocked. Where no cause applies, the path goes to its waker."""
 
-from dataclasses import dataclass
-from functools import cached_property
-
 from analyses.explain.causes import unknown
+from analyses.explain.causes.disks import DISKS
 from analyses.explain.causes.entry import Causes, Match
-from analyses.explain.causes.far_side import LOSS_ADVICE, PEER_ADVICE, SHAPING_ADVICE
+from analyses.explain.causes.filesystems import FILESYSTEMS
 from analyses.explain.causes.on_cpu import RECLAIM
-from analyses.explain.clues.disks import likely_request
-from analyses.explain.clues.packets import retransmission_before
+from analyses.explain.causes.packets import PACKETS
+from analyses.explain.causes.runtimes import PAUSES
+from analyses.explain.causes.sleep import Sleep
 from analyses.model.causes import About, Activity, CauseType
 from analyses.model.kernel_threads import RCU_THREAD
 from analyses.model.lists import Softirq
 from analyses.model.recording import Family
 from analyses.model.syscalls import Waits, writes_file
-from analyses.model.tables import Change, Flag, LineKind, Mode, Reason, Reclaim, Status, ThreadSpan
-from analyses.model.thresholds import REACTION_NS, SHORTEST_RTO_NS, WORTH_A_STACK_NS
-from analyses.symbols.meaning import Sign, signs
-from analyses.trace import Trace
+from analyses.model.tables import Change, Flag, LineKind, Mode, Reason, Reclaim, Status
+from analyses.model.thresholds import REACTION_NS
+from analyses.symbols.meaning import Sign
 
 _RECLAIMS = {
     Sign.GROUP_RECLAIM: Reclaim.GROUP,
     Sign.COMPACTION: Reclaim.COMPACTION,
     Sign.DIRECT_RECLAIM: Reclaim.DIRECT,
 }
-
-
-@dataclass(frozen=True)
-class Sleep:
-    trace: Trace
-    span: ThreadSpan
-    ending: ThreadSpan  # whose wake-up explains it: its own, or that of a later wait for the same thing
-
-    @property
-    def is_uninterruptible(self) -> bool:
-        return self.span.state == Status.UNINTERRUPTIBLE
-
-    @property
-    def is_on_kernel_lock(self) -> bool:
-        return bool(self.span.flags & Flag.KERNEL_LOCK) or self.shows(Sign.KERNEL_LOCK)
-
-    @cached_property
-    def signs(self) -> frozenset[Sign] | None:
-        """What its kernel stack shows, if that is known. Short sleeps and plain waits in a call are passed over."""
-        span = self.span
-        is_plain = span.state == Status.SLEEPING and span.syscall >= Mode.FIRST_SYSCALL
-        if self.trace.off_cpu.is_empty or is_plain or span.end - span.begin < WORTH_A_STACK_NS:
-            return None
-        absence = self.trace.off_cpu.at(span.thread, span.begin)
-        return signs(self.trace.symbols.kernel_part(absence.stack)) if absence else None
-
-    def shows(self, sign: Sign) -> bool:
-        return sign in (self.signs or ())
-
-    @property
-    def waker(self) -> int:
-        """The thread that woke it, itself or with a packet."""
-        return self.ending.subject if self.ending.reason in (Reason.THREAD, Reason.RELAYED) else 0
-
-    @property
-    def is_nap(self) -> bool:
-        """The kernel put it to sleep for a set time."""
-        return self.is_uninterruptible and self.ending.reason == Reason.TIMER
 
 
 SLEEPS: Causes[Sleep] = Causes()
@@ -153,162 +113,10 @@ def _in_reclaim(sleep: Sleep) -> Match:
     return (span.thread, int(reclaims["state"][-1])) if len(reclaims) else None
 
 
-@SLEEPS.add(
-    CauseType(
-        kind="disk",
-        activity=Activity.DISK,
-        about=About.DISK,
-        label="disk {subject}",
-        awaited="disk {subject}{behind}",
-        advice="{disk_advice}",
-        wants=(Family.DISK_REQUESTS,),
-    )
-)
-def disk(sleep: Sleep) -> Match:
-    return (sleep.ending.subject or None) if sleep.ending.reason == Reason.DISK else None
-
-
-@SLEEPS.add(
-    CauseType(
-        kind="disk",
-        activity=Activity.DISK,
-        about=About.DISK,
-        label="likely {disk}",
-        awaited="what was likely {disk}{behind}",
-        advice="{disk_advice}",
-        wants=(Family.DISK, Family.DISK_REQUESTS, Family.WAKERS),
-    )
-)
-def likely_disk(sleep: Sleep) -> Match:
-    """With no completion at the wake-up: the BLOCK softirq, a request that fits, a device's IRQ, or the stack."""
-    trace, ending = sleep.trace, sleep.ending
-    if ending.reason == Reason.DISK:
-        return 0
-    if not sleep.is_uninterruptible or ending.reason not in (Reason.UNKNOWN, Reason.INTERRUPT):
-        return None
-    if sleep.is_on_kernel_lock or sleep.shows(Sign.DIRTY_LIMIT) or sleep.shows(Sign.GRACE_PERIOD):
-        return None
-    if not trace.has(Family.DISK):
-        is_device = ending.reason == Reason.INTERRUPT and trace.lines[ending.subject].kind == LineKind.HARD
-        return 0 if (is_device and ending.subject) or sleep.shows(Sign.STORAGE) else None
-    request = None if ending.subject else likely_request(trace, sleep.span)
-    return None if request is None else request.disk
-
-
-@SLEEPS.add(
-    CauseType(
-        kind="network",
-        activity=Activity.NETWORK,
-        about=About.NOTHING,
-        name="queueing discipline",
-        label="network: this machine's queueing discipline",
-        clause="this machine's queueing discipline held a packet for {amount}",
-        advice=SHAPING_ADVICE,
-    )
-)
-def _shaped(sleep: Sleep) -> Match:
-    """Its timer raised NET_TX, which sent the packet on to this machine."""
-    return 0 if sleep.ending.reason == Reason.SHAPED else None
-
-
-def _resent(label: str, awaited: str, advice: str = LOSS_ADVICE, name: str = "retransmission") -> CauseType:
-    return CauseType(
-        kind="network",
-        activity=Activity.NETWORK,
-        about=About.NOTHING,
-        name=name,
-        label=f"network: {label}",
-        awaited=f"the network: {awaited}",
-        advice=advice,
-    )
-
-
-@SLEEPS.add(_resent("a retransmission", "a retransmission{resent_to}"))
-def _retransmission(sleep: Sleep) -> Match:
-    """TCP's timers run in the TIMER softirq. A packet that one sends to this machine raises NET_RX right there."""
-    is_on_timer = sleep.ending.reason == Reason.RETRANSMISSION
-    return 0 if is_on_timer and retransmission_before(sleep.trace, sleep.ending) else None
-
-
-@SLEEPS.add(
-    _resent(
-        "likely a delayed ACK",
-        "likely a delayed ACK, as the packet left on a timer and was no retransmission",
-        "Small writes waited for an ACK. Set TCP_NODELAY, or write each message in one call.",
-        name="delayed ACK",
-    )
-)
-def _delayed_ack(sleep: Sleep) -> Match:
-    """A longer wait is for a probe or a repeated SYN-ACK, which have no such event either."""
-    ending = sleep.ending
-    is_on_timer = ending.reason == Reason.RETRANSMISSION and sleep.trace.has(Family.RETRANSMISSIONS)
-    return 0 if is_on_timer and ending.end - ending.begin < SHORTEST_RTO_NS else None
-
-
-@SLEEPS.add(
-    _resent(
-        "likely a retransmission",
-        "likely a retransmission, as the packet left on a timer",
-        f"{LOSS_ADVICE} About 40 ms is a delayed ACK: try TCP_NODELAY.",
-    )
-)
-def _likely_retransmission(sleep: Sleep) -> Match:
-    return 0 if sleep.ending.reason == Reason.RETRANSMISSION else None
-
-
-@SLEEPS.add(_resent("likely a retransmission", "likely a retransmission{resent_to}, which the answer soon followed"))
-def _answer_to_retransmission(sleep: Sleep) -> Match:
-    is_request = sleep.ending.reason in (Reason.PACKET, Reason.NETWORK) and sleep.span.flags & Flag.SENT
-    return 0 if is_request and retransmission_before(sleep.trace, sleep.ending) else None
-
-
-def _network(about: About, name: str) -> CauseType:
-    return CauseType(
-        kind="network",
-        activity=Activity.NETWORK,
-        about=about,
-        name=name,
-        label="network: {name}",
-        awaited="the network ({route})",
-        advice=PEER_ADVICE,
-        wants=(Family.PACKETS,),
-        is_listening=True,
-    )
-
-
-@SLEEPS.add(_network(About.DEVICE, "{peer_or_device}"))
-def packet(sleep: Sleep) -> Match:
-    return sleep.ending.subject if sleep.ending.reason == Reason.PACKET else None
-
-
-@SLEEPS.add(_network(About.LINE, "{peer_or_device}"))
-def _network_interrupt(sleep: Sleep) -> Match:
-    return sleep.ending.subject if sleep.ending.reason == Reason.NETWORK else None
-
-
-def _dirty_pages(likely: str) -> CauseType:
-    return CauseType(
-        kind="disk",
-        activity=Activity.DISK,
-        about=About.NOTHING,
-        name="dirty page limit",
-        label=f"{likely}the dirty page limit",
-        clause=f"{{sufferer}} was {likely}held back for {{amount}}, as too many dirty pages awaited the disk",
-        advice="Writers outrun writeback. Compare Dirty in /proc/meminfo with vm.dirty_bytes or vm.dirty_ratio, and "
-        "find the heaviest writer with `pidstat -d`.",
-    )
-
-
-@SLEEPS.add(_dirty_pages(""))
-def _dirty_limit(sleep: Sleep) -> Match:
-    return 0 if sleep.shows(Sign.DIRTY_LIMIT) else None
-
-
-@SLEEPS.add(_dirty_pages("likely "))
-def _likely_dirty_limit(sleep: Sleep) -> Match:
-    """balance_dirty_pages slows a writer down with uninterruptible naps."""
-    is_write = sleep.is_nap and writes_file(sleep.trace.syscall_name(sleep.span.syscall))
-    return 0 if is_write and sleep.signs is None else None
+SLEEPS.include(FILESYSTEMS)
+SLEEPS.include(DISKS)
+SLEEPS.include(PACKETS)
+SLEEPS.include(PAUSES)
 
 
 @SLEEPS.add(

@@ -24,6 +24,10 @@ class Causes(Generic[Case]):
 
         return register
 
+    def include(self, others: "Causes[Case]") -> None:
+        """They are tried at this place."""
+        self._entries += others._entries
+
     def find(self, case: Case) -> Culprit | None:
         for cause, evidence in self._entries:
             match = evidence(case)

@@ -1,17 +1,19 @@
 """The block requests behind waits for a disk: how long they queued, and whose were ahead."""
 
+from collections import Counter, defaultdict
+
 import numpy as np
 
 from analyses.base.times import merged_windows
 from analyses.describe.explanation import Ahead, DiskWait
+from analyses.explain.clues.behalf import Asker, asker_of
 from analyses.model.tables import BlockSpan, BlockState, ThreadSpan
 from analyses.model.thresholds import MAJORITY, NEARLY_ALL, REACTION_NS
 from analyses.native.arrays import Mask, Table
-from analyses.queries.io.disks import SECTOR_BYTES, RequestRow, describe_requests
-from analyses.sources.tracers.tracer import Operation
+from analyses.queries.io.disks import SECTOR_BYTES, RequestRow, describe_requests, loop_devices, operations
 from analyses.trace import Trace
 
-_SUBMITTERS = 5
+_SENDERS, _ASKERS = 16, 5  # that are traced back, and that are listed
 
 
 def likely_request(trace: Trace, span: ThreadSpan) -> BlockSpan | None:
@@ -24,6 +26,12 @@ def likely_request(trace: Trace, span: ThreadSpan) -> BlockSpan | None:
     is_own &= is_done_by_then | (is_open & (requests["begin"] >= span.begin - REACTION_NS))
     is_last = is_done_by_then & (requests["end"] >= span.end - REACTION_NS)
     return _last(requests, is_own) or _last(requests, is_last)
+
+
+def last_done(trace: Trace, sleep: ThreadSpan) -> BlockSpan | None:
+    """For a sleep that a disk's completion ended."""
+    requests = trace.block_requests.rows(sleep.subject, sleep.end - sleep.overdue - REACTION_NS, sleep.end + 1)
+    return _ended_by(requests[requests["state"] != BlockState.OPEN], sleep)
 
 
 def _last(requests: Table, chosen: Mask) -> BlockSpan | None:
@@ -51,7 +59,17 @@ def disk_wait(trace: Trace, disk: int, waits: list[tuple[ThreadSpan, int, int]])
     if worst is None or queued + service < NEARLY_ALL * sum(end - begin for _, begin, end in waits):
         return DiskWait(), None
     ahead = _ahead_of(trace, worst, longest)
-    return DiskWait(queued, service, worst.sectors * SECTOR_BYTES, _by_submitter(trace, ahead, worst.end)), ahead
+    behind = _by_asker(trace, ahead, worst.end)
+    return DiskWait(queued, service, worst.sectors * SECTOR_BYTES, behind, _upper(trace, worst)), ahead
+
+
+def _upper(trace: Trace, request: BlockSpan) -> str | None:
+    """The device that passed it down: device-mapper, MD, or a loop device whose worker waited for it."""
+    if request.upper:
+        return trace.disk_name(request.upper)
+    above = trace.block_requests.rows(loop_devices(trace), request.begin, request.end)
+    above = above[(above["completer"] == request.thread) & (request.thread > 0)]
+    return trace.disk_name(int(above["disk"][0])) if len(above) else None
 
 
 def _ended_by(done: Table, sleep: ThreadSpan) -> BlockSpan | None:
@@ -97,16 +115,24 @@ def largest_ahead(trace: Trace, disk: int, waits: list[tuple[ThreadSpan, int, in
     return list(describe_requests(trace, [ahead[np.lexsort((-ahead["end"], -ahead["sectors"]))[:count]]]))
 
 
-def _by_submitter(trace: Trace, others: Table, time: int) -> list[Ahead]:
-    groups: dict[tuple[int, Operation], tuple[int, int]] = {}
-    keys, places, counts = np.unique(others[["thread", "rwbs"]], return_inverse=True, return_counts=True)
-    sizes = np.bincount(places, others["sectors"], len(keys)).astype(np.int64) * SECTOR_BYTES
-    for (thread, rwbs), count, size in zip(keys.tolist(), counts.tolist(), sizes.tolist(), strict=True):
-        key = thread, trace.tracer.operation(rwbs, trace.facts.names)
-        count_so_far, size_so_far = groups.get(key, (0, 0))
-        groups[key] = count_so_far + count, size_so_far + size
+def _by_asker(trace: Trace, others: Table, time: int) -> list[Ahead]:
+    kinds, sums = operations(trace, others), defaultdict[tuple[Asker, str], Counter[str]](Counter)
+    sent = Counter[tuple[int, str]]()
+    for thread, kind, sectors in zip(others["thread"].tolist(), kinds, others["sectors"].tolist(), strict=True):
+        sent[thread, kind] += sectors
+    for (thread, kind), sectors in sent.most_common(_SENDERS):
+        own = others[(others["thread"] == thread) & (kinds == kind)]
+        sums[asker_of(trace, thread, own), kind].update(count=len(own), bytes=sectors * SECTOR_BYTES)
     found = [
-        Ahead(trace.thread_name(thread, time) if thread else None, trace.tid(thread), str(operation), *amounts)
-        for (thread, operation), amounts in groups.items()
+        Ahead(
+            comm=trace.thread_name(asker.thread, time) if asker.thread else None,
+            tid=trace.tid(asker.thread),
+            operation=kind,
+            count=amounts["count"],
+            bytes=amounts["bytes"],
+            writeback=asker.is_writeback,
+            likely=asker.is_guess,
+        )
+        for (asker, kind), amounts in sums.items()
     ]
-    return sorted(found, key=lambda ahead: -ahead.bytes)[:_SUBMITTERS]
+    return sorted(found, key=lambda ahead: -ahead.bytes)[:_ASKERS]

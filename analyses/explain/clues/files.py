@@ -1,12 +1,13 @@
 """The file or peer that a thread was blocked on."""
 
 import re
+from contextlib import suppress
 
 from analyses.base.errors import TraceError
 from analyses.derived.calls import path_in_call
 from analyses.model.recording import Family
 from analyses.model.syscalls import Use, meaning
-from analyses.trace import Trace
+from analyses.trace import Trace, per_trace
 
 _UNTELLING = re.compile(r"(socket|pipe|anon_inode)\b.*|.* of .*")
 
@@ -26,3 +27,11 @@ def blocked_on(trace: Trace, thread: int, time: int) -> str | None:
     except TraceError:  # the triage needs only the index
         return None
     return None if path is None or (_UNTELLING.fullmatch(path) and "/" not in path) else path
+
+
+@per_trace
+def fuse_daemons(trace: Trace) -> set[int]:
+    """The processes that the recorder found with /dev/fuse open."""
+    with suppress(TraceError):
+        return {note.pid for note in trace.descriptors if note.path == "/dev/fuse"}
+    return set()

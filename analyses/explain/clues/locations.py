@@ -9,14 +9,15 @@ import numpy as np
 from analyses.base.times import Range
 from analyses.describe.explanation import Location
 from analyses.explain.causes.on_cpu import LONG_CALL, throttled, worked
+from analyses.explain.clues.work_items import function_of, is_work
 from analyses.explain.ledger import Stretches
 from analyses.explain.path import Path
 from analyses.model.causes import About, Culprit
 from analyses.model.recording import Family
-from analyses.model.tables import Change, ChangeSpan, Status
+from analyses.model.tables import ChangeSpan, Status
 from analyses.model.thresholds import FEWEST_SAMPLES, MAJORITY, SAMPLED_SHARE
 from analyses.model.waits import Wait
-from analyses.native.arrays import Ints, Mask, Table
+from analyses.native.arrays import Ints
 from analyses.queries.stacks.tallies import Tally, has_stacks, merged, of_absences, of_samples, tallies
 from analyses.symbols.frame import Stack, StackFrame
 from analyses.symbols.meaning import kernel_function, own_function
@@ -117,9 +118,9 @@ def _work_item(trace: Trace, wait: Wait, thread: int, stretches: list[Stretches]
         return None
     changes, before = (
         trace.changes.rows(thread, wait.begin, wait.end),
-        trace.changes.neighbour(thread, wait.begin, -1, _is_work),
+        trace.changes.neighbour(thread, wait.begin, -1, is_work),
     )
-    marks = [*filter(None, [before]), *map(ChangeSpan.of, changes[_is_work(changes)])]
+    marks = [*filter(None, [before]), *map(ChangeSpan.of, changes[is_work(changes)])]
     ends = [*(mark.begin for mark in marks[1:]), wait.end]
     times: Counter[tuple[int, int]] = Counter()
     for mark, end in zip(marks[:_MOST_WORK_ITEMS], ends, strict=False):
@@ -127,15 +128,8 @@ def _work_item(trace: Trace, wait: Wait, thread: int, stretches: list[Stretches]
             times[mark.old, mark.new] += sum(_overlap(one.begins, one.ends, mark.begin, end) for one in stretches)
     for (name, address), time in times.most_common(1):
         if time > MAJORITY * length:
-            return (
-                StackFrame(trace.facts.names[name], True) if name else trace.symbols.kernel_frame(address % (1 << 64))
-            )
+            return function_of(trace, name, address)
     return None
-
-
-def _is_work(changes: Table) -> Mask:
-    found: Mask = changes["state"] == Change.WORK
-    return found
 
 
 def _overlap(begins: Ints, ends: Ints, begin: int, end: int) -> int:

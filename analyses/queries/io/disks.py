@@ -12,10 +12,11 @@ from analyses.model.tables import BlockSpan, BlockState
 from analyses.native.arrays import Ints, Mask, Table
 from analyses.queries.criteria import Criteria
 from analyses.sources.tracers.tracer import Operation
-from analyses.trace import Trace
+from analyses.trace import Trace, per_trace
 
 SECTOR_BYTES = 512
 _WIDE_REQUESTS = 24
+_LOOP_MAJOR = 7
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,13 @@ class RequestRow:
 
 def disks_with_requests(trace: Trace) -> list[int]:
     return sorted(set(trace.block_requests.peaks()[0].tolist()))
+
+
+@per_trace
+def loop_devices(trace: Trace) -> Mask:
+    """By disk."""
+    found: Mask = trace.disk_numbers >> 20 == _LOOP_MAJOR
+    return found
 
 
 def is_chosen(trace: Trace, within: Range, chosen: Criteria, spans: Table) -> Mask:

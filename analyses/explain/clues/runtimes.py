@@ -1,0 +1,150 @@
+"""What a managed runtime was doing, by its threads' names, its samples and the way that its threads stop."""
+
+import re
+from collections.abc import Callable, Iterator
+from enum import Enum, auto
+from functools import cache, lru_cache, partial
+from typing import NamedTuple
+
+import numpy as np
+
+from analyses.model.runtimes import GIL_INTERVAL_NS, PYTHON_FILE, RUNTIMES
+from analyses.model.syscalls import Waits
+from analyses.model.tables import Mark, Reason, Status, ThreadSpan
+from analyses.model.thresholds import MOSTLY, OFTEN, REACTION_NS
+from analyses.native.arrays import Mask, Table
+from analyses.queries.sched.threads import WAITING
+from analyses.queries.stacks.tallies import sample_lengths, stacks_of
+from analyses.symbols.frame import Stack
+from analyses.trace import Trace, per_trace
+
+_COLLECTING = [re.compile(runtime.collecting) for runtime in RUNTIMES]
+
+
+class Pause(Enum):
+    COLLECTION = auto()
+    LIKELY_COLLECTION = auto()
+    OTHER = auto()
+
+
+class _Threads(NamedTuple):
+    """Of one runtime, in any process."""
+
+    own: Mask
+    stoppers: Mask
+    collectors: Mask
+
+
+@per_trace
+def _runtime_threads(trace: Trace) -> dict[int, _Threads]:
+    """By runtime, for those that the trace has."""
+    named = {
+        number: [re.compile(pattern) for pattern in (runtime.threads, runtime.stoppers, runtime.collectors)]
+        for number, runtime in enumerate(RUNTIMES)
+        if runtime.threads
+    }
+    return {
+        number: _Threads(own, *map(trace.owners.named, others))
+        for number, (first, *others) in named.items()
+        if (own := trace.owners.named(first)).any()
+    }
+
+
+def pause_of(trace: Trace, span: ThreadSpan, ending: ThreadSpan) -> tuple[Pause, int] | None:
+    """If the sleep was in a stop of the world: what for, and by which runtime."""
+    waker, owners = ending.waker, trace.owners
+    if not waker or trace.waits_in(span.syscall) not in (Waits.FUTEX, Waits.UNTOLD):
+        return None
+    for number, threads in _runtime_threads(trace).items():
+        if threads.own[span.thread] or not owners.may_be_siblings(span.thread, waker):
+            continue
+        if threads.stoppers[waker]:
+            collectors = threads.collectors & owners.siblings(waker)
+            return _purpose(trace, waker, collectors, span.begin, ending.end), number
+        is_in_runtime = (threads.own & owners.siblings(waker)).any()
+        if RUNTIMES[number].stops_by_barrier and is_in_runtime and _follows_barrier(trace, span, ending):
+            return Pause.LIKELY_COLLECTION, number
+    return None
+
+
+def _purpose(trace: Trace, stopper: int, collectors: Mask, begin: int, end: int) -> Pause:
+    """The JVM also lends its collectors a moment's tidying at any safepoint. Serial GC has none."""
+    if collectors[stopper] or any(collections(trace, stopper, begin, end)):
+        return Pause.COLLECTION
+    if not collectors.any():
+        return Pause.LIKELY_COLLECTION
+    spans = trace.thread_spans.rows(collectors, begin, end)
+    spans = spans[np.isin(spans["state"], (Status.RUNNING, Status.UNINTERRUPTIBLE, *WAITING))]
+    since = max(spans["begin"].min(initial=end), begin)
+    return Pause.COLLECTION if _time_in(spans, begin, end).sum() > OFTEN * (end - since) else Pause.OTHER
+
+
+def _follows_barrier(trace: Trace, span: ThreadSpan, ending: ThreadSpan) -> bool:
+    """After the waker's barrier, the sleeper hardly ran, and the waker hardly rested."""
+    barrier = trace.marks.neighbour(ending.waker, ending.end, -1, lambda marks: marks["state"] == Mark.BARRIER)
+    if barrier is None or span.begin < barrier.begin - REACTION_NS:
+        return False
+    since, length = barrier.begin, ending.end - barrier.begin
+    own, its = (trace.thread_spans.rows(thread, since, ending.end) for thread in (span.thread, ending.waker))
+    ran = _time_in(own[own["state"] == Status.RUNNING], since, ending.end).sum()
+    rested = _time_in(its[its["state"] == Status.SLEEPING], since, ending.end).sum()
+    return bool(max(ran, rested) < (1 - MOSTLY) * length)
+
+
+def _time_in(spans: Table, begin: int, end: int) -> np.ndarray:
+    lengths: np.ndarray = spans["end"].clip(begin, end) - spans["begin"].clip(begin, end)
+    return lengths
+
+
+def collections(trace: Trace, thread: int, begin: int, end: int) -> Iterator[tuple[int, int, int]]:
+    """The stretches in which the thread's samples lie in a collector, each with its runtime."""
+    if trace.samples.is_empty or trace.owners.is_kernel[thread]:
+        return
+    samples = trace.samples.rows(thread, begin, end)
+    if not len(samples):
+        return
+    firsts = np.maximum(samples["begin"] - sample_lengths(trace, samples), np.append(begin, samples["begin"][:-1]))
+    for first, last, stack in zip(firsts.tolist(), samples["begin"].tolist(), stacks_of(trace, samples), strict=True):
+        if (runtime := _collector_in(stack)) is not None:
+            yield first, last, runtime
+
+
+@lru_cache(maxsize=4096)
+def _collector_in(stack: Stack) -> int | None:
+    names = [frame.name for frame in stack if not frame.is_kernel and not frame.lack]
+    return next((number for number, pattern in enumerate(_COLLECTING) if any(map(pattern.fullmatch, names))), None)
+
+
+def gil_holder(trace: Trace, span: ThreadSpan) -> int:
+    """0 unless the sleep is one of a Python thread's waits of 5 ms, or follows one at once."""
+    if trace.waits_in(span.syscall) != Waits.FUTEX or span.end - span.overdue - span.begin > 2 * GIL_INTERVAL_NS:
+        return 0
+    if not _is_python(trace)(int(trace.owners.eldest[span.thread])):
+        return 0
+    timed: ThreadSpan | None = span
+    if span.reason != Reason.TIMER:
+        timed = trace.thread_spans.neighbour(span.thread, span.begin, -1, lambda spans: spans["state"] == span.state)
+    if timed is None or (timed.reason, timed.syscall) != (Reason.TIMER, span.syscall):
+        return 0
+    if (
+        abs(timed.end - timed.overdue - timed.begin - GIL_INTERVAL_NS) > REACTION_NS
+        or span.begin - timed.end > GIL_INTERVAL_NS
+    ):
+        return 0
+    others = trace.owners.siblings(span.thread)
+    others[span.thread] = False
+    spans = trace.thread_spans.rows(others, timed.begin, timed.end)
+    spans = spans[np.isin(spans["state"], (Status.RUNNING, Status.UNINTERRUPTIBLE, Status.PREEMPTED))]
+    awake = np.bincount(spans["thread"], _time_in(spans, timed.begin, timed.end), 1)
+    return int(awake.argmax()) if awake.max() >= MOSTLY * GIL_INTERVAL_NS else 0
+
+
+@per_trace
+def _is_python(trace: Trace) -> Callable[[int], bool]:
+    return cache(partial(_runs_python, trace))
+
+
+def _runs_python(trace: Trace, leader: int) -> bool:
+    """A script or a server has a name of its own, but perf also tells which files it has mapped."""
+    names = [trace.thread_name(leader), *trace.symbols.files_of(trace.pid(leader) or 0)]
+    return any(re.fullmatch(PYTHON_FILE, name) for name in names)
