@@ -34,7 +34,7 @@ _LINKS = {
     "file. Make its calls smaller, or move them to another process.",
     Link.FULL_CHANNEL: "{doer} {doing} and does not read, so its pipe or socket fills and blocks the writer. Have it "
     "read on, or give the writer a queue that may drop.",
-    Link.OPEN_SESSION: "{doer} is another client of the same server, and likely holds a lock or a transaction there "
+    Link.OPEN_SESSION: "{doer} uses the same server, and likely holds a lock or a transaction there "
     "while it {doing}. Have it commit or unlock first, and give the server a time limit for idle transactions.",
 }
 _QUEUED = "Requests queued meanwhile. Move such work off the threads that serve them, or add workers."
@@ -74,7 +74,8 @@ def _template(told: Explanation) -> str:
         return own
     if told.link:
         return _LINKS[told.link] + (" To see the work: {profile}." if told.main.type.role == "worked" else "")
-    is_busy = told.asked is not None and (told.asked.behind is not None or told.main.type.role == "worked")
+    is_behind = told.asked is not None and told.asked.behind is not None and told.main.type.kind != "disk"
+    is_busy = is_behind or told.main.type.role == "worked"
     return f"{_QUEUED} {own}" if told.wait.was_queued and is_busy else own
 
 

@@ -144,6 +144,7 @@ class Charge:
     # Where it is told as part of one delay, and not of a breakdown:
     is_twin: bool = False  # the root cause is another thread of the same name
     disk: DiskWait = field(default_factory=DiskWait)
+    limited: str | None = None  # the group whose limit it is
     file: str | None = None
     peer: str | None = None
     location: Location = field(default_factory=Location)

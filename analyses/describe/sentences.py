@@ -58,8 +58,10 @@ def _of_request(told: Explanation, request: Request, asked: Asked, length: str) 
         f", {format_length(request.queued_ns or 0)} of it queued" if told.wait.was_queued and not is_on_its_way else ""
     )
     where += f" behind one from {asked.behind}" if where and asked.behind else ""
+    _, _, port = asked.service.partition(" :")
+    if request.flags & RequestFlag.DROPPED:
+        return f"likely kept clients of :{port} waiting {length} or more to connect"
     if told.victim.id != request.client:
-        _, _, port = asked.service.partition(" :")
         what = "a request" + (f" to :{port}" if port else "") + (f" from {asked.peer}" if asked.peer else "")
         return (
             f"left {what} unanswered for {length}{where}" if is_unanswered else f"took {length} to answer {what}{where}"

@@ -87,10 +87,6 @@ class CauseWords:
         return f" on {self.disk}" if self._charge.is_named else ""
 
     @property
-    def to_disk(self) -> str:
-        return f" to {self.disk}" if self._charge.is_named else ""
-
-    @property
     def nfs_server(self) -> str:
         return f"the NFS server {self._charge.peer}" if self._charge.peer else "an NFS server"
 
@@ -173,7 +169,7 @@ class Words(CauseWords):
 
     @property
     def its_groups(self) -> str:
-        return "its cgroup's"
+        return f"{self._charge.limited or 'its cgroup'}'s"
 
     @property
     def thawed_by(self) -> str:

@@ -1,63 +1,81 @@
 """Answers whether any delay is over a limit. It has no budget, and never passes for lack of sight."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from analyses.base.times import Range, format_length, format_time
-from analyses.detect.candidates import NEVER_MATTERS, UNJUDGED, Candidate, plain_wait
+from analyses.detect.candidates import UNJUDGED, Candidate, plain_wait
 from analyses.detect.judging import Verdict, verdict, wait_of
 from analyses.detect.order import budget
 from analyses.detect.victims import Victims
 from analyses.explain.delay import Delay
 from analyses.model.recording import Family
 from analyses.model.tables import DelaySpan, Flag, Status, ThreadId, ThreadSpan
+from analyses.model.thresholds import FIRST_SYN_TIMEOUT_NS
 from analyses.model.waits import Evidence, Wait
 from analyses.native.arrays import Mask, Table
 from analyses.queries import health
 from analyses.queries.criteria import Criteria
+from analyses.queries.requests.overflows import overflows
 from analyses.trace import Trace
 
+_IN_DOUBT = (Verdict.NO_HISTORY, Verdict.OVERLAPPED, Verdict.GUESSED)
 
-def delay_over(trace: Trace, within: Range, criteria: Criteria, limit_ns: int) -> Delay | None:
-    """Some foreground delay that is longer than the limit."""
-    victims = Victims(trace, within, criteria)
 
+class Outcome(NamedTuple):
+    """With neither, the gate passes."""
+
+    delay: Delay | None = None  # in the foreground, and longer than the limit
+    doubt: str | None = None  # why there may be one all the same, and what to do about it
+
+
+def check(trace: Trace, within: Range, criteria: Criteria, limit_ns: int) -> Outcome:
+    victims, unjudged = Victims(trace, within, criteria), None
+    if delay := _wait_for_cpu(trace, victims, limit_ns):
+        return Outcome(delay)
+    for found in budget.candidates(trace, budget.everything(trace, victims.maybe_foreground), limit_ns + 1):
+        is_wanted = victims.take(found, by_cpu=False) & ~victims.background.holds(found)
+        is_wanted &= (found["evidence"] != Evidence.ASKED_ONCE) | (found["may_be_rest"] == 0)
+        for row in found[is_wanted & (found["evidence"] != Evidence.HABIT)]:
+            wait = None if unjudged and row["evidence"] in UNJUDGED else wait_of(trace, Candidate.of(row))
+            if wait is None or wait.length <= limit_ns or not victims.takes_cpu(wait.cpu):
+                continue
+            judged = verdict(delay := Delay(trace, wait))
+            if judged is Verdict.MATTERED and wait.evidence not in UNJUDGED:
+                return Outcome(delay)
+            if judged in _IN_DOUBT and not unjudged and not _is_for_child(trace, wait):
+                unjudged = (
+                    f"{trace.thread_label(wait.thread, wait.end)} waited {format_length(wait.length)} at "
+                    f"{format_time(wait.begin)}, which may have been a stall ({judged.value}); record for longer, "
+                    "or choose the threads that matter with --thread or --process"
+                )
+    return Outcome(
+        doubt=blind_spot(trace, within, criteria, limit_ns) or unjudged or _overflow(trace, victims, limit_ns)
+    )
+
+
+def _wait_for_cpu(trace: Trace, victims: Victims, limit_ns: int) -> Delay | None:
     def keep(delays: Table) -> Mask:
         is_longer = delays["end"].clip(0, trace.whole.end) - delays["begin"] > limit_ns
         kept: Mask = victims.take(delays) & ~victims.background.holds(delays) & is_longer
         return kept
 
-    for delay in trace.delays.longest(victims.maybe_foreground, within.begin, within.end, 1, limit_ns + 1, keep):
-        return Delay(trace, plain_wait(trace, DelaySpan.of(delay)))
-    for found in budget.candidates(trace, budget.everything(trace, victims.maybe_foreground), limit_ns + 1):
-        is_wanted = victims.take(found, by_cpu=False) & ~victims.background.holds(found)
-        for row in found[is_wanted & ~np.isin(found["evidence"], NEVER_MATTERS)]:
-            wait = wait_of(trace, Candidate.of(row))
-            if wait and wait.length > limit_ns and victims.takes_cpu(wait.cpu):
-                explained = Delay(trace, wait)
-                if verdict(explained) is Verdict.MATTERED:
-                    return explained
-    return None
+    within = victims.within
+    longest = trace.delays.longest(victims.maybe_foreground, within.begin, within.end, 1, limit_ns + 1, keep)
+    return Delay(trace, plain_wait(trace, DelaySpan.of(longest[0]))) if len(longest) else None
 
 
-def unjudged_wait(trace: Trace, within: Range, criteria: Criteria, limit_ns: int) -> str | None:
-    """A wait for an answer that is longer than the limit, and of which lttui cannot say whether it mattered."""
-    victims = Victims(trace, within, criteria)
-    for found in budget.candidates(trace, budget.everything(trace, victims.maybe_foreground), limit_ns + 1):
-        is_wanted = victims.take(found, by_cpu=False) & ~victims.background.holds(found)
-        may_be_stall = np.isin(found["evidence"], (*UNJUDGED, Evidence.MID_TURN, Evidence.DOUBTFUL_TURN))
-        may_be_stall &= (found["evidence"] != Evidence.ASKED_ONCE) | (found["may_be_rest"] == 0)
-        for row in found[is_wanted & may_be_stall]:
-            wait = wait_of(trace, Candidate.of(row))
-            if wait and wait.length > limit_ns and victims.takes_cpu(wait.cpu) and not _is_for_child(trace, wait):
-                judged = verdict(Delay(trace, wait))
-                if judged in (Verdict.NO_HISTORY, Verdict.OVERLAPPED, Verdict.GUESSED):
-                    return (
-                        f"{trace.thread_label(wait.thread, wait.end)} waited {format_length(wait.length)} at "
-                        f"{format_time(wait.begin)}, which may have been a stall ({judged.value}); record for longer, "
-                        "or choose the threads that matter with --thread or --process"
-                    )
+def _overflow(trace: Trace, victims: Victims, limit_ns: int) -> str | None:
+    """One that could be tied to a server has failed the gate already, unless the user chose other threads."""
+    within = victims.within
+    for one in overflows(trace) if limit_ns < FIRST_SYN_TIMEOUT_NS and not victims.criteria.threads else ():
+        if one.begin < within.end and one.end > within.begin:
+            return (
+                f"a full listen queue dropped connections at about {format_time(one.begin)}, and their clients wait "
+                "a second to try again; `ss -lnt` shows each queue"
+            )
     return None
 
 

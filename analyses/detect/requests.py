@@ -5,11 +5,11 @@ import numpy as np
 from analyses.detect.candidates import Candidate
 from analyses.model.records import Missing
 from analyses.model.requests import Request, RequestFlag
-from analyses.model.thresholds import HABITUAL, MAJORITY
+from analyses.model.thresholds import HABITUAL, MAJORITY, NEARLY_ALL
 from analyses.model.waits import TURNS, Evidence, Wait
 from analyses.native.arrays import Ints, Mask, Table
 from analyses.queries.requests.table import Requests, requests_of
-from analyses.trace import Trace
+from analyses.trace import Trace, per_trace
 
 _GUESSED_ANSWERS = (Evidence.ASKED, Evidence.LOCKSTEP, Evidence.MID_TURN, Evidence.HABIT, Evidence.ASKED_ONCE)
 
@@ -50,6 +50,7 @@ def request_wait(trace: Trace, requests: Requests, number: int, thread: int) -> 
     span = trace.thread_spans.at(thread, max(request.end - 1, 0))
     cpu, prio = (span.cpu, span.prio) if span else (-1, Missing.VALUE)
     is_open = bool(request.flags & RequestFlag.UNANSWERED) and request.end >= trace.whole.end
+    is_open |= bool(request.flags & RequestFlag.ANSWER_UNSEEN)
     usual_ns = int(requests.usual[number])
     return Wait(thread, request.begin, request.end, cpu, prio, evidence, is_open, None, usual_ns, request)
 
@@ -68,16 +69,42 @@ def _times_as_slow(requests: Requests, request: Request) -> int:
 def told_by_requests(trace: Trace, found: Table) -> Mask:
     """Which of these sleeps and turns the table of requests has a better account of.
 
-    Those are a client's wait for its answer, and a server's long turn on a request that was slow.
+    Those are a client's wait for its answer, a server's long turn on a request that was slow, and all that a server
+    does between requests.
     """
     requests = requests_of(trace)
     is_wait, is_turn = np.isin(found["evidence"], _GUESSED_ANSWERS), np.isin(found["evidence"], TURNS)
     is_sure = requests.rows["flags"] & (RequestFlag.OVERLAPPED | RequestFlag.UNPROVEN) == 0
     is_slow = is_sure & requests.is_slow
     told = is_wait & _is_inside(found, requests.rows, "client", is_sure)
+    told |= (is_wait | is_turn) & _is_between_requests(trace, found)
     for side in ("client", "server"):
         told |= (is_wait | is_turn) & _is_inside(found, requests.rows, side, is_slow)
     return told
+
+
+@per_trace
+def _servers_in_full_view(trace: Trace) -> Mask:
+    """The threads that serve, in processes all of whose requests are seen from their arrival on."""
+    requests, process = requests_of(trace), trace.owners.eldest
+    rows, ends = requests.rows[requests.rows["server"] > 0], requests.ends
+    is_doubtful = (rows["arrived"] < 0) | (rows["flags"] & (RequestFlag.OVERLAPPED | RequestFlag.UNPROVEN) > 0)
+    in_view: Mask = np.bincount(rows["server"], minlength=len(process)) >= HABITUAL
+    counts = np.bincount(process[rows["server"]], minlength=len(process))
+    in_view &= (np.bincount(process[rows["server"]], is_doubtful, len(process)) <= (1 - NEARLY_ALL) * counts)[process]
+    return in_view & ~np.isin(process, process[ends.facts["thread"][ends.is_stream]])
+
+
+def _is_between_requests(trace: Trace, found: Table) -> Mask:
+    """What a server does while nobody waits for it is its own affair."""
+    requests, process = requests_of(trace), trace.owners.eldest
+    is_between: Mask = _servers_in_full_view(trace)[found["thread"]]
+    for server in np.unique(process[found["thread"][is_between]]).tolist():
+        its = requests.rows[["begin", "end"]][process[requests.rows["server"]] == server]
+        is_own = is_between & (process[found["thread"]] == server)
+        last = its["begin"].searchsorted(found["end"][is_own]) - 1
+        is_between[is_own] = (last < 0) | (np.maximum.accumulate(its["end"])[last] <= found["begin"][is_own])
+    return is_between
 
 
 def _is_inside(found: Table, rows: Table, side: str, among: Mask) -> Mask:

@@ -1,5 +1,6 @@
 """Looks up all that is said of a delay: names, files, peers and stacks. Ranking needs none of it."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -14,11 +15,14 @@ from analyses.explain.clues.locations import culprits_location, victims_location
 from analyses.explain.clues.packets import answering_peer, nfs_server, peer_of, resent_to
 from analyses.explain.delay import Delay
 from analyses.model.causes import About, Activity, Culprit, Link
+from analyses.model.groups import IO, MEMORY
 from analyses.model.records import Missing
-from analyses.model.requests import KnownBy, Request
+from analyses.model.requests import KnownBy, Request, RequestFlag
+from analyses.model.runtimes import LAUNCHER
 from analyses.model.tables import LineKind
 from analyses.model.thresholds import MAJORITY
 from analyses.queries.requests.addresses import client_name, peer_address, peer_name
+from analyses.queries.requests.overflows import overflows
 from analyses.queries.requests.table import requests_of
 from analyses.queries.stacks.tallies import has_stacks
 
@@ -69,17 +73,24 @@ def _link(delay: Delay) -> Link | None:
     """How the path came to the thread that worked, or that the root cause held up."""
     trace, wait = delay.trace, delay.wait
     thread = delay.main.subject if delay.main.type is worked else delay.sufferer_of(delay.main)
-    if delay.path.links[None, thread] > MAJORITY * wait.length and wait.request and thread != wait.request.client:
-        rows = requests_of(trace).rows
-        is_client = (rows["client"] == thread) & (rows["service"] == wait.request.service)
-        return Link.OPEN_SESSION if (is_client & (rows["end"] <= wait.end)).any() else None
-    return next((link for link in Link if delay.path.links[link, thread] > MAJORITY * wait.length), None)
+    followed = [step for step, length in delay.path.links.items() if length > MAJORITY * wait.length]
+    if found := next((link for link, to in followed if link and to == thread), None):
+        return found
+    if wait.request is None or not wait.request.server_end:
+        return None
+    rows, others = requests_of(trace).rows, [to for _, to in followed if to != wait.request.client]
+    servers = np.unique(rows["server"][np.isin(rows["client"], others)])
+    is_client = requests_of(trace).services[wait.request.service].program in trace.process_names(servers)
+    return Link.OPEN_SESSION if is_client else None
 
 
 def _asked(delay: Delay, request: Request) -> Asked:
     trace, requests = delay.trace, requests_of(delay.trace)
     if request.known_by == KnownBy.WAKEUPS:
         return Asked(trace.thread_name(request.server, request.end), None, 1, None)
+    if request.flags & RequestFlag.DROPPED:
+        dropped = sum(one.amount for one in overflows(trace) if one.begin <= request.begin < one.end)
+        return Asked(requests.services[request.service].label, None, dropped, None)
     numbers = requests.during(request.begin, request.end)
     rows, service = requests.rows[numbers], requests.services[request.service]
     held_up = np.count_nonzero((rows["service"] == request.service) & requests.is_slow[numbers])
@@ -103,7 +114,19 @@ def party(delay: Delay, thread: int) -> Party:
 
 
 def _program(delay: Delay, thread: int) -> str:
-    return delay.trace.process_names(np.array([thread]))[0]
+    """A unit or a container says more than "java" does."""
+    (name,) = delay.trace.process_names(np.array([thread]))
+    group = delay.trace.owners.group_of(thread, delay.wait.end) if re.fullmatch(LAUNCHER, name) else None
+    is_telling = group is not None and not group.is_root and not group.name.endswith((".scope", ".slice"))
+    return group.name.removesuffix(".service") if group and is_telling else name
+
+
+def _limited_group(delay: Delay, culprit: Culprit) -> str | None:
+    """The innermost that is known to have the limit, or else the thread's own."""
+    owners, thread, time = delay.trace.owners, delay.sufferer_of(culprit), delay.wait.end
+    limiting = owners.groups.limiting(thread, time, IO if culprit.type.activity is Activity.DISK else MEMORY)
+    group = limiting[0][0] if limiting else None if owners.groups.has_limits else owners.group_of(thread, time)
+    return group.name if group and not group.is_root else None
 
 
 def charge(delay: Delay, culprit: Culprit) -> Charge:
@@ -137,6 +160,8 @@ def _in_depth(delay: Delay, culprit: Culprit, with_stack: bool) -> Charge:
         found = replace(found, is_twin=trace.thread_name(main.subject, delay.wait.end) == found.subject)
     if with_stack:
         found = replace(found, location=_named(delay, culprits_location(trace, delay.wait, delay.path, culprit)))
+    if culprit.type.kind in ("io-limit", "thrashing"):
+        found = replace(found, limited=_limited_group(delay, culprit))
     sleeps = delay.path.sleeps.get(culprit)
     if not sleeps or culprit.type.activity not in (Activity.DISK, Activity.NETWORK, Activity.FILES):
         return found

@@ -62,7 +62,9 @@ def stages_of(trace: Trace, request: Request, hop: int = 0) -> Iterator[Stage]:
 def _steps(trace: Trace, request: Request) -> Iterator[tuple[Step, int, int, Culprit | None]]:
     """Each with its end."""
     ends, end = requests_of(trace).ends, request.end
-    if request.flags & RequestFlag.HANDSHAKE_RESENT:
+    if request.flags & RequestFlag.DROPPED:
+        yield Step.CONNECTING, end, request.server, Culprit(far_side.DROPPED, request.server_end)
+    elif request.flags & RequestFlag.HANDSHAKE_RESENT:
         established = int(ends.facts["established"][[request.client_end, request.server_end]].max())
         yield (
             Step.CONNECTING,

@@ -32,7 +32,7 @@ cdef class Channels:
     @cython.locals(is_followed=bint)
     cdef void close(self, Thread* thread, long long descriptor) noexcept nogil
     cpdef output_open(self)
-    @cython.locals(is_new=bint, is_known=bint)
+    @cython.locals(is_new=bint, is_known=bint, is_ring=bint)
     cdef void update(self, Cpu* cpu, SocketEvent* record) noexcept nogil
     cdef void change_state(self, Cpu* cpu, OpenEnd* end, SocketEvent* record) noexcept nogil
     @cython.locals(number=cython.longlong, known=cython.longlong)

@@ -11,7 +11,7 @@ from cython.cimports.analyses.kernel.state import Cpu, OpenEnd, Socket, Thread
 from cython.cimports.analyses.model.lists import Opened, Protocol
 from cython.cimports.analyses.model.records import Call, Kind, Missing, SocketEvent
 from cython.cimports.analyses.model.syscalls import Syscall, Target, Use
-from cython.cimports.analyses.model.tables import Direction, MessageFlag, MessageSpan, Reason, ThreadId
+from cython.cimports.analyses.model.tables import Direction, MessageFlag, MessageSpan, Mode, Reason, ThreadId
 from cython.cimports.analyses.native.intmap import IntMap
 from cython.cimports.analyses.native.rows import Rows
 
@@ -180,7 +180,12 @@ class Channels:
             if record.family == Socket.UNIX and not cpu.depth:
                 thread.sent_to = end.number
         elif record.kind == Kind.TCP_READ and thread.descriptor < 0 and not self.has_sockets:
-            end.arrival = -1  # it is read through io_uring, or in a call that began before the trace
+            is_ring = cpu.mode == Mode.USER or self.machine.syscall(cpu.mode).use == Use.SUBMITS
+            if is_ring and end.arrival >= 0 and not cpu.depth:
+                self.transfer(end, thread, Direction.IN, now, 0)
+                self.output(end).flags = MessageFlag.BY_RING
+                end.direction = 0
+            end.arrival = -1  # else it is read by the kernel itself, or in a call that began before the trace
         elif record.kind == Kind.SOCKET_READ and record.length > 0 and not record.flags & Socket.NOT_THE_DATA:
             self.transfer(end, thread, Direction.IN, now, record.length)
         elif record.kind == Kind.SOCKET_WRITE and record.length > 0:

@@ -24,6 +24,8 @@ class RequestFlag(IntEnum):
     HANDSHAKE_RESENT = 8  # its connection took as long as TCP waits before it tries again
     ROLE_GUESSED = 16  # the connection is older than the trace, and no port tells which end is the server
     UNPROVEN = 32  # and what it has carried does not show that its messages are requests at all
+    DROPPED = 64  # it stands for connections from afar that a full listen queue dropped, until they likely tried again
+    ANSWER_UNSEEN = 128  # no event tells of its server's writes, so it is known only until it was taken
 
 
 class Request(Struct):

@@ -65,3 +65,5 @@ RUNTIMES = [JVM, DOTNET, GO, V8, CPYTHON]
 # Python/ceval_gil.c. A thread that wants the GIL waits this long at a time, unless sys.setswitchinterval changed it.
 GIL_INTERVAL_NS = 5_000_000
 PYTHON_FILE = r"(lib)?python[23][\d.]*(\.so[\d.]*)?"
+
+LAUNCHER = r"java|node(js)?|dotnet|python[\d.]*"  # a process's name that tells its runtime, and not its program

@@ -48,6 +48,7 @@ class Use(IntEnum):
     YIELDS = 23
     COMMANDS = 24  # a descriptor, with its second argument
     FENCES = 25
+    SUBMITS = 26  # to a ring, which may read and write any descriptor
 
 
 class Sends(IntEnum):
@@ -79,7 +80,7 @@ _TABLE = {  # the first that matches
     r"(?:sched_)?yield": Syscall(Waits.PAUSE, Use.YIELDS),
     r"wait(?:4|id|pid)|(?:rt_)?sig(?:suspend|timedwait.*)|pause|v?fork|clone3?": Syscall(Waits.EVENT),
     r"epoll_p?wait.*": Syscall(Waits.WORK, Use.TOUCHES),
-    r"io_uring_enter": Syscall(Waits.WORK, Use.TOUCHES, Sends.YES),
+    r"io_uring_enter": Syscall(Waits.WORK, Use.SUBMITS, Sends.YES),
     r"accept4?": Syscall(Waits.WORK, Use.ACCEPTS),
     r"p?poll.*|.*select.*": Syscall(Waits.READY),
     r"futex(?:_time64)?": Syscall(Waits.FUTEX, Use.FUTEX),

@@ -198,6 +198,7 @@ class MessageFlag(IntEnum):
     FROM_NETWORK = 2  # and a network device ended that sleep
     PAUSED = 4  # its thread slept between two of its parts, which may then be messages of their own
     REPEATED = 8  # a part was written again after a time limit ran out
+    BY_RING = 16  # io_uring read it, whose writes leave no event before Linux 6.3
 
 
 class MessageSpan(Struct):

@@ -91,7 +91,7 @@ def answered_from_afar(scene, time, tries):
 
 def behind_a_backup(scene, own=8, ahead=4096):
     """`wal` waits from 10 ms to 183 ms for a request that queues behind one of `backup`. Sizes are in sectors."""
-    writer, backup, irqs = scene.cpus
+    writer, backup, irqs = scene.cpus[:3]
     backup.switch(0, "backup").request(5, Kind.DISK_ISSUE, 9000, ahead).switch(6, None)
     writer.switch(0, "wal").call(10, "fdatasync").request(10, Kind.DISK_INSERT, 8, own)
     irqs.request(181, Kind.DISK_DONE, 9000, ahead).request(181, Kind.DISK_ISSUE, 8, own)
@@ -129,3 +129,22 @@ def waits(scene, call, lengths, waker=by_worker, pause=10, sends=False, state=SL
             naps(cpu, time, "app", time + pause)
             time += pause + 0.1
     cpu.sleeps(time, "pause")
+
+
+def behind_writeback(scene, inode=None, begin=5):
+    """`wal` waits for 173 ms behind 2 MiB that a flusher sent at `begin`."""
+    writer, flusher, irqs = scene.cpus[:3]
+    flusher.switch(0, "kworker/u8:1")
+    if inode:
+        flusher.writes_back(begin, inode)
+    flusher.request(begin, Kind.DISK_ISSUE, 9000, 4096).switch(begin + 1, None)
+    writer.switch(0, "wal").call(begin + 5, "fdatasync").request(begin + 5, Kind.DISK_ISSUE)
+    irqs.request(begin + 176, Kind.DISK_DONE, 9000, 4096)
+    writer.switch(begin + 5, None, UNINTERRUPTIBLE).disk_wakes(begin + 178, "wal").resumes(begin + 178, "wal")
+
+
+def asks_api(scene, meanwhile):
+    """`client` waits from 9 ms until `api` answers at 210 ms. `meanwhile` is given the CPU that `api` is on."""
+    scene.cpus[0].switch(0, "client").sleeps(9, "read").resumes(210.1, "client")
+    meanwhile(api := scene.cpus[1].switch(0, "api").call(9, "getpid").returns(9))
+    api.call(210, "write").wake(210, "client", 0)

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from analyses.base.times import parse_length
-from analyses.detect.gate import blind_spot, delay_over
+from analyses.detect.gate import blind_spot, check
 from analyses.detect.order.ranking import triage
 from analyses.detect.order.rows import finding_row
 from analyses.locating import Options
@@ -85,7 +85,7 @@ def test_a_thread_that_was_only_interrupted_is_not_taken_for_the_waker(recorded)
 def test_the_gate_does_not_pass(name, limit, is_seen, recorded):
     trace = recorded(name)
     arguments = trace, trace.whole, Criteria(), parse_length(limit)
-    assert delay_over(*arguments) if is_seen else blind_spot(*arguments)
+    assert check(*arguments).delay if is_seen else blind_spot(*arguments)
 
 
 def test_a_network_wait_names_the_peer_that_the_packet_came_from(recorded):

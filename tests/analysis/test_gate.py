@@ -3,7 +3,7 @@
 import pytest
 
 from analyses.base.times import Range
-from analyses.detect.gate import _blind_spots, blind_spot, delay_over, unjudged_wait
+from analyses.detect.gate import _blind_spots, blind_spot, check
 from analyses.model.recording import Family
 from analyses.queries.criteria import Criteria, criteria_in
 from tests.analysis.stories import ranked
@@ -13,7 +13,7 @@ from tests.support.scene import MS, UNINTERRUPTIBLE, Scene
 def gate(scene, limit=5):
     trace = scene.build()
     arguments = trace, trace.whole, Criteria(), limit * MS
-    return "fails" if delay_over(*arguments) else blind_spot(*arguments) or "passes"
+    return "fails" if check(*arguments).delay else blind_spot(*arguments) or "passes"
 
 
 @pytest.mark.parametrize(("limit", "answer"), [(19, "fails"), (20, "passes")])
@@ -72,7 +72,7 @@ def test_only_a_program_s_delay_in_the_range_and_on_the_chosen_cpu_counts(state,
     own = scene.cpus[0].switch(0, name).switch(10, "hog", state)
     (own.disk_wakes(50, name) if state else own).switch(50, name)
     trace = scene.build()
-    assert bool(delay_over(trace, Range(begin * MS, 100 * MS), Criteria(cpus=(cpu,)), limit * MS)) == fails
+    assert bool(check(trace, Range(begin * MS, 100 * MS), Criteria(cpus=(cpu,)), limit * MS).delay) == fails
 
 
 @pytest.mark.parametrize(("is_child", "is_unjudged"), [(True, False), (False, True)])
@@ -84,7 +84,7 @@ def test_a_lone_wait_for_an_answer_is_no_pass_unless_it_is_for_its_own_command(i
     shell.call(10, "write").wake(10, "helper", 1).returns(10).sleeps(10, "read").resumes(210.01, "shell")
     scene.cpus[1].switch(10.01, "helper").call(210, "write").wake(210, "shell", 0)
     trace = scene.build()
-    assert bool(unjudged_wait(trace, trace.whole, Criteria(), 150 * MS)) == is_unjudged
+    assert bool(check(trace, trace.whole, Criteria(), 150 * MS).doubt) == is_unjudged
 
 
 @pytest.mark.parametrize(("limit", "answer"), [(89, "fails"), (90, "passes")])

@@ -83,6 +83,21 @@ def test_an_ack_is_delayed_for_only_so_long(scene, value, outcome):
     assert diagnoses(scene) == [("client", "network", outcome, value)]
 
 
+@pins("DIRTY_EXPIRY_NS", {34_000: "archiver", 36_000: "kworker/u8:1"})
+def test_pages_stay_dirty_for_only_so_long(value, outcome):
+    scene = Scene(end=40_000, cpus=4, unit=MS)
+    scene.cpus[3].switch(0, "archiver").call(1, "write", first=3).returns(1, 2 << 20)
+    plots.behind_writeback(scene, begin=value)
+    assert row_at(scene, "wal", value + 100).causes[0].behind[0].comm == outcome
+
+
+@pins("SPIN_ADDRESSES", {4: "poll", 5: "thread"})
+def test_a_spin_is_a_loop_of_a_few_instructions(scene, value, outcome):
+    naps(scene.process("api", "holder").cpus[2].switch(0, "holder"), 5, "holder", 209.5)
+    plots.asks_api(scene, lambda cpu: [cpu.samples(time, time + 1, f"| at{time % value}") for time in range(10, 210)])
+    assert row_at(scene, "client", 100).cause_kind == outcome
+
+
 # --- Shares of a whole ---
 
 

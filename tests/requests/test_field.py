@@ -7,7 +7,7 @@ from collections import defaultdict
 import pytest
 
 from analyses import open_trace
-from analyses.detect.gate import blind_spot, delay_over, unjudged_wait
+from analyses.detect import gate
 from analyses.detect.order.ranking import triage
 from analyses.detect.order.rows import finding_row
 from analyses.queries.criteria import Criteria
@@ -38,7 +38,7 @@ def test_each_stall_heads_one_of_the_first_incidents_and_fails_the_gate(name, re
         assert row.requests and not [word for word in stall["not"] if word in said], said
         for words in stall["names"][:1]:  # any further ones name who made the kernel do it
             assert any(word in said for word in ([words] if isinstance(words, str) else words)), said
-    assert delay_over(trace, trace.whole, Criteria(), 150 * MS)
+    assert gate.check(trace, trace.whole, Criteria(), 150 * MS).delay
 
 
 @pytest.mark.parametrize("name", CALM)
@@ -46,7 +46,7 @@ def test_healthy_services_are_clean_with_no_hedge(name, recorded):
     trace = recorded(f"field/{name}")
     question = trace, trace.whole, Criteria(), expected(f"field/{name}")["no_delay_over_ns"]
     assert triage(trace, trace.whole, Criteria(), 20).headline.startswith("Nothing stands out")
-    assert (delay_over(*question), blind_spot(*question), unjudged_wait(*question)) == (None, None, None)
+    assert gate.check(*question) == (None, None)
 
 
 @pytest.mark.parametrize("name", CALM + STALLED)

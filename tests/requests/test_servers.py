@@ -3,9 +3,25 @@
 import pytest
 
 from analyses.model.lists import Protocol
+from analyses.model.readings import LISTEN_OVERFLOWS
 from analyses.model.records import Kind, SocketEvent
+from analyses.queries.criteria import Criteria
+from analyses.queries.requests.services import service_stats
+from analyses.queries.requests.table import requests_of
 from tests.analysis.stories import diagnoses, naps, ranked, stalls
-from tests.requests.wire import CLOSE_WAIT, STEP, End, gate, listed, scene_with, serves, warm_server
+from tests.requests.wire import (
+    CLOSE_WAIT,
+    ESTABLISHED,
+    STEP,
+    SYN_RECV,
+    End,
+    gate,
+    listed,
+    scene_with,
+    serves,
+    warm_server,
+)
+from tests.support.scene import MS
 
 either = pytest.mark.parametrize("sockets", [True, False], ids=["socket events", "syscalls alone"])
 
@@ -239,3 +255,59 @@ def test_a_talk_with_the_kernel_is_no_service():
     for time, length in [*((time, 1) for time in range(10, 110, 10)), (200, 300)]:
         netlink.writes(netlink.reads(cpu, time), time + length)
     assert listed(scene) == []
+
+
+@pytest.mark.parametrize(("usual_parts", "length"), [(2, 500), (1, 1)])
+def test_an_answer_ends_with_its_last_write_if_answers_always_have_that_many(usual_parts, length):
+    scene, end = scene_with(True), End(8, 80, 40001)
+    server = scene.cpus[0].switch(0, "api").sleeps(1, "epoll_wait")
+    for time in [*range(10, 110, 10), 200]:
+        end.arrives(scene.cpus[-1], time, ("api", 0))
+        end.writes(end.reads(server.resumes(time + STEP, "api"), time + STEP), time + 1)
+        if time == 200:
+            end.writes(naps(server, 201, "api", 699), 700)
+        elif usual_parts == 2:
+            end.writes(server, time + 1.1)
+        server.sleeps(701 if time == 200 else time + 2, "epoll_wait")
+    assert listed(scene)[-1][-1] == length
+
+
+def test_without_socket_events_a_ring_s_request_is_known_until_it_is_taken():
+    scene = scene_with(False)
+    server = scene.cpus[0].switch(0, "api").sleeps(1, "io_uring_enter")
+    socket = {"socket": 0x1000, "port": 80, "peer_port": 40001}
+    for time in [*range(10, 110, 10), 200]:
+        scene.cpus[-1].add(SocketEvent, Kind.SEGMENT, time, length=40, **socket)
+        if time == 200:
+            naps(server.timer_wakes(150, "api").resumes(150, "api"), 150, "api", 699).call(699, "io_uring_enter")
+        else:
+            server.softirq_wakes(time, "api").switch(time, "api")
+        taken = 700 if time == 200 else time + 1
+        server.add(SocketEvent, Kind.TCP_READ, taken, **socket).returns(taken).sleeps(taken + 1, "io_uring_enter")
+    assert first(scene) == ("api", "sleep", "api", 500) and "at least" in stalls(scene)[0].summary
+    trace = scene.build()
+    (service,) = service_stats(trace, requests_of(trace), trace.whole, Criteria())
+    assert (service.count, service.max_ns, service.queued_ns) == (11, None, 510 * MS)
+
+
+@pytest.mark.parametrize(
+    ("dropped", "is_queued", "outcome"), [(7, True, "fails"), (7, False, "cannot tell"), (0, True, "passes")]
+)
+def test_a_counted_overflow_is_a_stall_of_the_server_whose_queue_was_full(dropped, is_queued, outcome):
+    scene, end, queued = scene_with(True), End(8, 80, 40001), End(9, 80, 40002)
+    warm_server(scene, end)
+    scene.readings("net:1", LISTEN_OVERFLOWS, {0: 2, 200: 2, 300: 2 + dropped, 400: 2 + dropped})
+    if is_queued:
+        queued.becomes(queued.becomes(scene.cpus[-1], 250, SYN_RECV), 250, ESTABLISHED)
+    assert gate(scene) == outcome
+    rows = [(row.comm, row.cause_name, row.requests) for row in stalls(scene) if row.duration_ns > MS]
+    assert rows == [("api", "listen queue", 7)] * (outcome == "fails")
+
+
+@pytest.mark.parametrize(("sockets", "rows"), [(True, []), (False, [("api", "thread", "api", 300)])])
+def test_what_a_server_does_between_requests_is_no_stall_if_their_arrivals_are_seen(sockets, rows):
+    scene, end = scene_with(sockets), End(8, 80, 40001)
+    warm_server(scene, end, times=range(10, 400, 10))
+    scene.cpus[0].timer_wakes(400, "api").resumes(400, "api").sleeps(700, "epoll_wait")
+    serves(scene, end, 710)
+    assert [row for row in diagnoses(scene) if row[-1]] == rows

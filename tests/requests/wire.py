@@ -2,7 +2,7 @@
 
 from itertools import count
 
-from analyses.detect.gate import blind_spot, delay_over, unjudged_wait
+from analyses.detect.gate import check
 from analyses.model.lists import Protocol
 from analyses.model.recording import Family
 from analyses.model.records import Kind, SocketEvent
@@ -96,10 +96,8 @@ def listed(scene):
 
 def gate(scene, limit=150):
     trace = scene.build()
-    question = trace, trace.whole, Criteria(), limit * MS
-    if delay_over(*question):
-        return "fails"
-    return "cannot tell" if blind_spot(*question) or unjudged_wait(*question) else "passes"
+    delay, doubt = check(trace, trace.whole, Criteria(), limit * MS)
+    return "fails" if delay else "cannot tell" if doubt else "passes"
 
 
 def connects(scene, ours, theirs, time, established):

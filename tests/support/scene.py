@@ -1,5 +1,6 @@
 """Builds a trace from records written by hand, with no CTF in between."""
 
+import re
 import tempfile
 import zlib
 from collections import Counter
@@ -18,9 +19,11 @@ from analyses.model.losses import Loss, LossReason
 from analyses.model.recording import Family, Recording
 from analyses.model.records import (
     RECORD_WIDTH,
+    Bio,
     Birth,
     BlockEvent,
     Call,
+    Inode,
     Interrupt,
     Kind,
     LossMark,
@@ -49,7 +52,7 @@ HARD, VECTOR, SOFTIRQ, HRTIMER = LineKind
 NORMAL = 120
 TIMER, NET_RX = 1, 3  # softirq vectors
 DISK = 8 << 20
-WRITE = 1  # in LTTng's rwbs
+WRITE, READ = 1, 4  # in LTTng's rwbs
 LINUX = Recording("host", "6.1.0", "lttng-modules", (2, 13, 9), is_monotonic=True, families=tuple(Family))
 
 
@@ -79,7 +82,7 @@ class Scene:
         """`worker#2` is a second thread called `worker`."""
         return {
             f"{prefix}tid": self.tids.setdefault(name, 99 + len(self.tids)),
-            f"{prefix}name": self.names.number((name or "swapper").partition("#")[0]),
+            f"{prefix}name": self.names.number(re.sub(r"(?<!GC Thread)#.*", "", name or "swapper")),
             f"{prefix}prio": self.prios.get(name, NORMAL),
         }
 
@@ -98,6 +101,12 @@ class Scene:
         """`values` is by time. A group's subject is its path."""
         for time, value in values.items():
             self.groups.read(self.ns(time), subject, [(counter, value)])
+        return self
+
+    def process(self, *threads):
+        """They are one process, whose main thread is the first."""
+        for name in threads:
+            self.cpus[0].dump(0, name, 0, process=self.task(threads[0])["tid"])
         return self
 
     def stack(self, text):
@@ -218,8 +227,20 @@ class SceneCpu:
     def packet(self, time, device):
         return self.add(Named, Kind.PACKET, time, name=self.scene.names.number(device))
 
-    def request(self, time, kind, sector=8, sectors=8):
-        return self.add(BlockEvent, kind, time, device=DISK, sector=sector, sectors=sectors, rwbs=WRITE)
+    def request(self, time, kind, sector=8, sectors=8, device=DISK, rwbs=WRITE):
+        return self.add(BlockEvent, kind, time, device=device, sector=sector, sectors=sectors, rwbs=rwbs)
+
+    def bio(self, time, device, sector):
+        return self.add(Bio, Kind.BIO_QUEUE, time, device=device, sector=sector)
+
+    def remaps(self, time, old_sector, sector):
+        return self.add(Bio, Kind.BIO_REMAP, time, old_sector=old_sector, sector=sector)
+
+    def dirties(self, time, inode, device=DISK):
+        return self.add(Inode, Kind.FILE_DIRTIED, time, device=device, number=inode)
+
+    def writes_back(self, time, inode):
+        return self.add(Inode, Kind.FILE_WRITEBACK, time, number=inode)
 
     def returns(self, time, ret=0):
         return self.add(Return, Kind.SYSCALL_EXIT, time, ret=ret)

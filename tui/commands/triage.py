@@ -19,7 +19,7 @@ def print_triage(
     target: Target, output: Output, fail_over: int | None = None, at: str | None = None, **filters: Any
 ) -> None:
     from analyses.describe.sentences import sentence
-    from analyses.detect.gate import blind_spot, delay_over, unjudged_wait
+    from analyses.detect.gate import check
     from analyses.detect.order.ranking import triage as rank
     from analyses.explain.finishing import finish
     from analyses.queries.criteria import instant_in, period_in
@@ -33,13 +33,14 @@ def print_triage(
     output.print(triage_report(trace, within, result, limit))
     if fail_over is None:
         return
-    if delay := delay_over(trace, within, criteria, fail_over):
+    delay, doubt = check(trace, within, criteria, fail_over)
+    if delay:
         length, bound = format_length(delay.wait.length), format_length(fail_over)
         told = sentence(finish(delay))
         print(printable(f"lttui: a delay of {length} is over the limit of {bound}: {told}"), file=sys.stderr)
         raise click.exceptions.Exit(1)
-    if reason := blind_spot(trace, within, criteria, fail_over) or unjudged_wait(trace, within, criteria, fail_over):
-        raise TraceError(f"--fail-over cannot tell, as {reason}")
+    if doubt:
+        raise TraceError(f"--fail-over cannot tell, as {doubt}")
 
 
 @click.command()

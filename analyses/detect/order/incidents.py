@@ -55,6 +55,8 @@ def _roots(delay: Delay) -> list[Hashable]:
         roots.append((request.service, cause.kind))
     if cause is throttled:  # a quota holds all threads of its cgroup back at once
         roots.append(cause)
+    if cause.kind == "network":  # a request names the peer, and a sleep the device
+        roots.append((cause.kind, delay.sufferer_of(delay.main)))
     if cause is held_cpu:
         roots.append(("crowd on", delay.cpu_of(delay.main)))
     return roots

@@ -13,6 +13,7 @@ from analyses.model.thresholds import MAJORITY
 from analyses.symbols.meaning import Sign
 
 DISKS: Causes[Sleep] = Causes()
+_RELEASES_BIOS = "blk_throtl_dispatch_work_fn"
 
 
 @DISKS.add(
@@ -33,31 +34,32 @@ def _io_limit(sleep: Sleep) -> Match:
     span, request = sleep.span, None if sleep.is_brief else sleep.request
     if request is None or request.begin - span.begin <= MAJORITY * (span.end - span.begin):
         return None
-    return sleep.disk if work_at(sleep.trace, request.thread, request.begin) == "blk_throtl_dispatch_work_fn" else None
+    return sleep.disk if work_at(sleep.trace, request.thread, request.begin) == _RELEASES_BIOS else None
 
 
 def _swap(likely: str) -> CauseType:
     return CauseType(
         kind="swap",
         activity=Activity.MEMORY,
-        about=About.DISK,
+        about=About.NOTHING,
+        name="swap-in",
         label=f"{likely}swap-in",
-        awaited=f"memory that had {likely}been swapped out{{to_disk}}",
+        awaited=f"memory that had {likely}been swapped out",
         advice="Its memory was in swap, so a faster disk is no cure. Give it more memory (memory.max, or the "
         "machine's), protect what it has (memory.low), or keep it out of swap (memory.swap.max, mlockall).",
     )
 
 
 @DISKS.add(_swap(""))
-def _swap_in(sleep: Sleep) -> Match:
-    return sleep.disk if sleep.shows(Sign.SWAP_IN) and not sleep.is_on_kernel_lock else None
+def swap_in(sleep: Sleep) -> Match:
+    return 0 if sleep.shows(Sign.SWAP_IN) and not sleep.is_on_kernel_lock else None
 
 
 @DISKS.add(_swap("likely "))
 def _likely_swap_in(sleep: Sleep) -> Match:
     """A fault on a mapped file looks the same, but for the machine's count of pages that came from swap."""
     is_fault = sleep.disk and sleep.span.syscall == Mode.USER and sleep.signs is None
-    return sleep.disk if is_fault and sleep.request and swapped_in(sleep.trace, sleep.request) else None
+    return 0 if is_fault and sleep.request and swapped_in(sleep.trace, sleep.request) else None
 
 
 def _thrashing(likely: str) -> CauseType:

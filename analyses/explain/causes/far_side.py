@@ -11,6 +11,7 @@ from analyses.model.thresholds import (
     ROUND_TRIP_SHARE,
     SHORTEST_RTO_NS,
 )
+from analyses.queries.requests.overflows import overflows
 from analyses.queries.requests.table import requests_of
 from analyses.trace import Trace
 
@@ -20,6 +21,7 @@ PEER_ADVICE = (
     "for losses on the way."
 )
 SHAPING_ADVICE = "This machine's traffic control delays or limits its packets: `tc -s qdisc` shows where."
+_BACKLOG_ADVICE = "Raise the server's backlog and net.core.somaxconn, or have it accept sooner."
 
 
 def _cause(name: str, clause: str, advice: str) -> CauseType:
@@ -63,9 +65,14 @@ _SYN_LOST = _cause("retransmission", "its SYN to {subject} was likely sent again
 _LISTEN_QUEUE = _cause(
     "listen queue",
     "its handshake was retransmitted, which took {amount}, likely as the server's listen queue (backlog) was full",
-    "`nstat -az TcpExtListenOverflows` confirms it. Raise the server's backlog and net.core.somaxconn, or have it "
-    "accept sooner.",
+    f"`nstat -az TcpExtListenOverflows` confirms it. {_BACKLOG_ADVICE}",
 )
+_COUNTED_LISTEN_QUEUE = _cause(
+    "listen queue",
+    "its handshake was retransmitted, which took {amount}, as a full listen queue (backlog) had dropped it",
+    _BACKLOG_ADVICE,
+)
+DROPPED = _cause("listen queue", "a full listen queue (backlog) dropped their SYNs", _BACKLOG_ADVICE)
 
 
 def handshake(trace: Trace, request: Request) -> Culprit:
@@ -75,6 +82,8 @@ def handshake(trace: Trace, request: Request) -> Culprit:
     were_queued = (facts["port"] == port) & (abs(facts["established"] - began) < FIRST_SYN_TIMEOUT_NS)
     were_queued &= facts["established"] >= 0
     were_queued[request.server_end] = False
+    if port and any(one.begin <= began + REACTION_NS and began < one.end for one in overflows(trace)):
+        return Culprit(_COUNTED_LISTEN_QUEUE, request.client_end)
     return Culprit(_LISTEN_QUEUE if port and were_queued.any() else _SYN_LOST, request.client_end)
 
 

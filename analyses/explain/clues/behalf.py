@@ -65,12 +65,12 @@ def _left_in_cache(trace: Trace, begin: int, end: int, told_by: int) -> Ints:
 
     A write tells its size only when it returns, which may be after writeback has begun.
     """
-    count = len(trace.threads)
     marks, requests = trace.marks.rows(None, begin, told_by), trace.block_requests.rows(None, begin, end)
     wrote, sent = marks[marks["state"] == Mark.WROTE], requests[operations(trace, requests) == Operation.WRITE]
-    sizes = np.bincount(wrote["thread"], wrote["number"], count)
-    sizes -= np.bincount(sent["thread"], sent["sectors"], count) * SECTOR_BYTES
-    return np.where(trace.owners.is_tracer, 0, sizes).astype(np.int64)
+    sizes = np.zeros(len(trace.threads), np.int64)
+    np.add.at(sizes, wrote["thread"], wrote["number"])
+    np.subtract.at(sizes, sent["thread"], sent["sectors"] * SECTOR_BYTES)
+    return sizes
 
 
 def _first_dirtier(trace: Trace, flusher: int, requests: Table) -> int:

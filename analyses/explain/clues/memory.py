@@ -2,19 +2,54 @@
 
 import numpy as np
 
+from analyses.model.groups import MEMORY
+from analyses.model.readings import MACHINE, SWAPPED_IN, Growth
 from analyses.model.tables import BlockSpan, BlockState, Reclaim, ThreadSpan
-from analyses.native.arrays import Ints
+from analyses.model.thresholds import MAJORITY
+from analyses.native.arrays import Ints, Mask
 from analyses.queries.io.disks import operations
 from analyses.sources.tracers.tracer import Operation
 from analyses.trace import Trace, per_trace
 
+_SECTORS_IN_PAGE = 8  # larger pages only make the counters seem too low
+_AT_LIMIT = "memory.events max", "memory.events high", "memory.failcnt"
+_REFAULTS = "memory.stat workingset_refault_file", "memory.stat workingset_refault"  # the second up to Linux 5.8
+
 
 def swapped_in(trace: Trace, request: BlockSpan) -> bool:
-    return False
+    """Whether most of what its disk read at the time came from swap."""
+    growth = trace.owners.readings.growth(MACHINE, SWAPPED_IN, request.begin, request.end)
+    return _is_most_of_reads(trace, growth, request.disk, None)
 
 
 def is_refault(trace: Trace, sleep: ThreadSpan) -> bool:
-    """Whether the read that ended a sleep had been done before, and its program has had to reclaim since."""
+    """Whether a memory limit had pushed out the page that the sleep's disk read."""
+    return _was_counted(trace, sleep) or _was_read_before(trace, sleep)
+
+
+def _is_most_of_reads(trace: Trace, pages: Growth | None, disk: int, threads: Mask | None) -> bool:
+    if pages is None or not pages.amount:
+        return False
+    reads = trace.block_requests.rows(disk, pages.begin, pages.end)
+    reads = reads[(operations(trace, reads) == Operation.READ) & (threads is None or threads[reads["thread"]])]
+    return bool(0 < MAJORITY * reads["sectors"].sum() < pages.amount * _SECTORS_IN_PAGE)
+
+
+def _was_counted(trace: Trace, sleep: ThreadSpan) -> bool:
+    owners = trace.owners
+    for group, _ in owners.groups.limiting(sleep.thread, sleep.begin, MEMORY):
+        hits, refaults = (
+            [owners.readings.growth(group.path or "", counter, sleep.begin, sleep.end) for counter in counters]
+            for counters in (_AT_LIMIT, _REFAULTS)
+        )
+        is_read = (_is_most_of_reads(trace, pages, sleep.subject, owners.siblings(sleep.thread)) for pages in refaults)
+        if any(growth and growth.amount for growth in hits) and any(is_read):
+            return True
+    return False
+
+
+def _was_read_before(trace: Trace, sleep: ThreadSpan) -> bool:
+    """And its program has had to reclaim for a limit since."""
     if trace.reclaims.is_empty:
         return False
     ends, earlier = _read_again(trace).get(sleep.subject, (np.empty(0, np.int64),) * 2)

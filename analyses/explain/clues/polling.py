@@ -56,11 +56,11 @@ def _naps(trace: Trace, spans: Table, begin: int, end: int) -> Poll | None:
     naps = max(runs, key=lambda run: run["end"][-1] - run["begin"][0])
     thread, first, last = int(naps["thread"][0]), max(int(naps["begin"][0]), begin), int(naps["end"][-1])
     following = spans[(spans["begin"] >= last) & (spans["state"] == Status.RUNNING)]
-    if len(naps) < HABITUAL or last - first < NOTABLE_NS or not len(following):
+    if len(naps) < HABITUAL or last - first < NOTABLE_NS or last > end:
         return None
     if trace.waits_in(int(naps["syscall"][0])) == Waits.FUTEX and len(sleeps) > len(naps) and _goes_on(sleeps, naps):
         return None
-    last_try, done = int(naps["begin"][-1]), min(int(following["begin"][0]), end)
+    last_try, done = int(naps["begin"][-1]), int(following["begin"].min(initial=end))
     if naps["flags"][-1] & Flag.LOCK:
         awaited = _unlocker(trace, thread, first, last_try, done)
     elif done - last_try <= ROUND_TRIP_SHARE * (done - first):

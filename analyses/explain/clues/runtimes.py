@@ -1,7 +1,7 @@
 """What a managed runtime was doing, by its threads' names, its samples and the way that its threads stop."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from enum import Enum, auto
 from functools import cache, lru_cache, partial
 from typing import NamedTuple
@@ -14,7 +14,7 @@ from analyses.model.tables import Mark, Reason, Status, ThreadSpan
 from analyses.model.thresholds import MOSTLY, OFTEN, REACTION_NS
 from analyses.native.arrays import Mask, Table
 from analyses.queries.sched.threads import WAITING
-from analyses.queries.stacks.tallies import sample_lengths, stacks_of
+from analyses.queries.stacks.tallies import sampled_stretches
 from analyses.symbols.frame import Stack
 from analyses.trace import Trace, per_trace
 
@@ -69,7 +69,9 @@ def pause_of(trace: Trace, span: ThreadSpan, ending: ThreadSpan) -> tuple[Pause,
 
 def _purpose(trace: Trace, stopper: int, collectors: Mask, begin: int, end: int) -> Pause:
     """The JVM also lends its collectors a moment's tidying at any safepoint. Serial GC has none."""
-    if collectors[stopper] or any(collections(trace, stopper, begin, end)):
+    if collectors[stopper] or any(
+        collector_in(stack) is not None for *_, stack in sampled_stretches(trace, stopper, begin, end)
+    ):
         return Pause.COLLECTION
     if not collectors.any():
         return Pause.LIKELY_COLLECTION
@@ -96,21 +98,9 @@ def _time_in(spans: Table, begin: int, end: int) -> np.ndarray:
     return lengths
 
 
-def collections(trace: Trace, thread: int, begin: int, end: int) -> Iterator[tuple[int, int, int]]:
-    """The stretches in which the thread's samples lie in a collector, each with its runtime."""
-    if trace.samples.is_empty or trace.owners.is_kernel[thread]:
-        return
-    samples = trace.samples.rows(thread, begin, end)
-    if not len(samples):
-        return
-    firsts = np.maximum(samples["begin"] - sample_lengths(trace, samples), np.append(begin, samples["begin"][:-1]))
-    for first, last, stack in zip(firsts.tolist(), samples["begin"].tolist(), stacks_of(trace, samples), strict=True):
-        if (runtime := _collector_in(stack)) is not None:
-            yield first, last, runtime
-
-
 @lru_cache(maxsize=4096)
-def _collector_in(stack: Stack) -> int | None:
+def collector_in(stack: Stack) -> int | None:
+    """The runtime, if any, whose collector a sample lies in."""
     names = [frame.name for frame in stack if not frame.is_kernel and not frame.lack]
     return next((number for number, pattern in enumerate(_COLLECTING) if any(map(pattern.fullmatch, names))), None)
 

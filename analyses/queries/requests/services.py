@@ -60,6 +60,7 @@ class ServedRequest:
     known_by: str
     likely: bool  # which side is the server is a guess
     unanswered: bool
+    answer_unseen: bool  # so its duration is only that until it was taken
     overlapped: bool
     slow: bool
     uncertain: bool
@@ -74,6 +75,7 @@ class ServedRequest:
     def remark(self) -> str:
         remarks = {
             "unanswered": self.unanswered,
+            "answer unseen": self.answer_unseen,
             "overlapped": self.overlapped,
             "uncertain": self.uncertain,
             "guess": self.known_by == KNOWN_BY[KnownBy.WAKEUPS],
@@ -99,7 +101,7 @@ def service_name(trace: Trace, requests: Requests, number: int) -> tuple[str, st
 def _is_listed(requests: Requests) -> Mask:
     """Leaves out what may be no request, a goodbye, and one that the trace's end cuts short before it is late."""
     flags = requests.rows["flags"]
-    is_listed: Mask = (flags & RequestFlag.UNPROVEN == 0) & (
+    is_listed: Mask = (flags & (RequestFlag.UNPROVEN | RequestFlag.DROPPED) == 0) & (
         (flags & RequestFlag.UNANSWERED == 0) | requests.is_overdue
     )
     return is_listed
@@ -161,7 +163,7 @@ def service_stats(trace: Trace, requests: Requests, within: Range, criteria: Cri
 def _service_row(trace: Trace, requests: Requests, number: int, numbers: Ints, within: Range) -> ServiceRow:
     service, rows = requests.services[number], requests.rows[numbers]
     is_plain = requests.is_plain[numbers]
-    times = spread(requests.lengths[numbers][is_plain])
+    times = spread(requests.lengths[numbers][is_plain & (rows["flags"] & RequestFlag.ANSWER_UNSEEN == 0)])
     queued = rows[is_plain & (rows["arrived"] >= 0) & (rows["taken"] >= 0)]
     pids = {trace.pid(thread) for thread in np.unique(rows["server"]).tolist()}
     name, address = service_name(trace, requests, number)
@@ -208,6 +210,7 @@ def request_rows(trace: Trace, requests: Requests, numbers: Ints) -> Iterator[Se
             known_by=KNOWN_BY[KnownBy(request.known_by)],
             likely=bool(request.flags & RequestFlag.ROLE_GUESSED),
             unanswered=bool(request.flags & RequestFlag.UNANSWERED),
+            answer_unseen=bool(request.flags & RequestFlag.ANSWER_UNSEEN),
             overlapped=bool(request.flags & RequestFlag.OVERLAPPED),
             slow=bool(requests.is_slow[number]),
             uncertain=bool(trace.losses_in(request.begin, request.end)),

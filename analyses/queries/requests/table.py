@@ -8,11 +8,13 @@ import numpy as np
 
 from analyses.base.statistics import medians
 from analyses.model.lists import Opened, Protocol
+from analyses.model.readings import Growth
 from analyses.model.requests import KnownBy, Request, RequestFlag
 from analyses.model.tables import Change, Direction, MessageFlag
-from analyses.model.thresholds import FIRST_SYN_TIMEOUT_NS, HABITUAL, REACTION_NS, SHORTEST_RTO_NS, UNUSUAL_WAIT
+from analyses.model.thresholds import FIRST_SYN_TIMEOUT_NS, HABITUAL, MOSTLY, REACTION_NS, SHORTEST_RTO_NS, UNUSUAL_WAIT
 from analyses.native.arrays import Ints, Mask, Table
 from analyses.queries.requests.ends import Ends, ends_of
+from analyses.queries.requests.overflows import fullest_queue, overflows
 from analyses.trace import Trace, per_trace
 
 _TIMES = "connected", "sent", "arrived", "taken", "answered", "reply_arrived", "received"
@@ -47,7 +49,7 @@ class Requests:
     @cached_property
     def is_plain(self) -> Mask:
         """Answered, and overlapping no other: only these have a length that counts."""
-        found: Mask = self.rows["flags"] & (RequestFlag.UNANSWERED | RequestFlag.OVERLAPPED) == 0
+        found: Mask = self.rows["flags"] & (RequestFlag.UNANSWERED | RequestFlag.OVERLAPPED | RequestFlag.DROPPED) == 0
         return found
 
     @cached_property
@@ -103,8 +105,10 @@ def requests_of(trace: Trace) -> Requests:
     messages = trace.messages.rows(None, 0, trace.whole.end + 1)
     messages = messages[messages["channel_end"].argsort(kind="stable")]
     ends = ends_of(trace, messages)
-    rows = _joined(_served(messages, ends), _asked(messages, ends), ends)
+    rows = _joined(_served(trace, messages, ends), _asked(messages, ends), ends)
     rows = _with_handshakes(rows, ends)
+    rows["flags"][rows["received"] >= 0] &= ~RequestFlag.ANSWER_UNSEEN
+    rows = np.concatenate([rows, _dropped(trace, rows, ends)])
     _set_extents(trace, rows, ends)
     own_end = np.where(rows["server"] > 0, rows["server_end"], rows["client_end"])
     rows["known_by"] = np.where(ends.facts["has_events"][own_end], KnownBy.SOCKETS, KnownBy.SYSCALLS)
@@ -146,18 +150,35 @@ def _with_answers(messages: Table, is_question: Mask) -> tuple[Table, Table, Mas
     return questions, answers, is_answer & (answers["state"] != Direction.UNREAD)
 
 
-def _served(messages: Table, ends: Ends) -> Table:
+def _served(trace: Trace, messages: Table, ends: Ends) -> Table:
     """The server's side."""
     is_question = ends.is_server[messages["channel_end"]] & (messages["state"] != Direction.OUT)
     questions, answers, is_answered = _with_answers(messages, is_question)
+    is_by_ring = questions["flags"] & MessageFlag.BY_RING > 0
+    is_answered &= ~is_by_ring
     rows, is_taken = blank_requests(len(questions)), questions["state"] == Direction.IN
     rows["server_end"], rows["taker"] = questions["channel_end"], questions["thread"]
     rows["arrived"] = np.where(questions["queued"] >= 0, questions["begin"] - questions["queued"], -1)
     rows["taken"] = np.where(is_taken, questions["begin"], -1)
-    rows["answered"] = np.where(is_answered, np.maximum(answers["begin"], questions["begin"]), -1)
+    rows["answered"] = np.where(
+        is_answered, np.maximum(_last_writes(trace, answers, is_answered), questions["begin"]), -1
+    )
     rows["server"] = np.where(is_answered, answers["thread"], questions["thread"])
     rows["flags"] = np.where(questions["flags"] & MessageFlag.PAUSED, RequestFlag.OVERLAPPED, 0)
+    rows["flags"][is_by_ring] = RequestFlag.ANSWER_UNSEEN
     return rows
+
+
+def _last_writes(trace: Trace, answers: Table, is_answer: Mask) -> Ints:
+    """Where a server's answers have a set number of parts, such as a head and a body, one ends with its last.
+
+    Otherwise what follows the first write may be news that nobody asked for.
+    """
+    process, count = trace.owners.eldest[answers["thread"]], len(trace.threads)
+    samples, usual = medians(process[is_answer], answers["parts"][is_answer], count, lower=True)
+    is_as_usual = is_answer & (answers["parts"] == usual[process])
+    is_set = (samples >= HABITUAL) & (np.bincount(process[is_as_usual], minlength=count) >= MOSTLY * samples)
+    return np.where(is_as_usual & is_set[process], answers["begin"] + answers["lasted"], answers["begin"])
 
 
 def _asked(messages: Table, ends: Ends) -> Table:
@@ -227,12 +248,30 @@ def _with_handshakes(rows: Table, ends: Ends) -> Table:
     return np.concatenate([rows, handshakes])
 
 
+def _dropped(trace: Trace, rows: Table, ends: Ends) -> Table:
+    """One for each overflow that no client on this machine accounts for."""
+    local = rows["connected"][rows["flags"] & RequestFlag.HANDSHAKE_RESENT > 0]
+    from_afar = (one for one in overflows(trace) if not _is_after_any(one, local))
+    found = [queue for one in from_afar if (queue := fullest_queue(ends.facts, one))]
+    dropped = blank_requests(len(found))
+    dropped["server_end"], dropped["connected"] = np.array(found, np.int64).reshape(-1, 2).T
+    dropped["server"] = ends.facts["thread"][dropped["server_end"]]
+    dropped["received"] = dropped["connected"] + FIRST_SYN_TIMEOUT_NS
+    dropped["flags"] = RequestFlag.HANDSHAKE_RESENT | RequestFlag.DROPPED
+    return dropped
+
+
+def _is_after_any(overflow: Growth, connects: Ints) -> bool:
+    """A handshake's later tries may be dropped too."""
+    return bool(((connects < overflow.end) & (connects > overflow.begin - 2 * FIRST_SYN_TIMEOUT_NS)).any())
+
+
 def _set_extents(trace: Trace, rows: Table, ends: Ends) -> None:
     """One with no answer lasts until either end is closed, or its process ends or becomes another program."""
     trace_end = trace.whole.end
     times = np.array([rows[time] for time in _TIMES])
     rows["begin"], rows["end"] = np.where(times >= 0, times, trace_end).min(axis=0), times.max(axis=0)
-    is_open = (rows["answered"] < 0) & (rows["received"] < 0)
+    is_open = (rows["answered"] < 0) & (rows["received"] < 0) & (rows["flags"] & RequestFlag.ANSWER_UNSEEN == 0)
     closed = np.where(ends.facts["closed"] >= 0, ends.facts["closed"], trace_end)
     died = trace.threads["died"][trace.owners.main_threads[ends.facts["thread"]]]
     closed = np.where((died >= 0) & (ends.facts["thread"] > 0), np.minimum(closed, died), closed)

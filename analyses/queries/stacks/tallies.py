@@ -107,6 +107,15 @@ def sample_lengths(trace: Trace, spans: Table) -> Ints:
     return lengths
 
 
+def sampled_stretches(trace: Trace, thread: int, begin: int, end: int) -> Iterator[tuple[int, int, Stack]]:
+    """Each of a thread's samples, with the time before it that it stands for."""
+    samples = trace.samples.rows(thread, begin, end)
+    if len(samples):
+        lasts = samples["begin"]
+        firsts = np.maximum(lasts - sample_lengths(trace, samples), np.append(begin, lasts[:-1]))
+        yield from zip(firsts.tolist(), lasts.tolist(), stacks_of(trace, samples), strict=True)
+
+
 def stack_at(trace: Trace, thread: int, time: int) -> Stack:
     """Of a thread that is off its CPU then."""
     spans = trace.off_cpu.rows(thread, time, time + 1)

@@ -1,0 +1,141 @@
+"""Collectors' pauses, and Python's lock. Times are in milliseconds."""
+
+import pytest
+
+from tests.analysis import plots
+from tests.analysis.stories import naps, row_at
+from tests.support.scene import MS, UNINTERRUPTIBLE, Scene
+
+
+@pytest.fixture
+def scene():
+    return Scene(end=1000, cpus=4, unit=MS)
+
+
+def stops(cpu):
+    cpu.sleeps(10, "futex").resumes(210, "api")
+
+
+def pause(scene, collect=None, until=209, stopper="VM Thread"):
+    """From 10 ms to 210 ms. `collect` is what GC Thread#0 does up to `until`."""
+    scene.process("java", "api", stopper, *["GC Thread#0"] * bool(collect))
+    vm = scene.cpus[2].switch(0, stopper)
+    if collect:
+        worker = scene.cpus[3].switch(0, "GC Thread#0").sleeps(1, "futex")
+        vm.call(10, "futex").wake(10, "GC Thread#0", 3).returns(10).sleeps(10, "futex").resumes(until, stopper)
+        collect(worker.resumes(10, "GC Thread#0"))
+        worker.call(until - 0.1, "futex").wake(until - 0.1, stopper, 2).returns(until - 0.1).sleeps(
+            until - 0.1, "futex"
+        )
+    vm.call(209.9, "futex").wake(209.9, "api", 1)
+    plots.asks_api(scene, stops)
+    return row_at(scene, "client", 100)
+
+
+def test_a_pause_that_is_the_collector_s_own_work_is_about_the_heap(scene):
+    scene.group("/system.slice/shop.service", "java", "api", "VM Thread")
+    row = pause(scene, lambda worker: None)
+    assert "shop stopped for 200 ms (99%) for garbage collection, mostly the collector's own work" in row.summary
+    assert (row.cause_kind, row.cause_name) == ("gc", "shop") and "heap" in row.advice
+
+
+def test_a_login_s_group_does_not_name_a_program(scene):
+    scene.group("/user.slice/session-3.scope", "java", "api", "VM Thread")
+    assert pause(scene).cause_name == "java"
+
+
+def test_a_pause_in_which_the_collector_waited_for_swap_is_about_memory(scene):
+    def faults(worker):
+        worker.switch(11, None, UNINTERRUPTIBLE).under("io_schedule do_swap_page")
+        worker.disk_wakes(200, "GC Thread#0").switch(200, "GC Thread#0")
+
+    row = pause(scene, faults)
+    assert (row.cause_kind, row.causes[0].causes[0].kind) == ("gc", "swap")
+    assert "swapped out" in row.summary and "memory.low" in row.advice and "heap" not in row.advice
+
+
+def test_a_safepoint_that_the_collectors_only_tidy_up_for_is_no_collection(scene):
+    assert pause(scene, lambda worker: None, until=12).cause_kind == "safepoint"
+
+
+@pytest.mark.parametrize(("stack", "is_sure"), [("| VM_GenCollectFull::doit", True), ("| unknown", False)])
+def test_with_no_collector_threads_only_samples_make_it_sure(scene, stack, is_sure):
+    scene.process("java", "api", "VM Thread")
+    scene.cpus[2].switch(0, "VM Thread").samples(10, 209, stack).call(209.9, "futex").wake(209.9, "api", 1)
+    plots.asks_api(scene, stops)
+    row = row_at(scene, "client", 100)
+    assert row.cause_kind == "gc" and ("likely" not in row.summary) == is_sure
+
+
+def test_a_thread_that_is_slow_to_stop_is_named(scene):
+    scene.process("java", "api", "VM Thread", "report")
+    vm = scene.cpus[2].switch(0, "VM Thread")
+    for time in range(10, 205):
+        naps(vm, time, "VM Thread", time + 1)
+    vm.call(209.9, "futex").wake(209.9, "api", 1)
+    scene.cpus[3].switch(0, "report").sleeps(204.5, "futex")
+    plots.asks_api(scene, stops)
+    row = row_at(scene, "client", 100)
+    assert row.cause_kind == "gc" and "report was likely slow to stop" in row.summary and "report" in row.advice
+
+
+def test_dotnet_s_server_collector_stops_the_world_itself(scene):
+    row = pause(scene, stopper=".NET Server GC")
+    assert row.cause_kind == "gc" and "likely" not in row.summary and "dotnet-counters" in row.advice
+
+
+@pytest.mark.parametrize(
+    ("other", "barrier", "kind"),
+    [
+        (".NET Finalizer", 9.5, "gc"),
+        (".NET Finalizer", 100, "thread"),
+        (".NET Finalizer", None, "thread"),
+        ("log", 9.5, "thread"),
+    ],
+)
+def test_in_dotnet_any_thread_that_stops_the_others_with_a_barrier_likely_collects(scene, other, barrier, kind):
+    scene.process("dotnet", "api", "loader", other).cpus[0].dump(0, ".NET Finalizer#2", 0)
+    loader = scene.cpus[2].switch(0, "loader")
+    if barrier:
+        loader.call(barrier, "membarrier").returns(barrier)
+    loader.call(209.9, "futex").wake(209.9, "api", 1)
+    plots.asks_api(scene, stops)
+    assert row_at(scene, "client", 100).cause_kind == kind
+
+
+@pytest.mark.parametrize(
+    ("stack", "kind", "advice"),
+    [
+        ("| runtime.scanobject runtime.gcAssistAlloc main.handle", "gc", "GOGC"),
+        ("| runtime.mallocgc main.handle", "thread", "own work"),
+        ("| v8::internal::MarkCompactCollector::ProcessMarkingWorklist", "gc", "--trace-gc"),
+        ("| gc_collect_main", "gc", "gc.freeze"),
+    ],
+)
+def test_samples_in_a_collector_are_its_time_and_not_the_program_s(scene, stack, kind, advice):
+    plots.asks_api(scene, lambda cpu: cpu.samples(10, 210, stack))
+    row = row_at(scene, "client", 100)
+    assert (row.cause_kind, row.cause_name) == (kind, "api") and advice in row.advice
+
+
+@pytest.mark.parametrize(
+    ("program", "interval", "is_busy", "kind"),
+    [
+        ("python3", 5, True, "gil"),
+        ("python3", 8, True, "sleep"),
+        ("ruby", 5, True, "sleep"),
+        ("python3", 5, False, "sleep"),
+    ],
+)
+def test_a_python_thread_that_waits_5_ms_at_a_time_beside_a_busy_one_wants_the_gil(
+    scene, program, interval, is_busy, kind
+):
+    def waits(cpu):
+        for time in range(10, 210, interval):
+            cpu.call(time, "futex").arm(time, time + interval).switch(time, None)
+            cpu.timer_wakes(time + interval, "api").resumes(time + interval, "api")
+
+    scene.process(program, "api", "report").cpus[2].switch(0, "report").sleeps(900 if is_busy else 1, "futex")
+    plots.asks_api(scene, waits)
+    row = row_at(scene, "client", 100)
+    assert (row.cause_kind, row.cause_name) == (kind, "report" if kind == "gil" else "api")
