@@ -68,6 +68,7 @@ def test_another_client_that_sleeps_while_the_server_waits_for_it_likely_holds_a
         job.call(799, "kill").wake(799, "postgres#2", 2)
     backend.resumes(799.1, "postgres#2")
     theirs.writes(theirs.reads(backend, 799.2), 799.5, to=ours).call(800, "semop").wake(800, "postgres", 0)
-    ours.reads(job, 799.6, 200)
+    if is_client:
+        ours.reads(job, 799.6, 200)
     end.writes(scene.cpus[0].resumes(800 + STEP, "postgres"), 801).sleeps(801, "epoll_wait")
     assert ("transaction" in stalls(scene)[0].advice) == is_client

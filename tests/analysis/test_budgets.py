@@ -7,7 +7,7 @@ from analyses.detect.order import budget, ranking, shortlist
 from analyses.detect.order.rows import finding_row
 from tests.analysis.plots import keep_waiting
 from tests.analysis.stories import diagnoses, long_ones, naps, ranked
-from tests.support.scene import MS, UNINTERRUPTIBLE, Scene, thread
+from tests.support.scene import DEAD, MS, UNINTERRUPTIBLE, Scene, thread
 
 
 @pytest.fixture
@@ -158,3 +158,63 @@ def test_counts_in_the_background_are_cut_first_and_do_not_qualify_the_list(scen
     result = ranked(scene)
     assert [finding.is_count_whole for finding in result.findings] == [True, False]
     assert result.counted_over_ns == result.floor_ns
+
+
+def victims(scene, names):
+    for number, name in enumerate(names):
+        keep_waiting(scene.cpus[0], 60 * number, name, 50 - number)
+
+
+def test_a_higher_limit_adds_nothing_to_a_thread_that_is_listed_already(scene, monkeypatch):
+    victims(scene, [f"{chr(65 + number)}-victim" for number in range(21)])
+    for time, name in ((2000, "Z-victim"), (2100, "A-victim")):
+        keep_waiting(scene.cpus[0], time, name, 60 - time // 100)
+        scene.cpus[1].discards(time + 1, time + 2)
+    monkeypatch.setattr(ranking, "LOOKUP_BUDGET", 0)
+    assert [len(ranked(scene, limit).findings[0].waits) for limit in (20, 30)] == [1, 1]
+
+
+def test_past_the_look_ups_a_pool_s_repeats_do_not_seem_to_make_the_list(scene, monkeypatch):
+    victims(scene, [f"worker-{number}" for number in range(30)])
+    monkeypatch.setattr(ranking, "LOOKUP_BUDGET", 0)
+    assert len(ranked(scene).findings) == ranking.FIRST_ROWS
+
+
+def test_past_the_look_ups_a_wait_that_may_be_a_habit_is_not_explained(scene, monkeypatch):
+    for cpu, name in zip(scene.cpus, ("first", "second"), strict=False):
+        long_sleeps(cpu, name, "write")
+    assert len(ranked(scene).findings) == 2
+    monkeypatch.setattr(ranking, "LOOKUP_BUDGET", 0)
+    result = ranked(scene)
+    assert len(result.findings) == 1 and result.counted_over_ns > result.floor_ns
+
+
+def test_a_kernel_thread_s_sleeps_do_not_use_up_the_programs_look_ups(scene, monkeypatch):
+    journal = scene.cpus[1].switch(0, "jbd2/sda-8")
+    for time in range(10, 400, 100):
+        on_disk(journal, "jbd2/sda-8", time, 90)
+        keep_waiting(scene.cpus[0], time, "app", 10)
+    monkeypatch.setattr(ranking, "LOOKUP_BUDGET", 14)
+    assert len(ranked(scene).findings[0].waits) == 4
+
+
+def test_all_pools_together_get_only_so_many_pages(scene, monkeypatch):
+    for number in range(20):
+        for again in range(2):
+            keep_waiting(scene.cpus[0], 120 * number + 60 * again, f"{chr(65 + number)}-victim", 50 - number)
+    trace = scene.build()
+    monkeypatch.setattr(shortlist, "PAGE", 2)
+    everyone, pools = np.ones(len(trace.threads), np.bool_), trace.owners.pools
+    pages, left_out = shortlist.longest_delays(trace, everyone, pools, trace.whole, MS, lambda spans: spans["end"] > 0)
+    assert len(pages) == 12 and left_out[thread(trace, "T-victim")] == 31 * MS
+    kept, rest = shortlist.trimmed(shortlist.waits_for_cpu(trace, trace.delays.rows(None, 0, trace.whole.end)), pools)
+    assert len(kept) == 12 and len(rest) >= 28
+
+
+@pytest.mark.usefixtures("few_spans")
+def test_the_time_before_a_thread_is_seen_and_after_its_end_uses_none_of_its_share(scene):
+    cpu = short_sleeps(scene.cpus[0].switch(1000, "app"), "app", 1000, 1100)
+    writes(cpu, "app", 1101, 30)
+    writes(short_sleeps(cpu, "app", 1132, 1232), "app", 1233, 29)
+    cpu.exit(1263).switch(1263, None, DEAD)
+    assert len(ranked(scene).findings[0].waits) == 2

@@ -96,3 +96,10 @@ def test_the_end_of_a_chain_heads_its_incident_before_a_bystander_that_waited_lo
     front.switch(0, "front").locks(20).switch(20, None).resumes(81, "front")
     other.switch(0, "backup").switch(5, None, UNINTERRUPTIBLE).disk_wakes(90, "backup").switch(90, "backup")
     assert incidents(scene)[0] == ("front", 1)
+
+
+def test_two_causes_that_have_no_subject_are_two_incidents(scene):
+    for cpu, stack in zip(scene.cpus, ("synchronize_rcu", "balance_dirty_pages"), strict=False):
+        cpu.switch(0, stack).sleeps(10, "write", state=UNINTERRUPTIBLE).under(stack).timer_wakes(60, stack)
+        cpu.resumes(60, stack)
+    assert [finding.incident for finding in ranked(scene).findings] == [1, 2]

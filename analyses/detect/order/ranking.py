@@ -152,11 +152,11 @@ class _Ranking:
         wait = wait_of(self._trace, candidate)
         if wait is None or wait.length < self._floor or not self._victims.takes_cpu(wait.cpu):
             return 2
-        delay = Delay(self._trace, wait, MAX_SPANS if wait.is_for_cpu else _PATH_SPANS_IN_LIST)
+        delay = Delay(self._trace, wait, _PATH_SPANS_IN_LIST)
         judged = verdict(delay)
         if judged is not Verdict.HARMLESS:
             self._findings.add(delay, self._victims.background.reason(wait.thread, wait.prio) or judged.value, is_extra)
         is_own_work = delay.main == Culprit(worked, wait.thread)
-        if judged is Verdict.MATTERED and not wait.is_for_cpu and not is_own_work:
+        if judged is Verdict.MATTERED and not is_own_work:
             self._listed[wait.thread].append(wait)
         return _cost(delay)
