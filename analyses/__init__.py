@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from analyses.detect.compare import ChangeRow
     from analyses.detect.order.rows import Cause, FindingRow
     from analyses.explain.breakdown import BreakdownRow
+    from analyses.explain.group_times import GroupStats
     from analyses.explain.waterfall import StageCause, StageRow
     from analyses.queries.events.rows import EventRow
     from analyses.queries.events.spans import SpanRow
@@ -36,6 +37,7 @@ __all__ = [
     "EventRow",
     "FileRow",
     "FindingRow",
+    "GroupStats",
     "IrqStats",
     "KernelTrace",
     "PeriodicRow",

@@ -14,6 +14,7 @@ from analyses.detect.lookup import findings_at
 from analyses.detect.order.ranking import triage
 from analyses.detect.order.rows import Cause, FindingRow, finding_row  # noqa: F401 (`analyses` takes its names from here)
 from analyses.explain.breakdown import BreakdownRow, breakdown, named_times
+from analyses.explain.group_times import GroupStats, group_stats
 from analyses.explain.waterfall import StageCause, StageRow, waterfall  # noqa: F401 (the same)
 from analyses.export.tables import TABLES, Batch, batches
 from analyses.model.tables import CpuState, ThreadId
@@ -36,7 +37,16 @@ from analyses.queries.summary import TraceSummary, summarize
 from analyses.trace import Trace
 
 TableName = Literal[
-    "cpu_spans", "thread_spans", "interrupts", "delays", "samples", "syscalls", "requests", "served", "incidents"
+    "cpu_spans",
+    "thread_spans",
+    "interrupts",
+    "delays",
+    "samples",
+    "syscalls",
+    "requests",
+    "served",
+    "incidents",
+    "groups",
 ]
 Bounds = tuple[Time | None, Time | None]
 
@@ -113,6 +123,10 @@ class KernelTrace:
         """Time per status, switches and wake-up latency of each thread."""
         return thread_stats(self._trace, range_in(self._trace, begin, end))
 
+    def groups(self, begin: Time | None = None, end: Time | None = None) -> list[GroupStats]:
+        """Each cgroup's limits, its throttling, and its threads' times; the most throttled first."""
+        return group_stats(self._trace, range_in(self._trace, begin, end), Criteria())
+
     def events(
         self, begin: Time | None = None, end: Time | None = None, *, name: str = "*", cpu: int | None = None
     ) -> Iterator[EventRow]:
@@ -127,10 +141,11 @@ class KernelTrace:
         *,
         thread: str | int | None = None,
         process: str | int | None = None,
+        group: str | None = None,
         on_cpu: bool = False,
     ) -> list[StackRow]:
         """Where threads were off their CPUs, or were sampled on them; most time first."""
-        threads = self._criteria(thread, process).threads
+        threads = self._criteria(thread, process, group).threads
         return list(map(stack_row, tallies(self._trace, range_in(self._trace, begin, end), threads, on_cpu)))
 
     def table(self, name: TableName, begin: Time | None = None, end: Time | None = None) -> Iterator[Batch]:
@@ -146,12 +161,13 @@ class KernelTrace:
         *,
         thread: str | int | None = None,
         process: str | int | None = None,
+        group: str | None = None,
         cpu: int | None = None,
         min_ns: int | None = None,
         limit: int = 20,
     ) -> list[FindingRow]:
         """What was late and why, worst first. `thread` and `process` are names or ids."""
-        criteria = self._criteria(thread, process, cpu, min_ns)
+        criteria = self._criteria(thread, process, group, cpu, min_ns)
         found = triage(self._trace, range_in(self._trace, begin, end), criteria, limit)
         return list(map(finding_row, found.findings[:limit]))
 
@@ -174,10 +190,11 @@ class KernelTrace:
         service: str | int | None = None,
         thread: str | int | None = None,
         process: str | int | None = None,
+        group: str | None = None,
         min_ns: int | None = None,
     ) -> list[ServiceRow]:
         """The rate and times of each service's requests. `service` is a name, an address or a port."""
-        chosen = replace(self._criteria(thread, process, min_ns=min_ns), names=tuple(_given(service)))
+        chosen = replace(self._criteria(thread, process, group, min_ns=min_ns), names=tuple(_given(service)))
         return service_stats(self._trace, all_requests(self._trace), range_in(self._trace, begin, end), chosen)
 
     def served(
@@ -188,11 +205,12 @@ class KernelTrace:
         service: str | int | None = None,
         thread: str | int | None = None,
         process: str | int | None = None,
+        group: str | None = None,
         min_ns: int | None = None,
     ) -> Iterator[ServedRequest]:
         """Single requests to services, in time order."""
         trace, requests = self._trace, all_requests(self._trace)
-        chosen = replace(self._criteria(thread, process, min_ns=min_ns), names=tuple(_given(service)))
+        chosen = replace(self._criteria(thread, process, group, min_ns=min_ns), names=tuple(_given(service)))
         return request_rows(trace, requests, chosen_requests(trace, requests, range_in(trace, begin, end), chosen))
 
     def explain_served(self, request_id: int) -> FindingRow:
@@ -210,11 +228,12 @@ class KernelTrace:
         *,
         thread: str | int | None = None,
         process: str | int | None = None,
+        group: str | None = None,
     ) -> list[BreakdownRow]:
-        """Where the wall time of a thread or a process went, largest cause first. One of the two must be named."""
-        if thread is None and process is None:
-            raise TraceError("name a thread or a process")
-        stretches = named_times(self._trace, range_in(self._trace, begin, end), _given(thread), _given(process))
+        """Where the wall time of a thread, a process or a group went, largest cause first. One must be named."""
+        if thread is None and process is None and group is None:
+            raise TraceError("name a thread, a process or a group")
+        stretches = named_times(self._trace, range_in(self._trace, begin, end), *map(_given, (thread, process, group)))
         return breakdown(self._trace, stretches).rows
 
     def syscalls(
@@ -224,10 +243,11 @@ class KernelTrace:
         *,
         thread: str | int | None = None,
         process: str | int | None = None,
+        group: str | None = None,
         per_thread: bool = False,
     ) -> list[SyscallRow]:
         """Counts, errors and times of each syscall; most busy time first."""
-        chosen = self._criteria(thread, process)
+        chosen = self._criteria(thread, process, group)
         return syscall_stats(self._trace, range_in(self._trace, begin, end), chosen, per_thread)
 
     def calls(
@@ -238,10 +258,11 @@ class KernelTrace:
         name: str = "*",
         thread: str | int | None = None,
         process: str | int | None = None,
+        group: str | None = None,
         min_ns: int | None = None,
     ) -> Iterator[CallRow]:
         """Single syscalls in time order, with their arguments and files. `name` may hold wildcards."""
-        chosen = replace(self._criteria(thread, process, min_ns=min_ns), names=name_patterns([name]))
+        chosen = replace(self._criteria(thread, process, group, min_ns=min_ns), names=name_patterns([name]))
         return describe_calls(self._trace, call_log(self._trace, range_in(self._trace, begin, end), chosen))
 
     def disks(self, begin: Time | None = None, end: Time | None = None) -> list[DeviceRow]:
@@ -262,9 +283,10 @@ class KernelTrace:
         *,
         thread: str | int | None = None,
         process: str | int | None = None,
+        group: str | None = None,
     ) -> list[FileRow]:
         """What was read, written and synced, by file; most busy time first."""
-        chosen = self._criteria(thread, process)
+        chosen = self._criteria(thread, process, group)
         return file_stats(self._trace, range_in(self._trace, begin, end), chosen)
 
     def thread_io(self, begin: Time | None = None, end: Time | None = None) -> list[ThreadIoRow]:
@@ -288,11 +310,12 @@ class KernelTrace:
         name: str = "*",
         thread: str | int | None = None,
         process: str | int | None = None,
+        group: str | None = None,
         min_ns: int | None = None,
     ) -> Iterator[SpanRow]:
         """The application's own spans, slowest first. Each pair is `BEGIN,END` or `BEGIN,END,FIELD`."""
         known = parse_pairs(self._trace, (pairs,) if isinstance(pairs, str) else tuple(pairs))
-        chosen = replace(self._criteria(thread, process, min_ns=min_ns), names=(name,))
+        chosen = replace(self._criteria(thread, process, group, min_ns=min_ns), names=(name,))
         return span_rows(self._trace, range_in(self._trace, begin, end), chosen, known)
 
     def compare(
@@ -303,10 +326,17 @@ class KernelTrace:
         return compare(Run(first, range_in(first, *before)), Run(second, range_in(second, *after))).leading
 
     def _criteria(
-        self, thread: str | int | None, process: str | int | None, cpu: int | None = None, min_ns: int | None = None
+        self,
+        thread: str | int | None,
+        process: str | int | None,
+        group: str | None,
+        cpu: int | None = None,
+        min_ns: int | None = None,
     ) -> Criteria:
         threads, processes = _given(thread), _given(process)
-        return criteria_in(self._trace, cpus=self._cpus(cpu), threads=threads, processes=processes, min_ns=min_ns)
+        return criteria_in(
+            self._trace, cpus=self._cpus(cpu), threads=threads, processes=processes, groups=_given(group), min_ns=min_ns
+        )
 
     def _cpus(self, cpu: int | None) -> tuple[int, ...]:
         return () if cpu is None else criteria_in(self._trace, cpus=[cpu]).cpus

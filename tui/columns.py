@@ -12,9 +12,20 @@ from typing import Any
 from analyses.base.sizes import format_size, percent
 from analyses.base.times import format_length, format_time
 from analyses.sources.formats.values import format_members
+from analyses.trace import Trace
 
 NOT_RECORDED = "-"
-_RISING = ("cpu", "id", "tid", "pid", "number", "begin_ns", "end_ns", "time")  # numbers that are not amounts
+_RISING = (
+    "cpu",
+    "id",
+    "tid",
+    "pid",
+    "inner_pid",
+    "number",
+    "begin_ns",
+    "end_ns",
+    "time",
+)  # numbers that are not amounts
 _ROWS_MEASURED = 2000
 GAP = "  "  # between columns
 
@@ -121,6 +132,24 @@ THREADS = [
     length("wakeup_max_ns", "wake max"),
     count("migrations", "migrations", 9),
 ]
+GROUPS = [
+    Column("name", "group", is_text=True),
+    count("threads", "threads", 2),
+    length("throttled_ns", "throttled"),
+    Column("quota_cpus", "CPU limit", "{:.3g}".format, rank=1, missing=""),
+    length("running_ns", "running"),
+    length("tree_running_ns", "with subgroups", 6),
+    length("waiting_ns", "waiting"),
+    length("blocked_ns", "blocked", 4),
+    count("switches", "switches", 7),
+    replace(size("memory_max_bytes", "memory limit", 3), missing=""),
+    Column("io_max", "I/O limit", is_text=True, rank=8, missing=""),
+    text("path", "path", 5),
+]
+_INNER_PID, _GROUP = (
+    Column("inner_pid", "inside", missing=""),
+    Column("group", "group", is_text=True, rank=1, missing=""),
+)
 EVENTS = [moment("time_ns", "at", 1), Column("cpu", "CPU"), text("name", "event"), text("text", "fields")]
 TID, COMM = Column("tid", "tid", rank=3), text("comm", "thread")
 _SPREAD = [length("p50_ns", "p50", 6), length("p99_ns", "p99", 4), length("max_ns", "max", 2)]
@@ -238,6 +267,17 @@ SPANS = [
     Column("depth", "depth", rank=4),
     Column("doubt", "", is_text=True),
 ]
+
+
+def with_groups(columns: list[Column], trace: Trace) -> list[Column]:
+    """For threads or processes: with the group, and beside the pid that in a container, if the trace has any."""
+    shown = []
+    for column in columns:
+        shown.append(column)
+        if column.key == "pid" and trace.owners.inner_pids.any():
+            shown.append(replace(_INNER_PID, rank=column.rank))
+    names = next(place for place, column in enumerate(shown) if column.is_text) + 1
+    return [*shown[:names], _GROUP, *shown[names:]] if trace.owners.groups.are_known else shown
 
 
 def width_of(cell: str) -> int:

@@ -65,6 +65,7 @@ class Target:
         cpu: Sequence[int] = (),
         thread: Sequence[str] = (),
         process: Sequence[str] = (),
+        group: Sequence[str] = (),
         min_ns: int | None = None,
         max_ns: int | None = None,
     ) -> tuple["Trace", Range, "Criteria"]:
@@ -72,7 +73,9 @@ class Target:
         from analyses.queries.criteria import criteria_in
 
         trace, within = self.open()
-        criteria = criteria_in(trace, cpus=cpu, threads=thread, processes=process, min_ns=min_ns, max_ns=max_ns)
+        criteria = criteria_in(
+            trace, cpus=cpu, threads=thread, processes=process, groups=group, min_ns=min_ns, max_ns=max_ns
+        )
         return trace, within, criteria
 
 

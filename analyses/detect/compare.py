@@ -191,13 +191,15 @@ def _amount(length: int) -> str:
     return format_length(length) if length else "not at all"
 
 
-def compare_times(before: Run, after: Run, threads: Sequence[str], processes: Sequence[str]) -> Comparison:
+def compare_times(
+    before: Run, after: Run, threads: Sequence[str], processes: Sequence[str], groups: Sequence[str] = ()
+) -> Comparison:
     """Breakdowns of the same threads in each run. A job's are held against each other as they are.
 
     Where the threads outlast either range, BEFORE is scaled to AFTER's length.
     """
-    runs, subject = (before, after), ", ".join([*threads, *processes])
-    stretches = [named_times(*run, threads, processes) for run in runs]
+    runs, subject = (before, after), ", ".join([*threads, *processes, *groups])
+    stretches = [named_times(*run, threads, processes, groups) for run in runs]
     earlier, later = (breakdown(run.trace, own) for run, own in zip(runs, stretches, strict=True))
     is_job = all(
         run.within.begin < one.begin and one.end < run.within.end

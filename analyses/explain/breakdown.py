@@ -138,9 +138,11 @@ def _is_within_parent(trace: Trace, child: int, processes: Container[int]) -> bo
     return parent != child and parent in processes and bool(0 <= died[child] <= died[parent])
 
 
-def named_times(trace: Trace, within: Range, threads: Sequence[str], processes: Sequence[str]) -> list[ThreadTime]:
+def named_times(
+    trace: Trace, within: Range, threads: Sequence[str], processes: Sequence[str], groups: Sequence[str] = ()
+) -> list[ThreadTime]:
     """By names or ids."""
-    chosen = criteria_in(trace, threads=threads, processes=processes).threads
+    chosen = criteria_in(trace, threads=threads, processes=processes, groups=groups).threads
     return lives(trace, chosen if threads else leading_threads(trace, chosen), within)
 
 

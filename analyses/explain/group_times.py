@@ -13,30 +13,35 @@ from analyses.base.times import GIGA, Range
 from analyses.explain.clues.quotas import counted_throttling, quota_during
 from analyses.explain.clues.refills import period_timers
 from analyses.explain.clues.throttling import first_queue, throttles
-from analyses.model.groups import CPU, Group
-from analyses.model.limits import Limits
+from analyses.model.groups import Group
+from analyses.model.limits import CPU, IO, MEMORY, Limits
 from analyses.model.memberships import NO_GROUP
 from analyses.model.recording import Family
 from analyses.model.tables import Flag, ThreadId, ThreadSpan
 from analyses.model.thresholds import REACTION_NS, SLOWEST_TICK_NS
 from analyses.native.arrays import Table, among
+from analyses.queries.criteria import Criteria
 from analyses.queries.sched.groups import scan_group
-from analyses.queries.sched.threads import WAITING, ThreadStats, thread_stats
+from analyses.queries.sched.process_tree import TIMES, total
+from analyses.queries.sched.threads import ALWAYS, WAITING, ThreadStats, thread_stats
 from analyses.trace import Trace
 
-_SUMMED = ("switches", "running_ns", "interrupted_ns", "waiting_ns", "blocked_ns", "stopped_ns", "unknown_ns")
+COUNTED, LIKELY = "counted", "likely"
+_SUMMED = ("switches", *TIMES)
+_Throttled = tuple[int | None, str | None]
 
 
 @dataclass(frozen=True)
 class GroupStats:
-    """A group with all that lies in it. The times are those of its threads, summed. None: the trace does not tell."""
+    """The times are those of its own threads, summed. None: the trace does not tell."""
 
+    id: int
     name: str
     path: str | None  # None for a container that is known only by a namespace
     threads: int
-    own_threads: int  # those in no subgroup
     throttled_ns: int | None  # by its own quota, summed over CPUs as in cpu.stat
     throttled_by: str | None  # how that is known: "counted" by the kernel, or "likely"
+    tree_running_ns: int  # with its subgroups
     switches: int | None
     running_ns: int
     interrupted_ns: int | None
@@ -45,45 +50,71 @@ class GroupStats:
     stopped_ns: int
     unknown_ns: int
     alive_ns: int
-    quota_ns: int | None  # its own limits at the end of the range
+    quota_ns: int | None  # its own limits at the end of the range; also None if it has none
     period_ns: int | None
+    quota_cpus: float | None
     weight: int | None
     memory_max_bytes: int | None
     memory_high_bytes: int | None
     io_max: str | None  # as in "254:16 wbps=500000"
 
-    @property
-    def quota_cpus(self) -> float | None:
-        return self.quota_ns / self.period_ns if self.quota_ns and self.period_ns else None
 
+def group_stats(trace: Trace, within: Range, criteria: Criteria) -> list[GroupStats]:
+    """For each group that has threads in the range, or a limit on those of its subgroups. The most throttled first.
 
-def group_stats(trace: Trace, within: Range, threads: list[ThreadStats] | None = None) -> list[GroupStats]:
-    """A row for each group that has threads in the range, parents first. `threads` spares working those out."""
-    groups, members = trace.owners.groups, defaultdict(list)
-    own: dict[Group, set[int]] = defaultdict(set)
+    A filter chooses groups, by any of their threads. It leaves their times whole.
+    """
+    groups, chosen = trace.owners.groups, set(criteria.threads)
     if not groups.are_known:
         return []
-    for group, stats in _stays(trace, within, thread_stats(trace, within) if threads is None else threads):
-        own[group].add(stats.id)
+    members: dict[Group, list[ThreadStats]] = defaultdict(list)
+    running: dict[Group, int] = defaultdict(int)
+    listed, periods = set[Group](), dict(criteria.named)
+    for group, begin, stats in _stays(trace, within):
+        members[group].append(stats)
+        period = periods.get(stats.id, ALWAYS)
         for outer in group.lineage:
-            members[outer].append(stats)
+            running[outer] += stats.running_ns
+        if not chosen or (stats.id in chosen and period.overlaps(begin, begin + stats.alive_ns + 1)):
+            listed.update(group.lineage)
     throttling, rows = _Throttling(trace, within), []
-    for group in filter(members.__contains__, groups):
-        columns = {name: [getattr(one, name) for one in members[group]] for name in (*_SUMMED, "alive_ns")}
-        sums = [sum(filter(None, values)) if set(values) != {None} else None for values in columns.values()]
-        limits = groups.limits(group, within.end) or Limits()
-        io = ", ".join(f"{one.device >> 20}:{one.device & 0xFFFFF} {one.kind}={one.per_second}" for one in limits.io)
-        counts = len({one.id for one in members[group]}), len(own[group])
-        set_by = limits.quota_ns, limits.period_ns, limits.weight, limits.memory_max, limits.memory_high, io or None
-        values: list[Any] = [group.name, group.path, *counts, *throttling.of(group), *sums, *set_by]
-        rows.append(GroupStats(*values))
-    return rows
+    for group in filter(listed.__contains__, groups):
+        limits, throttled = groups.limits(group, within.end) or Limits(), throttling.of(group)
+        is_chosen = any(not chosen or one.id in chosen for one in members[group])
+        if is_chosen or throttled[0] or any(map(limits.has, (CPU, MEMORY, IO))):
+            rows.append(_row(group, members[group], throttled, running[group], limits))
+    return sorted(rows, key=lambda row: (-(row.throttled_ns or 0), -row.running_ns))
 
 
-def _stays(trace: Trace, within: Range, threads: list[ThreadStats]) -> Iterator[tuple[Group, ThreadStats]]:
-    """A thread that moved has a part in each of its groups."""
+def _row(group: Group, threads: list[ThreadStats], throttled: _Throttled, tree_ns: int, limits: Limits) -> GroupStats:
+    sums: dict[str, Any] = {key: total(threads, key) if threads else 0 for key in _SUMMED}
+    return GroupStats(
+        group.number,
+        group.name,
+        group.path,
+        len({thread.id for thread in threads}),
+        *throttled,
+        tree_ns,
+        **sums,
+        quota_ns=limits.quota_ns,
+        period_ns=limits.period_ns,
+        quota_cpus=limits.quota_cpus,
+        weight=limits.weight,
+        memory_max_bytes=limits.memory_max,
+        memory_high_bytes=limits.memory_high,
+        io_max=", ".join(map(str, limits.io)) or None,
+    )
+
+
+def threads_in(trace: Trace, within: Range, group: Group) -> list[ThreadStats]:
+    """With those of its subgroups, each for the time that it was there."""
+    return [stats for own, _, stats in _stays(trace, within) if group in own.lineage]
+
+
+def _stays(trace: Trace, within: Range) -> Iterator[tuple[Group, int, ThreadStats]]:
+    """Each with its beginning. A thread that moved has a part in each of its groups."""
     groups, members = trace.owners.groups, trace.owners.groups.members()
-    threads = [one for one in threads if one.id >= ThreadId.FIRST]
+    threads = [one for one in thread_stats(trace, within) if one.id >= ThreadId.FIRST]
     ids = np.array([one.id for one in threads], np.int64)
     firsts, lasts = (members.stay_at(ids, time).tolist() for time in (within.begin, within.end - 1))
     for whole, first, last in zip(threads, firsts, lasts, strict=True):
@@ -91,26 +122,26 @@ def _stays(trace: Trace, within: Range, threads: list[ThreadStats]) -> Iterator[
             part = Range(int(members.begins[stay]), int(members.ends[stay])).clip(within)
             if members.groups[stay] != NO_GROUP:
                 for stats in [whole] if first >= last else thread_stats(trace, part, whole.id):
-                    yield groups[members.groups[stay]], stats
+                    yield groups[members.groups[stay]], max(part.begin, int(trace.threads["born"][whole.id])), stats
 
 
 class _Throttling:
     def __init__(self, trace: Trace, within: Range) -> None:
         self._trace, self._within = trace, within
 
-    def of(self, group: Group) -> tuple[int | None, str | None]:
+    def of(self, group: Group) -> _Throttled:
         """The readings around the range may count more than lies in it, and those well inside it count less."""
         trace, begin, end = self._trace, self._within.begin, self._within.end
         if trace.owners.groups.limits(group, end) is None:
             seen = self._likely.get(group, 0)
-            return (seen, "likely") if seen or trace.has(Family.TIMERS) else (None, None)
+            return (seen, LIKELY) if seen or trace.has(Family.TIMERS) else (None, None)
         if not (limits := quota_during(trace, group, begin, end)):
-            return 0, "counted"
+            return 0, COUNTED
         most = counted_throttling(trace, group, begin, end)
         if most is None:
-            return self._seen(group), "likely"
+            return self._seen(group), LIKELY
         least = counted_throttling(trace, group, begin + (limits.period_ns or 0), end, is_inside=True) or 0
-        return most if least == most else min(max(self._seen(group), least), most), "counted"
+        return most if least == most else min(max(self._seen(group), least), most), COUNTED
 
     def _seen(self, group: Group) -> int:
         return self._add_up(scan_group(self._trace, group, self._within, *WAITING, controller=CPU)).get(group, 0)

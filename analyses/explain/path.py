@@ -257,7 +257,7 @@ class Path:
             # The load balancer leaves a throttled thread where it is, so only the first queue can hold one.
             for part in throttles(self._trace, span, cpu, until) if since == span.begin and first < last else ():
                 held_from, held_until = (min(max(edge, first), last) for edge in (part.begin, part.end))
-                culprit = part.group and quota_of(self._trace, part.group, span.thread, held_from)
+                culprit = quota_of(self._trace, part.group, span.thread, held_from) if part.group else None
                 self.ledger.claim(cpu, Claim.WAITS, span.thread, first, held_from)
                 self.ledger.claim(cpu, Claim.THROTTLED, span.thread, held_from, held_until, culprit)
                 first = held_until

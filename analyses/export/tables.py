@@ -4,6 +4,7 @@ Spans of a state are clipped to the range. Anything else belongs, whole, to the 
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import fields
 from enum import IntEnum
 from functools import partial
 from typing import Any
@@ -16,6 +17,7 @@ from analyses.detect.guessed_requests import all_requests
 from analyses.detect.order.findings import Finding
 from analyses.detect.order.ranking import triage
 from analyses.detect.order.rows import finding_row
+from analyses.explain.group_times import GroupStats, group_stats
 from analyses.index.table import SpanTable
 from analyses.model.calls import CallState
 from analyses.model.records import Missing
@@ -107,12 +109,14 @@ class _Namer:
         return _column(self._trace.threads["tid"][threads], threads == ThreadId.UNKNOWN)
 
     def _who(self, threads: Ints, times: Ints) -> Batch:
-        pids = self._trace.threads["process"][threads]
+        pids, groups = self._trace.threads["process"][threads], self._trace.owners.groups.names_at(threads, times)
         return {
             "thread_id": _column(threads.copy(), threads < ThreadId.FIRST),
             "tid": self._tids(threads),
             "pid": _column(pids, (pids == Missing.VALUE) | (threads == ThreadId.UNKNOWN)),
             "comm": self._comms(threads, times),
+            "group": _column(groups, np.equal(groups, np.array(None))),
+            "inner_pid": _recorded(self._trace.owners.inner_pids[threads], 0),
         }
 
     def _when(self, spans: Table, same_cpu: bool) -> Batch:
@@ -247,6 +251,16 @@ class _Namer:
             **_attributes(rows, bool, "likely", "unanswered", "overlapped", "slow"),
         }
 
+    def groups(self, rows: list[GroupStats]) -> Batch:
+        """Each row is about the whole range."""
+        numbers = [field.name for field in fields(GroupStats) if field.type in (int, int | None) and field.name != "id"]
+        return {
+            "begin_ns": _column(np.full(len(rows), self._within.begin)),
+            "duration_ns": _column(np.full(len(rows), self._within.length)),
+            **_attributes(rows, object, "name", "path", "throttled_by", "io_max"),
+            **_attributes(rows, int, *numbers),
+        }
+
     def incidents(self, findings: list[Finding]) -> Batch:
         rows, waits = list(map(finding_row, findings)), [finding.worst.wait for finding in findings]
         spans = np.array(
@@ -260,7 +274,7 @@ class _Namer:
             **_attributes(rows, int, "incident", "count"),
             "is_head": _column(np.array([finding.is_head for finding in findings], np.bool_)),
             **_attributes(rows, bool, "background", "unfinished"),
-            **_attributes(rows, object, "cause_kind", "cause_name", "summary", "stack"),
+            **_attributes(rows, object, "cause_kind", "cause_name", "cause_group", "summary", "stack"),
             "causes": _column(np.fromiter(causes, object, len(rows))),
             **_attributes(rows, int, "requests"),
         }
@@ -275,7 +289,7 @@ _SOURCES: dict[str, Callable[[Trace], SpanTable[Any]]] = {
     "syscalls": lambda trace: calls_of(trace).spans,
     "requests": lambda trace: trace.block_requests,
 }
-TABLES = (*_SOURCES, "served", "incidents")
+TABLES = (*_SOURCES, "served", "incidents", "groups")
 
 
 def batches(trace: Trace, name: str, within: Range) -> Iterator[Batch]:
@@ -283,6 +297,9 @@ def batches(trace: Trace, name: str, within: Range) -> Iterator[Batch]:
     namer = _Namer(trace, within)
     if name == "incidents":
         yield namer.incidents(triage(trace, within, Criteria(), _FINDINGS).findings[:_FINDINGS])
+        return
+    if name == "groups":
+        yield namer.groups(group_stats(trace, within, Criteria()))
         return
     if name == "served":
         numbers = chosen_requests(trace, all_requests(trace), within, Criteria())

@@ -11,11 +11,10 @@ import numpy as np
 
 from analyses.model.group_log import Hierarchy
 from analyses.model.group_names import POD, Label, aliases, name_of
-from analyses.model.limits import Limits, parse_limits
+from analyses.model.limits import CPU, IO, Limits, parse_limits
 from analyses.model.memberships import FOR_EVER, NO_GROUP, Holders, Memberships, follow, most_specific
 from analyses.native.arrays import Ints, Mask, Table
 
-CPU, MEMORY, IO = "cpu", "memory", "io"  # controllers
 _SYSTEMD = "name=systemd"
 _MOST_HIERARCHIES = 32  # the kernel has 15 controllers
 
@@ -79,7 +78,7 @@ class Groups:
         """One more than the largest number."""
         return len(self._by_number)
 
-    @property
+    @cached_property
     def are_known(self) -> bool:
         """Whether the trace tells of any but the root."""
         return any(not group.is_root for group in self)
@@ -108,6 +107,16 @@ class Groups:
 
     def of(self, thread: int, time: int, controller: str | None = None) -> Group | None:
         return self._by_number[int(self.members(controller).at(thread, time))] if self.count > 1 else None
+
+    def names_at(self, threads: Ints, times: Ints | int) -> np.ndarray[Any, Any]:
+        """For each thread, its group's name or None."""
+        numbers = self.members().at(threads, times) if self.are_known else np.zeros(len(threads), np.int64)
+        found: np.ndarray[Any, Any] = self._names[numbers]
+        return found
+
+    @cached_property
+    def _names(self) -> np.ndarray[Any, Any]:
+        return np.array([None, *(group.name for group in self)], object)
 
     def members(self, controller: str | None = None) -> Memberships:
         """With cgroup v1, each controller may have a thread in another group. Its owner is the most specific."""
@@ -173,13 +182,7 @@ class Groups:
         """The thread's group and its ancestors, innermost first, as far as they have a limit of this controller."""
         own = self.of(thread, time, controller)
         chain = ((group, self.limits(group, time)) for group in (own.lineage if own else ()))
-        return [(group, limits) for group, limits in chain if limits and _has_limit(limits, controller)]
-
-
-def _has_limit(limits: Limits, controller: str) -> bool:
-    if controller == MEMORY:
-        return limits.memory_max is not None or limits.memory_high is not None
-    return bool(limits.quota_ns if controller == CPU else limits.io)
+        return [(group, limits) for group, limits in chain if limits and limits.has(controller)]
 
 
 def _with_pods(labels: dict[str, Label]) -> dict[str, Label]:

@@ -7,6 +7,7 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
+CPU, MEMORY, IO = "cpu", "memory", "io"  # controllers
 _BLKIO = {
     "blkio.throttle.read_bps_device": "rbps",
     "blkio.throttle.write_bps_device": "wbps",
@@ -30,6 +31,10 @@ class IoLimit(NamedTuple):
     kind: str  # "rbps", "wbps", "riops" or "wiops"
     per_second: int
 
+    def __str__(self) -> str:
+        """As in io.max."""
+        return f"{self.device >> 20}:{self.device & 0xFFFFF} {self.kind}={self.per_second}"
+
 
 class Limits(NamedTuple):
     """None stands for no limit."""
@@ -42,6 +47,15 @@ class Limits(NamedTuple):
     memory_high: int | None = None
     swap_max: int | None = None
     io: tuple[IoLimit, ...] = ()
+
+    @property
+    def quota_cpus(self) -> float | None:
+        return self.quota_ns / self.period_ns if self.quota_ns and self.period_ns else None
+
+    def has(self, controller: str) -> bool:
+        if controller == MEMORY:
+            return self.memory_max is not None or self.memory_high is not None
+        return bool(self.quota_ns if controller == CPU else self.io)
 
 
 def parse_limits(files: Mapping[str, str]) -> Limits:

@@ -9,7 +9,9 @@ import numpy as np
 
 from analyses.base.errors import TraceError
 from analyses.base.times import GIGA, Range, format_date, format_length, parse_length, precision_of
+from analyses.model.groups import Group
 from analyses.native.arrays import Mask, Table
+from analyses.queries.sched.groups import find_groups, times_in_groups
 from analyses.queries.sched.threads import ALWAYS, find_process, find_threads, while_named
 from analyses.trace import Trace
 
@@ -26,7 +28,9 @@ class Criteria:
     threads: tuple[int, ...] = ()  # any of these; for an event, one that ran then or that it names
     min_ns: int | None = None  # both bounds are inclusive
     max_ns: int | None = None
-    named: tuple[tuple[int, Range], ...] = ()  # threads that had the name which was asked for only in this time
+    named: tuple[
+        tuple[int, Range], ...
+    ] = ()  # threads that had the name or group which was asked for only in this time
     names: tuple[str, ...] = ()  # of events, syscalls or spans: any of these patterns, in any case
     words: tuple[str, ...] = ()  # all of these, in an event's name or fields, in any case
     disk: int | None = None  # of a block request
@@ -108,28 +112,49 @@ def criteria_in(
     cpus: Sequence[int] = (),
     threads: Sequence[str] = (),
     processes: Sequence[str] = (),
+    groups: Sequence[str] = (),
     min_ns: int | None = None,
     max_ns: int | None = None,
     may_lack: bool = False,
 ) -> Criteria:
     """Threads and processes are names or ids. It is an error to name what the trace lacks, or what nothing can pass.
 
-    With `may_lack`, it is enough that the trace has one of the threads, and one of the processes.
+    With `may_lack`, it is enough that the trace has one of the threads, one of the processes and one of the groups.
     """
     if may_lack:
         threads = [name for name in threads if _finds(find_threads, trace, name)] or threads
         processes = [name for name in processes if _finds(find_process, trace, name)] or processes
+        groups = [name for name in groups if _finds(find_groups, trace, name)] or groups
     for cpu in cpus:
         _check_cpu(trace, cpu)
     if min_ns is not None and max_ns is not None and min_ns > max_ns:
         raise TraceError(f"nothing is at least {format_length(min_ns)} and at most {format_length(max_ns)} long")
     times = _times_named(trace, threads)
     chosen = _chosen_threads(trace, set(times), threads, processes)
+    if groups:
+        times = _in_groups(trace, groups, {thread: times.get(thread, ALWAYS) for thread in chosen})
+        chosen = tuple(sorted(times))
     for_a_while = tuple((thread, time) for thread, time in times.items() if time != ALWAYS)
     return Criteria(tuple(sorted(set(cpus))), chosen, min_ns, max_ns, for_a_while)
 
 
-def _finds(find: Callable[[Trace, str], list[int]], trace: Trace, name: str) -> bool:
+def criteria_of(trace: Trace, group: Group) -> Criteria:
+    """As --group, but where names do not tell groups apart."""
+    times = times_in_groups(trace, [group])
+    return Criteria(threads=tuple(times), named=tuple(pair for pair in times.items() if pair[1] != ALWAYS))
+
+
+def _in_groups(trace: Trace, names: Sequence[str], chosen: dict[int, Range]) -> dict[int, Range]:
+    """Those of the chosen threads, or of all if none is, that were in any of the groups; and when."""
+    times = times_in_groups(trace, [group for name in names for group in find_groups(trace, name)])
+    if chosen:
+        times = {thread: time.clip(times[thread]) for thread, time in chosen.items() if thread in times}
+    if not times:
+        raise TraceError(f"no {'such ' * bool(chosen)}thread of the trace is in the group {' or '.join(names)}")
+    return times
+
+
+def _finds(find: Callable[[Trace, str], Sequence[object]], trace: Trace, name: str) -> bool:
     try:
         return bool(find(trace, name))
     except TraceError:

@@ -40,7 +40,7 @@ def check(descriptor: int, trigger: Trigger, since: int, shown_over_ns: int, is_
     # The thread that gives a process its name may not run for long, so /proc is asked too.
     processes = (*trigger.processes, *map(str, System().processes_named(trigger.processes)))
     try:
-        threads = criteria_in(trace, threads=trigger.threads, processes=processes, may_lack=True).threads
+        chosen = criteria_in(trace, threads=trigger.threads, processes=processes, groups=trigger.groups, may_lack=True)
     except TraceError:  # none of them ran in this stretch
         return Checked(None, [])
     origin = trace.facts.start_clock_ns
@@ -49,7 +49,7 @@ def check(descriptor: int, trigger: Trigger, since: int, shown_over_ns: int, is_
     least_ns = min(max(shown_over_ns, trigger.over_ns // _SHOWN_SHARE), trigger.over_ns)
     within = Range(max(since - origin, 0), trace.whole.end)
     firing, worst = [], []
-    for head in triage(trace, within, Criteria(threads=threads, min_ns=least_ns), FIRST_ROWS).incidents:
+    for head in triage(trace, within, Criteria(threads=chosen.threads, min_ns=least_ns), FIRST_ROWS).incidents:
         members = [one for one in (head, *head.others) if _counts(one) and origin + one.worst.wait.begin >= since]
         if not members:
             continue

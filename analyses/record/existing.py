@@ -40,13 +40,13 @@ class Inventory:
         self._disks: dict[int, bytes] = {}
         self.kallsyms = b""
         self.readings = Readings(system)
-        self._groups = GroupWatch(system, self.readings)
+        self.groups = GroupWatch(system, self.readings)
         self._counters = Counters(system, self.readings)
         self._of_processes: list[bytes] = []  # of the latest inventory
         self.code: CodeWatch | None = None  # if there are stacks
 
     def close(self) -> None:
-        self._groups.close()
+        self.groups.close()
         if self.code:
             self.code.close()
 
@@ -54,7 +54,7 @@ class Inventory:
         """As things are now."""
         self.kallsyms = b"".join(_CODE_SYMBOL.findall(self._system.read("proc/kallsyms")))
         self._counters.survey()
-        groups = self._groups.survey()
+        groups = self.groups.survey()
         self._of_processes = [one for process in self._system.numbers_in("proc") for one in self._of_process(process)]
         return b"".join([groups, *self._of_kernel(), *self._of_processes])
 
@@ -66,7 +66,7 @@ class Inventory:
             self.code = CodeWatch(self._system)
             self.code.follow(self._of_processes, 0)
         readings, started = self.readings.take_all(), flow.start()
-        self._groups.start()
+        self.groups.start()
         return started, readings
 
     def annotated(self, taken: Round) -> Round:
@@ -74,7 +74,7 @@ class Inventory:
         self._note(taken.notes)
         if self.code:
             self.code.follow(taken.notes, taken.time)
-        changes, readings = self._groups.follow(taken.notes), self.readings.take_due()
+        changes, readings = self.groups.follow(taken.notes), self.readings.take_due()
         if not changes and not readings:
             return taken
         records = b"".join([taken.records, changes, readings])
@@ -82,7 +82,7 @@ class Inventory:
 
     def last_notes(self) -> Round:
         """All that is still to be noted, so that every event has a reading after it."""
-        changes, readings = self._groups.follow([], is_last=True), self.readings.take_all()
+        changes, readings = self.groups.follow([], is_last=True), self.readings.take_all()
         return Round(0, changes + readings, [], 0, 0, changes, readings)
 
     def disks(self) -> list[bytes]:

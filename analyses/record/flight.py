@@ -118,7 +118,9 @@ class FlightRecorder:
         progress, trigger = self.progress, self._trigger
         progress.unchecked_ns += max(self._history.since - self._checked_until, 0)
         file = PerfFile(self._helper.memory, self._flow.plan)
-        for taken in self._history.between(self._open_since - trigger.context_ns, progress.now):
+        begin = self._open_since - trigger.context_ns
+        file.add(self._history.notes_before(begin) if trigger.groups else b"")
+        for taken in self._history.between(begin, progress.now):
             file.add(taken.records)
         self._checked_until = progress.now
         shown_over_ns = progress.worst[-1].length if len(progress.worst) == _WORST_KEPT else 0

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import islice
 
-from analyses.model.limits import Limits
+from analyses.model.limits import MEMORY, Limits
 from analyses.record.readings import Meter, Parse
 
 _MOST_COUNTERS = 256  # of one file; io.stat has some for each disk
@@ -59,7 +59,7 @@ def meters_for(limits: Limits, subject: str, folder: str, is_version_1: bool) ->
     meter = partial(_meter, subject, folder)
     if limits.quota_ns:
         yield cpu_meter(subject, folder)
-    if limits.memory_max is not None or limits.memory_high is not None:
+    if limits.has(MEMORY):
         if is_version_1:
             yield meter("memory.failcnt", details="memory.stat memory.usage_in_bytes")
         else:

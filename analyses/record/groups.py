@@ -16,6 +16,7 @@ from functools import cached_property
 from itertools import islice
 
 from analyses.base.times import GIGA
+from analyses.model.group_names import Label, aliases, name_of
 from analyses.model.limits import SETTING_FILES, parse_limits
 from analyses.model.readings import group_subject
 from analyses.record.container_names import ContainerNames, may_have_label
@@ -46,6 +47,7 @@ class _Group:
     settings: dict[str, str] | None = None
     meters: set[str] = field(default_factory=set)
     children: set[str] = field(default_factory=set)
+    label: Label | None = None
     lookups: int = _LOOKUPS  # that are left
 
 
@@ -85,6 +87,12 @@ class GroupWatch:
         notes += self._look_at_changed(None)
         self._surveyed = set() if self._system.has_own_pids else set(self._system.numbers_in("proc"))
         return b"".join([*notes, *(note for process in self._surveyed for note in self._inner_pid(process))])
+
+    def has(self, name: str) -> bool:
+        """Whether --group would find one by now."""
+        paths = {path or "/" for _, path in self._groups}
+        labels = {path: group.label for (_, path), group in self._groups.items() if group.label}
+        return any(name == name_of(path, labels) or name in aliases(path, labels) for path in paths)
 
     def start(self) -> None:
         """No event tells of the processes that began between the survey and now."""
@@ -155,7 +163,7 @@ class GroupWatch:
         yield from self._settings(place, SETTING_FILES & files, since)
         yield from self._members(place, map(int, self._system.read(f"{folder}/{hierarchy.members_file}").split()), now)
         if group.lookups and (label := names.label(path)):
-            group.lookups = 0
+            group.label, group.lookups = label, 0
             yield note_record(Note.LABEL, now, [hierarchy.number, inode], label)
         group.lookups = max(group.lookups - 1, 0) if may_have_label(path) else 0
         if group.watch is None or group.lookups:

@@ -15,6 +15,7 @@ class Trigger:
     processes: tuple[str, ...] = ()
     count: int = 1
     memory_bytes: int = 256 << 20
+    groups: tuple[str, ...] = ()
 
     @property
     def context_ns(self) -> int:

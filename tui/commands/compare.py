@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from tui.commands.options import Output, UserPath, prints_report, process_option, thread_option
+from tui.commands.options import Output, UserPath, group_option, prints_report, process_option, thread_option
 from tui.target import Target
 
 
@@ -25,6 +25,7 @@ def _with_range(target: Target, option: str, text: str | None) -> Target:
 @click.option("--after", metavar="TIME..TIME", help="The range of the second, or another of the first.")
 @thread_option
 @process_option
+@group_option
 @click.option("--all", "shows_all", is_flag=True, help="Also the changes that are too small to tell.")
 def compare(
     target: Target,
@@ -34,6 +35,7 @@ def compare(
     after: str | None,
     thread: tuple[str, ...],
     process: tuple[str, ...],
+    group: tuple[str, ...],
     shows_all: bool,
 ) -> None:
     """Say what differs between a good run and a bad one.
@@ -54,5 +56,9 @@ def compare(
         runs = earlier, comparing.Run(earlier.trace, second.range_in(earlier.trace))
     else:
         runs = earlier, comparing.Run(*replace(second, path=later).open())
-    found = comparing.compare_times(*runs, thread, process) if thread or process else comparing.compare(*runs)
+    found = (
+        comparing.compare_times(*runs, thread, process, group)
+        if thread or process or group
+        else comparing.compare(*runs)
+    )
     output.print(comparison_report(*runs, found, shows_all))

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from tui.commands.options import Output, cpu_option, prints_report, process_option, thread_option
+from tui.commands.options import Output, cpu_option, group_option, prints_report, process_option, thread_option
 from tui.target import Target
 
 
@@ -15,6 +15,7 @@ from tui.target import Target
 @cpu_option
 @thread_option
 @process_option
+@group_option
 @click.option("--text", "--grep", multiple=True, metavar="TEXT", help="Only events whose name or fields hold this.")
 def events(target: Target, output: Output, name: tuple[str, ...], text: tuple[str, ...], **filters: Any) -> None:
     """Raw events, with all their fields and contexts.

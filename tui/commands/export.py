@@ -61,6 +61,8 @@ def export(target: Target, form: str | None, output: Path | None, force: bool) -
     if tables:
         if not has_stacks(trace, on_cpu=True) and not tables["samples"].exists():
             del tables["samples"]
+        if not trace.owners.groups.are_known and not tables["groups"].exists():
+            del tables["groups"]
         _export_parquet(trace, within, tables)
     elif form == "html" or (form is None and output is not None and output.suffix == ".html"):
         _export_page(trace, within, output)

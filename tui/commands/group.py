@@ -101,6 +101,7 @@ class _Group(click.Group):
         sched.cpus,
         sched.irqs,
         sched.threads,
+        sched.groups,
         stacks.stacks,
         events.events,
         export.export,

@@ -5,7 +5,15 @@ from typing import Any
 
 import click
 
-from tui.commands.options import Output, log_option, min_option, prints_table, process_option, thread_option
+from tui.commands.options import (
+    Output,
+    group_option,
+    log_option,
+    min_option,
+    prints_table,
+    process_option,
+    thread_option,
+)
 from tui.target import Target
 
 
@@ -13,6 +21,7 @@ from tui.target import Target
 @prints_table
 @thread_option
 @process_option
+@group_option
 @click.option("--name", "-e", multiple=True, metavar="PATTERN", help="Only syscalls with this name; * is a wildcard.")
 @min_option
 @click.option("--failed", is_flag=True, help="Only calls that returned an error.")
@@ -46,6 +55,7 @@ def syscalls(
 )
 @thread_option
 @process_option
+@group_option
 @min_option
 @log_option
 def io(target: Target, output: Output, by: str, log: bool, **filters: Any) -> None:

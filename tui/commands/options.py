@@ -57,6 +57,9 @@ thread_option = click.option(
 process_option = click.option(
     "--process", "-p", multiple=True, metavar="NAME_OR_PID", help="Only this process; repeatable."
 )
+group_option = click.option(
+    "--group", multiple=True, metavar="NAME_OR_PATH", help="Only this unit, container or pod; repeatable."
+)
 min_option = click.option("--min", "min_ns", type=Length(), help="Only those at least this long.")
 log_option = click.option("--log", is_flag=True, help="List every one, in time order.")
 explain_option = click.option(

@@ -7,7 +7,7 @@ import click
 
 from analyses.base.times import GIGA
 from analyses.record.levels import FULL, LEVELS, STACKS
-from tui.commands.options import Length, UserPath, process_option, thread_option
+from tui.commands.options import Length, UserPath, group_option, process_option, thread_option
 
 _SHORTEST_KEEP_NS = GIGA // 10
 
@@ -26,6 +26,7 @@ _SHORTEST_KEEP_NS = GIGA // 10
 @click.option("--keep", "keep_ns", type=Length(), help="How much to save; alone, it waits for SIGUSR1.  [default: 3s]")
 @thread_option
 @process_option
+@group_option
 @click.option("--count", type=click.IntRange(1), metavar="N", help="Go on until N incidents are saved.  [default: 1]")
 @click.option(
     "--max-size", type=click.IntRange(16), default=2048, show_default=True, metavar="MIB", help="Write no more."
@@ -43,6 +44,7 @@ def record(
     keep_ns: int | None,
     thread: tuple[str, ...],
     process: tuple[str, ...],
+    group: tuple[str, ...],
     count: int | None,
     max_size: int,
     memory: int | None,
@@ -65,8 +67,10 @@ def record(
         raise click.UsageError("--seconds takes a number.")
     if over_ns == 0 or (keep_ns is not None and keep_ns < _SHORTEST_KEEP_NS):
         raise click.UsageError("--when must be longer than 0, and --keep at least 100ms.")
-    if (thread or process) and over_ns is None:
-        raise click.UsageError("--thread and --process narrow --when; a recording always has the whole machine.")
+    if (thread or process or group) and over_ns is None:
+        raise click.UsageError(
+            "--thread, --process and --group narrow --when; a recording always has the whole machine."
+        )
     is_flight = over_ns is not None or keep_ns is not None
     if (count or memory) and not is_flight:
         raise click.UsageError("--count and --memory need --when or --keep.")
@@ -75,7 +79,7 @@ def record(
     level, copy_bytes = level or (STACKS if copy_stacks else FULL), copy_stacks and copy_stacks << 10
     usual = Trigger()
     memory_bytes = memory << 20 if memory else usual.memory_bytes
-    trigger = Trigger(over_ns or 0, keep_ns or usual.keep_ns, thread, process, count or 1, memory_bytes)
+    trigger = Trigger(over_ns or 0, keep_ns or usual.keep_ns, thread, process, count or 1, memory_bytes, group)
     most_ns = None if seconds is None else round(seconds * GIGA)
     sizes = max_size << 20, buffer << 20 if buffer else None
     run_order(Order(output, most_ns, level, *sizes, command, trigger if is_flight else None, not no_open, copy_bytes))

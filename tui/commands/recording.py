@@ -140,6 +140,8 @@ class _Run:
         if trigger:
             absent = [name for name in trigger.processes if not self._system.processes_named([name])]
             warn([f"no process has the name or pid {name!r} yet" for name in absent])
+            absent = [name for name in trigger.groups if not self._inventory.groups.has(name.strip())]
+            warn([f"no group has the name or path {name!r} yet" for name in absent])
             delay = f"a delay of {format_length(trigger.over_ns)} or more, or " if trigger.over_ns else ""
             _say(f"waiting for {delay}`kill -USR1 {os.getpid()}`; Ctrl-C ends the wait")
         else:

@@ -8,6 +8,7 @@ import click
 from tui.commands.options import (
     Output,
     explain_option,
+    group_option,
     log_option,
     min_option,
     prints_table,
@@ -22,6 +23,7 @@ from tui.target import Target
 @click.option("--service", "-s", multiple=True, metavar="NAME_OR_PORT", help="Only this service; repeatable.")
 @thread_option
 @process_option
+@group_option
 @min_option
 @log_option
 @explain_option

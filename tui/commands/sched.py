@@ -1,10 +1,10 @@
-"""`lttui cpus`, `irqs`, `threads` and `periodic`."""
+"""`lttui cpus`, `irqs`, `threads`, `groups` and `periodic`."""
 
 from typing import Any
 
 import click
 
-from tui.commands.options import Length, Output, cpu_option, prints_table, process_option, thread_option
+from tui.commands.options import Length, Output, cpu_option, group_option, prints_table, process_option, thread_option
 from tui.target import Target
 
 
@@ -50,6 +50,7 @@ def irqs(target: Target, output: Output, log: bool, per_cpu: bool, **filters: An
 @prints_table
 @thread_option
 @process_option
+@group_option
 def threads(target: Target, output: Output, **filters: Any) -> None:
     """Time per status, switches and wake-up latency of each thread.
 
@@ -66,6 +67,24 @@ def threads(target: Target, output: Output, **filters: Any) -> None:
 @prints_table
 @thread_option
 @process_option
+@group_option
+def groups(target: Target, output: Output, **filters: Any) -> None:
+    """Each unit's, container's or pod's time, limits and throttling.
+
+    \b
+    Example:
+      lttui groups trace/ --sort waiting_ns --limit 10
+    """
+    from tui.reports.groups import groups_report
+
+    output.print(groups_report(*target.select(**filters)))
+
+
+@click.command()
+@prints_table
+@thread_option
+@process_option
+@group_option
 def periodic(target: Target, output: Output, **filters: Any) -> None:
     """How late periodic threads ran, and their missed periods.
 

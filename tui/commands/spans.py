@@ -8,6 +8,7 @@ import click
 from tui.commands.options import (
     Output,
     explain_option,
+    group_option,
     min_option,
     pair_option,
     prints_table,
@@ -25,6 +26,7 @@ _SPANS_IN_TEXT = 20
 @click.option("--name", "-e", multiple=True, metavar="PATTERN", help="Only spans with this name; * is a wildcard.")
 @thread_option
 @process_option
+@group_option
 @min_option
 @explain_option
 def spans(

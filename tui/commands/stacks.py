@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from tui.commands.options import Output, prints_report, process_option, thread_option
+from tui.commands.options import Output, group_option, prints_report, process_option, thread_option
 from tui.target import Target
 
 
@@ -13,6 +13,7 @@ from tui.target import Target
 @prints_report
 @thread_option
 @process_option
+@group_option
 @click.option("--off-cpu", is_flag=True, help="Where threads were blocked or preempted. This is the default.")
 @click.option("--on-cpu", is_flag=True, help="Where threads were sampled while they ran.")
 @click.option("--folded", is_flag=True, help="Print the lines that flame-graph tools read, with nanoseconds.")

@@ -8,7 +8,7 @@ import click
 from analyses.base.errors import TraceError
 from analyses.base.names import printable
 from analyses.base.times import Range, format_length
-from tui.commands.options import Length, Output, cpu_option, prints_report, process_option, thread_option
+from tui.commands.options import Length, Output, cpu_option, group_option, prints_report, process_option, thread_option
 from tui.target import Target
 
 DEFAULT_ROWS = 20
@@ -47,6 +47,7 @@ def print_triage(
 @prints_report
 @thread_option
 @process_option
+@group_option
 @cpu_option
 @_min_option
 @click.option("--at", metavar="TIME", help="Only delays at this time; 14:03:07 means that whole second.")
@@ -72,6 +73,7 @@ def triage(target: Target, output: Output, at: str | None, fail_over: int | None
 @prints_report
 @click.option("--thread", "-t", multiple=True, metavar="NAME_OR_TID", help="The thread to explain; repeatable.")
 @process_option
+@group_option
 @click.option("--at", metavar="TIME", help="The wait that it is in then; for 14:03:07, its worst in that second.")
 @cpu_option
 @_min_option
@@ -89,8 +91,8 @@ def explain(target: Target, output: Output, at: str | None, **filters: Any) -> N
     from analyses.queries.criteria import instant_in, period_in
     from tui.reports.triage import explain_report
 
-    if not filters["thread"] and not filters["process"]:
-        raise click.UsageError("Missing option '--thread' or '--process'.")
+    if not filters["thread"] and not filters["process"] and not filters["group"]:
+        raise click.UsageError("Missing option '--thread', '--process' or '--group'.")
     if at is not None and (filters["cpu"] or filters["min_ns"] is not None):
         raise click.UsageError("--at chooses one wait; leave out --cpu and --min.")
     trace, within, criteria = target.select(**filters)

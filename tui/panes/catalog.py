@@ -15,6 +15,7 @@ PANES = {
     "periodic": "triage.periodic:PeriodicPane",
     "compare": "triage.compare:ComparePane",
     "processes": "threads.processes:ProcessesPane",
+    "groups": "threads.groups:GroupsPane",
     "files": "io.calls:FilesPane",
     "disks": "io.disks:DisksPane",
     "syscalls": "io.calls:SyscallsPane",

@@ -27,6 +27,8 @@ class BroodRow:
     blocked_ns: int
     tree_ns: int
     members: list[ProcessRow]
+    group: str | None  # if they all have the same
+    inner_pid: int | None
 
 
 BROODS = [
@@ -61,6 +63,8 @@ def brood_row(brood: Brood, within: Range) -> BroodRow:
         blocked_ns=sum(one.blocked_ns for one in members),
         tree_ns=brood.running_ns,
         members=members,
+        group=members[0].group if all(one.group == members[0].group for one in members) else None,
+        inner_pid=members[0].inner_pid if len(members) == 1 else None,
     )
 
 
@@ -73,5 +77,5 @@ def processes_report(trace: Trace, within: Range, threads: tuple[int, ...], as_t
     rows = with_descendants(trace, process_stats(trace, within), threads)
     warnings = health.warnings(trace, within, [Family.SWITCHES, Family.PROCESSES])
     if as_tree:
-        return Report(trace, within, warnings, BroodRow, brood_rows(rows, within), BROODS)
-    return Report(trace, within, warnings, ProcessRow, rows, columns.PROCESSES)
+        return Report(trace, within, warnings, BroodRow, brood_rows(rows, within), columns.with_groups(BROODS, trace))
+    return Report(trace, within, warnings, ProcessRow, rows, columns.with_groups(columns.PROCESSES, trace))

@@ -47,7 +47,7 @@ def threads_report(trace: Trace, within: Range, criteria: Criteria) -> Report:
     wanted = set(criteria.threads)
     rows = [row for row in thread_stats(trace, within) if not wanted or row.id in wanted]
     warnings = health.warnings(trace, within, [Family.SWITCHES, Family.WAKEUPS])
-    return Report(trace, within, warnings, ThreadStats, rows, columns.THREADS)
+    return Report(trace, within, warnings, ThreadStats, rows, columns.with_groups(columns.THREADS, trace))
 
 
 def periodic_report(trace: Trace, within: Range, criteria: Criteria, limit: int | None) -> Report:

@@ -21,7 +21,7 @@ from analyses.symbols.meaning import without_scheduler
 from analyses.trace import Trace
 from tui.reports.output import Report, title
 from tui.reports.waterfall import waterfall_lines
-from tui.words import plural
+from tui.words import describe_owner, plural
 
 _CAUSES_IN_BRIEF = 3
 _VICTIMS_IN_BRIEF = 3
@@ -33,7 +33,9 @@ PHASES = 5
 
 def circumstances(finding: Finding) -> str:
     told, wait = finding.explanation, finding.explanation.wait
-    parts = [f"tid {told.victim.tid}, at {format_time(wait.begin)}"]
+    victim = told.victim
+    whose = describe_owner(victim.pid if victim.inner_pid else None, victim.inner_pid, victim.group)
+    parts = [", ".join(filter(None, (f"tid {victim.tid}", whose, f"at {format_time(wait.begin)}")))]
     if wall_time := told.wall_time:
         parts[0] += f" ({datetime.fromisoformat(wall_time).isoformat(timespec='milliseconds').replace('+00:00', 'Z')})"
     if wait.usual_ns and not wait.is_turn:

@@ -11,13 +11,20 @@ from analyses.queries.sched.threads import labelled_threads
 from analyses.trace import Trace
 
 _TERM = re.compile(
-    r"""(?:(?P<key>cpu|thread|process):\s*|(?P<bound>[<>])=?\s*)?
+    r"""(?:(?P<key>cpu|thread|process|group):\s*|(?P<bound>[<>])=?\s*)?
     (?:"(?P<quoted>[^"]*)"|(?P<bare>[\d.,]+\s[nuµm]?s\b|\S+))""",
     re.VERBOSE | re.IGNORECASE,
 )
 _NAMING_KEY = re.compile("(?:thread|process):", re.IGNORECASE)
 _MOST_WORDS = 30  # that labels are looked for in
-_FORMS = {"cpu": "cpu:N", "thread": "thread:NAME", "process": "process:NAME", ">": ">LENGTH", "<": "<LENGTH"}
+_FORMS = {
+    "cpu": "cpu:N",
+    "thread": "thread:NAME",
+    "process": "process:NAME",
+    "group": "group:NAME",
+    ">": ">LENGTH",
+    "<": "<LENGTH",
+}
 
 
 @dataclass(frozen=True)
@@ -66,6 +73,7 @@ def parse_terms(trace: Trace, text: str, keys: tuple[str, ...], plain_key: str =
         cpus=[_cpu(value) for value in values["cpu"]],
         threads=values["thread"],
         processes=values["process"],
+        groups=values["group"],
         min_ns=_bound(">", values[">"]),
         max_ns=_bound("<", values["<"]),
     )

@@ -32,7 +32,7 @@ from analyses.symbols.frame import names_of
 from analyses.symbols.meaning import without_scheduler
 from analyses.trace import Trace
 from tui.timeline.tracks import CPU_KINDS, Track, TrackKind, tree
-from tui.words import CPU_STATE_WORDS, STATUS_WORDS, plural
+from tui.words import CPU_STATE_WORDS, STATUS_WORDS, describe_limits, describe_owner, plural
 
 Detail = tuple[str, str]  # a heading, which may be empty, and its text
 CAUTION = "caution"
@@ -54,9 +54,17 @@ def details(trace: Trace, track: Track, time: int) -> list[Detail]:
     elif track.own:
         found = list(_own(trace, track.own, time))
     else:
-        return [("", f"{plural(len(tree(trace).children[track]), 'row')}; space folds or unfolds them")]
+        rows = "", f"{plural(len(tree(trace).children[track]), 'row')}; space folds or unfolds them"
+        return [rows, *_group(trace, track.number, time)] if track.kind == TrackKind.GROUP else [rows]
     found[1:1] = _cautions(trace, track.number if track.kind in CPU_KINDS else None, time)
     return found
+
+
+def _group(trace: Trace, number: int, time: int) -> Iterator[Detail]:
+    group = trace.owners.groups[number]
+    yield "limits", describe_limits(trace.owners.groups.limits(group, time))
+    if group.path:
+        yield "path", group.path
 
 
 def _joined(*parts: str | None) -> str:
@@ -80,7 +88,9 @@ def _mode(trace: Trace, span: CpuSpan) -> str:
 
 
 def _who(trace: Trace, span: ThreadSpan, time: int) -> str:
-    return _joined(trace.thread_label(span.thread, time), describe_priority(span.prio))
+    group, inner_pid = trace.owners.group_of(span.thread, time), int(trace.owners.inner_pids[span.thread])
+    whose = describe_owner(trace.pid(span.thread) if inner_pid else None, inner_pid, group.name if group else None)
+    return _joined(trace.thread_label(span.thread, time), whose, describe_priority(span.prio))
 
 
 def _cpu(trace: Trace, cpu: int, time: int) -> Iterator[Detail]:

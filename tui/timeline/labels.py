@@ -40,13 +40,10 @@ def _name(trace: Trace, track: Track, room: int) -> tuple[str, str]:
 def _start(trace: Trace, track: Track, toggled: frozenset[Track]) -> str:
     """The indent, with an arrow if the row can be folded."""
     rows = tree(trace)
-    parent = rows.parent(track)
+    depth = rows.depth(track)
     if track in rows.children:
-        arrow = "▾" if rows.is_open(track, toggled) else "▸"
-        return f" {arrow} " if parent else f"{arrow} "
-    if track.is_pinned:
-        return " "
-    return "    " if parent and parent.kind in (TrackKind.PROCESS, TrackKind.THREAD) else "   "
+        return f"{' ' * depth}{'▾' if rows.is_open(track, toggled) else '▸'} "
+    return " " if track.is_pinned else " " * (2 + max(depth - (track.kind == TrackKind.OWN and depth > 2), 1))
 
 
 @lru_cache(maxsize=256)

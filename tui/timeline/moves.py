@@ -57,7 +57,7 @@ def span_at(trace: Trace, track: Track, time: int) -> Range | None:
             span = power.level_at(trace, POWERS[track.kind], track.number, time)
         case TrackKind.OWN:
             span = next(iter(track.own.spans_at(time)), None) if track.own else None
-        case TrackKind.SECTION | TrackKind.PROCESS:
+        case TrackKind.SECTION | TrackKind.GROUP | TrackKind.PROCESS:
             span = None
     return Range(span.begin, span.end).clip(trace.whole) if span else None
 

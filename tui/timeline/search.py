@@ -7,7 +7,7 @@ from analyses.trace import Trace
 from tui.timeline.moves import Jump, track_of
 from tui.timeline.tracks import RowLayout, Track, TrackKind, all_tracks, name_of
 
-_NAMED = (TrackKind.CPU, TrackKind.DISK, TrackKind.LINE, TrackKind.THREAD)
+_NAMED = (TrackKind.CPU, TrackKind.DISK, TrackKind.LINE, TrackKind.GROUP, TrackKind.THREAD)
 
 
 def _has(name: str, wanted: str) -> bool:

@@ -1,4 +1,4 @@
-"""The rows of the timeline, in order: CPUs, disks, threads grouped by process, and interrupt lines."""
+"""The rows of the timeline, in order: CPUs, disks, threads by cgroup and process, and interrupt lines."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from analyses.base.times import Range
 from analyses.detect.outliers import Outliers
+from analyses.model.groups import Group
 from analyses.model.tables import ThreadId
 from analyses.queries.events.application import OwnEvents
 from analyses.queries.io.disks import disks_with_requests
@@ -15,6 +16,7 @@ from analyses.queries.sched.irqs import ordered_lines
 from analyses.queries.sched.power import PowerKind, cpus_with
 from analyses.queries.sched.processes import activity, process_name, thread_groups
 from analyses.trace import Trace
+from tui.words import describe_owner
 
 STACK_LEVELS = 3  # a softirq, an IRQ on top of it, and a timer inside that
 
@@ -31,11 +33,12 @@ class TrackKind(IntEnum):
     FREQUENCY = 8
     IDLE = 9  # a CPU's idle states
     OWN = 10  # the application's own spans and events, in one thread
+    GROUP = 11
 
 
 POWERS = {TrackKind.FREQUENCY: PowerKind.FREQUENCY, TrackKind.IDLE: PowerKind.IDLE}
 CPU_KINDS = (TrackKind.CPU, TrackKind.STACK, TrackKind.QUEUE, *POWERS)
-HEADINGS = (TrackKind.SECTION, TrackKind.PROCESS)
+HEADINGS = (TrackKind.SECTION, TrackKind.GROUP, TrackKind.PROCESS)
 
 
 class Track(NamedTuple):
@@ -126,9 +129,23 @@ class Tree:
         for members in groups.processes:
             # A process is known by its oldest thread, as pids are reused and threads' numbers are not.
             row = Track(TrackKind.THREAD if len(members) == 1 else TrackKind.PROCESS, min(members))
-            self.children[_THREADS].append(row)
+            self.children[self._heading(trace.owners.group_of(members[0], trace.whole.end))].append(row)
             if row.kind == TrackKind.PROCESS:
                 self.children[row] = _thread_rows(members)
+
+    def _heading(self, group: Group | None) -> Track:
+        """A process is under the last group of its busiest thread, unless that is the root."""
+        if group is None or group.is_root:
+            return _THREADS
+        heading = Track(TrackKind.GROUP, group.number)
+        if heading not in self.children:
+            self.children[heading] = []
+            self.children[_THREADS].append(heading)
+        return heading
+
+    def depth(self, track: Track) -> int:
+        parent = self.parent(track)
+        return self.depth(parent) + 1 if parent else 0
 
     @cached_property
     def _parents(self) -> dict[Track, Track]:
@@ -160,10 +177,13 @@ class Tree:
 
     def _ordered(self, parent: Track, order: RowOrder | None) -> list[Track]:
         children = self.children[parent]
-        if order is None or not (parent.kind == TrackKind.PROCESS or parent in (_THREADS, _KERNEL)):
+        if order is None or not (parent.kind in (TrackKind.GROUP, TrackKind.PROCESS) or parent in (_THREADS, _KERNEL)):
             return children
-        weights = order.weights
-        return sorted(children, key=lambda row: -sum(weights[one.number] for one in self.children.get(row, [row])))
+        return sorted(children, key=lambda row: -self._weight(row, order.weights))
+
+    def _weight(self, row: Track, weights: list[int]) -> int:
+        below = self.children.get(row)
+        return sum(self._weight(one, weights) for one in below) if below else weights[row.number]
 
 
 @dataclass(frozen=True)
@@ -202,7 +222,10 @@ def name_of(trace: Trace, track: Track) -> str:
         case TrackKind.SECTION:
             return _SECTION_NAMES[track.number]
         case TrackKind.PROCESS:
-            return f"{process_name(trace, track.number)}, pid {trace.pid(track.number)}"
+            whose = describe_owner(trace.pid(track.number), int(trace.owners.inner_pids[track.number]), None)
+            return f"{process_name(trace, track.number)}, {whose}"
+        case TrackKind.GROUP:
+            return trace.owners.groups[track.number].name
         case TrackKind.CPU:
             return f"CPU {track.number}"
         case TrackKind.STACK:

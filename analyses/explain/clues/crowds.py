@@ -7,7 +7,8 @@ import numpy as np
 from analyses.base.times import Range
 from analyses.describe.explanation import Crowd, CrowdPart, Neighbour
 from analyses.explain.clues.quotas import counted_throttling
-from analyses.model.groups import CPU, Group
+from analyses.model.groups import Group
+from analyses.model.limits import CPU
 from analyses.model.thresholds import MAJORITY
 from analyses.trace import Trace
 

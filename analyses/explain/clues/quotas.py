@@ -16,8 +16,8 @@ from numpy.lib.recfunctions import repack_fields
 
 from analyses.base.times import Range
 from analyses.explain.clues.refills import period_timers
-from analyses.model.groups import CPU, Group
-from analyses.model.limits import Limits
+from analyses.model.groups import Group
+from analyses.model.limits import CPU, Limits
 from analyses.model.tables import Status
 from analyses.model.thresholds import MAJORITY, NEARLY_ALL, QUOTA_SLICE_NS, REACTION_NS, SLOWEST_TICK_NS
 from analyses.native.arrays import Ints, Table
@@ -70,7 +70,7 @@ def suspects(trace: Trace, own: Group, begin: int, end: int) -> dict[Group, int 
 
 def counted_throttles(trace: Trace, group: Group, cpu: int, wait: Range) -> list[Throttle]:
     """The parts of a wait on a CPU's queue, of a thread in the group or below it."""
-    found = []
+    found: list[Throttle] = []
     for number in range(wait.begin // _WINDOW_NS, wait.end // _WINDOW_NS + 1):
         window = Range(number * _WINDOW_NS, (number + 1) * _WINDOW_NS)
         inside = wait.clip(window)

@@ -12,7 +12,8 @@ import numpy as np
 from analyses.base.times import Range
 from analyses.explain.clues.quotas import Throttle, counted_throttles, suspects
 from analyses.explain.clues.refills import Firing, may_refill, possible_refills, recurring, released_with
-from analyses.model.groups import CPU, Group
+from analyses.model.groups import Group
+from analyses.model.limits import CPU
 from analyses.model.recording import Family
 from analyses.model.records import Missing
 from analyses.model.tables import Change, CpuState, Flag, Priority, Status, ThreadId, ThreadSpan, is_real_time
@@ -193,7 +194,8 @@ def _outranked_from(trace: Trace, span: ThreadSpan, cpu: int, until: int) -> int
     lower_class = 0 if span.prio == Priority.DEADLINE else Priority.FIRST_NORMAL
     spans = trace.cpu_spans.rows(cpu, span.begin, until)
     in_user_code = _lengths(spans, span.begin, until)[spans["state"] == CpuState.USER].sum()
-    for thread, begin, end in np.transpose(_stints(spans, span.begin, until)).tolist():
+    stints: list[tuple[int, int, int]] = np.transpose(_stints(spans, span.begin, until)).tolist()
+    for thread, begin, end in stints:
         was_chosen = span.state == Status.PREEMPTED or begin >= span.begin + REACTION_NS
         if end - begin < REACTION_NS or not (was_chosen or in_user_code >= SLOWEST_TICK_NS):
             continue

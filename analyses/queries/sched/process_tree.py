@@ -46,6 +46,8 @@ class ProcessRow:
     stopped_ns: int
     unknown_ns: int
     alive_ns: int
+    group: str | None = None  # at the end of the range
+    inner_pid: int | None = None  # in its container
 
 
 def process_stats(trace: Trace, within: Range) -> list[ProcessRow]:
@@ -75,13 +77,15 @@ def process_stats(trace: Trace, within: Range) -> list[ProcessRow]:
                 ending.code if ending and ending.code != Missing.VALUE else None,
                 _fatal_signal(trace, ending),
                 len(threads),
-                **{key: _total(threads, key) for key in TIMES},
+                **{key: total(threads, key) for key in TIMES},
+                group=threads[0].group,
+                inner_pid=threads[0].inner_pid,
             )
         )
     return sorted(rows, key=lambda row: (row.begin_ns or 0, row.pid or 0))
 
 
-def _total(threads: list[ThreadStats], key: str) -> Any:
+def total(threads: list[ThreadStats], key: str) -> Any:
     values = [value for thread in threads if (value := getattr(thread, key)) is not None]
     return sum(values) if values else None
 

@@ -49,6 +49,8 @@ class ThreadStats:
     alive_ns: int
     migrations: int | None
     page_faults: int | None
+    group: str | None = None  # at the end of the range
+    inner_pid: int | None = None  # its process's, in a container
 
 
 def is_wakeup(trace: Trace, spans: Table, within: Range) -> Mask:
@@ -155,6 +157,8 @@ def thread_stats(trace: Trace, within: Range, only: int | None = None) -> list[T
         "alive_ns": column(alive),
         "migrations": column(changed[Change.MOVE] + changed[Change.WAKE_MOVE], trace.has(Family.MIGRATIONS)),
         "page_faults": column(changed[Change.PAGE_FAULT], trace.has(Family.FAULTS)),
+        "group": trace.owners.groups.names_at(listed, within.end - 1).tolist(),
+        "inner_pid": column(trace.owners.inner_pids, trace.owners.inner_pids > 0),
     }
     return list(map(ThreadStats, *(columns[field.name] for field in fields(ThreadStats))))
 

@@ -4,7 +4,7 @@ VIEWS = {
     "Triage": {"triage": "Incidents", "spans": "Spans", "periodic": "Periodic", "compare": "Compare"},
     "CPUs": {"timeline": "CPUs"},
     "IRQs": {"irqs": "IRQs"},
-    "Threads": {"threads": "Threads", "processes": "Processes"},
+    "Threads": {"threads": "Threads", "processes": "Processes", "groups": "Groups"},
     "Events": {"events": "Events"},
     "Stacks": {"stacks": "Stacks"},
     "I/O": {"files": "Files", "disks": "Disks", "syscalls": "Syscalls", "thread-io": "By thread"},

@@ -24,8 +24,8 @@ def _matching(rows: list[Any], terms: Terms, keys: tuple[str, ...]) -> list[Any]
 class TotalsPane(TablePane):
     MAIN_SHARE = 0.5
     HINTS = "enter go deeper  v next view  tab section  o sort  / filter  y copy  f whole trace"
-    FILTER_KEYS: ClassVar[tuple[str, ...]] = ("thread", "process")
-    FILTER_HINT = "part of a name, thread:NAME, process:NAME"
+    FILTER_KEYS: ClassVar[tuple[str, ...]] = ("thread", "process", "group")
+    FILTER_HINT = "part of a name, thread:NAME, process:NAME, group:NAME"
     NEEDS: ClassVar[list[Family]] = []
     SEARCHED: ClassVar[tuple[str, ...]] = ("name",)  # the attributes that a filter's plain words are looked for in
 

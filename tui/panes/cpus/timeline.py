@@ -285,6 +285,8 @@ class TimelinePane(Pane):
         trace, track, time = self._here
         if track.kind == TrackKind.DISK:
             return self.session.show_row("disks", track.number)
+        if track.kind == TrackKind.GROUP:
+            return self.session.show_row("groups", track.number)
         line = track.number if track.kind == TrackKind.LINE else moves.interrupt_on(trace, track, time)
         return self.session.show_line(line) if line else self.session.show_thread(moves.thread_on(trace, track, time))
 
@@ -310,7 +312,7 @@ class TimelinePane(Pane):
             self.session.search = text.strip()
             self.action_repeat(1)
 
-        self.session.question = Question("find", "a thread, tid, IRQ or event name", search)
+        self.session.question = Question("find", "a thread, tid, group, IRQ or event name", search)
 
     def action_repeat(self, direction: int) -> None:
         session, wanted = self.session, self.session.search.lower()

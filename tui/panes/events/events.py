@@ -50,7 +50,7 @@ class EventsPane(Pane):
     NAME = "events"
     HAS_CURSOR = True
     HINTS = "enter show on the timeline  / filter  g go to  x explain  y copy  m mark"
-    FILTER_KEYS = ("cpu", "thread", "process")
+    FILTER_KEYS = ("cpu", "thread", "process", "group")
     FILTER_HINT = "event names such as sched_*, cpu:N, thread:NAME, or any text"
     BINDINGS: ClassVar[list[BindingType]] = [
         key("up,k,comma,N", "move(-1)", "Previous event"),

@@ -51,8 +51,8 @@ def show_slowest(session: Session, chosen: Criteria, with_idle: bool = False) ->
 
 class CallsPane(TotalsPane):
     HINTS = "enter go deeper  v next view  x explain a call  tab section  o sort  / filter  y copy"
-    FILTER_KEYS = ("thread", "process", ">")
-    FILTER_HINT = "part of a name, thread:NAME, process:NAME, >2ms"
+    FILTER_KEYS = ("thread", "process", "group", ">")
+    FILTER_HINT = "part of a name, thread:NAME, process:NAME, group:NAME, >2ms"
     NEEDS: ClassVar[list[Family]] = [Family.SYSCALLS]
 
     def calls(self, title: str, chosen: Criteria, with_idle: bool = False) -> Listing:

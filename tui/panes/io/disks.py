@@ -41,8 +41,8 @@ def show_request(session: Session, request: RequestRow, *others: Track) -> None:
 
 class DisksPane(TotalsPane):
     NAME = "disks"
-    FILTER_KEYS = ("thread", "process", ">")
-    FILTER_HINT = "part of a name, thread:NAME, process:NAME, >2ms"
+    FILTER_KEYS = ("thread", "process", "group", ">")
+    FILTER_HINT = "part of a name, thread:NAME, process:NAME, group:NAME, >2ms"
     NEEDS: ClassVar[list[Family]] = [Family.DISK]
 
     def main(self) -> Listing:

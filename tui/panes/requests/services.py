@@ -62,8 +62,8 @@ class ServicesPane(TotalsPane):
     NAME = "services"
     MAIN_SHARE = 0.36
     HINTS = "enter go deeper  x waterfall  tab section  o sort  / filter  y copy  f whole trace"
-    FILTER_KEYS = ("thread", "process", ">")
-    FILTER_HINT = "part of a name or address, thread:NAME, process:NAME, >2ms"
+    FILTER_KEYS = ("thread", "process", "group", ">")
+    FILTER_HINT = "part of a name or address, thread:NAME, process:NAME, group:NAME, >2ms"
 
     def main(self) -> Listing:
         listing, trace = self.table(columns.SERVICES, _services, lambda row: row.id), self.session.trace

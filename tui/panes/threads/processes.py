@@ -39,16 +39,17 @@ class ProcessesPane(TotalsPane):
     HINTS = "enter go deeper  x breakdown  v next view  tab section  / filter  o sort  y copy"
     FILTER_HINT = "part of a name, a pid, or process:NAME for all below it"
     NEEDS: ClassVar[list[Family]] = [Family.SWITCHES]
-    SEARCHED = ("name", "pid")
+    SEARCHED = ("name", "pid", "group")
 
     def main(self) -> Listing:
-        return self.table(BROODS, _broods, lambda row: row.members[0].id)
+        return self.table(columns.with_groups(BROODS, self.session.trace), _broods, lambda row: row.members[0].id)
 
     def summary(self, row: BroodRow, width: int, height: int) -> list[Strip]:
         return [rule(row.name.strip(), width, note=row.members[0].path or "")]
 
     def sections(self, row: BroodRow) -> list[Section]:
-        each = Listing("members", "Each", columns.PROCESSES, lambda: row.members, self._show, sort="running_ns")
+        shown = columns.with_groups(columns.PROCESSES, self.session.trace)
+        each = Listing("members", "Each", shown, lambda: row.members, self._show, sort="running_ns")
         subject = self.ask(_subject_of_all, self.session.trace, row)
         return [each, *([time_listing(self.session, subject, self.NAME)] if subject else [])]
 

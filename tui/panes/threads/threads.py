@@ -27,7 +27,7 @@ from tui.state.terms import Terms
 from tui.timeline import ruler
 from tui.timeline.painting import painter
 from tui.timeline.tracks import Track, TrackKind
-from tui.words import plural
+from tui.words import describe_owner, plural
 
 _WAITS = [
     columns.moment("begin_ns", "at"),
@@ -54,15 +54,15 @@ def _matching(rows: list[ThreadStats], terms: Terms) -> list[ThreadStats]:
     return [
         row
         for row in rows
-        if (not wanted or row.id in wanted) and terms.matches(f"{row.comm} {row.tid} {row.pid or ''}")
+        if (not wanted or row.id in wanted) and terms.matches(f"{row.comm} {row.tid} {row.pid or ''} {row.group or ''}")
     ]
 
 
 class ThreadsPane(TablePane):
     NAME = "threads"
     HINTS = "enter show on the timeline  tab section  v next view  o sort  / filter  x explain  y copy  f whole trace"
-    FILTER_KEYS = ("thread", "process")
-    FILTER_HINT = "part of a name, a tid or pid, process:NAME"
+    FILTER_KEYS = ("thread", "process", "group")
+    FILTER_HINT = "part of a name, a tid or pid, process:NAME, group:NAME"
 
     def _rows(self) -> list[ThreadStats] | None:
         rows = self.ask(thread_stats, self.session.trace, self.session.position.within)
@@ -72,7 +72,7 @@ class ThreadsPane(TablePane):
         return Listing(
             self.NAME,
             "Threads",
-            columns.THREADS,
+            columns.with_groups(columns.THREADS, self.session.trace),
             self._rows,
             lambda row: self.session.show_time(Track(TrackKind.THREAD, row.id), self.session.position.cursor),
             sort="running_ns",
@@ -83,7 +83,8 @@ class ThreadsPane(TablePane):
     def summary(self, row: ThreadStats, width: int, height: int) -> list[Strip]:
         session = self.session
         counts = {"migration": row.migrations, "page fault": row.page_faults}
-        facts = [row.priority, row.pid and f"pid {row.pid}", *(plural(n, noun) for noun, n in counts.items() if n)]
+        whose = describe_owner(row.pid, row.inner_pid, row.group)
+        facts = [row.priority, whose, *(plural(n, noun) for noun, n in counts.items() if n)]
         scale = Scale(session.position.within, max(width - 2, 1))
         shares = [
             line((ink.glyph, ink.style), f" {name} {format_length(ns)}", (f" {percent(ns, row.alive_ns)}", FAINT))

@@ -109,9 +109,9 @@ class TriagePane(TablePane):
     SHOWS_CHARTS = False
     HINTS = "enter show on the timeline  tab more  v next view  / filter  y copy  f whole trace  o sort"
     SAVE_HINT = "a new file; one that ends in .html gets a web page"
-    FILTER_KEYS = ("thread", "process", "cpu", ">")
+    FILTER_KEYS = ("thread", "process", "group", "cpu", ">")
     PLAIN_KEY = "thread"
-    FILTER_HINT = "a thread's name or tid, process:NAME, cpu:N, >2ms"
+    FILTER_HINT = "a thread's name or tid, process:NAME, group:NAME, cpu:N, >2ms"
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)

@@ -48,8 +48,8 @@ def _spans(trace: Trace, within: Range, typed: tuple[str, ...], terms: Terms) ->
 class SpansPane(TablePane):
     NAME = "spans"
     HINTS = "enter show on the timeline  tab section  v next view  p pair events  x explain  / filter  y copy"
-    FILTER_KEYS = ("thread", "process", ">")
-    FILTER_HINT = "part of a name, thread:NAME, process:NAME, >2ms"
+    FILTER_KEYS = ("thread", "process", "group", ">")
+    FILTER_HINT = "part of a name, thread:NAME, process:NAME, group:NAME, >2ms"
     BINDINGS: ClassVar[list[BindingType]] = [key("p", "pair", "Name two events that begin and end a span")]
 
     def _answer(self) -> _Spans | None:
