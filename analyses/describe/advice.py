@@ -110,9 +110,9 @@ class _Advice(Words):
         within = self._told.within
         if within is None or self._told.is_collectors_work:
             return self.heap_advice
-        if within.main.type.kind == "poll":
+        if straggler := self._told.straggler:
             return (
-                f"All threads wait until the last has stopped. See what {within.main.subject} was running: a long "
+                f"All threads wait until the last has stopped. See what {straggler.name} was running: a long "
                 "counted loop, a large array copy or a page fault. -XX:+SafepointTimeout names it too."
             )
         return f"The collector was held up, so tuning it is no cure. {advice(within)}"

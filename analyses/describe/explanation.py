@@ -221,6 +221,13 @@ class Explanation:
         return bool(causes) and work >= causes[0].duration_ns
 
     @property
+    def straggler(self) -> Party | None:
+        """The thread that a pause's own thread polled for, before it could begin."""
+        inner = self.inner if self.main.type.activity is Activity.STOPPED else None
+        is_polled = inner is not None and inner.main.type.kind == "poll" and inner.sufferer == inner.victim
+        return inner.main.thread if inner and is_polled else None
+
+    @property
     def lesser_causes(self) -> list[Charge]:
         """All but the root cause, largest first."""
         return [one for one in self.causes if one is not self.main and not (self.crowd and one.type is self.main.type)]

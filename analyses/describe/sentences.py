@@ -4,7 +4,6 @@ from analyses.base.sizes import percent
 from analyses.base.times import format_length
 from analyses.describe.explanation import Asked, Crowd, CrowdPart, Explanation, Location, Neighbour
 from analyses.describe.words import Words, label
-from analyses.model.causes import Activity
 from analyses.model.requests import Request, RequestFlag
 from analyses.model.tables import Flag, Mode, Status, ThreadSpan
 from analyses.model.thresholds import NEARLY_ALL
@@ -141,8 +140,8 @@ def _inside(told: Explanation) -> str:
         return ", mostly the collector's own work"
     if within is None:
         return ""
-    if told.main.type.activity is Activity.STOPPED and within.main.type.kind == "poll":
-        return f", as {within.main.subject} was likely slow to stop, and took {Words(within).amount}"
+    if told.straggler:
+        return f", as {told.straggler.name} was likely slow to stop, and took {Words(within).amount}"
     return f"; meanwhile {_reason(within).removeprefix(': ')}"
 
 

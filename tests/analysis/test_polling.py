@@ -114,3 +114,9 @@ def test_a_refused_file_lock_is_held_by_who_uses_one_between_the_last_two_tries(
     scene.cpus[2].switch(0, "backup").call(190, "fcntl", second=command).returns(190)
     plots.asks_api(scene, backs_off)
     assert cause(scene) == expected
+
+
+def test_a_poller_that_mostly_waits_for_a_cpu_is_held_up_by_that(scene):
+    starved(scene.cpus[2].switch(0, "holder"))
+    plots.asks_api(scene, lambda cpu: cpu.preempt(30, "rival").switch(200, "api"))
+    assert cause(scene) == ("thread", "rival")

@@ -9,7 +9,7 @@ from tests.support.scene import MS, UNINTERRUPTIBLE, Scene
 
 @pytest.fixture
 def scene():
-    return Scene(end=1000, cpus=4, unit=MS)
+    return Scene(end=1000, cpus=5, unit=MS)
 
 
 def stops(cpu):
@@ -139,3 +139,13 @@ def test_a_python_thread_that_waits_5_ms_at_a_time_beside_a_busy_one_wants_the_g
     plots.asks_api(scene, waits)
     row = row_at(scene, "client", 100)
     assert (row.cause_kind, row.cause_name) == (kind, "report" if kind == "gil" else "api")
+
+
+def test_a_collector_that_spins_for_another_is_not_a_thread_that_is_slow_to_stop(scene):
+    def yields(worker):
+        for time in range(11, 208, 5):
+            worker.call(time, "sched_yield").returns(time + 0.1)
+
+    scene.process("java", "GC Thread#1").cpus[4].switch(0, "GC Thread#1").preempt(5, "hog").switch(208, "GC Thread#1")
+    summary = pause(scene, yields).summary
+    assert "likely waiting for GC Thread#1" in summary and "slow to stop" not in summary

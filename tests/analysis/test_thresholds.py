@@ -98,6 +98,14 @@ def test_a_spin_is_a_loop_of_a_few_instructions(scene, value, outcome):
     assert row_at(scene, "client", 100).cause_kind == outcome
 
 
+@pins("AFTER_SPIN_SHARE", {3.5: "poll", 4.5: "thread"})
+def test_a_spin_ends_soon_after_the_thread_that_it_waits_for_has_run(scene, value, outcome):
+    holder = scene.process("api", "holder").cpus[2].switch(0, "holder")
+    holder.preempt(5, "hog").switch(205, "holder").sleeps(210 - value, "futex")
+    plots.asks_api(scene, lambda cpu: None)
+    assert row_at(scene, "client", 100).cause_kind == outcome
+
+
 # --- Shares of a whole ---
 
 

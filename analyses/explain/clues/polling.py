@@ -9,6 +9,7 @@ from analyses.model.recording import Family
 from analyses.model.syscalls import Use, Waits, meaning
 from analyses.model.tables import CpuSpan, CpuState, Flag, Mark, Reason, Status, ThreadId
 from analyses.model.thresholds import (
+    AFTER_SPIN_SHARE,
     FEWEST_SAMPLES,
     HABITUAL,
     MAJORITY,
@@ -43,7 +44,12 @@ def poll_in(trace: Trace, spans: Table, begin: int, end: int) -> Poll | None:
     """`spans` are one thread's, from `begin` to `end`."""
     if end - begin < NOTABLE_NS or not len(spans) or trace.owners.is_kernel[spans["thread"][0]]:
         return None
-    return _naps(trace, spans, begin, end) or _spin(trace, spans, begin, end)
+    poll = _naps(trace, spans, begin, end) or _spin(trace, spans, begin, end)
+    if poll is None:
+        return None
+    waits = spans[np.isin(spans["state"], WAITING)]  # a poller that hardly gets a CPU is held up by that
+    kept_off = waits["end"].clip(poll.begin, poll.end) - waits["begin"].clip(poll.begin, poll.end)
+    return poll if kept_off.sum() < MAJORITY * (poll.end - poll.begin) else None
 
 
 def _naps(trace: Trace, spans: Table, begin: int, end: int) -> Poll | None:
@@ -111,7 +117,8 @@ def _spin(trace: Trace, spans: Table, begin: int, end: int) -> Poll | None:
         doings = [_Doing.OFF_CPU, _Doing.ANYTHING]  # others that spin for the same thing are on their CPUs
     else:  # it may as well have been working, so the coincidence must be a rarer one
         doings = [_Doing.OFF_CPU if _is_tight(trace, thread, first, last) else _Doing.STARVED]
-    found = (_finisher(trace, thread, first, last - REACTION_NS, last, doing) for doing in doings)
+    since = last - max(REACTION_NS, int(AFTER_SPIN_SHARE * (last - first)))
+    found = (_finisher(trace, thread, first, since, last, doing) for doing in doings)
     return next((Poll(first, last, awaited, True) for awaited in found if awaited), None)
 
 
