@@ -120,3 +120,9 @@ def test_a_poller_that_mostly_waits_for_a_cpu_is_held_up_by_that(scene):
     starved(scene.cpus[2].switch(0, "holder"))
     plots.asks_api(scene, lambda cpu: cpu.preempt(30, "rival").switch(200, "api"))
     assert cause(scene) == ("thread", "rival")
+
+
+def test_a_sleep_between_two_syscalls_is_no_spin(scene):
+    starved(scene.cpus[2].switch(0, "holder"))
+    plots.asks_api(scene, lambda cpu: cpu.switch(25, None, UNINTERRUPTIBLE).disk_wakes(209, "api").switch(209, "api"))
+    assert cause(scene) == ("disk", "8:0")

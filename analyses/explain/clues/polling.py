@@ -106,9 +106,11 @@ def _spin(trace: Trace, spans: Table, begin: int, end: int) -> Poll | None:
         mode for mode in np.unique(calls["detail"]).tolist() if meaning(trace.syscall_name(mode)).use == Use.YIELDS
     ]
     is_yield = np.isin(calls["detail"], yields)
-    others = np.sort(calls[~is_yield], order="begin")
-    others = others[(others["end"] > begin) & (others["begin"] < end)]
-    firsts, lasts = np.append(begin, others["end"]), np.append(others["begin"], end)
+    sleeps = spans[~np.isin(spans["state"], (Status.RUNNING, *WAITING))]
+    begins, ends = (
+        np.sort(np.append(calls[~is_yield][edge], sleeps[edge]).clip(begin, end)) for edge in ("begin", "end")
+    )
+    firsts, lasts = np.append(begin, ends), np.append(begins, end)
     longest = int((lasts - firsts).argmax())
     first, last = int(firsts[longest]), int(lasts[longest])
     if last - first < NOTABLE_NS:
