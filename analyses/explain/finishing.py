@@ -15,7 +15,7 @@ from analyses.explain.clues.locations import culprits_location, victims_location
 from analyses.explain.clues.packets import answering_peer, nfs_server, peer_of, resent_to
 from analyses.explain.delay import Delay
 from analyses.model.causes import About, Activity, Culprit, Link
-from analyses.model.groups import IO, MEMORY
+from analyses.model.limits import IO, MEMORY
 from analyses.model.records import Missing
 from analyses.model.requests import KnownBy, Request, RequestFlag
 from analyses.model.runtimes import LAUNCHER

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from analyses.model.groups import MEMORY
+from analyses.model.limits import MEMORY
 from analyses.model.readings import MACHINE, SWAPPED_IN, Growth
 from analyses.model.tables import BlockSpan, BlockState, Reclaim, ThreadSpan
 from analyses.model.thresholds import MAJORITY
