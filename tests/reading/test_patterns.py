@@ -20,8 +20,10 @@ def is_faulty_in_early_python(text):
 
 
 def texts_in(source):
-    """Every string, with a letter for each value that an f-string takes in."""
-    for node in ast.walk(ast.parse(source)):
+    """Every string but the docstrings, with a letter for each value that an f-string takes in."""
+    tree = ast.parse(source)
+    docstrings = {node.value for node in ast.walk(tree) if isinstance(node, ast.Expr)}
+    for node in set(ast.walk(tree)) - docstrings:
         if isinstance(node, ast.JoinedStr):
             yield "".join(part.value if isinstance(part, ast.Constant) else "x" for part in node.values)
         elif isinstance(node, ast.Constant) and isinstance(node.value, str | bytes):
@@ -30,7 +32,7 @@ def texts_in(source):
 
 @pytest.mark.parametrize("source", ["r'\\s++'", "b'a?+'", "'a{2,3}+'", "'(?>a)'", "f'{word}*+'", "'[ab]*+)'"])
 def test_the_check_knows_each_form(source):
-    assert any(map(is_faulty_in_early_python, texts_in(source)))
+    assert any(map(is_faulty_in_early_python, texts_in(f"pattern = {source}")))
 
 
 def test_no_pattern_is_possessive_or_atomic():
