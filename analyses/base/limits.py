@@ -44,7 +44,7 @@ class Limit(IntEnum):
     GROUP_ROWS = 1 << 24  # readings of those, and times that a thread is seen in a group
     GROUP_DEPTH = 32  # a deeper group counts as its ancestor
     MAPPINGS = 1 << 22
-    JIT_RECORDS = 1 << 22  # in a jitdump
+    JIT_RECORDS = 1 << 22  # in a jitdump or a JIT's map
     FETCHED_BYTES = 2 << 30  # of one file from a debuginfod server
     FETCH_SECONDS = 120  # for one such file
     FETCH_SILENCE_SECONDS = 30  # a server may have to unpack a package first

@@ -147,7 +147,7 @@ class Inventory:
     def _learn(self, path: bytes, inode: int, opens_it: str) -> None:
         """A process's own link reaches a file that has been replaced, or lies in a container."""
         if (path, inode) not in self._ids:
-            from analyses.symbols.build_ids import read_build_id
+            from analyses.symbols.headers import read_build_id
 
             try:
                 self._ids[path, inode] = bytes.fromhex(read_build_id(self._system.root / opens_it))

@@ -13,7 +13,6 @@ from analyses.symbols.elf import Elf
 from analyses.symbols.places import InMemory, Place, Source
 
 _DEBUG_FOLDER = "/usr/lib/debug"
-_CHUNK_BYTES = 1 << 20
 
 
 def sound(sources: Iterable[Source]) -> Iterator[Elf]:
@@ -41,19 +40,22 @@ def by_link(own: Elf, path: str, roots: list[Path]) -> Elf | None:
         return None
     folders = folder, f"{folder}/.debug", _DEBUG_FOLDER + folder
     for elf in sound(Place(root, f"{one}/{os.fsdecode(name)}") for root in roots for one in folders):
-        is_another_build = own.build_id and elf.build_id and elf.build_id != own.build_id
-        with suppress(OSError):
-            if elf.has_all_symbols and not is_another_build and struct.pack(f"{own.order}I", _crc(elf)) == checksum:
-                return elf
+        if own.build_id and elf.build_id:  # they prove more than the checksum, with no need to read it all
+            is_its = own.build_id == elf.build_id
+        else:
+            is_its = _crc(elf) == struct.unpack(f"{own.order}I", checksum)[0]
+        if is_its and elf.has_all_symbols:
+            return elf
     return None
 
 
-def _crc(elf: Elf) -> int:
-    crc = 0
-    with elf.source.open() as file:
-        while chunk := file.read(_CHUNK_BYTES):
-            crc = zlib.crc32(chunk, crc)
-    return crc
+def _crc(elf: Elf) -> int | None:
+    """None if it is too large, or cannot be read. A file with holes can have any size."""
+    if elf.size > Limit.SYMBOL_FILE_BYTES:
+        return None
+    with suppress(OSError), elf.source.open() as file:
+        return zlib.crc32(file.read(elf.size))
+    return None
 
 
 def embedded(own: Elf) -> Elf | None:

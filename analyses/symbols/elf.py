@@ -3,15 +3,14 @@
 import os
 from contextlib import suppress
 from functools import cache, cached_property
-from typing import Any, BinaryIO, NamedTuple
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
-from elftools.elf.elffile import ELFFile
 
 from analyses.base.limits import Limit
 from analyses.base.names import decode
 from analyses.native.arrays import Table
-from analyses.symbols.build_ids import build_id_of
+from analyses.symbols.headers import Headers
 from analyses.symbols.places import InMemory, Source
 
 # Elf32_Sym and Elf64_Sym. pyelftools takes 30 microseconds for each, and a large program has a million.
@@ -22,7 +21,6 @@ _SYMBOL = {
 _FUNCTION_TYPES = (2, 10)  # STT_FUNC and STT_GNU_IFUNC
 _GLOBAL, _WEAK = 1, 2
 _EXECUTABLE = 1  # PF_X
-_MOST_SECTIONS = 1 << 16
 _MOST_ALIASES = 64
 # In each procedure linkage table: the bytes before the first stub, and those of a stub.
 _STUBS = {("EM_X86_64", ".plt"): (16, 16), ("EM_X86_64", ".plt.sec"): (0, 16), ("EM_AARCH64", ".plt"): (32, 16)}
@@ -43,27 +41,18 @@ class Elf:
         self.source = source
         with source.open() as file:
             self.status = self._status_of(file)
-            self._size = file.seek(0, os.SEEK_END)
-            try:
-                self._read_headers(ELFFile(file))
-            except Exception as error:  # pyelftools raises a dozen kinds on a damaged file
-                raise OSError(0, "not a sound ELF file") from error
+            self.size = file.seek(0, os.SEEK_END)
+            self._read_headers(Headers(file))
         self.has_all_symbols = ".symtab" in self.sections
         self._name = cache(self._read_name)
 
-    def _read_headers(self, elf: Any) -> None:
-        if max(elf.num_sections(), elf.num_segments()) > _MOST_SECTIONS:
-            raise ValueError("too many sections")
-        self.sections = {
-            section.name: Segment(section["sh_offset"], section["sh_addr"], section["sh_size"])
-            for section in elf.iter_sections()
-            if section["sh_type"] != "SHT_NOBITS"
-        }
+    def _read_headers(self, read: Headers) -> None:
+        elf, sections, headers = read.elf, read.sections(), read.segments
+        self.sections = {name: Segment(one.sh_offset, one.sh_addr, one.sh_size) for name, one in sections.items()}
         self.machine, self.has_thumb = str(elf["e_machine"]), elf["e_machine"] == "EM_ARM"
-        self.order, self.word_bytes = "<" if elf.little_endian else ">", int(elf.elfclass) // 8
+        self.order, self.word_bytes = read.order, int(elf.elfclass) // 8
         self._layout = np.dtype(_SYMBOL[elf.elfclass]).newbyteorder("<" if elf.little_endian else ">")
-        self.build_id = build_id_of(elf)
-        headers = [segment.header for segment in elf.iter_segments()]
+        self.build_id = read.build_id(sections)
         loads = [one for one in headers if one.p_type == "PT_LOAD"]
         self.code = [Segment(one.p_offset, one.p_vaddr, one.p_memsz) for one in loads if one.p_flags & _EXECUTABLE]
         self._loaded = [Segment(one.p_offset, one.p_vaddr, one.p_filesz) for one in loads]
@@ -86,7 +75,7 @@ class Elf:
 
     def _read(self, part: Segment | None, offset: int, size: int) -> bytes:
         """Nothing, if the file has gone or been replaced since its build id was read."""
-        if part is None or part.offset + part.size > self._size or not 0 <= offset < part.size:
+        if part is None or part.offset + part.size > self.size or not 0 <= offset < part.size:
             return b""
         with suppress(OSError), self.source.open() as file:
             then, now = self.status, self._status_of(file)

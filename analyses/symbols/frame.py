@@ -15,6 +15,10 @@ class StackFrame(NamedTuple):
 
 
 UNKNOWN = "[unknown]"
+ASTRAY = (
+    "some addresses lie in no file, likely as code without frame pointers led the kernel's unwinder astray; "
+    "record with `--copy-stacks 32`, or perf's `--call-graph dwarf`"
+)
 Stack = tuple[StackFrame, ...]  # innermost first
 
 
@@ -39,6 +43,6 @@ def names_of(stack: Stack) -> list[str]:
 
 
 def hint(stacks: Iterable[Stack]) -> list[str]:
-    """At most one: for the kernel, or else for most of the frames that have no name."""
+    """At most one: for the kernel, or else for most of the frames that have no name. A new recording comes last."""
     lacks = Counter((frame.is_kernel, frame.lack) for stack in stacks for frame in stack if frame.lack)
-    return [max(lacks, key=lambda lack: (lack[0], lacks[lack]))[1]] if lacks else []
+    return [max(lacks, key=lambda lack: (lack[0], lack[1] != ASTRAY, lacks[lack]))[1]] if lacks else []

@@ -47,6 +47,7 @@ class Rules(NamedTuple):
 
 _BY_OFFSET = {"offset": How.AT_OFFSET, "offset_extended": How.AT_OFFSET, "val_offset": How.IS_OFFSET}
 _BY_EXPRESSION = {"expression": How.AT_EXPRESSION, "val_expression": How.IS_EXPRESSION}
+_REGISTERS = 33  # those with higher numbers hold no addresses
 _WITHOUT_EFFECT = ("nop", "GNU_args_size", "AARCH64_negate_ra_state", "GNU_window_save")
 
 
@@ -74,7 +75,7 @@ def _run(entry: Any, initial: Rules, distance: int) -> Rules:
             rules = remembered.pop()
         elif name.startswith("def_cfa"):
             rules = _with_frame_address(rules, name, operands, common)
-        elif name not in _WITHOUT_EFFECT:
+        elif name not in _WITHOUT_EFFECT and operands[0] < _REGISTERS:
             saved = {register: rule for register, rule in rules.saved.items() if register != operands[0]}
             if rule := _rule(name.removesuffix("_sf"), operands, common, initial):
                 saved[operands[0]] = rule
@@ -99,10 +100,9 @@ def _rule(name: str, operands: list[Any], common: Any, initial: Rules) -> Rule |
         return Rule(_BY_EXPRESSION[name], 0, _parsed(bytes(operands[1]), common.structs))
     if name == "register":
         return Rule(How.IN_REGISTER, operands[1])
-    restored = initial.saved.get(operands[0])
-    return {"undefined": Rule(How.UNDEFINED), "same_value": None, "restore": restored, "restore_extended": restored}[
-        name
-    ]
+    if name in ("restore", "restore_extended"):
+        return initial.saved.get(operands[0])
+    return {"undefined": Rule(How.UNDEFINED), "same_value": None}[name]
 
 
 _parser = cache(DWARFExprParser)

@@ -83,8 +83,10 @@ class JitCode:
 
 
 def read_map(content: bytes) -> JitCode:
-    """A perf-PID.map."""
-    lines = _LINE.findall(content.removeprefix(codecs.BOM_UTF8))
+    """A perf-PID.map. Raises OSError if it is too long."""
+    if content.count(b"\n") > Limit.JIT_RECORDS:
+        raise _too_long()
+    lines = (line.groups() for line in _LINE.finditer(content.removeprefix(codecs.BOM_UTF8)))
     written = [Written(0, int(at, 16), int(size, 16), name.strip()[: Limit.SYMBOL_BYTES]) for at, size, name in lines]
     return JitCode(written, False)
 
@@ -99,10 +101,13 @@ def read_dump(file: BinaryIO, is_monotonic: bool) -> JitCode:
     file.seek(header_bytes)
     written: list[Written] = []
     names: dict[int, bytes] = {}  # by the number that the JIT gave the code
+    name_bytes = 0
     for kind, time, body in _records(file, order):
         if kind == _LOAD and len(body) > _LOAD_BYTES:
             start, size, number = struct.unpack_from(f"{order}16xQQQ", body)
             names[number] = body[_LOAD_BYTES:].partition(b"\0")[0]
+            if (name_bytes := name_bytes + len(names[number])) > Limit.SYMBOL_FILE_BYTES:
+                raise OSError(0, f"its names pass lttui's limit of {Limit.SYMBOL_FILE_BYTES >> 20} MiB")
             written.append(Written(time, start, size, names[number]))
         elif kind == _MOVE and len(body) >= _MOVE_BYTES:
             old, new, size, number = struct.unpack_from(f"{order}16xQQQQ", body)
@@ -123,4 +128,8 @@ def _records(file: BinaryIO, order: str) -> Iterator[tuple[int, int, bytes]]:
             return
         yield kind, time, body
         file.seek(size - _PREFIX_BYTES - wanted, os.SEEK_CUR)
-    raise OSError(0, f"longer than lttui's limit of {Limit.JIT_RECORDS:,} records")
+    raise _too_long()
+
+
+def _too_long() -> OSError:
+    return OSError(0, f"longer than lttui's limit of {Limit.JIT_RECORDS:,} records")

@@ -13,15 +13,13 @@ from typing import BinaryIO, NamedTuple, Protocol
 from analyses.base.limits import Limit
 
 HERE = Path("/")
-# Their files claim to be regular, but reading one can block, or take what is meant for another reader.
-_NO_FILES = (Path("/proc"), Path("/sys"), Path("/dev"))
 _PROCESS_ROOT = re.compile(r"/proc/([^/]+)/(?:task/\d+/)?root")
-_READ = os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY
+_READ = os.O_RDONLY | os.O_NONBLOCK  # or another process could make it wait, with a lease
 
 
 class Source(Protocol):
     def open(self) -> BinaryIO:
-        """Raises OSError for all but a regular file. Merely opening a device or a pipe can have an effect."""
+        """Raises OSError for all but a regular file."""
 
 
 class Place(NamedTuple):
@@ -35,17 +33,13 @@ class Place(NamedTuple):
 
     def open(self) -> BinaryIO:
         with ExitStack() as held:
-            folder, names = self._walk(held)
-            paths = HERE.joinpath(*names), Path(os.path.realpath(self.root), *names)
-            is_special = any(path.is_relative_to(special) for path in paths for special in _NO_FILES)
-            if is_special or not stat.S_ISREG(os.lstat(names[-1], dir_fd=folder).st_mode):
-                raise _irregular(self)
-            return os.fdopen(os.open(names[-1], _READ | os.O_NOFOLLOW, dir_fd=folder), "rb")
+            folder, name = self._walk(held)
+            return _open_regular(name, self, os.O_NOFOLLOW, folder)
 
     def open_folder(self) -> int:
         with ExitStack() as held:
-            folder, names = self._walk(held)
-            return os.open(names[-1], os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=folder)
+            folder, name = self._walk(held)
+            return os.open(name, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=folder)
 
     def names(self) -> list[str]:
         """In the folder that it is."""
@@ -55,8 +49,8 @@ class Place(NamedTuple):
         finally:
             os.close(folder)
 
-    def _walk(self, held: ExitStack) -> tuple[int, list[str]]:
-        """The folder that holds it, and the way there. Each step starts from a descriptor, which no rename can move."""
+    def _walk(self, held: ExitStack) -> tuple[int, str]:
+        """The folder that holds it, and its name there. Each step is from a descriptor, which no rename can move."""
 
         def enter(name: str | Path, flags: int = 0, folder: int | None = None) -> int:
             held.callback(os.close, entered := os.open(name, os.O_PATH | os.O_DIRECTORY | flags, dir_fd=folder))
@@ -64,23 +58,22 @@ class Place(NamedTuple):
 
         if "\0" in self.path:
             raise _irregular(self)
-        folders, names, ahead, links = [enter(self.root)], list[str](), _steps(self.path), 0
+        folders, ahead, links = [enter(self.root)], _steps(self.path), 0
         while ahead:
             name = ahead.pop()
             if name == "..":
-                folders, names = folders[:-1] or folders, names[:-1]
+                folders = folders[:-1] or folders
             elif stat.S_ISLNK(os.lstat(name, dir_fd=folders[-1]).st_mode):
                 if (links := links + 1) > Limit.LINK_STEPS:
                     raise OSError(errno.ELOOP, os.strerror(errno.ELOOP), str(self))
                 target = os.readlink(name, dir_fd=folders[-1])
                 if target.startswith("/"):
-                    folders, names = folders[:1], []
+                    folders = folders[:1]
                 ahead += _steps(target)
             elif ahead:
                 folders.append(enter(name, os.O_NOFOLLOW, folders[-1]))
-                names.append(name)
             else:
-                return folders[-1], [*names, name]
+                return folders[-1], name
         raise _irregular(self)
 
 
@@ -93,9 +86,7 @@ class Handle(NamedTuple):
         return str(self.link)
 
     def open(self) -> BinaryIO:
-        if not stat.S_ISREG(self.link.stat().st_mode):
-            raise _irregular(self.link)
-        return os.fdopen(os.open(self.link, _READ), "rb")
+        return _open_regular(self.link, self)
 
 
 @dataclass(frozen=True)
@@ -119,6 +110,22 @@ def process_at(root: Path) -> str | None:
 
 def open_regular(path: Path) -> BinaryIO:
     return here(path).open()
+
+
+def _open_regular(name: str | Path, shown: object, flags: int = 0, folder: int | None = None) -> BinaryIO:
+    """Merely opening a device or a pipe can have an effect. So the file is pinned first, and checked while it is.
+
+    The kernel's own files claim to be regular, wherever they are mounted. But reading one can block, or take what is
+    meant for another reader. Neither they nor their filesystems have any blocks.
+    """
+    pinned = os.open(name, os.O_PATH | flags, dir_fd=folder)
+    try:
+        status = os.fstat(pinned)
+        if not stat.S_ISREG(status.st_mode) or not (status.st_blocks or os.fstatvfs(pinned).f_blocks):
+            raise _irregular(shown)
+        return os.fdopen(os.open(f"/proc/self/fd/{pinned}", _READ), "rb")
+    finally:
+        os.close(pinned)
 
 
 def _steps(path: str) -> list[str]:

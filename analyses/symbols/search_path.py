@@ -40,7 +40,7 @@ class SearchPath:
     @property
     def roots(self) -> list[Path]:
         """Folders that stand for the traced machine's `/`."""
-        return [self.symfs] if self.symfs else self.beside("symfs")[:1]
+        return list(dict.fromkeys(filter(None, [self.symfs, *self.beside("symfs")[:1]])))
 
 
 @dataclass(frozen=True)

@@ -45,9 +45,8 @@ _X86_64 = _Machine(
     at_entry=Rules(7, 8, {16: _at(-8)}, 16),
     by_frame_pointer=Rules(6, 16, {6: _at(-16), 16: _at(-8)}, 16),
 )
-_SIGNAL_REGISTERS_AT = (
-    312  # in `struct rt_sigframe`: behind the siginfo, the start of the ucontext and the fault's address
-)
+# In `struct rt_sigframe`: behind the siginfo, the start of the ucontext and the fault's address.
+_SIGNAL_REGISTERS_AT = 312
 _ARM64 = _Machine(
     numbers=tuple(range(33)),
     pc=32,
@@ -63,8 +62,7 @@ _MACHINES = {"x86_64": _X86_64, "aarch64": _ARM64, "arm64": _ARM64}
 
 class Unwound(NamedTuple):
     frames: list[tuple[int, bool]]  # innermost first: an address, and whether it follows a call
-    is_whole: bool = False  # it reaches the thread's start
-    lack: str = ""  # why it does not, if the user can change that
+    lack: str = ""  # why it does not reach the thread's start, if the user can change that
 
 
 class _BeyondCopyError(LookupError):
@@ -90,7 +88,7 @@ class Unwinder:
         self._rules, self._rules_in = lru_cache(_REMEMBERED)(self._find_rules), cache(self._read_rules)
 
     def stack(self, process: int, age: int, copy: StackCopy) -> Stack:
-        frames, _, lack = self.unwind(process, age, copy)
+        frames, lack = self.unwind(process, age, copy)
         named = tuple(self._code.frame(process, age, *frame) for frame in frames)
         return (*named, StackFrame(UNKNOWN, False, "", lack)) if lack else named
 
@@ -107,20 +105,15 @@ class Unwinder:
             is_code, rules = self._rules(copy.machine, process, age, pc, is_return)
             if is_code or not frames:
                 frames.append((pc, is_return and not (rules and rules.is_signal)))
-            if rules is None:
+            if rules is None or rules.saved.get(rules.return_column) == Rule(How.UNDEFINED):  # as at a thread's start
                 break
-            if rules.saved.get(rules.return_column) == Rule(How.UNDEFINED):
-                return Unwound(frames, True)
             if inner is _ARM64.by_frame_pointer:
                 _find_stack_pointer(machine, rules, registers)
             try:
                 caller = _caller(machine, rules, registers, memory)
             except LookupError as error:
-                is_guess = rules is machine.by_frame_pointer
-                is_cut = isinstance(error, _BeyondCopyError) and not is_guess
-                return Unwound(frames, is_guess and registers.get(machine.fp) == 0, _CUT if is_cut else "")
-            if not caller[machine.pc]:
-                return Unwound(frames, True)
+                is_cut = isinstance(error, _BeyondCopyError) and rules is not machine.by_frame_pointer
+                return Unwound(frames, _CUT if is_cut else "")
             if not rules.is_signal and caller[machine.sp] < registers[machine.sp] + is_return:  # a call takes room
                 break
             registers, is_return = caller, not rules.is_signal

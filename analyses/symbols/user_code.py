@@ -9,7 +9,7 @@ import numpy as np
 from analyses.model.code import CodeFile
 from analyses.native.arrays import Ints
 from analyses.symbols.demangle import demangle
-from analyses.symbols.frame import Stack, StackFrame, short_name, unnamed
+from analyses.symbols.frame import ASTRAY, Stack, StackFrame, short_name, unnamed
 from analyses.symbols.meaning import is_return_address
 from analyses.symbols.spaces import Mapped, Spaces
 
@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from analyses.symbols.jit_code import Held
 
 _NO_MAPPINGS = "user code has no names, as the trace does not say where each file lay; perf.data does"
-_ASTRAY = "some addresses lie in no file, likely as code without frame pointers led the kernel's unwinder astray"
 _REMEMBERED = 1 << 18
 Unnamed = TypeVar("Unnamed")
 
@@ -74,7 +73,7 @@ class UserCode:
         mapped = self.spaces.in_process(process, age, address - is_return) if process else None
         if mapped is None or mapped.file.is_anonymous:
             name, why = self._jitted(process, age, address - is_return) if process else ("", "")
-            lack = f"some of a JIT's code has no names, as {why}" if mapped else _ASTRAY if process else _NO_MAPPINGS
+            lack = f"some of a JIT's code has no names, as {why}" if mapped else ASTRAY if process else _NO_MAPPINGS
             return StackFrame(name, False) if name else unnamed("", address, False, lack)
         binary, file, offset = self.binary(mapped.file), short_name(mapped.file.path), mapped.offset_of(address)
         inside = (address & ~int(binary.has_thumb)) - 1 if is_return else address

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from analyses.symbols.places import Place
+from analyses.symbols.places import Handle, Place
 from tests.reading.test_cache import needs_root
 from tests.stacks.test_jit_maps import CODE, HERE
 from tests.stacks.test_user_names import BASE, build, install, named
@@ -36,14 +36,26 @@ def test_a_link_out_of_a_copied_root_serves_only_with_a_build_id(tmp_path, libra
     assert named(tmp_path, [library.at("shown")], library.mapped(build_id=library.build_id))[0] == ["shown"]
 
 
-@pytest.mark.parametrize("path", ["loop", "proc/kmsg", "to-proc", "", "proc/..", "a\0b"])
+@pytest.mark.parametrize("path", ["loop", "pipe", "to-pipe", "", "folder/..", "a\0b"])
 def test_a_root_gives_only_its_regular_files(tmp_path, path):
     (tmp_path / "loop").symlink_to("/loop")
-    (tmp_path / "to-proc").symlink_to("/proc/kmsg")
-    (tmp_path / "proc").mkdir()
-    (tmp_path / "proc/kmsg").touch()
+    (tmp_path / "to-pipe").symlink_to("/pipe")
+    (tmp_path / "folder").mkdir()
+    os.mkfifo(tmp_path / "pipe")
     with pytest.raises(OSError, match=r"not a regular file|Too many levels"):
         Place(tmp_path, path).open()
+
+
+def test_the_kernels_files_are_not_opened_under_any_name():
+    for source in (Place(Path("/"), "proc/version"), Place(Path("/proc"), "version"), Handle(Path("/proc/version"))):
+        with pytest.raises(OSError, match="not a regular file"):
+            source.open()
+
+
+def test_the_root_beside_the_trace_serves_for_what_the_given_one_lacks(tmp_path, library):
+    install(tmp_path, library.path)
+    (tmp_path / "other").mkdir()
+    assert named(tmp_path, [library.at("shown")], library.mapped(), symfs=tmp_path / "other")[0] == ["shown"]
 
 
 def test_a_processs_root_holds_no_copies_so_its_file_must_be_the_one_that_was_mapped(tmp_path, library):

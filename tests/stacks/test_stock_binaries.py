@@ -1,6 +1,7 @@
 """A stripped binary gets names from what is left in it, and from its debug files."""
 
 import lzma
+import os
 import shutil
 import struct
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from analyses.base.limits import Limit
+from analyses.symbols.headers import read_build_id
 from tests.stacks.test_user_names import BASE as LIBRARY_BASE
 from tests.stacks.test_user_names import build, install, named, output
 from tests.support.elf_writer import BASE, DATA, TEXT, elf, go_table, loaded_bytes
@@ -78,6 +80,32 @@ def test_a_debug_link_is_followed_if_its_checksum_fits(tmp_path, library, folder
     assert named(tmp_path, [library.at("hidden")], library.mapped()) == (["hidden"], "")
     debug.write_bytes(debug.read_bytes().replace(b"hidden", b"hodden"))
     assert named(tmp_path, [library.at("hidden")], library.mapped())[0] == [library.start("hidden")]
+
+
+@pytest.mark.parametrize("has_build_id", [True, False])
+def test_a_debug_file_of_a_terabyte_is_not_read_for_its_checksum(tmp_path, library, has_build_id):
+    debug, own = install(tmp_path, library.path, "opt/app.dbg"), install(tmp_path, library.path)
+    output("objcopy", "--only-keep-debug", *["--remove-section=.note.gnu.build-id"] * (not has_build_id), debug)
+    output("objcopy", "--strip-all", f"--add-gnu-debuglink={debug}", own)
+    os.truncate(debug, 1 << 40)
+    names = named(tmp_path, [library.at("hidden")], library.mapped())[0]
+    os.truncate(debug, 0)
+    assert names == ["hidden" if has_build_id else library.start("hidden")]
+
+
+def test_a_note_that_claims_gigabytes_is_passed_over(tmp_path):
+    note = struct.pack("<III", 4, 2**32 - 8, 5) + b"GNU\0"  # of properties, which would be parsed one by one
+    (path := tmp_path / "app").write_bytes(elf({".note.gnu.build-id": note + bytes(64)}))
+    os.truncate(path, 1 << 32)
+    found = read_build_id(path)
+    path.write_bytes(elf({}, build_id="ab" * 20))
+    assert (found, read_build_id(path)) == ("", "ab" * 20)
+
+
+def test_a_missing_file_is_the_first_thing_to_mend_though_more_addresses_lie_nowhere(tmp_path, library):
+    assert "was not found" in named(tmp_path, [library.at("shown"), 0x200000, 0x300000], library.mapped())[1]
+    install(tmp_path, library.path)
+    assert "--copy-stacks" in named(tmp_path, [library.at("shown"), 0x200000], library.mapped())[1]
 
 
 def test_a_debug_link_to_another_build_is_not_followed(tmp_path, library):

@@ -80,6 +80,25 @@ def go_table(version, functions, end, text=0, order="<", word_bytes=8):
     return header + struct.pack(f"{order}{len(table) + 1}{field}", *table, end - base) + records + names
 
 
+def eh_frame(functions, start=b"\x0c\x07\x08\x90\x01", return_column=16):
+    """From the Linux Standard Base: the two sections, which must come first. `start` is x86-64's rules at a call.
+
+    A function is its address, its size, its instructions and any more letters of augmentation.
+    """
+
+    def entry(body):
+        return struct.pack("<I", len(body) + -len(body) % 4) + body + bytes(-len(body) % 4)
+
+    content, table, address = b"", b"", DATA + 4096
+    for begin, size, instructions, *letters in functions:
+        common = entry(bytes(4) + b"\1zR%b\0\1\x78%c\1\x1b" % (b"".join(letters), return_column) + start)
+        at = address + len(content) + len(common)
+        content += common + entry(struct.pack("<IiIx", len(common) + 4, begin - at - 8, size) + instructions)
+        table += struct.pack("<ii", begin - DATA, at - DATA)
+    header = struct.pack("<4BiI", 1, 0x1B, 0x03, 0x3B, address - DATA - 4, len(functions))
+    return {".eh_frame_hdr": header + table, ".eh_frame": content + bytes(4)}
+
+
 def jitdump(records, order="<", flags=0):
     """From its specification. A record is a time, an index, an address, a size, and a name or an old address."""
     content = struct.pack(f"{order}6IQQ", 0x4A695444, 1, 40, X86_64, 0, 1, 0, flags)

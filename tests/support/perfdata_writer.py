@@ -9,6 +9,7 @@ from tests.support.tracepoints import EVENTS, START, Machine, names_in
 IP, TID, TIME, READ, CALLCHAIN, ID, CPU, PERIOD, RAW, IDENTIFIER = (
     1 << bit for bit in (0, 1, 2, 4, 5, 6, 7, 8, 10, 16)
 )
+COPY = 3 << 12  # the user registers and stack
 WALL_CLOCK = 1_800_000_000 * 10**9  # at START
 _LOST, _COMM, _SAMPLE, _LOST_SAMPLES, _FINISHED_ROUND = 2, 3, 9, 13, 68
 
@@ -31,6 +32,16 @@ class PerfShape:
     notes: tuple = ()  # of Note
     build_ids: tuple = ()  # pairs of a path and an id
     host: tuple = ("host", "6.1.0", WALL_CLOCK)  # its name, its kernel, and the time of day at START
+    architecture: str = "x86_64"
+    copy: "Copy | None" = None  # that each sample has, with COPY in its type
+
+
+@dataclass(frozen=True)
+class Copy:
+    registers: dict  # by perf's numbers
+    memory: bytes
+    room: int = 1024
+    abi: int = 2  # 1 for a 32-bit program
 
 
 @dataclass(frozen=True)
@@ -100,7 +111,8 @@ class _Writer:
             read_format,
             flags,
         )
-        return (start.ljust(92, b"\0") + self.pack("I", 1)).ljust(shape.attribute_size, b"\0")
+        copied = (sum(1 << n for n in shape.copy.registers), shape.copy.room) if shape.copy else (0, 0)
+        return (start.ljust(80, b"\0") + self.pack("QII", *copied, 1)).ljust(shape.attribute_size, b"\0")
 
     def record(self, kind, body, misc=0):
         return self.pack("IHH", kind, misc, 8 + len(body)) + body
@@ -140,6 +152,10 @@ class _Writer:
     def sample(self, event):
         payload = self.shape.machine.payload(event)
         parts = self.parts(event) | {RAW: self.shape.machine.sized(payload + bytes(-(len(payload) + 4) % 8), "I")}
+        if copy := self.shape.copy:
+            words = copy.abi, *(value for _, value in sorted(copy.registers.items())), copy.room
+            memory = copy.memory[: copy.room]
+            parts[COPY] = self.pack(f"{len(words)}Q{copy.room}sQ", *words, memory, len(memory))
         sample = self.record(_SAMPLE, b"".join(data for part, data in parts.items() if self.shape.sample_type & part))
         if not event.lost_before:
             return sample
@@ -177,7 +193,7 @@ class _Writer:
     def features(self):
         machine, shape = self.shape.machine, self.shape
         tracing = machine.start(b"0.6") + machine.headers() + self.pack("I", 0) + machine.systems(self.names)
-        texts = {3: shape.host[0].encode(), 4: shape.host[1].encode(), 5: b"6.1.0", 6: b"x86_64"}
+        texts = {3: shape.host[0].encode(), 4: shape.host[1].encode(), 5: b"6.1.0", 6: shape.architecture.encode()}
         found = {1: tracing + self.pack("IIQ", 0, 0, 0)}
         ids = (self.pack("i24s", -1, bytes.fromhex(number)) + _padded(path) for path, number in shape.build_ids)
         found |= {2: b"".join(self.record(0, entry, 2) for entry in ids)} if shape.build_ids else {}
