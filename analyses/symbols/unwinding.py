@@ -114,7 +114,8 @@ class Unwinder:
             except LookupError as error:
                 is_cut = isinstance(error, _BeyondCopyError) and rules is not machine.by_frame_pointer
                 return Unwound(frames, _CUT if is_cut else "")
-            if not rules.is_signal and caller[machine.sp] < registers[machine.sp] + is_return:  # a call takes room
+            has_room = caller[machine.sp] >= registers[machine.sp] + is_return  # as each call takes
+            if not caller[machine.pc] or not (has_room or rules.is_signal):
                 break
             registers, is_return = caller, not rules.is_signal
         return Unwound(frames)

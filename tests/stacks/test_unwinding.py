@@ -67,6 +67,10 @@ def test_frames_are_found_with_and_without_a_frame_pointer(tmp_path):
     assert unwound(tmp_path, LEAF, called_by_serve()) == (["leaf", *CALLERS], "")
 
 
+def test_a_return_address_of_0_ends_the_stack(tmp_path):
+    assert unwound(tmp_path, LEAF, words(0, SERVE + 9)) == (["leaf"], "")
+
+
 def test_a_static_program_has_no_table_of_its_entries(tmp_path):
     content = app().replace(bytes([1, 0x1B, 0x03, 0x3B]), bytes(4))
     assert unwound(tmp_path, LEAF, called_by_serve(), content)[0] == ["leaf", *CALLERS]
