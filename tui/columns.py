@@ -15,17 +15,7 @@ from analyses.sources.formats.values import format_members
 from analyses.trace import Trace
 
 NOT_RECORDED = "-"
-_RISING = (
-    "cpu",
-    "id",
-    "tid",
-    "pid",
-    "inner_pid",
-    "number",
-    "begin_ns",
-    "end_ns",
-    "time",
-)  # numbers that are not amounts
+_RISING = ("cpu", "id", "tid", "pid", "inner_pid", "number", "begin_ns", "end_ns", "time")  # they are no amounts
 _ROWS_MEASURED = 2000
 GAP = "  "  # between columns
 

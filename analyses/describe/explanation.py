@@ -98,6 +98,7 @@ class Neighbour:
     loser: Group
     threads: Crowd  # the taker's
     has_idle_quota: bool  # the loser has a CPU quota, and its counters show that it did not bite
+    is_version_1: bool
 
 
 class Pool(NamedTuple):

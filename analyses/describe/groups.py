@@ -5,8 +5,11 @@ import shlex
 from analyses.base.sizes import percent
 from analyses.base.times import format_length
 from analyses.describe.explanation import Neighbour, Pool, Quota
-from analyses.model.group_names import CONTAINER, POD
+from analyses.model.group_names import CONTAINER, PAYLOAD, POD, is_container, unit_of
 from analyses.model.groups import Group
+
+_TOOLS = {"docker": "docker", "libpod": "podman", "nerdctl": "nerdctl"}  # by the start of a container's scope
+_KUBERNETES, _SYSTEMD = "kubernetes", "systemd"
 
 
 def whose_quota(owner: Group, quota: Quota) -> str:
@@ -49,45 +52,52 @@ def quota_advice(owner: Group, quota: Quota) -> str:
     return f"{first}, or {second}. More CPUs or a higher priority will not help."
 
 
-def _manager(group: Group) -> str | None:
-    """What would undo a change that is made in the group's files."""
-    parts = (group.path or "").split("/")
-    if group.label.pod or any(map(POD.fullmatch, parts)):
-        return "kubernetes"
-    if container := CONTAINER.fullmatch(parts[-1]):
-        runtime = container[1] or parts[-2]
-        return "docker" if "docker" in runtime else "podman" if "libpod" in runtime else None
-    return (
-        "systemd"
-        if parts[-1].endswith((".service", ".slice", ".scope")) and "user@" not in "".join(parts[:-1])
-        else None
-    )
+def _manager(group: Group) -> tuple[str, str] | None:
+    """What would undo a change that is made in the group's files, and its word for the group."""
+    *around, last = (group.path or "/").removesuffix(PAYLOAD).split("/")
+    if group.label.pod or any(map(POD.fullmatch, [*around, last])):
+        return _KUBERNETES, group.name
+    if container := CONTAINER.fullmatch(last):
+        tool = _TOOLS.get(container[1] or around[-1])
+        return (tool, shlex.quote(group.name)) if tool else None
+    is_delegated = any(is_container(part) or part.endswith((".service", ".scope")) for part in around)
+    return (_SYSTEMD, shlex.quote(unit)) if (unit := unit_of(last)) and not is_delegated else None
 
 
 def _quota_setting(group: Group, is_version_1: bool) -> str:
-    name, file = shlex.quote(group.name), "cpu.cfs_quota_us" if is_version_1 else "cpu.max"
-    match _manager(group):
-        case "kubernetes":
-            return f"resources.limits.cpu, which sets {file}"
-        case "systemd":
-            return f"`systemctl set-property {name} CPUQuota=N%` sets {file}"
-        case str(tool):
-            return f"`{tool} update --cpus N {name}` sets {file}"
-    return f"{file} in {group.path}" if group.path else file
+    file = "cpu.cfs_quota_us" if is_version_1 else "cpu.max"
+    if not (manager := _manager(group)):
+        return f"{file} in {group.path}" if group.path else file
+    tool, name = manager
+    if tool == _KUBERNETES:
+        return f"resources.limits.cpu sets {file}"
+    command = f"systemctl set-property {name} CPUQuota=N%" if tool == _SYSTEMD else f"{tool} update --cpus N {name}"
+    return f"`{command}` sets {file}"
+
+
+def _weight_setting(group: Group, is_version_1: bool) -> str:
+    file = "cpu.shares" if is_version_1 else "cpu.weight"
+    if not (manager := _manager(group)):
+        return f"{file} in {group.path}" if group.path else file
+    tool, name = manager
+    if tool == _KUBERNETES:
+        return f"resources.requests.cpu sets {file}"
+    if tool == _SYSTEMD:
+        return f"`systemctl set-property {name} CPUWeight=10` sets {file}"
+    return f"`{tool} update --cpu-shares 128 {name}` sets {file}"
 
 
 def neighbour_advice(neighbour: Neighbour, cpu: int | None) -> str:
-    """A weight counts only against a group's siblings."""
-    taker, loser = neighbour.taker, neighbour.loser
+    """A weight counts only against a group's siblings. The kubelet works all of its groups' out from the requests."""
+    taker, loser, is_version_1 = neighbour.taker, neighbour.loser, neighbour.is_version_1
     rival = next(group for group in reversed(taker.lineage) if group not in loser.lineage)
-    match _manager(rival):
-        case "kubernetes":
-            how = "requests.cpu sets cpu.weight, and limits.cpu sets cpu.max"
-        case "systemd":
-            how = f"`systemctl set-property {shlex.quote(rival.name)} CPUWeight=10`, or CPUQuota= for cpu.max"
-        case str(tool):
-            how = f"`{tool} update --cpu-shares 128 {shlex.quote(rival.name)}`, or --cpus for cpu.max"
-        case _:
-            how = "cpu.weight, cpu.max"
-    innocent = f" {loser.name} has a CPU quota, but that did not hold it back." if neighbour.has_idle_quota else ""
-    return f"Give {rival.name} a lower weight or a quota ({how}), or keep it off CPU {cpu} (cpuset.cpus).{innocent}"
+    quota = f"a quota ({_quota_setting(taker, is_version_1)})"
+    if all(_manager(group) == (_KUBERNETES, group.name) for group in (taker, loser)):
+        first = f"Give {loser.name} a higher weight ({_weight_setting(loser, is_version_1)}) or {taker.name} {quota}."
+    elif rival.name == taker.name:
+        first = f"Give {taker.name} a lower weight ({_weight_setting(rival, is_version_1)}) or {quota}, "
+        first += f"or keep it off CPU {cpu} (cpuset.cpus)."
+    else:
+        first = f"Give {taker.name} {quota}, or keep it off CPU {cpu} (cpuset.cpus). Weights count only among "
+        first += f"siblings, so the one to lower is that of {rival.name} ({_weight_setting(rival, is_version_1)})."
+    return first + f" {loser.name} has a CPU quota, but that did not hold it back." * neighbour.has_idle_quota

@@ -3,7 +3,7 @@
 from analyses.base.sizes import percent
 from analyses.base.times import format_length
 from analyses.describe.explanation import Asked, Crowd, CrowdPart, Explanation, Location, Neighbour
-from analyses.describe.words import Words, label
+from analyses.describe.words import Words, label, possessive
 from analyses.model.requests import Request, RequestFlag
 from analyses.model.tables import Flag, Mode, Status, ThreadSpan
 from analyses.model.thresholds import NEARLY_ALL
@@ -165,7 +165,7 @@ def _taking(told: Explanation, neighbour: Neighbour) -> str:
     else:
         members = _part(crowd.parts[0])
     how = f"with {members} on CPU {told.main.cpu}{where and ','}{where}"
-    return f"{neighbour.taker.name} took {loser}'s CPU for {amount}, {how}"
+    return f"{neighbour.taker.name} took {possessive(loser)} CPU for {amount}, {how}"
 
 
 def _members(crowd: Crowd) -> str:

@@ -17,6 +17,10 @@ _RECLAIMS = {
 _DONE_BY = {"read": "read", "write": "written", "discard": "discarded", "other": "asked for"}
 
 
+def possessive(name: str) -> str:
+    return f"{name}'" if name.endswith("s") else f"{name}'s"
+
+
 class CauseWords:
     """For a cause's name and its label."""
 
@@ -169,7 +173,7 @@ class Words(CauseWords):
 
     @property
     def its_groups(self) -> str:
-        return f"{self._charge.limited or 'its cgroup'}'s"
+        return possessive(self._charge.limited or "its cgroup")
 
     @property
     def thawed_by(self) -> str:

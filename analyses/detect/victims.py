@@ -22,8 +22,9 @@ class Victims:
         self.chosen[list(criteria.threads) or slice(ThreadId.FIRST, None)] = True
         self.maybe_foreground: Mask = self.chosen & ~self.background.tracer
         self._since, self._until = np.zeros(len(self.chosen), np.int64), np.full(len(self.chosen), ALWAYS.end)
-        for thread, period in criteria.named:
-            self._since[thread], self._until[thread] = period.begin, period.end
+        for thread, period in (*criteria.named, *criteria.stays):
+            self._since[thread] = max(self._since[thread], period.begin)
+            self._until[thread] = min(self._until[thread], period.end)
 
     def take(self, spans: Table, by_cpu: bool = True) -> Mask:
         """Which of the chosen threads' spans are selected."""

@@ -142,8 +142,9 @@ def named_times(
     trace: Trace, within: Range, threads: Sequence[str], processes: Sequence[str], groups: Sequence[str] = ()
 ) -> list[ThreadTime]:
     """By names or ids."""
-    chosen = criteria_in(trace, threads=threads, processes=processes, groups=groups).threads
-    return lives(trace, chosen if threads else leading_threads(trace, chosen), within)
+    chosen = criteria_in(trace, threads=threads, processes=processes, groups=groups)
+    leading = chosen.threads if threads else leading_threads(trace, chosen.threads)
+    return [life for thread in leading for life in lives(trace, [thread], within.clip(chosen.stay_of(thread)))]
 
 
 def breakdown(trace: Trace, stretches: Sequence[ThreadTime]) -> Breakdown:

@@ -52,14 +52,12 @@ class Delay:
         return find_neighbour(self.trace, self._holders, waiter, Range(self.wait.begin, self.wait.end))
 
     def quota(self, culprit: Culprit) -> Quota:
-        """At the longest of its throttles."""
         if culprit not in self._quotas:
             parts = (
                 zip(one.begins.tolist(), one.ends.tolist(), strict=True) for one in self.path.ledger.stretches[culprit]
             )
-            longest = max(starmap(Range, chain.from_iterable(parts)), key=lambda part: part.length)
-            groups = self.trace.owners.groups
-            self._quotas[culprit] = describe_quota(self.trace, groups[culprit.subject], groups[culprit.detail], longest)
+            groups, waits = self.trace.owners.groups, starmap(Range, chain.from_iterable(parts))
+            self._quotas[culprit] = describe_quota(self.trace, groups[culprit.subject], groups[culprit.detail], waits)
         return self._quotas[culprit]
 
     @cached_property

@@ -23,7 +23,7 @@ from analyses.native.arrays import Table, among
 from analyses.queries.criteria import Criteria
 from analyses.queries.sched.groups import scan_group
 from analyses.queries.sched.process_tree import TIMES, total
-from analyses.queries.sched.threads import ALWAYS, WAITING, ThreadStats, thread_stats
+from analyses.queries.sched.threads import WAITING, ThreadStats, thread_stats
 from analyses.trace import Trace
 
 COUNTED, LIKELY = "counted", "likely"
@@ -69,19 +69,17 @@ def group_stats(trace: Trace, within: Range, criteria: Criteria) -> list[GroupSt
         return []
     members: dict[Group, list[ThreadStats]] = defaultdict(list)
     running: dict[Group, int] = defaultdict(int)
-    listed, periods = set[Group](), dict(criteria.named)
-    for group, begin, stats in _stays(trace, within):
+    homes = set[Group]()  # of the chosen threads
+    for group, stay, stats in _stays(trace, within):
         members[group].append(stats)
-        period = periods.get(stats.id, ALWAYS)
         for outer in group.lineage:
             running[outer] += stats.running_ns
-        if not chosen or (stats.id in chosen and period.overlaps(begin, begin + stats.alive_ns + 1)):
-            listed.update(group.lineage)
+        if not chosen or (stats.id in chosen and criteria.stay_of(stats.id).overlaps(stay.begin, stay.end)):
+            homes.add(group)
     throttling, rows = _Throttling(trace, within), []
-    for group in filter(listed.__contains__, groups):
+    for group in filter({outer for home in homes for outer in home.lineage}.__contains__, groups):
         limits, throttled = groups.limits(group, within.end) or Limits(), throttling.of(group)
-        is_chosen = any(not chosen or one.id in chosen for one in members[group])
-        if is_chosen or throttled[0] or any(map(limits.has, (CPU, MEMORY, IO))):
+        if group in homes or throttled[0] or any(map(limits.has, (CPU, MEMORY, IO))):
             rows.append(_row(group, members[group], throttled, running[group], limits))
     return sorted(rows, key=lambda row: (-(row.throttled_ns or 0), -row.running_ns))
 
@@ -111,8 +109,8 @@ def threads_in(trace: Trace, within: Range, group: Group) -> list[ThreadStats]:
     return [stats for own, _, stats in _stays(trace, within) if group in own.lineage]
 
 
-def _stays(trace: Trace, within: Range) -> Iterator[tuple[Group, int, ThreadStats]]:
-    """Each with its beginning. A thread that moved has a part in each of its groups."""
+def _stays(trace: Trace, within: Range) -> Iterator[tuple[Group, Range, ThreadStats]]:
+    """A thread that moved has a part in each of its groups."""
     groups, members = trace.owners.groups, trace.owners.groups.members()
     threads = [one for one in thread_stats(trace, within) if one.id >= ThreadId.FIRST]
     ids = np.array([one.id for one in threads], np.int64)
@@ -122,7 +120,7 @@ def _stays(trace: Trace, within: Range) -> Iterator[tuple[Group, int, ThreadStat
             part = Range(int(members.begins[stay]), int(members.ends[stay])).clip(within)
             if members.groups[stay] != NO_GROUP:
                 for stats in [whole] if first >= last else thread_stats(trace, part, whole.id):
-                    yield groups[members.groups[stay]], max(part.begin, int(trace.threads["born"][whole.id])), stats
+                    yield groups[members.groups[stay]], part, stats
 
 
 class _Throttling:

@@ -89,7 +89,7 @@ class GroupLog:
             self._labels[key] = label
 
     def set(self, key: Key, since: int, time: int, files: Mapping[str, str]) -> None:
-        """The files changed to this between the two times."""
+        """All its files of limits. They changed to this between the two times."""
         if self._has_room() and _is_time(since) and _is_time(time):
             self._settings.append((key, since, time, files))
 
@@ -128,7 +128,8 @@ class GroupLog:
             "paths": list(map(self._path, self._paths)),
             "labels": [(self._path(key), label) for key, label in self._labels.items()],
             "settings": [
-                (self._path(key), since - origin, time - origin, files) for key, since, time, files in self._settings
+                (self._path(key), since - origin, time - origin, key[0], files)
+                for key, since, time, files in self._settings
             ],
         }
         return {

@@ -1,7 +1,7 @@
 """The cgroups of a trace: their names, their limits, and their threads."""
 
 import json
-from collections import defaultdict
+from collections import ChainMap, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from analyses.model.group_log import Hierarchy
-from analyses.model.group_names import POD, Label, aliases, name_of
+from analyses.model.group_names import Label, names_of, paths_called, with_pods
 from analyses.model.limits import CPU, IO, Limits, parse_limits
 from analyses.model.memberships import FOR_EVER, NO_GROUP, Holders, Memberships, follow, most_specific
 from analyses.native.arrays import Ints, Mask, Table
@@ -49,20 +49,14 @@ class Groups:
         self._notes: Mapping[str, Any] = defaultdict(list, json.loads(notes or b"{}"))
         self._sightings, self._threads, self._holders = sightings, threads, holders
         self._controllers: dict[int, list[str]] = dict(self._notes["controllers"])
-        self._labels = _with_pods({path: Label(*label) for path, label in self._notes["labels"] if path})
+        self._labels = with_pods({path: Label(*label) for path, label in self._notes["labels"] if path})
+        paths = {outer for path in {*self._notes["sighted"], *self._notes["paths"]} for outer in _lineage(path)}
+        self._named = names_of(sorted(paths), self._labels)
         self._by_path: dict[str, Group] = {}
-        self._by_number: list[Group | None] = [None]
-        for path in sorted({*self._notes["sighted"], *self._notes["paths"]} - {None}):
-            self._add(path)
-
-    def _add(self, path: str) -> Group:
-        if path not in self._by_path:
-            is_cgroup = path.startswith("/")
-            parent = self._add(path.rpartition("/")[0] or "/") if is_cgroup and path != "/" else None
-            name, label = name_of(path, self._labels), self._labels.get(path, Label())
-            self._by_path[path] = Group(len(self._by_number), name, path if is_cgroup else None, parent, label)
-            self._by_number.append(self._by_path[path])
-        return self._by_path[path]
+        for number, (path, name) in enumerate(sorted(self._named.items()), 1):
+            parent, label = self._by_path.get(_parent(path) or ""), self._labels.get(path, Label())
+            self._by_path[path] = Group(number, name, path if path.startswith("/") else None, parent, label)
+        self._by_number = [None, *self._by_path.values()]
 
     def __iter__(self) -> Iterator[Group]:
         """Parents come before their children."""
@@ -84,9 +78,7 @@ class Groups:
         return any(not group.is_root for group in self)
 
     def named(self, text: str) -> list[Group]:
-        """By a path, a name, or a part of one that stands alone, such as a container's name or id."""
-        by_name = [group for group in self if text in (group.name, group.path)]
-        return by_name or [group for key, group in self._by_path.items() if text in aliases(key, self._labels)]
+        return [self._by_path[path] for path in paths_called(text, self._named, self._labels)]
 
     def under(self, *groups: Group) -> Mask:
         """By number: these, and all that lie in them."""
@@ -155,16 +147,15 @@ class Groups:
 
     @cached_property
     def _settings(self) -> dict[Group, list[_Setting]]:
-        """With v1, a group's files come from several hierarchies. Their names differ."""
+        """With v1, a group's files come from several hierarchies."""
         found: dict[Group, list[_Setting]] = defaultdict(list)
-        files: dict[str, dict[str, str]] = defaultdict(dict)
-        for path, since, time, changed in sorted(self._notes["settings"], key=lambda note: note[2]):
-            if path:
-                files[path] |= changed
-                own = found[self._by_path[path]]
+        files: dict[Group, dict[int, dict[str, str]]] = defaultdict(dict)
+        for path, since, time, hierarchy, seen in sorted(self._notes["settings"], key=lambda note: note[2]):
+            if group := self._by_path.get(path):
+                files[group][hierarchy], own = seen, found[group]
                 if own and since <= own[-1].since:  # the same look, at another hierarchy
                     since = own.pop().since
-                own.append(_Setting(since, time, parse_limits(files[path])))
+                own.append(_Setting(since, time, parse_limits(ChainMap(*files[group].values()))))
         return dict(found)
 
     def limits(self, group: Group, time: int) -> Limits | None:
@@ -185,7 +176,11 @@ class Groups:
         return [(group, limits) for group, limits in chain if limits and limits.has(controller)]
 
 
-def _with_pods(labels: dict[str, Label]) -> dict[str, Label]:
-    """A pod's containers know its name."""
-    pods = {path.rpartition("/")[0]: one._replace(container="") for path, one in labels.items() if one.container}
-    return {path: label for path, label in pods.items() if label.pod and POD.fullmatch(path.split("/")[-1])} | labels
+def _parent(path: str) -> str | None:
+    return path.rpartition("/")[0] or "/" if path.startswith("/") and path != "/" else None
+
+
+def _lineage(path: str | None) -> Iterator[str]:
+    while path:
+        yield path
+        path = _parent(path)

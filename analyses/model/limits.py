@@ -16,13 +16,12 @@ _BLKIO = {
 }
 SETTING_FILES = frozenset(
     {
-        *("cpu.max", "cpu.max.burst", "cpu.weight", "cpu.idle"),
-        *("cpu.cfs_quota_us", "cpu.cfs_period_us", "cpu.cfs_burst_us", "cpu.shares"),
-        *("memory.max", "memory.high", "memory.swap.max", "memory.limit_in_bytes"),
+        *("cpu.max", "cpu.weight", "cpu.cfs_quota_us", "cpu.cfs_period_us", "cpu.shares"),
+        *("memory.max", "memory.high", "memory.limit_in_bytes"),
         *("io.max", *_BLKIO),
     }
 )
-_UNLIMITED_BYTES = 1 << 62  # v1 shows no limit as the largest count of pages
+_PERIODS_US, _QUOTAS_US = range(1000, 1_000_001), range(1000, 1 << 44)  # what tg_set_cfs_bandwidth allows
 _USUAL_WEIGHT, _USUAL_SHARES = 100, 1024
 
 
@@ -41,11 +40,9 @@ class Limits(NamedTuple):
 
     quota_ns: int | None = None  # of CPU time in each period, over all CPUs
     period_ns: int | None = None
-    burst_ns: int = 0  # what it may save up from earlier periods
     weight: int | None = None  # against its siblings, where 100 is usual
     memory_max: int | None = None  # in bytes
     memory_high: int | None = None
-    swap_max: int | None = None
     io: tuple[IoLimit, ...] = ()
 
     @property
@@ -60,20 +57,21 @@ class Limits(NamedTuple):
 
 def parse_limits(files: Mapping[str, str]) -> Limits:
     def number(*names: str, word: int = 0) -> int | None:
+        """No limit shows as max or -1; or in v1's memory as the largest count of pages, which has 19 digits."""
         words = next((files[name] for name in names if name in files), "").split()[word:]
-        return int(words[0]) if words and re.fullmatch("[0-9]{1,19}", words[0]) else None
+        return int(words[0]) if words and re.fullmatch("[0-9]{1,18}", words[0]) else None
 
     quota, period = number("cpu.max", "cpu.cfs_quota_us"), number("cpu.max", word=1) or number("cpu.cfs_period_us")
-    shares, memory = number("cpu.shares"), number("memory.max", "memory.limit_in_bytes")
+    if (quota or 0) not in _QUOTAS_US or (period or 0) not in _PERIODS_US:
+        quota = period = None
+    shares = number("cpu.shares")
     rates = [files.get("io.max", ""), *(files.get(name, "").replace(" ", f" {kind}=") for name, kind in _BLKIO.items())]
     return Limits(
-        quota_ns=1000 * quota if quota and period else None,
-        period_ns=1000 * period if quota and period else None,
-        burst_ns=1000 * (number("cpu.max.burst", "cpu.cfs_burst_us") or 0),
+        quota_ns=quota and 1000 * quota,
+        period_ns=period and 1000 * period,
         weight=max(shares * _USUAL_WEIGHT // _USUAL_SHARES, 1) if shares else number("cpu.weight"),
-        memory_max=None if memory is None or memory >= _UNLIMITED_BYTES else memory,
+        memory_max=number("memory.max", "memory.limit_in_bytes"),
         memory_high=number("memory.high"),
-        swap_max=number("memory.swap.max"),
         io=tuple(
             IoLimit(int(major) << 20 | int(minor), kind, int(rate))
             for major, minor, line in re.findall(r"(?m)^([0-9]{1,9}):([0-9]{1,9})( .*)", "\n".join(rates))

@@ -4,13 +4,14 @@ import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import cached_property
 
 import numpy as np
 
 from analyses.base.errors import TraceError
 from analyses.base.times import GIGA, Range, format_date, format_length, parse_length, precision_of
 from analyses.model.groups import Group
-from analyses.native.arrays import Mask, Table
+from analyses.native.arrays import Ints, Mask, Table
 from analyses.queries.sched.groups import find_groups, times_in_groups
 from analyses.queries.sched.threads import ALWAYS, find_process, find_threads, while_named
 from analyses.trace import Trace
@@ -28,9 +29,8 @@ class Criteria:
     threads: tuple[int, ...] = ()  # any of these; for an event, one that ran then or that it names
     min_ns: int | None = None  # both bounds are inclusive
     max_ns: int | None = None
-    named: tuple[
-        tuple[int, Range], ...
-    ] = ()  # threads that had the name or group which was asked for only in this time
+    named: tuple[tuple[int, Range], ...] = ()  # threads that had the name which was asked for only in this time
+    stays: tuple[tuple[int, Range], ...] = ()  # the same for a group
     names: tuple[str, ...] = ()  # of events, syscalls or spans: any of these patterns, in any case
     words: tuple[str, ...] = ()  # all of these, in an event's name or fields, in any case
     disk: int | None = None  # of a block request
@@ -41,13 +41,32 @@ class Criteria:
     def takes_name(self, name: str) -> bool:
         return not self.names or any(fnmatchcase(name.lower(), pattern.lower()) for pattern in self.names)
 
+    def stay_of(self, thread: int) -> Range:
+        return self._stays.get(thread, ALWAYS)
+
+    @cached_property
+    def _stays(self) -> dict[int, Range]:
+        return dict(self.stays)
+
+    def threads_in(self, within: Range) -> set[int]:
+        """Without those that were in the group only at other times."""
+        return {thread for thread in self.threads if self.stay_of(thread).overlaps(within.begin, within.end)}
+
+    def takes_threads(self, threads: Ints, times: Ints) -> Mask:
+        """Whether each is among `threads`, and in the group at its time."""
+        taken = np.isin(threads, self.threads)
+        for thread in self._stays.keys() & np.unique(threads).tolist() if self.stays else ():
+            stay = self._stays[thread]
+            taken &= (threads != thread) | ((times >= stay.begin) & (times < stay.end))
+        return taken
+
     def keeps(self, trace: Trace, within: Range, spans: Table) -> Mask:
         """The spans that begin in the range, and have such a CPU, thread and length."""
         kept = trace.begins_in(spans, within)
         if self.cpus:
             kept &= np.isin(spans["cpu"], self.cpus)
         if self.threads:
-            kept &= np.isin(spans["thread"], self.threads)
+            kept &= self.takes_threads(spans["thread"], spans["begin"])
         if self.min_ns:
             kept &= spans["end"] - spans["begin"] >= self.min_ns
         if self.max_ns is not None:
@@ -131,24 +150,25 @@ def criteria_in(
         raise TraceError(f"nothing is at least {format_length(min_ns)} and at most {format_length(max_ns)} long")
     times = _times_named(trace, threads)
     chosen = _chosen_threads(trace, set(times), threads, processes)
-    if groups:
-        times = _in_groups(trace, groups, {thread: times.get(thread, ALWAYS) for thread in chosen})
-        chosen = tuple(sorted(times))
-    for_a_while = tuple((thread, time) for thread, time in times.items() if time != ALWAYS)
-    return Criteria(tuple(sorted(set(cpus))), chosen, min_ns, max_ns, for_a_while)
+    stays = _in_groups(trace, groups, chosen) if groups else dict.fromkeys(chosen, ALWAYS)
+    return Criteria(tuple(sorted(set(cpus))), tuple(stays), min_ns, max_ns, _for_a_while(times), _for_a_while(stays))
 
 
 def criteria_of(trace: Trace, group: Group) -> Criteria:
     """As --group, but where names do not tell groups apart."""
-    times = times_in_groups(trace, [group])
-    return Criteria(threads=tuple(times), named=tuple(pair for pair in times.items() if pair[1] != ALWAYS))
+    stays = times_in_groups(trace, [group])
+    return Criteria(threads=tuple(stays), stays=_for_a_while(stays))
 
 
-def _in_groups(trace: Trace, names: Sequence[str], chosen: dict[int, Range]) -> dict[int, Range]:
+def _for_a_while(times: dict[int, Range]) -> tuple[tuple[int, Range], ...]:
+    return tuple((thread, time) for thread, time in times.items() if time != ALWAYS)
+
+
+def _in_groups(trace: Trace, names: Sequence[str], chosen: Sequence[int]) -> dict[int, Range]:
     """Those of the chosen threads, or of all if none is, that were in any of the groups; and when."""
     times = times_in_groups(trace, [group for name in names for group in find_groups(trace, name)])
     if chosen:
-        times = {thread: time.clip(times[thread]) for thread, time in chosen.items() if thread in times}
+        times = {thread: times[thread] for thread in chosen if thread in times}
     if not times:
         raise TraceError(f"no {'such ' * bool(chosen)}thread of the trace is in the group {' or '.join(names)}")
     return times

@@ -16,7 +16,7 @@ from functools import cached_property
 from itertools import islice
 
 from analyses.base.times import GIGA
-from analyses.model.group_names import Label, aliases, name_of
+from analyses.model.group_names import Label, names_of, paths_called, with_pods
 from analyses.model.limits import SETTING_FILES, parse_limits
 from analyses.model.readings import group_subject
 from analyses.record.container_names import ContainerNames, may_have_label
@@ -90,9 +90,8 @@ class GroupWatch:
 
     def has(self, name: str) -> bool:
         """Whether --group would find one by now."""
-        paths = {path or "/" for _, path in self._groups}
-        labels = {path: group.label for (_, path), group in self._groups.items() if group.label}
-        return any(name == name_of(path, labels) or name in aliases(path, labels) for path in paths)
+        labels = with_pods({path: group.label for (_, path), group in self._groups.items() if group.label})
+        return bool(paths_called(name, names_of({path or "/" for _, path in self._groups}, labels), labels))
 
     def start(self) -> None:
         """No event tells of the processes that began between the survey and now."""

@@ -55,7 +55,7 @@ def query(lttui, tmp_path):
     def export_and_connect(trace, *options):
         assert lttui("export", trace, "--format", "parquet", "-o", tmp_path / "out", *options).status == 0
         database = duckdb.connect()
-        for table in set(TABLES) - {"samples"}:  # these traces have none
+        for table in set(TABLES) - {"samples", "groups"}:  # these traces have none
             database.read_parquet(str(tmp_path / "out" / f"{table}.parquet")).create_view(table)
         return lambda sql: database.sql(sql).fetchall()
 

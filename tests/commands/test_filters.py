@@ -92,7 +92,7 @@ def test_explain_takes_a_process(lttui):
     assert {row["comm"] for row in lttui("explain", TOUR, "--json", "--process", "control-loop").rows} >= {
         "control-loop"
     }
-    assert "--thread' or '--process" in lttui("explain", TOUR).error
+    assert "'--thread', '--process' or '--group'" in lttui("explain", TOUR).error
 
 
 def test_explain_says_so_if_the_thread_was_not_waiting_then(lttui):

@@ -44,8 +44,8 @@ def irq_log_report(trace: Trace, within: Range, chosen: Criteria) -> Report:
 
 
 def threads_report(trace: Trace, within: Range, criteria: Criteria) -> Report:
-    wanted = set(criteria.threads)
-    rows = [row for row in thread_stats(trace, within) if not wanted or row.id in wanted]
+    wanted = criteria.threads_in(within)
+    rows = [row for row in thread_stats(trace, within) if not criteria.threads or row.id in wanted]
     warnings = health.warnings(trace, within, [Family.SWITCHES, Family.WAKEUPS])
     return Report(trace, within, warnings, ThreadStats, rows, columns.with_groups(columns.THREADS, trace))
 

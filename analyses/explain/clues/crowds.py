@@ -41,7 +41,7 @@ def find_neighbour(trace: Trace, held: dict[int, int], waiter: int, wait: Range)
     has_idle_quota = bool(quotas) and all(
         counted_throttling(trace, one, wait.begin, wait.end) == 0 for one, _ in quotas
     )
-    return Neighbour(taker, loser, _crowd(trace, shares[taker], wait.end), has_idle_quota)
+    return Neighbour(taker, loser, _crowd(trace, shares[taker], wait.end), has_idle_quota, groups.is_version_1(CPU))
 
 
 def _crowd(trace: Trace, held: dict[int, int], time: int) -> Crowd:

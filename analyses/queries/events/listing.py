@@ -12,6 +12,7 @@ from analyses.base.times import Range
 from analyses.model.tables import Status, ThreadId
 from analyses.native.arrays import Ints, Mask, Table
 from analyses.queries.criteria import Criteria
+from analyses.queries.sched.threads import ALWAYS
 from analyses.sources.formats.listing import OpenPiece
 from analyses.sources.formats.values import Function, Value, format_members
 from analyses.trace import Trace
@@ -166,10 +167,11 @@ def _matches(trace: Trace, opened: OpenPiece, times: Table, chosen: Criteria) ->
     if chosen.threads and kept.any():
         concerns = np.zeros(len(listed), np.bool_)
         for thread in chosen.threads:
-            facts = trace.threads[thread]
+            facts, stay = trace.threads[thread], chosen.stay_of(thread)
             is_alive = (times >= facts["born"]) & ((facts["died"] < 0) | (times <= facts["died"]))
-            concerns |= is_alive & ((listed["first_tid"] == facts["tid"]) | (listed["second_tid"] == facts["tid"]))
-            concerns |= (_cpus_of(trace, thread, times) == listed["cpu"]) & (listed["cpu"] >= 0)
+            is_own = is_alive & ((listed["first_tid"] == facts["tid"]) | (listed["second_tid"] == facts["tid"]))
+            is_own |= (_cpus_of(trace, thread, times) == listed["cpu"]) & (listed["cpu"] >= 0)
+            concerns |= is_own if stay == ALWAYS else is_own & (times >= stay.begin) & (times < stay.end)
         kept &= concerns
     return kept
 

@@ -78,7 +78,8 @@ def chosen_spans(trace: Trace, within: Range, chosen: Criteria, pairs: tuple[Pai
     kept = (spans["begin"] < trace.instance_end(within)) & (spans["end"] >= within.begin)
     kept &= spans["end"] - spans["begin"] >= (chosen.min_ns or 0)
     if chosen.threads:
-        kept &= np.isin([actor.thread for actor in application.actors], chosen.threads)[spans["actor"]]
+        threads = np.array([actor.thread for actor in application.actors], np.int64)[spans["actor"]]
+        kept &= chosen.takes_threads(threads, spans["begin"])
     if chosen.names:
         named = [n for n in np.unique(spans["name"]).tolist() if chosen.takes_name(application.name(trace, n))]
         kept &= np.isin(spans["name"], named)

@@ -136,7 +136,8 @@ def chosen_requests(trace: Trace, requests: Requests, within: Range, criteria: C
     is_chosen = trace.begins_in(rows, within) & _is_listed(requests)
     is_chosen &= np.isin(rows["service"], chosen_services(trace, requests, criteria))
     if criteria.threads:
-        is_chosen &= np.isin(rows["client"], criteria.threads) | np.isin(rows["server"], criteria.threads)
+        is_client, is_server = (criteria.takes_threads(rows[end], rows["begin"]) for end in ("client", "server"))
+        is_chosen &= is_client | is_server
     if criteria.min_ns is not None:
         is_chosen &= lengths >= criteria.min_ns
     if criteria.max_ns is not None:

@@ -49,12 +49,13 @@ _STATUSES = {
 }
 
 
-def _matching(rows: list[ThreadStats], terms: Terms) -> list[ThreadStats]:
-    wanted = set(terms.criteria.threads)
+def _matching(rows: list[ThreadStats], terms: Terms, within: Range) -> list[ThreadStats]:
+    wanted = terms.criteria.threads_in(within)
     return [
         row
         for row in rows
-        if (not wanted or row.id in wanted) and terms.matches(f"{row.comm} {row.tid} {row.pid or ''} {row.group or ''}")
+        if (not terms.criteria.threads or row.id in wanted)
+        and terms.matches(f"{row.comm} {row.tid} {row.pid or ''} {row.group or ''}")
     ]
 
 
@@ -65,8 +66,8 @@ class ThreadsPane(TablePane):
     FILTER_HINT = "part of a name, a tid or pid, process:NAME, group:NAME"
 
     def _rows(self) -> list[ThreadStats] | None:
-        rows = self.ask(thread_stats, self.session.trace, self.session.position.within)
-        return rows and self.ask(_matching, rows, self.terms) if self.terms.text else rows
+        rows = self.ask(thread_stats, self.session.trace, within := self.session.position.within)
+        return rows and self.ask(_matching, rows, self.terms, within) if self.terms.text else rows
 
     def main(self) -> Listing:
         return Listing(
