@@ -3,10 +3,10 @@
 import weakref
 from collections.abc import Callable
 from contextlib import ExitStack
-from functools import cached_property, partial, wraps
+from functools import cache, cached_property, partial, wraps
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, TypeVarTuple
 
 import numpy as np
 
@@ -38,16 +38,17 @@ SOFTIRQ_NAMES = ("HI", "TIMER", "NET_TX", "NET_RX", "BLOCK", "IRQ_POLL", "TASKLE
 
 
 Found = TypeVar("Found")
+Keys = TypeVarTuple("Keys")
 
 
-def per_trace(work: Callable[["Trace"], Found]) -> Callable[["Trace"], Found]:
-    """Keeps a function's result with its trace."""
+def per_trace(work: Callable[["Trace", *Keys], Found]) -> Callable[["Trace", *Keys], Found]:
+    """Keeps a function's results with their trace. They must not refer to it, or it would stay open until collected."""
 
     @wraps(work)
-    def once(trace: "Trace") -> Found:
-        if work not in trace.worked_out:
-            trace.worked_out[work] = work(trace)
-        found: Found = trace.worked_out[work]
+    def once(trace: "Trace", *keys: *Keys) -> Found:
+        if (work, keys) not in trace.worked_out:
+            trace.worked_out[work, keys] = work(trace, *keys)
+        found: Found = trace.worked_out[work, keys]
         return found
 
     return once
@@ -100,7 +101,7 @@ class Trace:
         self.worked_out: dict[object, Any] = {}  # by `per_trace`
         self._index = index
         self._search_path = search_path or SearchPath()
-        self._open_events = open_events
+        self._open_events = cache(open_events)
 
     def closer(self) -> Callable[[], object]:
         """Closes its files when called, or else when the trace goes. The event reader keeps no file open.
@@ -146,7 +147,7 @@ class Trace:
     def lines(self) -> list[Line]:
         return [Line.of(row) for row in self._list("lines", Line)]
 
-    @cached_property
+    @property
     def event_reader(self) -> EventReader:
         return self._open_events()
 
@@ -162,12 +163,13 @@ class Trace:
 
         timers = [line for line in self.lines[1:] if line.kind == LineKind.HRTIMER and not line.name]
         callbacks = [line.number % (1 << 64) for line in timers if line.number != Missing.VALUE]
+        events = self._open_events  # and not the trace, which must not be in a cycle
         return Symbols(
             self._index,
             self._search_path,
             callbacks,
             partial(_some_stacks, self.off_cpu),
-            lambda place: self.event_reader.stack_copy(place),
+            lambda place: events().stack_copy(place),
         )
 
     def function_name(self, address: int) -> str:

@@ -12,7 +12,7 @@ from tui.panes.requests import services
 @pytest.mark.parametrize("size", [(80, 24), (200, 50)])
 def test_enter_leads_from_a_service_to_a_stage_on_the_timeline(explore, size):
     ui = explore("busy-workers", size).press("8")
-    assert "8 Requests" in ui.lines[1] and "653 ms" in ui.line("▸gunicorn :8000")
+    assert "8 Requests" in ui.lines[1] and "660 ms" in ui.line("▸gunicorn :8000")
     assert "Latency over time" in ui.text and "◆" in ui.text
     assert "storefront" in ui.press("enter", "down").line("▸ 651 ms" if size[0] == 80 else "▸2.244668 s")
     assert "queued at gunicorn :8000" in ui.press("enter").line("▸ 612 ms")

@@ -1,9 +1,8 @@
 """What a managed runtime was doing, by its threads' names, its samples and the way that its threads stop."""
 
 import re
-from collections.abc import Callable
 from enum import Enum, auto
-from functools import cache, lru_cache, partial
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -109,7 +108,7 @@ def gil_holder(trace: Trace, span: ThreadSpan) -> int:
     """0 unless the sleep is one of a Python thread's waits of 5 ms, or follows one at once."""
     if trace.waits_in(span.syscall) != Waits.FUTEX or span.end - span.overdue - span.begin > 2 * GIL_INTERVAL_NS:
         return 0
-    if not _is_python(trace)(int(trace.owners.eldest[span.thread])):
+    if not _runs_python(trace, int(trace.owners.eldest[span.thread])):
         return 0
     timed: ThreadSpan | None = span
     if span.reason != Reason.TIMER:
@@ -130,10 +129,6 @@ def gil_holder(trace: Trace, span: ThreadSpan) -> int:
 
 
 @per_trace
-def _is_python(trace: Trace) -> Callable[[int], bool]:
-    return cache(partial(_runs_python, trace))
-
-
 def _runs_python(trace: Trace, leader: int) -> bool:
     """A script or a server has a name of its own, but perf also tells which files it has mapped."""
     names = [trace.thread_name(leader), *trace.symbols.files_of(trace.pid(leader) or 0)]

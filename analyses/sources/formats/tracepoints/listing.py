@@ -1,5 +1,6 @@
 """Reads raw events back from a file of tracepoints, a piece at a time."""
 
+from contextlib import suppress
 from functools import lru_cache
 from operator import itemgetter
 
@@ -55,14 +56,17 @@ class TracepointEvents:
     def __init__(self, container: Container) -> None:
         self._container = container
         self._filling = lru_cache(maxsize=_PLANS_KEPT)(self._plan)
-        self._recent = lru_cache(maxsize=_PIECES_KEPT)(self._read)
+        self._recent = lru_cache(maxsize=_PIECES_KEPT)(lambda piece, extent, _file: self._read(piece, extent, NOTHING))
 
     def open(self, piece: Piece, seek_point: SeekPoint, projection: Projection) -> OpenPiece:
         extent = Extent(*seek_point)
         if own := self._container.user_piece(extent, projection):
             return own
-        read = self._recent if projection is NOTHING else self._read
-        return read(tuple(piece.values()), extent, projection)
+        if projection is NOTHING:
+            with suppress(OSError):  # reading says what became of the file
+                status = self._container.files[extent.file].path.stat()
+                return self._recent(tuple(piece.values()), extent, (status.st_size, status.st_mtime_ns))
+        return self._read(tuple(piece.values()), extent, projection)
 
     def _read(self, piece: tuple[int, ...], extent: Extent, projection: Projection) -> TracepointPiece:
         container = self._container
