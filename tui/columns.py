@@ -28,10 +28,17 @@ class Column:
     is_text: bool = False
     rank: int = 0  # a narrow table drops the columns of the highest rank first
     missing: str = NOT_RECORDED
+    brief: int | None = None  # a narrow table cuts it to this width before it drops any column
 
     def cell(self, row: object) -> str:
         value = getattr(row, self.key)
         return self.missing if value is None else self.show(value)
+
+    def cut(self, cell: str, width: int) -> str:
+        """In the middle, as the names of pods differ at both ends."""
+        if not self.brief or len(cell) <= width:
+            return cell
+        return f"{cell[: width // 2]}…{cell[len(cell) - (width - 1) // 2 :]}"
 
     def descends(self, reverse: bool) -> bool:
         """Amounts start with the largest, and names, ids and times go upwards, unless the user reverses the order."""
@@ -123,7 +130,7 @@ THREADS = [
     count("migrations", "migrations", 9),
 ]
 GROUPS = [
-    Column("name", "group", is_text=True),
+    Column("name", "group", is_text=True, brief=32),
     count("threads", "threads", 2),
     length("throttled_ns", "throttled"),
     Column("quota_cpus", "CPU limit", "{:.3g}".format, rank=1, missing=""),
@@ -136,10 +143,8 @@ GROUPS = [
     Column("io_max", "I/O limit", is_text=True, rank=8, missing=""),
     text("path", "path", 5),
 ]
-_INNER_PID, _GROUP = (
-    Column("inner_pid", "inside", missing=""),
-    Column("group", "group", is_text=True, rank=1, missing=""),
-)
+_INNER_PID = Column("inner_pid", "inside", missing="")
+_GROUP = Column("group", "group", is_text=True, missing="", brief=20)
 EVENTS = [moment("time_ns", "at", 1), Column("cpu", "CPU"), text("name", "event"), text("text", "fields")]
 TID, COMM = Column("tid", "tid", rank=3), text("comm", "thread")
 _SPREAD = [length("p50_ns", "p50", 6), length("p99_ns", "p99", 4), length("max_ns", "max", 2)]
@@ -296,11 +301,14 @@ def table_lines(columns: Sequence[Column], rows: Iterable[object], room: int | N
     first = [[column.title for column in columns]]
     first += ([column.cell(row) for column in columns] for row in islice(rows, _ROWS_MEASURED))
     widths = [max(width_of(line[index]) for line in first) for index in range(len(columns))]
+    if room is not None and sum(widths) + len(GAP) * (len(widths) - 1) > room:
+        widths = [min(width, column.brief or width) for column, width in zip(columns, widths, strict=True)]
     kept = list(range(len(columns))) if room is None else _fitting(columns, widths, room)
     later = ([columns[index].cell(row) for index in kept] for row in rows)
     for line in chain(([line[index] for index in kept] for line in first), later):
         padded = []
-        for index, cell in zip(kept, line, strict=True):
+        for index, whole in zip(kept, line, strict=True):
+            cell = whole if room is None else columns[index].cut(whole, widths[index])
             padding = " " * (widths[index] - width_of(cell))
             padded.append(cell + padding if columns[index].is_text else padding + cell)
         yield GAP.join(padded).rstrip()

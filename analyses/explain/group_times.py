@@ -69,15 +69,20 @@ def group_stats(trace: Trace, within: Range, criteria: Criteria) -> list[GroupSt
         return []
     members: dict[Group, list[ThreadStats]] = defaultdict(list)
     running: dict[Group, int] = defaultdict(int)
-    homes = set[Group]()  # of the chosen threads
+    homes, above = set[Group](), set[Group]()  # the chosen threads' groups, and all that may limit them
     for group, stay, stats in _stays(trace, within):
         members[group].append(stats)
         for outer in group.lineage:
             running[outer] += stats.running_ns
         if not chosen or (stats.id in chosen and criteria.stay_of(stats.id).overlaps(stay.begin, stay.end)):
             homes.add(group)
+            above.update(group.lineage)
+    for tree in groups.all_members() - {groups.members()}:
+        stays = tree.stays_in(np.arange(groups.count) != NO_GROUP, within.begin, within.end)
+        stays &= np.isin(tree.threads, criteria.threads) if chosen else True
+        above.update(outer for number in np.unique(tree.groups[stays]).tolist() for outer in groups[number].lineage)
     throttling, rows = _Throttling(trace, within), []
-    for group in filter({outer for home in homes for outer in home.lineage}.__contains__, groups):
+    for group in filter(above.__contains__, groups):
         limits, throttled = groups.limits(group, within.end) or Limits(), throttling.of(group)
         if group in homes or throttled[0] or any(map(limits.has, (CPU, MEMORY, IO))):
             rows.append(_row(group, members[group], throttled, running[group], limits))

@@ -11,7 +11,7 @@ import numpy as np
 
 from analyses.model.group_log import Hierarchy
 from analyses.model.group_names import Label, names_of, paths_called, with_pods
-from analyses.model.limits import CPU, IO, Limits, parse_limits
+from analyses.model.limits import CPU, IO, MEMORY, Limits, parse_limits
 from analyses.model.memberships import FOR_EVER, NO_GROUP, Holders, Memberships, follow, most_specific
 from analyses.native.arrays import Ints, Mask, Table
 
@@ -115,6 +115,10 @@ class Groups:
         names = {controller, "blkio"} if controller == IO else {controller}
         own = (one for number, one in self._hierarchies.items() if names & set(self._controllers.get(number, ())))
         return next(own, self._owners)
+
+    def all_members(self) -> set[Memberships]:
+        """By owner, and by each controller that has a tree of its own."""
+        return {self.members(controller) for controller in (None, CPU, MEMORY, IO)}
 
     def is_version_1(self, controller: str) -> bool:
         return any(number > 0 and controller in names for number, names in self._controllers.items())

@@ -13,6 +13,7 @@ from analyses.model.records import Kind
 from analyses.queries.criteria import Criteria
 from tests.analysis import plots
 from tests.analysis.stories import diagnoses, long_ones, naps, ranked, row_at, stalls
+from tests.groups.plots import burns, counted, limited
 from tests.requests.wire import End, connects, scene_with
 from tests.support.scene import HARD, MS, UNINTERRUPTIBLE, Scene, thread
 
@@ -65,6 +66,13 @@ def test_five_steps_of_nice_allow_three_times_the_lead(scene, value, outcome):
     scene.prios["hog"] = 115
     plots.passed_over(scene, ("hog", value))
     assert row_at(scene, "api", 11).cause_kind == outcome
+
+
+@pins("QUOTA_SLICE_NS", {12.5: "thread", 13.5: "throttled"})
+def test_a_quota_may_run_out_while_a_cpu_still_holds_a_slice_of_it(scene, value, outcome):
+    counted(limited(scene, "/api", quota=20), "/api", {200: 80}).group("/api", "api").group("/batch", "hog")
+    burns(scene.cpus[0], "api", value, [200], then="hog")
+    assert row_at(scene, "api", 150).cause_kind == outcome
 
 
 @pins("QUOTA_PERIOD_NS", {9: "throttled", 10: "thread"})

@@ -151,8 +151,9 @@ class Kernel:
         self._samples = [(time, cpu, chained(record)) for time, cpu, record in self._samples]
 
     def _open(self, attribute, cpu):
-        type, _, config, settings = struct.unpack_from("=IIQ24xQ", attribute)
-        if number := self.refusal(SimpleNamespace(config=config, asks_for_build_ids=bool(settings & Setting.BUILD_ID))):
+        type, _, config, sampled, settings = struct.unpack_from("=IIQ8xQ8xQ", attribute)
+        asked = SimpleNamespace(config=config, sampled=sampled, asks_for_build_ids=bool(settings & Setting.BUILD_ID))
+        if number := self.refusal(asked):
             raise OSError(number, os.strerror(number))
         ids = [
             one.ids[cpu] for one in self.header.attributes if (one.type, one.config) == (type, config) and cpu < CPUS

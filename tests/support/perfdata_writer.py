@@ -10,6 +10,7 @@ IP, TID, TIME, READ, CALLCHAIN, ID, CPU, PERIOD, RAW, IDENTIFIER = (
     1 << bit for bit in (0, 1, 2, 4, 5, 6, 7, 8, 10, 16)
 )
 COPY = 3 << 12  # the user registers and stack
+CGROUP = 1 << 21
 WALL_CLOCK = 1_800_000_000 * 10**9  # at START
 _LOST, _COMM, _SAMPLE, _LOST_SAMPLES, _FINISHED_ROUND = 2, 3, 9, 13, 68
 
@@ -30,6 +31,7 @@ class PerfShape:
     lost_at_end: int = 0
     process: int = 100  # of threads 100 and 101
     notes: tuple = ()  # of Note
+    groups: dict = field(default_factory=dict)  # by tid, the id of its cgroup
     build_ids: tuple = ()  # pairs of a path and an id
     host: tuple = ("host", "6.1.0", WALL_CLOCK)  # its name, its kernel, and the time of day at START
     architecture: str = "x86_64"
@@ -156,6 +158,7 @@ class _Writer:
             words = copy.abi, *(value for _, value in sorted(copy.registers.items())), copy.room
             memory = copy.memory[: copy.room]
             parts[COPY] = self.pack(f"{len(words)}Q{copy.room}sQ", *words, memory, len(memory))
+        parts[CGROUP] = self.pack("Q", self.shape.groups.get(event.tid, 0))
         sample = self.record(_SAMPLE, b"".join(data for part, data in parts.items() if self.shape.sample_type & part))
         if not event.lost_before:
             return sample

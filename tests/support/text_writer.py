@@ -10,6 +10,7 @@ _PRINTED = {
     "irq_handler_exit": "irq={irq} ret=handled",
     "sys_enter": "NR {id} ({args[0]:x}, {args[1]:x}, {args[2]:x}, {args[3]:x}, {args[4]:x}, {args[5]:x})",
     "sys_exit": "NR {id} = {ret}",
+    "cgroup_attach_task": "dst_root={dst_root} dst_id=9 dst_level=2 dst_path={dst_path} pid={pid} comm=a",
     "contention_begin": "{lock_addr:016x} (flags={lock})",
     "contention_end": "{lock_addr:016x} (ret={ret})",
 }

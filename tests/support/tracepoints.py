@@ -29,6 +29,8 @@ EVENTS = {
     "contention_begin": ("lock", 400, ["unsigned long lock_addr", "unsigned int flags"]),
     "contention_end": ("lock", 401, ["unsigned long lock_addr", "int ret"]),
     "sched_process_fork": ("sched", 313, ["pid_t parent_pid", "char child_comm[16]", "pid_t child_pid"]),
+    "cgroup_attach_task": ("cgroup", 500, ["int dst_root", "int pid", "__data_loc char[] dst_path"]),
+    "cgroup_mkdir": ("cgroup", 501, ["int root", "int id", "__data_loc char[] path"]),
     "kernel_stack": ("ftrace", 4, ["int size", "unsigned long caller[8]"]),
     "user_stack": ("ftrace", 12, ["unsigned int tgid", "unsigned long caller[8]"]),
 }

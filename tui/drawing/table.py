@@ -23,7 +23,7 @@ class TableLayout:
 
     def _text(self, cells: Sequence[str]) -> str:
         sized = zip(self.columns, self.widths, cells, strict=True)
-        return GAP.join(padded(cell, size) if col.is_text else cell.rjust(size) for col, size, cell in sized)
+        return GAP.join(padded(c.cut(cell, size), size) if c.is_text else cell.rjust(size) for c, size, cell in sized)
 
     def heading(self, sort: str | None) -> Strip:
         parts = []
@@ -50,15 +50,20 @@ def lay_out(columns: Sequence[Column], rows: Sequence[Any], width: int, sort: st
     titles = {c: c.title + (("▾" if c.descends(reverse) else "▴") if c.key == sort else "") for c in columns}
     widths = {c: max(len(titles[c]), *(cell_len(c.cell(row)) for row in rows), 0) for c in columns}
 
-    for column in [c for c in columns if c.is_text and c.key != sort and not any(c.cell(row) for row in rows)]:
-        del widths[column]
+    for column in columns:
+        if (column.is_text or not column.missing) and column.key != sort and not any(map(column.cell, rows)):
+            del widths[column]
 
     def excess() -> int:
         return sum(widths.values()) + len(GAP) * (len(widths) - 1) + 1 - width
 
+    whole = {column: widths[column] for column in widths if column.brief}
+    widths |= {column: min(size, column.brief or size) for column, size in whole.items()}
     for column in sorted(columns, key=lambda column: -column.rank):
         if excess() > 0 and column in widths and column.rank and column.key != sort:
             del widths[column]
+    for column, size in whole.items():
+        widths[column] = min(size, widths[column] - min(excess(), 0))
     texts = [column for column in widths if column.is_text]
     while excess() > 0 and texts and widths[widest := max(texts, key=widths.__getitem__)] > _NARROWEST_TEXT:
         widths[widest] -= 1

@@ -22,4 +22,5 @@ def groups_report(trace: Trace, within: Range, criteria: Criteria) -> Report:
         if any(row.throttled_ns and row.throttled_by == LIKELY for row in rows):
             yield from ("", "Throttling is likely, as the scheduler's choices show it. `lttui record` would count it.")
 
-    return Report(trace, within, warnings, GroupStats, rows, columns.GROUPS, after=doubt)
+    shown = [column for column in columns.GROUPS if column.missing or any(map(column.cell, rows))]
+    return Report(trace, within, warnings, GroupStats, rows, shown, after=doubt)

@@ -170,7 +170,7 @@ class _Use:
             start, (times, used) = refill - self._period, self._curve
             before, after = np.interp([start, refill], times, used)
             runs = self._runs[(self._runs["end"] > start) & (self._runs["begin"] < refill)]
-            held, left = QUOTA_SLICE_NS * len(np.unique(runs["cpu"])), self._quota - self._debts[refill]
+            held, left = QUOTA_SLICE_NS * max(len(np.unique(runs["cpu"])), 1), self._quota - self._debts[refill]
             drawn = min(left, after - before) - held
             if start >= 0 and after - before < NEARLY_ALL * left - held:
                 self._exhaustions[refill] = None

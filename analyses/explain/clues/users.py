@@ -26,11 +26,11 @@ def describe_quota(trace: Trace, group: Group, held: Group, throttles: Iterable[
     longest = looked_at[0]
     limits = quota_during(trace, group, longest.begin, longest.end)
     period = limits.period_ns if limits and limits.period_ns else period_before(trace, longest)
-    is_counted = bool(counted_throttling(trace, group, longest.begin, longest.end))
     periods: list[Range] = []
     for throttle in sorted(looked_at, key=lambda throttle: throttle.end):
         begin = throttle.end + -throttle.length // period * period  # an overrun takes several to pay off
         periods.append(Range(max(begin, periods[-1].end) if periods else begin, throttle.end))
+    is_counted = bool(counted_throttling(trace, group, longest.begin, periods[-1].end))  # that happens as it ends
     return Quota(held, limits, is_counted, trace.owners.groups.is_version_1(CPU), _pools(trace, group, periods))
 
 

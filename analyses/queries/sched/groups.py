@@ -58,11 +58,11 @@ def find_groups(trace: Trace, name: str) -> list[Group]:
 
 def times_in_groups(trace: Trace, groups: list[Group]) -> dict[int, Range]:
     """For each thread that was ever in these or their subgroups: from when it came until it last left."""
-    members = trace.owners.groups.members()
-    stays = members.stays_in(trace.owners.groups.under(*groups)) & (members.threads >= ThreadId.FIRST)
-    times: dict[int, Range] = {}
-    for thread, begin, end in zip(
-        *(one[stays].tolist() for one in (members.threads, members.begins, members.ends)), strict=True
-    ):
-        times[thread] = Range(times[thread].begin if thread in times else max(begin, 0), end)
-    return times
+    is_inside, times = trace.owners.groups.under(*groups), dict[int, Range]()
+    for members in trace.owners.groups.all_members():
+        stays = members.stays_in(is_inside) & (members.threads >= ThreadId.FIRST)
+        columns = members.threads[stays], members.begins[stays].clip(0), members.ends[stays]
+        for thread, begin, end in np.transpose(columns).tolist():
+            known = times.get(thread, Range(begin, end))
+            times[thread] = Range(min(known.begin, begin), max(known.end, end))
+    return dict(sorted(times.items()))
