@@ -1,6 +1,5 @@
 """Looks up all that is said of a delay: names, files, peers and stacks. Ranking needs none of it."""
 
-import re
 from dataclasses import replace
 
 import numpy as np
@@ -18,9 +17,9 @@ from analyses.model.causes import About, Activity, Culprit, Link
 from analyses.model.limits import IO, MEMORY
 from analyses.model.records import Missing
 from analyses.model.requests import KnownBy, Request, RequestFlag
-from analyses.model.runtimes import LAUNCHER
 from analyses.model.tables import LineKind
 from analyses.model.thresholds import MAJORITY
+from analyses.queries.programs import program_of
 from analyses.queries.requests.addresses import client_name, peer_address, peer_name
 from analyses.queries.requests.overflows import overflows
 from analyses.queries.requests.table import requests_of
@@ -113,14 +112,6 @@ def party(delay: Delay, thread: int) -> Party:
     return Party(thread, name, *ids, bool(is_kernel[thread]), bool(is_tracer[thread]), *inside)
 
 
-def _program(delay: Delay, thread: int) -> str:
-    """A unit or a container says more than "java" does."""
-    (name,) = delay.trace.process_names(np.array([thread]))
-    group = delay.trace.owners.group_of(thread, delay.wait.end) if re.fullmatch(LAUNCHER, name) else None
-    is_telling = group is not None and not group.is_root and not group.name.endswith((".scope", ".slice"))
-    return group.name.removesuffix(".service") if group and is_telling else name
-
-
 def _limited_group(delay: Delay, culprit: Culprit) -> str | None:
     """The innermost that is known to have the limit, or else the thread's own."""
     owners, thread, time = delay.trace.owners, delay.sufferer_of(culprit), delay.wait.end
@@ -136,7 +127,7 @@ def charge(delay: Delay, culprit: Culprit) -> Charge:
     match cause.about:
         case About.THREAD:
             thread, call = party(delay, subject), trace.syscall_name(detail) if cause.kind == "syscall" else None
-            return replace(found, subject=thread.name, thread=thread, call=call, program=_program(delay, subject))
+            return replace(found, subject=thread.name, thread=thread, call=call, program=program_of(trace, subject))
         case About.LINE:
             kind = LineKind(trace.lines[subject].kind)
             return replace(found, subject=trace.line_name(subject), line_kind=kind, line=trace.line_label(subject))

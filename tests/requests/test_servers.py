@@ -311,3 +311,22 @@ def test_what_a_server_does_between_requests_is_no_stall_if_their_arrivals_are_s
     scene.cpus[0].timer_wakes(400, "api").resumes(400, "api").sleeps(700, "epoll_wait")
     serves(scene, end, 710)
     assert [row for row in diagnoses(scene) if row[-1]] == rows
+
+
+def two_containers(program):
+    """Each has a server on port 80. The second's requests always take 30 times as long."""
+    scene, quick, slow = scene_with(True), End(8, 80, 40001), End(8, 80, 40002)
+    warm_server(scene, quick, f"{program}#1", times=range(10, 310, 10))
+    scene.cpus[1].switch(0, f"{program}#2").sleeps(1, "epoll_wait")
+    for time in (400, 500, 600):
+        serves(scene, slow, time, 30, f"{program}#2", cpu=1)
+    return scene.group("/kubepods/shop", f"{program}#1").group("/system.slice/reports@7.service", f"{program}#2")
+
+
+@pytest.mark.parametrize(
+    ("program", "labels"),
+    [("nginx", ["nginx :80 in reports", "nginx :80 in shop"]), ("java", ["reports :80", "shop :80"])],
+)
+def test_namesakes_in_two_units_are_two_services(program, labels):
+    requests = requests_of(two_containers(program).build())
+    assert sorted(service.label for service in requests.services) == labels and not requests.is_slow.any()

@@ -24,6 +24,7 @@ from tui.reports.waterfall import waterfall_lines
 from tui.words import describe_owner, plural
 
 _CAUSES_IN_BRIEF = 3
+_CAUSES_MEANWHILE = 5
 _VICTIMS_IN_BRIEF = 3
 _LINES_IN_FULL = 12
 _FRAMES_IN_FULL = 24
@@ -75,7 +76,19 @@ def disk_lines(told: Explanation) -> Iterator[str]:
     yield f"On the disk: queued for {format_length(wait.queued_ns)}, served in {format_length(wait.service_ns)}"
     for ahead in wait.behind or ():
         who = f"{ahead.comm} ({ahead.tid})" if ahead.comm else "an unknown thread"
-        yield f"  - ahead: {format_size(ahead.bytes)} in {plural(ahead.count, f'{ahead.operation} request')} by {who}"
+        why = f", writeback of pages {'likely ' * ahead.likely}dirtied" if ahead.writeback else ""
+        requests = plural(ahead.count, f"{ahead.operation} request")
+        yield f"  - ahead: {format_size(ahead.bytes)} in {requests}{why} by {who}"
+
+
+def inner_lines(told: Explanation) -> Iterator[str]:
+    """Where the root cause is a wait for a thread, as in a collector's pause: what took that thread's time."""
+    if inner := told.inner:
+        causes = (one for one in inner.causes[:_CAUSES_MEANWHILE] if 20 * one.duration_ns >= told.main_ns)
+        listed = ", ".join(f"{label(one)} {format_length(one.duration_ns)}" for one in causes)
+        yield from [f"Meanwhile, for {inner.victim.label}: {listed}"] if listed else []
+        yield from inner_lines(inner)
+        yield from disk_lines(inner)
 
 
 def location_title(told: Explanation, location: Location) -> str:
@@ -119,6 +132,7 @@ def details_of(finding: Finding) -> Iterator[str]:
         yield f"  - {format_length(cause.duration_ns)} ({percent(cause.duration_ns, told.wait.length)}) {label(cause)}"
     if rest := told.causes[_LINES_IN_FULL:]:
         yield f"  - {format_length(sum(cause.duration_ns for cause in rest))} in {plural(len(rest), 'other')}"
+    yield from inner_lines(told)
     yield from disk_lines(told)
     yield from _stack_lines(told)
     if not told.wait.is_for_cpu:

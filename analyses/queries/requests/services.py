@@ -91,11 +91,11 @@ def service_name(trace: Trace, requests: Requests, number: int) -> tuple[str, st
     if service.is_local:
         return service.label, address
     if service.end:
-        return f"{peer_name(trace, service.end)} from {service.program}", peer_address(trace, service.end)
+        return f"{peer_name(trace, service.end)} from {service.name}{service.where}", peer_address(trace, service.end)
     ends = np.unique(requests.rows["client_end"][requests.rows["service"] == number])
     hosts = {peer_address(trace, end) for end in ends[:: len(ends) // _ADDRESSES_READ + 1].tolist()} - {None}
     address = hosts.pop() if len(hosts) == 1 else address
-    return f"{address} from {service.program}", address
+    return f"{address} from {service.name}{service.where}", address
 
 
 def _is_listed(requests: Requests) -> Mask:
@@ -116,7 +116,8 @@ def chosen_services(trace: Trace, requests: Requests, criteria: Criteria) -> lis
     for number in numbers:
         service, (name, address) = requests.services[number], service_name(trace, requests, number)
         host, _, port = (address or "").rpartition(":")
-        words = name, service.program if service.is_local else "", address, host, host.strip("[]"), port, f":{port}"
+        programs = (service.program, service.name) if service.is_local else ()
+        words = name, *programs, address, host, host.strip("[]"), port, f":{port}"
         spellings[number] = list(filter(None, words))
     chosen = set[int]()
     for wanted in criteria.names:

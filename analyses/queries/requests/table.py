@@ -1,5 +1,6 @@
 """The table of a trace's requests, made from the messages at both ends of each channel."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -13,6 +14,7 @@ from analyses.model.requests import KnownBy, Request, RequestFlag
 from analyses.model.tables import Change, Direction, MessageFlag
 from analyses.model.thresholds import FIRST_SYN_TIMEOUT_NS, HABITUAL, MOSTLY, REACTION_NS, SHORTEST_RTO_NS, UNUSUAL_WAIT
 from analyses.native.arrays import Ints, Mask, Table
+from analyses.queries.programs import telling_name, units_of
 from analyses.queries.requests.ends import Ends, ends_of
 from analyses.queries.requests.overflows import fullest_queue, overflows
 from analyses.trace import Trace, per_trace
@@ -26,11 +28,21 @@ class Service(NamedTuple):
     program: str
     is_local: bool
     port: int  # or 0
+    unit: str = ""  # or container: two of them may each have an nginx on port 80
     end: int = 0  # with no port to go by, each far end is a service of its own
+    has_namesake: bool = False  # in another unit
+
+    @property
+    def name(self) -> str:
+        return telling_name(self.program, self.unit)
+
+    @property
+    def where(self) -> str:
+        return f" in {self.unit}" if self.has_namesake and self.unit not in ("", self.name) else ""
 
     @property
     def label(self) -> str:
-        return f"{self.program} :{self.port}" if self.port else self.program
+        return self.name + (f" :{self.port}" if self.port else "") + self.where
 
 
 @dataclass(frozen=True)
@@ -291,17 +303,19 @@ def _services(trace: Trace, ends: Ends, used: Ints) -> tuple[list[Service], Ints
     facts, is_local = ends.facts[used], ~ends.is_client[used] & (ends.facts["thread"][used] > 0)
     programs = trace.process_names(facts["thread"])
     ports = np.where(is_local, facts["port"], facts["peer_port"]).tolist()
-    found = list(map(Service, programs, is_local.tolist(), ports))
-    listening: dict[str, set[int]] = {}
-    for service in found:
+    found = list(map(Service, programs, is_local.tolist(), ports, units_of(trace, facts["thread"])))
+    listening: dict[tuple[str, str], set[int]] = defaultdict(set)
+    units: dict[str, set[str]] = defaultdict(set)
+    for service in set(found):
+        units[service.program].add(service.unit)
         if service.is_local and service.port:
-            listening.setdefault(service.program, set()).add(service.port)
+            listening[service.program, service.unit].add(service.port)
     numbers: dict[Service, int] = {}
     service_of = np.zeros(len(ends.peer), np.int64)
     for end, service in zip(used.tolist(), found, strict=True):
         if not service.port and not service.is_local:
             service = service._replace(end=end)
-        elif not service.port and len(only := listening.get(service.program, set())) == 1:
+        elif not service.port and len(only := listening[service.program, service.unit]) == 1:
             service = service._replace(port=min(only))
         service_of[end] = numbers.setdefault(service, len(numbers))
-    return list(numbers), service_of
+    return [one._replace(has_namesake=len(units[one.program]) > 1) for one in numbers], service_of

@@ -32,7 +32,7 @@ from tui.panes.base.table_pane import Section, TablePane
 from tui.panes.io.disks import show_request
 from tui.panes.requests.waterfall import small_waterfall, stages_in
 from tui.panes.triage.web_page import incident_page
-from tui.reports.triage import circumstances, disk_lines, location_title, other_victims, ticket
+from tui.reports.triage import circumstances, disk_lines, inner_lines, location_title, other_victims, ticket
 from tui.state.session import FIRST_FINDINGS, Session
 from tui.state.terms import Terms
 from tui.timeline.tracks import Track, TrackKind
@@ -163,6 +163,7 @@ class TriagePane(TablePane):
             "timeline": small_timeline(finding.worst, width, rows),
             "cause": causes[:1],
             "causes": causes[1:],
+            "inner": [fitted(line(" ", text), width) for text in islice(inner_lines(told), 2)],
             "disk": [fitted(line(" ", text), width) for text in islice(disk_lines(told), 2)],
             "phases": phase_strips(finding.worst, width),
             "stacks": [stack_line(told, location, width) for location in told.locations],
@@ -174,7 +175,7 @@ class TriagePane(TablePane):
             if waterfall
             else ("timeline", "cause", "stacks", "advice")
         )
-        for name in (*first, "causes", "disk", "victims", "phases"):
+        for name in (*first, "inner", "causes", "disk", "victims", "phases"):
             if len(blocks[name]) > room:
                 del blocks[name]
             else:
