@@ -49,7 +49,7 @@ class CauseWords:
 
     @property
     def likely(self) -> str:
-        return "" if self._quota[1].is_counted else " likely"
+        return "" if self._quota[1].is_counted else "likely "
 
     @property
     def _quota(self) -> tuple[Group, Quota]:

@@ -18,7 +18,7 @@ def test_groups_shows_limits_and_threads_and_leads_to_a_group_s_delays(explore, 
 def test_threads_shows_the_group_even_if_its_name_is_long_and_filters_by_it(explore, pod):
     ui = explore(pod).press("4")
     assert "backup.service" in ui.line("tar") and "/server" in ui.line("reindex")
-    assert "backup" not in ui.answer("/", "group:server").text and f"pid 100 (1 inside) in {APP}" in ui.prose
+    assert "1 of 2" in ui.answer("/", "group:server").text and "pid 100 (1 inside) in checkout" in ui.text
 
 
 def test_a_filter_for_a_group_that_the_trace_lacks_says_so(explore, pod):

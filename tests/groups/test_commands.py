@@ -20,7 +20,7 @@ ODD_NAME = r"=1+1 [b]\x1b[2J'\n"
 def test_triage_tells_the_quota_and_the_neighbour_apart(lttui, pod):
     text = lttui("triage", pod).out
     assert f"{APP} was throttled for 70.0 ms (99%) by its own CPU quota, which its thread reindex used up" in text
-    assert f"backup.service took {APP}'s CPU for 40.0 ms" in text and f"tid 100, pid 100 (1 inside) in {APP}" in text
+    assert f"backup.service took {APP}'s CPU for 40.0 ms" in text and f"; pid 100 (1 inside) in {APP}" in text
     row = lttui("triage", pod, "--json").rows[0]
     assert (row["group"], row["inner_pid"], row["cause_group"], row["causes"][0]["group"]) == (APP, 1, APP, APP)
 
@@ -121,7 +121,7 @@ def test_the_api_gives_the_same_rows(lttui, pod):
         )
         assert {row.comm for row in trace.triage(group="server")} == {"http", "reindex"}
         assert [row.name for row in trace.calls(group="backup")] == ["read"]
-        assert trace.breakdown(thread="reindex", group=POD)[1].label == f"{APP} throttled"
+        assert trace.breakdown(thread="reindex", group=POD)[1].label == f"CPU quota of {APP}"
 
 
 def test_the_export_has_a_table_of_groups_and_each_span_s_group_at_its_time(lttui, pod, tmp_path):

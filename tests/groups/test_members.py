@@ -8,6 +8,7 @@ from analyses.base.errors import TraceError
 from analyses.explain.breakdown import named_times
 from analyses.model.limits import CPU, IO
 from analyses.queries.criteria import criteria_in
+from analyses.queries.sched.process_tree import process_stats
 from analyses.queries.sched.threads import thread_stats
 from tests.analysis.plots import keep_waiting
 from tests.analysis.stories import ranked
@@ -72,6 +73,15 @@ def test_all_threads_of_a_process_have_its_inner_pid_unless_that_is_the_host_s(s
     trace = scene.build()
     found = {row.comm: row.inner_pid for row in thread_stats(trace, trace.whole)}
     assert (found["api"], found["pool"], found["sshd"]) == (7, 7, None)
+
+
+def test_a_container_s_process_is_one_row_even_if_its_first_thread_slept_through_the_trace(scene):
+    scene.group("/web", "http", "gc").groups.see_inner_pid(scene.ns(-1), 900, 1)
+    scene.cpus[0].dump(0, "http", 0, process=900).dump(0, "gc", 0, process=900)
+    scene.cpus[0].switch(1, "http").exit(2).switch(2, "gc", DEAD).exit(3).switch(3, None, DEAD)
+    trace = scene.build()
+    (row,) = process_stats(trace, trace.whole)
+    assert (row.pid, row.inner_pid, row.group, row.threads, row.end_ns) == (900, 1, "web", 2, None)
 
 
 def test_with_version_1_the_owner_is_the_deepest_group_and_each_controller_has_its_own(scene):

@@ -34,15 +34,15 @@ PHASES = 5
 
 def circumstances(finding: Finding) -> str:
     told, wait = finding.explanation, finding.explanation.wait
-    victim = told.victim
-    whose = describe_owner(victim.pid if victim.inner_pid else None, victim.inner_pid, victim.group)
-    parts = [", ".join(filter(None, (f"tid {victim.tid}", whose, f"at {format_time(wait.begin)}")))]
+    victim, parts = told.victim, [f"tid {told.victim.tid}, at {format_time(wait.begin)}"]
     if wall_time := told.wall_time:
         parts[0] += f" ({datetime.fromisoformat(wall_time).isoformat(timespec='milliseconds').replace('+00:00', 'Z')})"
     if wait.usual_ns and not wait.is_turn:
         parts.append(f"usually {format_length(wait.usual_ns)}")
     if len(finding.waits) > 1:
         parts.append(f"the worst of {len(finding.waits):,}" + ("" if finding.is_count_whole else " or more"))
+    if whose := describe_owner(victim.pid if victim.inner_pid else None, victim.inner_pid, victim.group):
+        parts.append(whose)
     if finding.background:
         parts.append(f"background: {finding.background}")
     return "; ".join(parts)

@@ -97,8 +97,8 @@ QUOTA = CauseType(
     activity=Activity.CPU,
     about=About.GROUP,
     role="quota",
-    label="{subject}{likely} throttled",
-    clause="{held_group} was{likely} throttled for {amount} by {whose_quota}{used_up_by}",
+    label="{likely}CPU quota of {subject}",
+    clause="{held_group} was {likely}throttled for {amount} by {whose_quota}{used_up_by}",
     advice="{quota_advice}",
 )
 

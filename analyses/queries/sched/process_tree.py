@@ -15,6 +15,8 @@ from analyses.model.recording import Family
 from analyses.model.records import Missing
 from analyses.model.syscalls import Use
 from analyses.model.tables import Change, ThreadId
+from analyses.native.arrays import Mask
+from analyses.queries.sched.processes import process_name
 from analyses.queries.sched.threads import ThreadStats, thread_stats
 from analyses.trace import Trace
 
@@ -53,15 +55,18 @@ class ProcessRow:
 def process_stats(trace: Trace, within: Range) -> list[ProcessRow]:
     """In the order of their births. A thread whose process is not known counts as one."""
     members: dict[int, list[ThreadStats]] = defaultdict(list)
-    firsts, facts = trace.owners.main_threads.tolist(), trace.threads
+    firsts, facts = trace.owners.eldest.tolist(), trace.threads
     for row in thread_stats(trace, within):
         members[firsts[row.id]].append(row)
     born, died, parents = (facts[column].tolist() for column in ("born", "died", "parent"))
     dumped_parents = trace.holders(facts["parent_process"], facts["born"]).tolist()
     paths, ends = _paths(trace, within), _ends(trace)
     endings = calls_of(trace).endings if has_calls(trace) and any(ends[first] >= 0 for first in members) else {}
-    rows = []
+    rows, is_stand_in = [], _are_stand_ins(trace).tolist()
     for first, threads in members.items():
+        if is_stand_in[first]:
+            born[first] = parents[first] = 0
+        name = threads[0].comm if threads[0].id == first else trace.thread_name(first, within.end)
         parent = firsts[parents[first] or dumped_parents[first]]
         ending = endings.get(first) if ends[first] >= 0 else None
         rows.append(
@@ -70,7 +75,7 @@ def process_stats(trace: Trace, within: Range) -> list[ProcessRow]:
                 parent if ThreadId.FIRST <= parent != first else None,
                 trace.pid(first) or trace.tid(first),
                 (trace.pid(parent) or trace.tid(parent)) if parent >= ThreadId.FIRST else _dumped_ppid(trace, first),
-                threads[0].comm if threads[0].id == first else trace.thread_name(first, within.end),
+                process_name(trace, first) if is_stand_in[first] else name,
                 paths.get(first),
                 born[first] if born[first] or parents[first] else None,
                 ends[first] if ends[first] >= 0 and died[first] >= 0 else None,
@@ -105,20 +110,26 @@ def _paths(trace: Trace, within: Range) -> dict[int, str]:
     paths: dict[int, str] = {}
     for spans in trace.changes.scan(None, 0, trace.instance_end(within)):
         for thread, name in spans[(spans["state"] == Change.EXEC) & (spans["new"] > 0)][["thread", "new"]].tolist():
-            paths[int(trace.owners.main_threads[thread])] = trace.facts.names[name]
+            paths[int(trace.owners.eldest[thread])] = trace.facts.names[name]
     if not paths and any("execve" in (trace.syscall_name(mode) or "") for mode in range(trace.mode_count)):
         calls = calls_of(trace)
         spans = calls.spans.rows(calls.uses == Use.EXECUTES, 0, trace.instance_end(within))
         for thread, file in spans[(spans["ret"] == 0) & (spans["file"] > 0)][["thread", "file"]].tolist():
-            paths[int(trace.owners.main_threads[thread])] = calls.path(file) or ""
+            paths[int(trace.owners.eldest[thread])] = calls.path(file) or ""
     return paths
+
+
+def _are_stand_ins(trace: Trace) -> Mask:
+    """For a first thread that slept through the trace, and so lives all through it."""
+    found: Mask = trace.threads["tid"][trace.owners.eldest] != trace.threads["process"]
+    return found & (trace.threads["process"] > 0)
 
 
 def _ends(trace: Trace) -> list[int]:
     """By first thread: when the last of its process died, or -1."""
     died, never = trace.threads["died"], 1 << 62
     last = np.full(len(died), -1, np.int64)
-    np.maximum.at(last, trace.owners.main_threads, np.where(died < 0, never, died))
+    np.maximum.at(last, trace.owners.eldest, np.where((died < 0) | _are_stand_ins(trace), never, died))
     ends: list[int] = np.where(last == never, -1, last).tolist()
     return ends
 
@@ -130,7 +141,7 @@ def with_descendants(trace: Trace, rows: list[ProcessRow], threads: tuple[int, .
     children = defaultdict(list)
     for row in rows:
         children[row.parent_id].append(row.id)
-    kept, pending = set[int](), trace.owners.main_threads[list(threads)].tolist()
+    kept, pending = set[int](), trace.owners.eldest[list(threads)].tolist()
     while pending:
         kept.add(process := pending.pop())
         pending += children.pop(process, ())

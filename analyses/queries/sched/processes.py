@@ -37,14 +37,12 @@ def thread_groups(trace: Trace) -> ThreadGroups:
 
 
 def process_name(trace: Trace, thread: int) -> str:
-    """The name of the main thread of this thread's process; if there is not just one, the thread's own."""
-    leaders = np.flatnonzero(trace.threads["tid"] == trace.pid(thread)).tolist()
-    return trace.thread_name(leaders[0] if len(leaders) == 1 else thread)
+    return trace.process_names(np.array([thread]))[0]
 
 
 def members_of(trace: Trace, firsts: list[int]) -> list[int]:
     """All threads of the processes whose first threads these are."""
-    members: list[int] = np.flatnonzero(np.isin(trace.owners.main_threads, firsts)).tolist()
+    members: list[int] = np.flatnonzero(np.isin(trace.owners.eldest, firsts)).tolist()
     return members
 
 
