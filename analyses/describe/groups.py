@@ -48,7 +48,7 @@ def quota_advice(owner: Group, quota: Quota) -> str:
     elif len(user.threads) > 1:
         second = f"run fewer {user.name} threads, or give them a group of their own"
     else:
-        second = f"give {user.name} less work, or a group of its own"
+        second = f"give {user.name} less work" + ", or a group of its own" * (len(quota.users) > 1)
     return f"{first}, or {second}. More CPUs or a higher priority will not help."
 
 

@@ -48,7 +48,12 @@ def test_the_export_examples_rank_the_root_causes_of_a_fleet(lttui):
     assert [row[:2] for row in ranked[:3]] == [("disk", "vdb"), ("thread", "database"), ("thread", "rt-hog")]
 
 
-CONSOLE = examples("../README", "console") + examples("time", "console") + examples("requests", "console")
+CONSOLE = (
+    examples("../README", "console")
+    + examples("time", "console")
+    + examples("requests", "console")
+    + examples("groups", "console")
+)
 
 
 @pytest.mark.parametrize("example", CONSOLE.split("$ lttui ")[1:], ids=lambda text: text[:20])
@@ -69,4 +74,8 @@ def test_every_public_name_and_key_is_described(name):
     public = getattr(analyses, name)
     assert name in page("api")
     if is_dataclass(public):
-        assert [item.name for item in fields(public) if f"`{item.name}`" not in page("api") + page("commands")] == []
+        assert [
+            item.name
+            for item in fields(public)
+            if f"`{item.name}`" not in page("api") + page("commands") + page("groups")
+        ] == []

@@ -128,6 +128,7 @@ def test_an_overrun_takes_several_periods_to_pay_off(scene):
     assert reason(scene, "reindex", 250) == (
         "search was throttled for 240 ms (99%) by its own CPU quota, which its thread reindex used up"
     )
+    assert "or give reindex less work. More CPUs" in advice_at(scene, "reindex", 250)
 
 
 def test_among_many_timers_the_count_of_periods_picks_the_group_s_own(scene):
