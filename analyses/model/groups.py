@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from analyses.model.group_log import Hierarchy
-from analyses.model.group_names import Label, names_of, paths_called, with_pods
+from analyses.model.group_names import POD, Label, names_of, paths_called, with_pods
 from analyses.model.limits import CPU, IO, MEMORY, Limits, parse_limits
 from analyses.model.memberships import FOR_EVER, NO_GROUP, Holders, Memberships, follow, most_specific
 from analyses.native.arrays import Ints, Mask, Table
@@ -172,6 +172,14 @@ class Groups:
         settings = self._settings.get(group, [])
         untils = [*(one.time for one in settings[1:]), FOR_EVER]
         return [one.limits for one, until in zip(settings, untils, strict=False) if one.since <= end and until >= begin]
+
+    def sharing_quota(self, group: Group, time: int) -> list[Group]:
+        """Itself, and those around it that have its quota from the same setting: its pod, or its scope under crun."""
+        quota, found = (self.limits(group, time) or Limits()).quota_cpus, [group]
+        for outer in group.lineage[1:] if quota else ():
+            is_its_own = outer.name == group.name or POD.fullmatch((outer.path or "").rpartition("/")[2])
+            found += [outer] if is_its_own and (self.limits(outer, time) or Limits()).quota_cpus == quota else []
+        return found
 
     def limiting(self, thread: int, time: int, controller: str) -> list[tuple[Group, Limits]]:
         """The thread's group and its ancestors, innermost first, as far as they have a limit of this controller."""

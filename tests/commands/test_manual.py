@@ -74,8 +74,4 @@ def test_every_public_name_and_key_is_described(name):
     public = getattr(analyses, name)
     assert name in page("api")
     if is_dataclass(public):
-        assert [
-            item.name
-            for item in fields(public)
-            if f"`{item.name}`" not in page("api") + page("commands") + page("groups")
-        ] == []
+        assert [item.name for item in fields(public) if f"`{item.name}`" not in page("api") + page("commands")] == []

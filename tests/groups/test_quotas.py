@@ -152,6 +152,23 @@ def test_a_pod_s_quota_holds_back_a_container_for_what_another_used(scene, has_c
     assert reason(scene).endswith("by the CPU quota of pod, which 2 ship threads in sidecar used up")
 
 
+@pytest.mark.parametrize(
+    ("outer", "inner", "quota", "whose"),
+    [
+        (f"/pod{UID}", ID, 20, "its own CPU quota"),
+        (f"/libpod-{ID}.scope", "container", 20, "its own CPU quota"),
+        (f"/pod{UID}", ID, 30, "the CPU quota of pod0e6d1f3a"),
+        ("/batch", ID, 20, "the CPU quota of batch"),
+    ],
+)
+def test_one_setting_that_gives_two_groups_a_quota_is_one_cause(scene, outer, inner, quota, whose):
+    """The outer one is throttled."""
+    path = f"{outer}/{inner}"
+    with_counters(search_is_throttled(scene, path=path), outer).limits(path, {"cpu.max": f"{quota}000 100000"})
+    assert reason(counted(scene, path, {})).startswith(f"{ID[:12]} was throttled for 70.0 ms (99%) by {whose}")
+    assert (ranked(scene).findings[0].explanation.main.group.path == path) == whose.startswith("its own")
+
+
 def test_the_users_are_those_of_all_the_periods_of_a_delay(scene):
     """`other` has the one period with the longest throttle."""
     counted(limited(scene, SEARCH), SEARCH, dict.fromkeys([200, 300, 400], 170)).group(SEARCH, "reindex", "other", "db")

@@ -43,8 +43,8 @@ def _roots(delay: Delay) -> list[Hashable]:
     cause, subject, _ = delay.main
     if cause.kind == "unknown":
         return []
-    if cause is QUOTA:  # by name, as crun gives a container's quota to two groups
-        return [(cause, delay.trace.owners.groups[subject].name)]
+    if cause is QUOTA:
+        return [(cause, subject)]
     if delay.neighbour:
         roots: list[Hashable] = [(held_cpu, delay.neighbour.taker), ("crowd on", delay.cpu_of(delay.main))]
         return roots if delay.crowd else [*roots, (cause.about, subject)]

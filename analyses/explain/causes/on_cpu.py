@@ -105,8 +105,10 @@ QUOTA = CauseType(
 
 def quota_of(trace: Trace, group: Group, thread: int, time: int) -> Culprit:
     """Its detail is the thread's own group, which may lie below the one with the quota."""
-    own = trace.owners.group_of(thread, time)
-    return Culprit(QUOTA, group.number, own.number if own and group in own.lineage else group.number)
+    groups = trace.owners.groups
+    own = groups.of(thread, time) or group
+    owner = next((one for one in own.lineage if group in groups.sharing_quota(one, time)), None)
+    return Culprit(QUOTA, owner.number, own.number) if owner else Culprit(QUOTA, group.number, group.number)
 
 
 @HOLDS.add(unknown.NO_INTERRUPTS)

@@ -30,8 +30,9 @@ def describe_quota(trace: Trace, group: Group, held: Group, throttles: Iterable[
     for throttle in sorted(looked_at, key=lambda throttle: throttle.end):
         begin = throttle.end + -throttle.length // period * period  # an overrun takes several to pay off
         periods.append(Range(max(begin, periods[-1].end) if periods else begin, throttle.end))
-    is_counted = bool(counted_throttling(trace, group, longest.begin, periods[-1].end))  # that happens as it ends
-    return Quota(held, limits, is_counted, trace.owners.groups.is_version_1(CPU), _pools(trace, group, periods))
+    groups, until = trace.owners.groups, periods[-1].end  # a throttle is counted only as it ends
+    is_counted = any(counted_throttling(trace, one, longest.begin, until) for one in groups.sharing_quota(group, until))
+    return Quota(held, limits, is_counted, groups.is_version_1(CPU), _pools(trace, group, periods))
 
 
 def _pools(trace: Trace, group: Group, periods: list[Range]) -> list[Pool]:
