@@ -25,7 +25,7 @@ from analyses.model.recording import Family
 from analyses.model.records import Missing
 from analyses.model.syscalls import Waits, meaning
 from analyses.model.tables import LineKind, Mode, ThreadId
-from analyses.native.arrays import Ints, Mask, Table
+from analyses.native.arrays import Ints, Mask, Table, distinct
 from analyses.native.struct import Struct
 from analyses.sources.formats.listing import NOTHING, EventReader, OpenPiece, Piece, Projection
 from analyses.sources.tracers.known import tracer_of
@@ -280,9 +280,13 @@ class Trace:
     def _of_groups(self, name: str) -> Ints:
         return self._index.array(name) if self.facts.has_groups else np.empty((0, 1), np.int64)
 
+    @cached_property
+    def _resting_leaders(self) -> dict[int, int]:
+        return dict(self._list("resting_leaders", Label).tolist())
+
     def process_names(self, threads: Ints) -> list[str]:
         """A process has the last name of its first thread, even if that slept through the trace."""
-        resting = dict(self._list("resting_leaders", Label).tolist())
+        resting = self._resting_leaders
         names = self.thread_names(self.owners.main_threads[threads], self.whole.end)
         pids = self.threads["process"][threads].tolist()
         return [
@@ -323,7 +327,8 @@ class Trace:
     def thread_names(self, threads: Ints, time: int) -> list[str]:
         """The same, for many at once."""
         names = [self.facts.names[name] for name in self.threads["name"][threads].tolist()]
-        for place in np.flatnonzero((np.diff(self._rename_starts)[threads] > 1) | (threads < ThreadId.FIRST)):
+        is_renamed = self._rename_starts[threads + 1] - self._rename_starts[threads] > 1
+        for place in np.flatnonzero(is_renamed | (threads < ThreadId.FIRST)):
             names[place] = self.thread_name(int(threads[place]), time)
         return names
 
@@ -342,7 +347,7 @@ class Trace:
 
     @cached_property
     def _rename_times(self) -> Ints:
-        return np.unique(self.renames["time"])
+        return distinct(self.renames["time"])
 
     @cached_property
     def _rename_keys(self) -> Ints:

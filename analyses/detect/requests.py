@@ -7,7 +7,7 @@ from analyses.model.records import Missing
 from analyses.model.requests import Request, RequestFlag
 from analyses.model.thresholds import HABITUAL, MAJORITY, NEARLY_ALL
 from analyses.model.waits import TURNS, Evidence, Wait
-from analyses.native.arrays import Ints, Mask, Table
+from analyses.native.arrays import Ints, Mask, Table, distinct
 from analyses.queries.requests.table import Requests, requests_of
 from analyses.trace import Trace, per_trace
 
@@ -99,7 +99,7 @@ def _is_between_requests(trace: Trace, found: Table) -> Mask:
     """What a server does while nobody waits for it is its own affair."""
     requests, process = requests_of(trace), trace.owners.eldest
     is_between: Mask = _servers_in_full_view(trace)[found["thread"]]
-    for server in np.unique(process[found["thread"][is_between]]).tolist():
+    for server in distinct(process[found["thread"][is_between]]).tolist():
         its = requests.rows[["begin", "end"]][process[requests.rows["server"]] == server]
         is_own = is_between & (process[found["thread"]] == server)
         last = its["begin"].searchsorted(found["end"][is_own]) - 1

@@ -1,6 +1,7 @@
 """Looks up all that is said of a delay: names, files, peers and stacks. Ranking needs none of it."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from analyses.model.records import Missing
 from analyses.model.requests import KnownBy, Request, RequestFlag
 from analyses.model.tables import LineKind
 from analyses.model.thresholds import MAJORITY
+from analyses.native.arrays import distinct
 from analyses.queries.programs import program_of
 from analyses.queries.requests.addresses import client_name, peer_address, peer_name
 from analyses.queries.requests.overflows import overflows
@@ -28,10 +30,11 @@ from analyses.queries.stacks.tallies import has_stacks
 _MOST_NESTED = 2  # a pause, in which a thread that is slow to stop is polled for
 
 
-def finish(delay: Delay, all_stacks: bool = False, nested: int = 0) -> Explanation:
+def finish(delay: Delay, nested: int = 0) -> Explanation:
     """Naming a stack may read a large binary, so lesser causes get theirs only on request."""
     trace, wait, main, queued = delay.trace, delay.wait, delay.main, delay.held_up
-    charges = {culprit: _in_depth(delay, culprit, all_stacks or culprit == main) for culprit in delay.culprits}
+    charges = {culprit: _in_depth(delay, culprit) for culprit in delay.culprits}
+    charges[main] = _with_stack(delay, main, charges[main])
     calls = delay.path.long_calls(main.subject) if main.type is worked else {}
     long_calls = [call for call, length in calls.items() if length > MAJORITY * delay.totals[main]]
     return Explanation(
@@ -54,12 +57,25 @@ def finish(delay: Delay, all_stacks: bool = False, nested: int = 0) -> Explanati
         long_call=trace.syscall_name(long_calls[0]) if long_calls else None,
         sufferer=party(delay, _sufferer(delay)),
         queued=Queued(party(delay, queued.thread), queued.cpu, delay.priority_of(queued.thread)) if queued else None,
-        inner=finish(delay.inner, all_stacks, nested + 1) if nested < _MOST_NESTED and delay.inner else None,
+        inner=finish(delay.inner, nested + 1) if nested < _MOST_NESTED and delay.inner else None,
         link=_link(delay),
         recording=trace.recording,
         invocation=trace.invocation,
         has_samples=has_stacks(trace, on_cpu=True),
     )
+
+
+def with_all_stacks(delay: Delay, told: Explanation) -> Explanation:
+    """`told` is the finished delay."""
+    pairs = zip(delay.culprits, told.causes, strict=True)
+    causes = [one if one is told.main else _with_stack(delay, culprit, one) for culprit, one in pairs]
+    inner = with_all_stacks(delay.inner, told.inner) if delay.inner and told.inner else None
+    return replace(told, causes=causes, inner=inner)
+
+
+def _with_stack(delay: Delay, culprit: Culprit, found: Charge) -> Charge:
+    location = culprits_location(delay.trace, delay.wait, delay.path, culprit)
+    return found if location == Location() else replace(found, location=_named(delay, location))
 
 
 def _sufferer(delay: Delay) -> int:
@@ -78,7 +94,7 @@ def _link(delay: Delay) -> Link | None:
     if wait.request is None or not wait.request.server_end:
         return None
     rows, others = requests_of(trace).rows, [to for _, to in followed if to != wait.request.client]
-    servers = np.unique(rows["server"][np.isin(rows["client"], others)])
+    servers = distinct(rows["server"][np.isin(rows["client"], others)])
     is_client = requests_of(trace).services[wait.request.service].program in trace.process_names(servers)
     return Link.OPEN_SESSION if is_client else None
 
@@ -123,34 +139,34 @@ def _limited_group(delay: Delay, culprit: Culprit) -> str | None:
 def charge(delay: Delay, culprit: Culprit) -> Charge:
     """With its names alone."""
     trace, (cause, subject, detail) = delay.trace, culprit
-    found = Charge(cause, delay.totals[culprit], delay.cpu_of(culprit), "", bool(subject), detail)
+    named = partial(Charge, cause, delay.totals[culprit], delay.cpu_of(culprit), is_named=bool(subject), detail=detail)
     match cause.about:
         case About.THREAD:
             thread, call = party(delay, subject), trace.syscall_name(detail) if cause.kind == "syscall" else None
-            return replace(found, subject=thread.name, thread=thread, call=call, program=program_of(trace, subject))
+            program = program_of(trace, subject) if "{program}" in cause.name else ""
+            return named(subject=thread.name, thread=thread, call=call, program=program)
         case About.LINE:
             kind = LineKind(trace.lines[subject].kind)
-            return replace(found, subject=trace.line_name(subject), line_kind=kind, line=trace.line_label(subject))
+            return named(subject=trace.line_name(subject), line_kind=kind, line=trace.line_label(subject))
         case About.CPU:
-            return replace(found, subject=f"CPU {subject}")
+            return named(subject=f"CPU {subject}")
         case About.DISK:
-            return replace(found, subject=trace.disk_name(subject))
+            return named(subject=trace.disk_name(subject))
         case About.GROUP:
             group, quota = trace.owners.groups[subject], delay.quota(culprit) if cause is QUOTA else None
-            return replace(found, subject=group.name, group=group, quota=quota)
+            return named(subject=group.name, group=group, quota=quota)
         case About.PEER:
-            return replace(found, subject=peer_name(trace, subject))
+            return named(subject=peer_name(trace, subject))
         case About.DEVICE:
-            return replace(found, subject=trace.facts.names[subject])
-    return found
+            return named(subject=trace.facts.names[subject])
+    return named(subject="")
 
 
-def _in_depth(delay: Delay, culprit: Culprit, with_stack: bool) -> Charge:
+def _in_depth(delay: Delay, culprit: Culprit) -> Charge:
     trace, main, found = delay.trace, delay.main, charge(delay, culprit)
-    if found.thread and main.type.about is About.THREAD and main.subject != culprit.subject:
-        found = replace(found, is_twin=trace.thread_name(main.subject, delay.wait.end) == found.subject)
-    if with_stack:
-        found = replace(found, location=_named(delay, culprits_location(trace, delay.wait, delay.path, culprit)))
+    is_other = found.thread and main.type.about is About.THREAD and main.subject != culprit.subject
+    if is_other and trace.thread_name(main.subject, delay.wait.end) == found.subject:
+        found = replace(found, is_twin=True)
     if culprit.type.kind in ("io-limit", "thrashing"):
         found = replace(found, limited=_limited_group(delay, culprit))
     sleeps = delay.path.sleeps.get(culprit)

@@ -13,7 +13,7 @@ from analyses.model.group_log import Hierarchy
 from analyses.model.group_names import POD, Label, names_of, paths_called, with_pods
 from analyses.model.limits import CPU, IO, MEMORY, Limits, parse_limits
 from analyses.model.memberships import FOR_EVER, NO_GROUP, Holders, Memberships, follow, most_specific
-from analyses.native.arrays import Ints, Mask, Table
+from analyses.native.arrays import Ints, Mask, Table, distinct
 
 _SYSTEMD = "name=systemd"
 _MOST_HIERARCHIES = 32  # the kernel has 15 controllers
@@ -134,7 +134,7 @@ class Groups:
             controllers = self._controllers.get(hierarchy, ())
             return CPU not in controllers, _SYSTEMD not in controllers, hierarchy == Hierarchy.CGROUP_NAMESPACES
 
-        hierarchies = sorted(np.unique(sightings["hierarchy"]).tolist() or [Hierarchy.UNIFIED], key=preference)
+        hierarchies = sorted(distinct(sightings["hierarchy"]).tolist() or [Hierarchy.UNIFIED], key=preference)
         return {
             one: follow(self._threads, sightings[sightings["hierarchy"] == one], self._holders)
             for one in hierarchies[:_MOST_HIERARCHIES]

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from analyses.model.tables import ThreadId
-from analyses.native.arrays import Ints, Mask, Table
+from analyses.native.arrays import Ints, Mask, Table, distinct
 
 NO_GROUP = 0  # where the trace does not tell
 FOR_EVER = 1 << 62
@@ -35,7 +35,7 @@ class Memberships:
 
     @cached_property
     def _times(self) -> Ints:
-        return np.unique(self.begins)
+        return distinct(self.begins)
 
     @cached_property
     def _keys(self) -> Ints:

@@ -38,3 +38,9 @@ def among(values: Ints, *wanted: int) -> Mask:
 
 def as_rows(structs: Iterable[Struct], layout: type[Struct]) -> Ints:
     return np.array([one.values() for one in structs], np.int64).reshape(-1, layout.width)
+
+
+def distinct(values: Ints) -> Ints:
+    """As `np.unique`, which from NumPy 2.3 imports masked arrays, and hashes where sorting is several times quicker."""
+    ordered = np.sort(values, axis=None)
+    return np.append(ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]])

@@ -11,7 +11,7 @@ import numpy as np
 from analyses.base.errors import TraceError
 from analyses.base.times import GIGA, Range, format_date, format_length, parse_length, precision_of
 from analyses.model.groups import Group
-from analyses.native.arrays import Ints, Mask, Table
+from analyses.native.arrays import Ints, Mask, Table, distinct
 from analyses.queries.sched.groups import find_groups, times_in_groups
 from analyses.queries.sched.threads import ALWAYS, find_process, find_threads, while_named
 from analyses.trace import Trace
@@ -55,7 +55,7 @@ class Criteria:
     def takes_threads(self, threads: Ints, times: Ints) -> Mask:
         """Whether each is among `threads`, and in the group at its time."""
         taken = np.isin(threads, self.threads)
-        for thread in self._stays.keys() & np.unique(threads).tolist() if self.stays else ():
+        for thread in self._stays.keys() & distinct(threads).tolist() if self.stays else ():
             stay = self._stays[thread]
             taken &= (threads != thread) | ((times >= stay.begin) & (times < stay.end))
         return taken

@@ -3,7 +3,7 @@
 import pytest
 
 from analyses.explain.delay import Delay
-from analyses.explain.finishing import finish
+from analyses.explain.finishing import finish, with_all_stacks
 from analyses.model.records import Kind, Work
 from analyses.model.waits import Wait
 from tests.support.scene import MS, RUNNABLE, SLEEPING, SOFTIRQ, UNINTERRUPTIBLE, Scene, thread
@@ -24,7 +24,8 @@ def cpu(scene):
 def explained(scene):
     """The time of `app` from 10 ms to 100 ms."""
     trace = scene.build()
-    return finish(Delay(trace, Wait(thread(trace, "app"), 10 * MS, 100 * MS, 0, 120)), all_stacks=True)
+    delay = Delay(trace, Wait(thread(trace, "app"), 10 * MS, 100 * MS, 0, 120))
+    return with_all_stacks(delay, finish(delay))
 
 
 def functions(scene):

@@ -12,7 +12,7 @@ from analyses.model.syscalls import Waits
 from analyses.model.tables import CpuState, Status
 from analyses.model.thresholds import FLOOR_NS, NOTABLE_NS, UNUSUAL_TURN, UNUSUAL_WORK
 from analyses.model.waits import Evidence, Wait
-from analyses.native.arrays import Ints
+from analyses.native.arrays import Ints, distinct
 from analyses.trace import Trace
 
 _ON_CPU = (Evidence.OVERRUN, Evidence.BUSY_TURN)
@@ -45,7 +45,7 @@ def _entries(trace: Trace, turn: Wait, calls: list[int]) -> Ints:
     own = trace.thread_spans.rows(turn.thread, turn.begin, turn.end)
     runs = own[own["state"] == Status.RUNNING]
     times = [np.empty(0, np.int64)]
-    for cpu in np.unique(runs["cpu"]).tolist() if calls else ():
+    for cpu in distinct(runs["cpu"]).tolist() if calls else ():
         there = runs[runs["cpu"] == cpu]
         for spans in trace.cpu_spans.scan_stretches(cpu, there["begin"], there["end"]):
             is_own = spans["thread"] == turn.thread

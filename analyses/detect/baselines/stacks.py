@@ -6,7 +6,7 @@ import numpy as np
 
 from analyses.model.syscalls import Waits, meaning
 from analyses.model.tables import Mode
-from analyses.native.arrays import Ints, Mask, Table
+from analyses.native.arrays import Ints, Mask, Table, distinct
 from analyses.symbols.meaning import Sign, signs, syscall_in
 from analyses.trace import Trace
 
@@ -39,7 +39,7 @@ def _stacks_of(trace: Trace, sleeps: Table) -> Ints:
     absences = trace.off_cpu.rows(threads, int(sleeps["begin"].min()), int(sleeps["begin"].max()) + 1)
     if not len(absences):
         return np.zeros(len(sleeps), np.int64)
-    times = np.unique(np.concatenate([absences["begin"], sleeps["begin"]]))
+    times = distinct(np.concatenate([absences["begin"], sleeps["begin"]]))
     keys, wanted = (spans["thread"] * len(times) + times.searchsorted(spans["begin"]) for spans in (absences, sleeps))
     sites = keys.searchsorted(wanted).clip(0, len(keys) - 1)
     return np.where(keys[sites] == wanted, absences["stack"][sites], 0)

@@ -1,13 +1,13 @@
 """Triage's findings as plain values, for reports and the API."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from analyses.describe.advice import advice
 from analyses.describe.explanation import Ahead, Charge, CrowdPart, Explanation
 from analyses.describe.sentences import sentence
 from analyses.describe.words import cause_name
 from analyses.detect.order.findings import Finding
-from analyses.explain.finishing import finish
+from analyses.explain.finishing import with_all_stacks
 from analyses.symbols.frame import names_of
 
 
@@ -66,10 +66,10 @@ def _group_of(charge: Charge) -> str | None:
 
 def _causes_of(told: Explanation) -> list[Cause]:
     inner = _causes_of(told.inner) if told.inner else None
-    return [replace(cause_of(one), causes=inner if one is told.main else None) for one in told.causes]
+    return [cause_of(one, inner if one is told.main else None) for one in told.causes]
 
 
-def cause_of(charge: Charge) -> Cause:
+def cause_of(charge: Charge, inner: list[Cause] | None = None) -> Cause:
     return Cause(
         kind=charge.type.kind,
         name=cause_name(charge),
@@ -83,11 +83,12 @@ def cause_of(charge: Charge) -> Cause:
         stack=names_of(charge.location.stack) or None,
         path=charge.file,
         group=_group_of(charge),
+        causes=inner,
     )
 
 
 def finding_row(finding: Finding) -> FindingRow:
-    told = finish(finding.worst, all_stacks=True)
+    told = with_all_stacks(finding.worst, finding.explanation)
     wait = told.wait
     return FindingRow(
         tid=told.victim.tid,

@@ -7,7 +7,7 @@ import numpy as np
 
 from analyses.model.tables import Mark, MarkSpan
 from analyses.model.thresholds import DIRTY_EXPIRY_NS, MAJORITY
-from analyses.native.arrays import Ints, Table
+from analyses.native.arrays import Ints, Table, distinct
 from analyses.queries.io.disks import SECTOR_BYTES, loop_devices, operations
 from analyses.sources.tracers.tracer import Operation
 from analyses.trace import Trace
@@ -84,7 +84,7 @@ def _first_dirtier(trace: Trace, flusher: int, requests: Table) -> int:
     inode = _largest(begun["number"][last[last >= 0]], requests["sectors"][last >= 0])
     marks = trace.marks.rows(None, until - DIRTY_EXPIRY_NS, until)
     marks = marks[(marks["state"] == Mark.DIRTIED) & (marks["number"] == inode)]
-    return MarkSpan.of(marks[marks["begin"].argmin()]).thread if len(np.unique(marks["device"])) == 1 else 0
+    return MarkSpan.of(marks[marks["begin"].argmin()]).thread if len(distinct(marks["device"])) == 1 else 0
 
 
 def _largest(keys: Ints, weights: Ints) -> int:

@@ -6,7 +6,7 @@ from analyses.model.limits import MEMORY
 from analyses.model.readings import MACHINE, SWAPPED_IN, Growth
 from analyses.model.tables import BlockSpan, BlockState, Reclaim, ThreadSpan
 from analyses.model.thresholds import MAJORITY
-from analyses.native.arrays import Ints, Mask
+from analyses.native.arrays import Ints, Mask, distinct
 from analyses.queries.io.disks import operations
 from analyses.sources.tracers.tracer import Operation
 from analyses.trace import Trace, per_trace
@@ -64,7 +64,7 @@ def _was_read_before(trace: Trace, sleep: ThreadSpan) -> bool:
 def _read_again(trace: Trace) -> dict[int, tuple[Ints, Ints]]:
     """By disk: when each read ended, and when one of the same sectors did before it, or -1."""
     found = {}
-    for disk in np.unique(trace.block_requests.peaks()[0]).tolist():
+    for disk in distinct(trace.block_requests.peaks()[0]).tolist():
         reads = trace.block_requests.rows(disk, 0, trace.whole.end + 1)
         reads = reads[(reads["state"] != BlockState.OPEN) & (operations(trace, reads) == Operation.READ)]
         reads = reads[np.lexsort((reads["end"], reads["sector"]))]

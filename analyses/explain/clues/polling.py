@@ -20,7 +20,7 @@ from analyses.model.thresholds import (
     ROUND_TRIP_SHARE,
     SPIN_ADDRESSES,
 )
-from analyses.native.arrays import Mask, Table
+from analyses.native.arrays import Mask, Table, distinct
 from analyses.queries.sched.threads import WAITING
 from analyses.trace import Trace
 
@@ -84,7 +84,7 @@ def _goes_on(sleeps: Table, naps: Table) -> bool:
 def _unlocker(trace: Trace, thread: int, begin: int, last_try: int, end: int) -> int:
     """The one other thread that used a file lock between the last two tries, and had not been refused itself."""
     marks = trace.marks.rows(None, last_try, end)
-    others = [one for one in np.unique(marks["thread"][marks["state"] == Mark.FILE_LOCK]).tolist() if one != thread]
+    others = [one for one in distinct(marks["thread"][marks["state"] == Mark.FILE_LOCK]).tolist() if one != thread]
     holders = [one for one in others if not (trace.thread_spans.rows(one, begin, end)["flags"] & Flag.LOCK).any()]
     return holders[0] if len(holders) == 1 else 0
 
@@ -97,13 +97,13 @@ def _spin(trace: Trace, spans: Table, begin: int, end: int) -> Poll | None:
     thread, parts = int(spans["thread"][0]), []
     if not trace.has(Family.SYSCALLS) or not _kin(trace, thread).any():
         return None
-    for cpu in np.unique(runs["cpu"]).tolist():
+    for cpu in distinct(runs["cpu"]).tolist():
         there = runs[runs["cpu"] == cpu]
         for some in trace.cpu_spans.scan_stretches(cpu, there["begin"].clip(begin), there["end"].clip(None, end)):
             parts.append(some[(some["thread"] == thread) & (some["state"] == CpuState.SYSCALL)])
     calls = np.concatenate([np.empty(0, CpuSpan.dtype), *parts])
     yields = [
-        mode for mode in np.unique(calls["detail"]).tolist() if meaning(trace.syscall_name(mode)).use == Use.YIELDS
+        mode for mode in distinct(calls["detail"]).tolist() if meaning(trace.syscall_name(mode)).use == Use.YIELDS
     ]
     is_yield = np.isin(calls["detail"], yields)
     sleeps = spans[~np.isin(spans["state"], (Status.RUNNING, *WAITING))]
@@ -142,7 +142,7 @@ def _kin(trace: Trace, thread: int) -> Mask:
 def _finisher(trace: Trace, thread: int, begin: int, since: int, end: int, doing: _Doing) -> int:
     """The one thread that was taken up with something from `begin` on, and got to its end between `since` and `end`."""
     late = trace.thread_spans.rows(_kin(trace, thread), since, end)
-    others = np.unique(late["thread"][late["state"] == Status.RUNNING]).tolist()
+    others = distinct(late["thread"][late["state"] == Status.RUNNING]).tolist()
     found = [other for other in others if _has_finished(trace, other, begin, since, end, doing)]
     return found[0] if len(found) == 1 else 0
 

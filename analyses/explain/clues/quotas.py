@@ -12,7 +12,6 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.recfunctions import repack_fields
 
 from analyses.base.times import Range
 from analyses.explain.clues.refills import period_timers
@@ -103,7 +102,7 @@ class _Use:
         spans = group_spans(trace, group, self._seen, Status.RUNNING, *WAITING, controller=CPU)
         spans = spans[spans["begin"].argsort(kind="stable")]
         is_run = spans["state"] == Status.RUNNING
-        self._runs = repack_fields(spans[is_run][["begin", "end", "cpu"]])
+        self._runs = spans[is_run][["begin", "end", "cpu"]].astype([("begin", "i8"), ("end", "i8"), ("cpu", "i8")])
         waits = spans[~is_run & (spans["end"] < trace.whole.end)]
         self._long_waits = waits[(waits["begin"] - waits["end"]).argsort(kind="stable")[:_MOST_PHASES]]
         self._exhaustions: dict[int, int | None] = {}

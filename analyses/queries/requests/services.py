@@ -11,7 +11,7 @@ from analyses.base.statistics import spread
 from analyses.base.times import GIGA, Range
 from analyses.model.recording import Family
 from analyses.model.requests import KnownBy, Request, RequestFlag
-from analyses.native.arrays import Ints, Mask
+from analyses.native.arrays import Ints, Mask, distinct
 from analyses.queries.criteria import Criteria
 from analyses.queries.requests.addresses import peer_address, peer_name
 from analyses.queries.requests.table import Requests
@@ -92,7 +92,7 @@ def service_name(trace: Trace, requests: Requests, number: int) -> tuple[str, st
         return service.label, address
     if service.end:
         return f"{peer_name(trace, service.end)} from {service.name}{service.where}", peer_address(trace, service.end)
-    ends = np.unique(requests.rows["client_end"][requests.rows["service"] == number])
+    ends = distinct(requests.rows["client_end"][requests.rows["service"] == number])
     hosts = {peer_address(trace, end) for end in ends[:: len(ends) // _ADDRESSES_READ + 1].tolist()} - {None}
     address = hosts.pop() if len(hosts) == 1 else address
     return f"{address} from {service.name}{service.where}", address
@@ -167,7 +167,7 @@ def _service_row(trace: Trace, requests: Requests, number: int, numbers: Ints, w
     is_plain = requests.is_plain[numbers]
     times = spread(requests.lengths[numbers][is_plain & (rows["flags"] & RequestFlag.ANSWER_UNSEEN == 0)])
     queued = rows[is_plain & (rows["arrived"] >= 0) & (rows["taken"] >= 0)]
-    pids = {trace.pid(thread) for thread in np.unique(rows["server"]).tolist()}
+    pids = {trace.pid(thread) for thread in distinct(rows["server"]).tolist()}
     name, address = service_name(trace, requests, number)
     return ServiceRow(
         name=name,

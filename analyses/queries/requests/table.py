@@ -13,7 +13,7 @@ from analyses.model.readings import Growth
 from analyses.model.requests import KnownBy, Request, RequestFlag
 from analyses.model.tables import Change, Direction, MessageFlag
 from analyses.model.thresholds import FIRST_SYN_TIMEOUT_NS, HABITUAL, MOSTLY, REACTION_NS, SHORTEST_RTO_NS, UNUSUAL_WAIT
-from analyses.native.arrays import Ints, Mask, Table
+from analyses.native.arrays import Ints, Mask, Table, distinct
 from analyses.queries.programs import telling_name, units_of
 from analyses.queries.requests.ends import Ends, ends_of
 from analyses.queries.requests.overflows import fullest_queue, overflows
@@ -127,7 +127,7 @@ def requests_of(trace: Trace) -> Requests:
     rows["flags"] |= np.where(ends.is_guessed[own_end], RequestFlag.ROLE_GUESSED, 0)
     services, service_of = _services(trace, ends, own_end)
     rows["service"] = service_of[own_end]
-    streams = np.bincount(service_of[np.unique(own_end[ends.is_stream[own_end]])], minlength=len(services))
+    streams = np.bincount(service_of[distinct(own_end[ends.is_stream[own_end]])], minlength=len(services))
     # Where one message went without an answer and the talk went on, the last may need none either.
     went_on = rows["flags"] & (RequestFlag.OVERLAPPED | RequestFlag.UNANSWERED) == RequestFlag.OVERLAPPED
     has_notices = np.isin(own_end, own_end[went_on]) | ends.is_unproven[own_end]
@@ -215,7 +215,7 @@ def _joined(served: Table, asked: Table, ends: Ends) -> Table:
     served["client_end"] = ends.peer[served["server_end"]]
     served["client"] = ends.facts["thread"][served["client_end"]]
     seen = np.where(served["taken"] >= 0, served["taken"], served["arrived"])
-    times = np.unique(np.append(asked["sent"], seen))
+    times = distinct(np.append(asked["sent"], seen))
     keys = asked["client_end"] * len(times) + times.searchsorted(asked["sent"])
     match = keys.searchsorted(served["client_end"] * len(times) + times.searchsorted(seen), "right") - 1
     is_matched = (match >= 0) & (np.append(asked["client_end"], -1)[match] == served["client_end"])
@@ -299,7 +299,7 @@ def _set_extents(trace: Trace, rows: Table, ends: Ends) -> None:
 
 def _services(trace: Trace, ends: Ends, used: Ints) -> tuple[list[Service], Ints]:
     """And for each of these ends, the number of its service. The workers of a server count as one."""
-    used = np.unique(used)
+    used = distinct(used)
     facts, is_local = ends.facts[used], ~ends.is_client[used] & (ends.facts["thread"][used] > 0)
     programs = trace.process_names(facts["thread"])
     ports = np.where(is_local, facts["port"], facts["peer_port"]).tolist()

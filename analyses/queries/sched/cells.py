@@ -10,7 +10,7 @@ import numpy as np
 
 from analyses.base.times import Range
 from analyses.model.tables import CpuSpan, CpuState, FrameSpan, FrameState, LineKind, Status, ThreadId, ThreadSpan
-from analyses.native.arrays import Ints, Mask, Table, among
+from analyses.native.arrays import Ints, Mask, Table, among, distinct
 from analyses.queries.sched.cpus import IN_INTERRUPT, IN_THREAD
 from analyses.trace import Trace
 
@@ -114,7 +114,7 @@ def stack_cells(trace: Trace, cpu: int, view: Range, edges: Ints, levels: int, o
     found = [StackCells(np.zeros_like(edges[1:]), np.zeros_like(edges[1:]), []) for _ in range(levels)]
     for spans in trace.frames.scan(None, view.begin, view.end):
         spans = spans[(spans["cpu"] == cpu) & (spans["state"] != FrameState.RAISED)]
-        for depth in np.unique(spans["depth"][spans["depth"] < levels]).tolist():
+        for depth in distinct(spans["depth"][spans["depth"] < levels]).tolist():
             level, own = found[depth], spans[spans["depth"] == depth]
             is_soft = is_softirq[own["line"]]
             level.hard_ns[:] += time_in_cells(own[~is_soft], edges)
@@ -142,7 +142,7 @@ def queue_cells(trace: Trace, cpu: int, view: Range, edges: Ints, most: int) -> 
     for spans in trace.queues.scan(cpu, view.begin, view.end):
         spans = spans[spans["end"] > spans["begin"]]
         depths = spans["depth"].clip(0, most)
-        for depth in np.unique(depths).tolist():
+        for depth in distinct(depths).tolist():
             deep = spans[depths == depth]
             np.maximum(peaks, depth, out=peaks, where=_touched(edges, deep["begin"], deep["end"]))
     return peaks

@@ -12,7 +12,7 @@ from analyses.base.times import Range
 from analyses.model.recording import Family
 from analyses.model.records import Missing
 from analyses.model.tables import FrameSpan, FrameState, LineKind
-from analyses.native.arrays import Ints, Mask, Table
+from analyses.native.arrays import Ints, Mask, Table, distinct
 from analyses.queries.criteria import Criteria
 from analyses.queries.sched.threads import longest_part
 from analyses.trace import Trace
@@ -162,7 +162,7 @@ def irq_stats(trace: Trace, within: Range, chosen: Criteria, per_cpu: bool = Fal
     for line in ordered_lines(trace):
         samples = line_samples(trace, line, within, chosen)
         if per_cpu:
-            for cpu in np.unique(samples.cpus).tolist():
+            for cpu in distinct(samples.cpus).tolist():
                 on_cpu = line_samples(trace, line, within, replace(chosen, cpus=(cpu,)))
                 rows.append(line_stats(trace, line, on_cpu, cpu))
         elif len(samples.durations):

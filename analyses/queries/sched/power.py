@@ -9,7 +9,7 @@ import numpy as np
 from analyses.base.times import Range
 from analyses.index.table import SpanTable
 from analyses.model.tables import PowerSpan
-from analyses.native.arrays import Ints
+from analyses.native.arrays import Ints, distinct
 from analyses.queries.sched.cells import WIDE_SPANS, time_in_cells
 from analyses.trace import Trace
 
@@ -50,7 +50,7 @@ def level_cells(trace: Trace, power: PowerKind, cpu: int, view: Range, edges: In
     """The frequency or idle state that lasted longest in each cell; -1 where mostly none did. It reads every span."""
     times: dict[int, Ints] = defaultdict(lambda: np.zeros_like(edges[1:]))
     for spans in _table(trace, power).scan(cpu, view.begin, view.end):
-        for level in np.unique(spans["level"]).tolist():
+        for level in distinct(spans["level"]).tolist():
             times[level] += time_in_cells(spans[spans["level"] == level], edges)
     if not times:
         return np.full(len(edges) - 1, -1)

@@ -8,7 +8,7 @@ from analyses.base.statistics import joined, largest_first
 from analyses.base.times import Range
 from analyses.model.lists import Rename
 from analyses.model.tables import Change, ChangeSpan, DelaySpan, Flag, Status, ThreadId, describe_priority
-from analyses.native.arrays import Ints, Table
+from analyses.native.arrays import Ints, Table, distinct
 from analyses.queries.sched.cpus import cpu_shares
 from analyses.queries.sched.threads import BLOCKED, WAITING, is_wakeup, longest_part
 from analyses.trace import Trace
@@ -89,7 +89,7 @@ def ran_while_waiting(trace: Trace, thread: int, within: Range) -> list[Relation
     by_thread, by_line = _tallies(trace)
     for spans in trace.thread_spans.scan(thread, within.begin, within.end):
         waits = spans[np.isin(spans["state"], WAITING) & (spans["flags"] & Flag.STRAYED == 0)]
-        for cpu in np.unique(waits["cpu"]).tolist():
+        for cpu in distinct(waits["cpu"]).tolist():
             own = waits[waits["cpu"] == cpu]
             threads, lines, _ = cpu_shares(trace, cpu, own["begin"].clip(within.begin), own["end"].clip(0, within.end))
             by_thread[: len(threads)] += threads

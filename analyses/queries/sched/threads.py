@@ -16,7 +16,7 @@ from analyses.index.format import ThreadSums
 from analyses.model.recording import Family
 from analyses.model.records import Missing
 from analyses.model.tables import Change, CpuState, Flag, Status, ThreadId, ThreadSpan, describe_priority
-from analyses.native.arrays import Ints, Mask, Table
+from analyses.native.arrays import Ints, Mask, Table, distinct
 from analyses.queries.sched.cpus import INTERRUPT_FAMILIES, state_times
 from analyses.trace import Trace
 
@@ -137,7 +137,7 @@ def thread_stats(trace: Trace, within: Range, only: int | None = None) -> list[T
         checkpoint()
         return list(np.where(np.broadcast_to(is_known, count)[listed], values[listed], np.array(None)))
 
-    priority_names = {prio: describe_priority(prio) for prio in np.unique(priorities).tolist()}
+    priority_names = {prio: describe_priority(prio) for prio in distinct(priorities).tolist()}
     columns = {
         "id": listed.tolist(),
         "tid": column(trace.threads["tid"]),
@@ -181,10 +181,10 @@ def find_threads(trace: Trace, name_or_tid: str) -> list[int]:
         if with_tid:
             return [int(thread) for thread in with_tid]
     names = trace.facts.names
-    in_use = {names[number]: number for number in np.unique(trace.renames["name"]).tolist()}
+    in_use = {names[number]: number for number in distinct(trace.renames["name"]).tolist()}
     for spelling in _spellings(name_or_tid):
         if spelling in in_use:
-            found = np.unique(trace.renames["thread"][trace.renames["name"] == in_use[spelling]])
+            found = distinct(trace.renames["thread"][trace.renames["name"] == in_use[spelling]])
             # A child has its parent's name until it takes its own.
             kept = found[trace.threads["name"][found] == in_use[spelling]]
             return [int(thread) for thread in (kept if len(kept) else found)]
