@@ -92,13 +92,15 @@ def perf_recipe(wish: Wish) -> list[str]:
                 condition = '[ "$(uname -m)" != x86_64 ] || ' if family == Family.VECTORS else ""
                 condition = f"! perf stat -e {names} true 2>/dev/null || " if family in NEWER else condition
                 lines.append(f'{condition}events="{earlier}{names}"')
+    lines += ["", "# Units and containers, from Linux 5.7 on.", "cgroups=--all-cgroups"]
+    lines.append("perf record $cgroups -e dummy -B -o /dev/null true 2>/dev/null || cgroups=")
     options, file, ending = "--overwrite " if wish.snapshot else "", "$name.data", ["recorded=true"]
     if wish.stacks:
         samples = f"cpu-clock/call-graph=fp,period={_SAMPLE_PERIOD_NS}/"
         lines += ["", "# CPU samples and work items.", f'events="$events,{samples},workqueue:workqueue_execute_*"']
         lines.append('mkdir "$name"')
         options, file, ending = f"{options}--buildid-all ", "$name/perf.data", [*ending, _KEEP_SYMBOLS]
-    record = f'perf record -a -k mono -m 16M {options}-o "{file}" -e "$events" {calls}-- sleep {wish.seconds}'
+    record = f'perf record -a -k mono -m 16M $cgroups {options}-o "{file}" -e "$events" {calls}-- sleep {wish.seconds}'
     # Ctrl-C gives perf a failing status, although the file is whole.
     return [*lines, "", *_interruptible(record), *ending, *_say_next(file, "-s")]
 

@@ -43,6 +43,12 @@ def pipe(lttui, tmp_path, path):
     return run
 
 
+@pytest.mark.parametrize(("fails", "has_groups"), [("", True), ("*--all-cgroups*", False)])
+def test_perf_records_cgroups_where_it_can(pipe, tmp_path, fails, has_groups):
+    assert pipe("--perf", fails).returncode == 0
+    assert ("--all-cgroups" in (tmp_path / "log").read_text().splitlines()[-1]) == has_groups
+
+
 def steps(folder):
     """The second word of each command that ran, with repeats left out."""
     return " ".join(dict.fromkeys(line.split()[1] for line in (folder / "log").read_text().splitlines()))
