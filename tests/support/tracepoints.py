@@ -15,6 +15,9 @@ _SWITCH = [
     for side in ("prev", "next")
     for kind, name in [("char", "comm[16]"), ("pid_t", "pid"), ("int", "prio")]
 ]
+_PORTS = ["unsigned short sport", "unsigned short dport", "unsigned short family"]
+_FAMILY = ["unsigned short family", "unsigned short protocol"]
+_TRANSFER = ["unsigned long sk", *_FAMILY, "int ret", "int flags"]
 # Each one's system, id and fields. The ids of `sched` are in the kernel's order.
 EVENTS = {
     "sched_migrate_task": ("sched", 318, [*_WAKE[:3], "int orig_cpu", "int dest_cpu"]),
@@ -23,6 +26,23 @@ EVENTS = {
     "sched_waking": ("sched", 322, _WAKE),
     "irq_handler_entry": ("irq", 150, ["int irq", "__data_loc char[] name"]),
     "irq_handler_exit": ("irq", 149, ["int irq", "int ret"]),
+    "softirq_raise": ("irq", 153, ["unsigned int vec"]),
+    "softirq_exit": ("irq", 154, ["unsigned int vec"]),
+    "softirq_entry": ("irq", 155, ["unsigned int vec"]),
+    "call_function_single_entry": ("irq_vectors", 80, ["int vector"]),
+    "call_function_single_exit": ("irq_vectors", 79, ["int vector"]),
+    "local_timer_entry": ("irq_vectors", 92, ["int vector"]),
+    "local_timer_exit": ("irq_vectors", 91, ["int vector"]),
+    "hrtimer_expire_entry": ("timer", 411, ["unsigned long hrtimer", "long now", "unsigned long function"]),
+    "hrtimer_expire_exit": ("timer", 410, ["unsigned long hrtimer"]),
+    "hrtimer_start": ("timer", 412, ["unsigned long hrtimer", "unsigned long function", "long expires"]),
+    "block_rq_complete": ("block", 1200, ["unsigned int dev", "unsigned long sector", "unsigned int nr_sector"]),
+    "netif_receive_skb": ("net", 1454, ["unsigned long skbaddr", "unsigned int len", "__data_loc char[] name"]),
+    "tcp_probe": ("tcp", 1426, [*_PORTS, "unsigned short data_len", "unsigned long skaddr"]),
+    "tcp_rcv_space_adjust": ("tcp", 1428, ["unsigned long skaddr", *_PORTS]),
+    "sock_recv_length": ("sock", 1434, _TRANSFER),
+    "sock_send_length": ("sock", 1435, _TRANSFER),
+    "sk_data_ready": ("sock", 1436, ["unsigned long skaddr", *_FAMILY]),
     "sys_enter": ("raw_syscalls", 22, ["long id", "unsigned long args[6]"]),
     "sys_exit": ("raw_syscalls", 21, ["long id", "long ret"]),
     "sched_process_exec": ("sched", 312, ["__rel_loc char[] filename", "pid_t pid", "pid_t old_pid"]),
@@ -105,6 +125,10 @@ class Machine:
 
     def _fields(self, name):
         return _layout(self, tuple(EVENTS[name][2]))
+
+    def offsets(self, name):
+        """Where each field lies in the payload, and its size."""
+        return {variable: (at, size) for _, variable, _, at, size in self._fields(name)}
 
     def size(self, code):
         return _packer(code, self.is_big_endian, self.long_size).size
