@@ -7,7 +7,7 @@ from analyses.model.records import Missing
 from analyses.model.requests import Request, RequestFlag
 from analyses.model.thresholds import HABITUAL, MAJORITY, NEARLY_ALL
 from analyses.model.waits import TURNS, Evidence, Wait
-from analyses.native.arrays import Ints, Mask, Table, distinct
+from analyses.native.arrays import Ints, Mask, Table, among, distinct
 from analyses.queries.requests.table import Requests, requests_of
 from analyses.trace import Trace, per_trace
 
@@ -21,7 +21,7 @@ def request_candidates(trace: Trace, chosen: Mask, least_ns: int) -> Table:
     victims = np.where(chosen[rows["client"]], rows["client"], rows["server"])
     evidence = _evidence(requests, slice(None), trace.whole.end)
     numbers = np.flatnonzero(
-        ~np.isin(evidence, (Evidence.NONE, Evidence.USUAL_REQUEST)) & chosen[victims] & (requests.lengths >= least_ns)
+        ~among(evidence, Evidence.NONE, Evidence.USUAL_REQUEST) & chosen[victims] & (requests.lengths >= least_ns)
     )
     table = np.zeros(len(numbers), Candidate.dtype)
     table["thread"], table["begin"], table["end"] = victims[numbers], rows["begin"][numbers], rows["end"][numbers]
@@ -73,7 +73,7 @@ def told_by_requests(trace: Trace, found: Table) -> Mask:
     does between requests.
     """
     requests = requests_of(trace)
-    is_wait, is_turn = np.isin(found["evidence"], _GUESSED_ANSWERS), np.isin(found["evidence"], TURNS)
+    is_wait, is_turn = among(found["evidence"], *_GUESSED_ANSWERS), among(found["evidence"], *TURNS)
     is_sure = requests.rows["flags"] & (RequestFlag.OVERLAPPED | RequestFlag.UNPROVEN) == 0
     is_slow = is_sure & requests.is_slow
     told = is_wait & _is_inside(found, requests.rows, "client", is_sure)

@@ -22,6 +22,7 @@ from analyses.model.causes import Culprit, Link
 from analyses.model.syscalls import Waits
 from analyses.model.tables import Change, CpuState, Flag, Mode, Reason, Status, ThreadId, ThreadSpan, WakerFlag
 from analyses.model.thresholds import FLOOR_NS, LONG_CALL_SHARE, NOTABLE_NS
+from analyses.native.arrays import among
 from analyses.queries.sched.threads import ASLEEP, WAITING
 from analyses.trace import Trace
 
@@ -114,7 +115,7 @@ class Path:
         for cpu in {leg.cpu for leg in self._runs[thread]}:
             begins, ends = np.array(sorted((leg.begin, leg.end) for leg in self._runs[thread] if leg.cpu == cpu)).T
             for spans in self._trace.cpu_spans.scan_stretches(cpu, begins, ends):
-                spans = spans[(spans["thread"] == thread) & np.isin(spans["state"], (CpuState.USER, CpuState.SYSCALL))]
+                spans = spans[(spans["thread"] == thread) & among(spans["state"], CpuState.USER, CpuState.SYSCALL)]
                 run = ends.searchsorted(spans["begin"], "right").clip(0, len(ends) - 1)
                 for edge in ("begin", "end"):
                     spans[edge] = spans[edge].clip(begins[run], ends[run])

@@ -14,6 +14,7 @@ from analyses.explain.causes import far_side
 from analyses.model.causes import Culprit
 from analyses.model.requests import Request, RequestFlag
 from analyses.model.tables import Reason, Status
+from analyses.native.arrays import among
 from analyses.queries.requests.table import requests_of
 from analyses.trace import Trace
 
@@ -106,7 +107,7 @@ def _calls_for(trace: Trace, request: Request, begin: int, end: int) -> list[Req
     """
     requests = requests_of(trace)
     rows = requests.rows[requests.during(begin, end)]
-    is_own = np.isin(rows["client"], (request.server, request.taker)) & (rows["begin"] >= begin) & (rows["end"] <= end)
+    is_own = among(rows["client"], request.server, request.taker) & (rows["begin"] >= begin) & (rows["end"] <= end)
     if not request.flags & RequestFlag.UNANSWERED:
         is_own &= rows["flags"] & RequestFlag.UNANSWERED == 0
     rows, calls = rows[is_own], list[Request]()

@@ -15,7 +15,7 @@ from analyses.detect.baselines.habits import departures
 from analyses.detect.requests import request_candidates, told_by_requests
 from analyses.model.syscalls import Waits
 from analyses.model.tables import Reason, Status, ThreadSpan
-from analyses.native.arrays import Ints, Mask, Table, joined
+from analyses.native.arrays import Ints, Mask, Table, among, joined
 from analyses.trace import Trace
 
 SPAN_BUDGET = 400_000
@@ -55,11 +55,11 @@ def within_budget(trace: Trace, threads: Mask, pools: Ints, within: Range, least
         is_rest = (spans["state"] == Status.SLEEPING) & (
             np.isin(spans["syscall"], resting) | (spans["reason"] == Reason.TIMER)
         )
-        kept: Mask = ~is_rest & ~np.isin(spans["state"], (Status.UNKNOWN, Status.DEAD, Status.KERNEL_IDLE))
+        kept: Mask = ~is_rest & ~among(spans["state"], Status.UNKNOWN, Status.DEAD, Status.KERNEL_IDLE)
         return kept
 
     def is_stuck(spans: Table) -> Mask:
-        return np.isin(spans["state"], (Status.UNINTERRUPTIBLE, Status.STOPPED))
+        return among(spans["state"], Status.UNINTERRUPTIBLE, Status.STOPPED)
 
     for pool in np.flatnonzero(sizes > share).tolist():
         members = threads & (pools == pool)

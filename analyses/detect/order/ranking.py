@@ -19,7 +19,7 @@ from analyses.explain.path import MAX_SPANS
 from analyses.model.causes import Culprit
 from analyses.model.thresholds import CALM_FLOOR_SHARE, FLOOR_NS, NOTABLE_NS
 from analyses.model.waits import Evidence, Wait
-from analyses.native.arrays import Mask, Table
+from analyses.native.arrays import Mask, Table, among
 from analyses.queries.criteria import Criteria
 from analyses.trace import Trace
 
@@ -116,7 +116,7 @@ class _Ranking:
         np.maximum(self._left_out[standing.is_background], left_out, out=self._left_out[standing.is_background])
         if standing.is_uncertain:  # a sleep that overlaps a loss is never explained, so it cannot matter
             return delays
-        is_background = victims.background.holds(departures) | np.isin(departures["evidence"], NEVER_MATTERS)
+        is_background = victims.background.holds(departures) | among(departures["evidence"], *NEVER_MATTERS)
         kept, rest = trimmed(departures[is_background == standing.is_background], self._pools)
         np.maximum.at(self._left_out[standing.is_background], rest["thread"], rest["end"] - rest["begin"])
         return np.concatenate([delays, kept])

@@ -36,14 +36,14 @@ def _is_most_of_reads(trace: Trace, pages: Growth | None, disk: int, threads: Ma
 
 
 def _was_counted(trace: Trace, sleep: ThreadSpan) -> bool:
+    """The limit may have let up since, while the pages that it pushed out are still being read back."""
     owners = trace.owners
     for group, _ in owners.groups.limiting(sleep.thread, sleep.begin, MEMORY):
-        hits, refaults = (
-            [owners.readings.growth(group.path or "", counter, sleep.begin, sleep.end) for counter in counters]
-            for counters in (_AT_LIMIT, _REFAULTS)
-        )
+        path = group.path or ""
+        hits = (owners.readings.around(path, counter, 0, sleep.end)["value"] for counter in _AT_LIMIT)
+        refaults = [owners.readings.growth(path, counter, sleep.begin, sleep.end) for counter in _REFAULTS]
         is_read = (_is_most_of_reads(trace, pages, sleep.subject, owners.siblings(sleep.thread)) for pages in refaults)
-        if any(growth and growth.amount for growth in hits) and any(is_read):
+        if any(np.diff(counts).any() for counts in hits) and any(is_read):
             return True
     return False
 

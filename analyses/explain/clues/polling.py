@@ -20,7 +20,7 @@ from analyses.model.thresholds import (
     ROUND_TRIP_SHARE,
     SPIN_ADDRESSES,
 )
-from analyses.native.arrays import Mask, Table, distinct
+from analyses.native.arrays import Mask, Table, among, distinct
 from analyses.queries.sched.threads import WAITING
 from analyses.trace import Trace
 
@@ -47,7 +47,7 @@ def poll_in(trace: Trace, spans: Table, begin: int, end: int) -> Poll | None:
     poll = _naps(trace, spans, begin, end) or _spin(trace, spans, begin, end)
     if poll is None:
         return None
-    waits = spans[np.isin(spans["state"], WAITING)]  # a poller that hardly gets a CPU is held up by that
+    waits = spans[among(spans["state"], *WAITING)]  # a poller that hardly gets a CPU is held up by that
     kept_off = waits["end"].clip(poll.begin, poll.end) - waits["begin"].clip(poll.begin, poll.end)
     return poll if kept_off.sum() < MAJORITY * (poll.end - poll.begin) else None
 
@@ -106,7 +106,7 @@ def _spin(trace: Trace, spans: Table, begin: int, end: int) -> Poll | None:
         mode for mode in distinct(calls["detail"]).tolist() if meaning(trace.syscall_name(mode)).use == Use.YIELDS
     ]
     is_yield = np.isin(calls["detail"], yields)
-    sleeps = spans[~np.isin(spans["state"], (Status.RUNNING, *WAITING))]
+    sleeps = spans[~among(spans["state"], Status.RUNNING, *WAITING)]
     begins, ends = (
         np.sort(np.append(calls[~is_yield][edge], sleeps[edge]).clip(begin, end)) for edge in ("begin", "end")
     )
@@ -150,8 +150,8 @@ def _finisher(trace: Trace, thread: int, begin: int, since: int, end: int, doing
 def _has_finished(trace: Trace, thread: int, begin: int, since: int, end: int, doing: _Doing) -> bool:
     spans = trace.thread_spans.rows(thread, begin, end + REACTION_NS)
     state, lengths = spans["state"], spans["end"].clip(begin, end) - spans["begin"].clip(begin, end)
-    running, waiting = lengths[state == Status.RUNNING].sum(), lengths[np.isin(state, WAITING)].sum()
-    stuck = lengths[np.isin(state, (Status.UNINTERRUPTIBLE, Status.STOPPED))].sum()
+    running, waiting = lengths[state == Status.RUNNING].sum(), lengths[among(state, *WAITING)].sum()
+    stuck = lengths[among(state, Status.UNINTERRUPTIBLE, Status.STOPPED)].sum()
     is_asleep = (state == Status.SLEEPING) & np.array([trace.waits_in(call) != Waits.WORK for call in spans["syscall"]])
     if running + waiting + stuck + lengths[is_asleep].max(initial=0) < NEARLY_ALL * (since - begin):
         return False

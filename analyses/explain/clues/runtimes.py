@@ -11,7 +11,7 @@ from analyses.model.runtimes import GIL_INTERVAL_NS, PYTHON_FILE, RUNTIMES
 from analyses.model.syscalls import Waits
 from analyses.model.tables import Mark, Reason, Status, ThreadSpan
 from analyses.model.thresholds import MOSTLY, OFTEN, REACTION_NS
-from analyses.native.arrays import Mask, Table
+from analyses.native.arrays import Mask, Table, among
 from analyses.queries.sched.threads import WAITING
 from analyses.queries.stacks.tallies import sampled_stretches
 from analyses.symbols.frame import Stack
@@ -75,7 +75,7 @@ def _purpose(trace: Trace, stopper: int, collectors: Mask, begin: int, end: int)
     if not collectors.any():
         return Pause.LIKELY_COLLECTION
     spans = trace.thread_spans.rows(collectors, begin, end)
-    spans = spans[np.isin(spans["state"], (Status.RUNNING, Status.UNINTERRUPTIBLE, *WAITING))]
+    spans = spans[among(spans["state"], Status.RUNNING, Status.UNINTERRUPTIBLE, *WAITING)]
     since = max(spans["begin"].min(initial=end), begin)
     return Pause.COLLECTION if _time_in(spans, begin, end).sum() > OFTEN * (end - since) else Pause.OTHER
 
@@ -123,7 +123,7 @@ def gil_holder(trace: Trace, span: ThreadSpan) -> int:
     others = trace.owners.siblings(span.thread)
     others[span.thread] = False
     spans = trace.thread_spans.rows(others, timed.begin, timed.end)
-    spans = spans[np.isin(spans["state"], (Status.RUNNING, Status.UNINTERRUPTIBLE, Status.PREEMPTED))]
+    spans = spans[among(spans["state"], Status.RUNNING, Status.UNINTERRUPTIBLE, Status.PREEMPTED)]
     awake = np.bincount(spans["thread"], _time_in(spans, timed.begin, timed.end), 1)
     return int(awake.argmax()) if awake.max() >= MOSTLY * GIL_INTERVAL_NS else 0
 

@@ -37,11 +37,9 @@ def _match_notes(trace: Trace) -> Iterator[tuple[int, Descriptor]]:
         key = trace.pid(end.thread) or 0, end.descriptor
         since, until = max(end.opened, free_from.get(key, -1)), end.closed if end.closed >= 0 else Time.NEVER
         free_from[key] = max(end.closed, since)
-        for note in [note for note in notes.get(key, ()) if (since < 0 or since <= note.time) and note.time <= until][
-            -1:
-        ]:
-            if note.protocol and not note.is_listening and end.port in (0, port_of(note.local)):
-                yield number, note
+        held = [note for note in notes.get(key, ()) if (since < 0 or since <= note.time) and note.time <= until]
+        if held and held[-1].protocol and not held[-1].is_listening and end.port in (0, port_of(held[-1].local)):
+            yield number, held[-1]
 
 
 def port_of(address: str) -> int:

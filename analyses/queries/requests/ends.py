@@ -38,9 +38,9 @@ class _Traffic:
     """What passed through each end."""
 
     def __init__(self, messages: Table, count: int) -> None:
-        self._end, self._count = messages["channel_end"], count
+        self._end, self._count = messages["channel_end"].copy(), count  # copies are quicker to go over again
         self.is_in, self.is_out = messages["state"] == Direction.IN, messages["state"] == Direction.OUT
-        self.flags, self.sizes = messages["flags"], messages["size"]
+        self.flags, self.sizes = messages["flags"].copy(), messages["size"].copy()
         self.reads, self.writes = self.total(self.is_in), self.total(self.is_out)
         self.follows = np.diff(self._end, prepend=-1) == 0
         self.turns = self.total(self.is_out & self.follows)  # from reading to writing

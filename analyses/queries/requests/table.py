@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +13,7 @@ from analyses.model.readings import Growth
 from analyses.model.requests import KnownBy, Request, RequestFlag
 from analyses.model.tables import Change, Direction, MessageFlag
 from analyses.model.thresholds import FIRST_SYN_TIMEOUT_NS, HABITUAL, MOSTLY, REACTION_NS, SHORTEST_RTO_NS, UNUSUAL_WAIT
-from analyses.native.arrays import Ints, Mask, Table, distinct
+from analyses.native.arrays import Ints, Mask, Table, distinct, joined
 from analyses.queries.programs import telling_name, units_of
 from analyses.queries.requests.ends import Ends, ends_of
 from analyses.queries.requests.overflows import fullest_queue, overflows
@@ -115,12 +115,15 @@ class Requests:
 @per_trace
 def requests_of(trace: Trace) -> Requests:
     messages = trace.messages.rows(None, 0, trace.whole.end + 1)
-    messages = messages[messages["channel_end"].argsort(kind="stable")]
+    messages = messages.take(messages["channel_end"].argsort(kind="stable"))
     ends = ends_of(trace, messages)
-    rows = _joined(_served(trace, messages, ends), _asked(messages, ends), ends)
+    first_answers, sides = _first_answers(messages, ends), (_served(trace, messages, ends), _asked(messages, ends))
+    del messages  # a busy server has millions
+    rows = _joined(*sides, ends)
+    del sides
     rows = _with_handshakes(rows, ends)
     rows["flags"][rows["received"] >= 0] &= ~RequestFlag.ANSWER_UNSEEN
-    rows = np.concatenate([rows, _dropped(trace, rows, ends)])
+    rows = _extended(rows, _dropped(trace, rows, ends))
     _set_extents(trace, rows, ends)
     own_end = np.where(rows["server"] > 0, rows["server_end"], rows["client_end"])
     rows["known_by"] = np.where(ends.facts["has_events"][own_end], KnownBy.SOCKETS, KnownBy.SYSCALLS)
@@ -130,12 +133,16 @@ def requests_of(trace: Trace) -> Requests:
     streams = np.bincount(service_of[distinct(own_end[ends.is_stream[own_end]])], minlength=len(services))
     # Where one message went without an answer and the talk went on, the last may need none either.
     went_on = rows["flags"] & (RequestFlag.OVERLAPPED | RequestFlag.UNANSWERED) == RequestFlag.OVERLAPPED
-    has_notices = np.isin(own_end, own_end[went_on]) | ends.is_unproven[own_end]
+    has_notices = (np.bincount(own_end[went_on], minlength=len(ends.peer)) > 0)[own_end] | ends.is_unproven[own_end]
     is_notice = has_notices & (rows["flags"] & RequestFlag.UNANSWERED > 0) & (rows["taken"] >= 0)
     rows["flags"] |= np.where(ends.is_unproven[own_end], RequestFlag.UNPROVEN, 0)
     is_tracers = trace.owners.is_tracer[rows["client"]] | trace.owners.is_tracer[rows["server"]]
-    rows = rows[~ends.is_stream[own_end] & ~is_notice & ~is_tracers]
-    return Requests(rows[rows["begin"].argsort(kind="stable")], services, ends, streams, _first_answers(messages, ends))
+    kept = np.flatnonzero(~ends.is_stream[own_end] & ~is_notice & ~is_tracers)
+    return Requests(rows.take(kept[rows["begin"][kept].argsort(kind="stable")]), services, ends, streams, first_answers)
+
+
+def _extended(rows: Table, more: Table) -> Table:
+    return joined([rows, more]) if len(more) else rows
 
 
 def _first_answers(messages: Table, ends: Ends) -> Ints:
@@ -148,16 +155,14 @@ def _first_answers(messages: Table, ends: Ends) -> Ints:
 
 
 def blank_requests(count: int) -> Table:
-    rows = np.zeros(count, Request.dtype)
-    for time in _TIMES:
-        rows[time] = -1
-    return rows
+    blank = np.array([-1 if column in _TIMES else 0 for column in Request.columns])
+    return np.tile(blank, count).view(Request.dtype)
 
 
 def _with_answers(messages: Table, is_question: Mask) -> tuple[Table, Table, Mask]:
     """Each question, the message after it, and whether that is its answer."""
     rows = np.flatnonzero(is_question)
-    questions, answers = messages[rows], messages[(rows + 1).clip(0, len(messages) - 1)]
+    questions, answers = messages.take(rows), messages.take(rows + 1, mode="clip")
     is_answer = (rows + 1 < len(messages)) & (answers["channel_end"] == questions["channel_end"])
     return questions, answers, is_answer & (answers["state"] != Direction.UNREAD)
 
@@ -220,17 +225,17 @@ def _joined(served: Table, asked: Table, ends: Ends) -> Table:
     match = keys.searchsorted(served["client_end"] * len(times) + times.searchsorted(seen), "right") - 1
     is_matched = (match >= 0) & (np.append(asked["client_end"], -1)[match] == served["client_end"])
     is_matched[1:] &= ~is_matched[:-1] | (match[1:] != match[:-1])
-    own = asked[match[is_matched]]
+    own = match[is_matched]
     for column in ("client", "sent", "reply_arrived", "received"):
-        served[column][is_matched] = own[column]
+        served[column][is_matched] = asked[column][own]
     # On one machine a message is there once it is written, unless an event says that it came later.
-    served["arrived"][is_matched] = np.maximum(served["arrived"][is_matched], own["sent"])
-    served["flags"][is_matched] |= own["flags"]
-    rest = np.delete(asked, match[is_matched])
+    served["arrived"][is_matched] = np.maximum(served["arrived"][is_matched], asked["sent"][own])
+    served["flags"][is_matched] |= asked["flags"][own]
+    rest = asked.compress(np.bincount(own, minlength=len(asked)) == 0)
     rest["server_end"] = ends.peer[rest["client_end"]]
     rest["server"] = rest["taker"] = ends.facts["thread"][rest["server_end"]]
     rest["arrived"] = np.where((rest["server"] > 0) & (rest["received"] < 0), rest["sent"], -1)
-    return np.concatenate([served, rest])
+    return _extended(served, rest)
 
 
 def _with_handshakes(rows: Table, ends: Ends) -> Table:
@@ -257,7 +262,7 @@ def _with_handshakes(rows: Table, ends: Ends) -> Table:
     handshakes["client_end"], handshakes["server_end"] = alone, ends.peer[alone]
     handshakes["client"], handshakes["connected"] = facts["thread"][alone], facts["opened"][alone]
     handshakes["received"], handshakes["flags"] = facts["established"][alone], RequestFlag.HANDSHAKE_RESENT
-    return np.concatenate([rows, handshakes])
+    return _extended(rows, handshakes)
 
 
 def _dropped(trace: Trace, rows: Table, ends: Ends) -> Table:
@@ -281,8 +286,8 @@ def _is_after_any(overflow: Growth, connects: Ints) -> bool:
 def _set_extents(trace: Trace, rows: Table, ends: Ends) -> None:
     """One with no answer lasts until either end is closed, or its process ends or becomes another program."""
     trace_end = trace.whole.end
-    times = np.array([rows[time] for time in _TIMES])
-    rows["begin"], rows["end"] = np.where(times >= 0, times, trace_end).min(axis=0), times.max(axis=0)
+    rows["begin"] = reduce(np.minimum, (np.where(rows[time] >= 0, rows[time], trace_end) for time in _TIMES))
+    rows["end"] = reduce(np.maximum, (rows[time] for time in _TIMES))
     is_open = (rows["answered"] < 0) & (rows["received"] < 0) & (rows["flags"] & RequestFlag.ANSWER_UNSEEN == 0)
     closed = np.where(ends.facts["closed"] >= 0, ends.facts["closed"], trace_end)
     died = trace.threads["died"][trace.owners.main_threads[ends.facts["thread"]]]

@@ -41,10 +41,9 @@ class Cursor:
         self.seek(self.position + size)
 
     def take(self, size: int) -> bytes:
-        start = self.position
-        self.seek(start + size)
+        if size > self.left:
+            self.skip(size)  # which says what is wrong
         self.check_limit(size)
-        self.seek(start)
         return self._file.read(size)
 
     def check_limit(self, size: int) -> None:
