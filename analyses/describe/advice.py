@@ -110,12 +110,22 @@ class _Advice(Words):
         within = self._told.within
         if within is None or self._told.is_collectors_work:
             return self.heap_advice
-        if straggler := self._told.straggler:
-            return (
-                f"All threads wait until the last has stopped. See what {straggler.name} was running: a long "
-                "counted loop, a large array copy or a page fault. -XX:+SafepointTimeout names it too."
-            )
-        return f"The collector was held up, so tuning it is no cure. {advice(within)}"
+        return self._straggler_advice or f"The collector was held up, so tuning it is no cure. {advice(within)}"
+
+    @property
+    def safepoint_advice(self) -> str:
+        return self._straggler_advice or (
+            "The JVM stopped all its threads, and the time did not go into collecting. -Xlog:safepoint names the "
+            f"operation, such as a thread dump or a deoptimization.{self.inner_advice}"
+        )
+
+    @property
+    def _straggler_advice(self) -> str | None:
+        straggler = self._told.straggler
+        return straggler and (
+            f"All threads wait until the last has stopped. See what {straggler.name} was running: a long counted loop "
+            "(-XX:+UseCountedLoopSafepoints), a large array copy or a page fault. -XX:+SafepointTimeout names it too."
+        )
 
     @property
     def profile(self) -> str:

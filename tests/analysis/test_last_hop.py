@@ -194,9 +194,10 @@ def test_a_page_that_is_read_again_after_reclaim_for_a_limit_is_thrashing(scene,
 
 
 @pytest.mark.parametrize(("hits", "refaults", "kind"), [(3, 1, "thrashing"), (0, 1, "disk"), (3, 0, "disk")])
-def test_so_is_one_that_its_group_counts_as_a_refault_at_its_limit(scene, hits, refaults, kind):
+@pytest.mark.parametrize("hit_by", [300, 5], ids=["meanwhile", "earlier"])
+def test_so_is_one_that_its_group_counts_as_a_refault_at_its_limit(scene, hits, refaults, kind, hit_by):
     scene.group("/db", "db").limits("/db", {"memory.max": "1000000"}).cpus[0].switch(0, "db")
-    scene.readings("/db", "memory.events max", {0: 0, 300: hits})
+    scene.readings("/db", "memory.events max", {0: 0, hit_by: hits, 400: hits})
     scene.readings("/db", "memory.stat workingset_refault_file", {0: 0, 300: refaults})
     reads(scene, 10, 210, "filemap_read", "read")
     assert row_at(scene, "db", 100).cause_kind == kind

@@ -67,6 +67,14 @@ def test_with_no_collector_threads_only_samples_make_it_sure(scene, stack, is_su
     assert row.cause_kind == "gc" and ("likely" not in row.summary) == is_sure
 
 
+def test_or_rule_it_out(scene):
+    scene.process("java", "api", "VM Thread")
+    vm = scene.cpus[2].switch(0, "VM Thread").samples(10, 209, "| VM_ThreadDump::doit")
+    vm.call(209.9, "futex").wake(209.9, "api", 1)
+    plots.asks_api(scene, stops)
+    assert row_at(scene, "client", 100).cause_kind == "safepoint"
+
+
 def test_a_thread_that_is_slow_to_stop_is_named(scene):
     scene.process("java", "api", "VM Thread", "report")
     vm = scene.cpus[2].switch(0, "VM Thread")
@@ -76,7 +84,7 @@ def test_a_thread_that_is_slow_to_stop_is_named(scene):
     scene.cpus[3].switch(0, "report").sleeps(204.5, "futex")
     plots.asks_api(scene, stops)
     row = row_at(scene, "client", 100)
-    assert row.cause_kind == "gc" and "report was likely slow to stop" in row.summary and "report" in row.advice
+    assert row.cause_kind == "safepoint" and "report was likely slow to stop" in row.summary and "report" in row.advice
 
 
 def test_dotnet_s_server_collector_stops_the_world_itself(scene):

@@ -59,6 +59,8 @@ def _roots(delay: Delay) -> list[Hashable]:
         roots.append((cause.kind, delay.sufferer_of(delay.main)))
     if cause is held_cpu:
         roots.append(("crowd on", delay.cpu_of(delay.main)))
+    if delay.inner and not delay.inner.main.type.goes_on:  # as the disk is, behind an NFS server on this machine
+        roots += _roots(delay.inner)
     return roots
 
 
@@ -73,24 +75,26 @@ def _coincides(finding: Finding, delay: Delay) -> bool:
 def _head(members: list[Finding]) -> Finding:
     """Of the worst hit: a program, that no other waits for.
 
-    Then a real-time one, a request that was queued, any request, and the end of a chain.
+    Then a real-time one, a request that was queued behind the others, any request, and the end of a chain.
     """
     rivals = _worst_hit(members)
     awaited = {finding: {leg.thread for leg in finding.worst.path.legs if leg.depth} for finding in rivals}
     victims = {finding.worst.wait.thread for finding in rivals}
     waited_for = {thread for finding, threads in awaited.items() for thread in threads - {finding.worst.wait.thread}}
+    waits = [finding.worst.wait for finding in rivals]
+    busy_servers = {wait.request.server for wait in waits if wait.request and not wait.was_queued}
 
     def order(finding: Finding) -> tuple[bool, ...]:
         wait = finding.worst.wait
-        ends_a_chain = bool(awaited[finding] & victims - {wait.thread})
         is_waited_for = wait.thread in waited_for and not (wait.request and wait.request.server == wait.thread)
+        is_behind = wait.was_queued and bool((awaited[finding] | {wait.thread}) & busy_servers)
         return (
             _is_culprit(finding.worst),
             is_waited_for,
             not is_real_time(wait.prio),
-            not wait.was_queued,
+            not is_behind,
             wait.request is None,
-            not ends_a_chain,
+            wait.request is None and not awaited[finding] & victims,
         )
 
     return min(rivals, key=order)

@@ -36,14 +36,7 @@ def _likely_collection(sleep: Sleep) -> Match:
     return _stopped_for(Pause.LIKELY_COLLECTION, sleep)
 
 
-@PAUSES.add(
-    _pause(
-        "safepoint",
-        "at a safepoint",
-        "The JVM stopped all its threads, though not to collect. -Xlog:safepoint names the operation, such as a thread "
-        "dump or a deoptimization.{inner_advice}",
-    )
-)
+@PAUSES.add(_pause("safepoint", "at a safepoint", "{safepoint_advice}"))
 def _safepoint(sleep: Sleep) -> Match:
     return _stopped_for(Pause.OTHER, sleep)
 

@@ -10,7 +10,7 @@ import numpy as np
 from analyses.model.runtimes import GIL_INTERVAL_NS, PYTHON_FILE, RUNTIMES
 from analyses.model.syscalls import Waits
 from analyses.model.tables import Mark, Reason, Status, ThreadSpan
-from analyses.model.thresholds import MOSTLY, OFTEN, REACTION_NS
+from analyses.model.thresholds import FEWEST_SAMPLES, MAJORITY, MOSTLY, OFTEN, REACTION_NS
 from analyses.native.arrays import Mask, Table, among
 from analyses.queries.sched.threads import WAITING
 from analyses.queries.stacks.tallies import sampled_stretches
@@ -67,17 +67,28 @@ def pause_of(trace: Trace, span: ThreadSpan, ending: ThreadSpan) -> tuple[Pause,
 
 
 def _purpose(trace: Trace, stopper: int, collectors: Mask, begin: int, end: int) -> Pause:
-    """The JVM also lends its collectors a moment's tidying at any safepoint. Serial GC has none."""
-    if collectors[stopper] or any(
-        collector_in(stack) is not None for *_, stack in sampled_stretches(trace, stopper, begin, end)
-    ):
+    """The JVM also lends its collectors a moment's tidying at any safepoint.
+
+    Serial GC has none, and does its work on the stopper. That naps instead while it waits for a thread to stop.
+    """
+    if collectors[stopper]:
         return Pause.COLLECTION
-    if not collectors.any():
-        return Pause.LIKELY_COLLECTION
-    spans = trace.thread_spans.rows(collectors, begin, end)
+    stacks = [stack for *_, stack in sampled_stretches(trace, stopper, begin, end)]
+    if any(collector_in(stack) is not None for stack in stacks):
+        return Pause.COLLECTION
+    if collectors.any():
+        return Pause.COLLECTION if _share_awake(trace, collectors, begin, end) > OFTEN else Pause.OTHER
+    has_names = sum(any("::" in frame.name for frame in stack) for stack in stacks) >= FEWEST_SAMPLES
+    is_at_work = _share_awake(trace, stopper, begin, end) > MAJORITY
+    return Pause.LIKELY_COLLECTION if is_at_work and not has_names else Pause.OTHER
+
+
+def _share_awake(trace: Trace, threads: Mask | int, begin: int, end: int) -> float:
+    """Of the time since the first of them was."""
+    spans = trace.thread_spans.rows(threads, begin, end)
     spans = spans[among(spans["state"], Status.RUNNING, Status.UNINTERRUPTIBLE, *WAITING)]
     since = max(spans["begin"].min(initial=end), begin)
-    return Pause.COLLECTION if _time_in(spans, begin, end).sum() > OFTEN * (end - since) else Pause.OTHER
+    return float(_time_in(spans, begin, end).sum() / max(end - since, 1))
 
 
 def _follows_barrier(trace: Trace, span: ThreadSpan, ending: ThreadSpan) -> bool:
