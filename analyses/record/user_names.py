@@ -1,6 +1,7 @@
 """Names the user frames of a finished recording while their files are in reach, and saves those names in it."""
 
 import os
+import random
 import time
 from collections import defaultdict
 from collections.abc import Iterator
@@ -118,16 +119,17 @@ class _Naming:
         self._code = UserCode(self._spaces, self._find_binary, self._find_jit)
 
     def run(self) -> bool:
-        """False if the budget ran out. Copies take longest, so they come last."""
+        """False if the budget ran out. Stacks repeat, so in a random order the first few have most of the functions."""
         seen = sorted(self._seen())
+        random.Random(0).shuffle(seen)
         stored, unwinder = StoredStacks(self._container.findings.stacks.arrays().__getitem__), Unwinder(self._code)
-        stacks = [(stack, age) for number, age in seen if isinstance(stack := stored[number], Addresses)]
-        for stack, age in sorted(stacks, key=lambda one: one[0].copy is not None):
+        for number, age in seen:
             if self._budget.is_spent:
                 return False
-            self._code.stack(stack.process, age, stack.user)
-            if stack.copy and (copy := self._container.stack_copy(stack.copy)):
-                unwinder.stack(stack.process, age, copy)
+            if isinstance(stack := stored[number], Addresses):
+                self._code.stack(stack.process, age, stack.user)
+                if stack.copy and (copy := self._container.stack_copy(stack.copy)):
+                    unwinder.stack(stack.process, age, copy)
         return not self._budget.is_spent
 
     def _seen(self) -> set[tuple[int, int]]:
@@ -176,6 +178,6 @@ class _Naming:
             if own := noted.binary.own:
                 lack = noted.lack if is_whole else lack_in(file, "the recorder did not get to them; give --symfs")
                 files[identity(file)] = SavedFile(
-                    own.build_id, own.code, own.has_thumb, lack, noted.names, noted.entries
+                    own.build_id, own.code, own.has_thumb, lack, noted.names, noted.entries, is_whole
                 )
         return pack(files, self._jits)

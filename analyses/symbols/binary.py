@@ -25,7 +25,7 @@ class Binary(Protocol):
 
     @property
     def has_entries(self) -> bool:
-        """False if only its debug file was found, which has no `.eh_frame`."""
+        """Whether all that it has are known. A debug file has no `.eh_frame`."""
 
     def address_of(self, mapped: Mapped, offset: int) -> int | None:
         """From an offset in the file."""

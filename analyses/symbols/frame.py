@@ -17,7 +17,7 @@ class StackFrame(NamedTuple):
 UNKNOWN = "[unknown]"
 ASTRAY = (
     "some addresses lie in no file, likely as code without frame pointers led the kernel's unwinder astray; "
-    "record with `--copy-stacks 32`, or perf's `--call-graph dwarf`"
+    "record with `--copy-stacks 16`, or perf's `--call-graph dwarf`"
 )
 Stack = tuple[StackFrame, ...]  # innermost first
 

@@ -30,6 +30,7 @@ class SavedFile(NamedTuple):
     lack: str
     names: dict[int, str]  # by address
     entries: dict[int, Entry]  # by the address of their function
+    is_whole: bool = True  # the recorder got to every stack
 
 
 def identity(file: CodeFile) -> str:
@@ -66,7 +67,9 @@ class SavedNames:
         return SavedJit(self._jits[process], lambda: search(process)) if process in self._jits else None
 
 
-def _file(build_id: Any, code: Any, has_thumb: Any, lack: Any, names: Any, entries: Any) -> SavedFile:
+def _file(
+    build_id: Any, code: Any, has_thumb: Any, lack: Any, names: Any, entries: Any, is_whole: Any = True
+) -> SavedFile:
     return SavedFile(
         bytes.fromhex(build_id).hex(),
         [Segment(*map(int, segment)) for segment in code],
@@ -74,6 +77,7 @@ def _file(build_id: Any, code: Any, has_thumb: Any, lack: Any, names: Any, entri
         _text(lack),
         {int(address): _text(name) for address, name in names.items()},
         {int(at): Entry(bytes.fromhex(content), *rest) for at, (content, *rest) in entries.items()},
+        bool(is_whole),
     )
 
 
@@ -90,8 +94,6 @@ def _jit(held: list[tuple[int, str, int, int]]) -> JitCode:
 class SavedBinary:
     """The file itself is looked for only where a name is missing, since its debug file may have turned up."""
 
-    has_entries = True
-
     def __init__(self, saved: SavedFile, search: Callable[[], ElfBinary]) -> None:
         self._saved, self._search, self.has_thumb = saved, cache(search), saved.has_thumb
         self._starts, self._parse = sorted(saved.entries), cache(lambda start: parse(saved.entries[start]))
@@ -99,6 +101,10 @@ class SavedBinary:
     @property
     def lack(self) -> str:
         return self._search().lack if self._search().own else self._saved.lack
+
+    @property
+    def has_entries(self) -> bool:
+        return self._saved.is_whole or self._search().has_entries
 
     def address_of(self, mapped: Mapped, offset: int) -> int | None:
         return address_in(self._saved.code, offset)

@@ -131,10 +131,10 @@ class Unwinder:
             return True, machine.by_frame_pointer if mapped.file.path == VDSO else None
         if machine.in_sigreturn and code.function_in(mapped.file, address + is_return) == "__kernel_rt_sigreturn":
             return True, machine.in_sigreturn
-        if not (binary := code.binary(mapped.file)).has_entries:
-            return True, None
-        if binary.entry_at(address):
+        if (binary := code.binary(mapped.file)).entry_at(address):
             return True, self._rules_in(mapped.file, address)
+        if not binary.has_entries:
+            return True, None
         is_stub = not is_return and code.function_in(mapped.file, address).endswith("@plt")
         return True, machine.at_entry if is_stub else machine.by_frame_pointer
 

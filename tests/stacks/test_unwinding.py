@@ -8,8 +8,16 @@ import subprocess
 import pytest
 
 from analyses.base.limits import Limit
+from analyses.model.code import Code, CodeFile
+from analyses.model.stacks import StackCopy
 from analyses.queries.stacks.tallies import stack_at
+from analyses.symbols.binary import ElfBinary
+from analyses.symbols.elf import Elf
+from analyses.symbols.places import InMemory
+from analyses.symbols.saved import SavedFile, SavedNames, identity, pack
+from analyses.symbols.spaces import Spaces
 from analyses.symbols.unwinding import Unwinder
+from analyses.symbols.user_code import UserCode
 from tests.reading.common import opened
 from tests.stacks.common import KERNEL, SLEEP, STACKED, inside, perf_data, sleeps
 from tests.stacks.test_user_names import named, output
@@ -122,6 +130,20 @@ def test_rules_of_code_in_assembly(tmp_path, rules, memory):
 def test_code_with_no_entry_is_crossed_by_its_frame_pointer(tmp_path, at, name):
     assert unwound(tmp_path, at, called_by_serve(JUNK, JUNK), more={BP: STACK + 8})[0] == [name, *CALLERS]
     assert unwound(tmp_path, at, called_by_serve(JUNK, JUNK))[0] == [name]
+
+
+@pytest.mark.parametrize("is_whole", [True, False])
+def test_saved_entries_serve_with_no_binary_and_one_that_the_recorder_missed_is_not_guessed(is_whole):
+    binary, file, code = ElfBinary(Elf(InMemory(app())), None), CodeFile("/app"), Code()
+    code.add_mapping(100, 0, BASE, 1 << 20, 0, file)
+    entries = {start: binary.entry_at(start).entry for start in (LEAF, SERVE, START)}
+    saved = SavedNames(pack({identity(file): SavedFile("", binary.own.code, False, "", {}, entries, is_whole)}, {}))
+    found = saved.binary(file, lambda _: ElfBinary(None, None))
+    unwinder = Unwinder(UserCode(Spaces(code.arrays().__getitem__), lambda _: found, str))
+    frames, _ = unwinder.unwind(
+        100, 0, StackCopy("x86_64", True, False, {SP: STACK, IP: LEAF}, called_by_serve(), False)
+    )
+    assert [address for address, _ in frames] == [LEAF, SERVE + 9, MAIN + 9, *[START + 9] * is_whole]
 
 
 def test_a_copy_that_is_too_small_says_so(tmp_path):
