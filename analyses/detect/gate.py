@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from analyses.base.times import Range, format_length, format_time
-from analyses.detect.candidates import UNJUDGED, Candidate, plain_wait
+from analyses.detect.candidates import UNJUDGED, Candidate, are_real_time, plain_wait
 from analyses.detect.judging import Verdict, verdict, wait_of
 from analyses.detect.order import budget
 from analyses.detect.victims import Victims
@@ -38,14 +38,15 @@ def check(trace: Trace, within: Range, criteria: Criteria, limit_ns: int) -> Out
     for found in budget.candidates(trace, budget.everything(trace, victims.maybe_foreground), limit_ns + 1):
         is_wanted = victims.take(found, by_cpu=False) & ~victims.background.holds(found)
         is_wanted &= (found["evidence"] != Evidence.ASKED_ONCE) | (found["may_be_rest"] == 0)
-        for row in found[is_wanted & (found["evidence"] != Evidence.HABIT)]:
+        is_wanted &= (found["evidence"] != Evidence.HABIT) | are_real_time(found["prio"])  # it may be an inversion
+        for row in found[is_wanted]:
             wait = None if unjudged and row["evidence"] in UNJUDGED else wait_of(trace, Candidate.of(row))
             if wait is None or wait.length <= limit_ns or not victims.takes_cpu(wait.cpu):
                 continue
             judged = verdict(delay := Delay(trace, wait))
-            if judged is Verdict.MATTERED and wait.evidence not in UNJUDGED:
+            if judged is Verdict.MATTERED:
                 return Outcome(delay)
-            if judged in _IN_DOUBT and not unjudged and not _is_for_child(trace, wait):
+            if judged in _IN_DOUBT and not _is_for_child(trace, wait):
                 unjudged = (
                     f"{trace.thread_label(wait.thread, wait.end)} waited {format_length(wait.length)} at "
                     f"{format_time(wait.begin)}, which may have been a stall ({judged.value}); record for longer, "

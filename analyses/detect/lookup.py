@@ -31,7 +31,7 @@ def finding_at(trace: Trace, thread: int, time: int) -> Finding | None:
     if (delay := trace.delays.at(thread, time)) and delay.begin < trace.whole.end:
         return _finding(Delay(trace, plain_wait(trace, delay)))
     if span.state in ASLEEP:
-        known = (wait for wait in waits if wait.request or (wait.blocked and wait.begin == span.begin))
+        known = (wait for wait in waits if wait.request or wait.blocked == span)
         return _finding(Delay(trace, next(known, None) or blocked_wait(trace, span, Evidence.NONE)))
     return _finding(Delay(trace, _stay(trace, span))) if span.state == Status.RUNNING else None
 
@@ -85,7 +85,7 @@ def _finding_from(trace: Trace, thread: int, time: int) -> Finding | None:
     """Reports cut times to the microsecond, so a pasted one is just before the wait that it stands for."""
     if time % _PRINTED_NS == 0:
         later = finding_at(trace, thread, min(time + _PRINTED_NS - 1, trace.whole.end))
-        if later and later.worst.wait.begin >= time and later.worst.wait.evidence != Evidence.RUNNING:
+        if later and later.worst.wait.evidence != Evidence.RUNNING:
             return later
     return finding_at(trace, thread, time)
 

@@ -28,6 +28,7 @@ def syncs(cpu):
             lambda cpu: cpu,
             "of the kernel's",
         ),
+        (lambda cpu: cpu.returns(1).switch(10, None, UNINTERRUPTIBLE), lambda cpu: cpu, "of the kernel's"),
         (lambda cpu: cpu.sleeps(10, "read"), syncs, "iostat"),
     ],
 )

@@ -3,8 +3,12 @@
 import numpy as np
 import pytest
 
+from analyses.detect.candidates import plain_wait
 from analyses.detect.order import budget, ranking, shortlist
+from analyses.detect.order.findings import Findings, Standing
 from analyses.detect.order.rows import finding_row
+from analyses.explain.delay import Delay
+from analyses.model.tables import DelaySpan
 from tests.analysis.plots import keep_waiting
 from tests.analysis.stories import diagnoses, long_ones, naps, ranked
 from tests.support.scene import DEAD, MS, UNINTERRUPTIBLE, Scene, thread
@@ -218,3 +222,20 @@ def test_the_time_before_a_thread_is_seen_and_after_its_end_uses_none_of_its_sha
     writes(short_sleeps(cpu, "app", 1132, 1232), "app", 1233, 29)
     cpu.exit(1263).switch(1263, None, DEAD)
     assert len(ranked(scene).findings[0].waits) == 2
+
+
+@pytest.mark.parametrize(
+    ("name", "length", "place"), [("web-4", 35, 4), ("web-4", 55, 1), ("web-3", 35, 3), ("audio", 35, 3)]
+)
+def test_a_fourth_of_one_pool_would_rank_below_a_lone_victim_unless_it_beats_one_of_the_three(
+    scene, name, length, place
+):
+    victims = {"web-1": 60, "web-2": 50, "web-3": 40, "ui": 10, "web-4": 1, "audio": 1}
+    for number, (victim, wait) in enumerate(victims.items()):
+        keep_waiting(scene.cpus[0], 100 * number, victim, wait)
+    keep_waiting(scene.cpus[0], 700, "web-1", 60)
+    trace = scene.build()
+    findings = Findings(trace.owners.pools)
+    for delay in map(DelaySpan.of, trace.delays.longest(None, 0, trace.whole.end, 5)):
+        findings.add(Delay(trace, plain_wait(trace, delay)), None, False)
+    assert findings.place_of(thread(trace, name), length * MS, Standing(False, False)) == place

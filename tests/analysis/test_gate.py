@@ -4,6 +4,7 @@ import pytest
 
 from analyses.base.times import Range
 from analyses.detect.gate import _blind_spots, blind_spot, check
+from analyses.model.readings import LISTEN_OVERFLOWS
 from analyses.model.recording import Family
 from analyses.queries.criteria import Criteria, criteria_in
 from tests.analysis.stories import ranked
@@ -12,8 +13,8 @@ from tests.support.scene import MS, UNINTERRUPTIBLE, Scene
 
 def gate(scene, limit=5):
     trace = scene.build()
-    arguments = trace, trace.whole, Criteria(), limit * MS
-    return "fails" if check(*arguments).delay else blind_spot(*arguments) or "passes"
+    outcome = check(trace, trace.whole, Criteria(), limit * MS)
+    return "fails" if outcome.delay else outcome.doubt or "passes"
 
 
 @pytest.mark.parametrize(("limit", "answer"), [(19, "fails"), (20, "passes")])
@@ -75,16 +76,51 @@ def test_only_a_program_s_delay_in_the_range_and_on_the_chosen_cpu_counts(state,
     assert bool(check(trace, Range(begin * MS, 100 * MS), Criteria(cpus=(cpu,)), limit * MS).delay) == fails
 
 
-@pytest.mark.parametrize(("is_child", "is_unjudged"), [(True, False), (False, True)])
-def test_a_lone_wait_for_an_answer_is_no_pass_unless_it_is_for_its_own_command(is_child, is_unjudged):
+@pytest.mark.parametrize(
+    ("helper", "call", "is_unjudged"),
+    [("a stranger", "read", True), ("its command", "read", False), ("its thread", "read", True), ("", "poll", False)],
+)
+def test_a_lone_wait_for_an_answer_is_no_pass_unless_it_is_for_a_command_or_may_be_a_rest(helper, call, is_unjudged):
     scene = Scene(end=300, unit=MS)
     shell = scene.cpus[0].switch(0, "shell")
-    if is_child:
-        shell.fork(5, "helper")
-    shell.call(10, "write").wake(10, "helper", 1).returns(10).sleeps(10, "read").resumes(210.01, "shell")
+    if helper == "its thread":
+        scene.process("shell", "helper")
+    if helper.startswith("its"):
+        shell.fork(5, "helper", **{"process": scene.tids["shell"]} if helper == "its thread" else {})
+    shell.call(10, "write").wake(10, "helper", 1).returns(10).sleeps(10, call).resumes(210.01, "shell")
     scene.cpus[1].switch(10.01, "helper").call(210, "write").wake(210, "shell", 0)
+    assert ("may have been a stall" in gate(scene, 150)) == is_unjudged
+
+
+@pytest.mark.parametrize(("prio", "answer"), [(30, "fails"), (120, "passes")])
+def test_a_habit_fails_it_only_as_a_priority_inversion(prio, answer):
+    scene = Scene(end=400, unit=MS)
+    scene.prios.update(app=prio, spinner=125)
+    cpu, other = scene.cpus[0].switch(0, "app"), scene.cpus[1].switch(0, "kworker/1:1")
+    for time in range(10, 360, 50):
+        cpu.sleeps(time, "write").resumes(time + 43, "app")
+        other.preempt(time + 1, "spinner").switch(time + 41, "kworker/1:1").wake(time + 42, "app", 0)
+    other.switch(353, None)
     trace = scene.build()
-    assert bool(check(trace, trace.whole, Criteria(), 150 * MS).doubt) == is_unjudged
+    assert bool(check(trace, trace.whole, criteria_in(trace, threads=["app"]), 20 * MS).delay) == (answer == "fails")
+
+
+@pytest.mark.parametrize(
+    ("begin", "end", "limit", "threads", "is_refused"),
+    [
+        (0, 100, 150, [], True),
+        (0, 100, 1000, [], False),
+        (0, 100, 150, ["app"], False),
+        (0, 30, 150, [], False),
+        (70, 100, 150, [], False),
+    ],
+)
+def test_dropped_connections_are_no_pass_if_their_second_s_wait_could_fail_it(begin, end, limit, threads, is_refused):
+    scene = Scene(unit=MS).readings("net:1", LISTEN_OVERFLOWS, {0: 0, 40: 0, 60: 3, 100: 3})
+    scene.cpus[0].switch(0, "app")
+    trace = scene.build()
+    outcome = check(trace, Range(begin * MS, end * MS), criteria_in(trace, threads=threads), limit * MS)
+    assert ("listen queue" in (outcome.doubt or "")) == is_refused
 
 
 @pytest.mark.parametrize(("limit", "answer"), [(89, "fails"), (90, "passes")])
@@ -139,4 +175,23 @@ def test_a_wait_on_a_cpu_that_was_not_recorded_is_refused_if_it_could_fail_the_g
     within = Range(question.get("begin", 0) * MS, 100 * MS)
     criteria = criteria_in(trace, threads=question.get("threads", []))
     found = _blind_spots(trace, within, criteria, question.get("limit", 5) * MS)
+    assert any("may have waited" in words for words in found) == is_refused
+
+
+@pytest.mark.parametrize(
+    ("runs_at", "limit", "cpus_own", "is_refused"),
+    [(50, 5, True, True), (50, 35, True, False), (50, 5, False, False)],
+    ids=["it ran later", "not once perf had begun", "it was next seen asleep"],
+)
+def test_a_wait_from_before_perf_had_turned_all_events_on_counts_from_then(runs_at, limit, cpus_own, is_refused):
+    scene = Scene(unit=MS, cpus=3, dialect="perf")
+    scene.cpus[2].has_stream = False
+    scene.cpus[1].switch(0, "waker").wake(10, "app", 2)
+    cpu = scene.cpus[0].switch(0, "perf").switch(20, None)
+    if cpus_own:
+        cpu.switch(runs_at, "app").switch(runs_at + 1, None)
+    else:
+        scene.cpus[1].wake(runs_at, "app", 0)
+    trace = scene.build()
+    found = _blind_spots(trace, trace.whole, Criteria(), limit * MS)
     assert any("may have waited" in words for words in found) == is_refused

@@ -8,7 +8,7 @@ from analyses.model.records import Kind
 from analyses.model.tables import Reclaim
 from analyses.sources.tracers.layout import Layout
 from tests.analysis import plots
-from tests.analysis.stories import diagnosis_at, naps, row_at
+from tests.analysis.stories import diagnosis_at, naps, row_at, stalls
 from tests.support.scene import DISK, MS, READ, SLEEPING, SOFTIRQ, UNINTERRUPTIBLE, Scene
 
 MIB = 1 << 20
@@ -263,3 +263,14 @@ def test_bios_are_not_followed_where_only_remaps_were_recorded():
     layout = Layout({}, "", ["sched:sched_switch", "block:block_bio_remap"])
     assert not layout.recording.has(Family.BIOS)
     assert layout.filling("block:block_bio_remap", ["sector", "old_sector"], [], Scene().names) is None
+
+
+def test_what_holds_a_fuse_daemon_up_is_one_incident_with_its_callers(scene):
+    scene.cpus[0].switch(0, "app").sleeps(10, "statx").under("request_wait_answer fuse_simple_request").resumes(
+        401.01, "app"
+    )
+    scene.cpus[1].switch(0, "sshfs").preempt(10, "gzip").switch(400, "sshfs").call(400, "writev").wake(401, "app", 0)
+    assert [(row.comm, row.cause_kind, row.incident) for row in stalls(scene)] == [
+        ("app", "fuse", 1),
+        ("sshfs", "thread", 1),
+    ]

@@ -7,6 +7,7 @@ from analyses.detect.lookup import finding_at, findings_at, peers
 from analyses.detect.order.rows import finding_row
 from tests.analysis.plots import frames, keep_waiting, preemptions, rpc, waits
 from tests.analysis.stories import diagnosis_at, naps, row_at
+from tests.requests.wire import End, scene_with
 from tests.support.scene import DEAD, MS, UNINTERRUPTIBLE, Scene, thread
 
 
@@ -97,3 +98,24 @@ def test_a_wait_s_peers_are_of_its_kind_and_in_its_call(scene):
         cpu.sleeps(time, call, state=UNINTERRUPTIBLE).disk_wakes(time + length, "app").resumes(time + length, "app")
     naps(cpu.sleeps(400, "read").softirq_wakes(440, "app").resumes(440, "app"), 500, "app", 1000)
     assert lengths_of_peers(scene, 11) == [3, 4] and lengths_of_peers(scene, 105) == [10, 20]
+
+
+def test_a_client_s_sleep_stands_for_its_request_and_only_for_that_one():
+    scene, end = scene_with(True), End(3, 40001, 5432)
+    client = end.writes(scene.cpus[0].switch(0, "app"), 100).sleeps(100, "poll")
+    end.arrives(scene.cpus[-1], 300, ("app", 0))
+    naps(end.reads(client.resumes(300.01, "app"), 300.02), 301, "app", 600)
+    naps(client, 601, "app", 700)
+    end.writes(client, 800).sleeps(800, "poll")
+    assert at(scene, "app", 200).worst.wait.request and not at(scene, "app", 400).worst.wait.request
+
+
+def test_a_wait_that_begins_as_the_trace_ends_is_nothing(scene):
+    scene.cpus[0].switch(0, "app").preempt(1000, "hog")
+    assert at(scene, "app", 1000) is None
+
+
+def test_what_was_not_recorded_is_null_in_a_row(scene):
+    keep_waiting(scene.cpus[0], 10, "app", 50)
+    row = row_at(scene, "app", 20)
+    assert (row.usual_ns, row.stack, row.causes[0].stack) == (None, None, None)

@@ -21,7 +21,7 @@ from tests.requests.wire import (
     serves,
     warm_server,
 )
-from tests.support.scene import MS
+from tests.support.scene import MS, UNINTERRUPTIBLE
 
 either = pytest.mark.parametrize("sockets", [True, False], ids=["socket events", "syscalls alone"])
 
@@ -330,3 +330,18 @@ def two_containers(program):
 def test_namesakes_in_two_units_are_two_services(program, labels):
     requests = requests_of(two_containers(program).build())
     assert sorted(service.label for service in requests.services) == labels and not requests.is_slow.any()
+
+
+def test_of_requests_that_one_cause_holds_up_side_by_side_the_longest_heads_the_incident():
+    scene, one, other = scene_with(True), End(8, 80, 40001), End(9, 80, 40002)
+    warm_server(scene, one, "api#1")
+    worker = scene.cpus[1].switch(0, "api#2")
+    one.arrives(scene.cpus[-1], 200, ("api#1", 0))
+    first = one.reads(scene.cpus[0].resumes(200 + STEP, "api#1"), 200 + STEP).sleeps(
+        201, "fsync", state=UNINTERRUPTIBLE
+    )
+    worker.sleeps(390, "fsync", state=UNINTERRUPTIBLE)
+    other.arrives(scene.cpus[-1], 400)
+    one.writes(first.disk_wakes(700, "api#1").resumes(700, "api#1"), 701).sleeps(701, "epoll_wait")
+    other.writes(other.reads(worker.disk_wakes(700, "api#2").resumes(700, "api#2"), 700), 701).sleeps(701, "epoll_wait")
+    assert diagnoses(scene)[0] == ("api", "disk", "8:0", 501)

@@ -77,7 +77,8 @@ class Sleep:
         call = meaning(self.trace.syscall_name(self.span.syscall))
         if self.span.flags & Flag.LOCK or call.use in (Use.LOCKS_FILE, Use.CONTROLS):
             return Link.LOCK
-        if self.is_on_kernel_lock:
+        is_fault = self.is_uninterruptible and self.span.syscall == Mode.USER  # behind a page's or a mapping's lock
+        if self.is_on_kernel_lock or (is_fault and not self.trace.owners.is_kernel[self.waker]):
             return Link.KERNEL_LOCK
         return Link.FULL_CHANNEL if call.use == Use.WRITES and not self.is_uninterruptible else None
 
