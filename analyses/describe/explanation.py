@@ -99,6 +99,8 @@ class Neighbour:
     threads: Crowd  # the taker's
     has_idle_quota: bool  # the loser has a CPU quota, and its counters show that it did not bite
     is_version_1: bool
+    rival: Group  # the taker or one around it, whose weight counts against the loser
+    underdog: tuple[Group, int] | None  # its sibling on the loser's side, with its weight, if that was set low
 
 
 class Pool(NamedTuple):

@@ -7,6 +7,7 @@ from analyses.base.times import format_length
 from analyses.describe.explanation import Neighbour, Pool, Quota
 from analyses.model.group_names import CONTAINER, PAYLOAD, POD, is_container, unit_of
 from analyses.model.groups import Group
+from analyses.model.limits import USUAL_WEIGHT
 
 _TOOLS = {"docker": "docker", "libpod": "podman", "nerdctl": "nerdctl"}  # by the start of a container's scope
 _KUBERNETES, _SYSTEMD = "kubernetes", "systemd"
@@ -83,17 +84,21 @@ def _weight_setting(group: Group, is_version_1: bool) -> str:
     if tool == _KUBERNETES:
         return f"resources.requests.cpu sets {file}"
     if tool == _SYSTEMD:
-        return f"`systemctl set-property {name} CPUWeight=10` sets {file}"
-    return f"`{tool} update --cpu-shares 128 {name}` sets {file}"
+        return f"`systemctl set-property {name} CPUWeight=N` sets {file}"
+    return f"`{tool} update --cpu-shares N {name}` sets {file}"
 
 
 def neighbour_advice(neighbour: Neighbour, cpu: int | None) -> str:
     """A weight counts only against a group's siblings. The kubelet works all of its groups' out from the requests."""
     taker, loser, is_version_1 = neighbour.taker, neighbour.loser, neighbour.is_version_1
-    rival = next(group for group in reversed(taker.lineage) if group not in loser.lineage)
+    rival = neighbour.rival
     quota = f"a quota ({_quota_setting(taker, is_version_1)})"
     if all(_manager(group) == (_KUBERNETES, group.name) for group in (taker, loser)):
         first = f"Give {loser.name} a higher weight ({_weight_setting(loser, is_version_1)}) or {taker.name} {quota}."
+    elif neighbour.underdog:
+        group, weight = neighbour.underdog
+        first = f"{group.name} has a CPU weight of {weight}, where {USUAL_WEIGHT} is usual. Raise that "
+        first += f"({_weight_setting(group, is_version_1)}), give {taker.name} {quota}, or keep it off CPU {cpu}."
     elif rival.name == taker.name:
         first = f"Give {taker.name} a lower weight ({_weight_setting(rival, is_version_1)}) or {quota}, "
         first += f"or keep it off CPU {cpu} (cpuset.cpus)."

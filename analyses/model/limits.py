@@ -22,7 +22,7 @@ SETTING_FILES = frozenset(
     }
 )
 _PERIODS_US, _QUOTAS_US = range(1000, 1_000_001), range(1000, 1 << 44)  # what tg_set_cfs_bandwidth allows
-_USUAL_WEIGHT, _USUAL_SHARES = 100, 1024
+USUAL_WEIGHT, _USUAL_SHARES = 100, 1024
 
 
 class IoLimit(NamedTuple):
@@ -69,7 +69,7 @@ def parse_limits(files: Mapping[str, str]) -> Limits:
     return Limits(
         quota_ns=quota and 1000 * quota,
         period_ns=period and 1000 * period,
-        weight=max(shares * _USUAL_WEIGHT // _USUAL_SHARES, 1) if shares else number("cpu.weight"),
+        weight=max(shares * USUAL_WEIGHT // _USUAL_SHARES, 1) if shares else number("cpu.weight"),
         memory_max=number("memory.max", "memory.limit_in_bytes"),
         memory_high=number("memory.high"),
         io=tuple(

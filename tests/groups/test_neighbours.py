@@ -65,10 +65,10 @@ def test_what_one_group_takes_on_several_cpus_is_one_incident():
 @pytest.mark.parametrize(
     ("taker", "victim", "said"),
     [
-        (BACKUP, API, "Give backup.service a lower weight (`systemctl set-property backup.service CPUWeight=10`"),
+        (BACKUP, API, "Give backup.service a lower weight (`systemctl set-property backup.service CPUWeight=N`"),
         (BACKUP, "/api", "a quota (`systemctl set-property backup.service CPUQuota=N%` sets cpu.max), or keep it off"),
         (BACKUP, "/api", "among siblings, so the one to lower is that of system.slice"),
-        (f"/docker/{ID}", f"/docker/{OTHER_ID}", f"`docker update --cpu-shares 128 {ID[:12]}` sets cpu.weight"),
+        (f"/docker/{ID}", f"/docker/{OTHER_ID}", f"`docker update --cpu-shares N {ID[:12]}` sets cpu.weight"),
         ("/batch", "/api", "Give batch a lower weight (cpu.weight in /batch) or a quota (cpu.max in /batch)"),
         (
             f"/kubepods/besteffort/pod{UID}/{ID}",
@@ -79,6 +79,12 @@ def test_what_one_group_takes_on_several_cpus_is_one_incident():
 )
 def test_the_advice_is_a_weight_among_siblings_or_a_quota(taker, victim, said):
     assert said in advice_at(takes({"tar": taker}, victim), "http", 50)
+
+
+@pytest.mark.parametrize(("weight", "at", "is_named"), [(1, API, True), (100, API, False), (1, "/system.slice", False)])
+def test_a_weight_that_was_set_low_against_the_taker_is_the_thing_to_raise(weight, at, is_named):
+    said = advice_at(takes({"tar": BACKUP}).limits(at, {"cpu.weight": str(weight)}), "http", 50)
+    assert said.startswith("api.service has a CPU weight of 1, where" if is_named else "Give backup.service a lower")
 
 
 def test_no_weight_helps_against_a_real_time_thread():

@@ -8,7 +8,7 @@ from analyses.base.times import Range
 from analyses.describe.explanation import Crowd, CrowdPart, Neighbour
 from analyses.explain.clues.quotas import counted_throttling
 from analyses.model.groups import Group
-from analyses.model.limits import CPU
+from analyses.model.limits import CPU, USUAL_WEIGHT, Limits
 from analyses.model.thresholds import MAJORITY
 from analyses.trace import Trace
 
@@ -41,7 +41,13 @@ def find_neighbour(trace: Trace, held: dict[int, int], waiter: int, wait: Range)
     has_idle_quota = bool(quotas) and all(
         counted_throttling(trace, one, wait.begin, wait.end) == 0 for one, _ in quotas
     )
-    return Neighbour(taker, loser, _crowd(trace, shares[taker], wait.end), has_idle_quota, groups.is_version_1(CPU))
+    rival = next(group for group in reversed(taker.lineage) if group not in loser.lineage)
+    weights = {one: (groups.limits(one, wait.end) or Limits()).weight or USUAL_WEIGHT for one in loser.lineage}
+    underdog = next(
+        (pair for pair in weights.items() if pair[0].parent is rival.parent and pair[1] < USUAL_WEIGHT), None
+    )
+    threads = _crowd(trace, shares[taker], wait.end)
+    return Neighbour(taker, loser, threads, has_idle_quota, groups.is_version_1(CPU), rival, underdog)
 
 
 def _crowd(trace: Trace, held: dict[int, int], time: int) -> Crowd:
