@@ -30,7 +30,7 @@ class SavedFile(NamedTuple):
     lack: str
     names: dict[int, str]  # by address
     entries: dict[int, Entry]  # by the address of their function
-    is_whole: bool = True  # the recorder got to every stack
+    is_whole: bool  # the recorder got to every stack
 
 
 def identity(file: CodeFile) -> str:
@@ -67,9 +67,7 @@ class SavedNames:
         return SavedJit(self._jits[process], lambda: search(process)) if process in self._jits else None
 
 
-def _file(
-    build_id: Any, code: Any, has_thumb: Any, lack: Any, names: Any, entries: Any, is_whole: Any = True
-) -> SavedFile:
+def _file(build_id: Any, code: Any, has_thumb: Any, lack: Any, names: Any, entries: Any, is_whole: Any) -> SavedFile:
     return SavedFile(
         bytes.fromhex(build_id).hex(),
         [Segment(*map(int, segment)) for segment in code],

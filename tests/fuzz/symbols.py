@@ -50,11 +50,11 @@ class SymbolFiles:
         code.add_mapping(1, 0, unwinding.JIT, 4096, 0, CodeFile("//anon"))
         self._spaces = Spaces(code.arrays().__getitem__)
         entries = {at: self._app.entry_at(at).entry for at in (unwinding.SERVE, unwinding.ODD)}
-        saved = SavedFile("ab", self._app.own.code, False, "", {unwinding.ODD + 4: "odd"}, entries)
+        saved = SavedFile("ab", self._app.own.code, False, "", {unwinding.ODD + 4: "odd"}, entries, True)
         self.seeds = [
             inflate("zstd", pack({identity(APP): saved}, {1: {(unwinding.JIT, Held("f", 1, 9))}}), 1 << 20),
             eh_frame([(unwinding.ODD, 64, unwinding.PUSHES_RBP)])[".eh_frame"],
-            *(rules for rules, *_ in unwinding.FUNCTIONS.values()),
+            *(rules + bytes(80) for rules, *_ in unwinding.FUNCTIONS.values()),
             struct.pack("<5Q", 2, 0, unwinding.STACK, unwinding.ODD, len(MEMORY)) + MEMORY + b"\xff" * 8,
             (BUNDLED / "mutex-stacks/symfs/usr/local/bin/service").read_bytes(),
             *(go_table(version, [("a", start), ("b", start + 8)], start + 16, start) for version in (2, 16, 20)),

@@ -1,10 +1,13 @@
 """A jitdump has times, so an address can be one function and then another."""
 
+import io
 import time
+from types import SimpleNamespace
 
 import pytest
 
 from analyses.queries.stacks.tallies import stack_at
+from analyses.symbols.jit_code import read_dump, read_map
 from tests.reading.common import opened
 from tests.stacks.common import perf_data, sleeps
 from tests.stacks.test_jit_maps import CODE, HERE
@@ -64,3 +67,13 @@ def test_a_dump_where_it_was_written_must_be_the_file_that_was_mapped(tmp_path):
 def test_the_compiled_code_in_a_dotnet_library_is_named_by_the_map(tmp_path):
     (tmp_path / "perf-100.map").write_text(f"{BASE:x} 20 Shop.Buy()\n")
     assert named(tmp_path, [BASE], mapping(100, BASE, 4096, "/app/Shop.dll"))[0] == ["Shop.Buy()"]
+
+
+@pytest.mark.parametrize(("records", "size", "words"), [(3, 1 << 20, "limit of 3 records"), (99, 8, "names pass")])
+def test_a_list_that_would_fill_the_memory_is_refused(monkeypatch, records, size, words):
+    limits = SimpleNamespace(JIT_RECORDS=records, SYMBOL_FILE_BYTES=size, SYMBOL_BYTES=99)
+    monkeypatch.setattr("analyses.symbols.jit_code.Limit", limits)
+    with pytest.raises(OSError, match=words):
+        read_dump(io.BytesIO(jitdump(LIFE)), True)
+    with pytest.raises(OSError, match="records"):
+        read_map(b"1000 20 render\n" * (records + 1))

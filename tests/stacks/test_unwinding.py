@@ -150,6 +150,7 @@ def test_a_copy_that_is_too_small_says_so(tmp_path):
     names, said = unwound(tmp_path, LEAF, called_by_serve(), room=40)
     assert names == ["leaf", "serve", "main", "[unknown]"] and "copy more" in said
     assert unwound(tmp_path, LEAF, b"") == (["leaf"], "")  # its page was not in memory
+    assert unwound(tmp_path, LEAF, b"", room=0) == (["leaf"], "")  # it is ending
 
 
 def test_frame_pointers_serve_where_they_reach_further(tmp_path):

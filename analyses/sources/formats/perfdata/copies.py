@@ -8,7 +8,10 @@ _ABI_64 = 2
 
 
 def read_copy(content: bytes, sampled: int, machine: str, is_big_endian: bool) -> StackCopy | None:
-    """`sampled` has a bit for each register. The copy has its full room, and then says how much of that is filled."""
+    """`sampled` has a bit for each register. The copy has its full room, and then says how much of that is filled.
+
+    A thread that is ending may have no memory any more, and then no room.
+    """
     order, numbers = ">" if is_big_endian else "<", [bit for bit in range(64) if sampled >> bit & 1]
     start = 8 * (len(numbers) + 2)
     if len(content) < start:
@@ -18,4 +21,4 @@ def read_copy(content: bytes, sampled: int, machine: str, is_big_endian: bool) -
         return None
     filled = min(struct.unpack_from(f"{order}Q", content, start + room)[0], room) if room else 0
     registers, memory = dict(zip(numbers, values, strict=True)), content[start : start + filled]
-    return StackCopy(machine, abi == _ABI_64, is_big_endian, registers, memory, filled == room)
+    return StackCopy(machine, abi == _ABI_64, is_big_endian, registers, memory, 0 < filled == room)
