@@ -1,5 +1,7 @@
 """Where to look next. Each cause brings a template; these are the parts that depend on the case."""
 
+from dataclasses import replace
+
 from analyses.base.times import format_time
 from analyses.describe.explanation import Explanation
 from analyses.describe.groups import neighbour_advice, quota_advice
@@ -110,6 +112,8 @@ class _Advice(Words):
         within = self._told.within
         if within is None or self._told.is_collectors_work:
             return self.heap_advice
+        if quota := within.main.quota:  # a collector cannot be moved out of its group
+            within = replace(within, main=replace(within.main, quota=quota._replace(users=[])))
         return self._straggler_advice or f"The collector was held up, so tuning it is no cure. {advice(within)}"
 
     @property

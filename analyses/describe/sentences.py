@@ -69,6 +69,8 @@ def _of_request(told: Explanation, request: Request, asked: Asked, length: str) 
     waited = f"waited {length}{' in vain' if is_unanswered else ''}"
     if _is_all_awaited(told):
         return waited
+    if asked.service and request.flags & RequestFlag.HANDSHAKE_RESENT:
+        return f"{waited} for {asked.service}"
     if not asked.service or is_on_its_way or (is_network and told.sufferer.id == request.client):
         return f"{waited} for {'a connection' if request.sent < 0 else 'an answer'}"
     return f"{waited} for {asked.service}{where}"

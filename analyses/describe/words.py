@@ -126,7 +126,9 @@ class Words(CauseWords):
 
     @property
     def who(self) -> str:
-        return self.seen_from_victim(self._charge.thread or self._told.victim)
+        thread, sufferer = self._charge.thread or self._told.victim, self._told.sufferer
+        is_namesake = thread.name == sufferer.name and thread.id not in (sufferer.id, self._told.victim.id)
+        return f"another {thread.label}" if is_namesake else self.seen_from_victim(thread)
 
     @property
     def sufferer(self) -> str:

@@ -39,7 +39,8 @@ def check(trace: Trace, within: Range, criteria: Criteria, limit_ns: int) -> Out
         is_wanted = victims.take(found, by_cpu=False) & ~victims.background.holds(found)
         is_wanted &= (found["evidence"] != Evidence.ASKED_ONCE) | (found["may_be_rest"] == 0)
         is_wanted &= (found["evidence"] != Evidence.HABIT) | are_real_time(found["prio"])  # it may be an inversion
-        for row in found[is_wanted]:
+        found = found[is_wanted]
+        for row in found[(found["begin"] - found["end"]).argsort(kind="stable")]:
             wait = None if unjudged and row["evidence"] in UNJUDGED else wait_of(trace, Candidate.of(row))
             if wait is None or wait.length <= limit_ns or not victims.takes_cpu(wait.cpu):
                 continue

@@ -18,7 +18,7 @@ from analyses.explain.clues.throttling import throttles
 from analyses.explain.intervals import Interval, intervals_of
 from analyses.explain.ledger import Ledger
 from analyses.explain.stages import Stage
-from analyses.model.causes import Culprit, Link
+from analyses.model.causes import Activity, Culprit, Link
 from analyses.model.syscalls import Waits
 from analyses.model.tables import Change, CpuState, Flag, Mode, Reason, Status, ThreadId, ThreadSpan, WakerFlag
 from analyses.model.thresholds import FLOOR_NS, LONG_CALL_SHARE, NOTABLE_NS
@@ -236,7 +236,8 @@ class Path:
             self._pending.append(visit.to(sleep.waker, begin, due))
             self.links[sleep.link, sleep.waker] += due - begin
             return
-        if culprit.type.goes_on and (awaited := sleep.waker or culprit.subject):
+        awaited = sleep.waker if culprit.type.activity is Activity.FILES else culprit.subject  # of a daemon
+        if culprit.type.goes_on and awaited:
             self.inside[culprit].append(Part(awaited, begin, due))
         self.ledger.charge(culprit, due - begin)
         self.ledger.sufferers[culprit][visit.client] += due - begin

@@ -21,8 +21,8 @@ def units_of(trace: Trace, threads: Ints) -> list[str]:
 
 
 def telling_name(program: str, unit: str) -> str:
-    """A unit or a container says more than "java" does."""
-    return unit if unit and re.fullmatch(LAUNCHER, program) else program
+    """A unit or a container says more than "java" does. Its pod's name is long, and is left out."""
+    return unit.rpartition("/")[2] if unit and re.fullmatch(LAUNCHER, program) else program
 
 
 def program_of(trace: Trace, thread: int) -> str:

@@ -130,6 +130,14 @@ def test_an_open_wait_counts_only_up_to_the_end_of_the_trace(limit, answer):
     assert gate(scene, limit) == answer
 
 
+def test_it_names_the_longest_of_a_thread_s_stalls():
+    scene = Scene(unit=MS)
+    cpu = scene.cpus[0].switch(0, "app").switch(10, None, UNINTERRUPTIBLE).disk_wakes(20, "app").switch(20, "app")
+    cpu.switch(30, None, UNINTERRUPTIBLE).disk_wakes(90, "app").switch(90, "app")
+    trace = scene.build()
+    assert check(trace, trace.whole, Criteria(), 5 * MS).delay.wait.length == 60 * MS
+
+
 def test_a_long_sleep_whose_waker_s_events_were_lost_is_refused_and_no_failure():
     scene = Scene(unit=MS)
     scene.cpus[0].switch(0, "app").sleeps(10, "write").resumes(90.01, "app")

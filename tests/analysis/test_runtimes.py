@@ -157,3 +157,19 @@ def test_a_collector_that_spins_for_another_is_not_a_thread_that_is_slow_to_stop
     scene.process("java", "GC Thread#1").cpus[4].switch(0, "GC Thread#1").preempt(5, "hog").switch(208, "GC Thread#1")
     summary = pause(scene, yields).summary
     assert "likely waiting for GC Thread#1" in summary and "slow to stop" not in summary
+
+
+def test_the_gil_s_holder_is_followed_and_not_the_thread_that_passes_it_on(scene):
+    def waits(cpu):
+        for time in range(10, 205, 5):
+            cpu.call(time, "futex").arm(time, time + 5).switch(time, None)
+            cpu.timer_wakes(time + 5, "api").resumes(time + 5, "api")
+        cpu.sleeps(205, "futex").resumes(208.01, "api")
+
+    scene.process("python3", "api", "api#holder", "api#next").cpus[2].switch(0, "api#holder").sleeps(207, "futex")
+    scene.cpus[3].switch(0, "api#next").sleeps(1, "futex").resumes(207, "api#next").call(208, "futex").wake(
+        208, "api", 1
+    )
+    plots.asks_api(scene, waits)
+    row, holder = row_at(scene, "client", 100), scene.tids["api#holder"]
+    assert (row.cause_kind, row.causes[0].causes[0].tid) == ("gil", holder) and f"another api ({holder})" in row.summary

@@ -48,8 +48,8 @@ def _safepoint(sleep: Sleep) -> Match:
         about=About.THREAD,
         label="likely the GIL, held by {subject}",
         awaited="what was likely Python's GIL, held by {who}",
-        advice="Only one of a Python process's threads runs at a time. Move {subject}'s work to another process, or "
-        "into code that releases the GIL.",
+        advice="Only one of a Python process's threads runs at a time. Move the work of {subject} ({tid}) to another "
+        "process, or into code that releases the GIL.",
         goes_on=True,
     )
 )
