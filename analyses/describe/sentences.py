@@ -4,7 +4,6 @@ from analyses.base.sizes import percent
 from analyses.base.times import format_length
 from analyses.describe.explanation import Asked, Crowd, CrowdPart, Explanation, Location, Neighbour
 from analyses.describe.words import Words, label, possessive
-from analyses.model.causes import Activity
 from analyses.model.requests import Request, RequestFlag
 from analyses.model.tables import Flag, Mode, Status, ThreadSpan
 from analyses.model.thresholds import NEARLY_ALL
@@ -124,7 +123,7 @@ def _reason(told: Explanation) -> str:
     is_told = (
         (told.wait.blocked is not None or is_client) and location.thread == told.victim.id and not location.is_on_cpu
     )
-    is_pause = cause.activity is Activity.STOPPED and cause.goes_on  # it stops threads wherever they are
+    is_pause = cause.kind in ("gc", "safepoint")  # it stops threads wherever they are
     where = "" if is_told or is_pause or cause.kind == "unknown" else _under(location)
     awaited = words.fill(cause.awaited)
     where += f" on {file}" if file and file not in awaited else ""

@@ -13,9 +13,9 @@ from analyses.explain.causes.blocked import SLEEPS
 from analyses.explain.causes.on_cpu import LONG_CALL, Claim, quota_of, worked
 from analyses.explain.causes.polling import POLLED, SPUN
 from analyses.explain.causes.sleep import Sleep
-from analyses.explain.clues.polling import Poll, poll_in
+from analyses.explain.clues.polling import poll_in
 from analyses.explain.clues.throttling import throttles
-from analyses.explain.intervals import Interval, intervals_of
+from analyses.explain.intervals import Interval, intervals_of, long_collection
 from analyses.explain.ledger import Ledger
 from analyses.explain.stages import Stage
 from analyses.model.causes import Activity, Culprit, Link
@@ -80,6 +80,7 @@ class Path:
         """Past `max_spans`, the rest is left unknown. With `parts`, such as a request's stages, it follows those."""
         self._trace = trace
         self._length = end - begin
+        self._is_inner = any(isinstance(part, Part) for part in parts)
         self.ledger = Ledger(trace)
         self.legs: list[Leg] = []
         self.sleeps: dict[Culprit, list[tuple[ThreadSpan, int, int]]] = defaultdict(list)  # with the part charged
@@ -155,10 +156,14 @@ class Path:
             begin = born
         spans = trace.thread_spans.rows(thread, begin, end)
         if poll := poll_in(trace, spans, begin, end):
-            self._polled(poll, visit._replace(begin=begin))
+            culprit = Culprit(SPUN if poll.is_spin else POLLED, poll.awaited)
+            self._set_apart(Interval(poll.begin, poll.end, culprit), poll.awaited, visit._replace(begin=begin))
+            return
+        intervals = intervals_of(trace, thread, begin, end, with_samples=self._length >= NOTABLE_NS)
+        if not self._is_inner and (collection := long_collection(trace, intervals, spans)):
+            self._set_apart(collection, thread, visit._replace(begin=begin))
             return
         unexplained = end - begin
-        intervals = intervals_of(trace, thread, begin, end, with_samples=self._length >= NOTABLE_NS)
         later_sleep = None
         for values in reversed(spans.tolist()):
             span = ThreadSpan(*values)
@@ -183,11 +188,12 @@ class Path:
             unexplained -= last - first
         self.ledger.charge(Culprit(unknown.NOT_RECORDED), unexplained)
 
-    def _polled(self, poll: Poll, visit: _Visit) -> None:
-        culprit = Culprit(SPUN if poll.is_spin else POLLED, poll.awaited)
-        self._begin(Part(visit.thread, poll.begin, poll.end, visit.depth, culprit))
-        self.inside[culprit].append(Part(poll.awaited, poll.begin, poll.end))
-        around = visit._replace(end=poll.begin), visit._replace(begin=poll.end)
+    def _set_apart(self, interval: Interval, awaited: int, visit: _Visit) -> None:
+        """Charges it whole, and leaves what the awaited thread did in it to an inner path."""
+        begin, end, culprit = interval
+        self._begin(Part(visit.thread, begin, end, visit.depth, culprit))
+        self.inside[culprit].append(Part(awaited, begin, end))
+        around = visit._replace(end=begin), visit._replace(begin=end)
         self._pending += (rest for rest in around if rest.begin < rest.end)
 
     def _goes_on_in(self, span: ThreadSpan, later: ThreadSpan, visit: _Visit) -> bool:

@@ -173,3 +173,21 @@ def test_the_gil_s_holder_is_followed_and_not_the_thread_that_passes_it_on(scene
     plots.asks_api(scene, waits)
     row, holder = row_at(scene, "client", 100), scene.tids["api#holder"]
     assert (row.cause_kind, row.causes[0].causes[0].tid) == ("gil", holder) and f"another api ({holder})" in row.summary
+
+
+@pytest.mark.parametrize(
+    ("between", "collected"),
+    [
+        (lambda cpu: cpu.preempt(30, "hog").switch(190, "api"), 200),
+        (lambda cpu: cpu.sleeps(30, "futex").softirq_wakes(190, "api").resumes(190, "api"), 40),
+        (lambda cpu: cpu.samples(30, 34, "| handle").preempt(34, "hog").switch(190, "api"), 40),
+    ],
+    ids=["a wait for the CPU", "a sleep", "other work"],
+)
+def test_a_collection_takes_in_what_held_it_up_between_two_of_its_samples(scene, between, collected):
+    stack = "| v8::internal::Heap::CollectGarbage"
+    plots.asks_api(scene, lambda cpu: between(cpu.samples(10, 30, stack)).samples(190, 210, stack))
+    row = row_at(scene, "client", 100)
+    (collection,) = (cause for cause in row.causes if cause.kind == "gc")
+    assert collection.duration_ns == pytest.approx(collected * MS, abs=5 * MS)
+    assert ("The collector was held up" in row.advice) == (collected == 200)

@@ -108,6 +108,16 @@ def test_datagrams_that_expect_no_answer_are_no_requests(sockets):
     assert not ranked(scene).stands_out and gate(scene) == "passes"
 
 
+@pytest.mark.parametrize(("count", "outcome"), [(1, "cannot tell"), (20, "passes")])
+def test_nor_is_one_burst_of_them(count, outcome):
+    scene, end = scene_with(True), End(3, protocol=Protocol.UDP)
+    client = scene.cpus[0].switch(0, "statsd").call(9, "connect", first=3).returns(9)
+    for number in range(count):
+        end.writes(client, 10 + number / 10, 40)
+    client.sleeps(13, "pause")
+    assert gate(scene) == outcome
+
+
 @pytest.mark.parametrize(("is_local", "cause"), [(True, "listen queue"), (False, "retransmission")])
 def test_a_syn_that_is_sent_again_is_a_stall_though_no_thread_was_blocked(is_local, cause):
     scene = scene_with(False)

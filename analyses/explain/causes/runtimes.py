@@ -65,5 +65,5 @@ COLLECTING = CauseType(
     name="{program}",
     label="{program} in garbage collection",
     clause="{program} spent {amount} on garbage collection",
-    advice="{heap_advice}",
+    advice="{pause_advice}",
 )

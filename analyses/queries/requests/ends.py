@@ -42,6 +42,7 @@ class _Traffic:
         self.is_in, self.is_out = messages["state"] == Direction.IN, messages["state"] == Direction.OUT
         self.flags, self.sizes = messages["flags"].copy(), messages["size"].copy()
         self.reads, self.writes = self.total(self.is_in), self.total(self.is_out)
+        self.datagrams = self.total(self.is_out & (self.flags & MessageFlag.REPEATED == 0), messages["parts"])
         self.follows = np.diff(self._end, prepend=-1) == 0
         self.turns = self.total(self.is_out & self.follows)  # from reading to writing
         self._gaps = np.diff(messages["begin"], prepend=0)
@@ -97,6 +98,7 @@ def ends_of(trace: Trace, messages: Table) -> Ends:
     # One pause may be a stall, and a query that is repeated is no stream.
     repeats = traffic.total(traffic.flags & MessageFlag.REPEATED > 0) * has_dialogue
     is_stream = (asked > OFTEN) & (asked * np.where(is_server, traffic.reads, traffic.writes) - repeats > has_dialogue)
+    is_stream |= (traffic.reads == 0) & (facts["protocol"] == Protocol.UDP) & (traffic.datagrams >= HABITUAL)  # metrics
     is_stream = np.where(~is_server & (peer > 0), is_stream[peer], is_stream)  # the server's end sees more
     is_unproven = (how == 0) & np.where(is_far, traffic.could_be_either, turns < HABITUAL)
     return Ends(facts, peer, is_channel & is_server, is_channel & ~is_server, how == 0, is_stream, is_far, is_unproven)
