@@ -131,6 +131,51 @@ def test_an_overrun_takes_several_periods_to_pay_off(scene):
     assert "or give reindex less work. More CPUs" in advice_at(scene, "reindex", 250)
 
 
+def loses_its_cpu_at_120(scene, start=100, back=200):
+    """After 20 ms, to a busy neighbour. Nothing but the counters and the quota tell a throttle."""
+    scene.group(SEARCH, "reindex").group(BACKUP, "tar")
+    cpu = scene.cpus[0].wake(start, "reindex").switch(start, "reindex").preempt(start + 20, "tar")
+    return cpu.switch(back + 0.01, "reindex").switch(back + 1, None).scene
+
+
+@pytest.mark.parametrize(("ms", "told"), [(30, "thread"), (50, "throttled")])
+def test_the_count_must_cover_most_of_the_wait(scene, ms, told):
+    fires(counted(limited(loses_its_cpu_at_120(scene), SEARCH), SEARCH, {200: ms}).cpus[1], 200)
+    assert cause(scene, "reindex")[0] == told
+
+
+@pytest.mark.parametrize(("quota", "told"), [(20, "throttled"), (4, "thread"), (50, "thread")])
+def test_a_quota_with_no_readings_must_be_seen_to_run_out(scene, quota, told):
+    """One that is less than a slice could have run out at any time."""
+    fires(limited(loses_its_cpu_at_120(scene), SEARCH, quota).cpus[1], 200)
+    assert cause(scene, "reindex")[0] == told
+
+
+def test_with_no_timers_the_ends_of_the_longest_waits_give_the_refills(scene):
+    counted(limited(scene.lacks(Family.TIMERS), SEARCH), SEARCH, {250: 80, 350: 80})
+    loses_its_cpu_at_120(scene, 150, 250).group(SEARCH, "http").group(BACKUP, "gzip")
+    cpu = scene.cpus[1].switch(0, "gzip").wake(151, "http").preempt(254, "http").switch(254.1, "gzip")
+    cpu.wake(600, "http").preempt(610, "http").switch(611, None)
+    found = [(one.kind, round(one.duration_ns / MS)) for one in row_at(scene, "http", 200).causes[:2]]
+    assert found == [("throttled", 85), ("thread", 18)]
+
+
+def test_in_a_period_that_began_before_the_trace_the_quota_may_have_gone_at_any_time(scene):
+    counted(limited(scene, SEARCH, quota=60), SEARCH, {70: 50})
+    fires(loses_its_cpu_at_120(scene, 0, 70).cpus[1], 70)
+    scene.group(SEARCH, "http").group(BACKUP, "gzip")
+    scene.cpus[2].switch(0, "gzip").wake(1, "http").preempt(70.01, "http").switch(71, None)
+    assert row_at(scene, "http", 50).causes[0].duration_ns == 69 * MS
+
+
+def test_what_ran_before_a_quota_was_set_is_no_debt(scene):
+    counted(limited(scene, SEARCH).limits(SEARCH, {}, time=0), SEARCH, {400: 80})
+    scene.limits(SEARCH, {"cpu.max": "20000 100000"}, time=290).group(SEARCH, "merge", "http").group(BACKUP, "gzip")
+    fires(loses_its_cpu_at_120(scene, 300, 400).cpus[1].switch(100, "merge").switch(280, None), 400)
+    scene.cpus[2].switch(0, "gzip").wake(301, "http").preempt(400.01, "http").switch(401, None)
+    assert row_at(scene, "http", 350).causes[0].duration_ns == 85 * MS
+
+
 def test_among_many_timers_the_count_of_periods_picks_the_group_s_own(scene):
     """The other fires just before a busy CPU takes the thread, which is 8 ms after its own refill."""
     counted(limited(scene, SEARCH), SEARCH, {200: 80}).group(SEARCH, "reindex").group(BACKUP, "tar")
@@ -238,6 +283,11 @@ def test_without_counters_it_is_likely_and_with_no_timers_a_group_that_shows_non
     scene.group(SEARCH, "reindex").group(BACKUP, "tar").cpus[3].switch(0, "tar")
     search, backup = group_rows(scene).values()
     assert (round(search.throttled_ns / MS), search.throttled_by, backup.throttled_ns) == (160, "likely", idle)
+
+
+def test_readings_inside_a_range_count_even_where_the_events_show_no_throttle(scene):
+    counted(limited(scene, SEARCH), SEARCH, {200: 7, 500: 11, 800: 13}).group(SEARCH, "http").cpus[0].switch(0, "http")
+    assert group_rows(scene, 190, 810)["search"].throttled_ns == 11 * MS
 
 
 def test_on_a_large_host_the_throttled_container_is_found_among_hundreds_with_quotas():
