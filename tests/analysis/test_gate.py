@@ -125,8 +125,8 @@ def test_dropped_connections_are_no_pass_if_their_second_s_wait_could_fail_it(be
 
 @pytest.mark.parametrize(("limit", "answer"), [(89, "fails"), (90, "passes")])
 def test_an_open_wait_counts_only_up_to_the_end_of_the_trace(limit, answer):
-    scene = Scene(unit=MS)
-    scene.cpus[0].switch(0, "app").preempt(10, "hog")
+    scene = Scene(unit=MS, cpus=1)
+    scene.cpus[0].switch(0, "app").preempt(10, "hog").stops(120)
     assert gate(scene, limit) == answer
 
 

@@ -276,3 +276,14 @@ def test_the_wait_for_a_cpu_after_a_sleep_can_make_it_the_worst_of_its_row(scene
     cpu = scene.cpus[0].switch(0, "app").switch(10, None, UNINTERRUPTIBLE).disk_wakes(45, "app").switch(45, "app")
     cpu.switch(100, "hog", UNINTERRUPTIBLE).disk_wakes(130, "app").switch(140, "app")
     assert listed(scene) == [("app", 40, 2)]
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [lambda cpu: cpu.gap(50, 60), lambda cpu: cpu.switch(110, "app").stops(120)],
+    ids=["at a gap", "after the trace's last event"],
+)
+def test_a_wait_whose_end_is_not_seen_is_unfinished(ending):
+    scene = Scene(end=100, cpus=1, unit=MS)
+    ending(scene.cpus[0].switch(0, "app").preempt(10, "hog"))
+    assert [row.unfinished for row in stalls(scene) if row.comm == "app"] == [True]

@@ -314,13 +314,13 @@ class _Stream:
         rows = cpu.rows
         if rows[-1][1] != Kind.COVERAGE_END:
             rows = [*rows, [cpu.scene.ns(cpu.scene.end), Kind.COVERAGE_END, *rows[0][2:]]]
-        self._rows = np.array(rows, np.int64)
+        self._rows, self._end = np.array(rows, np.int64), cpu.scene.ns(cpu.scene.end)
 
     def batches(self, log):
         times, kinds = self._rows[:, :2].T
         is_mark = np.isin(kinds, (Kind.COVERAGE_BEGIN, Kind.COVERAGE_END, Kind.CHANNEL_GAP, Kind.LOSS))
         log.counts = Counter(Kind(kind).name for kind in kinds[~is_mark])
-        log.pieces.append((Piece(int(times[0]), int(times[-1]), log.counts.total()), [0]))
+        log.pieces.append((Piece(int(times[0]), min(int(times[-1]), self._end), log.counts.total()), [0]))
         log.losses += self._losses
         edges = (times[kinds == kind].tolist() for kind in (Kind.COVERAGE_BEGIN, Kind.COVERAGE_END))
         log.coverage += ((self.cpus[0], begin, end) for begin, end in zip(*edges, strict=True))
