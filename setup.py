@@ -19,8 +19,11 @@ from analyses.native.struct import Struct
 SHARED = [
     "analyses.base.limits",
     "analyses.sources.formats.ctf.steps",
+    "analyses.sources.formats.listing",
     "analyses.sources.formats.perfdata.abi",
     "analyses.sources.formats.perfetto.numbers",
+    "analyses.sources.formats.shapes",
+    "analyses.sources.formats.text.atoms",
     "analyses.sources.formats.text.classes",
     "analyses.sources.formats.tracedat.abi",
     "analyses.sources.formats.tracepoints.rows",

@@ -52,7 +52,7 @@ def _index(
             return load_index(cached)
     from analyses.index.build import build_index
 
-    jobs = min(options.jobs or _usable_cores(), _usable_cores())
+    jobs = _jobs(options)
 
     def build(source: "Source") -> Index:
         fill = partial(build_index, source, jobs=jobs, on_progress=on_progress, on_snapshot=on_snapshot)
@@ -82,8 +82,9 @@ def _open_index(found: Identified, search_path: SearchPath, index: Index) -> Tra
     derived = DerivedTables(workspace if index.facts.is_complete else None, found.key)
     options = found.options
     invocation = Invocation(found.path, options.kallsyms, options.symfs, options.reader, search_path.servers)
+    notes = workspace.notes + notes
     return Trace(
-        printable(name), index, open_events, workspace.notes + notes, search_path, derived, found.files, invocation
+        printable(name), index, open_events, notes, search_path, derived, found.files, invocation, _jobs(options)
     )
 
 
@@ -92,6 +93,10 @@ def _reading(found: Identified, reader: str) -> Reading:
         return found.workspace.find_or_make(f"files-{fingerprint([], found.key, purpose)}", fill)
 
     return Reading(found.location.given, found.parts, reader, derived)
+
+
+def _jobs(options: Options) -> int:
+    return min(options.jobs or _usable_cores(), _usable_cores())
 
 
 def _usable_cores() -> int:

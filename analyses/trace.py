@@ -72,11 +72,13 @@ class Trace:
         derived: DerivedTables | None = None,
         files: tuple[Path, ...] = (),
         invocation: Invocation | None = None,
+        jobs: int = 1,
     ) -> None:
         self.name = name
         self.invocation = invocation or Invocation(Path(name))
         self.facts = index.facts
         self.notes = notes
+        self.jobs = jobs  # how many cores a query may use
         self.files = files  # as the user has them; none for a pipe
         self.recording = index.facts.recording
         self.tracer = tracer_of(self.recording)
@@ -368,9 +370,13 @@ class Trace:
         syscall = self._syscalls[mode]
         return self.facts.names[syscall.name] if syscall.name > 0 else f"syscall {syscall.number}"
 
+    @cached_property
+    def abi_changes(self) -> Table:
+        return self._list("abi_changes", AbiChange)
+
     def abis(self, threads: Ints, times: Ints) -> Ints:
         """For each thread, whose numbers its syscalls had at its time."""
-        found, changes = np.full(len(threads), Abi.NATIVE, np.int64), self._list("abi_changes", AbiChange)
+        found, changes = np.full(len(threads), Abi.NATIVE, np.int64), self.abi_changes
         for thread, since, abi in changes[np.isin(changes["thread"], threads)].tolist():
             found[(threads == thread) & (times >= since)] = abi
         return found

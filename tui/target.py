@@ -1,12 +1,13 @@
 """The trace that a command line names, and opening it with progress and warnings on standard error."""
 
 import sys
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from analyses.base.cancel import tell_progress
 from analyses.base.names import printable
 from analyses.base.times import Range
 
@@ -14,8 +15,6 @@ if TYPE_CHECKING:
     from analyses.locating import Options
     from analyses.queries.criteria import Criteria
     from analyses.trace import Trace
-
-_QUIET_S = 0.5  # indexing that ends sooner shows no progress
 
 
 @dataclass(frozen=True)
@@ -39,23 +38,8 @@ class Target:
         from analyses.opening import open_trace
         from analyses.queries.criteria import far_times
 
-        due = time.monotonic() + _QUIET_S
-
-        def show_progress(fraction: float | None) -> None:
-            nonlocal due
-            if fraction is None:
-                print(" " * len(_progress(1)), end="\r", file=sys.stderr, flush=True)
-            elif time.monotonic() > due:
-                due = time.monotonic() + 0.1
-                print(_progress(fraction), end="\r", file=sys.stderr, flush=True)
-
-        try:
-            trace = open_trace(self.path, self.options, show_progress if sys.stderr.isatty() else None)
-        finally:
-            if sys.stderr.isatty():
-                show_progress(None)
-        if sys.stderr.isatty():
-            trace.derived.on_progress = show_progress
+        trace = open_trace(self.path, self.options, partial(tell_progress, "indexing"))
+        tell_progress()
         within = self.range_in(trace)
         warn(far_times(trace, self.begin, self.end))
         return trace, within
@@ -77,10 +61,6 @@ class Target:
             trace, cpus=cpu, threads=thread, processes=process, groups=group, min_ns=min_ns, max_ns=max_ns
         )
         return trace, within, criteria
-
-
-def _progress(fraction: float) -> str:
-    return f"indexing {fraction:4.0%}"
 
 
 def warn(warnings: list[str]) -> None:

@@ -3,32 +3,35 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from contextlib import closing
+from functools import partial
 
 import numpy as np
 
+from analyses.base.ahead import worked_ahead
+from analyses.base.pool import Pool
 from analyses.base.times import merged_windows
 from analyses.derived.call_tracker import CallTracker
 from analyses.derived.descriptors import O_CLOEXEC, Descriptors, table_owners
 from analyses.derived.excerpts import Excerpt
-from analyses.derived.projected import projected_events
+from analyses.derived.merging import merged
+from analyses.derived.stepper import Stepper
 from analyses.index.facts import Facts
 from analyses.index.store import IndexWriter
-from analyses.model.calls import DESCRIPTOR_DUMP, CallStep, Ending, File, Move
+from analyses.model.calls import DESCRIPTOR_DUMP, CallKind, CallStep, Ending, File, Move, Unnamed
 from analyses.model.descriptors import Descriptor
 from analyses.model.lists import Abi
 from analyses.model.recording import Family
-from analyses.model.records import Kind, Missing
+from analyses.model.records import Kind
 from analyses.model.syscalls import Use, meaning
 from analyses.model.tables import Flag, Mode, Status, ThreadId
-from analyses.native.arrays import Ints, Mask, Table, as_rows
+from analyses.native.arrays import Ints, Table, as_rows
 from analyses.sources.formats.listing import Listed, OpenPiece, Projection
 from analyses.sources.tracers.layout import rules_for
 from analyses.sources.tracers.syscall_tables import syscall_names
 from analyses.sources.tracers.tracer import Rule
 from analyses.trace import Trace
 
-_BY_NUMBER = -1  # in place of a syscall, where the event gives its number
 _ARGUMENTS = {
     "first": "fd oldfd fildes dfd olddfd epfd fd_in fdin out_fd error_code args.0",
     "second": "newfd cmd op in_fd fdout max_fd type args.1",
@@ -36,14 +39,7 @@ _ARGUMENTS = {
 }
 _WRITE_BYTES = 1 << 20
 _TIME, _THREAD = map(CallStep.columns.index, ("time", "thread"))
-
-
-class _Step(NamedTuple):
-    """Of one kind of event."""
-
-    move: int
-    call: int = 0
-    is_read_whole: bool = False  # what matters is in an array
+_SHARES_PER_JOB = 4
 
 
 class _Building:
@@ -55,13 +51,14 @@ class _Building:
         self.descriptors = Descriptors(self.projection.names, trace.has(Family.SYSCALLS), has_dumps)
         self.tracker = CallTracker(trace, self.descriptors)
         self._calls: dict[str, int] = {}
-        self._steps = [_Step(0)]
+        self._kinds = [CallKind(Move.NONE)]
+        self._whole_kinds: list[int] = []  # in which what matters is in an array
         self._plan()
-        self._moves, self._named_calls, self._is_whole = map(np.array, zip(*self._steps, strict=True))
         self._numbered = [syscall_names(trace.recording.machine, abi) for abi in Abi]
-        self._sleeps = [
-            state for state, status in trace.tracer.statuses(trace.recording).items() if status == Status.SLEEPING
-        ]
+        statuses = trace.tracer.statuses(trace.recording)
+        sleeps = [state for state, status in statuses.items() if status == Status.SLEEPING]
+        self._stepper = Stepper(trace, as_rows(self._kinds, CallKind), sleeps)
+        self._is_whole = np.isin(np.arange(len(self._kinds) + 1), self._whole_kinds)  # the last is for NO_RULE
         self._loss_edges = {cpu: self._edges(cpu) for cpu in {None, *(loss.cpu for loss in trace.facts.losses)}}
         self.notes = self._note_steps(notes)
 
@@ -73,14 +70,10 @@ class _Building:
         threads = self.notes[:, _THREAD]
         notes = self.notes[excerpt.threads[threads] if excerpt else threads >= ThreadId.FIRST]
         notes = notes[notes[:, _TIME].argsort(kind="stable")]
-        for events in projected_events(trace, pieces, self.projection, on_progress, self.complete):
-            steps = self.steps(events[excerpt.touches(events["time"], events["time"])] if excerpt else events)
-            if len(steps) and (due := notes[:, _TIME].searchsorted(steps[-1, _TIME])):
-                places = steps[:, _TIME].searchsorted(notes[:due, _TIME], "right")
-                steps, notes = np.insert(steps, places, notes[:due], axis=0), notes[due:]
-            self.tracker.feed(steps)
+        locks = _lock_sleeps(trace) if pieces and not excerpt else np.empty(0, np.int64)  # an excerpt is for a file
+        for steps, order in merged(trace, pieces, partial(self._read, locks), on_progress, trace.jobs, notes):
+            self.tracker.feed(steps, order, partial(self._call_numbered, steps))
             yield
-        self.tracker.feed(notes)
 
     def _note_steps(self, notes: list[Descriptor]) -> Ints:
         """A note does not say whether its descriptor outlasts an exec."""
@@ -100,103 +93,108 @@ class _Building:
             self._calls[name] = self.tracker.add_syscall(name)
         return self._calls[name]
 
-    def _add(self, event: str, step: _Step, **columns: str) -> None:
-        self._rules[event] = Rule(event, len(self._steps), Listed, columns)
-        self._steps.append(step)
+    def _add(self, event: str, kind: CallKind, is_read_whole: bool = False, /, **columns: str) -> None:
+        self._rules[event] = Rule(event, len(self._kinds), Listed, columns)
+        self._whole_kinds += [len(self._kinds)] * is_read_whole
+        self._kinds.append(kind)
 
     def _plan(self) -> None:
         for event, rule in rules_for(self._trace.tracer, self._trace.facts.event_counts).items():
             if rule.kind == Kind.SYSCALL_ENTRY:
                 match = re.fullmatch(rule.names, event)
                 if match and match.lastindex:
-                    entry = _Step(Move.ENTRY, self._call(match[1]), meaning(match[1]).use == Use.CONNECTS)
-                    self._add(event, entry, **_ARGUMENTS, text_or_number="filename pathname path oldname")
+                    entry, is_whole = CallKind(Move.ENTRY, self._call(match[1])), meaning(match[1]).use == Use.CONNECTS
+                    self._add(event, entry, is_whole, **_ARGUMENTS, text_or_number="filename pathname path oldname")
                 else:
-                    self._add(event, _Step(Move.ENTRY, _BY_NUMBER), **_ARGUMENTS, text_or_number="id")
+                    self._add(event, CallKind(Move.ENTRY, Unnamed.CALL), **_ARGUMENTS, text_or_number="id")
             elif rule.kind == Kind.SYSCALL_EXIT and "entry" not in event:
                 is_whole = meaning(event.rpartition("exit_")[2]).use in (Use.PAIRS, Use.ACCEPTS)
-                self._add(event, _Step(Move.EXIT, 0, is_whole), first="ret")
+                self._add(event, CallKind(Move.EXIT), is_whole, first="ret")
             elif rule.kind == Kind.SWITCH:
-                self._add(event, _Step(Move.SWITCH), first="prev_state")
+                self._add(event, CallKind(Move.SWITCH), first="prev_state")
             elif rule.kind in (Kind.WAKING, Kind.WAKEUP):
-                self._add(event, _Step(Move.WAKE))
+                self._add(event, CallKind(Move.WAKE))
             elif rule.kind == Kind.FORK:
-                self._add(event, _Step(Move.FORK))
+                self._add(event, CallKind(Move.FORK))
             elif rule.kind == Kind.SIGNAL:
-                self._add(event, _Step(Move.SIGNAL), first="sig")
+                self._add(event, CallKind(Move.SIGNAL), first="sig")
             elif rule.kind == Kind.DUMP_THREAD:
-                self._add(event, _Step(Move.DUMP_TABLE), first="file_table_address")
+                self._add(event, CallKind(Move.DUMP_TABLE), first="file_table_address")
         # Up to LTTng 2.11 it names the process, and from 2.12 the table.
         dumped = {"first": "pid file_table_address", "second": "fd", "third": "flags", "text_or_number": "filename"}
-        self._add(DESCRIPTOR_DUMP, _Step(Move.DUMP_DESCRIPTOR), **dumped)
+        self._add(DESCRIPTOR_DUMP, CallKind(Move.DUMP_DESCRIPTOR), **dumped)
 
     def _edges(self, cpu: int | None) -> Ints:
         losses = [(loss.begin_ns, loss.end_ns + 1) for loss in self._trace.facts.losses if cpu in (None, loss.cpu)]
         return np.array([edge for window in merged_windows(losses) for edge in (window.begin, window.end)], np.int64)
 
-    def complete(self, opened: OpenPiece, events: Table) -> None:
-        for index in np.flatnonzero(self._is_whole[events["kind"]]).tolist():
-            event, (_, fields) = events[index], opened.fields(int(events["row"][index]))
+    def _read(self, locks: Ints, piece: int) -> Ints:
+        """Its steps. Several threads run this at once."""
+        trace = self._trace
+        opened = trace.open_piece(piece, self.projection)
+        self._complete(opened)
+        words = self._stepper.steps(piece, opened.events, self._cpu_spans(opened.events))
+        steps = words.view(CallStep.dtype)[:, 0]
+        if not len(steps):
+            return words
+        if len(locks := locks[locks.searchsorted(steps["time"][0]) : locks.searchsorted(steps["time"][-1], "right")]):
+            is_lock = locks[locks.searchsorted(steps["time"]).clip(0, len(locks) - 1)] == steps["time"]
+            steps["first"][is_lock & (steps["move"] == Move.SWITCH)] = False
+        if len(trace.abi_changes):
+            steps["call"] -= (steps["call"] == Unnamed.CALL) * trace.abis(steps["thread"], steps["time"])
+        if trace.facts.losses:
+            self._count_losses(steps, opened.events["cpu"][steps["row"]])
+        if self._excerpt:
+            steps["move"][~self._excerpt.touches(steps["time"], steps["time"])] = Move.NONE
+        return words
+
+    def _complete(self, opened: OpenPiece) -> None:
+        for row in np.flatnonzero(self._is_whole[opened.events["kind"]]).tolist():
+            event, (_, fields) = opened.events[row], opened.fields(row)
             match fields.get("fildes", fields.get("usockvec")):
                 case [int(first), int(second)]:
                     event["second"], event["third"] = first, second
             if peer := self._trace.tracer.socket_peer(fields):
                 event["text_or_number"] = self.projection.names.number(peer)
 
-    def steps(self, events: Table) -> Ints:
-        moves, calls = self._moves[events["kind"]], self._named_calls[events["kind"]]
-        by_number = calls == _BY_NUMBER
-        abis = self._trace.abis(events["thread"], events["time"])
-        for abi in Abi:
-            is_its = by_number & (abis == abi)
-            numbers, places = np.unique(events["text_or_number"][is_its], return_inverse=True)
-            names = (self._numbered[abi].get(number, f"syscall {number}") for number in numbers.tolist())
-            calls[is_its] = np.array([*map(self._call, names)], np.int64)[places]
-        # A register holds an int in its low half, and the rest may be anything.
-        is_int = by_number & (events["first"] != Missing.VALUE)
-        first = np.where(is_int, events["first"].astype(np.int32), events["first"])
-        columns = {
-            "time": events["time"],
-            "move": moves,
-            "thread": self._threads(events, moves),
-            "call": calls,
-            "first": np.where(moves == Move.SWITCH, np.isin(first, self._sleeps) & ~self._takes_lock(events), first),
-            "second": events["second"],
-            "third": events["third"],
-            "name": np.where(by_number, 0, events["text_or_number"]),
-            "piece": events["piece"],
-            "row": events["row"],
-            "losses": self._loss_edges[None].searchsorted(events["time"], "right"),
-            "own_losses": self._own_losses(events),
-        }
-        steps = np.column_stack([columns[name] for name in CallStep.columns])
-        kept: Ints = steps.compress((columns["thread"] >= ThreadId.FIRST) | (moves == Move.DUMP_DESCRIPTOR), axis=0)
-        return kept
+    def _cpu_spans(self, events: Table) -> Table:
+        trace, cpus = self._trace, events["cpu"]
+        first, last = (max(events["time"].item(row) - trace.facts.start_clock_ns - 1, 0) for row in (0, -1))
+        if (cpus == cpus[0]).all():
+            return trace.cpu_spans.rows(cpus.item(0), first, last + 1)
+        return trace.cpu_spans.rows(np.bincount(cpus.clip(0), minlength=max(trace.cpus) + 1) > 0, first, last + 1)
 
-    def _takes_lock(self, events: Table) -> Mask:
-        """Which events begin a sleep on a mutex, which is no idle time."""
-        if not len(events):
-            return np.zeros(0, np.bool_)
-        spans = self._trace.thread_spans.scan(None, int(events["time"][0]), int(events["time"][-1]) + 1)
-        return np.isin(
-            events["time"], np.concatenate([[-1], *(one["begin"][one["flags"] & Flag.LOCK > 0] for one in spans)])
-        )
+    def _count_losses(self, steps: Table, cpus: Ints) -> None:
+        steps["losses"] = self._loss_edges[None].searchsorted(steps["time"], "right")
+        for cpu in self._loss_edges.keys() & np.flatnonzero(np.bincount(cpus.clip(0))).tolist():
+            is_here = cpus == cpu
+            steps["own_losses"][is_here] = self._loss_edges[cpu].searchsorted(steps["time"][is_here], "right")
 
-    def _threads(self, events: Table, moves: Ints) -> Ints:
-        threads: Ints = events["thread"].copy()
-        is_other = ~np.isin(moves, (Move.ENTRY, Move.EXIT, Move.SWITCH))
-        others = events[is_other]
-        tids = np.where(moves[is_other] == Move.DUMP_DESCRIPTOR, others["first"], others["first_tid"])
-        threads[is_other] = self._trace.holders(tids, others["time"])
-        return threads
+    def _call_numbered(self, batch: Ints, unnamed: int, number: int) -> int:
+        """A batch's new syscalls are added together, by number. Calls that begin at one time are listed so."""
+        if self._name_of(unnamed, number) not in self._calls:
+            steps = batch.view(CallStep.dtype)[:, 0]
+            for kind in (Unnamed.CALL - abi for abi in Abi):
+                for other in np.unique(steps["name"][steps["call"] == kind]).tolist():
+                    self._call(self._name_of(kind, other))
+        return self._calls[self._name_of(unnamed, number)]
 
-    def _own_losses(self, events: Table) -> Ints:
-        found = np.zeros(len(events), np.int64)
-        for cpu, edges in self._loss_edges.items():
-            if cpu is not None:
-                is_here = events["cpu"] == cpu
-                found[is_here] = edges.searchsorted(events["time"][is_here], "right")
-        return found
+    def _name_of(self, unnamed: int, number: int) -> str:
+        return self._numbered[Unnamed.CALL - unnamed].get(number, f"syscall {number}")
+
+
+def _lock_sleeps(trace: Trace) -> Ints:
+    """When each sleep on a mutex begins, in rising order. It is no idle time."""
+
+    def find(share: int) -> list[Ints]:
+        threads = np.arange(len(trace.threads)) % shares == share
+        parts = trace.thread_spans.scan(threads, 0, trace.whole.end + 1)
+        return [spans["begin"][spans["flags"] & Flag.LOCK > 0] for spans in parts]
+
+    shares = _SHARES_PER_JOB * trace.jobs
+    with closing(Pool(trace.jobs)) as pool:
+        found = [times for share in worked_ahead(pool, find, range(shares), trace.jobs) for times in share]
+    return np.sort(np.concatenate([np.empty(0, np.int64), *found]))
 
 
 def _followable(notes: list[Descriptor]) -> list[Descriptor]:

@@ -65,6 +65,7 @@ class Descriptors:
         self._names, self._can_follow, self._has_dumps = names, can_follow, has_dumps and can_follow
         self._tables: dict[int, _OpenFiles] = {}
         self._named: dict[int, int] = {}
+        self.changed: list[tuple[int, int]] = []  # a process and a descriptor, for which `file_of` may now differ
 
     def file_of(self, process: int, descriptor: int) -> int:
         table = self._table(process)
@@ -79,6 +80,7 @@ class Descriptors:
 
     def retire(self, process: int, descriptor: int) -> None:
         """It is changing, so a later dump may be of another file."""
+        self.changed.append((process, descriptor))
         if self._has_dumps:
             self._table(process).unnamed.pop(descriptor, None)
 
@@ -178,10 +180,12 @@ class Descriptors:
 
     def fork(self, parent: int, child: int) -> None:
         if table := self._tables.get(parent):
+            self.end(child)
             self._tables[child] = _OpenFiles({**table.files}, {*table.closed_on_exec})
 
     def end(self, process: int) -> None:
-        self._tables.pop(process, None)
+        if table := self._tables.pop(process, None):
+            self.changed += ((process, descriptor) for descriptor in (*table.files, *table.unnamed))
 
     def forget(self) -> None:
         """Events were lost, and any of them may have changed a descriptor."""

@@ -4,13 +4,11 @@ from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
-from analyses.base.cancel import checkpoint
+from analyses.derived.merging import merged
 from analyses.model.tables import ThreadId
-from analyses.native.arrays import Ints, Table, joined
+from analyses.native.arrays import Ints, Table
 from analyses.sources.formats.listing import NO_RULE, Listed, OpenPiece, Projection
 from analyses.trace import Trace
-
-_ROWS_AT_ONCE = 65_536
 
 
 class Projected(Listed):
@@ -29,23 +27,16 @@ def projected_events(
     complete: Callable[[OpenPiece, Table], None] | None = None,
 ) -> Iterator[Table]:
     """Rows of Projected in time order. `complete` may add what only `OpenPiece.fields` can read."""
-    starts = trace.pieces["first_time"] - trace.facts.start_clock_ns
-    order = sorted(pieces, key=starts.tolist().__getitem__)
-    held: list[Table] = []
-    carried = 0
-    for done, number in enumerate(order, 1):
-        checkpoint()
+
+    def read(number: int) -> Ints:
         opened = trace.open_piece(number, projection)
-        held.append(_project(trace, opened, number))
+        events = _project(trace, opened, number)
         if complete:
-            complete(opened, held[-1])
-        if done == len(order) or sum(map(len, held)) >= max(_ROWS_AT_ONCE, 2 * carried):
-            events = joined(held)
-            events = events.take(events["time"].argsort(kind="stable"))
-            ready = len(events) if done == len(order) else int(events["time"].searchsorted(starts[order[done]]))
-            held, carried = [events[ready:]], len(events) - ready
-            on_progress(done / len(order))
-            yield events[:ready]
+            complete(opened, events)
+        return events.view(np.int64).reshape(-1, Projected.width)
+
+    for rows, order in merged(trace, pieces, read, on_progress):
+        yield rows.take(order, axis=0).view(Projected.dtype)[:, 0]
 
 
 def _project(trace: Trace, opened: OpenPiece, number: int) -> Table:

@@ -6,7 +6,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-from analyses.base.cancel import checkpoint
+from analyses.base.cancel import checkpoint, tell_progress
 from analyses.base.errors import BrokenIndexError, ClosedError, TraceError
 from analyses.index.cache import fingerprint
 from analyses.index.facts import Facts
@@ -35,7 +35,6 @@ class DerivedTables:
         self._is_closed = False
         self._locks: dict[DerivedTable, threading.Lock] = {}
         self.progress: float | None = None  # of the one that is being built
-        self.on_progress: Callable[[float | None], None] = lambda _: None
 
     def get(self, table: DerivedTable, fill: Fill, read: Callable[[Index], T]) -> T:
         """What `read` makes of it, which is kept."""
@@ -90,4 +89,4 @@ class DerivedTables:
 
     def _tell(self, fraction: float | None) -> None:
         self.progress = fraction
-        self.on_progress(fraction)
+        tell_progress("working" if fraction is None else "indexing", fraction)

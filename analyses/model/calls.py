@@ -46,6 +46,7 @@ class Ending(Struct):
 class Move(IntEnum):
     """What an event is to the tracker of calls."""
 
+    NONE = 0
     ENTRY = 1
     EXIT = 2
     SWITCH = 3
@@ -55,6 +56,25 @@ class Move(IntEnum):
     DUMP_TABLE = 7
     DUMP_DESCRIPTOR = 8
     NOTE = 9  # of a descriptor, by the recorder
+
+
+class Unnamed(IntEnum):
+    CALL = -1  # in place of a syscall, where the event gives its number. Each Abi after the first is one lower
+
+
+class CallKind(Struct):
+    """What one kind of event is to the tracker of calls."""
+
+    move: int
+    call: int = 0
+
+
+class Holder(Struct):
+    """A thread, as the holder of its tid."""
+
+    tid: int
+    born: int
+    successor: int  # the next thread that has the tid, or 0
 
 
 class CallStep(Struct):
@@ -67,7 +87,7 @@ class CallStep(Struct):
     first: int  # its arguments, or its result
     second: int
     third: int
-    name: int
+    name: int  # of its path or its peer; for an unnamed call, the syscall's number
     piece: int
     row: int
     losses: int  # how many losses have begun or ended by its time, on any CPU

@@ -7,8 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from analyses.base.cancel import checkpoint
+from analyses.base.cancel import checkpoint, tell_progress
 from analyses.base.errors import CancelledError
+from analyses.queries.events.listing import events_from
 from tests.support.scene import Scene
 from tui.state.queries import Queries
 
@@ -149,6 +150,42 @@ def test_escape_cancels_a_slow_search(explore, monkeypatch):
     ui = explore("tour").press("2").send("/", "a", "enter")
     ui.wait_until(lambda: started.is_set() and "working" in ui.app.widgets.footer.lines[0].text)
     assert ui.press("escape").position.pane == "timeline" and stopped.wait(60)
+
+
+def footer(ui):
+    return ui.app.widgets.footer.lines[0].text
+
+
+def test_a_search_of_events_shows_its_progress_and_escape_keeps_what_it_found(explore, monkeypatch):
+    started, stopped, searches = threading.Event(), threading.Event(), []
+
+    def half_a_search(trace, start, chosen, backwards):
+        if chosen.words and not backwards:
+            searches.append(chosen.words)
+            yield next(events_from(trace, start, chosen))
+            tell_progress("searching", 0.5)
+            endless(started, stopped)
+
+    monkeypatch.setattr("tui.state.queries.QUIET_S", 0)
+    monkeypatch.setattr("tui.panes.events.events.events_from", half_a_search)
+    ui = explore("tour").press("5").send("/", *"next_tid=0", "enter")
+    ui.wait_until(lambda: "searching… 50%  escape cancels" in footer(ui))
+    ui.press("escape")
+    assert stopped.wait(60) and "cancelled" in ui.line("filter: next_tid=0") and "sched_switch" in ui.text
+    assert "ctrl+r start again" in footer(ui) and len(searches) == 1
+    ui.send("ctrl+r").wait_until(lambda: len(searches) == 2 and "50%" in footer(ui))
+    assert "filter:" not in ui.press("escape").press("escape").text
+
+
+def test_escape_cancels_a_slow_table_which_then_says_so(explore, monkeypatch):
+    started, stopped = threading.Event(), threading.Event()
+    monkeypatch.setattr("tui.state.queries.QUIET_S", 0)
+    monkeypatch.setattr("analyses.queries.sched.irqs.irq_stats", lambda *_: endless(started, stopped))
+    ui = explore("tour").send("3")
+    ui.wait_until(lambda: started.is_set() and " s  escape cancels" in footer(ui))
+    assert ui.press("escape").position.pane == "irqs" and stopped.wait(60)
+    assert "cancelled" in ui.text and "working" not in ui.text
+    assert ui.press("escape").position.pane == "triage"
 
 
 def test_a_burst_of_keys_is_drawn_once(explore, monkeypatch):

@@ -31,6 +31,19 @@ def test_a_descriptor_is_followed_through_open_dup_and_close(tmp_path):
     assert written_to(tmp_path) == ["fd 3", "/var/log/a", "/var/log/a", "fd 3", "/var/log/b"]
 
 
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_a_descriptor_is_followed_from_one_batch_of_events_to_the_next(tmp_path, monkeypatch, jobs):
+    monkeypatch.setattr("analyses.derived.merging._ROWS_AT_ONCE", 4)
+    with Caller(tmp_path) as app:
+        for number in range(30):
+            app.opens(f"/{number}", 3)
+            app.writes(3)
+            app.flush()
+            app.writes(3)
+    written = [call.path for call in open_trace(tmp_path, jobs=jobs).calls(name="write")]
+    assert written == [f"/{number}" for number in range(30) for _ in range(2)]
+
+
 def test_a_child_inherits_descriptors_and_an_exec_closes_those_marked(tmp_path):
     with Caller(tmp_path) as app:
         app.opens("/kept", 3)

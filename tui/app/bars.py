@@ -154,9 +154,10 @@ class Footer(Canvas):
             return wrapped(session.message, width, ALERT if session.is_error else BOLD)[:height]
         if session.question:
             return [fitted(line((f" {session.question.hint}; escape cancels", FAINT)), width)]
-        if session.queries.has_errand:
-            return [line((" working… escape cancels", BOLD))]
+        if progress := session.queries.progress:
+            return [line((f" {progress}  escape cancels", BOLD))]
         back = ["esc back"] if session.history else []
+        back += ["ctrl+r start again"] * session.queries.is_stopped
         last = line(*(line("  ", _hint(hint)) for hint in (*back, "? help", "q quit")))
         hints = while_they_fit(map(_hint, self.hints.split("  ")), width - last.cell_length - 1)
         return [line(" ", hints, last)]

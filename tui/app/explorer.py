@@ -73,6 +73,7 @@ class Widgets:
         """Show and focus what the session calls for, at once, so that the next key goes there."""
         pane, question = self.pane, self.session.question
         if pane is not self.shown:
+            self.session.queries.resume()
             if pane.parent is None:
                 screen.mount(pane, before=self.question)
             for one in self.panes.values():
@@ -206,6 +207,7 @@ class Explorer(TerminalApp[TraceError]):
         self._queries.begin_frame()
         try:
             widgets.pane.redraw(width, max(height - Header.HEIGHT - below - (1 if session.question else 0), 1))
+            self._queries.end_pane()
             widgets.header.redraw(width, Header.HEIGHT)
         except TraceError as error:  # the index has gone bad
             self.exit(error)

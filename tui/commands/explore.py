@@ -9,6 +9,7 @@ import click
 
 from tui.commands.options import Output, UserPath, opens_trace, pair_option
 from tui.commands.triage import print_triage
+from tui.progress import showing_progress
 from tui.target import Target
 
 
@@ -36,7 +37,8 @@ def explore(target: Target, use_ascii: bool = False) -> None:
 
         launch(target, use_ascii)
     else:
-        print_triage(target, Output("text", None))
+        with showing_progress():
+            print_triage(target, Output("text", None))
 
 
 def _take_keys_from_terminal(target: Target) -> Target:

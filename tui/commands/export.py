@@ -13,6 +13,7 @@ from analyses.base.names import printable
 from analyses.base.times import Range
 from tui.commands.options import UserPath, opens_trace
 from tui.commands.triage import DEFAULT_ROWS
+from tui.progress import showing_progress
 from tui.target import Target, warn
 
 if TYPE_CHECKING:
@@ -31,6 +32,7 @@ _SPANS_A_BROWSER_HOLDS = 2_000_000
 )
 @click.option("--output", "-o", type=UserPath(), metavar="PATH", help="Where to write. JSON and HTML can go to stdout.")
 @click.option("--force", "-f", is_flag=True, help="Replace files that exist.")
+@showing_progress()
 def export(target: Target, form: str | None, output: Path | None, force: bool) -> None:
     """Write files for Perfetto, DuckDB, Spark or a browser.
 

@@ -12,6 +12,7 @@ import click
 
 from analyses.base.errors import TraceError
 from analyses.base.times import parse_length
+from tui.progress import showing_progress
 from tui.target import Target, warn
 
 if TYPE_CHECKING:
@@ -156,7 +157,8 @@ def prints_report(command: Command) -> Command:
             raise click.UsageError("Choose one of --json and --csv.")
         form = "json" if as_json else "csv" if as_csv else "text"
         limit = None if limit is None else min(limit, _MOST_ROWS)
-        command(target, Output(form, limit, rest.pop("wide", False), rest.pop("sort", None)), **rest)
+        with showing_progress():
+            command(target, Output(form, limit, rest.pop("wide", False), rest.pop("sort", None)), **rest)
 
     return opens_trace(_decorated(with_output, _OUTPUT))
 

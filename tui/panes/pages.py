@@ -13,7 +13,7 @@ from analyses.trace import Trace
 from tui import columns
 from tui.drawing.lines import BLANK, flowed, line, padded, rule, side_by_side, wrapped
 from tui.drawing.look import ALERT, KEY, RAMP, Ink
-from tui.panes.base.listing import WORKING, Listing
+from tui.panes.base.listing import Listing, placeholder
 from tui.panes.base.pane import Pane, key
 from tui.panes.base.table_pane import TablePane
 from tui.reports.info import info_report
@@ -98,7 +98,7 @@ class InfoPane(TextPane):
     def content(self, width: int) -> list[Strip]:
         texts = self.ask(_info, self.session.trace)
         if texts is None:
-            return WORKING
+            return placeholder(self.waiting)
         lines = [rule("About this trace", width)]
         for text in texts:
             lines += [line(" ", text)] if len(text) < width else wrapped(text, width)

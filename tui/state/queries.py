@@ -10,7 +10,7 @@ from itertools import islice
 from operator import length_hint
 from typing import Any, NamedTuple, TypeVar, TypeVarTuple
 
-from analyses.base.cancel import checkpoint, is_cancelled
+from analyses.base.cancel import QUIET_S, Progress, checkpoint, is_cancelled, on_progress
 
 T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")
@@ -30,6 +30,20 @@ class _Query:
     items: list[Any] = field(default_factory=list)
     is_large: bool = False
     started: float = field(default_factory=time.monotonic)
+    progress: Progress = field(default_factory=Progress)
+    is_stopped: bool = False  # by the user; it keeps its items, and is not started again until `resume`
+
+    @property
+    def is_running(self) -> bool:
+        return not self.is_stopped and not self.future.done()
+
+    def tell(self, progress: Progress) -> None:
+        self.progress = progress
+
+    def stop(self) -> None:
+        self.is_stopped = True
+        self.unwanted.set()
+        self.future.cancel()
 
     def cancel(self) -> None:
         self.unwanted.set()
@@ -40,6 +54,10 @@ class _Query:
 class _Errand(NamedTuple):
     query: _Query
     then: Callable[[Any], None]
+
+
+def _least_first(progress: Progress) -> tuple[bool, float]:
+    return progress.fraction is None, progress.fraction or 0
 
 
 def _identify(value: object) -> Hashable:
@@ -58,17 +76,43 @@ class Queries:
         self._pool = ThreadPoolExecutor(_WORKERS, "query")
         self._queries: OrderedDict[_Key, _Query] = OrderedDict()
         self._asked: set[_Key] = set()
+        self._awaited: set[_Key] = set()  # those that the pane asked for
         self._errand: _Errand | None = None
         self._patience = self._paused_until = 0.0
         self._may_run = threading.Event()  # before `_paused_until`
 
     @property
     def is_busy(self) -> bool:
-        return self.has_errand or not all(query.future.done() for query in self._queries.values())
+        return self.has_errand or any(query.is_running for query in self._queries.values())
 
     @property
     def has_errand(self) -> bool:
         return self._errand is not None
+
+    @property
+    def progress(self) -> str:
+        """Of the errand, or else of the queries that keep the pane waiting, once they are slow."""
+        running = [self._errand.query] if self._errand else [one for one in self._of_pane() if one.is_running]
+        if running and (seconds := time.monotonic() - min(one.started for one in running)) >= QUIET_S:
+            return min((one.progress for one in running), key=_least_first).describe(seconds)
+        return "working…" if self._errand else ""
+
+    @property
+    def is_stopped(self) -> bool:
+        """Whether the pane lacks an answer because the user cancelled it."""
+        return any(query.is_stopped for query in self._of_pane())
+
+    def _of_pane(self) -> list[_Query]:
+        return [self._queries[key] for key in self._awaited if key in self._queries]
+
+    def stop(self) -> None:
+        for query in self._of_pane():
+            if query.is_running:
+                query.stop()
+
+    def resume(self) -> None:
+        for key in [key for key, query in self._queries.items() if query.is_stopped]:
+            self._queries.pop(key).cancel()
 
     def be_patient(self, seconds: float) -> None:
         """From now on, wait this long in all for answers, but not for a query that is older than that."""
@@ -87,6 +131,11 @@ class Queries:
     def begin_frame(self) -> None:
         self.be_patient(_FRAME_S)
         self._asked.clear()
+        self._awaited = self._asked
+
+    def end_pane(self) -> None:
+        """What the rest of the frame asks for keeps nobody waiting."""
+        self._awaited = set(self._asked)
 
     def end_frame(self) -> None:
         functions = {function for function, *_ in self._asked}
@@ -94,20 +143,23 @@ class Queries:
             function, *_ = key
             is_spare = len(self._queries) > _ANSWERS_KEPT or (query.is_large and function in functions)
             # A failure is forgotten too, so that coming back tries again.
-            if key not in self._asked and (is_spare or not query.future.done() or query.future.exception()):
+            if key not in self._asked and (
+                is_spare or query.is_stopped or query.is_running or query.future.exception()
+            ):
                 self._queries.pop(key).cancel()
 
     def ask(self, function: Callable[[*Arguments], T], *arguments: *Arguments) -> T | None:
         """The function's result, or None until it is there. Its exception is raised here."""
-        future: Future[T] = self._find((function, *arguments), lambda _: function(*arguments)).future
-        return future.result() if future.done() else None
+        query = self._find((function, *arguments), lambda _: function(*arguments))
+        future: Future[T] = query.future
+        return None if query.is_stopped or query.is_running else future.result()
 
     def collect(
         self, most: int, function: Callable[[*Arguments], Iterable[T]], *arguments: *Arguments
     ) -> tuple[list[T], bool]:
         """The first items that the function has yielded so far, and whether those are all that will come."""
         query = self._find((function, most, *arguments), lambda items: items.extend(islice(function(*arguments), most)))
-        if is_done := query.future.done():
+        if is_done := not (query.is_stopped or query.is_running):
             query.future.result()
         return query.items[:], is_done
 
@@ -156,6 +208,7 @@ class Queries:
 
         def run() -> object:
             is_cancelled.set(is_unwanted)
+            on_progress.set(query.tell)
             checkpoint()
             answer = work(query.items)
             query.is_large = any(length_hint(held) > _LARGE_ROWS for held in (answer, *arguments))
@@ -169,7 +222,7 @@ class Queries:
 
     def _wait_for(self, query: _Query) -> None:
         now = time.monotonic()
-        if (left := query.started + self._patience - now) > 0 and not query.future.done():
+        if (left := query.started + self._patience - now) > 0 and query.is_running:
             self._may_run.set()
             wait([query.future], left)
             self._may_run.clear()

@@ -2,7 +2,9 @@
 
 import heapq
 from collections.abc import Iterable, Iterator
+from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,12 +14,12 @@ from analyses.base.times import Range
 from analyses.model.tables import Status, ThreadId
 from analyses.native.arrays import Ints, Mask, Table
 from analyses.queries.criteria import Criteria
+from analyses.queries.events.pieces import read_pieces
 from analyses.queries.sched.threads import ALWAYS
 from analyses.sources.formats.listing import OpenPiece
-from analyses.sources.formats.values import Function, Value, format_members
+from analyses.sources.formats.shapes import Search
+from analyses.sources.formats.values import CODE_FIELDS, Function, Value, format_members
 from analyses.trace import Trace
-
-_CODE_FIELDS = frozenset({"function", "func", "call_site", "caller", "callstack_kernel", "ip", "parent_ip", "location"})
 
 
 class Place(NamedTuple):
@@ -76,6 +78,9 @@ def events_from(
     nearest = -last if backwards else first
     waiting = np.flatnonzero(wanted)
     waiting = waiting[np.argsort(-nearest[waiting], kind="stable")].tolist()
+    search = Search(chosen.words, partial(function_at, trace)) if chosen.words else None
+    is_search = bool(chosen.words or chosen.names or chosen.threads or chosen.cpus)
+    read = partial(_read_piece, trace, start, chosen, search, backwards)
     heap: list[tuple[tuple[int, int, int], Event, Iterator[Event]]] = []
 
     def advance(source: Iterator[Event]) -> None:
@@ -84,29 +89,40 @@ def events_from(
             heapq.heappush(heap, ((sign * time, sign * piece, sign * row), event, source))
             return
 
-    while heap or waiting:
-        if waiting and (not heap or nearest[waiting[-1]] <= heap[0][0][0]):
-            checkpoint()
-            advance(_piece_events(trace, waiting.pop(), start, chosen, backwards))
-        else:
-            _, event, source = heapq.heappop(heap)
-            yield event
-            advance(source)
+    with closing(read_pieces(trace, waiting[::-1], read, "searching" if is_search else "listing")) as sources:
+        while heap or waiting:
+            if waiting and (not heap or nearest[waiting[-1]] <= heap[0][0][0]):
+                waiting.pop()
+                advance(next(sources))
+            else:
+                _, event, source = heapq.heappop(heap)
+                yield event
+                advance(source)
 
 
-def _piece_events(trace: Trace, number: int, start: Place, chosen: Criteria, backwards: bool) -> Iterator[Event]:
+def _read_piece(
+    trace: Trace, start: Place, chosen: Criteria, search: Search | None, backwards: bool, number: int
+) -> Iterator[Event]:
+    """Picks its rows at once, on any thread. Their events are made as they are asked for."""
     opened = trace.open_piece(number)
+    sifted = opened.sift(search) if search else None
+    if sifted is not None and not len(sifted):
+        return iter(())
     listed = opened.events
     times = listed["time"] - trace.facts.start_clock_ns
     _place_on_cpus(trace, listed, times)
     is_later_piece = np.arange(len(listed)) >= start.row if number == start.piece else number > start.piece
     is_ahead = (times > start.time) | ((times == start.time) & is_later_piece)
     is_inside = (times >= 0) & (times <= trace.whole.end) | (number in trace.kernel_pieces)  # the others may stray
-    rows = np.flatnonzero((is_ahead != backwards) & is_inside & _matches(trace, opened, times, chosen))
-    words = [word.lower() for word in chosen.words]
-    cpus, class_ids = listed["cpu"], listed["class_id"]
-    for row in map(int, rows[::-1] if backwards else rows):
-        place = Place(times.item(row), number, row)
+    is_chosen = (is_ahead != backwards) & is_inside & _matches(trace, opened, times, chosen)
+    rows = np.flatnonzero(is_chosen) if sifted is None else sifted[is_chosen[sifted]]
+    return _events_at(trace, opened, number, rows[::-1] if backwards else rows, search.words if search else [])
+
+
+def _events_at(trace: Trace, opened: OpenPiece, number: int, rows: Ints, words: list[str]) -> Iterator[Event]:
+    times, cpus, class_ids = (opened.events[column] for column in ("time", "cpu", "class_id"))
+    for row in map(int, rows):
+        place = Place(times.item(row) - trace.facts.start_clock_ns, number, row)
         event = Event(
             place,
             cpus.item(row) if cpus.item(row) >= 0 else None,
@@ -142,13 +158,14 @@ def _cpus_of(trace: Trace, thread: int, times: Ints) -> Ints:
 
 def _named(trace: Trace, members: dict[str, Value]) -> dict[str, Value]:
     """An address of kernel code keeps its value, and is shown as its function."""
-    for key in _CODE_FIELDS.intersection(members):
+    for key in CODE_FIELDS.intersection(members):
         value = members[key]
-        members[key] = [_function(trace, one) for one in value] if isinstance(value, list) else _function(trace, value)
+        name = partial(function_at, trace)
+        members[key] = list(map(name, value)) if isinstance(value, list) else name(value)
     return members
 
 
-def _function(trace: Trace, address: Value) -> Value:
+def function_at(trace: Trace, address: Value) -> Value:
     if not isinstance(address, int) or (frame := trace.symbols.kernel_frame(address % (1 << 64))).lack:
         return address
     function = Function(address)

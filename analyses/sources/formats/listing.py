@@ -8,11 +8,12 @@ from analyses.base.names import Names
 from analyses.model.descriptors import Descriptor
 from analyses.model.records import Missing, Record
 from analyses.model.stacks import CopyPlace, StackCopy
-from analyses.native.arrays import Table
+from analyses.native.arrays import Ints, Table
 from analyses.native.struct import Struct
 from analyses.sources.tracers.tracer import Rule
 
 if TYPE_CHECKING:
+    from analyses.sources.formats.shapes import Search
     from analyses.sources.formats.values import Value
 
 SeekPoint = Sequence[int]  # where a piece is, in terms that only its format knows; all of one trace are equally long
@@ -76,6 +77,9 @@ class OpenPiece(Protocol):
 
     def fields(self, row: int) -> tuple[dict[str, "Value"], dict[str, "Value"]]:
         """An event's contexts and its payload."""
+
+    def sift(self, search: "Search") -> Ints:
+        """The rows that may hold its words: all that do, and as few others as the format can tell."""
 
 
 class EventReader(Protocol):

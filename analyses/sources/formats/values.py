@@ -3,6 +3,8 @@
 from typing import TypeAlias
 
 Value: TypeAlias = "int | float | str | list[Value] | dict[str, Value]"
+# An address in one of these is shown as the kernel's function there.
+CODE_FIELDS = frozenset({"function", "func", "call_site", "caller", "callstack_kernel", "ip", "parent_ip", "location"})
 
 
 class Shown(int):

@@ -15,7 +15,9 @@ from tui.drawing.table import TableLayout, lay_out, scrolled
 from tui.panes.base.long_rows import LongRows, Rows
 from tui.state.position import RowChoice
 
-WORKING = [line((" working…", FAINT))]
+
+def placeholder(waiting: str) -> list[Strip]:
+    return [line((f" {waiting}", FAINT))]
 
 
 def _itself(row: Any) -> object:
@@ -131,9 +133,9 @@ class ShownListing:
     def _change(self, **changes: Any) -> None:
         self._choices[self.listing.name] = self.choice._replace(**changes)
 
-    def draw(self, width: int, height: int, has_focus: bool, is_marked: bool) -> list[Strip]:
+    def draw(self, width: int, height: int, has_focus: bool, is_marked: bool, waiting: str) -> list[Strip]:
         if not self.rows:
-            return WORKING if self.rows is None else wrapped(self.listing.empty, width, FAINT)
+            return placeholder(waiting) if self.rows is None else wrapped(self.listing.empty, width, FAINT)
         index, room = self.index, max(height - 1, 1)
         top = scrolled(self.choice.top, index, len(self.rows), room)
         self._change(top=top, row=index)

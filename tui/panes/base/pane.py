@@ -52,6 +52,7 @@ class Pane(Canvas, can_focus=True):
         key("v", "view(1)", "Next view of this tab"),
         key("V", "view(-1)", "Previous view of this tab"),
         key("escape,backspace", "back", "Go back to where you were"),
+        key("ctrl+r", "resume", "Start again what escape cancelled"),
         key("w,plus,equals_sign", "zoom(0.5)", "Zoom in"),
         key("s,minus", "zoom(2)", "Zoom out"),
         key("a", "pan(-1)", "Pan to earlier"),
@@ -76,6 +77,11 @@ class Pane(Canvas, can_focus=True):
         super().__init__()
         self.session = session
         self.ask = session.queries.ask
+
+    @property
+    def waiting(self) -> str:
+        """In place of an answer that is not there."""
+        return "cancelled" if self.session.queries.is_stopped else "working…"
 
     def as_text(self) -> str:
         """What is copied or saved."""
@@ -131,12 +137,17 @@ class Pane(Canvas, can_focus=True):
         session = self.session
         if session.queries.has_errand:
             session.queries.cancel_errand()
+        elif session.queries.progress:
+            session.queries.stop()
         elif session.position.mark_from is not None:
             session.position.mark_from = None
         elif session.history:
             session.back()
         else:
             session.say("there is nowhere to go back to; q quits")
+
+    def action_resume(self) -> None:
+        self.session.queries.resume()
 
     def action_zoom(self, factor: float) -> None:
         position = self.session.position
@@ -225,6 +236,7 @@ class Pane(Canvas, can_focus=True):
             terms = parse_terms(session.trace, text, self.FILTER_KEYS, self.PLAIN_KEY)
             if terms != self.terms:
                 self.use_filter(terms)
+            session.queries.resume()
 
         session.question = Question("filter", self.FILTER_HINT, apply, self.terms.text)
 

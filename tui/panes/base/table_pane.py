@@ -12,7 +12,7 @@ from analyses.base.errors import TraceError
 from tui.columns import table_lines
 from tui.drawing.lines import exactly, fitted, line, rule, side_by_side, while_they_fit
 from tui.drawing.look import BOLD, FAINT, KEY
-from tui.panes.base.listing import WORKING, Chart, Listing, ShownListing, Sorter
+from tui.panes.base.listing import Chart, Listing, ShownListing, Sorter, placeholder
 from tui.panes.base.long_rows import MOST_LISTED, LongRows
 from tui.panes.base.pane import Pane, key
 from tui.reports.output import title
@@ -93,7 +93,7 @@ class TablePane(Pane):
         note = "  ".join(filter(None, (main.listing.note, self.terms.text and f"filter: {self.terms.text}", place)))
         lines = [self._heading(main.listing.title, note, width, BOLD if focus else KEY), *self.preface(width)]
         room = max(int(height * self.MAIN_SHARE) - len(lines), 4)
-        table = main.draw(width, room, has_focus, is_marked=True)
+        table = main.draw(width, room, has_focus, is_marked=True, waiting=self.waiting)
         self._drawn = {0: (Region(0, len(lines) - 1, width, len(table) + 1), main)}
         lines += table
         if row is not None:
@@ -137,9 +137,9 @@ class TablePane(Pane):
         shown = self.shown(section) if isinstance(section, Listing) else None
         self._drawn[number] = region, shown
         if isinstance(section, Chart):
-            body = section.draw(region.width, region.height - 1) or WORKING
+            body = section.draw(region.width, region.height - 1) or placeholder(self.waiting)
         elif shown:
-            body = shown.draw(region.width, region.height - 1, number == focus, is_marked=False)
+            body = shown.draw(region.width, region.height - 1, number == focus, is_marked=False, waiting=self.waiting)
         name, style = (f"▸ {section.title}", KEY) if number == focus else (section.title, BOLD)
         return [line(rule(name, region.width - len(more), style, section.note), (more, FAINT)), *body]
 

@@ -167,7 +167,7 @@ class TimelinePane(Pane):
             found = self.ask(power_row, trace, POWERS[track.kind], track.number, scale)
         else:
             found = paint.row(track)
-        return found or fitted(line(("working…", FAINT)), scale.width)
+        return found or fitted(line((self.waiting, FAINT)), scale.width)
 
     def chosen_threads(self) -> tuple[int, ...]:
         """The row's, or else those that a delay has put on top."""
@@ -184,7 +184,7 @@ class TimelinePane(Pane):
         _, _, time_of_day = (trace.wall_time(position.cursor) or "").partition("T")
         lines = [rule(heading, width, note=time_of_day.replace("+00:00", " UTC"))]
         found = self.ask(details, trace, position.track.original, self.session.instant)
-        for head, text in [("", "working…")] if found is None else found:
+        for head, text in [("", self.waiting)] if found is None else found:
             style = ALERT if head == CAUTION else PLAIN
             lines += wrapped(text, width, style, f"{head:<8} " if head else "")
         return lines

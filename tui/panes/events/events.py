@@ -19,7 +19,7 @@ from analyses.trace import Trace
 from tui import columns
 from tui.drawing.lines import exactly, flowed, line, padded, rule, wrapped
 from tui.drawing.look import ALERT, BOLD, CHOSEN, FAINT, KEY, PLAIN
-from tui.panes.base.listing import WORKING
+from tui.panes.base.listing import placeholder
 from tui.panes.base.pane import Pane, key
 from tui.reports.output import title
 from tui.state.position import EventChoice
@@ -122,14 +122,14 @@ class EventsPane(Pane):
             self._visible = []
             cause = wrapped(printable(str(error)), width, ALERT)
             return [rule("Events", width, KEY), *cause, *wrapped("The other panes need only the index.", width, FAINT)]
-        searching = "" if is_done else "searching…"
+        searching = "" if is_done else "cancelled" if self.session.queries.is_stopped else "searching…"
         note = "  ".join(filter(None, (self.terms.text and f"filter: {self.terms.text}", searching)))
         heading = rule("Events", width, KEY, note)
         top = max(index - min(self._choice.line, self._room - 1), 0)
         self._visible = events[top : top + self._room]
         if not events:
             why = self._unknown_names or "no event matches; / changes the filter"
-            return [heading, *(wrapped(why, width, FAINT) if is_done else WORKING)]
+            return [heading, *(wrapped(why, width, FAINT) if is_done else placeholder(self.waiting))]
         lines = [heading, *self._table(events[index], width)]
         details = self._details(events[index], width)
         if len(details) > height - 1:

@@ -15,7 +15,7 @@ from analyses.queries.stacks.tallies import describe_lack, has_stacks, stack_row
 from tui.drawing.flames import Box, draw_row, layout
 from tui.drawing.lines import exactly, fitted, line, rule, wrapped
 from tui.drawing.look import FAINT, KEY
-from tui.panes.base.listing import WORKING
+from tui.panes.base.listing import placeholder
 from tui.panes.base.pane import Pane, key
 from tui.reports.stacks import folded_lines
 from tui.state.position import FlameChoice, Spotlight
@@ -83,7 +83,8 @@ class StacksPane(Pane):
         note = f"{self._whose()}, {self.session.range_name}"
         title = "On-CPU stacks" if choice.on_cpu else "Off-CPU stacks"
         if graph is None or not graph.root.count:
-            return [rule(title, width, KEY, note), *(WORKING if graph is None else wrapped(self._why_empty(), width))]
+            why = placeholder(self.waiting) if graph is None else wrapped(self._why_empty(), width)
+            return [rule(title, width, KEY, note), *why]
         top, chosen = self._trails(graph.root)
         rows = layout(graph.root, top, chosen, max(width - 2, 1))
         details = self._details(graph, chosen, width)

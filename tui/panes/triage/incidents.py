@@ -27,7 +27,7 @@ from tui.drawing import charts
 from tui.drawing.lines import fitted, line, rule, wrapped
 from tui.drawing.look import BOLD, FAINT, KEY, PLAIN
 from tui.panes.base.finding import grouped_causes, phase_strips, small_timeline, spotlight, stack_line
-from tui.panes.base.listing import WORKING, Chart, Listing
+from tui.panes.base.listing import Chart, Listing, placeholder
 from tui.panes.base.table_pane import Section, TablePane
 from tui.panes.io.disks import show_request
 from tui.panes.requests.waterfall import small_waterfall, stages_in
@@ -186,7 +186,7 @@ class TriagePane(TablePane):
         stages = self.ask(stages_in, finding)
         return [
             line(" ", ("x ", KEY), "opens the waterfall"),
-            *(small_waterfall(stages, width, rows) if stages else WORKING),
+            *(small_waterfall(stages, width, rows) if stages else placeholder(self.waiting)),
         ]
 
     def sections(self, row: Row) -> list[Section]:

@@ -1,11 +1,13 @@
 """Reads raw events back from the trace, a piece at a time."""
 
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from typing import NamedTuple
 
+import numpy as np
+
 from analyses.base.errors import TraceError
-from analyses.base.names import printable
-from analyses.native.arrays import Bytes, Table
+from analyses.base.names import Names, printable
+from analyses.native.arrays import Bytes, Ints, Table
 from analyses.sources.formats.ctf.decoder import Decoder
 from analyses.sources.formats.ctf.discover import CtfTrace
 from analyses.sources.formats.ctf.fields import Integer, Text
@@ -14,9 +16,10 @@ from analyses.sources.formats.ctf.programs import Program, Roots, event_roots
 from analyses.sources.formats.ctf.schema import EventClass
 from analyses.sources.formats.ctf.shortcuts import with_constants
 from analyses.sources.formats.ctf.source import field_keys
+from analyses.sources.formats.ctf.speller import CtfSpeller
 from analyses.sources.formats.ctf.steps import Op, Register, Step, Stop
 from analyses.sources.formats.ctf.streams import PacketPlace, run_decoder
-from analyses.sources.formats.ctf.values import read_members
+from analyses.sources.formats.ctf.values import member_shapes, read_members
 from analyses.sources.formats.listing import (
     NO_RULE,
     EventReader,
@@ -27,11 +30,12 @@ from analyses.sources.formats.listing import (
     blank_columns,
     tid_columns,
 )
+from analyses.sources.formats.shapes import Search, Spelling
 from analyses.sources.formats.values import Value
 from analyses.sources.formats.windows import read_window
 from analyses.sources.tracers.known import identify_tracer
 
-_PLACE, _TID = Listed.columns.index("place"), Listed.columns.index("tid")
+_CLASS, _PLACE, _TID = map(Listed.columns.index, ("class_id", "place", "tid"))
 _CHANNELS_KEPT = 64
 _OWN_TID = ("context.tid", "context.vtid", "perf_tid")
 
@@ -45,9 +49,9 @@ class CtfPiece:
     def __init__(self, piece: Piece, place: PacketPlace, channel: _Channel, window: Bytes, decoder: Decoder) -> None:
         self._channel = channel
         self._decoder = decoder
-        self._bytes = window.tobytes()
         origin = place.first_bit & ~7
-        decoder.open(window, place.end_bit - origin, origin)
+        self._window = window, place.end_bit - origin, origin
+        decoder.open(*self._window)
         decoder.position, decoder.clock, decoder.cpu = place.first_bit - origin, place.clock, place.cpu
         decoder.last_time = piece.first_time - place.shift
         decoder.records.reserve(piece.count + Register.COUNT)
@@ -55,6 +59,10 @@ class CtfPiece:
         self.events: Table = decoder.records.take().view(Listed.dtype)[:, 0]
         self.events["time"] += place.shift
         self._class_ids, self._body_bits = self.events["class_id"], self.events["place"]
+
+    @cached_property
+    def _bytes(self) -> bytes:
+        return self._window[0].tobytes()
 
     def name(self, class_id: int) -> str:
         return printable(self._channel.listing.stream.events[class_id].name)
@@ -73,6 +81,26 @@ class CtfPiece:
         roots = event_roots(self._channel.listing.stream, self._channel.listing.stream.events[class_id])
         common, specific, payload = (read_members(root, kept, self._bytes) for root in roots.values())
         return common | specific, payload
+
+    def sift(self, search: Search) -> Ints:
+        program = self._channel.values
+        speller = search.speller(program, partial(_new_speller, search, program))
+        speller.decoder.open(*self._window)
+        return speller.sift(self.events.view(np.int64).reshape(-1, Listed.width), _CLASS, self._window[0])
+
+
+def _new_speller(search: Search, program: Program) -> CtfSpeller:
+    decoder = Decoder(Names(), 1)  # it reads no names and no times
+
+    def plan(class_id: int) -> Spelling:
+        program.add(class_id)
+        steps, entries = program.current
+        decoder.use(steps, entries, entries)
+        event = program.stream.events[class_id]
+        common, specific, payload = map(member_shapes, event_roots(program.stream, event).values())
+        return Spelling(printable(event.name), search.fields(common + specific), search.fields(payload))
+
+    return CtfSpeller(search, plan, decoder)
 
 
 class CtfEvents(EventReader):

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 
 import numpy as np
 
@@ -27,8 +27,7 @@ from analyses.sources.formats.tracepoints.cursor import Cursor
 from analyses.sources.formats.tracepoints.locator import Locator
 from analyses.sources.formats.tracepoints.rows import Located, Notice, Noticed
 from analyses.sources.formats.tracepoints.strays import rows_by
-from analyses.sources.formats.tracepoints.tracefs import BinaryContainer, EventFormat
-from analyses.sources.formats.values import Value, in_hex
+from analyses.sources.formats.tracepoints.tracefs import BinaryContainer, EventFormat, Field
 from analyses.sources.tracers.known import PERF
 
 _MEMORY_BYTES, _LARGEST_PIECE = 16 << 20, 512 << 10
@@ -111,16 +110,12 @@ class PerfContainer(BinaryContainer):
     def enabled(self, occurring: set[str]) -> set[str]:
         return set(map(self.event_name, range(len(self._attributes))))
 
-    def fields(self, class_id: int, payload: bytes) -> dict[str, Value]:
+    def shown_fields(self, class_id: int) -> dict[str, Field] | None:
         """A sample with no payload of its own stands as its whole record."""
         attribute = self._attributes[class_id]
         if attribute.has_payload:
-            return super().fields(class_id, payload)
-        parts = {"ip": attribute.offset_of(Sampled.IP), "period": attribute.offset_of(Sampled.PERIOD)}
-        found = {
-            name: int.from_bytes(payload[at : at + 8], self._header.cursor.order) for name, at in parts.items() if at
-        }
-        return {name: in_hex(value) if name == "ip" else value for name, value in found.items()}
+            return super().shown_fields(class_id)
+        return _sample_fields(attribute.offset_of(Sampled.IP), attribute.offset_of(Sampled.PERIOD))
 
     def new_locator(self, channel: int) -> SampleLocator:
         id_at = max(attribute.id_at for attribute in self._attributes)
@@ -258,3 +253,9 @@ class PerfContainer(BinaryContainer):
                 findings.counts_losses = False
                 warning = f"only some {self.event_name(class_id)} events were recorded; leave out -F and -c"
                 findings.warnings.append(self._of_skipped(warning, [class_id]))
+
+
+@cache
+def _sample_fields(ip_at: int, period_at: int) -> dict[str, Field]:
+    fields = {"ip": Field("void *", ip_at, 8, False, 0), "period": Field("u64", period_at, 8, False, 0)}
+    return {name: field for name, field in fields.items() if field.offset}

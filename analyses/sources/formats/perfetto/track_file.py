@@ -13,9 +13,10 @@ from analyses.base.cancel import checkpoint
 from analyses.base.errors import TraceError
 from analyses.model.application import TrackEventName
 from analyses.model.records import Missing
-from analyses.native.arrays import Table
+from analyses.native.arrays import Ints, Table
 from analyses.sources.formats.listing import NO_RULE, Listed, Piece, Projection
 from analyses.sources.formats.perfetto.track_events import TrackEvent, TrackReader
+from analyses.sources.formats.shapes import Search
 from analyses.sources.formats.source import StreamLog
 from analyses.sources.formats.tracepoints.container import Extent
 from analyses.sources.formats.values import Value
@@ -65,6 +66,9 @@ class TrackPiece:
     def fields(self, row: int) -> tuple[dict[str, Value], dict[str, Value]]:
         event = self._events[row]
         return {} if event.tid is None else {"tid": event.tid}, dict(event.fields)
+
+    def sift(self, search: Search) -> Ints:
+        return np.arange(len(self._events))
 
 
 def _listed(event: TrackEvent, projection: Projection) -> list[int]:

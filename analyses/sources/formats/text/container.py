@@ -15,6 +15,7 @@ from analyses.base.names import Names, decode
 from analyses.native.arrays import Bytes, Ints
 from analyses.sources.formats.compressed import Chunks, plain_copy
 from analyses.sources.formats.format import Derived, start_of
+from analyses.sources.formats.shapes import Search, Spelling
 from analyses.sources.formats.stack_interner import StackInterner
 from analyses.sources.formats.text import forms, refusals
 from analyses.sources.formats.text.classes import FIRST_NAMES
@@ -26,10 +27,12 @@ from analyses.sources.formats.text.matcher import Matcher
 from analyses.sources.formats.text.mending import Fault, Faults, mended
 from analyses.sources.formats.text.remarks import LONGEST_REMARK, Remarks
 from analyses.sources.formats.text.signs import COLOUR, SYSTRACE
+from analyses.sources.formats.text.speller import TextSpeller
 from analyses.sources.formats.text.systrace import sections
 from analyses.sources.formats.tracepoints.container import Container, DataFile, Decoded, Described, Extent, column_of
 from analyses.sources.formats.tracepoints.filler import Filler
 from analyses.sources.formats.tracepoints.rows import FieldOp, FieldStep, Located
+from analyses.sources.formats.tracepoints.speller import CONTEXT
 from analyses.sources.formats.values import Value
 from analyses.sources.formats.windows import read_window
 
@@ -98,6 +101,15 @@ class TextContainer(Container):
 
     def fields(self, class_id: int, payload: bytes) -> dict[str, Value]:
         return forms.read_fields(self.event_name(class_id), decode(payload))
+
+    def new_speller(self, search: Search) -> TextSpeller:
+        keys = Names()
+
+        def plan(class_id: int) -> Spelling:
+            name = self.event_name(class_id)
+            return Spelling(name, CONTEXT, forms.fields_shape(search, keys), list(forms.atoms_of(name, keys)))
+
+        return TextSpeller(search, plan, keys)
 
     def content(self, extent: Extent) -> tuple[Bytes, int]:
         """An extent's `packing` is the faults that were mended in the copy that it points into."""

@@ -8,6 +8,9 @@ import re
 from collections.abc import Iterator, Mapping
 from functools import cache
 
+from analyses.base.names import Names
+from analyses.sources.formats.shapes import Search, Shape, Way, literal, unsigned
+from analyses.sources.formats.text.atoms import Atom, Longest, Reading
 from analyses.sources.formats.tracepoints.rows import FieldOp, FieldStep
 from analyses.sources.formats.values import Value, in_hex
 
@@ -26,7 +29,7 @@ _KEY = re.compile(r"(?:^| (?:==> )?)([A-Za-z_]\w*)=")
 _ARGUMENTS = re.compile(r"(?:\w+: (?:0x)?[0-9a-f]+(?:, |\)?$))+")  # of a syscall
 _HEX, _PREFIXED_HEX = re.compile(r"[0-9a-f]{1,16}"), re.compile(r"0x[0-9a-f]{1,16}")
 _DECIMAL = re.compile(r"-?(\d{1,3}|[1-9]\d{1,19})", re.ASCII)
-_LONGEST_SPLIT = 1024
+_ATOM = re.compile(r"(\\.|\[.*?\]|.)([?+*]?)(\??)")  # of a pattern in _KINDS
 
 _TASK = "comm={comm:text} pid={pid} prio={prio:prio}"
 _PREV = "prev_comm={prev_comm:text} prev_pid={prev_pid} prev_prio={prev_prio:prio} prev_state={prev_state:state}"
@@ -126,12 +129,12 @@ def _steps_of_part(part: re.Match[str], columns: Mapping[str, int]) -> list[Fiel
 
 def read_fields(event: str, payload: str) -> dict[str, Value]:
     """For the event list. What no field takes stays as `text`."""
-    if len(payload) <= _LONGEST_SPLIT and _KEY.match(payload):
+    if len(payload) <= Longest.PAIRS and _KEY.match(payload):
         _, *parts = _KEY.split(payload)
         return {key: _value(text) for key, text in zip(parts[::2], parts[1::2], strict=True)}
-    if len(payload) <= _LONGEST_SPLIT and _ARGUMENTS.fullmatch(payload):
+    if len(payload) <= Longest.PAIRS and _ARGUMENTS.fullmatch(payload):
         return {key: _value(text, "hex") for key, text in re.findall(r"(\w+): (\w+)", payload)}
-    for form in forms_of(event) if len(payload) <= _LONGEST_SPLIT // 4 else ():
+    for form in forms_of(event) if len(payload) <= Longest.FORM else ():
         pattern, parts_in = _pattern(form)
         if parts_in and (match := pattern.fullmatch(payload)):
             *texts, rest = match.groups()
@@ -161,3 +164,37 @@ def _value(text: str, kind: str | None = None) -> Value:
     if _PREFIXED_HEX.fullmatch(text) or (kind == "hex" and _HEX.fullmatch(text)):
         return in_hex(int(text, 16))
     return int(text) if _DECIMAL.fullmatch(text) else text
+
+
+def fields_shape(search: Search, keys: Names) -> Shape:
+    """Of what `read_fields` gives. The options are those of Written."""
+    numbers = Shape(Way.SIGNED, show=int), Shape(Way.HEX, show=lambda value: in_hex(unsigned(value)))
+    value = Shape(Way.CHOICE, (Shape(Way.TEXT), *numbers, *map(search.as_code, numbers)), before="=")
+    return Shape(Way.LIST, (Shape(Way.PARTS, (Shape(Way.ASKED, show=keys.texts.__getitem__), value)), literal(" ")))
+
+
+def atoms_of(event: str, keys: Names) -> Iterator[Atom]:
+    """What `_pattern` gives, for each form that has fields."""
+    for form in forms_of(event):
+        parts = list(_PART.finditer(form))
+        if not any(part["name"] for part in parts):
+            continue
+        for part in parts:
+            pattern = re.escape(part["literal"] or "") or _KINDS["text" if part["skip"] else part["kind"] or ""][1]
+            atoms = [_atom(*found) for found in _ATOM.findall(pattern)]
+            if part["name"]:
+                atoms[0].key, atoms[0].field_atoms = keys.number(part["name"]), len(atoms)
+                atoms[0].reading = {"text": Reading.TEXT, "hex": Reading.HEX}.get(part["kind"], Reading.ANY)
+            yield from atoms
+        yield Atom(0, 0, least=0, most=0 if parts[-1]["kind"] == "text" else Longest.FORM, is_last=True)
+
+
+def _atom(characters: str, repeat: str, lazy: str) -> Atom:
+    most = Longest.FORM if repeat in ("+", "*") else 1
+    return Atom(*_bits_of(characters), least=repeat in ("", "+"), most=most, is_lazy=bool(lazy))
+
+
+@cache
+def _bits_of(characters: str) -> tuple[int, int]:
+    bits = sum(1 << code for code in range(ord(" "), ord("~") + 1) if re.fullmatch(characters, chr(code)))
+    return (bits + (1 << 63)) % (1 << 64) - (1 << 63), bits >> 64

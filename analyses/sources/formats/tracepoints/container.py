@@ -19,7 +19,9 @@ from analyses.model.stacks import CopyPlace, StackCopy, Stacks
 from analyses.native.arrays import Bytes, Ints
 from analyses.sources.formats.bounded import Allowance, inflate
 from analyses.sources.formats.listing import OpenPiece, Projection
+from analyses.sources.formats.shapes import Search
 from analyses.sources.formats.source import Stream, StreamLog
+from analyses.sources.formats.speller import Speller
 from analyses.sources.formats.stack_interner import StackInterner
 from analyses.sources.formats.tracepoints.filler import Filler
 from analyses.sources.formats.tracepoints.locator import Locator
@@ -164,6 +166,10 @@ class Container(ABC):
 
     @abstractmethod
     def fields(self, class_id: int, payload: bytes) -> dict[str, Value]: ...
+
+    def new_speller(self, search: Search) -> Speller | None:
+        """Without one, a search looks at the `fields` of every event."""
+        return None
 
     def enabled(self, occurring: set[str]) -> set[str] | None:
         """The events that were enabled, if the file tells."""

@@ -1,7 +1,7 @@
 """Reads raw events back from a file of tracepoints, a piece at a time."""
 
 from contextlib import suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 from operator import itemgetter
 
 import numpy as np
@@ -21,6 +21,7 @@ from analyses.sources.formats.listing import (
     blank_columns,
     tid_columns,
 )
+from analyses.sources.formats.shapes import Search
 from analyses.sources.formats.tracepoints.container import Container, Extent, column_of
 from analyses.sources.formats.tracepoints.lanes import read_piece
 from analyses.sources.formats.tracepoints.plans import filler_maker
@@ -50,6 +51,12 @@ class TracepointPiece:
         if "flags" in context:
             context["flags"] = in_hex(flags)
         return context, self._container.fields(class_id, self._payloads[at : at + size].tobytes())
+
+    def sift(self, search: Search) -> Ints:
+        speller = search.speller(self._container, partial(self._container.new_speller, search))
+        if speller is None:
+            return np.arange(len(self._located))
+        return speller.sift(self._located, Located.columns.index("class_id"), self._payloads)
 
 
 class TracepointEvents:

@@ -73,6 +73,17 @@ class FieldStep(Struct):
     size: int = 0
 
 
+class ShownField(Struct):
+    """Of a binary payload, for the speller."""
+
+    offset: int
+    size: int  # 0 for an array that runs to the payload's end
+    is_signed: int
+    element_size: int  # or 0 if it is no array
+    is_text: int
+    place: int  # DATA_LOC or REL_LOC if its bytes tell where the array is, or else 0
+
+
 class ClassPlan(Struct):
     """How one class of events fills a record. It is followed by the record's constants; kind 0 makes none."""
 

@@ -7,13 +7,15 @@ import re
 from abc import abstractmethod
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 from analyses.base.limits import Limit
 from analyses.base.names import Names, decode
+from analyses.sources.formats.shapes import DOUBT, Search, Shape, Spelling, Way, listed, unsigned
 from analyses.sources.formats.tracepoints.container import Container
 from analyses.sources.formats.tracepoints.cursor import Cursor
-from analyses.sources.formats.tracepoints.rows import FieldOp, FieldStep
+from analyses.sources.formats.tracepoints.rows import FieldOp, FieldStep, ShownField
+from analyses.sources.formats.tracepoints.speller import CONTEXT, TracepointSpeller
 from analyses.sources.formats.values import Value, in_hex
 
 _HEAD = re.compile(rb"name: *(.*)\nID: *(\d{1,5})\n")
@@ -50,6 +52,29 @@ class Field:
         if not self.type.startswith("__"):
             return FieldOp.CHARS
         return None if self.size != 4 else FieldOp.REL_LOC if "__rel" in self.type else FieldOp.DATA_LOC
+
+    @cached_property
+    def is_address(self) -> bool:
+        return "*" in self.type or bool(self.element_size and "long" in self.type)
+
+    def shown(self, value: int) -> int:
+        value = value if self.is_signed else unsigned(value)
+        return in_hex(value) if self.is_address or value >> 63 == 1 else value
+
+    @property
+    def shape(self) -> Shape:
+        if self.is_text:
+            return Shape(Way.TEXT)
+        if self.is_signed:
+            number = Shape(Way.SIGNED_HEX if self.is_address else Way.SIGNED, show=self.shown)
+        else:
+            number = Shape(Way.HEX if self.is_address else Way.HEX_IF_HIGH, show=self.shown)
+        return listed(number) if self.element_size else number
+
+    @property
+    def row(self) -> ShownField:
+        place = 0 if "_loc " not in self.type else FieldOp.REL_LOC if "__rel" in self.type else FieldOp.DATA_LOC
+        return ShownField(self.offset, self.size, self.is_signed, self.element_size, self.is_text, place)
 
 
 def parse_fields(text: str, long_size: int) -> dict[str, Field]:
@@ -160,12 +185,26 @@ class BinaryContainer(Container):
         wanted = ((self._readable(class_id)[name], column) for name, column in columns.items())
         return [FieldStep(field.op or FieldOp.UNSIGNED, column, field.offset, field.size) for field, column in wanted]
 
-    def fields(self, class_id: int, payload: bytes) -> dict[str, Value]:
+    def shown_fields(self, class_id: int) -> dict[str, Field] | None:
         format = self.format_of(class_id)
-        if format is None:
+        return format.fields if format else None
+
+    def fields(self, class_id: int, payload: bytes) -> dict[str, Value]:
+        shown = self.shown_fields(class_id)
+        if shown is None:
             return {"bytes": payload.hex()}
-        fields, size = format.fields.items(), len(payload)
+        fields, size = shown.items(), len(payload)
         return {name: self._value(field, payload) for name, field in fields if field.offset + field.size <= size}
+
+    def new_speller(self, search: Search) -> TracepointSpeller:
+        return TracepointSpeller(search, partial(self._spelling, search), ShownField.width, self.is_big_endian)
+
+    def _spelling(self, search: Search, class_id: int) -> Spelling:
+        name, fields = self.event_name(class_id), self.shown_fields(class_id)
+        if fields is None or any((one.element_size or one.size) not in _INTEGER_SIZES for one in fields.values()):
+            return Spelling(name, CONTEXT, DOUBT)
+        payload = search.fields((key, field.shape) for key, field in fields.items())
+        return Spelling(name, CONTEXT, payload, [field.row for field in fields.values()])
 
     def _value(self, field: Field, payload: bytes) -> Value:
         raw = payload[field.offset : field.offset + field.size] if field.size else payload[field.offset :]
@@ -181,6 +220,4 @@ class BinaryContainer(Container):
         return [self._integer(field, raw[at : at + size]) for at in range(0, len(raw) - size + 1, size)]
 
     def _integer(self, field: Field, raw: bytes) -> int:
-        value = int.from_bytes(raw, "big" if self.is_big_endian else "little", signed=field.is_signed)
-        is_address = "*" in field.type or value >> 63 == 1 or (field.element_size and "long" in field.type)
-        return in_hex(value) if is_address else value
+        return field.shown(int.from_bytes(raw, "big" if self.is_big_endian else "little", signed=field.is_signed))

@@ -1,0 +1,32 @@
+cimport cython
+from analyses.native.intmap cimport IntMap
+from analyses.native.rows cimport Rows
+from analyses.sources.formats.shapes cimport ClassRow, ShapeRow
+
+cdef _extend(Rows rows, more)
+
+cdef class Speller:
+    cdef object plan, window, buffer
+    cdef list shows
+    cdef Rows values, steps, shapes, classes, texts, words, answers
+    cdef IntMap class_places, answer_places
+    cdef unsigned char* data
+    cdef unsigned char* line
+    cdef long long size, length, taken
+    cdef bint is_in_doubt
+
+    cdef int may_match(self, long long class_id, long long* event) except -1 nogil
+    cdef long long learn(self, long long class_id) except -1 with gil
+    cdef bint read(self, long long* event, ClassRow* plan) noexcept nogil
+    cdef inline long long take(self) noexcept nogil
+    cdef inline int write(self, long long place) except -1 nogil
+    cdef inline int write_parts(self, ShapeRow* shape) except -1 nogil
+    cdef inline void put(self, unsigned char* text, long long size) noexcept nogil
+    cdef inline void put_character(self, long long character) noexcept nogil
+    @cython.locals(is_negative=bint)
+    cdef inline void put_number(self, long long way, long long value, long long bits) noexcept nogil
+    @cython.locals(is_quoted=bint, at=cython.p_uchar)
+    cdef inline int put_text(self, long long first, long long end) except -1 nogil
+    cdef int put_odd_text(self, long long first, long long end) except -1 with gil
+    cdef inline int put_answer(self, long long place, long long value) except -1 nogil
+    cdef long long ask(self, long long place, long long value) except -1 with gil

@@ -1,0 +1,246 @@
+"""Writes events as the event list does, but in lower case, and looks for words in them. Compiled.
+
+It only rules events out. Any that it keeps, or is in doubt about, Python writes and searches again.
+"""
+
+from collections.abc import Callable
+
+import cython
+import numpy as np
+from cython.cimports.analyses.native.intmap import IntMap
+from cython.cimports.analyses.native.rows import Rows, bytes_at
+from cython.cimports.analyses.native.slack import Slack
+from cython.cimports.analyses.sources.formats.shapes import ClassRow, Line, ShapeRow, Way
+from cython.cimports.libc.string import memcpy, memmove, strstr
+
+from analyses.base.names import decode
+from analyses.native.arrays import Bytes, Ints, as_rows, as_words
+from analyses.sources.formats import shapes
+from analyses.sources.formats.shapes import Search, Shape, Spelling, literal
+from analyses.sources.formats.values import Value, format_value
+from analyses.sources.formats.windows import window_of
+
+_MOST_TEXT_BYTES = 4 << 20
+
+
+class Speller:
+    """Serves one thread. A format's subclass reads an event's values."""
+
+    def __init__(self, search: Search, plan: Callable[[int], Spelling], step_width: int = 1) -> None:
+        self.plan = plan
+        self.values, self.steps = Rows(1), Rows(step_width)
+        self.shapes, self.classes = Rows(shapes.ShapeRow.width), Rows(shapes.ClassRow.width)
+        self.shows: list[Callable[[int], Value] | None] = []  # by shape
+        self.texts, self.words = Rows(1), Rows(1)
+        self.answers = Rows(3)  # a shape, and the place and size of its text
+        self.class_places, self.answer_places = IntMap(), IntMap()  # they count from 1
+        self.buffer = np.zeros(Line.BYTES + 4 * Line.SHORT_BYTES, np.uint8)
+        self.line = bytes_at(self.buffer)
+        for text in search.words:
+            place, _ = self.keep(text)
+            self.words.add()[0] = place
+
+    @property
+    def is_full(self) -> bool:
+        return 8 * self.texts.count > _MOST_TEXT_BYTES
+
+    def sift(self, events: Ints, class_column: int, window: Bytes) -> Ints:
+        """The rows of `events` that may hold all the words."""
+        table, kept = Rows(events.shape[1], 1), Rows(1)
+        table.load(events)
+        self.window, self.data, self.size = window, bytes_at(window), len(window) - Slack.BYTES
+        column = cython.cast(cython.longlong, class_column)
+        with cython.nogil:
+            for row in range(table.count):
+                if self.may_match(table.at(row)[column], table.at(row)):
+                    kept.add()[0] = row
+        return kept.view()[:, 0]
+
+    def may_match(self, class_id: int, event: cython.p_longlong) -> int:
+        place = self.class_places.get(class_id)
+        if not place:
+            place = self.learn(class_id)
+        plan = cython.cast(cython.pointer[ClassRow], self.classes.at(place - 1))
+        self.values.count = self.taken = self.length = 0
+        self.is_in_doubt = not self.read(event, plan) or self.values.overflowed
+        if self.is_in_doubt:
+            return True
+        self.write(plan.context)  # it is read first, and shown last
+        start = self.length
+        self.write(plan.name)
+        name_end = self.length
+        self.write(plan.payload)
+        if start:
+            if self.length > name_end:
+                self.put_character(ord(" "))
+            self.put_character(ord("["))
+            self.put(self.line, start)
+            self.put_character(ord("]"))
+        if self.is_in_doubt:
+            return True
+        self.line[self.length] = 0
+        line, texts = cython.cast(cython.p_char, self.line + start), cython.cast(cython.p_char, self.texts.data)
+        found = 0
+        while found < self.words.count and strstr(line, texts + self.words.data[found]):
+            found += 1
+        return found == self.words.count
+
+    def read(self, event: cython.p_longlong, plan: ClassRow) -> bool:
+        """Fills `values`. False if only Python can."""
+        return False
+
+    def learn(self, class_id: int) -> int:
+        name, context, payload, steps = self.plan(class_id)
+        first, first_step = self.add_shapes((literal(f"{name} "), context, payload)), self.steps.count
+        if steps:
+            _extend(self.steps, as_rows(steps, type(steps[0])))
+        _extend(self.classes, np.array([[first, first + 1, first + 2, first_step, self.steps.count]]))
+        self.class_places.put(class_id, self.classes.count)
+        return self.classes.count
+
+    def add_shapes(self, row: tuple[Shape, ...]) -> int:
+        """Side by side. Gives the place of the first."""
+        first = self.shapes.count
+        _extend(self.shapes, np.zeros((len(row), self.shapes.width), np.int64))
+        self.shows += (one.show for one in row)
+        for place, one in enumerate(row, first):
+            made = shapes.ShapeRow(
+                one.way, self.add_shapes(one.parts), len(one.parts), one.bits, *self.keep(one.before)
+            )
+            self.shapes.view()[place] = made.values()
+        return first
+
+    def keep(self, text: str) -> tuple[int, int]:
+        """Its place among the texts, and its size. A NUL follows it."""
+        place, content = 8 * self.texts.count, text.lower().encode(errors="surrogatepass")
+        _extend(self.texts, as_words(content + b"\0"))
+        self.texts.reserve(Line.SHORT_BYTES // 8)
+        return place, len(content)
+
+    def take(self) -> int:
+        self.taken += 1
+        return self.values.data[self.taken - 1] if self.taken <= self.values.count else 0
+
+    def write(self, place: int) -> int:
+        shape = cython.cast(cython.pointer[ShapeRow], self.shapes.at(place))
+        self.put(cython.cast(cython.p_uchar, self.texts.data) + shape.before, shape.before_size)
+        if Way.SIGNED <= shape.way <= Way.HEX_IF_HIGH:
+            self.put_number(shape.way, self.take(), shape.bits)
+        elif shape.way == Way.TEXT:
+            first = self.take() >> 3
+            self.put_text(first, self.take() >> 3)
+        elif shape.way == Way.ASKED:
+            self.put_answer(place, self.take())
+        else:
+            self.write_parts(shape)
+        return 0
+
+    def write_parts(self, shape: ShapeRow) -> int:
+        if shape.way == Way.PARTS:
+            for part in range(shape.parts):
+                self.write(shape.first_part + part)
+        elif shape.way == Way.LIST:
+            for index in range(self.take()):
+                if index:
+                    self.write(shape.first_part + 1)
+                self.write(shape.first_part)
+                if self.is_in_doubt:
+                    break
+        elif shape.way == Way.CHOICE:
+            part = self.take()
+            if 0 <= part < shape.parts:
+                self.write(shape.first_part + part)
+        elif shape.way == Way.SKIP:
+            self.take()
+        else:
+            self.is_in_doubt = True
+        return 0
+
+    def put(self, text: cython.p_uchar, size: int) -> None:
+        if self.length + size > Line.BYTES:
+            self.is_in_doubt = True
+            return
+        if size <= Line.SHORT_BYTES:  # a copy of a fixed size takes no call
+            memmove(self.line + self.length, text, Line.SHORT_BYTES)
+        else:
+            memcpy(self.line + self.length, text, size)
+        self.length += size
+
+    def put_character(self, character: int) -> None:
+        if self.length < Line.BYTES:
+            self.line[self.length] = character
+            self.length += 1
+        else:
+            self.is_in_doubt = True
+
+    def put_number(self, way: int, value: int, bits: int) -> None:
+        is_negative = value < 0 and way in (Way.SIGNED, Way.SIGNED_HEX)
+        left = cython.cast(cython.ulonglong, -value if is_negative else value)
+        end = self.line + Line.BYTES + 2 * Line.SHORT_BYTES  # spare room, where the digits are written backwards
+        at = end
+        if way in (Way.HEX, Way.SIGNED_HEX) or (way == Way.HEX_IF_HIGH and value < 0):
+            left = left << (64 - bits) >> (64 - bits)
+            while left or at == end:
+                at -= 1
+                at[0], left = (left & 15) + (ord("0") if left & 15 < 10 else ord("a") - 10), left >> 4
+            at -= 2
+            at[0], at[1] = ord("0"), ord("x")
+        else:
+            while left or at == end:
+                at -= 1
+                at[0], left = ord("0") + left % 10, left // 10
+        if is_negative:
+            at -= 1
+            at[0] = ord("-")
+        self.put(at, end - at)
+
+    def put_text(self, first: int, end: int) -> int:
+        """As `format_value` would write what `decode` makes of it."""
+        data, last, is_quoted = self.data, first, False
+        if not 0 <= first <= end <= self.size or self.length + 2 * (end - first) + 2 > Line.BYTES:
+            self.is_in_doubt = True
+            return 0
+        while last < end and data[last]:
+            if not ord(" ") <= data[last] <= ord("~"):
+                return self.put_odd_text(first, end)
+            is_quoted |= data[last] == ord(" ") or data[last] == ord('"')
+            last += 1
+        is_quoted |= last == first
+        at = self.line + self.length
+        at[0] = ord('"')
+        at += is_quoted
+        for index in range(first, last):
+            character = data[index]
+            at[0] = ord("\\")
+            at += character == ord('"')
+            at[0] = character + 32 if ord("A") <= character <= ord("Z") else character
+            at += 1
+        at[0] = ord('"')
+        self.length = at + is_quoted - self.line
+        return 0
+
+    def put_odd_text(self, first: int, end: int) -> int:
+        window = window_of(format_value(decode(self.data[first:end])).lower().encode() + bytes(Line.SHORT_BYTES))
+        self.put(bytes_at(window), len(window) - Line.SHORT_BYTES - Slack.BYTES)
+        return 0
+
+    def put_answer(self, place: int, value: int) -> int:
+        key = value + (place << 40)
+        number = self.answer_places.get(key)
+        if not number or self.answers.at(number - 1)[0] != place:
+            number = self.ask(place, value)
+            self.answer_places.put(key, number)
+        answer = self.answers.at(number - 1)
+        self.put(cython.cast(cython.p_uchar, self.texts.data) + answer[1], answer[2])
+        return 0
+
+    def ask(self, place: int, value: int) -> int:
+        show = self.shows[place] or int
+        _extend(self.answers, np.array([[place, *self.keep(format_value(show(value)))]]))
+        return self.answers.count
+
+
+def _extend(rows: Rows, more: Ints) -> None:
+    rows.reserve(len(more))
+    rows.array[rows.count : rows.count + len(more)] = more
+    rows.count += len(more)

@@ -1,0 +1,1 @@
+from analyses.sources.formats.ctf.decoder import *  # noqa: F403

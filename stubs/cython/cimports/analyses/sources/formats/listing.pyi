@@ -1,0 +1,1 @@
+from analyses.sources.formats.listing import *  # noqa: F403

@@ -1,0 +1,1 @@
+from analyses.sources.formats.shapes import *  # noqa: F403

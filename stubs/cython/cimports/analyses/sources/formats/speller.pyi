@@ -1,0 +1,1 @@
+from analyses.sources.formats.speller import *  # noqa: F403

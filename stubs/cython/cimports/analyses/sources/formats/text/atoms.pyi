@@ -1,0 +1,1 @@
+from analyses.sources.formats.text.atoms import *  # noqa: F403

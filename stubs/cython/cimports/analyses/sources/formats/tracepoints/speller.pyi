@@ -1,0 +1,1 @@
+from analyses.sources.formats.tracepoints.speller import *  # noqa: F403
