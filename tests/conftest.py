@@ -1,6 +1,7 @@
 import ctypes
 import fcntl
 import gc
+import os
 import signal
 from contextlib import suppress
 from functools import cache
@@ -28,9 +29,11 @@ for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
 
 # glibc raises this threshold as large blocks are freed. From then on it would clear, for each index that is built,
 # 40 MB of tables that a new process gets as untouched pages.
-M_MMAP_THRESHOLD = -3
+# Fixing it also fixes the one for trimming, so low that the heap would be given back and faulted in again all the time.
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 if set_option := getattr(ctypes.CDLL(None), "mallopt", None):
     set_option(M_MMAP_THRESHOLD, 1 << 20)
+    set_option(M_TRIM_THRESHOLD, 64 << 20)
 
 gc.set_threshold(50_000)  # as in the program
 
@@ -68,3 +71,8 @@ def private_folders(shared_cache, monkeypatch):
 def recorded():
     """Opens a bundled or corpus trace by its name."""
     return cache(lambda name: open_trace(trace_path(name), Options()))
+
+
+def pytest_xdist_auto_num_workers():
+    """One more than there are cores, since tests of terminals and signals spend much of their time waiting."""
+    return len(os.sched_getaffinity(0)) + 1
