@@ -12,6 +12,7 @@ import pytest
 from analyses.base.folders import remove_tree
 from analyses.index.cache import Cache, holding
 from analyses.locating import Options
+from analyses.native import memory
 from analyses.opening import open_trace
 from tests.guest.common import IS_GUEST
 from tests.support.needs import trace_path
@@ -29,11 +30,12 @@ for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
 
 # glibc raises this threshold as large blocks are freed. From then on it would clear, for each index that is built,
 # 40 MB of tables that a new process gets as untouched pages.
-# Fixing it also fixes the one for trimming, so low that the heap would be given back and faulted in again all the time.
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 if set_option := getattr(ctypes.CDLL(None), "mallopt", None):
     set_option(M_MMAP_THRESHOLD, 1 << 20)
     set_option(M_TRIM_THRESHOLD, 64 << 20)
+# Giving the heap back after each of thousands of indexes more than doubles the page faults.
+memory.give_memory_back = lambda: None
 
 gc.set_threshold(50_000)  # as in the program
 

@@ -2,7 +2,9 @@
 
 import pytest
 
+from tests.analysis.plots import frames
 from tests.analysis.stories import diagnoses, ranked, stalls
+from tests.requests.wire import End, scene_with
 from tests.support.scene import MS, RUNNABLE, UNINTERRUPTIBLE, Scene
 
 
@@ -103,3 +105,20 @@ def test_two_causes_that_have_no_subject_are_two_incidents(scene):
         cpu.switch(0, stack).sleeps(10, "write", state=UNINTERRUPTIBLE).under(stack).timer_wakes(60, stack)
         cpu.resumes(60, stack)
     assert [finding.incident for finding in ranked(scene).findings] == [1, 2]
+
+
+def test_a_thread_s_own_overrun_does_not_head_the_incident_of_those_that_it_kept_waiting(scene):
+    frames(scene, lambda cpu: cpu.wake(210, "audio").preempt(299, "audio").switch(299.1, "ui"))
+    assert incidents(scene)[:2] == [("audio", 1), ("ui", 1)]
+
+
+def test_a_wait_for_a_caller_s_lock_belongs_to_the_incident_of_its_call():
+    scene, end = scene_with(True), End(3, 40001, 5432)
+    caller = scene.cpus[0].switch(0, "caller")
+    for time, length in (*((time, 1) for time in range(10, 110, 10)), (200, 500)):
+        end.writes(caller, time).sleeps(time, "poll")
+        end.arrives(scene.cpus[-1], time + length, ("caller", 0))
+        end.reads(caller.resumes(time + length + 0.01, "caller"), time + length + 0.02)
+    caller.call(701, "futex").wake(701, "other", 1)
+    scene.cpus[1].switch(0, "other").locks(250).switch(250, None).resumes(701.01, "other")
+    assert incidents(scene)[:2] == [("caller", 1), ("other", 1)]

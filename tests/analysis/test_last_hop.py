@@ -9,7 +9,7 @@ from analyses.model.tables import Reclaim
 from analyses.sources.tracers.layout import Layout
 from tests.analysis import plots
 from tests.analysis.stories import diagnosis_at, naps, row_at, stalls
-from tests.support.scene import DISK, MS, READ, SLEEPING, SOFTIRQ, UNINTERRUPTIBLE, Scene
+from tests.support.scene import DISK, MS, READ, SLEEPING, SOFTIRQ, UNINTERRUPTIBLE, WRITE, Scene
 
 MIB = 1 << 20
 LOOP, MAPPER = 7 << 20, 253 << 20
@@ -274,3 +274,121 @@ def test_what_holds_a_fuse_daemon_up_is_one_incident_with_its_callers(scene):
         ("app", "fuse", 1),
         ("sshfs", "thread", 1),
     ]
+
+
+@pytest.mark.parametrize(
+    ("sender", "operation", "is_writeback"),
+    [("kworker/u8:1", WRITE, True), ("kworker/u8:1", READ, False), ("kswapd0", WRITE, False)],
+)
+def test_only_a_flusher_s_writes_are_writeback(scene, sender, operation, is_writeback):
+    writes(scene, 1, "archiver", 2 * MIB)
+    wal, other, irqs, _ = scene.cpus
+    other.switch(0, sender).request(5, Kind.DISK_ISSUE, 9000, 4096, rwbs=operation).switch(6, None)
+    irqs.request(181, Kind.DISK_DONE, 9000, 4096, rwbs=operation)
+    wal.switch(0, "wal").call(10, "fdatasync").request(10, Kind.DISK_ISSUE).switch(10, None, UNINTERRUPTIBLE)
+    wal.disk_wakes(183, "wal").resumes(183, "wal")
+    assert ahead(scene)[:2] == (("archiver", True) if is_writeback else (sender, False))
+
+
+def test_who_dirtied_another_file_is_not_charged(scene):
+    scene.cpus[3].switch(0, "other").dirties(1, 13).switch(2, "mapper").dirties(3, 12)
+    plots.behind_writeback(scene, inode=12)
+    assert ahead(scene)[0] == "mapper"
+
+
+@pytest.mark.parametrize(("completer", "asker"), [("kworker/u8:2", "backup"), ("kworker/u8:3", "kworker/u8:1")])
+def test_pages_that_a_loop_device_s_worker_dirtied_are_its_asker_s(scene, completer, asker):
+    writes(scene, 0.2, "bystander", 9 * MIB)
+    cpu = scene.cpus[3].switch(1, "backup").request(1, Kind.DISK_ISSUE, 700, 4096, LOOP)
+    cpu.switch(2, "kworker/u8:2").dirties(2, 12).switch(2.5, "kworker/u8:4").switch(2.6, completer)
+    through_a_loop(cpu, 3, None, sector=700, sectors=4096)
+    plots.behind_writeback(scene, inode=12)
+    assert ahead(scene)[0] == asker
+
+
+@pytest.mark.parametrize(
+    ("first", "operation", "kind"),
+    [(4, READ, "thrashing"), (12, READ, "thrashing"), (16, READ, "disk"), (8, WRITE, "disk")],
+    ids=["from before it", "from inside it", "after it", "a write"],
+)
+def test_an_earlier_read_need_only_overlap(scene, first, operation, kind):
+    cpu = scene.cpus[0].switch(0, "db").request(2, Kind.DISK_ISSUE, first, rwbs=operation)
+    cpu.request(4, Kind.DISK_DONE, first, rwbs=operation).reclaims(5, 6, Reclaim.GROUP)
+    reads(scene, 10, 210, "filemap_read", "read")
+    assert row_at(scene, "db", 100).cause_kind == kind
+
+
+@pytest.mark.parametrize("later", [4, 12])
+def test_a_later_read_makes_no_refault_of_the_first(scene, later):
+    scene.cpus[0].switch(0, "db").reclaims(5, 6, Reclaim.GROUP)
+    reads(scene, 10, 210, "filemap_read", "read").reclaims(211, 212, Reclaim.GROUP)
+    reads(scene, 220, 230, "filemap_read", "read", later)
+    assert (row_at(scene, "db", 100).cause_kind, row_at(scene, "db", 225).cause_kind) == ("disk", "thrashing")
+
+
+@pytest.mark.parametrize(
+    ("name", "operation", "kind"), [("db", READ, "disk"), ("db", WRITE, "thrashing"), ("tar", READ, "thrashing")]
+)
+def test_refaults_are_held_against_the_program_s_own_reads(scene, name, operation, kind):
+    scene.group("/db", "db").limits("/db", {"memory.max": "1000000"})
+    scene.readings("/db", "memory.events max", {0: 0, 300: 3})
+    scene.readings("/db", "memory.stat workingset_refault_file", {0: 0, 300: 1})
+    cpu = scene.cpus[0].switch(0, name).request(2, Kind.DISK_ISSUE, 9000, 800, rwbs=operation)
+    cpu.request(4, Kind.DISK_DONE, 9000, 800, rwbs=operation).switch(5, None).switch(6, "db")
+    reads(scene, 10, 210, "filemap_read", "read")
+    assert row_at(scene, "db", 100).cause_kind == kind
+
+
+def test_a_thread_that_merely_hears_of_a_thaw_was_not_frozen(scene):
+    scene.cpus[0].switch(0, "watcher").sleeps(10, "poll").resumes(400.01, "watcher")
+    naps(scene.cpus[1].switch(0, "agent"), 5, "agent", 399).call(399, "ioctl", second=FITHAW).wake(400, "watcher", 0)
+    assert row_at(scene, "watcher", 100).cause_kind == "sleep"
+
+
+@pytest.mark.parametrize(
+    ("call", "stack", "waker"),
+    [
+        ("read", "request_wait_answer fuse_simple_request", "kworker/0:1"),
+        ("read", "request_wait_answer fuse_simple_request", "helper"),
+        ("write", "rwsem_down_write_slowpath down_write fuse_file_write_iter", "other"),
+        ("poll", "request_wait_answer fuse_simple_request", "other"),
+    ],
+    ids=["the kernel", "its own process", "the holder of the file's lock", "whoever ends a poll"],
+)
+def test_these_wakers_are_no_fuse_daemon(scene, call, stack, waker):
+    scene.process("app", "helper").cpus[0].switch(0, "app").sleeps(10, call, state=UNINTERRUPTIBLE).under(stack)
+    scene.cpus[0].resumes(400.01, "app")
+    scene.cpus[1].switch(0, waker).wake(400, "app", 0)
+    assert row_at(scene, "app", 100).cause_kind == "thread"
+
+
+@pytest.mark.parametrize(
+    ("call", "state", "answer"),
+    [("openat", UNINTERRUPTIBLE, "writev"), ("openat", SLEEPING, "sendmsg"), ("flock", SLEEPING, "writev")],
+    ids=["it may be on a lock", "a packet is no answer", "any filesystem sleeps for a file lock"],
+)
+def test_with_no_stack_nothing_less_makes_a_fuse_daemon_likely(scene, call, state, answer):
+    scene.cpus[0].switch(0, "app").sleeps(10, call, state=state).resumes(400.01, "app")
+    scene.cpus[1].switch(0, "other").call(399, answer).wake(400, "app", 0)
+    assert row_at(scene, "app", 100).cause_kind == "thread"
+
+
+@pytest.mark.parametrize(
+    ("state", "stack"),
+    [
+        (UNINTERRUPTIBLE, "rwsem_down_write_slowpath down_write nfs_start_io_write"),
+        (UNINTERRUPTIBLE, "balance_dirty_pages nfs_file_write"),
+        (SLEEPING, "pipe_read"),
+    ],
+)
+def test_a_lock_or_a_limit_on_the_way_to_nfs_is_not_its_server(scene, state, stack):
+    scene.cpus[0].switch(0, "app").sleeps(10, "write", state=state).under(stack).resumes(400.01, "app")
+    scene.cpus[1].switch(0, "kworker/u8:3").work(399, "rpc_async_release").wake(400, "app", 0)
+    assert row_at(scene, "app", 100).cause_kind != "nfs"
+
+
+def test_whom_a_thread_wakes_after_its_thaw_was_not_frozen(scene):
+    scene.cpus[0].switch(0, "app").sleeps(10, "mmap", state=UNINTERRUPTIBLE).resumes(400.01, "app")
+    agent = scene.cpus[1].switch(0, "agent").call(20, "ioctl", second=FITHAW).returns(21)
+    agent.call(399, "munmap").wake(400, "app", 0)
+    assert row_at(scene, "app", 100).cause_kind == "thread"

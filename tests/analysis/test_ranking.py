@@ -287,3 +287,14 @@ def test_a_wait_whose_end_is_not_seen_is_unfinished(ending):
     scene = Scene(end=100, cpus=1, unit=MS)
     ending(scene.cpus[0].switch(0, "app").preempt(10, "hog"))
     assert [row.unfinished for row in stalls(scene) if row.comm == "app"] == [True]
+
+
+@pytest.mark.parametrize(
+    ("call", "threads", "is_listed"), [("read", [], True), ("poll", [], False), ("poll", ["app"], True)]
+)
+def test_a_lone_wait_in_a_call_that_daemons_rest_in_is_listed_only_on_request(call, threads, is_listed):
+    scene = Scene(end=300, unit=MS)
+    app = scene.cpus[0].switch(0, "app").call(10, "write").wake(10, "helper", 1).returns(10)
+    app.sleeps(10, call).resumes(210.01, "app")
+    scene.cpus[1].switch(10.01, "helper").call(210, "write").wake(210, "app", 0)
+    assert any(one.worst.wait.length > 100 * MS for one in ranked(scene, threads=threads).findings) == is_listed

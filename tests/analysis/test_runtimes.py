@@ -191,3 +191,53 @@ def test_a_collection_takes_in_what_held_it_up_between_two_of_its_samples(scene,
     (collection,) = (cause for cause in row.causes if cause.kind == "gc")
     assert collection.duration_ns == pytest.approx(collected * MS, abs=5 * MS)
     assert ("The collector was held up" in row.advice) == (collected == 200)
+
+
+@pytest.mark.parametrize(
+    ("sleeper", "call", "is_sibling", "is_pause"),
+    [
+        ("api", "futex", True, True),
+        ("api", "read", True, False),
+        ("api", "futex", False, False),
+        ("G1 Service", "futex", True, False),
+    ],
+    ids=["a thread of the program", "in another call", "of another process", "of the runtime"],
+)
+def test_only_the_program_s_own_threads_are_stopped(scene, sleeper, call, is_sibling, is_pause):
+    scene.process("java", "VM Thread", *[sleeper] * is_sibling).process(*["other", sleeper][: 2 - is_sibling])
+    scene.cpus[1].switch(0, sleeper).sleeps(10, call).resumes(210, sleeper)
+    scene.cpus[2].switch(0, "VM Thread").call(209.9, "futex").wake(209.9, sleeper, 1)
+    assert (row_at(scene, sleeper, 100).cause_kind == "gc") == is_pause
+
+
+def test_another_jvm_s_collectors_say_nothing_of_this_one_s_pause(scene):
+    scene.process("java#2", "GC Thread#7").cpus[4].switch(0, "GC Thread#7")
+    assert pause(scene, lambda worker: None, until=12).cause_kind == "safepoint"
+
+
+def test_a_barrier_stops_nobody_in_a_jvm(scene):
+    scene.process("java", "api", "loader", "VM Periodic Tas")
+    scene.cpus[2].switch(0, "loader").call(9.5, "membarrier").returns(9.5).call(209.9, "futex").wake(209.9, "api", 1)
+    plots.asks_api(scene, stops)
+    assert row_at(scene, "client", 100).cause_kind == "thread"
+
+
+@pytest.mark.parametrize(
+    ("call", "last_call", "begin", "length", "kind"),
+    [
+        ("futex", "futex", 15, 4, "gil"),
+        ("poll", "poll", 15, 4, "thread"),
+        ("poll", "futex", 15, 4, "thread"),
+        ("futex", "futex", 25, 4, "thread"),
+        ("futex", "futex", 15, 30, "thread"),
+    ],
+    ids=["at once", "both in another call", "after another call", "later", "for too long"],
+)
+def test_a_wait_that_is_woken_is_for_the_gil_if_it_follows_one_that_ran_out(
+    scene, call, last_call, begin, length, kind
+):
+    scene.process("python3", "api", "report")
+    cpu = scene.cpus[1].switch(0, "api").call(10, call).arm(10, 15).switch(10, None).timer_wakes(15, "api")
+    cpu.resumes(15, "api").sleeps(begin + 0.1, last_call).resumes(begin + length + 0.01, "api")
+    scene.cpus[2].switch(0, "report").call(begin + length, "futex").wake(begin + length, "api", 1)
+    assert row_at(scene, "api", begin + 2).cause_kind == kind

@@ -332,16 +332,35 @@ def test_namesakes_in_two_units_are_two_services(program, labels):
     assert sorted(service.label for service in requests.services) == labels and not requests.is_slow.any()
 
 
-def test_of_requests_that_one_cause_holds_up_side_by_side_the_longest_heads_the_incident():
+def test_of_two_requests_that_one_disk_holds_up_side_by_side_the_longer_heads_the_incident():
     scene, one, other = scene_with(True), End(8, 80, 40001), End(9, 80, 40002)
-    warm_server(scene, one, "api#1")
-    worker = scene.cpus[1].switch(0, "api#2")
+    warm_server(scene, one, "api#1", times=range(10, 60, 10))
+    warm_server(scene, other, "api#2", cpu=1, times=range(60, 110, 10))
+    first, second = scene.cpus[:2]
     one.arrives(scene.cpus[-1], 200, ("api#1", 0))
-    first = one.reads(scene.cpus[0].resumes(200 + STEP, "api#1"), 200 + STEP).sleeps(
-        201, "fsync", state=UNINTERRUPTIBLE
-    )
-    worker.sleeps(390, "fsync", state=UNINTERRUPTIBLE)
-    other.arrives(scene.cpus[-1], 400)
+    one.reads(first.resumes(200 + STEP, "api#1"), 200 + STEP).sleeps(201, "fsync", state=UNINTERRUPTIBLE)
+    other.arrives(scene.cpus[-1], 400, ("api#2", 1))
+    second.resumes(400 + STEP, "api#2").sleeps(401, "fsync", state=UNINTERRUPTIBLE)
     one.writes(first.disk_wakes(700, "api#1").resumes(700, "api#1"), 701).sleeps(701, "epoll_wait")
-    other.writes(other.reads(worker.disk_wakes(700, "api#2").resumes(700, "api#2"), 700), 701).sleeps(701, "epoll_wait")
-    assert diagnoses(scene)[0] == ("api", "disk", "8:0", 501)
+    other.writes(other.reads(second.disk_wakes(700, "api#2").resumes(700, "api#2"), 700), 701).sleeps(701, "epoll_wait")
+    assert diagnoses(scene)[:2] == [("api", "disk", "8:0", 501), ("api", "disk", "8:0", 301)]
+
+
+@pytest.mark.parametrize("is_local", [True, False])
+def test_but_a_request_that_was_queued_behind_the_other_heads_it(is_local):
+    scene, slow, quick = scene_with(True), End(8, 80, 40001), End(9, 80, 40002)
+    reports, shop = End(3, 40001, 80), End(3, 40002, 80)
+    warm_server(scene, quick)
+    api, asker, other, network = scene.cpus
+    reports.writes(asker.switch(0, "reports"), 200, 40, slow, ("api", 0)).sleeps(200, "poll")
+    slow.reads(api.resumes(200 + STEP, "api"), 200 + STEP)
+    if is_local:
+        shop.writes(other.switch(0, "shop"), 400, 40, quick).sleeps(400, "poll")
+    else:
+        quick.arrives(network, 400)
+    slow.writes(api, 700, 200, reports, ("reports", 1))
+    reports.reads(asker.resumes(700 + STEP, "reports"), 700 + STEP, 200).sleeps(701, "pause")
+    quick.writes(quick.reads(api, 700), 701, 200, *(shop, ("shop", 2)) * is_local).sleeps(701, "epoll_wait")
+    if is_local:
+        shop.reads(other.resumes(701 + STEP, "shop"), 701 + STEP, 200).sleeps(702, "pause")
+    assert diagnoses(scene)[0] == ("shop" if is_local else "api", "thread", "api", 301)

@@ -73,24 +73,21 @@ def _coincides(finding: Finding, delay: Delay) -> bool:
 
 
 def _head(members: list[Finding]) -> Finding:
-    """Of the worst hit: a program, that no other waits for.
+    """Of the worst hit: one that is not itself the cause.
 
     Then a real-time one, a request that was queued behind the others, any request, and the end of a chain.
     """
     rivals = _worst_hit(members)
     awaited = {finding: {leg.thread for leg in finding.worst.path.legs if leg.depth} for finding in rivals}
     victims = {finding.worst.wait.thread for finding in rivals}
-    waited_for = {thread for finding, threads in awaited.items() for thread in threads - {finding.worst.wait.thread}}
     waits = [finding.worst.wait for finding in rivals]
     busy_servers = {wait.request.server for wait in waits if wait.request and not wait.was_queued}
 
     def order(finding: Finding) -> tuple[bool, ...]:
         wait = finding.worst.wait
-        is_waited_for = wait.thread in waited_for and not (wait.request and wait.request.server == wait.thread)
         is_behind = wait.was_queued and bool((awaited[finding] | {wait.thread}) & busy_servers)
         return (
             _is_culprit(finding.worst),
-            is_waited_for,
             not is_real_time(wait.prio),
             not is_behind,
             wait.request is None,

@@ -24,15 +24,15 @@ class Asker(NamedTuple):
 
 def asker_of(trace: Trace, thread: int, requests: Table) -> Asker:
     """`requests` are those that the thread sent, and all of one operation."""
-    found = Asker(thread)
+    found, sender = Asker(thread), thread
     for _ in range(_MOST_HOPS):
         if not trace.owners.is_kernel[found.thread]:
             break
         above = _served_by(trace, found.thread, int(requests["begin"].min()), int(requests["end"].max()), found)
         if len(above):
-            largest = _largest(above["thread"], above["sectors"])
-            found, requests = found._replace(thread=largest), above[above["thread"] == largest]
-        elif dirtier := _dirtier(trace, found.thread, requests):
+            sender = _largest(above["thread"], above["sectors"])
+            found, requests = found._replace(thread=sender), above[above["thread"] == sender]
+        elif found.thread == sender and (dirtier := _dirtier(trace, sender, requests)):
             found = dirtier._replace(is_guess=found.is_guess or dirtier.is_guess)
         else:
             break

@@ -28,7 +28,7 @@ def is_refault(trace: Trace, sleep: ThreadSpan) -> bool:
 
 
 def _is_most_of_reads(trace: Trace, pages: Growth | None, disk: int, threads: Mask | None) -> bool:
-    if pages is None or not pages.amount:
+    if pages is None:
         return False
     reads = trace.block_requests.rows(disk, pages.begin, pages.end)
     reads = reads[(operations(trace, reads) == Operation.READ) & (threads is None or threads[reads["thread"]])]

@@ -64,7 +64,7 @@ def _naps(trace: Trace, spans: Table, begin: int, end: int) -> Poll | None:
     following = spans[(spans["begin"] >= last) & (spans["state"] == Status.RUNNING)]
     if len(naps) < HABITUAL or last - first < NOTABLE_NS or last > end:
         return None
-    if trace.waits_in(int(naps["syscall"][0])) == Waits.FUTEX and len(sleeps) > len(naps) and _goes_on(sleeps, naps):
+    if trace.waits_in(int(naps["syscall"][0])) == Waits.FUTEX and _goes_on(sleeps, naps):
         return None
     last_try, done = int(naps["begin"][-1]), int(following["begin"].min(initial=end))
     if naps["flags"][-1] & Flag.LOCK:

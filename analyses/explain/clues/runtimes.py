@@ -71,8 +71,6 @@ def _purpose(trace: Trace, stopper: int, collectors: Mask, begin: int, end: int)
 
     Serial GC has none, and does its work on the stopper. That naps instead while it waits for a thread to stop.
     """
-    if collectors[stopper]:
-        return Pause.COLLECTION
     stacks = [stack for *_, stack in sampled_stretches(trace, stopper, begin, end)]
     if any(collector_in(stack) is not None for stack in stacks):
         return Pause.COLLECTION
@@ -111,7 +109,7 @@ def _time_in(spans: Table, begin: int, end: int) -> np.ndarray:
 @lru_cache(maxsize=4096)
 def collector_in(stack: Stack) -> int | None:
     """The runtime, if any, whose collector a sample lies in."""
-    names = [frame.name for frame in stack if not frame.is_kernel and not frame.lack]
+    names = [frame.name for frame in stack]
     return next((number for number, pattern in enumerate(_COLLECTING) if any(map(pattern.fullmatch, names))), None)
 
 
