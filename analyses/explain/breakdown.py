@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from analyses.base.cancel import tell_progress
 from analyses.base.times import Range, format_length
 from analyses.describe.words import cause_name, label
 from analyses.explain.delay import Delay
@@ -204,6 +205,8 @@ def _estimate(trace: Trace, stretches: list[ThreadTime], tally: _Tally) -> tuple
         budget -= delay.path.cost + _PATH_COST + len(delay.totals)
         if budget <= 0:
             break
+        tell_progress("sampling", 1 - budget / BUDGET)
+    tell_progress()
     whole, walked = sum(one.end - one.begin for one in stretches), sample.times.total()
     so_far = shared = 0
     for key, length in sample.times.most_common():

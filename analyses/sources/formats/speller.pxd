@@ -1,6 +1,6 @@
 cimport cython
 from analyses.native.intmap cimport IntMap
-from analyses.native.rows cimport Rows
+from analyses.native.rows cimport Rows, count_leading_zeros
 from analyses.sources.formats.shapes cimport ClassRow, ShapeRow
 
 cdef _extend(Rows rows, more)
@@ -22,11 +22,13 @@ cdef class Speller:
     cdef inline int write(self, long long place) except -1 nogil
     cdef inline int write_parts(self, ShapeRow* shape) except -1 nogil
     cdef inline void put(self, unsigned char* text, long long size) noexcept nogil
+    cdef inline void put_long(self, unsigned char* text, long long size) noexcept nogil
     cdef inline void put_character(self, long long character) noexcept nogil
-    @cython.locals(is_negative=bint)
+    @cython.locals(is_negative=bint, at=cython.p_uchar, digits=cython.longlong, power=cython.ulonglong)
     cdef inline void put_number(self, long long way, long long value, long long bits) noexcept nogil
     @cython.locals(is_quoted=bint, at=cython.p_uchar)
     cdef inline int put_text(self, long long first, long long end) except -1 nogil
+    @cython.locals(content=bytes)
     cdef int put_odd_text(self, long long first, long long end) except -1 with gil
     cdef inline int put_answer(self, long long place, long long value) except -1 nogil
     cdef long long ask(self, long long place, long long value) except -1 with gil

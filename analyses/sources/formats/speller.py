@@ -8,17 +8,16 @@ from collections.abc import Callable
 import cython
 import numpy as np
 from cython.cimports.analyses.native.intmap import IntMap
-from cython.cimports.analyses.native.rows import Rows, bytes_at
+from cython.cimports.analyses.native.rows import Rows, bytes_at, count_leading_zeros
 from cython.cimports.analyses.native.slack import Slack
 from cython.cimports.analyses.sources.formats.shapes import ClassRow, Line, ShapeRow, Way
-from cython.cimports.libc.string import memcpy, memmove, strstr
+from cython.cimports.libc.string import memcpy, strstr
 
 from analyses.base.names import decode
 from analyses.native.arrays import Bytes, Ints, as_rows, as_words
 from analyses.sources.formats import shapes
 from analyses.sources.formats.shapes import Search, Shape, Spelling, literal
 from analyses.sources.formats.values import Value, format_value
-from analyses.sources.formats.windows import window_of
 
 _MOST_TEXT_BYTES = 4 << 20
 
@@ -34,7 +33,7 @@ class Speller:
         self.texts, self.words = Rows(1), Rows(1)
         self.answers = Rows(3)  # a shape, and the place and size of its text
         self.class_places, self.answer_places = IntMap(), IntMap()  # they count from 1
-        self.buffer = np.zeros(Line.BYTES + 4 * Line.SHORT_BYTES, np.uint8)
+        self.buffer = np.zeros(Line.BYTES + Line.SHORT_BYTES, np.uint8)
         self.line = bytes_at(self.buffer)
         for text in search.words:
             place, _ = self.keep(text)
@@ -74,7 +73,7 @@ class Speller:
             if self.length > name_end:
                 self.put_character(ord(" "))
             self.put_character(ord("["))
-            self.put(self.line, start)
+            self.put_long(self.line, start)
             self.put_character(ord("]"))
         if self.is_in_doubt:
             return True
@@ -157,14 +156,19 @@ class Speller:
         return 0
 
     def put(self, text: cython.p_uchar, size: int) -> None:
-        if self.length + size > Line.BYTES:
-            self.is_in_doubt = True
-            return
-        if size <= Line.SHORT_BYTES:  # a copy of a fixed size takes no call
-            memmove(self.line + self.length, text, Line.SHORT_BYTES)
+        """From a place that may be read past its end: a copy of a fixed size takes no call."""
+        if size <= Line.SHORT_BYTES and self.length + size <= Line.BYTES:
+            memcpy(self.line + self.length, text, Line.SHORT_BYTES)
+            self.length += size
         else:
+            self.put_long(text, size)
+
+    def put_long(self, text: cython.p_uchar, size: int) -> None:
+        if self.length + size <= Line.BYTES:
             memcpy(self.line + self.length, text, size)
-        self.length += size
+            self.length += size
+        else:
+            self.is_in_doubt = True
 
     def put_character(self, character: int) -> None:
         if self.length < Line.BYTES:
@@ -174,25 +178,28 @@ class Speller:
             self.is_in_doubt = True
 
     def put_number(self, way: int, value: int, bits: int) -> None:
+        if self.length + Line.SHORT_BYTES > Line.BYTES:
+            self.is_in_doubt = True
+            return
         is_negative = value < 0 and way in (Way.SIGNED, Way.SIGNED_HEX)
         left = cython.cast(cython.ulonglong, -value if is_negative else value)
-        end = self.line + Line.BYTES + 2 * Line.SHORT_BYTES  # spare room, where the digits are written backwards
-        at = end
+        at = self.line + self.length
+        at[0] = ord("-")
+        at += is_negative
         if way in (Way.HEX, Way.SIGNED_HEX) or (way == Way.HEX_IF_HIGH and value < 0):
             left = left << (64 - bits) >> (64 - bits)
-            while left or at == end:
-                at -= 1
-                at[0], left = (left & 15) + (ord("0") if left & 15 < 10 else ord("a") - 10), left >> 4
-            at -= 2
             at[0], at[1] = ord("0"), ord("x")
+            at += 2
+            digits = (67 - count_leading_zeros(left | 1)) // 4
+            for index in range(digits - 1, -1, -1):
+                at[index], left = (left & 15) + (ord("0") if left & 15 < 10 else ord("a") - 10), left >> 4
         else:
-            while left or at == end:
-                at -= 1
-                at[0], left = ord("0") + left % 10, left // 10
-        if is_negative:
-            at -= 1
-            at[0] = ord("-")
-        self.put(at, end - at)
+            digits, power = 1, 10
+            while left >= power and digits < 20:
+                digits, power = digits + 1, 10 * power
+            for index in range(digits - 1, -1, -1):
+                at[index], left = ord("0") + left % 10, left // 10
+        self.length = at + digits - self.line
 
     def put_text(self, first: int, end: int) -> int:
         """As `format_value` would write what `decode` makes of it."""
@@ -220,8 +227,8 @@ class Speller:
         return 0
 
     def put_odd_text(self, first: int, end: int) -> int:
-        window = window_of(format_value(decode(self.data[first:end])).lower().encode() + bytes(Line.SHORT_BYTES))
-        self.put(bytes_at(window), len(window) - Line.SHORT_BYTES - Slack.BYTES)
+        content = format_value(decode(self.data[first:end])).lower().encode()
+        self.put_long(cython.cast(cython.p_uchar, content), len(content))
         return 0
 
     def put_answer(self, place: int, value: int) -> int:

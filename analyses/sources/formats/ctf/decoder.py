@@ -162,6 +162,8 @@ class Decoder:
             if plain.value:
                 registers[Register.TIME], registers[Register.KIND], registers[Register.CPU] = time, plain.value, cpu
                 self.fill(registers, plain, data + ((position + header_bits) >> 3))
+                if plain.form:
+                    registers[plain.form] = position + header_bits
                 registers, count = registers + Register.CLASS, count + 1
             counts[number] += 1
             position, events = end, events + 1

@@ -14,7 +14,7 @@ from analyses.sources.formats.ctf.fields import Integer, Text
 from analyses.sources.formats.ctf.plan import Capture, Planner
 from analyses.sources.formats.ctf.programs import Program, Roots, event_roots
 from analyses.sources.formats.ctf.schema import EventClass
-from analyses.sources.formats.ctf.shortcuts import with_constants
+from analyses.sources.formats.ctf.shortcuts import with_constants, with_plain_form
 from analyses.sources.formats.ctf.source import field_keys
 from analyses.sources.formats.ctf.speller import CtfSpeller
 from analyses.sources.formats.ctf.steps import Op, Register, Step, Stop
@@ -54,7 +54,7 @@ class CtfPiece:
         decoder.open(*self._window)
         decoder.position, decoder.clock, decoder.cpu = place.first_bit - origin, place.clock, place.cpu
         decoder.last_time = piece.first_time - place.shift
-        decoder.records.reserve(piece.count + Register.COUNT)
+        decoder.records.renew(piece.count + Register.COUNT)
         run_decoder(decoder, channel.listing, channel.listing.new_counts())
         self.events: Table = decoder.records.take().view(Listed.dtype)[:, 0]
         self.events["time"] += place.shift
@@ -151,7 +151,7 @@ class _TraceEvents:
         captures = {(integers | texts)[key]: Capture(column) for key, column in columns.items()}
         last = Step(Op.END, value=wanted.kind if wanted else NO_RULE)
         steps = Planner(self._trace.schema.big_endian, roots).plan(captures, last)
-        return with_constants([Step(Op.POSITION, register=_PLACE), *steps], blank_columns(class_id))
+        return with_plain_form(with_constants(steps, blank_columns(class_id), _PLACE))
 
     def _plan_values(self, _class_id: int, _event: EventClass, roots: Roots) -> list[Step]:
         return Planner(self._trace.schema.big_endian, roots, keep_all=True).plan({}, Step(Op.END))

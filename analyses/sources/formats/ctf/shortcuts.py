@@ -5,12 +5,13 @@ from collections.abc import Mapping
 from analyses.sources.formats.ctf.steps import Form, Op, Register, Step
 
 
-def with_constants(steps: list[Step], constants: Mapping[int, int]) -> list[Step]:
-    """An event's steps, after one that fills these columns of its record."""
+def with_constants(steps: list[Step], constants: Mapping[int, int], place_column: int = 0) -> list[Step]:
+    """An event's steps, after one that fills these columns of its record, and one that notes where it starts."""
     values = [constants.get(column, 0) for column in range(Register.FIRST_FIELD, Register.CLASS)]
     rows = [Step(*values[first : first + Step.width]) for first in range(0, len(values), Step.width)]
     align, rest = _take_alignment(steps)
-    return [Step(Op.BEGIN, size=align, target=len(rows)), *rows, *rest]
+    place = [Step(Op.POSITION, register=place_column)] if place_column else []
+    return [Step(Op.BEGIN, size=align, target=len(rows)), *rows, *place, *rest]
 
 
 def with_plain_form(steps: list[Step]) -> list[Step]:
@@ -20,8 +21,8 @@ def with_plain_form(steps: list[Step]) -> list[Step]:
     else:
         align, rest = _take_alignment(steps)
     fields: dict[int, list[Step]] = {Op.INTEGER: [], Op.NAME: []}
-    place = 0
-    for step in rest[:-1]:
+    place, place_column = 0, rest[0].register if rest[0].op == Op.POSITION else 0
+    for step in rest[bool(place_column) : -1]:
         place += step.skip
         if step.op not in fields or step.form & Form.BIG_ENDIAN or place % 8:
             return steps
@@ -31,7 +32,7 @@ def with_plain_form(steps: list[Step]) -> list[Step]:
     if align > 8 or size % 8:
         return steps
     plain = Step(Op.PLAIN, size=size, source=len(integers), register=len(names), value=rest[-1].value)
-    plain.target = len(integers) + len(names)
+    plain.form, plain.target = place_column, len(integers) + len(names)
     return [plain, *integers, *names, *steps]
 
 

@@ -31,6 +31,7 @@ class Op(IntEnum):
     NAME = 18  # TEXT of `size` bytes
     STACK = 19  # REPEAT; register = the number of the stack in it, with these addresses added in the StackForm `value`
     # An event of `size` bits, whose `source` INTEGERs and `register` NAMEs follow, each with its place as its `skip`.
+    # If it has a `form`, that register gets the POSITION of its start.
     PLAIN = 20  # `read_plain` takes this way; any other goes to `target`. `value` is the kind of its record
 
 

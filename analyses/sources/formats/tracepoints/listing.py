@@ -1,5 +1,6 @@
 """Reads raw events back from a file of tracepoints, a piece at a time."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache, partial
 from operator import itemgetter
@@ -37,9 +38,17 @@ _PIECES_KEPT = 8  # single events, such as those that name the clients of a log,
 
 
 class TracepointPiece:
-    def __init__(self, container: Container, located: Ints, payloads: Bytes, listed: Ints) -> None:
+    def __init__(self, container: Container, located: Ints, payloads: Bytes, fill: Callable[[], Ints]) -> None:
         self._container, self._located, self._payloads = container, located, payloads
-        self.events: Table = listed.view(Listed.dtype)[:, 0]
+        self._fill = fill
+        self._events: Table | None = None  # no cached_property, which before Python 3.12 locks out other threads
+
+    @property
+    def events(self) -> Table:
+        """A search needs them only where it finds something."""
+        if self._events is None:
+            self._events = self._fill().view(Listed.dtype)[:, 0]
+        return self._events
 
     def name(self, class_id: int) -> str:
         return self._container.event_name(class_id)
@@ -78,11 +87,14 @@ class TracepointEvents:
     def _read(self, piece: tuple[int, ...], extent: Extent, projection: Projection) -> TracepointPiece:
         container = self._container
         located, payloads = read_piece(container, Piece(*piece), extent, container.new_locator(extent.channel))
+        return TracepointPiece(container, located, payloads, partial(self._listed, located, payloads, projection))
+
+    def _listed(self, located: Ints, payloads: Bytes, projection: Projection) -> Ints:
         classes = np.flatnonzero(np.bincount(column_of(located, "class_id"))).tolist()
         fillings = {class_id: self._filling(class_id, projection) for class_id in classes}
-        filler = filler_maker(container, fillings, projection.names)()
+        filler = filler_maker(self._container, fillings, projection.names)()
         filler.keeps_misfits = True
-        return TracepointPiece(container, located, payloads, filler.fill(located, payloads))
+        return filler.fill(located, payloads)
 
     def stack_copy(self, place: CopyPlace) -> StackCopy | None:
         return self._container.stack_copy(place)
