@@ -60,7 +60,10 @@ class GroupFigures:
         self._parts: list[tuple[Ints, dict[str, Ints]]] = []
 
     def add(self, keys: Ints, lengths: Ints, is_timed: Mask, **amounts: Ints | Mask) -> None:
-        """Amounts are summed, or with `max` in their name the largest is kept. Only timed lengths count."""
+        """Amounts are summed, or with `max` in their name the largest is kept. Only timed lengths count.
+
+        Several threads may add at once.
+        """
         self._packed.append((keys << self._bits | lengths >> self._coarseness)[is_timed])
         timed = np.where(is_timed, lengths, 0)
         self._parts.append(_combined(keys, {"total_ns": timed, "max_ns": timed, **amounts}))
@@ -87,13 +90,20 @@ class GroupFigures:
 
 
 def _combined(keys: Ints, amounts: Mapping[str, Ints | Mask]) -> tuple[Ints, dict[str, Ints]]:
-    order = keys.argsort(kind="stable")
+    """Each distinct key, in rising order, with its amounts. Sorting is the slow way, for keys that are far apart."""
+    how = {name: np.maximum if "max" in name else np.add for name in amounts}
+    is_sorted = (keys[1:] >= keys[:-1]).all()
+    if not is_sorted and keys.max() < len(keys):
+        found, combined = np.flatnonzero(np.bincount(keys)), {}
+        for name, values in amounts.items():
+            by_key = np.full(found[-1] + 1, np.iinfo(np.int64).min if "max" in name else 0)
+            how[name].at(by_key, keys, values.astype(np.int64, copy=False))
+            combined[name] = by_key[found]
+        return found, combined
+    order = slice(None) if is_sorted else keys.argsort(kind="stable")
     firsts = np.flatnonzero(np.diff(keys[order], prepend=-1))
-    combined = {
-        name: (np.maximum if "max" in name else np.add).reduceat(values[order], firsts, dtype=np.int64)
-        for name, values in amounts.items()
-    }
-    return keys[order[firsts]], combined
+    combined = {name: how[name].reduceat(values[order], firsts, dtype=np.int64) for name, values in amounts.items()}
+    return keys[order][firsts], combined
 
 
 def medians(groups: Ints, values: Ints, count: int, lower: bool = False) -> tuple[Ints, Ints]:

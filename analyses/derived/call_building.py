@@ -25,7 +25,7 @@ from analyses.model.recording import Family
 from analyses.model.records import Kind
 from analyses.model.syscalls import Use, meaning
 from analyses.model.tables import Flag, Mode, Status, ThreadId
-from analyses.native.arrays import Ints, Table, as_rows
+from analyses.native.arrays import Ints, Mask, Table, as_rows
 from analyses.sources.formats.listing import Listed, OpenPiece, Projection
 from analyses.sources.tracers.layout import rules_for
 from analyses.sources.tracers.syscall_tables import syscall_names
@@ -52,13 +52,11 @@ class _Building:
         self.tracker = CallTracker(trace, self.descriptors)
         self._calls: dict[str, int] = {}
         self._kinds = [CallKind(Move.NONE)]
-        self._whole_kinds: list[int] = []  # in which what matters is in an array
         self._plan()
         self._numbered = [syscall_names(trace.recording.machine, abi) for abi in Abi]
         statuses = trace.tracer.statuses(trace.recording)
         sleeps = [state for state, status in statuses.items() if status == Status.SLEEPING]
         self._stepper = Stepper(trace, as_rows(self._kinds, CallKind), sleeps)
-        self._is_whole = np.isin(np.arange(len(self._kinds) + 1), self._whole_kinds)  # the last is for NO_RULE
         self._loss_edges = {cpu: self._edges(cpu) for cpu in {None, *(loss.cpu for loss in trace.facts.losses)}}
         self.notes = self._note_steps(notes)
 
@@ -93,9 +91,8 @@ class _Building:
             self._calls[name] = self.tracker.add_syscall(name)
         return self._calls[name]
 
-    def _add(self, event: str, kind: CallKind, is_read_whole: bool = False, /, **columns: str) -> None:
+    def _add(self, event: str, kind: CallKind, **columns: str) -> None:
         self._rules[event] = Rule(event, len(self._kinds), Listed, columns)
-        self._whole_kinds += [len(self._kinds)] * is_read_whole
         self._kinds.append(kind)
 
     def _plan(self) -> None:
@@ -103,13 +100,13 @@ class _Building:
             if rule.kind == Kind.SYSCALL_ENTRY:
                 match = re.fullmatch(rule.names, event)
                 if match and match.lastindex:
-                    entry, is_whole = CallKind(Move.ENTRY, self._call(match[1])), meaning(match[1]).use == Use.CONNECTS
-                    self._add(event, entry, is_whole, **_ARGUMENTS, text_or_number="filename pathname path oldname")
+                    entry = CallKind(Move.ENTRY, self._call(match[1]), meaning(match[1]).use == Use.CONNECTS)
+                    self._add(event, entry, **_ARGUMENTS, text_or_number="filename pathname path oldname")
                 else:
                     self._add(event, CallKind(Move.ENTRY, Unnamed.CALL), **_ARGUMENTS, text_or_number="id")
             elif rule.kind == Kind.SYSCALL_EXIT and "entry" not in event:
                 is_whole = meaning(event.rpartition("exit_")[2]).use in (Use.PAIRS, Use.ACCEPTS)
-                self._add(event, CallKind(Move.EXIT), is_whole, first="ret")
+                self._add(event, CallKind(Move.EXIT, 0, is_whole), first="ret")
             elif rule.kind == Kind.SWITCH:
                 self._add(event, CallKind(Move.SWITCH), first="prev_state")
             elif rule.kind in (Kind.WAKING, Kind.WAKEUP):
@@ -132,8 +129,9 @@ class _Building:
         """Its steps. Several threads run this at once."""
         trace = self._trace
         opened = trace.open_piece(piece, self.projection)
-        self._complete(opened)
-        words = self._stepper.steps(piece, opened.events, self._cpu_spans(opened.events))
+        cpus, whole_rows = self._stepper.survey(opened.events)
+        self._complete(opened, whole_rows)
+        words = self._stepper.steps(piece, opened.events, self._cpu_spans(cpus, opened.events))
         steps = words.view(CallStep.dtype)[:, 0]
         if not len(steps):
             return words
@@ -148,8 +146,8 @@ class _Building:
             steps["move"][~self._excerpt.touches(steps["time"], steps["time"])] = Move.NONE
         return words
 
-    def _complete(self, opened: OpenPiece) -> None:
-        for row in np.flatnonzero(self._is_whole[opened.events["kind"]]).tolist():
+    def _complete(self, opened: OpenPiece, rows: list[int]) -> None:
+        for row in rows:
             event, (_, fields) = opened.events[row], opened.fields(row)
             match fields.get("fildes", fields.get("usockvec")):
                 case [int(first), int(second)]:
@@ -157,12 +155,11 @@ class _Building:
             if peer := self._trace.tracer.socket_peer(fields):
                 event["text_or_number"] = self.projection.names.number(peer)
 
-    def _cpu_spans(self, events: Table) -> Table:
-        trace, cpus = self._trace, events["cpu"]
+    def _cpu_spans(self, cpus: Mask, events: Table) -> Table:
+        """Asking for one CPU's is quicker, and most pieces have just one."""
+        trace, numbers = self._trace, cpus.nonzero()[0].tolist()
         first, last = (max(events["time"].item(row) - trace.facts.start_clock_ns - 1, 0) for row in (0, -1))
-        if (cpus == cpus[0]).all():
-            return trace.cpu_spans.rows(cpus.item(0), first, last + 1)
-        return trace.cpu_spans.rows(np.bincount(cpus.clip(0), minlength=max(trace.cpus) + 1) > 0, first, last + 1)
+        return trace.cpu_spans.rows(numbers[0] if len(numbers) == 1 else cpus, first, last + 1)
 
     def _count_losses(self, steps: Table, cpus: Ints) -> None:
         steps["losses"] = self._loss_edges[None].searchsorted(steps["time"], "right")

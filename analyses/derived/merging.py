@@ -9,10 +9,11 @@ import numpy as np
 from analyses.base.ahead import worked_ahead
 from analyses.base.pool import Pool
 from analyses.native.arrays import Ints
+from analyses.native.memory import reuse_memory
 from analyses.trace import Trace
 
 _ROWS_AT_ONCE = 65_536
-_PIECES_PER_JOB = 4  # that are read ahead
+_PIECES_PER_BATCH = 8  # about; so many are read ahead, and two more for each core
 _BATCHES_AHEAD = 2
 
 
@@ -49,8 +50,9 @@ def merged(
                 yield ready + due
         yield held + last
 
+    reuse_memory()
     with closing(Pool(jobs)) as pool:
-        parts = worked_ahead(pool, read, order, _PIECES_PER_JOB * (jobs - 1))
+        parts = worked_ahead(pool, read, order, _PIECES_PER_BATCH + 2 * jobs if jobs > 1 else 0)
         yield from worked_ahead(pool, _joined, filter(None, cut(parts)), min(_BATCHES_AHEAD, jobs - 1))
 
 

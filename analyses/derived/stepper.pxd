@@ -12,6 +12,8 @@ cdef class Stepper:
     cdef IntMap first_holders, sleeps
     cdef long long origin, cpus
 
+    @cython.locals(cpus=cython.p_uchar)
+    cpdef survey(self, listed)
     cpdef steps(self, long long piece, listed, cpu_spans)
     cdef long long holder(self, long long tid, long long time) noexcept nogil
     cdef void find_running(self, Rows events, Rows spans, Rows cursors, Rows steps) noexcept nogil

@@ -6,11 +6,11 @@ from cython.cimports.analyses.model.calls import CallKind, CallStep, Holder, Mov
 from cython.cimports.analyses.model.records import Missing
 from cython.cimports.analyses.model.tables import CpuSpan, ThreadId
 from cython.cimports.analyses.native.intmap import IntMap
-from cython.cimports.analyses.native.rows import Rows
+from cython.cimports.analyses.native.rows import Rows, bytes_at
 from cython.cimports.analyses.sources.formats.listing import Listed
 
 from analyses.model import calls
-from analyses.native.arrays import Ints, Table
+from analyses.native.arrays import Ints, Mask, Table
 from analyses.trace import Trace
 
 
@@ -36,6 +36,18 @@ class Stepper:
             if holder.tid > 0:
                 holder.successor = self.first_holders.get(holder.tid)
                 self.first_holders.put(holder.tid, thread)
+
+    def survey(self, listed: Table) -> tuple[Mask, list[int]]:
+        """The CPUs that have events, and the rows that must be read whole."""
+        events, has_events, whole_rows = _rows_of(listed), np.zeros(self.cpus, np.uint8), []
+        cpus, kinds = bytes_at(has_events), cython.cast(cython.pointer[CallKind], self.kinds.data)
+        for row in range(events.count):
+            event = cython.cast(cython.pointer[Listed], events.at(row))
+            if 0 <= event.cpu < self.cpus:
+                cpus[event.cpu] = True
+            if 0 <= event.kind < self.kinds.count and kinds[event.kind].is_read_whole:
+                whole_rows.append(row)
+        return has_events.view(np.bool_), whole_rows
 
     def steps(self, piece: int, listed: Table, cpu_spans: Table) -> Ints:
         """A CallStep for each event that has a rule, as if nothing was lost. `cpu_spans` cover the events."""

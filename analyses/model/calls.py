@@ -67,6 +67,7 @@ class CallKind(Struct):
 
     move: int
     call: int = 0
+    is_read_whole: int = 0  # what matters is in an array
 
 
 class Holder(Struct):

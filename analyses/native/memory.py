@@ -1,15 +1,25 @@
-"""Keeps glibc from holding on to freed memory. With another C library, these do nothing."""
+"""Tells glibc when to hold on to freed memory. With another C library, these have no effect."""
 
 import ctypes
 
 _LIBC = ctypes.CDLL(None)
 _M_ARENA_MAX = -8
+_LARGE_BYTES = 16 << 20
 
 
 def share_one_heap() -> None:
     """Else each thread that runs a query keeps a heap as large as its largest one needed."""
     if set_option := getattr(_LIBC, "mallopt", None):
         set_option(_M_ARENA_MAX, 1)
+
+
+def reuse_memory() -> None:
+    """Else buffers of a megabyte go back to the kernel when freed, and the next ones fault in page by page.
+
+    Freeing one large block raises the limits for that, as mallopt(3) tells under M_MMAP_THRESHOLD. Setting them would
+    fix them for the whole process.
+    """
+    bytes(_LARGE_BYTES)  # its pages are never touched
 
 
 def give_memory_back() -> None:

@@ -1,6 +1,5 @@
 """What threads read, wrote and synced, by file and by thread."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,7 +15,7 @@ from analyses.model.tables import BlockState
 from analyses.native.arrays import Ints, Mask, Table
 from analyses.queries.criteria import Criteria
 from analyses.queries.io.disks import SECTOR_BYTES, chosen_requests
-from analyses.queries.io.syscalls import busy_lengths, chosen_calls
+from analyses.queries.io.syscalls import add_up_calls, busy_lengths
 from analyses.trace import Trace
 
 IO_USES = (Use.READS, Use.WRITES, Use.SYNCS, *COPIES, Use.OPENS, Use.CLOSES)
@@ -72,10 +71,8 @@ def io_calls(chosen: Criteria) -> Criteria:
     return replace(chosen, uses=IO_USES)
 
 
-def _done(trace: Trace, within: Range, chosen: Criteria) -> Iterator[Table]:
-    for spans in chosen_calls(trace, within, io_calls(chosen)):
-        is_done = spans["state"] == CallState.DONE
-        yield spans if is_done.all() else spans.compress(is_done)
+def _only(spans: Table, kept: Mask) -> Table:
+    return spans if kept.all() else spans.compress(kept)
 
 
 class _IoFigures:
@@ -110,11 +107,15 @@ def file_stats(trace: Trace, within: Range, chosen: Criteria) -> list[FileRow]:
     """Most busy time first. A copy counts for both of its files, and an open that failed for none."""
     calls = calls_of(trace)
     io = _IoFigures(trace, len(calls.files))
-    for spans in _done(trace, within, chosen):
-        spans = spans.compress((spans["file"] > 0) & ((calls.uses[spans["call"]] != Use.OPENS) | (spans["ret"] >= 0)))
+
+    def add(spans: Table) -> None:
+        has_file = (spans["file"] > 0) & ((calls.uses[spans["call"]] != Use.OPENS) | (spans["ret"] >= 0))
+        spans = _only(spans, has_file & (spans["state"] == CallState.DONE))
         io.add(calls.same_files[spans["file"]], spans, (Use.READS, *COPIES), (Use.WRITES,))
         if len(copies := spans.compress(spans["target"] > 0)):
             io.add(calls.same_files[copies["target"]], copies, (), COPIES)
+
+    add_up_calls(trace, within, io_calls(chosen), add)
     rows = []
     for file, own in io.figures.rows().items():
         owner = 0 if calls.files["name"][file] else int(calls.files["process"][file])
@@ -126,8 +127,12 @@ def file_stats(trace: Trace, within: Range, chosen: Criteria) -> list[FileRow]:
 def thread_io_stats(trace: Trace, within: Range, chosen: Criteria) -> list[ThreadIoRow]:
     """Most busy time first; without syscalls, most bytes to a disk."""
     io = _IoFigures(trace, len(trace.threads))
-    for spans in _done(trace, within, chosen):
+
+    def add(spans: Table) -> None:
+        spans = _only(spans, spans["state"] == CallState.DONE)
         io.add(spans["thread"], spans, (Use.READS, *COPIES), (Use.WRITES, *COPIES))
+
+    add_up_calls(trace, within, io_calls(chosen), add)
     counts, sizes = np.zeros((2, len(trace.threads)), np.int64)
     for spans in chosen_requests(trace, within, chosen):
         spans = spans[(spans["state"] == BlockState.DONE) & (spans["thread"] > 0)]

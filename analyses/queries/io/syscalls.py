@@ -1,12 +1,16 @@
 """Syscalls: their statistics by name and by thread, and single calls with their arguments."""
 
 import errno
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
 from dataclasses import dataclass
 from functools import lru_cache, partial
 
 import numpy as np
 
+from analyses.base.ahead import worked_ahead
+from analyses.base.cancel import tell_progress
+from analyses.base.pool import Pool
 from analyses.base.statistics import GroupFigures
 from analyses.base.times import Range
 from analyses.derived.calls import Calls, calls_of
@@ -22,6 +26,7 @@ _RESTARTS = {512: "ERESTARTSYS", 513: "ERESTARTNOINTR", 514: "ERESTARTNOHAND", 5
 _ERRORS = {**errno.errorcode, errno.EAGAIN: "EAGAIN", errno.EOPNOTSUPP: "EOPNOTSUPP", **_RESTARTS}
 _SAME_EVERYWHERE = 34  # MIPS and SPARC have numbers of their own past this one
 _SPARE_PIECES = 4
+_FEW_CALLS = 100_000  # are added up before threads would pay
 
 
 @dataclass(frozen=True)
@@ -103,11 +108,31 @@ def chosen_calls(trace: Trace, within: Range, chosen: Criteria) -> Iterator[Tabl
             yield spans if kept.all() else spans.compress(kept)
 
 
+def add_up_calls(trace: Trace, within: Range, chosen: Criteria, add: Callable[[Table], None]) -> None:
+    """Gives `add` the chosen calls a part at a time, in no order, and on several threads at once."""
+    calls = calls_of(trace)
+    place = _tracks(calls, chosen), within.begin, trace.instance_end(within)
+
+    def add_chosen(spans: Table) -> int:
+        kept = _keeps(trace, within, chosen, spans)
+        if kept.any():
+            add(spans if kept.all() else spans.compress(kept))
+        return len(spans)
+
+    done, total = 0, calls.spans.count_at_most(*place)
+    with closing(Pool(trace.jobs if total > _FEW_CALLS else 1)) as pool:
+        for count in worked_ahead(pool, add_chosen, calls.spans.scan(*place), trace.jobs):
+            done += count
+            tell_progress("adding up", done / total)
+    tell_progress()
+
+
 def syscall_stats(trace: Trace, within: Range, chosen: Criteria, per_thread: bool = False) -> list[SyscallRow]:
     """Most busy time first."""
     names = calls_of(trace).names
     figures = GroupFigures(len(names) * len(trace.threads), trace.whole.end)
-    for spans in chosen_calls(trace, within, chosen):
+
+    def add(spans: Table) -> None:
         is_done = spans["state"] == CallState.DONE
         busy, idle = np.where(is_done, busy_lengths(spans), 0), np.where(is_done, spans["idle"], 0)
         figures.add(
@@ -122,6 +147,8 @@ def syscall_stats(trace: Trace, within: Range, chosen: Criteria, per_thread: boo
             busy_max_ns=busy,
             uncertain_count=spans["state"] == CallState.UNCERTAIN,
         )
+
+    add_up_calls(trace, within, chosen, add)
     rows = []
     for key, own in figures.rows().items():
         thread, call = divmod(key, len(names))
