@@ -47,6 +47,7 @@ class Pool:
         self._queue = SimpleQueue[Job[Any] | None]()
         # A search that is left half read keeps its pool, and must not keep the program from ending.
         self._threads = [threading.Thread(target=self._serve, daemon=True) for _ in range(jobs - 1)]
+        self.is_alone = not self._threads
         for thread in self._threads:
             thread.start()
 
@@ -55,11 +56,10 @@ class Pool:
             job.run()
 
     def submit(self, work: Callable[[], T]) -> Job[T]:
+        """If the caller is alone, the job waits until its result is asked for."""
         job = Job(work)
-        if self._threads:
+        if not self.is_alone:
             self._queue.put(job)
-        else:
-            job.run()
         return job
 
     def result(self, job: Job[T]) -> T:

@@ -3,7 +3,6 @@
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
@@ -14,8 +13,9 @@ import numpy as np
 
 from analyses.base.errors import TraceError
 from analyses.base.limits import Limit
+from analyses.base.pool import Pool
 from analyses.index.facts import Facts
-from analyses.index.pipeline import Job, merged, with_running_threads
+from analyses.index.pipeline import Packing, merged, with_running_threads
 from analyses.index.store import Index, IndexWriter
 from analyses.kernel.abis import abi_changes, call_roles, other_abis
 from analyses.kernel.results import gaps, lists, missing_cpus, open_spans, take_spans
@@ -23,7 +23,7 @@ from analyses.kernel.tracker import Tracker
 from analyses.model.lists import Abi
 from analyses.model.losses import Loss, LossReason, Where, unread_places
 from analyses.native.arrays import Ints, as_rows
-from analyses.native.memory import give_memory_back
+from analyses.native.memory import give_memory_back, reuse_memory
 from analyses.sources.formats.listing import Piece
 from analyses.sources.formats.source import FOR_EVER, Source, Stream, StreamLog
 from analyses.sources.tracers.syscall_tables import syscall_names
@@ -32,7 +32,6 @@ _FIRST_SNAPSHOT_S = 0.05
 _SNAPSHOT_PAUSE_S = 0.5
 _MOST_SNAPSHOT_BLOCKS = 80_000  # with one for each thread; past it, the app stays with what it has until the end
 _RECORDS_PER_CHORES = 16384  # with many streams, a feed can be a few records long
-_RECORDS_WHILE_STORING = 16384  # tracking goes on for this long before it waits for the disk
 _SHOWN_WARNINGS = 20
 
 
@@ -70,50 +69,51 @@ def _track_fully(
     on_snapshot: Callable[[Index], None] | None,
 ) -> tuple["_Build", IndexWriter]:
     """A program may show only late that it is 32-bit. Then all is tracked again, with the right names for its calls."""
-    build, writer = _Build(source, {}), stack.enter_context(closing(IndexWriter(folder)))
-    _track(build, writer, jobs, on_progress, on_snapshot)
+
+    def track(abis: Mapping[int, Abi], on_snapshot: Callable[[Index], None] | None) -> tuple[_Build, IndexWriter]:
+        with closing(Pool(jobs)) as pool:
+            build, writer = _Build(source, abis, pool), stack.enter_context(closing(IndexWriter(folder)))
+            _track(build, writer, pool, on_progress, on_snapshot)
+        return build, writer
+
+    reuse_memory()
+    build, writer = track({}, on_snapshot)
     if abis := other_abis(build.tracker, source.code.compat_processes):
-        build, writer = _Build(source, abis), stack.enter_context(closing(IndexWriter(folder)))
-        _track(build, writer, jobs, on_progress, None)
+        del build
+        return track(abis, None)
     return build, writer
 
 
 def _track(
     build: "_Build",
     writer: IndexWriter,
-    jobs: int,
+    pool: Pool,
     on_progress: Callable[[float], None] | None,
     on_snapshot: Callable[[Index], None] | None,
 ) -> None:
-    with ExitStack() as stack:
-        pool = ThreadPoolExecutor(jobs - 1) if jobs > 1 else None
-        if pool:
-            stack.callback(pool.shutdown, cancel_futures=True)
-        storing: Job[None] = Job(None, lambda: None)
-        started = time.monotonic()
-        snapshot_due = started + _FIRST_SNAPSHOT_S
-        chores_due = 0
-        for merger in merged(build.streams, pool):
-            build.learn_names()
-            build.tracker.feed(merger)
-            patience = _RECORDS_WHILE_STORING if storing.is_running else 0
-            if merger.count < chores_due + patience:
-                continue
-            chores_due = merger.count + _RECORDS_PER_CHORES
-            if spans := take_spans(build.tracker):
-                storing.result()
-                storing = Job(pool, partial(writer.add, spans))
-            if on_progress:
-                on_progress(min(sum(log.bytes_read for log in build.logs) / max(build.size, 1), 1))
-            is_due = time.monotonic() > snapshot_due and build.tracker.machine.now
-            if on_snapshot and is_due and writer.blocks + build.tracker.machine.threads.count < _MOST_SNAPSHOT_BLOCKS:
-                storing.result()
-                storing = Job(None, lambda: None)
-                writer.add(take_spans(build.tracker, everything=True))
-                on_snapshot(writer.snapshot(build.facts(is_complete=False), open_spans(build.tracker), build.arrays()))
-                now = time.monotonic()
-                snapshot_due = now + (now - started) + _SNAPSHOT_PAUSE_S  # ever rarer, as each copies the directories
-        storing.result()
+    """The one stage that must see all CPUs' records in order."""
+    packing = Packing(writer, pool)
+    started = time.monotonic()
+    snapshot_due = started + _FIRST_SNAPSHOT_S
+    chores_due = 0
+    for merger in merged(build.streams, pool):
+        build.learn_names()
+        build.tracker.feed(merger)
+        if merger.count < chores_due:
+            continue
+        chores_due = merger.count + _RECORDS_PER_CHORES
+        if spans := take_spans(build.tracker):
+            packing.add(spans)
+        if on_progress:
+            on_progress(min(sum(log.bytes_read for log in build.logs) / max(build.size, 1), 1))
+        is_due = time.monotonic() > snapshot_due and build.tracker.machine.now
+        if on_snapshot and is_due and writer.blocks + build.tracker.machine.threads.count < _MOST_SNAPSHOT_BLOCKS:
+            packing.wait()
+            writer.add(take_spans(build.tracker, everything=True))
+            on_snapshot(writer.snapshot(build.facts(is_complete=False), open_spans(build.tracker), build.arrays()))
+            now = time.monotonic()
+            snapshot_due = now + (now - started) + _SNAPSHOT_PAUSE_S  # ever rarer, as each copies the directories
+    packing.wait()
 
 
 def _begun(stream: Stream, log: StreamLog) -> Iterator[Ints]:
@@ -126,11 +126,12 @@ def _begun(stream: Stream, log: StreamLog) -> Iterator[Ints]:
 
 
 class _Build:
-    def __init__(self, source: Source, abis: Mapping[int, Abi]) -> None:
+    def __init__(self, source: Source, abis: Mapping[int, Abi], pool: Pool) -> None:
         self._source, self.size = source, source.size
         self.logs = [StreamLog() for _ in source.streams]
         self._cpus = sorted({cpu for stream in source.streams for cpu in stream.cpus})
-        self.streams = list(map(_begun, source.streams, self.logs))
+        beginning = [pool.submit(partial(_begun, *pair)) for pair in zip(source.streams, self.logs, strict=True)]
+        self.streams = list(map(pool.result, beginning))
         self._origin = min((piece.first_time for log in self.logs for piece, _ in log.pieces), default=FOR_EVER)
         if self._origin == FOR_EVER:
             cause = "".join(f" that can be read ({warning})" for warning in self.logs[0].warnings[:1])

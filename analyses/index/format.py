@@ -8,6 +8,7 @@ and lists are packed in the same way, ROWS at a time.
 """
 
 from enum import IntEnum
+from functools import cache
 
 from analyses.kernel.state import Paging
 from analyses.native.struct import Struct
@@ -79,6 +80,7 @@ SUMMARY_WIDTH = Summary.width + Block.STATES
 ENTRY_WIDTH = Entry.width + SUMMARY_WIDTH
 
 
+@cache
 def largest_block_words(width: int) -> int:
     """Room for a block of a table with this many columns, and its slack."""
     return (width * (Block.COLUMN_HEADER_BYTES + 8 * Block.ROWS) + Block.SLACK_BYTES + 7) // 8

@@ -1,31 +1,18 @@
-"""Decodes streams ahead on spare cores, and yields their records merged by time."""
+"""The work around the trackers, which any core can do: decoding before them, and packing after."""
 
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from typing import Generic, TypeVar
+from collections.abc import Iterator, Mapping
+from functools import partial
 
 from analyses.base.cancel import checkpoint
+from analyses.base.pool import Job, Pool
+from analyses.index.store import IndexWriter
 from analyses.kernel.merge import Merger
+from analyses.kernel.pages import Pages
 from analyses.model.records import Kind, Record
 from analyses.native.arrays import Ints
 from analyses.sources.formats.source import Stream, StreamLog, column, first_kind
 
-T = TypeVar("T")
-
-
-class Job(Generic[T]):
-    """Work for the pool. If nobody has begun it when its result is needed, the caller does it."""
-
-    def __init__(self, pool: ThreadPoolExecutor | None, work: Callable[[], T]) -> None:
-        self._work = work
-        self._future = pool.submit(work) if pool else None
-
-    @property
-    def is_running(self) -> bool:
-        return self._future is not None and self._future.running()
-
-    def result(self) -> T:
-        return self._work() if self._future is None or self._future.cancel() else self._future.result()
+_MOST_WAITING = 2  # takes of spans, while the job before them runs
 
 
 def with_running_threads(stream: Stream, log: StreamLog) -> Iterator[Ints]:
@@ -56,20 +43,20 @@ def _fill_from_next_switches(unfilled: dict[int, Ints], scout: Iterator[Ints]) -
             break
 
 
-def merged(streams: list[Iterator[Ints]], pool: ThreadPoolExecutor | None) -> Iterator[Merger]:
+def merged(streams: list[Iterator[Ints]], pool: Pool) -> Iterator[Merger]:
     """Yields one merger, for the caller to take records from, again and again until it has none left."""
     merger = Merger(len(streams))
 
     def read_ahead(number: int) -> Job[Ints | None]:
-        return Job(pool, lambda: next(streams[number], None))
+        return pool.submit(lambda: next(streams[number], None))
 
     def refill(number: int) -> None:
         checkpoint()
-        batch = jobs[number].result()
+        batch = pool.result(jobs[number])
         merger.exhausted = -1
         if batch is not None:
-            jobs[number] = read_ahead(number)
             merger.supply(number, batch)
+            jobs[number] = read_ahead(number)
 
     jobs = [read_ahead(number) for number in range(len(streams))]
     for number in range(len(streams)):
@@ -78,3 +65,33 @@ def merged(streams: list[Iterator[Ints]], pool: ThreadPoolExecutor | None) -> It
         yield merger
         if merger.exhausted >= 0:
             refill(merger.exhausted)
+
+
+class Packing:
+    """One job at a time appends to the index. Spans that come meanwhile wait for the next."""
+
+    def __init__(self, writer: IndexWriter, pool: Pool) -> None:
+        self._writer, self._pool = writer, pool
+        self._job: Job[None] | None = None
+        self._waiting: list[Mapping[str, Pages]] = []
+
+    def add(self, spans: Mapping[str, Pages]) -> None:
+        self._waiting.append(spans)
+        if self._pool.is_alone:
+            self.wait()  # while the spans are in the processor's cache
+        elif self._job is None or self._job.is_done or len(self._waiting) > _MOST_WAITING:
+            self._start()
+
+    def _start(self) -> None:
+        if self._job:
+            self._pool.result(self._job)
+        waiting, self._waiting = self._waiting, []
+        self._job = self._pool.submit(partial(self._pack, waiting)) if waiting else None
+
+    def _pack(self, waiting: list[Mapping[str, Pages]]) -> None:
+        for spans in waiting:
+            self._writer.add(spans)
+
+    def wait(self) -> None:
+        while self._job or self._waiting:
+            self._start()

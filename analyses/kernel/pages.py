@@ -82,21 +82,22 @@ class Pages:
         return self.spare.data
 
     def make_room(self, track: int) -> bool:
-        """A track's first page starts small, since most threads have few spans."""
+        """A track's first page starts small, since most threads have few spans. Later ones go by the last."""
         while self.tails.count <= track and not self.tails.overflowed:
             memset(self.tails.add(), 0, cython.sizeof(Tail))
         if not 0 <= track < self.tails.count:
             return False
         tail = self.tail(track)
-        capacity = min(max(2 * tail.capacity, Paging.FIRST_ROWS), Paging.ROWS)
-        if tail.capacity == Paging.ROWS:
+        capacity = min(max(2 * tail.capacity if tail.page else tail.capacity // 2, Paging.FIRST_ROWS), Paging.ROWS)
+        if tail.page and tail.capacity == Paging.ROWS:
             self.finish(tail)
         page = realloc(page_at(tail.page), cython.sizeof(Page) + 8 * self.width * capacity)
         if not page:
             return False
-        self.unfinished_bytes += 8 * self.width * (capacity - tail.capacity)
+        count = tail.capacity if tail.page else 0
+        self.unfinished_bytes += 8 * self.width * (capacity - count)
         rows = rows_of(cython.cast(cython.pointer[Page], page))
-        tail.next = cython.cast(cython.size_t, rows + self.width * tail.capacity)
+        tail.next = cython.cast(cython.size_t, rows + self.width * count)
         tail.end = cython.cast(cython.size_t, rows + self.width * capacity)
         tail.page, tail.capacity = cython.cast(cython.size_t, page), capacity
         return True
@@ -107,4 +108,4 @@ class Pages:
         self.finished_bytes += size
         page_at(tail.page).count = tail.capacity - (tail.end - tail.next) // (8 * self.width)
         self.finished.add()[0] = tail.page
-        tail.page = tail.capacity = tail.next = tail.end = 0
+        tail.page = tail.next = tail.end = 0

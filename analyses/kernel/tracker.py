@@ -172,7 +172,8 @@ class Tracker:
                 thread.state, thread.died = Status.UNKNOWN, -1
             else:
                 thread = self.machine.create(tid, self.machine.now)
-        self.machine.rename(thread, name)
+        if name != thread.name or thread.exec_at:
+            self.machine.rename(thread, name)
         return thread
 
     def switch(self, cpu: Cpu, record: Switch) -> None:
