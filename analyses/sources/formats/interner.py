@@ -18,17 +18,23 @@ class Interner:
         length = min(length, Limit.NAME_BYTES)
         digest = cython.cast(cython.ulonglong, 0)
         ones = ~digest // 255
-        for start in range(0, length, 8):
-            chunk = little_endian(text + start)
-            if length - start < 8:
-                chunk &= ~(~cython.cast(cython.ulonglong, 0) << 8 * (length - start))
-            zeros = (chunk - ones) & ~chunk & (ones << 7)  # its lowest bit lies in the first NUL
-            if zeros:
-                chunk &= (zeros ^ (zeros - 1)) >> 8
-            digest = (digest ^ chunk) * (ones * 0x2545F491 | 1)
+        mixer = ones * 0x2545F491 | 1
+        if length == 16:  # a thread's name. Bytes after its end only give it one more key, and looking for that is slow
+            digest = little_endian(text) * mixer
+            digest = (digest ^ digest >> 29 ^ little_endian(text + 8)) * mixer
             digest ^= digest >> 29
-            if zeros:
-                break
+        else:
+            for start in range(0, length, 8):
+                chunk = little_endian(text + start)
+                if length - start < 8:
+                    chunk &= ~(~cython.cast(cython.ulonglong, 0) << 8 * (length - start))
+                zeros = (chunk - ones) & ~chunk & (ones << 7)  # its lowest bit lies in the first NUL
+                if zeros:
+                    chunk &= (zeros ^ (zeros - 1)) >> 8
+                digest = (digest ^ chunk) * mixer
+                digest ^= digest >> 29
+                if zeros:
+                    break
         key = cython.cast(cython.longlong, digest)
         found = self.numbers.get(key)
         if not found:

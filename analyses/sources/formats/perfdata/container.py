@@ -22,11 +22,11 @@ from analyses.sources.formats.perfdata.header import PerfHeader
 from analyses.sources.formats.perfdata.mappings import MappingReader
 from analyses.sources.formats.perfdata.notes import read_descriptors, read_disks
 from analyses.sources.formats.perfdata.samples import SampleIds, SampleLocator
-from analyses.sources.formats.tracepoints.container import DataFile, Decoded, Described, Extent, column_of, piece_bytes
+from analyses.sources.formats.tracepoints.container import DataFile, Decoded, Described, Extent, piece_bytes
 from analyses.sources.formats.tracepoints.cursor import Cursor
 from analyses.sources.formats.tracepoints.locator import Locator
+from analyses.sources.formats.tracepoints.passes import cpus_of_classes, rows_by
 from analyses.sources.formats.tracepoints.rows import Located, Notice, Noticed
-from analyses.sources.formats.tracepoints.strays import rows_by
 from analyses.sources.formats.tracepoints.tracefs import BinaryContainer, EventFormat, Field
 from analyses.sources.tracers.known import PERF
 
@@ -140,8 +140,7 @@ class PerfContainer(BinaryContainer):
 
     def sequences(self, decoded: Decoded) -> dict[int, Ints]:
         """An interrupt can come between a sample's time and its writing, but not in the scheduler's events."""
-        is_ordered = self._is_ordered[column_of(decoded.events, "class_id")]
-        return rows_by(np.where(is_ordered, column_of(decoded.events, "cpu"), -1))
+        return rows_by(cpus_of_classes(decoded.events, self._is_ordered))
 
     @cached_property
     def _is_ordered(self) -> Mask:

@@ -28,8 +28,8 @@ from analyses.sources.formats.perfetto.track_file import TrackPiece, track_event
 from analyses.sources.formats.source import Stream, StreamLog
 from analyses.sources.formats.tracepoints.container import Container, DataFile, Decoded, Described, Extent, column_of
 from analyses.sources.formats.tracepoints.filler import Filler
+from analyses.sources.formats.tracepoints.passes import rows_by
 from analyses.sources.formats.tracepoints.rows import FieldOp, FieldStep, Located, Notice, Noticed
-from analyses.sources.formats.tracepoints.strays import rows_by
 from analyses.sources.formats.values import Value, in_hex
 from analyses.sources.formats.windows import window_of
 

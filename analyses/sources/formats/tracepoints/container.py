@@ -25,6 +25,7 @@ from analyses.sources.formats.speller import Speller
 from analyses.sources.formats.stack_interner import StackInterner
 from analyses.sources.formats.tracepoints.filler import Filler
 from analyses.sources.formats.tracepoints.locator import Locator
+from analyses.sources.formats.tracepoints.passes import is_in_time_order, time_range
 from analyses.sources.formats.tracepoints.rows import FieldStep, Located, Notice, Noticed
 from analyses.sources.formats.values import Value
 from analyses.sources.formats.windows import read_window
@@ -208,7 +209,7 @@ class Container(ABC):
         notices = [Noticed(*row) for row in locator.notices.view().tolist()]
         self.convert_times(extent, column_of(events, "time"))
         decoded = Decoded(extent, events, notices, locator.window, locator.payloads())
-        garbled = _garbled_times(column_of(events, "time"))
+        garbled = _garbled_times(events)
         return without_strays(_without(decoded, garbled, [(row, extent.cpu) for row in garbled.tolist()]))
 
 
@@ -237,17 +238,17 @@ def column_of(events: Ints, name: str) -> Ints:
 
 def in_time_order(events: Ints) -> Ints:
     """Events of one time keep their order."""
-    times = column_of(events, "time")
-    return events.take(times.argsort(kind="stable"), axis=0) if (times[1:] < times[:-1]).any() else events
+    if is_in_time_order(events):
+        return events
+    return events.take(column_of(events, "time").argsort(kind="stable"), axis=0)
 
 
-def _garbled_times(times: Ints) -> Ints:
+def _garbled_times(events: Ints) -> Ints:
     """Rows whose time is impossible, or leaps away from most others and comes back. A suspend does not come back."""
-    if not len(times):
-        return np.empty(0, np.int64)
-    earliest, latest = int(times.min()), int(times.max())
+    earliest, latest = time_range(events)
     if earliest >= 0 and latest < min(earliest + _EXCURSION_NS, _LATEST_NS):
         return np.empty(0, np.int64)
+    times = column_of(events, "time")
     is_possible = (times >= 0) & (times < _LATEST_NS)
     is_usual = abs(times - np.sort(times)[len(times) // 2]) < _EXCURSION_NS
     is_enclosed = np.logical_or.accumulate(is_usual) & np.logical_or.accumulate(is_usual[::-1])[::-1]

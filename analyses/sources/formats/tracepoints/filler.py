@@ -2,7 +2,7 @@
 
 import cython
 import numpy as np
-from cython.cimports.analyses.model.records import Missing, Record
+from cython.cimports.analyses.model.records import Missing, Record, Switch
 from cython.cimports.analyses.native.loads import signed_at, unsigned_at
 from cython.cimports.analyses.native.rows import Rows, bytes_at
 from cython.cimports.analyses.native.slack import Slack
@@ -37,7 +37,8 @@ class Filler:
         with cython.nogil:
             for row in range(self.events.count):
                 self.fill_one(row)
-        return self.records.view()
+        self.events.renew(1)
+        return self.records.take()
 
     def fill_one(self, row: int) -> None:
         event = cython.cast(cython.pointer[Located], self.events.at(row))
@@ -63,7 +64,7 @@ class Filler:
         self.records.count += 1
 
     def reset(self, plan: ClassPlan, record: cython.p_longlong) -> None:
-        memcpy(record, plan + 1, 8 * self.records.width)
+        memcpy(record, plan + 1, cython.sizeof(Switch))  # the widest; a constant saves a call
 
     def extract(self, plan: ClassPlan, payload: cython.p_uchar, size: int, record: cython.p_longlong) -> bool:
         steps = cython.cast(cython.pointer[FieldStep], self.steps.data)

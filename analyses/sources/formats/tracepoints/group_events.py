@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 from functools import cache
 
-import numpy as np
-
 from analyses.sources.formats.tracepoints.container import Container, Decoded, column_of
+from analyses.sources.formats.tracepoints.passes import class_counts
 from analyses.sources.formats.tracepoints.rows import Located
 
 _NAMES = ("cgroup_attach_task", "cgroup_transfer_tasks", "cgroup_mkdir")
@@ -19,9 +18,9 @@ def noting_groups(container: Container) -> Iterator[Decoded]:
         return container.event_name(class_id).rpartition(":")[2] in _NAMES
 
     for decoded in container.scan():
-        classes = column_of(decoded.events, "class_id")
-        for class_id in filter(is_wanted, np.flatnonzero(np.bincount(classes)).tolist()):
-            for event in (Located(*row) for row in decoded.events[classes == class_id].tolist()):
+        for class_id in filter(is_wanted, class_counts(decoded.events)):
+            own = decoded.events[column_of(decoded.events, "class_id") == class_id]
+            for event in (Located(*row) for row in own.tolist()):
                 payload = decoded.payloads[event.at : event.at + event.size].tobytes()
                 match container.fields(class_id, payload):
                     case {"dst_root": int(hierarchy), "dst_path": str(path), "pid": int(tid)}:

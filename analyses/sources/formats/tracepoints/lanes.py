@@ -93,6 +93,7 @@ class Lane:
         locator.keep_stacks(self.container.new_stack_interner(), self.stack_forms)
         misfits, example = 0, ""
         for piece, extent in self.pieces:
+            locator.events.renew(piece.count)
             events, payloads = read_piece(self.container, piece, extent, locator)
             records = filler.fill(events, payloads)
             unread = filler.misfits.view()[:, 0]
@@ -102,6 +103,8 @@ class Lane:
             log.pieces.append((piece, extent))
             log.bytes_read += extent.size
             batches = _with_losses(records, events, unread, log) if len(unread) else [records]
+            locator.release()
+            del events, payloads
             yield from (batch for batch in batches if len(batch))
         if misfits:
             shown = self.container.files[self.pieces[0][1].file].shown

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
 import cython
+import numpy as np
 from cython.cimports.analyses.model.records import Missing
 from cython.cimports.analyses.native.intmap import IntMap
 from cython.cimports.analyses.native.rows import Rows, bytes_at
@@ -44,6 +45,11 @@ class Locator:
             self.used = self.parse()
         return self.used
 
+    def release(self) -> None:
+        """Let go of its buffers. With many locators, the next to be used gets memory that is still in the cache."""
+        self.events.renew(1)
+        self.window, self.size = np.empty(0, np.uint8), 0
+
     def payloads(self) -> Bytes:
         """What the `at` of each event counts from."""
         return self.window
@@ -52,7 +58,10 @@ class Locator:
         return self.size
 
     def add(self, time: int, cpu: int, class_id: int, at: int, size: int) -> Located:
-        event = cython.cast(cython.pointer[Located], self.events.add())
+        if self.events.count == self.events.capacity:  # as in `Rows.add`, which is too slow to call for each event
+            self.events.grow()
+        event = cython.cast(cython.pointer[Located], self.events.data) + self.events.count
+        self.events.count += 1
         event.time, event.cpu, event.class_id, event.at, event.size = time, cpu, class_id, at, size
         event.tid = event.process = event.flags = event.stack = event.period = Missing.VALUE
         return event

@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from analyses.native.arrays import Ints, Mask
-from analyses.sources.formats.tracepoints.container import Container, Decoded, column_of, without_strays
+from analyses.sources.formats.tracepoints.container import Container, Decoded, without_strays
 from analyses.sources.formats.tracepoints.group_events import noting_groups
+from analyses.sources.formats.tracepoints.passes import steps_back, times_and_blocks
 
 _SLACK_NS = 1_000_000  # before Linux 5.10, an interrupt could put a later event ahead of a page's first
 _MOST_STEPS = 16  # backwards, in one piece; with more, none of its times is believed
@@ -45,9 +46,8 @@ def in_order(container: Container) -> Iterator[Decoded]:
         piece = _Piece(decoded._replace(events=decoded.events.copy()) if sequences else decoded)
         keys = [(decoded.extent.channel, sequence) for sequence in sequences]
         for key, rows in zip(keys, sequences.values(), strict=True):
-            blocks = column_of(decoded.events, "at")[rows] // container.block_bytes(decoded.extent) + (number << 32)
-            run = _Ordered(piece, rows, column_of(decoded.events, "time")[rows], blocks)
-            latest[key] = _check(latest.get(key), run)
+            times, blocks = times_and_blocks(decoded.events, rows, container.block_bytes(decoded.extent), number << 32)
+            latest[key] = _check(latest.get(key), _Ordered(piece, rows, times, blocks))
         if held:
             yield held.release()
             latest |= {key: latest[key]._replace(piece=None) for key in held_keys if latest[key].piece is held}
@@ -61,10 +61,10 @@ def in_order(container: Container) -> Iterator[Decoded]:
 def _check(before: _Ordered | None, run: _Ordered) -> _Ordered:
     """Notes the strays in their pieces, and gives the run that the next must follow."""
     assert run.piece
+    if not steps_back(before.times if before else run.times[:0], run.times, _SLACK_NS):
+        return run
     runs = [before, run] if before else [run]
     times = np.concatenate([one.times for one in runs])
-    if (np.diff(times) >= -_SLACK_NS).all():
-        return run
     is_stray = _strays(times, np.concatenate([one.blocks for one in runs]))
     earlier, own = np.split(is_stray, [len(times) - len(run.rows)])
     run.piece.strays += run.rows[own].tolist()
@@ -92,11 +92,3 @@ def _strays(times: Ints, blocks: Ints) -> Mask:
             if len(side) <= len(other):
                 is_stray |= np.isin(blocks, side)
     return np.ones(len(times), np.bool_)
-
-
-def rows_by(keys: Ints) -> dict[int, Ints]:
-    """The rows that have each key, but for negative keys."""
-    rows = np.flatnonzero(keys >= 0)
-    rows = rows[keys[rows].argsort(kind="stable")]
-    groups = np.split(rows, np.flatnonzero(np.diff(keys[rows])) + 1)
-    return {int(keys[group[0]]): group for group in groups if len(group)}

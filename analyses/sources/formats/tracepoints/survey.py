@@ -5,15 +5,14 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-import numpy as np
-
 from analyses.base.cancel import checkpoint
 from analyses.model.losses import LossReason
 from analyses.model.records import Missing
 from analyses.native.arrays import Ints
 from analyses.sources.formats.bounded import Allowance
 from analyses.sources.formats.listing import Piece
-from analyses.sources.formats.tracepoints.container import Container, Decoded, Extent, column_of, in_time_order
+from analyses.sources.formats.tracepoints.container import Container, Decoded, Extent
+from analyses.sources.formats.tracepoints.passes import class_counts, cpu_extents, time_range
 from analyses.sources.formats.tracepoints.rows import Notice, Noticed
 from analyses.sources.formats.tracepoints.strays import in_order
 
@@ -63,10 +62,9 @@ class ChannelSurvey:
                 start = noticed.row
         self._add_events(events[start:])
         if len(events):
-            times, counts = column_of(events, "time"), np.bincount(column_of(events, "class_id"))
-            self.pieces.append((Piece(int(times.min()), int(times.max()), len(events)), decoded.extent))
-            present = np.flatnonzero(counts)
-            self.counts.update(dict(zip(present.tolist(), counts[present].tolist(), strict=True)))
+            self.pieces.append((Piece(*time_range(events), len(events)), decoded.extent))
+            for class_id, count in class_counts(events).items():
+                self.counts[class_id] += count
 
     def _add_gap(self, noticed: Noticed) -> None:
         reason = _REASONS.get(noticed.notice, LossReason.DAMAGED)
@@ -85,7 +83,8 @@ class ChannelSurvey:
         return self._open_gaps[cpu]
 
     def _add_events(self, events: Ints) -> None:
-        for cpu, stretch in _stretches(events).items():
+        for cpu, extent in cpu_extents(events).items():
+            stretch = Stretch(*extent)
             if cpu not in self.cpus and self._for_unseen:
                 self._open_gap(cpu, self._for_unseen.reason).events += self._for_unseen.events
                 self._for_unseen.events = 0
@@ -97,23 +96,6 @@ class ChannelSurvey:
             whole = self.cpus.get(cpu, stretch)
             first = stretch if stretch.first_time < whole.first_time else whole
             self.cpus[cpu] = first._replace(last_time=max(whole.last_time, stretch.last_time))
-
-
-def _stretches(events: Ints) -> dict[int, Stretch]:
-    if not len(events):
-        return {}
-    events = in_time_order(events)
-    cpus, times, tids = (column_of(events, name) for name in ("cpu", "time", "tid"))
-    if cpus.min() == cpus.max():
-        return {int(cpus[0]): Stretch(int(times[0]), int(times[-1]), int(tids[0]))}
-    rows = np.arange(len(events))
-    first, last = np.full(cpus.max() + 1, len(events)), np.full(cpus.max() + 1, -1)
-    np.minimum.at(first, cpus, rows)
-    np.maximum.at(last, cpus, rows)
-    present = np.flatnonzero(last >= 0)
-    first, last = first[present], last[present]
-    stretches = map(Stretch, times[first].tolist(), times[last].tolist(), tids[first].tolist())
-    return dict(zip(present.tolist(), stretches, strict=True))
 
 
 def survey(container: Container, on_progress: Callable[[float], None] | None) -> dict[int, ChannelSurvey]:
