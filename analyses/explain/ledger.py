@@ -8,7 +8,7 @@ import numpy as np
 from analyses.explain.causes import unknown
 from analyses.explain.causes.on_cpu import HANDLERS, HOLDS, Claim, Hold
 from analyses.model.causes import Culprit
-from analyses.model.tables import CpuSpan, CpuState, LineKind, ThreadId
+from analyses.model.tables import CpuSpan, CpuState, ThreadId
 from analyses.native.arrays import Ints
 from analyses.queries.sched.cpus import IN_INTERRUPT, cpu_shares
 from analyses.trace import Trace
@@ -115,7 +115,7 @@ class Ledger:
         self.charge(Culprit(unknown.NOT_RECORDED), unexplained)
 
     def _charge_handler(self, line: int, length: int, within: Stretches) -> None:
-        self._charge_on_cpu(Culprit(HANDLERS[LineKind(self._trace.lines[line].kind)], line), length, within)
+        self._charge_on_cpu(Culprit(HANDLERS[self._trace.lines[line].kind], line), length, within)
 
     def _charge_hold(self, hold: Hold, length: int, within: Stretches) -> None:
         self._charge_on_cpu(HOLDS.find(hold) or Culprit(unknown.NOT_RECORDED), length, within)

@@ -30,7 +30,7 @@ def from_words(words: Ints) -> bytes:
 
 def among(values: Ints, *wanted: int) -> Mask:
     """As `np.isin`, but several times as quick for a few values."""
-    found = np.zeros(values.shape, np.bool_)
+    found, values = np.zeros(values.shape, np.bool_), np.ascontiguousarray(values)  # a table's column is slow to read
     for value in wanted:
         found |= values == int(value)
     return found

@@ -49,7 +49,7 @@ def _handler(kind: str, advice: str) -> CauseType:
 
 
 # Time inside an interrupt goes to the innermost frame, and never to the thread that it landed on.
-HANDLERS = {
+HANDLERS: dict[int, CauseType] = {
     LineKind.HARD: _handler("hard", "{irq_advice}"),
     LineKind.VECTOR: _handler("vector", "{irq_advice}"),
     LineKind.SOFTIRQ: _handler(

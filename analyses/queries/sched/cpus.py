@@ -7,7 +7,8 @@ import numpy as np
 from analyses.base.times import Range
 from analyses.model.recording import Family
 from analyses.model.tables import CpuSpan, CpuState, FrameSpan, FrameState, QueueChange, ThreadId, ThreadSpan
-from analyses.native.arrays import Ints, among
+from analyses.native.arrays import Ints
+from analyses.queries.sched.shares import Shares
 from analyses.trace import Trace
 
 IN_THREAD = (CpuState.USER, CpuState.SYSCALL, CpuState.RUNNING)
@@ -64,26 +65,12 @@ def cpu_usage(trace: Trace, within: Range) -> list[CpuUsage]:
 
 def cpu_shares(trace: Trace, cpu: int, begins: Ints, ends: Ints) -> tuple[Ints, Ints, int]:
     """Over sorted, separate stretches of a CPU's time: the time by thread and by line, and the spans in them."""
-    by_thread, by_line = np.zeros(len(trace.threads)), np.zeros(len(trace.lines))
-    covered = np.concatenate([[0], np.cumsum(ends - begins)])
-
-    def covered_until(times: Ints) -> Ints:
-        if len(begins) == 1:
-            return times.clip(begins[0], ends[0])
-        place = begins.searchsorted(times, "right")
-        result: Ints = covered[place] - np.where(place > 0, (ends[place - 1] - times).clip(0), 0)
-        return result
-
-    read = 0
+    shares = Shares(begins, ends, len(trace.threads), len(trace.lines))
     for spans in trace.cpu_spans.scan_stretches(cpu, begins, ends):
-        shares = covered_until(spans["end"]) - covered_until(spans["begin"])
-        in_interrupt = among(spans["state"], *IN_INTERRUPT)
-        threads = np.where(in_interrupt | (spans["state"] == CpuState.UNKNOWN), ThreadId.UNKNOWN, spans["thread"])
-        by_thread += np.bincount(threads, shares, len(by_thread))  # floats are exact up to 104 days
-        by_line += np.bincount(spans["detail"][in_interrupt], shares[in_interrupt], len(by_line))
-        read += int(np.count_nonzero(shares))  # which others were read depends on where blocks end
-    by_thread[ThreadId.UNKNOWN] = covered[-1] - np.delete(by_thread, ThreadId.UNKNOWN).sum() - by_line.sum()
-    return by_thread.astype(np.int64), by_line.astype(np.int64), read
+        shares.add(spans)
+    by_thread, by_line = shares.by_thread.view()[:, 0], shares.by_line.view()[:, 0]
+    by_thread[ThreadId.UNKNOWN] = (ends - begins).sum() - by_thread.sum() - by_line.sum()
+    return by_thread, by_line, shares.counted
 
 
 def cpu_at(trace: Trace, cpu: int, time: int) -> CpuMoment:
