@@ -8,11 +8,11 @@ import numpy as np
 from analyses.derived.descriptors import CHANGES_DESCRIPTORS, table_owners
 from analyses.model.calls import DESCRIPTOR_DUMP, Move
 from analyses.model.syscalls import Use, meaning
-from analyses.model.tables import CpuState, ThreadId
-from analyses.native.arrays import Ints, Mask, Table
+from analyses.model.tables import CpuState, Status, ThreadId
+from analyses.native.arrays import Ints, Mask, Table, among, distinct
 from analyses.sources.formats.listing import NO_RULE, Listed, Projection
 from analyses.sources.tracers.tracer import Rule
-from analyses.trace import Trace
+from analyses.trace import Trace, per_trace
 
 _MOST_SHARE = 4  # past a quarter of the trace, the whole table is the better buy, as it is kept
 _DUMP = Projection({DESCRIPTOR_DUMP: Rule(DESCRIPTOR_DUMP, Move.DUMP_DESCRIPTOR, Listed)}.get)
@@ -43,20 +43,15 @@ def excerpt_for(trace: Trace, thread: int, time: int) -> Excerpt | None:
     owners = table_owners(trace)
     processes = _lineage(trace, owners, thread)
     threads = np.isin(owners, processes)
-    uses = [meaning(trace.syscall_name(mode)).use for mode in range(trace.mode_count)]
-    is_changing = np.isin(uses, [*CHANGES_DESCRIPTORS, Use.EXITS])
-    entered, left = 0, trace.whole.end
-    stretches = [np.array([(0, dump_end), *((born, born) for born in trace.threads["born"][processes])])]
-    for spans in trace.cpu_spans.scan(None, 0, trace.whole.end):
-        own = spans[threads[spans["thread"]]]
-        calls = own[own["state"] == CpuState.SYSCALL]
-        stretches.append(_bounds(calls[is_changing[calls["detail"]]]))
-        outside = own[(own["thread"] == thread) & np.isin(own["state"], (CpuState.USER, CpuState.RUNNING))]
-        entered = outside["end"][outside["end"] <= time].max(initial=entered)
-        left = outside["begin"][outside["begin"] > time].min(initial=left)
-    stretches.append(np.array([(entered, entered), (left, left)]))
-    for spans in trace.cpu_spans.scan(None, int(entered), int(left)):
-        stretches.append(_bounds(spans[spans["thread"] == thread]))
+    changes = _changing_calls(trace)
+    entered, left = _outside_calls(trace, thread, time, backwards=True), _outside_calls(trace, thread, time)
+    runs = trace.thread_spans.rows(thread, entered, left)
+    moments = entered, left, *trace.threads["born"][processes]
+    stretches = [
+        np.array([(0, dump_end), *((moment, moment) for moment in moments)]),
+        changes[threads[changes[:, 0]], 1:],
+        _bounds(runs[runs["state"] == Status.RUNNING]).clip(entered, left),
+    ]
     begins, ends = np.concatenate(stretches).T
     is_needed = begins <= max(left, dump_end, *(note.time for note in trace.descriptors[-1:]))
     order = np.flatnonzero(is_needed)[begins[is_needed].argsort()]
@@ -64,10 +59,36 @@ def excerpt_for(trace: Trace, thread: int, time: int) -> Excerpt | None:
     return excerpt if len(excerpt.pieces(trace)) <= most_pieces else None
 
 
+@per_trace
+def _changing_calls(trace: Trace) -> Ints:
+    """The thread, the beginning and the end of each stay in a call that changes descriptors."""
+    uses = [meaning(trace.syscall_name(mode)).use for mode in range(trace.mode_count)]
+    is_changing = np.isin(uses, [*CHANGES_DESCRIPTORS, Use.EXITS])
+    found = [np.empty((0, 3), np.int64)]
+    for spans in trace.cpu_spans.scan(None, 0, trace.whole.end) if is_changing.any() else ():
+        calls = spans.compress((spans["state"] == CpuState.SYSCALL) & is_changing.take(spans["detail"], mode="clip"))
+        found.append(np.column_stack([calls["thread"], _bounds(calls)]))
+    return np.concatenate(found)
+
+
+def _outside_calls(trace: Trace, thread: int, time: int, backwards: bool = False) -> int:
+    """When the thread was next in no call, or last; or else the trace's edge."""
+    for spans in trace.thread_spans.scan(thread, *((0, time) if backwards else (time, trace.whole.end)), backwards):
+        runs = spans[spans["state"] == Status.RUNNING]
+        for cpu, begin, end in runs[["cpu", "begin", "end"]][:: -1 if backwards else 1].tolist():
+            own = trace.cpu_spans.rows(cpu, begin, end)
+            own = own[(own["thread"] == thread) & among(own["state"], CpuState.USER, CpuState.RUNNING)]
+            times = own["end"][own["end"] <= time][::-1] if backwards else own["begin"][own["begin"] > time]
+            if len(times):
+                return int(times[0])
+    return 0 if backwards else trace.whole.end
+
+
+@per_trace
 def _has_coarse_clock(trace: Trace) -> bool:
     """Then many events share a time, and a call that seems to take none leaves no span."""
     events = trace.open_piece(int(trace.pieces["count"][: len(trace.kernel_pieces)].argmax())).events
-    return 10 * len(np.unique(events["time"])) < 9 * len(events)
+    return 10 * len(distinct(events["time"])) < 9 * len(events)
 
 
 def _bounds(spans: Table) -> Ints:
@@ -83,6 +104,7 @@ def _lineage(trace: Trace, owners: Ints, thread: int) -> list[int]:
     return processes
 
 
+@per_trace
 def _dump_end(trace: Trace, most_pieces: int) -> int | None:
     """When LTTng has listed all descriptors. None if that is not within the first pieces."""
     left, end = trace.facts.event_counts.get(DESCRIPTOR_DUMP, 0), trace.facts.start_clock_ns

@@ -44,3 +44,12 @@ def distinct(values: Ints) -> Ints:
     """As `np.unique`, which from NumPy 2.3 imports masked arrays, and hashes where sorting is several times quicker."""
     ordered = np.sort(values, axis=None)
     return np.append(ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]])
+
+
+def stable_order(keys: Ints) -> Ints:
+    """As a stable `np.argsort` of keys from 0 up, and several times quicker if they leave room for a row number."""
+    bits = len(keys).bit_length()
+    if keys.max(initial=0) >> (63 - bits):
+        return keys.argsort(kind="stable")
+    order: Ints = np.sort(keys << bits | np.arange(len(keys))) & (1 << bits) - 1
+    return order

@@ -1,10 +1,12 @@
 """Which requests are stalls, whose they are, and what they replace. Times are in milliseconds."""
 
+import numpy as np
 import pytest
 
 from analyses.detect.guessed_requests import request_finding
 from analyses.detect.judging import Verdict
 from analyses.model.records import Kind
+from analyses.native.arrays import stable_order
 from tests.analysis.stories import diagnoses, long_in_background, naps, ranked, row_at, stalls
 from tests.requests.test_clients import talk, warm_client
 from tests.requests.test_servers import long_poll
@@ -200,3 +202,9 @@ def test_one_exchange_on_an_old_connection_is_not_known_to_be_a_request():
     scene = scene_with(False)
     scene.cpus[0].sleeps(talk(scene, End(3), End(8), [400]), "pause")
     assert long_waits(scene) == [] and gate(scene) == "passes"
+
+
+@pytest.mark.parametrize("largest", [5, 1 << 62], ids=["small keys", "no room"])
+def test_the_quick_order_is_the_stable_one(largest):
+    keys = np.random.default_rng(1).choice([0, 3, largest], 1000)
+    assert stable_order(keys).tolist() == keys.argsort(kind="stable").tolist()

@@ -12,6 +12,7 @@ from analyses.model.tables import Direction, MessageFlag
 from analyses.model.thresholds import HABITUAL, MAJORITY, MOSTLY, OFTEN
 from analyses.native.arrays import Ints, Mask, Table
 from analyses.queries.requests.addresses import noted_sockets, port_of
+from analyses.queries.requests.messages import Messages
 from analyses.trace import Trace
 
 _EPHEMERAL_PORTS = 32768, 61000  # ip_local_port_range, by default
@@ -37,13 +38,14 @@ class Ends:
 class _Traffic:
     """What passed through each end."""
 
-    def __init__(self, messages: Table, count: int) -> None:
-        self._end, self._count = messages["channel_end"].copy(), count  # copies are quicker to go over again
+    def __init__(self, messages: Messages, count: int) -> None:
+        self._end, self._count = messages["channel_end"], count
+        self.follows = np.diff(self._end, prepend=-1) == 0
+        self._firsts = np.flatnonzero(~self.follows)
         self.is_in, self.is_out = messages["state"] == Direction.IN, messages["state"] == Direction.OUT
-        self.flags, self.sizes = messages["flags"].copy(), messages["size"].copy()
+        self.flags, self.sizes = messages["flags"], messages["size"]
         self.reads, self.writes = self.total(self.is_in), self.total(self.is_out)
         self.datagrams = self.total(self.is_out & (self.flags & MessageFlag.REPEATED == 0), messages["parts"])
-        self.follows = np.diff(self._end, prepend=-1) == 0
         self.turns = self.total(self.is_out & self.follows)  # from reading to writing
         self._gaps = np.diff(messages["begin"], prepend=0)
         self.pauses = self.share(self.is_out & self.follows, MessageFlag.AFTER_SLEEP) > MAJORITY  # before it writes
@@ -53,7 +55,9 @@ class _Traffic:
         self.could_be_either = self.pauses & self.is_quicker & ~self.says_more
 
     def total(self, chosen: Mask, weights: Ints | None = None) -> Ints:
-        return np.bincount(self._end[chosen], None if weights is None else weights[chosen], self._count)
+        totals, values = np.zeros(self._count, np.int64), chosen if weights is None else weights * chosen
+        totals[self._end[self._firsts]] = np.add.reduceat(values, self._firsts, dtype=np.int64)
+        return totals
 
     def share(self, among: Mask, flag: int) -> np.ndarray:
         found: np.ndarray = self.total(among & (self.flags & flag > 0)) / np.maximum(self.total(among), 1)
@@ -63,8 +67,7 @@ class _Traffic:
         return medians(self._end[chosen & self.follows], self._gaps[chosen & self.follows], self._count)[1]
 
 
-def ends_of(trace: Trace, messages: Table) -> Ends:
-    """`messages` are in order of end and time."""
+def ends_of(trace: Trace, messages: Messages) -> Ends:
     facts = trace.channel_ends.copy()
     for end, note in noted_sockets(trace).items():
         _add_note(facts[end], note)
@@ -129,7 +132,7 @@ def _pair_by_sockets(facts: Table) -> Ints:
     return peer
 
 
-def _pair_by_wakeups(trace: Trace, messages: Table, traffic: _Traffic, peer: Ints) -> Ints:
+def _pair_by_wakeups(trace: Trace, messages: Messages, traffic: _Traffic, peer: Ints) -> Ints:
     """A write wakes a thread, whose process then reads as many bytes. Most of an end's wake-ups must agree."""
     pids, end = trace.threads["process"], messages["channel_end"]
     process = np.where(pids > 0, pids, -np.arange(len(pids)))
@@ -163,7 +166,7 @@ def _pair_by_accepts(trace: Trace, facts: Table, by_socket: Ints, peer: Ints, tr
     ready = np.where(by_socket > 0, facts["established"][by_socket], facts["established"])
     clients = np.flatnonzero(is_free & (facts["how"] == Opened.CONNECTED) & is_local & (ready >= 0))
     accepted = np.flatnonzero(is_free & (facts["how"] == Opened.ACCEPTED) & (facts["port"] == 0) & (traffic.reads > 0))
-    read, written = (traffic.total(way, traffic.sizes).astype(np.int64) for way in (traffic.is_in, traffic.is_out))
+    read, written = (traffic.total(way, traffic.sizes) for way in (traffic.is_in, traffic.is_out))
     first_sizes, process = traffic.total(~traffic.follows, traffic.sizes), trace.owners.main_threads[facts["thread"]]
     waiting: dict[int, deque[int]] = defaultdict(deque)  # by the size of their first message
     for client in clients[ready[clients].argsort(kind="stable")].tolist():

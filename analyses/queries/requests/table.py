@@ -13,9 +13,10 @@ from analyses.model.readings import Growth
 from analyses.model.requests import KnownBy, Request, RequestFlag
 from analyses.model.tables import Change, Direction, MessageFlag
 from analyses.model.thresholds import FIRST_SYN_TIMEOUT_NS, HABITUAL, MOSTLY, REACTION_NS, SHORTEST_RTO_NS, UNUSUAL_WAIT
-from analyses.native.arrays import Ints, Mask, Table, distinct, joined
+from analyses.native.arrays import Ints, Mask, Table, distinct, joined, stable_order
 from analyses.queries.programs import telling_name, units_of
 from analyses.queries.requests.ends import Ends, ends_of
+from analyses.queries.requests.messages import Messages, messages_of
 from analyses.queries.requests.overflows import fullest_queue, overflows
 from analyses.trace import Trace, per_trace
 
@@ -114,11 +115,10 @@ class Requests:
 
 @per_trace
 def requests_of(trace: Trace) -> Requests:
-    messages = trace.messages.rows(None, 0, trace.whole.end + 1)
-    messages = messages.take(messages["channel_end"].argsort(kind="stable"))
+    messages = messages_of(trace)
     ends = ends_of(trace, messages)
     first_answers, sides = _first_answers(messages, ends), (_served(trace, messages, ends), _asked(messages, ends))
-    del messages  # a busy server has millions
+    del messages
     rows = _joined(*sides, ends)
     del sides
     rows = _with_handshakes(rows, ends)
@@ -138,15 +138,15 @@ def requests_of(trace: Trace) -> Requests:
     rows["flags"] |= np.where(ends.is_unproven[own_end], RequestFlag.UNPROVEN, 0)
     is_tracers = trace.owners.is_tracer[rows["client"]] | trace.owners.is_tracer[rows["server"]]
     kept = np.flatnonzero(~ends.is_stream[own_end] & ~is_notice & ~is_tracers)
-    return Requests(rows.take(kept[rows["begin"][kept].argsort(kind="stable")]), services, ends, streams, first_answers)
+    return Requests(rows.take(kept[stable_order(rows["begin"][kept])]), services, ends, streams, first_answers)
 
 
 def _extended(rows: Table, more: Table) -> Table:
     return joined([rows, more]) if len(more) else rows
 
 
-def _first_answers(messages: Table, ends: Ends) -> Ints:
-    firsts = messages[np.diff(messages["channel_end"], prepend=-1) != 0]
+def _first_answers(messages: Messages, ends: Ends) -> Ints:
+    firsts = messages.at(np.flatnonzero(np.diff(messages["channel_end"], prepend=-1)))
     end, times = firsts["channel_end"], np.full(len(ends.peer), -1)
     is_answer = firsts["state"] == np.where(ends.is_server[end], Direction.OUT, Direction.IN)
     is_answer &= (ends.facts["opened"][end] < 0) & (ends.facts["established"][end] < 0)  # or it is a greeting
@@ -159,15 +159,15 @@ def blank_requests(count: int) -> Table:
     return np.tile(blank, count).view(Request.dtype)
 
 
-def _with_answers(messages: Table, is_question: Mask) -> tuple[Table, Table, Mask]:
+def _with_answers(messages: Messages, is_question: Mask) -> tuple[Messages, Messages, Mask]:
     """Each question, the message after it, and whether that is its answer."""
     rows = np.flatnonzero(is_question)
-    questions, answers = messages.take(rows), messages.take(rows + 1, mode="clip")
+    questions, answers = messages.at(rows), messages.at(rows + 1)
     is_answer = (rows + 1 < len(messages)) & (answers["channel_end"] == questions["channel_end"])
     return questions, answers, is_answer & (answers["state"] != Direction.UNREAD)
 
 
-def _served(trace: Trace, messages: Table, ends: Ends) -> Table:
+def _served(trace: Trace, messages: Messages, ends: Ends) -> Table:
     """The server's side."""
     is_question = ends.is_server[messages["channel_end"]] & (messages["state"] != Direction.OUT)
     questions, answers, is_answered = _with_answers(messages, is_question)
@@ -186,7 +186,7 @@ def _served(trace: Trace, messages: Table, ends: Ends) -> Table:
     return rows
 
 
-def _last_writes(trace: Trace, answers: Table, is_answer: Mask) -> Ints:
+def _last_writes(trace: Trace, answers: Messages, is_answer: Mask) -> Ints:
     """Where a server's answers have a set number of parts, such as a head and a body, one ends with its last.
 
     Otherwise what follows the first write may be news that nobody asked for.
@@ -198,7 +198,7 @@ def _last_writes(trace: Trace, answers: Table, is_answer: Mask) -> Ints:
     return np.where(is_as_usual & is_set[process], answers["begin"] + answers["lasted"], answers["begin"])
 
 
-def _asked(messages: Table, ends: Ends) -> Table:
+def _asked(messages: Messages, ends: Ends) -> Table:
     """The client's side."""
     is_question = ends.is_client[messages["channel_end"]] & (messages["state"] == Direction.OUT)
     questions, answers, is_answered = _with_answers(messages, is_question)
@@ -220,9 +220,7 @@ def _joined(served: Table, asked: Table, ends: Ends) -> Table:
     served["client_end"] = ends.peer[served["server_end"]]
     served["client"] = ends.facts["thread"][served["client_end"]]
     seen = np.where(served["taken"] >= 0, served["taken"], served["arrived"])
-    times = distinct(np.append(asked["sent"], seen))
-    keys = asked["client_end"] * len(times) + times.searchsorted(asked["sent"])
-    match = keys.searchsorted(served["client_end"] * len(times) + times.searchsorted(seen), "right") - 1
+    match = _last_before(asked["client_end"].copy(), asked["sent"].copy(), served["client_end"], seen)
     is_matched = (match >= 0) & (np.append(asked["client_end"], -1)[match] == served["client_end"])
     is_matched[1:] &= ~is_matched[:-1] | (match[1:] != match[:-1])
     own = match[is_matched]
@@ -238,13 +236,26 @@ def _joined(served: Table, asked: Table, ends: Ends) -> Table:
     return _extended(served, rest)
 
 
+def _last_before(ends: Ints, times: Ints, wanted_ends: Ints, wanted_times: Ints) -> Ints:
+    """For each that is wanted, the last row up to its end and time, or -1. The rows are in that order."""
+    low, high = ends.searchsorted(wanted_ends), ends.searchsorted(wanted_ends, "right")
+    while len(open_ := np.flatnonzero(low < high)):
+        middle = (low[open_] + high[open_]) // 2
+        is_before = times[middle] <= wanted_times[open_]
+        low[open_[is_before]], high[open_[~is_before]] = middle[is_before] + 1, middle[~is_before]
+    found: Ints = low - 1
+    return found
+
+
 def _with_handshakes(rows: Table, ends: Ends) -> Table:
     """A connection is part of its first request if that followed at once. Else only a slow one is a request itself."""
     facts = ends.facts
     asked = np.flatnonzero(rows["sent"] >= 0)
-    asked = asked[rows["sent"][asked].argsort(kind="stable")]
-    used, firsts = np.unique(rows["client_end"][asked], return_index=True)
-    own, firsts = facts[used], asked[firsts]
+    asked = asked[stable_order(rows["sent"][asked])]
+    earliest = np.full(len(facts), len(asked))
+    np.minimum.at(earliest, rows["client_end"][asked], np.arange(len(asked)))
+    used = np.flatnonzero(earliest < len(asked))
+    own, firsts = facts[used], asked[earliest[used]]
     is_prompt = (own["how"] == Opened.CONNECTED) & (own["opened"] >= 0) & (own["established"] >= 0)
     is_prompt &= rows["sent"][firsts] - own["established"] < own["established"] - own["opened"] + REACTION_NS
     rows["connected"][firsts[is_prompt]] = own["opened"][is_prompt]
