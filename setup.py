@@ -29,6 +29,7 @@ SHARED = [
     "analyses.sources.formats.tracepoints.rows",
     "analyses.index.format",
     "analyses.kernel.state",
+    "analyses.model.application",
     "analyses.model.calls",
     "analyses.model.lists",
     "analyses.model.records",

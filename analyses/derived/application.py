@@ -21,6 +21,7 @@ class Application:
         self.texts = index.facts.names
         self.spans, self.events = self._list("spans", AppSpan), self._list("events", AppEvent)
         self.actors = list(map(Actor.of, self._list("actors", Actor)))
+        self.threads: Ints = self._list("actors", Actor)["thread"]  # by actor
 
     def _list(self, name: str, row: type[Struct]) -> Table:
         return self._index.array(name).view(row.dtype)[:, 0]

@@ -56,6 +56,16 @@ class AppEvent(Struct):
     name: int
 
 
+class Sighting(Struct):
+    """An event, as it is given to its handler."""
+
+    kind: int  # the number of that handler
+    actor: int
+    time: int
+    number: int  # the picked fields
+    text: int
+
+
 class Callee(Struct):
     """A function that a span is named for. It is looked up when shown, as symbols may turn up later."""
 

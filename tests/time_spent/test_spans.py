@@ -12,6 +12,10 @@ from tests.support.tracepoints import MS, START, busy
 ENTRY, EXIT = "lttng_ust_cyg_profile:func_entry", "lttng_ust_cyg_profile:func_exit"
 USER_EVENTS = {ENTRY: {"addr": "Q"}, EXIT: {"addr": "Q"}, "app:begin": {"request": "i"}, "app:end": {"request": "i"}}
 REQUESTS = "app:begin,app:end,request"
+FIRST_SWITCH = (
+    "<idle>-0 [000] d... 1.000000: sched_switch: "
+    "prev_comm=swapper prev_pid=0 prev_prio=120 prev_state=R ==> next_comm=ui next_pid=7 next_prio=120\n"
+)
 
 
 def user_trace(folder, number=1, hostname="written"):
@@ -130,11 +134,9 @@ def test_the_app_pairs_explains_and_draws_a_span(explore, session):
 
 
 def test_markers_nest_and_asynchronous_ones_pair_by_their_cookie(tmp_path):
-    switch = "prev_comm=swapper prev_pid=0 prev_prio=120 prev_state=R ==> next_comm=ui next_pid=7 next_prio=120"
     marks = ["E", "B|7|draw", "B|7|a|b", "S|7|load|1", "E|7", "hello", "E", "F|7|load|1", "B|7|open", "C|7|depth|3"]
-    lines = [f"<idle>-0 [000] d... 1.000000: sched_switch: {switch}"]
-    lines += (f"ui-7 [000] .... 1.{n:03}000: tracing_mark_write: {mark}" for n, mark in enumerate(marks, 1))
-    (path := tmp_path / "trace.txt").write_text("\n".join(lines) + "\n")
+    lines = (f"ui-7 [000] .... 1.{n:03}000: tracing_mark_write: {mark}\n" for n, mark in enumerate(marks, 1))
+    (path := tmp_path / "trace.txt").write_text(FIRST_SWITCH + "".join(lines))
     assert spans(path) == [("draw", 7, 2, 5), ("load", 7, 4, 4), ("a|b", 7, 3, 2), ("open", 7, 9, 1)]
 
 
@@ -149,3 +151,19 @@ def test_a_real_profile_has_a_span_for_each_entry():
     rows = list(trace.spans())
     assert len(rows) == len(list(trace.events(name=ENTRY)))
     assert {row.comm for row in rows} == {"cat"} and rows[0].name.startswith("cat+0x")
+
+
+def test_json_that_is_written_a_column_at_a_time_has_every_row_and_type(lttui, tmp_path):
+    marks = ["E" if n % 2 else f'B|7|{n % 6} "%s" é' for n in range(401)]
+    lines = (f"ui-7 [000] .... 1.{n:06}: tracing_mark_write: {mark}\n" for n, mark in enumerate(marks))
+    (path := tmp_path / "trace.txt").write_text(FIRST_SWITCH + "".join(lines))
+    whole, row_by_row = lttui("spans", path, "--json"), lttui("spans", path, "--json", "--limit", 1000)
+    assert whole.out == row_by_row.out and len(whole.rows) == 201
+
+
+def test_a_function_that_a_longjmp_left_has_no_span(tmp_path):
+    with user_trace(tmp_path) as user:
+        for time, (event, address) in enumerate([(ENTRY, 1), (ENTRY, 2), (EXIT, 9), (EXIT, 1), (ENTRY, 2**64 - 1)]):
+            user.event(time * MS, 0, event, address)
+    rows = open_trace(tmp_path).spans()
+    assert [(row.name, row.duration_ns // MS, row.depth) for row in rows] == [("0x1", 3, 0), (hex(2**64 - 1), 0, 0)]

@@ -8,9 +8,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, fields, is_dataclass, replace
 from functools import cache
 from itertools import chain, islice
+from json.encoder import encode_basestring_ascii as json_string
 from typing import Any, Self
 
 from analyses.base.errors import TraceError
+from analyses.base.in_columns import InColumns
 from analyses.base.names import printable
 from analyses.base.times import Range, format_length
 from analyses.queries.health import briefly
@@ -53,7 +55,7 @@ class Report:
         return _keys(self.row_type)
 
     def limited(self, limit: int | None) -> Self:
-        return replace(self, rows=islice(self.rows, limit))
+        return self if limit is None else replace(self, rows=islice(self.rows, limit))
 
     def sorted_by(self, wanted: str | None, limit: int | None = None) -> Self:
         """By a JSON key or a column's title. With a limit, the rows need not all fit in memory."""
@@ -114,13 +116,32 @@ def json_lines(report: Report) -> Iterator[str]:
         "warnings": report.warnings,
         **plain(report.extra),
     }
-    rows = (json.dumps(plain(row)) for row in report.rows)
+    rows = _json_rows(report)
     previous = next(rows, None)
     yield json.dumps(head)[:-1] + ', "rows": ['
     for row in rows:
         yield f"{previous},"
         previous = row
     yield f"{previous}\n]}}" if previous else "]}"
+
+
+def _json_rows(report: Report) -> Iterator[str]:
+    """A row at a time, or many."""
+    if not isinstance(report.rows, InColumns):
+        return (json.dumps(plain(row)) for row in report.rows)
+    template = "{" + ", ".join(f'"{key}": %s' for key in report.keys) + "}"
+    batches = (zip(*map(_json_column, columns), strict=True) for columns in report.rows.batches())
+    return (",\n".join(map(template.__mod__, rows)) for rows in batches)
+
+
+def _json_column(values: list[Any]) -> Iterable[object]:
+    """What to print for each. A list holds only text."""
+    kinds = set(map(type, values))
+    if kinds == {list}:
+        return (f"[{', '.join(map(json_string, texts))}]" for texts in values)
+    if kinds == {str}:
+        return map(json_string, values)
+    return values if kinds == {int} else map({value: json.dumps(value) for value in set(values)}.get, values)
 
 
 def _csv_cell(value: Any) -> object:

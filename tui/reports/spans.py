@@ -1,7 +1,7 @@
 """The application's slowest spans, and why one of them took as long as it did."""
 
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import islice
 
 from analyses.base.errors import TraceError
 from analyses.base.times import Range, format_length, format_time
@@ -30,8 +30,7 @@ def _explain(trace: Trace, span: SpanRow) -> Breakdown | None:
 def spans_report(trace: Trace, within: Range, chosen: Criteria, pairs: tuple[Pair, ...], place: int | None) -> Report:
     """With a place, from 1, the span that has it among the slowest is explained."""
     rows = span_rows(trace, within, chosen, pairs)
-    first = list(islice(rows, place or 0))
-    span = first[-1] if place and len(first) == place else None
+    span = next(islice(rows, place - 1, None), None) if place and place <= rows.count else None
     if place and place > 1 and span is None:
         raise TraceError(f"there are fewer than {place:,} such spans to explain")
     found = span and _explain(trace, span)
@@ -47,7 +46,7 @@ def spans_report(trace: Trace, within: Range, chosen: Criteria, pairs: tuple[Pai
         within,
         warnings + (estimate_warning(found) if found else []),
         SpanRow,
-        chain(first, rows),
+        rows,
         columns.SPANS,
         extra={"breakdown": found and found.rows},
         after=explanation,

@@ -1,17 +1,19 @@
 """The application's own spans: the slowest, and the pairs of events that make them."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from difflib import get_close_matches
+from functools import cache, partial
+from typing import Any
 
 import numpy as np
 
 from analyses.base.errors import TraceError
+from analyses.base.in_columns import InColumns
 from analyses.base.times import Range
 from analyses.derived.application import Application, application_of, own_event_names
-from analyses.model.application import AppSpan, Doubt, Pair
+from analyses.model.application import Doubt, Pair
 from analyses.model.records import Missing
-from analyses.native.arrays import Table
+from analyses.native.arrays import Table, distinct
 from analyses.queries.criteria import Criteria
 from analyses.queries.events.listing import events
 from analyses.trace import Trace
@@ -78,14 +80,13 @@ def chosen_spans(trace: Trace, within: Range, chosen: Criteria, pairs: tuple[Pai
     kept = (spans["begin"] < trace.instance_end(within)) & (spans["end"] >= within.begin)
     kept &= spans["end"] - spans["begin"] >= (chosen.min_ns or 0)
     if chosen.threads:
-        threads = np.array([actor.thread for actor in application.actors], np.int64)[spans["actor"]]
-        kept &= chosen.takes_threads(threads, spans["begin"])
+        kept &= chosen.takes_threads(application.threads[spans["actor"]], spans["begin"])
     if chosen.names:
-        named = [n for n in np.unique(spans["name"]).tolist() if chosen.takes_name(application.name(trace, n))]
+        named = [n for n in distinct(spans["name"]).tolist() if chosen.takes_name(application.name(trace, n))]
         kept &= np.isin(spans["name"], named)
-    spans = spans.compress(kept)
-    is_uncertain = spans["doubts"] & Doubt.UNCERTAIN
-    ranked: Table = spans.take(np.lexsort((spans["begin"], spans["begin"] - spans["end"], is_uncertain)))
+    rows = np.flatnonzero(kept)
+    begins, is_uncertain = spans["begin"][rows], spans["doubts"][rows] & Doubt.UNCERTAIN > 0
+    ranked: Table = spans.take(rows[np.lexsort((begins, begins - spans["end"][rows], is_uncertain))])
     return ranked
 
 
@@ -97,22 +98,31 @@ def actor_label(trace: Trace, application: Application, number: int, time: int |
     return None if actor.tid == Missing.VALUE else actor.tid, application.texts[actor.name] or None
 
 
-def describe_span(trace: Trace, pairs: tuple[Pair, ...], span: AppSpan) -> SpanRow:
+def described(trace: Trace, pairs: tuple[Pair, ...], spans: Table) -> InColumns[SpanRow]:
     application = application_of(trace, pairs)
-    return SpanRow(
-        application.name(trace, span.name),
-        *actor_label(trace, application, span.actor, span.begin),
-        begin_ns=span.begin,
-        duration_ns=span.end - span.begin,
-        depth=span.depth,
-        unfinished=bool(span.doubts & Doubt.UNFINISHED),
-        uncertain=bool(span.doubts & Doubt.UNCERTAIN),
-        id=application.actors[span.end_actor].thread or None,
-    )
+    name_of = cache(partial(application.name, trace))
+
+    def columns_of(rows: slice) -> list[list[Any]]:
+        some = spans[rows]
+        actors, begins, doubts = some["actor"], some["begin"], some["doubts"]
+        names = trace.name_numbers(application.threads[actors], begins)
+        _, firsts, places = np.unique(names * len(application.actors) + actors, True, True)
+        labels = map(partial(actor_label, trace, application), actors[firsts].tolist(), begins[firsts].tolist())
+        tids, comms = np.array(list(labels), object)[places].T.tolist()
+        flags = (doubts & Doubt.UNFINISHED > 0, doubts & Doubt.UNCERTAIN > 0)
+        figures = [column.tolist() for column in (begins, some["end"] - begins, some["depth"], *flags)]
+        ids = [thread or None for thread in application.threads[some["end_actor"]].tolist()]
+        return [list(map(name_of, some["name"].tolist())), tids, comms, *figures, ids]
+
+    return InColumns(SpanRow, len(spans), columns_of)
 
 
-def span_rows(trace: Trace, within: Range, chosen: Criteria, pairs: tuple[Pair, ...] = ()) -> Iterator[SpanRow]:
-    return (describe_span(trace, pairs, AppSpan.of(span)) for span in chosen_spans(trace, within, chosen, pairs))
+def describe_span(trace: Trace, pairs: tuple[Pair, ...], span: np.void) -> SpanRow:
+    return next(iter(described(trace, pairs, np.array([span]))))
+
+
+def span_rows(trace: Trace, within: Range, chosen: Criteria, pairs: tuple[Pair, ...] = ()) -> InColumns[SpanRow]:
+    return described(trace, pairs, chosen_spans(trace, within, chosen, pairs))
 
 
 def span_warnings(trace: Trace, pairs: tuple[Pair, ...]) -> list[str]:

@@ -1,6 +1,7 @@
 """The application's slowest spans, and where the time of the chosen one went."""
 
 from dataclasses import replace
+from functools import partial
 from operator import itemgetter
 from typing import ClassVar, NamedTuple
 
@@ -9,14 +10,13 @@ from textual.strip import Strip
 
 from analyses.base.errors import LimitError, TraceError
 from analyses.base.times import Range
-from analyses.model.application import AppSpan
-from analyses.queries.events.spans import SpanRow, chosen_spans, describe_span, parse_pairs, span_warnings
+from analyses.queries.events.spans import SpanRow, chosen_spans, describe_span, described, parse_pairs, span_warnings
 from analyses.trace import Trace
 from tui import columns
 from tui.drawing.lines import rule, wrapped
 from tui.drawing.look import FAINT
 from tui.panes.base.listing import Listing
-from tui.panes.base.long_rows import Rows, SortKeys, lengths, rows_of
+from tui.panes.base.long_rows import MOST_LISTED, LongRows, Rows, SortKeys, lengths
 from tui.panes.base.pane import key
 from tui.panes.base.table_pane import Section, TablePane
 from tui.panes.threads.breakdown import time_listing
@@ -41,7 +41,8 @@ def _spans(trace: Trace, within: Range, typed: tuple[str, ...], terms: Terms) ->
         spans = chosen_spans(trace, within, chosen, pairs)
     except LimitError as error:
         return _Spans([], str(error))
-    rows = rows_of(spans, lambda span: describe_span(trace, pairs, AppSpan.of(span)), _ORDERS)
+    long_rows = LongRows(spans, partial(describe_span, trace, pairs), _ORDERS)
+    rows = long_rows if len(spans) > MOST_LISTED else list(described(trace, pairs, spans))
     return _Spans(rows, " ".join(span_warnings(trace, pairs)))
 
 

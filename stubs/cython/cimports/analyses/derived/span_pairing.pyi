@@ -1,0 +1,1 @@
+from analyses.derived.span_pairing import *  # noqa: F403

@@ -1,0 +1,1 @@
+from analyses.model.application import *  # noqa: F403
