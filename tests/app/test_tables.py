@@ -87,6 +87,17 @@ def test_the_chosen_thread_stays_chosen_when_the_range_changes(explore):
     assert "visible range" in ui.press("w").text and chosen(ui)[0] == tid
 
 
+def test_very_many_threads_sort_filter_and_stay_chosen_as_a_few_do(explore, monkeypatch):
+    def screens():
+        ui = explore("tour").press("4")
+        seen = [ui.press(*keys).text for keys in ("ooooo", "r", "oooooo", "r")]
+        return [*seen, ui.press("down", "down", "w").text, ui.press("f").answer("/", "k").text]
+
+    as_objects = screens()
+    monkeypatch.setattr("tui.panes.threads.threads._MOST_AS_OBJECTS", 2)
+    assert screens() == as_objects
+
+
 def test_events_scroll_through_every_event_in_order(explore):
     ui = explore("tour").press("2").answer("g", "600ms").press("5")
     trace = ui.session.trace

@@ -1,6 +1,7 @@
 """How each thread spent its time, and how to find one."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, fields
 from difflib import get_close_matches
 from typing import Any
@@ -10,7 +11,6 @@ import numpy as np
 from analyses.base.cancel import checkpoint
 from analyses.base.errors import TraceError
 from analyses.base.names import decode
-from analyses.base.statistics import rounded_mean
 from analyses.base.times import Range
 from analyses.index.format import ThreadSums
 from analyses.model.recording import Family
@@ -25,6 +25,9 @@ WAITING = (Status.WOKEN, Status.PREEMPTED)
 BLOCKED = (Status.SLEEPING, Status.UNINTERRUPTIBLE, Status.KERNEL_IDLE)
 ASLEEP = (*BLOCKED, Status.STOPPED)
 _COMM_BYTES = 15
+_ROWS_AT_ONCE = 8192
+_NONE = int(Missing.VALUE)
+_TEXTS = ("comm", "priority", "group")
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,6 +54,9 @@ class ThreadStats:
     page_faults: int | None
     group: str | None = None  # at the end of the range
     inner_pid: int | None = None  # its process's, in a container
+
+
+_LAYOUT = np.dtype([(field.name, object if field.name in _TEXTS else np.int64) for field in fields(ThreadStats)])
 
 
 def is_wakeup(trace: Trace, spans: Table, within: Range) -> Mask:
@@ -121,6 +127,23 @@ class _Totalled:
 
 def thread_stats(trace: Trace, within: Range, only: int | None = None) -> list[ThreadStats]:
     """A row for each thread that is alive in the range."""
+    return list(stats_of(thread_table(trace, within, only)))
+
+
+def stats_of(table: Table) -> Iterator[ThreadStats]:
+    for first in range(0, len(table), _ROWS_AT_ONCE):
+        checkpoint()
+        columns = (table[field.name][first : first + _ROWS_AT_ONCE] for field in fields(ThreadStats))
+        yield from map(ThreadStats, *(np.where(one == _NONE, np.array(None), one).tolist() for one in columns))
+
+
+def stats_in(row: np.void) -> ThreadStats:
+    values: list[Any] = [None if value == _NONE else value for value in row.item()]
+    return ThreadStats(*values)
+
+
+def thread_table(trace: Trace, within: Range, only: int | None = None) -> Table:
+    """The same rows in a third of the memory. A number that is None there is Missing.VALUE here."""
     count, end, tally = len(trace.threads), trace.instance_end(within), _Totalled(trace, within, only)
     stolen, switches, wakeups, wakeup_total, wakeup_max, priorities = (tally.sums[name] for name in ThreadSums.columns)
     changes = np.zeros(count * len(Change), np.int64)
@@ -133,20 +156,19 @@ def thread_stats(trace: Trace, within: Range, only: int | None = None) -> list[T
     pids = trace.threads["process"]
     has_interrupts = any(map(trace.has, (*INTERRUPT_FAMILIES, Family.SOFTIRQS)))
 
-    def column(values: Ints, is_known: Mask | bool = True) -> list[Any]:
-        checkpoint()
-        return list(np.where(np.broadcast_to(is_known, count)[listed], values[listed], np.array(None)))
+    def column(values: Ints, is_known: Mask | bool = True) -> Ints:
+        return np.where(is_known, values, _NONE)[listed]
 
     priority_names = {prio: describe_priority(prio) for prio in distinct(priorities).tolist()}
     columns = {
-        "id": listed.tolist(),
+        "id": listed,
         "tid": column(trace.threads["tid"]),
-        "pid": column(pids, pids != Missing.VALUE),
+        "pid": column(pids),
         "comm": trace.thread_names(listed, end - 1),
-        "priority": [priority_names[prio] for prio in column(priorities)],
+        "priority": [priority_names[prio] for prio in column(priorities).tolist()],
         "switches": column(switches, trace.has(Family.SWITCHES)),
         "wakeups": column(wakeups, trace.has(Family.WAKEUPS)),
-        "wakeup_mean_ns": list(map(rounded_mean, column(wakeup_total), column(wakeups))),
+        "wakeup_mean_ns": column((2 * wakeup_total + wakeups) // (2 * wakeups.clip(1)), wakeups > 0),
         "wakeup_max_ns": column(wakeup_max, wakeups > 0),
         "running_ns": column(spent[Status.RUNNING] - stolen),
         "interrupted_ns": column(stolen, has_interrupts | (stolen != 0)),
@@ -157,10 +179,13 @@ def thread_stats(trace: Trace, within: Range, only: int | None = None) -> list[T
         "alive_ns": column(alive),
         "migrations": column(changed[Change.MOVE] + changed[Change.WAKE_MOVE], trace.has(Family.MIGRATIONS)),
         "page_faults": column(changed[Change.PAGE_FAULT], trace.has(Family.FAULTS)),
-        "group": trace.owners.groups.names_at(listed, within.end - 1).tolist(),
+        "group": trace.owners.groups.names_at(listed, within.end - 1),
         "inner_pid": column(trace.owners.inner_pids, trace.owners.inner_pids > 0),
     }
-    return list(map(ThreadStats, *(columns[field.name] for field in fields(ThreadStats))))
+    table = np.empty(len(listed), _LAYOUT)
+    for field in fields(ThreadStats):
+        table[field.name] = columns.pop(field.name)
+    return table
 
 
 def times_by_status(trace: Trace, within: Range) -> Ints:

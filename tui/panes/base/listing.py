@@ -104,8 +104,8 @@ class ShownListing:
             return max(min(choice.row, len(rows) - 1), 0)
         if choice.row < len(rows) and identify(rows[choice.row]) == choice.identity:
             return choice.row
-        if isinstance(rows, LongRows):  # too long to search
-            return 0
+        if isinstance(rows, LongRows):
+            return rows.place_of(choice.identity)
         return next((index for index, row in enumerate(rows) if identify(row) == choice.identity), 0)
 
     @property

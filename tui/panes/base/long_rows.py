@@ -10,6 +10,7 @@ from analyses.native.arrays import Ints, Table
 from tui.columns import Column
 
 MOST_LISTED = 2000
+UNRECORDED = np.iinfo(np.int64).max  # what sorts by this goes last, in either order
 SortKeys = Mapping[str, Callable[[Table], Ints]]  # by a column's key, the numbers that it sorts by
 
 
@@ -19,6 +20,7 @@ class LongRows:
     describe: Callable[[np.void], Any]
     sort_keys: SortKeys
     order: Ints | None = None
+    identity: str | None = None  # the column by which a row can be found again
 
     def __len__(self) -> int:
         return len(self.table)
@@ -33,7 +35,14 @@ class LongRows:
         if column.key not in self.sort_keys:
             return self
         values = self.sort_keys[column.key](self.table)
-        return replace(self, order=np.argsort(-values if column.descends(reverse) else values, kind="stable"))
+        return replace(self, order=np.lexsort((-values if column.descends(reverse) else values, values == UNRECORDED)))
+
+    def place_of(self, identity: object) -> int:
+        """0 if it is gone, or if there is no way to search."""
+        if self.identity is None:
+            return 0
+        values = self.table[self.identity]
+        return int(((values if self.order is None else values[self.order]) == identity).argmax())
 
 
 Rows = list[Any] | LongRows

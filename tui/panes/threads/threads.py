@@ -1,23 +1,30 @@
 """Threads: how each spent its time, and the chosen one in depth."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import fields, replace
+from functools import partial
+from itertools import compress
 from typing import Any
 
+import numpy as np
 from textual.strip import Strip
 
 from analyses.base.errors import TraceError
 from analyses.base.sizes import percent
 from analyses.base.times import Range, format_length
+from analyses.model.records import Missing
+from analyses.native.arrays import Ints, Table
 from analyses.queries.criteria import Criteria
 from analyses.queries.io.syscalls import SyscallRow
 from analyses.queries.sched.thread_details import Milestone, Relation, longest_delay
-from analyses.queries.sched.threads import ThreadStats, thread_stats
+from analyses.queries.sched.threads import ThreadStats, stats_in, stats_of, thread_table
+from analyses.trace import Trace
 from tui import columns
 from tui.drawing.lines import flowed, line, rule
 from tui.drawing.look import FAINT, Ink
 from tui.drawing.scale import Scale
 from tui.panes.base.listing import Chart, Listing
+from tui.panes.base.long_rows import UNRECORDED, LongRows, Rows
 from tui.panes.base.table_pane import Section, TablePane
 from tui.panes.io.calls import show_slowest
 from tui.panes.threads.breakdown import time_listing
@@ -29,6 +36,7 @@ from tui.timeline.painting import painter
 from tui.timeline.tracks import Track, TrackKind
 from tui.words import describe_owner, plural
 
+_MOST_AS_OBJECTS = 20_000  # a row takes half a kilobyte
 _WAITS = [
     columns.moment("begin_ns", "at"),
     columns.length("duration_ns", "length"),
@@ -49,14 +57,32 @@ _STATUSES = {
 }
 
 
-def _matching(rows: list[ThreadStats], terms: Terms, within: Range) -> list[ThreadStats]:
+def _sort_values(key: str, table: Table) -> Ints:
+    values = table[key]
+    if values.dtype != object:
+        return np.where(values == Missing.VALUE, UNRECORDED, values)
+    ranks: dict[str | None, int] = {text: rank for rank, text in enumerate(sorted(set(values) - {None}))}
+    return np.array([ranks.get(text, UNRECORDED) for text in values], np.int64)
+
+
+_ORDERS = {field.name: partial(_sort_values, field.name) for field in fields(ThreadStats)}
+
+
+def _threads(trace: Trace, within: Range) -> Rows:
+    table = thread_table(trace, within)
+    return LongRows(table, stats_in, _ORDERS, identity="id") if len(table) > _MOST_AS_OBJECTS else list(stats_of(table))
+
+
+def _matching(rows: Rows, terms: Terms, within: Range) -> Rows:
     wanted = terms.criteria.threads_in(within)
-    return [
-        row
-        for row in rows
-        if (not terms.criteria.threads or row.id in wanted)
+    is_kept = [
+        (not terms.criteria.threads or row.id in wanted)
         and terms.matches(f"{row.comm} {row.tid} {row.pid or ''} {row.group or ''}")
+        for row in (stats_of(rows.table) if isinstance(rows, LongRows) else rows)
     ]
+    if isinstance(rows, LongRows) and sum(is_kept) > _MOST_AS_OBJECTS:
+        return replace(rows, table=rows.table[is_kept])
+    return [rows[place] for place in compress(range(len(rows)), is_kept)]
 
 
 class ThreadsPane(TablePane):
@@ -65,8 +91,8 @@ class ThreadsPane(TablePane):
     FILTER_KEYS = ("thread", "process", "group")
     FILTER_HINT = "part of a name, a tid or pid, process:NAME, group:NAME"
 
-    def _rows(self) -> list[ThreadStats] | None:
-        rows = self.ask(thread_stats, self.session.trace, within := self.session.position.within)
+    def _rows(self) -> Rows | None:
+        rows = self.ask(_threads, self.session.trace, within := self.session.position.within)
         return rows and self.ask(_matching, rows, self.terms, within) if self.terms.text else rows
 
     def main(self) -> Listing:
