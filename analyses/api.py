@@ -32,7 +32,7 @@ from analyses.queries.sched.irqs import IrqStats, irq_stats
 from analyses.queries.sched.periodic import PeriodicRow, periodic_stats
 from analyses.queries.sched.process_tree import ProcessRow, process_stats
 from analyses.queries.sched.threads import ThreadStats, find_threads, thread_stats
-from analyses.queries.stacks.tallies import StackRow, stack_row, tallies
+from analyses.queries.stacks.tallies import StackRow, tallies
 from analyses.queries.summary import TraceSummary, summarize
 from analyses.trace import Trace
 
@@ -146,7 +146,7 @@ class KernelTrace:
     ) -> list[StackRow]:
         """Where threads were off their CPUs, or were sampled on them; most time first."""
         threads = self._criteria(thread, process, group).threads
-        return list(map(stack_row, tallies(self._trace, range_in(self._trace, begin, end), threads, on_cpu)))
+        return list(tallies(self._trace, range_in(self._trace, begin, end), threads, on_cpu).rows())
 
     def table(self, name: TableName, begin: Time | None = None, end: Time | None = None) -> Iterator[Batch]:
         """One of the tables that `lttui export` writes, as batches: dicts of NumPy masked arrays."""
@@ -316,7 +316,7 @@ class KernelTrace:
         """The application's own spans, slowest first. Each pair is `BEGIN,END` or `BEGIN,END,FIELD`."""
         known = parse_pairs(self._trace, (pairs,) if isinstance(pairs, str) else tuple(pairs))
         chosen = replace(self._criteria(thread, process, group, min_ns=min_ns), names=(name,))
-        return span_rows(self._trace, range_in(self._trace, begin, end), chosen, known)
+        return iter(span_rows(self._trace, range_in(self._trace, begin, end), chosen, known))
 
     def compare(
         self, later: "KernelTrace | None" = None, *, before: Bounds = (None, None), after: Bounds = (None, None)

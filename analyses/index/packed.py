@@ -13,6 +13,8 @@ from analyses.base.errors import BrokenIndexError
 from analyses.index import format
 from analyses.native.arrays import Bytes, Ints
 
+_ROWS_AT_ONCE = 1 << 16
+
 
 def pack_array(array: Ints) -> bytes:
     rows = Rows(array.shape[1], 1)
@@ -52,7 +54,12 @@ class PackedArray:
         return self.take(np.arange(self.count), number, number + 1)[:, 0]
 
     def unpacked(self) -> Ints:
-        return self.take(np.arange(self.count), 0, self.width)
+        """A part at a time: for a narrow array, the numbers of all its rows would be as large as itself."""
+        found = np.zeros((self.count, self.width), np.int64)
+        for first in range(0, self.count, _ROWS_AT_ONCE):
+            rows = np.arange(first, min(first + _ROWS_AT_ONCE, self.count))
+            self.add_to(found, rows, rows, 0)
+        return found
 
     def add_to(self, sums: Ints, places: Ints, rows: Ints, first: int) -> None:
         """Add each of the rows, from the column `first` on, to its place in `sums`."""

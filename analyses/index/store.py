@@ -52,11 +52,12 @@ class Index:
             raise ClosedError
 
 
-def _write_rows(file: BinaryIO, array: Ints, order: Ints) -> tuple[int, ...]:
+def _write_rows(file: BinaryIO, array: Ints, order: Ints | None = None) -> tuple[int, ...]:
     """Gives the offset, size, shape and checksum. A copy of the whole could be the largest thing in memory."""
     offset, checksum = file.tell(), 0
-    for first in range(0, len(order), _ROWS_AT_ONCE):
-        data = pack_array(array[order[first : first + _ROWS_AT_ONCE]])
+    for first in range(0, len(array if order is None else order), _ROWS_AT_ONCE):
+        rows = slice(first, first + _ROWS_AT_ONCE)
+        data = pack_array(array[rows].copy() if order is None else array[order[rows]])
         checksum = zlib.crc32(data, checksum)
         file.write(data)
     return offset, file.tell() - offset, *array.shape, checksum
@@ -115,7 +116,7 @@ class IndexWriter:
 
     def finish(self, facts: Facts, arrays: Mapping[str, Ints]) -> None:
         with self._new_file(_ARRAYS) as file:
-            places = {name: _write_rows(file, array, np.arange(len(array))) for name, array in arrays.items()}
+            places = {name: _write_rows(file, array) for name, array in arrays.items()}
             places |= {name: _write_rows(file, rows, order) for name, rows, order in self._parts()}
         for unsorted in self._directories.values():
             Path(unsorted.name).unlink()

@@ -2,22 +2,18 @@
 
 import json
 import threading
-from array import array
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
-from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
 
 from analyses.base.limits import Limit
 from analyses.model.records import StackForm
-from analyses.native.arrays import Ints, as_words, from_words
+from analyses.native.arrays import Ints, Mask, as_words, from_words
 
 _GIVEN = (1 << 64) - 1  # in the place of a process
 _COPIED = (1 << 64) - 1  # in the place of a count. Then come the number of the stack without its copy, and a CopyPlace
-# From `enum perf_callchain_context` in include/uapi/linux/perf_event.h. The other markers are for guests.
-_FIRST_MARKER, _KERNEL_MARKER, _USER_MARKER = ((1 << 64) - offset for offset in (4095, 128, 512))
 
 
 class GivenFrame(NamedTuple):
@@ -62,57 +58,39 @@ class Stacks:
     """Collects them while a trace is read. Each is a process, a count of kernel frames, and the frames."""
 
     def __init__(self) -> None:
-        self._packed = [b""]
-        self._numbers: dict[bytes, int] = {}
-        self._frames: dict[GivenFrame, int] = {}
-        self._words = 0
-        self._lock = threading.Lock()
-        self.is_full = False
+        from analyses.native.word_lists import WordLists  # setup.py imports this module, before anything is compiled
 
-    def add_addresses(self, form: int, process: int, words: list[int], beside: int = 0) -> int:
-        """`beside` is a stack that has the other side's frames."""
-        _, kernel, user, _ = _addresses(array("Q", self._packed[beside]).tolist() or [0, 0])
-        side = {StackForm.KERNEL: kernel, StackForm.USER: user}.get(StackForm(form))
-        for word in words:
-            if word >= _FIRST_MARKER:
-                side = {_KERNEL_MARKER: kernel, _USER_MARKER: user}.get(word)
-            elif word and side is not None:
-                side.append(word)
-        with self._lock:
-            return self._number([max(process, 0), len(kernel), *kernel, *user]) if kernel or user else 0
+        self.lists = WordLists(Limit.STACK_FRAMES)  # compiled readers add stacks of addresses themselves
+        self._frames: dict[GivenFrame, int] = {}
+        self._lock = threading.Lock()
+
+    @property
+    def is_full(self) -> bool:
+        return self.lists.is_full
+
+    def frames(self, number: int, side: int) -> list[int]:
+        """The kernel's or the user's, as signed words."""
+        words, starts = self.lists.arrays()
+        addresses = _addresses(words[starts.item(number) : starts.item(number + 1), 0].tolist())
+        return addresses.kernel if side == StackForm.KERNEL else addresses.user
 
     def add_copy(self, number: int, process: int, place: CopyPlace) -> int:
         """`number` has the frames that the kernel found."""
-        with self._lock:
-            return self._number([max(process, 0), _COPIED, number, *place]) or number
+        return self.lists.add([max(process, 0), _COPIED, number, *place]) or number
 
     def add_given(self, frames: Sequence[GivenFrame]) -> int:
         with self._lock:
             if len(self._frames) > Limit.GIVEN_FRAMES:
-                self.is_full = True
+                self.lists.is_full = True
                 return 0
             numbers = [self._frames.setdefault(frame, len(self._frames)) for frame in frames[: Limit.STACK_DEPTH]]
-            return self._number([_GIVEN, 0, *numbers]) if numbers else 0
-
-    def _number(self, words: Iterable[int]) -> int:
-        packed = array("Q", words).tobytes()
-        if packed not in self._numbers:
-            if self._words > Limit.STACK_FRAMES:
-                self.is_full = True
-                return 0
-            self._words += len(packed) // 8
-            self._numbers[packed] = len(self._packed)
-            self._packed.append(packed)
-        return self._numbers[packed]
+        return self.lists.add([_GIVEN, 0, *numbers]) if numbers else 0
 
     def arrays(self) -> dict[str, Ints]:
+        words, starts = self.lists.arrays()
         with self._lock:
-            starts = accumulate((len(packed) // 8 for packed in self._packed), initial=0)
-            return {
-                "stack_words": as_words(b"".join(self._packed)),
-                "stack_starts": np.fromiter(starts, np.int64).reshape(-1, 1),
-                "given_frames": as_words(json.dumps(list(self._frames)).encode()),
-            }
+            given = as_words(json.dumps(list(self._frames)).encode())
+        return {"stack_words": words, "stack_starts": starts, "given_frames": given}
 
 
 class StoredStacks:
@@ -120,22 +98,36 @@ class StoredStacks:
 
     def __init__(self, array: Callable[[str], Ints]) -> None:
         self._array = array
-        self._words = array("stack_words")[:, 0].view(np.uint64)
+        self.words = array("stack_words")
+        self._words = self.words[:, 0].view(np.uint64)
         self._starts = array("stack_starts")[:, 0]
 
     @cached_property
-    def _given(self) -> list[GivenFrame]:
+    def given(self) -> list[GivenFrame]:
         return [GivenFrame(*frame) for frame in json.loads(from_words(self._array("given_frames")))]
 
     def __getitem__(self, number: int) -> Addresses | list[GivenFrame]:
         words = self._words[self._starts[number] : self._starts[number + 1]].tolist()
         if not words or words[0] == _GIVEN:
-            return [self._given[frame] for frame in words[2:]]
+            return [self.given[frame] for frame in words[2:]]
         if words[1] != _COPIED:
             return _addresses(words)
         walked = self[words[2]]
         kernel, user = walked[1:3] if isinstance(walked, Addresses) else ([], [])
         return Addresses(words[0], kernel, user, CopyPlace(*words[3:]))
+
+    def runs(self, numbers: Ints) -> tuple[Ints, Ints, Ints, Mask]:
+        """Each one's process; where in `words` its kernel frames begin and end, and the others; and if it has a copy.
+
+        A process of -1 means that the others are numbers in `given`. One with a copy has no frames here.
+        """
+        firsts, ends, heads = self._starts[numbers], self._starts[numbers + 1], np.zeros((len(numbers), 2), np.int64)
+        heads[numbers > 0] = self.words[firsts[numbers > 0, None] + (0, 1), 0]
+        processes, counts = heads.T
+        has_copy = counts < 0
+        firsts = np.where(has_copy | (numbers == 0), ends, firsts + 2)
+        middles = firsts + counts.clip(0)
+        return processes, np.column_stack([firsts, middles]), np.column_stack([middles, ends]), has_copy
 
     def without_copies(self, numbers: Ints) -> Ints:
         """Each copy has a number of its own, though many share their other frames."""

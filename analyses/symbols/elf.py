@@ -1,8 +1,9 @@
 """The functions of one ELF file. Only its headers and its tables of symbols are read, and names one at a time."""
 
 import os
+from bisect import bisect_left, bisect_right
 from contextlib import suppress
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
@@ -22,6 +23,7 @@ _FUNCTION_TYPES = (2, 10)  # STT_FUNC and STT_GNU_IFUNC
 _GLOBAL, _WEAK = 1, 2
 _EXECUTABLE = 1  # PF_X
 _MOST_ALIASES = 64
+_BLOCK_BYTES, _BLOCKS_KEPT = 1 << 14, 32  # of a table of names
 # In each procedure linkage table: the bytes before the first stub, and those of a stub.
 _STUBS = {("EM_X86_64", ".plt"): (16, 16), ("EM_X86_64", ".plt.sec"): (0, 16), ("EM_AARCH64", ".plt"): (32, 16)}
 
@@ -44,7 +46,8 @@ class Elf:
             self.size = file.seek(0, os.SEEK_END)
             self._read_headers(Headers(file))
         self.has_all_symbols = ".symtab" in self.sections
-        self._name = cache(self._read_name)
+        self._name, self._aliases = cache(self._read_name), cache(self._list_aliases)
+        self._block = lru_cache(_BLOCKS_KEPT)(self._read_block)
 
     def _read_headers(self, read: Headers) -> None:
         elf, sections, headers = read.elf, read.sections(), read.segments
@@ -105,23 +108,32 @@ class Elf:
         return symbols[order], starts[order]
 
     def _read_name(self, strings: str, offset: int) -> str:
-        return decode(self.read(strings, offset, Limit.SYMBOL_BYTES))
+        block, place = divmod(offset, _BLOCK_BYTES)
+        return decode(self._block(strings, block)[place : place + Limit.SYMBOL_BYTES])
+
+    def _read_block(self, strings: str, block: int) -> bytes:
+        """With all of the last name that starts in it. Opening the file for each name would cost most of the time."""
+        return self.read(strings, block * _BLOCK_BYTES, _BLOCK_BYTES + Limit.SYMBOL_BYTES)
 
     def function_at(self, address: int) -> str:
         """Or nothing. Among several names for one function, it chooses as perf does."""
+        end = bisect_right(self._functions[1].data, address)
+        for name, past in self._aliases(end) if end else ():
+            if address < past:
+                return name
+        return ""
+
+    def _list_aliases(self, end: int) -> list[tuple[str, int]]:
+        """The names of the function before that place in the list, best first, each with the address past its end."""
         symbols, starts = self._functions
-        end = int(starts.searchsorted(np.uint64(address), "right"))
-        if not end:
-            return ""
         start = starts.item(end - 1)
-        aliases = symbols[int(starts.searchsorted(np.uint64(start))) : end][:_MOST_ALIASES]
+        aliases = symbols[bisect_left(starts.data, start) : end][:_MOST_ALIASES]
         strings = ".strtab" if self.has_all_symbols else ".dynstr"
+        columns = (aliases[column].tolist() for column in ("name", "info", "size"))
         named = [
-            (self._name(strings, name), info >> 4)
-            for name, info, size in aliases[["name", "info", "size"]].tolist()
-            if address < start + size
+            (self._name(strings, name), info >> 4, start + size) for name, info, size in zip(*columns, strict=True)
         ]
-        return max(named, key=_merit, default=("", 0))[0]
+        return [(name, past) for name, _, past in sorted(named, key=_merit, reverse=True)]
 
     def stub_at(self, address: int) -> str:
         """The stubs through which it calls other files have no symbols. They lie in the order of their slots."""
@@ -139,6 +151,6 @@ class Elf:
         return name and f"{name}@plt"
 
 
-def _merit(alias: tuple[str, int]) -> tuple[bool, bool, int, int]:
-    name, binding = alias
+def _merit(alias: tuple[str, int, int]) -> tuple[bool, bool, int, int]:
+    name, binding, _ = alias
     return binding != _WEAK, binding == _GLOBAL, len(name.lstrip("_")) - len(name), len(name)

@@ -1,7 +1,8 @@
 """One frame of a stack, as it is shown."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 from analyses.base.names import printable
@@ -34,6 +35,7 @@ def better(unwound: Stack, walked: Stack) -> Stack:
     return walked if is_start and (not known or not walked[len(known)].lack) else unwound or walked
 
 
+@lru_cache(maxsize=4096)
 def short_name(path: str) -> str:
     return printable(path.removesuffix(" (deleted)").rpartition("/")[2])
 
@@ -44,5 +46,12 @@ def names_of(stack: Stack) -> list[str]:
 
 def hint(stacks: Iterable[Stack]) -> list[str]:
     """At most one: for the kernel, or else for most of the frames that have no name. A new recording comes last."""
-    lacks = Counter((frame.is_kernel, frame.lack) for stack in stacks for frame in stack if frame.lack)
+    return hint_for(Counter(frame for stack in stacks for frame in stack if frame.lack))
+
+
+def hint_for(counts: Mapping[StackFrame, int]) -> list[str]:
+    """The same, from how often each frame without a name occurs."""
+    lacks: Counter[tuple[bool, str]] = Counter()
+    for frame, count in counts.items():
+        lacks[frame.is_kernel, frame.lack] += count
     return [max(lacks, key=lambda lack: (lack[0], lack[1] != ASTRAY, lacks[lack]))[1]] if lacks else []

@@ -129,7 +129,12 @@ def is_return_address(frame: StackFrame, inner: StackFrame | None) -> bool:
     """
     if inner is None or inner.is_kernel != frame.is_kernel:
         return False
-    return not _INTERRUPTS.fullmatch(inner.name) and not _TRAMPOLINES.fullmatch(frame.name)
+    return not interrupts(inner) and not _TRAMPOLINES.fullmatch(frame.name)
+
+
+@lru_cache(maxsize=1 << 14)
+def interrupts(frame: StackFrame) -> bool:
+    return bool(_INTERRUPTS.fullmatch(frame.name))
 
 
 @lru_cache(maxsize=4096)
@@ -138,12 +143,18 @@ def syscall_in(stack: Stack) -> str | None:
     return next((found[1] for frame in reversed(stack) if (found := _SYSCALL.fullmatch(_function(frame)))), None)
 
 
+def is_switch(frame: StackFrame) -> bool:
+    return _function(frame) == "__schedule"
+
+
+def is_tracer(frame: StackFrame) -> bool:
+    return bool(_TRACER.fullmatch(_function(frame)))
+
+
 def without_tracer(stack: Stack) -> Stack:
     """Without the frames that only recorded it."""
-    depth = next((n for n, frame in enumerate(stack) if _function(frame) == "__schedule"), None)
-    return (
-        stack[depth:] if depth else tuple(dropwhile(lambda frame: _TRACER.fullmatch(_function(frame)), stack)) or stack
-    )
+    depth = next((n for n, frame in enumerate(stack) if is_switch(frame)), None)
+    return stack[depth:] if depth else tuple(dropwhile(is_tracer, stack)) or stack
 
 
 def without_scheduler(stack: Stack) -> Stack:

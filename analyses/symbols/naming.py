@@ -10,7 +10,7 @@ from analyses.base.cancel import checkpoint
 from analyses.index.store import Index
 from analyses.model.code import CodeFile
 from analyses.model.stacks import Addresses, CopyPlace, GivenFrame, StackCopy, StoredStacks
-from analyses.native.arrays import Ints, from_words
+from analyses.native.arrays import Ints, distinct, from_words
 from analyses.symbols.demangle import demangle
 from analyses.symbols.frame import UNKNOWN, Stack, StackFrame, better, short_name, unnamed
 from analyses.symbols.kernel import KernelNames, Witnesses
@@ -51,9 +51,10 @@ class Symbols:
         self.kernel_frame = cache(self.kernel.frame)
         self._stack = lru_cache(_REMEMBERED)(self._name_stack)
         self._user = UserCode(self._spaces, self._find_binary, self._find_jit)
+        self.user_frame = self._user.frame
 
     @cached_property
-    def _stored(self) -> StoredStacks:
+    def stored(self) -> StoredStacks:
         return StoredStacks(self._index.array)
 
     def stacks(self, numbers: Ints, ages: Ints) -> list[Stack]:
@@ -63,29 +64,29 @@ class Symbols:
         """For `stacks`. The same addresses can mean other code at another time, but not at the same age."""
         found = np.zeros(len(numbers), np.int64)
         processes = np.zeros(len(numbers), np.int64)
-        processes[numbers > 0] = self._stored.processes(numbers[numbers > 0])
-        for process in np.unique(processes[processes > 0]).tolist():
+        processes[numbers > 0] = self.stored.processes(numbers[numbers > 0])
+        for process in distinct(processes[processes > 0]).tolist():
             is_own = processes == process
             found[is_own] = self._user.ages(process, times[is_own] + self._origin)
         return found
 
     def without_copies(self, numbers: Ints) -> Ints:
         """Fewer different stacks, with the same kernel frames."""
-        return self._stored.without_copies(numbers)
+        return self.stored.without_copies(numbers)
 
     def files_of(self, process: int) -> list[str]:
         return [short_name(path) for path in self._spaces.files_of(process)]
 
     def kernel_part(self, number: int) -> Stack:
         """It needs no binary."""
-        stored = self._stored[number]
+        stored = self.stored[number]
         if isinstance(stored, Addresses):
             return named(stored.kernel, self.kernel_frame)
         return named((frame for frame in stored if frame.is_kernel), self.given_frame)
 
     def _name_stack(self, number: int, age: int) -> Stack:
         checkpoint()
-        stored = self._stored[number]
+        stored = self.stored[number]
         if not isinstance(stored, Addresses):
             return named(stored, self.given_frame)
         copy = self._read_copy(stored.copy) if stored.copy else None
@@ -110,6 +111,10 @@ class Symbols:
         if name := self._user.function_in(wanted, frame.address):
             return StackFrame(name, False, file)
         return unnamed(file, frame.address, False, self._user.binary(wanted).lack)
+
+    def listed_frame(self, number: int, is_return: bool) -> StackFrame:
+        """The same, by its number in the trace's list of them."""
+        return self.given_frame(self.stored.given[number], is_return)
 
     def _find_binary(self, file: CodeFile) -> "Binary":
         return (self._saved and self._saved.binary(file, self._search_binary)) or self._search_binary(file)
@@ -150,7 +155,7 @@ class Symbols:
         return JitSearch(self._spaces, self._search_path, self._host, self._index.facts.recording.is_monotonic)
 
     def _witnesses(self) -> Witnesses:
-        stacks = [self._stored[number] for number in self._switches()]
+        stacks = [self.stored[number] for number in self._switches()]
         addresses = [
             stack.kernel if isinstance(stack, Addresses) else [f.address for f in stack if f.is_kernel and not f.name]
             for stack in stacks

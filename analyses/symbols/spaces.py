@@ -1,18 +1,20 @@
 """Which file lay at an address of a process at a given time."""
 
 import json
+from bisect import bisect_right
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from analyses.model.code import EXEC, KERNEL, CodeFile, Mapping, Origin
-from analyses.native.arrays import Ints, Table, from_words
+from analyses.native.arrays import Ints, Table, distinct, from_words
 from analyses.native.struct import Struct
 
 _MOST_ANCESTORS = 64
 _MOST_USES = 256
+_REMEMBERED = 1 << 16
 
 
 class Mapped(NamedTuple):
@@ -47,6 +49,8 @@ class Spaces:
         self._array = array
         self._mappings = _ByProcess(array("mappings"), Mapping)
         self._origins = _ByProcess(array("origins"), Origin)
+        self._in_kernel = lru_cache(_REMEMBERED)(self._search_kernel)
+        self._in_process = lru_cache(_REMEMBERED)(self._search_process)
 
     @cached_property
     def _files(self) -> list[CodeFile]:
@@ -61,7 +65,22 @@ class Spaces:
     def of_kernel(self) -> list[Mapped]:
         return [self._mapped(row) for row in self._mappings[KERNEL]]
 
+    @cached_property
+    def _edges(self) -> list[int]:
+        starts, sizes = self._mappings.table["start"], self._mappings.table["size"]
+        return sorted(distinct(np.concatenate([starts, starts + sizes, [0]])).view(np.uint64).tolist())
+
+    def _edge_before(self, address: int) -> int:
+        """No mapping begins or ends between the two, so one search serves all the addresses there."""
+        return self._edges[bisect_right(self._edges, address) - 1]
+
     def in_kernel(self, address: int) -> Mapped | None:
+        return self._in_kernel(self._edge_before(address))
+
+    def in_process(self, process: int, time: int, address: int) -> Mapped | None:
+        return self._in_process(process, time, self._edge_before(address))
+
+    def _search_kernel(self, address: int) -> Mapped | None:
         """The one that starts nearest. If a BPF program took another's place, neither is named."""
         rows = _holding(self._mappings[KERNEL], address)
         found = {self._mapped(row) for row in rows}
@@ -118,7 +137,7 @@ class Spaces:
             process = origin.parent
         return paths
 
-    def in_process(self, process: int, time: int, address: int) -> Mapped | None:
+    def _search_process(self, process: int, time: int, address: int) -> Mapped | None:
         """perf records no unmapping, so the latest mapping of an address stands."""
         for _ in range(_MOST_ANCESTORS):
             origins, rows = self._origins[process], _holding(self._mappings[process], address)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Protocol, TypeVar
 import numpy as np
 
 from analyses.model.code import CodeFile
-from analyses.native.arrays import Ints
+from analyses.native.arrays import Ints, distinct
 from analyses.symbols.demangle import demangle
 from analyses.symbols.frame import ASTRAY, Stack, StackFrame, short_name, unnamed
 from analyses.symbols.meaning import is_return_address
@@ -26,9 +26,13 @@ def named(frames: Iterable[Unnamed], name: Callable[[Unnamed, bool], StackFrame]
     """`name` is told whether a frame is a return address."""
     stack: list[StackFrame] = []
     for frame in frames:
-        found = name(frame, False)
-        stack.append(name(frame, True) if is_return_address(found, stack[-1] if stack else None) else found)
+        stack.append(named_under(stack[-1] if stack else None, frame, name))
     return tuple(stack)
+
+
+def named_under(inner: StackFrame | None, frame: Unnamed, name: Callable[[Unnamed, bool], StackFrame]) -> StackFrame:
+    found = name(frame, False)
+    return name(frame, True) if is_return_address(found, inner) else found
 
 
 class Jit(Protocol):
@@ -61,7 +65,7 @@ class UserCode:
 
     def _list_changes(self, process: int) -> Ints:
         jit = self._jit(process) if self.spaces.jitdumps(process) else ""
-        return np.union1d(self.spaces.changes(process), np.zeros(1, np.int64) if isinstance(jit, str) else jit.changes)
+        return distinct(np.append(self.spaces.changes(process), 0 if isinstance(jit, str) else jit.changes))
 
     def address_in_file(self, mapped: Mapped, address: int) -> int | None:
         """As the file's symbols count."""

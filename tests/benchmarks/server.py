@@ -4,36 +4,36 @@ Each pair of CPUs plays the turn of `server_turn` over and over, with other thre
 thread of `cache` works for 200 ms on one request.
 """
 
-import struct
 import sys
-from pathlib import Path
 
 import numpy as np
 
 from analyses.model.descriptors import Descriptor
-from analyses.record.events import EventPlan, Probe
-from analyses.record.perf_file import PerfFile, descriptor_record, padded, record
-from analyses.sources.formats.perfdata.abi import Notes, PerfRecord, Sampled
+from analyses.record.perf_file import descriptor_record
+from analyses.sources.formats.perfdata.abi import Notes
 from tests.benchmarks import server_turn
+from tests.benchmarks.recording import (
+    CPU_AT,
+    ID_AT,
+    MACHINE,
+    PAYLOAD_AT,
+    TID_AT,
+    TIME_AT,
+    first_id,
+    payload_of,
+    recording,
+    sample,
+    thread_name,
+)
 from tests.benchmarks.server_turn import BACK, FRONT, Request, Turn, Varying, cpu_of
-from tests.support.tracepoints import EVENTS, MS, START, Happening, Machine
+from tests.support.tracepoints import MS, START
 
 TURN_NS = 2 * MS
 TURNS_PER_ROUND = 50  # in a round, the recorder empties each CPU's buffer once
 STALLED_ROUNDS = 2
 STALL_NS = STALLED_ROUNDS * TURNS_PER_ROUND * TURN_NS
-_MACHINE = Machine()
 # These are recorded too, but never occur.
 _SILENT = {"sched_migrate_task", "hrtimer_start", "hrtimer_expire_entry", "hrtimer_expire_exit", "block_rq_complete"}
-_TRACEPOINT = 2
-_SAMPLED = Sampled.IDENTIFIER | Sampled.IP | Sampled.TID | Sampled.TIME | Sampled.CPU | Sampled.RAW
-_SAMPLE = struct.Struct("<QQIIQI4xI")  # the event's id, ip, process, thread, time, CPU, and the payload's size
-_ID_AT, _TID_AT, _TIME_AT, _CPU_AT, _PAYLOAD_AT = 8, 28, 32, 40, 52
-
-
-def first_id(event):
-    """The kernel gives each event an id for each CPU."""
-    return EVENTS[event][1] << 16
 
 
 def value_of(field, numbers):
@@ -48,16 +48,13 @@ def sample_of(step):
     given = {name: 0 if isinstance(value, Varying) else value for name, value in fields.items()}
     if "args" in given:
         given["args"] = [given["args"], 0x7F00_0000_0000, 4096, 0, 0, 0]
-    payload = _MACHINE.payload(Happening(0, 0, 0, step.event, given, step.flags))
-    payload += bytes(-(len(payload) + 4) % 8)
-    start = _SAMPLE.pack(0, 0xFFFF_FFFF_8100_0000, step.thread.process, 0, 0, 0, len(payload))
-    cpu, offsets = cpu_of(step.thread.side), _MACHINE.offsets(step.event)
-    blanks = [(_ID_AT, 8, cpu._replace(base=cpu.base + first_id(step.event))), (_TID_AT, 4, step.thread.tid)]
-    blanks += [(_CPU_AT, 4, cpu)]
+    cpu, offsets = cpu_of(step.thread.side), MACHINE.offsets(step.event)
+    blanks = [(ID_AT, 8, cpu._replace(base=cpu.base + first_id(step.event))), (TID_AT, 4, step.thread.tid)]
+    blanks += [(CPU_AT, 4, cpu)]
     for name, value in fields.items():
         if isinstance(value, Varying):
-            blanks.append((_PAYLOAD_AT + offsets[name][0], min(offsets[name][1], 8), value))
-    return record(PerfRecord.SAMPLE, start + payload, misc=1), blanks
+            blanks.append((PAYLOAD_AT + offsets[name][0], min(offsets[name][1], 8), value))
+    return sample(step.event, 0, 0, step.thread.process, 0, payload_of(step.event, given, step.flags)), blanks
 
 
 class Stencil:
@@ -69,10 +66,10 @@ class Stencil:
             if number == turn.stalls_at:
                 self.stalls_at = len(self.content)
             if step.thread.side == side:
-                sample, blanks = sample_of(step)
+                content, blanks = sample_of(step)
                 self.blanks += ((len(self.content) + at, size, value) for at, size, value in blanks)
-                self.times.append((len(self.content) + _TIME_AT, number))
-                self.content += sample
+                self.times.append((len(self.content) + TIME_AT, number))
+                self.content += content
 
     def filled(self, numbers, times):
         """By pair and turn, the bytes."""
@@ -123,21 +120,11 @@ def rounds(turn, count, pairs, connections):
         yield b"".join(buffers)
 
 
-def plan_of(turn, cpus):
-    probes = []
-    for event in sorted({step.event for step in turn.steps} | _SILENT):
-        system, number, _ = EVENTS[event]
-        ids = [first_id(event) + cpu for cpu in range(cpus)]
-        probes.append(Probe(f"{system}:{event}", _TRACEPOINT, number, _SAMPLED, format=_MACHINE.format(event), ids=ids))
-    return EventPlan(probes, {"header_page": b"", "header_event": b""}, [])
-
-
 def thread_names(connections):
     request = Request("first")
     for thread in (request.web, request.cache):
         for tid in range(thread.process, thread.process + connections):
-            ids = struct.pack("<II", thread.process, tid)
-            yield record(PerfRecord.COMM, ids + padded(thread.name.encode()) + bytes(32))
+            yield thread_name(thread.process, tid, thread.name)
 
 
 def descriptors(connections):
@@ -162,9 +149,7 @@ def generate(folder, events=50_000_000, cpus=64, threads=3000):
     """It rounds the events up to whole rounds, and leaves healthy time on both sides of the stall."""
     turn, pairs, connections = Turn(), cpus // 2, threads // 2
     count = max(-(-events // (pairs * TURNS_PER_ROUND * len(turn.steps))), STALLED_ROUNDS + 4)
-    Path(folder).mkdir(parents=True)
-    with Path(folder, "perf.data").open("wb") as output:
-        file = PerfFile(output.fileno(), plan_of(turn, cpus))
+    with recording(folder, {step.event for step in turn.steps} | _SILENT, cpus) as file:
         file.add(b"".join(thread_names(connections)))
         file.add_notes(Notes.FIRST_DESCRIPTORS, map(descriptor_record, descriptors(connections)))
         for records in rounds(turn, count, pairs, connections):

@@ -8,18 +8,18 @@ from types import SimpleNamespace
 import pytest
 from perfetto.protos.perfetto.trace import perfetto_trace_pb2 as protos
 
-from analyses.model.records import StackForm
-from analyses.model.stacks import Addresses, Stacks, StoredStacks
 from analyses.queries.criteria import Criteria
 from analyses.queries.events.listing import events
 from analyses.queries.stacks.tallies import StackRow, stack_row, tallies
 from analyses.sources.formats.ctf.bt2_reader import find_python
 from analyses.sources.formats.text import container
+from analyses.sources.tracers.known import LTTNG
 from analyses.symbols.frame import names_of
 from tests.analysis.corpus import STALLS, expected
 from tests.analysis.test_corpus_stalls import foreground
 from tests.reading.common import opened
 from tests.stacks.common import KERNEL, SLEEP, STACKED, inside, kallsyms, off_cpu, only_stack, perf_data, sleeps
+from tests.support.ctf_writer import EVENTS, TraceWriter
 from tests.support.needs import missing, program, trace_path
 from tests.support.perfdata_writer import READ
 from tests.support.perfetto_writer import packets
@@ -152,12 +152,21 @@ def test_bt2_gives_the_same_stacks(recorded):
     assert off_cpu(opened(trace_path("contexts"), reader="bt2")) == off_cpu(recorded("contexts"))
 
 
-def test_a_stack_of_both_sides_has_the_kernel_first_whichever_came_first():
-    stacks = Stacks()
-    both = stacks.add_addresses(StackForm.KERNEL, 0, [7, 8], stacks.add_addresses(StackForm.USER, 0, [1, 2]))
-    guest = stacks.add_addresses(StackForm.CHAIN, 5, [2**64 - 2176, 9, 2**64 - 128, 7, 2**64 - 640, 12345])
-    stored = StoredStacks(stacks.arrays().__getitem__)
-    assert (stored[both], stored[guest]) == (Addresses(0, [7, 8], [1, 2]), Addresses(5, [7], []))
+def test_a_stack_of_both_sides_has_the_kernel_first_whichever_came_first(tmp_path, monkeypatch):
+    in_payload = {name.removeprefix("context."): form for name, form in LTTNG.stack_fields.items()}
+    monkeypatch.setattr(type(LTTNG), "stack_fields", in_payload)  # the writer has no contexts
+    stack = {"_callstack_user_length": "B", "callstack_user": "Q[_callstack_user_length]"}
+    stack |= {"_callstack_kernel_length": "B", "callstack_kernel": "Q[_callstack_kernel_length]"}
+    with TraceWriter(tmp_path, events={"sched_switch": stack | EVENTS["sched_switch"]}) as writer:
+        writer.event(0, 0, "sched_switch", 2, [1, 2], 2, [7, 8], b"worker", 100, 20, 1, b"other", 101, 20)
+        writer.event(MS, 0, "sched_switch", 0, [], 0, [], b"other", 101, 20, 1, b"worker", 100, 20)
+    assert only_stack(opened(tmp_path)) == ["0x7", "0x8", "0x1", "0x2"]
+
+
+def test_a_guests_frames_are_left_out(tmp_path):
+    guests_kernel, kernel, guests_user = (2**64 - offset for offset in (2176, 128, 640))
+    story = sleeps(([guests_kernel, 9, kernel, 7, guests_user, 12345], []))
+    assert only_stack(opened(perf_data(tmp_path, story))) == ["0x7"]
 
 
 def test_past_the_limit_later_stacks_are_left_out_and_a_warning_says_so(tmp_path, monkeypatch):

@@ -63,7 +63,7 @@ def draw_row(boxes: list[Box], top: Trail, chosen: Trail, search: str) -> Strip:
 def _look(box: Box, top: Trail, chosen: Trail, search: str) -> tuple[str, Style]:
     if box.trail == chosen:
         return "▸", _CHOSEN
-    if box.trail and is_match(box.flame, search):
+    if box.trail and is_match(box.trail[-1], search):
         return "•", Ink.WAITING.label_style
     if len(box.trail) < len(top):
         return " ", FAINT

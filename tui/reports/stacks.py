@@ -6,8 +6,7 @@ from analyses.base.sizes import percent
 from analyses.base.times import Range, format_length
 from analyses.queries import health
 from analyses.queries.criteria import Criteria
-from analyses.queries.stacks.tallies import StackRow, Tally, describe_lack, stack_row, tallies
-from analyses.symbols.frame import hint
+from analyses.queries.stacks.tallies import StackRow, Tallies, describe_lack, tallies
 from analyses.symbols.meaning import without_tracer
 from analyses.trace import Trace
 from tui.reports.output import Report
@@ -19,17 +18,15 @@ DEFAULT_ROWS = 10  # in text; the other forms have all
 def stacks_report(trace: Trace, within: Range, criteria: Criteria, on_cpu: bool, limit: int | None) -> Report:
     found = tallies(trace, within, criteria.threads, on_cpu)
     warnings = [*describe_lack(trace, on_cpu), *health.warnings(trace, within, [])]
-    warnings += hint(tally.stack for tally in found[:limit])
+    warnings += found.largest(limit).hint()
     shown = DEFAULT_ROWS if limit is None else limit
-    return Report(
-        trace, within, warnings, StackRow, map(stack_row, found), prose=lambda _: _lines(found, shown, on_cpu)
-    )
+    return Report(trace, within, warnings, StackRow, found.rows(), prose=lambda _: _lines(found, shown, on_cpu))
 
 
-def _lines(found: list[Tally], shown: int, on_cpu: bool) -> Iterator[str]:
-    total, where = sum(tally.duration_ns for tally in found), "on a CPU" if on_cpu else "off CPU"
+def _lines(found: Tallies, shown: int, on_cpu: bool) -> Iterator[str]:
+    total, where = found.duration_ns, "on a CPU" if on_cpu else "off CPU"
     yield f"{format_length(total)} {where}, in {plural(len(found), 'stack')}" if found else f"No stacks {where}."
-    for tally in found[:shown]:
+    for tally in found.largest(shown):
         yield ""
         counted = plural(tally.count, "sample" if on_cpu else "wait")
         yield f"{tally.comm}: {format_length(tally.duration_ns)} ({percent(tally.duration_ns, total)}) in {counted}"

@@ -30,7 +30,9 @@ _MOST_WORK_ITEMS = 256
 def victims_location(trace: Trace, wait: Wait) -> Location:
     """Where it spent most of the delay, on a CPU or off."""
     within = Range(wait.begin, wait.end)
-    off, on = (tallies(trace, within, [wait.thread], kind) if has_stacks(trace, kind) else [] for kind in (False, True))
+    off, on = (
+        [*tallies(trace, within, [wait.thread], kind)] if has_stacks(trace, kind) else [] for kind in (False, True)
+    )
     return _sampled(on, wait.length) if _total(on) > _total(off) else _blocked(trace, off, wait.length)
 
 

@@ -1,15 +1,21 @@
 """Where threads were, off a CPU and on one: their stacks, with the time in each."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from analyses.base.cancel import checkpoint
+from analyses.base.in_columns import InColumns
 from analyses.base.times import Range
 from analyses.model.tables import Counted, Status, ThreadId
-from analyses.native.arrays import Ints, Table
-from analyses.symbols.frame import Stack, better, names_of
+from analyses.native.arrays import Ints, Table, joined
+from analyses.native.struct import Struct
+from analyses.queries.stacks.runs import Runs, ranks_of
+from analyses.symbols.frame import Stack, StackFrame, better, hint_for, names_of
 from analyses.trace import Trace, per_trace
 
 
@@ -45,6 +51,64 @@ class Tally:
         self.longest = longer(self.longest, other.longest)
 
 
+class Sum(Struct):
+    """A tally's figures, with its longest sighting."""
+
+    comm: int  # a number in a list of names
+    stack: int  # and one in a list of stacks
+    count: int
+    duration_ns: int
+    length: int
+    begin: int
+    thread: int
+
+
+@dataclass(frozen=True)
+class Tallies:
+    """Largest first. There may be a million, so objects are made only for those that are read."""
+
+    sums: Table
+    stacks: Runs  # of each, as numbers in `frames`
+    frames: list[StackFrame]
+    comms: list[str]
+
+    def __len__(self) -> int:
+        return len(self.sums)
+
+    def __iter__(self) -> Iterator[Tally]:
+        for (comm, _, count, duration_ns, *longest), first, end in zip(
+            map(np.void.item, self.sums), self.stacks.firsts, self.stacks.ends, strict=True
+        ):
+            stack = tuple(map(self.frames.__getitem__, self.stacks.numbers[first:end].tolist()))
+            yield Tally(self.comms[comm], stack, count, duration_ns, Sighting(*longest))
+
+    def rows(self) -> InColumns[StackRow]:
+        names = np.array([frame.name for frame in self.frames], object)
+
+        def columns_of(rows: slice) -> list[list[Any]]:
+            sums, stacks = self.sums[rows], self.stacks.take(rows).compact()
+            every, ends = names[stacks.numbers].tolist(), stacks.ends.tolist()
+            comms = [self.comms[comm] for comm in sums["comm"].tolist()]
+            lists = [every[first:end] for first, end in pairwise([0, *ends])]
+            return [comms, lists, sums["count"].tolist(), sums["duration_ns"].tolist()]
+
+        return InColumns(StackRow, len(self), columns_of)
+
+    def largest(self, count: int | None) -> Self:
+        return replace(self, sums=self.sums[:count], stacks=self.stacks.take(slice(count)))
+
+    @property
+    def duration_ns(self) -> int:
+        return sum(self.sums["duration_ns"].tolist())
+
+    def hint(self) -> list[str]:
+        lacks = np.array([bool(frame.lack) for frame in self.frames], np.bool_)
+        counts: Counter[int] = Counter()
+        for part in self.stacks.parts() if lacks.any() else ():
+            counts.update(part.numbers[lacks[part.numbers]].tolist())
+        return hint_for({self.frames[number]: count for number, count in counts.items()})
+
+
 def longer(one: Sighting, other: Sighting) -> Sighting:
     """Of two that are equal, the earlier."""
     return max(one, other, key=lambda sighting: (sighting.length, -sighting.begin))
@@ -63,14 +127,15 @@ def describe_lack(trace: Trace, on_cpu: bool) -> list[str]:
     return ["the trace has no stacks of switches; `sudo lttui record --level stacks` records them"]
 
 
-def tallies(trace: Trace, within: Range, threads: Sequence[int] = (), on_cpu: bool = False) -> list[Tally]:
-    """Largest first. With no `threads`, for all."""
+def tallies(trace: Trace, within: Range, threads: Sequence[int] = (), on_cpu: bool = False) -> Tallies:
+    """With no `threads`, for all."""
     table, end = (trace.samples, trace.instance_end(within)) if on_cpu else (trace.off_cpu, within.end)
     tracks: Sequence[int | None] = threads or (None,)
-    parts = (spans for thread in tracks for spans in table.scan(thread, within.begin, end))
-    if on_cpu:
-        return merged(tally for spans in parts for tally in of_samples(trace, spans))
-    return merged(tally for spans in parts for tally in of_absences(trace, spans, within))
+    counting = _Counting(trace)
+    for thread in tracks:
+        for spans in table.scan(thread, within.begin, end):
+            counting.add(*(_samples(trace, spans) if on_cpu else _absences(trace, spans, within)))
+    return counting.finish()
 
 
 def stack_row(tally: Tally) -> StackRow:
@@ -88,15 +153,23 @@ def merged(found: Iterable[Tally]) -> list[Tally]:
 
 def of_absences(trace: Trace, spans: Table, within: Range) -> Iterator[Tally]:
     """Rows of the table `off_cpu`."""
-    begins = spans["begin"].clip(within.begin, within.end)
-    lengths = spans["end"].clip(within.begin, within.end) - begins
-    is_in = lengths > 0
-    return _tally(trace, spans[is_in], spans["user_stack"][is_in], begins[is_in], lengths[is_in])
+    return _named(trace, *_absences(trace, spans, within))
 
 
 def of_samples(trace: Trace, spans: Table) -> Iterator[Tally]:
     """Rows of the table `samples`."""
-    return _tally(trace, spans, np.zeros(len(spans), np.int64), spans["begin"], sample_lengths(trace, spans))
+    return _named(trace, *_samples(trace, spans))
+
+
+def _absences(trace: Trace, spans: Table, within: Range) -> tuple[Table, Table]:
+    begins = spans["begin"].clip(within.begin, within.end)
+    lengths = spans["end"].clip(within.begin, within.end) - begins
+    spans, begins, lengths = (rows.compress(lengths > 0) for rows in (spans, begins, lengths))
+    return _summed(trace, spans, spans["user_stack"], begins, lengths)
+
+
+def _samples(trace: Trace, spans: Table) -> tuple[Table, Table]:
+    return _summed(trace, spans, np.zeros(len(spans), np.int64), spans["begin"], sample_lengths(trace, spans))
 
 
 def sample_lengths(trace: Trace, spans: Table) -> Ints:
@@ -140,20 +213,86 @@ def _joined(stack: Stack, apart: Stack) -> Stack:
     return kernel + better(user, walked) if stack else apart
 
 
-def _tally(trace: Trace, spans: Table, user_stacks: Ints, begins: Ints, lengths: Ints) -> Iterator[Tally]:
-    if not len(spans):
-        return
+def _summed(trace: Trace, spans: Table, user_stacks: Ints, begins: Ints, lengths: Ints) -> tuple[Table, Table]:
+    """For each thread's name and unnamed stack: its longest span, and a Sum that lacks its name and stack."""
     ages, user_ages = (trace.symbols.ages(stacks, spans["begin"]) for stacks in (spans["stack"], user_stacks))
+    sums = np.zeros(len(spans), Sum.dtype)
+    sums["count"], sums["duration_ns"] = 1, lengths
+    sums["length"], sums["begin"], sums["thread"] = lengths, begins, spans["thread"]
     names = trace.name_numbers(spans["thread"], spans["begin"])
-    keys = np.array([names, spans["stack"], user_stacks, ages, user_ages])
-    order = np.lexsort((begins, -lengths, *keys))
-    firsts = np.flatnonzero(np.append(True, np.diff(keys[:, order]).any(axis=0)))
-    longest = order[firsts]
-    counts, totals = np.diff(firsts, append=len(order)), np.add.reduceat(lengths[order], firsts)
-    sightings = map(Sighting, lengths[longest].tolist(), begins[longest].tolist(), spans["thread"][longest].tolist())
-    stacks, times = stacks_of(trace, spans[longest]), spans["begin"][longest].tolist()
-    for sighting, time, stack, count, total in zip(sightings, times, stacks, counts, totals, strict=True):
-        yield Tally(trace.thread_name(sighting.thread, time), stack, int(count), int(total), sighting)
+    longest, sums = _added_up(sums, [names, spans["stack"], user_stacks, ages, user_ages])
+    return spans.take(longest), sums
+
+
+def _added_up(sums: Table, keys: list[Ints]) -> tuple[Ints, Table]:
+    """Those whose keys are all the same become one. Gives the row with the longest sighting of each, and the totals."""
+    if not len(sums):
+        return np.zeros(0, np.int64), sums
+    order = np.lexsort(keys)
+    is_first = np.append(True, np.diff(np.array(keys).take(order, axis=1)).any(axis=0))
+    if not is_first.all():
+        order = order[np.lexsort((sums["begin"][order], -sums["length"][order], is_first.cumsum()))]
+    firsts = np.flatnonzero(is_first)
+    totals = sums.take(order[firsts])
+    for column in ("count", "duration_ns"):
+        totals[column] = np.add.reduceat(sums[column][order], firsts)
+    return order[firsts], totals
+
+
+def _named(trace: Trace, spans: Table, sums: Table) -> Iterator[Tally]:
+    stacks, times = stacks_of(trace, spans), spans["begin"].tolist()
+    for (_, _, count, duration_ns, *longest), time, stack in zip(sums.tolist(), times, stacks, strict=True):
+        sighting = Sighting(*longest)
+        yield Tally(trace.thread_name(sighting.thread, time), stack, count, duration_ns, sighting)
+
+
+class _Counting:
+    """Does what `_named` and `merged` do, with numbers for the names and the frames."""
+
+    def __init__(self, trace: Trace) -> None:
+        from analyses.symbols.numbered import NumberedStacks
+
+        self._trace, self._numbered = trace, NumberedStacks(trace.symbols)
+        self._comms: dict[str, int] = {}
+        self._stacks: dict[bytes, int] = {}
+        self._parts = [np.zeros(0, Sum.dtype)]
+
+    def add(self, spans: Table, sums: Table) -> None:
+        checkpoint()
+        known = self._stacks
+        sums["comm"] = self._number_comms(spans["thread"], spans["begin"])
+        sums["stack"] = [known.setdefault(stack, len(known)) for stack in self._name_stacks(spans)]
+        self._parts.append(sums)
+
+    def _number_comms(self, threads: Ints, times: Ints) -> Ints:
+        names = np.where(threads < ThreadId.FIRST, -1 - threads, self._trace.name_numbers(threads, times))
+        _, firsts, places = np.unique(names, True, True)
+        texts = map(self._trace.thread_name, threads[firsts].tolist(), times[firsts].tolist())
+        return np.array([self._comms.setdefault(text, len(self._comms)) for text in texts], np.int64)[places]
+
+    def _name_stacks(self, spans: Table) -> list[bytes]:
+        found = self._numbered.stacks(spans["stack"], self._trace.symbols.ages(spans["stack"], spans["begin"]))
+        if "user_stack" in (spans.dtype.names or ()):
+            rows = np.flatnonzero(spans["user_stack"])
+            for row, stack in zip(rows.tolist(), stacks_of(self._trace, spans[rows]), strict=True):
+                found[row] = self._numbered.numbering.of_stack(stack)
+        return found
+
+    def finish(self) -> Tallies:
+        """Among equals, by name and then by stack."""
+        frames, comms, packed = self._numbered.numbering.frames, list(self._comms), list(self._stacks)
+        self._stacks.clear()
+        stacks, sums = Runs.of(packed), joined(self._parts)
+        self._parts.clear()
+        if len(sums) > len(stacks.ends):  # else no two have the same stack
+            sums = _added_up(sums, [sums["comm"], sums["stack"]])[1]
+        sums = sums.take(np.argsort(-sums["duration_ns"]))
+        is_same = np.diff(sums["duration_ns"]) == 0
+        rows = np.flatnonzero(np.append(is_same, False) | np.append(False, is_same))
+        tied = sums.take(rows)
+        by_stack = stacks.take(tied["stack"]).ranks(frames) if len(rows) else rows
+        sums[rows] = tied.take(np.lexsort((by_stack, ranks_of(comms)[tied["comm"]], -tied["duration_ns"])))
+        return Tallies(sums, stacks.take(sums["stack"]), frames, comms)
 
 
 @per_trace

@@ -3,26 +3,24 @@
 from collections.abc import Callable
 
 import cython
-import numpy as np
 from cython.cimports.analyses.base.limits import Limit
 from cython.cimports.analyses.model.records import StackForm
 from cython.cimports.analyses.native.intmap import IntMap
 from cython.cimports.analyses.native.loads import little_endian, unsigned_at
 from cython.cimports.analyses.native.rows import Rows
+from cython.cimports.analyses.native.word_lists import mixed
 
 from analyses.model.stacks import CopyPlace, GivenFrame, Stacks
 
-
-def mixed(digest: int, value: int) -> int:
-    digest = (digest ^ value) * (~cython.cast(cython.ulonglong, 0) // 255 * 0x2545F491 | 1)
-    return digest ^ digest >> 29
+# From `enum perf_callchain_context` in include/uapi/linux/perf_event.h.
+_FIRST_MARKER, _KERNEL_MARKER, _USER_MARKER = -4095, -128, -512
 
 
 class StackInterner:
     def __init__(self, stacks: Stacks, read_text: Callable[[int, bytes], list[GivenFrame]] | None = None) -> None:
-        self.stacks, self.read_text = stacks, read_text
+        self.stacks, self.lists, self.read_text = stacks, stacks.lists, read_text
         self.numbers = IntMap()
-        self.words = Rows(1, Limit.STACK_DEPTH)
+        self.words, self.stack = Rows(1, Limit.STACK_DEPTH), Rows(1)
 
     def of_addresses(
         self, form: int, process: int, beside: int, at: cython.p_uchar, count: int, word_bytes: int, is_big_endian: bool
@@ -59,7 +57,28 @@ class StackInterner:
         return number
 
     def add_addresses(self, form: int, process: int, beside: int) -> int:
-        return self.stacks.add_addresses(form, process, self.words.view()[:, 0].view(np.uint64).tolist(), beside)
+        """`beside` is a stack that has the other side's frames."""
+        self.stack.count = 2  # for the process, and the count of the kernel's frames
+        self.add_side(form, StackForm.KERNEL, beside)
+        self.stack.data[0], self.stack.data[1] = max(process, 0), self.stack.count - 2
+        self.add_side(form, StackForm.USER, beside)
+        return self.lists.number(self.stack.data, self.stack.count) if self.stack.count > 2 else 0
+
+    def add_side(self, form: int, wanted: int, beside: int) -> None:
+        """In a chain, markers say whose frames follow. Those that are not known here are for guests."""
+        if beside:
+            self.add_known(beside, wanted)
+        side = form
+        for index in range(self.words.count):
+            value = self.words.data[index]
+            if _FIRST_MARKER <= value < 0:
+                side = StackForm.KERNEL if value == _KERNEL_MARKER else StackForm.USER if value == _USER_MARKER else -1
+            elif value and side == wanted:
+                self.stack.add()[0] = value
+
+    def add_known(self, stack: int, side: int) -> None:
+        for frame in self.stacks.frames(stack, side):
+            self.stack.add()[0] = frame
 
     def add_copy(self, stack: int, process: int, file: int, offset: int, size: int, class_id: int) -> int:
         return self.stacks.add_copy(stack, process, CopyPlace(file, offset, size, class_id))

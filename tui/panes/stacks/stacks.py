@@ -11,7 +11,7 @@ from analyses.base.sizes import percent
 from analyses.base.times import Range, format_length, format_time
 from analyses.model.tables import ThreadId
 from analyses.queries.stacks.flames import Flame, FlameGraph, Trail, beside, flame_graph, matches
-from analyses.queries.stacks.tallies import describe_lack, has_stacks, stack_row, tallies
+from analyses.queries.stacks.tallies import describe_lack, has_stacks, tallies
 from tui.drawing.flames import Box, draw_row, layout
 from tui.drawing.lines import exactly, fitted, line, rule, wrapped
 from tui.drawing.look import FAINT, KEY
@@ -128,7 +128,7 @@ class StacksPane(Pane):
     def as_text(self) -> str:
         session, choice = self.session, self._choice
         found = tallies(session.trace, session.position.within, choice.shown_threads, choice.on_cpu)
-        return "\n".join(folded_lines(map(stack_row, found)))
+        return "\n".join(folded_lines(found.rows()))
 
     def click(self, x: int, y: int, is_double: bool) -> None:
         boxes = self._drawn[y - 1] if 0 < y <= len(self._drawn) else []

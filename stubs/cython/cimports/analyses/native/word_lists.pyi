@@ -1,0 +1,1 @@
+from analyses.native.word_lists import *  # noqa: F403
