@@ -46,7 +46,7 @@ bench-guest: build
 	$(BIN)/python -m compileall -q analyses tui
 	tests/guest/boot $(KERNEL) $(BIN)/python -m tests.guest.overhead 5
 
-# For example: make bench ARGS='--trace DIR --large DIR --runs 3'
+# For example: make bench ARGS='--trace DIR --large DIR --runs 3', or ARGS='--only stacks spans'
 bench: build
 	@$(BIN)/python -m tests.benchmarks $(ARGS)
 

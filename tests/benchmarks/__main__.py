@@ -23,23 +23,24 @@ for message in bt2.TraceCollectionMessageIterator(sys.argv[1]):
     if type(message) is bt2._EventMessageConst:
         message.default_clock_snapshot.value, message.event.name
 """
-PARTS = ["main", "time", "small", "large", "formats", "names", "wide", "app"]
+PARTS = ["main", "second", "time", "small", "large", "formats", "names", "stacks", "spans", "server", "wide", "app"]
 ROOT = Path(__file__).parents[2]
 TOUR = ROOT / "traces/tour"
 # CPUs, threads, turns of each thread, and stream files.
 BUSY = (4, 400, 1500, 4)
 WIDE = (256, 100_000, 4, 5000)
+ABSENT = "no-event-has-this"
 
 
 class Subject:
-    """A trace, with a cache of its own. Indexing it once also brings it into the page cache."""
+    """A trace, with a cache of its own. A first triage also brings it into the page cache."""
 
     def __init__(self, path, scratch):
         self.path = path
         self.cache = Path(tempfile.mkdtemp(dir=scratch))
-        self.streams = min(path.rglob("metadata")).parent if path.is_dir() else None
-        report = subprocess.run(self.command("cpus"), stdout=subprocess.PIPE, check=True)
-        self.facts = json.loads(report.stdout)["trace"]
+        self.streams = next((metadata.parent for metadata in sorted(path.rglob("metadata"))), None)
+        self.facts = self.answer("triage")["trace"]
+        self.after_triage = set(self.cache.rglob("*"))
         self.size, self.index_size = (
             folder_bytes(path) if path.is_dir() else path.stat().st_size,
             folder_bytes(self.cache),
@@ -50,9 +51,27 @@ class Subject:
     def command(self, name):
         return [*LTTUI, name, self.path, "--json", "--cache-dir", self.cache]
 
+    def answer(self, name):
+        return json.loads(subprocess.run(self.command(name), capture_output=True, check=True).stdout)
+
     def lttui(self, name, *more, is_cold=False):
         label = f"`{' '.join(['lttui', name, *more])} --json`, {'empty cache' if is_cold else 'index cached'}"
         return Case(label, [*self.command(name), *more], self.empty_cache if is_cold else lambda: None)
+
+    def first_use(self, name, *more):
+        case = self.lttui(name, *more)
+        label = case.label.replace("index cached", "first after a triage")
+        return replace(case, label=label, prepare=self.keep_only_index)
+
+    def in_text(self, name):
+        case = self.lttui(name, is_cold=True)
+        command = [word for word in case.command if word != "--json"]
+        return replace(case, label=case.label.replace(" --json", ""), command=command)
+
+    def keep_only_index(self):
+        """Whatever a later question has added to the cache goes."""
+        for path in sorted(set(self.cache.rglob("*")) - self.after_triage, reverse=True):
+            path.rmdir() if path.is_dir() else path.unlink()
 
     def empty_cache(self):
         shutil.rmtree(self.cache, ignore_errors=True)
@@ -65,14 +84,15 @@ class Subject:
         analyses = Case("`lttng-schedtop`", ["lttng-schedtop", "--no-progress", "--no-intersection", self.streams])
         return installed(bt2, SYSTEM_PYTHON, "-c", "import bt2") + installed(analyses)
 
-    def measure(self, others, ours, runs):
-        """Prints a row for each case. Its speed is relative to the first of `others`."""
+    def measure(self, others, ours, runs, against=()):
+        """Prints a row for each case. Its speed is relative to each of `against`, or else to the first of `others`."""
         race(others + ours, runs)
         files = f"{sum(path.is_file() for path in self.streams.iterdir()) - 1:,} files, " if self.streams else ""
-        about = f"{self.facts['events']:,} events, {self.facts['cpus']} CPUs, {files}{megabytes(self.size)}"
+        events = self.facts["events"] + self.facts["user_events"]
+        about = f"{events:,} events, {self.facts['cpus']} CPUs, {files}{megabytes(self.size)}"
         print(f"| **{self.path.name}**: {about}; index {megabytes(self.index_size)} | | | | |")
         for case in others + ours:
-            speed = f"{others[0].seconds / case.seconds:.3g}x" if others else "-"
+            speed = "; ".join(f"{other.seconds / case.seconds:.3g}x" for other in against or others[:1]) or "-"
             times = f"{case.seconds:.2f} s | {case.cpu_seconds:.2f} s"
             print(f"| {case.label} | {times} | {megabytes(case.peak_bytes)} | {speed} |", flush=True)
 
@@ -88,8 +108,10 @@ def megabytes(size):
     return f"{size / 1e6:,.0f} MB" if size >= 1e7 else f"{size / 1e6:.1f} MB"
 
 
-def generated(folder, sizes):
-    subprocess.run([sys.executable, "-m", "tests.benchmarks.generate", folder, *map(str, sizes)], check=True)
+def generated(generator, folder, *sizes):
+    """Once in a run, and in a process of its own: this one must stay small."""
+    if not folder.exists():
+        subprocess.run([sys.executable, "-m", f"tests.benchmarks.{generator}", folder, *map(str, sizes)], check=True)
     return folder
 
 
@@ -113,19 +135,56 @@ def measure_formats(arguments, scratch):
         script = installed(Case("`perf script`", ["perf", "script", "-f", "-i", arguments.perf]))
         latency = installed(Case("`perf sched latency`", ["perf", "sched", "-f", "-i", arguments.perf, "latency"]))
         subject = Subject(arguments.perf, scratch)
-        subject.measure(script + latency, [subject.cold, subject.cached], arguments.runs)
+        subject.measure(script + latency, [subject.cold, subject.cached], arguments.runs, script + latency)
 
 
-def measure_time(path, scratch, runs):
-    """The cached ones have a cache of their own, in which the syscalls' table is already built."""
-    subject, cold = Subject(path, scratch), Subject(path, scratch).lttui("syscalls", is_cold=True)
-    subprocess.run(subject.command("syscalls"), capture_output=True, check=True)
-    busiest = max(
-        json.loads(subprocess.check_output(subject.command("threads")))["rows"], key=lambda row: row["switches"]
-    )
-    cases = [cold, *map(subject.lttui, ("syscalls", "io", "processes", "periodic"))]
-    cases += subject.lttui("io", "--by", "file"), subject.lttui("breakdown", "--thread", str(busiest["tid"]))
-    subject.measure(subject.babeltrace(), [*cases, subject.lttui("compare", "--before=..1s", "--after=1s..")], runs)
+def measure_main(path, scratch, parts, runs):
+    """Up to three groups of rows, which share their turns with one Babeltrace. Each has a cache of its own."""
+    main, cases = Subject(path, scratch), []
+    if "main" in parts:
+        cases += main.lttui("triage", "-j1", is_cold=True), main.cold, main.cached, main.lttui("threads")
+    if "second" in parts:
+        cases += second_questions(Subject(path, scratch) if cases else main)
+    if "time" in parts:
+        cases += later_questions(Subject(path, scratch) if cases else main)
+    main.measure(main.babeltrace(), cases, runs)
+    return main
+
+
+def second_questions(subject):
+    """A trace with no cyclictest has its busiest thread broken down."""
+    threads = subject.answer("threads")["rows"]
+    has_cyclictest = any(row["comm"] == "cyclictest" for row in threads)
+    whose = ["-p", "cyclictest"] if has_cyclictest else ["--thread", str(busiest(threads))]
+    questions = ["syscalls"], ["io", "--by", "file"], ["requests"], ["breakdown", *whose], ["events", "--text", ABSENT]
+    return [subject.first_use(*question) for question in questions]
+
+
+def later_questions(subject):
+    """With the syscalls' table already built."""
+    subject.answer("syscalls")
+    cases = [*map(subject.lttui, ("syscalls", "io", "processes", "periodic")), subject.lttui("io", "--by", "file")]
+    cases.append(subject.lttui("breakdown", "--thread", str(busiest(subject.answer("threads")["rows"]))))
+    return [*cases, subject.lttui("compare", "--before=..1s", "--after=1s..")]
+
+
+def busiest(threads):
+    return max(threads, key=lambda row: row["switches"])["tid"]
+
+
+def measure_many(name, scratch, runs):
+    """The command, on what the generator of that name writes. Text has the first rows, and JSON all."""
+    subject = Subject(generated(name, scratch / name), scratch)
+    subject.measure([], [subject.in_text(name), subject.lttui(name, is_cold=True)], runs)
+
+
+def measure_server(arguments, scratch):
+    """It is too large to keep beside the others."""
+    path = arguments.server or generated("server", scratch / "server")
+    subject = Subject(path, scratch)
+    subject.measure([], [subject.cold, subject.cached], arguments.runs)
+    subject.empty_cache()
+    shutil.rmtree(scratch / "server", ignore_errors=True)
 
 
 def measure_names(path, scratch, runs):
@@ -155,8 +214,9 @@ def parse_arguments():
     )
     stacked = in_corpus("stalls/mutex-compute/perf.data")
     parser.add_argument("--stacks", type=Path, default=stacked, help="a perf.data with a whole kallsyms beside it")
+    parser.add_argument("--server", type=Path, help="one from tests.benchmarks.server; else that writes 4.5 GB")
     parser.add_argument("--runs", type=int, default=5)
-    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS, help="these groups of rows")
     return parser.parse_args()
 
 
@@ -165,14 +225,9 @@ def run(arguments, scratch):
     large = arguments.large if {"large", "app"} & set(parts) else None
     print(describe_machine(runs), end="\n\n")
     print("| Trace and command | Time | CPU time | Peak memory | Speed |\n|---|--:|--:|--:|--:|")
-    path = arguments.trace or ({"main", "time", "app"} & set(parts) and generated(scratch / "busy", BUSY))
-    main = Subject(path, scratch) if "main" in parts else None
-    if main:
-        ours = [main.lttui("triage", "-j1", is_cold=True), main.cold, main.cached]
-        ours += main.lttui("irqs", is_cold=True), main.lttui("threads")
-        main.measure(main.babeltrace(), ours, runs)
-    if "time" in parts:
-        measure_time(path, scratch, runs)
+    has_main = {"main", "second", "time"} & set(parts)
+    path = arguments.trace or ((has_main or "app" in parts) and generated("generate", scratch / "busy", *BUSY))
+    main = measure_main(path, scratch, parts, runs) if has_main else None
     if "small" in parts:
         small = Subject(arguments.small, scratch)
         small.measure(small.babeltrace() + small.slow_readers(), [small.cold, small.cached], runs)
@@ -181,7 +236,7 @@ def run(arguments, scratch):
         ours = [subject.cold, subject.cached, subject.lttui("threads"), subject.lttui("irqs")]
         subject.measure(subject.babeltrace(), ours, runs)
         shutil.rmtree(subject.cache)
-        if main:
+        if "main" in parts:
             notes.append(
                 f"With {subject.facts['events'] / main.facts['events']:.1f} times the events of {main.path.name}, "
                 f"a triage with an empty cache takes {subject.cold.seconds / main.cold.seconds:.1f} times the time "
@@ -191,7 +246,12 @@ def run(arguments, scratch):
         measure_formats(arguments, scratch)
     if "names" in parts and arguments.stacks:
         measure_names(arguments.stacks, scratch, runs)
-    wide = generated(scratch / "wide", WIDE) if {"wide", "app"} & set(parts) else None
+    for name in ("stacks", "spans"):
+        if name in parts:
+            measure_many(name, scratch, runs)
+    if "server" in parts:
+        measure_server(arguments, scratch)
+    wide = generated("generate", scratch / "wide", *WIDE) if {"wide", "app"} & set(parts) else None
     if "wide" in parts:
         subject = Subject(wide, scratch)
         subject.measure([], [subject.cold, subject.cached, *map(subject.lttui, ("cpus", "irqs", "threads"))], runs)
@@ -199,7 +259,7 @@ def run(arguments, scratch):
     if "app" in parts:
         traces = filter(None, (TOUR, path, large, wide))
         private = {**os.environ, "XDG_CACHE_HOME": str(scratch / "app"), "XDG_STATE_HOME": str(scratch / "app")}
-        subprocess.run([sys.executable, "-m", "tests.benchmarks.app", *traces], env=private, check=True)
+        subprocess.run([sys.executable, "-m", "tests.benchmarks.app", str(runs), *traces], env=private, check=True)
 
 
 if __name__ == "__main__":

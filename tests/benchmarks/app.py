@@ -1,4 +1,4 @@
-"""Times the app on a terminal: `python -m tests.benchmarks.app TRACE...`. Ratios are to an empty Textual app."""
+"""Times the app on a terminal: `python -m tests.benchmarks.app STARTS TRACE...`. Ratios are to an empty app."""
 
 import re
 import sys
@@ -11,7 +11,6 @@ from statistics import median, quantiles
 from tests.support.terminal import LTTUI, Terminal
 
 SIZE = (200, 50)
-STARTS = 5
 REPAINTS = 12  # at each start
 EMPTY_APP = [sys.executable, "-m", "tests.benchmarks.empty_app"]
 ZOOM_LEVELS = 10  # three presses apart
@@ -87,9 +86,9 @@ def p95(seconds):
     return quantiles(seconds, n=20)[-1]
 
 
-def figures(trace):
+def figures(trace, start_count):
     """By label: seconds, and those of the empty app to compare them with, which takes turns with lttui."""
-    starts = [(*start_and_quit(trace), *empty_app()) for _ in range(STARTS)]
+    starts = [(*start_and_quit(trace), *empty_app()) for _ in range(start_count)]
     drawn, ended, empty_drawn, repaints = zip(*starts, strict=True)
     repaint = p95([seconds for some in repaints for seconds in some])
     found = {
@@ -111,8 +110,8 @@ def cell(seconds, empty):
 
 
 if __name__ == "__main__":
-    traces = [*map(Path, sys.argv[1:])]
-    columns, peaks = zip(*map(figures, traces), strict=True)
+    traces = [*map(Path, sys.argv[2:])]
+    columns, peaks = zip(*(figures(trace, int(sys.argv[1])) for trace in traces), strict=True)
     print("| In the app |", " | ".join(trace.name for trace in traces), "|\n|---|" + "--:|" * len(traces))
     for label in columns[0]:
         print(f"| {label} |", " | ".join(cell(*found[label]) for found in columns), "|")
