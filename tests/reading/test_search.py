@@ -43,6 +43,11 @@ def found(trace, *words):
     return [event.text for event in events(trace, trace.whole, Criteria(words=words))]
 
 
+def sifted(trace, event, word):
+    """The rows of that event's piece."""
+    return trace.open_piece(event.place.piece).sift(Search([word], partial(function_at, trace))).tolist()
+
+
 def wrongly_sifted(trace, per_name=2):
     """The words for which sifting keeps other rows than those that hold them: whole events, parts and near misses."""
     chance, pieces, samples = random.Random(1), {}, {}
@@ -52,10 +57,10 @@ def wrongly_sifted(trace, per_name=2):
     wrong = []
     for own in samples.values():
         for event in chance.sample(own, min(per_name, len(own))):
-            line, lines, opened = line_of(event), pieces[event.place.piece], trace.open_piece(event.place.piece)
+            line, lines = line_of(event), pieces[event.place.piece]
             first = chance.randrange(len(line))
             for word in (line, line[first : first + 5], f"{line}0"):
-                kept = opened.sift(Search([word.upper()], partial(function_at, trace))).tolist()
+                kept = sifted(trace, event, word.upper())
                 if [row for row in kept if row in lines] != [row for row in lines if word in lines[row]]:
                     wrong.append(word)
     assert samples
@@ -86,9 +91,27 @@ def test_text_is_searched_as_it_is_shown_and_not_as_it_was_printed(tmp_path):
     assert found(trace, "==> next_comm") == []
 
 
+def test_garbled_text_is_split_alike(tmp_path):
+    chance, scraps = random.Random(2), [*' =:,-)0"[]x', " ==> ", "0x", "a=", ", ", "000", ""]
+
+    def garbled(payload):
+        at = chance.randrange(payload.index(" ") + 1, len(payload) + 1)
+        return payload[:at] + chance.choice(scraps) + payload[at + chance.randrange(3) :]
+
+    trace = text_trace(tmp_path, [SWITCH, *(garbled(garbled(one)) for one in PAYLOADS * 25)])
+    listed = list(events(trace, trace.whole, Criteria()))
+    assert len(listed) > 250
+    assert [event.text for event in listed if event.place.row not in sifted(trace, event, line_of(event))] == []
+
+
 def test_what_compiled_code_cannot_write_is_searched_all_the_same(tmp_path):
     trace = text_trace(tmp_path, [SWITCH, "other: name=Ärger", "other: twice=1 twice=2"])
     assert [len(found(trace, word)) for word in ("=äRGER", "twice=2", "twice=1", "zebra")] == [1, 1, 0, 0]
+
+
+def test_an_address_of_kernel_code_is_found_by_its_function(recorded):
+    trace = recorded("mutex-stacks")
+    assert found(trace, "FUNCTION=hrtimer_wakeup")
 
 
 @pytest.fixture

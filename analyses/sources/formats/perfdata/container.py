@@ -52,6 +52,7 @@ class PerfContainer(BinaryContainer):
             raise TraceError(f"{files[0].shown} is only the header of a `perf record --threads`; name its whole folder")
         self._layouts = np.array([attribute.layout().values() for attribute in self._attributes], np.int64)
         self._ids = SampleIds([attribute.ids for attribute in self._attributes])
+        self._id_at = max(attribute.id_at for attribute in self._attributes)
         self._stretches = [Extent(0, header.data_begin, header.data_end - header.data_begin)]
         self._stretches += (Extent(number, 0, file.path.stat().st_size) for number, file in enumerate(files) if number)
         self._note_missing_files()
@@ -118,8 +119,7 @@ class PerfContainer(BinaryContainer):
         return _sample_fields(attribute.offset_of(Sampled.IP), attribute.offset_of(Sampled.PERIOD))
 
     def new_locator(self, channel: int) -> SampleLocator:
-        id_at = max(attribute.id_at for attribute in self._attributes)
-        return SampleLocator(self._layouts, self._ids, id_at, self.is_big_endian)
+        return SampleLocator(self._layouts, self._ids, self._id_at, self.is_big_endian)
 
     def decode(self, extent: Extent, locator: Locator) -> Decoded:
         if isinstance(locator, SampleLocator):

@@ -1,6 +1,5 @@
 """Reads raw events back from a file of tracepoints, a piece at a time."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache, partial
 from operator import itemgetter
@@ -33,21 +32,47 @@ from analyses.sources.tracers.layout import Filling
 
 _TID = Listed.columns.index("tid")
 _PLACE_AND_CONTEXT = itemgetter(*map(Located.columns.index, ("class_id", "at", "size", "tid", "process", "flags")))
-_PLANS_KEPT = 4096
+_PROJECTIONS_KEPT = 16
 _PIECES_KEPT = 8  # single events, such as those that name the clients of a log, are looked up one after another
 
 
+class _Fillers:
+    """Of one projection. Their plans grow as classes of events turn up."""
+
+    def __init__(self, container: Container, projection: Projection) -> None:
+        self._container, self._projection = container, projection
+        self._planned = dict[int, Filling](), filler_maker(container, {}, projection.names)  # replaced, never changed
+
+    def fill(self, located: Ints, payloads: Bytes) -> Ints:
+        fillings, new_filler = self._planned
+        if missing := set(np.flatnonzero(np.bincount(column_of(located, "class_id"))).tolist()) - fillings.keys():
+            fillings = fillings | {class_id: self._plan(class_id) for class_id in missing}
+            new_filler = filler_maker(self._container, fillings, self._projection.names)
+            self._planned = fillings, new_filler
+        filler = new_filler()
+        filler.keeps_misfits = True
+        return filler.fill(located, payloads)
+
+    def _plan(self, class_id: int) -> Filling:
+        name, (integers, texts) = self._container.event_name(class_id), self._container.field_names(class_id)
+        rule, wanted = PERF.find_rule(name), self._projection.rule(name)
+        columns = tid_columns([key for key in (rule.tid_fields(integers) if rule else ["pid"]) if key in integers])
+        columns |= {"common_pid": _TID} | (wanted.sources(integers, texts) if wanted else {})
+        fields = {key: (column, 0) for key, column in columns.items()}
+        return Filling(wanted.kind if wanted else NO_RULE, fields, blank_columns(class_id))
+
+
 class TracepointPiece:
-    def __init__(self, container: Container, located: Ints, payloads: Bytes, fill: Callable[[], Ints]) -> None:
+    def __init__(self, container: Container, located: Ints, payloads: Bytes, fillers: _Fillers) -> None:
         self._container, self._located, self._payloads = container, located, payloads
-        self._fill = fill
+        self._fillers = fillers
         self._events: Table | None = None  # no cached_property, which before Python 3.12 locks out other threads
 
     @property
     def events(self) -> Table:
         """A search needs them only where it finds something."""
         if self._events is None:
-            self._events = self._fill().view(Listed.dtype)[:, 0]
+            self._events = self._fillers.fill(self._located, self._payloads).view(Listed.dtype)[:, 0]
         return self._events
 
     def name(self, class_id: int) -> str:
@@ -71,7 +96,7 @@ class TracepointPiece:
 class TracepointEvents:
     def __init__(self, container: Container) -> None:
         self._container = container
-        self._filling = lru_cache(maxsize=_PLANS_KEPT)(self._plan)
+        self._fillers = lru_cache(maxsize=_PROJECTIONS_KEPT)(partial(_Fillers, container))
         self._recent = lru_cache(maxsize=_PIECES_KEPT)(lambda piece, extent, _file: self._read(piece, extent, NOTHING))
 
     def open(self, piece: Piece, seek_point: SeekPoint, projection: Projection) -> OpenPiece:
@@ -85,27 +110,13 @@ class TracepointEvents:
         return self._read(tuple(piece.values()), extent, projection)
 
     def _read(self, piece: tuple[int, ...], extent: Extent, projection: Projection) -> TracepointPiece:
-        container = self._container
-        located, payloads = read_piece(container, Piece(*piece), extent, container.new_locator(extent.channel))
-        return TracepointPiece(container, located, payloads, partial(self._listed, located, payloads, projection))
-
-    def _listed(self, located: Ints, payloads: Bytes, projection: Projection) -> Ints:
-        classes = np.flatnonzero(np.bincount(column_of(located, "class_id"))).tolist()
-        fillings = {class_id: self._filling(class_id, projection) for class_id in classes}
-        filler = filler_maker(self._container, fillings, projection.names)()
-        filler.keeps_misfits = True
-        return filler.fill(located, payloads)
+        container, locator = self._container, self._container.new_locator(extent.channel)
+        locator.events.renew(Piece(*piece).count)
+        located, payloads = read_piece(container, Piece(*piece), extent, locator)
+        return TracepointPiece(container, located, payloads, self._fillers(projection))
 
     def stack_copy(self, place: CopyPlace) -> StackCopy | None:
         return self._container.stack_copy(place)
 
     def descriptors(self) -> list[Descriptor]:
         return self._container.descriptors()
-
-    def _plan(self, class_id: int, projection: Projection) -> Filling:
-        name, (integers, texts) = self._container.event_name(class_id), self._container.field_names(class_id)
-        rule, wanted = PERF.find_rule(name), projection.rule(name)
-        columns = tid_columns([key for key in (rule.tid_fields(integers) if rule else ["pid"]) if key in integers])
-        columns |= {"common_pid": _TID} | (wanted.sources(integers, texts) if wanted else {})
-        fields = {key: (column, 0) for key, column in columns.items()}
-        return Filling(wanted.kind if wanted else NO_RULE, fields, blank_columns(class_id))
