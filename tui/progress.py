@@ -37,9 +37,10 @@ class ProgressLine:
             return written
 
     def _show(self, text: str) -> None:
+        """From the line's start, as an echoed ^C moves the cursor."""
         if text != self._shown:
             before, self._shown = self._shown, text
-            print(text.ljust(len(before)), end="\r", file=self._terminal, flush=True)
+            print(f"\r{text:<{len(before)}}", end="\r", file=self._terminal, flush=True)
 
 
 class _Sharing:

@@ -30,7 +30,7 @@ def test_a_slow_search_shows_its_progress_until_ctrl_c_ends_it():
     with Terminal([sys.executable, "-c", STUCK, "events", str(BUNDLED / "tour"), "--text", "zebra"]) as terminal:
         terminal.wait_for("searching 50%").type("\x03")
         assert terminal.status == 130
-        assert terminal.text.strip() in ("", "^C")
+        assert terminal.text.strip() == ""
 
 
 def test_progress_waits_for_work_to_begin_and_for_half_a_second():
@@ -42,7 +42,7 @@ def test_progress_waits_for_work_to_begin_and_for_half_a_second():
     assert terminal.getvalue() == ""
     line.tell(Progress("searching", 0.25))
     line.draw(time.monotonic() + 1)
-    assert terminal.getvalue() == "searching 25%\r"
+    assert terminal.getvalue() == "\rsearching 25%\r"
 
 
 def test_progress_makes_way_for_output():
@@ -53,7 +53,7 @@ def test_progress_makes_way_for_output():
     before = time.monotonic()
     line.write(terminal, "row\n")
     line.draw(before)
-    assert terminal.getvalue() == "indexing 100%\r             \rrow\n"
+    assert terminal.getvalue() == "\rindexing 100%\r\r             \rrow\n"
 
 
 def test_work_that_knows_no_fraction_shows_its_seconds():

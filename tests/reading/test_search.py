@@ -72,8 +72,8 @@ def test_sifting_keeps_just_the_events_that_match(recorded, name):
     assert wrongly_sifted(recorded(name), per_name=1) == []
 
 
-@pytest.mark.parametrize("form", ["dat-v6", "dat-v6-big-32", "perf-big", "text-tgid"])
-def test_so_it_does_in_each_byte_order(tmp_path, form):
+@pytest.mark.parametrize("form", ["dat-v6", "dat-v6-big-32", "perf-big", "text-tgid", "perfetto-compact"])
+def test_so_it_does_in_each_format_and_byte_order(tmp_path, form):
     WRITERS[form](tmp_path / "trace", busy())
     assert wrongly_sifted(open_trace(tmp_path / "trace", Options())) == []
 

@@ -105,7 +105,7 @@ class Search:
     def speller(self, key: Hashable, make: Callable[[], T]) -> T:
         """The calling thread's own. One that has remembered too much makes way for a new one."""
         spellers: dict[Any, Any] = vars(self._local)
-        if not spellers.get(key) or spellers[key].is_full:
+        if key not in spellers or spellers[key].is_full:
             spellers[key] = make()
         found: T = spellers[key]
         return found

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from enum import IntEnum
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -21,15 +21,19 @@ from analyses.sources.formats.listing import OpenPiece, Projection
 from analyses.sources.formats.perfetto.bundles import BundleLocator
 from analyses.sources.formats.perfetto.descriptors import described, described_values
 from analyses.sources.formats.perfetto.messages import MessageFiller, text_of
-from analyses.sources.formats.perfetto.numbers import InEvent, PerfettoClass, WireType
+from analyses.sources.formats.perfetto.numbers import InEvent, PerfettoClass, ShownMember, WireType
 from analyses.sources.formats.perfetto.pointers import KernelSymbols, RecordFiller
 from analyses.sources.formats.perfetto.profile import PerfSamples
+from analyses.sources.formats.perfetto.speller import MessageSpeller
+from analyses.sources.formats.perfetto.spellings import message_spelling
 from analyses.sources.formats.perfetto.track_file import TrackPiece, track_event_log, write_track_events
+from analyses.sources.formats.shapes import DOUBT, Search, Spelling
 from analyses.sources.formats.source import Stream, StreamLog
 from analyses.sources.formats.tracepoints.container import Container, DataFile, Decoded, Described, Extent, column_of
 from analyses.sources.formats.tracepoints.filler import Filler
 from analyses.sources.formats.tracepoints.passes import rows_by
 from analyses.sources.formats.tracepoints.rows import FieldOp, FieldStep, Located, Notice, Noticed
+from analyses.sources.formats.tracepoints.speller import CONTEXT
 from analyses.sources.formats.values import Value, in_hex
 from analyses.sources.formats.windows import window_of
 
@@ -143,6 +147,17 @@ class PerfettoContainer(Container):
         except DecodeError:
             pass
         return {"bytes": payload.hex()}
+
+    def new_speller(self, search: Search) -> MessageSpeller:
+        return MessageSpeller(search, partial(self._spelling, search), ShownMember.width)
+
+    def _spelling(self, search: Search, class_id: int) -> Spelling:
+        name = self.event_name(class_id)
+        if descriptor := self._descriptor(class_id):
+            return message_spelling(search, name, descriptor.field, is_described=True)
+        if class_id in _EVENTS and class_id < PerfettoClass.FIRST_GENERIC:
+            return message_spelling(search, name, _EVENTS[class_id].message_type.fields, is_described=False)
+        return Spelling(name, CONTEXT, DOUBT)
 
     def content(self, extent: Extent) -> tuple[Bytes, int]:
         """What cannot be unpacked becomes a zero, which the locator takes for damage."""

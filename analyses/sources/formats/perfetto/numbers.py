@@ -117,3 +117,13 @@ class PerfettoClass(IntEnum):
     FIRST_DESCRIBED = 4096  # for the field numbers from FIRST_DESCRIBED_FIELD on; a kernel has about 3,000 events
     FIRST_DESCRIBED_FIELD = 65536  # kGenericEvtProtoMinPbFieldId
     FIRST_GENERIC = 12288  # plus the number of its name
+
+
+class ShownMember(Struct):
+    """A field of an event's message, for the speller."""
+
+    number: int
+    wire_type: int
+    bits: int
+    is_signed: int
+    is_list: int

@@ -168,9 +168,9 @@ class Container(ABC):
     @abstractmethod
     def fields(self, class_id: int, payload: bytes) -> dict[str, Value]: ...
 
-    def new_speller(self, search: Search) -> Speller | None:
-        """Without one, a search looks at the `fields` of every event."""
-        return None
+    @abstractmethod
+    def new_speller(self, search: Search) -> Speller:
+        """It must write each event's `fields` as they are shown."""
 
     def enabled(self, occurring: set[str]) -> set[str] | None:
         """The events that were enabled, if the file tells."""

@@ -88,8 +88,6 @@ class TracepointPiece:
 
     def sift(self, search: Search) -> Ints:
         speller = search.speller(self._container, partial(self._container.new_speller, search))
-        if speller is None:
-            return np.arange(len(self._located))
         return speller.sift(self._located, Located.columns.index("class_id"), self._payloads)
 
 
