@@ -150,12 +150,14 @@ class Footer(Canvas):
 
     def draw(self, width: int, height: int) -> list[Strip]:
         session = self._session
+        progress = "" if session.question else session.queries.progress
+        waiting = [line((f" {progress}  escape cancels", BOLD))] if progress else []
         if session.message:
-            return wrapped(session.message, width, ALERT if session.is_error else BOLD)[:height]
+            return (wrapped(session.message, width, ALERT if session.is_error else BOLD) + waiting)[:height]
         if session.question:
             return [fitted(line((f" {session.question.hint}; escape cancels", FAINT)), width)]
-        if progress := session.queries.progress:
-            return [line((f" {progress}  escape cancels", BOLD))]
+        if waiting:
+            return waiting
         back = ["esc back"] if session.history else []
         back += ["ctrl+r start again"] * session.queries.is_stopped
         last = line(*(line("  ", _hint(hint)) for hint in (*back, "? help", "q quit")))
