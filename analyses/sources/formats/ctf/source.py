@@ -29,7 +29,8 @@ from analyses.sources.formats.source import FOR_EVER, StreamLog, column, is_mark
 from analyses.sources.tracers.known import PERF
 from analyses.sources.tracers.layout import Layout
 
-_WINDOW_BUDGET = 2 << 20  # for all streams together; records take about five times as much
+# For all streams together. Their records take about ten times as much, and small windows are slow.
+_WINDOW_BUDGET = 4 << 20
 _SHORTEST_PAUSE_NS = 50_000_000
 
 

@@ -26,7 +26,7 @@ from analyses.sources.formats.windows import window_of
 from analyses.sources.tracers.known import PERF
 
 _CHUNK_HEADER_BYTES = 8
-_MEMORY_BYTES, _LARGEST_PIECE = 4 << 20, 256 << 10
+_MEMORY_BYTES, _LARGEST_PIECE = 8 << 20, 256 << 10
 # No running system is without these. If one is described and absent, the file describes events that were off.
 _NEVER_SILENT = {"sched_waking", "sched_wakeup", "sched_stat_runtime", "softirq_entry", "sys_enter", "kmalloc"}
 
