@@ -5,7 +5,6 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing
 from dataclasses import replace
-from functools import partial
 from itertools import chain
 from pathlib import Path
 
@@ -71,8 +70,8 @@ def _track_fully(
     """A program may show only late that it is 32-bit. Then all is tracked again, with the right names for its calls."""
 
     def track(abis: Mapping[int, Abi], on_snapshot: Callable[[Index], None] | None) -> tuple[_Build, IndexWriter]:
+        build, writer = _Build(source, abis), stack.enter_context(closing(IndexWriter(folder)))
         with closing(Pool(jobs)) as pool:
-            build, writer = _Build(source, abis, pool), stack.enter_context(closing(IndexWriter(folder)))
             _track(build, writer, pool, on_progress, on_snapshot)
         return build, writer
 
@@ -126,12 +125,11 @@ def _begun(stream: Stream, log: StreamLog) -> Iterator[Ints]:
 
 
 class _Build:
-    def __init__(self, source: Source, abis: Mapping[int, Abi], pool: Pool) -> None:
+    def __init__(self, source: Source, abis: Mapping[int, Abi]) -> None:
         self._source, self.size = source, source.size
         self.logs = [StreamLog() for _ in source.streams]
         self._cpus = sorted({cpu for stream in source.streams for cpu in stream.cpus})
-        beginning = [pool.submit(partial(_begun, *pair)) for pair in zip(source.streams, self.logs, strict=True)]
-        self.streams = list(map(pool.result, beginning))
+        self.streams = list(map(_begun, source.streams, self.logs))
         self._origin = min((piece.first_time for log in self.logs for piece, _ in log.pieces), default=FOR_EVER)
         if self._origin == FOR_EVER:
             cause = "".join(f" that can be read ({warning})" for warning in self.logs[0].warnings[:1])
