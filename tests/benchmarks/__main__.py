@@ -23,7 +23,8 @@ for message in bt2.TraceCollectionMessageIterator(sys.argv[1]):
     if type(message) is bt2._EventMessageConst:
         message.default_clock_snapshot.value, message.event.name
 """
-PARTS = ["main", "second", "time", "small", "large", "formats", "names", "stacks", "spans", "server", "wide", "app"]
+_OF_MAIN = ["main", "second", "time"]
+PARTS = [*_OF_MAIN, "small", "large", "formats", "names", "stacks", "spans", "server", "wide", "stages", "app"]
 ROOT = Path(__file__).parents[2]
 TOUR = ROOT / "traces/tour"
 # CPUs, threads, turns of each thread, and stream files.
@@ -178,15 +179,6 @@ def measure_many(name, scratch, runs):
     subject.measure([], [subject.in_text(name), subject.lttui(name, is_cold=True)], runs)
 
 
-def measure_server(arguments, scratch):
-    """It is too large to keep beside the others."""
-    path = arguments.server or generated("server", scratch / "server")
-    subject = Subject(path, scratch)
-    subject.measure([], [subject.cold, subject.cached], arguments.runs)
-    subject.empty_cache()
-    shutil.rmtree(scratch / "server", ignore_errors=True)
-
-
 def measure_names(path, scratch, runs):
     """The same file in a folder of its own has no symbols beside it."""
     (alone := scratch / "alone").mkdir()
@@ -216,6 +208,7 @@ def parse_arguments():
     parser.add_argument("--stacks", type=Path, default=stacked, help="a perf.data with a whole kallsyms beside it")
     parser.add_argument("--server", type=Path, help="one from tests.benchmarks.server; else that writes 4.5 GB")
     parser.add_argument("--runs", type=int, default=5)
+    parser.add_argument("--server-runs", type=int, default=1, help="fewer, as each is long")
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS, help="these groups of rows")
     return parser.parse_args()
 
@@ -225,8 +218,10 @@ def run(arguments, scratch):
     large = arguments.large if {"large", "app"} & set(parts) else None
     print(describe_machine(runs), end="\n\n")
     print("| Trace and command | Time | CPU time | Peak memory | Speed |\n|---|--:|--:|--:|--:|")
-    has_main = {"main", "second", "time"} & set(parts)
-    path = arguments.trace or ((has_main or "app" in parts) and generated("generate", scratch / "busy", *BUSY))
+    has_main = set(_OF_MAIN) & set(parts)
+    path = arguments.trace or (
+        (has_main or {"stages", "app"} & set(parts)) and generated("generate", scratch / "busy", *BUSY)
+    )
     main = measure_main(path, scratch, parts, runs) if has_main else None
     if "small" in parts:
         small = Subject(arguments.small, scratch)
@@ -249,13 +244,20 @@ def run(arguments, scratch):
     for name in ("stacks", "spans"):
         if name in parts:
             measure_many(name, scratch, runs)
+    server = arguments.server or ({"server", "stages"} & set(parts) and generated("server", scratch / "server"))
     if "server" in parts:
-        measure_server(arguments, scratch)
+        subject = Subject(server, scratch)
+        subject.measure([], [subject.cold, subject.cached], arguments.server_runs)
+        subject.empty_cache()
+        notes.append(f"Runs of {server.name}: {arguments.server_runs}.")
     wide = generated("generate", scratch / "wide", *WIDE) if {"wide", "app"} & set(parts) else None
     if "wide" in parts:
         subject = Subject(wide, scratch)
         subject.measure([], [subject.cold, subject.cached, *map(subject.lttui, ("cpus", "irqs", "threads"))], runs)
     print("", *notes, sep="\n", end="\n\n" if notes else "", flush=True)
+    if "stages" in parts:  # shares of CPU time, which vary little
+        subprocess.run([sys.executable, "-m", "tests.benchmarks.stages", "--runs=1", path, server], check=True)
+        print(flush=True)
     if "app" in parts:
         traces = filter(None, (TOUR, path, large, wide))
         private = {**os.environ, "XDG_CACHE_HOME": str(scratch / "app"), "XDG_STATE_HOME": str(scratch / "app")}

@@ -3,7 +3,7 @@
 python -m tests.benchmarks.stages TRACE...
 """
 
-import sys
+import argparse
 import tempfile
 import time
 from collections import Counter
@@ -15,7 +15,6 @@ from analyses.index import build
 from analyses.locating import Options
 from analyses.opening import open_trace
 
-RUNS = 3
 CORES = 16
 
 
@@ -40,14 +39,17 @@ def split(path):
     return spent["all"], spent["all"] - spent["loop"] - spent["pool"], spent["loop"], spent["pool"]
 
 
-def main(paths):
+def main(paths, runs):
     print(f"| Trace | CPU time | Opening and finishing | Tracking, in order | Any core | On {CORES} cores, at best |")
     print("|---|--:|--:|--:|--:|--:|")
     for path in map(Path, paths):
-        total, ends, ordered, pool = sorted(split(path) for _ in range(RUNS))[RUNS // 2]
+        total, ends, ordered, pool = sorted(split(path) for _ in range(runs))[runs // 2]
         shares = " | ".join(f"{part / total:.0%}" for part in (ends, ordered, pool))
         print(f"| {path.name} | {total:.2f} s | {shares} | {ends + max(ordered, (ordered + pool) / CORES):.2f} s |")
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    parser = argparse.ArgumentParser()
+    parser.add_argument("paths", nargs="+", metavar="TRACE")
+    parser.add_argument("--runs", type=int, default=3)
+    main(**vars(parser.parse_args()))
