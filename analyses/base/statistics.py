@@ -1,5 +1,6 @@
 """Exact statistics over durations."""
 
+from array import array
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -56,7 +57,7 @@ class GroupFigures:
     def __init__(self, most_keys: int, longest: int) -> None:
         self._bits = min(longest.bit_length(), 63 - most_keys.bit_length())
         self._coarseness = longest.bit_length() - self._bits  # 0, but for days of trace with very many keys
-        self._packed: list[Ints] = []
+        self._packed = array("q")  # it grows in place, where joining parts would take twice the memory
         self._parts: list[tuple[Ints, dict[str, Ints]]] = []
 
     def add(self, keys: Ints, lengths: Ints, is_timed: Mask, **amounts: Ints | Mask) -> None:
@@ -64,7 +65,7 @@ class GroupFigures:
 
         Several threads may add at once.
         """
-        self._packed.append((keys << self._bits | lengths >> self._coarseness)[is_timed])
+        self._packed.frombytes((keys << self._bits | lengths >> self._coarseness)[is_timed].tobytes())
         timed = np.where(is_timed, lengths, 0)
         self._parts.append(_combined(keys, {"total_ns": timed, "max_ns": timed, **amounts}))
 
@@ -74,7 +75,8 @@ class GroupFigures:
             return {}
         amounts = {name: joined([part[name] for _, part in self._parts]) for name in self._parts[0][1]}
         keys, figures = _combined(joined([keys for keys, _ in self._parts]), amounts)
-        packed, self._packed = joined([*self._packed, np.array([(1 << 63) - 1])]), []
+        self._packed.append((1 << 63) - 1)
+        packed, self._packed = np.frombuffer(self._packed, np.int64), array("q")
         packed.sort()
         firsts = packed.searchsorted(keys << self._bits)
         counts = np.diff(firsts, append=len(packed) - 1)

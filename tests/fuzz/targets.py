@@ -9,7 +9,7 @@ from analyses.index.build import build_index
 from analyses.index.store import load_index
 from analyses.queries import health
 from analyses.queries.criteria import Criteria
-from analyses.queries.events.listing import events
+from analyses.queries.events.listing import Event, Place, events
 from analyses.queries.events.spans import span_rows
 from analyses.queries.io.syscalls import syscall_stats
 from analyses.queries.stacks.flames import flame_graph
@@ -21,6 +21,7 @@ from analyses.sources.formats.format import Part, Reading
 from analyses.sources.formats.listing import NOTHING
 from analyses.sources.formats.perfdata.format import PerfData
 from analyses.sources.formats.perfetto.format import PerfettoTrace
+from analyses.sources.formats.shapes import Search
 from analyses.sources.formats.source import StreamLog
 from analyses.sources.formats.text.format import TraceText
 from analyses.sources.formats.tracedat.format import TraceDat
@@ -101,7 +102,15 @@ def write_sample(folder, shape, events=EVENTS):
     return trace.kernel
 
 
+def search_for(opened, row):
+    """Sifting reads every row, and must keep the one whose whole text is asked for."""
+    event = Event(Place(0), None, opened.name(opened.events["class_id"].item(row)), *opened.fields(row))
+    assert row in opened.sift(Search([f"{event.name} {event.text}"], lambda address: address))
+
+
 def read_all(trace):
+    for opened in map(trace.open_piece, range(len(trace.pieces))):
+        search_for(opened, len(opened.events) // 2)
     listed = len([event.text for event in events(trace, trace.whole, Criteria())])
     assert trace.event_count <= listed <= trace.event_count + summarize(trace).user_events
     health.warnings(trace, trace.whole, health.FOR_TRIAGE)
@@ -158,6 +167,7 @@ class Metadata:
                 opened = reader.open(piece, seek_point, NOTHING)
                 for row in range(piece.count):
                     opened.fields(row)
+                search_for(opened, piece.count // 2)
 
 
 class OneFile:
