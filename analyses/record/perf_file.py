@@ -129,6 +129,7 @@ class PerfFile:
             for path, found in build_ids
         )
         self._last_at = self.size + _LAST_FEATURES * _SECTION.size
+        os.ftruncate(self.descriptor, self._last_at)  # an empty feature must still lie inside the file
         self.add_last(Feature.BUILD_ID, entries)
 
     def add_last(self, feature: int, content: bytes) -> None:
