@@ -52,7 +52,7 @@ def test_a_command_is_recorded_for_perf_and_for_the_user_who_called_sudo(tmp_pat
         ["perf", "script", "-f", "-G", "-i", path], capture_output=True, text=True, check=True
     ).stdout
     assert f"{len(printed.splitlines()):,} events" in said
-    assert not re.search(rf" {recorder.pid} \[.*sys_enter", printed) and re.search("sleep.*sys_enter", printed)
+    assert not re.search(rf" {recorder.pid} \[.*:sys_enter:", printed) and re.search("sleep.*:sys_enter:", printed)
     stack = " ".join(report("stacks", path, "--thread", "sleep")["rows"][0]["stack"])
     assert re.search(r"do_nanosleep .* entry_SYSCALL\w+ clock_nanosleep", stack), stack
 
