@@ -9,9 +9,12 @@ from analyses.explain.causes import unknown
 from analyses.explain.causes.on_cpu import HANDLERS, HOLDS, Claim, Hold
 from analyses.model.causes import Culprit
 from analyses.model.tables import CpuSpan, CpuState, ThreadId
-from analyses.native.arrays import Ints
+from analyses.model.thresholds import REACTION_NS
+from analyses.native.arrays import Ints, among, joined
 from analyses.queries.sched.cpus import IN_INTERRUPT, cpu_shares
 from analyses.trace import Trace
+
+_STRETCHES_AT_ONCE = 1024
 
 
 class _Account(NamedTuple):
@@ -29,6 +32,10 @@ class Stretches(NamedTuple):
     cpu: int
     begins: Ints
     ends: Ints
+
+
+def _holder(hold: Hold) -> Culprit:
+    return HOLDS.find(hold) or Culprit(unknown.NOT_RECORDED)
 
 
 class Ledger:
@@ -72,8 +79,7 @@ class Ledger:
     def settle(self) -> None:
         for account, stretches in self._accounts.items():
             if account.claim is Claim.OVERDUE:
-                for begin, end in stretches:
-                    self._settle_span_by_span(account, begin, end)
+                self._settle_span_by_span(account, stretches)
             else:
                 self._settle_in_sum(account, stretches)
         self._accounts.clear()
@@ -87,38 +93,51 @@ class Ledger:
         by_thread, by_line, read = cpu_shares(self._trace, account.cpu, begins, ends)
         self.spans_read += read
         for line in by_line.nonzero()[0].tolist():
-            self._charge_handler(line, int(by_line[line]), within)
+            self._charge_on_cpu(self._handler(line), int(by_line[line]), within)
         threads = by_thread.nonzero()[0]
         for thread, length in zip(threads.tolist(), by_thread[threads].tolist(), strict=True):
             if account.culprit and thread != ThreadId.UNKNOWN:
                 self._charge_on_cpu(account.culprit, length, within)
             else:
-                self._charge_hold(
-                    Hold(self._trace, account.cpu, account.claim, account.claimant, thread), length, within
+                hold = Hold(self._trace, account.cpu, account.claim, account.claimant, thread)
+                self._charge_on_cpu(_holder(hold), length, within)
+
+    def _settle_span_by_span(self, account: _Account, stretches: list[tuple[int, int]]) -> None:
+        """Why a timer is late depends on the CPU's mode, and on how long it was silent.
+
+        A span that is too short for a silence has the same cause as the others of its thread or line, and its mode.
+        """
+        for first in range(0, len(stretches), _STRETCHES_AT_ONCE):
+            some = stretches[first : first + _STRETCHES_AT_ONCE]
+            parts = [self._trace.cpu_spans.rows(account.cpu, begin, end) for begin, end in some]
+            spans, edges = joined(parts), np.repeat(some, list(map(len, parts)), axis=0)
+            begins, ends = np.maximum(spans["begin"], edges[:, 0]), np.minimum(spans["end"], edges[:, 1])
+            owners = np.where(among(spans["state"], *IN_INTERRUPT), spans["detail"], spans["thread"])
+            kinds = owners * len(CpuState) + spans["state"]
+            kinds = np.where(ends - begins < REACTION_NS, kinds, -1 - np.arange(len(spans)))
+            order = kinds.argsort(kind="stable")
+            alike = np.split(order, np.flatnonzero(np.diff(kinds[order])) + 1) if len(order) else []
+            for found in sorted(alike, key=lambda rows: rows.item(0)):
+                rows = found[begins[found].argsort()]
+                self._charge_alike(
+                    account, CpuSpan.of(spans[rows[0]]), Stretches(account.cpu, begins[rows], ends[rows])
                 )
+            unexplained = sum(end - begin for begin, end in some) - int((ends - begins).sum())
+            self.charge(Culprit(unknown.NOT_RECORDED), unexplained)
 
-    def _settle_span_by_span(self, account: _Account, begin: int, end: int) -> None:
-        """Why a timer is late depends on the CPU's mode, and on how long it was silent."""
-        unexplained = end - begin
-        for span in map(CpuSpan.of, self._trace.cpu_spans.rows(account.cpu, begin, end)):
-            first, last = max(span.begin, begin), min(span.end, end)
-            unexplained -= last - first
-            within = Stretches(account.cpu, np.array([first]), np.array([last]))
-            if span.state in IN_INTERRUPT:
-                self._charge_handler(span.detail, last - first, within)
-            else:
-                current = ThreadId.UNKNOWN if span.state == CpuState.UNKNOWN else span.thread
-                hold = Hold(
-                    self._trace, account.cpu, account.claim, 0, current, state=span.state, begin=first, end=last
-                )
-                self._charge_hold(hold, last - first, within)
-        self.charge(Culprit(unknown.NOT_RECORDED), unexplained)
+    def _charge_alike(self, account: _Account, span: CpuSpan, within: Stretches) -> None:
+        if span.state in IN_INTERRUPT:
+            culprit = self._handler(span.detail)
+        else:
+            current = ThreadId.UNKNOWN if span.state == CpuState.UNKNOWN else span.thread
+            begin, end = within.begins.item(0), within.ends.item(0)
+            culprit = _holder(Hold(self._trace, account.cpu, account.claim, 0, current, span.state, begin, end))
+        lengths = within.ends - within.begins
+        self._charge_on_cpu(culprit, int(lengths.max()), within)
+        self.charge(culprit, int(lengths.sum() - lengths.max()))
 
-    def _charge_handler(self, line: int, length: int, within: Stretches) -> None:
-        self._charge_on_cpu(Culprit(HANDLERS[self._trace.lines[line].kind], line), length, within)
-
-    def _charge_hold(self, hold: Hold, length: int, within: Stretches) -> None:
-        self._charge_on_cpu(HOLDS.find(hold) or Culprit(unknown.NOT_RECORDED), length, within)
+    def _handler(self, line: int) -> Culprit:
+        return Culprit(HANDLERS[self._trace.lines[line].kind], line)
 
     def _charge_on_cpu(self, culprit: Culprit, length: int, within: Stretches) -> None:
         self.charge(culprit, length, within.cpu)
