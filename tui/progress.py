@@ -40,7 +40,7 @@ class ProgressLine:
         """From the line's start, as an echoed ^C moves the cursor."""
         if text != self._shown:
             before, self._shown = self._shown, text
-            print(f"\r{text:<{len(before)}}", end="\r", file=self._terminal, flush=True)
+            print(f"\r{text:<{len(before)}}\r", end="", file=self._terminal, flush=True)  # in one write
 
 
 class _Sharing:

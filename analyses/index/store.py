@@ -8,7 +8,8 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import BinaryIO, NoReturn
+from tempfile import SpooledTemporaryFile
+from typing import IO, BinaryIO, NoReturn
 
 import numpy as np
 
@@ -23,6 +24,7 @@ from analyses.native.arrays import Ints
 
 _MANIFEST = "manifest"
 _ARRAYS = "arrays"
+_DIRECTORY_BYTES_IN_MEMORY = 1 << 16
 _ROWS_AT_ONCE = 8 * Block.ROWS
 
 
@@ -69,14 +71,19 @@ def _packed(array: Ints) -> PackedArray:
 
 
 class IndexWriter:
-    """The directories wait in files, so that memory does not grow with the trace."""
+    """Large directories wait in files, so that memory does not grow with the trace."""
 
     def __init__(self, folder: Path | None, tables: Collection[str] = TABLES) -> None:
         """With no folder, its files are in memory, and only a snapshot can be read."""
         self._folder = folder
         self._writers = {name: BlockWriter(has_sums=name == SUMMED_TABLE) for name in tables}
         self._files = {name: self._new_file(name) for name in tables}
-        self._directories = {name: self._new_file(f"{name}.unsorted") for name in tables}
+        self._directories = {name: self._new_directory(name) for name in tables}
+
+    def _new_directory(self, name: str) -> IO[bytes]:
+        if not self._folder:
+            return self._new_file(name)
+        return SpooledTemporaryFile(_DIRECTORY_BYTES_IN_MEMORY, dir=str(self._folder))
 
     def _new_file(self, name: str) -> BinaryIO:
         if not self._folder:
@@ -118,8 +125,6 @@ class IndexWriter:
         with self._new_file(_ARRAYS) as file:
             places = {name: _write_rows(file, array) for name, array in arrays.items()}
             places |= {name: _write_rows(file, rows, order) for name, rows, order in self._parts()}
-        for unsorted in self._directories.values():
-            Path(unsorted.name).unlink()
         text = json.dumps({"facts": facts.to_json(), "arrays": places}).encode()
         with self._new_file(_MANIFEST) as file:
             file.write(b"%08x" % zlib.crc32(text) + text)

@@ -1,6 +1,6 @@
 """Packs pages of spans into blocks, and lists them in the table's directory."""
 
-from typing import BinaryIO
+from typing import IO, BinaryIO
 
 import cython
 from cython.cimports.analyses.index.blocks import checksum, pack, state_times, vote
@@ -61,7 +61,7 @@ class BlockWriter:
         self.packed = Rows(1)
         self.written = 0
 
-    def write(self, pages: Pages, blocks: BinaryIO, directory: BinaryIO) -> None:
+    def write(self, pages: Pages, blocks: BinaryIO, directory: IO[bytes]) -> None:
         """Append to the table's two files. This uses the pages up."""
         done, total = 0, pages.finished.count
         self.packed.reserve(_WRITE_BYTES // 8 + format.largest_block_words(pages.width))

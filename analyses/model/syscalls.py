@@ -2,6 +2,7 @@
 
 import re
 from enum import IntEnum
+from functools import lru_cache
 
 from analyses.native.struct import Struct
 
@@ -133,6 +134,7 @@ COPIES = (Use.SENDS_FILE, Use.TEES, Use.SPLICES)
 COUNTS_MESSAGES = re.compile("(send|recv)mmsg.*")  # and not bytes, in its result
 
 
+@lru_cache(maxsize=2048)
 def row_of(name: str) -> int:
     """Its place in SYSCALLS."""
     match = _ANY.fullmatch(name)

@@ -19,5 +19,6 @@ def kernel(root, tmp_path, monkeypatch):
     monkeypatch.setattr(Helper, "collect", lambda helper, may_wait=True: collect(helper, may_wait=True))
     monkeypatch.setattr("tui.commands.recording.System", lambda: System(root))
     monkeypatch.setattr("tui.commands.recording.take_name", lambda _: None)
+    monkeypatch.setattr("analyses.symbols.kernel.RUNNING", root / "proc/kallsyms")
     monkeypatch.chdir(tmp_path)
     return Kernel(monkeypatch)

@@ -11,7 +11,7 @@ import numpy as np
 
 from analyses.base.errors import TraceError
 from analyses.base.names import Names
-from analyses.index.build import build_index
+from analyses.index.build import build_index, index_in_memory
 from analyses.index.store import load_index
 from analyses.model.code import Code
 from analyses.model.group_log import GroupLog
@@ -117,6 +117,8 @@ class Scene:
 
     def build(self, jobs=1, on_snapshot=None, batch=4096):
         source = _Source(self, batch)
+        if jobs == 1 and not on_snapshot:
+            return Trace("scene", index_in_memory(source), _no_events, [])
         with tempfile.TemporaryDirectory() as folder:
             show = on_snapshot and (lambda index: on_snapshot(Trace("scene", index, _no_events, [])))
             build_index(source, Path(folder), jobs, on_snapshot=show)
