@@ -16,6 +16,7 @@ from analyses.native import memory
 from analyses.opening import open_trace
 from tests.guest.common import IS_GUEST
 from tests.support.needs import trace_path
+from tui import collector
 
 SMALL_ENTRY_BYTES, MOST_SMALL_ENTRIES = 150_000, 100
 
@@ -37,7 +38,7 @@ if set_option := getattr(ctypes.CDLL(None), "mallopt", None):
 # Giving the heap back after each of thousands of indexes more than doubles the page faults.
 memory.give_memory_back = lambda: None
 
-gc.set_threshold(50_000)  # as in the program
+collector.collect_rarely()
 
 
 def pytest_collection_finish():

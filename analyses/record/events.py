@@ -11,9 +11,9 @@ from pathlib import Path
 
 from analyses.base.errors import TraceError
 from analyses.model.recording import Family, parse_version
-from analyses.record.copying import Copying
-from analyses.record.hierarchies import is_sampled
+from analyses.record.cgroups.hierarchies import is_sampled
 from analyses.record.levels import FULL, NEWER, STACKS, levels_up_to
+from analyses.record.stacks.copying import Copying
 from analyses.record.system import System
 from analyses.sources.formats.perfdata.abi import Sampled
 from analyses.sources.tracers.known import PERF

@@ -8,18 +8,18 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from analyses.base.errors import SHORTAGES
-from analyses.record.counters import Counters
-from analyses.record.descriptors import Census
+from analyses.record.cgroups.watch import GroupWatch
 from analyses.record.events import EventPlan
-from analyses.record.groups import GroupWatch
+from analyses.record.notes.counters import Counters
+from analyses.record.notes.descriptors import Census
+from analyses.record.notes.readings import Readings
 from analyses.record.perf_file import padded, record
-from analyses.record.readings import Readings
 from analyses.record.system import System, failure
 from analyses.record.tap import Flow, Round
 from analyses.sources.formats.perfdata.abi import Misc, PerfRecord
 
 if TYPE_CHECKING:
-    from analyses.record.code_watch import CodeWatch
+    from analyses.record.stacks.code_watch import CodeWatch
 
 NAMES_BYTES = 2 << 20  # of the room for a recording with stacks, this much is kept for their names
 KERNEL_PATH = b"[kernel.kallsyms]"
@@ -61,7 +61,7 @@ class Inventory:
     def start(self, flow: Flow) -> tuple[int, bytes]:
         """Starts the events. Returns the time, and the readings from just before."""
         if flow.plan.has_stacks:
-            from analyses.record.code_watch import CodeWatch
+            from analyses.record.stacks.code_watch import CodeWatch
 
             self.code = CodeWatch(self._system)
             self.code.follow(self._of_processes, 0)
@@ -147,7 +147,7 @@ class Inventory:
     def _learn(self, path: bytes, inode: int, opens_it: str) -> None:
         """A process's own link reaches a file that has been replaced, or lies in a container."""
         if (path, inode) not in self._ids:
-            from analyses.symbols.headers import read_build_id
+            from analyses.symbols.files.headers import read_build_id
 
             try:
                 self._ids[path, inode] = bytes.fromhex(read_build_id(self._system.root / opens_it))

@@ -18,7 +18,7 @@ from analyses.record.progress import Seen
 from analyses.record.system import failure
 
 if TYPE_CHECKING:
-    from analyses.record.code_watch import Reach
+    from analyses.record.stacks.code_watch import Reach
 
 RECORDER_NAME, HELPER_NAME = "lttui-record", "lttui-check"
 _NICE = 10  # any nicer, and a busy machine would never let it run
@@ -98,12 +98,13 @@ def _serve(pipe: Connection, parents_end: Connection, memory: int) -> None:
     os.nice(_NICE)
     with suppress(OSError):  # it then preempts nobody as it wakes
         os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
-    from analyses.record import backdating, checks
+    from analyses.record import checks
+    from analyses.record.notes import backdating
 
     def save(memory: int, destination: Destination, seen: Seen | None, file: PerfFile, reach: "Reach | None") -> Saved:
         problem, size = None, os.fstat(memory).st_size
         if reach:
-            from analyses.record.user_names import save_names
+            from analyses.record.stacks.user_names import save_names
 
             problem = save_names(file, reach, destination.room)
         return Saved(_copy_out(memory, destination), explain(memory, seen), os.fstat(memory).st_size - size, problem)

@@ -52,7 +52,7 @@ def record_all(flow: Flow, inventory: Inventory, destination: Destination, contr
             progress.problems.append(f"the recording has no build ids: {getattr(error, 'strerror', error)}")
         else:
             if inventory.code:
-                from analyses.record.user_names import save_names
+                from analyses.record.stacks.user_names import save_names
 
                 destination.used_bytes = os.fstat(descriptor).st_size
                 progress.problems += filter(None, [save_names(file, inventory.code.reach(), destination.room)])

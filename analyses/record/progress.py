@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from analyses.record.descriptors import Census
+from analyses.record.notes.descriptors import Census
 from analyses.record.tap import Round
 
 PAUSE_S = 0.25  # between looks at the buffers, unless one fills up sooner

@@ -13,10 +13,10 @@ from typing import NamedTuple, Protocol
 
 from analyses.base.errors import TraceError
 from analyses.record import calls
-from analyses.record.copying import Ration
 from analyses.record.events import SWITCH_COPIES, EventPlan, Probe, Setting
-from analyses.record.open_files import room_for
+from analyses.record.notes.open_files import room_for
 from analyses.record.ring import Ring, sift
+from analyses.record.stacks.copying import Ration
 from analyses.record.system import System
 from analyses.sources.formats.perfdata.abi import Sampled
 

@@ -19,11 +19,11 @@ from analyses.symbols.spaces import Spaces
 from analyses.symbols.user_code import Jit, UserCode, named
 
 if TYPE_CHECKING:
-    from analyses.symbols.binary import Binary, ElfBinary
-    from analyses.symbols.debuginfod import Debuginfod
+    from analyses.symbols.files.binary import Binary, ElfBinary
+    from analyses.symbols.files.debuginfod import Debuginfod
     from analyses.symbols.jit import JitSearch
     from analyses.symbols.saved import SavedNames
-    from analyses.symbols.unwinding import Unwinder
+    from analyses.symbols.unwinding.walk import Unwinder
 
 _REMEMBERED = 1 << 17  # each copy is a stack of its own
 _AFTER_THE_END = "a call that ends its function has no name in text; open the perf.data or trace.dat instead"
@@ -133,18 +133,18 @@ class Symbols:
 
     @cached_property
     def _unwinder(self) -> "Unwinder":
-        from analyses.symbols.unwinding import Unwinder
+        from analyses.symbols.unwinding.walk import Unwinder
 
         return Unwinder(self._user)
 
     def _search_binary(self, file: CodeFile) -> "ElfBinary":
-        from analyses.symbols.binaries import BinarySearch
+        from analyses.symbols.files.binaries import BinarySearch
 
         return BinarySearch(file, self._spaces.uses(file), self._search_path, self._host, self._debuginfod).run()
 
     @cached_property
     def _debuginfod(self) -> "Debuginfod":
-        from analyses.symbols.debuginfod import Debuginfod
+        from analyses.symbols.files.debuginfod import Debuginfod
 
         return Debuginfod(self._search_path.servers)
 

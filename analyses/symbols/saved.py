@@ -16,11 +16,11 @@ from analyses.base.names import printable
 from analyses.model.code import CodeFile
 from analyses.native.arrays import Ints
 from analyses.sources.formats.bounded import inflate, zstd_packed
-from analyses.symbols.binary import ElfBinary, address_in
-from analyses.symbols.eh_frame import Entry, Function, parse
-from analyses.symbols.elf import Segment
+from analyses.symbols.files.binary import ElfBinary, address_in
+from analyses.symbols.files.elf import Segment
 from analyses.symbols.jit_code import FOREVER, Held, JitCode, Written
 from analyses.symbols.spaces import Mapped
+from analyses.symbols.unwinding.eh_frame import Entry, Function, parse
 
 
 class SavedFile(NamedTuple):

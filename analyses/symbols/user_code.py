@@ -14,7 +14,7 @@ from analyses.symbols.meaning import is_return_address
 from analyses.symbols.spaces import Mapped, Spaces
 
 if TYPE_CHECKING:
-    from analyses.symbols.binary import Binary
+    from analyses.symbols.files.binary import Binary
     from analyses.symbols.jit_code import Held
 
 _NO_MAPPINGS = "user code has no names, as the trace does not say where each file lay; perf.data does"

@@ -10,16 +10,16 @@ from analyses.model.code import Code, CodeFile
 from analyses.model.stacks import StackCopy
 from analyses.sources.formats.bounded import inflate, zstd_packed
 from analyses.sources.formats.perfdata.copies import read_copy
-from analyses.symbols.binary import ElfBinary
-from analyses.symbols.debug_files import by_link
 from analyses.symbols.demangle import demangle
-from analyses.symbols.elf import Elf
+from analyses.symbols.files.binary import ElfBinary
+from analyses.symbols.files.debug_files import by_link
+from analyses.symbols.files.elf import Elf
 from analyses.symbols.jit_code import Held, read_dump, read_map
 from analyses.symbols.kallsyms import Kallsyms
 from analyses.symbols.places import InMemory
 from analyses.symbols.saved import SavedFile, SavedNames, identity, pack
 from analyses.symbols.spaces import Spaces
-from analyses.symbols.unwinding import Unwinder
+from analyses.symbols.unwinding.walk import Unwinder
 from analyses.symbols.user_code import UserCode
 from tests.stacks import test_unwinding as unwinding
 from tests.stacks.common import MODULE, TEXT, kallsyms

@@ -10,10 +10,10 @@ import pytest
 
 from analyses.model.group_names import Label
 from analyses.model.limits import Limits
-from analyses.record.container_names import ContainerNames
-from analyses.record.group_files import cpu_meter, meters_for
-from analyses.record.hierarchies import find_hierarchies, is_sampled
-from analyses.record.readings import Readings
+from analyses.record.cgroups.files import cpu_meter, meters_for
+from analyses.record.cgroups.hierarchies import find_hierarchies, is_sampled
+from analyses.record.cgroups.names import ContainerNames
+from analyses.record.notes.readings import Readings
 from analyses.record.system import System
 from analyses.sources.formats.perfdata.abi import Sampled
 from tests.groups.plots import ID, UID

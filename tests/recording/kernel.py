@@ -118,7 +118,7 @@ class Kernel:
         }
         for name, fake in fakes.items():
             monkeypatch.setattr(f"analyses.record.tap.{name}", fake)
-        for module in ("descriptors", "groups", "readings"):
+        for module in ("notes.descriptors", "cgroups.watch", "notes.readings"):
             monkeypatch.setattr(f"analyses.record.{module}.time", fakes["time"])
 
     @property

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from analyses.record import open_files
+from analyses.record.notes import open_files
 from tests.reading.common import opened
 from tests.recording.test_flight import STALL
 

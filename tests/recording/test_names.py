@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from analyses.record.code_watch import CodeWatch
-from analyses.record.copying import Ration
 from analyses.record.perf_file import padded, record
+from analyses.record.stacks.code_watch import CodeWatch
+from analyses.record.stacks.copying import Ration
 from analyses.record.system import System
 from analyses.sources.formats.perfdata.abi import Misc, PerfRecord
 from tests.support.elf_writer import BASE, TEXT, elf, jitdump, loaded_bytes
@@ -105,7 +105,7 @@ def test_a_file_that_is_written_over_lends_no_names(lttui, kernel, container):
 
 @pytest.mark.parametrize(("limit", "value"), [("MOST_SECONDS", -1), ("MOST_BYTES", 1)])
 def test_past_its_budget_it_says_so_and_the_binary_still_serves(lttui, container, monkeypatch, limit, value):
-    monkeypatch.setattr(f"analyses.record.user_names.{limit}", value)
+    monkeypatch.setattr(f"analyses.record.stacks.user_names.{limit}", value)
     assert "some need their binaries" in lttui(*RECORD, "--seconds", 1).err
     assert FRAMES in stacks(lttui, "--symfs", container).out
 
@@ -158,7 +158,7 @@ def test_files_are_let_go_once_no_process_in_the_history_needs_them(watch, root,
 
 
 def test_no_more_files_are_held_than_there_is_room_for(root, container, monkeypatch):
-    monkeypatch.setattr("analyses.record.code_watch._MOST_FILES", 1)
+    monkeypatch.setattr("analyses.record.stacks.code_watch._MOST_FILES", 1)
     (watch := CodeWatch(System(root))).follow([maps_app(WORKER, 1)], SECOND)
     assert len(held_files(container)) == 1
     watch.close()
@@ -180,7 +180,7 @@ def test_stacks_are_copied_only_on_request(lttui, kernel, container):
 def test_copies_of_switches_pause_while_the_recording_is_over_its_budget(lttui, kernel, container, monkeypatch):
     enabled = []
     kernel.happenings = [(time, lambda: enabled.append(len(kernel._enabled))) for time in (0, 2 * SECOND)]
-    monkeypatch.setattr("analyses.record.copying.USUAL_BYTES_PER_S", 10_000)
+    monkeypatch.setattr("analyses.record.stacks.copying.USUAL_BYTES_PER_S", 10_000)
     assert "too fast to copy" in lttui(*RECORD, "--seconds", 2.5, "--copy-stacks", 1).err
     assert enabled[0] - enabled[1] == 4
 

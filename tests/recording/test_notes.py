@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from analyses import open_trace
-from analyses.record import descriptors
-from analyses.record.descriptors import Census
+from analyses.record.notes import descriptors
+from analyses.record.notes.descriptors import Census
 from analyses.record.system import System
 from tests.reading.common import opened
 from tests.support.needs import program
@@ -103,7 +103,7 @@ def test_the_file_has_notes_from_both_ends_and_perf_still_reads_it(lttui, kernel
 
 
 def test_the_buffers_are_emptied_while_it_takes_notes(lttui, kernel, root, monkeypatch):
-    monkeypatch.setattr("analyses.record.descriptors.STEP_PAUSE_S", 0.1)
+    monkeypatch.setattr("analyses.record.notes.descriptors.STEP_PAUSE_S", 0.1)
     holds(root, 245, dict.fromkeys(range(1000), "pipe:[7]"))
     result = lttui("record", "--seconds", 0.1, "--no-open", "-o", "a.data")
     assert len({note.time for note in opened(Path("a.data")).descriptors}) > 10 and "none lost" in result.err

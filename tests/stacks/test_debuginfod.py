@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from analyses.base.limits import Limit
-from analyses.symbols import debuginfod
+from analyses.symbols.files import debuginfod
 from tests.stacks.common import perf_data, sleeps
 from tests.support.elf_writer import BASE, TEXT, elf, loaded_bytes
 from tests.support.perfdata_writer import mapping

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from analyses.base.limits import Limit
-from analyses.symbols.headers import read_build_id
+from analyses.symbols.files.headers import read_build_id
 from tests.stacks.test_user_names import BASE as LIBRARY_BASE
 from tests.stacks.test_user_names import build, install, named, output
 from tests.support.elf_writer import BASE, DATA, TEXT, elf, go_table, loaded_bytes
@@ -66,7 +66,7 @@ def test_debugdata_adds_to_the_other_symbols_unless_it_is_cut_or_too_large(tmp_p
     assert names(packed) == ["hidden", "shown"]
     assert names(packed[:-20]) == ["app+0x1000", "shown"]
     monkeypatch.setattr(
-        "analyses.symbols.debug_files.Limit",
+        "analyses.symbols.files.debug_files.Limit",
         type("Less", (), {"SYMBOL_FILE_BYTES": Limit.SYMBOL_BYTES, "SYMBOL_BYTES": 99}),
     )
     assert names(packed) == ["app+0x1000", "shown"]

@@ -11,12 +11,12 @@ from analyses.base.limits import Limit
 from analyses.model.code import Code, CodeFile
 from analyses.model.stacks import StackCopy
 from analyses.queries.stacks.tallies import stack_at
-from analyses.symbols.binary import ElfBinary
-from analyses.symbols.elf import Elf
+from analyses.symbols.files.binary import ElfBinary
+from analyses.symbols.files.elf import Elf
 from analyses.symbols.places import InMemory
 from analyses.symbols.saved import SavedFile, SavedNames, identity, pack
 from analyses.symbols.spaces import Spaces
-from analyses.symbols.unwinding import Unwinder
+from analyses.symbols.unwinding.walk import Unwinder
 from analyses.symbols.user_code import UserCode
 from tests.reading.common import opened
 from tests.stacks.common import KERNEL, SLEEP, STACKED, inside, perf_data, sleeps

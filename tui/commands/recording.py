@@ -20,7 +20,6 @@ from analyses.base.errors import TraceError
 from analyses.base.names import printable
 from analyses.base.sizes import format_size
 from analyses.base.times import format_length
-from analyses.record.copying import Copying, Ration
 from analyses.record.events import plan_events
 from analyses.record.existing import Inventory
 from analyses.record.flight import FlightRecorder
@@ -28,6 +27,7 @@ from analyses.record.helper import HELPER_NAME, RECORDER_NAME, Helper, Saved, ta
 from analyses.record.output import Destination
 from analyses.record.plain import record_all
 from analyses.record.progress import Controls, Progress
+from analyses.record.stacks.copying import Copying, Ration
 from analyses.record.system import System, failure
 from analyses.record.tap import Tap
 from analyses.record.trigger import Trigger

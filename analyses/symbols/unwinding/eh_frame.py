@@ -13,7 +13,7 @@ from elftools.dwarf.callframe import FDE, CallFrameInfo
 from elftools.dwarf.structs import DWARFStructs
 
 from analyses.native.arrays import Ints
-from analyses.symbols.elf import Elf
+from analyses.symbols.files.elf import Elf
 
 # Version 1, a pointer of 4 bytes, a count of 4 bytes, and pairs of 4 bytes from the header's start. Every linker's.
 _USUAL_HEADER = bytes([1, 0x1B, 0x03, 0x3B])

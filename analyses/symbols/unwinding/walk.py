@@ -11,7 +11,7 @@ from analyses.base.limits import Limit
 from analyses.model.code import VDSO, CodeFile
 from analyses.model.stacks import StackCopy
 from analyses.symbols.frame import UNKNOWN, Stack, StackFrame
-from analyses.symbols.frame_rules import WORD, How, Registers, Rule, Rules, evaluate, rules_at
+from analyses.symbols.unwinding.frame_rules import WORD, How, Registers, Rule, Rules, evaluate, rules_at
 from analyses.symbols.user_code import UserCode
 
 _REMEMBERED = 1 << 16

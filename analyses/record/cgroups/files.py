@@ -9,7 +9,7 @@ from functools import partial
 from itertools import islice
 
 from analyses.model.limits import MEMORY, Limits
-from analyses.record.readings import Meter, Parse
+from analyses.record.notes.readings import Meter, Parse
 
 _MOST_COUNTERS = 256  # of one file; io.stat has some for each disk
 # For each file: which of its counters are kept.

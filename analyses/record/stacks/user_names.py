@@ -15,16 +15,15 @@ from analyses.model.code import CodeFile
 from analyses.model.records import StackForm
 from analyses.model.stacks import Addresses, StoredStacks
 from analyses.native.arrays import Ints
-from analyses.record.code_watch import Reach
 from analyses.record.perf_file import PerfFile
+from analyses.record.stacks.code_watch import Reach
 from analyses.sources.formats.perfdata.abi import Notes
 from analyses.sources.formats.perfdata.container import PerfContainer
 from analyses.sources.formats.tracepoints.container import DataFile, column_of
-from analyses.symbols.binaries import BinarySearch, lack_in, with_debug_file
-from analyses.symbols.binary import ElfBinary
-from analyses.symbols.debug_files import sound
-from analyses.symbols.debuginfod import Debuginfod
-from analyses.symbols.eh_frame import Entry, Function
+from analyses.symbols.files.binaries import BinarySearch, lack_in, with_debug_file
+from analyses.symbols.files.binary import ElfBinary
+from analyses.symbols.files.debug_files import sound
+from analyses.symbols.files.debuginfod import Debuginfod
 from analyses.symbols.jit import JitSearch
 from analyses.symbols.jit_code import Held, JitCode
 from analyses.symbols.places import HERE
@@ -32,7 +31,8 @@ from analyses.symbols.running import Running, running
 from analyses.symbols.saved import SavedFile, identity, pack
 from analyses.symbols.search_path import Host, SearchPath
 from analyses.symbols.spaces import Mapped, Spaces
-from analyses.symbols.unwinding import Unwinder
+from analyses.symbols.unwinding.eh_frame import Entry, Function
+from analyses.symbols.unwinding.walk import Unwinder
 from analyses.symbols.user_code import UserCode
 
 MOST_SECONDS = 30

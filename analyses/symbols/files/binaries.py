@@ -7,10 +7,11 @@ from itertools import islice
 from pathlib import Path
 
 from analyses.model.code import VDSO, CodeFile
-from analyses.symbols import debug_files, running
-from analyses.symbols.binary import ElfBinary
-from analyses.symbols.debuginfod import Debuginfod
-from analyses.symbols.elf import Elf
+from analyses.symbols import running
+from analyses.symbols.files import debug_files
+from analyses.symbols.files.binary import ElfBinary
+from analyses.symbols.files.debuginfod import Debuginfod
+from analyses.symbols.files.elf import Elf
 from analyses.symbols.places import HERE, Handle, InMemory, Place, Source, here, process_at
 from analyses.symbols.search_path import Host, SearchPath, is_same_inode
 from analyses.symbols.spaces import Mapped

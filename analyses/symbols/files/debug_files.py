@@ -9,7 +9,7 @@ from pathlib import Path
 
 from analyses.base.limits import Limit
 from analyses.sources.formats.bounded import BAD_STREAM, lzma_decompressor
-from analyses.symbols.elf import Elf
+from analyses.symbols.files.elf import Elf
 from analyses.symbols.places import InMemory, Place, Source
 
 _DEBUG_FOLDER = "/usr/lib/debug"

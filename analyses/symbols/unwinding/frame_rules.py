@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from elftools.dwarf.dwarf_expr import DWARFExprParser
 
-from analyses.symbols.eh_frame import Function
+from analyses.symbols.unwinding.eh_frame import Function
 
 WORD = (1 << 64) - 1
 Expression = tuple[tuple[str, tuple[int, ...]], ...]  # operations without their DW_OP_, and their operands

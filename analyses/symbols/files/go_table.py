@@ -14,7 +14,7 @@ import numpy as np
 
 from analyses.base.limits import Limit
 from analyses.base.names import decode
-from analyses.symbols.elf import Elf
+from analyses.symbols.files.elf import Elf
 
 
 class _Layout(NamedTuple):

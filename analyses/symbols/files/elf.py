@@ -11,7 +11,7 @@ import numpy as np
 from analyses.base.limits import Limit
 from analyses.base.names import decode
 from analyses.native.arrays import Table
-from analyses.symbols.headers import Headers
+from analyses.symbols.files.headers import Headers
 from analyses.symbols.places import InMemory, Source
 
 # Elf32_Sym and Elf64_Sym. pyelftools takes 30 microseconds for each, and a large program has a million.

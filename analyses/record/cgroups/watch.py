@@ -19,12 +19,12 @@ from analyses.base.times import GIGA
 from analyses.model.group_names import Label, names_of, paths_called, with_pods
 from analyses.model.limits import SETTING_FILES, parse_limits
 from analyses.model.readings import group_subject
-from analyses.record.container_names import ContainerNames, may_have_label
-from analyses.record.group_files import cpu_meter, meters_for
-from analyses.record.hierarchies import Hierarchy, find_hierarchies
-from analyses.record.inotify import Change, Inotify
+from analyses.record.cgroups.files import cpu_meter, meters_for
+from analyses.record.cgroups.hierarchies import Hierarchy, find_hierarchies
+from analyses.record.cgroups.inotify import Change, Inotify
+from analyses.record.cgroups.names import ContainerNames, may_have_label
+from analyses.record.notes.readings import Readings
 from analyses.record.perf_file import note_record
-from analyses.record.readings import Readings
 from analyses.record.system import System
 from analyses.sources.formats.perfdata.abi import Note, PerfRecord
 

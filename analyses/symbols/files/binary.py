@@ -3,11 +3,11 @@
 from functools import cached_property
 from typing import Protocol
 
-from analyses.symbols.debug_files import embedded
-from analyses.symbols.eh_frame import EhFrame, Function
-from analyses.symbols.elf import Elf, Segment
-from analyses.symbols.go_table import find_go_table
+from analyses.symbols.files.debug_files import embedded
+from analyses.symbols.files.elf import Elf, Segment
+from analyses.symbols.files.go_table import find_go_table
 from analyses.symbols.spaces import Mapped
+from analyses.symbols.unwinding.eh_frame import EhFrame, Function
 
 _PAGE = 4096
 

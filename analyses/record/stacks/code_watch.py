@@ -13,11 +13,11 @@ from typing import NamedTuple
 
 from analyses.base.times import GIGA
 from analyses.model.code import CodeFile
-from analyses.record.open_files import spare_files
+from analyses.record.notes.open_files import spare_files
 from analyses.record.system import System
 from analyses.sources.formats.perfdata.abi import Misc, PerfRecord
 from analyses.sources.formats.perfdata.mappings import read_mapping
-from analyses.symbols.headers import read_build_id
+from analyses.symbols.files.headers import read_build_id
 from analyses.symbols.places import Handle, Place, Source
 from analyses.symbols.running import Running, running
 from analyses.symbols.saved import identity

@@ -12,8 +12,8 @@ from itertools import islice
 from analyses.base.names import decode
 from analyses.base.times import GIGA
 from analyses.model.descriptors import Descriptor
+from analyses.record.notes.sockets import find_sockets
 from analyses.record.perf_file import descriptor_record
-from analyses.record.sockets import find_sockets
 from analyses.record.system import System
 
 STEP_PAUSE_S = 0.001  # in which other threads get the CPU

@@ -14,8 +14,8 @@ from typing import IO, Literal
 from analyses.base.cancel import checkpoint
 from analyses.base.limits import Limit
 from analyses.base.names import printable
-from analyses.symbols.debug_files import sound
-from analyses.symbols.elf import Elf
+from analyses.symbols.files.debug_files import sound
+from analyses.symbols.files.elf import Elf
 from analyses.symbols.places import Handle
 
 Kind = Literal["debuginfo", "executable"]

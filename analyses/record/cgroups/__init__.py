@@ -1,0 +1,1 @@
+"""What the recorder finds out about cgroups: their paths, names, limits and counters."""

@@ -1,0 +1,1 @@
+"""What leaves no event, and so is read from /proc: descriptors, sockets and counters."""

@@ -1,0 +1,1 @@
+"""Walks copied stacks by .eh_frame."""
