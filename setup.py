@@ -15,11 +15,10 @@ from setuptools import Extension, setup
 sys.path.insert(0, str(Path(__file__).parent))
 from analyses.native.struct import Struct
 
-# Plain Python modules whose enums and row layouts compiled code shares.
+# Plain Python modules whose enums and row layouts compiled code shares. The build has no NumPy for them.
 SHARED = [
     "analyses.base.limits",
     "analyses.sources.formats.ctf.steps",
-    "analyses.sources.formats.listing",
     "analyses.sources.formats.perfdata.abi",
     "analyses.sources.formats.perfetto.numbers",
     "analyses.sources.formats.shapes",

@@ -22,11 +22,11 @@ from analyses.model.calls import DESCRIPTOR_DUMP, CallKind, CallStep, Ending, Fi
 from analyses.model.descriptors import Descriptor
 from analyses.model.lists import Abi
 from analyses.model.recording import Family
-from analyses.model.records import Kind
+from analyses.model.records import Kind, Listed
 from analyses.model.syscalls import Use, meaning
 from analyses.model.tables import Flag, Mode, Status, ThreadId
 from analyses.native.arrays import Ints, Mask, Table, as_rows
-from analyses.sources.formats.listing import Listed, OpenPiece, Projection
+from analyses.sources.formats.listing import OpenPiece, Projection
 from analyses.sources.tracers.layout import rules_for
 from analyses.sources.tracers.syscall_tables import syscall_names
 from analyses.sources.tracers.tracer import Rule

@@ -7,10 +7,11 @@ import numpy as np
 
 from analyses.derived.descriptors import CHANGES_DESCRIPTORS, table_owners
 from analyses.model.calls import DESCRIPTOR_DUMP, Move
+from analyses.model.records import Listed
 from analyses.model.syscalls import Use, meaning
 from analyses.model.tables import CpuState, Status, ThreadId
 from analyses.native.arrays import Ints, Mask, Table, among, distinct
-from analyses.sources.formats.listing import NO_RULE, Listed, Projection
+from analyses.sources.formats.listing import NO_RULE, Projection
 from analyses.sources.tracers.tracer import Rule
 from analyses.trace import Trace, per_trace
 

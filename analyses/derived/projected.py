@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterable, Iterator
 import numpy as np
 
 from analyses.derived.merging import merged
+from analyses.model.records import Listed
 from analyses.model.tables import ThreadId
 from analyses.native.arrays import Ints, Table
-from analyses.sources.formats.listing import NO_RULE, Listed, OpenPiece, Projection
+from analyses.sources.formats.listing import NO_RULE, OpenPiece, Projection
 from analyses.trace import Trace
 
 

@@ -13,10 +13,10 @@ from analyses.derived.callees import BUILD_ID_EVENTS, MAPPING_EVENTS, LoadedFile
 from analyses.derived.projected import projected_events
 from analyses.index.facts import Facts
 from analyses.model.application import MARKERS, Actor, AppSpan, Callee, Doubt, Pair, TrackEventName
-from analyses.model.records import Missing
+from analyses.model.records import Listed, Missing
 from analyses.model.tables import ThreadId
 from analyses.native.arrays import Ints, Table, as_rows
-from analyses.sources.formats.listing import Listed, OpenPiece, Projection
+from analyses.sources.formats.listing import OpenPiece, Projection
 from analyses.sources.tracers.tracer import Rule
 from analyses.trace import Trace
 

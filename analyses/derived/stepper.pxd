@@ -2,7 +2,7 @@ cimport cython
 from analyses.model.calls cimport CallStep
 from analyses.native.intmap cimport IntMap
 from analyses.native.rows cimport Rows
-from analyses.sources.formats.listing cimport Listed
+from analyses.model.records cimport Listed
 
 cdef Rows _rows_of(table)
 

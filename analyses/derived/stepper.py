@@ -3,11 +3,10 @@
 import cython
 import numpy as np
 from cython.cimports.analyses.model.calls import CallKind, CallStep, Holder, Move, Unnamed
-from cython.cimports.analyses.model.records import Missing
+from cython.cimports.analyses.model.records import Listed, Missing
 from cython.cimports.analyses.model.tables import CpuSpan, ThreadId
 from cython.cimports.analyses.native.intmap import IntMap
 from cython.cimports.analyses.native.rows import Rows, bytes_at
-from cython.cimports.analyses.sources.formats.listing import Listed
 
 from analyses.model import calls
 from analyses.native.arrays import Ints, Mask, Table

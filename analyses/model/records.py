@@ -260,3 +260,20 @@ class LossMark(Record):
 
 
 RECORD_WIDTH = Switch.width
+
+
+class Listed(Record):
+    """An event of which few fields have been read. Its `kind` is that of its rule, or else -1.
+
+    What the event does not have is Missing.VALUE.
+    """
+
+    class_id: int  # stands for its name
+    place: int  # of its fields, for the format's own use
+    tid: int  # of the thread that was running, perhaps in a PID namespace
+    first_tid: int  # the threads that its fields name
+    second_tid: int
+    first: int  # the fields that its rule names
+    second: int
+    third: int
+    text_or_number: int  # a text is a number in the projection's names

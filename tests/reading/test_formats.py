@@ -15,11 +15,11 @@ from analyses.base.names import Names
 from analyses.model.code import Code
 from analyses.model.group_log import GroupLog
 from analyses.model.recording import Family, Recording
-from analyses.model.records import Kind, Missing, Switch
+from analyses.model.records import Kind, Listed, Missing, Switch
 from analyses.model.stacks import Stacks
 from analyses.sources.formats.format import Format
 from analyses.sources.formats.known import FORMATS
-from analyses.sources.formats.listing import NO_RULE, Listed, Piece
+from analyses.sources.formats.listing import NO_RULE, Piece
 from analyses.sources.formats.source import StreamLog, marks
 from tests.reading.common import opened, write_busy
 from tests.support.needs import ROOT

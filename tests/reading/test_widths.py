@@ -7,10 +7,9 @@ import pytest
 from analyses.index import cache
 from analyses.index.format import Block, Span
 from analyses.model import tables
-from analyses.model.records import RECORD_WIDTH, Record
+from analyses.model.records import RECORD_WIDTH, Listed, Record
 from analyses.sources.finding import archive
 from analyses.sources.formats.ctf import bt2_reader, fields, files
-from analyses.sources.formats.listing import Listed
 
 
 def test_every_kind_of_record_fits_a_batch():

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Protocol
 
 from analyses.base.names import Names
 from analyses.model.descriptors import Descriptor
-from analyses.model.records import Missing, Record
+from analyses.model.records import Listed, Missing, Record
 from analyses.model.stacks import CopyPlace, StackCopy
 from analyses.native.arrays import Ints, Table
 from analyses.native.struct import Struct
@@ -26,23 +26,6 @@ class Piece(Struct):
     first_time: int
     last_time: int
     count: int
-
-
-class Listed(Record):
-    """An event of which few fields have been read. Its `kind` is that of its rule, or NO_RULE.
-
-    What the event does not have is Missing.VALUE.
-    """
-
-    class_id: int  # stands for its name
-    place: int  # of its fields, for the format's own use
-    tid: int  # of the thread that was running, perhaps in a PID namespace
-    first_tid: int  # the threads that its fields name
-    second_tid: int
-    first: int  # the fields that its rule names
-    second: int
-    third: int
-    text_or_number: int  # a text is a number in the projection's names
 
 
 @dataclass(frozen=True, eq=False)

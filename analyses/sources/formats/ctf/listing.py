@@ -7,6 +7,7 @@ import numpy as np
 
 from analyses.base.errors import TraceError
 from analyses.base.names import Names, printable
+from analyses.model.records import Listed
 from analyses.native.arrays import Bytes, Ints, Table
 from analyses.sources.formats.ctf.decoder import Decoder
 from analyses.sources.formats.ctf.discover import CtfTrace
@@ -23,7 +24,6 @@ from analyses.sources.formats.ctf.values import member_shapes, read_members
 from analyses.sources.formats.listing import (
     NO_RULE,
     EventReader,
-    Listed,
     Piece,
     Projection,
     SeekPoint,

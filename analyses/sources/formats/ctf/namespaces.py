@@ -12,8 +12,9 @@ import numpy as np
 from analyses.base.cancel import checkpoint
 from analyses.model.group_log import FIRST_NAMESPACES, GroupLog, Hierarchy
 from analyses.model.group_names import Label
+from analyses.model.records import Listed
 from analyses.native.arrays import Table
-from analyses.sources.formats.listing import EventReader, Listed, OpenPiece, Piece, Projection, SeekPoint
+from analyses.sources.formats.listing import EventReader, OpenPiece, Piece, Projection, SeekPoint
 from analyses.sources.tracers.tracer import Rule
 
 

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 
 import cython
+from cython.cimports.analyses.model.records import Listed
 from cython.cimports.analyses.native.rows import Rows
 from cython.cimports.analyses.sources.formats.ctf.decoder import Decoder
 from cython.cimports.analyses.sources.formats.ctf.steps import Register, Stop
-from cython.cimports.analyses.sources.formats.listing import Listed
 from cython.cimports.analyses.sources.formats.shapes import ClassRow
 from cython.cimports.analyses.sources.formats.speller import Speller
 

@@ -12,9 +12,9 @@ import numpy as np
 from analyses.base.cancel import checkpoint
 from analyses.base.errors import TraceError
 from analyses.model.application import TrackEventName
-from analyses.model.records import Missing
+from analyses.model.records import Listed, Missing
 from analyses.native.arrays import Ints, Table
-from analyses.sources.formats.listing import NO_RULE, Listed, Piece, Projection
+from analyses.sources.formats.listing import NO_RULE, Piece, Projection
 from analyses.sources.formats.perfetto.track_events import TrackEvent, TrackReader
 from analyses.sources.formats.shapes import Search
 from analyses.sources.formats.source import StreamLog

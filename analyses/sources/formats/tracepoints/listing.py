@@ -7,13 +7,12 @@ from operator import itemgetter
 import numpy as np
 
 from analyses.model.descriptors import Descriptor
-from analyses.model.records import Missing
+from analyses.model.records import Listed, Missing
 from analyses.model.stacks import CopyPlace, StackCopy
 from analyses.native.arrays import Bytes, Ints, Table
 from analyses.sources.formats.listing import (
     NO_RULE,
     NOTHING,
-    Listed,
     OpenPiece,
     Piece,
     Projection,

@@ -1,1 +1,0 @@
-from analyses.sources.formats.listing import *  # noqa: F403
