@@ -2,10 +2,12 @@
 
 import json
 import os
+import re
 import select
 import shlex
 import signal
 import subprocess
+from pathlib import Path
 
 import click
 import pytest
@@ -111,12 +113,17 @@ def test_a_hang_up_under_nohup_is_ignored(tmp_path):
     assert (process.returncode, (tmp_path / "out.json").exists()) == (0, True)
 
 
+def naps_of(pid):
+    return int(re.search(r"\nvoluntary_ctxt_switches:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1])
+
+
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP])
 def test_a_signal_ends_the_bt2_child(tmp_path, number):
     environment, wait_for_child = stalling_bt2(tmp_path)
     command = [*PROGRAM, "info", TOUR, "--reader", "bt2", "--cache-dir", tmp_path / "cache"]
     with Piped(command, env={**os.environ, **environment}) as process:
-        child = wait_for_child()
+        child, before = wait_for_child(), naps_of(process.pid)
+        wait_until(lambda: naps_of(process.pid) > before + 2)  # it may not yet have returned from starting the child
         process.send_signal(number)
     assert has_ended(child)
     assert (process.returncode, list((tmp_path / "cache").iterdir())) == (128 + number, [])
