@@ -1,6 +1,7 @@
 """What is said of a cgroup's CPU quota, and of a group that took another's CPU."""
 
 import shlex
+from typing import NamedTuple
 
 from analyses.base.sizes import percent
 from analyses.base.times import format_length
@@ -11,6 +12,20 @@ from analyses.model.limits import USUAL_WEIGHT
 
 _TOOLS = {"docker": "docker", "libpod": "podman", "nerdctl": "nerdctl"}  # by the start of a container's scope
 _KUBERNETES, _SYSTEMD = "kubernetes", "systemd"
+
+
+class _Setting(NamedTuple):
+    """What one of a group's settings is called, by the kernel and by what manages groups."""
+
+    file: str
+    version_1_file: str
+    kubernetes: str
+    systemd: str
+    option: str  # of a container tool's `update`
+
+
+_QUOTA = _Setting("cpu.max", "cpu.cfs_quota_us", "resources.limits.cpu", "CPUQuota=N%", "--cpus N")
+_WEIGHT = _Setting("cpu.weight", "cpu.shares", "resources.requests.cpu", "CPUWeight=N", "--cpu-shares N")
 
 
 def whose_quota(owner: Group, quota: Quota) -> str:
@@ -36,7 +51,7 @@ def _threads(pool: Pool) -> str:
 
 
 def quota_advice(owner: Group, quota: Quota) -> str:
-    limits, setting = quota.limits, _quota_setting(owner, quota.is_version_1)
+    limits, setting = quota.limits, _how_to_set(_QUOTA, owner, quota.is_version_1)
     if limits and limits.quota_ns and limits.period_ns:
         allowed = f"{format_length(limits.quota_ns)} of CPU time in each {format_length(limits.period_ns)}"
         first = f"{owner.name} may use {allowed}. Raise that ({setting})"
@@ -65,44 +80,35 @@ def _manager(group: Group) -> tuple[str, str] | None:
     return (_SYSTEMD, shlex.quote(unit)) if (unit := unit_of(last)) and not is_delegated else None
 
 
-def _quota_setting(group: Group, is_version_1: bool) -> str:
-    file = "cpu.cfs_quota_us" if is_version_1 else "cpu.max"
+def _how_to_set(setting: _Setting, group: Group, is_version_1: bool) -> str:
+    file = setting.version_1_file if is_version_1 else setting.file
     if not (manager := _manager(group)):
         return f"{file} in {group.path}" if group.path else file
     tool, name = manager
     if tool == _KUBERNETES:
-        return f"resources.limits.cpu sets {file}"
-    command = f"systemctl set-property {name} CPUQuota=N%" if tool == _SYSTEMD else f"{tool} update --cpus N {name}"
-    return f"`{command}` sets {file}"
-
-
-def _weight_setting(group: Group, is_version_1: bool) -> str:
-    file = "cpu.shares" if is_version_1 else "cpu.weight"
-    if not (manager := _manager(group)):
-        return f"{file} in {group.path}" if group.path else file
-    tool, name = manager
-    if tool == _KUBERNETES:
-        return f"resources.requests.cpu sets {file}"
+        return f"{setting.kubernetes} sets {file}"
     if tool == _SYSTEMD:
-        return f"`systemctl set-property {name} CPUWeight=N` sets {file}"
-    return f"`{tool} update --cpu-shares N {name}` sets {file}"
+        return f"`systemctl set-property {name} {setting.systemd}` sets {file}"
+    return f"`{tool} update {setting.option} {name}` sets {file}"
 
 
 def neighbour_advice(neighbour: Neighbour, cpu: int | None) -> str:
     """A weight counts only against a group's siblings. The kubelet works all of its groups' out from the requests."""
     taker, loser, is_version_1 = neighbour.taker, neighbour.loser, neighbour.is_version_1
     rival = neighbour.rival
-    quota = f"a quota ({_quota_setting(taker, is_version_1)})"
+    quota = f"a quota ({_how_to_set(_QUOTA, taker, is_version_1)})"
     if all(_manager(group) == (_KUBERNETES, group.name) for group in (taker, loser)):
-        first = f"Give {loser.name} a higher weight ({_weight_setting(loser, is_version_1)}) or {taker.name} {quota}."
+        first = f"Give {loser.name} a higher weight ({_how_to_set(_WEIGHT, loser, is_version_1)}) "
+        first += f"or {taker.name} {quota}."
     elif neighbour.underdog:
         group, weight = neighbour.underdog
         first = f"{group.name} has a CPU weight of {weight}, where {USUAL_WEIGHT} is usual. Raise that "
-        first += f"({_weight_setting(group, is_version_1)}), give {taker.name} {quota}, or keep it off CPU {cpu}."
+        first += f"({_how_to_set(_WEIGHT, group, is_version_1)}), give {taker.name} {quota}, or keep it off CPU {cpu}."
     elif rival.name == taker.name:
-        first = f"Give {taker.name} a lower weight ({_weight_setting(rival, is_version_1)}) or {quota}, "
+        first = f"Give {taker.name} a lower weight ({_how_to_set(_WEIGHT, rival, is_version_1)}) or {quota}, "
         first += f"or keep it off CPU {cpu} (cpuset.cpus)."
     else:
         first = f"Give {taker.name} {quota}, or keep it off CPU {cpu} (cpuset.cpus). Weights count only among "
-        first += f"siblings, so the one to lower is that of {rival.name} ({_weight_setting(rival, is_version_1)})."
+        first += f"siblings, so the one to lower is that of {rival.name} "
+        first += f"({_how_to_set(_WEIGHT, rival, is_version_1)})."
     return first + f" {loser.name} has a CPU quota, but that did not hold it back." * neighbour.has_idle_quota

@@ -37,9 +37,8 @@ SAMPLED_SHARE = 0.25  # of that time, which they must stand for
 BURST_BYTES = 128 << 10  # a hard disk takes a millisecond for this much
 BURST_FACTOR = 4  # times the waiting request's own size, for those ahead to be worth naming
 SPIN_ADDRESSES = 4  # at which samples find a loop that loads, tests, pauses and jumps
-AFTER_SPIN_SHARE = (
-    0.02  # of a spin, for the work between its end and a syscall; also the odds of a chance wake-up there
-)
+# Of a spin, for the work between its end and a syscall; also the odds of a chance wake-up there.
+AFTER_SPIN_SHARE = 0.02
 PHASE_SHARE = 0.03  # of a path: anything less is a detail, and gets no phase of its own
 
 # --- Whether it mattered ---

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from analyses.base.times import Range
 from analyses.model.recording import Family
 from analyses.model.syscalls import Use, Waits, meaning
 from analyses.model.tables import CpuSpan, CpuState, Flag, Mark, Reason, Status, ThreadId
@@ -21,7 +22,7 @@ from analyses.model.thresholds import (
     SPIN_ADDRESSES,
 )
 from analyses.native.arrays import Mask, Table, among, distinct
-from analyses.queries.sched.threads import WAITING
+from analyses.queries.sched.threads import WAITING, clipped_lengths
 from analyses.trace import Trace
 
 
@@ -48,7 +49,7 @@ def poll_in(trace: Trace, spans: Table, begin: int, end: int) -> Poll | None:
     if poll is None:
         return None
     waits = spans[among(spans["state"], *WAITING)]  # a poller that hardly gets a CPU is held up by that
-    kept_off = waits["end"].clip(poll.begin, poll.end) - waits["begin"].clip(poll.begin, poll.end)
+    kept_off = clipped_lengths(waits, Range(poll.begin, poll.end))
     return poll if kept_off.sum() < MAJORITY * (poll.end - poll.begin) else None
 
 
@@ -149,7 +150,7 @@ def _finisher(trace: Trace, thread: int, begin: int, since: int, end: int, doing
 
 def _has_finished(trace: Trace, thread: int, begin: int, since: int, end: int, doing: _Doing) -> bool:
     spans = trace.thread_spans.rows(thread, begin, end + REACTION_NS)
-    state, lengths = spans["state"], spans["end"].clip(begin, end) - spans["begin"].clip(begin, end)
+    state, lengths = spans["state"], clipped_lengths(spans, Range(begin, end))
     running, waiting = lengths[state == Status.RUNNING].sum(), lengths[among(state, *WAITING)].sum()
     stuck = lengths[among(state, Status.UNINTERRUPTIBLE, Status.STOPPED)].sum()
     is_asleep = (state == Status.SLEEPING) & np.array([trace.waits_in(call) != Waits.WORK for call in spans["syscall"]])

@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from analyses.base.times import Range
 from analyses.model.runtimes import GIL_INTERVAL_NS, PYTHON_FILE, RUNTIMES
 from analyses.model.syscalls import Waits
 from analyses.model.tables import Mark, Reason, Status, ThreadSpan
 from analyses.model.thresholds import FEWEST_SAMPLES, MAJORITY, MOSTLY, OFTEN, REACTION_NS
-from analyses.native.arrays import Mask, Table, among
-from analyses.queries.sched.threads import WAITING
+from analyses.native.arrays import Mask, among
+from analyses.queries.sched.threads import WAITING, clipped_lengths
 from analyses.queries.stacks.tallies import sampled_stretches
 from analyses.symbols.frame import Stack
 from analyses.trace import Trace, per_trace
@@ -86,7 +87,7 @@ def _share_awake(trace: Trace, threads: Mask | int, begin: int, end: int) -> flo
     spans = trace.thread_spans.rows(threads, begin, end)
     spans = spans[among(spans["state"], Status.RUNNING, Status.UNINTERRUPTIBLE, *WAITING)]
     since = max(spans["begin"].min(initial=end), begin)
-    return float(_time_in(spans, begin, end).sum() / max(end - since, 1))
+    return float(clipped_lengths(spans, Range(begin, end)).sum() / max(end - since, 1))
 
 
 def _follows_barrier(trace: Trace, span: ThreadSpan, ending: ThreadSpan) -> bool:
@@ -96,14 +97,9 @@ def _follows_barrier(trace: Trace, span: ThreadSpan, ending: ThreadSpan) -> bool
         return False
     since, length = barrier.begin, ending.end - barrier.begin
     own, its = (trace.thread_spans.rows(thread, since, ending.end) for thread in (span.thread, ending.waker))
-    ran = _time_in(own[own["state"] == Status.RUNNING], since, ending.end).sum()
-    rested = _time_in(its[its["state"] == Status.SLEEPING], since, ending.end).sum()
+    ran = clipped_lengths(own[own["state"] == Status.RUNNING], Range(since, ending.end)).sum()
+    rested = clipped_lengths(its[its["state"] == Status.SLEEPING], Range(since, ending.end)).sum()
     return bool(max(ran, rested) < (1 - MOSTLY) * length)
-
-
-def _time_in(spans: Table, begin: int, end: int) -> np.ndarray:
-    lengths: np.ndarray = spans["end"].clip(begin, end) - spans["begin"].clip(begin, end)
-    return lengths
 
 
 @lru_cache(maxsize=4096)
@@ -133,7 +129,7 @@ def gil_holder(trace: Trace, span: ThreadSpan) -> int:
     others[span.thread] = False
     spans = trace.thread_spans.rows(others, timed.begin, timed.end)
     spans = spans[among(spans["state"], Status.RUNNING, Status.UNINTERRUPTIBLE, Status.PREEMPTED)]
-    awake = np.bincount(spans["thread"], _time_in(spans, timed.begin, timed.end), 1)
+    awake = np.bincount(spans["thread"], clipped_lengths(spans, Range(timed.begin, timed.end)), 1)
     return int(awake.argmax()) if awake.max() >= MOSTLY * GIL_INTERVAL_NS else 0
 
 

@@ -15,7 +15,7 @@ from analyses.model.tables import BlockState
 from analyses.native.arrays import Ints, Mask, Table
 from analyses.queries.criteria import Criteria
 from analyses.queries.io.disks import SECTOR_BYTES, chosen_requests
-from analyses.queries.io.syscalls import add_up_calls, busy_lengths
+from analyses.queries.io.syscalls import add_up_calls, busy_lengths, kept_rows
 from analyses.trace import Trace
 
 IO_USES = (Use.READS, Use.WRITES, Use.SYNCS, *COPIES, Use.OPENS, Use.CLOSES)
@@ -71,10 +71,6 @@ def io_calls(chosen: Criteria) -> Criteria:
     return replace(chosen, uses=IO_USES)
 
 
-def _only(spans: Table, kept: Mask) -> Table:
-    return spans if kept.all() else spans.compress(kept)
-
-
 class _IoFigures:
     def __init__(self, trace: Trace, most_keys: int) -> None:
         self._calls, self._longest = calls_of(trace), trace.whole.end
@@ -110,7 +106,7 @@ def file_stats(trace: Trace, within: Range, chosen: Criteria) -> list[FileRow]:
 
     def add(spans: Table) -> None:
         has_file = (spans["file"] > 0) & ((calls.uses[spans["call"]] != Use.OPENS) | (spans["ret"] >= 0))
-        spans = _only(spans, has_file & (spans["state"] == CallState.DONE))
+        spans = kept_rows(spans, has_file & (spans["state"] == CallState.DONE))
         io.add(calls.same_files[spans["file"]], spans, (Use.READS, *COPIES), (Use.WRITES,))
         if len(copies := spans.compress(spans["target"] > 0)):
             io.add(calls.same_files[copies["target"]], copies, (), COPIES)
@@ -129,7 +125,7 @@ def thread_io_stats(trace: Trace, within: Range, chosen: Criteria) -> list[Threa
     io = _IoFigures(trace, len(trace.threads))
 
     def add(spans: Table) -> None:
-        spans = _only(spans, spans["state"] == CallState.DONE)
+        spans = kept_rows(spans, spans["state"] == CallState.DONE)
         io.add(spans["thread"], spans, (Use.READS, *COPIES), (Use.WRITES, *COPIES))
 
     add_up_calls(trace, within, io_calls(chosen), add)

@@ -105,7 +105,12 @@ def chosen_calls(trace: Trace, within: Range, chosen: Criteria) -> Iterator[Tabl
     for spans in calls.spans.scan(_tracks(calls, chosen), within.begin, trace.instance_end(within)):
         kept = _keeps(trace, within, chosen, spans)
         if kept.any():
-            yield spans if kept.all() else spans.compress(kept)
+            yield kept_rows(spans, kept)
+
+
+def kept_rows(spans: Table, kept: Mask) -> Table:
+    """No copy is made if all are kept."""
+    return spans if kept.all() else spans.compress(kept)
 
 
 def add_up_calls(trace: Trace, within: Range, chosen: Criteria, add: Callable[[Table], None]) -> None:
@@ -116,7 +121,7 @@ def add_up_calls(trace: Trace, within: Range, chosen: Criteria, add: Callable[[T
     def add_chosen(spans: Table) -> int:
         kept = _keeps(trace, within, chosen, spans)
         if kept.any():
-            add(spans if kept.all() else spans.compress(kept))
+            add(kept_rows(spans, kept))
         return len(spans)
 
     done, total = 0, calls.spans.count_at_most(*place)
