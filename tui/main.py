@@ -9,6 +9,7 @@ from typing import NoReturn
 import click
 
 from analyses.base.errors import BrokenIndexError, SeveralTracesError, TraceError
+from analyses.base.invocation import program
 from analyses.base.names import printable
 from tui import collector, signals
 from tui.commands.group import cli
@@ -49,7 +50,7 @@ def _run_and_flush(arguments: list[str]) -> int:
 
 def run(arguments: list[str], may_retry: bool = True) -> int:
     try:
-        with cli.make_context("lttui", list(arguments)) as context:
+        with cli.make_context(shlex.quote(program()), list(arguments)) as context:
             cli.invoke(context)
     except click.exceptions.Exit as done:
         return done.exit_code
@@ -57,7 +58,7 @@ def run(arguments: list[str], may_retry: bool = True) -> int:
         error.show()
         return 2
     except click.UsageError as error:
-        command = error.ctx.command_path if error.ctx else "lttui"
+        command = error.ctx.command_path if error.ctx else shlex.quote(program())
         return _fail(f"{error.format_message()} See `{command.removesuffix(' open')} --help`.")
     except MemoryError:
         return _fail("out of memory; try a shorter range, or --jobs 1")

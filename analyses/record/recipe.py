@@ -3,6 +3,7 @@
 import shlex
 from typing import NamedTuple
 
+from analyses.base.invocation import program
 from analyses.model.recording import Family
 from analyses.record.levels import FULL, LEVELS, NEWER, levels_up_to
 from analyses.sources.tracers.known import FTRACE, LTTNG, PERF
@@ -22,8 +23,9 @@ class Wish(NamedTuple):
 
 
 def _say_next(path: str, test: str) -> list[str]:
+    advice = shlex.quote(f"Now run: {shlex.quote(program())}")
     return [
-        f'if $recorded && [ {test} "{path}" ]; then echo "Now run: lttui {path}"',
+        f'if $recorded && [ {test} "{path}" ]; then echo {advice} "{path}"',
         'else echo "No trace was made. The messages above say why." >&2; false; fi',
     ]
 

@@ -33,6 +33,12 @@ def test_it_runs_wherever_the_trace_is(lttui, tmp_path, monkeypatch, arguments):
         assert lttui(*shlex.split(command)).status == 0, command
 
 
+def test_the_bundle_names_its_own_file(lttui, monkeypatch):
+    monkeypatch.setenv("LTTUI_BUNDLE", "./my lttui")
+    assert "More: './my lttui' explain " in lttui("triage", BUNDLED / "mutex-stacks").out
+    assert "See `'./my lttui' triage --help`" in lttui("triage", "--nothing").error
+
+
 def test_no_message_has_a_command_that_lacks_its_trace():
     bare = re.compile(rf"`lttui ({'|'.join(set(cli.commands) - set(NEEDS_NO_TRACE))})\b")
     lines = [line for folder in ("analyses", "tui") for path in (ROOT / folder).rglob("*.py") for line in path.open()]

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, BinaryIO
 import click
 
 from analyses.base.errors import TraceError
+from analyses.base.invocation import is_bundled
 from analyses.base.names import printable
 from analyses.base.times import Range
 from tui.commands.options import UserPath, opens_trace
@@ -57,6 +58,8 @@ def export(target: Target, form: str | None, output: Path | None, force: bool) -
     if output is not None and not force:
         refuse_existing(output, *tables.values())
     if is_parquet and find_spec("pyarrow") is None:
+        if is_bundled():
+            raise TraceError("Parquet needs pyarrow; build this file with `make bundle BUNDLE_EXTRAS='[parquet]'`")
         raise TraceError("Parquet needs pyarrow; install it beside lttui with `pip install pyarrow`")
     trace, within = target.open()
     warn(health.warnings(trace, within, []))

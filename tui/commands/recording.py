@@ -17,6 +17,7 @@ from types import FrameType
 import click
 
 from analyses.base.errors import TraceError
+from analyses.base.invocation import users_environment
 from analyses.base.names import printable
 from analyses.base.sizes import format_size
 from analyses.base.times import format_length
@@ -149,7 +150,7 @@ class _Run:
         if order.command:
             restore = partial(resource.setrlimit, resource.RLIMIT_NOFILE, self._file_limits)
             try:
-                self._child = subprocess.Popen(order.command, preexec_fn=restore)
+                self._child = subprocess.Popen(order.command, env=users_environment(), preexec_fn=restore)
             except OSError as error:
                 warn([f"cannot run {order.command[0]}: {error.strerror}"])
                 self._controls.is_stopped = True
