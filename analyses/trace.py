@@ -2,7 +2,7 @@
 
 import weakref
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import cache, cached_property, partial, wraps
 from itertools import islice
 from pathlib import Path
@@ -18,6 +18,7 @@ from analyses.index.store import Index
 from analyses.index.table import SpanTable
 from analyses.model import tables
 from analyses.model.descriptors import Descriptor
+from analyses.model.flight import Baselines, Flight
 from analyses.model.lists import Abi, AbiChange, ChannelEnd, Label, Line, Rename, ThreadFacts
 from analyses.model.losses import Loss
 from analyses.model.owners import Owners
@@ -158,6 +159,19 @@ class Trace:
         """What `lttui record` noted, in the order of time."""
         notes = self.event_reader.descriptors() if self.tracer.notes_descriptors else []
         return sorted(note._replace(time=note.time - self.facts.start_clock_ns) for note in notes)
+
+    @cached_property
+    def flight(self) -> Flight:
+        """What `lttui record --when` saved it for."""
+        with suppress(TraceError):  # its files may be gone
+            return self.event_reader.flight() if self.tracer.notes_descriptors else Flight()
+        return Flight()
+
+    @cached_property
+    def baselines(self) -> Baselines:
+        with suppress(TraceError):
+            return self.event_reader.baselines() if self.tracer.notes_descriptors else Baselines()
+        return Baselines()
 
     @cached_property
     def symbols(self) -> "Symbols":
@@ -363,6 +377,12 @@ class Trace:
     def mode_count(self) -> int:
         """One more than the largest value in a syscall column."""
         return len(self._syscalls)
+
+    @property
+    def syscall_numbers(self) -> Ints:
+        """By mode, from Mode.FIRST_SYSCALL on."""
+        numbers: Ints = self._list("syscalls", Label)["number"][Mode.FIRST_SYSCALL :]
+        return numbers
 
     def syscall_name(self, mode: int) -> str | None:
         if mode < Mode.FIRST_SYSCALL:

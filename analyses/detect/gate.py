@@ -7,6 +7,7 @@ import numpy as np
 
 from analyses.base.times import Range, format_length, format_time
 from analyses.detect.candidates import UNJUDGED, Candidate, are_real_time, plain_wait
+from analyses.detect.fired import fired_waits
 from analyses.detect.judging import Verdict, verdict, wait_of
 from analyses.detect.order import budget
 from analyses.detect.victims import Victims
@@ -33,6 +34,9 @@ class Outcome(NamedTuple):
 
 def check(trace: Trace, within: Range, criteria: Criteria, limit_ns: int) -> Outcome:
     victims, unjudged = Victims(trace, within, criteria), None
+    for fired in fired_waits(trace, victims):
+        if fired.length > limit_ns:
+            return Outcome(Delay(trace, fired))
     if delay := _wait_for_cpu(trace, victims, limit_ns):
         return Outcome(delay)
     for found in budget.candidates(trace, budget.everything(trace, victims.maybe_foreground), limit_ns + 1):

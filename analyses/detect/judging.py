@@ -65,7 +65,7 @@ def wait_of(trace: Trace, candidate: Candidate) -> Wait | None:
 
 def verdict(delay: Delay) -> Verdict:
     wait = delay.wait
-    if delay.is_inversion:
+    if delay.is_inversion or wait.has_fired:
         return Verdict.MATTERED
     if not wait.is_for_cpu and delay.main.type is unknown.LOST:  # it may have run, and begun another wait
         return Verdict.HARMLESS

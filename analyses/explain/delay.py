@@ -12,6 +12,7 @@ from analyses.explain.clues.users import describe_quota
 from analyses.explain.path import MAX_SPANS, Leg, Part, Path
 from analyses.explain.stages import Stage, stages_of
 from analyses.model.causes import Culprit
+from analyses.model.losses import LossReason
 from analyses.model.records import Missing
 from analyses.model.tables import Status, is_real_time
 from analyses.model.thresholds import MAJORITY
@@ -32,7 +33,8 @@ class Delay:
         self.path = Path(trace, wait.thread, wait.begin, wait.end, max_spans, self.stages or parts)
         self.totals = self.path.ledger.totals
         self._quotas: dict[Culprit, Quota] = {}
-        self.is_uncertain = bool(trace.losses_in(wait.begin, wait.end))
+        losses = trace.losses_in(wait.begin, wait.end)
+        self.is_uncertain = any(loss.reason != LossReason.OMITTED or not wait.has_fired for loss in losses)
 
     @cached_property
     def culprits(self) -> list[Culprit]:

@@ -19,6 +19,7 @@ from analyses.explain.intervals import Interval, intervals_of, long_collection
 from analyses.explain.ledger import Ledger
 from analyses.explain.stages import Stage
 from analyses.model.causes import Activity, Culprit, Link
+from analyses.model.losses import LossReason
 from analyses.model.syscalls import Waits
 from analyses.model.tables import Change, CpuState, Flag, Mode, Reason, Status, ThreadId, ThreadSpan, WakerFlag
 from analyses.model.thresholds import FLOOR_NS, LONG_CALL_SHARE, NOTABLE_NS
@@ -183,10 +184,15 @@ class Path:
                 self.legs.append(Leg(thread, first, last, span.state, visit.depth, span.cpu))
             elif span.waker and span.begin == facts["born"] > 0:
                 self._pending.append(visit.to(span.waker, first, last))  # forked, and not yet woken
+            elif self._is_omitted(first, last):
+                self.ledger.charge(Culprit(unknown.OMITTED, thread), last - first)
             else:
                 continue
             unexplained -= last - first
         self.ledger.charge(Culprit(unknown.NOT_RECORDED), unexplained)
+
+    def _is_omitted(self, begin: int, end: int) -> bool:
+        return any(loss.reason == LossReason.OMITTED for loss in self._trace.losses_in(begin, end))
 
     def _set_apart(self, interval: Interval, awaited: int, visit: _Visit) -> None:
         """Charges it whole, and leaves what the awaited thread did in it to an inner path."""

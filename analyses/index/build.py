@@ -66,11 +66,11 @@ def _track_fully(
     jobs: int,
     on_progress: Callable[[float], None] | None,
     on_snapshot: Callable[[Index], None] | None,
-) -> tuple["_Build", IndexWriter]:
+) -> tuple["Build", IndexWriter]:
     """A program may show only late that it is 32-bit. Then all is tracked again, with the right names for its calls."""
 
-    def track(abis: Mapping[int, Abi], on_snapshot: Callable[[Index], None] | None) -> tuple[_Build, IndexWriter]:
-        build, writer = _Build(source, abis), stack.enter_context(closing(IndexWriter(folder)))
+    def track(abis: Mapping[int, Abi], on_snapshot: Callable[[Index], None] | None) -> tuple[Build, IndexWriter]:
+        build, writer = Build(source, abis), stack.enter_context(closing(IndexWriter(folder)))
         with closing(Pool(jobs)) as pool:
             _track(build, writer, pool, on_progress, on_snapshot)
         return build, writer
@@ -84,7 +84,7 @@ def _track_fully(
 
 
 def _track(
-    build: "_Build",
+    build: "Build",
     writer: IndexWriter,
     pool: Pool,
     on_progress: Callable[[float], None] | None,
@@ -124,7 +124,7 @@ def _begun(stream: Stream, log: StreamLog) -> Iterator[Ints]:
     return chain((early.popleft() for _ in range(len(early))), batches)
 
 
-class _Build:
+class Build:
     def __init__(self, source: Source, abis: Mapping[int, Abi]) -> None:
         self._source, self.size = source, source.size
         self.logs = [StreamLog() for _ in source.streams]

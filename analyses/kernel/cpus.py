@@ -149,7 +149,8 @@ class Cpus:
                 self.machine.blind_cpus += 1
             for identity in range(ThreadId.FIRST, self.machine.threads.count):
                 thread = self.machine.thread(identity)
-                if thread.cpu == cpu.cpu and thread.state not in (Status.UNKNOWN, Status.DEAD):
+                is_known = thread.state not in (Status.UNKNOWN, Status.DEAD)
+                if thread.cpu == cpu.cpu and is_known and thread.sleeps_on != thread.begin + 1:
                     self.scheduler.lose_sight(thread)
         cpu.current, cpu.mode = ThreadId.UNKNOWN, Mode.UNKNOWN
         self.refresh(cpu)

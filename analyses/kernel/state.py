@@ -41,6 +41,7 @@ class Thread(ThreadSpan):
     runs_softirqs: int
     unseen_waits: int
     is_exiting: int
+    sleeps_on: int  # the `begin` of a sleep that outlasts a gap in coverage, plus 1
     mode: int
     queue: int  # the CPU whose run queue counts it, or -1
     is_waking: int  # sched_waking was seen, and its sched_wakeup was not yet

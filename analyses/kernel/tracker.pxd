@@ -43,6 +43,7 @@ cdef class Tracker:
     cdef long long status_after(self, Switch* record) noexcept nogil
     cdef bint is_yielding(self, Thread* thread) noexcept nogil
     cdef void begin_coverage(self, Cpu* cpu, Switch* record) noexcept nogil
+    cdef void sleep_on(self, Task* record) noexcept nogil
     cdef void interrupt(self, Cpu* cpu, Interrupt* record) noexcept nogil
     cdef long long sampled_line(self, Cpu* cpu, long long kind) noexcept nogil
     cdef void begin_period(self, Cpu* cpu, Frame* frame) noexcept nogil

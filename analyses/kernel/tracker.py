@@ -151,6 +151,8 @@ class Tracker:
         elif kind == Kind.COVERAGE_END:
             self.cpus.uncover(cpu)
             self.idle_states.change(cpu.cpu, -1, self.machine.now)
+        elif kind == Kind.SLEEPS_ON:
+            self.sleep_on(cython.cast(cython.pointer[Task], record))
         elif kind == Kind.CHANNEL_GAP:
             self.interrupts.reset(cpu)
             cpu.mode = self.machine.thread(cpu.current).mode = Mode.UNKNOWN
@@ -223,6 +225,11 @@ class Tracker:
         self.status_after(record)  # settles the encoding as early as can be
         if self.machine.holder(record.prev_tid).state != Status.RUNNING:
             self.cpus.switch_in(cpu, self.living(record.prev_tid, record.prev_name), record.prev_prio, False)
+
+    def sleep_on(self, record: Task) -> None:
+        thread = self.machine.holder(record.tid)
+        if thread.state in (Status.SLEEPING, Status.UNINTERRUPTIBLE, Status.KERNEL_IDLE, Status.STOPPED):
+            thread.sleeps_on = thread.begin + 1
 
     def interrupt(self, cpu: Cpu, record: Interrupt) -> None:
         if record.kind == Kind.SOFTIRQ_RAISE:

@@ -14,6 +14,7 @@ class LossReason(StrEnum):
     STOPPED = "tracing stopped"
     NO_STREAM = "no stream"
     SKIPPED = "events not read"
+    OMITTED = "left out by the recorder"  # the middle of a long stall. A sleep that spans it is known to have lasted
     CONTRADICTED = "events missing"  # nothing counts them, but those that follow cannot do without them
 
 

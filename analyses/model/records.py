@@ -73,6 +73,7 @@ class Kind(IntEnum):
     CHANNEL_GAP = 52  # a channel other than the scheduler's has no data from here on
     LOSS = 53
     DESCRIPTION = 54  # a Birth, after the last event: what the file says of a thread, as of no particular time
+    SLEEPS_ON = 55  # a Task, that is known to sleep through the coming gap in coverage
 
 
 SCHEDULING = (Kind.SWITCH, Kind.WAKING, Kind.WAKEUP, Kind.WAKEUP_NEW, Kind.MIGRATE)

@@ -56,6 +56,7 @@ class Wait:
     blocked: ThreadSpan | None = None
     usual_ns: int = 0  # of such a sleep, turn or request, if known
     request: Request | None = None
+    has_fired: bool = False  # the flight recorder saved the trace for it, and saw all of it
 
     @property
     def length(self) -> int:

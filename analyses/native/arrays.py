@@ -53,3 +53,10 @@ def stable_order(keys: Ints) -> Ints:
         return keys.argsort(kind="stable")
     order: Ints = np.sort(keys << bits | np.arange(len(keys))) & (1 << bits) - 1
     return order
+
+
+def last_of_each(keys: Ints, count: int) -> Mask:
+    """Marks the last few rows that have each key. Equal keys lie together."""
+    found = np.ones(len(keys), np.bool_)
+    found[:-count] = keys[count:] != keys[:-count]
+    return found

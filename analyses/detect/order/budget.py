@@ -12,6 +12,7 @@ import numpy as np
 
 from analyses.base.times import Range, merged_windows
 from analyses.detect.baselines.habits import departures
+from analyses.detect.baselines.lasting import with_earlier
 from analyses.detect.requests import request_candidates, told_by_requests
 from analyses.model.syscalls import Waits
 from analyses.model.tables import Reason, Status, ThreadSpan
@@ -90,7 +91,7 @@ def candidates(trace: Trace, plan: Plan, least_ns: int) -> Iterator[Table]:
     yield request_candidates(trace, plan.chosen, least_ns)
     for spans in batches(trace, plan):
         if len(spans):
-            found = departures(trace, spans, least_ns)
+            found = departures(trace, with_earlier(trace, spans), least_ns)
             yield found[~told_by_requests(trace, found)]
 
 

@@ -49,8 +49,9 @@ class Finding:
         return Standing(self.worst.is_uncertain, self.background is not None)
 
     @property
-    def rank(self) -> tuple[Standing, bool, int, int]:
-        return self.standing, self.is_repeat, -self.worst.wait.length, self.worst.wait.begin
+    def rank(self) -> tuple[bool, Standing, bool, int, int]:
+        wait = self.worst.wait
+        return not wait.has_fired, self.standing, self.is_repeat, -wait.length, wait.begin
 
 
 @dataclass(frozen=True)
@@ -92,7 +93,7 @@ class Triage:
 def is_notable(delay: Delay, waits: list[Wait], elsewhere_ns: int = 0) -> bool:
     """Whether it is long in itself, or far longer than any at another time and than the longest of another run."""
     top = delay.wait
-    if top.length >= (NOTABLE_NS if is_real_time(top.prio) else FAIR_WAIT_NS):
+    if top.has_fired or top.length >= (NOTABLE_NS if is_real_time(top.prio) else FAIR_WAIT_NS):
         return True
     second = max((wait.length for wait in waits if wait.end <= top.begin or wait.begin >= top.end), default=0)
     return top.length >= max(FLOOR_NS, OUTLIER_FACTOR * max(second, elsewhere_ns)) and not _is_fair_sharing(delay)

@@ -6,6 +6,7 @@ import numpy as np
 
 from analyses.base.times import Range
 from analyses.detect.candidates import ALWAYS_MATTERS, NEVER_MATTERS, Candidate
+from analyses.detect.fired import fired_waits
 from analyses.detect.gate import blind_spot
 from analyses.detect.judging import Verdict, verdict, wait_of
 from analyses.detect.order import budget
@@ -57,6 +58,10 @@ class _Ranking:
         self._left_out = {False: np.zeros(len(trace.threads), np.int64), True: np.zeros(len(trace.threads), np.int64)}
 
     def run(self, limit: int) -> Triage:
+        for wait in fired_waits(self._trace, self._victims):
+            if wait.length >= self._floor:
+                self._findings.add(Delay(self._trace, wait), None, is_extra=False)
+                self._listed[wait.thread].append(wait)
         departures = self._departures()
         for is_uncertain in (False, True) if self._trace.facts.losses else (False,):
             for is_background in (False, True):

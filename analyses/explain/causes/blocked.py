@@ -11,6 +11,7 @@ from analyses.explain.causes.sleep import Sleep
 from analyses.model.causes import About, Activity, CauseType
 from analyses.model.kernel_threads import RCU_THREAD
 from analyses.model.lists import Softirq
+from analyses.model.losses import LossReason
 from analyses.model.recording import Family
 from analyses.model.syscalls import Waits, writes_file
 from analyses.model.tables import Change, Flag, LineKind, Mode, Reason, Reclaim, Status
@@ -30,7 +31,8 @@ SLEEPS: Causes[Sleep] = Causes()
 @SLEEPS.add(unknown.LOST)
 def _lost(sleep: Sleep) -> Match:
     """Its real wake-up may be among the lost events."""
-    return 0 if sleep.trace.losses_in(sleep.span.begin, sleep.ending.end) else None
+    losses = sleep.trace.losses_in(sleep.span.begin, sleep.ending.end)
+    return 0 if any(loss.reason != LossReason.OMITTED for loss in losses) else None
 
 
 @SLEEPS.add(

@@ -19,6 +19,15 @@ def _unknown(name: str, because: str, advice: str = "", *wants: Family) -> Cause
 
 
 LOST = _unknown("lost events", "events were lost", "Record again with fewer events, or with {larger_buffers}.")
+OMITTED = CauseType(
+    kind="unknown",
+    activity=Activity.UNKNOWN,
+    about=About.THREAD,
+    name="left out by the recorder",
+    label="unknown: {subject}, in time that was left out",
+    clause="{amount} went to {who}, in the middle of the stall, which the recorder left out",
+    advice="Explain the beginning or the end of it, with --at. With a longer --keep, the recorder saves more.",
+)
 NOT_RECORDED = _unknown("not recorded", "the trace does not show it")
 MOVED = _unknown("migration not recorded", "migrations were not recorded", "Record again.", Family.MIGRATIONS)
 NO_INTERRUPTS = _unknown(

@@ -53,6 +53,7 @@ class Requests:
     ends: Ends
     streams: Ints  # by service: its channels on which no answer can be matched with a request
     first_answers: Ints  # by end: when it had the answer to a request from before the trace, or -1
+    earlier_medians: Ints  # by service: from before the trace, or 0
 
     @cached_property
     def lengths(self) -> Ints:
@@ -74,6 +75,8 @@ class Requests:
         """
         rows, lengths, is_plain, count = self.rows, self.lengths, self.is_plain, len(self.services)
         counts, of_service = medians(rows["service"][is_plain], lengths[is_plain], count)
+        earlier = np.pad(self.earlier_medians, (0, count - len(self.earlier_medians)))
+        of_service = np.where(earlier > 0, earlier, of_service)
         channel = np.where(rows["server_end"] > 0, rows["server_end"], rows["client_end"])
         begun_before = np.flatnonzero(self.first_answers >= 0)
         channels, samples = np.append(channel, begun_before), np.append(lengths, self.first_answers[begun_before])
@@ -87,7 +90,7 @@ class Requests:
                 np.where(by_caller[caller] >= HABITUAL, of_caller[caller], 0),
             ]
         )
-        return np.where(counts[rows["service"]] >= HABITUAL, usual, 0)
+        return np.where(((counts >= HABITUAL) | (earlier > 0))[rows["service"]], usual, 0)
 
     @cached_property
     def is_slow(self) -> Mask:
@@ -138,7 +141,21 @@ def requests_of(trace: Trace) -> Requests:
     rows["flags"] |= np.where(ends.is_unproven[own_end], RequestFlag.UNPROVEN, 0)
     is_tracers = trace.owners.is_tracer[rows["client"]] | trace.owners.is_tracer[rows["server"]]
     kept = np.flatnonzero(~ends.is_stream[own_end] & ~is_notice & ~is_tracers)
-    return Requests(rows.take(kept[stable_order(rows["begin"][kept])]), services, ends, streams, first_answers)
+    rows = rows.take(kept[stable_order(rows["begin"][kept])])
+    return Requests(rows, services, ends, streams, first_answers, _earlier_medians(trace, services))
+
+
+def _earlier_medians(trace: Trace, services: list[Service]) -> Ints:
+    """A port that only one side knows is no obstacle, if the program has no other."""
+    known: dict[tuple[str, bool, str], dict[int, int]] = defaultdict(dict)
+    for one in trace.baselines.services if services else ():
+        known[one.program, one.is_local, one.unit][one.port] = one.median_ns
+    found = np.zeros(len(services), np.int64)
+    for number, service in enumerate(services):
+        ports = {} if service.end else known[service.program, service.is_local, service.unit]
+        is_the_only = len(ports) == 1 and service.is_local and (not service.port or 0 in ports)
+        found[number] = max(ports.values()) if is_the_only else ports.get(service.port, 0)
+    return found
 
 
 def _extended(rows: Table, more: Table) -> Table:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Protocol
 
 from analyses.base.names import Names
 from analyses.model.descriptors import Descriptor
+from analyses.model.flight import Baselines, Flight
 from analyses.model.records import Listed, Missing, Record
 from analyses.model.stacks import CopyPlace, StackCopy
 from analyses.native.arrays import Ints, Table
@@ -76,3 +77,9 @@ class EventReader(Protocol):
     def descriptors(self) -> list[Descriptor]:
         """Those that the tracer noted beside the events, with times on the trace's clock."""
         return []
+
+    def flight(self) -> Flight:
+        return Flight()
+
+    def baselines(self) -> Baselines:
+        return Baselines()

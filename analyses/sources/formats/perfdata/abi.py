@@ -53,6 +53,8 @@ class Notes(IntEnum):
     """The recorder's own features, far above those that perf reads."""
 
     NAMES = 248
+    FLIGHT = 249
+    BASELINES = 250
     DISKS = 253
     FIRST_DESCRIPTORS = 254
     LAST_DESCRIPTORS = 255

@@ -10,6 +10,7 @@ from analyses.base.errors import TraceError
 from analyses.base.limits import Limit
 from analyses.base.names import decode
 from analyses.model.descriptors import Descriptor
+from analyses.model.flight import Baselines, Flight
 from analyses.model.losses import Unread, Where
 from analyses.model.records import Missing
 from analyses.model.stacks import CopyPlace, StackCopy
@@ -17,6 +18,7 @@ from analyses.native.arrays import Ints, Mask
 from analyses.sources.formats.compressed import plain_copy
 from analyses.sources.formats.format import Derived
 from analyses.sources.formats.perfdata.abi import OWN_VERSION, Feature, Misc, Notes, PerfRecord, Sampled
+from analyses.sources.formats.perfdata.flight import read_baselines, read_flight
 from analyses.sources.formats.perfdata.groups import GroupReader
 from analyses.sources.formats.perfdata.header import PerfHeader
 from analyses.sources.formats.perfdata.mappings import MappingReader
@@ -223,6 +225,26 @@ class PerfContainer(BinaryContainer):
         runs = map(self._notes, (Notes.FIRST_DESCRIPTORS, Notes.LAST_DESCRIPTORS))
         return [note for run in runs for note in read_descriptors(run)]
 
+    def flight(self) -> Flight:
+        return read_flight(self._whole(Notes.FLIGHT)) or Flight()
+
+    def baselines(self) -> Baselines:
+        return read_baselines(self._whole(Notes.BASELINES)) or Baselines()
+
+    def _whole(self, feature: Notes) -> bytes:
+        notes = self._notes(feature)
+        return notes.take(notes.left)
+
+    def _note_flight(self) -> None:
+        findings, flight = self.findings, read_flight(self._whole(Notes.FLIGHT))
+        findings.flight = flight or Flight()
+        if flight is None:
+            findings.warnings.append("the recorder's note of its incident is damaged, so the file may open on another")
+        if findings.flight.shed:
+            findings.warnings.append(f"events came too fast, so the recorder shed {findings.flight.shed_words}")
+        if groups := findings.flight.narrowed_to:
+            findings.warnings.append(f"syscalls were recorded only in {', '.join(groups)}")
+
     def _note_header(self) -> None:
         header, findings, shown = self._header, self.findings, self.files[0].shown
         findings.environment = {"tracer_name": "perf", **header.environment}
@@ -230,7 +252,8 @@ class PerfContainer(BinaryContainer):
             findings.environment |= {"tracer_name": "lttui", "version": version.removeprefix(OWN_VERSION)}
             findings.starts_together = True
             findings.disks = read_disks(self._notes(Notes.DISKS))
-            findings.code.saved_names = (names := self._notes(Notes.NAMES)).take(names.left)
+            findings.code.saved_names = self._whole(Notes.NAMES)
+            self._note_flight()
         findings.code.kallsyms = header.kallsyms
         findings.has_stacks = any(attribute.has_stacks for attribute in self._attributes)
         findings.overwrites = any(attribute.writes_backward for attribute in self._attributes)

@@ -13,6 +13,7 @@ from analyses.base.limits import Limit
 from analyses.base.names import Names
 from analyses.model.code import Code
 from analyses.model.descriptors import Descriptor
+from analyses.model.flight import Baselines, Flight
 from analyses.model.group_log import GroupLog
 from analyses.model.records import Missing
 from analyses.model.stacks import CopyPlace, StackCopy, Stacks
@@ -94,6 +95,7 @@ class Findings:
     stacks: Stacks = field(default_factory=Stacks)
     code: Code = field(default_factory=Code)
     groups: GroupLog = field(default_factory=GroupLog)
+    flight: Flight = field(default_factory=Flight)
 
 
 class Container(ABC):
@@ -149,6 +151,12 @@ class Container(ABC):
 
     def descriptors(self) -> list[Descriptor]:
         return []
+
+    def flight(self) -> Flight:
+        return Flight()
+
+    def baselines(self) -> Baselines:
+        return Baselines()
 
     def user_piece(self, extent: Extent, projection: Projection) -> OpenPiece | None:
         """None unless it is one of those."""

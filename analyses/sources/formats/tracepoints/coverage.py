@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from analyses.base.names import Names
 from analyses.model.losses import Loss, LossReason, unread_places, usual_stagger
-from analyses.model.records import RECORD_WIDTH, Birth, Kind, LossMark, Missing, Named, Record, Switch
+from analyses.model.records import RECORD_WIDTH, Birth, Kind, LossMark, Missing, Named, Record, Switch, Task
 from analyses.sources.formats.source import ReadyStream
 from analyses.sources.formats.tracepoints.container import Findings
 from analyses.sources.formats.tracepoints.survey import ChannelSurvey, Gap
@@ -42,6 +42,8 @@ class Coverage:
             unread[0].events += 0 if findings.is_missing_anywhere else findings.missing
         for index, cpu in enumerate(self.opening.cpus if findings.is_missing_anywhere else ()):
             self._lose(cpu, self._begin, self._end, LossReason.REMOVED, 0 if index else findings.missing)
+        if findings.flight.omitted:
+            self._omit(*findings.flight.omitted)
         for cpu in primary.cpus:
             self._cover(cpu, primary, gaps[cpu])
         for channel in channels:
@@ -59,6 +61,13 @@ class Coverage:
         for device, name in findings.disks.items():
             cpu = self.opening.cpus[0]
             self.opening.add(Named, Kind.DUMP_DISK, self._begin, cpu, number=device, name=names.number(name))
+
+    def _omit(self, begin: int, end: int) -> None:
+        begin, end = max(begin, self._begin), min(end, self._end)
+        for cpu in self.opening.cpus if begin < end else ():
+            self._lose(cpu, begin, end, LossReason.OMITTED, 0)
+        for tid in self._findings.flight.asleep if begin < end else ():
+            self.opening.add(Task, Kind.SLEEPS_ON, begin, self.opening.cpus[0], tid=tid)
 
     def _window(self, gap: Gap) -> tuple[int, int]:
         begin = gap.before.last_time if gap.before else self._begin
@@ -85,6 +94,12 @@ class Coverage:
         self._add_cover(cpu, since, whole.last_time if ends_early else self._last, running)
 
     def _add_cover(self, cpu: int, begin: int, end: int, running: int) -> None:
+        if (omitted := self._findings.flight.omitted) and begin < omitted[1] and end > omitted[0]:
+            if begin < omitted[0]:
+                self._add_cover(cpu, begin, omitted[0], running)
+            if omitted[1] < end:
+                self._add_cover(cpu, omitted[1], end, Missing.VALUE)
+            return
         running = running if self._findings.has_global_tids else Missing.VALUE
         self.opening.add(Switch, Kind.COVERAGE_BEGIN, begin, cpu, prev_tid=running)
         self.closing.add(Record, Kind.COVERAGE_END, end, cpu)

@@ -7,6 +7,7 @@ from operator import itemgetter
 import numpy as np
 
 from analyses.model.descriptors import Descriptor
+from analyses.model.flight import Baselines, Flight
 from analyses.model.records import Listed, Missing
 from analyses.model.stacks import CopyPlace, StackCopy
 from analyses.native.arrays import Bytes, Ints, Table
@@ -117,3 +118,9 @@ class TracepointEvents:
 
     def descriptors(self) -> list[Descriptor]:
         return self._container.descriptors()
+
+    def flight(self) -> Flight:
+        return self._container.flight()
+
+    def baselines(self) -> Baselines:
+        return self._container.baselines()

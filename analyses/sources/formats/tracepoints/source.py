@@ -43,8 +43,9 @@ class TracepointSource:
         if not self._count(primary, Kind.SWITCH, Kind.WAKING, Kind.WAKEUP):
             raise NoSchedulingError(self._describe_lack(counts))
         enabled = container.enabled(set(counts))
-        self._layout = Layout(findings.environment, findings.clock_name, {*counts, *(enabled or ())})
-        tracked: set[str] = set()  # an event that is enabled in two instances is recorded twice, and tracked once
+        names = {*counts, *(enabled or ())}.difference(findings.flight.shed)
+        self._layout = Layout(findings.environment, findings.clock_name, names)
+        tracked = set(findings.flight.shed)  # an event that is enabled in two instances is tracked once
         wholes = []
         for channel in (primary, *others):
             fillings = self._fillings(channel, tracked)
