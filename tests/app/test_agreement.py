@@ -11,7 +11,7 @@ from analyses.queries.sched.irqs import _LISTING_ORDER
 from analyses.queries.sched.threads import BLOCKED, WAITING
 from tui.commands.group import cli
 from tui.drawing.look import RAMP, Ink, _to_ascii
-from tui.panes.base.tabs import VIEWS
+from tui.panes.base.tabs import WAYS
 from tui.panes.catalog import PANES, pane_class
 from tui.words import CPU_STATE_WORDS, STATUS_WORDS
 
@@ -32,7 +32,7 @@ def test_every_ink_has_a_glyph_of_its_own_in_ascii_too():
 
 
 def test_every_view_has_a_pane():
-    assert {name for views in VIEWS.values() for name in views} <= set(PANES)
+    assert set(WAYS) <= set(PANES)
     assert [pane_class(name).NAME for name in PANES] == list(PANES)
 
 

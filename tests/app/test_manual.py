@@ -24,7 +24,7 @@ def test_the_walk_shows_what_it_says(explore, size):
         assert [text for text in quoted(seen) if text not in ui.prose] == [], ui.text
 
 
-@pytest.mark.parametrize("pane", [*"12345678B", "1v", "8x"])
+@pytest.mark.parametrize("pane", [*"123456789B", "1v", "8x"])
 def test_every_key_is_listed(explore, pane):
     keys = {
         key for action in live_actions(explore("tour").press(*pane).app.widgets.pane) for key in action.keys.split()

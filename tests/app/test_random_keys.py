@@ -7,7 +7,7 @@ import pytest
 
 from tui.panes.base.listing import Sorter
 from tui.panes.base.table_pane import TablePane
-from tui.panes.base.tabs import VIEWS
+from tui.panes.base.tabs import WAYS as TO_VIEWS
 from tui.panes.catalog import PANES, pane_class
 
 STEPS = int(os.environ.get("LTTUI_RANDOM_STEPS", 150))
@@ -40,11 +40,7 @@ ANSWERS = [
     "é漢",
 ]
 WAYS = {  # to each pane, from any other
-    **{
-        name: [str(tab), *"v" * place]
-        for tab, views in enumerate(VIEWS.values(), 1)
-        for place, name in enumerate(views)
-    },
+    **TO_VIEWS,
     "breakdown": ["4", "v", "x"],
     "waterfall": ["8", "enter", "enter"],
     "help": ["?"],

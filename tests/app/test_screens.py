@@ -7,7 +7,9 @@ import pytest
 from textual import events
 from textual.widgets import OptionList
 
-from tui.app.keys import live_actions
+from tui.app.keys import live_actions, view_actions
+from tui.panes.base.tabs import TABS
+from tui.panes.help import MAIN_KEYS
 
 SCREENS = {
     "triage": ["down", "down"],
@@ -47,7 +49,7 @@ def test_odd_names_stay_text_in_every_pane(explore):
 
 
 def test_help_lists_the_legend_and_the_keys_of_the_pane_that_it_came_from(explore):
-    ui = explore("tour", (200, 50)).press("2")
+    ui = explore("tour", (200, 70)).press("2")
     actions = live_actions(ui.app.widgets.pane)
     ui.press("?")
     assert len(actions) > 30 and all(f"{action.keys} {action.description}" in ui.prose for action in actions)
@@ -55,12 +57,32 @@ def test_help_lists_the_legend_and_the_keys_of_the_pane_that_it_came_from(explor
     assert "Sort by" in ui.press("escape", "3", "?").text
 
 
+def test_help_opens_on_one_page_of_tabs_and_main_keys_and_the_legend_comes_next(explore):
+    ui = explore("tour")
+    keys = {key for action in live_actions(ui.app.widgets.pane) for key in action.keys.split()}
+    ui.press("?")
+    for digit, tab in TABS.items():
+        assert f"{digit} {tab.title} {tab.question}" in ui.prose
+        assert all(view in ui.line(tab.question) for view in list(tab.views.values())[1:])
+    assert len(MAIN_KEYS) == 10
+    assert all(f"{named} {what}" in ui.prose and set(named.split()) <= keys for named, what in MAIN_KEYS)
+    assert "Legend" not in ui.text
+    assert "Legend" in ui.press("space").text
+
+
+def test_every_tab_fits_80_columns_and_a_wide_screen_names_every_view(explore):
+    ui = explore("tour")
+    assert all(f"{digit} {tab.title}" in ui.lines[1] for digit, tab in TABS.items())
+    ui.resize(200, 50)
+    assert ui.click(ui.lines[1].index("Periodic"), 1).position.pane == "periodic"
+
+
 def options(ui):
     return [option for listed in ui.app.screen.query(OptionList) for option in listed.options]
 
 
 def with_zoom_in_the_palette(ui):
-    count = len(live_actions(ui.app.widgets.pane))
+    count = len(live_actions(ui.app.widgets.pane)) + len(view_actions())
     ui.press(":").wait_until(lambda: len(options(ui)) == count)
     return ui.press(*"zoom in").wait_until(
         lambda: (
@@ -95,3 +117,9 @@ def test_a_double_click_outside_the_palette_only_closes_it(explore):
     ui.run(double_click())
     ui.wait_until(lambda: not palette.is_running).settle()
     assert (ui.app.return_code, len(ui.app.screen_stack), ui.position) == (None, 1, before)
+
+
+def test_the_palette_finds_a_view_by_its_name(explore):
+    ui = explore("tour").press(":").wait_until(lambda: True).press(*"syscalls")
+    ui.wait_until(lambda: len(options(ui)) == 1).press("enter").wait_until(lambda: ui.position.pane != "triage")
+    assert ui.position.pane == "syscalls"

@@ -65,7 +65,7 @@ def test_so_has_what_the_app_saves_and_bookmarks_are_private(trace, tmp_path, mo
 def test_a_comparison_with_a_private_baseline_is_private(trace, tmp_path):
     trace.chmod(0o600)
     with Driver(TOUR, baseline=trace) as ui:
-        ui.press("V").answer("Y", str(tmp_path / "a.txt"))
+        ui.press("9").answer("Y", str(tmp_path / "a.txt"))
     assert mode_of(tmp_path / "a.txt") == 0o600
 
 

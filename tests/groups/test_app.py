@@ -7,7 +7,7 @@ from tests.groups.files import APP
 
 @pytest.mark.parametrize("size", [(80, 24), (200, 50)])
 def test_groups_shows_limits_and_threads_and_leads_to_a_group_s_delays(explore, pod, size):
-    ui = explore(pod, size).press("4", "V")
+    ui = explore(pod, size).press("4", "v", "v")
     assert "80.0 ms" in ui.line("▸checkout-frontend") and "20.0 ms of CPU in each 100 ms, memory.max 1.0 GiB" in ui.text
     assert "http" in ui.press("enter", "down").line("▸100") and ui.press("enter").position.pane == "threads"
     ui.press("escape", "x")
@@ -34,9 +34,9 @@ def test_the_timeline_has_processes_under_their_groups_which_fold(explore, pod):
 
 
 def test_an_odd_name_stays_text_and_can_be_explained(explore, pod):
-    ui = explore(pod).press("4", "V").answer("/", "1+1")
+    ui = explore(pod).press("4", "v", "v").answer("/", "1+1")
     assert r"▸=1+1 [b]\x1b[2J'\n" in ui.text and ui.press("x").position.pane == "triage"
 
 
 def test_a_trace_with_no_groups_says_how_to_record_them(explore):
-    assert "sudo lttui record" in explore("tour").press("4", "V").prose
+    assert "sudo lttui record" in explore("tour").press("4", "v", "v").prose

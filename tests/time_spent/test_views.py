@@ -3,15 +3,13 @@
 import pytest
 
 from tests.support.needs import BUNDLED, trace_path
-from tui.panes.base.tabs import VIEWS
-
-PATHS = [str(digit) + "v" * n for digit, views in enumerate(VIEWS.values(), 1) for n in range(len(views))]
+from tui.panes.base.tabs import WAYS
 
 
 @pytest.mark.parametrize("name", ["tour", "switch-only"])
 def test_every_view_can_be_reached_entered_and_left(explore, name):
     ui = explore(name)
-    for keys, pane in zip(PATHS, (pane for views in VIEWS.values() for pane in views), strict=True):
+    for pane, keys in WAYS.items():
         before = ui.press(*keys).text
         assert ui.position.pane == pane
         depth = len(ui.session.history)
@@ -38,7 +36,7 @@ def test_a_disk_has_a_row_that_names_its_request(explore):
 
 
 def test_the_compare_view_takes_a_baseline(explore):
-    ui = explore("slow-disk", (120, 30), baseline=BUNDLED / "quiet").press("V")
+    ui = explore("slow-disk", (120, 30), baseline=BUNDLED / "quiet").press("9")
     assert "journal" in ui.line("▸")
 
 

@@ -17,7 +17,7 @@ from tui.drawing.canvas import Canvas
 from tui.drawing.lines import fitted, line, spread, while_they_fit, wrapped
 from tui.drawing.look import ALERT, BOLD, CHOSEN, FAINT, KEY, PLAIN, RAMP, Ink
 from tui.drawing.scale import Scale
-from tui.panes.base.tabs import TABS, views_beside
+from tui.panes.base.tabs import TABS
 from tui.reports.output import describe_events
 from tui.state.session import Session
 from tui.timeline.cells import CODES, OWN_HATCH, Cells, busy_levels
@@ -39,6 +39,19 @@ def _load(trace: Trace, scale: Scale) -> tuple[Ints, Mask]:
     return load_cells(trace, scale.edges)
 
 
+def _tabs(shown: str, gap: str, has_views: bool) -> dict[str, Strip]:
+    strips = {}
+    for digit, tab in TABS.items():
+        others = list(tab.views)[1:] if has_views else []
+        is_chosen = shown in tab.views and shown not in others
+        name = line((f"{digit} {tab.title}", CHOSEN + BOLD)) if is_chosen else line((digit, KEY), f" {tab.title}")
+        strips[tab.first] = line(" ", name, "" if others else gap)
+        for pane in others:
+            name = line((tab.views[pane], CHOSEN + BOLD if pane == shown else FAINT))
+            strips[pane] = line((" · ", FAINT), name, gap if pane == others[-1] else "")
+    return strips
+
+
 class Waiting(Canvas):
     """Stands in for everything until there is something of the trace to show."""
 
@@ -58,12 +71,12 @@ class Header(Canvas):
         super().__init__()
         self.styles.height = self.HEIGHT
         self._session = session
-        self._tabs: list[Strip] = []
+        self._tabs: dict[str, Strip] = {}  # as they were drawn, by the panes that they lead to
         self._scale = Scale(session.trace.whole, 1)
 
     def draw(self, width: int, height: int) -> list[Strip]:
         self._scale = Scale(self._session.trace.whole, max(width - 2, 1))
-        return [self._title(width), self._tab_line(), line(" ", self._overview())]
+        return [self._title(width), self._tab_line(width), line(" ", self._overview())]
 
     def _title(self, width: int) -> Strip:
         trace, status = self._session.trace, line(self._extents(width), "  ", self._status(), " ")
@@ -91,15 +104,13 @@ class Header(Canvas):
             return line((f"no {missing[0]}{more} (i)", ALERT if missing[0] in ESSENTIAL else FAINT))
         return line(("no loss", FAINT))
 
-    def _tab_line(self) -> Strip:
-        position = self._session.position
-        self._tabs = [
-            line((f" {n} {title} ", CHOSEN + BOLD))
-            if name in views_beside(position.pane)
-            else line((f" {n}", KEY), f" {title} ")
-            for n, (name, title) in enumerate(TABS.items(), 1)
-        ]
-        return line(*self._tabs)
+    def _tab_line(self, width: int) -> Strip:
+        """It names every view where there is room, and on a narrow screen the tabs close up."""
+        for gap, has_views in ((" ", True), (" ", False), ("", False)):
+            self._tabs = _tabs(self._session.position.pane, gap, has_views)
+            if sum(tab.cell_length for tab in self._tabs.values()) <= width:
+                break
+        return line(*self._tabs.values())
 
     def _extents(self, width: int) -> Strip:
         position = self._session.position
@@ -134,7 +145,7 @@ class Header(Canvas):
         if y == self.HEIGHT - 1:
             session.go(session.position.pane)
             session.move_cursor(self._scale.time(x - 1))
-        for name, tab in zip(TABS, self._tabs, strict=True):
+        for name, tab in self._tabs.items():
             if y == 1 and 0 <= x < tab.cell_length:
                 show_pane(name)
             x -= tab.cell_length
@@ -147,6 +158,7 @@ class Footer(Canvas):
         super().__init__()
         self._session = session
         self.hints = ""
+        self.last_hints: tuple[str, ...] = ()  # which never give way
 
     def draw(self, width: int, height: int) -> list[Strip]:
         session = self._session
@@ -160,7 +172,7 @@ class Footer(Canvas):
             return waiting
         back = ["esc back"] if session.history else []
         back += ["ctrl+r start again"] * session.queries.is_stopped
-        last = line(*(line("  ", _hint(hint)) for hint in (*back, "? help", "q quit")))
+        last = line(*(line("  ", _hint(hint)) for hint in (*back, *self.last_hints)))
         hints = while_they_fit(map(_hint, self.hints.split("  ")), width - last.cell_length - 1)
         return [line(" ", hints, last)]
 

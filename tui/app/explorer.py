@@ -20,7 +20,7 @@ from analyses.base.names import printable
 from analyses.native.memory import give_memory_back
 from tui.app.bars import Footer, Header, Waiting
 from tui.app.chores import PAUSE_S, do_chores
-from tui.app.keys import grouped_keys, live_actions
+from tui.app.keys import grouped_keys, live_actions, view_actions
 from tui.app.opener import Opener
 from tui.app.prompt import Prompt
 from tui.app.terminal import TerminalApp
@@ -202,7 +202,7 @@ class Explorer(TerminalApp[TraceError]):
                 self._queries.finish_errand()
         if widgets.pane is not widgets.shown:
             self._arrange()
-        widgets.footer.hints = widgets.pane.HINTS
+        widgets.footer.hints, widgets.footer.last_hints = widgets.pane.HINTS, widgets.pane.LAST_HINTS
         widgets.footer.styles.height = below = max(len(widgets.footer.draw(width, _MESSAGE_LINES)), 1)
         self._queries.begin_frame()
         try:
@@ -270,7 +270,7 @@ class Explorer(TerminalApp[TraceError]):
             self.push_screen(Palette())
 
     def action_help(self) -> None:
-        from tui.panes.pages import HelpPane
+        from tui.panes.help import HelpPane
 
         widgets = self.widgets
         if widgets and isinstance(page := widgets.pane_named("help"), HelpPane) and page is not widgets.pane:
@@ -280,7 +280,7 @@ class Explorer(TerminalApp[TraceError]):
     def get_system_commands(self, screen: Screen[object]) -> Iterable[SystemCommand]:
         if self.widgets:
             pane = self.widgets.pane
-            for action in live_actions(pane):
+            for action in (*live_actions(pane), *view_actions()):
                 yield SystemCommand(
                     f"{action.description}  ({action.keys})", "", partial(self.run_action, action.action, pane)
                 )

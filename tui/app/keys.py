@@ -5,7 +5,7 @@ from typing import NamedTuple
 from textual.keys import format_key
 
 from tui.panes.base.pane import Pane
-from tui.panes.base.tabs import title_of
+from tui.panes.base.tabs import WAYS, title_of
 
 _NAMES = {"pageup": "pgup", "pagedown": "pgdn", "enter": "enter", "backspace": "backspace", "delete": "delete"}
 
@@ -29,6 +29,13 @@ def live_actions(pane: Pane) -> list[Action]:
             binding = active.binding
             keys.setdefault((binding.description, binding.action), []).append(_key_name(binding.key))
     return sorted((Action(" ".join(names), *what) for what, names in keys.items()), key=_is_shared)
+
+
+def view_actions() -> list[Action]:
+    """To each view that has no key of its own, so that the palette finds it by its name."""
+    return [
+        Action(" ".join(keys), f"{title_of(pane)} view", f"show({pane!r})") for pane, keys in WAYS.items() if keys[1:]
+    ]
 
 
 def _is_shared(action: Action) -> bool:

@@ -1,4 +1,4 @@
-"""The panes that have no tab: help, the trace's health, and the bookmarks."""
+"""The panes that have no tab: text that scrolls, the trace's health, and the bookmarks."""
 
 from dataclasses import dataclass
 from typing import ClassVar
@@ -11,8 +11,8 @@ from analyses.base.times import Range
 from analyses.queries import health
 from analyses.trace import Trace
 from tui import columns
-from tui.drawing.lines import BLANK, flowed, line, padded, rule, side_by_side, wrapped
-from tui.drawing.look import ALERT, KEY, RAMP, Ink
+from tui.drawing.lines import line, rule, wrapped
+from tui.drawing.look import KEY
 from tui.panes.base.listing import Listing, placeholder
 from tui.panes.base.pane import Pane, key
 from tui.panes.base.table_pane import TablePane
@@ -22,13 +22,12 @@ from tui.state.bookmarks import Bookmark
 from tui.state.session import Session
 from tui.timeline.tracks import all_tracks, name_of
 
-_HELP_COLUMN = 58
-
 
 class TextPane(Pane):
     """Text that scrolls."""
 
-    HINTS = "j/k scroll  y copy"
+    HINTS = "space next page  j/k scroll  y copy"
+    LAST_HINTS = ("q close",)
     BINDINGS: ClassVar[list[BindingType]] = [
         key("up,k", "move(-1)", "Scroll up"),
         key("down,j", "move(1)", "Scroll down"),
@@ -58,32 +57,10 @@ class TextPane(Pane):
         self.top += rows
 
     def action_page(self, direction: int) -> None:
-        self.top += direction * (len(self.lines) - 2)
+        self.top += direction * (len(self.lines) - 1)
 
     def action_find(self) -> None:
         self.session.say("there is nothing to find here; escape goes back")
-
-
-class HelpPane(TextPane):
-    NAME = "help"
-
-    def __init__(self, session: Session) -> None:
-        super().__init__(session)
-        self.groups: dict[str, list[tuple[str, str]]] = {}  # under each heading, keys and what they do
-
-    def content(self, width: int) -> list[Strip]:
-        marks = [line((ink.glyph, ink.style), f" {ink.meaning}") for ink in Ink if ink.meaning]
-        marks.append(line((RAMP[::3], Ink.USER.style), " busy for part of the cell"))
-        marks += (line((role[0].upper(), ALERT), f" {role}") for role in ("victim", "culprit", "path: between the two"))
-        lines = [rule("Legend", width), *flowed(marks, width)]
-        across = max(width // _HELP_COLUMN, 1)
-        for heading, bindings in self.groups.items():
-            room = max(len(keys) for keys, _ in bindings)
-            rows = [line(" ", (padded(keys, room), KEY), f"  {what}") for keys, what in bindings]
-            down = -(-len(rows) // across)
-            blocks = [rows[first : first + down] for first in range(0, len(rows), down)]
-            lines += [BLANK, rule(heading, width), *side_by_side(blocks, width // across - 1)]
-        return lines
 
 
 def _info(trace: Trace) -> list[str]:

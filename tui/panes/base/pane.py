@@ -5,7 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import ClassVar
 
+from rich.style import Style
 from textual.binding import Binding, BindingType
+from textual.strip import Strip
 
 from analyses.base.errors import TraceError
 from analyses.base.times import Range, format_length, format_time, parse_length
@@ -15,6 +17,8 @@ from analyses.detect.order.findings import Finding, Triage
 from analyses.detect.order.ranking import triage
 from analyses.queries.criteria import Criteria, period_in, time_in
 from tui.drawing.canvas import Canvas
+from tui.drawing.lines import line, rule, while_they_fit
+from tui.drawing.look import KEY
 from tui.drawing.scale import Scale, framing, placed, zoomed
 from tui.panes.base.finding import spotlight
 from tui.panes.base.tabs import OPENED_BY, TABS, views_beside
@@ -27,6 +31,7 @@ from tui.timeline.moves import delayed_on
 from tui.timeline.tracks import name_of
 
 _PAN_SHARE = 4  # of the view
+_HEADING_MARGINS = 10  # cells of a heading that are not its name, its note or a view
 
 
 def key(keys: str, action: str, description: str) -> Binding:
@@ -46,9 +51,10 @@ class Pane(Canvas, can_focus=True):
     FILTER_HINT: ClassVar[str] = "part of a name"
     SAVE_HINT: ClassVar[str] = "a new file"
     SAVED_AS: ClassVar[str] = ""  # in a file's name, in place of NAME
+    LAST_HINTS: ClassVar[tuple[str, ...]] = ("? help", "q quit")
     HAS_CURSOR: ClassVar[bool] = False  # it shows the cursor's time, and moves it
     BINDINGS: ClassVar[list[BindingType]] = [
-        *(_opener(str(n), f"{title} pane") for n, title in enumerate(TABS.values(), 1)),
+        *(_opener(digit, f"{tab.title} pane") for digit, tab in TABS.items()),
         key("v", "view(1)", "Next view of this tab"),
         key("V", "view(-1)", "Previous view of this tab"),
         key("escape,backspace", "back", "Go back to where you were"),
@@ -67,7 +73,7 @@ class Pane(Canvas, can_focus=True):
         key("y", "copy", "Copy the finding or table"),
         key("Y", "save", "Save the finding or table to a file"),
         _opener("i", "About this trace, and its health"),
-        key("question_mark,f1", "app.help", "Keys and legend"),
+        key("question_mark,f1", "app.help", "Help: the tabs, the keys and the legend"),
         key("colon,ctrl+p", "app.command_palette", "Command palette"),
         key("ctrl+z", "app.suspend_process", "Suspend"),
         key("q", "app.quit", "Quit"),
@@ -126,6 +132,15 @@ class Pane(Canvas, can_focus=True):
     @property
     def views(self) -> dict[str, str]:
         return views_beside(self.NAME)
+
+    def heading(self, name: str, note: str, width: int, style: Style = KEY) -> Strip:
+        """With the tab's other views at its right, in the order in which `v` comes to them."""
+        names = list(self.views)
+        place = names.index(self.NAME) if names else 0
+        others = [line(self.views[other]) for other in names[place + 1 :] + names[:place]]
+        named = while_they_fit(others, width - len(name) - len(note) - _HEADING_MARGINS, ", ")
+        views = line(" ", ("v ", KEY), named, " ") if named.cell_length > 1 else line()
+        return line(rule(name, width - views.cell_length, style, note), views)
 
     def action_view(self, direction: int) -> None:
         names = list(self.views)

@@ -3,14 +3,13 @@
 from itertools import takewhile
 from typing import Any, ClassVar
 
-from rich.style import Style
 from textual.binding import BindingType
 from textual.geometry import Region
 from textual.strip import Strip
 
 from analyses.base.errors import TraceError
 from tui.columns import table_lines
-from tui.drawing.lines import exactly, fitted, line, rule, side_by_side, while_they_fit
+from tui.drawing.lines import exactly, fitted, line, rule, side_by_side
 from tui.drawing.look import BOLD, FAINT, KEY
 from tui.panes.base.listing import Chart, Listing, ShownListing, Sorter, placeholder
 from tui.panes.base.long_rows import MOST_LISTED, LongRows
@@ -24,7 +23,6 @@ _ENTER_WAITS_S = 1.0  # so that an Enter typed ahead is not lost
 _LEAST_WIDTH, _EASY_WIDTH = 39, 49  # of a section: on a narrow screen, and where there is room
 _LEAST_HEIGHT, _EASY_HEIGHT = 6, 11
 _LEAST_FOCUSED_HEIGHT = 3
-_HEADING_MARGINS = 10  # cells of a heading that are not its name, its note or a view
 _HEADING_LINES = 2  # of a table: its title, and those of its columns
 
 
@@ -91,7 +89,7 @@ class TablePane(Pane):
         has_focus = not focus or isinstance(sections[focus - 1], Chart)
         place = f"{main.index + 1:,} of {len(main.rows):,}" if main.rows else ""
         note = "  ".join(filter(None, (main.listing.note, self.terms.text and f"filter: {self.terms.text}", place)))
-        lines = [self._heading(main.listing.title, note, width, BOLD if focus else KEY), *self.preface(width)]
+        lines = [self.heading(main.listing.title, note, width, BOLD if focus else KEY), *self.preface(width)]
         room = max(int(height * self.MAIN_SHARE) - len(lines), 4)
         table = main.draw(width, room, has_focus, is_marked=True, waiting=self.waiting)
         self._drawn = {0: (Region(0, len(lines) - 1, width, len(table) + 1), main)}
@@ -101,15 +99,6 @@ class TablePane(Pane):
             lines += summary[: max(height - len(lines) - _EASY_HEIGHT + 1, 1)] if focus else summary
             lines += self._grid(sections, focus, Region(0, len(lines), width, height - len(lines)))
         return lines
-
-    def _heading(self, name: str, note: str, width: int, style: Style) -> Strip:
-        """With the tab's other views at its right, in the order in which `v` comes to them."""
-        names = list(self.views)
-        place = names.index(self.NAME) if names else 0
-        others = [line(self.views[other]) for other in names[place + 1 :] + names[:place]]
-        named = while_they_fit(others, min(width // 3, width - len(name) - len(note) - _HEADING_MARGINS), ", ")
-        views = line(" ", ("v ", KEY), named, " ") if named.cell_length > 1 else line()
-        return line(rule(name, width - views.cell_length, style, note), views)
 
     def _grid(self, sections: list[Section], focus: int, room: Region) -> list[Strip]:
         """As many sections as fit, from the page of them that has the focus."""

@@ -1,1 +1,1 @@
-"""The Events tab."""
+"""The Events tab: raw events, and syscalls by name."""

@@ -49,7 +49,7 @@ def _event_filter(trace: Trace, terms: Terms) -> Criteria:
 class EventsPane(Pane):
     NAME = "events"
     HAS_CURSOR = True
-    HINTS = "enter show on the timeline  / filter  g go to  x explain  y copy  m mark"
+    HINTS = "enter show on the timeline  / filter  g go to  v syscalls  x explain  y copy  m mark"
     FILTER_KEYS = ("cpu", "thread", "process", "group")
     FILTER_HINT = "event names such as sched_*, cpu:N, thread:NAME, or any text"
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -124,7 +124,7 @@ class EventsPane(Pane):
             return [rule("Events", width, KEY), *cause, *wrapped("The other panes need only the index.", width, FAINT)]
         searching = "" if is_done else "cancelled" if self.session.queries.is_stopped else "searching…"
         note = "  ".join(filter(None, (self.terms.text and f"filter: {self.terms.text}", searching)))
-        heading = rule("Events", width, KEY, note)
+        heading = self.heading("Events", note, width)
         top = max(index - min(self._choice.line, self._room - 1), 0)
         self._visible = events[top : top + self._room]
         if not events:

@@ -1,1 +1,1 @@
-"""The I/O tab: files, disks and syscalls."""
+"""The I/O tab: files and disks."""

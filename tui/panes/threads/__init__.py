@@ -1,1 +1,1 @@
-"""The Threads tab: threads, processes, and the breakdown of their time."""
+"""The Threads tab: threads, processes, groups, periods, and the breakdown of their time."""

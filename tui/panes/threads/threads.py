@@ -23,10 +23,10 @@ from tui import columns
 from tui.drawing.lines import flowed, line, rule
 from tui.drawing.look import FAINT, Ink
 from tui.drawing.scale import Scale
+from tui.panes.base.calls_pane import show_slowest
 from tui.panes.base.listing import Chart, Listing
 from tui.panes.base.long_rows import UNRECORDED, LongRows, Rows
 from tui.panes.base.table_pane import Section, TablePane
-from tui.panes.io.calls import show_slowest
 from tui.panes.threads.breakdown import time_listing
 from tui.panes.threads.sections import ChosenThread, WaitRow
 from tui.state.position import Subject

@@ -1,1 +1,1 @@
-"""The Triage tab: incidents, spans, periodic threads and comparisons."""
+"""The Triage tab: incidents, and the application's spans."""

@@ -61,7 +61,7 @@ def _matching(answer: _Answer, terms: Terms) -> list[ChangeRow]:
 class ComparePane(TablePane):
     NAME = "compare"
     MAIN_SHARE = 0.75
-    HINTS = "enter explain the delay  v next view  o sort  / filter  y copy  f whole trace"
+    HINTS = "enter explain the delay  o sort  / filter  y copy  f whole trace"
 
     @property
     def sources(self) -> tuple[Path, ...]:

@@ -1,4 +1,4 @@
-"""Syscalls, by file, by name and by thread; and the slowest calls of the chosen row."""
+"""What the views of syscalls share: each leads to the slowest calls of the chosen row."""
 
 from dataclasses import replace
 from typing import Any, ClassVar
@@ -9,22 +9,15 @@ from analyses.base.times import Range, format_length
 from analyses.model.recording import Family
 from analyses.model.tables import ThreadId
 from analyses.queries.criteria import Criteria
-from analyses.queries.io import files
-from analyses.queries.io.files import FileRow, ThreadIoRow
 from analyses.queries.io.syscalls import CallRow, SyscallRow, describe_calls, slowest_calls, syscall_stats
 from analyses.trace import Trace
 from tui import columns
-from tui.drawing.lines import rule, wrapped
-from tui.drawing.look import FAINT
+from tui.drawing.lines import rule
 from tui.panes.base.listing import Listing
-from tui.panes.base.table_pane import Section
 from tui.panes.base.totals_pane import INSTANCES, TotalsPane
 from tui.state.position import Subject
 from tui.state.session import Session
 from tui.timeline.tracks import Track, TrackKind
-
-_OF_ONE_FILE = [column for column in columns.CALLS if column.key != "path"]
-_BY_THREAD = [columns.COMM, columns.TID, *columns.SYSCALLS[1:]]
 
 
 def _slowest(trace: Trace, within: Range, chosen: Criteria, with_idle: bool = False) -> list[CallRow]:
@@ -75,53 +68,3 @@ class CallsPane(TotalsPane):
             self.session.show_breakdown(Subject(_title(call), (call.id,), span))
         else:
             super().action_explain()
-
-
-class FilesPane(CallsPane):
-    NAME = "files"
-
-    def main(self) -> Listing:
-        return self.table(columns.FILES, files.file_stats, lambda row: row.id)
-
-    def preface(self, width: int) -> list[Strip]:
-        return [strip for lack in files.describe_lack(self.session.trace) for strip in wrapped(lack, width, FAINT)]
-
-    def sections(self, row: FileRow) -> list[Section]:
-        chosen = files.io_calls(replace(self.terms.criteria, file=row.id))
-        return [replace(self.calls("Slowest calls", chosen), columns=_OF_ONE_FILE), self.by_name(chosen)]
-
-
-class SyscallsPane(CallsPane):
-    NAME = "syscalls"
-
-    def main(self) -> Listing:
-        return self.table(columns.SYSCALLS, syscall_stats, lambda row: row.name)
-
-    def sections(self, row: SyscallRow) -> list[Section]:
-        chosen = replace(self.terms.criteria, names=(row.name,))
-
-        def enter(own: SyscallRow) -> None:
-            show_slowest(self.session, replace(chosen, threads=(own.id or ThreadId.UNKNOWN,)))
-
-        return [
-            self.calls("Slowest calls", chosen),
-            self.part("By thread", _BY_THREAD, enter, syscall_stats, chosen, True),
-            *([self.calls("Failed", replace(chosen, only_failed=True))] if row.errors else []),
-            *([self.calls("Longest, with idle", chosen, with_idle=True)] if row.idle_count else []),
-        ]
-
-
-class ThreadIoPane(CallsPane):
-    NAME = "thread-io"
-    SEARCHED = ("name", "tid")
-
-    def main(self) -> Listing:
-        return self.table(columns.THREAD_IO, files.thread_io_stats, lambda row: row.id)
-
-    def sections(self, row: ThreadIoRow) -> list[Section]:
-        chosen = files.io_calls(replace(self.terms.criteria, threads=(row.id,)))
-
-        def enter(file: FileRow) -> None:
-            show_slowest(self.session, replace(chosen, file=file.id))
-
-        return [self.calls("Slowest calls", chosen), self.part("Files", columns.FILES, enter, files.file_stats, chosen)]

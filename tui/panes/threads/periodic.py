@@ -31,7 +31,7 @@ def _periodic(trace: Trace, within: Range, criteria: Criteria) -> list[PeriodicR
     return periodic_stats(trace, within, criteria.threads)
 
 
-def _latest(trace: Trace, within: Range, thread: int) -> list[_Cycle]:
+def _worst(trace: Trace, within: Range, thread: int) -> list[_Cycle]:
     deadlines, lateness, _ = cycles_by_thread(trace, within, thread)[thread]
     order = (-lateness).argsort(kind="stable")[:INSTANCES]
     return [_Cycle(int(deadlines[place]), int(lateness[place]), thread) for place in order]
@@ -63,13 +63,13 @@ class PeriodicPane(TotalsPane):
             self.session.show_stretch(span, heading, Track(TrackKind.THREAD, row.id))
 
         return [
-            self.part("Latest wake-ups", _CYCLES, show, _latest, row.id),
+            self.part("Worst wake-ups", _CYCLES, show, _worst, row.id),
             Chart("Lateness", lambda w, h: self.ask(_chart, trace, within, row.id, False, w, h)),
             Chart("Lateness over time", lambda w, h: self.ask(_chart, trace, within, row.id, True, w, h)),
         ]
 
     def action_explain(self) -> None:
-        """The chosen wake-up, or else the latest."""
+        """The chosen wake-up, or else the worst."""
         chosen = self.patiently_focused().chosen
         if isinstance(chosen, PeriodicRow):
             chosen = _Cycle(chosen.max_begin_ns, chosen.max_ns or 0, chosen.id)

@@ -1,0 +1,1 @@
+"""The Compare tab: what differs from a good run."""
