@@ -81,7 +81,7 @@ def group_stats(trace: Trace, within: Range, criteria: Criteria) -> list[GroupSt
         stays = tree.stays_in(np.arange(groups.count) != NO_GROUP, within.begin, within.end)
         stays &= np.isin(tree.threads, criteria.threads) if chosen else True
         above.update(outer for number in np.unique(tree.groups[stays]).tolist() for outer in groups[number].lineage)
-    throttling, rows = _Throttling(trace, within), []
+    throttling, rows = Throttling(trace, within), []
     for group in filter(above.__contains__, groups):
         limits, throttled = groups.limits(group, within.end) or Limits(), throttling.of(group)
         if group in homes or throttled[0] or any(map(limits.has, (CPU, MEMORY, IO))):
@@ -128,7 +128,7 @@ def _stays(trace: Trace, within: Range) -> Iterator[tuple[Group, Range, ThreadSt
                     yield groups[members.groups[stay]], part, stats
 
 
-class _Throttling:
+class Throttling:
     def __init__(self, trace: Trace, within: Range) -> None:
         self._trace, self._within = trace, within
 

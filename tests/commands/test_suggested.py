@@ -8,7 +8,7 @@ import pytest
 from tests.support.needs import BUNDLED, ROOT
 from tui.commands.group import cli
 
-NEEDS_NO_TRACE = ("record", "recipe", "cache")
+NEEDS_NO_TRACE = ("record", "live", "recipe", "cache")
 
 
 @pytest.mark.parametrize(

@@ -23,7 +23,7 @@ def test_version(lttui):
     assert lttui("--version").out == f"lttui {analyses.__version__}\n"
 
 
-@pytest.mark.parametrize("command", ["", *sorted(cli.commands.keys() - {"record"})])  # which no test runs here
+@pytest.mark.parametrize("command", ["", *sorted(cli.commands.keys() - {"record", "live"})])  # which no test runs here
 def test_the_examples_in_each_help_work(lttui, command, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("LTTUI_CACHE_DIR", str(tmp_path / "cache"))

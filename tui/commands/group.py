@@ -18,6 +18,7 @@ from tui.commands import (
     export,
     info,
     io,
+    live,
     processes,
     recipe,
     record,
@@ -57,7 +58,7 @@ class _Group(click.Group):
         with_value = {name for option in options if not option.is_flag for name in option.opts}
         words = [n for n, arg in enumerate(args) if arg[:1] != "-" and (n == 0 or args[n - 1] not in with_value)]
         word = args[words[0]] if words else ""
-        is_trace = len(words) == 1 and word not in ("cache", "recipe") and Path(word).exists()
+        is_trace = len(words) == 1 and word not in ("cache", "recipe", "live") and Path(word).exists()
         for n in [] if is_trace else words[:2]:
             if args[n] in self.commands:
                 return [args[n], *args[:n], *args[n + 1 :]]
@@ -105,6 +106,7 @@ class _Group(click.Group):
         stacks.stacks,
         events.events,
         export.export,
+        live.live,
         record.record,
         recipe.recipe,
         cache.cache,

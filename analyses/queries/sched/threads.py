@@ -78,7 +78,7 @@ def longest_part(spans: Table, within: Range) -> Range | None:
     return Range(int(longest["begin"]), int(longest["end"])).clip(within)
 
 
-def _stolen(trace: Trace, spans: Table, within: Range) -> Ints:
+def stolen_in(trace: Trace, spans: Table, within: Range) -> Ints:
     stolen = spans["stolen"].copy()
     for index in np.flatnonzero((stolen > 0) & ((spans["begin"] < within.begin) | (spans["end"] > within.end))):
         span = ThreadSpan.of(spans[index])
@@ -110,7 +110,7 @@ class _Totalled:
         cells = spans["thread"] * self.times.shape[1] + spans["state"]
         np.add.at(self.times.reshape(-1), cells, clipped_lengths(spans, within))
         sums = np.empty(len(spans), ThreadSums.dtype)
-        sums["stolen"], sums["last_prio"] = _stolen(trace, spans, within), spans["prio"]
+        sums["stolen"], sums["last_prio"] = stolen_in(trace, spans, within), spans["prio"]
         sums["switches"] = (spans["flags"] & Flag.SWITCHED_IN > 0) & trace.begins_in(spans, within)
         sums["wakeups"] = is_wakeup(trace, spans, within)
         sums["wakeup_total"] = sums["wakeup_max"] = sums["wakeups"] * (spans["end"] - spans["begin"])

@@ -1,0 +1,35 @@
+"""What the live view hears from its recorder. Times are on CLOCK_MONOTONIC."""
+
+from typing import NamedTuple
+
+from analyses.record.live.evidence import Evidence
+from analyses.record.live.overview import Overview
+from analyses.record.progress import Seen
+
+
+class Pulse(NamedTuple):
+    """The counts are from the start."""
+
+    now: int
+    events: int = 0
+    lost: int = 0
+    cpu_ns: int = 0  # of all of lttui's processes
+    memory_bytes: int = 0  # theirs, and the kernel's buffers
+    cautions: tuple[str, ...] = ()  # such as what was shed
+    overview: Overview | None = None
+
+
+class Found(NamedTuple):
+    """An incident is told of again whenever it changes."""
+
+    number: int
+    seen: Seen | None  # None for the last seconds, which the user asked for
+    is_going_on: bool = False
+    evidence: Evidence | None = None  # if there is a new file
+
+
+class Ended(NamedTuple):
+    reason: str
+
+
+News = Pulse | Found | Ended
