@@ -40,6 +40,8 @@ class Limit(IntEnum):
     GIVEN_FRAMES = 1 << 20  # different ones, that come with their names
     SYMBOL_BYTES = 4096  # longer names of functions and paths of binaries are cut
     APPLICATION_EVENTS = 4_000_000  # that are paired into spans
+    REPORTED_EVENTS = 4_000_000  # of a latency tracer's own
+    SEARCHED_TEXT_BYTES = 256 << 20  # for the first event, as of a dump at the end of a console's log
     GROUP_NOTES = 1 << 20  # cgroups, changes of their limits, and counters that are read
     GROUP_ROWS = 1 << 24  # readings of those, and times that a thread is seen in a group
     GROUP_DEPTH = 32  # a deeper group counts as its ancestor

@@ -14,6 +14,7 @@ class Cpu(CpuSpan):
     is_covered: int
     has_switched: int
     switched_at: int  # when a recorded switch brought its current thread, or -1
+    announced: int  # a thread that a sched_switch has brought, before perf's own record of that
     gap: int  # how many gaps the machine had after this CPU's last
     current: int
     mode: int
@@ -46,6 +47,8 @@ class Thread(ThreadSpan):
     queue: int  # the CPU whose run queue counts it, or -1
     is_waking: int  # sched_waking was seen, and its sched_wakeup was not yet
     delay_begin: int  # or -1
+    is_due: int  # a tracer says that its timer has been due since `due`
+    due: int
     awake_since: int  # its last wake-up from an interruptible sleep
     last_waker_line: int
     has_sent: int  # since its last interruptible sleep
@@ -252,6 +255,7 @@ class Trait(IntEnum):
     RUNS_SOFTIRQS = 1  # a thread
     LOOPBACK = 2  # a network device
     IPI = 3  # a handler
+    IDLES = 4  # a kernel thread that sleeps in TASK_IDLE
 
 
 class Errno(IntEnum):

@@ -11,7 +11,7 @@ from analyses.kernel.scheduler cimport Scheduler
 from analyses.kernel.state cimport Cpu, Frame, Thread
 from analyses.kernel.timers cimport Timers
 from analyses.kernel.wakers cimport Wakers
-from analyses.model.records cimport Birth, Inode, Interrupt, Named, Power, Record, Sample, Signal, Switch, Task, Wake, Work
+from analyses.model.records cimport Birth, Inode, Interrupt, Named, Power, Record, Sample, Sighting, Signal, Switch, Task, Wake, Work
 from analyses.native.rows cimport Rows
 
 cdef long long look_up(Rows statuses, long long prev_state) noexcept nogil
@@ -31,7 +31,7 @@ cdef class Tracker:
     cdef Wakers wakers
     cdef Rows statuses, other_statuses
     cdef long long origin
-    cdef bint has_forks, is_encoding_swapped
+    cdef bint has_forks, is_encoding_swapped, is_shifted
 
     @cython.locals(most=cython.longlong)
     cpdef feed(self, Merger merger)
@@ -39,6 +39,9 @@ cdef class Tracker:
     cdef Thread* living(self, long long tid, long long name) noexcept nogil
     @cython.locals(is_exec=bint)
     cdef void switch(self, Cpu* cpu, Switch* record) noexcept nogil
+    cdef void arrive(self, Cpu* cpu, Sighting* record) noexcept nogil
+    cdef void depart(self, Cpu* cpu, Sighting* record) noexcept nogil
+    cdef void fall_due(self, Cpu* cpu, Sighting* record) noexcept nogil
     @cython.locals(is_impossible=bint)
     cdef long long status_after(self, Switch* record) noexcept nogil
     cdef bint is_yielding(self, Thread* thread) noexcept nogil

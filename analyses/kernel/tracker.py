@@ -12,7 +12,7 @@ from cython.cimports.analyses.kernel.merge import Merger
 from cython.cimports.analyses.kernel.pages import Pages
 from cython.cimports.analyses.kernel.power import Levels
 from cython.cimports.analyses.kernel.scheduler import Scheduler
-from cython.cimports.analyses.kernel.state import Cpu, Frame, Stops, Thread
+from cython.cimports.analyses.kernel.state import Cpu, Frame, Stops, Thread, Trait
 from cython.cimports.analyses.kernel.timers import Timers
 from cython.cimports.analyses.kernel.wakers import Wakers
 from cython.cimports.analyses.model.lists import Label
@@ -35,6 +35,7 @@ from cython.cimports.analyses.model.records import (
     Record,
     Return,
     Sample,
+    Sighting,
     Signal,
     SocketEvent,
     Switch,
@@ -89,6 +90,7 @@ class Tracker:
         self.statuses.load(np.array(status_table(tracer.statuses(recording)), np.int64).reshape(-1, 1))
         self.other_statuses.load(np.array(status_table(tracer.other_statuses(recording)), np.int64).reshape(-1, 1))
         self.is_encoding_swapped = False
+        self.is_shifted = recording.state_encoding == "shifted"
         self.has_forks = recording.has(Family.PROCESSES)
 
     def feed(self, merger: Merger) -> None:
@@ -140,6 +142,12 @@ class Tracker:
             self.work(cpu, cython.cast(cython.pointer[Work], record))
         elif Kind.SOCKET_STATE <= kind <= Kind.TCP_READ:
             self.calls.channels.update(cpu, cython.cast(cython.pointer[SocketEvent], record))
+        elif kind == Kind.SWITCH_IN:
+            self.arrive(cpu, cython.cast(cython.pointer[Sighting], record))
+        elif kind == Kind.SWITCH_OUT:
+            self.depart(cpu, cython.cast(cython.pointer[Sighting], record))
+        elif kind == Kind.TIMER_DUE:
+            self.fall_due(cpu, cython.cast(cython.pointer[Sighting], record))
         elif kind == Kind.FORK:
             self.fork(cython.cast(cython.pointer[Birth], record))
         elif kind == Kind.DUMP_THREAD:
@@ -197,10 +205,54 @@ class Tracker:
         status = self.status_after(record)
         if status == Status.PREEMPTED and record.prev_prio == Priority.DEADLINE and self.is_yielding(previous):
             status = Status.SLEEPING  # it has finished its job, and gives up the rest of its period
+        if (
+            self.is_shifted
+            and status == Status.PREEMPTED
+            and self.machine.name_traits.get(previous.name) == Trait.IDLES
+        ):
+            status = (
+                Status.KERNEL_IDLE if record.next_tid == 0 else Status.UNKNOWN
+            )  # that encoding has one value for both
         self.cpus.switch_out(cpu, previous, status, record.prev_prio)
         if previous.thread >= ThreadId.FIRST:
             self.scheduler.stacks.leave(previous, record.stack)
         self.cpus.switch_in(cpu, self.living(record.next_tid, record.next_name), record.next_prio, True)
+
+    def arrive(self, cpu: Cpu, record: Sighting) -> None:
+        thread = self.living(record.tid, record.name)
+        self.machine.has_switched = True
+        self.cpus.cover(cpu)
+        if record.tid < 0 or thread.thread == cpu.current:
+            return
+        self.cpus.switch_out(cpu, self.machine.thread(cpu.current), Status.UNKNOWN, Missing.VALUE)
+        self.cpus.switch_in(cpu, thread, record.prio, thread.thread != cpu.announced)
+        cpu.announced = ThreadId.UNKNOWN
+
+    def depart(self, cpu: Cpu, record: Sighting) -> None:
+        """A sched_switch may have named the next thread, but no record need tell when that one leaves.
+
+        So it is believed to stay only while the thread that it preempted waits.
+        """
+        thread, status = self.machine.holder(record.tid), record.number
+        if record.tid < 0:  # perf no longer knows a thread that has exited
+            thread, status = self.machine.thread(cpu.current), Status.DEAD
+        elif cpu.current == ThreadId.UNKNOWN:
+            thread = self.living(record.tid, record.name)
+        elif cpu.current != thread.thread:
+            if thread.state == Status.PREEMPTED:
+                return
+            thread, status, cpu.announced = self.machine.thread(cpu.current), Status.UNKNOWN, cpu.current
+        self.cpus.cover(cpu)
+        self.cpus.switch_out(cpu, thread, status, record.prio)
+        self.cpus.switch_in(cpu, self.machine.thread(ThreadId.UNKNOWN), Missing.VALUE, False)
+
+    def fall_due(self, cpu: Cpu, record: Sighting) -> None:
+        thread = self.living(record.tid, record.name)
+        if thread.thread >= ThreadId.FIRST:
+            if thread.state == Status.UNKNOWN:
+                self.scheduler.become(thread, Status.SLEEPING, self.machine.now)
+                thread.cpu = cpu.cpu
+            thread.is_due, thread.due = True, self.machine.now
 
     def status_after(self, record: Switch) -> int:
         """Distributions backport encodings, so a version can mislead. But the idle thread is always runnable."""
@@ -267,6 +319,9 @@ class Tracker:
             return
         thread = self.living(record.tid, record.name)
         waker = self.wakers.identify(cpu, record, thread)
+        if thread.is_due:
+            waker.thread, waker.flags, waker.reason, waker.subject = 0, 0, Reason.TIMER, waker.line
+            waker.due, thread.is_due = thread.due, False
         if record.target_cpu == Missing.VALUE:
             self.scheduler.waking(thread, waker, thread.cpu if thread.cpu >= 0 else cpu.cpu)
         elif record.kind == Kind.WAKING:

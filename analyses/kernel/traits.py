@@ -10,6 +10,7 @@ _NAMES = {  # the first that matches
     Trait.RUNS_SOFTIRQS: f"(?:{SOFTIRQ_THREAD.pattern}).*",
     Trait.LOOPBACK: "lo",
     Trait.IPI: IPI,
+    Trait.IDLES: r"kworker/.*|rcu_.*|rcuo[a-z]/\d+|nfsd",
 }
 _ANY = re.compile("|".join(f"(?P<{trait.name}>{names})" for trait, names in _NAMES.items()))
 

@@ -74,6 +74,10 @@ class Kind(IntEnum):
     LOSS = 53
     DESCRIPTION = 54  # a Birth, after the last event: what the file says of a thread, as of no particular time
     SLEEPS_ON = 55  # a Task, that is known to sleep through the coming gap in coverage
+    # One side of a switch, as perf's own records give it, or as a latency tracer's report implies it.
+    SWITCH_IN = 60
+    SWITCH_OUT = 61
+    TIMER_DUE = 62  # the thread is asleep, and should be woken now
 
 
 SCHEDULING = (Kind.SWITCH, Kind.WAKING, Kind.WAKEUP, Kind.WAKEUP_NEW, Kind.MIGRATE)
@@ -116,6 +120,15 @@ class Wake(Record):
     target_cpu: int
     success: int
     context: int  # the kernel's `common_flags`
+
+
+class Sighting(Record):
+    """A thread takes or leaves a CPU, or its timer falls due."""
+
+    tid: int
+    name: int
+    prio: int
+    number: int  # the Status in which it leaves
 
 
 class Context(IntEnum):

@@ -56,6 +56,7 @@ class Note:
     values: tuple
     text: str = ""
     time: int = 0
+    by: dict = field(default_factory=dict)  # the CPU and the tid in its trailer
 
 
 def mapping(process, start, size, path, offset=0, time=0, inode=1, build_id=""):
@@ -77,6 +78,15 @@ def forks(parent, child, time):
     return Note(7, 0, "IIIIQ", (child, parent, child, parent, time), time=time)
 
 
+def switch_record(time, cpu, tid, way, is_wide=False):
+    """`way` is as `perf script` prints it."""
+    by = {"cpu": cpu, "tid": tid}
+    if way == "EXIT":
+        return Note(4, 0, "IIIIQ", (tid, 1, tid, 1, time), time=time, by=by)
+    misc = {"IN": 0, "OUT": 1 << 13, "OUT preempt": 3 << 13}[way]
+    return Note(15, misc, "II", (0, 0), time=time, by=by) if is_wide else Note(14, misc, "", (), time=time, by=by)
+
+
 def execs(process, time):
     return Note(_COMM, 1 << 13, "II", (process, process), "new", time)
 
@@ -89,7 +99,7 @@ class _Writer:
     def __init__(self, story, shape):
         self.story, self.shape, self.pack = story, shape, shape.machine.pack
         self.names = names_in(story)
-        self.cpus = sorted({event.cpu for event in story})
+        self.cpus = sorted({event.cpu for event in story} | {note.by["cpu"] for note in shape.notes if note.by})
 
     def id(self, name, cpu):
         return 1000 + 100 * self.names.index(name) + self.cpus.index(cpu)
@@ -100,7 +110,7 @@ class _Writer:
     def attribute(self, name):
         shape = self.shape
         bits = [1, 18, 25, *[10] * bool(shape.frequency)]  # inherit, sample_id_all, use_clockid, freq
-        bits += [27] * shape.is_backward
+        bits += [27] * shape.is_backward + [26] * any(note.kind in (14, 15) for note in shape.notes)
         flags = sum(1 << (63 - bit if shape.machine.is_big_endian else bit) for bit in bits)
         read_format = 0b1101  # a group, with ids and one time
         start = self.pack(
@@ -120,7 +130,7 @@ class _Writer:
         return self.pack("IHH", kind, misc, 8 + len(body)) + body
 
     def note(self, note):
-        trailer = self.trailer(replace(self.story[0], time=note.time))
+        trailer = self.trailer(replace(self.story[0], time=note.time, **note.by))
         return self.record(note.kind, self.pack(note.codes, *note.values) + _padded(note.text) + trailer, note.misc)
 
     def chain(self, event):

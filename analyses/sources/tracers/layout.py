@@ -87,6 +87,8 @@ class Layout:
         found = [family for family, needs in _FAMILIES.items() if self._declared.issuperset(needs)]
         if self._declared & {(Kind.WAKING, None), (Kind.WAKEUP, None)}:
             found.append(Family.WAKEUPS)
+        if (Kind.SWITCH_IN, None) in self._declared and Family.SWITCHES not in found:
+            found.append(Family.SWITCHES)
         entries = [name for name, rule in self._rules.items() if rule.kind == Kind.SYSCALL_ENTRY]
         has_all = len(entries) >= _MOST_SYSCALLS or any(name in entries for name in self.tracer.every_syscall)
         if has_all and (Kind.SYSCALL_EXIT, None) in self._declared:

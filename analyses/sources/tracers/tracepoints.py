@@ -24,6 +24,7 @@ from analyses.model.records import (
     Record,
     Return,
     Sample,
+    Sighting,
     Signal,
     SocketEvent,
     StackForm,
@@ -82,10 +83,21 @@ _WORK = {"number": "function", "name": "function", "context": "common_flags"}
 _TCP = {"socket": "skaddr", "cookie": "sock_cookie", "port": "sport", "peer_port": "dport"}
 _SOCKET = {"socket": "sk skaddr", "family": "family", "protocol": "protocol", "length": "ret", "flags": "flags"}
 _SAMPLE = {"tid": "common_pid", "stack": "common_stack", "period": "common_period perf_period"}
+_OWN = {"tid": "common_pid"}
+_SWITCH_EVENT, _WIDE = "(sched:)?sched_switch", "PERF_RECORD_SWITCH_CPU_WIDE_"
+_LEAVING = {"OUT": Status.SLEEPING, "OUT_PREEMPT": Status.PREEMPTED}
 _CLOCK = "(?:cpu|task)-clock(?:[:/].*)?"
 
 _BARE_RULES = [
     Rule("sched_switch", Kind.SWITCH, Switch, _SWITCH),
+    Rule("PERF_RECORD_SWITCH_IN", Kind.SWITCH_IN, Sighting, _OWN),
+    Rule(f"{_WIDE}IN", Kind.SWITCH_IN, Sighting, _OWN, unless=_SWITCH_EVENT),
+    *(
+        Rule(start + way, Kind.SWITCH_OUT, Sighting, _OWN, number=status, unless=unless)
+        for start, unless in (("PERF_RECORD_SWITCH_", ""), (_WIDE, _SWITCH_EVENT))
+        for way, status in _LEAVING.items()
+    ),
+    Rule("PERF_RECORD_EXIT", Kind.SWITCH_OUT, Sighting, _OWN, number=Status.DEAD, unless=f"{_WIDE}IN"),
     Rule("sched_waking", Kind.WAKING, Wake, _WAKE),
     Rule("sched_wakeup", Kind.WAKEUP, Wake, _WAKE),
     Rule("sched_wakeup_new", Kind.WAKEUP_NEW, Wake, _WAKE),

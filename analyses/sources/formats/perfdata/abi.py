@@ -18,6 +18,8 @@ class PerfRecord(IntEnum):
     SAMPLE = 9
     MMAP2 = 10
     LOST_SAMPLES = 13
+    SWITCH = 14
+    SWITCH_CPU_WIDE = 15
     NAMESPACES = 16
     KSYMBOL = 17
     CGROUP = 19
@@ -83,6 +85,8 @@ class Misc(IntEnum):
     KERNEL = 1
     USER = 2
     IS_EXEC = 1 << 13  # a COMM; a FORK with it stands for a process that was there before
+    IS_OUT = 1 << 13  # a SWITCH
+    IS_PREEMPTED = 1 << 14  # the same, from Linux 4.17
     HAS_BUILD_ID = 1 << 14  # an MMAP2
     IS_FILTERED = 1 << 15  # LOST_SAMPLES that a BPF filter turned away
     HAS_ID_SIZE = 1 << 15  # a BUILD_ID
@@ -129,3 +133,4 @@ class SampleLayout(Struct):
     has_copy: int  # next come its thread's user registers and stack
     group_from_end: int  # the id of its thread's cgroup
     cpu_from_end: int  # in its records other than samples
+    time_from_end: int  # the same, and only if it has records of switches; the tid comes just before

@@ -10,6 +10,7 @@ from analyses.sources.formats.tracepoints.cursor import Cursor
 SMALLEST_ATTRIBUTE = 64
 _TRACEPOINT = 2
 _INHERIT, _FREQ, _SAMPLE_ID_ALL, _USE_CLOCKID, _WRITE_BACKWARD = 1, 10, 18, 25, 27  # places in a bit field
+_CONTEXT_SWITCH = 26
 _USER_REGISTERS_AT, _CLOCKID_AT = 80, 92
 _COPY = Sampled.REGS_USER | Sampled.STACK_USER
 _SAMPLE_ORDER = [
@@ -66,6 +67,10 @@ class Attribute:
     @property
     def writes_backward(self) -> bool:
         return bool(self.flags >> _WRITE_BACKWARD & 1)
+
+    @property
+    def has_switches(self) -> bool:
+        return bool(self.flags >> _CONTEXT_SWITCH & 1 and self.sample_type & Sampled.TID)
 
     @property
     def usual_name(self) -> str:
@@ -135,4 +140,5 @@ class Attribute:
             has_copy=self.has_copy,
             group_from_end=self._group_from_end,
             cpu_from_end=cpu_from_end,
+            time_from_end=self.time_from_end if self.has_switches and cpu_from_end else 0,
         )

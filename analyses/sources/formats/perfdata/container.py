@@ -28,7 +28,7 @@ from analyses.sources.formats.tracepoints.container import DataFile, Decoded, De
 from analyses.sources.formats.tracepoints.cursor import Cursor
 from analyses.sources.formats.tracepoints.locator import Locator
 from analyses.sources.formats.tracepoints.passes import cpus_of_classes, rows_by
-from analyses.sources.formats.tracepoints.rows import Located, Notice, Noticed
+from analyses.sources.formats.tracepoints.rows import Located, Notice, Noticed, PerfSwitch
 from analyses.sources.formats.tracepoints.tracefs import BinaryContainer, EventFormat, Field
 from analyses.sources.tracers.known import PERF
 
@@ -60,6 +60,7 @@ class PerfContainer(BinaryContainer):
         self._note_missing_files()
         if Feature.COMPRESSED in header.features:
             self._unpack(derived)
+        self._has_switches = any(attribute.has_switches for attribute in self._attributes)
         self._is_salvaged = not self._formats and any(attribute.is_tracepoint for attribute in self._attributes)
         if self._is_salvaged:
             self._formats = self._salvage()
@@ -99,12 +100,16 @@ class PerfContainer(BinaryContainer):
         return recognise(payloads, self.is_big_endian)
 
     def format_of(self, class_id: int) -> EventFormat | None:
+        if class_id >= len(self._attributes):
+            return None
         attribute = self._attributes[class_id]
         return self._formats.get(attribute.config) if attribute.has_payload else None
 
     def event_name(self, class_id: int) -> str:
         if format := self.format_of(class_id):
             return f"{format.system}:{format.name}"
+        if class_id >= len(self._attributes):
+            return f"PERF_RECORD_{PerfSwitch(class_id - len(self._attributes)).name}"
         attribute = self._attributes[class_id]
         if attribute.is_tracepoint or not attribute.ids:
             return attribute.usual_name
@@ -115,6 +120,8 @@ class PerfContainer(BinaryContainer):
 
     def shown_fields(self, class_id: int) -> dict[str, Field] | None:
         """A sample with no payload of its own stands as its whole record."""
+        if class_id >= len(self._attributes):
+            return {}
         attribute = self._attributes[class_id]
         if attribute.has_payload:
             return super().shown_fields(class_id)
@@ -153,6 +160,7 @@ class PerfContainer(BinaryContainer):
                 (is_by_cpu or one.is_inherited) and not one.writes_backward and PERF.is_scheduling(self.event_name(n))
                 for n, one in enumerate(self._attributes)
             ]
+            + [False] * len(PerfSwitch)
         )
 
     def _walk_all(self, locator: SampleLocator) -> Iterator[Decoded]:
@@ -164,7 +172,7 @@ class PerfContainer(BinaryContainer):
         self._note_header()
         locator, unreported = self.new_locator(0), 0
         mappings = MappingReader(self.findings.code, self._attributes, self.is_big_endian)
-        locator.notes_processes, locator.notes_groups = self.findings.has_stacks, True
+        locator.notes_processes, locator.notes_groups = self.findings.has_stacks or self._has_switches, True
         groups = GroupReader(self.findings.groups, self.is_big_endian, mappings.time_of)
         for record in self._header.build_ids:
             mappings.read_build_id(record)
@@ -183,6 +191,7 @@ class PerfContainer(BinaryContainer):
         if unreported > 0:  # the kernel reports a loss with the next event that fits, and none came
             nothing = self.decode(Extent(0, 0, 0), locator)
             yield nothing._replace(notices=[Noticed(Notice.LOSS, 0, Missing.VALUE, 0, unreported)])
+        self.findings.is_in_namespace = locator.is_in_namespace
         if locator.is_in_namespace:
             self.findings.threads.clear()
         else:
@@ -208,6 +217,10 @@ class PerfContainer(BinaryContainer):
         if kind == PerfRecord.COMM:
             process, tid = note.numbers(4, 4)
             self.findings.threads[tid] = Described(tid, decode(note.take(min(note.left, Limit.NAME_BYTES))), process)
+        elif kind == PerfRecord.FORK and self._has_switches and note.left >= 16:  # no event may name the child
+            process, _, tid, parent = note.numbers(4, 4, 4, 4)
+            threads = self.findings.threads
+            threads.setdefault(tid, threads.get(parent, Described(parent))._replace(tid=tid, process=process))
         return 0
 
     def _notes(self, feature: Notes) -> Cursor:

@@ -11,6 +11,7 @@ cdef class SampleLocator(Locator):
     cdef Rows layouts
     cdef IntMap classes
     cdef long long id_at
+    cdef long long switching  # the class that has records of switches, or -1
     cdef bint is_big_endian
     cdef public bint notes_processes  # their mappings and forks
     cdef public bint notes_groups
@@ -34,5 +35,6 @@ cdef class SampleLocator(Locator):
     ) noexcept nogil
     cdef inline long long count_at(self, long long at) noexcept nogil
     cdef long long read_other(self, long long kind, long long start, long long end) noexcept nogil
+    cdef void read_switch(self, long long kind, long long start, long long end) noexcept nogil
     cdef long long cpu_of_loss(self, long long body, long long end) noexcept nogil
     cdef long long next_sample(self, long long at) noexcept nogil

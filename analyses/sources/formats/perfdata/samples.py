@@ -8,7 +8,7 @@ from cython.cimports.analyses.native.loads import signed_at, unsigned_at
 from cython.cimports.analyses.native.rows import Rows
 from cython.cimports.analyses.sources.formats.perfdata.abi import Misc, PerfRecord, SampleLayout
 from cython.cimports.analyses.sources.formats.tracepoints.locator import Locator
-from cython.cimports.analyses.sources.formats.tracepoints.rows import Common, Notice
+from cython.cimports.analyses.sources.formats.tracepoints.rows import Common, Notice, PerfSwitch
 
 from analyses.native.arrays import Ints
 from analyses.sources.formats.perfdata import abi
@@ -34,6 +34,7 @@ class SampleLocator(Locator):
         self.is_in_namespace = self.notes_processes = self.notes_groups = False
         self.sightings, self.last_groups, self.last_times = Rows(3), IntMap(), IntMap()
         self.unplaced = self.file = self.offset = 0
+        self.switching = next(iter(layouts[:, abi.SampleLayout.columns.index("time_from_end")].nonzero()[0]), -1)
 
     def word(self, at: int, size: int) -> int:
         return unsigned_at(self.data + at, size, self.is_big_endian)
@@ -150,6 +151,8 @@ class SampleLocator(Locator):
         body = start + PerfRecord.HEADER_BYTES
         if kind == PerfRecord.LOST and body + 16 <= end:
             self.notice(Notice.LOSS, self.cpu_of_loss(body, end), start, self.word(body + 8, 8))
+        elif self.switching >= 0 and kind in (PerfRecord.SWITCH, PerfRecord.SWITCH_CPU_WIDE, PerfRecord.EXIT):
+            self.read_switch(kind, start, end)
         elif self.is_note(kind, start):
             self.notice(Notice.NOTE, Missing.VALUE, start, end - start)
         elif kind == PerfRecord.TRACING_DATA:
@@ -157,6 +160,21 @@ class SampleLocator(Locator):
         elif kind == PerfRecord.AUXTRACE and self.word(body, 8) >> 40 == 0:
             return end + self.word(body, 8)
         return end
+
+    def read_switch(self, kind: int, start: int, end: int) -> None:
+        """Its class is counted on from those of the samples."""
+        layout = cython.cast(cython.pointer[SampleLayout], self.layouts.at(self.switching))
+        tid_at = end - layout.time_from_end - 4
+        if tid_at < start + PerfRecord.HEADER_BYTES or self.word(end - layout.cpu_from_end, 4) >= Limit.CPUS:
+            return
+        way, misc = cython.cast(cython.longlong, PerfSwitch.EXIT), self.word(start + Misc.AT, 2)
+        if kind != PerfRecord.EXIT:
+            way = PerfSwitch.SWITCH_IN if kind == PerfRecord.SWITCH else PerfSwitch.SWITCH_CPU_WIDE_IN
+            if misc & Misc.IS_OUT:
+                way += PerfSwitch.SWITCH_OUT_PREEMPT if misc & Misc.IS_PREEMPTED else PerfSwitch.SWITCH_OUT
+        time, cpu = self.word(tid_at + 4, 8), self.word(end - layout.cpu_from_end, 4)
+        event = self.add(time, cpu, self.layouts.count + way, start, 0)
+        event.tid = signed_at(self.data + tid_at, 4, self.is_big_endian)
 
     def is_note(self, kind: int, start: int) -> bool:
         if kind in (PerfRecord.MMAP, PerfRecord.MMAP2, PerfRecord.FORK):

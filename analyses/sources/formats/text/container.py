@@ -39,6 +39,7 @@ from analyses.sources.formats.windows import read_window
 _PIECE_BYTES = 512 << 10
 _FEW_EVENTS = 16  # too few to judge their order by
 _FALLING_SHARE = 3
+_TID = re.compile(rb"(?:-| (?:\d+/)?)(\d+)(?= )")
 # From what a line has in the place of a name, to the event's name.
 _SPELLINGS = {
     r"sys_(\w+)\(": r"sys_enter_\1",
@@ -70,6 +71,7 @@ class TextContainer(Container):
         self._derived, self._paths = derived, {0: files[0].path}
         self._mending: NeedsMending | None = None
         self._class_names = Names()
+        self._has_switch_records = b": PERF_RECORD_SWITCH" in start_of(files[0].path)
         for name in FIRST_NAMES.values():
             self._class_names.number(name)
 
@@ -80,7 +82,7 @@ class TextContainer(Container):
         return fresh
 
     def new_locator(self, channel: int) -> LineLocator:
-        return LineLocator(self._class_names, channel)
+        return LineLocator(self._class_names, channel, self._has_switch_records)
 
     def new_filler(self, plans: Ints, steps: Ints, names: Names) -> Filler:
         return Matcher(plans, steps, names)
@@ -160,7 +162,7 @@ class TextContainer(Container):
                     scheduling.add(decoded)
                     yield decoded
         self._check_for_faults(margin, list(instances.values()), scheduling)
-        self._conclude(list(instances.values()))
+        self._conclude(list(instances.values()), scheduling)
 
     def _check_for_faults(self, margin: Margin, instances: list[_Instance], scheduling: Scheduling) -> None:
         events = sum(one.remarks.events for one in instances)
@@ -195,13 +197,12 @@ class TextContainer(Container):
             if tid > 0 and tid not in threads:
                 event = Located(*decoded.events[row].tolist())
                 before = COLOUR.sub(b"", decoded.window[max(event.at - LONGEST_REMARK, 0) : event.at].tobytes())
-                name, found, _ = before.splitlines()[-1].partition(b"-%d " % tid)
-                name = name.partition(b": ")[2] if decoded.extent.channel else name
-                threads[tid] = Described(
-                    tid, decode(name.strip()) if found and not name.strip().startswith(b"<") else "", event.process
-                )
+                line = before.splitlines()[-1]
+                name = next((line[: one.start()] for one in _TID.finditer(line) if one[1] == b"%d" % tid), b"")
+                name = (name.partition(b": ")[2] if decoded.extent.channel else name).strip()
+                threads[tid] = Described(tid, "" if name.startswith((b"<", b":")) else decode(name), event.process)
 
-    def _conclude(self, instances: list[_Instance]) -> None:
+    def _conclude(self, instances: list[_Instance], scheduling: Scheduling) -> None:
         findings, remarks = self.findings, instances[0].remarks
         events = sum(one.remarks.events for one in instances)
         is_from_perf = _is_from_perf(instances)
@@ -211,6 +212,8 @@ class TextContainer(Container):
         findings.has_stacks = any(one.locator.frame_lines or one.locator.perf_lines for one in instances)
         # perf script prints losses only if asked, and its tids are those of the recorder's PID namespace.
         findings.counts_losses = findings.starts_together = findings.has_global_tids = not is_from_perf
+        findings.is_in_namespace = is_from_perf and scheduling.has_other_tids
+        findings.has_global_tids |= scheduling.has_switch_records and not findings.is_in_namespace
         if len(instances) == 1:
             findings.missing, findings.is_missing_anywhere = remarks.missing, remarks.is_missing_anywhere
         findings.warnings += (f"{self.files[0].shown}: {problem}" for problem in self._problems(remarks, events))

@@ -17,8 +17,9 @@ from analyses.sources.formats.windows import window_of
 from analyses.sources.tracers.known import PERF
 from analyses.sources.tracers.layout import Filling
 
-_SCHEDULING = re.compile(r"(\w+:)?sched_(switch|waking|wakeup)")
+_SCHEDULING = re.compile(r"(\w+:)?sched_(switch|waking|wakeup)|PERF_RECORD_SWITCH.*")
 _SHOWN_BYTES = 60
+_COMPARED_EVENTS = 256
 
 
 class Fit(NamedTuple):
@@ -51,7 +52,8 @@ class Scheduling:
 
     def __init__(self, container: Container) -> None:
         self._container = container
-        self.is_found = False
+        self.is_found = self.has_switch_records = False
+        self.has_other_tids = False  # a switch's own fields do not name the thread whose line it is
         self.messages = 0  # events with no name
         self.odd_fields: str | None = None  # of the first that is not understood
 
@@ -61,8 +63,17 @@ class Scheduling:
         classes, name_of = column_of(decoded.events, "class_id"), self._container.event_name
         wanted = [one for one in np.unique(classes).tolist() if _SCHEDULING.fullmatch(name_of(one))]
         events = decoded.events[np.isin(classes, wanted)]
+        self.has_switch_records = any(name_of(one).startswith("PERF_RECORD_") for one in wanted)
+        self.has_other_tids = self.has_switch_records and self._has_other_tids(events, decoded.payloads)
         self.is_found = _fit(self._container, events, decoded.payloads).fits > 0
         self.messages += int(np.count_nonzero(classes == LineClass.MESSAGE))
         if len(events) and self.odd_fields is None:
             event = Located(*events[0].tolist())
             self.odd_fields = decode(decoded.payloads[event.at : event.at + min(event.size, _SHOWN_BYTES)].tobytes())
+
+    def _has_other_tids(self, events: Ints, payloads: Bytes) -> bool:
+        for event in (Located(*row) for row in events[:_COMPARED_EVENTS].tolist()):
+            fields = self._container.fields(event.class_id, payloads[event.at : event.at + event.size].tobytes())
+            if event.tid >= 0 and fields.get("prev_pid", event.tid) != event.tid:
+                return True
+        return False

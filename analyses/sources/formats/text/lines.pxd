@@ -18,6 +18,7 @@ cdef class LineLocator(Locator):
     cdef bint is_open  # that line gave the last of `events`
     cdef number frames_end
     cdef number instance
+    cdef bint takes_exits
     cdef number dropped_line, dropped_instance  # of an instance's report of a loss, until the next event; or -1
     cdef number name_columns  # of the line at hand
     cdef bint is_perf  # the same
@@ -55,5 +56,9 @@ cdef class LineLocator(Locator):
     cdef inline bint names_a_system(self, number at, number end) noexcept nogil
     cdef inline bint takes_pid(self) noexcept nogil
     cdef inline bint is_perfs_minus(self) noexcept nogil
+    cdef number perf_record_class(self, number at, number end) noexcept nogil
+    @cython.locals(is_numbered=bint, has_share=bint)
+    cdef number report_class(self, number at, number end) noexcept nogil
+    cdef inline number after_digits(self, number at, number end) noexcept nogil
     @cython.locals(is_period=bint, is_difference=bint, has_arrow=bint)
     cdef inline void read_event(self, number at, number end, Located* event) noexcept nogil

@@ -14,7 +14,7 @@ from cython.cimports.analyses.native.rows import Rows
 from cython.cimports.analyses.sources.formats.interner import Interner
 from cython.cimports.analyses.sources.formats.text.classes import LineClass, LineLimit
 from cython.cimports.analyses.sources.formats.tracepoints.locator import Locator
-from cython.cimports.analyses.sources.formats.tracepoints.rows import Located, Notice, Noticed
+from cython.cimports.analyses.sources.formats.tracepoints.rows import Located, Notice, Noticed, PerfSwitch
 from cython.cimports.libc.string import memchr, memcmp
 
 from analyses.base.names import Names
@@ -47,10 +47,11 @@ def flags_of(byte: int) -> int:
 
 
 class LineLocator(Locator):
-    def __init__(self, class_names: Names, instance: int) -> None:
+    def __init__(self, class_names: Names, instance: int, takes_exits: bool) -> None:
         """It finds the events of one ftrace instance, or with 0 of none, and lists the others in `instances`."""
         super().__init__()
         self.instance, self.instances = instance, Rows(1)
+        self.takes_exits = takes_exits
         self.interner = Interner(class_names)
         self.perf_lines = self.frame_lines = self.line = self.at = 0
 
@@ -226,6 +227,11 @@ class LineLocator(Locator):
             at += 1
         return at
 
+    def after_digits(self, at: int, end: int) -> int:
+        while at < end and is_digit(self.data[at]):
+            at += 1
+        return at
+
     # These read backwards from `self.at`, which is just past what is yet to be read.
 
     def takes(self, byte: int) -> bool:
@@ -331,7 +337,7 @@ class LineLocator(Locator):
         event.tid = self.take_number()
         if event.tid < 0:
             event.tid = Missing.VALUE
-            return self.is_perf
+            return self.is_perf or (self.takes(ord("?")) and self.takes(ord("-")))  # see `layouts`
         if not self.takes(ord("-")):
             self.is_perf = True
             if self.at > self.line and not self.takes_blanks() and not self.takes_pid():
@@ -352,10 +358,50 @@ class LineLocator(Locator):
     def is_perfs_minus(self) -> bool:
         return self.takes(ord("/")) or (self.takes_blanks() and self.takes(ord("1")) and self.takes(ord("-")))
 
+    def perf_record_class(self, at: int, end: int) -> int:
+        """`at` is just past PERF_RECORD_."""
+        if self.takes_exits and self.has(at, end, b"EXIT(", 5):
+            return LineClass.FIRST_PERF_SWITCH + PerfSwitch.EXIT
+        if not self.has(at, end, b"SWITCH", 6):
+            return LineClass.PERF_LOSS if self.has(at, end, b"LOST", 4) else LineClass.PERF_RECORD
+        class_id = cython.cast(cython.longlong, LineClass.FIRST_PERF_SWITCH)
+        if self.has(at + 6, end, b"_CPU_WIDE", 9):
+            class_id += PerfSwitch.SWITCH_CPU_WIDE_IN
+        at = self.find(ord(" "), at, end)
+        if self.has(at, end, b" OUT preempt", 12):
+            return class_id + PerfSwitch.SWITCH_OUT_PREEMPT
+        if self.has(at, end, b" OUT", 4):
+            return class_id + PerfSwitch.SWITCH_OUT
+        return class_id if self.has(at, end, b" IN", 3) else LineClass.PERF_RECORD
+
+    def report_class(self, at: int, end: int) -> int:
+        """Of a latency tracer's line, which starts with a number; or else MESSAGE."""
+        is_numbered = self.data[at] == ord("#")
+        at = self.after_digits(at + is_numbered, end)
+        if is_numbered:
+            at = self.after_blanks(at, end)
+            if self.has(at, end, b"context ", 8):
+                return LineClass.TIMERLAT
+            return LineClass.HWLAT if self.has(at, end, b"inner/outer", 11) else LineClass.MESSAGE
+        if self.has(at, end, b":", 1):  # 903:120:R ==> [002]
+            at = self.after_blanks(min(self.find(ord(":"), at + 1, end) + 2, end), end)
+            if self.has(at, end, b"+ [", 3):
+                return LineClass.WAKEUP
+            return LineClass.CONTEXT_SWITCH if self.has(at, end, b"==> [", 5) else LineClass.MESSAGE
+        for _ in range(2):  # the time that it ran, the noise in that, and the share that was left
+            at = self.after_digits(self.after_blanks(at, end), end)
+        has_share = self.has(at, end, b".", 1) and self.after_digits(at + 1, end) == at + 6
+        return LineClass.OSNOISE if has_share else LineClass.MESSAGE
+
     def read_event(self, at: int, end: int, event: Located) -> None:
         """What follows the time. Syscalls print as `sys_read(fd: 3)` and `sys_read -> 0x0`."""
         data = self.data
         at = self.after_blanks(at, end)
+        if not self.is_perf and at < end and (is_digit(data[at]) or data[at] == ord("#")):
+            event.class_id = self.report_class(at, end)
+            if event.class_id != LineClass.MESSAGE:
+                event.at, event.size = at, end - at
+                return
         word_end = self.find(ord(" "), at, end)
         is_period = word_end < end and is_digit(data[at]) and is_digit(data[word_end - 1])
         is_difference = word_end < end and data[at] == ord("(") and data[at + 1] == ord("+")  # trace-cmd --ts-diff
@@ -368,7 +414,8 @@ class LineLocator(Locator):
         bracket, has_arrow = self.find(ord("("), at, word_end), word_end + 3 <= end
         name_end = payload = at
         if self.has(at, end, b"PERF_RECORD_", 12):
-            event.class_id = LineClass.PERF_LOSS if self.has(at + 12, end, b"LOST", 4) else LineClass.PERF_RECORD
+            event.class_id = self.perf_record_class(at + 12, end)
+            payload = at if event.class_id == LineClass.PERF_LOSS else end
         elif bracket < word_end and data[at] == ord("s"):
             name_end = payload = bracket + 1
         elif word_end > at and data[word_end - 1] == ord(":"):

@@ -26,9 +26,7 @@ def state_of(letter: int) -> int:
         return 4
     if letter == ord("t"):
         return 8
-    if letter == ord("X") or letter == ord("x"):  # the second is from kernels before 4.14
-        return 0x10
-    if letter == ord("Z"):
+    if letter in b"XZx":  # printers differ on which is which; 0x20 is a dead thread in every encoding
         return 0x20
     if letter == ord("I") or letter == ord("W"):  # the second is from the plugins, which still have the old letters
         return 0x80

@@ -89,6 +89,8 @@ class Findings:
     overwrites: bool = False  # a full buffer loses its oldest events, and does not say so
     starts_together: bool = False  # all CPUs were traced from the first event to the last
     has_global_tids: bool = True  # False if Located.tid may be from a PID namespace
+    is_in_namespace: bool = False  # perf's records other than samples give tids that its tracepoints do not
+    sees_all_switches: bool = True  # False if a CPU may change its thread with no event
     state_encoding: str | None = None
     has_raw_states: bool = True  # False if `prev_state` may not be the kernel's own number
     has_stacks: bool = False

@@ -100,7 +100,7 @@ class Coverage:
             if omitted[1] < end:
                 self._add_cover(cpu, omitted[1], end, Missing.VALUE)
             return
-        running = running if self._findings.has_global_tids else Missing.VALUE
+        running = running if self._findings.has_global_tids and self._findings.sees_all_switches else Missing.VALUE
         self.opening.add(Switch, Kind.COVERAGE_BEGIN, begin, cpu, prev_tid=running)
         self.closing.add(Record, Kind.COVERAGE_END, end, cpu)
         self.opening.account.coverage.append((cpu, begin, end))

@@ -20,6 +20,18 @@ class Located(Struct):
     period: int
 
 
+class PerfSwitch(IntEnum):
+    """perf's own records of switches, which count as events. A thread that it follows leaves none at its last."""
+
+    SWITCH_IN = 0
+    SWITCH_OUT = 1
+    SWITCH_OUT_PREEMPT = 2
+    SWITCH_CPU_WIDE_IN = 3
+    SWITCH_CPU_WIDE_OUT = 4
+    SWITCH_CPU_WIDE_OUT_PREEMPT = 5
+    EXIT = 6
+
+
 class Notice(IntEnum):
     LOSS = 0
     DAMAGE = 1

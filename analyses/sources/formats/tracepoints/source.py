@@ -40,10 +40,14 @@ class TracepointSource:
         findings = container.findings
         primary, *others = sorted(surveys, key=lambda one: -self._count(one, Kind.SWITCH)) or [ChannelSurvey()]
         counts = sum(map(self._counts_by_name, surveys), Counter())
-        if not self._count(primary, Kind.SWITCH, Kind.WAKING, Kind.WAKEUP):
+        if not self._count(primary, Kind.SWITCH, Kind.SWITCH_IN, Kind.WAKING, Kind.WAKEUP):
             raise NoSchedulingError(self._describe_lack(counts))
         enabled = container.enabled(set(counts))
         names = {*counts, *(enabled or ())}.difference(findings.flight.shed)
+        if findings.is_in_namespace:
+            names = {name for name in names if not name.startswith("PERF_RECORD_")}
+        if "PERF_RECORD_SWITCH_IN" in names:  # perf follows some threads, on whichever CPU they run
+            findings.starts_together, findings.sees_all_switches = True, False
         self._layout = Layout(findings.environment, findings.clock_name, names)
         tracked = set(findings.flight.shed)  # an event that is enabled in two instances is tracked once
         wholes = []
