@@ -66,7 +66,7 @@ class DerivedTables:
     def _find(self, table: DerivedTable) -> Index | None:
         if self._workspace and (cached := self._workspace.find(self._entry(table))):
             with suppress(BrokenIndexError):
-                return load_index(cached, table.tables)
+                return load_index(cached)
         return None
 
     def _build(self, table: DerivedTable, fill: Fill) -> Index:
@@ -76,7 +76,7 @@ class DerivedTables:
 
         try:
             if self._workspace:
-                return load_index(self._workspace.make(self._entry(table), write), table.tables)
+                return load_index(self._workspace.make(self._entry(table), write))
             with closing(IndexWriter(None, table.tables)) as writer:
                 facts, arrays = fill(writer, self._tell)
                 return writer.snapshot(facts, {}, arrays)

@@ -1,6 +1,6 @@
 """The layout of the index. Change `analyses.index.version` with it.
 
-A table is a file of blocks. A block holds up to ROWS spans of one track, column by column: each column is
+All tables share a file of blocks. A block holds up to ROWS spans of one track, column by column: each column is
 a width in bits (1 byte), the size of a base (1 byte), that base, and its values less the base, packed at that
 width. `begin` is stored as the gap after the previous span and `end` as a length, so spans that tile time
 cost nothing for `begin`. A directory lists the blocks, each with a summary that saves reading it. Directories

@@ -1,5 +1,6 @@
-"""The files of an index: one of blocks per table, one of arrays, and a manifest that is written last."""
+"""The files of an index: one of blocks, one of arrays, and a manifest that is written last."""
 
+import io
 import json
 import os
 import shutil
@@ -23,7 +24,7 @@ from analyses.model.tables import TABLES
 from analyses.native.arrays import Ints
 
 _MANIFEST = "manifest"
-_ARRAYS = "arrays"
+_BLOCKS, _ARRAYS = "blocks", "arrays"
 _DIRECTORY_BYTES_IN_MEMORY = 1 << 16
 _ROWS_AT_ONCE = 8 * Block.ROWS
 
@@ -33,7 +34,8 @@ class Index:
     """Everything that queries read. Its files stay open, so it outlives its removal from the cache."""
 
     facts: Facts
-    files: Mapping[str, BinaryIO]
+    blocks: BinaryIO
+    arrays: BinaryIO | None  # a snapshot has them in memory
     packed: Callable[[str], PackedArray]  # a table's directory, sorted by track, or one of the trackers' lists
     discard: Callable[[], None] = lambda: None
     is_closed: bool = False
@@ -43,7 +45,7 @@ class Index:
 
     def close(self) -> None:
         self.is_closed = True
-        for file in self.files.values():
+        for file in filter(None, (self.blocks, self.arrays)):
             file.close()
 
     __del__ = close
@@ -77,12 +79,12 @@ class IndexWriter:
         """With no folder, its files are in memory, and only a snapshot can be read."""
         self._folder = folder
         self._writers = {name: BlockWriter(has_sums=name == SUMMED_TABLE) for name in tables}
-        self._files = {name: self._new_file(name) for name in tables}
-        self._directories = {name: self._new_directory(name) for name in tables}
+        self._blocks = self._new_file(_BLOCKS)
+        self._directories = {name: self._new_directory() for name in tables}
 
-    def _new_directory(self, name: str) -> IO[bytes]:
+    def _new_directory(self) -> IO[bytes]:
         if not self._folder:
-            return self._new_file(name)
+            return io.BytesIO()
         return SpooledTemporaryFile(_DIRECTORY_BYTES_IN_MEMORY, dir=str(self._folder))
 
     def _new_file(self, name: str) -> BinaryIO:
@@ -94,7 +96,7 @@ class IndexWriter:
 
     def add(self, spans: Mapping[str, Pages]) -> None:
         for name, pages in spans.items():
-            self._writers[name].write(pages, self._files[name], self._directories[name])
+            self._writers[name].write(pages, self._blocks, self._directories[name])
 
     @property
     def blocks(self) -> int:
@@ -118,8 +120,7 @@ class IndexWriter:
         packed |= {name: _packed(rows[order]) for name, rows, order in self._parts()}
         for name, file in self._directories.items():
             file.truncate(file.seek(lasting[name]))
-        files = {name: os.fdopen(os.dup(file.fileno()), "rb", buffering=0) for name, file in self._files.items()}
-        return Index(facts, files, packed.__getitem__)
+        return Index(facts, os.fdopen(os.dup(self._blocks.fileno()), "rb", buffering=0), None, packed.__getitem__)
 
     def finish(self, facts: Facts, arrays: Mapping[str, Ints]) -> None:
         with self._new_file(_ARRAYS) as file:
@@ -130,11 +131,11 @@ class IndexWriter:
             file.write(b"%08x" % zlib.crc32(text) + text)
 
     def close(self) -> None:
-        for file in (*self._files.values(), *self._directories.values()):
+        for file in (self._blocks, *self._directories.values()):
             file.close()
 
 
-def load_index(folder: Path, tables: Collection[str] = TABLES) -> Index:
+def load_index(folder: Path) -> Index:
     """Open a finished index. If it turns out to be damaged, now or later, it is removed."""
     discard = partial(shutil.rmtree, folder, ignore_errors=True)
 
@@ -144,17 +145,17 @@ def load_index(folder: Path, tables: Collection[str] = TABLES) -> Index:
 
     try:
         raw = (folder / _MANIFEST).read_bytes()
-        files = {name: (folder / name).open("rb", buffering=0) for name in (*tables, _ARRAYS)}
+        blocks, arrays = ((folder / name).open("rb", buffering=0) for name in (_BLOCKS, _ARRAYS))
     except OSError:
         give_up()
 
     def packed(name: str) -> PackedArray:
-        if files[_ARRAYS].closed:
+        if arrays.closed:
             raise ClosedError
         offset, size, rows, width, checksum = manifest["arrays"][name]
         content = np.zeros(size + Block.SLACK_BYTES, np.uint8)
-        os.preadv(files[_ARRAYS].fileno(), [content[:size].data], offset)
+        os.preadv(arrays.fileno(), [content[:size].data], offset)
         return PackedArray(content, rows, width) if zlib.crc32(content[:size].data) == checksum else give_up()
 
     manifest = json.loads(raw[8:]) if raw[:8] == b"%08x" % zlib.crc32(raw[8:]) else give_up()
-    return Index(Facts.from_json(manifest["facts"]), files, packed, discard)
+    return Index(Facts.from_json(manifest["facts"]), blocks, arrays, packed, discard)

@@ -96,7 +96,7 @@ class SpanTable(Generic[Row]):
     def _read(self, action: Callable[[BlockReader], T]) -> T:
         self._index.check_open()
         if not hasattr(self._local, "reader"):
-            self._local.reader = BlockReader(self._index.files[self._name].fileno(), self._row.width, self._directory)
+            self._local.reader = BlockReader(self._index.blocks.fileno(), self._row.width, self._directory)
         try:
             return action(self._local.reader)
         except BrokenIndexError:

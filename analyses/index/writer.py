@@ -59,11 +59,13 @@ class BlockWriter:
         self.sums_at = has_sums * format.ENTRY_WIDTH
         self.entries = Rows(self.entry_width)
         self.packed = Rows(1)
-        self.written = 0
 
     def write(self, pages: Pages, blocks: BinaryIO, directory: IO[bytes]) -> None:
-        """Append to the table's two files. This uses the pages up."""
+        """Append to the file of blocks, and to the table's directory. This uses the pages up."""
         done, total = 0, pages.finished.count
+        if not total:
+            return
+        self.written = blocks.tell()
         self.packed.reserve(_WRITE_BYTES // 8 + format.largest_block_words(pages.width))
         out, full = cython.cast(cython.p_uchar, self.packed.data), _WRITE_BYTES
         while done < total:

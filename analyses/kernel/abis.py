@@ -1,6 +1,7 @@
 """Settles which programs are 32-bit, from what `programs` has gathered."""
 
 from collections.abc import Collection
+from functools import cache
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from analyses.sources.tracers.syscall_tables import syscall_names
 _EXECS = ("execve", "execveat")
 
 
+@cache
 def call_roles(machine: str | None) -> dict[int, CallRole]:
     """Nothing, if the machine runs no programs of another ABI."""
     native, compat = syscall_names(machine), syscall_names(machine, Abi.COMPAT)
@@ -33,6 +35,8 @@ def other_abis(tracker: Tracker, compat_processes: Collection[int]) -> dict[int,
         table_of(tracker.calls.programs.runs, ProgramRun),
     )
     signs = np.column_stack([programs["has_wide_value"], programs["compat_signs"], programs["has_compat_address"]]) > 0
+    if not compat_processes and not signs[:, 1:].any():
+        return {}
     pids = table_of(tracker.machine.threads, Thread)["process"][runs["thread"]]
     # Threads that were there from the start share their process's program, until an exec.
     is_shared = (pids > 0) & ~np.isin(pids, pids[runs["since"] > 0])

@@ -19,6 +19,8 @@ from analyses.kernel import state
 from analyses.kernel.traits import trait_of
 from analyses.model import lists, syscalls, tables
 
+_MEANINGS = np.array([syscall.values() for syscall in syscalls.SYSCALLS], np.int64)
+
 
 class Machine:
     def __init__(self, cpus: list[int], lists_cpus: bool) -> None:
@@ -33,7 +35,7 @@ class Machine:
         self.by_tid = IntMap()
         self.name_traits = IntMap()
         self.meanings, self.name_meanings, self.mode_meanings = Rows(syscalls.Syscall.width), IntMap(), Rows(1)
-        self.meanings.load(np.array([syscall.values() for syscall in syscalls.SYSCALLS], np.int64))
+        self.meanings.load(_MEANINGS)
         self.mode_meanings.count = Mode.FIRST_SYSCALL
         self.mode_meanings.data[Mode.UNKNOWN] = syscalls.UNNAMED
         self.has_switched = False

@@ -1,7 +1,8 @@
 """Takes records in time order, and hands each record to the trackers that it concerns."""
 
+from collections.abc import Mapping
+
 import cython
-import numpy as np
 from cython.cimports.analyses.base.limits import Limit
 from cython.cimports.analyses.kernel.calls import Calls
 from cython.cimports.analyses.kernel.cpus import Cpus
@@ -61,9 +62,17 @@ from cython.cimports.analyses.native.rows import Rows
 from analyses.model import lists, tables
 from analyses.model.recording import Family, Recording
 from analyses.sources.tracers.known import tracer_of
-from analyses.sources.tracers.task_states import status_table
 
 _RECORDS_AT_ONCE = 32768
+
+
+def status_table(statuses: Mapping[int, int]) -> Rows:
+    """The status for each value of `prev_state`. Values with no meaning stay 0, which is unknown."""
+    table = Rows(1, max(statuses) + 1)
+    table.count = table.capacity
+    for value, status in statuses.items():
+        table.data[value] = status
+    return table
 
 
 def look_up(statuses: Rows, prev_state: int) -> int:
@@ -86,9 +95,8 @@ class Tracker:
         self.frequencies, self.idle_states = Levels(), Levels()
         self.reclaims = Pages(tables.ReclaimSpan.width)
         self.resting_leaders = Rows(lists.Label.width)
-        self.statuses, self.other_statuses = Rows(1), Rows(1)
-        self.statuses.load(np.array(status_table(tracer.statuses(recording)), np.int64).reshape(-1, 1))
-        self.other_statuses.load(np.array(status_table(tracer.other_statuses(recording)), np.int64).reshape(-1, 1))
+        self.statuses = status_table(tracer.statuses(recording))
+        self.other_statuses = status_table(tracer.other_statuses(recording))
         self.is_encoding_swapped = False
         self.is_shifted = recording.state_encoding == "shifted"
         self.has_forks = recording.has(Family.PROCESSES)

@@ -13,6 +13,8 @@ import pytest
 from analyses.base.errors import TraceError
 from analyses.base.folders import cache_folder, remove_tree
 from analyses.index.cache import Cache
+from analyses.index.format import Entry
+from analyses.index.store import load_index
 from analyses.locating import Options
 from analyses.opening import open_trace
 from tests.reading.common import listed, lttui, opened, patch, refusal, spans, write_busy
@@ -72,11 +74,16 @@ def test_an_unwritable_cache_gives_the_same_result_and_a_note(kernel, cache):
     assert trace.notes[0].startswith(f"cannot write to the cache {cache}/lttui")
 
 
-def rot(path):
+def rot(path, at=20):
     """Change a byte as a bad disk does, leaving the size and the times."""
     status = path.stat()
-    patch(path, 20, bytes([path.read_bytes()[20] ^ 1]))
+    patch(path, at, bytes([path.read_bytes()[at] ^ 1]))
     os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+
+
+def rot_first_thread(path):
+    first_block = load_index(path.parent).array("thread")[0]
+    rot(path, int(first_block[Entry.columns.index("offset")]) + 20)
 
 
 @pytest.mark.parametrize(
@@ -84,9 +91,9 @@ def rot(path):
     [
         ("manifest", rot),
         ("arrays", rot),
-        ("thread", rot),
-        ("thread", Path.unlink),
-        ("cpu", lambda p: os.truncate(p, 9)),
+        ("blocks", rot_first_thread),
+        ("blocks", Path.unlink),
+        ("blocks", lambda p: os.truncate(p, 9)),
     ],
 )
 def test_a_corrupt_index_is_built_again(kernel, cache, name, damage):

@@ -100,13 +100,15 @@ class Speller:
     def add_shapes(self, row: tuple[Shape, ...]) -> int:
         """Side by side. Gives the place of the first."""
         first = self.shapes.count
+        if not row:
+            return first
         _extend(self.shapes, np.zeros((len(row), self.shapes.width), np.int64))
         self.shows += (one.show for one in row)
         for place, one in enumerate(row, first):
-            made = shapes.ShapeRow(
-                one.way, self.add_shapes(one.parts), len(one.parts), one.bits, *self.keep(one.before)
-            )
-            self.shapes.view()[place] = made.values()
+            first_part, (before, size) = self.add_shapes(one.parts), self.keep(one.before)
+            made = cython.cast(cython.pointer[ShapeRow], self.shapes.at(place))
+            made.way, made.first_part, made.parts, made.bits = one.way, first_part, len(one.parts), one.bits
+            made.before, made.before_size = before, size
         return first
 
     def keep(self, text: str) -> tuple[int, int]:

@@ -55,11 +55,3 @@ def name_encoding(states: Collection[int], idle_states: Collection[int]) -> str:
 
 def before_4_14(kernel: tuple[int, ...]) -> dict[int, Status]:
     return {**RAW_OLD, 512: Status.PREEMPTED} if kernel < (3, 9) else RAW_OLD
-
-
-def status_table(statuses: dict[int, Status]) -> list[int]:
-    """The status for each value of `prev_state`. Values with no meaning are unknown."""
-    table = [int(Status.UNKNOWN)] * (max(statuses) + 1)
-    for value, status in statuses.items():
-        table[value] = status
-    return table
