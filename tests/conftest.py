@@ -18,7 +18,7 @@ from tests.guest.common import IS_GUEST
 from tests.support.needs import trace_path
 from tui import collector
 
-SMALL_ENTRY_BYTES, MOST_SMALL_ENTRIES = 150_000, 100
+SMALL_ENTRY_BYTES, MOST_SMALL_ENTRIES = 150_000, 20
 
 _numbers = count()
 
@@ -33,7 +33,7 @@ for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
 # 40 MB of tables that a new process gets as untouched pages.
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 if set_option := getattr(ctypes.CDLL(None), "mallopt", None):
-    set_option(M_MMAP_THRESHOLD, 1 << 20)
+    set_option(M_MMAP_THRESHOLD, 4 << 20)
     set_option(M_TRIM_THRESHOLD, 64 << 20)
 # Giving the heap back after each of thousands of indexes more than doubles the page faults.
 memory.give_memory_back = lambda: None
@@ -43,6 +43,10 @@ collector.collect_rarely()
 
 def pytest_collection_finish():
     gc.freeze()  # or each full collection goes over every module and test
+
+
+def pytest_runtest_logfinish():
+    gc.collect(0)  # what the test has left is still in the processor's cache, and the next one can use its memory
 
 
 @pytest.fixture(autouse=True)
@@ -55,9 +59,9 @@ def shared_cache(tmp_path_factory):
     """Building an index lists every entry in the cache, so those of small traces are removed when they are many."""
     folder = tmp_path_factory.getbasetemp() / "cache"
     yield folder
+    gc.collect(1)  # a trace keeps its entry locked
     small = [entry for entry in Cache(folder / "lttui").entries() if entry.size < SMALL_ENTRY_BYTES]
     if len(small) > MOST_SMALL_ENTRIES:
-        gc.collect()  # a trace keeps its entry locked
         for entry in small:
             with suppress(BlockingIOError), holding(entry.path, fcntl.LOCK_EX | fcntl.LOCK_NB):
                 remove_tree(entry.path)

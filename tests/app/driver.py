@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from textual import events
+from textual.css.stylesheet import Stylesheet
 from textual.keys import _character_to_key
 
 from analyses.locating import Options
@@ -16,6 +17,19 @@ from tui.target import Target
 
 _GIVE_UP_S = 120
 _POLL_S = 0.02  # for conditions that no frame announces
+
+_parse_rules, _parsed_rules = Stylesheet._parse_rules, {}
+
+
+def _parse_rules_once(sheet, *arguments, **options):
+    """Every app has the same style sheets, and Textual 8.2 would parse them twice for each."""
+    key = repr((sheet._variables, arguments, options))
+    if key not in _parsed_rules:
+        _parsed_rules[key] = _parse_rules(sheet, *arguments, **options)
+    return _parsed_rules[key]
+
+
+Stylesheet._parse_rules = _parse_rules_once
 
 
 class SharingOpener(Opener):

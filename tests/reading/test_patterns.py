@@ -11,6 +11,8 @@ from tests.support.needs import ROOT
 
 def is_faulty_in_early_python(text):
     """Asks Python's own parser of patterns. A part of one, which it refuses, is judged by its look."""
+    if "+" not in text and "(?>" not in text:
+        return False
     try:
         with warnings.catch_warnings(action="ignore"):
             parsed = repr(re._parser.parse(text))
@@ -21,9 +23,9 @@ def is_faulty_in_early_python(text):
 
 def texts_in(source):
     """Every string but the docstrings, with a letter for each value that an f-string takes in."""
-    tree = ast.parse(source)
-    docstrings = {node.value for node in ast.walk(tree) if isinstance(node, ast.Expr)}
-    for node in set(ast.walk(tree)) - docstrings:
+    nodes = set(ast.walk(ast.parse(source)))
+    docstrings = {node.value for node in nodes if isinstance(node, ast.Expr)}
+    for node in nodes - docstrings:
         if isinstance(node, ast.JoinedStr):
             yield "".join(part.value if isinstance(part, ast.Constant) else "x" for part in node.values)
         elif isinstance(node, ast.Constant) and isinstance(node.value, str | bytes):

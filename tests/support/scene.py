@@ -5,6 +5,7 @@ import tempfile
 import zlib
 from collections import Counter
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -40,6 +41,7 @@ from analyses.model.records import (
 )
 from analyses.model.stacks import GivenFrame, Stacks
 from analyses.model.tables import LineKind
+from analyses.native.arrays import among
 from analyses.queries.sched.threads import find_threads
 from analyses.sources.formats.listing import Piece
 from analyses.sources.formats.source import StreamLog
@@ -320,14 +322,15 @@ class _Stream:
 
     def batches(self, log):
         times, kinds = self._rows[:, :2].T
-        is_mark = np.isin(kinds, (Kind.COVERAGE_BEGIN, Kind.COVERAGE_END, Kind.CHANNEL_GAP, Kind.LOSS))
-        log.counts = Counter(Kind(kind).name for kind in kinds[~is_mark])
+        is_mark = among(kinds, Kind.COVERAGE_BEGIN, Kind.COVERAGE_END, Kind.CHANNEL_GAP, Kind.LOSS)
+        log.counts = Counter({Kind(kind).name: n for kind, n in Counter(kinds[~is_mark].tolist()).items()})
         log.pieces.append((Piece(int(times[0]), min(int(times[-1]), self._end), log.counts.total()), [0]))
         log.losses += self._losses
         edges = (times[kinds == kind].tolist() for kind in (Kind.COVERAGE_BEGIN, Kind.COVERAGE_END))
         log.coverage += ((self.cpus[0], begin, end) for begin, end in zip(*edges, strict=True))
-        starts = is_mark | np.roll(is_mark, 1) | (np.arange(len(times)) % self._batch == 0)
-        yield from np.split(self._rows.copy(), np.flatnonzero(starts)[1:])
+        marks = is_mark.nonzero()[0].tolist()
+        cuts = {*marks, *(mark + 1 for mark in marks), *range(0, len(times), self._batch)}
+        yield from (self._rows[first:after].copy() for first, after in pairwise(sorted(cuts)))
 
 
 class _Source:
