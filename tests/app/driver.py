@@ -50,15 +50,18 @@ class Driver:
         target = Target(trace if isinstance(trace, Path) else trace_path(trace), Options(), begin, end, **more)
         new_opener = SharingOpener if is_sharing and isinstance(trace, str) else Opener
         self._opener = opener or new_opener(target.path, target.options)
-        self._runner, self._stack = asyncio.Runner(), AsyncExitStack()
-        self._is_drawing = asyncio.Event()
-        self.app = self.run(self._create(target, use_ascii))
-        self.pilot = self.run(self._stack.enter_async_context(self.app.run_test(size=size, message_hook=self._note)))
+        self._start(lambda: Explorer(target, self._opener, use_ascii), size, self._opener.close)
         if opener is None:
             self.settle()
 
-    async def _create(self, target, use_ascii):
-        return Explorer(target, self._opener, use_ascii)
+    def _start(self, new_app, size, close):
+        async def create():
+            return new_app()
+
+        self._runner, self._stack, self._close = asyncio.Runner(), AsyncExitStack(), close
+        self._is_drawing = asyncio.Event()
+        self.app = self.run(create())
+        self.pilot = self.run(self._stack.enter_async_context(self.app.run_test(size=size, message_hook=self._note)))
 
     def _note(self, message):
         if isinstance(message, Stale):
@@ -71,7 +74,7 @@ class Driver:
         try:
             self.run(self._stack.aclose())
         finally:
-            self._opener.close()
+            self._close()
             self._runner.close()
 
     def run(self, work):

@@ -37,6 +37,7 @@ LAYERS = [
     "tui.state",
     "tui.panes",
     "tui.app",
+    "tui.live",
     "tui.{commands,main,__main__}",
 ]
 LEVELS = {

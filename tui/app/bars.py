@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 from textual.strip import Strip
@@ -12,7 +13,7 @@ from analyses.native.arrays import Ints, Mask
 from analyses.queries.health import ESSENTIAL, FOR_TRIAGE
 from analyses.queries.sched.cells import load_cells
 from analyses.trace import Trace
-from tui.app.opener import Opener
+from tui.app.opener import Opening
 from tui.drawing.canvas import Canvas
 from tui.drawing.lines import fitted, line, spread, while_they_fit, wrapped
 from tui.drawing.look import ALERT, BOLD, CHOSEN, FAINT, KEY, PLAIN, RAMP, Ink
@@ -55,13 +56,13 @@ def _tabs(shown: str, gap: str, has_views: bool) -> dict[str, Strip]:
 class Waiting(Canvas):
     """Stands in for everything until there is something of the trace to show."""
 
-    def __init__(self, opener: Opener) -> None:
+    def __init__(self, path: Path, opener: Opening) -> None:
         super().__init__()
-        self._opener = opener
+        self._path, self._opener = path, opener
 
     def draw(self, width: int, height: int) -> list[Strip]:
-        name = line((" lttui  ", KEY), (printable(str(self._opener.path)), BOLD))
-        return [name, line(" ", progress_bar(self._opener.progress)), line(" ", _hint("q quit"))]
+        name = line((" lttui  ", KEY), (printable(str(self._path)), BOLD))
+        return [name, line(" ", progress_bar(self._opener.progress)), line(" ", hint("q quit"))]
 
 
 class Header(Canvas):
@@ -172,12 +173,12 @@ class Footer(Canvas):
             return waiting
         back = ["esc back"] if session.history else []
         back += ["ctrl+r start again"] * session.queries.is_stopped
-        last = line(*(line("  ", _hint(hint)) for hint in (*back, *self.last_hints)))
-        hints = while_they_fit(map(_hint, self.hints.split("  ")), width - last.cell_length - 1)
+        last = line(*(line("  ", hint(text)) for text in (*back, *self.last_hints)))
+        hints = while_they_fit(map(hint, self.hints.split("  ")), width - last.cell_length - 1)
         return [line(" ", hints, last)]
 
 
 @cache
-def _hint(text: str) -> Strip:
+def hint(text: str) -> Strip:
     keys, _, meaning = text.partition(" ")
     return line((keys, KEY), (f" {meaning}", PLAIN))

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
+from typing import ClassVar
 
 from textual import events
 from textual.actions import ActionParseResult
@@ -21,10 +22,11 @@ from analyses.native.memory import give_memory_back
 from tui.app.bars import Footer, Header, Waiting
 from tui.app.chores import PAUSE_S, do_chores
 from tui.app.keys import grouped_keys, live_actions, view_actions
-from tui.app.opener import Opener
+from tui.app.opener import Opening
 from tui.app.prompt import Prompt
 from tui.app.terminal import TerminalApp
 from tui.collector import collect_all
+from tui.drawing.canvas import Canvas
 from tui.panes.base.pane import Pane
 from tui.panes.catalog import pane_class
 from tui.state.queries import Queries
@@ -92,12 +94,14 @@ class Explorer(TerminalApp[TraceError]):
     CSS_PATH = "explorer.tcss"
     AUTO_FOCUS = None
     COMMAND_PALETTE_BINDING = "ctrl+p"
+    LAST_HINTS: ClassVar[tuple[str, ...]] = ()  # before each pane's
 
-    def __init__(self, target: Target, opener: Opener, use_ascii: bool) -> None:
+    def __init__(self, target: Target, opener: Opening, use_ascii: bool, waiting: Canvas | None = None) -> None:
+        """`waiting` is shown until there is a trace, in place of its progress."""
         super().__init__(use_ascii)
         self._target = target
         self._opener = opener
-        self._waiting = Waiting(opener)
+        self._waiting = waiting or Waiting(target.path, opener)
         self._queries = Queries(self.invalidate)
         self._is_stale = self._is_ticking = self._is_untouched = False
         self._drag_from: int | None = None
@@ -173,9 +177,7 @@ class Explorer(TerminalApp[TraceError]):
             self.widgets, self._is_untouched = Widgets(Session(self._target, trace, self._queries)), True
         session = self.widgets.session
         session.adopt(trace)
-        self._queries.forget()  # these would each keep an earlier snapshot in memory
-        for remembered in (painter, label, shown_rows, tree):
-            remembered.cache_clear()
+        self._forget()
         if trace.facts.is_complete:
             if had_part:
                 collect_all()
@@ -184,6 +186,22 @@ class Explorer(TerminalApp[TraceError]):
             if self._is_untouched:
                 position = session.position
                 position.pane, position.view, position.cursor = first_pane(trace), within, within.begin
+
+    def _forget(self) -> None:
+        """These would each keep an earlier trace in memory."""
+        self._queries.forget()
+        for remembered in (painter, label, shown_rows, tree):
+            remembered.cache_clear()
+
+    def put_away(self, waiting: Canvas) -> None:
+        """Shows this in place of the trace, until the opener has another."""
+        screen, self.widgets, self._waiting = self.screen_stack[0], None, waiting
+        self._queries.cancel_errand()
+        self._forget()
+        screen.remove_children()
+        screen.mount(waiting)
+        screen.set_focus(waiting)
+        self.invalidate()
 
     def _arrange(self) -> None:
         if self.widgets and not self.is_closing:
@@ -202,7 +220,7 @@ class Explorer(TerminalApp[TraceError]):
                 self._queries.finish_errand()
         if widgets.pane is not widgets.shown:
             self._arrange()
-        widgets.footer.hints, widgets.footer.last_hints = widgets.pane.HINTS, widgets.pane.LAST_HINTS
+        widgets.footer.hints, widgets.footer.last_hints = widgets.pane.HINTS, self.LAST_HINTS + widgets.pane.LAST_HINTS
         widgets.footer.styles.height = below = max(len(widgets.footer.draw(width, _MESSAGE_LINES)), 1)
         self._queries.begin_frame()
         try:

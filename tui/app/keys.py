@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from textual.keys import format_key
+from textual.widget import Widget
 
 from tui.panes.base.pane import Pane
 from tui.panes.base.tabs import WAYS, title_of
@@ -21,7 +22,7 @@ def _key_name(key: str) -> str:
     return "+".join([*modifiers, _NAMES.get(last) or format_key(last)])
 
 
-def live_actions(pane: Pane) -> list[Action]:
+def live_actions(pane: Widget) -> list[Action]:
     """The pane's own come first."""
     keys: dict[tuple[str, str], list[str]] = {}
     for active in pane.screen.active_bindings.values():

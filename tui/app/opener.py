@@ -3,6 +3,7 @@
 import threading
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
+from typing import Protocol
 
 from analyses.base.cancel import is_cancelled
 from analyses.locating import Options
@@ -10,6 +11,16 @@ from analyses.opening import open_trace
 from analyses.trace import Trace
 
 _NEARLY_DONE = 0.25  # of the trace, indexed by the first snapshot
+
+
+class Opening(Protocol):
+    """Where the app gets its trace."""
+
+    progress: float
+    is_shown: threading.Event
+
+    @property
+    def trace(self) -> Trace | None: ...
 
 
 class Opener:

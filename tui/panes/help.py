@@ -36,7 +36,7 @@ def _tabs() -> list[Strip]:
     return lines
 
 
-def _in_columns(bindings: Keys, across: int, width: int) -> list[Strip]:
+def in_columns(bindings: Keys, across: int, width: int) -> list[Strip]:
     room = max(len(keys) for keys, _ in bindings)
     rows = [line(" ", (padded(keys, room), KEY), f"  {what}") for keys, what in bindings]
     down = -(-len(rows) // across)
@@ -60,9 +60,9 @@ class HelpPane(TextPane):
 
     def content(self, width: int) -> list[Strip]:
         lines = [rule("What each tab answers", width), *_tabs(), BLANK, rule("The keys that matter", width)]
-        lines += [*_in_columns(MAIN_KEYS, 2, min(width, _FIRST_PAGE_WIDTH)), BLANK]
+        lines += [*in_columns(MAIN_KEYS, 2, min(width, _FIRST_PAGE_WIDTH)), BLANK]
         lines += wrapped("Begin with 1. Its first row is the worst delay, and the reason is below it.", width)
         lines += [BLANK, rule("Legend", width), *_legend(width)]
         for heading, bindings in self.groups.items():
-            lines += [BLANK, rule(heading, width), *_in_columns(bindings, max(width // _COLUMN, 1), width)]
+            lines += [BLANK, rule(heading, width), *in_columns(bindings, max(width // _COLUMN, 1), width)]
         return lines

@@ -70,6 +70,7 @@ class Session:
         self.position = Position(first_pane(trace), trace.whole, 0, first_track)
         self.position.pairs = target.pairs
         self.history: deque[Position] = deque(maxlen=_STEPS_BACK)
+        self.way_out: Callable[[], None] | None = None  # what lies before the first step of the history
         self.pins: list[Track] = []
         self.search = ""
         self.question: Question | None = None

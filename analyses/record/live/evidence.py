@@ -3,10 +3,13 @@
 import os
 import weakref
 from pathlib import Path
+from typing import NoReturn
 
+from analyses.base.errors import TraceError
 from analyses.base.invocation import Invocation
-from analyses.record.checks import open_memory
-from analyses.record.output import Destination
+from analyses.index.build import index_in_memory
+from analyses.sources.formats.format import Part, Reading
+from analyses.sources.formats.perfdata.format import PerfData
 from analyses.trace import Trace
 
 UNSAVED = Path("SAVED.data")  # stands for the file in the commands that lttui suggests, until there is one
@@ -16,22 +19,16 @@ class Evidence:
     """It owns the descriptor, which is closed when nothing refers to it any more."""
 
     def __init__(self, descriptor: int) -> None:
-        self.descriptor = descriptor
+        self.descriptor, self.path = descriptor, Path(f"/proc/self/fd/{descriptor}")
         self.size = os.fstat(descriptor).st_size
         weakref.finalize(self, os.close, descriptor)
 
     def open(self, name: str) -> Trace:
         """Its index is in memory too. Keep the evidence for as long as the trace is used."""
-        trace = open_memory(self.descriptor)
-        trace.name, trace.invocation = name, Invocation(UNSAVED)
-        return trace
+        format, reading = PerfData(), Reading(self.path, [Part(self.path, [self.path])], "native", _keep_nothing)
+        index = index_in_memory(format.source(reading))
+        return Trace(name, index, lambda: format.events(reading), [], invocation=Invocation(UNSAVED))
 
-    def save(self, output: Path | None) -> Path:
-        """As `lttui record --output` would."""
-        from analyses.base.errors import TraceError
-        from analyses.record.helper import _copy_out
 
-        destination = Destination(output, self.size)
-        if lack := destination.lack_of_room(self.size):
-            raise TraceError(f"cannot write in {destination.folder.absolute()}, as {lack}")
-        return _copy_out(self.descriptor, destination).absolute()
+def _keep_nothing(*_: object) -> NoReturn:
+    raise TraceError("a recording in memory is never compressed")

@@ -270,7 +270,7 @@ class Recorder(Tracepoints):
     names = ("lttui",)
     events = {family: names for family, names in _EVENTS.items() if family != Family.FAULTS}  # noqa: RUF012 (never changed)
     larger_buffers = "sudo lttui record --buffer 64"
-    own_threads = re.compile(r"lttui-(record|check)")
+    own_threads = re.compile(r"lttui-(record|check|live)")
     notes_descriptors = True
 
     def enable_command(self, recording: Recording, families: list[Family]) -> str:

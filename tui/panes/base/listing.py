@@ -130,6 +130,14 @@ class ShownListing:
         if key in self.sort_keys:
             self._change(sort=key, reverse=reverse, row=0, identity=None)
 
+    def sort_by_next(self, direction: int) -> None:
+        keys = self.sort_keys
+        place = keys.index(self.sort) + direction if self.sort in keys else min(direction, 0)
+        self.sort_by(keys[place % len(keys)], reverse=False)
+
+    def reverse(self) -> None:
+        self.sort_by(self.sort or self.sort_keys[0], not self.choice.reverse)
+
     def _change(self, **changes: Any) -> None:
         self._choices[self.listing.name] = self.choice._replace(**changes)
 

@@ -158,6 +158,8 @@ class Pane(Canvas, can_focus=True):
             session.position.mark_from = None
         elif session.history:
             session.back()
+        elif session.way_out:
+            session.way_out()
         else:
             session.say("there is nowhere to go back to; q quits")
 

@@ -163,14 +163,10 @@ class TablePane(Pane):
         self.session.go(self.NAME).sections[self.NAME] = 1
 
     def action_sort(self, direction: int) -> None:
-        shown = self.focused()
-        keys = shown.sort_keys
-        place = keys.index(shown.sort) + direction if shown.sort in keys else min(direction, 0)
-        shown.sort_by(keys[place % len(keys)], reverse=False)
+        self.focused().sort_by_next(direction)
 
     def action_reverse(self) -> None:
-        shown = self.focused()
-        shown.sort_by(shown.sort or shown.sort_keys[0], not shown.choice.reverse)
+        self.focused().reverse()
 
     def action_enter(self) -> None:
         shown = self.patiently_focused()

@@ -1,0 +1,1 @@
+"""The live view: the first screen, and freezing it into the explorer."""
