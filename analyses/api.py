@@ -9,6 +9,7 @@ from typing import Literal, Self
 from analyses import locating, opening
 from analyses.base.errors import TraceError
 from analyses.detect.compare import ChangeRow, Run, compare
+from analyses.detect.gate import require_kernel_events
 from analyses.detect.guessed_requests import all_requests, request_finding
 from analyses.detect.lookup import findings_at
 from analyses.detect.order.ranking import triage
@@ -168,6 +169,7 @@ class KernelTrace:
     ) -> list[FindingRow]:
         """What was late and why, worst first. `thread` and `process` are names or ids."""
         criteria = self._criteria(thread, process, group, cpu, min_ns)
+        require_kernel_events(self._trace)
         found = triage(self._trace, range_in(self._trace, begin, end), criteria, limit)
         return list(map(finding_row, found.findings[:limit]))
 

@@ -19,7 +19,7 @@ from analyses.index.table import SpanTable
 from analyses.model import tables
 from analyses.model.descriptors import Descriptor
 from analyses.model.flight import Baselines, Flight
-from analyses.model.lists import Abi, AbiChange, ChannelEnd, Label, Line, Rename, ThreadFacts
+from analyses.model.lists import HARDWARE_NOISE, NMI, Abi, AbiChange, ChannelEnd, Label, Line, Rename, ThreadFacts
 from analyses.model.losses import Loss
 from analyses.model.owners import Owners
 from analyses.model.recording import Family
@@ -419,6 +419,8 @@ class Trace:
 
     def line_label(self, number: int) -> str:
         line = self.lines[number]
+        if line.kind == LineKind.VECTOR and self.line_name(number) in (NMI, HARDWARE_NOISE):
+            return self.line_name(number)
         prefix = f"IRQ {line.number}" if line.kind == LineKind.HARD else LineKind(line.kind).name.lower()
         return f"{prefix} {self.line_name(number)}".strip()
 

@@ -43,7 +43,7 @@ class Application:
 
 def own_event_names(trace: Trace) -> list[str]:
     counts = trace.facts.event_counts
-    if trace.recording.tracer == USER_TRACER:
+    if trace.recording.tracer == USER_TRACER or not trace.cpus:
         return list(counts)
     return [*trace.facts.user_names, *(name for name in MARKERS if name in counts)]
 

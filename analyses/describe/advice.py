@@ -7,7 +7,7 @@ from analyses.describe.explanation import Explanation
 from analyses.describe.groups import neighbour_advice, quota_advice
 from analyses.describe.words import Words
 from analyses.model.causes import Activity, Link
-from analyses.model.lists import PER_CPU_IRQS
+from analyses.model.lists import HARDWARE_NOISE, PER_CPU_IRQS
 from analyses.model.runtimes import RUNTIMES
 from analyses.model.tables import LineKind, Priority, Reclaim, describe_priority, is_real_time
 from analyses.model.thresholds import FAIR_WAIT_NS, UNCONFIRMED_LEAD
@@ -155,6 +155,8 @@ class _Advice(Words):
 
     @property
     def irq_advice(self) -> str:
+        if self._charge.subject == HARDWARE_NOISE:
+            return "The kernel saw no interrupt. Look for SMIs with hwlatdetect, or in a guest, check the host's load."
         if self._charge.line_kind == LineKind.VECTOR or self._charge.subject in PER_CPU_IRQS:
             return "Each CPU has its own, so it cannot be moved. Look at what ran inside it, or at who sent the IPI."
         return (

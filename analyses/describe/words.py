@@ -122,7 +122,7 @@ class Words(CauseWords):
             return "it"
         if thread.id == ThreadId.UNKNOWN:
             return "an unknown thread"
-        return f"another {thread.label}" if thread.name == victim.name else thread.name
+        return f"another {thread.label}" if thread.name == victim.name else thread.name or f"thread {thread.tid}"
 
     @property
     def who(self) -> str:
@@ -143,10 +143,15 @@ class Words(CauseWords):
         return f" in {self._told.long_call}" if self._told.long_call else ""
 
     @property
+    def stayed(self) -> str:
+        return "likely stayed" if self._told.recording.guesses_holders else "stayed"
+
+    @property
     def held(self) -> str:
         queued = self._told.queued
         is_here = queued is not None and queued.cpu == self._charge.cpu
-        return f"kept {self.seen_from_victim(queued.thread)} off" if queued and is_here else "held"
+        verb = f"kept {self.seen_from_victim(queued.thread)} off" if queued and is_here else "held"
+        return f"likely {verb}" if self._told.recording.guesses_holders else verb
 
     @property
     def burst(self) -> Ahead | None:

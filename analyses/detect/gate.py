@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from analyses.base.errors import TraceError
 from analyses.base.times import Range, format_length, format_time
 from analyses.detect.candidates import UNJUDGED, Candidate, are_real_time, plain_wait
 from analyses.detect.fired import fired_waits
@@ -30,6 +31,29 @@ class Outcome(NamedTuple):
 
     delay: Delay | None = None  # in the foreground, and longer than the limit
     doubt: str | None = None  # why there may be one all the same, and what to do about it
+
+
+class Measured(NamedTuple):
+    """The worst that a latency tracer itself found. No thread need have waited for it."""
+
+    length: int
+    sentence: str
+
+
+def measured(trace: Trace, within: Range, criteria: Criteria) -> Measured | None:
+    """It is of the whole trace, so a question about a part gets none."""
+    is_whole = within == trace.whole and not criteria.cpus and not criteria.threads
+    recording = trace.recording
+    return Measured(recording.measured_ns, recording.measured) if recording.measured and is_whole else None
+
+
+def require_kernel_events(trace: Trace) -> None:
+    if not trace.cpus:
+        raise TraceError(
+            f"{trace.name} holds only an application's track events, so nothing shows who waited; "
+            f"`{trace.command('spans')}` lists its spans. For causes, record with "
+            f"`{trace.tracer.enable_command(trace.recording, [Family.SWITCHES, Family.WAKERS])}`"
+        )
 
 
 def check(trace: Trace, within: Range, criteria: Criteria, limit_ns: int) -> Outcome:
@@ -101,6 +125,8 @@ def blind_spot(trace: Trace, within: Range, criteria: Criteria, limit_ns: int) -
 
 
 def _blind_spots(trace: Trace, within: Range, criteria: Criteria, limit_ns: int) -> Iterator[str]:
+    if trace.recording.blind_spot:
+        yield trace.recording.blind_spot
     for family in (Family.SWITCHES, Family.WAKEUPS):
         if not trace.has(family):
             command = trace.tracer.enable_command(trace.recording, [family])

@@ -37,6 +37,7 @@ class Line(Struct):
 
 # From Linux 5.10, ARM and later RISC-V handle these as numbered IRQs, where x86 has vectors. Each CPU has its own.
 IPI = "IPI"
+NMI, HARDWARE_NOISE = "NMI", "hardware noise"  # vectors that only osnoise tells of
 PER_CPU_IRQS = (IPI, "arch_timer", "riscv-timer", "arm-pmu")
 
 

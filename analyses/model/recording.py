@@ -50,6 +50,11 @@ class Recording:
     machine: str | None = None  # as `uname -m` prints it
     state_encoding: str | None = None  # of `prev_state`, where the events tell it better than the kernel's version
     lists_events: bool = True  # False if an event that never occurred may have been enabled all the same
+    # Of a latency tracer's report, or another that does not show every switch:
+    measured: str = ""  # a sentence on the worst that the tracer itself found
+    measured_ns: int = 0
+    blind_spot: str = ""  # why a long delay could be missing, and what to do about it
+    guesses_holders: bool = False  # a thread that was seen on a CPU is only taken to have stayed there
 
     def has(self, family: Family) -> bool:
         return family in self.families

@@ -213,7 +213,7 @@ def test_a_file_that_is_only_a_header_is_called_cut_short(tmp_path, name, conten
     [
         ("nowhere", "no such file or folder; check the path"),
         ("empty", "holds no kernel trace; lttui reads CTF, perf.data"),
-        ("notes.txt", "is text with no events near its start, not a kernel trace"),
+        ("notes.txt", "is text with no events, not a kernel trace"),
         ("notes.txt/more", "Not a directory"),
         ("bare", "has no stream files"),
     ],

@@ -6,7 +6,8 @@ import zlib
 import pytest
 from perfetto.protos.perfetto.trace import perfetto_trace_pb2 as protos
 
-from analyses.base.errors import LimitError
+import analyses
+from analyses.base.errors import LimitError, TraceError
 from analyses.model.losses import LossReason
 from analyses.model.recording import Family
 from analyses.model.tables import Change
@@ -15,7 +16,7 @@ from analyses.queries.events.listing import Place, events_from
 from analyses.queries.sched.irqs import irq_stats
 from analyses.sources.formats.bounded import zstd
 from tests.reading.common import opened
-from tests.support.perfetto_writer import packets, write_perfetto
+from tests.support.perfetto_writer import packets, write_perfetto, write_track_events
 from tests.support.tracepoints import HARD_IRQ, MS, START, US, Story, busy
 from tests.tracepoints.common import rows, said
 
@@ -142,3 +143,11 @@ def test_empty_packets_are_refused_however_they_come(tmp_path):
         archive.add(tmp_path / "t", "t")
     with pytest.raises(LimitError, match="100,000 packets with nothing in them"):
         opened(tmp_path / "t.tgz")
+
+
+def test_track_events_open_on_their_own_and_triage_says_what_they_lack(tmp_path):
+    with_kernel = analyses.open_trace(write_track_events(tmp_path / "both", busy(3)))
+    alone = analyses.open_trace(write_track_events(tmp_path / "alone", []))
+    assert [span.name for span in alone.spans()] == [span.name for span in with_kernel.spans()] != []
+    with pytest.raises(TraceError, match=r"only an application's track events.*lttui spans"):
+        alone.triage()

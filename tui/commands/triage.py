@@ -19,13 +19,14 @@ def print_triage(
     target: Target, output: Output, fail_over: int | None = None, at: str | None = None, **filters: Any
 ) -> None:
     from analyses.describe.sentences import sentence
-    from analyses.detect.gate import check
+    from analyses.detect.gate import Measured, check, require_kernel_events
     from analyses.detect.order.ranking import triage as rank
     from analyses.explain.finishing import finish
     from analyses.queries.criteria import instant_in, period_in
     from tui.reports.triage import triage_report
 
     trace, within, criteria = target.select(**filters)
+    require_kernel_events(trace)
     if at is not None:
         within = period_in(trace, at) or Range(instant := instant_in(trace, at), instant + 1)
     limit = DEFAULT_ROWS if output.limit is None else output.limit
@@ -34,9 +35,9 @@ def print_triage(
     if fail_over is None:
         return
     delay, doubt = check(trace, within, criteria, fail_over)
-    if delay:
-        length, bound = format_length(delay.wait.length), format_length(fail_over)
-        told = sentence(finish(delay))
+    worst = Measured(delay.wait.length, sentence(finish(delay))) if delay else result.measured
+    if worst and worst.length > fail_over:
+        length, bound, told = format_length(worst.length), format_length(fail_over), worst.sentence
         print(printable(f"lttui: a delay of {length} is over the limit of {bound}: {told}"), file=sys.stderr)
         raise click.exceptions.Exit(1)
     if doubt:

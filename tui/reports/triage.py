@@ -166,7 +166,7 @@ def ticket(finding: Finding) -> str:
 
 def _triage_lines(result: Triage, limit: int, cautions: list[str]) -> Iterator[str]:
     shown, hidden = result.incidents[:limit], result.incidents[limit:]
-    if not result.stands_out:
+    if not result.notable:
         yield from (f"{result.headline}.", "")
     yield from (line for caution in cautions for line in (f"Caution: {caution}.", ""))
     for head in shown:

@@ -9,10 +9,12 @@ from sortedcontainers import SortedList
 
 from analyses.describe.explanation import Explanation
 from analyses.describe.sentences import headline
+from analyses.detect.gate import Measured
 from analyses.explain.causes.on_cpu import held_cpu
 from analyses.explain.delay import Delay
 from analyses.explain.finishing import finish
 from analyses.model.causes import About
+from analyses.model.records import Missing
 from analyses.model.tables import is_real_time
 from analyses.model.thresholds import FAIR_WAIT_NS, FLOOR_NS, NOTABLE_NS, OUTLIER_FACTOR, THREADS_PER_POOL
 from analyses.model.waits import Wait
@@ -60,6 +62,7 @@ class Triage:
     blind_spot: str | None  # why a long delay could have gone unseen
     floor_ns: int  # shorter delays are not listed
     counted_over_ns: int  # the largest among the best `limit`; background ones count only if there is no other
+    measured: Measured | None = None
 
     @property
     def incidents(self) -> list[Finding]:
@@ -82,12 +85,14 @@ class Triage:
 
     @property
     def headline(self) -> str:
+        if self.measured and not self.notable:
+            return self.measured.sentence
         top = self.notable or self.longest
         return headline(top.explanation if top else None, self.stands_out, is_sure=self.blind_spot is None)
 
     @property
     def stands_out(self) -> bool:
-        return self.notable is not None
+        return self.notable is not None or (self.measured is not None and self.measured.length >= NOTABLE_NS)
 
 
 def is_notable(delay: Delay, waits: list[Wait], elsewhere_ns: int = 0) -> bool:
@@ -104,7 +109,7 @@ def _is_fair_sharing(delay: Delay) -> bool:
     holder = delay.main.subject
     if delay.main.type is not held_cpu or is_real_time(delay.wait.prio) or delay.trace.owners.is_kernel[holder]:
         return False
-    return not is_real_time(delay.priority_of(holder))
+    return delay.wait.prio != Missing.VALUE and not is_real_time(delay.priority_of(holder))
 
 
 class Findings:

@@ -7,7 +7,7 @@ import numpy as np
 from analyses.base.times import Range
 from analyses.detect.candidates import ALWAYS_MATTERS, NEVER_MATTERS, Candidate
 from analyses.detect.fired import fired_waits
-from analyses.detect.gate import blind_spot
+from analyses.detect.gate import blind_spot, measured
 from analyses.detect.judging import Verdict, verdict, wait_of
 from analyses.detect.order import budget
 from analyses.detect.order.findings import Findings, Standing, Triage
@@ -81,7 +81,8 @@ class _Ranking:
         counted_over_ns = max((finding.counted_over_ns for finding in best), default=self._floor)
         longest = max((finding.worst.wait.length for finding in findings if finding.background is None), default=0)
         unseen = blind_spot(self._trace, self._within, self._criteria, max(min(longest, NOTABLE_NS), FLOOR_NS))
-        return Triage(findings, unseen, self._floor, counted_over_ns)
+        told = measured(self._trace, self._within, self._criteria)
+        return Triage(findings, unseen, self._floor, counted_over_ns, told)
 
     def _default_floor(self) -> int:
         """1 ms, or less in a trace so calm that this would leave little to show."""

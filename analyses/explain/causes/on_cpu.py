@@ -113,7 +113,9 @@ def quota_of(trace: Trace, group: Group, thread: int, time: int) -> Culprit:
 
 @HOLDS.add(unknown.NO_INTERRUPTS)
 def _no_interrupts(hold: Hold) -> Match:
-    return 0 if hold.claim is Claim.OVERDUE and not hold.trace.has(Family.HARD_IRQS) else None
+    """timerlat tells when the timer's interrupt came, so until then it was held off."""
+    is_known = hold.trace.has(Family.HARD_IRQS) or hold.trace.recording.measured
+    return 0 if hold.claim is Claim.OVERDUE and not is_known else None
 
 
 _PAUSE_ADVICE = "In a guest, check steal time and the host's load. On hardware, look for SMIs with hwlatdetect."
@@ -170,7 +172,7 @@ def _interrupt_entry(hold: Hold) -> Match:
         activity=Activity.CPU,
         about=About.CPU,
         label="{subject} idle",
-        clause="{subject} stayed idle for {amount}",
+        clause="{subject} {stayed} idle for {amount}",
         advice="The CPU was slow to leave idle: check its C-states (`cpupower idle-info`), or steal time in a guest. "
         "A CPU quota can look the same: see nr_throttled in the cgroup's cpu.stat.",
     )

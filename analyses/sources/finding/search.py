@@ -14,6 +14,8 @@ from analyses.sources.formats.format import Format, Part
 from analyses.sources.formats.known import FORMATS, HOW_TO_RECORD, READABLE, describe_other, describe_unreadable
 from analyses.sources.formats.packed import is_named_as_archive
 
+_CLOSER_LOOKS = 16  # files of a folder
+
 
 class Found(NamedTuple):
     parts: dict[Format, list[Part]]
@@ -49,6 +51,9 @@ def search(root: Path, already_skipped: Sequence[tuple[Path, str]] = ()) -> Foun
             skipped.append((file, about))
         elif is_named_as_archive(file):
             skipped.append((file, f"{file} is an archive; name it to open it"))
+    for file in () if parts or skipped or failures else loose[:_CLOSER_LOOKS]:
+        if format := _format_on_closer_look(file):
+            parts[format].append(Part(file, [file]))
     if len(loose) > Limit.OTHER_FILES:
         about = f"{root} has more than {Limit.OTHER_FILES:,} other files; name the trace's own file or folder"
         skipped.append((loose[-1], about))
@@ -64,12 +69,16 @@ def search(root: Path, already_skipped: Sequence[tuple[Path, str]] = ()) -> Foun
 
 def format_of_file(file: Path) -> Format | None:
     """The format in which this file is a whole trace. The header of a folder's trace is none."""
-    format = _format_of_start(plain_start(file))
+    format = _format_of_start(plain_start(file)) or _format_on_closer_look(file)
     return None if format and format.is_part_of_folder(file) else format
 
 
 def _format_of_start(start: bytes) -> Format | None:
     return next((format for format in FORMATS if format.takes_file(start)), None)
+
+
+def _format_on_closer_look(file: Path) -> Format | None:
+    return next((format for format in FORMATS if format.takes_on_closer_look(file)), None)
 
 
 def _format_of_folder(folder: Part) -> Format | None:

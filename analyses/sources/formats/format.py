@@ -56,6 +56,10 @@ class Format(ABC):
         """Whether a file that starts with these bytes is a trace."""
         return False
 
+    def takes_on_closer_look(self, file: Path) -> bool:
+        """Whether it is one all the same. This is asked only if no other trace is found, and may read far."""
+        return False
+
     def takes_folder(self, folder: Part) -> bool:
         """Whether these files together are a trace, or a part of one."""
         return False

@@ -9,6 +9,7 @@ from analyses.sources.formats.format import Format
 from analyses.sources.formats.perfdata.format import PerfData
 from analyses.sources.formats.perfetto.format import PerfettoTrace
 from analyses.sources.formats.text.format import TraceText
+from analyses.sources.formats.text.others import describe_other_text
 from analyses.sources.formats.tracedat.format import TraceDat
 
 FORMATS: list[Format] = [Ctf(), PerfData(), TraceDat(), PerfettoTrace(), TraceText()]
@@ -36,11 +37,13 @@ def describe_unreadable(path: Path, start: bytes) -> str | None:
 
 def describe_other(path: Path, start: bytes) -> str:
     """The same for a file that the user named, and that has nothing to do with a trace."""
+    if b"\0" not in start and (kind := describe_other_text(start)):
+        return f"{path} is {kind}"
     what = next((what for magics, what in _OTHER_FILES.items() if start.startswith(magics)), None)
     if not start:
         what = "empty"
     elif is_compressed(start):
         what = "compressed and cannot be unpacked"
     elif what is None:
-        what = "binary data" if b"\0" in start else "text with no events near its start"
+        what = "binary data" if b"\0" in start else "text with no events"
     return f"{path} is {what}, not a kernel trace; {READABLE}, and {HOW_TO_RECORD}"

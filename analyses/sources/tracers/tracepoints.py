@@ -78,6 +78,7 @@ _VECTOR = (
     "(local_timer|reschedule|call_function(?:_single)?|irq_work|x86_platform_ipi|ipi"
     "|(?:spurious|error|threshold|deferred_error|thermal)_apic)"
 )
+VECTOR_NAMES = re.compile(_VECTOR)
 _RAW_CALLS = "(raw_syscalls:)?sys_(enter|exit)"
 _WORK = {"number": "function", "name": "function", "context": "common_flags"}
 _TCP = {"socket": "skaddr", "cookie": "sock_cookie", "port": "sport", "peer_port": "dport"}

@@ -148,7 +148,7 @@ class TriagePane(TablePane):
     def preface(self, width: int) -> list[Strip]:
         """Losses and missing events are in the header. Here they only qualify an all-clear."""
         result = self._result()
-        return wrapped(f"{result.headline}.", width, BOLD) if result and not result.stands_out else []
+        return wrapped(f"{result.headline}.", width, BOLD) if result and not result.notable else []
 
     def summary(self, row: Row, width: int, height: int) -> list[Strip]:
         """The sentence, a few rows of timeline and the largest causes come first. The rest is added while it fits."""

@@ -3,10 +3,12 @@
 import re
 from typing import TYPE_CHECKING
 
+from analyses.base.errors import NoSchedulingError
 from analyses.sources.formats.format import START_BYTES, Reading
 from analyses.sources.formats.tracepoints.format import TracepointFormat
 
 if TYPE_CHECKING:
+    from analyses.sources.formats.source import Source
     from analyses.sources.formats.tracepoints.container import Container, DataFile
 
 _PACKET = re.compile(rb"\n([\x80-\xff]{0,4}[\x00-\x7f])")
@@ -32,3 +34,14 @@ class PerfettoTrace(TracepointFormat):
         from analyses.sources.formats.perfetto.container import PerfettoContainer
 
         return PerfettoContainer(files, reading.derived)
+
+    def source_of(self, container: "Container", reading: Reading) -> "Source":
+        from analyses.sources.formats.perfetto.alone import TrackEventsAlone
+
+        try:
+            return super().source_of(container, reading)
+        except NoSchedulingError as lack:
+            log = container.user_log()
+            if log.pieces:
+                return TrackEventsAlone(container.findings, log)
+            raise NoSchedulingError(f"{lack} ({log.warnings[0]})") if log.warnings else lack from None

@@ -29,6 +29,7 @@ class TrackEvent(NamedTuple):
     name: str
     tid: int | None
     fields: dict[str, Value]
+    thread_name: str = ""
 
 
 @dataclass
@@ -55,6 +56,7 @@ class TrackReader:
         self._offsets: dict[int, int] = {_BOOT: 0}
         self._own_clocks: dict[tuple[int, int], _OwnClock] = {}
         self._tids: dict[int, int] = {}  # by track
+        self._thread_names: dict[int | None, str] = {}  # by tid
         self._track_names: dict[int, str] = {}
 
     def read(self, packet: Any) -> TrackEvent | None:
@@ -75,7 +77,9 @@ class TrackReader:
             return None
         track = event.track_uuid if event.HasField("track_uuid") else sequence.track
         tid = self._tids.get(track, self._tids.get(sequence.track))
-        return TrackEvent(time, _NAMES[event.type], tid, self._fields(event, track, sequence))
+        return TrackEvent(
+            time, _NAMES[event.type], tid, self._fields(event, track, sequence), self._thread_names.get(tid, "")
+        )
 
     def _learn(self, packet: Any, sequence: _TrackSequence) -> None:
         if packet.HasField("trace_packet_defaults"):
@@ -91,6 +95,7 @@ class TrackReader:
             self._track_names[track.uuid] = text_of(track.name or track.static_name)
             if 0 < track.thread.tid < 1 << 31:
                 self._tids[track.uuid] = track.thread.tid
+                self._thread_names[track.thread.tid] = text_of(track.thread.thread_name)
         if packet.HasField("clock_snapshot"):
             self._learn_clocks(packet.trusted_packet_sequence_id, packet.clock_snapshot.clocks)
 

@@ -65,7 +65,8 @@ class TrackPiece:
 
     def fields(self, row: int) -> tuple[dict[str, Value], dict[str, Value]]:
         event = self._events[row]
-        return {} if event.tid is None else {"tid": event.tid}, dict(event.fields)
+        context: dict[str, Value] = {} if event.tid is None else {"tid": event.tid}
+        return context | ({"procname": event.thread_name} if event.thread_name else {}), dict(event.fields)
 
     def sift(self, search: Search) -> Ints:
         return np.arange(len(self._events))

@@ -1,8 +1,8 @@
 """Text as a container: all CPUs' events in one list, among other lines."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping
-from functools import cache, lru_cache, partial
+from collections.abc import Callable, Collection, Iterator, Mapping
+from functools import cache, cached_property, lru_cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ from analyses.base.errors import TraceError, check_limit
 from analyses.base.limits import Limit
 from analyses.base.names import Names, decode
 from analyses.native.arrays import Bytes, Ints
-from analyses.sources.formats.compressed import Chunks, plain_copy
+from analyses.sources.formats.compressed import plain_copy
 from analyses.sources.formats.format import Derived, start_of
 from analyses.sources.formats.shapes import Search, Spelling
 from analyses.sources.formats.stack_interner import StackInterner
@@ -22,11 +22,14 @@ from analyses.sources.formats.text.classes import FIRST_NAMES
 from analyses.sources.formats.text.faults import Margin, TimeOrder
 from analyses.sources.formats.text.fitting import Scheduling, fit_of_lines
 from analyses.sources.formats.text.frames import read_frames
+from analyses.sources.formats.text.layouts import rewriter
 from analyses.sources.formats.text.lines import LineLocator
 from analyses.sources.formats.text.matcher import Matcher
 from analyses.sources.formats.text.mending import Fault, Faults, mended
+from analyses.sources.formats.text.others import describe_other_text
 from analyses.sources.formats.text.remarks import LONGEST_REMARK, Remarks
-from analyses.sources.formats.text.signs import COLOUR, SYSTRACE
+from analyses.sources.formats.text.sections import Section
+from analyses.sources.formats.text.signs import COLOUR, SYSTRACE, Opening, opening_of
 from analyses.sources.formats.text.speller import TextSpeller
 from analyses.sources.formats.text.systrace import sections
 from analyses.sources.formats.tracepoints.container import Container, DataFile, Decoded, Described, Extent, column_of
@@ -68,12 +71,15 @@ class TextContainer(Container):
 
     def __init__(self, files: list[DataFile], derived: Derived) -> None:
         super().__init__(files)
-        self._derived, self._paths = derived, {0: files[0].path}
+        self._derived, self._paths = derived, dict[int, Path]()
         self._mending: NeedsMending | None = None
         self._class_names = Names()
-        self._has_switch_records = b": PERF_RECORD_SWITCH" in start_of(files[0].path)
         for name in FIRST_NAMES.values():
             self._class_names.number(name)
+
+    @cached_property
+    def _opening(self) -> Opening:
+        return opening_of(self.files[0].path) or Opening(b"")
 
     def after(self, mending: NeedsMending) -> "TextContainer":
         """A container for a copy without those faults."""
@@ -82,7 +88,7 @@ class TextContainer(Container):
         return fresh
 
     def new_locator(self, channel: int) -> LineLocator:
-        return LineLocator(self._class_names, channel, self._has_switch_records)
+        return LineLocator(self._class_names, channel, b": PERF_RECORD_SWITCH" in self._opening.text)
 
     def new_filler(self, plans: Ints, steps: Ints, names: Names) -> Filler:
         return Matcher(plans, steps, names)
@@ -119,14 +125,18 @@ class TextContainer(Container):
 
     def _path(self, packing: int) -> Path:
         if packing not in self._paths:
-            faults, shown = Faults.unpacked(packing), self.files[0].shown
-            size = self.files[0].path.stat().st_size
-
-            def content() -> Chunks:
-                return ((chunk, size) for chunk in mended(self._lines, faults, shown))
-
-            self._paths[packing], _ = plain_copy(self.files[0].path, f"mended {packing}", content, self._derived)
+            path, shown = self.files[0]
+            if packing:
+                chunks = partial(mended, self._lines, Faults.unpacked(packing), shown)
+                self._paths[packing] = self._copy(f"mended {packing}", chunks)
+            else:
+                rewritten = rewriter(path, self._opening, shown)
+                self._paths[packing] = self._copy("rewritten", rewritten) if rewritten else path
         return self._paths[packing]
+
+    def _copy(self, purpose: str, chunks: Callable[[], Iterator[bytes]]) -> Path:
+        path, size = self.files[0].path, self.files[0].path.stat().st_size
+        return plain_copy(path, purpose, lambda: ((chunk, size) for chunk in chunks()), self._derived)[0]
 
     def _lines(self) -> Iterator[bytes]:
         locator = self.new_locator(0)
@@ -169,7 +179,10 @@ class TextContainer(Container):
         if events > _FEW_EVENTS and _FALLING_SHARE * sum(one.order.falls for one in instances) > events:
             raise TraceError(f"{self.files[0].shown} {refusals.NO_ORDER}")
         kinds = Fault(0) if self._mending else margin.fault()
-        if not scheduling.is_found and kinds in Fault.CUT:  # nothing that mending would bring back
+        has_answer = scheduling.is_found or instances[0].remarks.section.measured[0]
+        if not has_answer and (other := describe_other_text(start_of(self._path(0)))):
+            raise TraceError(f"{self.files[0].shown} is {other}")
+        if not has_answer and kinds in Fault.CUT:  # nothing that mending would bring back
             cause = refusals.cause_of_lack(scheduling, instances[0].remarks, margin, events, _is_from_perf(instances))
             if cause:
                 raise TraceError(f"{self.files[0].shown} {cause}")
@@ -206,7 +219,9 @@ class TextContainer(Container):
         findings, remarks = self.findings, instances[0].remarks
         events = sum(one.remarks.events for one in instances)
         is_from_perf = _is_from_perf(instances)
-        tool = "perf" if is_from_perf else "trace-cmd" if remarks.is_from_trace_cmd else "ftrace"
+        self._note_tracer(remarks.section)
+        is_table = remarks.section.tracer == "timehist"
+        tool = "perf" if is_from_perf or is_table else "trace-cmd" if remarks.is_from_trace_cmd else "ftrace"
         findings.environment.update(remarks.environment, tracer_name=tool)
         findings.has_raw_states = False
         findings.has_stacks = any(one.locator.frame_lines or one.locator.perf_lines for one in instances)
@@ -217,6 +232,15 @@ class TextContainer(Container):
         if len(instances) == 1:
             findings.missing, findings.is_missing_anywhere = remarks.missing, remarks.is_missing_anywhere
         findings.warnings += (f"{self.files[0].shown}: {problem}" for problem in self._problems(remarks, events))
+
+    def _note_tracer(self, section: Section) -> None:
+        self.findings.measured = section.measured
+        if section.measured[0]:
+            self.findings.blind_spot = f"{section.tracer} shows one stretch, and not who waited; `lttui record` would"
+        elif section.tracer != "nop":
+            self.kind = f"the text of the tracer {section.tracer},"
+        if self._opening.is_json:
+            self.findings.warnings.append(f"skipped: all of {self.files[0].shown} but its `systemTraceEvents`")
 
     def _problems(self, remarks: Remarks, events: int) -> Iterator[str]:
         if self._mending and Fault.CUT in self._mending.faults.kinds:

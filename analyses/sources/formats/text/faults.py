@@ -15,7 +15,8 @@ _WIDEST_SCREEN = 1024  # nothing wraps or cuts lines that are wider
 _SAMPLED_PIECES, _SAMPLED_LINES = 3, 64
 _FLUSH_SHARE = 4
 _LATE_SHARE = 1000  # perf and trace_pipe give an event late now and then, but under one in so many
-_FIELD = re.compile(rb"\w=|\[\d+\]")
+_FIELD = re.compile(rb"\w=|\[\d+\]|\bns\b|interference")
+_SENTENCE = re.compile(rb"[A-Z][a-z]+\b")  # as follows the events in a mail
 _SHORT_PRIORITY = re.compile(rb"next_pid=(\d+) next_prio=(-?\d{1,2})$")
 
 
@@ -61,7 +62,8 @@ class Margin:
             if is_found and b"\t" not in indent:
                 full = len(before.rstrip(b"\n").rpartition(b"\n")[2])
                 text = decoded.window[stray.at : stray.at + min(stray.size, _WIDEST_SCREEN)].tobytes()
-                self._breaks[full, room_needed(full, text), bool(_FIELD.search(text))] += 1
+                if (has_field := bool(_FIELD.search(text))) or not _SENTENCE.match(text):
+                    self._breaks[full, room_needed(full, text), has_field] += 1
 
     def is_flush(self) -> bool:
         """Whether lines pile up at the margin."""

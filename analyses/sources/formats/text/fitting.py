@@ -15,9 +15,10 @@ from analyses.sources.formats.tracepoints.plans import filler_maker
 from analyses.sources.formats.tracepoints.rows import Located
 from analyses.sources.formats.windows import window_of
 from analyses.sources.tracers.known import PERF
+from analyses.sources.tracers.latency.lines import REPORT_EVENTS, fields_of
 from analyses.sources.tracers.layout import Filling
 
-_SCHEDULING = re.compile(r"(\w+:)?sched_(switch|waking|wakeup)|PERF_RECORD_SWITCH.*")
+_SCHEDULING = re.compile("|".join([r"(\w+:)?sched_(switch|waking|wakeup)|PERF_RECORD_SWITCH.*", *REPORT_EVENTS]))
 _SHOWN_BYTES = 60
 _COMPARED_EVENTS = 256
 
@@ -44,7 +45,14 @@ def _fit(container: Container, events: Ints, payloads: Bytes) -> Fit:
         if (rule := PERF.find_rule(container.event_name(class_id)))
     }
     filler = filler_maker(container, fillings, Names())()
-    return Fit(len(filler.fill(events, payloads)), filler.misfits.count)
+    fits, misfits = len(filler.fill(events, payloads)), filler.misfits.count
+    classes = column_of(events, "class_id")
+    reports = [one for one in np.unique(classes).tolist() if container.event_name(one) in REPORT_EVENTS]
+    for event in (Located(*row) for row in events[np.isin(classes, reports)].tolist()):
+        shown = container.fields(event.class_id, payloads[event.at : event.at + event.size].tobytes())
+        is_read = fields_of(container.event_name(event.class_id), shown) is not None
+        fits, misfits = fits + is_read, misfits + (not is_read)
+    return Fit(fits, misfits)
 
 
 class Scheduling:

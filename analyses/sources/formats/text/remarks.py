@@ -5,7 +5,8 @@ import re
 from analyses.base.limits import Limit
 from analyses.base.names import printable
 from analyses.model.records import Missing
-from analyses.sources.formats.text.signs import DUMP_START, ENTRIES
+from analyses.sources.formats.text.sections import Section
+from analyses.sources.formats.text.signs import DROPPED_MESSAGES, DUMP_START, ENTRIES
 from analyses.sources.formats.tracepoints.container import Decoded
 from analyses.sources.formats.tracepoints.rows import Notice, Noticed
 
@@ -27,7 +28,7 @@ _HARMLESS = re.compile(
 )
 # A time, a CPU, a tid or fields.
 _PART_OF_EVENT = re.compile(
-    r"\d[.,]\d{6}|\dus.: |\[\d{3,4}\]|\S-\d+ +[\[(]|(pid|prio|cpu|vec|irq)=\d|\w=\S* \w+=|\ufffd"
+    r"\d[.,]\d{6}|\dus.: |\[\d{3,4}\]|\S-\d+ +[\[(]|(pid|prio|cpu|vec|irq)=\d|\w=\S* \w+=|\ufffd|" + DROPPED_MESSAGES
 )
 _SHORTEST_EVENT = 40  # bytes
 _SHOWN_CHARACTERS = 60
@@ -40,6 +41,7 @@ class Remarks:
         self.instance = instance
         self.environment: dict[str, str] = {}
         self.is_from_trace_cmd = False
+        self.section = Section()
         self.events = self.unknown = 0
         self.dumps = 1
         self.first_unknown = self.first_unread = ""
@@ -72,6 +74,7 @@ class Remarks:
         return f"{lines} not understood; the first is `{self.first_unknown}`"
 
     def _understands(self, line: str, noticed: Noticed) -> bool:
+        self.section.read(line)
         if loss := _CPU_LOSS.search(line):
             is_own = not self.instance or loss.start() > 0
             _make_loss(noticed, int(loss[1]), int(loss[2] or 0) if is_own else 0)

@@ -91,6 +91,8 @@ class Findings:
     has_global_tids: bool = True  # False if Located.tid may be from a PID namespace
     is_in_namespace: bool = False  # perf's records other than samples give tids that its tracepoints do not
     sees_all_switches: bool = True  # False if a CPU may change its thread with no event
+    measured: tuple[int, str] = 0, ""  # by a latency tracer: a length, and a sentence
+    blind_spot: str = ""
     state_encoding: str | None = None
     has_raw_states: bool = True  # False if `prev_state` may not be the kernel's own number
     has_stacks: bool = False

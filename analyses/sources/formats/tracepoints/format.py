@@ -8,9 +8,9 @@ from analyses.base.errors import TraceError
 from analyses.sources.formats.format import Format, Part, Reading
 
 if TYPE_CHECKING:
+    from analyses.sources.formats.source import Source
     from analyses.sources.formats.tracepoints.container import Container, DataFile
     from analyses.sources.formats.tracepoints.listing import TracepointEvents
-    from analyses.sources.formats.tracepoints.source import TracepointSource
 
 
 class TracepointFormat(Format):
@@ -21,12 +21,15 @@ class TracepointFormat(Format):
         """The one with the header comes first."""
         return part.files
 
-    def source(self, reading: Reading) -> "TracepointSource":
-        from analyses.sources.formats.tracepoints.source import TracepointSource
-
+    def source(self, reading: Reading) -> "Source":
         if reading.reader != "native":
             raise TraceError(f"{reading.given} is not CTF, so bt2 cannot read it; leave out --reader bt2")
-        return TracepointSource(self._open(reading), reading.on_progress)
+        return self.source_of(self._open(reading), reading)
+
+    def source_of(self, container: "Container", reading: Reading) -> "Source":
+        from analyses.sources.formats.tracepoints.source import TracepointSource
+
+        return TracepointSource(container, reading.on_progress)
 
     def events(self, reading: Reading) -> "TracepointEvents":
         from analyses.sources.formats.tracepoints.listing import TracepointEvents

@@ -14,6 +14,7 @@ from analyses.sources.formats.tracepoints.coverage import Coverage
 from analyses.sources.formats.tracepoints.guesses import completed
 from analyses.sources.formats.tracepoints.lanes import Lane, deal
 from analyses.sources.formats.tracepoints.plans import CONTEXT_FIELDS, filler_maker
+from analyses.sources.formats.tracepoints.reports import Report, report_lines
 from analyses.sources.formats.tracepoints.survey import ChannelSurvey, survey
 from analyses.sources.tracers.known import PERF
 from analyses.sources.tracers.layout import Filling, Layout
@@ -38,9 +39,12 @@ class TracepointSource:
         self.names = Names()
         surveys = survey(container, on_progress and (lambda done: on_progress(done * _SURVEY_SHARE))).values()
         findings = container.findings
-        primary, *others = sorted(surveys, key=lambda one: -self._count(one, Kind.SWITCH)) or [ChannelSurvey()]
+        ranked = sorted(surveys, key=lambda one: (-self._count(one, Kind.SWITCH), -report_lines(container, one)))
+        primary, *others = ranked or [ChannelSurvey()]
+        report = Report(container, [primary, *others], self.names)
         counts = sum(map(self._counts_by_name, surveys), Counter())
-        if not self._count(primary, Kind.SWITCH, Kind.SWITCH_IN, Kind.WAKING, Kind.WAKEUP):
+        scheduling = self._count(primary, Kind.SWITCH, Kind.SWITCH_IN, Kind.WAKING, Kind.WAKEUP)
+        if not scheduling and not (counts and report.tells_something):
             raise NoSchedulingError(self._describe_lack(counts))
         enabled = container.enabled(set(counts))
         names = {*counts, *(enabled or ())}.difference(findings.flight.shed)
@@ -57,7 +61,7 @@ class TracepointSource:
             forms = {class_id: _STACK_FORMS[one.kind] for class_id, one in fillings.items() if one.kind in _STACK_FORMS}
             wholes.append(Lane(container, channel.pieces, new_filler, forms if findings.has_stacks else {}))
             tracked.update(self._counts_by_name(channel))
-        recording = replace(self._layout.recording, lists_events=enabled is not None)
+        recording = replace(report.added_to(self._layout.recording), lists_events=enabled is not None)
         self.recording = completed(recording, findings, wholes[0])
         lanes = [replace(whole, pieces=pieces) for whole in wholes for pieces in deal(whole.pieces)]
         self._check_overlap(lanes)
@@ -66,6 +70,7 @@ class TracepointSource:
         self.streams: list[Stream] = [
             coverage.opening,
             *lanes,
+            *report.streams,
             *container.other_streams(*coverage.extent),
             coverage.closing,
         ]
@@ -115,4 +120,6 @@ class TracepointSource:
         names = [name for name, _ in counts.most_common(_SHOWN_EVENTS)] + ["..."] * (len(counts) > _SHOWN_EVENTS)
         holds = f"no scheduler events, only {', '.join(names)}" if names else "no events"
         cause = f" ({container.findings.warnings[0]})" if container.findings.warnings else ""
+        if said := container.findings.measured[1]:
+            return f"{container.files[0].shown} is only the header of a report: {said}"
         return f"{container.files[0].shown} is {container.kind} with {holds}{cause}; {container.advice}"
