@@ -24,8 +24,9 @@ from analyses.model.records import Missing
 from analyses.model.tables import BlockState, CpuState, DelayEnd, FrameState, Mode, Status, ThreadId
 from analyses.native.arrays import Ints, Mask, Table, among
 from analyses.queries.criteria import Criteria
+from analyses.queries.events.arguments import error_name
 from analyses.queries.io.disks import SECTOR_BYTES, is_chosen, operations
-from analyses.queries.io.syscalls import busy_lengths, error_name, failed
+from analyses.queries.io.syscalls import busy_lengths, failed
 from analyses.queries.requests.services import chosen_requests, request_rows
 from analyses.queries.sched.cpus import IN_INTERRUPT
 from analyses.queries.sched.irqs import describe_line
@@ -220,7 +221,7 @@ class _Namer:
             "name": _texts(calls.names)[spans["call"]],
             "busy_ns": _column(busy_lengths(spans)),
             "ret": _column(spans["ret"].copy(), ~is_done),
-            "error": _described(np.where(failed(spans), spans["ret"], 0), partial(error_name, trace)),
+            "error": _described(np.where(failed(spans), spans["ret"], 0), partial(error_name, trace.recording.machine)),
             "path": _described(spans["file"], calls.path),
         }
 

@@ -11,6 +11,7 @@ from analyses.queries import health
 from analyses.queries.criteria import Criteria
 from analyses.queries.events.listing import Event, Place, events
 from analyses.queries.events.spans import span_rows
+from analyses.queries.events.wording import Wording
 from analyses.queries.io.syscalls import syscall_stats
 from analyses.queries.stacks.flames import flame_graph
 from analyses.queries.summary import summarize
@@ -102,10 +103,13 @@ def write_sample(folder, shape, events=EVENTS):
     return trace.kernel
 
 
+WORDING = Wording("x86_64", lambda address: address)
+
+
 def search_for(opened, row):
     """Sifting reads every row, and must keep the one whose whole text is asked for."""
-    event = Event(Place(0), None, opened.name(opened.events["class_id"].item(row)), *opened.fields(row))
-    assert row in opened.sift(Search([f"{event.name} {event.text}"], lambda address: address))
+    event = Event(Place(0), None, opened.name(opened.events["class_id"].item(row)), *opened.fields(row), WORDING)
+    assert row in opened.sift(Search([f"{event.name} {event.text}"], WORDING))
 
 
 def read_all(trace):

@@ -3,7 +3,6 @@
 import random
 import subprocess
 import sys
-from functools import partial
 from itertools import islice
 
 import pytest
@@ -11,7 +10,8 @@ import pytest
 from analyses.locating import Options
 from analyses.opening import open_trace
 from analyses.queries.criteria import Criteria
-from analyses.queries.events.listing import Place, events, events_from, function_at
+from analyses.queries.events.listing import Place, events, events_from, wording_of
+from analyses.queries.events.wanted import abis_in
 from analyses.sources.formats.shapes import Search
 from tests.support.ctf_writer import EVENTS, TraceWriter
 from tests.support.needs import ROOT
@@ -45,7 +45,8 @@ def found(trace, *words):
 
 def sifted(trace, event, word):
     """The rows of that event's piece."""
-    return trace.open_piece(event.place.piece).sift(Search([word], partial(function_at, trace))).tolist()
+    opened = trace.open_piece(event.place.piece)
+    return opened.sift(Search([word], wording_of(trace)), abis_in(trace, opened)).tolist()
 
 
 def wrongly_sifted(trace, per_name=2):

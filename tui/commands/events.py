@@ -11,7 +11,7 @@ from tui.target import Target
 
 @click.command()
 @prints_report
-@click.option("--name", "-e", multiple=True, metavar="PATTERN", help="Only events with this name; * is a wildcard.")
+@click.option("--name", "-e", multiple=True, metavar="PATTERN", help="Only this event or syscall; * is a wildcard.")
 @cpu_option
 @thread_option
 @process_option
@@ -21,11 +21,13 @@ def events(target: Target, output: Output, name: tuple[str, ...], text: tuple[st
     """Raw events, with all their fields and contexts.
 
     \b
-    Example:
+    Examples:
+      lttui events trace/ --name futex --thread nginx
       lttui events trace/ --begin 627ms --cpu 1 --name 'sched_*' --limit 20
     """
     from analyses.queries.events.listing import name_patterns
     from tui.reports.events import events_report
 
     trace, within, criteria = target.select(**filters)
-    output.print(events_report(trace, within, replace(criteria, names=name_patterns(name), words=text)))
+    chosen = replace(criteria, names=name_patterns(name), words=text)
+    output.print(events_report(trace, within, chosen, output.form == "text"))

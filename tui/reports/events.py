@@ -10,8 +10,10 @@ from tui import columns
 from tui.reports.output import Report
 
 
-def events_report(trace: Trace, within: Range, chosen: Criteria) -> Report:
+def events_report(trace: Trace, within: Range, chosen: Criteria, is_text: bool) -> Report:
+    """Only text words the fields for a reader."""
     warnings = health.warnings(trace, within, [])
     info = trace.command("info")
     warnings += (f"no event is named {name}; `{info}` lists the names" for name in unmatched(trace, chosen.names))
-    return Report(trace, within, warnings, EventRow, map(event_row, events(trace, within, chosen)), columns.EVENTS)
+    found = events(trace, within, chosen)
+    return Report(trace, within, warnings, EventRow, found if is_text else map(event_row, found), columns.EVENTS)

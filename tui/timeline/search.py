@@ -3,6 +3,7 @@
 from analyses.base.errors import TraceError
 from analyses.queries.criteria import Criteria
 from analyses.queries.events.listing import Place, events_from
+from analyses.queries.events.wanted import names_something
 from analyses.trace import Trace
 from tui.timeline.moves import Jump, track_of
 from tui.timeline.tracks import RowLayout, Track, TrackKind, all_tracks, name_of
@@ -26,9 +27,10 @@ def find(trace: Trace, wanted: str, layout: RowLayout, here: Track, time: int, d
         message = f"row {places.index(place) + 1:,} of {len(places):,} that match; n finds the next"
         return Jump(tracks[place], time, message)
     names = tuple(name for name in trace.facts.event_counts if wanted in name.lower())
-    if not names:
-        raise TraceError(f"no thread, interrupt or event has {wanted!r} in its name")
-    chosen = Criteria(names=(wanted,) if is_event else names)
+    if not names and not names_something(trace, wanted):
+        raise TraceError(f"no thread, interrupt, event or syscall has {wanted!r} in its name")
+    is_call = any(trace.syscall_name(mode) == wanted for mode in range(trace.mode_count))
+    chosen = Criteria(names=(wanted,) if is_event or is_call or not names else names)
     start_at = Place(time + 1 if direction > 0 else time)  # either way, past the events at the cursor
     for event in events_from(trace, start_at, chosen, backwards=direction < 0):
         return Jump(track_of(trace, event) or here, event.place.time, f"{event.name}: {event.text}")

@@ -3,7 +3,7 @@
 import heapq
 from collections.abc import Iterable, Iterator
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
 
@@ -11,13 +11,16 @@ import numpy as np
 
 from analyses.base.cancel import checkpoint
 from analyses.base.times import Range
+from analyses.model.lists import Abi
 from analyses.model.tables import Status, ThreadId
 from analyses.native.arrays import Ints, Mask, Table
 from analyses.queries.criteria import Criteria
 from analyses.queries.events.pieces import read_pieces
+from analyses.queries.events.wanted import Wanted, abis_in
+from analyses.queries.events.wording import Wording, call_event, is_numbered
 from analyses.queries.sched.threads import ALWAYS
 from analyses.sources.formats.listing import OpenPiece
-from analyses.sources.formats.shapes import Search
+from analyses.sources.formats.shapes import CallLimit, Noted, Search, unsigned
 from analyses.sources.formats.values import CODE_FIELDS, Function, Value, format_members
 from analyses.trace import Trace
 
@@ -37,11 +40,58 @@ class Event:
     name: str
     context: dict[str, Value]
     fields: dict[str, Value]
+    wording: Wording = field(compare=False, repr=False)
+    abi: int = Abi.NATIVE
+
+    @property
+    def time_ns(self) -> int:
+        return self.place.time
+
+    @property
+    def shown_fields(self) -> dict[str, Value]:
+        return self._shown(self.name, self.fields)
+
+    @property
+    def shown_context(self) -> dict[str, Value]:
+        return self._shown("", self.context)
+
+    def _shown(self, event: str, members: dict[str, Value]) -> dict[str, Value]:
+        shown = dict(members)
+        for key, value in members.items():
+            if style := self.wording.style(event, key):
+                shown[key] = list(map(style.shown, value)) if isinstance(value, list) else style.shown(value)
+        return shown
+
+    def _noted(self, what: Noted) -> list[int]:
+        """As the speller notes them."""
+        styles = ((self.wording.style(self.name, key), value) for key, value in self.fields.items())
+        values = (value if isinstance(value, list) else [value] for one, value in styles if one and one.noted == what)
+        return [int(one) for own in values for one in own if isinstance(one, int)]
+
+    @property
+    def _number(self) -> int:
+        numbers = self._noted(Noted.NUMBER) if is_numbered(self.name) else []
+        return unsigned(numbers[-1]) if numbers else -1
+
+    @property
+    def syscall(self) -> str | None:
+        """The one that it enters or leaves."""
+        found = call_event(self.name)
+        return found and (found.call or self.wording.call_name(self.name, self._number, self.abi))
+
+    @property
+    def call(self) -> str:
+        """For an event that gives just a syscall's number: its name, with its arguments or its result."""
+        if (number := self._number) < 0:
+            return ""
+        values = self._noted(Noted.ARGUMENT)[: CallLimit.ARGUMENTS]
+        form = self.wording.call_form(self.name, number, self.abi, len(values))
+        return form.text(values) if form else ""
 
     @property
     def text(self) -> str:
-        context = f"[{format_members(self.context)}]" if self.context else ""
-        return f"{format_members(self.fields)} {context}".strip()
+        context = self.context and f"[{format_members(self.shown_context)}]"
+        return " ".join(filter(None, (self.call, format_members(self.shown_fields), context or "")))
 
 
 def name_patterns(lists: Iterable[str]) -> tuple[str, ...]:
@@ -49,10 +99,14 @@ def name_patterns(lists: Iterable[str]) -> tuple[str, ...]:
     return tuple(pattern.strip() for patterns in lists for pattern in patterns.split(","))
 
 
+def wording_of(trace: Trace) -> Wording:
+    return Wording(trace.recording.machine, partial(function_at, trace))
+
+
 def unmatched(trace: Trace, patterns: Iterable[str]) -> list[str]:
-    """The patterns that fit the name of no event in the trace."""
-    names = trace.facts.event_counts
-    return [pattern for pattern in patterns if not any(map(Criteria(names=(pattern,)).takes_name, names))]
+    """The patterns that fit the name of no event in the trace, nor of a syscall that it may have."""
+    wording = wording_of(trace)
+    return [pattern for pattern in patterns if not Wanted(trace, wording, (pattern,)).is_possible]
 
 
 def events(trace: Trace, within: Range, chosen: Criteria) -> Iterator[Event]:
@@ -67,7 +121,8 @@ def events_from(
     trace: Trace, start: Place, chosen: Criteria, backwards: bool = False, until: int | None = None
 ) -> Iterator[Event]:
     """Events at and after `start`, or those before it, latest first. Pieces past `until` are not read."""
-    if trace.facts.is_complete and not any(map(chosen.takes_name, trace.facts.event_counts)):
+    names = Wanted(trace, wording_of(trace), chosen.names)
+    if trace.facts.is_complete and not names.is_possible:
         return
     pieces, origin, sign = trace.pieces, trace.facts.start_clock_ns, -1 if backwards else 1
     first, last = pieces["first_time"] - origin, pieces["last_time"] - origin
@@ -78,9 +133,9 @@ def events_from(
     nearest = -last if backwards else first
     waiting = np.flatnonzero(wanted)
     waiting = waiting[np.argsort(-nearest[waiting], kind="stable")].tolist()
-    search = Search(chosen.words, partial(function_at, trace)) if chosen.words else None
+    search = Search(chosen.words, names.wording) if chosen.words else None
     is_search = bool(chosen.words or chosen.names or chosen.threads or chosen.cpus)
-    read = partial(_read_piece, trace, start, chosen, search, backwards)
+    read = partial(_read_piece, trace, start, chosen, names, search, backwards)
     heap: list[tuple[tuple[int, int, int], Event, Iterator[Event]]] = []
 
     def advance(source: Iterator[Event]) -> None:
@@ -101,11 +156,12 @@ def events_from(
 
 
 def _read_piece(
-    trace: Trace, start: Place, chosen: Criteria, search: Search | None, backwards: bool, number: int
+    trace: Trace, start: Place, chosen: Criteria, names: Wanted, search: Search | None, backwards: bool, number: int
 ) -> Iterator[Event]:
     """Picks its rows at once, on any thread. Their events are made as they are asked for."""
-    opened = trace.open_piece(number)
-    sifted = opened.sift(search) if search else None
+    opened = trace.open_piece(number, names.projection)
+    abis = abis_in(trace, opened)
+    sifted = opened.sift(search, abis) if search else None
     if sifted is not None and not len(sifted):
         return iter(())
     listed = opened.events
@@ -114,27 +170,37 @@ def _read_piece(
     is_later_piece = np.arange(len(listed)) >= start.row if number == start.piece else number > start.piece
     is_ahead = (times > start.time) | ((times == start.time) & is_later_piece)
     is_inside = (times >= 0) & (times <= trace.whole.end) | (number in trace.kernel_pieces)  # the others may stray
-    is_chosen = (is_ahead != backwards) & is_inside & _matches(trace, opened, times, chosen)
+    is_chosen = (is_ahead != backwards) & is_inside & names.takes(opened, abis)
+    is_chosen &= _matches(trace, opened, times, chosen) if is_chosen.any() else False
     rows = np.flatnonzero(is_chosen) if sifted is None else sifted[is_chosen[sifted]]
-    return _events_at(trace, opened, number, rows[::-1] if backwards else rows, search.words if search else [])
+    made = _events_at(trace, opened, number, rows[::-1] if backwards else rows, names.wording, abis)
+    return _holding(made, search.words) if search else made
 
 
-def _events_at(trace: Trace, opened: OpenPiece, number: int, rows: Ints, words: list[str]) -> Iterator[Event]:
+def _events_at(
+    trace: Trace, opened: OpenPiece, number: int, rows: Ints, wording: Wording, abis: Ints | None
+) -> Iterator[Event]:
     times, cpus, class_ids = (opened.events[column] for column in ("time", "cpu", "class_id"))
     for row in map(int, rows):
         place = Place(times.item(row) - trace.facts.start_clock_ns, number, row)
-        event = Event(
+        context, fields = opened.fields(row)
+        yield Event(
             place,
             cpus.item(row) if cpus.item(row) >= 0 else None,
             opened.name(class_ids.item(row)),
-            *(_named(trace, part) for part in opened.fields(row)),
+            _named(trace, context),
+            _named(trace, fields),
+            wording,
+            Abi.NATIVE if abis is None else abis.item(row),
         )
-        if words:
-            checkpoint()
-            text = f"{event.name} {event.text}".lower()
-            if not all(word in text for word in words):
-                continue
-        yield event
+
+
+def _holding(made: Iterator[Event], words: list[str]) -> Iterator[Event]:
+    for event in made:
+        checkpoint()
+        text = f"{event.name} {event.text}".lower()
+        if all(word in text for word in words):
+            yield event
 
 
 def _place_on_cpus(trace: Trace, listed: Table, times: Ints) -> None:
@@ -176,11 +242,6 @@ def function_at(trace: Trace, address: Value) -> Value:
 def _matches(trace: Trace, opened: OpenPiece, times: Table, chosen: Criteria) -> Mask:
     listed = opened.events
     kept = np.isin(listed["cpu"], chosen.cpus) if chosen.cpus else np.ones(len(listed), np.bool_)
-    if chosen.names:
-        classes = [
-            number for number in np.unique(listed["class_id"]).tolist() if chosen.takes_name(opened.name(number))
-        ]
-        kept &= np.isin(listed["class_id"], classes)
     if chosen.threads and kept.any():
         concerns = np.zeros(len(listed), np.bool_)
         for thread in chosen.threads:

@@ -1,6 +1,5 @@
 """Syscalls: their statistics by name and by thread, and single calls with their arguments."""
 
-import errno
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
@@ -17,14 +16,10 @@ from analyses.derived.calls import Calls, calls_of
 from analyses.model.calls import CallSpan, CallState
 from analyses.native.arrays import Ints, Mask, Table
 from analyses.queries.criteria import Criteria
+from analyses.queries.events.arguments import MAX_ERRNO, error_name
 from analyses.sources.formats.values import Value
 from analyses.trace import Trace
 
-_MAX_ERRNO = 4095
-# From include/linux/errno.h. Only a tracer sees these.
-_RESTARTS = {512: "ERESTARTSYS", 513: "ERESTARTNOINTR", 514: "ERESTARTNOHAND", 516: "ERESTART_RESTARTBLOCK"}
-_ERRORS = {**errno.errorcode, errno.EAGAIN: "EAGAIN", errno.EOPNOTSUPP: "EOPNOTSUPP", **_RESTARTS}
-_SAME_EVERYWHERE = 34  # MIPS and SPARC have numbers of their own past this one
 _SPARE_PIECES = 4
 _FEW_CALLS = 100_000  # are added up before threads would pay
 
@@ -70,21 +65,13 @@ class CallRow:
 
 
 def failed(spans: Table) -> Mask:
-    found: Mask = (spans["ret"] < 0) & (spans["ret"] >= -_MAX_ERRNO) & (spans["state"] == CallState.DONE)
+    found: Mask = (spans["ret"] < 0) & (spans["ret"] >= -MAX_ERRNO) & (spans["state"] == CallState.DONE)
     return found
 
 
 def busy_lengths(spans: Table) -> Ints:
     lengths: Ints = spans["end"] - spans["begin"] - spans["idle"]
     return lengths
-
-
-def error_name(trace: Trace, ret: int) -> str | None:
-    if not -_MAX_ERRNO <= ret < 0:
-        return None
-    has_own_numbers = (trace.recording.machine or "").startswith(("mips", "sparc"))
-    is_unlike = has_own_numbers and _SAME_EVERYWHERE < -ret < min(_RESTARTS)
-    return (None if is_unlike else _ERRORS.get(-ret)) or f"errno {-ret}"
 
 
 def _tracks(calls: Calls, chosen: Criteria) -> Mask:
@@ -196,7 +183,7 @@ def describe_calls(trace: Trace, parts: Iterable[Table]) -> Iterator[CallRow]:
             name=calls.names[span.call],
             args=_arguments(piece(span.piece).fields(span.row)[1]),
             ret=span.ret if has_result else None,
-            error=error_name(trace, span.ret) if has_result else None,
+            error=error_name(trace.recording.machine, span.ret) if has_result else None,
             path=calls.path(span.file),
             target=calls.path(span.target),
             unfinished=span.state == CallState.UNFINISHED,

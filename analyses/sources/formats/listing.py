@@ -62,8 +62,11 @@ class OpenPiece(Protocol):
     def fields(self, row: int) -> tuple[dict[str, "Value"], dict[str, "Value"]]:
         """An event's contexts and its payload."""
 
-    def sift(self, search: "Search") -> Ints:
-        """The rows that may hold its words: all that do, and as few others as the format can tell."""
+    def sift(self, search: "Search", abis: Ints | None = None) -> Ints:
+        """The rows that may hold its words: all that do, and as few others as the format can tell.
+
+        `abis` says for each row whose numbers its syscalls have, if any are not native.
+        """
 
 
 class EventReader(Protocol):

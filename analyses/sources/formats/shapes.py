@@ -4,10 +4,10 @@ import threading
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from enum import IntEnum
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from analyses.native.struct import Struct
-from analyses.sources.formats.values import CODE_FIELDS, Value
+from analyses.sources.formats.values import Shown, Value, shown_as
 
 T = TypeVar("T")
 
@@ -27,6 +27,21 @@ class Way(IntEnum):
     CHOICE = 9  # the number of one of its parts, then that
     SKIP = 10
     DOUBT = 11  # only Python can write this event
+    ASKED_IF_NEGATIVE = 12
+    GIVEN = 13  # the place of a shape, then that
+
+
+class Noted(IntEnum):
+    """What a value is to the syscall that its event gives by number."""
+
+    NO = 0
+    NUMBER = 1
+    ARGUMENT = 2  # or its result
+
+
+class CallLimit(IntEnum):
+    NUMBER = 1 << 31
+    ARGUMENTS = 6
 
 
 class Line(IntEnum):
@@ -37,9 +52,10 @@ class Line(IntEnum):
 class Shape(NamedTuple):
     way: Way
     parts: tuple["Shape", ...] = ()
-    show: Callable[[int], Value] | None = None  # of a number: what `OpenPiece.fields` makes of it
+    show: Callable[[int], Value] | None = None  # of a number, even one that is written as text: what its value is
     bits: int = 64
     before: str = ""  # is written first
+    noted: Noted = Noted.NO
 
 
 class ShapeRow(Struct):
@@ -47,6 +63,7 @@ class ShapeRow(Struct):
     first_part: int
     parts: int
     bits: int
+    noted: int
     before: int  # its place among the texts
     before_size: int
 
@@ -93,13 +110,78 @@ def unsigned(value: int) -> int:
     return value % (1 << 64)
 
 
+def written(way: Way, bits: int, value: int) -> str:
+    """As the speller writes the low bits of a number."""
+    low = value % (1 << bits)
+    if way == Way.HEX:
+        return f"{low:#x}"
+    return str(low - (1 << bits) if way == Way.SIGNED and low >> (bits - 1) else low)
+
+
+class Style(NamedTuple):
+    """How to write a field's numbers, whatever their format says."""
+
+    way: Way
+    bits: int = 64
+    spell: Callable[[int], str] | None = None  # for the ways that ask
+    noted: Noted = Noted.NO
+
+    def text(self, value: int) -> str:
+        return self.spell(value) if self.spell else written(self.way, self.bits, value)
+
+    def shown(self, value: Value) -> Value:
+        """The labels that a trace itself gives stay."""
+        if not isinstance(value, int) or (isinstance(value, Shown) and value.text.endswith(")")):
+            return value
+        return shown_as(value, self.text(value))
+
+    def applied_to(self, shape: Shape, may_be_list: bool = True) -> Shape:
+        """To a number, or to each in a list."""
+        if shape.show is None:
+            if shape.before == "{" or (shape.way == Way.LIST and not may_be_list):
+                return shape
+            may_be_list &= shape.way != Way.LIST
+            return shape._replace(parts=tuple(self.applied_to(part, may_be_list) for part in shape.parts))
+        if shape.way == Way.TEXT or (shape.way == Way.ASKED and self.noted):
+            return DOUBT
+        way = Way.ASKED if shape.way == Way.ASKED else self.way
+        return Shape(way, (), partial(_through, self.shown, shape.show), self.bits, shape.before, self.noted)
+
+
+ADDRESS = Style(Way.HEX)
+
+
+class CallForm(NamedTuple):
+    """How to write a syscall that an event gives by number."""
+
+    start: str
+    values: tuple[tuple[str, Style], ...]  # each after a text
+    end: str
+
+    def text(self, values: Sequence[int]) -> str:
+        parts = (before + style.text(value) for (before, style), value in zip(self.values, values, strict=False))
+        return f"{self.start}{''.join(parts)}{self.end}"
+
+    @property
+    def shape(self) -> Shape:
+        parts = (style.applied_to(Shape(Way.SIGNED, show=int, before=before)) for before, style in self.values)
+        return Shape(Way.PARTS, (*parts, literal(self.end)), before=self.start)
+
+
+class Styles(Protocol):
+    def style(self, event: str, field: str) -> Style | None:
+        """None leaves it as its format writes it. For a field of the context, the event has no name."""
+
+    def call_form(self, event: str, number: int, abi: int, count: int) -> CallForm | None:
+        """For an event that has `count` arguments, or a result. None if the call cannot be named."""
+
+
 class Search:
     """Words that an event's name and fields must all hold, in any case."""
 
-    def __init__(self, words: Iterable[str], function: Callable[[Value], Value]) -> None:
-        """`function` gives what is shown for a value in one of CODE_FIELDS."""
+    def __init__(self, words: Iterable[str], styles: Styles) -> None:
         self.words = [word.lower() for word in words]
-        self._function = function
+        self.styles = styles
         self._local = threading.local()
 
     def speller(self, key: Hashable, make: Callable[[], T]) -> T:
@@ -110,17 +192,10 @@ class Search:
         found: T = spellers[key]
         return found
 
-    def fields(self, named: Iterable[tuple[str, Shape]]) -> Shape:
+    def fields(self, event: str, named: Iterable[tuple[str, Shape]]) -> Shape:
         """As `members`, for an event's own."""
-        return members((name, self.as_code(one) if name in CODE_FIELDS else one) for name, one in named)
-
-    def as_code(self, shape: Shape, may_be_list: bool = True) -> Shape:
-        if shape.show:
-            return shape._replace(way=Way.ASKED, show=partial(_through, self._function, shape.show))
-        if shape.before == "{" or (shape.way == Way.LIST and not may_be_list):
-            return shape
-        may_be_list &= shape.way != Way.LIST
-        return shape._replace(parts=tuple(self.as_code(part, may_be_list) for part in shape.parts))
+        styled = ((name, shape, self.styles.style(event, name)) for name, shape in named)
+        return members((name, style.applied_to(shape) if style else shape) for name, shape, style in styled)
 
 
 def _through(function: Callable[[Value], Value], show: Callable[[int], Value], value: int) -> Value:

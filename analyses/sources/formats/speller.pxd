@@ -6,17 +6,20 @@ from analyses.sources.formats.shapes cimport ClassRow, ShapeRow
 cdef _extend(Rows rows, more)
 
 cdef class Speller:
-    cdef object plan, window, buffer
-    cdef list shows
-    cdef Rows values, steps, shapes, classes, texts, words, answers
-    cdef IntMap class_places, answer_places
+    cdef object search, plan, window, buffer
+    cdef list shows, names
+    cdef Rows values, steps, shapes, classes, texts, words, answers, noted
+    cdef IntMap class_places, answer_places, call_places
     cdef unsigned char* data
     cdef unsigned char* line
     cdef long long size, length, taken
+    cdef long long class_place, abi, number  # of the event that is being written
     cdef bint is_in_doubt
 
     cdef int may_match(self, long long class_id, long long* event) except -1 nogil
     cdef long long learn(self, long long class_id) except -1 with gil
+    cdef inline int write_call(self) except -1 nogil
+    cdef long long learn_call(self) except -1 with gil
     cdef bint read(self, long long* event, ClassRow* plan) noexcept nogil
     cdef inline long long take(self) noexcept nogil
     cdef inline int write(self, long long place) except -1 nogil

@@ -10,7 +10,7 @@ import numpy as np
 from cython.cimports.analyses.native.intmap import IntMap
 from cython.cimports.analyses.native.rows import Rows, bytes_at, count_leading_zeros
 from cython.cimports.analyses.native.slack import Slack
-from cython.cimports.analyses.sources.formats.shapes import ClassRow, Line, ShapeRow, Way
+from cython.cimports.analyses.sources.formats.shapes import CallLimit, ClassRow, Line, Noted, ShapeRow, Way
 from cython.cimports.libc.string import memcpy, strstr
 
 from analyses.base.names import decode
@@ -26,13 +26,15 @@ class Speller:
     """Serves one thread. A format's subclass reads an event's values."""
 
     def __init__(self, search: Search, plan: Callable[[int], Spelling], step_width: int = 1) -> None:
-        self.plan = plan
+        self.search, self.plan = search, plan
+        self.names: list[str] = []  # by class
+        self.noted = Rows(1, CallLimit.ARGUMENTS)
         self.values, self.steps = Rows(1), Rows(step_width)
         self.shapes, self.classes = Rows(shapes.ShapeRow.width), Rows(shapes.ClassRow.width)
         self.shows: list[Callable[[int], Value] | None] = []  # by shape
         self.texts, self.words = Rows(1), Rows(1)
         self.answers = Rows(3)  # a shape, and the place and size of its text
-        self.class_places, self.answer_places = IntMap(), IntMap()  # they count from 1
+        self.class_places, self.answer_places, self.call_places = IntMap(), IntMap(), IntMap()  # they count from 1
         self.buffer = np.zeros(Line.BYTES + Line.SHORT_BYTES, np.uint8)
         self.line = bytes_at(self.buffer)
         for text in search.words:
@@ -43,14 +45,17 @@ class Speller:
     def is_full(self) -> bool:
         return 8 * self.texts.count > _MOST_TEXT_BYTES
 
-    def sift(self, events: Ints, class_column: int, window: Bytes) -> Ints:
-        """The rows of `events` that may hold all the words."""
-        table, kept = Rows(events.shape[1], 1), Rows(1)
+    def sift(self, events: Ints, class_column: int, window: Bytes, abis: Ints | None) -> Ints:
+        """The rows of `events` that may hold all the words. With no `abis`, all programs are native."""
+        table, kept, own_abis = Rows(events.shape[1], 1), Rows(1), Rows(1)
         table.load(events)
+        if abis is not None:
+            _extend(own_abis, abis.reshape(-1, 1))
         self.window, self.data, self.size = window, bytes_at(window), len(window) - Slack.BYTES
         column = cython.cast(cython.longlong, class_column)
         with cython.nogil:
             for row in range(table.count):
+                self.abi = own_abis.data[row] if row < own_abis.count else 0
                 if self.may_match(table.at(row)[column], table.at(row)):
                     kept.add()[0] = row
         return kept.view()[:, 0]
@@ -60,20 +65,27 @@ class Speller:
         if not place:
             place = self.learn(class_id)
         plan = cython.cast(cython.pointer[ClassRow], self.classes.at(place - 1))
-        self.values.count = self.taken = self.length = 0
+        self.values.count = self.noted.count = self.taken = self.length = 0
+        self.class_place, self.number = place, -1
         self.is_in_doubt = not self.read(event, plan) or self.values.overflowed
         if self.is_in_doubt:
             return True
-        self.write(plan.context)  # it is read first, and shown last
+        self.write(plan.context)  # the parts are read in the opposite order to that in which they are shown
+        context_end = self.length
+        self.write(plan.payload)
         start = self.length
         self.write(plan.name)
         name_end = self.length
-        self.write(plan.payload)
-        if start:
+        if 0 <= self.number < CallLimit.NUMBER and not self.is_in_doubt:
+            self.write_call()
+        if self.length > name_end:
+            self.put_character(ord(" "))
+        self.put_long(self.line + context_end, start - context_end)
+        if context_end:
             if self.length > name_end:
                 self.put_character(ord(" "))
             self.put_character(ord("["))
-            self.put_long(self.line, start)
+            self.put_long(self.line, context_end)
             self.put_character(ord("]"))
         if self.is_in_doubt:
             return True
@@ -90,12 +102,29 @@ class Speller:
 
     def learn(self, class_id: int) -> int:
         name, context, payload, steps = self.plan(class_id)
+        self.names.append(name)
         first, first_step = self.add_shapes((literal(f"{name} "), context, payload)), self.steps.count
         if steps:
             _extend(self.steps, as_rows(steps, type(steps[0])))
         _extend(self.classes, np.array([[first, first + 1, first + 2, first_step, self.steps.count]]))
         self.class_places.put(class_id, self.classes.count)
         return self.classes.count
+
+    def write_call(self) -> int:
+        """From the number and the arguments that were noted as the payload was written."""
+        key = ((self.class_place * CallLimit.NUMBER + self.number) * 8 + self.abi) * 8 + self.noted.count
+        place = self.call_places.get(key)
+        if not place:
+            place = self.learn_call() + 1
+            self.call_places.put(key, place)
+        self.values.count = self.taken = 0
+        for index in range(self.noted.count):
+            self.values.add()[0] = self.noted.data[index]
+        return self.write(place - 1)
+
+    def learn_call(self) -> int:
+        form = self.search.styles.call_form(self.names[self.class_place - 1], self.number, self.abi, self.noted.count)
+        return self.add_shapes((form.shape if form else literal(""),))
 
     def add_shapes(self, row: tuple[Shape, ...]) -> int:
         """Side by side. Gives the place of the first."""
@@ -108,7 +137,7 @@ class Speller:
             first_part, (before, size) = self.add_shapes(one.parts), self.keep(one.before)
             made = cython.cast(cython.pointer[ShapeRow], self.shapes.at(place))
             made.way, made.first_part, made.parts, made.bits = one.way, first_part, len(one.parts), one.bits
-            made.before, made.before_size = before, size
+            made.noted, made.before, made.before_size = one.noted, before, size
         return first
 
     def keep(self, text: str) -> tuple[int, int]:
@@ -126,12 +155,23 @@ class Speller:
         shape = cython.cast(cython.pointer[ShapeRow], self.shapes.at(place))
         self.put(cython.cast(cython.p_uchar, self.texts.data) + shape.before, shape.before_size)
         if Way.SIGNED <= shape.way <= Way.HEX_IF_HIGH:
-            self.put_number(shape.way, self.take(), shape.bits)
+            value = self.take()
+            self.put_number(shape.way, value, shape.bits)
+            if shape.noted == Noted.NUMBER:
+                self.number = value
+            elif shape.noted == Noted.ARGUMENT and self.noted.count < CallLimit.ARGUMENTS:
+                self.noted.add()[0] = value
         elif shape.way == Way.TEXT:
             first = self.take() >> 3
             self.put_text(first, self.take() >> 3)
         elif shape.way == Way.ASKED:
             self.put_answer(place, self.take())
+        elif shape.way == Way.ASKED_IF_NEGATIVE:
+            value = self.take()
+            if value < 0:
+                self.put_answer(place, value)
+            else:
+                self.put_number(Way.SIGNED, value, 64)
         else:
             self.write_parts(shape)
         return 0
@@ -151,6 +191,10 @@ class Speller:
             part = self.take()
             if 0 <= part < shape.parts:
                 self.write(shape.first_part + part)
+        elif shape.way == Way.GIVEN:
+            part = self.take()
+            if 0 <= part < self.shapes.count:
+                self.write(part)
         elif shape.way == Way.SKIP:
             self.take()
         else:
@@ -183,13 +227,15 @@ class Speller:
         if self.length + Line.SHORT_BYTES > Line.BYTES:
             self.is_in_doubt = True
             return
+        if way == Way.SIGNED:
+            value = cython.cast(cython.longlong, cython.cast(cython.ulonglong, value) << (64 - bits)) >> (64 - bits)
         is_negative = value < 0 and way in (Way.SIGNED, Way.SIGNED_HEX)
         left = cython.cast(cython.ulonglong, -value if is_negative else value)
         at = self.line + self.length
         at[0] = ord("-")
         at += is_negative
+        left = left << (64 - bits) >> (64 - bits)
         if way in (Way.HEX, Way.SIGNED_HEX) or (way == Way.HEX_IF_HIGH and value < 0):
-            left = left << (64 - bits) >> (64 - bits)
             at[0], at[1] = ord("0"), ord("x")
             at += 2
             digits = (67 - count_leading_zeros(left | 1)) // 4

@@ -20,10 +20,14 @@ class Function(Shown):
     """An address that is shown as the function there."""
 
 
-def in_hex(value: int) -> Shown:
+def shown_as(value: int, text: str) -> Shown:
     shown = Shown(value)
-    shown.text = f"{value:#x}"
+    shown.text = text
     return shown
+
+
+def in_hex(value: int) -> Shown:
+    return shown_as(value, f"{value:#x}")
 
 
 def format_value(value: Value) -> str:

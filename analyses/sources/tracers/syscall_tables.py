@@ -66,3 +66,8 @@ def likely_machine(sleeping: Collection[int]) -> str | None:
 
     *_, (second, _), (best, machine) = sorted((waiting_calls(machine), machine) for machine in _COMMON_MACHINES)
     return machine if best >= second + _LEAST_LEAD else None
+
+
+def is_32_bit(machine: str | None) -> bool:
+    """One that is not known may be."""
+    return machine is None or ("64" not in machine and machine != "s390x")

@@ -12,7 +12,7 @@ from analyses.base.times import format_time
 from analyses.model.tables import ThreadId
 from analyses.queries.criteria import Criteria
 from analyses.queries.events.listing import Event, Place, events_from, name_patterns, running_thread, unmatched
-from analyses.queries.events.rows import event_row
+from analyses.queries.events.wanted import names_something
 from analyses.queries.sched.moments import cpu_span_at
 from analyses.sources.formats.values import format_value
 from analyses.trace import Trace
@@ -34,12 +34,12 @@ _TYPED_AHEAD_S = 0.5
 
 
 def _event_filter(trace: Trace, terms: Terms) -> Criteria:
-    """A word is taken as `--name` if it has a wildcard or names an event, and otherwise as `--text`."""
+    """A word is taken as `--name` if it has a wildcard or names an event or a syscall, and otherwise as `--text`."""
     names: list[str] = []
     texts = list(terms.phrases)
     for word in terms.words:
         patterns = name_patterns([word])
-        if "*" in word or len(unmatched(trace, patterns)) < len(patterns):
+        if "*" in word or any(names_something(trace, pattern) for pattern in patterns):
             names += filter(None, patterns)
         else:
             texts.append(word)
@@ -51,7 +51,7 @@ class EventsPane(Pane):
     HAS_CURSOR = True
     HINTS = "enter show on the timeline  / filter  g go to  v syscalls  x explain  y copy  m mark"
     FILTER_KEYS = ("cpu", "thread", "process", "group")
-    FILTER_HINT = "event names such as sched_*, cpu:N, thread:NAME, or any text"
+    FILTER_HINT = "a name such as futex or sched_*, cpu:N, thread:NAME, or any text"
     BINDINGS: ClassVar[list[BindingType]] = [
         key("up,k,comma,N", "move(-1)", "Previous event"),
         key("down,j,full_stop,n", "move(1)", "Next event"),
@@ -144,12 +144,11 @@ class EventsPane(Pane):
         for event in self._visible:
             on = columns.NOT_RECORDED if event.cpu is None else event.cpu
             start = f"{'▸' if event is chosen else ' '}{format_time(event.place.time, 1):>{at}} {on:>{cpu}} "
-            parts = (
-                start,
-                padded(event.name, name) + " ",
-                padded(event.text[self._skipped :], width - len(start) - name - 1),
-            )
-            lines.append(line(*zip(parts, (CHOSEN,) * 3 if event is chosen else (FAINT, BOLD, PLAIN), strict=True)))
+            text = padded(event.text[self._skipped :], width - len(start) - name - 1)
+            plain = max(len(event.call) - self._skipped, 0) if event.call else len(text)  # the rest says it in numbers
+            parts = start, padded(event.name, name) + " ", text[:plain], text[plain:]
+            styles = (CHOSEN,) * len(parts) if event is chosen else (FAINT, BOLD, PLAIN, FAINT)
+            lines.append(line(*zip(parts, styles, strict=True)))
         return lines
 
     def _details(self, event: Event, width: int) -> list[Strip]:
@@ -157,14 +156,18 @@ class EventsPane(Pane):
         thread = running_thread(trace, event)
         where = "" if event.cpu is None else f"CPU {event.cpu} "
         where += f"at {format_time(time, 1)}" + (f", in {trace.thread_label(thread, time)}" if thread else "")
-        members = [*event.fields.items(), *((f"context.{name}", value) for name, value in event.context.items())]
+        members = [
+            *event.shown_fields.items(),
+            *((f"context.{name}", value) for name, value in event.shown_context.items()),
+        ]
         items = [line((f"{name}=", FAINT), format_value(value)) for name, value in members]
+        items[:0] = [line((word, BOLD)) for word in event.call.replace(", ", ",\n").splitlines()]
         pieces = [item.crop(x, x + width - 1) for item in items for x in range(0, item.cell_length, max(width - 1, 1))]
         return [rule(event.name, width, note=where), *flowed(pieces, width)]
 
     def as_text(self) -> str:
         trace = self.session.trace
-        table = columns.table_lines(columns.EVENTS, map(event_row, self._visible))
+        table = columns.table_lines(columns.EVENTS, self._visible)
         return "\n".join([title(trace, trace.whole), "", *table])
 
     def use_filter(self, terms: Terms) -> None:

@@ -82,11 +82,11 @@ class CtfPiece:
         common, specific, payload = (read_members(root, kept, self._bytes) for root in roots.values())
         return common | specific, payload
 
-    def sift(self, search: Search) -> Ints:
+    def sift(self, search: Search, abis: Ints | None = None) -> Ints:
         program = self._channel.values
         speller = search.speller(program, partial(_new_speller, search, program))
         speller.decoder.open(*self._window)
-        return speller.sift(self.events.view(np.int64).reshape(-1, Listed.width), _CLASS, self._window[0])
+        return speller.sift(self.events.view(np.int64).reshape(-1, Listed.width), _CLASS, self._window[0], abis)
 
 
 def _new_speller(search: Search, program: Program) -> CtfSpeller:
@@ -98,7 +98,8 @@ def _new_speller(search: Search, program: Program) -> CtfSpeller:
         decoder.use(steps, entries, entries)
         event = program.stream.events[class_id]
         common, specific, payload = map(member_shapes, event_roots(program.stream, event).values())
-        return Spelling(printable(event.name), search.fields(common + specific), search.fields(payload))
+        name = printable(event.name)
+        return Spelling(name, search.fields("", common + specific), search.fields(name, payload))
 
     return CtfSpeller(search, plan, decoder)
 

@@ -30,7 +30,7 @@ def message_spelling(search: Search, name: str, fields: Iterable[Any], is_descri
         members.append(ShownMember(field.number, wire_type, bits, is_signed, is_list))
         number = Shape(Way.SIGNED, show=int) if is_signed else Shape(Way.HEX_IF_HIGH, show=_hex_if_high)
         shape = Shape(Way.TEXT) if field.type in _TEXTS else number
-        options.append(search.fields([(text_of(field.name), listed(shape) if is_list else shape)]))
+        options.append(search.fields(name, [(text_of(field.name), listed(shape) if is_list else shape)]))
     return Spelling(name, CONTEXT, Shape(Way.LIST, (Shape(Way.CHOICE, tuple(options)), literal(" "))), members)
 
 

@@ -68,7 +68,7 @@ class TrackPiece:
         context: dict[str, Value] = {} if event.tid is None else {"tid": event.tid}
         return context | ({"procname": event.thread_name} if event.thread_name else {}), dict(event.fields)
 
-    def sift(self, search: Search) -> Ints:
+    def sift(self, search: Search, abis: Ints | None = None) -> Ints:
         return np.arange(len(self._events))
 
 

@@ -26,8 +26,7 @@ class Written(IntEnum):
     TEXT = 0
     DECIMAL = 1
     HEX = 2
-    DECIMAL_CODE = 3
-    HEX_CODE = 4
+    LONG_DECIMAL = 3  # it may not fit, so it is shown as it is written
 
 
 class Atom(Struct):

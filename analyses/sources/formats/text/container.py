@@ -115,9 +115,9 @@ class TextContainer(Container):
 
         def plan(class_id: int) -> Spelling:
             name = self.event_name(class_id)
-            return Spelling(name, CONTEXT, forms.fields_shape(search, keys), list(forms.atoms_of(name, keys)))
+            return Spelling(name, CONTEXT, forms.FIELDS_SHAPE, list(forms.atoms_of(name, keys)))
 
-        return TextSpeller(search, plan, keys)
+        return TextSpeller(search, plan, keys, forms.VALUE_SHAPE)
 
     def content(self, extent: Extent) -> tuple[Bytes, int]:
         """An extent's `packing` is the faults that were mended in the copy that it points into."""

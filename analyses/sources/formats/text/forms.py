@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from functools import cache
 
 from analyses.base.names import Names
-from analyses.sources.formats.shapes import Search, Shape, Way, literal, unsigned
+from analyses.sources.formats.shapes import Shape, Way, literal, unsigned
 from analyses.sources.formats.text.atoms import Atom, Longest, Reading
 from analyses.sources.formats.tracepoints.rows import FieldOp, FieldStep
 from analyses.sources.formats.values import Value, in_hex
@@ -166,11 +166,17 @@ def _value(text: str, kind: str | None = None) -> Value:
     return int(text) if _DECIMAL.fullmatch(text) else text
 
 
-def fields_shape(search: Search, keys: Names) -> Shape:
-    """Of what `read_fields` gives. The options are those of Written."""
-    numbers = Shape(Way.SIGNED, show=int), Shape(Way.HEX, show=lambda value: in_hex(unsigned(value)))
-    value = Shape(Way.CHOICE, (Shape(Way.TEXT), *numbers, *map(search.as_code, numbers)), before="=")
-    return Shape(Way.LIST, (Shape(Way.PARTS, (Shape(Way.ASKED, show=keys.texts.__getitem__), value)), literal(" ")))
+# Of what `read_fields` gives. The options of a value are those of Written.
+FIELDS_SHAPE = Shape(Way.LIST, (Shape(Way.GIVEN), literal(" ")))
+VALUE_SHAPE = Shape(
+    Way.CHOICE,
+    (
+        Shape(Way.TEXT),
+        Shape(Way.SIGNED, show=int),
+        Shape(Way.HEX, show=lambda value: in_hex(unsigned(value))),
+        Shape(Way.TEXT, show=int),
+    ),
+)
 
 
 def atoms_of(event: str, keys: Names) -> Iterator[Atom]:

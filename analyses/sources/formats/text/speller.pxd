@@ -1,4 +1,5 @@
 cimport cython
+from analyses.native.intmap cimport IntMap
 from analyses.native.rows cimport Rows
 from analyses.sources.formats.interner cimport Interner
 from analyses.sources.formats.shapes cimport ClassRow
@@ -12,8 +13,10 @@ cdef bint takes(Atom* atom, long long character) noexcept nogil
 
 cdef class TextSpeller(TracepointSpeller):
     cdef Interner keys
+    cdef object key_names, value_shape
+    cdef IntMap field_places
     cdef Rows seen
-    cdef long long end, code_keys, text_key, count_place
+    cdef long long end, text_key, count_place
     cdef bint is_odd
 
     @cython.locals(is_split=bint)
@@ -30,9 +33,11 @@ cdef class TextSpeller(TracepointSpeller):
     cdef inline bint match(self, Atom* atom, long long at) noexcept nogil
     cdef inline void start_again(self) noexcept nogil
     cdef inline long long key(self, long long first, long long end) noexcept nogil
-    @cython.locals(is_code=bint)
+    @cython.locals(place=cython.longlong)
     cdef inline void add_field(self, long long key, long long first, long long end, long long kind) noexcept nogil
+    cdef long long learn_field(self, long long key) noexcept with gil
+    cdef inline void add_text(self, long long kind, long long first, long long end) noexcept nogil
     @cython.locals(value=cython.longlong)
-    cdef inline bint add_hex(self, long long first, long long end, bint is_code) noexcept nogil
+    cdef inline bint add_hex(self, long long first, long long end) noexcept nogil
     @cython.locals(is_negative=bint, value=cython.longlong)
-    cdef inline bint add_decimal(self, long long first, long long end, bint is_code) noexcept nogil
+    cdef inline bint add_decimal(self, long long first, long long end) noexcept nogil

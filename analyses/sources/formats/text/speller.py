@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import cython
 from cython.cimports.analyses.base.limits import Limit
+from cython.cimports.analyses.native.intmap import IntMap
 from cython.cimports.analyses.native.rows import Rows
 from cython.cimports.analyses.sources.formats.interner import Interner
 from cython.cimports.analyses.sources.formats.shapes import ClassRow
@@ -12,9 +13,8 @@ from cython.cimports.analyses.sources.formats.tracepoints.speller import Tracepo
 from cython.cimports.libc.string import memcmp
 
 from analyses.base.names import Names
-from analyses.sources.formats.shapes import Search, Spelling
+from analyses.sources.formats.shapes import Search, Shape, Spelling
 from analyses.sources.formats.text import atoms
-from analyses.sources.formats.values import CODE_FIELDS
 
 
 def is_digit(character: int) -> bool:
@@ -34,12 +34,12 @@ def takes(atom: Atom, character: int) -> bool:
 
 
 class TextSpeller(TracepointSpeller):
-    """The values are a count of fields, and for each its key's number, how it is Written, and its value."""
+    """The values are a count of fields, and for each the place of its shape, how it is Written, and its value."""
 
-    def __init__(self, search: Search, plan: Callable[[int], Spelling], keys: Names) -> None:
-        """`keys` has no names yet."""
+    def __init__(self, search: Search, plan: Callable[[int], Spelling], keys: Names, value: Shape) -> None:
         TracepointSpeller.__init__(self, search, plan, atoms.Atom.width)
-        self.code_keys, self.text_key = max(map(keys.number, CODE_FIELDS)), keys.number("text")
+        self.key_names, self.value_shape, self.text_key = keys, value, keys.number("text")
+        self.field_places = IntMap()  # they count from 1
         self.keys, self.seen = Interner(keys), Rows(1)
 
     def read_payload(self, at: int, size: int, plan: ClassRow) -> bool:
@@ -162,19 +162,28 @@ class TextSpeller(TracepointSpeller):
             self.is_odd |= self.seen.data[index] == key
         self.seen.add()[0] = key
         self.values.data[self.count_place] = self.seen.count
-        self.add(key)
-        is_code = key <= self.code_keys
+        place = self.field_places.get(key << 32 | self.class_place)
+        self.add((place if place else self.learn_field(key)) - 1)
         if kind != Reading.TEXT and (
-            (self.has(first, b"0x", 2) and self.add_hex(first + 2, end, is_code))
-            or (kind == Reading.HEX and self.add_hex(first, end, is_code))
-            or self.add_decimal(first, end, is_code)
+            (self.has(first, b"0x", 2) and self.add_hex(first + 2, end))
+            or (kind == Reading.HEX and self.add_hex(first, end))
+            or self.add_decimal(first, end)
         ):
             return
-        self.add(Written.TEXT)
+        self.add_text(Written.TEXT, first, end)
+
+    def learn_field(self, key: int) -> int:
+        named = [(self.key_names.texts[key], self.value_shape)]
+        place = self.add_shapes((self.search.fields(self.names[self.class_place - 1], named),)) + 1
+        self.field_places.put(key << 32 | self.class_place, place)
+        return place
+
+    def add_text(self, kind: int, first: int, end: int) -> None:
+        self.add(kind)
         self.add(8 * first)
         self.add(8 * end)
 
-    def add_hex(self, first: int, end: int, is_code: bool) -> bool:
+    def add_hex(self, first: int, end: int) -> bool:
         if not 1 <= end - first <= 16:
             return False
         value = 0
@@ -183,12 +192,11 @@ class TextSpeller(TracepointSpeller):
             if not is_hex(character):
                 return False
             value = value << 4 | (character - ord("0") if is_digit(character) else character - ord("a") + 10)
-        self.add(Written.HEX_CODE if is_code else Written.HEX)
+        self.add(Written.HEX)
         self.add(value)
         return True
 
-    def add_decimal(self, first: int, end: int, is_code: bool) -> bool:
-        """One that may not fit is shown as it is written, unless it is a function's address."""
+    def add_decimal(self, first: int, end: int) -> bool:
         is_negative = first < end and self.data[first] == ord("-")
         first += is_negative
         if first == end or (end - first > 3 and self.data[first] == ord("0")):
@@ -199,8 +207,8 @@ class TextSpeller(TracepointSpeller):
                 return False
             value = 10 * value + self.data[index] - ord("0")
         if end - first > 18:
-            self.is_odd |= is_code
-            return False
-        self.add(Written.DECIMAL_CODE if is_code else Written.DECIMAL)
-        self.add(-value if is_negative else value)
+            self.add_text(Written.LONG_DECIMAL, first - is_negative, end)
+        else:
+            self.add(Written.DECIMAL)
+            self.add(-value if is_negative else value)
         return True

@@ -86,9 +86,9 @@ class TracepointPiece:
             context["flags"] = in_hex(flags)
         return context, self._container.fields(class_id, self._payloads[at : at + size].tobytes())
 
-    def sift(self, search: Search) -> Ints:
+    def sift(self, search: Search, abis: Ints | None = None) -> Ints:
         speller = search.speller(self._container, partial(self._container.new_speller, search))
-        return speller.sift(self._located, Located.columns.index("class_id"), self._payloads)
+        return speller.sift(self._located, Located.columns.index("class_id"), self._payloads, abis)
 
 
 class TracepointEvents:

@@ -203,7 +203,7 @@ class BinaryContainer(Container):
         name, fields = self.event_name(class_id), self.shown_fields(class_id)
         if fields is None or any((one.element_size or one.size) not in _INTEGER_SIZES for one in fields.values()):
             return Spelling(name, CONTEXT, DOUBT)
-        payload = search.fields((key, field.shape) for key, field in fields.items())
+        payload = search.fields(name, ((key, field.shape) for key, field in fields.items()))
         return Spelling(name, CONTEXT, payload, [field.row for field in fields.values()])
 
     def _value(self, field: Field, payload: bytes) -> Value:
