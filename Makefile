@@ -30,8 +30,8 @@ lint: build
 	$(BIN)/mypy
 
 # Needs clang and its sanitizer runtime.
-FUZZ_SECONDS ?= 1200
-FUZZ_TARGETS ?= decoder tsdl ctf2 tracedat perfdata text perfetto symbols
+FUZZ_SECONDS ?= 300
+FUZZ_TARGETS ?= decoder tsdl ctf2 tracedat perfdata text pasted perfetto notes markers tracks ust search symbols
 fuzz: $(VENV)/.installed
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check atheris
 	tests/fuzz/run $(BIN)/python $(FUZZ_SECONDS) $(FUZZ_TARGETS)

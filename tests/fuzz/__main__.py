@@ -17,7 +17,7 @@ corpus.mkdir(parents=True, exist_ok=True)
 target = TARGETS[name](Path(tempfile.mkdtemp()))
 for number, seed in enumerate(target.seeds):
     (corpus / f"seed-{number}").write_bytes(seed)
-if name in ("tsdl", "ctf2", "text"):
+if name in ("tsdl", "ctf2", "text", "pasted", "markers"):
     words = {word.decode() for seed in target.seeds for word in re.findall(rb"[a-z][\w.-]{2,50}", seed)}
     Path(folder, "words").write_text("".join(f'"{word}"\n' for word in sorted(words)))
     options.append(f"-dict={folder}/words")

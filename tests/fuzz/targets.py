@@ -3,30 +3,42 @@
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from analyses.base.errors import TraceError
+from analyses.detect.order.ranking import triage
 from analyses.index.build import build_index
 from analyses.index.store import load_index
+from analyses.locating import Options
+from analyses.model.application import Pair
+from analyses.model.flight import Baselines, Flight
+from analyses.opening import open_trace
 from analyses.queries import health
 from analyses.queries.criteria import Criteria
 from analyses.queries.events.listing import Event, Place, events
 from analyses.queries.events.spans import span_rows
 from analyses.queries.events.wording import Wording
+from analyses.queries.io.files import file_stats
 from analyses.queries.io.syscalls import syscall_stats
 from analyses.queries.stacks.flames import flame_graph
 from analyses.queries.summary import summarize
+from analyses.sources.formats.bounded import inflate, zstd_packed
 from analyses.sources.formats.ctf.listing import CtfEvents
 from analyses.sources.formats.ctf.session import CtfSession
 from analyses.sources.formats.ctf.source import CtfSource
 from analyses.sources.formats.format import Part, Reading
 from analyses.sources.formats.listing import NOTHING
+from analyses.sources.formats.perfdata.flight import pack_baselines, pack_flight, read_baselines, read_flight
 from analyses.sources.formats.perfdata.format import PerfData
 from analyses.sources.formats.perfetto.format import PerfettoTrace
 from analyses.sources.formats.shapes import Search
 from analyses.sources.formats.source import StreamLog
 from analyses.sources.formats.text.format import TraceText
+from analyses.sources.formats.text.others import describe_other_text
 from analyses.sources.formats.tracedat.format import TraceDat
 from analyses.trace import Trace
+from tests.fuzz import seeds
 from tests.fuzz.symbols import SymbolFiles
 from tests.reading.common import ctf_trace
 from tests.stacks.common import KERNEL, MODULE, SLEEP, STACKED, inside
@@ -37,7 +49,7 @@ from tests.support.perfetto_writer import write_track_events
 from tests.support.text_writer import text_of
 from tests.support.tracedat_writer import DatShape, write_dat
 from tests.support.tracepoints import MS, START, Machine, Story, busy
-from tests.tracepoints.common import DAT_SHAPES, WRITERS, losing
+from tests.tracepoints.common import DAT_SHAPES, ONE_OF_EACH, WRITERS, losing
 
 SHAPES = [
     Shape(packet_bytes=512),
@@ -106,10 +118,14 @@ def write_sample(folder, shape, events=EVENTS):
 WORDING = Wording("x86_64", lambda address: address)
 
 
+def text_at(opened, row):
+    event = Event(Place(0), None, opened.name(opened.events["class_id"].item(row)), *opened.fields(row), WORDING)
+    return f"{event.name} {event.text}"
+
+
 def search_for(opened, row):
     """Sifting reads every row, and must keep the one whose whole text is asked for."""
-    event = Event(Place(0), None, opened.name(opened.events["class_id"].item(row)), *opened.fields(row), WORDING)
-    assert row in opened.sift(Search([f"{event.name} {event.text}"], WORDING))
+    assert row in opened.sift(Search([text_at(opened, row)], WORDING))
 
 
 def read_all(trace):
@@ -177,7 +193,9 @@ class Metadata:
 class OneFile:
     """The bytes are a whole file of one format, which is indexed and listed."""
 
-    def __init__(self, folder, format, shapes, more=()):
+    def __init__(self, folder, format, shapes, more=(), then=()):
+        """`then` are further questions for the trace."""
+        self._then = then
         self._format, self._file, self._folder = format, folder / "file", folder
         story = losing(busy(3), 1, START + MS, START + 2 * MS)
         for event in story[4::7]:
@@ -203,6 +221,66 @@ class OneFile:
         read_all(trace)
         for on_cpu in (False, True):
             flame_graph(trace, trace.whole, (), on_cpu)
+        for ask in self._then:
+            ask(trace, trace.whole, Criteria())
+
+
+class Pasted(OneFile):
+    """Text in other layouts, and the reports of the latency tracers."""
+
+    def __init__(self, folder):
+        super().__init__(folder, TraceText(), [], then=[partial(triage, limit=3)])
+        self.seeds = [text.encode() for text in seeds.PASTED]
+
+    def __call__(self, data):
+        describe_other_text(data)
+        super().__call__(data)
+
+
+class Notes(OneFile):
+    """A perf.data from the recorder. The bytes are also the content of each feature that is compressed."""
+
+    def __init__(self, folder):
+        super().__init__(folder, PerfData(), [], seeds.NOTED, then=[file_stats, partial(triage, limit=3)])
+        self.seeds += (inflate("zstd", one, 1 << 20) for one in (pack_flight(Flight()), pack_baselines(Baselines())))
+
+    def __call__(self, data):
+        read_flight(zstd_packed(data)), read_baselines(zstd_packed(data))
+        super().__call__(data)
+
+
+class UserSpace:
+    """The bytes are the streams of an LTTng-UST trace, beside a kernel's."""
+
+    def __init__(self, folder):
+        self._folder, self._files = folder, seeds.write_session(folder)
+        self.seeds = [_NEXT_FILE.join(file.read_bytes() for file in self._files)]
+
+    def __call__(self, data):
+        for file, content in zip(self._files, data.partition(_NEXT_FILE)[::2], strict=True):
+            file.write_bytes(content)
+        with suppress(TraceError), TemporaryDirectory() as cache:
+            trace = open_trace(self._folder, Options(jobs=1, cache_dir=Path(cache)))
+            list(span_rows(trace, trace.whole, Criteria(), (Pair("app:begin", "app:end", "request"),)))
+            [event.text for event in events(trace, trace.whole, Criteria())]
+
+
+class Words:
+    """The bytes are what is searched for, in a trace of each format. Sifting must keep every event that has it."""
+
+    def __init__(self, folder):
+        files = [WRITERS[name](folder / name, busy(2)) for name in ONE_OF_EACH]
+        files.append(write_sample(folder / "ctf", SHAPES[0], EVENTS | _MORE_EVENTS))
+        traces = [open_trace(file, Options(jobs=1, cache_dir=folder / ".cache")) for file in files]
+        self._pieces = [trace.open_piece(number) for trace in traces for number in range(len(trace.pieces))]
+        self._texts = [[text_at(piece, row).lower() for row in range(len(piece.events))] for piece in self._pieces]
+        self.seeds = [text.encode() for texts in self._texts for text in texts[::5]]
+
+    def __call__(self, data):
+        search = Search(data.decode(errors="replace").split("\t"), WORDING)
+        for piece, texts in zip(self._pieces, self._texts, strict=True):
+            having = {row for row, text in enumerate(texts) if all(word in text for word in search.words)}
+            assert having <= set(piece.sift(search).tolist())
 
 
 def _with_mappings(path, story):
@@ -246,6 +324,12 @@ TARGETS = {
         [name for name in WRITERS if name.startswith("perfetto")],
         [_with_samples, write_track_events],
     ),
+    "pasted": Pasted,
+    "notes": Notes,
+    "markers": lambda folder: OneFile(folder, TraceText(), [], [seeds.write_markers]),
+    "tracks": lambda folder: OneFile(folder, PerfettoTrace(), [], seeds.TRACKED),
+    "ust": UserSpace,
+    "search": Words,
     "symbols": SymbolFiles,
     "decoder": Decoder,
     "tsdl": lambda folder: Metadata(folder, "tsdl"),

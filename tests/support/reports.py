@@ -84,11 +84,11 @@ def graph(story, has_proc=False, has_flags=False, has_time=True):
     return "".join(lines)
 
 
-def console(story, prefix="[  912.000123] ", in_the_middle="usb 1-1: reset"):
+def console(story, prefix="[  912.000123] ", in_the_middle="usb 1-1: reset", messages=400):
     """`ftrace_dump` at the end of a long log."""
     dump = [line_of(event, is_latency=True).rstrip() for event in story]
     dump.insert(len(dump) // 2, in_the_middle)
-    boot = [f"pci 0000:00:{n % 32:02x}.0: BAR 0 [0001] assigned irq=3 after 0.000123 s" for n in range(400)]
+    boot = [f"pci 0000:00:{n % 32:02x}.0: BAR 0 [0001] assigned irq=3 after 0.000123 s" for n in range(messages)]
     lines = [*boot, "Dumping ftrace buffer:", "-" * 33, *dump, "-" * 33, "CPU: 1 PID: 9 Comm: a", "Rebooting"]
     return "".join(f"{prefix}{line}\r\n" for line in lines)
 
