@@ -14,3 +14,7 @@ def percent(part: int, whole: int) -> str:
     if 0 < 200 * part < whole:
         return "<1%"
     return "100%" if part == whole else f"{min(round(100 * part / whole), 99)}%"
+
+
+def format_frequency(khz: int) -> str:
+    return f"{khz / 1e6:.2f} GHz" if khz >= 1_000_000 else f"{khz // 1000} MHz"

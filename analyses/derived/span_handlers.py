@@ -63,7 +63,7 @@ class Marked(Handler):
         marker = self.read(self.texts[max(seen.text, 0)])
         key = marker.key or ("marker", seen.actor)
         if marker.begins:
-            self.pairing.begin(key, seen.actor, seen.time, marker.name, None)
+            self.pairing.begin(key, seen.actor, seen.time, marker.name, None).is_async = marker.key is not None
         elif marker.ends:
             self.pairing.end(key, seen.actor, seen.time, None)
         else:

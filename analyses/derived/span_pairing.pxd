@@ -5,6 +5,7 @@ from analyses.native.rows cimport Rows
 cdef class Opened:
     cdef long long actor, time, name, depth
     cdef object token
+    cdef bint is_async
 
     cdef void fill(self, long long actor, long long time, long long name, long long depth, token) noexcept
 
@@ -16,7 +17,7 @@ cdef class Pairing:
 
     cdef long long* depth_of(self, long long actor) noexcept
     @cython.locals(stack=list, opened=Opened)
-    cdef begin(self, key, long long actor, long long time, long long name, token)
+    cdef Opened begin(self, key, long long actor, long long time, long long name, token)
     @cython.locals(stack=list, opened=Opened, place=cython.Py_ssize_t)
     cdef end(self, key, long long actor, long long time, token)
     @cython.locals(opened=Opened)

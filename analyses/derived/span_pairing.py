@@ -15,6 +15,7 @@ class Opened:
     def fill(self, actor: int, time: int, name: int, depth: int, token: Hashable) -> None:
         """The arguments of an `__init__` would each be made into an object."""
         self.actor, self.time, self.name, self.depth, self.token = actor, time, name, depth, token
+        self.is_async = False
 
 
 class Pairing:
@@ -30,7 +31,7 @@ class Pairing:
             self.depths.add()[0] = 0
         return self.depths.at(actor)
 
-    def begin(self, key: Hashable, actor: int, time: int, name: int, token: Hashable) -> None:
+    def begin(self, key: Hashable, actor: int, time: int, name: int, token: Hashable) -> Opened:
         opened, depth, stack = Opened.__new__(Opened), self.depth_of(actor), self.stacks.get(key)
         opened.fill(actor, time, name, depth[0], token)
         if stack is None:
@@ -38,6 +39,7 @@ class Pairing:
         else:
             stack.append(opened)
         depth[0] += 1
+        return opened
 
     def end(self, key: Hashable, actor: int, time: int, token: Hashable) -> None:
         """With a token, it closes the latest that has it. Those above were left by a longjmp, at a time unknown."""
@@ -68,3 +70,4 @@ class Pairing:
         span = cython.cast(cython.pointer[AppSpan], self.rows.add())
         span.actor, span.begin, span.end, span.name = opened.actor, opened.time, time, opened.name
         span.depth, span.end_actor, span.doubts = opened.depth, actor, doubts
+        span.is_async = opened.is_async or actor != opened.actor

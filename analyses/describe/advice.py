@@ -8,6 +8,7 @@ from analyses.describe.groups import neighbour_advice, quota_advice
 from analyses.describe.words import Words
 from analyses.model.causes import Activity, Link
 from analyses.model.lists import HARDWARE_NOISE, PER_CPU_IRQS
+from analyses.model.recording import Family
 from analyses.model.runtimes import RUNTIMES
 from analyses.model.tables import LineKind, Priority, Reclaim, describe_priority, is_real_time
 from analyses.model.thresholds import FAIR_WAIT_NS, UNCONFIRMED_LEAD
@@ -39,6 +40,10 @@ _LINKS = {
     Link.OPEN_SESSION: "{doer} uses the same server, and likely holds a lock or a transaction there "
     "while it {doing}. Have it commit or unlock first, and give the server a time limit for idle transactions.",
 }
+_BESIDE_IDLE = (
+    "Other CPUs had room, so affinity or the load balancer kept them on CPU {cpu}. Check `taskset -p {waiters_tid}`, "
+    "the cgroup's cpuset.cpus, and isolcpus, whose CPUs are never balanced. An offline CPU looks idle too."
+)
 _QUEUED = "Requests queued meanwhile. Move such work off the threads that serve them, or add workers."
 
 
@@ -50,6 +55,8 @@ def advice(told: Explanation) -> str:
         )
     if told.neighbour and not is_real_time(told.main_prio) and not is_real_time(_waiters_priority(told)):
         return neighbour_advice(told.neighbour, told.main.cpu)
+    if told.crowd and _had_room(told):
+        return _Advice(told).fill(_BESIDE_IDLE)
     if told.crowd:
         return (
             f"CPU {told.main.cpu} had more runnable threads than it could serve. Run fewer threads of "
@@ -59,6 +66,10 @@ def advice(told: Explanation) -> str:
     if missing := [family for family in told.main.type.wants if not recording.has(family)]:
         text += f" These events would tell more: {tracer_of(recording).enable_command(recording, missing)}"
     return text
+
+
+def _had_room(told: Explanation) -> bool:
+    return bool(told.other_cpus and told.other_cpus.idle)
 
 
 def _waiters_priority(told: Explanation) -> int:
@@ -95,6 +106,21 @@ class _Advice(Words):
         if self._charge.type.activity in (Activity.DISK, Activity.FILES):
             return "Stop writing or reading under the lock: copy the data, release the lock, and then do the I/O."
         return "Do that outside the lock."
+
+    @property
+    def waiters_tid(self) -> int | None:
+        return (self._told.queued.thread if self._told.queued else self._told.victim).tid
+
+    @property
+    def work_advice(self) -> str:
+        if self._told.slowdown:
+            return self.fill(
+                "Keep {subject} on the fast CPUs (taskset, cpuset.cpus), or raise its cpu.uclamp.min. If its CPU was "
+                "slowed down, check the cpufreq governor and thermal limits."
+            )
+        return self.fill(
+            "The time went into {subject}'s own work: see its syscalls here, or profile it with {profile}."
+        )
 
     @property
     def inner_advice(self) -> str:
@@ -216,17 +242,23 @@ class _Advice(Words):
     def _holder_template(self) -> str:
         told, holder, prio = self._told, self._charge.thread, self._told.main_prio
         if holder and holder.is_tracer:
-            return "{subject} is the tracer's own thread, so recording caused this. See the next rows."
+            return "{subject} is the tracer's own thread, so recording caused this. Record fewer events."
         waiter_prio = _waiters_priority(told)
         if is_real_time(waiter_prio) and prio > waiter_prio:
             stuck = "in kernel code that cannot be preempted. See what it ran ({profile})"
             if told.recording.kernel_version >= _FAIR_SERVER_SINCE and not is_real_time(prio):
                 return "{subject} is less urgent, so the fair server ran it, or it was " + stuck + ". {fair_server}"
+            if not told.recording.has(Family.HARD_IRQS):
+                return (
+                    "{subject} is less urgent, so the CPU was in interrupts, which were not recorded, or " + stuck + "."
+                )
             return "{subject} is less urgent, so it was " + stuck + ", or use a kernel with full preemption."
         if is_real_time(prio):
             return "{subject} runs at {priority}. Lower that with chrt, or put the two on different CPUs (taskset)."
         if holder and holder.is_kernel:
             return "See what {subject} ran ({profile}), or move the victim to another CPU."
+        if _had_room(told):
+            return _BESIDE_IDLE
         if self._charge.duration_ns > UNCONFIRMED_LEAD * FAIR_WAIT_NS and prio >= waiter_prio:
             return (
                 "That is more than {subject}'s fair share of CPU {cpu}. Compare the cgroups' cpu.weight, "

@@ -1,5 +1,6 @@
 """A delay once it is explained: plain values, from which text, JSON, the app and the recorder all show it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -103,6 +104,22 @@ class Neighbour:
     underdog: tuple[Group, int] | None  # its sibling on the loser's side, with its weight, if that was set low
 
 
+class OtherCpus(NamedTuple):
+    """While a thread queued for one."""
+
+    idle: list[int]
+    busy: int = 0  # how many the machine has, if they were all busy
+    busy_with: Sequence[str] = ()
+
+
+class Slowdown(NamedTuple):
+    """A thread worked at a lower frequency than it usually does."""
+
+    cpu: int
+    khz: int
+    usual_khz: int
+
+
 class Pool(NamedTuple):
     """Threads of one group whose names differ only in digits, with their time on the CPU."""
 
@@ -144,6 +161,7 @@ class Charge:
     group: Group | None = None  # that it is about
     quota: Quota | None = None
     program: str = ""  # that its thread belongs to
+    span_name: str = ""  # the innermost of the application's that its thread was in
     # Where it is told as part of one delay, and not of a breakdown:
     is_twin: bool = False  # the root cause is another thread of the same name
     disk: DiskWait = field(default_factory=DiskWait)
@@ -179,6 +197,7 @@ class Explanation:
     wall_time: str | None
     syscall: str | None  # that it slept in
     location: Location  # the victim's
+    spans: list[str]  # the application's that the victim was in, outermost first
     causes: list[Charge]  # largest first
     crowd: Crowd | None
     neighbour: Neighbour | None
@@ -191,6 +210,8 @@ class Explanation:
     main: Charge  # for a crowd, the thread that stands for it
     main_prio: int
     long_call: str | None  # that most of its work was
+    slowdown: Slowdown | None
+    other_cpus: OtherCpus | None
     sufferer: Party  # the blocked thread that it held up for longest: the victim, or one that the victim waited for
     queued: Queued | None  # unless that is the victim
     inner: "Explanation | None"  # if it is a wait for a thread: what took that thread's time

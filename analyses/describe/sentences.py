@@ -1,16 +1,16 @@
 """Puts a delay into one sentence. Each cause brings its own clause."""
 
-from analyses.base.sizes import percent
+from analyses.base.sizes import format_frequency, percent
 from analyses.base.times import format_length
 from analyses.describe.explanation import Asked, Crowd, CrowdPart, Explanation, Location, Neighbour
-from analyses.describe.words import Words, label, possessive
+from analyses.describe.words import Words, label, possessive, quoted
 from analyses.model.requests import Request, RequestFlag
 from analyses.model.tables import Flag, Mode, Status, ThreadSpan
 from analyses.model.thresholds import NEARLY_ALL
 from analyses.model.waits import Evidence
 from analyses.symbols.meaning import Sign, signs, syscall_in
 
-_CROWD_PARTS = 3
+_CROWD_PARTS = _CPUS_NAMED = 3
 
 
 def root_label(told: Explanation) -> str:
@@ -28,7 +28,8 @@ def sentence(told: Explanation) -> str:
         doubt = "; uncertain, as events were lost"
     elif told.is_guessed:
         doubt = "; the wakers are a guess, as not all interrupts were recorded"
-    return f"{told.victim.name} {_symptom(told)}{_reason(told)}{_inside(told)}{_others(told)}{doubt}"
+    victim = f"{told.victim.name}, in {quoted(told.spans[-1])}," if told.spans else told.victim.name
+    return f"{victim} {_symptom(told)}{_reason(told)}{_cpus(told)}{_inside(told)}{_others(told)}{doubt}"
 
 
 def _symptom(told: Explanation) -> str:
@@ -37,7 +38,7 @@ def _symptom(told: Explanation) -> str:
     if wait.request and told.asked:
         return _of_request(told, wait.request, told.asked, length)
     if wait.is_turn:
-        return f"took {length} for a turn that usually takes {format_length(wait.usual_ns)}"
+        return f"took {length} for work that usually takes {format_length(wait.usual_ns)}"
     if wait.evidence == Evidence.RUNNING:
         return f"was running on CPU {wait.cpu} for {length}"
     if wait.blocked is not None:
@@ -103,7 +104,8 @@ def _where_blocked(told: Explanation, sleep: ThreadSpan) -> str:
         lock = " on a lock"
     syscall = told.syscall or syscall_in(stack)
     inside = (" in a page fault" if is_fault else "") + (f" in {syscall}" if syscall else "")
-    return lock + inside + _under(told.location)
+    is_untold = sleep.state == Status.UNINTERRUPTIBLE and told.main.type.kind == "unknown" and not told.is_unseen
+    return lock + inside + _under(told.location) or (" uninterruptibly" if is_untold else "")
 
 
 def _under(location: Location) -> str:
@@ -134,6 +136,22 @@ def _reason(told: Explanation) -> str:
     if told.wait.blocked is None or told.sufferer.id == told.victim.id:
         return f": {words.sufferer} waited {words.amount}{where} for {awaited}"
     return f" for {words.sufferer}, which waited {words.amount}{where} for {awaited}"
+
+
+def _cpus(told: Explanation) -> str:
+    if slow := told.slowdown:
+        speed, usual = format_frequency(slow.khz), format_frequency(slow.usual_khz)
+        return f", on a slower CPU than usual (CPU {slow.cpu} at {speed}, against {usual})"
+    if told.other_cpus is None:
+        return ""
+    idle, busy, busy_with = told.other_cpus
+    if busy:
+        most = f", above all with {' and '.join(busy_with)}" if busy_with else ""
+        return f", while {'both' if busy == 2 else f'all {busy}'} CPUs were busy{most}"
+    if len(idle) > _CPUS_NAMED:
+        return f", while {len(idle)} other CPUs were idle"
+    *others, last = map(str, idle)
+    return f", while CPUs {', '.join(others)} and {last} were idle" if others else f", while CPU {last} was idle"
 
 
 def _inside(told: Explanation) -> str:

@@ -14,11 +14,17 @@ _RECLAIMS = {
     Reclaim.GROUP: "reclaim for a memory limit",
     Reclaim.COMPACTION: "memory compaction",
 }
+_LONGEST_SPAN_NAME = 40
 _DONE_BY = {"read": "read", "write": "written", "discard": "discarded", "other": "asked for"}
 
 
 def possessive(name: str) -> str:
     return f"{name}'" if name.endswith("s") else f"{name}'s"
+
+
+def quoted(span: str) -> str:
+    """The name of one of the application's spans, which may hold a whole command line."""
+    return f'"{span}"' if len(span) <= _LONGEST_SPAN_NAME else f'"{span[: _LONGEST_SPAN_NAME - 3]}..."'
 
 
 class CauseWords:
@@ -71,6 +77,10 @@ class CauseWords:
     @property
     def call(self) -> str:
         return self._charge.call or "the kernel"
+
+    @property
+    def span(self) -> str:
+        return quoted(self._charge.span_name)
 
     @property
     def reclaim(self) -> str:
@@ -145,6 +155,13 @@ class Words(CauseWords):
     @property
     def stayed(self) -> str:
         return "likely stayed" if self._told.recording.guesses_holders else "stayed"
+
+    @property
+    def in_span(self) -> str:
+        """Unless the sentence has named it already, as the victim's."""
+        told, name = self._told, self._charge.span_name
+        is_told = self._charge.thread == told.victim and name in told.spans[-1:]
+        return f" in {self.span}" if name and not is_told else ""
 
     @property
     def held(self) -> str:

@@ -15,6 +15,7 @@ ALWAYS_MATTERS = (
     Evidence.WANTED_CPU,
     Evidence.UNCHOSEN,
     Evidence.ASKED,
+    Evidence.MID_SPAN,
     Evidence.HELD_UP_TURN,
     Evidence.OVERRUN,
     Evidence.SLOW_REQUEST,

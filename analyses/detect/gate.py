@@ -9,7 +9,7 @@ from analyses.base.errors import TraceError
 from analyses.base.times import Range, format_length, format_time
 from analyses.detect.candidates import UNJUDGED, Candidate, are_real_time, plain_wait
 from analyses.detect.fired import fired_waits
-from analyses.detect.judging import Verdict, verdict, wait_of
+from analyses.detect.judging import REAL_DELAYS, Verdict, verdict, wait_of
 from analyses.detect.order import budget
 from analyses.detect.victims import Victims
 from analyses.explain.delay import Delay
@@ -73,7 +73,7 @@ def check(trace: Trace, within: Range, criteria: Criteria, limit_ns: int) -> Out
             if wait is None or wait.length <= limit_ns or not victims.takes_cpu(wait.cpu):
                 continue
             judged = verdict(delay := Delay(trace, wait))
-            if judged is Verdict.MATTERED:
+            if judged in REAL_DELAYS:
                 return Outcome(delay)
             if judged in _IN_DOUBT and not _is_for_child(trace, wait):
                 unjudged = (

@@ -12,13 +12,14 @@ from analyses.explain.causes.on_cpu import worked
 from analyses.explain.delay import Delay
 from analyses.model.causes import Activity, Culprit
 from analyses.model.syscalls import Waits
-from analyses.model.tables import Status, ThreadSpan, WakerFlag
-from analyses.model.thresholds import MAJORITY, MOSTLY
+from analyses.model.tables import Status, ThreadSpan, WakerFlag, is_real_time
+from analyses.model.thresholds import LIKE_USUAL, MAJORITY, MOSTLY, SMALL_CORE
 from analyses.model.waits import REQUESTS, TURNS, Evidence, Wait
 from analyses.queries.requests.table import requests_of
 from analyses.trace import Trace
 
 _NEVER_A_REST = (Activity.DISK, Activity.FILES, Activity.MEMORY, Activity.STOPPED)
+_UNCHOSEN = (Evidence.UNCHOSEN, Evidence.UNCHOSEN_AS_USUAL)
 # The wider a call listens, the more its caller is the server.
 _BREADTH = {Waits.INPUT: 0, Waits.READY: 1, Waits.WORK: 2}
 
@@ -36,6 +37,11 @@ class Verdict(Enum):
     ONLY_REST = "it only ever waits this way, as a driver's thread does at rest"
     GUESSED = "it may have been at rest, and its wakers are a guess"
     HARMLESS = "a sleep with no sign of harm"
+    AS_USUAL = "short, and no longer than usual"
+    DRIVER = "a kernel thread, which waited for its device or for work"
+
+
+REAL_DELAYS = (Verdict.MATTERED, Verdict.AS_USUAL)  # they count against a limit
 
 
 def wait_of(trace: Trace, candidate: Candidate) -> Wait | None:
@@ -69,16 +75,25 @@ def verdict(delay: Delay) -> Verdict:
         return Verdict.MATTERED
     if not wait.is_for_cpu and delay.main.type is unknown.LOST:  # it may have run, and begun another wait
         return Verdict.HARMLESS
+    is_urgent_driver = wait.blocked and is_real_time(wait.prio) and delay.trace.owners.is_kernel[wait.thread]
+    if is_urgent_driver and wait.evidence in _UNCHOSEN and delay.listening_share > MAJORITY:
+        return Verdict.DRIVER
     if wait.evidence in ALWAYS_MATTERS:
         return Verdict.MATTERED
     was_listening = 1 - delay.listening_share < MOSTLY
     match wait.evidence:
+        case Evidence.UNCHOSEN_AS_USUAL if not was_listening and _is_as_usual(wait):
+            return Verdict.AS_USUAL
         case Evidence.UNCHOSEN_AS_USUAL | Evidence.OFTEN_SLOW_REQUEST:  # the second is a long poll
             return Verdict.HABIT if was_listening else Verdict.MATTERED
         case Evidence.MID_TURN | Evidence.DOUBTFUL_TURN if not was_listening:
             return Verdict.GUESSED if delay.path.is_guessed else Verdict.MATTERED
         case Evidence.ONLY_REST:
             return Verdict.MATTERED if delay.main.type.activity in _NEVER_A_REST else Verdict.ONLY_REST
+        case Evidence.MAY_BE_REST:
+            return Verdict.ONLY_REST if delay.listening_share > MAJORITY else Verdict.MATTERED
+        case Evidence.BUSY_TURN | Evidence.LATE_TURN if _is_put_down_to_speed(delay):
+            return Verdict.MATTERED
         case Evidence.LOCKSTEP if wait.blocked and is_client(delay.trace, wait.blocked):
             return Verdict.MATTERED
         case Evidence.OUTSIDE_CALL if delay.main.type.kind == "stopped":
@@ -96,6 +111,19 @@ def verdict(delay: Delay) -> Verdict:
         case Evidence.RUNNING:
             return Verdict.RUNNING
     return Verdict.HARMLESS
+
+
+def _is_as_usual(wait: Wait) -> bool:
+    """One that is long in itself is a problem even if it always is."""
+    return wait.length <= LIKE_USUAL * wait.usual_ns and wait.length < wait.long_ns
+
+
+def _is_put_down_to_speed(delay: Delay) -> bool:
+    """Whether the usual work could have taken this long on the CPU that it got."""
+    wait, slow = delay.wait, delay.slowdown
+    if slow is None or delay.main.subject != wait.thread:
+        return False
+    return wait.length * slow.khz <= SMALL_CORE * wait.usual_ns * slow.usual_khz
 
 
 def is_client(trace: Trace, sleep: ThreadSpan) -> bool:

@@ -5,7 +5,7 @@ import numpy as np
 from analyses.base.times import Range, format_length, format_time
 from analyses.detect.background import Background
 from analyses.detect.candidates import Candidate, blocked_wait, plain_wait
-from analyses.detect.judging import Verdict, verdict, wait_of
+from analyses.detect.judging import REAL_DELAYS, verdict, wait_of
 from analyses.detect.order import budget
 from analyses.detect.order.findings import Finding
 from analyses.explain.delay import Delay
@@ -26,7 +26,7 @@ def finding_at(trace: Trace, thread: int, time: int) -> Finding | None:
     for wait in waits:
         if wait.begin <= time < wait.end:
             explained = Delay(trace, wait)
-            if verdict(explained) is Verdict.MATTERED:
+            if verdict(explained) in REAL_DELAYS:
                 return _finding(explained)
     if (delay := trace.delays.at(thread, time)) and delay.begin < trace.whole.end:
         return _finding(Delay(trace, plain_wait(trace, delay)))
@@ -58,8 +58,7 @@ def _stay(trace: Trace, span: ThreadSpan) -> Wait:
 
 
 def _finding(delay: Delay) -> Finding:
-    wait = delay.wait
-    return Finding(delay, verdict(delay).value or Background(delay.trace).reason(wait.thread, wait.prio), [wait])
+    return Finding(delay, verdict(delay).value or Background(delay.trace).reason(delay), [delay.wait])
 
 
 def peers(trace: Trace, wait: Wait, most: int) -> tuple[list[int], list[int]]:

@@ -11,7 +11,14 @@ from analyses.native.arrays import Ints, Mask, Table, among, distinct
 from analyses.queries.requests.table import Requests, requests_of
 from analyses.trace import Trace, per_trace
 
-_GUESSED_ANSWERS = (Evidence.ASKED, Evidence.LOCKSTEP, Evidence.MID_TURN, Evidence.HABIT, Evidence.ASKED_ONCE)
+_GUESSED_ANSWERS = (
+    Evidence.ASKED,
+    Evidence.LOCKSTEP,
+    Evidence.MID_TURN,
+    Evidence.HABIT,
+    Evidence.ASKED_ONCE,
+    Evidence.MID_SPAN,
+)
 
 
 def request_candidates(trace: Trace, chosen: Mask, least_ns: int) -> Table:

@@ -148,19 +148,20 @@ def named_times(
     return [life for thread in leading for life in lives(trace, [thread], within.clip(chosen.stay_of(thread)))]
 
 
-def breakdown(trace: Trace, stretches: Sequence[ThreadTime]) -> Breakdown:
-    """It adds up to their lengths exactly, also where it is estimated."""
+def breakdown(trace: Trace, stretches: Sequence[ThreadTime], most: int = 0) -> Breakdown:
+    """It adds up to their lengths exactly, also where it is estimated. `most` is a budget in place of the usual."""
     stretches = sorted(stretches, key=lambda one: one.begin - one.end)
-    tally, grains, budget, left = _Tally(), list[Grain](), BUDGET, list[ThreadTime]()
+    most = most or BUDGET
+    tally, grains, budget, left = _Tally(), list[Grain](), most, list[ThreadTime]()
     for stretch in stretches:
-        delay = _walk(trace, stretch, budget) if not left and _may_fit(trace, stretch, budget) else None
+        delay = _walk(trace, stretch, budget) if not left and budget > 0 and _may_fit(trace, stretch, most) else None
         if delay is None or delay.path.cost > budget:
             left.append(stretch)
             continue
         budget -= delay.path.cost + _PATH_COST
         tally.add(delay)
         grains = grains or list(grains_of(delay, delay.wait.length))
-    estimated_ns, sampled = _estimate(trace, left, tally)
+    estimated_ns, sampled = _estimate(trace, left, tally, most)
     longest = {
         key.label: sorted(own, key=lambda one: one.begin - one.end)[:_LONGEST_KEPT]
         for key, own in tally.stretches.items()
@@ -186,18 +187,18 @@ def breakdown(trace: Trace, stretches: Sequence[ThreadTime]) -> Breakdown:
 def _may_fit(trace: Trace, stretch: ThreadTime, budget: int) -> bool:
     """A path reads a waker's spans all at once, so in a large trace no thread may have too many."""
     tracks, counts = trace.thread_spans.counts_in(stretch.begin, stretch.end)
-    return budget > 0 and counts[tracks == stretch.thread].sum() < BUDGET // 2 and counts.max(initial=0) < 4 * BUDGET
+    return bool(counts[tracks == stretch.thread].sum() < budget // 2 and counts.max(initial=0) < 4 * BUDGET)
 
 
 def _walk(trace: Trace, stretch: ThreadTime, budget: int) -> Delay:
     return Delay(trace, Wait(*stretch, cpu=-1, prio=Missing.VALUE, evidence=Evidence.NONE), budget)
 
 
-def _estimate(trace: Trace, stretches: list[ThreadTime], tally: _Tally) -> tuple[int, list[Grain]]:
+def _estimate(trace: Trace, stretches: list[ThreadTime], tally: _Tally, most: int) -> tuple[int, list[Grain]]:
     """Walks evenly spread samples, and shares out the rest like them. Gives that rest, and the first's grains."""
-    sample, budget, grains = _Tally(), BUDGET, list[Grain]()
+    sample, budget, grains = _Tally(), most, list[Grain]()
     for piece in _spread_pieces(trace, stretches):
-        delay = _walk(trace, piece, BUDGET // 4)
+        delay = _walk(trace, piece, most // 4)
         sample.add(delay)
         if piece.thread == stretches[0].thread:
             times = sum((grain.times for grain in grains_of(delay, stretches[0].end)), Counter())
@@ -205,7 +206,7 @@ def _estimate(trace: Trace, stretches: list[ThreadTime], tally: _Tally) -> tuple
         budget -= delay.path.cost + _PATH_COST + len(delay.totals)
         if budget <= 0:
             break
-        tell_progress("sampling", 1 - budget / BUDGET)
+        tell_progress("sampling", 1 - budget / most)
     tell_progress()
     whole, walked = sum(one.end - one.begin for one in stretches), sample.times.total()
     so_far = shared = 0

@@ -5,9 +5,10 @@ from functools import cached_property
 from itertools import chain, starmap
 
 from analyses.base.times import Range
-from analyses.describe.explanation import Crowd, Neighbour, Quota
-from analyses.explain.causes.on_cpu import held_cpu
+from analyses.describe.explanation import Crowd, Neighbour, Quota, Slowdown
+from analyses.explain.causes.on_cpu import held_cpu, worked
 from analyses.explain.clues.crowds import find_crowd, find_neighbour
+from analyses.explain.clues.speeds import find_slowdown
 from analyses.explain.clues.users import describe_quota
 from analyses.explain.path import MAX_SPANS, Leg, Part, Path
 from analyses.explain.stages import Stage, stages_of
@@ -65,9 +66,13 @@ class Delay:
     @cached_property
     def crowd(self) -> Crowd | None:
         """The threads that held the CPU, if no one of them is to blame and together they are the largest cause."""
-        held = self._holders
         others = (length for culprit, length in self.totals.items() if culprit.type is not held_cpu)
-        return find_crowd(self.trace, held, self.wait.end) if sum(held.values()) > max(others, default=0) else None
+        return find_crowd(self.trace, self._holders, self.wait.end, max(others, default=0))
+
+    @cached_property
+    def slowdown(self) -> Slowdown | None:
+        """If the root cause is a thread's work."""
+        return find_slowdown(self.trace, self.path.runs[self.main.subject]) if self.main.type is worked else None
 
     @cached_property
     def main(self) -> Culprit:

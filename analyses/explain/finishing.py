@@ -1,32 +1,37 @@
 """Looks up all that is said of a delay: names, files, peers and stacks. Ranking needs none of it."""
 
+import re
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from analyses.describe.explanation import Asked, Charge, Explanation, Location, Party, Queued
+from analyses.describe.explanation import Asked, Charge, Explanation, Location, OtherCpus, Party, Queued
+from analyses.explain.causes.blocked import in_span
 from analyses.explain.causes.filesystems import NFS
-from analyses.explain.causes.on_cpu import QUOTA, worked
+from analyses.explain.causes.on_cpu import QUOTA, held_cpu, worked
 from analyses.explain.causes.unknown import LOST
 from analyses.explain.clues.disks import disk_wait
 from analyses.explain.clues.files import blocked_on
 from analyses.explain.clues.locations import culprits_location, victims_location
+from analyses.explain.clues.other_cpus import other_cpus
 from analyses.explain.clues.packets import answering_peer, nfs_server, peer_of, resent_to
 from analyses.explain.delay import Delay
 from analyses.model.causes import About, Activity, Culprit, Link
 from analyses.model.limits import IO, MEMORY
 from analyses.model.records import Missing
 from analyses.model.requests import KnownBy, Request, RequestFlag
-from analyses.model.tables import LineKind
-from analyses.model.thresholds import MAJORITY
+from analyses.model.tables import LineKind, is_real_time
+from analyses.model.thresholds import FLOOR_NS, MAJORITY, NOTABLE_NS
 from analyses.native.arrays import distinct
+from analyses.queries.events.nesting import own_spans, span_name, spans_around
 from analyses.queries.programs import program_of
 from analyses.queries.requests.addresses import client_name, peer_address, peer_name
 from analyses.queries.requests.overflows import overflows
 from analyses.queries.requests.table import requests_of
 from analyses.queries.stacks.tallies import has_stacks
 
+_ADDRESS = re.compile(r"(.*\+)?0x[0-9a-f]+")
 _MOST_NESTED = 2  # a pause, in which a thread that is slow to stop is polled for
 
 
@@ -34,7 +39,7 @@ def finish(delay: Delay, nested: int = 0) -> Explanation:
     """Naming a stack may read a large binary, so lesser causes get theirs only on request."""
     trace, wait, main, queued = delay.trace, delay.wait, delay.main, delay.held_up
     charges = {culprit: _in_depth(delay, culprit) for culprit in delay.culprits}
-    charges[main] = _with_stack(delay, main, charges[main])
+    charges[main] = _with_span(delay, _with_stack(delay, main, charges[main]))
     calls = delay.path.long_calls(main.subject) if main.type is worked else {}
     long_calls = [call for call, length in calls.items() if length > MAJORITY * delay.totals[main]]
     return Explanation(
@@ -44,6 +49,7 @@ def finish(delay: Delay, nested: int = 0) -> Explanation:
         wall_time=trace.wall_time(wait.begin),
         syscall=trace.syscall_name(wait.blocked.syscall) if wait.blocked else None,
         location=_named(delay, victims_location(trace, wait)),
+        spans=_span_names(delay, wait.thread, wait.begin, wait.end),
         causes=list(charges.values()),
         crowd=delay.crowd,
         neighbour=delay.neighbour,
@@ -55,6 +61,8 @@ def finish(delay: Delay, nested: int = 0) -> Explanation:
         main=charges[main],
         main_prio=delay.priority_of(main.subject) if main.type.about is About.THREAD else Missing.VALUE,
         long_call=trace.syscall_name(long_calls[0]) if long_calls else None,
+        slowdown=delay.slowdown,
+        other_cpus=_other_cpus(delay),
         sufferer=party(delay, _sufferer(delay)),
         queued=Queued(party(delay, queued.thread), queued.cpu, delay.priority_of(queued.thread)) if queued else None,
         inner=finish(delay.inner, nested + 1) if nested < _MOST_NESTED and delay.inner else None,
@@ -76,6 +84,38 @@ def with_all_stacks(delay: Delay, told: Explanation) -> Explanation:
 def _with_stack(delay: Delay, culprit: Culprit, found: Charge) -> Charge:
     location = culprits_location(delay.trace, delay.wait, delay.path, culprit)
     return found if location == Location() else replace(found, location=_named(delay, location))
+
+
+def _with_span(delay: Delay, main: Charge) -> Charge:
+    """The application's span that the root cause worked or slept in."""
+    thread, path = delay.main.subject, delay.path
+    if main.type.about is not About.THREAD or main.span_name or not len(own_spans(delay.trace, thread)):
+        return main
+    legs = path.runs[thread] if main.type is worked else [leg for leg in path.legs if leg.culprit == delay.main]
+    if not legs:
+        return main
+    around = _span_names(delay, thread, min(leg.begin for leg in legs), max(leg.end for leg in legs))
+    return replace(main, span_name=around[-1]) if around else main
+
+
+def _span_names(delay: Delay, thread: int, begin: int, end: int) -> list[str]:
+    """Without the functions that are known only by their address."""
+    names = (span_name(delay.trace, number) for number in spans_around(delay.trace, thread, begin, end))
+    return [name for name in names if not _ADDRESS.fullmatch(name)]
+
+
+def _other_cpus(delay: Delay) -> OtherCpus | None:
+    """The balancer needs a tick or two to move an ordinary thread. Most of the kernel's own are bound to their CPU."""
+    if delay.main.type is not held_cpu:
+        return None
+    waiter, stretches = delay.held_up.thread if delay.held_up else delay.wait.thread, delay.path.ledger.stretches
+    prio = delay.priority_of(waiter) if delay.held_up else delay.wait.prio
+    holders = [culprit for culprit in delay.totals if culprit.type is held_cpu]
+    is_brief = sum(delay.totals[one] for one in holders) < (FLOOR_NS if is_real_time(prio) else NOTABLE_NS)
+    if is_brief or delay.trace.owners.is_kernel[waiter]:
+        return None
+    queued = {id(one): one for holder in holders for one in stretches[holder]}
+    return other_cpus(delay.trace, list(queued.values()), delay.path.has_strayed)
 
 
 def _sufferer(delay: Delay) -> int:
@@ -144,7 +184,8 @@ def charge(delay: Delay, culprit: Culprit) -> Charge:
         case About.THREAD:
             thread, call = party(delay, subject), trace.syscall_name(detail) if cause.kind == "syscall" else None
             program = program_of(trace, subject) if "{program}" in cause.name else ""
-            return named(subject=thread.name, thread=thread, call=call, program=program)
+            span = span_name(trace, detail) if cause is in_span else ""
+            return named(subject=thread.name, thread=thread, call=call, program=program, span_name=span)
         case About.LINE:
             kind = LineKind(trace.lines[subject].kind)
             return named(subject=trace.line_name(subject), line_kind=kind, line=trace.line_label(subject))

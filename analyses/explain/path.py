@@ -10,11 +10,12 @@ import numpy as np
 from analyses.base.cancel import checkpoint
 from analyses.explain.causes import unknown
 from analyses.explain.causes.blocked import SLEEPS
-from analyses.explain.causes.on_cpu import LONG_CALL, Claim, quota_of, worked
+from analyses.explain.causes.on_cpu import FLAGGED, LONG_CALL, Claim, quota_of, worked
 from analyses.explain.causes.polling import POLLED, SPUN
 from analyses.explain.causes.sleep import Sleep
 from analyses.explain.clues.polling import poll_in
-from analyses.explain.clues.throttling import throttles
+from analyses.explain.clues.queues import interrupt_bursts, likely_queues
+from analyses.explain.clues.throttling import runs_unseen, throttles
 from analyses.explain.intervals import Interval, intervals_of, long_collection
 from analyses.explain.ledger import Ledger
 from analyses.explain.stages import Stage
@@ -89,8 +90,9 @@ class Path:
         self.inside: dict[Culprit, list[Part]] = defaultdict(list)  # of a cause that goes on
         self.links: Counter[tuple[Link | None, int]] = Counter()  # how long it followed each to which thread
         self.is_guessed = False  # it follows a waker that may only have been interrupted
+        self.has_strayed = False  # a thread changed queues unseen
         self.steps = 0
-        self._runs: dict[int, list[Leg]] = defaultdict(list)
+        self.runs: dict[int, list[Leg]] = defaultdict(list)
         self._pending = [] if parts else [_Visit(thread, begin, end, 0, thread)]
         for part in parts:
             self._begin(part)
@@ -114,8 +116,8 @@ class Path:
     def long_calls(self, thread: int) -> dict[int, int]:
         """By syscall, the time on the path that the thread ran in single calls which are a good part of the whole."""
         parts = []
-        for cpu in {leg.cpu for leg in self._runs[thread]}:
-            begins, ends = np.array(sorted((leg.begin, leg.end) for leg in self._runs[thread] if leg.cpu == cpu)).T
+        for cpu in {leg.cpu for leg in self.runs[thread]}:
+            begins, ends = np.array(sorted((leg.begin, leg.end) for leg in self.runs[thread] if leg.cpu == cpu)).T
             for spans in self._trace.cpu_spans.scan_stretches(cpu, begins, ends):
                 spans = spans[(spans["thread"] == thread) & among(spans["state"], CpuState.USER, CpuState.SYSCALL)]
                 run = ends.searchsorted(spans["begin"], "right").clip(0, len(ends) - 1)
@@ -231,7 +233,7 @@ class Path:
     def _work(self, span: ThreadSpan, begin: int, end: int, visit: _Visit) -> None:
         if begin < end:
             self.ledger.claim(span.cpu, Claim.RUNS, span.thread, begin, end)
-            self._runs[span.thread].append(Leg(span.thread, begin, end, span.state, visit.depth, span.cpu))
+            self.runs[span.thread].append(Leg(span.thread, begin, end, span.state, visit.depth, span.cpu))
 
     def _blocked(self, sleep: Sleep, begin: int, end: int, visit: _Visit) -> None:
         span, ending = sleep.span, sleep.ending
@@ -258,22 +260,39 @@ class Path:
         self.legs.append(Leg(span.thread, begin, due, span.state, visit.depth, culprit=culprit))
 
     def _waiting(self, span: ThreadSpan, begin: int, end: int) -> None:
-        if span.flags & Flag.STRAYED:
-            self.ledger.charge(Culprit(unknown.MOVED), end - begin)
-            return
         queues = [(span.end, span.cpu)]  # until when it was on which CPU's queue
-        if span.flags & Flag.MOVED:
+        if span.flags & Flag.STRAYED:  # so it is no sign of anything that its first CPU went idle
+            queues, self.has_strayed = likely_queues(self._trace, span), True
+            span.flags &= ~Flag.PASSED_OVER
+        elif span.flags & Flag.MOVED:
             moves = self._trace.changes.rows(span.thread, span.begin, span.end + 1)
             queues[:0] = moves[moves["state"] == Change.MOVE][["begin", "old"]].tolist()
-        since = span.begin
-        for until, cpu in queues:
-            first, last = max(since, begin), min(until, end)
-            # The load balancer leaves a throttled thread where it is, so only the first queue can hold one.
-            for part in throttles(self._trace, span, cpu, until) if since == span.begin and first < last else ():
-                held_from, held_until = (min(max(edge, first), last) for edge in (part.begin, part.end))
+        for place, (until, cpu) in enumerate(queues):
+            last = min(max(until, begin), end)
+            if cpu < 0:
+                self.ledger.charge(Culprit(unknown.MOVED), last - begin)
+            elif place == 0 and begin < last:  # the load balancer leaves a throttled thread where it is
+                self._queueing(span, cpu, self._throttled(span, cpu, until, begin, last), last)
+            else:
+                self._queueing(span, cpu, begin, last)
+            begin = last
+
+    def _throttled(self, span: ThreadSpan, cpu: int, until: int, begin: int, end: int) -> int:
+        """Charges the wait up to the end of its last throttle, and gives that time."""
+        for part in throttles(self._trace, span, cpu, until):
+            held_from, held_until = (min(max(edge, begin), end) for edge in (part.begin, part.end))
+            self.ledger.claim(cpu, Claim.WAITS, span.thread, begin, held_from)
+            if part.group is None and runs_unseen(self._trace, span.thread):
+                self.ledger.charge(Culprit(unknown.NOT_RECORDED), held_until - held_from)
+            else:
                 culprit = quota_of(self._trace, part.group, span.thread, held_from) if part.group else None
-                self.ledger.claim(cpu, Claim.WAITS, span.thread, first, held_from)
                 self.ledger.claim(cpu, Claim.THROTTLED, span.thread, held_from, held_until, culprit)
-                first = held_until
-            self.ledger.claim(cpu, Claim.WAITS, span.thread, first, last)
-            since = until
+            begin = held_until
+        return begin
+
+    def _queueing(self, span: ThreadSpan, cpu: int, begin: int, end: int) -> None:
+        for burst in interrupt_bursts(self._trace, span, cpu, begin, end):
+            self.ledger.claim(cpu, Claim.WAITS, span.thread, begin, burst.begin)
+            self.ledger.claim(cpu, Claim.INTERVAL, span.thread, burst.begin, burst.end, Culprit(FLAGGED, cpu))
+            begin = burst.end
+        self.ledger.claim(cpu, Claim.WAITS, span.thread, begin, end)

@@ -15,7 +15,7 @@ cdef class Machine:
     cdef readonly bint lists_cpus
     cdef public bint counts_losses
     cdef readonly long long now
-    cdef long long blind_cpus, blind_since, blind_until
+    cdef long long blind_cpus, blind_since, contradictions, blind_until
     cdef public long long lost_until
 
     cdef bint follows(self, long long number) noexcept nogil

@@ -40,7 +40,7 @@ class Machine:
         self.mode_meanings.data[Mode.UNKNOWN] = syscalls.UNNAMED
         self.has_switched = False
         self.blind_cpus = len(cpus)
-        self.blind_since = 0
+        self.blind_since = self.contradictions = 0
         self.blind_until = self.lost_until = -1
         for number in range(Limit.CPUS):
             self.cpu(number).cpu = number
@@ -54,7 +54,7 @@ class Machine:
     def learn_name(self, number: int, name: str) -> None:
         if trait := trait_of(name):
             self.name_traits.put(number, trait)
-        elif row := syscalls.row_of(name):
+        if row := syscalls.row_of(name):
             self.name_meanings.put(number, row)
 
     if TYPE_CHECKING:  # in the .pxd, so that other modules can inline them
@@ -98,8 +98,14 @@ class Machine:
         cpu.gap = self.gaps.count
 
     def suspect(self, number: int, since: int) -> None:
-        """The events of two CPUs disagree, as they can when clocks differ. A tracer's count of losses is believed."""
-        if not self.counts_losses and not self.doubts(since) and 0 <= number < Limit.CPUS:
+        """The events of two CPUs disagree, as they can when clocks differ.
+
+        A tracer's count of losses is believed, until that has happened too often: a filter drops events uncounted.
+        """
+        if self.doubts(since) or not 0 <= number < Limit.CPUS:
+            return
+        self.contradictions += 1
+        if not self.counts_losses or self.contradictions > Holes.EXCUSED:
             self.miss(number, since)
 
     def may_send(self, mode: int) -> bool:

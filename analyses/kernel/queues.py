@@ -27,6 +27,9 @@ class Queues:
             thread.cpu = cpu
         thread.queue = cpu
 
+    def has_waiters(self, cpu: int) -> bool:
+        return cython.cast(cython.pointer[QueueSpan], self.open_spans.at(cpu)).depth > 0
+
     def change(self, cpu: int, change: int, thread: int, now: int) -> None:
         span = cython.cast(cython.pointer[QueueSpan], self.open_spans.data) + cpu
         if span.depth:  # an empty queue needs no span

@@ -118,6 +118,7 @@ class Scheduler:
             self.wake_at_switch_out(thread)
         elif is_waiting(thread) and thread.queue != cpu and not thread.is_waking:
             thread.flags |= Flag.STRAYED
+            self.note(thread, Change.STRAY, thread.queue, cpu)
             if self.machine.doubts(thread.begin):
                 self.retract(thread)
         if is_waiting(thread) and self.must_have_run(thread):

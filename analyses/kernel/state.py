@@ -26,6 +26,7 @@ class Cpu(CpuSpan):
     reason: int  # a completion or a packet outside any frame, since the last switch or syscall
     subject: int
     delivered_at: int
+    flagged_at: int  # its last wake-up, if that had the flag of an interrupt which left no event; else 0
     spins: int  # spinlocks that it is waiting for, one inside another
 
 
@@ -131,6 +132,7 @@ class Hole(Struct):
 
 
 class Holes(IntEnum):
+    EXCUSED = 16  # contradictions between CPUs, in a trace that says that nothing was lost
     MOST = 10_000  # then each CPU's last one grows
 
 
@@ -256,6 +258,7 @@ class Trait(IntEnum):
     LOOPBACK = 2  # a network device
     IPI = 3  # a handler
     IDLES = 4  # a kernel thread that sleeps in TASK_IDLE
+    CLOCK = 5  # a handler
 
 
 class Errno(IntEnum):

@@ -13,7 +13,7 @@ from cython.cimports.analyses.kernel.merge import Merger
 from cython.cimports.analyses.kernel.pages import Pages
 from cython.cimports.analyses.kernel.power import Levels
 from cython.cimports.analyses.kernel.scheduler import Scheduler
-from cython.cimports.analyses.kernel.state import Cpu, Frame, Stops, Thread, Trait
+from cython.cimports.analyses.kernel.state import Cpu, Frame, Grace, Stops, Thread, Trait
 from cython.cimports.analyses.kernel.timers import Timers
 from cython.cimports.analyses.kernel.wakers import Wakers
 from cython.cimports.analyses.model.lists import Label
@@ -50,6 +50,7 @@ from cython.cimports.analyses.model.tables import (
     Flag,
     LineKind,
     Mark,
+    MarkSpan,
     Mode,
     Priority,
     Reason,
@@ -97,7 +98,7 @@ class Tracker:
         self.resting_leaders = Rows(lists.Label.width)
         self.statuses = status_table(tracer.statuses(recording))
         self.other_statuses = status_table(tracer.other_statuses(recording))
-        self.is_encoding_swapped = False
+        self.is_encoding_swapped = self.is_encoding_borne_out = False
         self.is_shifted = recording.state_encoding == "shifted"
         self.has_forks = recording.has(Family.PROCESSES)
 
@@ -269,8 +270,11 @@ class Tracker:
             status, other = other, status
         is_impossible = status == Status.UNKNOWN or (record.prev_tid == 0 and status != Status.PREEMPTED)
         if is_impossible and other == Status.PREEMPTED:
-            self.is_encoding_swapped = not self.is_encoding_swapped
+            if not self.is_encoding_borne_out:
+                self.is_encoding_swapped = not self.is_encoding_swapped
             return Status.PREEMPTED
+        if record.prev_tid == 0 and status == Status.PREEMPTED and other != status:
+            self.is_encoding_borne_out = True
         return status
 
     def is_yielding(self, thread: Thread) -> bool:
@@ -330,6 +334,8 @@ class Tracker:
         if thread.is_due:
             waker.thread, waker.flags, waker.reason, waker.subject = 0, 0, Reason.TIMER, waker.line
             waker.due, thread.is_due = thread.due, False
+        if record.context != Missing.VALUE and not cpu.depth and not thread.is_waking:
+            self.note_context(cpu, record.context)
         if record.target_cpu == Missing.VALUE:
             self.scheduler.waking(thread, waker, thread.cpu if thread.cpu >= 0 else cpu.cpu)
         elif record.kind == Kind.WAKING:
@@ -337,6 +343,15 @@ class Tracker:
         else:
             self.scheduler.wakeup(thread, waker, record.target_cpu)
         self.scheduler.set_priority(thread, record.prio)
+
+    def note_context(self, cpu: Cpu, context: int) -> None:
+        """The flags of a wake-up outside any frame may be all that shows an interrupt."""
+        since, now = cpu.flagged_at, self.machine.now
+        cpu.flagged_at = now if context & Context.INTERRUPT else 0
+        if cpu.begin < since < cpu.flagged_at < since + Grace.WAKE_NS and self.scheduler.queues.has_waiters(cpu.cpu):
+            span = cython.cast(cython.pointer[MarkSpan], self.calls.marks.add(ThreadId.IDLE))
+            span.thread, span.begin, span.end = ThreadId.IDLE, since, now
+            span.state, span.number, span.device = Mark.FLAGGED, context, cpu.cpu
 
     def task(self, record: Task) -> None:
         if record.kind == Kind.EXEC and record.tid != record.old_tid and min(record.tid, record.old_tid) > 0:

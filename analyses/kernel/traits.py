@@ -4,13 +4,14 @@ import re
 
 from analyses.kernel.state import Trait
 from analyses.model.kernel_threads import SOFTIRQ_THREAD
-from analyses.model.lists import IPI
+from analyses.model.lists import CLOCK, IPI
 
 _NAMES = {  # the first that matches
     Trait.RUNS_SOFTIRQS: f"(?:{SOFTIRQ_THREAD.pattern}).*",
     Trait.LOOPBACK: "lo",
     Trait.IPI: IPI,
     Trait.IDLES: r"kworker/.*|rcu_.*|rcuo[a-z]/\d+|nfsd",
+    Trait.CLOCK: CLOCK,
 }
 _ANY = re.compile("|".join(f"(?P<{trait.name}>{names})" for trait, names in _NAMES.items()))
 

@@ -23,6 +23,7 @@ cdef class Wakers:
     cdef void deliver(self, Cpu* cpu, long long reason, long long subject) noexcept nogil
     @cython.locals(may_be_from_afar=bint)
     cdef Waker* identify(self, Cpu* cpu, Wake* record, Thread* woken) noexcept nogil
+    cdef long long trait_of(self, Frame* frame) noexcept nogil
     cdef bint may_be_ipi(self, Frame* frame) noexcept nogil
     cdef long long reporter(self, Cpu* cpu) noexcept nogil
     cdef Waker* unknown(self, Cpu* cpu) noexcept nogil

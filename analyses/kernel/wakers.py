@@ -63,7 +63,7 @@ class Wakers:
     def note_news(self, cpu: Cpu, frame: Frame) -> None:
         """Give the frame that has just begun the reason for the wake-ups in it."""
         frame.reason, frame.subject, frame.due = Reason.INTERRUPT, frame.line, self.machine.now
-        if frame.kind == LineKind.HRTIMER:
+        if frame.kind == LineKind.HRTIMER or (not self.has_timers and self.trait_of(frame) == Trait.CLOCK):
             frame.reason = Reason.TIMER
         if frame.kind != LineKind.SOFTIRQ:
             return
@@ -132,9 +132,13 @@ class Wakers:
             self.blame_thread(waker, cpu, record, woken, may_be_from_afar)
         return waker
 
-    def may_be_ipi(self, frame: Frame) -> bool:
+    def trait_of(self, frame: Frame) -> int:
         name = self.interrupts.line_facts(frame.line).name
-        return frame.kind == LineKind.VECTOR or (name > 0 and self.machine.name_traits.get(name) == Trait.IPI)
+        return self.machine.name_traits.get(name) if name > 0 else 0
+
+    def may_be_ipi(self, frame: Frame) -> bool:
+        trait = self.trait_of(frame)
+        return trait == Trait.IPI or (frame.kind == LineKind.VECTOR and trait != Trait.CLOCK)
 
     def of_frame(self, cpu: Cpu, top: Frame, woken: Thread) -> Waker:
         waker = self.unknown(cpu)

@@ -48,6 +48,7 @@ class AppSpan(Struct):
     depth: int  # of spans around it in its thread
     end_actor: int
     doubts: int
+    is_async: int  # the thread that began it went on to other things
 
 
 class AppEvent(Struct):

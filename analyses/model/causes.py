@@ -73,4 +73,4 @@ class Culprit(NamedTuple):
 
     type: CauseType
     subject: int = 0
-    detail: int = 0  # a syscall, a kind of reclaim or a runtime, where the texts name one
+    detail: int = 0  # a syscall, a kind of reclaim, a runtime or a span, where the texts name one

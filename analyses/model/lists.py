@@ -38,6 +38,8 @@ class Line(Struct):
 # From Linux 5.10, ARM and later RISC-V handle these as numbered IRQs, where x86 has vectors. Each CPU has its own.
 IPI = "IPI"
 NMI, HARDWARE_NOISE = "NMI", "hardware noise"  # vectors that only osnoise tells of
+# Handlers of the devices that timers run on, as drivers/clocksource names them. x86's vector is local_timer.
+CLOCK = r"(?i:.*(?:timer|clockevent|clkevt).*|(?:.*[ _-])?tick\d*|twd|hpet\d*)"
 PER_CPU_IRQS = (IPI, "arch_timer", "riscv-timer", "arm-pmu")
 
 

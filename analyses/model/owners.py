@@ -91,6 +91,13 @@ class Owners:
         return found
 
     @cached_property
+    def is_program(self) -> Mask:
+        """Surely not the kernel's, whose threads make no syscalls and are each a process."""
+        processes = self._threads["process"]
+        found: Mask = (self._threads["made_syscall"] > 0) | ((processes > 0) & (processes != self._threads["tid"]))
+        return found
+
+    @cached_property
     def is_tracer(self) -> Mask:
         """A tracer's other threads have names of their own."""
         processes, named = self._threads["process"], self.named(self._tracers)

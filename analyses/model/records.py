@@ -132,6 +132,7 @@ class Sighting(Record):
 
 
 class Context(IntEnum):
+    NEEDS_SWITCH = 0x04  # TRACE_FLAG_NEED_RESCHED
     INTERRUPT = 0x08 | 0x10 | 0x40  # TRACE_FLAG_HARDIRQ, TRACE_FLAG_SOFTIRQ and TRACE_FLAG_NMI
 
 

@@ -259,6 +259,7 @@ class Change(IntEnum):
     THAW = 5  # it thawed a cgroup
     RETRANSMISSION = 6  # of no thread: TCP sent a segment again, on the CPU in `new`
     WORK = 7  # it began a work item, whose function has the name `old` or the address `new`; with neither, it ended one
+    STRAY = 8  # it was given CPU `new`, and no event had moved it from the queue of `old`
 
 
 class ChangeSpan(Struct):
@@ -279,6 +280,9 @@ class Mark(IntEnum):
     THAWED_FILES = 3  # it called FITHAW
     FILE_LOCK = 4  # it took or released one
     BARRIER = 5  # it called membarrier, as a runtime does to stop its other threads
+    # Of the idle thread, whoever ran: only flags show that CPU `device` was in an interrupt at both ends, with threads
+    # waiting for it. `number` has the later event's flags.
+    FLAGGED = 6
 
 
 class MarkSpan(Struct):

@@ -39,12 +39,17 @@ BURST_FACTOR = 4  # times the waiting request's own size, for those ahead to be 
 SPIN_ADDRESSES = 4  # at which samples find a loop that loads, tests, pauses and jumps
 # Of a spin, for the work between its end and a syscall; also the odds of a chance wake-up there.
 AFTER_SPIN_SHARE = 0.02
+SLOWER_CPU = 1.5  # times; a governor's steps from one frame to the next are smaller
+FEWEST_FLAGGED = 3  # interrupts that follow a first, to be a burst; one or two may be chance
+FLAGGED_GAP_NS = MS // 2  # between two interrupts of a burst; ticks are further apart
 PHASE_SHARE = 0.03  # of a path: anything less is a detail, and gets no phase of its own
 
 # --- Whether it mattered ---
 FLOOR_NS = 1 * MS  # shorter delays are the scheduler's daily business
 CALM_FLOOR_SHARE = 0.25  # of the longest delay, as the floor in a trace that has none much over FLOOR_NS
 NOTABLE_NS = 10 * MS  # a few time slices
+SLOW_STORAGE_NS = 100 * MS  # a journal's commit takes less even on a spinning disk, with its seeks and flushes
+LIKE_USUAL = 1.5  # times the median: up to here a wait is no longer than usual
 HABITUAL = 5  # times, for a median that one or two stalls cannot move
 HABITUAL_WORK = 10  # the same for turns on the CPU, as jobs differ in size
 OFTEN = 0.25  # of a thread's sleeps
@@ -52,6 +57,7 @@ MINOR_SITE = 4  # a call that takes this many times less than another is no rest
 UNUSUAL_WAIT = 10  # times the median; waits for others vary widely
 UNUSUAL_TURN = 5  # a thread's own turns vary less
 UNUSUAL_WORK = 10  # for a turn that was mostly on the CPU, as jobs differ in size
+SMALL_CORE = 3  # times as many cycles as a large one takes for the same work
 UNUSUAL_INTERRUPT = 20  # times its line's mean, as a handler's work varies with what has piled up
 INTERRUPT_FLOOR_NS = MS // 10  # a shorter interrupt delays nothing much, however unusual
 OUTLIER_FACTOR = 5  # times any delay at another time, for a short one to stand out

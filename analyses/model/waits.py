@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 from analyses.model.requests import Request
-from analyses.model.tables import ThreadSpan
-from analyses.model.thresholds import MAJORITY
+from analyses.model.tables import ThreadSpan, is_real_time
+from analyses.model.thresholds import FAIR_WAIT_NS, MAJORITY, NOTABLE_NS
 
 
 class Evidence(IntEnum):
@@ -36,10 +36,15 @@ class Evidence(IntEnum):
     UNJUDGED_REQUEST = 19  # its service had too few to tell what is usual
     OVERLAPPED_REQUEST = 20  # another followed on its channel before any answer
     USUAL_REQUEST = 21
+    # Of one sleep:
+    MID_SPAN = 22  # it made one of the application's spans far longer than usual
+    MAY_BE_REST = 23  # uninterruptible, by a thread that hardly sleeps otherwise and may be the kernel's
+    # Of a turn:
+    LATE_TURN = 24  # mostly on the CPU, and it lasted into the thread's next period
 
 
 REQUESTS = (Evidence.SLOW_REQUEST, Evidence.OFTEN_SLOW_REQUEST, Evidence.UNJUDGED_REQUEST, Evidence.OVERLAPPED_REQUEST)
-TURNS = (Evidence.HELD_UP_TURN, Evidence.DOUBTFUL_TURN, Evidence.OVERRUN, Evidence.BUSY_TURN)
+TURNS = (Evidence.HELD_UP_TURN, Evidence.DOUBTFUL_TURN, Evidence.OVERRUN, Evidence.BUSY_TURN, Evidence.LATE_TURN)
 
 
 @dataclass(frozen=True)
@@ -61,6 +66,11 @@ class Wait:
     @property
     def length(self) -> int:
         return self.end - self.begin
+
+    @property
+    def long_ns(self) -> int:
+        """From this length on, a delay of its thread stands out whatever else the trace holds."""
+        return NOTABLE_NS if is_real_time(self.prio) else FAIR_WAIT_NS
 
     @property
     def is_turn(self) -> bool:

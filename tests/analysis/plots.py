@@ -1,6 +1,6 @@
 """Parts of scenes that several tests play. Times are in milliseconds."""
 
-from analyses.model.records import Kind, Record
+from analyses.model.records import Kind, Power, Record
 from tests.analysis.stories import naps
 from tests.support.scene import HARD, NET_RX, SLEEPING, SOFTIRQ, TIMER, UNINTERRUPTIBLE
 
@@ -89,10 +89,10 @@ def answered_from_afar(scene, time, tries):
     cpu.resumes(time, "client")
 
 
-def behind_a_backup(scene, own=8, ahead=4096):
+def behind_a_backup(scene, own=8, ahead=4096, other="backup"):
     """`wal` waits from 10 ms to 183 ms for a request that queues behind one of `backup`. Sizes are in sectors."""
     writer, backup, irqs = scene.cpus[:3]
-    backup.switch(0, "backup").request(5, Kind.DISK_ISSUE, 9000, ahead).switch(6, None)
+    backup.switch(0, other).request(5, Kind.DISK_ISSUE, 9000, ahead).switch(6, None)
     writer.switch(0, "wal").call(10, "fdatasync").request(10, Kind.DISK_INSERT, 8, own)
     irqs.request(181, Kind.DISK_DONE, 9000, ahead).request(181, Kind.DISK_ISSUE, 8, own)
     writer.switch(10, None, UNINTERRUPTIBLE).disk_wakes(183, "wal", sectors=own).resumes(183, "wal")
@@ -148,3 +148,35 @@ def asks_api(scene, meanwhile):
     scene.cpus[0].switch(0, "client").sleeps(9, "read").resumes(210.1, "client")
     meanwhile(api := scene.cpus[1].switch(0, "api").call(9, "getpid").returns(9))
     api.call(210, "write").wake(210, "client", 0)
+
+
+def by_flags(cpu, time, thread, flags=0x08):
+    """An interrupt wakes it, and leaves only its flag."""
+    return cpu.waking(time, thread, context=flags).waking(time, thread, kind=Kind.WAKEUP, context=flags)
+
+
+def flagged_burst(scene, count=35, gap=0.05, prio=19, flags=0x08):
+    """From 10 ms on `stepper` waits, while interrupts land on `backup` and wake their threads."""
+    scene.prios["stepper"] = prio
+    cpu, end = by_flags(scene.cpus[0].switch(0, "backup"), 10, "stepper", flags), 10 + gap * (count + 1)
+    for number in range(count):
+        by_flags(cpu, 10 + gap * (number + 1), f"irq/{number}-lan", flags)
+    cpu.preempt(end, "stepper")
+    for number in range(count):
+        cpu.switch(end + 0.01, f"irq/{number}-lan")
+    cpu.switch(end + 0.01, "backup")
+
+
+def journal_waits(scene, length):
+    cpu = scene.cpus[0].switch(0, "jbd2/sda3-8").switch(10, None, UNINTERRUPTIBLE)
+    cpu.disk_wakes(10 + length, "jbd2/sda3-8").switch(10 + length, "jbd2/sda3-8").switch(11 + length, None)
+
+
+def frame_on_another_cpu(scene, length, megahertz):
+    """`ui` works for 6 ms in every 16 on CPU 0, at 2.4 GHz. One frame runs on CPU 1."""
+    for cpu, level in zip(scene.cpus, (2400, megahertz), strict=False):
+        cpu.add(Power, Kind.CPU_FREQUENCY, 0, target_cpu=cpu.number, level=level * 1000)
+    for time in (*range(16, 321, 16), *range(480, 640, 16)):
+        cpu, work = (scene.cpus[1], length) if time == 320 else (scene.cpus[0], 6)
+        cpu.enter(time, HARD, 9, "panel").wake(time, "ui").leave(time, HARD, 9).resumes(time, "ui")
+        cpu.sleeps(time + work, "poll")

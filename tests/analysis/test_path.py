@@ -67,10 +67,10 @@ def test_a_reclaim_is_charged_only_in_the_run_that_it_lies_in(scene):
     assert shares(scene) == [("reclaim", "direct reclaim", 50), ("thread", "other", 30), ("thread", "hog", 10)]
 
 
-def test_a_wait_that_ends_on_another_cpu_with_no_move_recorded_is_unknown(scene):
+def test_a_wait_that_ends_on_another_cpu_with_no_move_recorded_was_in_its_first_queue(scene):
     scene.lacks(Family.MIGRATIONS).cpus[0].switch(0, "app").preempt(10, "hog")
     scene.cpus[1].switch(0, "other").switch(100, "app")
-    assert shares(scene) == [("unknown", "migration not recorded", 90)]
+    assert shares(scene) == [("thread", "hog", 90)]
 
 
 def test_what_a_cpu_ran_before_a_thread_moved_there_shows_no_throttle(scene):

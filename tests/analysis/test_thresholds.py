@@ -381,3 +381,42 @@ def test_a_handshake_that_takes_a_second_was_sent_again(value, outcome):
     scene.cpus[0].switch(0, "shop")
     connects(scene, End(3, 40001, 80), None, 10, 10 + value)
     assert [row.cause_name for row in stalls(scene)] == outcome
+
+
+# --- Sparse traces, and the first screen ---
+
+
+@pins("FLAGGED_GAP_NS", {0.45: "interrupts", 0.55: "thread"})
+def test_interrupts_that_are_far_apart_leave_the_cpu_time_for_its_thread(scene, value, outcome):
+    plots.flagged_burst(scene, count=8, gap=value)
+    assert row_at(scene, "stepper", 10.5).cause_kind == outcome
+
+
+@pins("FEWEST_FLAGGED", {2: "thread", 3: "interrupts"})
+def test_a_few_interrupts_in_a_wait_may_be_chance(scene, value, outcome):
+    plots.flagged_burst(scene, count=value, gap=0.4)
+    assert row_at(scene, "stepper", 10.5).cause_kind == outcome
+
+
+@pins("SLOW_STORAGE_NS", {95: False, 105: True})
+def test_a_journal_may_take_as_long_as_a_spinning_disk_does(scene, value, outcome):
+    plots.journal_waits(scene, value)
+    assert ranked(scene).stands_out == outcome
+
+
+@pins("LIKE_USUAL", {11: [], 13: [("app", "disk", "8:0", 13)]})
+def test_a_wait_a_little_over_the_median_is_as_usual(scene, value, outcome):
+    plots.waits(scene, "read", [8] * 9 + [value], plots.by_disk, state=UNINTERRUPTIBLE)
+    assert long_ones(scene) == outcome
+
+
+@pins("SLOWER_CPU", {1500: 1, 1700: 0})
+def test_a_cpu_that_is_a_little_slower_explains_nothing(scene, value, outcome):
+    plots.frame_on_another_cpu(scene, 18, value)
+    assert len(long_ones(scene)) == outcome
+
+
+@pins("SMALL_CORE", {34: 1, 38: 0})
+def test_a_slow_cpu_explains_only_so_much(scene, value, outcome):
+    plots.frame_on_another_cpu(scene, value, 1200)
+    assert len(long_ones(scene)) == outcome

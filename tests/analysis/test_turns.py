@@ -6,7 +6,7 @@ from analyses.detect.baselines.habits import departures
 from analyses.detect.judging import Verdict
 from analyses.model.recording import Family
 from tests.analysis.plots import frames, preemptions, serves
-from tests.analysis.stories import diagnoses, long_in_background, long_ones, naps, ranked, stalls
+from tests.analysis.stories import diagnoses, long_in_background, long_ones, naps, ranked, stalls, told
 from tests.support.scene import DEAD, HARD, MS, SLEEPING, UNINTERRUPTIBLE, Scene, thread
 
 OWN_WORK = Verdict.OWN_WORK.value
@@ -197,12 +197,12 @@ def test_short_waits_that_it_did_not_choose_add_up_though_nothing_worked_for_it(
     assert long_ones(scene) == [("ui", "device", "gpu", 100)]
 
 
-def test_without_syscalls_a_turn_was_held_up_though_its_own_work_is_the_largest_part(scene):
+def test_without_syscalls_a_turn_was_held_up_though_its_own_work_is_larger_than_any_one_rival(scene):
     def slow_frame(cpu):
         cpu.preempt(220, "gzip").switch(250, "ui").preempt(260, "xz").switch(290, "ui")
 
     frames(scene.lacks(Family.SYSCALLS), slow_frame)
-    assert long_ones(scene)[0] == ("ui", "thread", "ui", 100)
+    assert told(scene)[0].endswith("it queued for 60.0 ms (60%) behind 2 threads (gzip, xz)")
 
 
 def test_a_turn_that_is_mostly_work_was_not_held_up_by_its_few_sleeps(scene):

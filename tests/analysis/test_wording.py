@@ -79,7 +79,7 @@ SENTENCES = [
     ),
     (
         habits.test_many_short_preemptions_add_up_to_one_long_turn,
-        "ui took 100 ms for a turn that usually takes 2.00 ms: hog held CPU 0 for 98.0 ms (98%)",
+        "ui took 100 ms for work that usually takes 2.00 ms: hog held CPU 0 for 98.0 ms (98%)",
     ),
     (
         habits.test_a_pause_in_an_event_loop_is_no_rest,
@@ -99,7 +99,7 @@ SENTENCES = [
     ),
     (
         partial(habits.test_naps_after_a_file_lock_was_refused_are_no_rests, ret=-11, rows=1),
-        "ui took 100 ms for a turn that usually takes 2.00 ms: it was refused a file lock, and slept for 100 ms "
+        "ui took 100 ms for work that usually takes 2.00 ms: it was refused a file lock, and slept for 100 ms "
         "(100%) between tries",
     ),
 ]

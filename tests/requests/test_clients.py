@@ -108,13 +108,16 @@ def test_datagrams_that_expect_no_answer_are_no_requests(sockets):
     assert not ranked(scene).stands_out and gate(scene) == "passes"
 
 
-@pytest.mark.parametrize(("count", "outcome"), [(1, "cannot tell"), (20, "passes")])
-def test_nor_is_one_burst_of_them(count, outcome):
+@pytest.mark.parametrize(
+    ("count", "call", "outcome"),
+    [(1, "recvfrom", "cannot tell"), (1, "pause", "passes"), (1, "epoll_wait", "passes"), (20, "pause", "passes")],
+)
+def test_nor_is_one_burst_of_them_unless_the_sender_waits_for_an_answer(count, call, outcome):
     scene, end = scene_with(True), End(3, protocol=Protocol.UDP)
     client = scene.cpus[0].switch(0, "statsd").call(9, "connect", first=3).returns(9)
     for number in range(count):
         end.writes(client, 10 + number / 10, 40)
-    client.sleeps(13, "pause")
+    client.sleeps(13, call)
     assert gate(scene) == outcome
 
 

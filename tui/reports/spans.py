@@ -4,12 +4,14 @@ from collections.abc import Iterator
 from itertools import islice
 
 from analyses.base.errors import TraceError
+from analyses.base.sizes import percent
 from analyses.base.times import Range, format_length, format_time
 from analyses.explain.breakdown import Breakdown, breakdown, lives
 from analyses.model.application import Pair
 from analyses.queries import health
 from analyses.queries.criteria import Criteria
-from analyses.queries.events.spans import SpanRow, span_rows, span_warnings
+from analyses.queries.events.nesting import ChildRow
+from analyses.queries.events.spans import SpanRow, children_of, span_rows, span_warnings
 from analyses.trace import Trace
 from tui import columns
 from tui.reports.breakdown import breakdown_lines, estimate_warning
@@ -23,6 +25,13 @@ def span_title(span: SpanRow) -> str:
     return f"{span.name} took {length}, at {format_time(span.begin_ns)}"
 
 
+def _child_lines(span: SpanRow, inside: list[ChildRow]) -> Iterator[str]:
+    yield from ("", "Spans inside it:")
+    for child in inside:
+        share = percent(child.duration_ns, span.duration_ns)
+        yield f"{format_length(child.duration_ns):>8} {share:>4}  {child.label}"
+
+
 def _explain(trace: Trace, span: SpanRow) -> Breakdown | None:
     return breakdown(trace, lives(trace, [span.id], span.stretch)) if span.id else None
 
@@ -33,12 +42,13 @@ def spans_report(trace: Trace, within: Range, chosen: Criteria, pairs: tuple[Pai
     span = next(islice(rows, place - 1, None), None) if place and place <= rows.count else None
     if place and place > 1 and span is None:
         raise TraceError(f"there are fewer than {place:,} such spans to explain")
-    found = span and _explain(trace, span)
+    found, inside = span and _explain(trace, span), span and children_of(trace, pairs, span)
 
     def explanation(_: int | None) -> Iterator[str]:
         if span:
             yield from ("", f"{'The slowest' if place == 1 else f'Number {place}'}: {span_title(span)}")
             yield from breakdown_lines(trace, found) if found else [NO_THREAD]
+            yield from _child_lines(span, inside) if inside else ()
 
     warnings = span_warnings(trace, pairs) + health.warnings(trace, within, health.FOR_TRIAGE if found else [])
     return Report(
@@ -48,6 +58,6 @@ def spans_report(trace: Trace, within: Range, chosen: Criteria, pairs: tuple[Pai
         SpanRow,
         rows,
         columns.SPANS,
-        extra={"breakdown": found and found.rows},
+        extra={"breakdown": found and found.rows, "children": inside},
         after=explanation,
     )

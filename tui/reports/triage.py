@@ -9,9 +9,10 @@ from analyses.base.times import Range, format_length, format_time
 from analyses.describe.advice import advice
 from analyses.describe.explanation import Explanation, Location
 from analyses.describe.sentences import sentence
-from analyses.describe.words import label
+from analyses.describe.words import label, quoted
 from analyses.detect.order.findings import Finding, Triage
 from analyses.detect.order.rows import FindingRow, finding_row
+from analyses.explain.breakdown import breakdown
 from analyses.explain.phases import Phase, phases_of
 from analyses.explain.waterfall import waterfall
 from analyses.model.waits import Wait
@@ -26,6 +27,8 @@ from tui.words import describe_owner, plural
 _CAUSES_IN_BRIEF = 3
 _CAUSES_MEANWHILE = 5
 _VICTIMS_IN_BRIEF = 3
+_OUTER_SPANS = 3
+_SPANS_FOR_TIME = 6000  # walked, to say where a named program's time went
 _LINES_IN_FULL = 12
 _FRAMES_IN_FULL = 24
 _EXPLAINED = 3
@@ -39,8 +42,10 @@ def circumstances(finding: Finding) -> str:
         parts[0] += f" ({datetime.fromisoformat(wall_time).isoformat(timespec='milliseconds').replace('+00:00', 'Z')})"
     if wait.usual_ns and not wait.is_turn:
         parts.append(f"usually {format_length(wait.usual_ns)}")
-    if len(finding.waits) > 1:
-        parts.append(f"the worst of {len(finding.waits):,}" + ("" if finding.is_count_whole else " or more"))
+    if (count := len(finding.like_worst)) > 1:
+        parts.append(f"the worst of {count:,}" + ("" if finding.is_like_worst_whole else " or more"))
+    if len(told.spans) > 1:
+        parts.append(f"inside {', inside '.join(map(quoted, told.spans[-2::-1][:_OUTER_SPANS]))}")
     if whose := describe_owner(victim.pid if victim.inner_pid else None, victim.inner_pid, victim.group):
         parts.append(whose)
     if finding.background:
@@ -49,10 +54,10 @@ def circumstances(finding: Finding) -> str:
 
 
 def other_victims(head: Finding) -> str:
-    """Of the same incident, each with its longest delay."""
+    """Of the same incident, each with its longest delay at that time."""
     longest: dict[int, Wait] = {}
     for finding in head.others:
-        longest.setdefault(finding.worst.wait.thread, finding.worst.wait)
+        longest.setdefault(finding.worst.wait.thread, finding.shared or finding.worst.wait)
     longest.pop(head.worst.wait.thread, None)
     waits = list(longest.values())
     named = [
@@ -164,8 +169,19 @@ def ticket(finding: Finding) -> str:
     return "\n".join([title(trace, trace.whole), "", *explanation(finding), "", *provenance(finding)])
 
 
-def _triage_lines(result: Triage, limit: int, cautions: list[str]) -> Iterator[str]:
+def _time_spent(trace: Trace, result: Triage) -> str | None:
+    """Of a program that the user named. A server's slow request says more than the rest of its time does."""
+    top = result.notable
+    if not result.named or (top and top.worst.wait.request and top.worst.wait.usual_ns):
+        return None
+    (thread, _, end), found = result.named[0], breakdown(trace, result.named, _SPANS_FOR_TIME)
+    return f"Where the time of {trace.thread_label(thread, end)} went, of {found.headline}"
+
+
+def _triage_lines(result: Triage, limit: int, cautions: list[str], time_spent: str | None) -> Iterator[str]:
     shown, hidden = result.incidents[:limit], result.incidents[limit:]
+    if time_spent:
+        yield from (f"{time_spent}.", "")
     if not result.notable:
         yield from (f"{result.headline}.", "")
     yield from (line for caution in cautions for line in (f"Caution: {caution}.", ""))
@@ -194,19 +210,20 @@ def _cautions(trace: Trace, within: Range, result: Triage) -> list[str]:
 
 
 def triage_report(trace: Trace, within: Range, result: Triage, limit: int) -> Report:
-    cautions = _cautions(trace, within, result)
+    cautions, time_spent = _cautions(trace, within, result), _time_spent(trace, result)
     return Report(
         trace,
         within,
         _warnings(trace, within, result.findings[:limit]),
         FindingRow,
         map(finding_row, result.findings[:limit]),
-        prose=lambda _: _triage_lines(result, limit, cautions),
+        prose=lambda _: _triage_lines(result, limit, cautions, time_spent),
         cautions=cautions,
         extra={
             "headline": result.headline,
             "stands_out": result.stands_out,
             "counted_over_ns": result.counted_over_ns,
+            "time_spent": time_spent,
         },
     )
 

@@ -2,13 +2,15 @@
 
 import numpy as np
 
+from analyses.base.statistics import medians
 from analyses.detect.baselines.sites import Habits, Sleeps, learn
+from analyses.detect.baselines.spans import are_mid_span
 from analyses.detect.baselines.turns import Rests, long_turns
 from analyses.detect.candidates import are_real_time, candidate_table
 from analyses.model.recording import Family
 from analyses.model.syscalls import Waits
 from analyses.model.tables import Flag, Mode, Reason, Status
-from analyses.model.thresholds import MAJORITY, UNUSUAL_WAIT
+from analyses.model.thresholds import HABITUAL, LIKE_USUAL, MAJORITY, UNUSUAL_WAIT
 from analyses.model.waits import Evidence
 from analyses.native.arrays import Ints, Mask, Table, among
 from analyses.trace import Trace
@@ -24,6 +26,7 @@ def departures(trace: Trace, spans: Table, least_ns: int) -> Table:
     evidence[promoted[is_weak]] = np.where(rests.is_doubtful[promoted], Evidence.MID_TURN, Evidence.ASKED)[is_weak]
     kept = (evidence != Evidence.NONE) & (sleeps.lengths >= MAJORITY * least_ns)  # a wait for a CPU may add the rest
     waits = candidate_table(sleeps.spans[kept], evidence[kept], habits.usual[kept])
+    waits["usual"][waits["evidence"] == Evidence.MID_SPAN] = 0  # its span is unusual, whatever such sleeps take
     waits["may_be_rest"] = sleeps.waits[kept] != Waits.INPUT
     return np.concatenate([waits, turns])
 
@@ -58,20 +61,25 @@ def _judge(trace: Trace, sleeps: Sleeps, habits: Habits) -> tuple[Ints, Rests]:
     is_doubtful = habits.is_minor & ~is_asked & (has_sent | among(waits, Waits.FUTEX, Waits.UNTOLD))
     is_doubtful |= is_asked & ~habits.is_descriptor
     is_chosen_rest = ~(is_asked | is_doubtful | habits.is_stray_pause)
+    is_chosen_rest |= _are_rests_cut_short(sleeps, is_chosen_rest & ~is_unchosen, is_doubtful)
+    is_doubtful &= ~is_chosen_rest
     is_rest = np.where(is_unchosen, habits.is_back_pressure, is_chosen_rest)
 
     is_real_time = are_real_time(prio)
     is_woken_by_thread = reason == Reason.THREAD
     is_brought = sleeps.is_answer | (has_sent & sleeps.is_by_network)
     # Many drivers' threads rest uninterruptibly. Only syscalls or a state dump would tell that they are the kernel's.
-    may_be_kernel = not trace.has(Family.SYSCALLS) and not trace.has(Family.STATE_DUMP)
-    is_only_rest = may_be_kernel & habits.is_only_rest & (state == Status.UNINTERRUPTIBLE)
+    may_be_driver = (state == Status.UNINTERRUPTIBLE) & (sleeps.spans["flags"] & Flag.KERNEL_LOCK == 0)
+    may_be_driver &= not trace.has(Family.STATE_DUMP)
+    may_be_driver &= ~trace.owners.is_program[sleeps.spans["thread"]]
     cases = {  # the first that holds
-        Evidence.ONLY_REST: is_only_rest & (sleeps.spans["flags"] & Flag.KERNEL_LOCK == 0),
+        Evidence.ONLY_REST: may_be_driver & habits.is_only_rest & (not trace.has(Family.SYSCALLS)),
+        Evidence.MAY_BE_REST: may_be_driver & (habits.is_only_rest | habits.is_like_rest),
         Evidence.UNCHOSEN: is_unchosen & (is_unusual | (state == Status.STOPPED)),
         Evidence.UNCHOSEN_AS_USUAL: is_unchosen & ~is_light,
         Evidence.NONE: is_kernel,
         Evidence.ASKED: habits.asks & is_asked & is_unusual & habits.is_descriptor,
+        Evidence.MID_SPAN: are_mid_span(trace, sleeps),
         Evidence.MID_TURN: habits.asks & is_unusual,
         Evidence.OUTSIDE_CALL: is_woken_by_thread & (sleeps.spans["syscall"] == Mode.USER) & is_unusual,
         Evidence.LOCKSTEP: habits.is_lockstep & sleeps.is_sample & is_unusual,
@@ -79,4 +87,21 @@ def _judge(trace: Trace, sleeps: Sleeps, habits: Habits) -> tuple[Ints, Rests]:
         Evidence.REAL_TIME: is_real_time & is_woken_by_thread & is_unusual & (waits != Waits.EVENT),
         Evidence.ASKED_ONCE: is_brought & (habits.usual == 0) & (waits != Waits.WORK),
     }
-    return np.select(list(cases.values()), list(cases), Evidence.NONE), Rests(is_rest, is_doubtful)
+    return np.select(list(cases.values()), list(cases), Evidence.NONE), Rests(is_rest, is_doubtful, may_be_driver)
+
+
+def _are_rests_cut_short(sleeps: Sleeps, is_rest: Mask, is_doubtful: Mask) -> Mask:
+    """Where the call is not known, a rest that a thread ends seems another kind of sleep than one that a timer ends.
+
+    It is a rest if it follows the usual work, and is no longer than the usual rest.
+    """
+    found: Mask = is_doubtful & (sleeps.waits == Waits.UNTOLD)
+    if not found.any():
+        return found
+    programs, count = sleeps.programs, int(sleeps.programs[-1]) + 1
+    awake = sleeps.spans["begin"] - np.roll(sleeps.spans["end"], 1)
+    rests, usual = medians(programs[is_rest], sleeps.lengths[is_rest], count)
+    _, work = medians(programs[is_rest], awake[is_rest], count)
+    found &= (rests[programs] >= HABITUAL) & (sleeps.lengths <= LIKE_USUAL * usual[programs])
+    found &= (awake >= MAJORITY * work[programs]) | (np.diff(programs, prepend=-1) != 0)
+    return found

@@ -22,6 +22,8 @@ def longest_job(trace: Trace, turn: Wait) -> Wait | None:
     """The longest part of a turn that was one piece of work, if that is still far longer than usual."""
     if trace.thread_name(turn.thread, turn.begin) != trace.thread_name(turn.thread, turn.end):
         return None  # likely an exec that was not recorded, so what is usual was learnt from another program
+    if turn.evidence == Evidence.LATE_TURN:
+        return turn
     is_on_cpu = turn.evidence in _ON_CPU
     rest = trace.thread_spans.at(turn.thread, turn.begin - 1)
     if rest is None or not trace.has(Family.SYSCALLS):

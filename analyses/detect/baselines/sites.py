@@ -12,7 +12,7 @@ from analyses.base.statistics import medians
 from analyses.detect.baselines.stacks import sleep_sites
 from analyses.model.syscalls import Waits
 from analyses.model.tables import Flag, Reason, Status, WakerFlag
-from analyses.model.thresholds import HABITUAL, MAJORITY, MINOR_SITE, MOSTLY, OFTEN
+from analyses.model.thresholds import HABITUAL, LIKE_USUAL, MAJORITY, MINOR_SITE, MOSTLY, NEARLY_ALL, OFTEN
 from analyses.native.arrays import Ints, Mask, Table, among
 from analyses.queries.sched.threads import ASLEEP
 from analyses.trace import Trace
@@ -68,7 +68,8 @@ class Habits:
     is_minor: Mask  # it could rest here, but spends far more time at another rest
     is_back_pressure: Mask  # it waits here more than it rests elsewhere, which tells only if it has no choice
     is_stray_pause: Mask
-    is_only_rest: Mask  # it never sleeps anywhere else, and other threads often wake it
+    is_only_rest: Mask  # it hardly sleeps anywhere else, and other threads often wake it
+    is_like_rest: Mask  # the same with no history: a thread has woken it, or this sleep is no longer than the others
 
 
 def learn(sleeps: Sleeps) -> Habits:
@@ -113,8 +114,12 @@ def learn(sleeps: Sleeps) -> Habits:
     is_minor = (
         may_ask & ~is_fed & (other_rest_ns > 0) & ((visits < HABITUAL) | (MINOR_SITE * typical_ns < other_rest_ns))
     )
-    is_only_site = np.bincount(owner)[owner] == 1
-    is_only_rest = is_only_site & has_history & (how_many(sleeps.is_by_thread) >= OFTEN * samples)
+    sleeps_here = np.bincount(sites, minlength=count)
+    is_sole_site = sleeps_here >= NEARLY_ALL * np.bincount(owner, sleeps_here)[owner]
+    is_only_rest = is_sole_site & has_history & (how_many(sleeps.is_by_thread) >= OFTEN * samples)
+    others_ns, others = total_ns[sites] - sleeps.lengths * sleeps.is_finished, visits[sites] - sleeps.is_finished
+    is_like_rest = (others > 0) & (sleeps.lengths * others <= LIKE_USUAL * others_ns)
+    is_like_rest |= (how_many(sleeps.is_by_thread) > 0)[sites]
     return Habits(
         usual=np.where(has_history, median, 0)[sites],
         is_descriptor=is_descriptor[sites],
@@ -125,6 +130,7 @@ def learn(sleeps: Sleeps) -> Habits:
         is_back_pressure=(is_light & has_history & (typical_ns > other_rest_ns))[sites],
         is_stray_pause=is_stray_pause[sites],
         is_only_rest=is_only_rest[sites],
+        is_like_rest=is_like_rest & (is_sole_site & ~has_history)[sites],
     )
 
 

@@ -10,9 +10,11 @@ from analyses.detect.candidates import Candidate, candidate_table
 from analyses.model.syscalls import Waits
 from analyses.model.tables import Status
 from analyses.model.thresholds import (
+    CHANGE_FACTOR,
     FLOOR_NS,
     HABITUAL,
     HABITUAL_WORK,
+    LIKE_USUAL,
     MAJORITY,
     MOSTLY,
     NOTABLE_NS,
@@ -29,6 +31,7 @@ class Rests(NamedTuple):
 
     is_rest: Mask
     is_doubtful: Mask  # it is no rest, but neither did the thread ask for anything, or have no choice
+    may_be_driver: Mask  # it is uninterruptible, and the thread may be the kernel's
 
 
 def long_turns(
@@ -58,12 +61,19 @@ def long_turns(
     steady_ns = np.where(sleeps.waits[sleep] == Waits.WORK, samples * usual + resting, samples * cycle)
     is_long = (samples >= HABITUAL) & (steady_ns >= MAJORITY * length) & (length >= UNUSUAL_TURN * usual)
     is_long &= length >= max(least_ns, FLOOR_NS)
+    is_late = np.zeros(len(rest), np.bool_)
+    if not trace.frequencies.is_empty:  # only a slow CPU makes these matter
+        is_late = _are_late(site, length, lengths[rest], usual, cycle) & (samples >= HABITUAL) & (length >= least_ns)
     # A thread that spends most of its time in long turns, again and again, is simply busy.
     long_count = np.bincount(site[is_long], minlength=count)[site]
     long_ns = np.bincount(site[is_long], length[is_long], count)[site]
     is_saturated = (long_count >= HABITUAL) & (long_ns > MAJORITY * (np.bincount(site, length, count)[site] + resting))
-    rest, stop, begins, ends, length, samples, usual, cycle, is_whole, is_saturated = (
-        column[is_long] for column in (rest, stop, begins, ends, length, samples, usual, cycle, is_whole, is_saturated)
+    kept = np.flatnonzero(is_long | is_late)
+    rest, stop, begins, ends, length, samples, usual, cycle = (
+        column[kept] for column in (rest, stop, begins, ends, length, samples, usual, cycle)
+    )
+    is_long, is_late, is_whole, is_saturated, site = (
+        column[kept] for column in (is_long, is_late, is_whole, is_saturated, site)
     )
     if not len(rest):
         return np.empty(0, Candidate.dtype), np.empty(0, np.int64)
@@ -81,18 +91,35 @@ def long_turns(
     )
     longest_row = longest & (1 << row_bits) - 1
     is_one_wait = longest >> row_bits >= MOSTLY * (length - usual)
-    promoted = np.flatnonzero(np.isin(sleeps.rows, longest_row[is_one_wait]))
+    promoted = np.flatnonzero(np.isin(sleeps.rows, longest_row[is_one_wait & is_long]))
+    # A driver that waits for its device now and then, at length, has two kinds of work.
+    for_device = np.zeros(len(spans), np.int64)
+    for_device[sleeps.rows] = np.where(rests.may_be_driver, sleeps.lengths, 0)
+    is_for_device = in_each_turn(np.add, for_device) > MAJORITY * length
+    times, usual_for_device = medians(site[is_for_device], length[is_for_device], count)
+    is_in_doubt = is_for_device & (times[site] >= HABITUAL) & (length <= CHANGE_FACTOR * usual_for_device[site])
+    is_in_doubt |= in_each_turn(np.add, doubtful) > (1 - MOSTLY) * length
 
     is_held_up, is_busy = work < MAJORITY * length, (length >= UNUSUAL_WORK * usual) & (length >= NOTABLE_NS)
-    is_busy &= samples >= HABITUAL_WORK
+    is_busy &= is_long & (samples >= HABITUAL_WORK)
     cases = {
-        Evidence.NONE: is_one_wait,
-        Evidence.DOUBTFUL_TURN: is_held_up & (in_each_turn(np.add, doubtful) > (1 - MOSTLY) * length),
+        Evidence.NONE: is_one_wait | (is_held_up & ~is_long),
+        Evidence.DOUBTFUL_TURN: is_held_up & is_in_doubt,
         Evidence.HELD_UP_TURN: is_held_up,
         Evidence.OVERRUN: is_busy & (cycle <= MAJORITY * length) & ~is_saturated,
         Evidence.BUSY_TURN: is_busy,
+        Evidence.LATE_TURN: is_late,
     }
     evidence = np.select(list(cases.values()), list(cases), Evidence.NONE)
     turns = candidate_table(spans[stop - 1], evidence, usual)
     turns["begin"], turns["end"], turns["is_unfinished"] = begins, ends, ~is_whole
     return turns[evidence != Evidence.NONE], promoted
+
+
+def _are_late(site: Ints, length: Ints, rested: Ints, usual: Ints, cycle: Ints) -> Mask:
+    """Which turns lasted into the next period of a thread that keeps a beat."""
+    period = length + rested
+    is_on_beat = (period <= LIKE_USUAL * cycle) & (cycle <= LIKE_USUAL * period)
+    keeps_beat = (np.bincount(site, is_on_beat) >= MOSTLY * np.bincount(site))[site]
+    found: Mask = keeps_beat & (length > cycle) & (length >= CHANGE_FACTOR * usual) & (length >= FLOOR_NS)
+    return found

@@ -10,13 +10,14 @@ from sortedcontainers import SortedList
 from analyses.describe.explanation import Explanation
 from analyses.describe.sentences import headline
 from analyses.detect.gate import Measured
+from analyses.explain.breakdown import ThreadTime
 from analyses.explain.causes.on_cpu import held_cpu
 from analyses.explain.delay import Delay
 from analyses.explain.finishing import finish
 from analyses.model.causes import About
 from analyses.model.records import Missing
 from analyses.model.tables import is_real_time
-from analyses.model.thresholds import FAIR_WAIT_NS, FLOOR_NS, NOTABLE_NS, OUTLIER_FACTOR, THREADS_PER_POOL
+from analyses.model.thresholds import FLOOR_NS, LIKE_USUAL, OUTLIER_FACTOR, THREADS_PER_POOL
 from analyses.model.waits import Wait
 from analyses.native.arrays import Ints
 
@@ -24,6 +25,17 @@ from analyses.native.arrays import Ints
 class Standing(NamedTuple):
     is_uncertain: bool
     is_background: bool
+
+
+class Rank(NamedTuple):
+    """The lowest comes first."""
+
+    is_unasked: bool  # it is not the one that the recorder saved the trace for
+    standing: Standing
+    is_repeat: bool
+    minus_weight: int
+    minus_length: int
+    begin: int
 
 
 @dataclass(eq=False)
@@ -40,6 +52,7 @@ class Finding:
     incident: int = 1
     others: list["Finding"] = field(default_factory=list)  # at the head of an incident: its other victims
     is_head: bool = True
+    shared: Wait | None = None  # of its waits, the one at the time of its incident, if that is not the worst
 
     @cached_property
     def explanation(self) -> Explanation:
@@ -51,9 +64,26 @@ class Finding:
         return Standing(self.worst.is_uncertain, self.background is not None)
 
     @property
-    def rank(self) -> tuple[bool, Standing, bool, int, int]:
-        wait = self.worst.wait
-        return not wait.has_fired, self.standing, self.is_repeat, -wait.length, wait.begin
+    def rank(self) -> Rank:
+        """A storage thread's delay may have held up no program, so it follows theirs that stand out."""
+        wait, owners = self.worst.wait, self.worst.trace.owners
+        is_storage = self.background is None and owners.is_kernel[wait.thread] and not is_real_time(wait.prio)
+        weight = min(wait.length, wait.long_ns) if is_storage else wait.length
+        return Rank(not wait.has_fired, self.standing, self.is_repeat, -weight, -wait.length, wait.begin)
+
+    @property
+    def like_worst(self) -> list[Wait]:
+        """The worst wait and those of its order. The rest may have the same cause, and be quite ordinary."""
+        return [wait for wait in self.waits if wait.length >= self._least_like_worst]
+
+    @property
+    def is_like_worst_whole(self) -> bool:
+        return self.is_count_whole or self.counted_over_ns <= self._least_like_worst
+
+    @property
+    def _least_like_worst(self) -> float:
+        worst = self.worst.wait
+        return max(worst.length / OUTLIER_FACTOR, min(LIKE_USUAL * worst.usual_ns, worst.length / LIKE_USUAL))
 
 
 @dataclass(frozen=True)
@@ -63,6 +93,7 @@ class Triage:
     floor_ns: int  # shorter delays are not listed
     counted_over_ns: int  # the largest among the best `limit`; background ones count only if there is no other
     measured: Measured | None = None
+    named: tuple[ThreadTime, ...] = ()  # if threads were asked for: the life of the one that stands for them
 
     @property
     def incidents(self) -> list[Finding]:
@@ -96,15 +127,19 @@ class Triage:
 
 
 def is_notable(delay: Delay, waits: list[Wait], elsewhere_ns: int = 0) -> bool:
-    """Whether it is long in itself, or far longer than any at another time and than the longest of another run."""
+    """Whether it is long in itself, or far longer than any at another time and than the longest of another run.
+
+    What its own thread goes through just before or after it belongs to the same trouble.
+    """
     top = delay.wait
-    if top.has_fired or top.length >= (NOTABLE_NS if is_real_time(top.prio) else FAIR_WAIT_NS):
+    if top.has_fired or top.length >= top.long_ns:
         return True
-    second = max((wait.length for wait in waits if wait.end <= top.begin or wait.begin >= top.end), default=0)
-    return top.length >= max(FLOOR_NS, OUTLIER_FACTOR * max(second, elsewhere_ns)) and not _is_fair_sharing(delay)
+    gaps = ((wait, max(top.begin - wait.end, wait.begin - top.end)) for wait in waits)
+    second = max((wait.length for wait, gap in gaps if gap >= (wait.thread == top.thread) * top.length), default=0)
+    return top.length >= max(FLOOR_NS, OUTLIER_FACTOR * max(second, elsewhere_ns)) and not is_fair_sharing(delay)
 
 
-def _is_fair_sharing(delay: Delay) -> bool:
+def is_fair_sharing(delay: Delay) -> bool:
     """Ordinary threads take turns on a CPU, and each may have to sit a round out."""
     holder = delay.main.subject
     if delay.main.type is not held_cpu or is_real_time(delay.wait.prio) or delay.trace.owners.is_kernel[holder]:

@@ -3,12 +3,13 @@
 from collections import defaultdict
 from collections.abc import Hashable
 
-from analyses.detect.order.findings import Finding
+from analyses.detect.order.findings import Finding, Rank, is_fair_sharing
 from analyses.explain.causes.on_cpu import QUOTA, held_cpu, throttled, worked
 from analyses.explain.delay import Delay
 from analyses.model.causes import About, Culprit
 from analyses.model.tables import is_real_time
-from analyses.model.thresholds import MAJORITY, NOTABLE_NS
+from analyses.model.thresholds import FAIR_WAIT_NS, FLOOR_NS, MAJORITY, NEARLY_ALL, NOTABLE_NS
+from analyses.model.waits import Wait
 
 
 def into_incidents(ranked: list[Finding]) -> list[Finding]:
@@ -23,6 +24,9 @@ def into_incidents(ranked: list[Finding]) -> list[Finding]:
             incidents.append(members := [])
             for root in roots:
                 by_root[root].append(members)
+        elif members[0].worst.main.type is not QUOTA:
+            shared = _shared_wait(finding, members[0].worst)
+            finding.shared = None if shared == finding.worst.wait else shared
         members.append(finding)
     places = {}
     for members in incidents:
@@ -31,6 +35,7 @@ def into_incidents(ranked: list[Finding]) -> list[Finding]:
         for finding in head.others:
             finding.is_head = False
         places[head] = members[0].rank
+    _bring_real_time_forward(places)
     ordered = sorted(ranked, key=lambda finding: (places.get(finding, finding.rank), not finding.is_head))
     for number, head in enumerate((finding for finding in ordered if finding.is_head), 1):
         for finding in (head, *head.others):
@@ -66,10 +71,30 @@ def _roots(delay: Delay) -> list[Hashable]:
 
 def _coincides(finding: Finding, delay: Delay) -> bool:
     """Whether its worst wait, or one nearly as bad, overlaps or adjoins the delay. A quota bites again and again."""
-    if delay.main.type is QUOTA:
-        return True
+    return delay.main.type is QUOTA or _shared_wait(finding, delay) is not None
+
+
+def _shared_wait(finding: Finding, delay: Delay) -> Wait | None:
     bad = (wait for wait in finding.waits if wait.length >= MAJORITY * finding.worst.wait.length)
-    return any(wait.begin <= delay.wait.end and delay.wait.begin <= wait.end for wait in bad)
+    then = (wait for wait in bad if wait.begin <= delay.wait.end and delay.wait.begin <= wait.end)
+    return max(then, key=lambda wait: wait.length, default=None)
+
+
+def _bring_real_time_forward(places: dict[Finding, Rank]) -> None:
+    """The program that real-time priority failed worst goes before ordinary threads that queued behind their equals.
+
+    Each is measured by what it can expect: a CPU at once, or one within a round of the queue.
+    """
+    queued = [head for head in places if head.worst.wait.is_for_cpu and not any(head.standing) and not head.is_extra]
+    programs = (head for head in queued if not head.worst.trace.owners.is_kernel[head.worst.wait.thread])
+    urgent = min(
+        (head for head in programs if is_real_time(head.worst.wait.prio)), key=places.__getitem__, default=None
+    )
+    if urgent is None or urgent.worst.wait.length < FLOOR_NS:
+        return
+    most = urgent.worst.wait.length * FAIR_WAIT_NS // FLOOR_NS
+    fair = (places[head] for head in queued if head.worst.wait.length <= most and is_fair_sharing(head.worst))
+    places[urgent] = min([places[urgent], *(place._replace(begin=-1) for place in fair)])
 
 
 def _head(members: list[Finding]) -> Finding:
@@ -105,10 +130,15 @@ def _worst_hit(members: list[Finding]) -> list[Finding]:
     worst = members[0]
     least = min(MAJORITY * worst.worst.wait.length, NOTABLE_NS)
     alike = [finding for finding in members if (finding.standing, finding.is_extra) == (worst.standing, worst.is_extra)]
-    hit = [finding for finding in alike if finding.worst.wait.length >= least]
+    hit = [finding for finding in alike if finding.worst.wait.length >= least and _is_typical(finding)]
     hit = [finding for finding in hit if not finding.worst.trace.owners.is_kernel[finding.worst.wait.thread]] or hit
     longest = max(finding.worst.wait.length for finding in hit)
     return [one for one in hit if one.worst.wait.length >= MAJORITY * longest or is_real_time(one.worst.wait.prio)]
+
+
+def _is_typical(finding: Finding) -> bool:
+    """Whether its worst wait is the one in the incident, or just like it."""
+    return finding.shared is None or finding.shared.length >= NEARLY_ALL * finding.worst.wait.length
 
 
 def _is_culprit(delay: Delay) -> bool:

@@ -1,26 +1,28 @@
 """Finds the delays that matter most, at a cost that does not grow with the trace."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 import numpy as np
 
 from analyses.base.times import Range
-from analyses.detect.candidates import ALWAYS_MATTERS, NEVER_MATTERS, Candidate
+from analyses.detect.candidates import ALWAYS_MATTERS, NEVER_MATTERS, Candidate, plain_wait
 from analyses.detect.fired import fired_waits
 from analyses.detect.gate import blind_spot, measured
 from analyses.detect.judging import Verdict, verdict, wait_of
 from analyses.detect.order import budget
-from analyses.detect.order.findings import Findings, Standing, Triage
+from analyses.detect.order.findings import Finding, Findings, Standing, Triage
 from analyses.detect.order.incidents import into_incidents
 from analyses.detect.order.shortlist import Shortlist, longest_delays, trimmed
 from analyses.detect.victims import Victims
+from analyses.explain.breakdown import ThreadTime, leading_threads, lives
 from analyses.explain.causes.on_cpu import worked
 from analyses.explain.delay import Delay
 from analyses.explain.path import MAX_SPANS
 from analyses.model.causes import Culprit
+from analyses.model.tables import DelaySpan, Status
 from analyses.model.thresholds import CALM_FLOOR_SHARE, FLOOR_NS, NOTABLE_NS
 from analyses.model.waits import Evidence, Wait
-from analyses.native.arrays import Mask, Table, among
+from analyses.native.arrays import Ints, Mask, Table, among
 from analyses.queries.criteria import Criteria
 from analyses.trace import Trace
 
@@ -28,6 +30,7 @@ from analyses.trace import Trace
 LOOKUP_BUDGET = 800
 FIRST_ROWS = 20  # these rows, and every count, are the same whatever the limit
 _BACKGROUND_SHARE = 0.25
+_TRACERS_DELAYS = 16  # that are passed over in search of the longest real one
 _LEGS_PER_LOOKUP = 20
 _SPANS_PER_LOOKUP = 2000
 _PATH_SPANS_IN_LIST = MAX_SPANS // 4  # while ranking; `explain --at` follows a path for longer
@@ -35,6 +38,10 @@ _PATH_SPANS_IN_LIST = MAX_SPANS // 4  # while ranking; `explain --at` follows a 
 
 def triage(trace: Trace, within: Range, criteria: Criteria, limit: int) -> Triage:
     return _Ranking(trace, within, criteria).run(limit)
+
+
+def _floor_under(longest_ns: int) -> int:
+    return min(FLOOR_NS, int(CALM_FLOOR_SHARE * longest_ns))
 
 
 def _cost(delay: Delay) -> float:
@@ -53,6 +60,7 @@ class _Ranking:
         # Threads that were asked for are not one of a pool.
         self._findings = Findings(np.arange(len(trace.threads)) if criteria.threads else self._pools)
         self._listed: dict[int, list[Wait]] = defaultdict(list)  # by thread: waits that include their shorter parts
+        self._excused = Counter[int]()  # by thread: its delays that turned out to be background
         self._runners_up: list[tuple[Candidate, Standing]] = []  # the worst of threads that missed the first rows
         # Per thread, the longest delay that was not explained: in the foreground, and in the background.
         self._left_out = {False: np.zeros(len(trace.threads), np.int64), True: np.zeros(len(trace.threads), np.int64)}
@@ -71,7 +79,7 @@ class _Ranking:
         for candidate, standing in self._runners_up if limit > FIRST_ROWS else ():
             if candidate.thread not in first_threads and self._would_rank(candidate, standing, limit):
                 self._explain(candidate, is_extra=True)
-        findings = into_incidents(self._findings.ranked())
+        findings = into_incidents(self._over_floor(self._findings.ranked()))
         for finding in findings:
             thread = finding.worst.wait.thread
             left_out = max(self._left_out[False][thread], self._left_out[finding.background is not None][thread])
@@ -82,7 +90,25 @@ class _Ranking:
         longest = max((finding.worst.wait.length for finding in findings if finding.background is None), default=0)
         unseen = blind_spot(self._trace, self._within, self._criteria, max(min(longest, NOTABLE_NS), FLOOR_NS))
         told = measured(self._trace, self._within, self._criteria)
-        return Triage(findings, unseen, self._floor, counted_over_ns, told)
+        return Triage(findings, unseen, self._floor, counted_over_ns, told, self._named())
+
+    def _named(self) -> tuple[ThreadTime, ...]:
+        trace, criteria = self._trace, self._criteria
+        if not criteria.threads:
+            return ()
+        running = trace.thread_spans.totals(len(trace.threads)).times[:, Status.RUNNING]
+        thread = max(leading_threads(trace, criteria.threads) or criteria.threads, key=running.__getitem__)
+        return tuple(lives(trace, [thread], self._within.clip(criteria.stay_of(thread))))
+
+    def _over_floor(self, findings: list[Finding]) -> list[Finding]:
+        """The floor was set by the waits for a CPU alone. A longer delay of another kind raises it."""
+        longest = max((finding.worst.wait.length for finding in findings if finding.background is None), default=0)
+        if self._criteria.min_ns is not None or _floor_under(longest) <= self._floor:
+            return findings
+        self._floor = _floor_under(longest)
+        for finding in findings:
+            finding.waits = [wait for wait in finding.waits if wait.length >= self._floor or wait.has_fired]
+        return [finding for finding in findings if finding.waits]
 
     def _default_floor(self) -> int:
         """1 ms, or less in a trace so calm that this would leave little to show."""
@@ -91,12 +117,14 @@ class _Ranking:
         def keep(delays: Table) -> Mask:
             return victims.take(delays) & ~victims.background.holds(delays)
 
-        longest = self._trace.delays.longest(victims.maybe_foreground, within.begin, within.end, 1, keep=keep)
-        return (
-            min(FLOOR_NS, int(CALM_FLOOR_SHARE * (longest["end"][0] - longest["begin"][0])))
-            if len(longest)
-            else FLOOR_NS
-        )
+        trace = self._trace
+        count = _TRACERS_DELAYS if victims.background.tracer.any() else 1
+        longest = trace.delays.longest(victims.maybe_foreground, within.begin, within.end, count, keep=keep)
+        floors = list(map(_floor_under, (longest["end"] - longest["begin"]).tolist()))
+        for row, floor in zip(longest, floors, strict=True):
+            if floor == floors[-1] or not victims.background.reason(Delay(trace, plain_wait(trace, DelaySpan.of(row)))):
+                return floor
+        return FLOOR_NS
 
     def _departures(self) -> Table:
         plan = budget.within_budget(self._trace, self._victims.chosen, self._pools, self._within, self._floor)
@@ -123,9 +151,16 @@ class _Ranking:
         if standing.is_uncertain:  # a sleep that overlaps a loss is never explained, so it cannot matter
             return delays
         is_background = victims.background.holds(departures) | among(departures["evidence"], *NEVER_MATTERS)
+        is_background &= ~self._are_asked_about(departures["evidence"], departures["may_be_rest"])
         kept, rest = trimmed(departures[is_background == standing.is_background], self._pools)
         np.maximum.at(self._left_out[standing.is_background], rest["thread"], rest["end"] - rest["begin"])
         return np.concatenate([delays, kept])
+
+    def _are_asked_about(self, evidence: Ints, may_be_rest: Ints) -> Mask:
+        """Whoever names a program wants to know what it waited for, even if nothing says that this is unusual."""
+        is_for_answer = among(evidence, Evidence.UNJUDGED_REQUEST, Evidence.ASKED_ONCE) & (may_be_rest == 0)
+        found: Mask = is_for_answer & bool(self._criteria.threads)
+        return found
 
     def _explain_all(self, candidates: Table, standing: Standing) -> None:
         """While the budget lasts, all of them; after that, each thread's worst if it would make the list."""
@@ -143,7 +178,7 @@ class _Ranking:
                 if is_new:
                     self._runners_up.append((candidate, standing))
                     seen.add(candidate.thread)
-            if self._findings.has(candidate.thread, standing):
+            if self._findings.has(candidate.thread, standing) or self._excused[candidate.thread] > _TRACERS_DELAYS:
                 seen.add(candidate.thread)
 
     def _is_part_of_listed(self, candidate: Candidate) -> bool:
@@ -160,8 +195,12 @@ class _Ranking:
             return 2
         delay = Delay(self._trace, wait, _PATH_SPANS_IN_LIST)
         judged = verdict(delay)
+        if judged is Verdict.NO_HISTORY and self._criteria.threads and not candidate.may_be_rest:
+            judged = Verdict.MATTERED
         if judged is not Verdict.HARMLESS:
-            self._findings.add(delay, self._victims.background.reason(wait.thread, wait.prio) or judged.value, is_extra)
+            reason = self._victims.background.reason(delay)
+            self._excused[wait.thread] += reason is not None
+            self._findings.add(delay, reason or judged.value, is_extra)
         is_own_work = delay.main == Culprit(worked, wait.thread)
         if judged is Verdict.MATTERED and not is_own_work:
             self._listed[wait.thread].append(wait)

@@ -58,6 +58,7 @@ class FindingRow:
     group: str | None = None  # the victim's
     inner_pid: int | None = None  # the victim's pid in its container
     cause_group: str | None = None  # the root cause's
+    spans: list[str] | None = None  # the application's that the victim was in, outermost first
 
 
 def _group_of(charge: Charge) -> str | None:
@@ -116,4 +117,5 @@ def finding_row(finding: Finding) -> FindingRow:
         group=told.victim.group,
         inner_pid=told.victim.inner_pid,
         cause_group=told.neighbour.taker.name if told.neighbour else _group_of(told.main),
+        spans=told.spans or None,
     )

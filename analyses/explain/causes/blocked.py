@@ -16,6 +16,7 @@ from analyses.model.recording import Family
 from analyses.model.syscalls import Waits, writes_file
 from analyses.model.tables import Change, Flag, LineKind, Mode, Reason, Reclaim, Status
 from analyses.model.thresholds import REACTION_NS
+from analyses.queries.events.nesting import spans_around
 from analyses.symbols.meaning import Sign
 
 _RECLAIMS = {
@@ -205,7 +206,7 @@ def _backed_off(sleep: Sleep) -> Match:
         activity=Activity.ASLEEP,
         about=About.THREAD,
         label="{subject} asleep",
-        clause="{who} chose to sleep for {amount}",
+        clause="{who} chose to sleep{in_span} for {amount}",
         advice="Find out why {subject} sleeps while others wait for it: a back-off, a rate limit, or a sleep "
         "with a lock held.",
     )
@@ -221,7 +222,7 @@ def paused(sleep: Sleep) -> Match:
         activity=Activity.ASLEEP,
         about=About.THREAD,
         label="{subject} asleep",
-        clause="{who} slept until a timer fired, for {amount}",
+        clause="{who} slept{in_span} until a timer fired, for {amount}",
         advice="{subject} slept, or waited until its time limit. See what it expected in that call.",
         is_listening=True,
     )
@@ -243,6 +244,29 @@ def timed_out(sleep: Sleep) -> Match:
 )
 def _device(sleep: Sleep) -> Match:
     return (sleep.ending.subject or None) if sleep.ending.reason == Reason.INTERRUPT else None
+
+
+@SLEEPS.add(
+    CauseType(
+        kind="sleep",
+        activity=Activity.ASLEEP,
+        about=About.THREAD,
+        role="in-span",
+        label="{subject} asleep in {span}",
+        clause="{who} slept{in_span} for {amount}, and the trace does not show what woke it",
+        advice="See what {subject} waits for in {span}.",
+        wants=(Family.WAKERS, Family.HARD_IRQS, Family.TIMERS),
+        is_listening=True,
+    )
+)
+def in_span(sleep: Sleep) -> Match:
+    """Where the kernel's events do not tell what it waited for, the application's own may."""
+    span = sleep.span
+    is_untold = sleep.ending.reason in (Reason.UNKNOWN, Reason.INTERRUPT) and sleep.ending.waker_cpu >= 0
+    if span.state != Status.SLEEPING or not is_untold:
+        return None
+    around = spans_around(sleep.trace, span.thread, span.begin, span.end)
+    return (span.thread, around[-1]) if around else None
 
 
 @SLEEPS.add(unknown.NO_INTERRUPTS)

@@ -61,6 +61,17 @@ HANDLERS: dict[int, CauseType] = {
         "hrtimer", "Find the driver that {subject} belongs to. With --kallsyms, lttui names a callback's address."
     ),
 }
+FLAGGED = CauseType(
+    kind="interrupts",
+    activity=Activity.INTERRUPTS,
+    about=About.CPU,
+    name="interrupts on {subject}",
+    label="likely interrupts on {subject}",
+    clause="{subject} likely took one interrupt after another for {amount}, as the flags of its events show",
+    advice="See which threads they woke, and which counts grow in /proc/interrupts. Move those IRQs to another CPU "
+    "(smp_affinity_list).",
+    wants=(Family.HARD_IRQS, Family.SOFTIRQS),
+)
 
 
 @HOLDS.add(unknown.UNSEEN_HOLDER)
@@ -203,8 +214,8 @@ def irqs_off(hold: Hold) -> Match:
         about=About.THREAD,
         role="worked",
         label="{twin} working",
-        clause="{who} was working{in_long_call} for {amount}",
-        advice="The time went into {subject}'s own work: see its syscalls here, or profile it with {profile}.",
+        clause="{who} was working{in_span}{in_long_call} for {amount}",
+        advice="{work_advice}",
     )
 )
 def worked(hold: Hold) -> Match:

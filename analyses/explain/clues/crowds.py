@@ -13,9 +13,13 @@ from analyses.model.thresholds import MAJORITY
 from analyses.trace import Trace
 
 
-def find_crowd(trace: Trace, held: dict[int, int], time: int) -> Crowd | None:
-    """`held` has the time for which each thread held the CPU. They are a crowd if none took half of it."""
-    if max(held.values()) >= MAJORITY * sum(held.values()):
+def find_crowd(trace: Trace, held: dict[int, int], time: int, other_ns: int) -> Crowd | None:
+    """`held` has the time for which each thread held the CPU, and `other_ns` is that of the largest other cause.
+
+    They are a crowd if none took half of their time, or if they are the largest cause only together.
+    """
+    most, together = max(held.values(), default=0), sum(held.values())
+    if together <= other_ns or most >= max(MAJORITY * together, other_ns):
         return None
     return _crowd(trace, held, time)
 

@@ -14,11 +14,13 @@ from analyses.explain.clues.quotas import Throttle, counted_throttles, suspects
 from analyses.explain.clues.refills import Firing, may_refill, possible_refills, recurring, released_with
 from analyses.model.groups import Group
 from analyses.model.limits import CPU
+from analyses.model.losses import LossReason
 from analyses.model.recording import Family
 from analyses.model.records import Missing
 from analyses.model.tables import Change, CpuState, Flag, Priority, Status, ThreadId, ThreadSpan, is_real_time
 from analyses.model.thresholds import (
     FAIR_WAIT_NS,
+    HABITUAL,
     LAPS,
     MAJORITY,
     MOST_RIVALS,
@@ -73,6 +75,12 @@ def throttles(trace: Trace, span: ThreadSpan, cpu: int, until: int) -> list[Thro
             return [Throttle(begin, end, group)]
     unknown = [group for group, amount in counted.items() if amount is None]
     return [Throttle(begin, end, _likely_owner(trace, unknown, Range(begin, end)))] if unknown else []
+
+
+def runs_unseen(trace: Trace, thread: int) -> bool:
+    """Whether its switches keep going missing, uncounted. One more that did looks just like a throttle."""
+    is_often = trace.threads["unseen_waits"][thread] >= HABITUAL
+    return bool(is_often) and any(loss.reason is LossReason.CONTRADICTED for loss in trace.facts.losses)
 
 
 def _apart(parts: list[Throttle]) -> list[Throttle]:

@@ -11,11 +11,12 @@ from analyses.base.errors import TraceError
 from analyses.base.in_columns import InColumns
 from analyses.base.times import Range
 from analyses.derived.application import Application, application_of, own_event_names
-from analyses.model.application import Doubt, Pair
+from analyses.model.application import AppSpan, Doubt, Pair
 from analyses.model.records import Missing
 from analyses.native.arrays import Table, distinct
 from analyses.queries.criteria import Criteria
 from analyses.queries.events.listing import events
+from analyses.queries.events.nesting import ChildRow, children
 from analyses.trace import Trace
 
 _HOW = (
@@ -119,6 +120,14 @@ def described(trace: Trace, pairs: tuple[Pair, ...], spans: Table) -> InColumns[
 
 def describe_span(trace: Trace, pairs: tuple[Pair, ...], span: np.void) -> SpanRow:
     return next(iter(described(trace, pairs, np.array([span]))))
+
+
+def children_of(trace: Trace, pairs: tuple[Pair, ...], row: SpanRow) -> list[ChildRow]:
+    application = application_of(trace, pairs)
+    spans = application.spans
+    alike = spans[(spans["begin"] == row.begin_ns) & (spans["end"] == row.stretch.end) & (spans["depth"] == row.depth)]
+    span = next(span for span in alike if describe_span(trace, pairs, span) == row)
+    return children(trace, pairs, AppSpan.of(span))
 
 
 def span_rows(trace: Trace, within: Range, chosen: Criteria, pairs: tuple[Pair, ...] = ()) -> InColumns[SpanRow]:

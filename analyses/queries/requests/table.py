@@ -11,7 +11,8 @@ from analyses.base.statistics import medians
 from analyses.model.lists import Opened, Protocol
 from analyses.model.readings import Growth
 from analyses.model.requests import KnownBy, Request, RequestFlag
-from analyses.model.tables import Change, Direction, MessageFlag
+from analyses.model.syscalls import Waits
+from analyses.model.tables import Change, Direction, MessageFlag, Status
 from analyses.model.thresholds import FIRST_SYN_TIMEOUT_NS, HABITUAL, MOSTLY, REACTION_NS, SHORTEST_RTO_NS, UNUSUAL_WAIT
 from analyses.native.arrays import Ints, Mask, Table, distinct, joined, stable_order
 from analyses.queries.programs import telling_name, units_of
@@ -138,6 +139,7 @@ def requests_of(trace: Trace) -> Requests:
     went_on = rows["flags"] & (RequestFlag.OVERLAPPED | RequestFlag.UNANSWERED) == RequestFlag.OVERLAPPED
     has_notices = (np.bincount(own_end[went_on], minlength=len(ends.peer)) > 0)[own_end] | ends.is_unproven[own_end]
     is_notice = has_notices & (rows["flags"] & RequestFlag.UNANSWERED > 0) & (rows["taken"] >= 0)
+    is_notice |= _are_lone_notices(trace, rows, ends, own_end)
     rows["flags"] |= np.where(ends.is_unproven[own_end], RequestFlag.UNPROVEN, 0)
     is_tracers = trace.owners.is_tracer[rows["client"]] | trace.owners.is_tracer[rows["server"]]
     kept = np.flatnonzero(~ends.is_stream[own_end] & ~is_notice & ~is_tracers)
@@ -155,6 +157,17 @@ def _earlier_medians(trace: Trace, services: list[Service]) -> Ints:
         ports = {} if service.end else known[service.program, service.is_local, service.unit]
         is_the_only = len(ports) == 1 and service.is_local and (not service.port or 0 in ports)
         found[number] = max(ports.values()) if is_the_only else ports.get(service.port, 0)
+    return found
+
+
+def _are_lone_notices(trace: Trace, rows: Table, ends: Ends, own_end: Ints) -> Mask:
+    """The only datagram on its socket, unanswered, whose sender did not go on to wait for input."""
+    found: Mask = (rows["flags"] & RequestFlag.UNANSWERED > 0) & (rows["server"] == 0) & (rows["sent"] >= 0)
+    found &= (ends.facts["protocol"][own_end] == Protocol.UDP) & (np.bincount(own_end)[own_end] == 1)
+    for row in np.flatnonzero(found).tolist():
+        client, sent = rows[["client", "sent"]][row].tolist()
+        sleep = trace.thread_spans.neighbour(client, sent - 1, 1, lambda spans: spans["state"] == Status.SLEEPING)
+        found[row] = sleep is None or trace.waits_in(sleep.syscall) not in (Waits.INPUT, Waits.READY, Waits.UNTOLD)
     return found
 
 

@@ -6,12 +6,13 @@ from itertools import starmap
 
 import numpy as np
 
+from analyses.base.sizes import format_frequency
 from analyses.base.times import Range
 from analyses.index.table import SpanTable
 from analyses.model.tables import PowerSpan
 from analyses.native.arrays import Ints, distinct
 from analyses.queries.sched.cells import WIDE_SPANS, time_in_cells
-from analyses.trace import Trace
+from analyses.trace import Trace, per_trace
 
 
 class PowerKind(Enum):
@@ -21,7 +22,7 @@ class PowerKind(Enum):
     def describe(self, level: int) -> str:
         if self is PowerKind.IDLE:
             return f"idle state {level}"
-        return f"{level / 1e6:.2f} GHz" if level >= 1_000_000 else f"{level // 1000} MHz"
+        return format_frequency(level)
 
 
 def _table(trace: Trace, power: PowerKind) -> SpanTable[PowerSpan]:
@@ -39,6 +40,25 @@ def level_at(trace: Trace, power: PowerKind, cpu: int, time: int) -> PowerSpan |
 def top_frequency(trace: Trace, cpu: int) -> int:
     """The highest that the trace shows."""
     return max((int(spans["level"].max(initial=1)) for spans in trace.frequencies.scan(cpu, 0, 1 << 62)), default=1)
+
+
+@per_trace
+def _cycles(trace: Trace, cpu: int) -> tuple[Ints, Ints, Ints]:
+    """Times; and up to each, the sum of kHz over microseconds, and the microseconds with a known frequency."""
+    spans = trace.frequencies.rows(cpu, 0, 1 << 62)
+    times = np.append(0, np.column_stack([spans["begin"], spans["end"]]))
+    lengths = np.column_stack([np.zeros(len(spans)), (spans["end"] - spans["begin"]) / 1000])
+    return times, np.append(0, lengths * spans["level"][:, None]).cumsum(), np.append(0, lengths).cumsum()
+
+
+def mean_frequencies(trace: Trace, cpus: Ints, begins: Ints, ends: Ints) -> Ints:
+    """In kHz, for each stretch of a CPU's time; 0 where it is not known."""
+    found = np.zeros(len(cpus), np.int64)
+    for cpu in distinct(cpus).tolist():
+        (times, *sums), there = _cycles(trace, cpu), cpus == cpu
+        cycles, known = (np.interp(ends[there], times, one) - np.interp(begins[there], times, one) for one in sums)
+        found[there] = np.round(cycles / np.where(known > 0, known, 1))
+    return found
 
 
 def wide_levels(trace: Trace, power: PowerKind, cpu: int, view: Range, least_ns: int) -> list[PowerSpan]:

@@ -46,9 +46,9 @@ BY_NAME = {"old": RAW_OLD, "shifted": _SURELY_SHIFTED, "either": EITHER}
 _ONLY_OLD = {130, 1024, 2048, 4096}
 
 
-def name_encoding(states: Collection[int], idle_states: Collection[int]) -> str:
-    """The key in `BY_NAME` that fits these values. The idle thread is always runnable."""
-    if 1 in idle_states:
+def name_encoding(states: Collection[int], idle_states: list[int]) -> str:
+    """The key in `BY_NAME` that fits these values. The idle thread is always runnable, but for a stray value."""
+    if 2 * idle_states.count(1) > len(idle_states):
         return "shifted"
     return "either" if _ONLY_OLD.isdisjoint(states) else "old"
 

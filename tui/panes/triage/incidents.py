@@ -87,7 +87,7 @@ def _row(place: int, finding: Finding, longest: int) -> Row:
         told.victim.tid,
         root_label(told),
         told.main_ns / wait.length,
-        len(finding.waits),
+        len(finding.like_worst),
         len({other.worst.wait.thread for other in finding.others} - {wait.thread}),
         wait.begin,
         next(map(label, told.lesser_causes), ""),

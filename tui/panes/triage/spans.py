@@ -10,7 +10,16 @@ from textual.strip import Strip
 
 from analyses.base.errors import LimitError, TraceError
 from analyses.base.times import Range
-from analyses.queries.events.spans import SpanRow, chosen_spans, describe_span, described, parse_pairs, span_warnings
+from analyses.queries.events.nesting import ChildRow
+from analyses.queries.events.spans import (
+    SpanRow,
+    children_of,
+    chosen_spans,
+    describe_span,
+    described,
+    parse_pairs,
+    span_warnings,
+)
 from analyses.trace import Trace
 from tui import columns
 from tui.drawing.lines import rule, wrapped
@@ -26,6 +35,7 @@ from tui.state.session import Question, own_rows
 from tui.state.terms import Terms
 from tui.timeline.tracks import OwnRows, Track, TrackKind
 
+_CHILDREN = [columns.length("duration_ns", "length"), columns.text("label", "span")]
 _ORDERS: SortKeys = {"duration_ns": lengths, "begin_ns": itemgetter("begin"), "depth": itemgetter("depth")}
 
 
@@ -44,6 +54,10 @@ def _spans(trace: Trace, within: Range, typed: tuple[str, ...], terms: Terms) ->
     long_rows = LongRows(spans, partial(describe_span, trace, pairs), _ORDERS)
     rows = long_rows if len(spans) > MOST_LISTED else list(described(trace, pairs, spans))
     return _Spans(rows, " ".join(span_warnings(trace, pairs)))
+
+
+def _children(trace: Trace, typed: tuple[str, ...], row: SpanRow) -> list[ChildRow]:
+    return children_of(trace, parse_pairs(trace, typed), row)
 
 
 class SpansPane(TablePane):
@@ -77,7 +91,14 @@ class SpansPane(TablePane):
         return [rule(span_title(row), width), *([] if row.id else wrapped(NO_THREAD, width, FAINT))]
 
     def sections(self, row: SpanRow) -> list[Section]:
-        return [time_listing(self.session, Subject(row.name, (row.id,), row.stretch), self.NAME)] if row.id else []
+        session = self.session
+        time = [time_listing(session, Subject(row.name, (row.id,), row.stretch), self.NAME)] if row.id else []
+        inside = session.queries.ask(_children, session.trace, session.position.pairs, row)
+
+        def show(child: ChildRow) -> None:
+            self._show(replace(row, name=child.name, begin_ns=child.longest_begin_ns, duration_ns=child.longest_ns))
+
+        return [*time, Listing("children", "Spans inside it", _CHILDREN, lambda: inside, show, empty="none")]
 
     def _show(self, row: SpanRow) -> None:
         session = self.session

@@ -35,6 +35,8 @@ def is_misc(byte: int) -> bool:
 
 def flags_of(byte: int) -> int:
     """The bits of `common_flags` that one letter stands for, as far as the trackers care."""
+    if byte in (ord("N"), ord("n")):
+        return 0x04
     if byte == ord("h"):
         return 0x08
     if byte == ord("s"):

@@ -69,6 +69,13 @@ class Coverage:
         for tid in self._findings.flight.asleep if begin < end else ():
             self.opening.add(Task, Kind.SLEEPS_ON, begin, self.opening.cpus[0], tid=tid)
 
+    def name_running(self, tids: dict[int, int]) -> None:
+        """By CPU, the thread that it runs as its events begin."""
+        kind, cpu, tid = map(Switch.columns.index, ("kind", "cpu", "prev_tid"))
+        for row in self.opening.rows:
+            if row[kind] == Kind.COVERAGE_BEGIN:
+                row[tid] = tids.get(row[cpu], row[tid])
+
     def _window(self, gap: Gap) -> tuple[int, int]:
         begin = gap.before.last_time if gap.before else self._begin
         return begin, max(gap.after.first_time if gap.after else self._end, begin)

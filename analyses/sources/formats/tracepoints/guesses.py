@@ -29,7 +29,7 @@ def completed(recording: Recording, findings: Findings, everything: Lane) -> Rec
         records = np.concatenate([np.empty((0, RECORD_WIDTH), np.int64), *batches])
         switches = records[column(records, "kind") == Kind.SWITCH]
         states, is_idle = column(switches, "prev_state", Switch), column(switches, "prev_tid", Switch) == 0
-        encoding = name_encoding(np.unique(states).tolist(), np.unique(states[is_idle]).tolist())
+        encoding = name_encoding(np.unique(states).tolist(), states[is_idle].tolist())
         recording = replace(recording, state_encoding=encoding)
     if lacks_machine and (numbers := {number for batch in batches for number in _calls_that_slept(batch)}):
         recording = replace(recording, machine=likely_machine(numbers))
@@ -37,6 +37,16 @@ def completed(recording: Recording, findings: Findings, everything: Lane) -> Rec
         if recording.machine != "x86_64" or not recording.has(Family.VECTORS):  # else two signs agree
             findings.warnings.append(f"the trace does not name its architecture, so its syscalls {outcome}")
     return recording
+
+
+def first_running(everything: Lane) -> dict[int, int]:
+    """By CPU, the tid that its first switch takes off it. Only the first piece of the file is read."""
+    found: dict[int, int] = {}
+    for batch in replace(everything, pieces=everything.pieces[:1]).batches(StreamLog()):
+        switches = batch[column(batch, "kind") == Kind.SWITCH]
+        cpus, firsts = np.unique(column(switches, "cpu"), return_index=True)
+        found = dict(zip(cpus.tolist(), column(switches, "prev_tid", Switch)[firsts].tolist(), strict=True)) | found
+    return found
 
 
 def _calls_that_slept(records: Ints) -> list[int]:

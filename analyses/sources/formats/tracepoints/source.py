@@ -11,7 +11,7 @@ from analyses.model.records import Kind, StackForm
 from analyses.sources.formats.source import Stream, StreamLog
 from analyses.sources.formats.tracepoints.container import Container
 from analyses.sources.formats.tracepoints.coverage import Coverage
-from analyses.sources.formats.tracepoints.guesses import completed
+from analyses.sources.formats.tracepoints.guesses import completed, first_running
 from analyses.sources.formats.tracepoints.lanes import Lane, deal
 from analyses.sources.formats.tracepoints.plans import CONTEXT_FIELDS, filler_maker
 from analyses.sources.formats.tracepoints.reports import Report, report_lines
@@ -67,6 +67,8 @@ class TracepointSource:
         self._check_overlap(lanes)
         coverage = Coverage(primary, others, findings, self.names)
         coverage.opening.account.counts = counts
+        if not findings.has_global_tids and not primary.gaps:
+            coverage.name_running(first_running(wholes[0]))
         self.streams: list[Stream] = [
             coverage.opening,
             *lanes,
