@@ -17,7 +17,7 @@ from analyses.explain.finishing import finish
 from analyses.model.causes import About
 from analyses.model.records import Missing
 from analyses.model.tables import is_real_time
-from analyses.model.thresholds import FLOOR_NS, LIKE_USUAL, OUTLIER_FACTOR, THREADS_PER_POOL
+from analyses.model.thresholds import FLOOR_NS, LIKE_USUAL, NOTABLE_NS, OUTLIER_FACTOR, THREADS_PER_POOL
 from analyses.model.waits import Wait
 from analyses.native.arrays import Ints
 
