@@ -163,6 +163,16 @@ def test_its_functions_show_who_else_ran_and_the_time_between_two_threads_is_unk
     assert causes == [("kworker/", 12), ("cruncher", 2), ("not recorded", 1)]
 
 
+def test_a_report_that_was_trimmed_is_no_less_certain(read):
+    (row,) = rows(read(reports.wakeup().replace("#2/2", "#19617/19617")))
+    assert row.duration_ns == 15 * MS and not row.uncertain
+
+
+def test_one_that_was_cut_before_its_switch_has_the_figure_of_its_header(read):
+    result = ranked(read(reports.wakeup().rpartition("cruncher-40")[0]))
+    assert result.headline == "valve (50) waited for CPU 1 for 15.0 ms, as wakeup_rt measured"
+
+
 def test_a_wait_in_which_the_thread_is_seen_to_run_is_the_tracers_mistake(read):
     result = ranked(read(reports.wakeup([(50, 1, 50, "schedule <-do_nanosleep")], waker=(0, 41))))
     assert not result.findings and "missed that it ran in between" in result.blind_spot
@@ -171,6 +181,8 @@ def test_a_wait_in_which_the_thread_is_seen_to_run_is_the_tracers_mistake(read):
 @pytest.mark.parametrize("state", ["", "S"])
 def test_timehist_gives_each_wait_after_a_wakeup(read, state):
     table = [(MS, 50, 0, 0, 0), (2 * MS, 0, 0, 0, 1), (26 * MS, 40, 0, 0.01, 24), (27 * MS, 50, 25, 23, 1)]
-    trace = read(reports.timehist(table, state))
+    woken = f"{100.028:15.6f} [0001]  swapper {'awakened: valve[50]':>60}\n"  # from -w
+    trace = read(reports.timehist(table, state) + woken)
+    assert not trace.facts.losses
     assert worst(trace).startswith("valve ran 23.0 ms late: cruncher likely held CPU 1")
     assert "perf.data" in gate.check(trace, trace.whole, Criteria(), 50 * MS).doubt

@@ -229,14 +229,19 @@ class TextContainer(Container):
         findings.counts_losses = findings.starts_together = findings.has_global_tids = not is_from_perf
         findings.is_in_namespace = is_from_perf and scheduling.has_other_tids
         findings.has_global_tids |= scheduling.has_switch_records and not findings.is_in_namespace
-        if len(instances) == 1:
+        # People trim a long report. Only its ends count, and who ran in between is no more than likely anyway.
+        is_trimmable = remarks.section.is_report and "sched_switch" not in self._class_names.texts
+        if len(instances) == 1 and not is_trimmable:
             findings.missing, findings.is_missing_anywhere = remarks.missing, remarks.is_missing_anywhere
         findings.warnings += (f"{self.files[0].shown}: {problem}" for problem in self._problems(remarks, events))
 
     def _note_tracer(self, section: Section) -> None:
         self.findings.measured = section.measured
+        tid, name = section.task
+        if tid and section.is_report:
+            self.findings.threads[tid] = Described(tid, name)
         if section.measured[0]:
-            self.findings.blind_spot = f"{section.tracer} shows one stretch, and not who waited; `lttui record` would"
+            self.findings.blind_spot = f"{section.tracer} keeps one stretch, and not all who waited; use `lttui record`"
         elif section.tracer != "nop":
             self.kind = f"the text of the tracer {section.tracer},"
         if self._opening.is_json:

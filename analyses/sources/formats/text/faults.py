@@ -15,7 +15,7 @@ _WIDEST_SCREEN = 1024  # nothing wraps or cuts lines that are wider
 _SAMPLED_PIECES, _SAMPLED_LINES = 3, 64
 _FLUSH_SHARE = 4
 _LATE_SHARE = 1000  # perf and trace_pipe give an event late now and then, but under one in so many
-_FIELD = re.compile(rb"\w=|\[\d+\]|\bns\b|interference")
+_FIELD = re.compile(rb"\w=|\[\d+\]|\bns\b|interference|\d:[A-Z]\b")
 _SENTENCE = re.compile(rb"[A-Z][a-z]+\b")  # as follows the events in a mail
 _SHORT_PRIORITY = re.compile(rb"next_pid=(\d+) next_prio=(-?\d{1,2})$")
 

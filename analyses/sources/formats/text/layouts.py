@@ -47,7 +47,7 @@ def _unquoted(lines: Lines) -> Lines:
 
 
 _LAYOUTS = [  # the outermost first
-    Layout(re.compile(rb"pid=3D\d|=3D=3D>"), _from_quoted_printable),
+    Layout(re.compile(rb"pid=3D\d|=3D> "), _from_quoted_printable),
     Layout(re.compile(rb"==&gt;|&lt;idle&gt;|(\xc2\xa0|&nbsp;) ?(\[\d{3}\]|\d+\.\d{6}:|\d+us.:)"), _from_web_page),
     Layout(_QUOTED_EVENT, _unquoted),
     Layout(consoles.SIGN, consoles.without_log),

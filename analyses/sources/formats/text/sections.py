@@ -1,4 +1,4 @@
-"""The header of a report from irqsoff, preemptoff or preemptirqsoff. Source: `print_trace_header` in trace.c."""
+"""The header of a report from irqsoff, preemptoff, wakeup and their like. Source: kernel/trace/trace.c."""
 
 import re
 
@@ -19,7 +19,7 @@ _TURNED_OFF = {
 
 
 class Section:
-    """The longest stretch in which a CPU could not react. Nobody need have waited, so it is no delay of a thread."""
+    """The one stretch that such a tracer keeps: the longest."""
 
     def __init__(self) -> None:
         self._told: dict[str, str] = {}
@@ -33,13 +33,23 @@ class Section:
         return self._told.get("reporter") or self._told.get("tracer", "nop")
 
     @property
+    def is_report(self) -> bool:
+        return self.tracer in _TURNED_OFF or self.tracer.startswith("wakeup")
+
+    @property
+    def task(self) -> tuple[int, str]:
+        """Its tid and its whole name, which the lines cut short; or 0."""
+        return int(self._told.get("tid", 0)), self._told.get("name", "")
+
+    @property
     def measured(self) -> tuple[int, str]:
         """Its length, and a sentence."""
         told = self._told
-        if self.tracer not in _TURNED_OFF or not int(told.get("us", 0)):
+        if not self.is_report or not int(told.get("us", 0)):
             return 0, ""
         length, start, end = 1000 * int(told["us"]), told.get("start"), told.get("end")
-        who = f"{told['name']} ({told['tid']})" if int(told.get("tid", 0)) else "The kernel"
+        tid, name = self.task
+        who = f"{name} ({tid})" if tid else "The kernel"
         where = "" if not start else f", in {start}" if end in (None, start) else f", from {start} to {end}"
-        what = f"kept {_TURNED_OFF[self.tracer]} off on CPU {told['cpu']} for {format_length(length)}"
-        return length, f"{who} {what}{where}, as {self.tracer} measured"
+        what = f"kept {_TURNED_OFF[self.tracer]} off on" if self.tracer in _TURNED_OFF else "waited for"
+        return length, f"{who} {what} CPU {told['cpu']} for {format_length(length)}{where}, as {self.tracer} measured"

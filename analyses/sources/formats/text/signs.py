@@ -36,7 +36,8 @@ _SIGNS = [
 _JSON = re.compile(rb'(?:\xef\xbb\xbf)?\s*\{\s*"')
 _SYSTEM_EVENTS = rb'"systemTraceEvents"\s{0,16}:\s{0,16}"(?!")'
 _CLUES = (b"# tracer: ", b"sched_", b"timer_latency", b"_noise: ", b"us : ", b"systemTraceEvents")
-_OVERLAP_BYTES = 512
+_OVERLAP_BYTES = _HEADER_BYTES = 512
+_STRAY_ZEROS = 3  # as a serial line gives; a zip's header has more
 
 
 class Opening(NamedTuple):
@@ -48,12 +49,11 @@ class Opening(NamedTuple):
 
 def is_trace_text(start: bytes) -> bool:
     """An archive may hold text near its start too, but has zeros in its header."""
-    if b"\0" in start[:512]:
+    if b"\0" in start[:_HEADER_BYTES]:
         return False
-    if _JSON.match(start):
-        return bool(re.search(_SYSTEM_EVENTS, start))
     plain = COLOUR.sub(b"", start)
-    return SYSTRACE in plain or any(re.search(sign, plain) for sign in _SIGNS)
+    signs = [_SYSTEM_EVENTS] if _JSON.match(start) else _SIGNS
+    return SYSTRACE in plain or any(re.search(sign, plain) for sign in signs)
 
 
 def opening_of(file: Path) -> Opening | None:
@@ -61,23 +61,27 @@ def opening_of(file: Path) -> Opening | None:
     from analyses.sources.formats.bounded import BAD_STREAM
 
     start = plain_start(file)
-    is_json = bool(_JSON.match(start))
-    if not is_json and is_trace_text(start):
-        return Opening(COLOUR.sub(b"", start))
-    if b"\0" in start[:512].lstrip(b"\0") or not start.strip(b"\0"):
+    if is_trace_text(start):
+        return _opening(start)
+    if start.lstrip(b"\0")[:_HEADER_BYTES].count(0) > _STRAY_ZEROS or not start.strip(b"\0"):
         return None
+    signs = [_SYSTEM_EVENTS, *([] if _JSON.match(start) else _SIGNS)]
     with suppress(*BAD_STREAM, OSError), uncompressed(file) as content:
         text, searched = b"", 0
         for chunk in chunks_of(content):
             checkpoint()
             text = text[-_OVERLAP_BYTES:] + chunk
-            if (at := _first_sign(text, [_SYSTEM_EVENTS] if is_json else _SIGNS)) is not None:
-                at = at if is_json else max(at - _OVERLAP_BYTES, 0)  # with the heading of a dump
-                around = text[at : at + START_BYTES] + content.read(START_BYTES)
-                return Opening(COLOUR.sub(b"", around[:START_BYTES]), is_json)
+            if (at := _first_sign(text, signs)) is not None:
+                at = max(at - _OVERLAP_BYTES, 0)  # with the heading of a dump
+                return _opening((text[at : at + START_BYTES] + content.read(START_BYTES))[:START_BYTES])
             if (searched := searched + len(chunk)) > Limit.SEARCHED_TEXT_BYTES:
                 break
     return None
+
+
+def _opening(text: bytes) -> Opening:
+    plain = COLOUR.sub(b"", text).replace(b"\r", b"\n")
+    return Opening(plain, SYSTRACE not in plain and bool(re.search(_SYSTEM_EVENTS, plain)))
 
 
 def _first_sign(text: bytes, signs: list[bytes]) -> int | None:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 _TIME_AND_CPU = rb" *(?P<seconds>\d{1,10}\.\d{6,9}) \[(?P<cpu>\d{4})\] +(?:[ism] +)?"
-_THREAD = rb"(?P<name><idle>|.{1,64}?(?=\[))(?:\[(?P<tid>-?\d{1,9})(?:/(?P<pid>-?\d{1,9}))?\])? +"
+_THREAD = rb"(?P<name><idle>|swapper(?= )|.{1,64}?(?=\[))(?:\[(?P<tid>-?\d{1,9})(?:/(?P<pid>-?\d{1,9}))?\])? +"
 _MS = rb"\d{1,9}\.\d{3}"
 # --show-prio adds a column before the times, and --pre-migrations and --state one each after them.
 _ROW = re.compile(

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from analyses.model.records import Missing
 
 _SPAN = r"start (?P<start>\d{1,9}\.\d{9}) duration +(?P<duration>\d{1,18}) ns"
-_PREV = r"(?P<prev_pid>\d{1,9}): *(?P<prev_prio>-?\d{1,3}):\w{1,3} +"
-_NEXT = r"(?P<next_pid>\d{1,9}): *(?P<next_prio>-?\d{1,3}):\w{1,3}"
+_PREV = r"(?P<prev_pid>\d{1,9}): *(?P<prev_prio>-?\d{1,3}):[\w?]{1,3} +"
+_NEXT = r"(?P<next_pid>\d{1,9}): *(?P<next_prio>-?\d{1,3}):[\w?]{1,3}"
 _CPU = r"\[(?P<next_cpu>\d{1,4})\]"
 _TWO_THREADS = [rf"{_PREV}\S{{1,3}} {_CPU} +{_NEXT} ?(?P<comm>.*)", rf"{_PREV}\S{{3}} {_NEXT} {_CPU}"]
 # As the kernel prints each, and then as trace-cmd does if that differs.

@@ -10,6 +10,8 @@ def imply_wakeup(implied: Implied, lines: list[Line]) -> None:
     wakes: dict[int, Line] = {}
     last_switches = {line.cpu: line.time for line in lines if line.event == "sched_switch"}
     since = 0
+    if "wakeup" in implied.events:  # the lines tell more than the header
+        implied.measured, implied.measured_ns, implied.blind_spot = "", 0, ""
     for place, line in enumerate(lines):
         if line.event == "wakeup":
             wakes[line.fields["next_pid"]] = line
