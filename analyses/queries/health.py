@@ -218,14 +218,19 @@ def briefly(trace: Trace, warning: str) -> str:
     return f"{missing}; `{trace.command('info')}` says more" if is_partly else warning
 
 
-def recording_advice(trace: Trace) -> list[str]:
-    """What to change when recording again."""
+def loss_advice(trace: Trace) -> list[str]:
     reasons = {loss.reason for loss in trace.facts.losses}
     advice = []
     if reasons & {LossReason.DISCARDED, LossReason.MISSING, LossReason.CONTRADICTED}:
         advice.append(f"Use larger buffers ({trace.tracer.larger_buffers}), or record fewer events.")
     if reasons & {LossReason.DAMAGED, LossReason.NO_STREAM, LossReason.MISSING}:
         advice.append("Copy the whole trace folder, once the session has stopped.")
+    return advice
+
+
+def recording_advice(trace: Trace) -> list[str]:
+    """What to change when recording again."""
+    advice = loss_advice(trace)
     if trace.whole.length < 1_000_000:
         advice.append(f"Record for longer: this trace lasts {format_length(trace.whole.length)}.")
     if missing := missing_families(trace):

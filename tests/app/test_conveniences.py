@@ -62,7 +62,7 @@ def test_a_ticket_says_when_where_and_how_to_see_it_again(explore):
     for fact in ("2026-12-25T19:41:49.646Z", "lab, Linux 6.1.0-47-amd64", "Critical path:", f"Trace: {TOUR}"):
         assert fact in text
     again = shlex.split(text.rpartition("Again: lttui")[2])
-    assert text.splitlines()[2] in subprocess.check_output([*PROGRAM, *again], text=True)
+    assert text.splitlines()[0] in subprocess.check_output([*PROGRAM, *again], text=True)
 
 
 class Page(HTMLParser):
@@ -87,8 +87,8 @@ def test_a_page_loads_nothing_and_names_stay_text(lttui, tmp_path):
             if not time:
                 trace.event(10**6, 0, "sched_wakeup", names[7], 7, 20, 0)
     page = Page(lttui("export", tmp_path / "<b>", "--format", "html").out)
-    assert page.tags == {"html", "meta", "title", "style", "h1", "h2", "p", "br", "pre", "span"}
-    assert page.attributes == {"lang", "charset", "http-equiv", "content", "class", "style"}
+    assert page.tags == {"html", "meta", "title", "style", "h1", "h2", "p", "pre", "span", "table", "tr", "td", "div"}
+    assert page.attributes == {"lang", "charset", "name", "http-equiv", "content", "class", "style"}
     assert "<script>x&lt; ran 89.0 ms late: <img src=//a> held CPU 0" in page.text
 
 

@@ -83,7 +83,7 @@ def test_filters_narrow_the_ranking(explore):
 
 
 def test_moving_past_the_last_row_ranks_more(explore):
-    ui = explore("tour").press("end")
+    ui = explore("tour").press("end", "down", "end")  # the first move unfolds the lesser rows
     assert "20 of 20" in ui.text
     assert "of 20" not in ui.press("down").line("Incidents")
 
@@ -95,7 +95,7 @@ def test_a_quiet_trace_says_that_nothing_stands_out(explore):
 def test_lost_events_are_said_plainly(explore):
     ui = explore("lost-events")
     assert "events lost (i)" in ui.lines[0] and "but lttui cannot be sure" in ui.prose
-    assert ui.prose.count("events lost") == 1
+    assert ui.prose.count("25,653 events lost") == 2  # in the corner, and above the table
     assert "lttui cannot be sure what happened from" in ui.press("i").prose
 
 

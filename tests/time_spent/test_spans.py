@@ -133,6 +133,14 @@ def test_the_app_pairs_explains_and_draws_a_span(explore, session):
     assert "30.0 ms" in ui.press("x").line("task-8 on the CPU")
 
 
+def test_x_on_a_span_that_was_just_opened_explains_it_and_not_the_one_that_begins_with_it(explore, tmp_path):
+    marks = [(1, "B|7|frame"), (1, "B|7|input"), (2, "E|7"), (9, "E|7")]
+    lines = (f"ui-7 [000] .... 1.{n:03}000: tracing_mark_write: {mark}\n" for n, mark in marks)
+    (path := tmp_path / "trace.txt").write_text(FIRST_SWITCH + "".join(lines))
+    ui = explore(path).press("1", "v", "enter", "x")
+    assert (ui.position.subject.title, ui.position.subject.span.length) == ("frame", 8 * MS)
+
+
 def test_markers_nest_and_asynchronous_ones_pair_by_their_cookie(tmp_path):
     marks = ["E", "B|7|draw", "B|7|a|b", "S|7|load|1", "E|7", "hello", "E", "F|7|load|1", "B|7|open", "C|7|depth|3"]
     lines = (f"ui-7 [000] .... 1.{n:03}000: tracing_mark_write: {mark}\n" for n, mark in enumerate(marks, 1))

@@ -31,7 +31,7 @@ def print_triage(
         within = period_in(trace, at) or Range(instant := instant_in(trace, at), instant + 1)
     limit = DEFAULT_ROWS if output.limit is None else output.limit
     result = rank(trace, within, criteria, limit)
-    output.print(triage_report(trace, within, result, limit))
+    output.print(triage_report(trace, within, result, limit, folds=output.limit is None and criteria.min_ns is None))
     if fail_over is None:
         return
     delay, doubt = check(trace, within, criteria, fail_over)

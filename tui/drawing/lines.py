@@ -1,6 +1,5 @@
 """Builds lines of styled text. They never pass through markup, so a name from a trace stays text."""
 
-import textwrap
 from collections.abc import Iterable, Sequence
 from itertools import zip_longest
 
@@ -10,6 +9,7 @@ from rich.style import Style
 from textual.strip import Strip
 
 from tui.drawing.look import BOLD, FAINT, PLAIN
+from tui.wrapping import wrap
 
 Part = str | tuple[str, Style] | Strip
 BLANK = Strip([], 0)
@@ -82,7 +82,7 @@ def rule(title: str, width: int, style: Style = BOLD, note: str = "") -> Strip:
 
 def wrapped(text: str, width: int, style: Style = PLAIN, head: str = "") -> list[Strip]:
     """A paragraph, indented by one cell and by the width of `head`."""
-    parts = textwrap.wrap(text, max(width - len(head) - 2, 10), break_on_hyphens=False)
+    parts = wrap(text, max(width - len(head) - 2, 10))
     return [line((f" {' ' * len(head) if n else head}", FAINT), (part, style)) for n, part in enumerate(parts)]
 
 

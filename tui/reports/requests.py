@@ -1,7 +1,5 @@
 """Each service's requests, and why one of them took as long as it did."""
 
-import re
-import textwrap
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -24,8 +22,7 @@ from tui.reports.output import Report
 from tui.reports.triage import circumstances
 from tui.reports.waterfall import TEXT_WIDTH, waterfall_lines
 from tui.words import plural
-
-_UNBROKEN = re.compile(r"`[^`]*`|\d [num]?s\b")  # a command to copy, and a figure with its unit
+from tui.wrapping import wrap
 
 
 def caveats(row: ServiceRow) -> Iterator[str]:
@@ -43,9 +40,7 @@ def caveats(row: ServiceRow) -> Iterator[str]:
 
 
 def _paragraph(text: str) -> list[str]:
-    glued = _UNBROKEN.sub(lambda match: match[0].replace(" ", "\0"), text)
-    lines = textwrap.wrap(glued, TEXT_WIDTH, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False)
-    return [line.replace("\0", " ") for line in lines]
+    return wrap(text, TEXT_WIDTH, "  ", may_overflow=True)
 
 
 def _warnings(trace: Trace, within: Range) -> list[str]:

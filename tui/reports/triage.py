@@ -1,13 +1,13 @@
 """The triage and explain reports. Their text is short lines of ASCII, so that it survives a chat or a ticket."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 
 from analyses.base.names import printable
 from analyses.base.sizes import format_size, percent
 from analyses.base.times import Range, format_length, format_time
 from analyses.describe.advice import advice
-from analyses.describe.explanation import Explanation, Location
+from analyses.describe.explanation import Charge, Explanation, Location
 from analyses.describe.sentences import sentence
 from analyses.describe.words import label, quoted
 from analyses.detect.order.findings import Finding, Triage
@@ -20,6 +20,7 @@ from analyses.queries import health
 from analyses.symbols.frame import hint
 from analyses.symbols.meaning import without_scheduler
 from analyses.trace import Trace
+from tui.reports.crowding import Folded, fold
 from tui.reports.output import Report, title
 from tui.reports.waterfall import waterfall_lines
 from tui.words import describe_owner, plural
@@ -122,21 +123,42 @@ def _warnings(trace: Trace, within: Range, shown: list[Finding]) -> list[str]:
     return health.warnings(trace, within, health.FOR_TRIAGE) + (names or health.refused_symbols(trace))
 
 
-def explanation(finding: Finding) -> Iterator[str]:
-    yield sentence(finding.explanation)
-    yield circumstances(finding)
-    yield from details_of(finding)
+def incident_cautions(finding: Finding) -> list[str]:
+    delay = finding.worst
+    losses = _loss_cautions(delay.trace, Range(delay.wait.begin, delay.wait.end))
+    return [f"Caution: {loss}." for loss in losses]
 
 
-def details_of(finding: Finding) -> Iterator[str]:
+def sized_causes(told: Explanation) -> tuple[list[Charge], list[Charge]]:
+    """Those of a hundredth or more, and the rest."""
+    large = sum(100 * cause.duration_ns >= told.wait.length for cause in told.causes)
+    by_length = sorted(told.causes, key=lambda cause: -cause.duration_ns)
+    return by_length[:large], by_length[large:]
+
+
+def _cause_lines(told: Explanation) -> Iterator[str]:
+    large, small = sized_causes(told)
+    yield "Causes:"
+    for cause in large[:_LINES_IN_FULL]:
+        yield f"  - {format_length(cause.duration_ns)} ({percent(cause.duration_ns, told.wait.length)}) {label(cause)}"
+    if rest := [*large[_LINES_IN_FULL:], *small]:
+        size = "" if large[_LINES_IN_FULL:] else " under 1%"
+        yield f"  - {format_length(sum(cause.duration_ns for cause in rest))} in {plural(len(rest), 'other')}{size}"
+
+
+def explanation(finding: Finding, cautions: Sequence[str] = ()) -> Iterator[str]:
+    """What happened and what to do come first, and the evidence after them."""
     told = finding.explanation
+    yield from (sentence(told), circumstances(finding), *cautions)
     if stages := waterfall(finding.worst):
         yield from waterfall_lines(stages)
-    yield "Causes:"
-    for cause in told.causes[:_LINES_IN_FULL]:
-        yield f"  - {format_length(cause.duration_ns)} ({percent(cause.duration_ns, told.wait.length)}) {label(cause)}"
-    if rest := told.causes[_LINES_IN_FULL:]:
-        yield f"  - {format_length(sum(cause.duration_ns for cause in rest))} in {plural(len(rest), 'other')}"
+    yield f"Next: {advice(told)}"
+    yield from _cause_lines(told)
+    yield from evidence_lines(finding)
+
+
+def evidence_lines(finding: Finding) -> Iterator[str]:
+    told = finding.explanation
     yield from inner_lines(told)
     yield from disk_lines(told)
     yield from _stack_lines(told)
@@ -145,7 +167,6 @@ def details_of(finding: Finding) -> Iterator[str]:
         yield from phase_lines(phases_of(finding.worst, PHASES))
     if victims := other_victims(finding):
         yield f"Also hit: {victims}"
-    yield f"Next: {advice(told)}"
 
 
 def explain_command(told: Explanation) -> str:
@@ -156,20 +177,17 @@ def explain_command(told: Explanation) -> str:
 
 def provenance(finding: Finding) -> Iterator[str]:
     """What a reader of a ticket needs, to trust it and to look for themselves."""
-    delay = finding.worst
-    yield from (
-        f"Caution: {loss}." for loss in health.loss_warnings(delay.trace, Range(delay.wait.begin, delay.wait.end))
-    )
-    yield printable(f"Trace: {delay.trace.invocation.path}")
+    trace = finding.worst.trace
+    yield title(trace, trace.whole)
+    yield printable(f"Trace: {trace.invocation.path}")
     yield f"Again: {explain_command(finding.explanation)}"
 
 
 def ticket(finding: Finding) -> str:
-    trace = finding.worst.trace
-    return "\n".join([title(trace, trace.whole), "", *explanation(finding), "", *provenance(finding)])
+    return "\n".join([*explanation(finding, incident_cautions(finding)), "", *provenance(finding)])
 
 
-def _time_spent(trace: Trace, result: Triage) -> str | None:
+def time_spent(trace: Trace, result: Triage) -> str | None:
     """Of a program that the user named. A server's slow request says more than the rest of its time does."""
     top = result.notable
     if not result.named or (top and top.worst.wait.request and top.worst.wait.usual_ns):
@@ -178,10 +196,11 @@ def _time_spent(trace: Trace, result: Triage) -> str | None:
     return f"Where the time of {trace.thread_label(thread, end)} went, of {found.headline}"
 
 
-def _triage_lines(result: Triage, limit: int, cautions: list[str], time_spent: str | None) -> Iterator[str]:
-    shown, hidden = result.incidents[:limit], result.incidents[limit:]
-    if time_spent:
-        yield from (f"{time_spent}.", "")
+def _triage_lines(result: Triage, limit: int, cautions: list[str], spent: str | None, folds: bool) -> Iterator[str]:
+    kept, rest = fold(result) if folds else Folded(result.incidents, "")
+    shown, hidden = kept[:limit], kept[limit:]
+    if spent:
+        yield from (f"{spent}.", "")
     if not result.notable:
         yield from (f"{result.headline}.", "")
     yield from (line for caution in cautions for line in (f"Caution: {caution}.", ""))
@@ -198,32 +217,41 @@ def _triage_lines(result: Triage, limit: int, cautions: list[str], time_spent: s
         yield ""
         yield f"A higher --limit shows more rows. The longest of them: {sentence(longest.explanation)}"
         yield f"   {circumstances(longest)}"
+    elif rest:
+        yield from ("", f"{rest}; --limit {limit} lists them.")
     if shown and result.stands_out:
         command = explain_command(shown[0].explanation)
         yield from ("", f"Next, for row 1: {advice(shown[0].explanation)}", f"More: {command}")
 
 
-def _cautions(trace: Trace, within: Range, result: Triage) -> list[str]:
-    """Losses; failing those, whatever else may keep a delay off the list."""
+def _loss_cautions(trace: Trace, within: Range) -> list[str]:
+    """The last says what to do."""
     losses = health.loss_warnings(trace, within)
+    remedy = " ".join(health.loss_advice(trace)).removesuffix(".") or "Leave that out with --begin and --end"
+    return [*losses[:-1], f"{losses[-1]}. {remedy}"] if losses else []
+
+
+def cautions(trace: Trace, within: Range, result: Triage) -> list[str]:
+    """Losses; failing those, whatever else may keep a delay off the list."""
+    losses = _loss_cautions(trace, within)
     return [f"lttui cannot be sure, as {result.blind_spot}"] if result.blind_spot and not losses else losses
 
 
-def triage_report(trace: Trace, within: Range, result: Triage, limit: int) -> Report:
-    cautions, time_spent = _cautions(trace, within, result), _time_spent(trace, result)
+def triage_report(trace: Trace, within: Range, result: Triage, limit: int, folds: bool = False) -> Report:
+    doubts, spent = cautions(trace, within, result), time_spent(trace, result)
     return Report(
         trace,
         within,
         _warnings(trace, within, result.findings[:limit]),
         FindingRow,
         map(finding_row, result.findings[:limit]),
-        prose=lambda _: _triage_lines(result, limit, cautions, time_spent),
-        cautions=cautions,
+        prose=lambda _: _triage_lines(result, limit, doubts, spent, folds),
+        cautions=health.loss_warnings(trace, within),
         extra={
             "headline": result.headline,
             "stands_out": result.stands_out,
             "counted_over_ns": result.counted_over_ns,
-            "time_spent": time_spent,
+            "time_spent": spent,
         },
     )
 

@@ -51,6 +51,7 @@ class Spotlight(NamedTuple):
     span: Range
     title: str
     roles: tuple[tuple[Track, str], ...]
+    subject: "Subject | None" = None  # the span or call that it is
 
 
 class Subject(NamedTuple):

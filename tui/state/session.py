@@ -212,10 +212,10 @@ class Session:
         self.choose_track(track)
         self.move_cursor(time)
 
-    def show_stretch(self, span: Range, title: str, *tracks: Track) -> None:
+    def show_stretch(self, span: Range, title: str, *tracks: Track, subject: Subject | None = None) -> None:
         """On the timeline, with these rows on top and the first of them chosen."""
         span = span.clip(self.trace.whole)
-        self.show_span(Spotlight(span, title, tuple((track, "") for track in tracks)), tracks[0], span.begin)
+        self.show_span(Spotlight(span, title, tuple((track, "") for track in tracks), subject), tracks[0], span.begin)
 
     def show_finding(self, finding: Finding) -> None:
         position = self.go("triage")

@@ -30,7 +30,9 @@ def _title(call: CallRow) -> str:
 
 def show_call(session: Session, call: CallRow) -> None:
     span = Range(call.begin_ns, call.begin_ns + call.duration_ns)
-    session.show_stretch(span, f"{_title(call)}, {format_length(span.length)}", Track(TrackKind.THREAD, call.id))
+    subject = Subject(_title(call), (call.id,), span) if call.id >= ThreadId.FIRST else None
+    title = f"{_title(call)}, {format_length(span.length)}"
+    session.show_stretch(span, title, Track(TrackKind.THREAD, call.id), subject=subject)
 
 
 def show_slowest(session: Session, chosen: Criteria, with_idle: bool = False) -> None:

@@ -56,6 +56,10 @@ class TablePane(Pane):
         """Lines above the main table."""
         return []
 
+    def postscript(self, width: int) -> list[Strip]:
+        """Lines below the main table."""
+        return []
+
     def summary(self, row: Any, width: int, height: int) -> list[Strip]:
         """Its first line is a heading. `height` is the room that it shares with the sections."""
         return []
@@ -93,7 +97,7 @@ class TablePane(Pane):
         room = max(int(height * self.MAIN_SHARE) - len(lines), 4)
         table = main.draw(width, room, has_focus, is_marked=True, waiting=self.waiting)
         self._drawn = {0: (Region(0, len(lines) - 1, width, len(table) + 1), main)}
-        lines += table
+        lines += table + self.postscript(width)
         if row is not None:
             summary = self.summary(row, width, height - len(lines))
             lines += summary[: max(height - len(lines) - _EASY_HEIGHT + 1, 1)] if focus else summary

@@ -291,7 +291,10 @@ class TimelinePane(Pane):
         return self.session.show_line(line) if line else self.session.show_thread(moves.thread_on(trace, track, time))
 
     def action_explain(self) -> None:
-        trace, track, time = self._here
+        """A span or call that was just opened is explained whole, and not by whatever it begins with."""
+        (trace, track, time), opened = self._here, self.session.position.spotlight
+        if opened and opened.subject and (track, time) == (opened.roles[0][0], opened.span.begin):
+            return self.session.show_breakdown(opened.subject)
         if not track.own:
             return super().action_explain()
         spans = track.own.spans_at(time)

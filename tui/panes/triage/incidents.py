@@ -1,6 +1,6 @@
 """What was late, and why: the ranked list, and the chosen delay in depth."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
@@ -32,26 +32,29 @@ from tui.panes.base.table_pane import Section, TablePane
 from tui.panes.io.disks import show_request
 from tui.panes.requests.waterfall import small_waterfall, stages_in
 from tui.panes.triage.web_page import incident_page
-from tui.reports.triage import circumstances, disk_lines, inner_lines, location_title, other_victims, ticket
+from tui.reports.crowding import Folded, fold
+from tui.reports.triage import cautions, circumstances, disk_lines, inner_lines, location_title, other_victims, ticket, time_spent
 from tui.state.session import FIRST_FINDINGS, Session
 from tui.state.terms import Terms
 from tui.timeline.tracks import Track, TrackKind
 
 _PEERS = 100_000
 _BAR_CELLS = 16
+_CAUSE_CELLS = 64
 _FEWEST_ROWS, _MOST_ROWS = 4, 8  # of the small timeline
 _REQUESTS = 100
+_CAUTION_LINES = 4
 _COLUMNS = [
     columns.Column("place", "#", lambda place: str(place or "x")),
     columns.length("duration_ns", "delay"),
     columns.bar("size", _BAR_CELLS, rank=5),
     columns.text("victim", "thread"),
     columns.Column("tid", "tid", rank=3),
-    columns.text("cause", "root cause"),
+    columns.Column("cause", "root cause", is_text=True, brief=_CAUSE_CELLS),
     columns.share("share", "share", 4),
-    columns.count("count", "count", 2),
-    columns.Column("others", "also hit", lambda others: f"+{others:,}" if others else "", rank=2),
-    replace(columns.moment("begin_ns", "at"), rank=1),
+    columns.count("count", "times"),
+    columns.Column("others", "also hit", lambda others: f"+{others:,}" if others else "", rank=2, missing=""),
+    columns.moment("begin_ns", "at"),
     columns.text("runner_up", "next cause", 6),
     columns.text("remark", "remark"),
 ]
@@ -115,8 +118,9 @@ class TriagePane(TablePane):
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self._limit = FIRST_FINDINGS
+        self._limit, self._is_unfolded = FIRST_FINDINGS, False
         self._made: tuple[Triage | None, Finding | None, list[Row]] = None, None, []
+        self._folded_rows = ""  # what they amount to
 
     def _result(self) -> Triage | None:
         return self.session.ask_triage(self.session.position.within, self.terms, self._limit)
@@ -126,11 +130,15 @@ class TriagePane(TablePane):
         if result is None and explained is None:
             return None
         if self._made[0] is not result or self._made[1] is not explained:
-            findings = [*([explained] if explained else []), *(result.incidents[: self._limit] if result else [])]
-            longest = max((finding.worst.wait.length for finding in findings), default=0)
-            rows = [_row(place, finding, longest) for place, finding in enumerate(findings, 0 if explained else 1)]
+            heads, self._folded_rows = self._heads(result) if result else Folded([], "")
+            placed = [*([(0, explained)] if explained else []), *((one.incident, one) for one in heads[: self._limit])]
+            longest = max((finding.worst.wait.length for _, finding in placed), default=0)
+            rows = [_row(place, finding, longest) for place, finding in placed]
             self._made = result, explained, rows
         return self._made[2]
+
+    def _heads(self, result: Triage) -> Folded:
+        return Folded(result.incidents, "") if self._is_unfolded else fold(result)
 
     def main(self) -> Listing:
         return Listing(
@@ -146,9 +154,21 @@ class TriagePane(TablePane):
         )
 
     def preface(self, width: int) -> list[Strip]:
-        """Losses and missing events are in the header. Here they only qualify an all-clear."""
-        result = self._result()
-        return wrapped(f"{result.headline}.", width, BOLD) if result and not result.notable else []
+        """Where a named program's time went, the all-clear, and if lttui cannot be sure, why and what to do."""
+        result, session = self._result(), self.session
+        if result is None:
+            return []
+        spent = self.ask(time_spent, session.trace, result) if result.named else None
+        lines = wrapped(f"{spent}.", width, BOLD) if spent else []
+        lines += [] if result.notable else wrapped(f"{result.headline}.", width, BOLD)
+        doubts = cautions(session.trace, session.position.within, result) if session.trace.facts.is_complete else []
+        said = wrapped(" ".join(f"{doubt}." for doubt in doubts), width, head="caution  ")
+        if len(said) > _CAUTION_LINES:
+            said[_CAUTION_LINES - 1 :] = [line(" " * len(" caution  "), ("i ", KEY), "says the rest, and what to do")]
+        return lines + said
+
+    def postscript(self, width: int) -> list[Strip]:
+        return [fitted(line(" ", ("↓ ", KEY), (self._folded_rows, FAINT)), width)] if self._folded_rows else []
 
     def summary(self, row: Row, width: int, height: int) -> list[Strip]:
         """The sentence, a few rows of timeline and the largest causes come first. The rest is added while it fits."""
@@ -171,9 +191,9 @@ class TriagePane(TablePane):
             "advice": advised,
         }
         first = (
-            ("waterfall", "stacks", "advice", "cause", "timeline")
+            ("waterfall", "advice", "stacks", "cause", "timeline")
             if waterfall
-            else ("timeline", "cause", "stacks", "advice")
+            else ("timeline", "cause", "advice", "stacks")
         )
         for name in (*first, "inner", "causes", "disk", "victims", "phases"):
             if len(blocks[name]) > room:
@@ -246,10 +266,13 @@ class TriagePane(TablePane):
             self.session.say("this pane explains the chosen delay; enter shows it on the timeline")
 
     def action_move(self, rows: int) -> None:
-        """Moving on from the last row ranks more delays."""
+        """Moving on from the last row unfolds the lesser delays, and after those it ranks more."""
         shown, result = self.focused(), self._result()
-        if rows > 0 and result and shown.index == len(shown.rows or []) - 1 and len(result.findings) >= self._limit:
-            self._limit *= 2
+        if rows > 0 and result and shown.listing.name == self.NAME and shown.index == len(shown.rows or []) - 1:
+            if self._folded_rows:
+                self._is_unfolded, self._made = True, (None, None, [])
+            elif len(result.findings) >= self._limit:
+                self._limit *= 2
         super().action_move(rows)
 
     def use_filter(self, terms: Terms) -> None:

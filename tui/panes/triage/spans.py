@@ -60,6 +60,10 @@ def _children(trace: Trace, typed: tuple[str, ...], row: SpanRow) -> list[ChildR
     return children_of(trace, parse_pairs(trace, typed), row)
 
 
+def _longest_of(child: ChildRow, parent: SpanRow) -> SpanRow:
+    return replace(parent, name=child.name, begin_ns=child.longest_begin_ns, duration_ns=child.longest_ns)
+
+
 class SpansPane(TablePane):
     NAME = "spans"
     HINTS = "enter show on the timeline  tab section  v next view  p pair events  x explain  / filter  y copy"
@@ -96,7 +100,7 @@ class SpansPane(TablePane):
         inside = session.queries.ask(_children, session.trace, session.position.pairs, row)
 
         def show(child: ChildRow) -> None:
-            self._show(replace(row, name=child.name, begin_ns=child.longest_begin_ns, duration_ns=child.longest_ns))
+            self._show(_longest_of(child, row))
 
         return [*time, Listing("children", "Spans inside it", _CHILDREN, lambda: inside, show, empty="none")]
 
@@ -107,13 +111,16 @@ class SpansPane(TablePane):
             thread = [Track(TrackKind.THREAD, row.id)] if row.id else []
             own = rows.under(row.id or 0)
             own = [track for track in own if track.own and track.own.tid(session.trace) == row.tid] or own
-            session.show_stretch(row.stretch, span_title(row), *own[:1], *thread)
+            subject = Subject(row.name, (row.id,), row.stretch) if row.id else None
+            session.show_stretch(row.stretch, span_title(row), *own[:1], *thread, subject=subject)
 
         session.queries.run_errand(lambda: own_rows(session.trace, session.position.pairs), show)
 
     def action_explain(self) -> None:
-        self.patiently_focused()
+        child = self.patiently_focused().chosen
         row: SpanRow | None = self.shown(self.main()).chosen
+        if row and isinstance(child, ChildRow):
+            row = _longest_of(child, row)
         if row is None or not row.id:
             raise TraceError(NO_THREAD if row else "no span is chosen")
         self.session.show_breakdown(Subject(row.name, (row.id,), row.stretch))
