@@ -1,3 +1,3 @@
 """Change this with `analyses.index.format`, or with anything that alters what the trackers output."""
 
-VERSION = 20
+VERSION = 21

@@ -51,7 +51,7 @@ cdef class Tracker:
     cdef long long sampled_line(self, Cpu* cpu, long long kind) noexcept nogil
     cdef void begin_period(self, Cpu* cpu, Frame* frame) noexcept nogil
     cdef void wake(self, Cpu* cpu, Wake* record) noexcept nogil
-    cdef void note_context(self, Cpu* cpu, long long context) noexcept nogil
+    cdef void note_context(self, Cpu* cpu, long long context, Thread* woken) noexcept nogil
     cdef void task(self, Task* record) noexcept nogil
     cdef void take_leaders_tid(self, Thread* caller, Thread* leader, long long tid) noexcept nogil
     cdef void fork(self, Birth* record) noexcept nogil

@@ -334,8 +334,8 @@ class Tracker:
         if thread.is_due:
             waker.thread, waker.flags, waker.reason, waker.subject = 0, 0, Reason.TIMER, waker.line
             waker.due, thread.is_due = thread.due, False
-        if record.context != Missing.VALUE and not cpu.depth and not thread.is_waking:
-            self.note_context(cpu, record.context)
+        if not cpu.depth and not thread.is_waking:
+            self.note_context(cpu, record.context, thread)
         if record.target_cpu == Missing.VALUE:
             self.scheduler.waking(thread, waker, thread.cpu if thread.cpu >= 0 else cpu.cpu)
         elif record.kind == Kind.WAKING:
@@ -344,8 +344,10 @@ class Tracker:
             self.scheduler.wakeup(thread, waker, record.target_cpu)
         self.scheduler.set_priority(thread, record.prio)
 
-    def note_context(self, cpu: Cpu, context: int) -> None:
-        """The flags of a wake-up outside any frame may be all that shows an interrupt."""
+    def note_context(self, cpu: Cpu, context: int, woken: Thread) -> None:
+        """The flags of a wake-up outside any frame may be all that shows an interrupt; or else, whom it wakes."""
+        if context == Missing.VALUE:
+            context = Context.INTERRUPT if woken.runs_softirqs else 0
         since, now = cpu.flagged_at, self.machine.now
         cpu.flagged_at = now if context & Context.INTERRUPT else 0
         if cpu.begin < since < cpu.flagged_at < since + Grace.WAKE_NS and self.scheduler.queues.has_waiters(cpu.cpu):

@@ -1,11 +1,15 @@
 """The first row is a problem, no problem is buried, and what a sparse trace does show is used. Times are in ms."""
 
+from dataclasses import replace
+
 import pytest
 
+from analyses import open_trace
 from analyses.base.times import Range
 from analyses.detect.gate import check
 from analyses.detect.order.ranking import triage
 from analyses.model.recording import Family
+from analyses.model.records import Missing
 from analyses.queries.criteria import Criteria, criteria_in
 from tests.analysis import plots
 from tests.analysis.stories import diagnoses, long_in_background, long_ones, ranked, stalls, told
@@ -242,9 +246,39 @@ def test_behind_an_equal_it_takes_the_flag_that_a_switch_was_due(sparse, flags, 
     assert [row.cause_kind for row in stalls(sparse) if row.comm == "stepper"] == [kind]
 
 
+def test_with_no_flags_the_threads_of_interrupts_show_the_burst(sparse):
+    plots.flagged_burst(sparse, flags=Missing.VALUE)
+    assert stalls(sparse)[0].cause_kind == "interrupts"
+
+
 def test_wake_ups_by_the_running_thread_itself_are_no_burst(sparse):
     plots.flagged_burst(sparse, flags=0x04)
     assert stalls(sparse)[0].cause_name == "backup"
+
+
+def switch_text(old, new):
+    names = {"prev": old, "next": new}
+    sides = (f"{side}_comm={name} {side}_pid={len(name)} {side}_prio=120" for side, name in names.items())
+    return "sched:sched_switch: " + " prev_state=S ==> ".join(sides)
+
+
+@pytest.mark.parametrize(("waker", "cpu"), [("backup", 0), ("sensors", 1)])
+def test_a_few_lines_of_perf_script_that_begin_with_the_wake_up_give_the_answer(tmp_path, waker, cpu):
+    (tmp_path / "trace.txt").write_text(
+        f"{waker} {len(waker)} [00{cpu}] 7.020000: sched:sched_wakeup: comm=loop pid=4 prio=120 target_cpu=000\n"
+        f"backup 6 [000] 7.050000: {switch_text('backup', 'loop')}\n"
+        f"loop 4 [000] 7.051000: {switch_text('loop', 'backup')}\n"
+    )
+    assert open_trace(tmp_path / "trace.txt").triage()[0].summary.startswith("loop ran 30.0 ms late: backup held CPU 0")
+
+
+def test_a_cpu_that_stays_idle_has_no_events_and_has_lost_none(scene):
+    scene.cpus[2].has_stream = False
+    plots.keep_waiting(scene.cpus[1], 10, "loop", 30)
+    scene.cpus[0].switch(0, None).waking(20, "shipper", 2).migrate(20, "shipper", 2, 0).wakeup(20, "shipper")
+    scene.cpus[0].switch(20, "shipper")
+    scene.recording = replace(scene.recording, dialect="ftrace")
+    assert not stalls(scene)[0].uncertain
 
 
 def test_a_frame_that_misses_its_beat_on_a_slow_cpu_is_told_so(scene):

@@ -67,7 +67,7 @@ FLAGGED = CauseType(
     about=About.CPU,
     name="interrupts on {subject}",
     label="likely interrupts on {subject}",
-    clause="{subject} likely took one interrupt after another for {amount}, as the flags of its events show",
+    clause="{subject} likely took one interrupt after another for {amount}, as its wake-ups show",
     advice="See which threads they woke, and which counts grow in /proc/interrupts. Move those IRQs to another CPU "
     "(smp_affinity_list).",
     wants=(Family.HARD_IRQS, Family.SOFTIRQS),

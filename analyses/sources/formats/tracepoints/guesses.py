@@ -4,12 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
+from analyses.base.names import Names
 from analyses.model.recording import Family, Recording
-from analyses.model.records import RECORD_WIDTH, Call, Kind, Switch
+from analyses.model.records import RECORD_WIDTH, Call, Kind, Switch, Wake
+from analyses.model.thresholds import REACTION_NS
 from analyses.native.arrays import Ints
 from analyses.sources.formats.source import StreamLog, column
 from analyses.sources.formats.tracepoints.container import Findings
 from analyses.sources.formats.tracepoints.lanes import Lane
+from analyses.sources.tracers.known import PERF
 from analyses.sources.tracers.syscall_tables import likely_machine
 from analyses.sources.tracers.task_states import name_encoding
 
@@ -39,13 +42,24 @@ def completed(recording: Recording, findings: Findings, everything: Lane) -> Rec
     return recording
 
 
-def first_running(everything: Lane) -> dict[int, int]:
-    """By CPU, the tid that its first switch takes off it. Only the first piece of the file is read."""
-    found: dict[int, int] = {}
-    for batch in replace(everything, pieces=everything.pieces[:1]).batches(StreamLog()):
-        switches = batch[column(batch, "kind") == Kind.SWITCH]
-        cpus, firsts = np.unique(column(switches, "cpu"), return_index=True)
-        found = dict(zip(cpus.tolist(), column(switches, "prev_tid", Switch)[firsts].tolist(), strict=True)) | found
+def first_running(everything: Lane, names: Names) -> dict[int, tuple[int, int]]:
+    """By CPU, the tid that its first switch takes off it, and a time since when that ran. It reads the first piece.
+
+    A CPU has no event while one thread keeps it. If it then takes a thread that was woken to it, the first had it
+    since that wake-up; unless it is perf, which has come to turn that CPU's events on.
+    """
+    batches = replace(everything, pieces=everything.pieces[:1]).batches(StreamLog())
+    records = np.concatenate([np.empty((0, RECORD_WIDTH), np.int64), *batches])
+    switches = records[column(records, "kind") == Kind.SWITCH]
+    wakes = records[np.isin(column(records, "kind"), (Kind.WAKING, Kind.WAKEUP))]
+    found = {}
+    for row in switches[np.unique(column(switches, "cpu"), return_index=True)[1]].tolist():
+        switch = Switch(*row[: Switch.width])
+        own = wakes[(column(wakes, "tid", Wake) == switch.next_tid) & (column(wakes, "time") <= switch.time)][-2:]
+        times = column(own, "time")[column(own, "target_cpu", Wake) == switch.cpu]
+        times = times[times >= column(own, "time").max(initial=0) - REACTION_NS]  # the two events of one wake-up
+        is_perf = PERF.own_threads.fullmatch(names.texts[max(switch.prev_name, 0)])
+        found[switch.cpu] = switch.prev_tid, switch.time if is_perf else int(times.min(initial=switch.time))
     return found
 
 

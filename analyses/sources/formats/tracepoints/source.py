@@ -65,10 +65,13 @@ class TracepointSource:
         self.recording = completed(recording, findings, wholes[0])
         lanes = [replace(whole, pieces=pieces) for whole in wholes for pieces in deal(whole.pieces)]
         self._check_overlap(lanes)
+        is_unnamed = not findings.has_global_tids and findings.sees_all_switches and not primary.gaps
+        firsts = first_running(wholes[0], self.names) if is_unnamed else {}
+        for cpu, (_, since) in firsts.items():
+            primary.cpus[cpu] = primary.cpus[cpu]._replace(first_time=min(since, primary.cpus[cpu].first_time))
         coverage = Coverage(primary, others, findings, self.names)
         coverage.opening.account.counts = counts
-        if not findings.has_global_tids and not primary.gaps:
-            coverage.name_running(first_running(wholes[0]))
+        coverage.name_running({cpu: tid for cpu, (tid, _) in firsts.items()})
         self.streams: list[Stream] = [
             coverage.opening,
             *lanes,
