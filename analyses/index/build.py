@@ -139,14 +139,17 @@ class Build:
         if Where.THROUGHOUT in unread_places(source.warnings):
             self.tracker.machine.lost_until = FOR_EVER
         for abi in sorted({Abi.NATIVE, *abis.values()}):
-            for number, name in syscall_names(source.recording.machine, abi).items():
-                self.tracker.calls.name(abi, number, source.names.number(name))
+            self.name_calls(abi)
         for number, role in call_roles(source.recording.machine).items():
             self.tracker.calls.programs.know_call(number, role)
         for program, abi in abis.items():
             self.tracker.calls.programs.know_abi(program, abi)
         self._names_checked = 0
         self._user = StreamLog()
+
+    def name_calls(self, abi: Abi) -> None:
+        for number, name in syscall_names(self._source.recording.machine, abi).items():
+            self.tracker.calls.name(abi, number, self._source.names.number(name))
 
     @property
     def _last_time(self) -> int:

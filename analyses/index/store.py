@@ -99,14 +99,44 @@ class IndexWriter:
             self._writers[name].write(pages, self._blocks, self._directories[name])
 
     @property
+    def size(self) -> int:
+        """Of its blocks."""
+        return self._blocks.tell()
+
+    @property
     def blocks(self) -> int:
         return sum(file.tell() // (8 * self._writers[name].entry_width) for name, file in self._directories.items())
 
+    def _entries(self, name: str) -> Ints:
+        file = self._directories[name]
+        file.seek(0)
+        return np.frombuffer(file.read(), np.int64).reshape(-1, self._writers[name].entry_width)
+
+    def drop_before(self, times: Mapping[str, int]) -> None:
+        """Each table's blocks that end earlier. The rest move to a new file, as a snapshot may read the old one."""
+        with self._blocks as old:
+            self._blocks = self._new_file(_BLOCKS)
+            for name, directory in self._directories.items():
+                if directory.tell():
+                    entries = self._entries(name)
+                    entries = entries[entries[:, Entry.columns.index("end")] >= times[name]]
+                    self._copy_blocks(old, entries)
+                    directory.truncate(directory.seek(0))
+                    directory.write(entries.tobytes())
+        self._blocks.flush()
+
+    def _copy_blocks(self, source: BinaryIO, entries: Ints) -> None:
+        """The entries get their new offsets."""
+        offsets, sizes = (entries[:, Entry.columns.index(key)] for key in ("offset", "size"))
+        firsts = np.flatnonzero(offsets != np.append(-1, offsets + sizes)[:-1])  # of each run of blocks
+        runs = zip(offsets[firsts].tolist(), np.add.reduceat(sizes, firsts).tolist(), strict=True)
+        offsets[:] = self._blocks.tell() + sizes.cumsum() - sizes
+        self._blocks.writelines(os.pread(source.fileno(), size, offset) for offset, size in runs)
+
     def _parts(self) -> Iterator[tuple[str, Ints, Ints]]:
         """The arrays that the directories are stored as, and their order. Sums are apart, as few queries need them."""
-        for name, file in self._directories.items():
-            file.seek(0)
-            entries = np.frombuffer(file.read(), np.int64).reshape(-1, self._writers[name].entry_width)
+        for name in self._directories:
+            entries = self._entries(name)
             by_track = np.argsort(entries[:, Entry.columns.index("track")], kind="stable")
             yield name, entries[:, :ENTRY_WIDTH], by_track
             if name == SUMMED_TABLE:

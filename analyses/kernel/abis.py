@@ -50,6 +50,17 @@ def other_abis(tracker: Tracker, compat_processes: Collection[int]) -> dict[int,
     return {int(program): Abi(abis[program]) for program in np.flatnonzero(abis != Abi.NATIVE)}
 
 
+def settle_abis(tracker: Tracker) -> Ints:
+    """For events that cannot be tracked twice: from now on, calls get the right names. Gives whose had wrong ones."""
+    programs, abis = table_of(tracker.calls.programs.programs, ProgramSigns), other_abis(tracker, ())
+    settled = np.full(len(programs), Abi.NATIVE)
+    settled[list(abis)] = list(abis.values())
+    was_wrong, programs["abi"] = (programs["abi"] == Abi.NATIVE) & (settled != Abi.NATIVE), settled
+    runs = table_of(tracker.calls.programs.runs, ProgramRun)
+    threads: Ints = runs["thread"][was_wrong[runs["program"]]]
+    return threads
+
+
 def abi_changes(tracker: Tracker) -> Ints:
     """Rows of AbiChange in time order, for the threads that ever ran a program that is not native."""
     runs = table_of(tracker.calls.programs.runs, ProgramRun)

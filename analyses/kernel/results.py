@@ -8,7 +8,7 @@ from analyses.kernel.pages import Pages
 from analyses.kernel.state import Cpu, Grace, Hole, OpenBlockRequest, OpenEnd, Thread
 from analyses.kernel.tracker import Tracker
 from analyses.model.lists import ChannelEnd, Rename, ThreadFacts
-from analyses.model.tables import TABLES, BlockState, PowerSpan, QueueSpan, ThreadId
+from analyses.model.tables import TABLES, BlockState, DelayEnd, DelaySpan, PowerSpan, QueueSpan, ThreadId
 from analyses.native.arrays import Ints, Table
 from analyses.native.rows import Rows
 from analyses.native.struct import Struct
@@ -50,6 +50,15 @@ def table_of(rows: Rows, layout: type[Struct]) -> Table:
 
 def _columns(table: Table, names: Iterable[str]) -> Ints:
     return np.column_stack([table[name] for name in names])
+
+
+def add_open_delays(tracker: Tracker) -> None:
+    """For `open_spans`, where no end of coverage will close them. One that a loss falls in may have ended unseen."""
+    machine = tracker.machine
+    threads = table_of(machine.threads, Thread)[ThreadId.FIRST :]
+    delayed = threads[(threads["delay_begin"] > machine.lost_until) & (threads["delay_begin"] < machine.now)]
+    delayed["begin"], delayed["end"], delayed["state"] = delayed["delay_begin"], machine.now, DelayEnd.UNSEEN
+    tracker.scheduler.delays.add_all(_columns(delayed, DelaySpan.columns))
 
 
 def open_spans(tracker: Tracker) -> dict[str, Pages]:

@@ -51,6 +51,14 @@ def _is_time(time: int) -> bool:
     return 0 <= time < 1 << 62
 
 
+def _without_old(words: "array[int]", row: type[Struct], time: int, *keys: str) -> "array[int]":
+    rows = np.frombuffer(words, np.int64).view(row.dtype)
+    old = np.flatnonzero(rows["time"] < time)
+    old = old[np.lexsort([rows[key][old] for key in ("time", *keys)])]
+    is_outdated = np.logical_and.reduce([rows[key][old[:-1]] == rows[key][old[1:]] for key in keys])
+    return array("q", np.delete(rows, old[:-1][is_outdated]).tobytes())
+
+
 class GroupLog:
     def __init__(self) -> None:
         self.controllers: dict[int, Sequence[str]] = {}  # by hierarchy
@@ -70,9 +78,18 @@ class GroupLog:
 
     def _has_room(self) -> bool:
         rows = len(self._sightings) // Sighting.width + len(self._readings) // Reading.width + len(self._inner_pids)
-        items = len(self._keys) + len(self._paths) + len(self._labels) + len(self._settings) + len(self._series)
-        self.is_full |= rows >= Limit.GROUP_ROWS or items + len(self._made) >= Limit.GROUP_NOTES
+        self.is_full |= rows >= Limit.GROUP_ROWS or self.note_count >= Limit.GROUP_NOTES
         return not self.is_full
+
+    @property
+    def note_count(self) -> int:
+        names = len(self._keys) + len(self._paths) + len(self._labels) + len(self._series)
+        return names + len(self._settings) + len(self._made)
+
+    def forget_before(self, time: int) -> None:
+        """Of earlier rows, only each thread's last sighting and each counter's last reading stay."""
+        self._sightings = _without_old(self._sightings, Sighting, time, "tid", "hierarchy")
+        self._readings = _without_old(self._readings, Reading, time, Reading.columns[0])
 
     def name(self, key: Key, path: str) -> None:
         if self._has_room():

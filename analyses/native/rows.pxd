@@ -5,6 +5,7 @@ cdef extern from *:
     void prefetch_to_write(const void* address) noexcept nogil
     void prefetch "__builtin_prefetch"(const void* address) noexcept nogil  # a hint: any address will do
     int count_leading_zeros "__builtin_clzll"(unsigned long long value) noexcept nogil
+    int count_trailing_zeros "__builtin_ctzll"(unsigned long long value) noexcept nogil
 
 @cython.locals(is_as_declared=bint)
 cdef void* items_at(array, long long item_bytes) except? NULL

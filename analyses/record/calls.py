@@ -12,9 +12,9 @@ SET_OUTPUT, SET_FILTER, GET_ID = (
 )
 
 
-def perf_event_open(attribute: bytes, cpu: int) -> int:
-    """For all threads on one CPU."""
-    descriptor = linux.open_on_cpu(attribute, cpu)
+def perf_event_open(attribute: bytes, cpu: int, group: int) -> int:
+    """For all threads on one CPU; or, unless `group` is -1, for those in the cgroup whose folder is open under it."""
+    descriptor = linux.open_on_cpu(attribute, cpu, group)
     if descriptor < 0:
         raise OSError(-descriptor, os.strerror(-descriptor))
     return descriptor

@@ -5,7 +5,7 @@ import re
 import struct
 import sys
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import IntFlag
 from pathlib import Path
 
@@ -23,6 +23,7 @@ SAMPLE_PERIOD_NS = 2_003_000  # out of step with the tick
 _SOFTWARE, _TRACEPOINT = 1, 2
 _CPU_CLOCK, _CONTEXT_SWITCHES, _DUMMY = 0, 3, 9
 SWITCH_COPIES = "context-switches"
+SAMPLES = "CPU samples"  # as a probe's family
 _SAMPLED = Sampled.IDENTIFIER | Sampled.IP | Sampled.TID | Sampled.TIME | Sampled.CPU
 _SWITCH = "sched:sched_switch"
 _GROUP_EVENTS = ("cgroup:cgroup_attach_task", "cgroup:cgroup_mkdir")  # a kernel need not have cgroups
@@ -44,7 +45,7 @@ class Setting(IntFlag):
     BUILD_ID = 1 << 34  # from Linux 5.12
 
 
-@dataclass
+@dataclass(eq=False)
 class Probe:
     """One event, on every CPU."""
 
@@ -58,6 +59,7 @@ class Probe:
     format: bytes = b""  # of a tracepoint
     ids: list[int] = field(default_factory=list)  # that the kernel has given it
     copying: Copying | None = None
+    family: str = ""  # that it is recorded for
 
     @property
     def attribute(self) -> bytes:
@@ -76,6 +78,7 @@ class EventPlan:
     probes: list[Probe]  # the first owns the ring buffers, and tells of threads and mappings
     headers: dict[str, bytes]  # tracefs's descriptions of its own
     lacking: list[str]  # of this kernel, though its version has them
+    version: int = 0  # rises as its probes get other ids
 
     @property
     def has_stacks(self) -> bool:
@@ -107,13 +110,16 @@ def plan_events(system: System, level: str, copying: Copying | None = None) -> E
         raise TraceError(f"{folder} has no {_SWITCH}; the kernel needs CONFIG_EVENT_TRACING")
     tracking = Setting.MMAP | Setting.MMAP2 | Setting.COMM | Setting.COMM_EXEC | Setting.TASK | Setting.BUILD_ID
     probes = [Probe("dummy", _SOFTWARE, _DUMMY, settings=tracking | Setting.WATERMARK)]
-    probes += (probe for some in found.values() for probe in some)
+    for about, some in found.items():
+        for probe in some:
+            probe.family = about
+        probes += some
     probes += of_groups
     if is_sampled(system):  # no event tells of a thread that is born into another group than its parent's
         found[Family.SWITCHES][0].sampled |= Sampled.CGROUP
     if level == STACKS:
         found[Family.SWITCHES][0].sampled |= Sampled.CALLCHAIN
-        probes += _samplers(copying, len(system.cpus))
+        probes += (replace(probe, family=SAMPLES) for probe in _samplers(copying, len(system.cpus)))
     version = parse_version(system.read("proc/sys/kernel/osrelease").decode())
     too_new = [family for family, since in NEWER.items() if version < since]
     return EventPlan(probes, headers, [about for about, some in found.items() if not some and about not in too_new])

@@ -3,7 +3,7 @@
 import os
 import re
 import struct
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -29,12 +29,13 @@ _MODULE = re.compile(rb"(?m)^(\S+) (\d+) .* 0x(\w+)")
 _DISK = re.compile(rb"(?m)^ *(\d+) +(\d+) (\S+)")
 _CODE_SYMBOL = re.compile(rb"(?m)^\w+ (?:[tTwW] .*|. _edata)\n")
 _BUILD_ID_NOTE = re.compile(re.escape(struct.pack("=III", 4, 20, 3) + b"GNU\0") + b"(.{20})", re.DOTALL)
+_PROCESSES_AT_ONCE, _MOST_BUILD_IDS = 16, 10_000
 _READ_AND_RUN, _PRIVATE = 5, 2
 
 
 class Inventory:
     def __init__(self, system: System) -> None:
-        self._system = system
+        self.system = system
         self._ids: dict[tuple[bytes, int], bytes] = {}  # by path and inode
         self._unread: set[tuple[bytes, int]] = set()
         self._disks: dict[int, bytes] = {}
@@ -50,12 +51,16 @@ class Inventory:
         if self.code:
             self.code.close()
 
-    def records(self) -> bytes:
-        """As things are now."""
-        self.kallsyms = b"".join(_CODE_SYMBOL.findall(self._system.read("proc/kallsyms")))
+    def records(self, pause: Callable[[], None] = lambda: None) -> bytes:
+        """As things are now. It calls `pause` now and then, for the buffers to be emptied."""
+        self.kallsyms = b"".join(_CODE_SYMBOL.findall(self.system.read("proc/kallsyms")))
         self._counters.survey()
         groups = self.groups.survey()
-        self._of_processes = [one for process in self._system.numbers_in("proc") for one in self._of_process(process)]
+        self._of_processes, self._ids = [], dict(list(self._ids.items())[-_MOST_BUILD_IDS:])
+        for number, process in enumerate(self.system.numbers_in("proc")):
+            if number % _PROCESSES_AT_ONCE == 0:
+                pause()
+            self._of_processes += self._of_process(process)
         return b"".join([groups, *self._of_kernel(), *self._of_processes])
 
     def start(self, flow: Flow) -> tuple[int, bytes]:
@@ -63,7 +68,7 @@ class Inventory:
         if flow.plan.has_stacks:
             from analyses.record.stacks.code_watch import CodeWatch
 
-            self.code = CodeWatch(self._system)
+            self.code = CodeWatch(self.system)
             self.code.follow(self._of_processes, 0)
         readings, started = self.readings.take_all(), flow.start()
         self.groups.start()
@@ -87,7 +92,7 @@ class Inventory:
 
     def disks(self) -> list[bytes]:
         """Those that are there now, or were when it was last asked."""
-        listed = _DISK.findall(self._system.read("proc/diskstats"))
+        listed = _DISK.findall(self.system.read("proc/diskstats"))
         self._disks |= {int(major) << 20 | int(minor): name for major, minor, name in listed}
         bodies = (struct.pack("=I", device) + name for device, name in self._disks.items())
         return [record(PerfRecord.EVENT_TYPE, padded(body)) for body in bodies]
@@ -97,7 +102,7 @@ class Inventory:
         return NAMES_BYTES if self.code else 0
 
     def census(self, plan: EventPlan) -> Census:
-        return Census(self._system, plan.has_syscalls)
+        return Census(self.system, plan.has_syscalls)
 
     @property
     def lack_of_symbols(self) -> str | None:
@@ -114,7 +119,7 @@ class Inventory:
         anchor = b"_text" if self._address(b"_text") else b"_stext"
         start, end = self._address(anchor), self._address(b"_etext")
         mappings = [(start, end - start, start, KERNEL_PATH + anchor)]
-        modules = _MODULE.findall(self._system.read("proc/modules"))
+        modules = _MODULE.findall(self.system.read("proc/modules"))
         mappings += ((int(at, 16), int(size), 0, b"[%b]" % name) for name, size, at in modules)
         for *place, path in mappings:
             if place[0] and place[1] > 0:
@@ -122,10 +127,10 @@ class Inventory:
                 yield record(PerfRecord.MMAP, body, Misc.KERNEL)
 
     def _of_process(self, process: int) -> Iterator[bytes]:
-        for thread in self._system.numbers_in(f"proc/{process}/task"):
-            if name := self._system.read(f"proc/{process}/task/{thread}/comm"):
+        for thread in self.system.numbers_in(f"proc/{process}/task"):
+            if name := self.system.read(f"proc/{process}/task/{thread}/comm"):
                 yield record(PerfRecord.COMM, struct.pack("=II", process, thread) + padded(name[:-1]) + _NO_SAMPLE_ID)
-        for *numbers, inode, path in _MAPPING.findall(self._system.read(f"proc/{process}/maps")):
+        for *numbers, inode, path in _MAPPING.findall(self.system.read(f"proc/{process}/maps")):
             start, end, offset, major, minor = (int(number, 16) for number in numbers)
             if int(inode) and process != os.getpid():
                 self._learn(path, int(inode), f"proc/{process}/map_files/{start:x}-{end:x}")
@@ -150,10 +155,10 @@ class Inventory:
             from analyses.symbols.files.headers import read_build_id
 
             try:
-                self._ids[path, inode] = bytes.fromhex(read_build_id(self._system.root / opens_it))
+                self._ids[path, inode] = bytes.fromhex(read_build_id(self.system.root / opens_it))
             except OSError as error:  # for one file, the reader says that it has no build id
                 if error.errno in SHORTAGES:
-                    raise failure(f"read {self._system.root / opens_it}", error) from None
+                    raise failure(f"read {self.system.root / opens_it}", error) from None
 
     def _note(self, records: Iterable[bytes]) -> None:
         """The kernel gives a new mapping's build id only from 5.12 on, and only if its page is in memory."""
@@ -167,7 +172,7 @@ class Inventory:
         while self._unread:
             path, inode = self._unread.pop()
             with suppress(OSError):
-                if inode and (self._system.root / os.fsdecode(path[1:])).stat().st_ino == inode:
+                if inode and (self.system.root / os.fsdecode(path[1:])).stat().st_ino == inode:
                     self._learn(path, inode, os.fsdecode(path[1:]))
-        kernel = [(KERNEL_PATH, found) for found in _BUILD_ID_NOTE.findall(self._system.read("sys/kernel/notes"))[:1]]
+        kernel = [(KERNEL_PATH, found) for found in _BUILD_ID_NOTE.findall(self.system.read("sys/kernel/notes"))[:1]]
         return kernel + sorted({(path, found) for (path, _), found in self._ids.items() if found})

@@ -1,186 +1,233 @@
-"""The flight recorder: holds the latest seconds, triages them as they pass, and saves those around a delay."""
+"""The flight recorder: holds the latest seconds, has them watched as they pass, and saves those around a stall."""
 
-from collections.abc import Callable
-from itertools import compress
-from typing import NamedTuple
+from dataclasses import replace
+from functools import partial
 
-from analyses.base.times import GIGA, Range
+from analyses.base.times import GIGA
 from analyses.model.descriptors import Descriptor
+from analyses.model.flight import Flight, Stall
+from analyses.record import helper
+from analyses.record.budget import EVERYTHING, Budget, shed_events, shed_words, usual_share
 from analyses.record.existing import Inventory
-from analyses.record.helper import Helper, Saved
-from analyses.record.history import History
+from analyses.record.feeding import Feeder
+from analyses.record.helper import Helper
+from analyses.record.history import Held, History, weight_of
+from analyses.record.incidents import Followed, Incidents
+from analyses.record.narrowing import Narrowing
 from analyses.record.output import Destination
-from analyses.record.perf_file import PerfFile, descriptor_record
-from analyses.record.progress import Controls, Progress, Seen
+from analyses.record.packing import pack
+from analyses.record.perf_file import loss_record
+from analyses.record.progress import PAUSE_S, Controls, Progress
+from analyses.record.saving import Saved, Saving
 from analyses.record.tap import Flow, Round
-from analyses.record.trigger import Checked, Trigger
-from analyses.sources.formats.perfdata.abi import Notes
+from analyses.record.trigger import Trigger
+from analyses.record.watcher import LEAD_NS, LONGEST_PAUSE_NS
 
-_CHECK_EVERY_NS = 3 * GIGA
-_PATIENCE_NS = 30 * GIGA  # for a delay to end. Only its wake-up shows what it waited for
-_WORST_KEPT = 3
-
-
-class _Incident(NamedTuple):
-    kept: Range
-    seen: Seen | None  # None for a signal
+_ROUND_BYTES = 4 << 20  # it looks at the buffers so often that a round has no more, and stays in the processor's cache
+_SHORTEST_PAUSE_S = 0.005
+_MOST_WHOLE_BYTES = 256 << 20  # of a long stall's events. With more, its middle is left out
+_STALLS_IN_A_FILE = 8
 
 
 class FlightRecorder:
     def __init__(
-        self, flow: Flow, inventory: Inventory, destination: Destination, trigger: Trigger, helper: Helper
+        self, flow: Flow, inventory: Inventory, destination: Destination, trigger: Trigger, watcher: Helper | None
     ) -> None:
+        """`watcher` runs a Watcher, unless only a signal fires it."""
         self._flow, self._inventory, self._destination = flow, inventory, destination
-        self._trigger, self._helper = trigger, helper
-        self._history = History(inventory.records, trigger.memory_bytes)
-        self._waiting: list[_Incident] = []
-        self._going_on: Seen | None = None  # it will fire, and is followed to its end first
-        self._fired = 0
-        self._controls = Controls()
-        self._last_notes: list[Descriptor] | None = None  # of descriptors, from just before the events were stopped
-        self._checked_until = self._saved_until = 0
-        self._on_saved: Callable[[Saved], None] = lambda _: None
+        self._trigger, self._watcher = trigger, watcher
+        self._narrowing = Narrowing(flow, inventory, trigger)
+        self._saver: Helper | None = None
+        self._last_notes: list[Descriptor] | None = None  # of descriptors, once the events are stopped
+        self._pause_s, self._savers_cpu_ns = PAUSE_S, 0
         self.progress = Progress()
         self.cut: str | None = None  # why it ended early
 
-    def run(self, controls: Controls, on_saved: Callable[[Saved], None]) -> None:
+    def run(self, controls: Controls) -> None:
         """When it is asked to end, it still checks and saves what it has."""
-        progress, self._controls, self._on_saved = self.progress, controls, on_saved
-        started, readings = self._inventory.start(self._flow)
-        progress.started = progress.now = self._checked_until = self._history.since = started
-        self._history.add(Round(started, readings, [], 0, 0, readings=readings))
-        controls.on_start()
-        while (wait_s := controls.wait_s(progress)) and not self._is_done and not self._flow.cut:
-            self._take(wait_s)
-            self._helper.collect()
-            self._give_work(is_last=False)
-            controls.on_round(progress)
-        self._last_notes = [] if self._is_done else self._note_descriptors()
-        self._flow.stop()
-        while self._helper.is_busy or self._give_work(is_last=True):
-            self._helper.collect(may_wait=True)
+        self._start(controls)
+        try:
+            while (wait_s := controls.wait_s(self.progress)) and not self._is_done:
+                self._step(wait_s)
+                self._save_next(is_hurried=False)
+                if self._history.needs_inventory:
+                    self._history.add_inventory(self.progress.now, self._inventory.records(partial(self._step, 0)))
+            self._finish()
+        finally:
+            if self._saver:
+                self._saver.close()
         self.cut = self.cut or self._flow.cut
 
-    @property
-    def _wants_more(self) -> bool:
-        return self._fired < self._trigger.count and not self.cut
+    def _start(self, controls: Controls) -> None:
+        progress, trigger, flow = self.progress, self._trigger, self._flow
+        existing = self._inventory.records()
+        self._narrowing.begin()
+        started, readings = self._inventory.start(flow)
+        progress.started = progress.now = started
+        self._controls, self._incidents = controls, Incidents(trigger, controls.on_incident)
+        self._history = History(existing + readings, started, trigger.memory_bytes)
+        self._first_cpu_ns = helper.cpu_ns()
+        self._budget = Budget(flow.plan, trigger.cpu_share or usual_share(len(flow.cpus)), started, 0)
+        self._feeder = self._watcher and Feeder(self._watcher, flow, self._history, trigger, self._incidents, progress)
+        controls.on_start()
 
     @property
     def _is_done(self) -> bool:
-        return not self._wants_more and not self._waiting and not self._helper.is_busy
+        has_work = self._incidents.wants_more or self._incidents.open or self._saver
+        return bool(self.cut or self._flow.cut or not has_work)
 
-    @property
-    def _open_since(self) -> int:
-        """All before it is checked and done with."""
-        return self._going_on.begin if self._going_on else self._checked_until
+    def _finish(self) -> None:
+        """Descriptors can be noted only while events flow."""
+        if self.cut or (self._is_done and not self._flow.cut):
+            return
+        self._controls.is_stopped = True
+        notes = self._note_descriptors()
+        self._flow.stop()
+        self._last_notes = notes
+        while self._feeder and self._watcher and not self._feeder.is_finished:
+            self._feeder.feed(may_hurry=True, is_last=True)
+            self._watcher.collect(may_wait=True)
+        while not self.cut and (self._saver or self._incidents.due(self.progress.now, is_hurried=True)):
+            self._save_next(is_hurried=True)
+            if self._saver:
+                self._saver.collect(may_wait=True)
 
-    def _take(self, wait_s: float) -> None:
-        taken, history, trigger = self._flow.take(wait_s, [self._helper.fileno()]), self._history, self._trigger
-        self.progress.add(taken)
-        history.add(self._inventory.annotated(taken))
+    def _step(self, wait_s: float) -> None:
+        """Takes a round, and keeps the helpers going."""
+        helpers = [one for one in (self._watcher, self._saver) if one and one.is_busy]
+        taken = self._flow.take(min(wait_s, self._pause_s), [one.fileno() for one in helpers])
+        self._hold(taken)
+        self._narrowing.follow(taken.time)
         if self._controls.is_fired:
             self._controls.is_fired = False
-            self._fire(trigger.around(taken.time, taken.time), None)
-        unchecked = self._open_since - 2 * trigger.context_ns if trigger.over_ns else taken.time
-        history.forget_before(min([unchecked - trigger.keep_ns, *(one.kept.begin for one in self._waiting)]))
-        self.progress.bytes = history.size
-        if self._inventory.code and not self._helper.is_busy:
+            self._incidents.fire(taken.time)
+        for one in helpers:
+            one.collect()
+        self._keep_budget(taken)
+        if self._feeder and not self._controls.is_stopped:
+            self._feeder.feed(self._budget.has_to_spare)
+        self._controls.on_round(self.progress)
+
+    def _hold(self, taken: Round) -> None:
+        history, trigger, progress = self._history, self._trigger, self.progress
+        pause_ns = max(taken.time - progress.now, 1)
+        self._pause_s = min(
+            max(_ROUND_BYTES / max(len(taken.records), 1) * pause_ns / GIGA, _SHORTEST_PAUSE_S), PAUSE_S
+        )
+        progress.add(taken)
+        pinned = sum(weight_of(one.beginning) + len(one.notes) for one in self._incidents.open)
+        history.most_bytes = max(trigger.memory_bytes - pinned, trigger.memory_bytes // 2)
+        history.add(self._inventory.annotated(taken))
+        unseen_ns = 2 * (LONGEST_PAUSE_NS + trigger.over_ns) if trigger.over_ns else 0
+        kept = (self._incidents.kept(one).begin for one in self._incidents.open)
+        history.forget_before(min([taken.time - unseen_ns - trigger.keep_ns, *kept]))
+        progress.bytes = history.size + pinned
+        if self._inventory.code and not self._saver:
             self._inventory.code.forget_before(history.since)
+
+    def _keep_budget(self, taken: Round) -> None:
+        """Memory is short if a stall's beginning would be gone by the time that it is found."""
+        history, progress, budget = self._history, self.progress, self._budget
+        used_ns = helper.cpu_ns() - self._first_cpu_ns + (self._watcher.cpu_ns if self._watcher else 0)
+        progress.cpu_ns = used_ns + self._savers_cpu_ns
+        needed = self._feeder.looked_until - self._trigger.over_ns if self._feeder else taken.time - LEAD_NS
+        budget.spend(
+            taken.time, used_ns, taken.lost > 0 or (history.full_at == history.until and history.since > needed)
+        )
+        if budget.step != self._flow.shed_step:
+            self._flow.shed(budget.step, shed_events(self._flow.plan, budget.step))
+            progress.shed = shed_words(self._flow.plan, budget.step)
 
     def _note_descriptors(self) -> list[Descriptor]:
         census = self._inventory.census(self._flow.plan)
-        census.run(self._take)
+        census.run(self._step)
         self.progress.note(census)
         return [] if self._flow.cut else census.notes
 
-    def _fire(self, kept: Range, seen: Seen | None) -> None:
-        if self._wants_more:
-            self._fired += 1
-            self._waiting.append(_Incident(kept, seen))
-            self._saved_until = max(self._saved_until, kept.end)
-
-    def _give_work(self, is_last: bool) -> bool:
-        """False if there is none, or the helper is busy. Memory that is filling up hurries both kinds."""
-        if self._helper.is_busy:
-            return False
-        now, is_tight = self.progress.now, self._history.since > self._open_since - self._trigger.context_ns
-        is_tight &= 10 * self._history.size > 9 * self._trigger.memory_bytes
-        if self._waiting and (is_last or is_tight or now >= self._waiting[0].kept.end):
-            self._prepare(self._waiting[0])
-            del self._waiting[:1]
-        elif self._trigger.over_ns and self._wants_more:
-            pause_ns = 1 if is_last or is_tight else _CHECK_EVERY_NS
-            if now >= self._checked_until + pause_ns or (is_last and self._going_on):
-                self._check(is_last)
-        return self._helper.is_busy
-
-    def _check(self, is_last: bool) -> None:
-        progress, trigger = self.progress, self._trigger
-        progress.unchecked_ns += max(self._history.since - self._checked_until, 0)
-        file = PerfFile(self._helper.memory, self._flow.plan)
-        begin = self._open_since - trigger.context_ns
-        file.add(self._history.notes_before(begin) if trigger.groups else b"")
-        for taken in self._history.between(begin, progress.now):
-            file.add(taken.records)
-        self._checked_until = progress.now
-        shown_over_ns = progress.worst[-1].length if len(progress.worst) == _WORST_KEPT else 0
-        self._helper.ask(self._on_checked, "check", trigger, self._saved_until, shown_over_ns, is_last)
-
-    def _on_checked(self, checked: Checked) -> None:
-        """Checks overlap, so a delay may be seen twice."""
-        distinct = {(seen.tid, seen.begin): seen for seen in (*self.progress.worst, *checked.worst)}
-        self.progress.worst = sorted(distinct.values(), reverse=True)[:_WORST_KEPT]
-        seen, self._going_on = checked.firing or self._going_on, None
-        if not seen or seen.begin < self._saved_until:
+    def _save_next(self, is_hurried: bool) -> None:
+        """Memory that is about to lose an incident's beginning hurries it too."""
+        incidents, history = self._incidents, self._history
+        unsaved = (one.begin for one in incidents.open if not one.was_saved)
+        is_hurried |= history.full_at == history.until and history.since + LEAD_NS // 2 > min(unsaved, default=1 << 62)
+        if self._saver or (one := incidents.due(self.progress.now, is_hurried)) is None:
             return
-        has_room = 2 * self._history.size < self._trigger.memory_bytes
-        if checked.is_going_on and seen.length < _PATIENCE_NS and has_room:
-            self._going_on = seen
+        if not one.going_on:
+            incidents.open.remove(one)
+        if incidents.is_repeat(one):
+            incidents.change(one, is_repeat=True)
+            return
+        saving, is_going_on = self._saving(one), bool(one.going_on)
+        saving.descriptors = self._note_descriptors() if self._last_notes is None else self._last_notes
+        history.add(self._inventory.last_notes()._replace(time=self.progress.now, shed=self._flow.shed_step))
+        saving.notes += history.notes_after(saving.rounds[-1].time) if saving.rounds else b""
+        saving.baselines = self._baselines()
+        self._saver = Helper(saving, self._flow.disown)
+        self._saver.ask(partial(self._on_saved, one, is_going_on), "save")
+
+    def _baselines(self) -> bytes:
+        answers: list[bytes] = []
+        while self._watcher and not answers:
+            if not self._watcher.is_busy:
+                self._watcher.ask(answers.append, "baselines")
+            if self._last_notes is None:
+                self._hold(self._flow.take(self._pause_s, [self._watcher.fileno()]))
+            self._watcher.collect(may_wait=self._last_notes is not None)
+        return b"".join(answers)
+
+    def _saving(self, one: Followed) -> Saving:
+        history, plan, kept = self._history, self._flow.plan, self._incidents.kept(one)
+        stalls = tuple(Stall(seen.tid, seen.begin, seen.end, seen.evidence, seen.usual_ns) for seen in one.stalls)
+        flight = Flight(stalls[:_STALLS_IN_A_FILE], narrowed_to=self._narrowing.paths)
+        if one.beginning:
+            notes, (rounds, flight) = one.notes, self._with_end(one, flight)
         else:
-            self._fire(self._trigger.around(seen.begin, seen.begin + seen.length), seen)
+            rounds = history.between(kept.begin, kept.end)
+            paused = [held.time for held in rounds if held.shed == EVERYTHING and held.time <= one.begin]
+            rounds = [held for held in rounds if held.time > max(paused, default=0)]
+            notes = history.notes_before(rounds[0].since if rounds else kept.begin)
+        if paused_at := next((held.time for held in rounds if held.shed == EVERYTHING), 0):
+            rounds = [held for held in rounds if held.time < paused_at]
+        if one.going_on:
+            one.beginning, one.notes = rounds, notes
+        one.was_saved, shed = True, max((held.shed for held in rounds), default=0)
+        flight = replace(flight, shed=shed_events(plan, shed), shed_words=shed_words(plan, shed))
+        return Saving(plan, self._inventory, history, self._destination, notes, rounds, flight, one.told.path)
 
-    def _prepare(self, incident: _Incident) -> None:
-        """Descriptors can be noted only now. The events since the file's end show which notes already held then."""
-        history, kept = self._history, incident.kept
-        before, rounds = history.notes_before(kept.begin), list(history.between(kept.begin, kept.end))
-        begin, end = max(kept.begin, history.since), rounds[-1].time if rounds else 0
-        notes = self._note_descriptors() if self._last_notes is None else self._last_notes
-        history.add(self._inventory.last_notes()._replace(time=self.progress.now))
-        before += history.notes_around(rounds)
-        inside, later = [one for one in notes if begin < one.time <= end], [one for one in notes if one.time > end]
+    def _with_end(self, one: Followed, flight: Flight) -> tuple[list[Held], Flight]:
+        """All that followed its beginning. If that is too much or gone, only its end, and who slept until then."""
+        history, saved_until, kept = self._history, one.beginning[-1].time, self._incidents.kept(one)
+        rest = history.between(saved_until, kept.end)
+        most_bytes = min(_MOST_WHOLE_BYTES, self._destination.largest_file_bytes // 2)
+        if not one.last_look or (history.since <= saved_until and sum(held.size for held in rest) <= most_bytes):
+            return [*one.beginning, *rest], flight
+        since = max(self._trigger.around(one.end, one.end).begin, one.last_look.kept_since)
+        rest = [held for held in rest if held.time > since]
+        if not rest or rest[0].since <= saved_until:
+            return [*one.beginning, *rest], flight
+        omitted = saved_until, rest[0].since
+        asleep = (tid for tid, begin, end in one.last_look.sleeps if begin <= omitted[0] and end >= omitted[1])
+        losses = b"".join(loss_record(self._flow.plan.probes[0].ids[0], cpu, omitted[1]) for cpu in self._flow.cpus)
+        gap = Held(*omitted, 0, len(losses), pack(losses), b"", b"", b"")
+        return [*one.beginning, gap, *rest], replace(flight, omitted=omitted, asleep=tuple(asleep))
 
-        def save(held: list[bool]) -> None:
-            backdated = (note._replace(time=end) for note in compress(later, held))
-            self._save(incident.seen, before, rounds, [*inside, *backdated])
-
-        if not later or history.since > end:
-            save([])
+    def _on_saved(self, one: Followed, was_going_on: bool, saved: Saved) -> None:
+        assert self._saver
+        self._savers_cpu_ns += self._saver.cpu_ns
+        self._saver.close()
+        self._saver = None
+        if saved.path is None and self._trigger.count is not None and not one.told.path:
+            self.cut = saved.problem
             return
-        file = PerfFile(self._helper.memory, self._flow.plan)
-        file.add(history.notes_before(end))
-        for taken in history.between(end, self.progress.now):
-            file.add(taken.records)
-        file.add_notes(Notes.LAST_DESCRIPTORS, map(descriptor_record, later))
-        self._helper.ask(save, "backdate")
-
-    def _save(self, seen: Seen | None, before: bytes, rounds: list[Round], notes: list[Descriptor]) -> None:
-        file = PerfFile(self._helper.memory, self._flow.plan, self._inventory.kallsyms)
-        file.add(before)
-        for taken in rounds:
-            file.add(taken.records)
-        file.add_notes(Notes.DISKS, self._inventory.disks())
-        file.add_notes(Notes.LAST_DESCRIPTORS, map(descriptor_record, notes))
-        file.finish(self._inventory.build_ids())
-        if lack := self._destination.lack_of_room(file.size + self._inventory.reserved_bytes):
-            self.cut = lack
-            self._waiting.clear()
-            return
-        self._destination.used_bytes += file.size
-        reach = self._inventory.code.reach() if self._inventory.code else None
-        self._helper.ask(self._after_saving, "save", self._destination, seen, file, reach)
-
-    def _after_saving(self, saved: Saved) -> None:
-        self._destination.used_bytes += saved.added_bytes
-        if saved.problem and saved.problem not in self.progress.problems:
-            self.progress.problems.append(saved.problem)
-        self._on_saved(saved)
+        if saved.problem and saved.problem not in self.progress.problems[-10:]:
+            self.progress.problems[:] = [*self.progress.problems[-9:], saved.problem]
+        if saved.path:
+            self._destination.count(saved.path, saved.inode, saved.size)
+        seen = one.told.seen
+        headline = saved.headline or (seen.sentence if seen else "")
+        told = replace(
+            one.told, is_going_on=was_going_on, path=saved.path or one.told.path, is_update=bool(one.told.path)
+        )
+        self._controls.on_saved(told, headline, saved.row)
+        is_current = was_going_on == bool(one.going_on)
+        seen = seen._replace(sentence=headline) if seen and is_current else seen
+        self._incidents.change(one, seen=seen, path=told.path, is_update=told.is_update)

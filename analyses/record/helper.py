@@ -1,34 +1,22 @@
-"""A second process, for all that takes long. The first must keep emptying the buffers."""
+"""Child processes, for all that takes long. The recorder itself must keep emptying the buffers."""
 
 import multiprocessing
 import os
-import shutil
+import pickle
 import signal
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import Any, Self
 
-from analyses.base.errors import NoSchedulingError, TraceError
+from analyses.base.errors import TraceError
 from analyses.record import calls
-from analyses.record.output import Destination, unwritable
-from analyses.record.perf_file import PerfFile
-from analyses.record.progress import Seen
 from analyses.record.system import failure
-
-if TYPE_CHECKING:
-    from analyses.record.stacks.code_watch import Reach
 
 RECORDER_NAME, HELPER_NAME = "lttui-record", "lttui-check"
 _NICE = 10  # any nicer, and a busy machine would never let it run
-
-
-class Saved(NamedTuple):
-    path: Path
-    sentence: str
-    added_bytes: int  # for names
-    problem: str | None
 
 
 def take_name(name: str) -> None:
@@ -37,28 +25,41 @@ def take_name(name: str) -> None:
         Path("/proc/self/comm").write_text(name)
 
 
-class Helper:
-    """It is forked before any event is open, and so holds none. Both processes have `memory`, a file in memory."""
+def cpu_ns() -> int:
+    """What this process has used."""
+    return time.process_time_ns()
 
-    def __init__(self) -> None:
-        self.memory = os.memfd_create("lttui")
+
+class Helper:
+    """A fork in which the methods of one object run, one call at a time.
+
+    Arguments and results pass through a file in memory. A pipe would keep the recorder waiting for a process that may
+    not get a CPU.
+    """
+
+    def __init__(self, worker: object, on_start: Callable[[], None] = lambda: None) -> None:
+        self._memory = os.memfd_create("lttui")
         self._pipe, theirs = multiprocessing.Pipe()
-        self._process = multiprocessing.get_context("fork").Process(
-            target=_serve, args=(theirs, self._pipe, self.memory)
-        )
+        arguments = worker, on_start, theirs, self._pipe, self._memory
+        self._process = multiprocessing.get_context("fork").Process(target=_serve, args=arguments)
         self._process.start()
         theirs.close()
         self.pid = self._process.pid or 0
+        self.cpu_ns = 0  # as of its last answer
         self._then: Callable[[Any], None] | None = None
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         self._process.kill()
         self._process.join()
+        self._process.close()
         self._pipe.close()
-        os.close(self.memory)
+        os.close(self._memory)
 
     def fileno(self) -> int:
         return self._pipe.fileno()
@@ -67,16 +68,17 @@ class Helper:
     def is_busy(self) -> bool:
         return self._then is not None
 
-    def ask(self, then: Callable[[Any], None], job: str, *arguments: object) -> None:
-        """`job` is `check`, `backdate` or `save`, and works on `memory`. `collect` passes its result to `then`."""
-        self._pipe.send((job, arguments))
+    def ask(self, then: Callable[[Any], None], method: str, *arguments: object) -> None:
+        """`collect` passes the result to `then`."""
+        with suppress(BrokenPipeError):  # `collect` tells that it has ended
+            _send(self._pipe, self._memory, (method, arguments))
         self._then = then
 
     def collect(self, may_wait: bool = False) -> None:
-        if not self._pipe.poll(None if may_wait and self.is_busy else 0):
+        if not self._then or not self._pipe.poll(None if may_wait else 0):
             return
         try:
-            answer = self._pipe.recv()
+            answer, self.cpu_ns = _receive(self._pipe, self._memory)
         except (EOFError, OSError):
             raise TraceError(
                 "the process that checks the recording has ended; if memory ran out, lower --memory"
@@ -84,12 +86,28 @@ class Helper:
         then, self._then = self._then, None
         if isinstance(answer, TraceError):
             raise answer
-        if then:
-            os.ftruncate(self.memory, 0)
-            then(answer)
+        then(answer)
 
 
-def _serve(pipe: Connection, parents_end: Connection, memory: int) -> None:
+def _send(pipe: Connection, memory: int, message: object) -> None:
+    with open(memory, "wb", closefd=False) as file:
+        file.seek(0)
+        pickle.dump(message, file, pickle.HIGHEST_PROTOCOL)
+        file.truncate()
+    pipe.send_bytes(b"!")
+
+
+def _receive(pipe: Connection, memory: int) -> Any:
+    pipe.recv_bytes()
+    with open(memory, "rb", closefd=False) as file:
+        file.seek(0)
+        return pickle.load(file)
+
+
+def _serve(
+    worker: object, on_start: Callable[[], None], pipe: Connection, parents_end: Connection, memory: int
+) -> None:
+    on_start()
     parents_end.close()
     calls.die_with_parent()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1):
@@ -98,43 +116,13 @@ def _serve(pipe: Connection, parents_end: Connection, memory: int) -> None:
     os.nice(_NICE)
     with suppress(OSError):  # it then preempts nobody as it wakes
         os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
-    from analyses.record import checks
-    from analyses.record.notes import backdating
-
-    def save(memory: int, destination: Destination, seen: Seen | None, file: PerfFile, reach: "Reach | None") -> Saved:
-        problem, size = None, os.fstat(memory).st_size
-        if reach:
-            from analyses.record.stacks.user_names import save_names
-
-            problem = save_names(file, reach, destination.room)
-        return Saved(_copy_out(memory, destination), explain(memory, seen), os.fstat(memory).st_size - size, problem)
-
-    def explain(memory: int, seen: Seen | None) -> str:
-        try:
-            return checks.explain(memory, seen)
-        except NoSchedulingError:
-            return "no thread ran"
-        except TraceError as error:
-            return seen.sentence if seen else str(error)
-
-    jobs: dict[str, Callable[..., object]] = {"check": checks.check, "backdate": backdating.backdate, "save": save}
     with suppress(EOFError):
         while True:
-            job, arguments = pipe.recv()
+            method, arguments = _receive(pipe, memory)
             try:
-                pipe.send(jobs[job](memory, *arguments))
+                answer = getattr(worker, method)(*arguments)
             except TraceError as error:
-                pipe.send(error)
+                answer = error
             except OSError as error:
-                pipe.send(failure(f"{job} the recording", error))
-
-
-def _copy_out(memory: int, destination: Destination) -> Path:
-    path, descriptor = destination.create()
-    try:
-        with Path(f"/proc/self/fd/{memory}").open("rb") as source, os.fdopen(descriptor, "wb") as target:
-            shutil.copyfileobj(source, target)
-    except OSError as error:
-        path.unlink()
-        raise unwritable(path, error) from None
-    return path
+                answer = failure("check the recording", error)
+            _send(pipe, memory, (answer, cpu_ns()))

@@ -1,67 +1,109 @@
-"""The latest rounds, in bounded memory."""
+"""The latest rounds, packed, in bounded memory."""
 
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Sequence
+from itertools import takewhile
+from typing import NamedTuple
+
+import numpy as np
 
 from analyses.base.times import GIGA
+from analyses.native.arrays import Bytes
+from analyses.native.slack import Slack
+from analyses.record.packing import pack, unpack
 from analyses.record.tap import Round
 
 _MOST_NOTE_BYTES = 8 << 20
 _READING_MARGIN_NS = 5 * GIGA  # in which even thousands of counters have each been read
 
 
+class Held(NamedTuple):
+    """A round."""
+
+    since: int  # the time of the one before
+    time: int
+    shed: int
+    size: int  # of its records
+    packed: bytes
+    notes: bytes  # that a file needs which begins after it
+    changes: bytes
+    readings: bytes
+
+    @property
+    def weight(self) -> int:
+        return sum(map(len, (self.packed, self.notes, self.changes, self.readings)))
+
+
+def unpacked(rounds: Sequence[Held]) -> tuple[Bytes, int]:
+    """A window that has all their records, and their size."""
+    size = sum(one.size for one in rounds)
+    window, at = np.empty(size + Slack.BYTES, np.uint8), 0
+    for one in rounds:
+        unpack(one.packed, window[at : at + one.size])
+        at += one.size
+    return window, size
+
+
+def weight_of(rounds: Iterable[Held]) -> int:
+    return sum(one.weight for one in rounds)
+
+
 class History:
-    """What older rounds said of threads and mappings is kept, until a fresh inventory can take its place."""
+    """What older rounds said of threads and mappings is kept, until a fresh inventory takes its place."""
 
-    def __init__(self, take_inventory: Callable[[], bytes], most_bytes: int) -> None:
-        self._take_inventory, self._most_bytes = take_inventory, most_bytes
-        self._rounds: deque[Round] = deque()
-        self._before = bytearray(take_inventory())
-        self._inventory_bytes = len(self._before)
-        self._next_inventory: tuple[int, bytes] | None = None  # with the time of the round that it follows
-        self.since = 0  # no event after this time has been dropped
+    def __init__(self, inventory: bytes, since: int, most_bytes: int) -> None:
+        self.most_bytes = most_bytes
+        self._rounds: deque[Held] = deque()
+        self._before, self._inventory_bytes = bytearray(inventory), len(inventory)
+        self._next_inventory: tuple[int, bytes] | None = None  # with the time at which it was begun
+        self.since = self.until = since  # it has all events between the two
         self.size = 0
+        self.full_at = 0  # when it last dropped a round for lack of room
 
-    def add(self, taken: Round) -> None:
-        self._rounds.append(taken)
-        self.size += len(taken.records)
-        while self.size > self._most_bytes and len(self._rounds) > 1:
+    def add(self, taken: Round) -> Held:
+        time, notes = max(taken.time, self.until + 1), b"".join(taken.notes)
+        packed = pack(taken.records)
+        held = Held(self.until, time, taken.shed, len(taken.records), packed, notes, taken.changes, taken.readings)
+        self._rounds.append(held)
+        self.size, self.until = self.size + held.weight, time
+        while self.size > self.most_bytes and len(self._rounds) > 1:
             self._drop_oldest()
-        if self._next_inventory is None and len(self._before) > self._inventory_bytes + _MOST_NOTE_BYTES:
-            self._next_inventory = taken.time, self._take_inventory()
+            self.full_at = time
+        return held
 
     def forget_before(self, time: int) -> None:
         while self._rounds and self._rounds[0].time < time:
             self._drop_oldest()
 
+    @property
+    def needs_inventory(self) -> bool:
+        return self._next_inventory is None and len(self._before) > self._inventory_bytes + _MOST_NOTE_BYTES
+
+    def add_inventory(self, begun_at: int, inventory: bytes) -> None:
+        self._next_inventory = begun_at, inventory
+
     def _drop_oldest(self) -> None:
         oldest = self._rounds.popleft()
-        self.size -= len(oldest.records)
+        self.size -= oldest.weight
         self.since = oldest.time
-        self._before += b"".join([*oldest.notes, oldest.changes])
+        self._before += oldest.notes + oldest.changes
         if self._next_inventory and self._next_inventory[0] <= oldest.time:
             self._before, self._next_inventory = bytearray(self._next_inventory[1]), None
             self._inventory_bytes = len(self._before)
 
-    def between(self, begin: int, end: int) -> Iterator[Round]:
-        """The whole rounds that hold this time."""
-        for taken in self._rounds:
-            if taken.time > begin:
-                yield taken
-            if taken.time >= end:
-                return
+    def after(self, begin: int) -> list[Held]:
+        return [*takewhile(lambda one: one.time > begin, reversed(self._rounds))][::-1]
 
-    def notes_around(self, kept: list[Round]) -> bytes:
-        """The readings on both sides of these rounds, and the notes of groups that were taken too late for them."""
-        if not kept:
-            return b""
-        inside, first, last = set(map(id, kept)), kept[0].time, kept[-1].time
-        near = (one for one in self._rounds if first - _READING_MARGIN_NS < one.time < last + _READING_MARGIN_NS)
-        return b"".join(
-            one.readings + (one.changes if one.time >= last else b"") for one in near if id(one) not in inside
-        )
+    def between(self, begin: int, end: int) -> list[Held]:
+        """The whole rounds that hold this time."""
+        return [one for one in self.after(begin) if one.since < end]
 
     def notes_before(self, begin: int) -> bytes:
-        """For the rounds that `between` leaves out."""
-        earlier = (one for one in self._rounds if one.time <= begin)
-        return b"".join([self._before, *(note for one in earlier for note in (*one.notes, one.changes))])
+        """For a file whose first round is the one that holds this time, with the readings that lead up to that."""
+        earlier = [one for one in self._rounds if one.time <= begin]
+        readings = (one.readings for one in earlier if one.time > begin - _READING_MARGIN_NS)
+        return b"".join([self._before, *(one.notes + one.changes for one in earlier), *readings])
+
+    def notes_after(self, end: int) -> bytes:
+        """The next readings, and the notes of groups that were taken too late for a file that ends then."""
+        return b"".join(one.readings + one.changes for one in self.between(end, end + _READING_MARGIN_NS))

@@ -29,7 +29,7 @@ _ADDED_BY = {
         [*_OF_DISKS, Family.RECLAIM, Family.SIGNALS, Family.PACKETS, Family.SYSCALLS, *NEWER],
     ),
 }
-FULL, STACKS = "full", "stacks"  # the second adds stacks and CPU samples, and no family
+SCHEDULER, FULL, STACKS = "scheduler", "full", "stacks"  # the last adds stacks and CPU samples, and no family
 LEVELS = [*_ADDED_BY, STACKS]
 
 

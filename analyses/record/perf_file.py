@@ -18,7 +18,7 @@ from analyses.sources.formats.perfdata.abi import MAGIC, OWN_VERSION, Feature, M
 
 _HEADER = struct.Struct("=8s8Q4Q")
 _SECTION = struct.Struct("=QQ")
-_LAST_FEATURES = 2  # build ids and names, which follow the table
+_LAST_FEATURES = 4  # build ids, names, and the flight recorder's two, which follow the table
 
 
 def padded(text: bytes) -> bytes:
@@ -27,6 +27,11 @@ def padded(text: bytes) -> bytes:
 
 def record(kind: int, body: bytes, misc: int = 0) -> bytes:
     return struct.pack("=IHH", kind, misc, PerfRecord.HEADER_BYTES + len(body)) + body
+
+
+def loss_record(event_id: int, cpu: int, time: int) -> bytes:
+    """As the kernel's own, but with no count."""
+    return record(PerfRecord.LOST, struct.pack("=Q8x8xQI4xQ", event_id, time, cpu, event_id))
 
 
 def descriptor_record(note: Descriptor) -> bytes:

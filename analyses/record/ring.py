@@ -25,13 +25,15 @@ class Ring:
         """How far the kernel has got. It writes whole records, and around the end."""
         return load_acquire(self.head)
 
-    def take(self, head: int) -> bytes:
-        """All since the last time, up to a place that `written` gave."""
+    def unread(self, head: int) -> tuple[memoryview, memoryview]:
+        """All since the last release, up to a place that `written` gave: before the buffer's end, and after it."""
         tail, size = self.tail[0], len(self.data)
         first, length = tail % size, min(head - tail, size)
-        records = b"".join((self.data[first : first + length], self.data[: max(first + length - size, 0)]))
+        return self.data[first : first + length], self.data[: max(first + length - size, 0)]
+
+    def release(self, head: int) -> None:
+        """The kernel may write there again."""
         store_release(self.tail, head)
-        return records
 
 
 def sift(records: bytes) -> tuple[int, int, list[bytes]]:

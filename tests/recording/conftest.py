@@ -17,6 +17,7 @@ def kernel(root, tmp_path, monkeypatch):
     """No time passes while the helper works, so what is saved does not depend on this machine's speed."""
     collect = Helper.collect
     monkeypatch.setattr(Helper, "collect", lambda helper, may_wait=True: collect(helper, may_wait=True))
+    monkeypatch.setattr("analyses.record.helper.cpu_ns", lambda: 0)
     monkeypatch.setattr("tui.commands.recording.System", lambda: System(root))
     monkeypatch.setattr("tui.commands.recording.take_name", lambda _: None)
     monkeypatch.setattr("analyses.symbols.kernel.RUNNING", root / "proc/kallsyms")

@@ -150,7 +150,7 @@ class Kernel:
 
         self._samples = [(time, cpu, chained(record)) for time, cpu, record in self._samples]
 
-    def _open(self, attribute, cpu):
+    def _open(self, attribute, cpu, group):
         type, _, config, sampled, settings = struct.unpack_from("=IIQ8xQ8xQ", attribute)
         asked = SimpleNamespace(config=config, sampled=sampled, asks_for_build_ids=bool(settings & Setting.BUILD_ID))
         if number := self.refusal(asked):

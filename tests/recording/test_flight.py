@@ -55,16 +55,36 @@ def test_a_stall_that_outlasts_a_check_is_saved_with_its_end_and_its_cause(lttui
     assert re.match(r"a.data: worker waited 7.7. s.*refresher", lttui("record", "--when", "1s", "-o", "a.data").out)
 
 
-@pytest.mark.parametrize(
-    ("options", "seconds"),
-    [([], 10), (["--seconds", 8], 6), (["--memory", 1], 4)],
-    ids=["patience", "the end", "memory"],
-)
-def test_one_that_does_not_end_in_time_is_saved_as_far_as_it_went(lttui, kernel, monkeypatch, options, seconds):
+def test_one_that_is_longer_than_a_file_is_saved_while_it_goes_on(lttui, kernel):
+    kernel.prolong_stall(40)
+    early = []
+    kernel.happenings = [(8 * 10**9, lambda: early.append(Path("a.data").read_bytes()))]
+    result = lttui("record", "--when", "1s", "-o", "a.data")
+    assert "lttui: a.data: worker waited at least" in result.err and result.out.count("\n") == 1
+    assert [path.name for path in Path().iterdir()] == ["a.data"] and "1 incident saved" in result.err
+    Path("early.data").write_bytes(early[0])
+    first, whole = (lttui("triage", name, "--json").rows[0] for name in ("early.data", "a.data"))
+    assert (first["comm"], first["unfinished"], whole["unfinished"]) == ("worker", True, False)
+    assert first["begin_ns"] == pytest.approx(whole["begin_ns"], abs=2e6) and first["begin_ns"] > 1e9
+
+
+def test_where_its_middle_does_not_fit_the_file_has_its_beginning_and_its_end(lttui, kernel, monkeypatch):
+    kernel.prolong_stall(60)
+    monkeypatch.setattr("analyses.record.flight._MOST_WHOLE_BYTES", 0)
+    assert re.match(r"a.data: worker waited 11.6 s.*refresher", lttui("record", "--when", "1s", "-o", "a.data").out)
+    found = lttui("triage", "a.data", "--json").json
+    assert re.match(r"worker waited 11.6 s.*refresher", found["rows"][0]["summary"])
+    assert not found["rows"][0]["uncertain"]
+    assert "left out by the recorder" in found["warnings"][0]
+    assert lttui("triage", "a.data", "--fail-over", "11s").status == 1
+
+
+@pytest.mark.parametrize("options", [[], ["--seconds", 7]], ids=["patience", "the end"])
+def test_one_that_does_not_end_in_time_keeps_its_beginning(lttui, kernel, monkeypatch, options):
     kernel.prolong_stall(400)
-    monkeypatch.setattr("analyses.record.flight._PATIENCE_NS", 9 * 10**9)
+    monkeypatch.setattr("analyses.record.incidents._PATIENCE_NS", 6 * 10**9)
     out = lttui("record", "--when", "1s", "-o", "a.data", *options).out
-    assert float(re.match(r"a.data: worker waited at least ([\d.]+) s", out)[1]) == pytest.approx(seconds, abs=0.9)
+    assert 3 <= float(re.fullmatch(r"a.data: worker waited at least ([\d.]+) s.*\n", out)[1]) < 6
 
 
 def test_a_signal_fires_it(lttui, kernel):

@@ -91,9 +91,29 @@ def test_the_buffers_leave_most_of_the_memory(lttui, kernel, root):
     assert sum(buffer.size for buffer in kernel.buffers.values()) == 64 << 20
 
 
-@pytest.mark.parametrize("options", [[], ["--when", "50ms"]], ids=["plain", "flight"])
 @pytest.mark.parametrize(("before", "after", "new"), [(4, 5, 4), (3, 4, 3)], ids=["new", "back"])
-def test_a_cpu_that_comes_online_ends_it_and_what_came_before_is_kept(lttui, kernel, root, options, before, after, new):
+def test_a_cpu_that_comes_online_ends_a_plain_recording(lttui, kernel, root, before, after, new):
     kernel.happenings = [(2.3e9, lambda: set_online(root, before)), (2.6e9, lambda: set_online(root, after))]
-    result = lttui("record", "--seconds", 5, "-o", "a.data", *options)
+    result = lttui("record", "--seconds", 5, "-o", "a.data")
     assert f"ended early, as CPU {new} came online" in result.err and ": 2.50 s" in result.err and STALL in result.out
+
+
+def test_the_flight_recorder_follows_it(lttui, kernel, root):
+    set_online(root, 1)
+    kernel.happenings = [(0.1e9, lambda: set_online(root, 4))]
+    result = lttui("record", "--when", "150ms", "--seconds", 5, "-o", "a.data")
+    assert STALL in result.out and "ended early" not in result.err
+    assert [row["cpu"] for row in lttui("cpus", "a.data", "--json").rows] == [0, 1, 2, 3]
+
+
+def test_it_notices_one_that_went_and_came_back_between_two_looks(lttui, kernel, root):
+    (folder := root / "sys/devices/system/cpu/cpu2/topology").mkdir(parents=True)
+
+    def suspend():
+        folder.rename(folder.with_name("old"))
+        folder.mkdir()
+
+    kernel.happenings = [(1e9, suspend), (2e9, lambda: seen.append(kernel.buffers[2]))]
+    kernel.happenings.append((7e9, lambda: seen.append(kernel.buffers[2])))
+    seen = []
+    assert lttui("record", "--keep", "1s", "--seconds", 7.5).status == 0 and seen[0] is not seen[1]

@@ -2,7 +2,6 @@
 
 import os
 import resource
-import shlex
 import shutil
 import signal
 import subprocess
@@ -13,6 +12,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from types import FrameType
+from typing import TYPE_CHECKING
 
 import click
 
@@ -23,20 +23,22 @@ from analyses.base.sizes import format_size
 from analyses.base.times import format_length
 from analyses.record.events import plan_events
 from analyses.record.existing import Inventory
-from analyses.record.flight import FlightRecorder
-from analyses.record.helper import HELPER_NAME, RECORDER_NAME, Helper, Saved, take_name
+from analyses.record.helper import HELPER_NAME, RECORDER_NAME, Helper, take_name
 from analyses.record.output import Destination
 from analyses.record.plain import record_all
-from analyses.record.progress import Controls, Progress
+from analyses.record.progress import Controls, Incident, Progress
 from analyses.record.stacks.copying import Copying, Ration
 from analyses.record.system import System, failure
 from analyses.record.tap import Tap
 from analyses.record.trigger import Trigger
 from tui import signals
 from tui.commands.explore import explore
-from tui.reports.record import StatusLines, cautions, counts
+from tui.reports.record import StatusLines, cautions, counts, incident_json, incident_line, opening_command
 from tui.target import Target, warn
 from tui.words import plural
+
+if TYPE_CHECKING:
+    from analyses.detect.order.rows import FindingRow
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,7 @@ class Order:
     trigger: Trigger | None
     opens: bool
     copy_bytes: int | None = None
+    as_json: bool = False
 
 
 def run_order(order: Order) -> None:
@@ -74,14 +77,29 @@ def _say(text: str) -> None:
     print(printable(f"lttui: {text}"), file=sys.stderr)
 
 
+def _start_watcher(trigger: Trigger) -> Helper:
+    """It is forked before any event is open, and so holds none."""
+    from analyses.record.watcher import Watcher
+
+    return Helper(Watcher(trigger))
+
+
 class _Run:
     def __init__(self, order: Order, system: System) -> None:
         self._order, self._system = order, system
-        self._controls = Controls(order.most_ns, on_start=self._on_start, on_round=self._on_round)
+        self._controls = Controls(
+            order.most_ns,
+            on_start=self._on_start,
+            on_round=self._on_round,
+            on_incident=self._on_incident,
+            on_saved=self._on_saved,
+        )
         self._inventory = Inventory(system)
         self._child: subprocess.Popen[bytes] | None = None
         self._file_limits = resource.getrlimit(resource.RLIMIT_NOFILE)  # the user's, which the command gets
         self._saved = 0
+        self._unended: dict[int, str] = {}  # by incident: the line for its file as it stands
+        self._shed, self._problems = "", list[str]()  # as they were told
         self._ration: Ration | None = None
         self.ended_by: int | None = None
 
@@ -110,22 +128,27 @@ class _Run:
         memory_bytes = order.trigger.memory_bytes if order.trigger else None
         copying = Copying(order.copy_bytes, memory_bytes) if order.copy_bytes else None
         plan = plan_events(system, order.level, copying)
-        destination = Destination(order.output, order.most_bytes)
+        trigger = order.trigger
+        destination = Destination(order.output, order.most_bytes, rotates=trigger is not None and trigger.count is None)
         take_name(RECORDER_NAME)
         with ExitStack() as stack:
-            helper = stack.enter_context(Helper()) if order.trigger else None
+            watcher = stack.enter_context(_start_watcher(trigger)) if trigger and trigger.over_ns else None
             stack.callback(self._inventory.close)
-            own = {os.getpid(): RECORDER_NAME} | ({helper.pid: HELPER_NAME} if helper else {})
-            tap = stack.enter_context(Tap(system, plan, order.buffer_bytes, own))
+            own = {os.getpid(): RECORDER_NAME} | ({watcher.pid: HELPER_NAME} if watcher else {})
+            tap = stack.enter_context(Tap(system, plan, order.buffer_bytes, own, follows_cpus=trigger is not None))
             warn([f"this kernel lacks the events for: {', '.join(plan.lacking)}"] * bool(plan.lacking))
             self._ration = tap.ration
             if tap.shortage:
                 warn([f"each CPU's buffer has only {format_size(tap.buffer_bytes)}, as {tap.shortage}"])
-            self._lines = StatusLines(list(own), helper is not None, is_shown=not order.command)
+            self._lines = StatusLines(list(own), trigger is not None, is_shown=not order.command)
             stack.callback(self._lines.clear)
-            if helper and order.trigger:
-                flight = FlightRecorder(tap, self._inventory, destination, order.trigger, helper)
-                flight.run(self._controls, self._on_saved)
+            if trigger:
+                from analyses.record.flight import FlightRecorder
+
+                flight = FlightRecorder(tap, self._inventory, destination, trigger, watcher)
+                flight.run(self._controls)
+                for line in self._unended.values():
+                    self._print(line)
                 self._conclude(f"{plural(self._saved, 'incident')} saved", flight.progress, flight.cut)
                 return None
             path, progress, cut = record_all(tap, self._inventory, destination, self._controls)
@@ -141,7 +164,7 @@ class _Run:
         if trigger:
             absent = [name for name in trigger.processes if not self._system.processes_named([name])]
             warn([f"no process has the name or pid {name!r} yet" for name in absent])
-            absent = [name for name in trigger.groups if not self._inventory.groups.has(name.strip())]
+            absent = [name for name in trigger.groups if not self._inventory.groups.called(name.strip())]
             warn([f"no group has the name or path {name!r} yet" for name in absent])
             delay = f"a delay of {format_length(trigger.over_ns)} or more, or " if trigger.over_ns else ""
             _say(f"waiting for {delay}`kill -USR1 {os.getpid()}`; Ctrl-C ends the wait")
@@ -157,17 +180,52 @@ class _Run:
 
     def _on_round(self, progress: Progress) -> None:
         self._controls.is_stopped |= self._child is not None and self._child.poll() is not None
+        news = [problem for problem in progress.problems if problem not in self._problems]
+        if progress.shed != self._shed:
+            fast = f"events come too fast for --cpu-budget or --memory, so it sheds {progress.shed}"
+            news.append(fast if progress.shed else "it records all its events again")
+        self._shed, self._problems = progress.shed, progress.problems[:]
+        if news:
+            self._lines.clear()
+            warn(news)
         self._lines.show(progress)
 
-    def _on_saved(self, saved: Saved) -> None:
-        self._saved += 1
+    def _on_incident(self, incident: Incident) -> None:
+        if incident.is_repeat and incident.seen:
+            self._print(self._line(incident, incident.seen.sentence, None))
+        elif incident.is_given_up and incident.number in self._unended:
+            self._print(self._unended.pop(incident.number))
+
+    def _on_saved(self, incident: Incident, headline: str, row: "FindingRow | None") -> None:
+        """A script that counts on a line for each file gets it when the file is final. A log gets news at once."""
+        self._saved += incident.path is not None and not incident.is_update
+        is_log = self._order.as_json or (self._order.trigger is not None and self._order.trigger.count is None)
+        will_grow = incident.is_going_on and not incident.is_given_up and not self._controls.is_stopped
+        line = self._line(incident, headline, row)
+        self._lines.clear()
+        self._unended.pop(incident.number, None)
+        if will_grow and not is_log:
+            self._unended[incident.number] = line
+            _say(line)
+        else:
+            self._print(line)
+        if incident.path:
+            _say(f"open it with: {opening_command(incident.path)}")
+        if incident.path and will_grow:
+            _say("it is still going on; the file will get its end too")
+
+    def _line(self, incident: Incident, headline: str, row: "FindingRow | None") -> str:
+        return incident_json(incident, headline, row) if self._order.as_json else incident_line(incident, headline)
+
+    def _print(self, line: str) -> None:
         self._lines.clear()
         with suppress(OSError):  # the terminal may be gone, and there may be more to save
-            print(printable(f"{shlex.quote(str(saved.path))}: {saved.sentence}"), flush=True)
+            print(line, flush=True)
 
     def _conclude(self, outcome: str, progress: Progress, cut: str | None) -> None:
         self._lines.clear()
-        warn([f"the recording ended early, as {cut}"] * bool(cut) + progress.problems + cautions(progress))
+        problems = [problem for problem in progress.problems if problem not in self._problems]
+        warn([f"the recording ended early, as {cut}"] * bool(cut) + problems + cautions(progress))
         if self._ration and self._ration.paused_ns:
             paused = format_length(self._ration.paused_ns)
             warn([f"for {paused}, switches came too fast to copy their stacks; those have only frame pointers' frames"])

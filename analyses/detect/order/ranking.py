@@ -67,7 +67,7 @@ class _Ranking:
 
     def run(self, limit: int) -> Triage:
         for wait in fired_waits(self._trace, self._victims):
-            if wait.length >= self._floor:
+            if wait.length >= (self._criteria.min_ns or 0):
                 self._findings.add(Delay(self._trace, wait), None, is_extra=False)
                 self._listed[wait.thread].append(wait)
         departures = self._departures()

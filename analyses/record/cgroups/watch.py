@@ -88,10 +88,10 @@ class GroupWatch:
         self._surveyed = set() if self._system.has_own_pids else set(self._system.numbers_in("proc"))
         return b"".join([*notes, *(note for process in self._surveyed for note in self._inner_pid(process))])
 
-    def has(self, name: str) -> bool:
-        """Whether --group would find one by now."""
+    def called(self, name: str) -> list[str]:
+        """The paths that --group would find by now."""
         labels = with_pods({path: group.label for (_, path), group in self._groups.items() if group.label})
-        return bool(paths_called(name, names_of({path or "/" for _, path in self._groups}, labels), labels))
+        return paths_called(name, names_of({path or "/" for _, path in self._groups}, labels), labels)
 
     def start(self) -> None:
         """No event tells of the processes that began between the survey and now."""

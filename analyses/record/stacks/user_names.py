@@ -6,7 +6,6 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NoReturn
 
 import numpy as np
 
@@ -19,6 +18,7 @@ from analyses.record.perf_file import PerfFile
 from analyses.record.stacks.code_watch import Reach
 from analyses.sources.formats.perfdata.abi import Notes
 from analyses.sources.formats.perfdata.container import PerfContainer
+from analyses.sources.formats.perfdata.running import keep_nothing
 from analyses.sources.formats.tracepoints.container import DataFile, column_of
 from analyses.symbols.files.binaries import BinarySearch, lack_in, with_debug_file
 from analyses.symbols.files.binary import ElfBinary
@@ -100,9 +100,6 @@ class _NotedJit:
 
 class _Naming:
     def __init__(self, path: Path, reach: Reach) -> None:
-        def keep_nothing(*_: object) -> NoReturn:
-            raise TraceError("a fresh recording is never compressed")
-
         self._reach, self._budget = reach, _Budget()
         self._container = PerfContainer([DataFile(path, path)], keep_nothing)
         self._pieces = [decoded.extent for decoded in self._container.scan()]

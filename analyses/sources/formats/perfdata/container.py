@@ -99,6 +99,10 @@ class PerfContainer(BinaryContainer):
                 break
         return recognise(payloads, self.is_big_endian)
 
+    @property
+    def classes(self) -> range:
+        return range(len(self._attributes))
+
     def format_of(self, class_id: int) -> EventFormat | None:
         if class_id >= len(self._attributes):
             return None
@@ -116,7 +120,7 @@ class PerfContainer(BinaryContainer):
         return self._header.names.get(attribute.ids[0], attribute.usual_name)
 
     def enabled(self, occurring: set[str]) -> set[str]:
-        return set(map(self.event_name, range(len(self._attributes))))
+        return set(map(self.event_name, self.classes))
 
     def shown_fields(self, class_id: int) -> dict[str, Field] | None:
         """A sample with no payload of its own stands as its whole record."""

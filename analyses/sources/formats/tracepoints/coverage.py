@@ -33,6 +33,9 @@ class Coverage:
         self.opening = Marks(sorted({cpu for channel in channels for cpu in channel.cpus}))
         self.closing = Marks([])
         self.opening.account.counts_losses = findings.counts_losses
+        self._running_again: dict[int, int] = {}  # on each CPU, after what the recorder left out
+        if findings.flight.omitted:
+            self._omit(primary, *findings.flight.omitted)
         gaps: dict[int, list[Gap]] = defaultdict(list)
         for gap in sorted(primary.gaps, key=self._window):
             gaps[gap.cpu].append(gap)
@@ -42,8 +45,6 @@ class Coverage:
             unread[0].events += 0 if findings.is_missing_anywhere else findings.missing
         for index, cpu in enumerate(self.opening.cpus if findings.is_missing_anywhere else ()):
             self._lose(cpu, self._begin, self._end, LossReason.REMOVED, 0 if index else findings.missing)
-        if findings.flight.omitted:
-            self._omit(*findings.flight.omitted)
         for cpu in primary.cpus:
             self._cover(cpu, primary, gaps[cpu])
         for channel in channels:
@@ -62,8 +63,13 @@ class Coverage:
             cpu = self.opening.cpus[0]
             self.opening.add(Named, Kind.DUMP_DISK, self._begin, cpu, number=device, name=names.number(name))
 
-    def _omit(self, begin: int, end: int) -> None:
+    def _omit(self, channel: ChannelSurvey, begin: int, end: int) -> None:
+        """The recorder marks it with a loss of no events on each CPU."""
         begin, end = max(begin, self._begin), min(end, self._end)
+        middle = (begin + end) // 2
+        own = [gap for gap in channel.gaps if not gap.events and middle in range(*self._window(gap))]
+        channel.gaps = [gap for gap in channel.gaps if gap not in own]
+        self._running_again = {gap.cpu: gap.after.first_tid for gap in own if gap.after}
         for cpu in self.opening.cpus if begin < end else ():
             self._lose(cpu, begin, end, LossReason.OMITTED, 0)
         for tid in self._findings.flight.asleep if begin < end else ():
@@ -105,7 +111,7 @@ class Coverage:
             if begin < omitted[0]:
                 self._add_cover(cpu, begin, omitted[0], running)
             if omitted[1] < end:
-                self._add_cover(cpu, omitted[1], end, Missing.VALUE)
+                self._add_cover(cpu, omitted[1], end, self._running_again.get(cpu, Missing.VALUE))
             return
         running = running if self._findings.has_global_tids and self._findings.sees_all_switches else Missing.VALUE
         self.opening.add(Switch, Kind.COVERAGE_BEGIN, begin, cpu, prev_tid=running)

@@ -1,6 +1,6 @@
 """Lays out, for a filler, how each class of events fills a record."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 
 import numpy as np
@@ -11,10 +11,21 @@ from analyses.native.arrays import as_rows
 from analyses.sources.formats.tracepoints.container import Container
 from analyses.sources.formats.tracepoints.filler import Filler
 from analyses.sources.formats.tracepoints.rows import ClassPlan, FieldStep
-from analyses.sources.tracers.layout import Filling
+from analyses.sources.tracers.layout import Filling, Layout
 
 # The rules' names for what every event may have, in the order of ClassPlan.
 CONTEXT_FIELDS = ("common_pid", "common_tgid", "common_flags", "common_stack", "common_period")
+
+
+def tracked_fillings(container: Container, layout: Layout, classes: Iterable[int], names: Names) -> dict[int, Filling]:
+    """By class, for those of them that a tracker wants."""
+    untrusted = () if container.findings.has_global_tids else ("common_pid", "common_tgid")
+    context, fillings = [name for name in CONTEXT_FIELDS if name not in untrusted], {}
+    for class_id in classes:
+        integers, texts = container.field_names(class_id)
+        if filling := layout.filling(container.event_name(class_id), [*integers, *context], texts, names):
+            fillings[class_id] = filling
+    return fillings
 
 
 def filler_maker(

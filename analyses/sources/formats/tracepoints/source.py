@@ -13,7 +13,7 @@ from analyses.sources.formats.tracepoints.container import Container
 from analyses.sources.formats.tracepoints.coverage import Coverage
 from analyses.sources.formats.tracepoints.guesses import completed, first_running
 from analyses.sources.formats.tracepoints.lanes import Lane, deal
-from analyses.sources.formats.tracepoints.plans import CONTEXT_FIELDS, filler_maker
+from analyses.sources.formats.tracepoints.plans import filler_maker, tracked_fillings
 from analyses.sources.formats.tracepoints.reports import Report, report_lines
 from analyses.sources.formats.tracepoints.survey import ChannelSurvey, survey
 from analyses.sources.tracers.known import PERF
@@ -101,17 +101,12 @@ class TracepointSource:
         return sum(count for name, count in counts if (rule := PERF.find_rule(name)) and rule.kind in kinds)
 
     def _fillings(self, channel: ChannelSurvey, tracked: set[str]) -> dict[int, Filling]:
-        fillings = {}
-        untrusted = () if self._container.findings.has_global_tids else ("common_pid", "common_tgid")
-        context = [name for name in CONTEXT_FIELDS if name not in untrusted]
-        for class_id in channel.counts:
-            name = self._container.event_name(class_id)
+        def is_wanted(name: str) -> bool:
             rule = self._layout.rule(name)
-            if rule and (name not in tracked or rule.kind in (Kind.KERNEL_STACK, Kind.USER_STACK)):
-                integers, texts = self._container.field_names(class_id)
-                if filling := self._layout.filling(name, [*integers, *context], texts, self.names):
-                    fillings[class_id] = filling
-        return fillings
+            return rule is not None and (name not in tracked or rule.kind in (Kind.KERNEL_STACK, Kind.USER_STACK))
+
+        classes = [class_id for class_id in channel.counts if is_wanted(self._container.event_name(class_id))]
+        return tracked_fillings(self._container, self._layout, classes, self.names)
 
     def _check_overlap(self, lanes: list[Lane]) -> None:
         if sum(max(extent.size for _, extent in lane.pieces) for lane in lanes) > Limit.OVERLAPPING_BYTES:

@@ -1,0 +1,165 @@
+"""Feeds the running kernel's events to the trackers, and now and then takes a look: a triage of what is new.
+
+Every delay is judged in some look. How often they come depends on their cost, and a suspect brings the next forward.
+"""
+
+import os
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from analyses.base.errors import TraceError
+from analyses.base.times import GIGA, Range
+from analyses.detect.baselines.lasting import Learner
+from analyses.index.rolling import RollingIndex
+from analyses.model.flight import Baselines
+from analyses.native.memory import reuse_memory
+from analyses.native.slack import Slack
+from analyses.record import helper
+from analyses.record.events import EventPlan
+from analyses.record.history import Held, unpacked
+from analyses.record.perf_file import PerfFile
+from analyses.record.progress import Seen
+from analyses.record.stalls import Roles, has_suspect, long_sleeps, roles_in, stalls_in
+from analyses.record.trigger import Trigger
+from analyses.sources.formats.listing import EventReader, OpenPiece
+from analyses.sources.formats.perfdata.flight import pack_baselines
+from analyses.sources.formats.perfdata.running import RunningKernel
+from analyses.sources.formats.source import FOR_EVER
+from analyses.trace import Trace
+
+LEAD_NS = GIGA  # a look has so much from before the shortest stall that is new to it
+LONGEST_PAUSE_NS = 30 * GIGA
+_MOST_STALL_BYTES = 16 << 20  # of the index, that are kept to explain a long stall
+_SHOWN_SHARE = 50  # of the trigger's length: shorter delays are not even shown
+
+
+class _Pace(NamedTuple):
+    """The pause between looks is so many times what the last one cost, within two bounds."""
+
+    times_cost: int
+    least_ns: int
+    most_ns: int
+
+
+_USUAL = _Pace(100, 3 * GIGA, LONGEST_PAUSE_NS)
+_FOR_A_SCREEN = _Pace(10, 2 * GIGA, 10 * GIGA)
+_IN_A_STALL = _Pace(4, GIGA // 2, 10 * GIGA)
+
+
+class Start(NamedTuple):
+    """New trackers take over from this time."""
+
+    plan: EventPlan
+    cpus: list[int]
+    since: int
+    shed: tuple[str, ...]
+    notes: bytes
+
+
+class Asking(NamedTuple):
+    must_look: bool
+    may_hurry: bool  # the budget allows an early look
+    is_last: bool
+    following_since: int | None  # the beginning of a stall that is going on
+    ignored: Collection[tuple[int, int]]  # the keys of stalls that are going on, and done with
+    shown_over_ns: int
+
+
+class Look(NamedTuple):
+    """Times are on CLOCK_MONOTONIC."""
+
+    time: int
+    kept_since: int
+    incidents: list[list[Seen]]  # the stalls that are long enough. Only the first of each has a sentence
+    worst: list[Seen]
+    sleeps: list[tuple[int, int, int]]  # while a stall is followed: the tid, begin and end of each long one
+    overview: object
+
+
+class Report(NamedTuple):
+    look: Look | None
+    wear: float
+
+
+class _NoEvents(EventReader):
+    def __init__(self, baselines: Baselines) -> None:
+        self._baselines = baselines
+
+    def open(self, *_: object) -> OpenPiece:
+        raise TraceError("only a saved file has the events themselves")
+
+    def baselines(self) -> Baselines:
+        return self._baselines
+
+
+class Watcher:
+    """It runs in a Helper."""
+
+    def __init__(self, trigger: Trigger) -> None:
+        self._trigger, self._learner = trigger, Learner()
+        self._index: RollingIndex | None = None
+        self._roles = Roles()
+        self._looked_at = self._settled_until = self._cost_ns = 0
+        self._is_suspicious = False
+
+    def baselines(self) -> bytes:
+        return pack_baselines(self._learner.baselines)
+
+    def feed(self, start: Start | None, rounds: Sequence[Held], asking: Asking) -> Report:
+        index = self._start(start) if start else self._index
+        assert index
+        if rounds or asking.is_last:
+            index.feed(*unpacked(rounds), FOR_EVER if asking.is_last else rounds[-1].since)
+        pause_ns = index.origin + index.now - self._looked_at
+        is_due = pause_ns > 0 and index.now > 0 and (asking.must_look or self._is_due(index, pause_ns, asking))
+        return Report(self._look(index, asking) if is_due else None, index.wear)
+
+    def _start(self, start: Start) -> RollingIndex:
+        if self._index:
+            self._index.close()
+        self._index, self._roles = None, Roles()
+        self._looked_at = max(self._looked_at, start.since)
+        reuse_memory()
+        with os.fdopen(os.memfd_create("header"), "rb") as header:
+            PerfFile(header.fileno(), start.plan)
+            path = Path(f"/proc/self/fd/{header.fileno()}")
+            notes = np.frombuffer(start.notes + bytes(Slack.BYTES), np.uint8)
+            source = RunningKernel(path, start.cpus, start.since, start.shed, notes, len(start.notes))
+        self._index = RollingIndex(source)
+        return self._index
+
+    def _is_due(self, index: RollingIndex, pause_ns: int, asking: Asking) -> bool:
+        looked_at = self._looked_at - index.origin
+        self._is_suspicious |= has_suspect(index, self._roles, looked_at, self._trigger.over_ns)
+        pace = _FOR_A_SCREEN if self._trigger.overview else _USUAL
+        if self._is_suspicious or asking.following_since:
+            pace = _IN_A_STALL
+        pace = pace if asking.may_hurry else _USUAL
+        return pause_ns >= min(max(pace.times_cost * self._cost_ns, pace.least_ns), pace.most_ns)
+
+    def _look(self, index: RollingIndex, asking: Asking) -> Look:
+        began, trigger, reader = helper.cpu_ns(), self._trigger, _NoEvents(self._learner.baselines)
+        trace = Trace("recording", index.seal(), lambda: reader, [])
+        close = trace.closer()
+        fresh = Range(min(self._looked_at - index.origin, trace.whole.end), trace.whole.end)
+        least_ns = min(max(asking.shown_over_ns, trigger.over_ns // _SHOWN_SHARE), trigger.over_ns)
+        unsettled = Range(min(max(self._settled_until - index.origin, 0), fresh.begin), fresh.end)
+        incidents, worst, settled_until = stalls_in(
+            trace, unsettled, trigger, least_ns, asking.ignored, index.misnamed.tolist()
+        )
+        sleeps = long_sleeps(trace, index.kept_since, trigger.keep_ns // 2) if asking.following_since else []
+        overview = trigger.overview(trace, fresh) if trigger.overview else None
+        look = Look(index.origin + fresh.end, index.origin + index.kept_since, incidents, worst, sleeps, overview)
+        self._learner.learn(trace, fresh)
+        self._roles, self._looked_at, self._is_suspicious = roles_in(trace), look.time, False
+        self._settled_until = index.origin + settled_until
+        close()
+        needed = settled_until - trigger.over_ns
+        if asking.following_since and index.size < _MOST_STALL_BYTES:
+            needed = min(needed, asking.following_since - index.origin)
+        index.forget_before(needed - LEAD_NS)
+        self._cost_ns = helper.cpu_ns() - began
+        return look
