@@ -304,6 +304,10 @@ class Grace(IntEnum):
     STACK_NS = 1_000_000  # between a switch and a stack of it that is recorded apart
 
 
+class Run(IntEnum):
+    RECORDS = 64  # that are merged before the first is tracked, so that waits for their memory overlap
+
+
 class Page(Struct):
     """Some spans of one track, on their way to the index. It is followed by room for them."""
 

@@ -13,7 +13,7 @@ from cython.cimports.analyses.kernel.merge import Merger
 from cython.cimports.analyses.kernel.pages import Pages
 from cython.cimports.analyses.kernel.power import Levels
 from cython.cimports.analyses.kernel.scheduler import Scheduler
-from cython.cimports.analyses.kernel.state import Cpu, Frame, Grace, Stops, Thread, Trait
+from cython.cimports.analyses.kernel.state import Cpu, Frame, Grace, Run, Stops, Thread, Trait
 from cython.cimports.analyses.kernel.timers import Timers
 from cython.cimports.analyses.kernel.wakers import Wakers
 from cython.cimports.analyses.model.lists import Label
@@ -108,9 +108,12 @@ class Tracker:
         self.machine.threads.reserve(2 * most)  # a switch can name two new threads
         self.scheduler.askers.reserve(self.machine.threads.count, 2 * most)
         with cython.nogil:
-            while most and merger.exhausted < 0 and merger.has_records:
-                self.dispatch(merger.take())
-                most -= 1
+            while most >= Run.RECORDS and (count := merger.take()):
+                for index in range(count):
+                    self.dispatch(
+                        cython.cast(cython.pointer[Record], cython.cast(cython.size_t, merger.run.data[index]))
+                    )
+                most -= count
 
     def dispatch(self, record: Record) -> None:
         if not 0 <= record.cpu < Limit.CPUS:

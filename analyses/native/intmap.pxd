@@ -5,7 +5,7 @@ from analyses.native.rows cimport Rows
 cdef class IntMap:
     cdef Rows slots
     cdef long long* data
-    cdef long long mask
+    cdef long long mask, shift
     cdef long long count
 
     cdef void put(self, long long key, long long value) noexcept nogil
@@ -13,7 +13,8 @@ cdef class IntMap:
     cdef void grow(self) noexcept with gil
 
     cdef inline long long* find(self, long long key) noexcept nogil:
-        cdef long long index = (key * 0x1E3779B97F4A7C15LL >> 32) & self.mask
+        """Fibonacci hashing: keys that follow one another, such as tids, do not collide."""
+        cdef long long index = <unsigned long long>key * 0x9E3779B97F4A7C15ULL >> self.shift
         while self.data[2 * index] != key and self.data[2 * index + 1] != 0:
             index = (index + 1) & self.mask
         return self.data + 2 * index

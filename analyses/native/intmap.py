@@ -13,7 +13,7 @@ class IntMap:
     def __init__(self) -> None:
         self.slots = Rows(2, 64)
         self.data = self.slots.data
-        self.mask = 63
+        self.mask, self.shift = 63, 64 - 6
         self.count = 0
 
     if TYPE_CHECKING:  # in the .pxd, so that other modules can inline them
@@ -40,7 +40,7 @@ class IntMap:
         old, size = self.slots, self.mask + 1
         self.slots = Rows(2, 2 * size)
         self.data = self.slots.data
-        self.mask = 2 * size - 1
+        self.mask, self.shift = 2 * size - 1, self.shift - 1
         self.count = 0
         for index in range(size):
             if old.data[2 * index + 1] != 0:

@@ -32,7 +32,7 @@ from analyses.sources.formats.tracepoints.rows import Located, Notice, Noticed, 
 from analyses.sources.formats.tracepoints.tracefs import BinaryContainer, EventFormat, Field
 from analyses.sources.tracers.known import PERF
 
-_MEMORY_BYTES, _LARGEST_PIECE = 16 << 20, 512 << 10
+_MEMORY_BYTES, _LARGEST_PIECE = 32 << 20, 512 << 10
 _CLOCK_MONOTONIC = 1
 _PAYLOADS_TO_RECOGNISE, _BYTES_TO_RECOGNISE = 500, 64 << 20
 

@@ -4,7 +4,8 @@ from analyses.sources.formats.tracepoints.rows cimport Located
 
 cdef Located* located(events) except? NULL
 cdef long long* integers(array) except? NULL
-cdef long long* row_of(long long key, Rows table) except NULL
+cdef inline long long* row_of(long long key, Rows table) except NULL
+cdef void extend(Rows table, long long key)
 
 @cython.locals(earliest=cython.longlong, latest=cython.longlong)
 cpdef tuple time_range(events)

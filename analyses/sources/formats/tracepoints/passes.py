@@ -21,11 +21,15 @@ def integers(array: Ints) -> cython.p_longlong:
 def row_of(key: int, table: Rows) -> cython.p_longlong:
     """The table grows to hold it. A new row has zeros."""
     if not 0 <= key < table.count:
-        if key < 0:
-            raise ValueError("a negative key")
-        table.reserve(key + 1 - table.count)
-        table.count = key + 1
+        extend(table, key)
     return table.at(key)
+
+
+def extend(table: Rows, key: int) -> None:
+    if key < 0:
+        raise ValueError("a negative key")
+    table.reserve(key + 1 - table.count)
+    table.count = key + 1
 
 
 def time_range(events: Ints) -> tuple[int, int]:
