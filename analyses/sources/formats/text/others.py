@@ -26,7 +26,7 @@ _KINDS = {
     r"^T: ?\d+ \( *\d+\) (A: ?\d+ )?P: ?\d+|^# Max Latencies:": (
         "cyclictest's summary, which has no causes; run cyclictest under `sudo lttui record`"
     ),
-    r"\(ftrace buffer empty\)": "a log in which the dump of the trace buffer is empty; enable the events of `sched` first",
+    r"\(ftrace buffer empty\)": "a log whose dump of the trace buffer is empty; enable the events of `sched` first",
     r"^hwlatdetect: ": "hwlatdetect's summary; open the `trace` file of the tracer hwlat",
     r"^\[[\d:. -]+\] \(\+[\d.?]+\) ": "Babeltrace's text; open the trace's own folder",
     r"^ *\d+\.\d{3} \( *[\d.]* ?(ms)?\): ": "the text of `perf trace`, with no switches; try `perf sched record`",
