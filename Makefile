@@ -4,7 +4,8 @@ BIN := $(VENV)/bin
 TOOLS := build/tools
 PACKAGE := $(shell find analyses -name '*.py' -o -name '*.pxd')
 
-.PHONY: build demo test test-fuzz test-corpus test-guest lint bench bench-guest fuzz screenshot wheel check-install bundle clean
+.PHONY: build demo test test-fuzz test-corpus test-guest lint bench bench-guest fuzz screenshot wheel check-install bundle check-bundle clean
+.DELETE_ON_ERROR:
 
 build: $(VENV)/.compiled
 
@@ -36,15 +37,18 @@ fuzz: $(VENV)/.installed
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check atheris
 	tests/fuzz/run $(BIN)/python $(FUZZ_SECONDS) $(FUZZ_TARGETS)
 
-# These record, so they boot a throwaway guest. tests/guest/boot says what that needs; they add linux-perf and rt-tests.
-KERNEL ?= amd64
+# These record, so they boot a throwaway guest. tests/guest/boot says what that needs; the benchmark adds rt-tests.
+KERNEL ?= amd64 6.12-amd64
+BOOT := PYTHON=$(BIN)/python tests/guest/boot
 test-guest: build
 	$(BIN)/python -m compileall -q analyses tui
-	tests/guest/boot $(KERNEL) $(BIN)/python -m pytest -p no:cacheprovider -o faulthandler_timeout=180 --verbose tests/guest $(ARGS)
+	for kernel in $(KERNEL); do \
+		$(BOOT) $$kernel $(BIN)/python -m pytest -p no:cacheprovider -o faulthandler_timeout=180 --verbose tests/guest $(ARGS) || exit; \
+	done
 
 bench-guest: build
 	$(BIN)/python -m compileall -q analyses tui
-	tests/guest/boot $(KERNEL) $(BIN)/python -m tests.guest.overhead 5
+	$(BOOT) $(firstword $(KERNEL)) $(BIN)/python -m tests.guest.overhead 5
 
 # For example: make bench ARGS='--trace DIR --large DIR --runs 3', or ARGS='--only stacks spans'
 bench: build
@@ -66,14 +70,33 @@ CHECK_PYTHONS ?= /usr/bin/python3 python3.11 python3.12 python3.13 python3.14
 check-install: wheel
 	tests/shipping/check-install dist/lttui-*.whl $(CHECK_PYTHONS)
 
-# The server's Python, or several: each adds a NumPy of its own.
-BUNDLE_PYTHONS ?= $(shell $(PYTHON) -c 'import sys; print("%d.%d" % sys.version_info[:2])')
+# Needs micromamba. ARCH=aarch64 builds for arm64 on x86-64, and needs gcc-aarch64-linux-gnu and libc6-dev-arm64-cross.
+ARCH := $(shell uname -m)
 BUNDLE_EXTRAS ?=
-bundle: wheel
-	$(TOOLS)/bin/pex "$$(echo dist/lttui-*.whl)$(BUNDLE_EXTRAS)" --console-script lttui --output-file build/lttui.pex \
-		--venv --sh-boot --use-pip-config --resolver-version pip-2020-resolver \
-		$(foreach version,$(BUNDLE_PYTHONS),--complete-platform "$$($(TOOLS)/bin/python scripts/describe_python.py $(version))")
-	$(TOOLS)/bin/python scripts/trim_bundle.py build/lttui.pex dist/lttui
+CARRIED_PYTHON := 3.13
+CONDA := micromamba create --quiet --yes --override-channels --channel conda-forge
+BUNDLE_TOOLS := $(abspath build/bundle/tools)
+WITH_TOOLS := PATH="$(BUNDLE_TOOLS)/bin:$$PATH"
+PARTS := build/bundle/$(ARCH)
+EXTRAS := $(shell echo '$(BUNDLE_EXTRAS)' | tr -d '[]')
+RUNTIME := $(PARTS)/runtime$(EXTRAS).zip
+ifeq ($(ARCH),$(shell uname -m))
+BUNDLE := dist/lttui
+MODULES := .
+else
+BUNDLE := dist/$(ARCH)/lttui
+MODULES := $(PARTS)/modules
+CROSS := $(ARCH)-linux-gnu-
+bundle: $(MODULES)/.compiled
+endif
+
+bundle: build $(PARTS)/launcher $(RUNTIME)
+	mkdir -p $(dir $(BUNDLE))
+	$(WITH_TOOLS) python -m scripts.bundle.join $(PARTS)/launcher $(RUNTIME) $(MODULES) $(BUNDLE)
+
+# Needs root, for mounts of its own.
+check-bundle: bundle build/bundle/glibc/.installed
+	$(PYTEST) tests/shipping/bundle.py
 
 clean:
 	rm -rf $(VENV) build dist *.egg-info
@@ -86,10 +109,39 @@ $(VENV)/.installed: pyproject.toml
 
 $(TOOLS)/.installed:
 	$(PYTHON) -m venv $(TOOLS)
-	$(TOOLS)/bin/python -m pip install --quiet --disable-pip-version-check auditwheel build patchelf pex
+	$(TOOLS)/bin/python -m pip install --quiet --disable-pip-version-check auditwheel build patchelf
 	touch $@
 
 # Python would run a stale compiled module without a word. Only those whose sources changed are rebuilt.
 $(VENV)/.compiled: $(VENV)/.installed setup.py $(PACKAGE)
 	$(BIN)/python setup.py --quiet build_ext --inplace
+	touch $@
+
+$(BUNDLE_TOOLS)/.installed:
+	$(CONDA) --prefix $(@D) python=$(CARRIED_PYTHON) go-nocgo patchelf pyelftools uv
+	touch $@
+
+# OpenSSL loads its settings, and so code, from the prefix that it was built for. That must be one that only root can make.
+$(PARTS)/python/.installed:
+	$(CONDA) --prefix $(abspath $(@D)) --platform linux-$(ARCH:x86_64=64) --relocate-prefix /usr/lib/lttui \
+		python=$(CARRIED_PYTHON) libstdcxx
+	touch $@
+
+$(RUNTIME): pyproject.toml $(wildcard scripts/bundle/*.py) $(PARTS)/python/.installed $(BUNDLE_TOOLS)/.installed
+	rm -rf $(PARTS)/libraries
+	$(WITH_TOOLS) uv pip install --quiet --python $(BUNDLE_TOOLS) --python-platform $(ARCH)-manylinux_2_28 --only-binary :all: \
+		--target $(PARTS)/libraries --requirements pyproject.toml $(EXTRAS:%=--extra %)
+	$(WITH_TOOLS) python -m scripts.bundle.runtime $(PARTS)/python $(PARTS)/libraries $(BUNDLE_TOOLS)/go $(CROSS)strip $@
+
+$(PARTS)/launcher: $(wildcard scripts/bundle/launcher/*) $(BUNDLE_TOOLS)/.installed
+	$(WITH_TOOLS) CGO_ENABLED=0 GOARCH=$(patsubst aarch64,arm64,$(ARCH:x86_64=amd64)) \
+		go build -C scripts/bundle/launcher -trimpath -buildvcs=false -ldflags '-s -w' -o $(abspath $@)
+
+$(PARTS)/modules/.compiled: $(VENV)/.compiled $(PARTS)/python/.installed
+	CC=$(CROSS)gcc LDSHARED='$(CROSS)gcc -shared' _PYTHON_HOST_PLATFORM=linux-$(ARCH) $(BIN)/python setup.py --quiet build_ext \
+		--include-dirs $(PARTS)/python/include/python$(CARRIED_PYTHON) --build-temp $(PARTS)/objects --build-lib $(@D)
+	touch $@
+
+build/bundle/glibc/.installed:
+	$(CONDA) --prefix $(abspath $(@D)) sysroot_linux-$(ARCH:x86_64=64)=2.28
 	touch $@

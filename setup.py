@@ -3,8 +3,8 @@
 import importlib
 import inspect
 import os
-import platform
 import sys
+import sysconfig
 from collections.abc import Iterator
 from enum import IntEnum
 from pathlib import Path
@@ -44,7 +44,7 @@ FLAGS = [
     "-fno-strict-aliasing",
     "-Wno-unused-const-variable",
 ]
-if platform.machine() == "x86_64":
+if sysconfig.get_platform().endswith("x86_64"):
     FLAGS.append("-mprfchw")  # or `prefetch_to_write` only reads; processors that lack it pass over it
 
 

@@ -1,0 +1,1 @@
+"""Builds the one-file bundle. The Makefile runs it on a Python of the version that it carries, for the bytecode."""
