@@ -8,7 +8,7 @@ from analyses.model.kernel_threads import STORAGE_THREAD
 from analyses.model.tables import is_real_time
 from analyses.model.thresholds import BURST_BYTES, BURST_FACTOR, MAJORITY, NOTABLE_NS, SLOW_STORAGE_NS
 from analyses.native.arrays import Mask, Table
-from analyses.trace import Trace
+from analyses.trace import Trace, per_trace
 
 
 class Background:
@@ -42,16 +42,23 @@ class Background:
         return "the tracer caused it" if wait.thread not in self._asked_for and is_tracers_doing(delay) else None
 
 
+@per_trace
+def _tracers(trace: Trace) -> set[int]:
+    return set(trace.owners.is_tracer.nonzero()[0].tolist())
+
+
 def is_tracers_doing(delay: Delay) -> bool:
     """Whether the tracer's threads took most of the time, or had filled the disk that did."""
-    trace, is_tracer, main = delay.trace, delay.trace.owners.is_tracer, delay.main
-    threads = (culprit for culprit in delay.totals if culprit.type.about is About.THREAD)
-    if sum(delay.totals[one] for one in threads if is_tracer[one.subject]) > MAJORITY * delay.wait.length:
+    trace, tracers, main = delay.trace, _tracers(delay.trace), delay.main
+    if not tracers:
+        return False
+    own = (one for one in delay.totals if one.subject in tracers and one.type.about is About.THREAD)
+    if sum(delay.totals[one] for one in own) > MAJORITY * delay.wait.length:
         return True
     sleeps = delay.path.sleeps.get(main)
-    if main.type.kind != "disk" or not sleeps or delay.wait.length < NOTABLE_NS or not is_tracer.any():
+    if main.type.kind != "disk" or not sleeps or delay.wait.length < NOTABLE_NS:
         return False
     wait = disk_wait(trace, main.subject, sleeps)[0]
-    ahead, tids = wait.behind or [], trace.threads["tid"][is_tracer].tolist()
+    ahead, tids = wait.behind or [], set(map(trace.tid, tracers))
     written = sum(one.bytes for one in ahead if one.tid in tids and not one.likely)
     return written >= max(BURST_BYTES, BURST_FACTOR * wait.bytes, MAJORITY * sum(one.bytes for one in ahead))

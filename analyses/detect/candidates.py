@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from analyses.model.recording import Family
 from analyses.model.records import Missing
 from analyses.model.tables import DelayEnd, DelaySpan, Priority, Status, ThreadSpan
 from analyses.model.waits import Evidence, Wait
@@ -65,3 +66,8 @@ def blocked_wait(trace: Trace, span: ThreadSpan, evidence: Evidence, usual_ns: i
 
 def are_real_time(prios: Ints) -> Mask:
     return (prios > Missing.VALUE) & (prios < Priority.FIRST_NORMAL)
+
+
+def may_be_kernel(trace: Trace) -> Mask:
+    """By thread. Only syscalls, a process's id or a state dump would tell that it is a program's."""
+    return ~trace.owners.is_program & (not trace.has(Family.STATE_DUMP))

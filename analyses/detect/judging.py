@@ -5,7 +5,7 @@ from enum import Enum
 import numpy as np
 
 from analyses.detect.baselines.jobs import longest_job
-from analyses.detect.candidates import ALWAYS_MATTERS, Candidate, blocked_wait
+from analyses.detect.candidates import ALWAYS_MATTERS, Candidate, blocked_wait, may_be_kernel
 from analyses.detect.requests import request_wait
 from analyses.explain.causes import unknown
 from analyses.explain.causes.on_cpu import worked
@@ -38,7 +38,7 @@ class Verdict(Enum):
     GUESSED = "it may have been at rest, and its wakers are a guess"
     HARMLESS = "a sleep with no sign of harm"
     AS_USUAL = "short, and no longer than usual"
-    DRIVER = "a kernel thread, which waited for its device or for work"
+    DRIVER = "likely a driver's thread, which waited for its device or for work"
 
 
 REAL_DELAYS = (Verdict.MATTERED, Verdict.AS_USUAL)  # they count against a limit
@@ -75,8 +75,7 @@ def verdict(delay: Delay) -> Verdict:
         return Verdict.MATTERED
     if not wait.is_for_cpu and delay.main.type is unknown.LOST:  # it may have run, and begun another wait
         return Verdict.HARMLESS
-    is_urgent_driver = wait.blocked and is_real_time(wait.prio) and delay.trace.owners.is_kernel[wait.thread]
-    if is_urgent_driver and wait.evidence in _UNCHOSEN and delay.listening_share > MAJORITY:
+    if wait.evidence in _UNCHOSEN and _is_urgent_driver(delay) and delay.listening_share > MAJORITY:
         return Verdict.DRIVER
     if wait.evidence in ALWAYS_MATTERS:
         return Verdict.MATTERED
@@ -111,6 +110,15 @@ def verdict(delay: Delay) -> Verdict:
         case Evidence.RUNNING:
             return Verdict.RUNNING
     return Verdict.HARMLESS
+
+
+def _is_urgent_driver(delay: Delay) -> bool:
+    """Most real-time threads are the kernel's. One that may be a program's gets the benefit of a long wait."""
+    wait, trace = delay.wait, delay.trace
+    if not is_real_time(wait.prio) or wait.blocked is None:
+        return False
+    is_in_doubt = wait.blocked.state == Status.UNINTERRUPTIBLE and may_be_kernel(trace)[wait.thread]
+    return bool(trace.owners.is_kernel[wait.thread] or (is_in_doubt and wait.length < wait.long_ns))
 
 
 def _is_as_usual(wait: Wait) -> bool:

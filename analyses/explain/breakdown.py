@@ -18,7 +18,7 @@ from analyses.explain.phases import Grain, Phase, grains_of, phases
 from analyses.model.records import Missing
 from analyses.model.tables import Status
 from analyses.model.waits import Evidence, Wait
-from analyses.queries.criteria import criteria_in
+from analyses.queries.criteria import Criteria, criteria_in
 from analyses.trace import Trace
 
 BUDGET = 60_000  # in spans, as `Path.cost` counts them: for a whole walk, and again for samples if that fails
@@ -74,7 +74,7 @@ class Breakdown:
     @property
     def headline(self) -> str:
         parts = (f"{format_length(row.duration_ns)} {row.label}" for row in self.rows[:3])
-        return f"{format_length(self.duration_ns)}: {'likely ' if self.estimated_ns else ''}{', '.join(parts)}"
+        return f"{format_length(self.duration_ns)}: {'about ' if self.estimated_ns else ''}{', '.join(parts)}"
 
 
 class _Key(NamedTuple):
@@ -132,6 +132,13 @@ def leading_threads(trace: Trace, threads: Sequence[int]) -> list[int]:
         for first, own in members.items()
         if not _is_within_parent(trace, first, members)
     ]
+
+
+def leading_life(trace: Trace, within: Range, chosen: Criteria) -> list[ThreadTime]:
+    """Of the one thread that best stands for those chosen; none, if it was not alive then."""
+    running = trace.thread_spans.totals(len(trace.threads)).times[:, Status.RUNNING]
+    thread = max(leading_threads(trace, chosen.threads) or chosen.threads, key=running.__getitem__)
+    return lives(trace, [thread], within.clip(chosen.stay_of(thread)))
 
 
 def _is_within_parent(trace: Trace, child: int, processes: Container[int]) -> bool:

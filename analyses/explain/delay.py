@@ -8,7 +8,6 @@ from analyses.base.times import Range
 from analyses.describe.explanation import Crowd, Neighbour, Quota, Slowdown
 from analyses.explain.causes.on_cpu import held_cpu, worked
 from analyses.explain.clues.crowds import find_crowd, find_neighbour
-from analyses.explain.clues.speeds import find_slowdown
 from analyses.explain.clues.users import describe_quota
 from analyses.explain.path import MAX_SPANS, Leg, Part, Path
 from analyses.explain.stages import Stage, stages_of
@@ -72,7 +71,11 @@ class Delay:
     @cached_property
     def slowdown(self) -> Slowdown | None:
         """If the root cause is a thread's work."""
-        return find_slowdown(self.trace, self.path.runs[self.main.subject]) if self.main.type is worked else None
+        if self.main.type is not worked or self.trace.frequencies.is_empty:
+            return None
+        from analyses.explain.clues.speeds import find_slowdown
+
+        return find_slowdown(self.trace, self.path.runs[self.main.subject])
 
     @cached_property
     def main(self) -> Culprit:

@@ -87,7 +87,14 @@ def test_a_real_time_kernel_thread_may_wait_for_its_device(scene):
     scene.prios["app"] = 83
     scene.cpus[0].dump(0, "app", 0, is_kernel=1).switch(0, "app").switch(1, None, UNINTERRUPTIBLE).switch(17.1, "app")
     plots.by_device(scene, 17)
-    assert long_in_background(scene) == [("app", "a kernel thread, which waited for its device or for work")]
+    assert long_in_background(scene) == [("app", "likely a driver's thread, which waited for its device or for work")]
+
+
+@pytest.mark.parametrize(("prio", "length", "listed", "stands_out"), [(49, 2, 0, 0), (120, 2, 1, 0), (49, 20, 1, 1)])
+def test_a_short_sleep_with_no_known_cause_does_not_stand_out(sparse, prio, length, listed, stands_out):
+    sparse.lacks(*set(Family) - {Family.SWITCHES}).prios["gov"] = prio
+    sparse.cpus[0].switch(0, "gov").switch(1, None, UNINTERRUPTIBLE).switch(1 + length, "gov").switch(30, None)
+    assert (len(stalls(sparse)), ranked(sparse).stands_out) == (listed, stands_out)
 
 
 def test_a_short_wait_for_a_disk_that_is_no_longer_than_usual_is_background_and_still_fails_the_gate(scene):

@@ -388,13 +388,13 @@ def test_a_handshake_that_takes_a_second_was_sent_again(value, outcome):
 
 @pins("FLAGGED_GAP_NS", {0.45: "interrupts", 0.55: "thread"})
 def test_interrupts_that_are_far_apart_leave_the_cpu_time_for_its_thread(scene, value, outcome):
-    plots.flagged_burst(scene, count=8, gap=value)
+    plots.flagged_burst(scene.lacks(Family.HARD_IRQS), count=8, gap=value)
     assert row_at(scene, "stepper", 10.5).cause_kind == outcome
 
 
 @pins("FEWEST_FLAGGED", {2: "thread", 3: "interrupts"})
 def test_a_few_interrupts_in_a_wait_may_be_chance(scene, value, outcome):
-    plots.flagged_burst(scene, count=value, gap=0.4)
+    plots.flagged_burst(scene.lacks(Family.HARD_IRQS), count=value, gap=0.4)
     assert row_at(scene, "stepper", 10.5).cause_kind == outcome
 
 

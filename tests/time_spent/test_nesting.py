@@ -88,6 +88,15 @@ def test_children_of_one_name_count_together_and_have_their_own(tmp_path, capsys
     assert found == [("row", 1, 3, 45), ("decode", 2, 3, 30), ("draw", 1, 1, 10)]
 
 
+def test_a_span_that_is_no_one_thread_s_work_lists_those_of_other_threads(tmp_path, slow_start, capsys):
+    slow_start.runs("launcher", 310, 311, cpu=1).marks("launcher", 310.5, "S|101|launch|1", cpu=1)
+    slow_start.runs("launcher", 430, 431, cpu=1).marks("launcher", 430.5, "F|101|launch|1", cpu=1)
+    assert run(["spans", str(slow_start.write(tmp_path))]) == 0
+    text = capsys.readouterr().out
+    assert '100 ms of it is "back off", inside "resume", in ui (100)' in text
+    assert text.endswith("102 ms  85%  resume, in ui (100)\n  100 ms  84%    back off\n")
+
+
 def test_the_view_of_spans_lists_the_children_and_leads_to_them(tmp_path, slow_start, explore):
     ui = explore(slow_start.write(tmp_path), (120, 30)).press("v")
     assert "Spans inside it" in ui.text

@@ -6,8 +6,10 @@ from itertools import islice
 from analyses.base.errors import TraceError
 from analyses.base.sizes import percent
 from analyses.base.times import Range, format_length, format_time
+from analyses.describe.words import quoted
 from analyses.explain.breakdown import Breakdown, breakdown, lives
 from analyses.model.application import Pair
+from analyses.model.thresholds import MAJORITY
 from analyses.queries import health
 from analyses.queries.criteria import Criteria
 from analyses.queries.events.nesting import ChildRow
@@ -23,6 +25,15 @@ NO_THREAD = "The kernel's events do not show this span's thread, so lttui cannot
 def span_title(span: SpanRow) -> str:
     length = f"{'at least ' if span.unfinished else ''}{format_length(span.duration_ns)}"
     return f"{span.name} took {length}, at {format_time(span.begin_ns)}"
+
+
+def _most_of(span: SpanRow, inside: list[ChildRow]) -> Iterator[str]:
+    """The innermost span that takes most of its time, if any does."""
+    chain = [one for depth, one in enumerate(inside, 1) if one.depth == depth]
+    if chain := [one for one in chain if one.duration_ns > MAJORITY * span.duration_ns]:
+        names = ", inside ".join(quoted(one.name) for one in reversed(chain))
+        where = f", in {chain[0].thread}" if chain[0].thread else ""
+        yield f"{format_length(chain[-1].duration_ns)} of it is {names}{where}"
 
 
 def _child_lines(span: SpanRow, inside: list[ChildRow]) -> Iterator[str]:
@@ -47,6 +58,7 @@ def spans_report(trace: Trace, within: Range, chosen: Criteria, pairs: tuple[Pai
     def explanation(_: int | None) -> Iterator[str]:
         if span:
             yield from ("", f"{'The slowest' if place == 1 else f'Number {place}'}: {span_title(span)}")
+            yield from _most_of(span, inside or [])
             yield from breakdown_lines(trace, found) if found else [NO_THREAD]
             yield from _child_lines(span, inside) if inside else ()
 

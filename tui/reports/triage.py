@@ -12,7 +12,6 @@ from analyses.describe.sentences import sentence
 from analyses.describe.words import label, quoted
 from analyses.detect.order.findings import Finding, Triage
 from analyses.detect.order.rows import FindingRow, finding_row
-from analyses.explain.breakdown import breakdown
 from analyses.explain.phases import Phase, phases_of
 from analyses.explain.waterfall import waterfall
 from analyses.model.waits import Wait
@@ -192,6 +191,8 @@ def time_spent(trace: Trace, result: Triage) -> str | None:
     top = result.notable
     if not result.named or (top and top.worst.wait.request and top.worst.wait.usual_ns):
         return None
+    from analyses.explain.breakdown import breakdown
+
     (thread, _, end), found = result.named[0], breakdown(trace, result.named, _SPANS_FOR_TIME)
     return f"Where the time of {trace.thread_label(thread, end)} went, of {found.headline}"
 

@@ -6,7 +6,7 @@ from analyses.base.statistics import medians
 from analyses.detect.baselines.sites import Habits, Sleeps, learn
 from analyses.detect.baselines.spans import are_mid_span
 from analyses.detect.baselines.turns import Rests, long_turns
-from analyses.detect.candidates import are_real_time, candidate_table
+from analyses.detect.candidates import are_real_time, candidate_table, may_be_kernel
 from analyses.model.recording import Family
 from analyses.model.syscalls import Waits
 from analyses.model.tables import Flag, Mode, Reason, Status
@@ -68,10 +68,9 @@ def _judge(trace: Trace, sleeps: Sleeps, habits: Habits) -> tuple[Ints, Rests]:
     is_real_time = are_real_time(prio)
     is_woken_by_thread = reason == Reason.THREAD
     is_brought = sleeps.is_answer | (has_sent & sleeps.is_by_network)
-    # Many drivers' threads rest uninterruptibly. Only syscalls or a state dump would tell that they are the kernel's.
+    # Many drivers' threads rest uninterruptibly.
     may_be_driver = (state == Status.UNINTERRUPTIBLE) & (sleeps.spans["flags"] & Flag.KERNEL_LOCK == 0)
-    may_be_driver &= not trace.has(Family.STATE_DUMP)
-    may_be_driver &= ~trace.owners.is_program[sleeps.spans["thread"]]
+    may_be_driver &= may_be_kernel(trace)[sleeps.spans["thread"]]
     cases = {  # the first that holds
         Evidence.ONLY_REST: may_be_driver & habits.is_only_rest & (not trace.has(Family.SYSCALLS)),
         Evidence.MAY_BE_REST: may_be_driver & (habits.is_only_rest | habits.is_like_rest),

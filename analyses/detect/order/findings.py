@@ -3,14 +3,13 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from sortedcontainers import SortedList
 
 from analyses.describe.explanation import Explanation
 from analyses.describe.sentences import headline
 from analyses.detect.gate import Measured
-from analyses.explain.breakdown import ThreadTime
 from analyses.explain.causes.on_cpu import held_cpu
 from analyses.explain.delay import Delay
 from analyses.explain.finishing import finish
@@ -20,6 +19,9 @@ from analyses.model.tables import is_real_time
 from analyses.model.thresholds import FLOOR_NS, LIKE_USUAL, NOTABLE_NS, OUTLIER_FACTOR, THREADS_PER_POOL
 from analyses.model.waits import Wait
 from analyses.native.arrays import Ints
+
+if TYPE_CHECKING:
+    from analyses.explain.breakdown import ThreadTime
 
 
 class Standing(NamedTuple):
@@ -93,7 +95,7 @@ class Triage:
     floor_ns: int  # shorter delays are not listed
     counted_over_ns: int  # the largest among the best `limit`; background ones count only if there is no other
     measured: Measured | None = None
-    named: tuple[ThreadTime, ...] = ()  # if threads were asked for: the life of the one that stands for them
+    named: "tuple[ThreadTime, ...]" = ()  # if threads were asked for: the life of the one that stands for them
 
     @property
     def incidents(self) -> list[Finding]:
@@ -134,6 +136,8 @@ def is_notable(delay: Delay, waits: list[Wait], elsewhere_ns: int = 0) -> bool:
     top = delay.wait
     if top.has_fired or top.length >= top.long_ns:
         return True
+    if not top.is_for_cpu and delay.main.type.kind == "unknown":  # short, and nothing shows that it was amiss
+        return False
     gaps = ((wait, max(top.begin - wait.end, wait.begin - top.end)) for wait in waits)
     second = max((wait.length for wait, gap in gaps if gap >= (wait.thread == top.thread) * top.length), default=0)
     return top.length >= max(FLOOR_NS, OUTLIER_FACTOR * max(second, elsewhere_ns)) and not is_fair_sharing(delay)

@@ -1,6 +1,7 @@
 """Finds the delays that matter most, at a cost that does not grow with the trace."""
 
 from collections import Counter, defaultdict
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,12 +15,11 @@ from analyses.detect.order.findings import Finding, Findings, Standing, Triage
 from analyses.detect.order.incidents import into_incidents
 from analyses.detect.order.shortlist import Shortlist, longest_delays, trimmed
 from analyses.detect.victims import Victims
-from analyses.explain.breakdown import ThreadTime, leading_threads, lives
 from analyses.explain.causes.on_cpu import worked
 from analyses.explain.delay import Delay
 from analyses.explain.path import MAX_SPANS
 from analyses.model.causes import Culprit
-from analyses.model.tables import DelaySpan, Status
+from analyses.model.tables import DelaySpan
 from analyses.model.thresholds import CALM_FLOOR_SHARE, FLOOR_NS, NOTABLE_NS
 from analyses.model.waits import Evidence, Wait
 from analyses.native.arrays import Ints, Mask, Table, among
@@ -90,15 +90,12 @@ class _Ranking:
         longest = max((finding.worst.wait.length for finding in findings if finding.background is None), default=0)
         unseen = blind_spot(self._trace, self._within, self._criteria, max(min(longest, NOTABLE_NS), FLOOR_NS))
         told = measured(self._trace, self._within, self._criteria)
-        return Triage(findings, unseen, self._floor, counted_over_ns, told, self._named())
+        result = Triage(findings, unseen, self._floor, counted_over_ns, told)
+        if not self._criteria.threads:
+            return result
+        from analyses.explain.breakdown import leading_life
 
-    def _named(self) -> tuple[ThreadTime, ...]:
-        trace, criteria = self._trace, self._criteria
-        if not criteria.threads:
-            return ()
-        running = trace.thread_spans.totals(len(trace.threads)).times[:, Status.RUNNING]
-        thread = max(leading_threads(trace, criteria.threads) or criteria.threads, key=running.__getitem__)
-        return tuple(lives(trace, [thread], self._within.clip(criteria.stay_of(thread))))
+        return replace(result, named=tuple(leading_life(self._trace, self._within, self._criteria)))
 
     def _over_floor(self, findings: list[Finding]) -> list[Finding]:
         """The floor was set by the waits for a CPU alone. A longer delay of another kind raises it."""

@@ -4,9 +4,10 @@ import numpy as np
 
 from analyses.base.times import Range, merged_windows
 from analyses.model.kernel_threads import STOPPER_THREAD
+from analyses.model.recording import Family
 from analyses.model.records import Context
 from analyses.model.tables import Change, Mark, ThreadId, ThreadSpan, is_real_time
-from analyses.model.thresholds import FEWEST_FLAGGED, FLAGGED_GAP_NS, REACTION_NS
+from analyses.model.thresholds import FEWEST_FLAGGED, FLAGGED_GAP_NS, INTERRUPT_FLOOR_NS, REACTION_NS
 from analyses.trace import Trace, per_trace
 
 
@@ -41,7 +42,7 @@ def _idle(trace: Trace, cpu: int, begin: int, end: int, least: int) -> list[Rang
 
 @per_trace
 def _has_flagged(trace: Trace) -> bool:
-    return bool(trace.marks.count_at_most(ThreadId.IDLE, 0, 1 << 62))
+    return not trace.has(Family.HARD_IRQS) and bool(trace.marks.count_at_most(ThreadId.IDLE, 0, 1 << 62))
 
 
 def interrupt_bursts(trace: Trace, span: ThreadSpan, cpu: int, begin: int, end: int) -> list[Range]:
@@ -49,7 +50,7 @@ def interrupt_bursts(trace: Trace, span: ThreadSpan, cpu: int, begin: int, end: 
 
     The kernel switches on its way out of an interrupt. If it did not, then likely the next had come already.
     """
-    if not _has_flagged(trace) or begin >= end:
+    if end - begin < INTERRUPT_FLOOR_NS or not _has_flagged(trace):
         return []
     gaps = trace.marks.rows(ThreadId.IDLE, begin, end)
     gaps = gaps[(gaps["state"] == Mark.FLAGGED) & (gaps["device"] == cpu) & (gaps["begin"] >= span.begin)]

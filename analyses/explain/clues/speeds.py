@@ -16,7 +16,7 @@ _BATCHES = 2  # of the thread's spans, on each side: some hundreds of runs
 
 def find_slowdown(trace: Trace, runs: list[Leg]) -> Slowdown | None:
     """`runs` are one thread's."""
-    if trace.frequencies.is_empty or not runs:
+    if not runs:
         return None
     cpus, begins, ends = np.array([(run.cpu, run.begin, run.end) for run in runs]).T
     speeds = mean_frequencies(trace, cpus, begins, ends)

@@ -8,7 +8,7 @@ import numpy as np
 from analyses.derived.application import Application, application_of, own_event_names
 from analyses.model.application import AppSpan, Doubt, Pair
 from analyses.model.thresholds import MOSTLY
-from analyses.native.arrays import Ints, Table, distinct
+from analyses.native.arrays import Ints, Table
 from analyses.trace import Trace, per_trace
 
 MOST_EVENTS = 500_000  # of the application: pairing more would hold up a question that was not about them
@@ -27,10 +27,13 @@ class ChildRow:
     depth: int  # 1 for a child, 2 for its child
     longest_begin_ns: int
     longest_ns: int
+    id: int | None  # of their thread
+    thread: str | None  # its name and tid, where the span that was asked about is no one thread's
 
     @property
     def label(self) -> str:
-        return "  " * (self.depth - 1) + self.name + (f" ({self.count:,} times)" if self.count > 1 else "")
+        times = f" ({self.count:,} times)" if self.count > 1 else ""
+        return "  " * (self.depth - 1) + self.name + times + (f", in {self.thread}" if self.thread else "")
 
 
 def _at_hand(trace: Trace) -> Application | None:
@@ -68,30 +71,36 @@ def span_name(trace: Trace, number: int) -> str:
 
 
 def children(trace: Trace, pairs: tuple[Pair, ...], span: AppSpan) -> list[ChildRow]:
-    """The largest, each followed by its own. A span that its thread left to run beside other work has none."""
-    if span.is_async:
-        return []
+    """The largest, each followed by its own. A span that is no one thread's work has any thread's in its time."""
     application = application_of(trace, pairs)
-    own = application.of_actor(application.spans, span.actor)
-    own = own[slice(*own["begin"].searchsorted([span.begin, span.end]))]
-    inside = own[(own["end"] <= span.end) & (own["is_async"] == 0)]
-    inside = inside[np.lexsort((inside["depth"], -inside["end"], inside["begin"]))]
-    is_whole = (inside["begin"] == span.begin) & (inside["end"] == span.end)
-    least = _LEAST_SHARE * (span.end - span.begin)
+    spans = application.spans if span.is_async else application.of_actor(application.spans, span.actor)
+    spans = spans[(spans["begin"] >= span.begin) & (spans["end"] <= span.end) & (spans["is_async"] == 0)]
+    is_whole = (spans["begin"] == span.begin) & (spans["end"] == span.end) & (spans["actor"] == span.actor)
+    spans = spans[~is_whole | (spans["depth"] > span.depth)]
+    least, actors = _LEAST_SHARE * (span.end - span.begin), len(application.actors)
 
     def below(spans: Table, depth: int) -> Iterator[ChildRow]:
-        is_child = spans["end"] > np.maximum.accumulate(np.append(-1, spans["end"]))[:-1]
+        ends = spans["actor"] * (span.end - span.begin + 1) + spans["end"]  # a later thread's are all later
+        is_child = ends > np.maximum.accumulate(np.append(-1, ends))[:-1]
         tops = spans[is_child]
-        lengths, names = tops["end"] - tops["begin"], distinct(tops["name"])
-        totals = np.bincount(names.searchsorted(tops["name"]), lengths, len(names)).astype(np.int64)
-        for place in (-totals).argsort(kind="stable")[:_CHILDREN].tolist():
-            if totals[place] <= least:
+        lengths, kinds = tops["end"] - tops["begin"], np.unique(tops["name"] * actors + tops["actor"], False, True)[1]
+        totals = np.bincount(kinds, lengths).astype(np.int64)
+        for kind in (-totals).argsort(kind="stable")[:_CHILDREN].tolist():
+            if totals[kind] <= least:
                 return
-            is_named = tops["name"] == names[place]
-            longest = int(np.where(is_named, lengths, -1).argmax())
-            name, count = application.name(trace, int(names[place])), int(is_named.sum())
-            yield ChildRow(name, count, int(totals[place]), depth, int(tops["begin"][longest]), int(lengths[longest]))
+            longest = AppSpan.of(tops[np.where(kinds == kind, lengths, -1).argmax()])
+            thread = application.actors[longest.actor].thread
+            yield ChildRow(
+                name=application.name(trace, longest.name),
+                count=int(np.count_nonzero(kinds == kind)),
+                duration_ns=int(totals[kind]),
+                depth=depth,
+                longest_begin_ns=longest.begin,
+                longest_ns=longest.end - longest.begin,
+                id=thread or None,
+                thread=trace.thread_label(thread, longest.begin) if span.is_async and depth == 1 and thread else None,
+            )
             if depth < _GENERATIONS:
-                yield from below(spans[~is_child & is_named[is_child.cumsum() - 1]], depth + 1)
+                yield from below(spans[~is_child & (kinds == kind)[is_child.cumsum() - 1]], depth + 1)
 
-    return list(below(inside[~is_whole | (inside["depth"] > span.depth)], 1))
+    return list(below(spans[np.lexsort((spans["depth"], -spans["end"], spans["begin"], spans["actor"]))], 1))

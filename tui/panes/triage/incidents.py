@@ -33,7 +33,16 @@ from tui.panes.io.disks import show_request
 from tui.panes.requests.waterfall import small_waterfall, stages_in
 from tui.panes.triage.web_page import incident_page
 from tui.reports.crowding import Folded, fold
-from tui.reports.triage import cautions, circumstances, disk_lines, inner_lines, location_title, other_victims, ticket, time_spent
+from tui.reports.triage import (
+    cautions,
+    circumstances,
+    disk_lines,
+    inner_lines,
+    location_title,
+    other_victims,
+    ticket,
+    time_spent,
+)
 from tui.state.session import FIRST_FINDINGS, Session
 from tui.state.terms import Terms
 from tui.timeline.tracks import Track, TrackKind

@@ -61,7 +61,7 @@ def _children(trace: Trace, typed: tuple[str, ...], row: SpanRow) -> list[ChildR
 
 
 def _longest_of(child: ChildRow, parent: SpanRow) -> SpanRow:
-    return replace(parent, name=child.name, begin_ns=child.longest_begin_ns, duration_ns=child.longest_ns)
+    return replace(parent, name=child.name, begin_ns=child.longest_begin_ns, duration_ns=child.longest_ns, id=child.id)
 
 
 class SpansPane(TablePane):
