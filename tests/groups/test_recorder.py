@@ -129,7 +129,8 @@ def test_a_kernel_whose_samples_have_no_group_is_recorded_without(host, kernel, 
 
 @pytest.mark.parametrize(("name", "is_saved"), [("web", True), ("other", False)])
 def test_a_trigger_can_be_for_a_group_and_the_file_has_the_groups(host, lttui, kernel, name, is_saved):
-    group(host, "/web", WORKER)
+    group(host, "/web", TID)
+    kernel.happenings = [(1000 * MS, lambda: group(host, "/web", TID, WORKER))]  # once it is born
     result = lttui("record", "--when", "50ms", "--keep", "1s", "--group", name, "--seconds", 3.15, "-o", "a.data")
     assert Path("a.data").exists() == is_saved == ("no group has the name" not in result.err)
     assert not is_saved or lttui("triage", "a.data", "--json").rows[0]["group"] == "web"
