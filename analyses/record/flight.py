@@ -39,7 +39,7 @@ class FlightRecorder:
         self._narrowing = Narrowing(flow, inventory, trigger)
         self._saver: Helper | None = None
         self._last_notes: list[Descriptor] | None = None  # of descriptors, once the events are stopped
-        self._pause_s, self._savers_cpu_ns = PAUSE_S, 0
+        self._pause_s = PAUSE_S
         self.progress = Progress()
         self.cut: str | None = None  # why it ended early
 
@@ -129,7 +129,7 @@ class FlightRecorder:
         """Memory is short if a stall's beginning would be gone by the time that it is found."""
         history, progress, budget = self._history, self.progress, self._budget
         used_ns = helper.cpu_ns() - self._first_cpu_ns + (self._watcher.cpu_ns if self._watcher else 0)
-        progress.cpu_ns = used_ns + self._savers_cpu_ns
+        progress.cpu_ns = used_ns + progress.saving_cpu_ns
         needed = self._feeder.looked_until - self._trigger.over_ns if self._feeder else taken.time - LEAD_NS
         budget.spend(
             taken.time, used_ns, taken.lost > 0 or (history.full_at == history.until and history.since > needed)
@@ -212,7 +212,8 @@ class FlightRecorder:
 
     def _on_saved(self, one: Followed, was_going_on: bool, saved: Saved) -> None:
         assert self._saver
-        self._savers_cpu_ns += self._saver.cpu_ns
+        self.progress.saving_cpu_ns += self._saver.cpu_ns
+        self.progress.cpu_ns += self._saver.cpu_ns
         self._saver.close()
         self._saver = None
         if saved.path is None and self._trigger.count is not None and not one.told.path:

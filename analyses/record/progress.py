@@ -61,6 +61,7 @@ class Progress:
     bytes: int = 0  # written, or held in memory
     unchecked_ns: int = 0  # dropped from memory before it was looked at
     cpu_ns: int = 0  # that the flight recorder and its helpers have used
+    saving_cpu_ns: int = 0  # the part of that which went into saving, and is outside its budget
     shed: str = ""  # the evidence that it does without for now
     overview: object = None  # of the latest look
     worst: list[Seen] = field(default_factory=list)

@@ -29,9 +29,7 @@ from tests.benchmarks.server_turn import BACK, FRONT, Request, Turn, Varying, cp
 from tests.support.tracepoints import MS, START
 
 TURN_NS = 2 * MS
-TURNS_PER_ROUND = 50  # in a round, the recorder empties each CPU's buffer once
-STALLED_ROUNDS = 2
-STALL_NS = STALLED_ROUNDS * TURNS_PER_ROUND * TURN_NS
+STALL_NS = 200 * MS
 # These are recorded too, but never occur.
 _SILENT = {"sched_migrate_task", "hrtimer_start", "hrtimer_expire_entry", "hrtimer_expire_exit", "block_rq_complete"}
 
@@ -82,31 +80,32 @@ class Stencil:
         return turns
 
 
-def draw_numbers(random, pairs, connections):
+def draw_numbers(random, pairs, connections, turns):
     """Each connection's threads keep to one pair of CPUs."""
     pair = np.arange(pairs)[:, None]
     own = (connections - pair + pairs - 1) // pairs
-    first = random.integers(own, size=(pairs, TURNS_PER_ROUND))
+    first = random.integers(own, size=(pairs, turns))
     second = (first + random.integers(1, own, size=first.shape)) % own
     numbers = {"pair": pair, "first": first * pairs + pair, "second": second * pairs + pair}
     return {name: values.astype(np.uint64) for name, values in numbers.items()}
 
 
-def draw_times(random, turn, pairs, number):
+def draw_times(random, turn, pairs, number, turns):
     """By pair, turn and step. A turn that would run into the next is hurried."""
     usual = np.array([step.after_ns for step in turn.steps])
-    since = np.cumsum(usual * random.lognormal(0, 0.5, (pairs, TURNS_PER_ROUND, len(usual))), axis=2)
+    since = np.cumsum(usual * random.lognormal(0, 0.5, (pairs, turns, len(usual))), axis=2)
     since *= np.minimum(0.99 * TURN_NS / since[..., -1:], 1)
-    starts = START + (number * TURNS_PER_ROUND + np.arange(TURNS_PER_ROUND)) * TURN_NS
+    starts = START + (number * turns + np.arange(turns)) * TURN_NS
     return starts[:, None] + since.astype(np.int64)
 
 
-def rounds(turn, count, pairs, connections):
+def rounds(turn, count, pairs, connections, turns):
     """The first pair stalls in the last turn of a round, and plays the rest of that turn some rounds later."""
     random, stencils = np.random.default_rng(0), [Stencil(turn, side) for side in (FRONT, BACK)]
-    stalled = (count - STALLED_ROUNDS) // 2 - 1
+    stalled_rounds = STALL_NS // (turns * TURN_NS)
+    stalled = (count - stalled_rounds) // 2 - 1
     for number in range(count):
-        numbers, times = draw_numbers(random, pairs, connections), draw_times(random, turn, pairs, number)
+        numbers, times = draw_numbers(random, pairs, connections, turns), draw_times(random, turn, pairs, number, turns)
         if number == stalled:
             times[0, -1, turn.stalls_at :] += STALL_NS
         sides = [stencil.filled(numbers, times) for stencil in stencils]
@@ -115,8 +114,8 @@ def rounds(turn, count, pairs, connections):
             cuts = [stencil.stalls_at - len(stencil.content) for stencil in stencils]
             rest = [buffer[cut:] for buffer, cut in zip(buffers[:2], cuts, strict=True)]
             buffers[:2] = [buffer[:cut] for buffer, cut in zip(buffers[:2], cuts, strict=True)]
-        elif stalled < number <= stalled + STALLED_ROUNDS:
-            buffers[:2] = rest if number == stalled + STALLED_ROUNDS else []
+        elif stalled < number <= stalled + stalled_rounds:
+            buffers[:2] = rest if number == stalled + stalled_rounds else []
         yield b"".join(buffers)
 
 
@@ -145,14 +144,17 @@ def descriptors(connections):
             yield Descriptor(START, process, descriptor, "", "tcp", *addresses, is_accepted=is_accepted)
 
 
-def generate(folder, events=50_000_000, cpus=64, threads=3000):
-    """It rounds the events up to whole rounds, and leaves healthy time on both sides of the stall."""
+def generate(folder, events=50_000_000, cpus=64, threads=3000, turns_per_round=50):
+    """It rounds the events up to whole rounds, in each of which the recorder empties each CPU's buffer once.
+
+    It leaves healthy time on both sides of the stall.
+    """
     turn, pairs, connections = Turn(), cpus // 2, threads // 2
-    count = max(-(-events // (pairs * TURNS_PER_ROUND * len(turn.steps))), STALLED_ROUNDS + 4)
+    count = max(-(-events // (pairs * turns_per_round * len(turn.steps))), 3 * STALL_NS // (turns_per_round * TURN_NS))
     with recording(folder, {step.event for step in turn.steps} | _SILENT, cpus) as file:
         file.add(b"".join(thread_names(connections)))
         file.add_notes(Notes.FIRST_DESCRIPTORS, map(descriptor_record, descriptors(connections)))
-        for records in rounds(turn, count, pairs, connections):
+        for records in rounds(turn, count, pairs, connections, turns_per_round):
             file.add(records)
 
 
