@@ -1,7 +1,6 @@
 from analyses.index.format cimport PackedColumn, Span, Summary
 from analyses.native.loads cimport little_endian
 
-cdef void store(unsigned char* at, unsigned long long value) noexcept nogil
 cdef long long bit_length(unsigned long long value) noexcept nogil
 cdef long long choose_base(long long* values, long long count, long long stride, long long* base) noexcept nogil
 cdef void pack_values(

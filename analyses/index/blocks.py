@@ -5,18 +5,13 @@ from typing import TYPE_CHECKING
 
 import cython
 from cython.cimports.analyses.index.format import Block, PackedColumn, Span, Summary
-from cython.cimports.analyses.native.loads import little_endian
+from cython.cimports.analyses.native.loads import little_endian, store
 from cython.cimports.analyses.native.rows import count_leading_zeros
 
 if TYPE_CHECKING:  # in the .pxd, so that other modules can inline them
     state_times: Callable[[Summary], cython.p_longlong]
     vote: Callable[[Summary, int, int], None]
     value_in: Callable[[PackedColumn, int], int]
-
-
-def store(at: cython.p_uchar, value: int) -> None:
-    for index in range(8):  # compilers make that one store
-        at[index] = value >> 8 * index
 
 
 def bit_length(value: int) -> int:

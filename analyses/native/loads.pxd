@@ -17,3 +17,8 @@ cdef inline long long unsigned_at(unsigned char* at, long long size, bint is_big
 cdef inline long long signed_at(unsigned char* at, long long size, bint is_big) noexcept nogil:
     cdef long long unused = 64 - 8 * size
     return <long long>(big_endian(at) if is_big else little_endian(at) << unused) >> unused
+
+cdef inline void store(unsigned char* at, unsigned long long value) noexcept nogil:
+    cdef int index
+    for index in range(8):
+        at[index] = value >> 8 * index

@@ -6,6 +6,7 @@ from functools import partial
 from analyses.base.times import GIGA
 from analyses.model.descriptors import Descriptor
 from analyses.model.flight import Flight, Stall
+from analyses.native.memory import reuse_memory
 from analyses.record import helper
 from analyses.record.budget import EVERYTHING, Budget, shed_events, shed_words, usual_share
 from analyses.record.existing import Inventory
@@ -60,6 +61,7 @@ class FlightRecorder:
 
     def _start(self, controls: Controls) -> None:
         progress, trigger, flow = self.progress, self._trigger, self._flow
+        reuse_memory()
         existing = self._inventory.records()
         self._narrowing.begin()
         started, readings = self._inventory.start(flow)

@@ -16,6 +16,7 @@ from analyses.record import calls
 from analyses.record.system import failure
 
 RECORDER_NAME, HELPER_NAME = "lttui-record", "lttui-check"
+_KEPT_BYTES = 2 << 20  # of the file, as fresh pages cost more than the copy
 _NICE = 10  # any nicer, and a busy machine would never let it run
 
 
@@ -93,7 +94,7 @@ def _send(pipe: Connection, memory: int, message: object) -> None:
     with open(memory, "wb", closefd=False) as file:
         file.seek(0)
         pickle.dump(message, file, pickle.HIGHEST_PROTOCOL)
-        file.truncate()
+        file.truncate(max(file.tell(), _KEPT_BYTES))
     pipe.send_bytes(b"!")
 
 

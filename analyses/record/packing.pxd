@@ -8,7 +8,7 @@ cdef unsigned char* pack_words(
 ) noexcept nogil
 @cython.locals(at=cython.longlong, total=cython.longlong, words=cython.longlong, slot=cython.longlong)
 cpdef unpack(bytes packed, records)
-@cython.locals(first=cython.longlong, index=cython.longlong, mask=cython.longlong, word=cython.ulonglong, kept=cython.longlong)
+@cython.locals(first=cython.longlong, mask=cython.longlong, word=cython.ulonglong, kept=cython.longlong)
 cdef unsigned char* unpack_words(
     unsigned char* data, long long words, unsigned char* last, long long last_words, unsigned char* record
 ) noexcept nogil

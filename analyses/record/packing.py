@@ -12,9 +12,9 @@ What is packed never leaves the recorder's memory.
 
 import cython
 import numpy as np
-from cython.cimports.analyses.index.blocks import store
-from cython.cimports.analyses.native.loads import little_endian
+from cython.cimports.analyses.native.loads import little_endian, store
 from cython.cimports.analyses.native.rows import bytes_at, count_leading_zeros, count_trailing_zeros
+from cython.cimports.libc.string import memcpy, memset
 
 from analyses.native.arrays import Bytes
 
@@ -80,8 +80,9 @@ def unpack(packed: bytes, records: Bytes) -> None:
 def unpack_words(
     data: cython.p_uchar, words: int, last: cython.p_uchar, last_words: int, record: cython.p_uchar
 ) -> cython.p_uchar:
-    for index in range(words):
-        store(record + 8 * index, little_endian(last + 8 * index) if index < last_words else 0)
+    memcpy(record, last, 8 * min(words, last_words))
+    if words > last_words:
+        memset(record + 8 * last_words, 0, 8 * (words - last_words))
     for first in range(0, words, 8):
         mask = data[0]
         data += 1

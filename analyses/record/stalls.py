@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from analyses.base.errors import TraceError
-from analyses.base.times import Range
+from analyses.base.times import GIGA, Range
 from analyses.describe.sentences import sentence
 from analyses.detect.order.findings import Finding
 from analyses.detect.order.ranking import FIRST_ROWS, triage
@@ -24,6 +24,8 @@ from analyses.record.progress import WORST_KEPT, Seen
 from analyses.record.system import System
 from analyses.record.trigger import Trigger
 from analyses.trace import Trace
+
+_EFFORT_NS = 10 * GIGA  # a look at so much time gets the effort of a whole triage
 
 
 def stalls_in(
@@ -45,7 +47,8 @@ def stalls_in(
     except TraceError:  # none of them has run
         return [], [], within.end
     incidents, worst, settled_until = [], list[Seen](), within.end
-    for head in triage(trace, within, Criteria(threads=chosen.threads, min_ns=least_ns), FIRST_ROWS).incidents:
+    criteria, effort = Criteria(threads=chosen.threads, min_ns=least_ns), min(max(within.length / _EFFORT_NS, 0.1), 1)
+    for head in triage(trace, within, criteria, FIRST_ROWS, effort).incidents:
         members = [one for one in (head, *head.others) if _counts(one) and one.worst.wait.thread not in doubted]
         members = [one for one in members if _key(one) not in ignored]
         waits = (one.worst.wait for one in members)

@@ -103,7 +103,7 @@ class Watcher:
         self._index: RollingIndex | None = None
         self._roles = Roles()
         self._looked_at = self._settled_until = self._cost_ns = 0
-        self._is_suspicious = False
+        self._is_suspicious, self._checked_after_ns = False, 0
 
     def baselines(self) -> bytes:
         return pack_baselines(self._learner.baselines)
@@ -132,8 +132,9 @@ class Watcher:
         return self._index
 
     def _is_due(self, index: RollingIndex, pause_ns: int, asking: Asking) -> bool:
-        looked_at = self._looked_at - index.origin
-        self._is_suspicious |= has_suspect(index, self._roles, looked_at, self._trigger.over_ns)
+        if pause_ns >= self._checked_after_ns + _IN_A_STALL.least_ns and not self._is_suspicious:
+            self._is_suspicious = has_suspect(index, self._roles, self._looked_at - index.origin, self._trigger.over_ns)
+            self._checked_after_ns = pause_ns
         pace = _FOR_A_SCREEN if self._trigger.overview else _USUAL
         if self._is_suspicious or asking.following_since:
             pace = _IN_A_STALL
@@ -154,7 +155,8 @@ class Watcher:
         overview = trigger.overview(trace, fresh) if trigger.overview else None
         look = Look(index.origin + fresh.end, index.origin + index.kept_since, incidents, worst, sleeps, overview)
         self._learner.learn(trace, fresh)
-        self._roles, self._looked_at, self._is_suspicious = roles_in(trace), look.time, False
+        self._roles, self._looked_at = roles_in(trace), look.time
+        self._is_suspicious, self._checked_after_ns = False, 0
         self._settled_until = index.origin + settled_until
         close()
         needed = settled_until - trigger.over_ns

@@ -56,7 +56,7 @@ def _files(pid):
 
 def server(path, scratch, is_paced):
     flow, memory = Replay(path, is_paced), Memory(_SAMPLE_NS)
-    began, trigger = time.monotonic(), Trigger(100_000_000, GIGA // 2, count=None, cpu_share=100)
+    began, trigger = time.monotonic(), Trigger(100_000_000, GIGA // 2, count=None, memory_bytes=64 << 20, cpu_share=100)
     watched = Watched(flow, trigger, scratch, memory.sample)
     progress, late = watched.progress, time.monotonic() - began - flow.length_ns / GIGA
     used = progress.cpu_ns - progress.saving_cpu_ns

@@ -8,16 +8,17 @@ from collections import OrderedDict
 
 import numpy as np
 
-from analyses.base.times import Range
+from analyses.base.times import GIGA, Range
 from analyses.model.flight import Baselines, EarlierSpan, UsualRequest
 from analyses.model.requests import RequestFlag
 from analyses.model.tables import Mode, Status, ThreadId, ThreadSpan
 from analyses.model.thresholds import HABITUAL
-from analyses.native.arrays import Ints, Mask, Table, among, distinct, joined, last_of_each, stable_order
+from analyses.native.arrays import Ints, Mask, Table, among, joined, last_of_each, stable_order
 from analyses.queries.requests.table import requests_of
 from analyses.trace import Trace, per_trace
 
 _SPANS_PER_THREAD = 96  # some 16 turns with two sleeps in each
+_SLOW_SPANS_PER_S = 64  # a quicker thread shows its habits in any look, and in any file
 _MOST_THREADS, _MOST_SERVICES = 512, 1024  # those that were seen last stay
 _STEPS_PER_DOUBLING = 16  # so a median is right within 2%
 _STEPS = 48 * _STEPS_PER_DOUBLING
@@ -51,7 +52,8 @@ class Learner:
 
     def _learn_spans(self, trace: Trace, fresh: Range) -> Table:
         counts = trace.thread_spans.totals(len(trace.threads)).counts
-        is_slow = (counts > 1) & (counts <= 2 * _SPANS_PER_THREAD) & (trace.threads["died"] < 0)
+        is_slow = (counts > 1) & (trace.threads["died"] < 0)
+        is_slow &= counts <= min(_SLOW_SPANS_PER_S * max(fresh.length / GIGA, 1), 2 * _SPANS_PER_THREAD)
         is_slow &= ~trace.owners.is_kernel & ~trace.owners.is_tracer
         is_slow[np.flatnonzero(is_slow)[_MOST_THREADS:]] = is_slow[: ThreadId.FIRST] = False
         own = trace.thread_spans.rows(is_slow, fresh.begin, fresh.end)
@@ -120,9 +122,13 @@ def with_earlier(trace: Trace, spans: Table) -> Table:
     if not len(trace.baselines.spans):
         return spans
     earlier = _earlier_spans(trace)
-    known = spans[spans["state"] != Status.UNKNOWN]
+    is_known = spans["state"] != Status.UNKNOWN
+    threads, begins = spans["thread"][is_known], spans["begin"][is_known]
+    firsts = np.flatnonzero(np.diff(threads, prepend=-1))
     first_known = np.full(len(trace.threads), np.iinfo(np.int64).min)
-    first_known[distinct(known["thread"])] = trace.whole.end
-    np.minimum.at(first_known, known["thread"], known["begin"])
-    both = joined([earlier[earlier["end"] <= first_known[earlier["thread"]]], spans])
+    first_known[threads[firsts]] = begins[firsts]
+    earlier = earlier[earlier["end"] <= first_known[earlier["thread"]]]
+    if not len(earlier):
+        return spans
+    both = joined([earlier, spans])
     return both.take(stable_order(both["thread"]))

@@ -43,10 +43,11 @@ def everything(trace: Trace, threads: Mask) -> Plan:
     return Plan(threads, threads & (counts <= _BATCH_SPANS), windows, np.zeros(len(threads), np.int64))
 
 
-def within_budget(trace: Trace, threads: Mask, pools: Ints, within: Range, least_ns: int) -> Plan:
+def within_budget(trace: Trace, threads: Mask, pools: Ints, within: Range, least_ns: int, effort: float = 1) -> Plan:
+    """`effort` is the part of the budget to spend."""
     totals = trace.thread_spans.totals(len(threads))
     sizes = np.bincount(pools, np.where(threads, totals.counts, 0)).astype(np.int64)
-    share = _fair_share(sizes)
+    share = _fair_share(sizes, int(effort * SPAN_BUDGET))
     plan = replace(everything(trace, threads & (sizes[pools] <= share)), chosen=threads)
     was_stuck = totals.times[:, [Status.UNINTERRUPTIBLE, Status.STOPPED]].sum(axis=1) >= least_ns
     known_ns = np.delete(totals.times, [Status.UNKNOWN, Status.DEAD], axis=1).sum(axis=1)
@@ -78,12 +79,12 @@ def within_budget(trace: Trace, threads: Mask, pools: Ints, within: Range, least
     return plan
 
 
-def _fair_share(sizes: Ints) -> int:
+def _fair_share(sizes: Ints, budget: int) -> int:
     """The most spans that one pool may have, when the smaller ones have taken what they need."""
     ordered = np.sort(sizes)
-    shares = (SPAN_BUDGET - (ordered.cumsum() - ordered)) // np.arange(len(ordered), 0, -1)
+    shares = (budget - (ordered.cumsum() - ordered)) // np.arange(len(ordered), 0, -1)
     too_large = np.flatnonzero(ordered > shares)
-    return int(shares[too_large[0]]) if len(too_large) else SPAN_BUDGET
+    return int(shares[too_large[0]]) if len(too_large) else budget
 
 
 def candidates(trace: Trace, plan: Plan, least_ns: int) -> Iterator[Table]:

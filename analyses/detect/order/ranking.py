@@ -36,8 +36,9 @@ _SPANS_PER_LOOKUP = 2000
 _PATH_SPANS_IN_LIST = MAX_SPANS // 4  # while ranking; `explain --at` follows a path for longer
 
 
-def triage(trace: Trace, within: Range, criteria: Criteria, limit: int) -> Triage:
-    return _Ranking(trace, within, criteria).run(limit)
+def triage(trace: Trace, within: Range, criteria: Criteria, limit: int, effort: float = 1) -> Triage:
+    """With less `effort`, it reads less of a large pool's spans."""
+    return _Ranking(trace, within, criteria, effort).run(limit)
 
 
 def _floor_under(longest_ns: int) -> int:
@@ -51,8 +52,8 @@ def _cost(delay: Delay) -> float:
 
 
 class _Ranking:
-    def __init__(self, trace: Trace, within: Range, criteria: Criteria) -> None:
-        self._trace = trace
+    def __init__(self, trace: Trace, within: Range, criteria: Criteria, effort: float) -> None:
+        self._trace, self._effort = trace, effort
         self._within, self._criteria = within, criteria
         self._victims = Victims(trace, within, criteria)
         self._pools = trace.owners.pools
@@ -124,7 +125,9 @@ class _Ranking:
         return FLOOR_NS
 
     def _departures(self) -> Table:
-        plan = budget.within_budget(self._trace, self._victims.chosen, self._pools, self._within, self._floor)
+        plan = budget.within_budget(
+            self._trace, self._victims.chosen, self._pools, self._within, self._floor, self._effort
+        )
         self._left_out[False] = plan.unread_ns
         parts = [np.empty(0, Candidate.dtype)]
         for found in budget.candidates(self._trace, plan, self._floor):
