@@ -2,6 +2,7 @@
 
 import io
 import json
+import mmap
 import os
 import shutil
 import zlib
@@ -79,7 +80,7 @@ class IndexWriter:
         """With no folder, its files are in memory, and only a snapshot can be read."""
         self._folder = folder
         self._writers = {name: BlockWriter(has_sums=name == SUMMED_TABLE) for name in tables}
-        self._blocks = self._new_file(_BLOCKS)
+        self._blocks, self._dropped_bytes = self._new_file(_BLOCKS), 0
         self._directories = {name: self._new_directory() for name in tables}
 
     def _new_directory(self) -> IO[bytes]:
@@ -101,7 +102,7 @@ class IndexWriter:
     @property
     def size(self) -> int:
         """Of its blocks."""
-        return self._blocks.tell()
+        return self._blocks.tell() - self._dropped_bytes
 
     @property
     def blocks(self) -> int:
@@ -113,25 +114,22 @@ class IndexWriter:
         return np.frombuffer(file.read(), np.int64).reshape(-1, self._writers[name].entry_width)
 
     def drop_before(self, times: Mapping[str, int]) -> None:
-        """Each table's blocks that end earlier. The rest move to a new file, as a snapshot may read the old one."""
-        with self._blocks as old:
-            self._blocks = self._new_file(_BLOCKS)
-            for name, directory in self._directories.items():
-                if directory.tell():
-                    entries = self._entries(name)
-                    entries = entries[entries[:, Entry.columns.index("end")] >= times[name]]
-                    self._copy_blocks(old, entries)
-                    directory.truncate(directory.seek(0))
-                    directory.write(entries.tobytes())
-        self._blocks.flush()
+        """Each table's blocks that end earlier, of an index in memory. No snapshot from before may be read again.
 
-    def _copy_blocks(self, source: BinaryIO, entries: Ints) -> None:
-        """The entries get their new offsets."""
-        offsets, sizes = (entries[:, Entry.columns.index(key)] for key in ("offset", "size"))
-        firsts = np.flatnonzero(offsets != np.append(-1, offsets + sizes)[:-1])  # of each run of blocks
-        runs = zip(offsets[firsts].tolist(), np.add.reduceat(sizes, firsts).tolist(), strict=True)
-        offsets[:] = self._blocks.tell() + sizes.cumsum() - sizes
-        self._blocks.writelines(os.pread(source.fileno(), size, offset) for offset, size in runs)
+        Blocks lie in the order in which they were written, so what is dropped is a hole at the file's start.
+        """
+        first_kept = self._blocks.tell()
+        for name, directory in self._directories.items():
+            if directory.tell():
+                entries = self._entries(name)
+                entries = entries[entries[:, Entry.columns.index("end")] >= times[name]]
+                first_kept = int(entries[:, Entry.columns.index("offset")].min(initial=first_kept))
+                directory.truncate(directory.seek(0))
+                directory.write(entries.tobytes())
+        if length := (first_kept - self._dropped_bytes) // mmap.PAGESIZE * mmap.PAGESIZE:
+            with mmap.mmap(self._blocks.fileno(), length, offset=self._dropped_bytes) as dropped:
+                dropped.madvise(mmap.MADV_REMOVE)
+            self._dropped_bytes += length
 
     def _parts(self) -> Iterator[tuple[str, Ints, Ints]]:
         """The arrays that the directories are stored as, and their order. Sums are apart, as few queries need them."""

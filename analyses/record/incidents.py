@@ -1,5 +1,6 @@
 """Makes incidents of the stalls that successive looks see, and says when each is to be saved."""
 
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
@@ -9,7 +10,7 @@ from analyses.record.progress import Incident, Seen
 from analyses.record.trigger import Trigger
 from analyses.record.watcher import Look
 
-_MOST_FOLLOWED = 4
+_MOST_FOLLOWED, _FILES_REMEMBERED = 4, 16
 _PATIENCE_NS = 600 * GIGA  # for the last incident to end, before the recorder itself does
 _WORSE = 2  # times as long: then a repeat gets a file all the same
 
@@ -35,7 +36,8 @@ class Incidents:
         self._trigger, self._tell = trigger, tell
         self.open: list[Followed] = []
         self.ignored: set[tuple[int, int]] = set()
-        self._numbered = self._counted = self._covered_until = 0
+        self._numbered = self._counted = 0
+        self._covered: deque[Range] = deque(maxlen=_FILES_REMEMBERED)  # by the latest files
         self._last_files: dict[str, tuple[int, int]] = {}  # by subject: when, and for how long a stall
 
     @property
@@ -50,14 +52,13 @@ class Incidents:
     def fire(self, now: int) -> None:
         """As a signal does."""
         if self.wants_more:
-            self._covered_until = max(self._covered_until, self.kept(self._add(now)).end)
+            self._covered.append(self.kept(self._add(now)))
 
     def see(self, look: Look) -> None:
         claimed: dict[Followed, list[list[Seen]]] = {one: [] for one in self.open if one.going_on}
         for stalls in look.incidents:
             owner = next((one for one in self.open if self._belongs(stalls, one)), None)
-            is_new = any(seen.is_going_on or seen.end > self._covered_until for seen in stalls)
-            if owner is None and is_new and self.wants_more:
+            if owner is None and not all(map(self._is_covered, stalls)) and self.wants_more:
                 owner = self._add(min(seen.begin for seen in stalls))
                 owner.stalls, owner.end = stalls, max(seen.end for seen in stalls)
             if owner:
@@ -76,6 +77,11 @@ class Incidents:
         self._numbered, self._counted = self._numbered + 1, self._counted + 1
         self.open.append(Followed(Incident(self._numbered, None, False, None), time, time))
         return self.open[-1]
+
+    def _is_covered(self, seen: Seen) -> bool:
+        """By a file that has been saved, or is about to be."""
+        files = *self._covered, *(self.kept(one) for one in self.open if one.stalls and not one.going_on)
+        return not seen.is_going_on and any(kept.begin <= seen.begin and seen.end <= kept.end for kept in files)
 
     def _belongs(self, stalls: list[Seen], one: Followed) -> bool:
         """Until a stall ends, its cause may be unknown. So those of one service, or that began together, are one."""
@@ -99,7 +105,7 @@ class Incidents:
             found = [*found, one.stalls]
         one.stalls = max(found, key=lambda stalls: (stalls[0].is_going_on, max(seen.length for seen in stalls)))
         if not one.going_on:
-            self._covered_until = max(self._covered_until, self.kept(one).end)
+            self._covered.append(self.kept(one))
         self.change(one, seen=one.stalls[0], is_going_on=bool(one.going_on))
 
     def _lose_sight(self, one: Followed, look: Look) -> None:
@@ -107,7 +113,7 @@ class Incidents:
         one.going_on = set()
         if one.was_saved:
             one.end, one.last_look = look.time, look
-            self._covered_until = max(self._covered_until, self.kept(one).end)
+            self._covered.append(self.kept(one))
         else:
             self.open.remove(one)
             self._counted -= 1

@@ -49,7 +49,7 @@ def _files(pid):
     for link in Path(f"/proc/{pid}/fd").iterdir():
         try:
             if "memfd:" in str(link.readlink()):
-                yield (status := link.stat()).st_ino, status.st_size
+                yield (status := link.stat()).st_ino, status.st_blocks * 512
         except FileNotFoundError:
             continue
 

@@ -13,11 +13,11 @@ from analyses.detect.order.rows import finding_row
 from analyses.queries.criteria import Criteria
 from analyses.queries.requests.services import chosen_requests, request_rows
 from analyses.queries.requests.table import requests_of
-from analyses.record.checks import check
 from analyses.record.trigger import Trigger
 from tests.analysis.corpus import expected
 from tests.analysis.test_corpus_stalls import is_stall
 from tests.support.needs import program, trace_path
+from tests.support.replay import Replay, Watched, in_rounds
 from tests.support.scene import MS
 
 CALM = ["calm-database", "calm-web", "remote-calm"]
@@ -64,10 +64,10 @@ def test_each_client_has_its_count_and_its_slowest_request(name, recorded):
 
 
 @pytest.mark.parametrize(("name", "fires"), [("remote-pg-lock", True), ("remote-calm", False)])
-def test_the_flight_recorder_s_check_sees_a_slow_request(name, fires):
-    with (trace_path(f"field/{name}") / "perf.data").open("rb") as file:
-        checked = check(file.fileno(), Trigger(over_ns=150 * MS), 0, 0, is_last=False)
-    assert bool(checked.firing) == fires and (not fires or "billing-job" in checked.firing.sentence)
+def test_the_flight_recorder_sees_a_slow_request(name, fires, tmp_path):
+    flow = Replay(in_rounds(trace_path(f"field/{name}") / "perf.data", tmp_path / "perf.data"))
+    saved = Watched(flow, Trigger(over_ns=150 * MS), tmp_path).saved
+    assert ["billing-job" in headline for _, headline in saved] == [True] * fires
 
 
 def test_text_does_not_tell_sockets_apart_and_gives_the_same_requests_from_tcp_s_events(tmp_path):

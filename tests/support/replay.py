@@ -3,19 +3,22 @@
 import mmap
 import os
 import select
+import struct
 import time
 from bisect import bisect_right
+from collections import defaultdict
 from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
 
+from analyses.base.times import GIGA
 from analyses.record.events import EventPlan, Probe
 from analyses.record.existing import Inventory
 from analyses.record.flight import FlightRecorder
 from analyses.record.helper import Helper
 from analyses.record.output import Destination
-from analyses.record.perf_file import record
+from analyses.record.perf_file import PerfFile, record
 from analyses.record.progress import Controls
 from analyses.record.ring import sift
 from analyses.record.system import System
@@ -37,6 +40,23 @@ def plan_of(container):
         text, family = format.text.encode() if format else b"", _FAMILIES.get(name.partition(":")[0], "other")
         probes.append(Probe(name, one.type, one.config, one.sample_type, format=text, ids=list(one.ids), family=family))
     return EventPlan(probes, {"header_page": b"", "header_event": b""}, [])
+
+
+def in_rounds(path, copy):
+    """Writes a file of perf's as the recorder would have: perf empties each CPU's buffer at other times."""
+    container, content = PerfContainer([DataFile(path, path)], None), path.read_bytes()
+    at, rounds = container._header.data_begin, defaultdict(list)
+    while at < container._header.data_end:
+        kind, size = struct.unpack_from("=I2xH", content, at)
+        if kind < PerfRecord.ATTR:
+            (time,) = struct.unpack_from("=Q", content, at + (TIME_AT if kind == PerfRecord.SAMPLE else size - 24))
+            rounds[time // (GIGA // 4)].append(content[at : at + size])
+        at += size
+    with copy.open("wb") as output:
+        file = PerfFile(output.fileno(), plan_of(container))
+        for _, records in sorted(rounds.items()):
+            file.add(b"".join(records))
+    return copy
 
 
 class Replay:

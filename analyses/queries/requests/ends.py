@@ -122,8 +122,8 @@ def _pair_by_sockets(facts: Table) -> Ints:
     peer[peer[peer > 0]] = np.flatnonzero(peer > 0)
     named = np.flatnonzero(facts["peer_port"] * facts["port"] > 0)
     unpaired: dict[tuple[int, int], int] = {}
-    for end in named[facts["named_at"][named].argsort(kind="stable")].tolist():
-        port, peer_port = int(facts["port"][end]), int(facts["peer_port"][end])
+    named = named[facts["named_at"][named].argsort(kind="stable")]
+    for end, port, peer_port in np.column_stack([named, *(facts[key][named] for key in _PORTS)]).tolist():
         other = unpaired.pop((peer_port, port), 0)
         if other and not 0 <= facts["closed"][other] < facts["established"][end]:
             peer[end], peer[other] = other, end

@@ -347,9 +347,16 @@ def _services(trace: Trace, ends: Ends, used: Ints) -> tuple[list[Service], Ints
     """And for each of these ends, the number of its service. The workers of a server count as one."""
     used = distinct(used)
     facts, is_local = ends.facts[used], ~ends.is_client[used] & (ends.facts["thread"][used] > 0)
-    programs = trace.process_names(facts["thread"])
-    ports = np.where(is_local, facts["port"], facts["peer_port"]).tolist()
-    found = list(map(Service, programs, is_local.tolist(), ports, units_of(trace, facts["thread"])))
+    ports = np.where(is_local, facts["port"], facts["peer_port"])
+    # The ends of one process with one port are alike, unless they are a client's and have none.
+    apart = np.where(
+        (ports == 0) & ~is_local, -used, (trace.owners.eldest[facts["thread"]] << 32 | ports) << 1 | is_local
+    )
+    _, firsts, which = np.unique(apart, return_index=True, return_inverse=True)
+    order = firsts.argsort()
+    firsts, threads = firsts[order], facts["thread"][firsts[order]]
+    columns = trace.process_names(threads), is_local[firsts].tolist(), ports[firsts].tolist(), units_of(trace, threads)
+    found = list(map(Service, *columns))
     listening: dict[tuple[str, str], set[int]] = defaultdict(set)
     units: dict[str, set[str]] = defaultdict(set)
     for service in set(found):
@@ -358,10 +365,11 @@ def _services(trace: Trace, ends: Ends, used: Ints) -> tuple[list[Service], Ints
             listening[service.program, service.unit].add(service.port)
     numbers: dict[Service, int] = {}
     service_of = np.zeros(len(ends.peer), np.int64)
-    for end, service in zip(used.tolist(), found, strict=True):
+    for end, service in zip(used[firsts].tolist(), found, strict=True):
         if not service.port and not service.is_local:
             service = service._replace(end=end)
         elif not service.port and len(only := listening[service.program, service.unit]) == 1:
             service = service._replace(port=min(only))
         service_of[end] = numbers.setdefault(service, len(numbers))
+    service_of[used] = service_of[used[firsts]][order.argsort()[which]]
     return [one._replace(has_namesake=len(units[one.program]) > 1) for one in numbers], service_of
