@@ -53,11 +53,20 @@ class Budget:
         self._now, self._cpu_ns = now, cpu_ns
         self._calm_since, self._calm_cpu_ns, self._calm_ns = now, cpu_ns, _FIRST_CALM_NS
         self._strained_at = self._restored_at = -_LONGEST_CALM_NS
+        self._saves_paid_at = now - _SAVINGS_NS
         self.step = 0
 
     @property
     def has_to_spare(self) -> bool:
         return self._credit > self._most / 4
+
+    @property
+    def can_save(self) -> bool:
+        """Files have a share of the same size to themselves."""
+        return self._saves_paid_at <= self._now
+
+    def count_save(self, cpu_ns: int) -> None:
+        self._saves_paid_at = max(self._saves_paid_at, self._now - _SAVINGS_NS) + round(cpu_ns / self._share)
 
     def spend(self, now: int, cpu_ns: int, is_strained: bool) -> None:
         """`cpu_ns` is all that the recorder has used. This may change `step`."""

@@ -155,7 +155,8 @@ class FlightRecorder:
             return
         if not one.going_on:
             incidents.open.remove(one)
-        if incidents.is_repeat(one):
+        is_affordable = self._trigger.overview is not None and self._budget.can_save
+        if incidents.is_repeat(one) and not is_affordable:
             incidents.change(one, is_repeat=True)
             return
         saving, is_going_on = self._saving(one), bool(one.going_on)
@@ -163,6 +164,7 @@ class FlightRecorder:
         history.add(self._inventory.last_notes()._replace(time=self.progress.now, shed=self._flow.shed_step))
         saving.notes += history.notes_after(saving.rounds[-1].time) if saving.rounds else b""
         saving.baselines = self._baselines()
+        saving.is_read_back = bool(one.stalls) or not self._trigger.overview  # a screen opens its freeze itself
         self._saver = Helper(saving, self._flow.disown)
         self._saver.ask(partial(self._on_saved, one, is_going_on), "save")
 
@@ -216,6 +218,7 @@ class FlightRecorder:
         assert self._saver
         self.progress.saving_cpu_ns += self._saver.cpu_ns
         self.progress.cpu_ns += self._saver.cpu_ns
+        self._budget.count_save(self._saver.cpu_ns)
         self._saver.close()
         self._saver = None
         if saved.path is None and self._trigger.count is not None and not one.told.path:

@@ -50,8 +50,11 @@ class Incidents:
         return min((one.begin for one in self.open if one.going_on), default=None)
 
     def fire(self, now: int) -> None:
-        """As a signal does."""
-        if self.wants_more:
+        """As a signal does. A screen's freeze does not stand in for the stalls in it, which are still to be listed."""
+        if self._trigger.overview:
+            self._add(now)
+            self.open.insert(0, self.open.pop())  # somebody is waiting for it
+        elif self.wants_more:
             self._covered.append(self.kept(self._add(now)))
 
     def see(self, look: Look) -> None:
@@ -130,6 +133,9 @@ class Incidents:
         self._tell(one.told)
 
     def kept(self, one: Followed) -> Range:
+        """A screen's freeze is due at once, and so has no time after it."""
+        if self._trigger.overview and not one.stalls:
+            return Range(one.end - self._trigger.keep_ns, one.end)
         return self._trigger.around(one.begin, one.end)
 
     def due(self, now: int, is_hurried: bool) -> Followed | None:

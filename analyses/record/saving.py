@@ -52,6 +52,7 @@ class Saving:
     replaces: Path | None
     descriptors: Sequence[Descriptor] = ()
     baselines: bytes = b""
+    is_read_back: bool = True
 
     def save(self) -> Saved:
         size = len(self.notes) + len(self.inventory.kallsyms) + sum(one.size for one in self.rounds)
@@ -68,7 +69,8 @@ class Saving:
             return Saved(None, problem=str(unwritable(path, error)))
         path = self.destination.put_in_place(path, self.replaces) if self.replaces else path
         status = os.fstat(descriptor)
-        return Saved(path, status.st_ino, status.st_size, *self._read_back(descriptor), problem)
+        found = self._read_back(descriptor) if self.is_read_back else (None, None)
+        return Saved(path, status.st_ino, status.st_size, *found, problem)
 
     def _write(self, descriptor: int, descriptors: list[Descriptor]) -> str | None:
         file = self._file(descriptor, self.notes, self.rounds, self.inventory.kallsyms)

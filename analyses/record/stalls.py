@@ -40,11 +40,7 @@ def stalls_in(
 
     That is before the end of a sleep whose thread still waits for a CPU.
     """
-    # The thread that gives a process its name may not run for long, so /proc is asked too.
-    processes = (*trigger.processes, *map(str, System().processes_named(trigger.processes)))
-    try:
-        chosen = criteria_in(trace, threads=trigger.threads, processes=processes, groups=trigger.groups, may_lack=True)
-    except TraceError:  # none of them has run
+    if (chosen := watched_in(trace, trigger)) is None:
         return [], [], within.end
     incidents, worst, settled_until = [], list[Seen](), within.end
     criteria, effort = Criteria(threads=chosen.threads, min_ns=least_ns), min(max(within.length / _EFFORT_NS, 0.1), 1)
@@ -59,6 +55,16 @@ def stalls_in(
         if members and len(worst) < WORST_KEPT and not members[0].worst.wait.is_unfinished:
             worst.append(_seen(members[0], is_told=True))
     return incidents, worst, settled_until
+
+
+def watched_in(trace: Trace, trigger: Trigger) -> Criteria | None:
+    """None if none of them has run."""
+    # The thread that gives a process its name may not run for long, so /proc is asked too.
+    processes = (*trigger.processes, *map(str, System().processes_named(trigger.processes)))
+    try:
+        return criteria_in(trace, threads=trigger.threads, processes=processes, groups=trigger.groups, may_lack=True)
+    except TraceError:
+        return None
 
 
 def _counts(finding: Finding) -> bool:

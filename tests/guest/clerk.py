@@ -46,6 +46,7 @@ def limit_cpu():
 KINDS = {
     "calm": (lambda: locked(spin), lambda: None),
     "lock": (lambda: locked(spin), lambda: locked(lambda: time.sleep(STALL_S))),
+    "long lock": (lambda: locked(spin), lambda: locked(lambda: time.sleep(8))),
     "disk": (lambda: write(4096), lambda: write(1 << 20)),
     "quota": (spin, limit_cpu),
 }

@@ -43,7 +43,7 @@ def incident(number, sentence=LOCKED, length=GIGA, second=None, is_going_on=Fals
 def pulse(second, services=SERVICES, cpus=CPUS, groups=GROUPS, **more):
     """Of a machine with 5,000 events a second, on which lttui takes 3% of a CPU."""
     overview = Overview(second * GIGA, 2 * GIGA, services, cpus, groups)
-    return Pulse(second * GIGA, 5000 * second, 0, second * 30 * MS, 90 << 20, (), overview)._replace(**more)
+    return Pulse(second * GIGA, 5000 * second, 0, second * 30 * MS, 90 << 20, overview=overview)._replace(**more)
 
 
 class LiveDriver(Driver):
@@ -58,8 +58,7 @@ class LiveDriver(Driver):
 
     def hear(self, *news):
         async def post():
-            for one in news:
-                self.app.hear(one)
+            self.app.listen(news)
 
         self.run(post())
         return self.wait_until(lambda: True).settle()

@@ -27,14 +27,14 @@ def quiet_pulse(second):
     return pulse(second, services, [CpuLoad(cpu, *little()) for cpu in range(64)], groups, lost=second)
 
 
-def play(app):
-    app.hear(incident(1, evidence=evidence()))
+def play():
+    yield incident(1, evidence=evidence())
     with Path(sys.argv[1]).open("rb", buffering=0) as ticks:
         for number, _ in enumerate(iter(lambda: ticks.read(1), b""), 1):
-            app.hear(quiet_pulse(2 * number))
+            yield quiet_pulse(2 * number)
 
 
 if __name__ == "__main__":
     app = LiveApp(Board(SETTING, Log(1 << 30)), lambda: None, Saver(None), use_ascii=False)
-    threading.Thread(target=play, args=[app], daemon=True).start()
+    threading.Thread(target=app.listen, args=[play()], daemon=True).start()
     app.run_on_terminal()

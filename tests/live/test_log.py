@@ -21,7 +21,7 @@ def test_the_oldest_evidence_goes_but_that_of_the_longest_delay_and_all_stay_lis
     log = Log(30)
     for number, length in enumerate([5, 900, 5, 5, 5, 5]):
         add(log, number, length)
-    assert kept(log) == [1, 4, 5] and [entry.number for entry in log.entries if entry.is_dropped] == [0, 2, 3]
+    assert kept(log) == [1, 4, 5] and [entry.number for entry in log.entries if entry.lack] == [0, 2, 3]
 
 
 def test_a_freeze_and_what_is_saved_go_before_older_incidents():

@@ -72,7 +72,7 @@ def test_tables_sort_and_the_mouse_chooses(watch):
 
 
 def test_it_tells_of_losses_of_what_was_shed_and_of_figures_that_are_old(watch):
-    ui = watch().hear(pulse(2), pulse(12, lost=1234, cautions=("syscalls are off",), overview=None))
+    ui = watch().hear(pulse(2), pulse(12, lost=1234, caution="syscalls are off", overview=None))
     assert "1,234 lost, last at" in ui.lines[1] and "syscalls are off" in ui.lines[2] and "until 10 s ago" in ui.text
 
 

@@ -15,10 +15,23 @@ _ERROR_WAIT_S = 0.3  # an error that comes this soon is printed without a flash 
 _SWITCH_INTERVAL_S = 0.0005  # how long a query may keep the interpreter from the screen's thread
 
 
-def launch(target: Target, use_ascii: bool) -> None:
+def prepare_for_app() -> None:
+    """Before Textual is imported."""
     os.environ.setdefault("TEXTUAL_FPS", "1000")  # a drawn frame waits for the next tick before it is sent
     share_one_heap()
-    use_ascii |= codecs.lookup(sys.stdout.encoding).name != "utf-8"
+
+
+def needs_ascii() -> bool:
+    return codecs.lookup(sys.stdout.encoding).name != "utf-8"
+
+
+def favour_the_screen() -> None:
+    sys.setswitchinterval(_SWITCH_INTERVAL_S)
+
+
+def launch(target: Target, use_ascii: bool) -> None:
+    prepare_for_app()
+    use_ascii |= needs_ascii()
     try:
         _explore(target, use_ascii)
     except SeveralTracesError as error:
@@ -36,7 +49,7 @@ def _explore(target: Target, use_ascii: bool) -> None:
         collect_in_small_steps()
         opener.has_news.wait(_ERROR_WAIT_S)
         app = Explorer(target, opener, use_ascii)
-        sys.setswitchinterval(_SWITCH_INTERVAL_S)
+        favour_the_screen()
         error = app.run_on_terminal()
     finally:
         opener.close()

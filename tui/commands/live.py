@@ -2,6 +2,7 @@
 
 import os
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -21,8 +22,9 @@ _SHORTEST_KEEP_NS = GIGA // 10
 @group_option
 @click.option("--level", type=click.Choice(LEVELS), default=FULL, show_default=True, help="How much to record.")
 @click.option("--output", "-o", type=UserPath(), help="Where S saves: a folder, or a new file.  [default: here]")
-@click.option("--max-size", type=click.IntRange(16), metavar="MIB", help="Memory for evidence.  [default: 256]")
-@click.option("--memory", type=click.IntRange(1), metavar="MIB", help="Memory for the latest events.  [default: 256]")
+@click.option("--max-size", type=click.IntRange(16), metavar="MIB", help="Memory for evidence.  [default: up to 512]")
+@click.option("--memory", type=click.IntRange(1), metavar="MIB", help="Memory for the latest events.  [default: 128]")
+@click.option("--cpu-budget", type=click.IntRange(1), metavar="PERCENT", help="Of one CPU; past it, evidence is shed.")
 @click.option("--buffer", type=click.IntRange(1, 1024), metavar="MIB", help="The kernel's buffer for each CPU.")
 @click.option("--ascii", "use_ascii", is_flag=True, help="Draw with ASCII only.")
 def live(
@@ -34,6 +36,7 @@ def live(
     output: Path | None,
     max_size: int | None,
     memory: int | None,
+    cpu_budget: int | None,
     buffer: int | None,
     use_ascii: bool,
 ) -> None:
@@ -48,4 +51,14 @@ def live(
         raise click.UsageError("--when must be longer than 0, and --keep at least 100ms.")
     if not (sys.stdin.isatty() and sys.stdout.isatty()) or os.environ.get("TERM", "dumb") == "dumb":
         raise TraceError("the live view needs a terminal; for a log, run `lttui record --when 100ms`")
-    raise TraceError("the live view cannot record yet; run `lttui record --when 100ms`")
+    from analyses.record.live.in_memory import usual_evidence_bytes
+    from analyses.record.live.recorder import Wanted
+    from analyses.record.system import System
+    from analyses.record.trigger import Trigger
+    from tui.live.launch import launch
+
+    system, share = System(), cpu_budget and cpu_budget / 100
+    trigger = Trigger(over_ns, keep_ns, processes=process, groups=group, cpu_share=share)
+    trigger = replace(trigger, memory_bytes=memory << 20) if memory else trigger
+    sizes = buffer << 20 if buffer else None, max_size << 20 if max_size else usual_evidence_bytes(system)
+    launch(system, Wanted(level, trigger, *sizes), output, use_ascii)

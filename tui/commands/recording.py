@@ -19,11 +19,11 @@ import click
 from analyses.base.errors import TraceError
 from analyses.base.invocation import users_environment
 from analyses.base.names import printable
-from analyses.base.sizes import format_size
 from analyses.base.times import format_length
 from analyses.record.events import plan_events
 from analyses.record.existing import Inventory
 from analyses.record.helper import HELPER_NAME, RECORDER_NAME, Helper, take_name
+from analyses.record.lacks import lacks
 from analyses.record.output import Destination
 from analyses.record.plain import record_all
 from analyses.record.progress import Controls, Incident, Progress
@@ -89,7 +89,6 @@ class _Run:
         self._order, self._system = order, system
         self._controls = Controls(
             order.most_ns,
-            on_start=self._on_start,
             on_round=self._on_round,
             on_incident=self._on_incident,
             on_saved=self._on_saved,
@@ -136,10 +135,8 @@ class _Run:
             stack.callback(self._inventory.close)
             own = {os.getpid(): RECORDER_NAME} | ({watcher.pid: HELPER_NAME} if watcher else {})
             tap = stack.enter_context(Tap(system, plan, order.buffer_bytes, own, follows_cpus=trigger is not None))
-            warn([f"this kernel lacks the events for: {', '.join(plan.lacking)}"] * bool(plan.lacking))
+            self._controls.on_start = partial(self._on_start, tap)
             self._ration = tap.ration
-            if tap.shortage:
-                warn([f"each CPU's buffer has only {format_size(tap.buffer_bytes)}, as {tap.shortage}"])
             self._lines = StatusLines(list(own), trigger is not None, is_shown=not order.command)
             stack.callback(self._lines.clear)
             if trigger:
@@ -155,17 +152,12 @@ class _Run:
             self._conclude(f"saved {path}", progress, cut)
             return path
 
-    def _on_start(self) -> None:
+    def _on_start(self, tap: Tap) -> None:
         order, trigger = self._order, self._order.trigger
-        if lack := self._inventory.lack_of_symbols:
-            warn([f"the kernel's code will have no names, as {lack}"])
+        warn(lacks(tap, self._inventory, trigger))
         if order.copy_bytes:
             warn(["the recording will hold copies of stacks, with whatever data the programs keep there"])
         if trigger:
-            absent = [name for name in trigger.processes if not self._system.processes_named([name])]
-            warn([f"no process has the name or pid {name!r} yet" for name in absent])
-            absent = [name for name in trigger.groups if not self._inventory.groups.called(name.strip())]
-            warn([f"no group has the name or path {name!r} yet" for name in absent])
             delay = f"a delay of {format_length(trigger.over_ns)} or more, or " if trigger.over_ns else ""
             _say(f"waiting for {delay}`kill -USR1 {os.getpid()}`; Ctrl-C ends the wait")
         else:

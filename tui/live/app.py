@@ -104,7 +104,7 @@ class LiveApp(Explorer):
         self._wishes: list[_Wish] = []
         self._opening: _Wish | None = None  # the one of those that is to freeze the screen
         self._saving = set[Evidence]()
-        self.is_listening = threading.Event()
+        self._has_started = threading.Event()
 
     @property
     def is_settled(self) -> bool:
@@ -116,15 +116,16 @@ class LiveApp(Explorer):
 
     def on_mount(self) -> None:
         self.screen.set_focus(self.view)
-        self.is_listening.set()
+        self._has_started.set()
 
     def on_unmount(self) -> None:
         self._errands.close()
 
-    def hear(self, news: News) -> None:
+    def listen(self, source: Iterable[News]) -> None:
         """For another thread."""
-        self.is_listening.wait()
-        self.post_message(Call(partial(self._take, news)))
+        self._has_started.wait()
+        for news in source:
+            self.post_message(Call(partial(self._take, news)))
 
     def on_call(self, call: Call) -> None:
         if not self.is_closing:
@@ -136,7 +137,7 @@ class LiveApp(Explorer):
             case Pulse():
                 self.board.take_pulse(news)
             case Found():
-                self._grant(self.board.take_found(news), news)
+                self._grant(self.board.take_found(news))
             case Ended():
                 self.board.ended = news.reason
                 self._wishes, self._opening = [], None
@@ -145,9 +146,9 @@ class LiveApp(Explorer):
         if self.widgets is None:
             self.invalidate()
 
-    def _grant(self, entry: Entry, found: Found) -> None:
+    def _grant(self, entry: Entry) -> None:
         granted = [wish for wish in self._wishes if wish.entry is entry or not (wish.entry or entry.seen)]
-        for wish in granted if entry.evidence or entry.is_dropped else ():
+        for wish in granted if entry.evidence or entry.lack else ():
             self._wishes.remove(wish)
             self._opening = None if wish is self._opening else self._opening
             self._with_evidence(entry, wish.then)
@@ -158,8 +159,8 @@ class LiveApp(Explorer):
             then(entry)
         elif entry and entry.saved_as:
             self._say(f"its evidence is no longer in memory; run `lttui {shlex.quote(str(entry.saved_as))}`", True)
-        elif entry and entry.is_dropped:
-            self._say("its evidence had to make room for later incidents; --max-size gives them more", True)
+        elif entry and entry.lack:
+            self._say(f"it has no evidence: {entry.lack}", True)
         elif self.board.ended:
             self._say("the recording has ended, so only the incidents that have their evidence are left", True)
         else:
@@ -221,7 +222,7 @@ class LiveApp(Explorer):
         name = f"{'incident' if entry.seen else 'frozen'} at {time_of_day(entry.epoch_ns, self.board.epoch_ns)}"
 
         def show(trace: Trace) -> None:
-            entry.evidence, entry.is_dropped = entry.evidence or opened.evidence, False
+            entry.evidence, entry.lack = entry.evidence or opened.evidence, ""
             trace.invocation = Invocation(entry.saved_as) if entry.saved_as else trace.invocation
             self._frozen.trace, self._opened, self._then, self.board.log.in_use = trace, opened, then, entry
 

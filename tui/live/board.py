@@ -71,6 +71,11 @@ class Board:
         return None
 
     @property
+    def warnings(self) -> tuple[str, ...]:
+        lost = ("events were lost; raise --buffer, or lower --level",) if self.pulse.lost else ()
+        return *self.setting.warnings, *self.pulse.problems, *lost
+
+    @property
     def groups(self) -> list[GroupLoad]:
         return [group for group, _ in self._groups.values()]
 
@@ -90,7 +95,7 @@ class Board:
         if pulse.lost > self.pulse.lost:
             self.lost_at = pulse.now + self._epoch_offset_ns
         self._pulses.append(pulse)
-        if pulse.overview:
+        if pulse.overview and (not self.overview or pulse.overview.end != self.overview.end):
             self.overview, self._looks = pulse.overview, self._looks + 1
             self._follow_services(pulse.overview.services)
             self._follow_groups(pulse.overview.groups)

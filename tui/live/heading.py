@@ -13,8 +13,8 @@ _MOST_CAUTION_LINES = 3
 
 
 def heading(board: Board, width: int) -> list[Strip]:
-    cautions = [f"the recording has ended: {board.ended}"] if board.ended else board.pulse.cautions
-    lines = wrapped(printable("; ".join(cautions)), width, ALERT)[:_MOST_CAUTION_LINES]
+    caution = f"the recording has ended: {board.ended}" if board.ended else board.pulse.caution
+    lines = wrapped(printable(caution), width, ALERT)[:_MOST_CAUTION_LINES]
     return [_title(board, width), _cost(board, width), *lines]
 
 
@@ -24,7 +24,7 @@ def _title(board: Board, width: int) -> Strip:
     parts += [line((f"only {printable(setting.only)}", BOLD))] * bool(setting.only)
     parts += [line(plural(len(board.overview.cpus), "CPU"))] if board.overview else []
     parts.append(line(f"Linux {printable(setting.kernel)}"))
-    warnings = f"{plural(len(setting.warnings), 'warning')} (?)  " if setting.warnings else ""
+    warnings = f"{plural(len(board.warnings), 'warning')} (?)  " if board.warnings else ""
     right = line((warnings, ALERT), time_of_day(board.epoch_ns, board.epoch_ns), " ")
     return spread(while_they_fit(parts, width - right.cell_length - 2), right, width)
 

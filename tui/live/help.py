@@ -7,7 +7,6 @@ from analyses.base.names import printable
 from tui.app.keys import live_actions
 from tui.drawing.lines import BLANK, rule, wrapped
 from tui.drawing.look import ALERT
-from tui.live.board import Setting
 from tui.panes.help import in_columns
 
 _COLUMN = 62
@@ -21,11 +20,11 @@ _MEANINGS = {
 FROZEN_KEYS = [("G F", "Go on with the live view"), ("S", "Save what is frozen, as a perf.data")]
 
 
-def help_lines(view: Widget, setting: Setting, width: int) -> list[Strip]:
+def help_lines(view: Widget, warnings: tuple[str, ...], width: int) -> list[Strip]:
     keys: dict[str, list[str]] = {}
     for action in live_actions(view):
         keys.setdefault(action.description, []).append(action.keys)
-    lines = [strip for text in setting.warnings for strip in wrapped(printable(text), width, ALERT, "Warning: ")]
+    lines = [strip for text in warnings for strip in wrapped(printable(text), width, ALERT, "Warning: ")]
     lines.append(rule("What it shows", width))
     for word, meaning in _MEANINGS.items():
         lines += wrapped(meaning, width, head=f"{word:<11}")

@@ -37,7 +37,7 @@ def incident_lines(
         if number != chosen:
             texts = texts if len(texts) - 1 <= spare else [shortened(" ".join(texts), room)]
             spare -= len(texts) - 1
-        style = ALERT if row.entry.is_going_on else FAINT if row.entry.is_dropped or not row.entry.seen else PLAIN
+        style = ALERT if row.entry.is_going_on else FAINT if row.entry.lack or not row.entry.seen else PLAIN
         style += (CHOSEN if has_focus else BOLD) if number == chosen else PLAIN
         length = format_length(row.length_ns) if row.length_ns else ""
         head = f"{'▸' if number == chosen else ' '}{row.at:>{at_cells}}  {length:>{_LENGTH_CELLS}}  "

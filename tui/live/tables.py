@@ -99,7 +99,7 @@ def given(length_ns: int) -> str:
 def _state(entry: Entry) -> str:
     if entry.is_going_on:
         return "going on"
-    return "saved" if entry.saved_as else "no evidence" if entry.is_dropped else ""
+    return "saved" if entry.saved_as else "no evidence" if entry.lack else ""
 
 
 def incident_row(board: Board, entry: Entry) -> IncidentRow:

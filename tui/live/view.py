@@ -131,7 +131,7 @@ class LiveView(Canvas, can_focus=True):
     def draw(self, width: int, height: int) -> list[Strip]:
         board, footer = self._board, self._footer(width)
         if board.help_top is not None:
-            page, room = help_lines(self, board.setting, width), height - len(footer)
+            page, room = help_lines(self, board.warnings, width), height - len(footer)
             board.help_top = max(min(board.help_top, len(page) - room), 0)
             return [*exactly(page[board.help_top :], room), *footer]
         lines = heading(board, width)

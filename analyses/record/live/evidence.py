@@ -3,13 +3,9 @@
 import os
 import weakref
 from pathlib import Path
-from typing import NoReturn
 
-from analyses.base.errors import TraceError
 from analyses.base.invocation import Invocation
-from analyses.index.build import index_in_memory
-from analyses.sources.formats.format import Part, Reading
-from analyses.sources.formats.perfdata.format import PerfData
+from analyses.record.saving import open_memory
 from analyses.trace import Trace
 
 UNSAVED = Path("SAVED.data")  # stands for the file in the commands that lttui suggests, until there is one
@@ -25,10 +21,6 @@ class Evidence:
 
     def open(self, name: str) -> Trace:
         """Its index is in memory too. Keep the evidence for as long as the trace is used."""
-        format, reading = PerfData(), Reading(self.path, [Part(self.path, [self.path])], "native", _keep_nothing)
-        index = index_in_memory(format.source(reading))
-        return Trace(name, index, lambda: format.events(reading), [], invocation=Invocation(UNSAVED))
-
-
-def _keep_nothing(*_: object) -> NoReturn:
-    raise TraceError("a recording in memory is never compressed")
+        trace = open_memory(self.descriptor)
+        trace.name, trace.invocation = name, Invocation(UNSAVED)
+        return trace

@@ -8,6 +8,8 @@ from analyses.record.live.news import Found
 from analyses.record.progress import Seen
 
 MOST_ENTRIES = 1000
+_CROWDED_OUT = "it had to make room for that of later incidents; --max-size gives them more"
+_WITHDRAWN = "once it had ended, it proved to be no stall"
 
 
 @dataclass(eq=False)
@@ -17,7 +19,7 @@ class Entry:
     seen: Seen | None = None  # None for a freeze
     is_going_on: bool = False
     evidence: Evidence | None = None
-    is_dropped: bool = False  # its evidence, for lack of room
+    lack: str = ""  # why it has no evidence, if none is to come
     saved_as: Path | None = None  # of its latest evidence
 
     @property
@@ -45,8 +47,12 @@ class Log:
         entry = self._entries.setdefault(found.number, Entry(found.number, epoch_ns))
         entry.seen, entry.is_going_on = found.seen, found.is_going_on
         if found.evidence:
-            entry.evidence, entry.is_dropped, entry.saved_as = found.evidence, False, None
+            entry.evidence, entry.lack, entry.saved_as = found.evidence, "", None
+        elif not entry.evidence:
+            entry.lack = _WITHDRAWN if found.is_withdrawn else found.lack or entry.lack
         self._make_room(entry)
+        if found.is_withdrawn:
+            del self._entries[found.number]
         return entry
 
     def _make_room(self, newest: Entry) -> None:
@@ -58,6 +64,6 @@ class Log:
         for entry in spare:
             if excess > 0 and entry.evidence:
                 excess -= entry.evidence.size
-                entry.evidence, entry.is_dropped = None, True
+                entry.evidence, entry.lack = None, _CROWDED_OUT
         if len(self._entries) > MOST_ENTRIES:
             self.forgotten += self._entries.pop(spare[0].number).seen is not None

@@ -7,6 +7,11 @@ from analyses.record.live.overview import Overview
 from analyses.record.progress import Seen
 
 
+class Started(NamedTuple):
+    warnings: tuple[str, ...]
+    has_requests: bool  # the level records what shows them
+
+
 class Pulse(NamedTuple):
     """The counts are from the start."""
 
@@ -15,7 +20,8 @@ class Pulse(NamedTuple):
     lost: int = 0
     cpu_ns: int = 0  # of all of lttui's processes
     memory_bytes: int = 0  # theirs, and the kernel's buffers
-    cautions: tuple[str, ...] = ()  # such as what was shed
+    caution: str = ""  # about now: what is shed
+    problems: tuple[str, ...] = ()  # so far
     overview: Overview | None = None
 
 
@@ -26,10 +32,12 @@ class Found(NamedTuple):
     seen: Seen | None  # None for the last seconds, which the user asked for
     is_going_on: bool = False
     evidence: Evidence | None = None  # if there is a new file
+    lack: str = ""  # why a file could not be made
+    is_withdrawn: bool = False  # with its end in view, it was no stall after all
 
 
 class Ended(NamedTuple):
     reason: str
 
 
-News = Pulse | Found | Ended
+News = Started | Pulse | Found | Ended
