@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from analyses.queries.io.disks import DeviceRow, RequestRow
     from analyses.queries.io.files import FileRow, ThreadIoRow
     from analyses.queries.io.syscalls import CallRow, SyscallRow
+    from analyses.queries.noise.audit import CpuNoise, NoiseRow
+    from analyses.queries.noise.senders import IpiSender
     from analyses.queries.requests.services import ServedRequest, ServiceRow
     from analyses.queries.sched.cpus import CpuUsage
     from analyses.queries.sched.irqs import IrqStats
@@ -31,6 +33,7 @@ __all__ = [
     "CallRow",
     "Cause",
     "ChangeRow",
+    "CpuNoise",
     "CpuSnapshot",
     "CpuUsage",
     "DeviceRow",
@@ -38,8 +41,10 @@ __all__ = [
     "FileRow",
     "FindingRow",
     "GroupStats",
+    "IpiSender",
     "IrqStats",
     "KernelTrace",
+    "NoiseRow",
     "PeriodicRow",
     "ProcessRow",
     "RequestRow",

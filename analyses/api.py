@@ -27,6 +27,8 @@ from analyses.queries.events.spans import SpanRow, parse_pairs, span_rows
 from analyses.queries.io.disks import DeviceRow, RequestRow, describe_requests, device_stats, request_log
 from analyses.queries.io.files import FileRow, ThreadIoRow, file_stats, thread_io_stats
 from analyses.queries.io.syscalls import CallRow, SyscallRow, call_log, describe_calls, syscall_stats
+from analyses.queries.noise.audit import CpuNoise, NoiseRow, audit
+from analyses.queries.noise.senders import IpiSender  # noqa: F401 (the same)
 from analyses.queries.requests.services import ServedRequest, ServiceRow, chosen_requests, request_rows, service_stats
 from analyses.queries.sched.cpus import CpuUsage, cpu_at, cpu_usage
 from analyses.queries.sched.irqs import IrqStats, irq_stats
@@ -48,6 +50,7 @@ TableName = Literal[
     "served",
     "incidents",
     "groups",
+    "noise",
 ]
 Bounds = tuple[Time | None, Time | None]
 
@@ -119,6 +122,32 @@ class KernelTrace:
     ) -> list[IrqStats]:
         """Statistics of each interrupt line, over the instances that pass the filters."""
         return irq_stats(self._trace, range_in(self._trace, begin, end), Criteria(self._cpus(cpu), (), min_ns, max_ns))
+
+    def noise(
+        self,
+        begin: Time | None = None,
+        end: Time | None = None,
+        *,
+        cpu: int | None = None,
+        thread: str | int | None = None,
+        process: str | int | None = None,
+        group: str | None = None,
+    ) -> list[NoiseRow]:
+        """Each source of noise on each CPU. `thread`, `process` and `group` name the workload, which is none."""
+        return audit(self._trace, range_in(self._trace, begin, end), self._criteria(thread, process, group, cpu)).rows
+
+    def cpu_noise(
+        self,
+        begin: Time | None = None,
+        end: Time | None = None,
+        *,
+        cpu: int | None = None,
+        thread: str | int | None = None,
+        process: str | int | None = None,
+        group: str | None = None,
+    ) -> list[CpuNoise]:
+        """The same in sum for each CPU, with its longest disturbance and its longest quiet stretch."""
+        return audit(self._trace, range_in(self._trace, begin, end), self._criteria(thread, process, group, cpu)).cpus
 
     def threads(self, begin: Time | None = None, end: Time | None = None) -> list[ThreadStats]:
         """Time per status, switches and wake-up latency of each thread."""

@@ -113,6 +113,24 @@ IRQ_LOG = [
     length("raise_ns", "raised", 3),
     text("comm", "landed on", 1),
 ]
+NOISE = [
+    Column("cpu", "CPU"),
+    text("kind", "kind"),
+    Column("number", "no.", rank=1),
+    Column("name", "source", is_text=True, brief=24),
+    count("count", "count"),
+    length("total_ns", "total"),
+    length("max_ns", "max"),
+    Column("setting", "setting", is_text=True, rank=2, missing=""),
+]
+CPU_NOISE = [
+    Column("cpu", "CPU"),
+    length("noise_ns", "noise"),
+    count("disturbances", "times", 2),
+    length("longest_ns", "longest"),
+    length("quiet_ns", "longest quiet"),
+    Column("workload", "workload", ", ".join, is_text=True, rank=1, brief=24),
+]
 THREADS = [
     Column("tid", "tid"),
     Column("pid", "pid", rank=5),

@@ -27,6 +27,7 @@ from analyses.queries.criteria import Criteria
 from analyses.queries.events.arguments import error_name
 from analyses.queries.io.disks import SECTOR_BYTES, is_chosen, operations
 from analyses.queries.io.syscalls import busy_lengths, failed
+from analyses.queries.noise.audit import NoiseRow, audit
 from analyses.queries.requests.services import chosen_requests, request_rows
 from analyses.queries.sched.cpus import IN_INTERRUPT
 from analyses.queries.sched.irqs import describe_line
@@ -252,12 +253,24 @@ class _Namer:
             **_attributes(rows, bool, "likely", "unanswered", "overlapped", "slow"),
         }
 
+    def _whole_range(self, count: int) -> Batch:
+        within = self._within
+        return {
+            "begin_ns": _column(np.full(count, within.begin)),
+            "duration_ns": _column(np.full(count, within.length)),
+        }
+
+    def noise(self, rows: list[NoiseRow]) -> Batch:
+        return {
+            **self._whole_range(len(rows)),
+            **_attributes(rows, int, "cpu", "number", "count", "total_ns", "max_ns", "max_begin_ns"),
+            **_attributes(rows, object, "kind", "name", "setting", "advice"),
+        }
+
     def groups(self, rows: list[GroupStats]) -> Batch:
-        """Each row is about the whole range."""
         numbers = [field.name for field in fields(GroupStats) if field.type in (int, int | None) and field.name != "id"]
         return {
-            "begin_ns": _column(np.full(len(rows), self._within.begin)),
-            "duration_ns": _column(np.full(len(rows), self._within.length)),
+            **self._whole_range(len(rows)),
             **_attributes(rows, object, "name", "path", "throttled_by", "io_max"),
             **_attributes(rows, int, *numbers),
         }
@@ -290,7 +303,7 @@ _SOURCES: dict[str, Callable[[Trace], SpanTable[Any]]] = {
     "syscalls": lambda trace: calls_of(trace).spans,
     "requests": lambda trace: trace.block_requests,
 }
-TABLES = (*_SOURCES, "served", "incidents", "groups")
+TABLES = (*_SOURCES, "served", "incidents", "groups", "noise")
 
 
 def batches(trace: Trace, name: str, within: Range) -> Iterator[Batch]:
@@ -301,6 +314,9 @@ def batches(trace: Trace, name: str, within: Range) -> Iterator[Batch]:
         return
     if name == "groups":
         yield namer.groups(group_stats(trace, within, Criteria()))
+        return
+    if name == "noise":
+        yield namer.noise(audit(trace, within, Criteria()).rows)
         return
     if name == "served":
         numbers = chosen_requests(trace, all_requests(trace), within, Criteria())

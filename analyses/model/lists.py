@@ -106,6 +106,7 @@ class Softirq(IntEnum):
     NET_TX = 2
     NET_RX = 3
     BLOCK = 4
+    SCHED = 7
     HRTIMER = 8
     RCU = 9
     VECTORS = 16  # Linux uses ten

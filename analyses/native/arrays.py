@@ -40,6 +40,14 @@ def as_rows(structs: Iterable[Struct], layout: type[Struct]) -> Ints:
     return np.array([one.values() for one in structs], np.int64).reshape(-1, layout.width)
 
 
+def table_from(layout: type[Struct], **columns: Ints | int) -> Table:
+    """A number stands for a column of it, and columns that are not given are 0."""
+    table = np.zeros(np.broadcast(*columns.values()).size, layout.dtype)
+    for name, values in columns.items():
+        table[name] = values
+    return table
+
+
 def distinct(values: Ints) -> Ints:
     """As `np.unique`, which from NumPy 2.3 imports masked arrays, and hashes where sorting is several times quicker."""
     ordered = np.sort(values, axis=None)

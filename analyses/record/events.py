@@ -27,6 +27,8 @@ SAMPLES = "CPU samples"  # as a probe's family
 _SAMPLED = Sampled.IDENTIFIER | Sampled.IP | Sampled.TID | Sampled.TIME | Sampled.CPU
 _SWITCH = "sched:sched_switch"
 _GROUP_EVENTS = ("cgroup:cgroup_attach_task", "cgroup:cgroup_mkdir")  # a kernel need not have cgroups
+# Work items, and the rest that `lttui noise` names: timers, and from Linux 6.4 who sent each IPI.
+_DETAILS = ["workqueue:workqueue_execute_*", "timer:timer_expire_*", "ipi:ipi_send_cpu*"]
 _BESIDES = {Family.RECLAIM: ["compaction:mm_compaction_begin", "compaction:mm_compaction_end"]}
 
 
@@ -97,7 +99,7 @@ def plan_events(system: System, level: str, copying: Copying | None = None) -> E
         for family in families
         if family in PERF.events and (family != Family.VECTORS or re.fullmatch("x86_64|i.86", os.uname().machine))
     }
-    wanted |= {"work items": ["workqueue:workqueue_execute_*"]} if level in (FULL, STACKS) else {}
+    wanted |= {"work items": _DETAILS} if level in (FULL, STACKS) else {}
     try:
         found = {
             about: [probe for name in names for probe in _tracepoints(folder, name)] for about, names in wanted.items()

@@ -53,6 +53,7 @@ CONSOLE = (
     + examples("time", "console")
     + examples("requests", "console")
     + examples("groups", "console")
+    + examples("noise", "console")
 )
 
 

@@ -101,6 +101,7 @@ class _Group(click.Group):
         info.info,
         sched.cpus,
         sched.irqs,
+        sched.noise,
         sched.threads,
         sched.groups,
         stacks.stacks,

@@ -1,4 +1,4 @@
-"""`lttui cpus`, `irqs`, `threads`, `groups` and `periodic`."""
+"""`lttui cpus`, `irqs`, `noise`, `threads`, `groups` and `periodic`."""
 
 from typing import Any
 
@@ -44,6 +44,28 @@ def irqs(target: Target, output: Output, log: bool, per_cpu: bool, **filters: An
         raise click.UsageError("--min is longer than --max.")
     chosen = target.select(**filters)
     output.print(irq_log_report(*chosen) if log else irqs_report(*chosen, per_cpu))
+
+
+@click.command()
+@prints_table
+@cpu_option
+@click.option("--thread", "-t", multiple=True, metavar="NAME_OR_TID", help="This thread is the workload; repeatable.")
+@click.option("--process", "-p", multiple=True, metavar="NAME_OR_PID", help="This process is the workload; repeatable.")
+@click.option("--group", multiple=True, metavar="NAME_OR_PATH", help="This unit, container or pod is; repeatable.")
+def noise(target: Target, output: Output, **filters: Any) -> None:
+    """What disturbs each CPU, and the setting that removes it.
+
+    Noise is all that a CPU does besides idling and running its workload. Unless you name that, it is the thread that
+    had the CPU for most of the time, if one did.
+
+    \b
+    Examples:
+      lttui noise trace/
+      lttui noise trace/ --cpu 1
+    """
+    from tui.reports.noise import noise_report
+
+    output.print(noise_report(*target.select(**filters), output.room))
 
 
 @click.command()

@@ -8,6 +8,7 @@ PANES = {
     "triage": "triage.incidents:TriagePane",
     "timeline": "cpus.timeline:TimelinePane",
     "irqs": "irqs.irqs:IrqsPane",
+    "noise": "irqs.noise:NoisePane",
     "threads": "threads.threads:ThreadsPane",
     "events": "events.events:EventsPane",
     "stacks": "stacks.stacks:StacksPane",

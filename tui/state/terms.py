@@ -1,7 +1,7 @@
 """The filters that are typed after `/`, such as `cpu:1 >2ms eth`. Each term means what its option does."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import combinations
 
 from analyses.base.errors import TraceError
@@ -33,6 +33,11 @@ class Terms:
     criteria: Criteria = field(default_factory=Criteria)
     words: tuple[str, ...] = ()
     phrases: tuple[str, ...] = ()  # what was in double quotes, and so is never a name or a pattern
+
+    def for_cpu(self, cpu: int) -> "Terms":
+        """The same, but for this CPU alone."""
+        others = [term[0] for term in _TERM.finditer(self.text) if (term["key"] or "").lower() != "cpu"]
+        return replace(self, text=" ".join([f"cpu:{cpu}", *others]), criteria=replace(self.criteria, cpus=(cpu,)))
 
     def matches(self, text: str) -> bool:
         lower = text.lower()

@@ -87,6 +87,7 @@ class Painter:
     def _cpus(self, cpus: list[int]) -> Iterator[Cells]:
         trace, scale, found = self._trace, self._scale, self._cpu_cells(cpus)
         together = Cells(backdrop(found, scale))
+        together.paint((found.busy_ns > 0) & (together.inks == CODES[Ink.IDLE]), Ink.BRIEF)
         together.shade(found.busy_ns, scale.lengths, _CPU_CODES[found.states])
         wide = query.wide_cpu_spans(trace, cpus, scale.view, self._wide_ns)
         rare = np.maximum(

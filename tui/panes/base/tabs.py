@@ -16,7 +16,7 @@ class Tab(NamedTuple):
 TABS = {  # by their keys
     "1": Tab("Triage", "What was late, and why?", {"triage": "Incidents", "spans": "Spans"}),
     "2": Tab("CPUs", "What ran where, moment by moment?", {"timeline": "CPUs"}),
-    "3": Tab("IRQs", "Which interrupts took the time?", {"irqs": "IRQs"}),
+    "3": Tab("IRQs", "What interrupts each CPU?", {"irqs": "IRQs", "noise": "Noise"}),
     "4": Tab(
         "Threads",
         "Where did a thread's time go?",

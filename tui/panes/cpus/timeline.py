@@ -18,7 +18,7 @@ from tui.drawing.scale import Scale, framing, placed
 from tui.drawing.table import scrolled
 from tui.panes.base.pane import Pane, key
 from tui.reports.spans import NO_THREAD
-from tui.state.position import Subject
+from tui.state.position import RowChoice, Subject
 from tui.state.session import Question, Session
 from tui.state.terms import Terms
 from tui.timeline import moves, ruler
@@ -51,7 +51,7 @@ class TimelinePane(Pane):
     HAS_CURSOR = True
     HINTS = (
         "w/s zoom  a/d pan  ,/. step  enter events  x explain  / find  "
-        "u waker  U woken  c follow  p pin  space unfold  D hide  m mark  g go to"
+        "I noise  u waker  U woken  c follow  p pin  space unfold  D hide  m mark  g go to"
     )
     BINDINGS: ClassVar[list[BindingType]] = [
         key("left,h", "shift(-1)", "Cursor left"),
@@ -75,6 +75,7 @@ class TimelinePane(Pane):
         key("U", "woken", "Jump to the thread that it woke"),
         key("c", "follow", "Follow the thread to its next CPU"),
         key("t", "details", "Details of the thread or interrupt"),
+        key("I", "noise", "What disturbs the row's CPU"),
         key("left_square_bracket", "anomaly(-1)", "Previous anomaly or loss"),
         key("right_square_bracket", "anomaly(1)", "Next anomaly or loss"),
         key("n", "repeat(1)", "Next match"),
@@ -289,6 +290,14 @@ class TimelinePane(Pane):
             return self.session.show_row("groups", track.number)
         line = track.number if track.kind == TrackKind.LINE else moves.interrupt_on(trace, track, time)
         return self.session.show_line(line) if line else self.session.show_thread(moves.thread_on(trace, track, time))
+
+    def action_noise(self) -> None:
+        cpu = moves.cpu_of(*self._here)
+        if cpu is None:
+            raise TraceError("choose a CPU's row first")
+        position = self.session.go("noise")
+        position.filters["noise"] = position.filters.get("noise", Terms()).for_cpu(cpu)
+        position.choices["noise"], position.sections["noise"] = RowChoice(), 0
 
     def action_explain(self) -> None:
         """A span or call that was just opened is explained whole, and not by whatever it begins with."""

@@ -96,6 +96,11 @@ _FORMS = {
         "work struct *: function {function:text}" + _IP,
         "work struct *: function {function:text}",
     ],
+    "timer_expire_entry": ["timer=* function={function:text} now=", "timer=* function={function:text}", "*"],
+    "csd_function_entry": ["func={func:text}, csd=", "*"],
+    "csd_queue_cpu": ["cpu={cpu} callsite=* func={func:text} csd=", "*"],
+    "ipi_send_cpu": ["cpu={cpu} callsite=* callback={callback:text}", "*"],
+    "nmi_handler": ["{handler:text}() delta_ns: {delta_ns} ", "{handler:text} delta_ns: {delta_ns} ", "*"],
     "(?!ipi_)\\w+_(entry|exit)": ["vector={vector}"],
 }
 
