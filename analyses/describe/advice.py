@@ -11,7 +11,7 @@ from analyses.model.lists import HARDWARE_NOISE, PER_CPU_IRQS
 from analyses.model.recording import Family
 from analyses.model.runtimes import RUNTIMES
 from analyses.model.tables import LineKind, Priority, Reclaim, describe_priority, is_real_time
-from analyses.model.thresholds import FAIR_WAIT_NS, UNCONFIRMED_LEAD
+from analyses.model.thresholds import FAIR_WAIT_NS, OFTEN, UNCONFIRMED_LEAD
 from analyses.sources.tracers.known import tracer_of
 
 _FAIR_SERVER_SINCE = (6, 12)
@@ -42,7 +42,7 @@ _LINKS = {
 }
 _BESIDE_IDLE = (
     "Other CPUs had room, so affinity or the load balancer kept them on CPU {cpu}. Check `taskset -p {waiters_tid}`, "
-    "the cgroup's cpuset.cpus, and isolcpus, whose CPUs are never balanced. An offline CPU looks idle too."
+    "the cgroup's cpuset.cpus, and isolcpus, whose CPUs are never balanced."
 )
 _QUEUED = "Requests queued meanwhile. Move such work off the threads that serve them, or add workers."
 
@@ -57,10 +57,17 @@ def advice(told: Explanation) -> str:
         return neighbour_advice(told.neighbour, told.main.cpu)
     if told.crowd and _had_room(told):
         return _Advice(told).fill(_BESIDE_IDLE)
-    if told.crowd:
+    if told.crowd and told.crowd.parts[0].duration_ns < OFTEN * told.crowd.duration_ns:
         return (
-            f"CPU {told.main.cpu} had more runnable threads than it could serve. Run fewer threads of "
-            f"{told.crowd.parts[0].comm}, limit them (cpu.weight, cpu.max, nice), or give the victim CPUs of its own."
+            f"CPU {told.main.cpu} had more runnable threads than it could serve, and no one program is to blame. Run "
+            "less at once, or give the victim more weight (cpu.weight, nice) or CPUs of its own."
+        )
+    if told.crowd:
+        most = told.crowd.parts[0]
+        limit = f"Run fewer threads of {most.comm}, limit them" if most.threads > 1 else f"Limit {most.comm}"
+        return (
+            f"CPU {told.main.cpu} had more runnable threads than it could serve. {limit} (cpu.weight, cpu.max, nice), "
+            "or give the victim CPUs of its own."
         )
     text, recording = _Advice(told).fill(_template(told)), told.recording
     if missing := [family for family in told.main.type.wants if not recording.has(family)]:

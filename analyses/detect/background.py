@@ -10,6 +10,8 @@ from analyses.model.thresholds import BURST_BYTES, BURST_FACTOR, MAJORITY, NOTAB
 from analyses.native.arrays import Mask, Table
 from analyses.trace import Trace, per_trace
 
+BY_TRACER = "the tracer caused it"
+
 
 class Background:
     """A kernel thread with a real-time priority is a victim like any other, and so is a thread that was asked for.
@@ -39,7 +41,7 @@ class Background:
         is_urgent = is_real_time(wait.prio) or (self._storage[wait.thread] and wait.length >= SLOW_STORAGE_NS)
         if self.kernel[wait.thread] and not is_urgent:
             return "a kernel thread"
-        return "the tracer caused it" if wait.thread not in self._asked_for and is_tracers_doing(delay) else None
+        return BY_TRACER if wait.thread not in self._asked_for and is_tracers_doing(delay) else None
 
 
 @per_trace

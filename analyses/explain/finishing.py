@@ -115,7 +115,7 @@ def _other_cpus(delay: Delay) -> OtherCpus | None:
     if is_brief or delay.trace.owners.is_kernel[waiter]:
         return None
     queued = {id(one): one for holder in holders for one in stretches[holder]}
-    return other_cpus(delay.trace, list(queued.values()), delay.path.has_strayed)
+    return other_cpus(delay.trace, list(queued.values()))
 
 
 def _sufferer(delay: Delay) -> int:

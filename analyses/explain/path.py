@@ -90,7 +90,6 @@ class Path:
         self.inside: dict[Culprit, list[Part]] = defaultdict(list)  # of a cause that goes on
         self.links: Counter[tuple[Link | None, int]] = Counter()  # how long it followed each to which thread
         self.is_guessed = False  # it follows a waker that may only have been interrupted
-        self.has_strayed = False  # a thread changed queues unseen
         self.steps = 0
         self.runs: dict[int, list[Leg]] = defaultdict(list)
         self._pending = [] if parts else [_Visit(thread, begin, end, 0, thread)]
@@ -262,7 +261,7 @@ class Path:
     def _waiting(self, span: ThreadSpan, begin: int, end: int) -> None:
         queues = [(span.end, span.cpu)]  # until when it was on which CPU's queue
         if span.flags & Flag.STRAYED:  # so it is no sign of anything that its first CPU went idle
-            queues, self.has_strayed = likely_queues(self._trace, span), True
+            queues = likely_queues(self._trace, span)
             span.flags &= ~Flag.PASSED_OVER
         elif span.flags & Flag.MOVED:
             moves = self._trace.changes.rows(span.thread, span.begin, span.end + 1)

@@ -16,3 +16,4 @@ KERNEL_THREAD = re.compile(
 STORAGE_THREAD = re.compile(r"jbd2/.*|kjournald|btrfs-transacti|f2fs_ckpt-.*|usb-storage|mmcqd/.*")
 RCU_THREAD = re.compile(r"rcu_.*|rcu[a-z]*/\d+")
 STOPPER_THREAD = re.compile(r"migration/\d+")
+HOTPLUG_THREAD = re.compile(r"(migration|cpuhp)/\d+")

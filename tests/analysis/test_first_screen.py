@@ -13,7 +13,7 @@ from analyses.model.records import Missing
 from analyses.queries.criteria import Criteria, criteria_in
 from tests.analysis import plots
 from tests.analysis.stories import diagnoses, long_in_background, long_ones, ranked, stalls, told
-from tests.support.scene import MS, UNINTERRUPTIBLE, Scene
+from tests.support.scene import MS, RUNNABLE, SLEEPING, UNINTERRUPTIBLE, Scene
 from tui.reports.triage import circumstances, other_victims, triage_report
 
 
@@ -115,7 +115,8 @@ def behind_the_tracer(scene):
 def test_what_the_tracer_caused_is_background_and_still_fails_the_gate(scene):
     behind_the_tracer(scene)
     assert long_in_background(scene) == [("app", "the tracer caused it")] and fails_gate(scene, 30)
-    assert [row.comm for row in stalls(scene)] == ["api"] and not ranked(scene).stands_out
+    assert [row.comm for row in stalls(scene)] == ["api"]
+    assert ranked(scene).headline.endswith("longest delay is 500 us, apart from 40.0 ms that the tracer itself caused")
 
 
 def test_unless_the_user_asks_about_that_thread(scene):
@@ -216,6 +217,20 @@ def test_other_cpus_that_were_idle_are_named(sparse, idle, words):
     (row,) = stalls(sparse)
     assert row.summary.endswith(f"worker held CPU 0 for 60.0 ms (100%), while {words} idle")
     assert "affinity or the load balancer" in row.advice
+
+
+def test_a_cpu_that_was_likely_taken_offline_had_no_room(scene):
+    plots.keep_waiting(scene.cpus[0], 10, "app", 60)
+    scene.cpus[1].switch(0, "migration/1").switch(1, None)
+    scene.cpus[2].switch(0, "cron").switch(1, None)
+    assert told(scene)[0].endswith("while CPU 2 was idle")
+
+
+def test_the_advice_blames_no_program_that_was_a_small_part_of_a_crowd(scene):
+    cpu = scene.cpus[0].switch(0, "app")
+    for number, name in enumerate(["backup", "cron", "mail", "index", "scan", "app"]):
+        cpu.switch(10 + 10 * number, name, RUNNABLE if number == 0 else SLEEPING)
+    assert "no one program is to blame" in stalls(scene)[0].advice
 
 
 @pytest.mark.parametrize("mover", [None, "migration/0"])

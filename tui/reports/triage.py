@@ -54,9 +54,9 @@ def circumstances(finding: Finding) -> str:
 
 
 def other_victims(head: Finding) -> str:
-    """Of the same incident, each with its longest delay at that time."""
+    """Of the same incident, each with its longest delay at that time. The tracer's threads are left out."""
     longest: dict[int, Wait] = {}
-    for finding in head.others:
+    for finding in (one for one in head.others if not head.worst.trace.owners.is_tracer[one.worst.wait.thread]):
         longest.setdefault(finding.worst.wait.thread, finding.shared or finding.worst.wait)
     longest.pop(head.worst.wait.thread, None)
     waits = list(longest.values())

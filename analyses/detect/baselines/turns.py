@@ -97,7 +97,7 @@ def long_turns(
     for_device[sleeps.rows] = np.where(rests.may_be_driver, sleeps.lengths, 0)
     is_for_device = in_each_turn(np.add, for_device) > MAJORITY * length
     times, usual_for_device = medians(site[is_for_device], length[is_for_device], count)
-    is_in_doubt = is_for_device & (times[site] >= HABITUAL) & (length <= CHANGE_FACTOR * usual_for_device[site])
+    is_in_doubt = is_for_device & (times[site] >= HABITUAL) & (length < UNUSUAL_TURN * usual_for_device[site])
     is_in_doubt |= in_each_turn(np.add, doubtful) > (1 - MOSTLY) * length
 
     is_held_up, is_busy = work < MAJORITY * length, (length >= UNUSUAL_WORK * usual) & (length >= NOTABLE_NS)

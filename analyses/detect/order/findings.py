@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from sortedcontainers import SortedList
 
+from analyses.base.times import format_length
 from analyses.describe.explanation import Explanation
 from analyses.describe.sentences import headline
+from analyses.detect.background import BY_TRACER
 from analyses.detect.gate import Measured
 from analyses.explain.causes.on_cpu import held_cpu
 from analyses.explain.delay import Delay
@@ -121,7 +123,11 @@ class Triage:
         if self.measured and not self.notable:
             return self.measured.sentence
         top = self.notable or self.longest
-        return headline(top.explanation if top else None, self.stands_out, is_sure=self.blind_spot is None)
+        said = headline(top.explanation if top else None, self.stands_out, is_sure=self.blind_spot is None)
+        by_tracer = max((one.worst.wait.length for one in self.findings if one.background == BY_TRACER), default=0)
+        if self.stands_out or by_tracer <= (top.worst.wait.length if top else 0):
+            return said
+        return f"{said}, apart from {format_length(by_tracer)} that the tracer itself caused"
 
     @property
     def stands_out(self) -> bool:

@@ -80,7 +80,7 @@ def throttles(trace: Trace, span: ThreadSpan, cpu: int, until: int) -> list[Thro
 def runs_unseen(trace: Trace, thread: int) -> bool:
     """Whether its switches keep going missing, uncounted. One more that did looks just like a throttle."""
     is_often = trace.threads["unseen_waits"][thread] >= HABITUAL
-    return bool(is_often) and any(loss.reason is LossReason.CONTRADICTED for loss in trace.facts.losses)
+    return bool(is_often) and any(loss.reason == LossReason.CONTRADICTED for loss in trace.facts.losses)
 
 
 def _apart(parts: list[Throttle]) -> list[Throttle]:
