@@ -24,8 +24,8 @@ _GUESSED_ANSWERS = (
 def request_candidates(trace: Trace, chosen: Mask, least_ns: int) -> Table:
     """A request's victim is its client; or its server, if the client is elsewhere or is not among the chosen."""
     requests = requests_of(trace)
-    rows = requests.rows
-    victims = np.where(chosen[rows["client"]], rows["client"], rows["server"])
+    rows, clients = requests.rows, requests.column("client")
+    victims = np.where(chosen[clients], clients, requests.column("server"))
     evidence = _evidence(requests, slice(None), trace.whole.end)
     numbers = np.flatnonzero(
         ~among(evidence, Evidence.NONE, Evidence.USUAL_REQUEST) & chosen[victims] & (requests.lengths >= least_ns)
@@ -38,12 +38,12 @@ def request_candidates(trace: Trace, chosen: Mask, least_ns: int) -> Table:
 
 
 def _evidence(requests: Requests, which: slice, trace_end: int) -> Ints:
-    rows, is_slow = requests.rows[which], requests.is_slow[which]
-    was_closed = (rows["flags"] & RequestFlag.UNANSWERED > 0) & (rows["end"] < trace_end)  # a goodbye needs no answer
+    rows, flags, is_slow = requests.rows[which], requests.column("flags")[which], requests.is_slow[which]
+    was_closed = (flags & RequestFlag.UNANSWERED > 0) & (rows["end"] < trace_end)  # a goodbye needs no answer
     cases = {  # the first that holds
-        Evidence.NONE: rows["flags"] & RequestFlag.UNPROVEN > 0,
+        Evidence.NONE: flags & RequestFlag.UNPROVEN > 0,
         Evidence.USUAL_REQUEST: ~is_slow & ((requests.usual[which] > 0) | was_closed),
-        Evidence.OVERLAPPED_REQUEST: rows["flags"] & RequestFlag.OVERLAPPED > 0,
+        Evidence.OVERLAPPED_REQUEST: flags & RequestFlag.OVERLAPPED > 0,
         Evidence.UNJUDGED_REQUEST: ~is_slow,
     }
     return np.select(list(cases.values()), list(cases), Evidence.SLOW_REQUEST)
@@ -64,8 +64,8 @@ def request_wait(trace: Trace, requests: Requests, number: int, thread: int) -> 
 
 def _times_as_slow(requests: Requests, request: Request) -> int:
     """On how many occasions its service took half as long or more. Requests that wait together are one occasion."""
-    is_alike = (requests.rows["service"] == request.service) & requests.is_slow
-    alike = requests.rows[is_alike & (requests.lengths >= MAJORITY * (request.end - request.begin))]
+    alike = requests.rows[requests.is_slow & (requests.lengths >= MAJORITY * (request.end - request.begin))]
+    alike = alike[alike["service"] == request.service]
     count = free_from = 0
     for begin, end in alike[["begin", "end"]][alike["end"].argsort()].tolist():
         if begin >= free_from and count < HABITUAL:
@@ -81,12 +81,14 @@ def told_by_requests(trace: Trace, found: Table) -> Mask:
     """
     requests = requests_of(trace)
     is_wait, is_turn = among(found["evidence"], *_GUESSED_ANSWERS), among(found["evidence"], *TURNS)
-    is_sure = requests.rows["flags"] & (RequestFlag.OVERLAPPED | RequestFlag.UNPROVEN) == 0
+    if not (is_wait | is_turn).any():
+        return is_wait
+    is_sure = requests.column("flags") & (RequestFlag.OVERLAPPED | RequestFlag.UNPROVEN) == 0
     is_slow = is_sure & requests.is_slow
-    told = is_wait & _is_inside(found, requests.rows, "client", is_sure)
+    told = is_wait & _is_inside(found, requests, "client", is_sure)
     told |= (is_wait | is_turn) & _is_between_requests(trace, found)
     for side in ("client", "server"):
-        told |= (is_wait | is_turn) & _is_inside(found, requests.rows, side, is_slow)
+        told |= (is_wait | is_turn) & _is_inside(found, requests, side, is_slow)
     return told
 
 
@@ -94,11 +96,12 @@ def told_by_requests(trace: Trace, found: Table) -> Mask:
 def _servers_in_full_view(trace: Trace) -> Mask:
     """The threads that serve, in processes all of whose requests are seen from their arrival on."""
     requests, process = requests_of(trace), trace.owners.eldest
-    rows, ends = requests.rows[requests.rows["server"] > 0], requests.ends
-    is_doubtful = (rows["arrived"] < 0) | (rows["flags"] & (RequestFlag.OVERLAPPED | RequestFlag.UNPROVEN) > 0)
-    in_view: Mask = np.bincount(rows["server"], minlength=len(process)) >= HABITUAL
-    counts = np.bincount(process[rows["server"]], minlength=len(process))
-    in_view &= (np.bincount(process[rows["server"]], is_doubtful, len(process)) <= (1 - NEARLY_ALL) * counts)[process]
+    is_served, ends = requests.column("server") > 0, requests.ends
+    servers, flags = requests.column("server")[is_served], requests.column("flags")[is_served]
+    is_doubtful = (requests.rows["arrived"][is_served] < 0) | (flags & (RequestFlag.OVERLAPPED | RequestFlag.UNPROVEN) > 0)
+    in_view: Mask = np.bincount(servers, minlength=len(process)) >= HABITUAL
+    counts = np.bincount(process[servers], minlength=len(process))
+    in_view &= (np.bincount(process[servers], is_doubtful, len(process)) <= (1 - NEARLY_ALL) * counts)[process]
     return in_view & ~np.isin(process, process[ends.facts["thread"][ends.is_stream]])
 
 
@@ -107,18 +110,20 @@ def _is_between_requests(trace: Trace, found: Table) -> Mask:
     requests, process = requests_of(trace), trace.owners.eldest
     is_between: Mask = _servers_in_full_view(trace)[found["thread"]]
     for server in distinct(process[found["thread"][is_between]]).tolist():
-        its = requests.rows[["begin", "end"]][process[requests.rows["server"]] == server]
+        its = np.flatnonzero(process[requests.column("server")] == server)
+        begins, ends = requests.rows["begin"][its], requests.rows["end"][its]
         is_own = is_between & (process[found["thread"]] == server)
-        last = its["begin"].searchsorted(found["end"][is_own]) - 1
-        is_between[is_own] = (last < 0) | (np.maximum.accumulate(its["end"])[last] <= found["begin"][is_own])
+        last = begins.searchsorted(found["end"][is_own]) - 1
+        is_between[is_own] = (last < 0) | (np.maximum.accumulate(ends)[last] <= found["begin"][is_own])
     return is_between
 
 
-def _is_inside(found: Table, rows: Table, side: str, among: Mask) -> Mask:
+def _is_inside(found: Table, requests: Requests, side: str, among: Mask) -> Mask:
     """Whether most of each candidate lies in one of these requests, with its own thread on that side."""
-    numbers = np.flatnonzero(among & np.isin(rows[side], found["thread"]))
-    numbers = numbers[rows[side][numbers].argsort(kind="stable")]
-    threads, firsts = np.unique(rows[side][numbers], return_index=True)
+    rows, on_side = requests.rows, requests.column(side)
+    numbers = np.flatnonzero(among & np.isin(on_side, found["thread"]))
+    numbers = numbers[on_side[numbers].argsort(kind="stable")]
+    threads, firsts = np.unique(on_side[numbers], return_index=True)
     is_inside = np.zeros(len(found), np.bool_)
     for thread, its in zip(threads.tolist(), np.split(numbers, firsts[1:]), strict=False):
         is_own = found["thread"] == thread

@@ -41,5 +41,13 @@ def messages_of(trace: Trace) -> Messages:
         for name, column in columns.items():
             column[count : count + len(spans)] = spans[name]
         count += len(spans)
-    order = stable_order(columns["channel_end"][:count])
-    return Messages({name: columns.pop(name).take(order) for name in _TYPES})
+    places = np.empty(count, np.int64)
+    places[stable_order(columns["channel_end"][:count])] = np.arange(count)
+    return Messages({name: _placed(columns.pop(name)[:count], places) for name in _TYPES})
+
+
+def _placed(values: Ints, places: Ints) -> Ints:
+    """Quicker than taking them in order, which would read from all over memory: each end's places follow one another."""
+    placed = np.empty_like(values)
+    placed[places] = values
+    return placed

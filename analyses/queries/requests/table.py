@@ -10,18 +10,17 @@ import numpy as np
 from analyses.base.statistics import medians
 from analyses.model.lists import Opened, Protocol
 from analyses.model.readings import Growth
-from analyses.model.requests import KnownBy, Request, RequestFlag
+from analyses.model.requests import KnownBy, RequestFlag
 from analyses.model.syscalls import Waits
 from analyses.model.tables import Change, Direction, MessageFlag, Status
 from analyses.model.thresholds import FIRST_SYN_TIMEOUT_NS, HABITUAL, MOSTLY, REACTION_NS, SHORTEST_RTO_NS, UNUSUAL_WAIT
-from analyses.native.arrays import Ints, Mask, Table, distinct, joined, stable_order
+from analyses.native.arrays import Ints, Mask, Table, distinct, stable_order
 from analyses.queries.programs import telling_name, units_of
+from analyses.queries.requests.draft import TIMES, Draft
 from analyses.queries.requests.ends import Ends, ends_of
 from analyses.queries.requests.messages import Messages, messages_of
 from analyses.queries.requests.overflows import fullest_queue, overflows
 from analyses.trace import Trace, per_trace
-
-_TIMES = "connected", "sent", "arrived", "taken", "answered", "reply_arrived", "received"
 
 
 class Service(NamedTuple):
@@ -56,6 +55,16 @@ class Requests:
     first_answers: Ints  # by end: when it had the answer to a request from before the trace, or -1
     earlier_medians: Ints  # by service: from before the trace, or 0
 
+    def column(self, name: str) -> Ints:
+        """A copy that is kept, and is several times quicker to pass over than `rows[name]`."""
+        if name not in self._columns:
+            self._columns[name] = self.rows[name].copy()
+        return self._columns[name]
+
+    @cached_property
+    def _columns(self) -> dict[str, Ints]:
+        return {}
+
     @cached_property
     def lengths(self) -> Ints:
         lengths: Ints = self.rows["end"] - self.rows["begin"]
@@ -64,7 +73,7 @@ class Requests:
     @cached_property
     def is_plain(self) -> Mask:
         """Answered, and overlapping no other: only these have a length that counts."""
-        found: Mask = self.rows["flags"] & (RequestFlag.UNANSWERED | RequestFlag.OVERLAPPED | RequestFlag.DROPPED) == 0
+        found: Mask = self.column("flags") & (RequestFlag.UNANSWERED | RequestFlag.OVERLAPPED | RequestFlag.DROPPED) == 0
         return found
 
     @cached_property
@@ -75,28 +84,29 @@ class Requests:
         trace cuts short counts for that, with the length that is known.
         """
         rows, lengths, is_plain, count = self.rows, self.lengths, self.is_plain, len(self.services)
-        counts, of_service = medians(rows["service"][is_plain], lengths[is_plain], count)
+        service, server_end = rows["service"].copy(), rows["server_end"].copy()
+        counts, of_service = medians(service[is_plain], lengths[is_plain], count)
         earlier = np.pad(self.earlier_medians, (0, count - len(self.earlier_medians)))
         of_service = np.where(earlier > 0, earlier, of_service)
-        channel = np.where(rows["server_end"] > 0, rows["server_end"], rows["client_end"])
+        channel = np.where(server_end > 0, server_end, rows["client_end"])
         begun_before = np.flatnonzero(self.first_answers >= 0)
         channels, samples = np.append(channel, begun_before), np.append(lengths, self.first_answers[begun_before])
         on_channel, of_channel = medians(channels, samples, len(self.ends.peer), lower=True)
-        callers, caller = np.unique(rows["client"] * count + rows["service"], return_inverse=True)
+        callers, caller = np.unique(self.column("client") * count + service, return_inverse=True)
         by_caller, of_caller = medians(caller[is_plain], lengths[is_plain], len(callers), lower=True)
         usual = np.maximum.reduce(
             [
-                of_service[rows["service"]],
+                of_service[service],
                 np.where((on_channel[channel] > 1) & (channel > 0), of_channel[channel], 0),
                 np.where(by_caller[caller] >= HABITUAL, of_caller[caller], 0),
             ]
         )
-        return np.where(((counts >= HABITUAL) | (earlier > 0))[rows["service"]], usual, 0)
+        return np.where(((counts >= HABITUAL) | (earlier > 0))[service], usual, 0)
 
     @cached_property
     def is_slow(self) -> Mask:
-        was_resent = self.rows["flags"] & (RequestFlag.RESENT | RequestFlag.HANDSHAKE_RESENT) > 0
-        is_judged = (self.usual > 0) & (self.rows["flags"] & RequestFlag.UNPROVEN == 0)
+        was_resent = self.column("flags") & (RequestFlag.RESENT | RequestFlag.HANDSHAKE_RESENT) > 0
+        is_judged = (self.usual > 0) & (self.column("flags") & RequestFlag.UNPROVEN == 0)
         found: Mask = was_resent | (is_judged & (self.lengths >= UNUSUAL_WAIT * self.usual))
         return found
 
@@ -125,9 +135,9 @@ def requests_of(trace: Trace) -> Requests:
     del messages
     rows = _joined(*sides, ends)
     del sides
-    rows = _with_handshakes(rows, ends)
+    _add_handshakes(rows, ends)
     rows["flags"][rows["received"] >= 0] &= ~RequestFlag.ANSWER_UNSEEN
-    rows = _extended(rows, _dropped(trace, rows, ends))
+    rows.extend(_dropped(trace, rows, ends))
     _set_extents(trace, rows, ends)
     own_end = np.where(rows["server"] > 0, rows["server_end"], rows["client_end"])
     rows["known_by"] = np.where(ends.facts["has_events"][own_end], KnownBy.SOCKETS, KnownBy.SYSCALLS)
@@ -143,8 +153,8 @@ def requests_of(trace: Trace) -> Requests:
     rows["flags"] |= np.where(ends.is_unproven[own_end], RequestFlag.UNPROVEN, 0)
     is_tracers = trace.owners.is_tracer[rows["client"]] | trace.owners.is_tracer[rows["server"]]
     kept = np.flatnonzero(~ends.is_stream[own_end] & ~is_notice & ~is_tracers)
-    rows = rows.take(kept[stable_order(rows["begin"][kept])])
-    return Requests(rows, services, ends, streams, first_answers, _earlier_medians(trace, services))
+    table = rows.into_table(kept[stable_order(rows["begin"][kept])])
+    return Requests(table, services, ends, streams, first_answers, _earlier_medians(trace, services))
 
 
 def _earlier_medians(trace: Trace, services: list[Service]) -> Ints:
@@ -160,19 +170,15 @@ def _earlier_medians(trace: Trace, services: list[Service]) -> Ints:
     return found
 
 
-def _are_lone_notices(trace: Trace, rows: Table, ends: Ends, own_end: Ints) -> Mask:
+def _are_lone_notices(trace: Trace, rows: Draft, ends: Ends, own_end: Ints) -> Mask:
     """The only datagram on its socket, unanswered, whose sender did not go on to wait for input."""
     found: Mask = (rows["flags"] & RequestFlag.UNANSWERED > 0) & (rows["server"] == 0) & (rows["sent"] >= 0)
     found &= (ends.facts["protocol"][own_end] == Protocol.UDP) & (np.bincount(own_end)[own_end] == 1)
     for row in np.flatnonzero(found).tolist():
-        client, sent = rows[["client", "sent"]][row].tolist()
+        client, sent = rows["client"].item(row), rows["sent"].item(row)
         sleep = trace.thread_spans.neighbour(client, sent - 1, 1, lambda spans: spans["state"] == Status.SLEEPING)
         found[row] = sleep is None or trace.waits_in(sleep.syscall) not in (Waits.INPUT, Waits.READY, Waits.UNTOLD)
     return found
-
-
-def _extended(rows: Table, more: Table) -> Table:
-    return joined([rows, more]) if len(more) else rows
 
 
 def _first_answers(messages: Messages, ends: Ends) -> Ints:
@@ -185,8 +191,7 @@ def _first_answers(messages: Messages, ends: Ends) -> Ints:
 
 
 def blank_requests(count: int) -> Table:
-    blank = np.array([-1 if column in _TIMES else 0 for column in Request.columns])
-    return np.tile(blank, count).view(Request.dtype)
+    return Draft.blank(count).into_table(np.arange(count))
 
 
 def _with_answers(messages: Messages, is_question: Mask) -> tuple[Messages, Messages, Mask]:
@@ -197,13 +202,13 @@ def _with_answers(messages: Messages, is_question: Mask) -> tuple[Messages, Mess
     return questions, answers, is_answer & (answers["state"] != Direction.UNREAD)
 
 
-def _served(trace: Trace, messages: Messages, ends: Ends) -> Table:
+def _served(trace: Trace, messages: Messages, ends: Ends) -> Draft:
     """The server's side."""
     is_question = ends.is_server[messages["channel_end"]] & (messages["state"] != Direction.OUT)
     questions, answers, is_answered = _with_answers(messages, is_question)
     is_by_ring = questions["flags"] & MessageFlag.BY_RING > 0
     is_answered &= ~is_by_ring
-    rows, is_taken = blank_requests(len(questions)), questions["state"] == Direction.IN
+    rows, is_taken = Draft.blank(len(questions)), questions["state"] == Direction.IN
     rows["server_end"], rows["taker"] = questions["channel_end"], questions["thread"]
     rows["arrived"] = np.where(questions["queued"] >= 0, questions["begin"] - questions["queued"], -1)
     rows["taken"] = np.where(is_taken, questions["begin"], -1)
@@ -228,11 +233,11 @@ def _last_writes(trace: Trace, answers: Messages, is_answer: Mask) -> Ints:
     return np.where(is_as_usual & is_set[process], answers["begin"] + answers["lasted"], answers["begin"])
 
 
-def _asked(messages: Messages, ends: Ends) -> Table:
+def _asked(messages: Messages, ends: Ends) -> Draft:
     """The client's side."""
     is_question = ends.is_client[messages["channel_end"]] & (messages["state"] == Direction.OUT)
     questions, answers, is_answered = _with_answers(messages, is_question)
-    rows, end = blank_requests(len(questions)), questions["channel_end"]
+    rows, end = Draft.blank(len(questions)), questions["channel_end"]
     rows["client_end"], rows["client"], rows["sent"] = end, questions["thread"], questions["begin"]
     rows["received"] = np.where(is_answered, np.maximum(answers["begin"], questions["begin"]), -1)
     rows["reply_arrived"] = np.where(is_answered & (answers["queued"] >= 0), answers["begin"] - answers["queued"], -1)
@@ -245,12 +250,12 @@ def _asked(messages: Messages, ends: Ends) -> Table:
     return rows
 
 
-def _joined(served: Table, asked: Table, ends: Ends) -> Table:
+def _joined(served: Draft, asked: Draft, ends: Ends) -> Draft:
     """What a server takes is what its peer last sent. Both tables are in order of end and time."""
     served["client_end"] = ends.peer[served["server_end"]]
     served["client"] = ends.facts["thread"][served["client_end"]]
     seen = np.where(served["taken"] >= 0, served["taken"], served["arrived"])
-    match = _last_before(asked["client_end"].copy(), asked["sent"].copy(), served["client_end"], seen)
+    match = _last_before(asked["client_end"], asked["sent"], served["client_end"], seen)
     is_matched = (match >= 0) & (np.append(asked["client_end"], -1)[match] == served["client_end"])
     is_matched[1:] &= ~is_matched[:-1] | (match[1:] != match[:-1])
     own = match[is_matched]
@@ -259,11 +264,12 @@ def _joined(served: Table, asked: Table, ends: Ends) -> Table:
     # On one machine a message is there once it is written, unless an event says that it came later.
     served["arrived"][is_matched] = np.maximum(served["arrived"][is_matched], asked["sent"][own])
     served["flags"][is_matched] |= asked["flags"][own]
-    rest = asked.compress(np.bincount(own, minlength=len(asked)) == 0)
+    rest = asked.only(np.bincount(own, minlength=len(asked)) == 0)
     rest["server_end"] = ends.peer[rest["client_end"]]
     rest["server"] = rest["taker"] = ends.facts["thread"][rest["server_end"]]
     rest["arrived"] = np.where((rest["server"] > 0) & (rest["received"] < 0), rest["sent"], -1)
-    return _extended(served, rest)
+    served.extend(rest)
+    return served
 
 
 def _last_before(ends: Ints, times: Ints, wanted_ends: Ints, wanted_times: Ints) -> Ints:
@@ -277,7 +283,7 @@ def _last_before(ends: Ints, times: Ints, wanted_ends: Ints, wanted_times: Ints)
     return found
 
 
-def _with_handshakes(rows: Table, ends: Ends) -> Table:
+def _add_handshakes(rows: Draft, ends: Ends) -> None:
     """A connection is part of its first request if that followed at once. Else only a slow one is a request itself."""
     facts = ends.facts
     asked = np.flatnonzero(rows["sent"] >= 0)
@@ -299,19 +305,19 @@ def _with_handshakes(rows: Table, ends: Ends) -> Table:
 
     is_late[used[is_prompt]] = False
     alone = np.flatnonzero(is_late | (is_made & (facts["established"] < 0)))
-    handshakes = blank_requests(len(alone))
+    handshakes = Draft.blank(len(alone))
     handshakes["client_end"], handshakes["server_end"] = alone, ends.peer[alone]
     handshakes["client"], handshakes["connected"] = facts["thread"][alone], facts["opened"][alone]
     handshakes["received"], handshakes["flags"] = facts["established"][alone], RequestFlag.HANDSHAKE_RESENT
-    return _extended(rows, handshakes)
+    rows.extend(handshakes)
 
 
-def _dropped(trace: Trace, rows: Table, ends: Ends) -> Table:
+def _dropped(trace: Trace, rows: Draft, ends: Ends) -> Draft:
     """One for each overflow that no client on this machine accounts for."""
     local = rows["connected"][rows["flags"] & RequestFlag.HANDSHAKE_RESENT > 0]
     from_afar = (one for one in overflows(trace) if not _is_after_any(one, local))
     found = [queue for one in from_afar if (queue := fullest_queue(ends.facts, one))]
-    dropped = blank_requests(len(found))
+    dropped = Draft.blank(len(found))
     dropped["server_end"], dropped["connected"] = np.array(found, np.int64).reshape(-1, 2).T
     dropped["server"] = ends.facts["thread"][dropped["server_end"]]
     dropped["received"] = dropped["connected"] + FIRST_SYN_TIMEOUT_NS
@@ -324,11 +330,11 @@ def _is_after_any(overflow: Growth, connects: Ints) -> bool:
     return bool(((connects < overflow.end) & (connects > overflow.begin - 2 * FIRST_SYN_TIMEOUT_NS)).any())
 
 
-def _set_extents(trace: Trace, rows: Table, ends: Ends) -> None:
+def _set_extents(trace: Trace, rows: Draft, ends: Ends) -> None:
     """One with no answer lasts until either end is closed, or its process ends or becomes another program."""
     trace_end = trace.whole.end
-    rows["begin"] = reduce(np.minimum, (np.where(rows[time] >= 0, rows[time], trace_end) for time in _TIMES))
-    rows["end"] = reduce(np.maximum, (rows[time] for time in _TIMES))
+    rows["begin"] = reduce(np.minimum, (np.where(rows[time] >= 0, rows[time], trace_end) for time in TIMES))
+    rows["end"] = reduce(np.maximum, (rows[time] for time in TIMES))
     is_open = (rows["answered"] < 0) & (rows["received"] < 0) & (rows["flags"] & RequestFlag.ANSWER_UNSEEN == 0)
     closed = np.where(ends.facts["closed"] >= 0, ends.facts["closed"], trace_end)
     died = trace.threads["died"][trace.owners.main_threads[ends.facts["thread"]]]
