@@ -129,19 +129,36 @@ def _json_rows(report: Report) -> Iterator[str]:
     """A row at a time, or many."""
     if not isinstance(report.rows, InColumns):
         return (json.dumps(plain(row)) for row in report.rows)
-    template = "{" + ", ".join(f'"{key}": %s' for key in report.keys) + "}"
-    batches = (zip(*map(_json_column, columns), strict=True) for columns in report.rows.batches())
-    return (",\n".join(map(template.__mod__, rows)) for rows in batches)
+    return (_json_batch(report.keys, columns) for columns in report.rows.batches())
 
 
-def _json_column(values: list[Any]) -> Iterable[object]:
+def _json_batch(keys: tuple[str, ...], columns: list[list[Any]]) -> str:
+    """One list holds all the text, with a key before each value."""
+    row = [part for key in keys for part in (f', "{key}": ', "")]
+    row[0] = f'}},\n{{"{keys[0]}": '
+    parts = row * len(columns[0])
+    for place, values in enumerate(columns):
+        parts[2 * place + 1 :: len(row)] = _json_column(values)
+    parts[0] = parts[0].removeprefix("},\n")
+    parts.append("}")
+    return "".join(parts)
+
+
+def _json_column(values: list[Any]) -> Iterable[str]:
     """What to print for each. A list holds only text."""
     kinds = set(map(type, values))
     if kinds == {list}:
-        return (f"[{', '.join(map(json_string, texts))}]" for texts in values)
+        needs_escapes = any(json_string(text) != f'"{text}"' for text in set(chain.from_iterable(values)))
+        return map(json.dumps if needs_escapes else _json_list, values)
     if kinds == {str}:
         return map(json_string, values)
-    return values if kinds == {int} else map({value: json.dumps(value) for value in set(values)}.get, values)
+    if kinds == {int}:
+        return map(repr, values)
+    return map({value: json.dumps(value) for value in set(values)}.__getitem__, values)
+
+
+def _json_list(texts: list[str]) -> str:
+    return '["' + '", "'.join(texts) + '"]' if texts else "[]"
 
 
 def _csv_cell(value: Any) -> object:
