@@ -7,7 +7,6 @@ import select
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -15,6 +14,7 @@ from typing import Literal, NamedTuple
 from analyses.base.cancel import checkpoint
 from analyses.base.errors import SeveralTracesError, TraceError
 from analyses.base.folders import cache_folder
+from analyses.base.frozen import frozen
 from analyses.index.cache import DEFAULT_LIMIT, Cache, fingerprint
 from analyses.index.version import VERSION
 from analyses.index.workspace import Workspace
@@ -34,7 +34,7 @@ _INPUT_POLL_S = 0.1
 _SERVER = re.compile(r"(?i)https?://[^/@?#]+(/[^?#]*)?")
 
 
-@dataclass(frozen=True)
+@frozen
 class Options:
     cache_dir: Path | None = None
     cache_limit: int = DEFAULT_LIMIT

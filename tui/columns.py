@@ -4,11 +4,12 @@ import math
 import textwrap
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import chain, islice
 from operator import attrgetter
 from typing import Any
 
+from analyses.base.frozen import frozen
 from analyses.base.sizes import format_size, percent
 from analyses.base.times import format_length, format_time
 from analyses.sources.formats.values import format_members
@@ -20,7 +21,7 @@ _ROWS_MEASURED = 2000
 GAP = "  "  # between columns
 
 
-@dataclass(frozen=True)
+@frozen
 class Column:
     key: str  # the row's attribute, which is also its JSON key
     title: str

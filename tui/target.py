@@ -2,12 +2,12 @@
 
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from analyses.base.cancel import tell_progress
+from analyses.base.frozen import frozen
 from analyses.base.names import printable
 from analyses.base.times import Range
 
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from analyses.trace import Trace
 
 
-@dataclass(frozen=True)
+@frozen
 class Target:
     """Which trace to open, how, and which part of it."""
 

@@ -1,14 +1,15 @@
 """Rows that are made a column at a time, which is several times quicker where there may be a million."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
+
+from analyses.base.frozen import frozen
 
 _FIRST_ROWS, _MOST_ROWS = 32, 8192
 Row = TypeVar("Row")
 
 
-@dataclass(frozen=True)
+@frozen
 class InColumns(Generic[Row]):
     row_type: Callable[..., Row]
     count: int

@@ -2,10 +2,11 @@
 
 import os
 import shlex
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from pathlib import Path
 from typing import Self
 
+from analyses.base.frozen import frozen
 from analyses.base.names import printable
 
 # The bundle's launcher sets these: the file as it was typed, and a copy of each variable that it was given.
@@ -29,7 +30,7 @@ def users_environment() -> dict[str, str]:
     return dict(_STARTED_WITH)
 
 
-@dataclass(frozen=True)
+@frozen
 class Invocation:
     path: Path
     # The options that answers depend on:

@@ -2,17 +2,17 @@
 
 from array import array
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from analyses.base.frozen import frozen
 from analyses.native.arrays import Ints, Mask
 
 _LENGTH_BITS = 44  # five hours
 
 
-@dataclass(frozen=True)
+@frozen
 class Spread:
     """None where there are too few values. Percentiles are nearest-rank; `stdev` divides by n - 1."""
 

@@ -3,7 +3,6 @@
 import re
 import time
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from decimal import Decimal
 from functools import lru_cache
@@ -11,6 +10,7 @@ from itertools import product
 from typing import Self
 
 from analyses.base.errors import TraceError
+from analyses.base.frozen import frozen
 
 GIGA = 1_000_000_000
 _DAY = 86_400 * GIGA
@@ -33,7 +33,7 @@ _BRACKETED = r"\s*\[([^\]]*)\]"  # the rest of a pasted line may follow
 _DATE_FORMATS = ("%Y-%m-%d", "%Y/%m/%d", "%d/%b/%Y", "%d %b %Y", "%b %d %Y", "%b %d, %Y")
 
 
-@dataclass(frozen=True)
+@frozen
 class Range:
     """[begin, end), in nanoseconds from the trace's first event."""
 

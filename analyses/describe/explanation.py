@@ -1,9 +1,10 @@
 """A delay once it is explained: plain values, from which text, JSON, the app and the recorder all show it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import NamedTuple
 
+from analyses.base.frozen import frozen
 from analyses.base.invocation import Invocation
 from analyses.model.causes import Activity, CauseType, Link
 from analyses.model.groups import Group
@@ -42,7 +43,7 @@ class Location(NamedTuple):
     name: str = ""  # of that thread
 
 
-@dataclass(frozen=True)
+@frozen
 class Ahead:
     """The requests that were ahead on the disk for one thread's sake."""
 
@@ -55,7 +56,7 @@ class Ahead:
     likely: bool = False  # it is a guess that the pages were this thread's
 
 
-@dataclass(frozen=True)
+@frozen
 class DiskWait:
     queued_ns: int | None = None
     service_ns: int | None = None
@@ -64,7 +65,7 @@ class DiskWait:
     upper: str | None = None  # the device that passed it down
 
 
-@dataclass(frozen=True)
+@frozen
 class CrowdPart:
     """The threads of all processes with one name. Where a thread's process is not known, its own name stands in."""
 
@@ -75,7 +76,7 @@ class CrowdPart:
     duration_ns: int
 
 
-@dataclass(frozen=True)
+@frozen
 class Crowd:
     """Threads that held one CPU in turn, of which none is to blame."""
 
@@ -91,7 +92,7 @@ class Crowd:
         return sum(part.duration_ns for part in self.parts)
 
 
-@dataclass(frozen=True)
+@frozen
 class Neighbour:
     """A cgroup whose threads held the CPU that a thread of another wanted."""
 
@@ -144,7 +145,7 @@ class Quota(NamedTuple):
         return next((pool for pool in self.users[:1] if pool.duration_ns > MAJORITY * whole), None)
 
 
-@dataclass(frozen=True)
+@frozen
 class Charge:
     """One cause's part in a delay."""
 
@@ -179,7 +180,7 @@ class Queued(NamedTuple):
     prio: int
 
 
-@dataclass(frozen=True)
+@frozen
 class Asked:
     """The request that a delay is."""
 
@@ -189,7 +190,7 @@ class Asked:
     behind: str | None  # the client of another request, that its server spent most of the time on
 
 
-@dataclass(frozen=True)
+@frozen
 class Explanation:
     wait: Wait
     asked: Asked | None

@@ -2,12 +2,12 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from analyses.base.cancel import checkpoint
+from analyses.base.frozen import frozen
 from analyses.explain.causes import unknown
 from analyses.explain.causes.blocked import SLEEPS
 from analyses.explain.causes.on_cpu import FLAGGED, LONG_CALL, Claim, quota_of, worked
@@ -33,7 +33,7 @@ MAX_SPANS = 20_000
 SPANS_PER_STEP = 10  # looking a waker up costs as much as walking this many
 
 
-@dataclass(frozen=True)
+@frozen
 class Leg:
     """A stretch in which the path is on one thread."""
 

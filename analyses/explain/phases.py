@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
+from analyses.base.frozen import frozen
 from analyses.base.sizes import percent
 from analyses.describe.words import label
 from analyses.explain.delay import Delay
@@ -18,7 +19,7 @@ _GRAINS = 200
 _UNKNOWN = "unknown"
 
 
-@dataclass(frozen=True)
+@frozen
 class Phase:
     begin_ns: int
     duration_ns: int

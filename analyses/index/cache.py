@@ -13,19 +13,19 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
 from analyses.base.errors import TraceError
 from analyses.base.folders import entries_under, hand_over, make_private, remove_tree, size_under
+from analyses.base.frozen import frozen
 
 DEFAULT_LIMIT = 8 << 30
 _CONTENTS = ".contents"
 _OURS = re.compile(r"(index|files)-[0-9a-f]{32}|draft-lttui-\w{8}")  # the folder may hold a user's files too
 
 
-@dataclass(frozen=True)
+@frozen
 class CacheEntry:
     path: Path
     size: int

@@ -1,15 +1,16 @@
 """The small things that indexing learns about a trace, beside its tables."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, Self
 
+from analyses.base.frozen import frozen
 from analyses.model.losses import Loss, LossReason, Where, unread_places
 from analyses.model.recording import Recording
 
 _LOSSES = ("losses", "user_losses")
 
 
-@dataclass(frozen=True)
+@frozen
 class Facts:
     """Times count from the first event, except where a name says otherwise."""
 

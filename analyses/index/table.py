@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, pairwise
 from typing import Generic, NamedTuple, Self, TypeVar
@@ -11,6 +10,7 @@ import numpy as np
 
 from analyses.base.cancel import checkpoint
 from analyses.base.errors import BrokenIndexError
+from analyses.base.frozen import frozen
 from analyses.index.format import SUMS, Block, Entry, Span, Summary, ThreadSums
 from analyses.index.keys import BlockKeys
 from analyses.index.packed import PackedArray
@@ -30,7 +30,7 @@ _TIMES = Entry.width + Summary.width
 _LONGEST = Entry.width + Summary.columns.index("longest")
 
 
-@dataclass(frozen=True)
+@frozen
 class Profile:
     """A track, summed into the cells of a timeline. For several, each array has a row for each."""
 
@@ -45,7 +45,7 @@ class Profile:
         return cls(**columns, times=summaries[..., Summary.width :])
 
 
-@dataclass(frozen=True)
+@frozen
 class Totals:
     """Every track, over the whole trace."""
 

@@ -1,10 +1,11 @@
 """What the flight recorder knows beside the events that it saves. Times are on the trace's clock."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import NamedTuple
 
 import numpy as np
 
+from analyses.base.frozen import frozen
 from analyses.model.tables import ThreadSpan
 from analyses.model.waits import Evidence
 from analyses.native.arrays import Table
@@ -20,7 +21,7 @@ class Stall(NamedTuple):
     usual_ns: int
 
 
-@dataclass(frozen=True)
+@frozen
 class Flight:
     stalls: tuple[Stall, ...] = ()
     shed: tuple[str, ...] = ()  # events that were off for some of the time, and so tell nothing
@@ -46,7 +47,7 @@ class EarlierSpan(ThreadSpan):
     name: int  # a checksum of its thread's
 
 
-@dataclass(frozen=True)
+@frozen
 class Baselines:
     """What is usual, from before the trace began."""
 

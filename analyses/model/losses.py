@@ -1,8 +1,9 @@
 """Stretches of time for which events are missing."""
 
-from dataclasses import dataclass
 from enum import Enum, StrEnum, auto
 from typing import Self
+
+from analyses.base.frozen import frozen
 
 
 class LossReason(StrEnum):
@@ -18,7 +19,7 @@ class LossReason(StrEnum):
     CONTRADICTED = "events missing"  # nothing counts them, but those that follow cannot do without them
 
 
-@dataclass(frozen=True)
+@frozen
 class Loss:
     """A window in which some or all of a CPU's events are not in the trace."""
 

@@ -3,11 +3,11 @@
 import json
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
+from analyses.base.frozen import frozen
 from analyses.model.group_log import InnerPid, Sighting
 from analyses.model.groups import Group, Groups
 from analyses.model.kernel_threads import KERNEL_THREAD
@@ -18,7 +18,7 @@ from analyses.native.arrays import Ints, Mask, Table, from_words
 from analyses.native.struct import Struct
 
 
-@dataclass(frozen=True)
+@frozen
 class Owner:
     """A thread's process. Where the trace does not tell, the thread stands for itself."""
 

@@ -1,8 +1,9 @@
 """What a trace says about how it was recorded: the kernel, the tracer, and which events were on."""
 
 import re
-from dataclasses import dataclass
 from enum import StrEnum
+
+from analyses.base.frozen import frozen
 
 
 class Family(StrEnum):
@@ -37,7 +38,7 @@ class Family(StrEnum):
     WRITEBACK = "writeback"
 
 
-@dataclass(frozen=True)
+@frozen
 class Recording:
     hostname: str | None = None
     kernel: str | None = None

@@ -1,8 +1,8 @@
 """A delay before it is explained, and why it may have mattered."""
 
-from dataclasses import dataclass
 from enum import IntEnum
 
+from analyses.base.frozen import frozen
 from analyses.model.requests import Request
 from analyses.model.tables import ThreadSpan, is_real_time
 from analyses.model.thresholds import FAIR_WAIT_NS, MAJORITY, NOTABLE_NS
@@ -47,7 +47,7 @@ REQUESTS = (Evidence.SLOW_REQUEST, Evidence.OFTEN_SLOW_REQUEST, Evidence.UNJUDGE
 TURNS = (Evidence.HELD_UP_TURN, Evidence.DOUBTFUL_TURN, Evidence.OVERRUN, Evidence.BUSY_TURN, Evidence.LATE_TURN)
 
 
-@dataclass(frozen=True)
+@frozen
 class Wait:
     """`blocked` is the sleep that it starts with, if that counts."""
 

@@ -2,13 +2,13 @@
 
 import operator
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cached_property
 
 import numpy as np
 
 from analyses.base.errors import TraceError
+from analyses.base.frozen import frozen
 from analyses.base.times import GIGA, Range, format_date, format_length, parse_length, precision_of
 from analyses.model.groups import Group
 from analyses.native.arrays import Ints, Mask, Table, distinct
@@ -21,7 +21,7 @@ _CPUS_LISTED = 16
 _FAR_NS = 60 * GIGA  # a time of day in a log is good to the minute
 
 
-@dataclass(frozen=True)
+@frozen
 class Criteria:
     """The one filter of the command line, the panes and the API. A row must pass every part that is given."""
 

@@ -2,10 +2,10 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass
 
 import numpy as np
 
+from analyses.base.frozen import frozen
 from analyses.base.times import Range, format_length, format_time, merged_windows
 from analyses.derived.calls import has_calls
 from analyses.model.lists import PER_CPU_IRQS
@@ -67,7 +67,7 @@ _LISTED = 4
 _PARTLY = "; so lttui cannot tell "  # `briefly` cuts here; a warning that must stay whole has a comma instead
 
 
-@dataclass(frozen=True)
+@frozen
 class CpuHealth:
     cpu: int
     covered_ns: int

@@ -1,6 +1,7 @@
 """What frames tell: which are only the way into the scheduler, which one says most, and what a thread waits for.
 
 The kernel's names are from Linux 4.4 to 6.12. A name that is not known here is still shown, and proves nothing.
+The patterns are compiled at first use, as most traces have no stacks.
 """
 
 import re
@@ -10,12 +11,12 @@ from itertools import dropwhile
 
 from analyses.symbols.frame import Stack, StackFrame
 
-_TRACER = re.compile(
+_TRACER = (
     r"(__traceiter|trace_event_raw_event|perf_trace|__bpf_trace|bpf_trace_run\d*|__event_probe_|lttng)_.*"
     r"|_*(trace|ftrace|perf_tp|perf_swevent)_\w+|event_triggers_\w+|stacktrace_\w*trigger|stack_trace_save\w*"
 )
 # How a thread goes to sleep, whatever it waits for.
-_SLEEPING = re.compile(
+_SLEEPING = (
     r"_*(io_)?schedule\w*|_*preempt_schedule\w*|_*cond_resched\w*|__switch_to|context_switch|finish_task_switch"
     r"|_*(do_)?wait_for_(completion|common)\w*|\w*wait_on_bit\w*|bit_wait\w*|(folio_wait|wait_on_page)_bit\w*"
     r"|_*(rt_)?mutex_\w*lock\w*|_*(rwsem_|call_rwsem_)?down(_\w+)?|_*rwbase_\w+|wait_woken|prepare_to_wait\w*"
@@ -23,7 +24,7 @@ _SLEEPING = re.compile(
     r"|dynamic_might_resched|_*rt_mutex_\w+|rtlock_\w+|rt_(read|write)_lock\w*|_*percpu_(down_\w+|rwsem_wait)"
 )
 # The ways in and out of the kernel, and what runs kernel threads and interrupts.
-_ENTRY = re.compile(
+_ENTRY = (
     r"entry_\w+|_*(do|x64|ia32)_(fast_)?sys_?call\w*|\w*exit_to_user\w*|irqentry_\w+|asm_\w+|_*sysvec_\w+|ret_from_\w+"
     r"|_*el[01]\w*|do_el0_\w+|_*invoke_syscall|kthread|worker_thread|process_(one|scheduled)_works?|smpboot_thread_fn"
     r"|_*irq_exit\w*|_*do_softirq\w*|handle_softirqs|\w+_text_start|run_(ksoftirqd|ktimerd)|bh_worker|fred_\w+"
@@ -31,7 +32,7 @@ _ENTRY = re.compile(
     r"|do_notify_resume|do_interrupt_handler|call_on_irq_stack|gic_handle_irq|arm64_(enter|exit)_\w+"
 )
 # Work that any code may do.
-_HELPER = re.compile(
+_HELPER = (
     r"_raw_\w+|\w*spin_\w*lock\w*|_*(pi_)?mem(cpy|set|move|cmp)\w*|_*copy_\w*user\w*|rep_(movs|stos)\w*|clear_page\w*"
     r"|\w*delay(_tsc|_halt\w*)?|__const_udelay|ktime_get\w*|read_tsc|\w*clock_(read|get_cycles)\w*|_*rcu_\w+"
     r"|__x86_\w+_thunk\w*|srso_\w+|_*k(malloc|free|mem_cache)\w*|\w*alloc_(pages?|folio)\w*|__folio_alloc|rmqueue\w*"
@@ -45,20 +46,20 @@ _HELPER = re.compile(
 )
 # The frame after one of these was interrupted where it stood: x86 from Linux 5.8 and before, arm64, ARM, RISC-V, and
 # glibc's return from a signal. A C function that matches does no harm, as it returns, and so ends no caller.
-_INTERRUPTS = re.compile(
+_INTERRUPTS = (
     r"(xen_)?asm_\w+|\w+_interrupt|ret_from_(intr|exception)|retint_kernel|(async_)?page_fault|(end_repeat_)?nmi"
     r"|el1\w+|__(irq|dabt)_svc|handle_exception|__restore_rt"
 )
 # No call leads to these. Their own start is put on the stack, to be returned to.
-_TRAMPOLINES = re.compile(
+_TRAMPOLINES = (
     r"ret_from_fork\w*|return_to_handler|\w*(kretprobe|rethook)_trampoline|__restore(_rt)?|__kernel_(rt_)?sigreturn"
     r"|__start_?context"
 )
-_SYSCALL = re.compile(
+_SYSCALL = (
     r"(?:__(?:x64|ia32|arm64|riscv|s390x|se|do)_(?:compat_)?sys|k?[sS]y[sS]|__sys)_(?:arm64_|aarch32_|ia32_)?(\w+?)(?:_pgoff)?"
 )
-_RUNTIME_FILE = re.compile(r"(ld|libc|libm|librt|libpthread|libstdc\+\+|libc\+\+|libgcc_s)[-.].*|\[vdso\]")
-_RUNTIME = re.compile(
+_RUNTIME_FILE = r"(ld|libc|libm|librt|libpthread|libstdc\+\+|libc\+\+|libgcc_s)[-.].*|\[vdso\]"
+_RUNTIME = (
     r"<?(std|core|alloc|parking_lot\w*|__gnu_cxx)::.*|(runtime|syscall|internal/\w+|sync)[./].*"
     r"|_*(pthread|futex|lll|libc|gthread|GI)_.*|syscall|_start|.*@plt"
 )
@@ -129,18 +130,18 @@ def is_return_address(frame: StackFrame, inner: StackFrame | None) -> bool:
     """
     if inner is None or inner.is_kernel != frame.is_kernel:
         return False
-    return not interrupts(inner) and not _TRAMPOLINES.fullmatch(frame.name)
+    return not interrupts(inner) and not re.fullmatch(_TRAMPOLINES, frame.name)
 
 
 @lru_cache(maxsize=1 << 14)
 def interrupts(frame: StackFrame) -> bool:
-    return bool(_INTERRUPTS.fullmatch(frame.name))
+    return bool(re.fullmatch(_INTERRUPTS, frame.name))
 
 
 @lru_cache(maxsize=4096)
 def syscall_in(stack: Stack) -> str | None:
     """None also where the call's function jumped to another, and so left no frame."""
-    return next((found[1] for frame in reversed(stack) if (found := _SYSCALL.fullmatch(_function(frame)))), None)
+    return next((found[1] for frame in reversed(stack) if (found := re.fullmatch(_SYSCALL, _function(frame)))), None)
 
 
 def is_switch(frame: StackFrame) -> bool:
@@ -148,7 +149,7 @@ def is_switch(frame: StackFrame) -> bool:
 
 
 def is_tracer(frame: StackFrame) -> bool:
-    return bool(_TRACER.fullmatch(_function(frame)))
+    return bool(re.fullmatch(_TRACER, _function(frame)))
 
 
 def without_tracer(stack: Stack) -> Stack:
@@ -162,7 +163,7 @@ def without_scheduler(stack: Stack) -> Stack:
     kept = tuple(
         frame
         for frame in without_tracer(stack)
-        if not _ENTRY.fullmatch(_function(frame)) and _function(frame) not in ("__schedule", "schedule")
+        if not re.fullmatch(_ENTRY, _function(frame)) and _function(frame) not in ("__schedule", "schedule")
     )
     return kept or stack
 
@@ -170,7 +171,7 @@ def without_scheduler(stack: Stack) -> Stack:
 def own_function(stack: Stack) -> str | None:
     """The innermost function of the program itself. A caller would mislead if the program's callee has no name."""
     for frame in stack:
-        if not frame.is_kernel and not _RUNTIME_FILE.fullmatch(frame.file) and not _RUNTIME.fullmatch(frame.name):
+        if not frame.is_kernel and not re.fullmatch(_RUNTIME_FILE, frame.file) and not re.fullmatch(_RUNTIME, frame.name):
             return None if frame.lack else frame.name
     return None
 
@@ -179,6 +180,6 @@ def kernel_function(stack: Stack) -> str | None:
     """The innermost one that is particular to what the thread does."""
     for frame in without_tracer(stack):
         name = _function(frame)
-        if name and not frame.lack and not any(kind.fullmatch(name) for kind in (_SLEEPING, _ENTRY, _HELPER)):
-            return None if _SYSCALL.fullmatch(name) else frame.name
+        if name and not frame.lack and not any(re.fullmatch(kind, name) for kind in (_SLEEPING, _ENTRY, _HELPER)):
+            return None if re.fullmatch(_SYSCALL, name) else frame.name
     return None

@@ -6,10 +6,10 @@ import os
 import re
 import stat
 from contextlib import ExitStack
-from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO, NamedTuple, Protocol
 
+from analyses.base.frozen import frozen
 from analyses.base.limits import Limit
 
 HERE = Path("/")
@@ -89,7 +89,7 @@ class Handle(NamedTuple):
         return _open_regular(self.link, self)
 
 
-@dataclass(frozen=True)
+@frozen
 class InMemory:
     content: bytes
 

@@ -4,16 +4,16 @@ import os
 import stat
 import time
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
+from analyses.base.frozen import frozen
 from analyses.base.limits import Limit
 
 _INODE_BITS = (1 << 48) - 1
 
 
-@dataclass(frozen=True)
+@frozen
 class SearchPath:
     kallsyms: Path | None = None  # as the user gave them
     symfs: Path | None = None
@@ -43,7 +43,7 @@ class SearchPath:
         return list(dict.fromkeys(filter(None, [self.symfs, *self.beside("symfs")[:1]])))
 
 
-@dataclass(frozen=True)
+@frozen
 class Host:
     """The traced machine."""
 

@@ -3,7 +3,7 @@
 import shutil
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from analyses.base.errors import TraceError
+from analyses.base.frozen import frozen
 from analyses.base.times import parse_length
 from tui.progress import showing_progress
 from tui.target import Target, warn
@@ -100,7 +101,7 @@ _TABLE: list[Callable[[Command], Command]] = [
 ]
 
 
-@dataclass(frozen=True)
+@frozen
 class Output:
     form: str
     limit: int | None

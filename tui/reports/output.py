@@ -5,13 +5,14 @@ import io
 import json
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, fields, is_dataclass, replace
+from dataclasses import field, fields, is_dataclass, replace
 from functools import cache
 from itertools import chain, islice
 from json.encoder import encode_basestring_ascii as json_string
 from typing import Any, Self
 
 from analyses.base.errors import TraceError
+from analyses.base.frozen import frozen
 from analyses.base.in_columns import InColumns
 from analyses.base.names import printable
 from analyses.base.times import Range, format_length
@@ -27,7 +28,7 @@ _SORTED_AT_ONCE = 50_000
 _AS_THEY_ARE = {int, str, bool, type(None)}
 
 
-@dataclass(frozen=True)
+@frozen
 class Report:
     trace: Trace
     within: Range

@@ -2,8 +2,8 @@
 
 import textwrap
 from collections.abc import Iterator
-from dataclasses import dataclass
 
+from analyses.base.frozen import frozen
 from analyses.base.times import format_length
 from analyses.explain.waterfall import StageCause, StageRow
 from tui.words import plural
@@ -14,7 +14,7 @@ STAGES_IN_FULL = 16
 _LEAST_SHARE = 20  # a cause that is less than this part of the request gets no line
 
 
-@dataclass(frozen=True)
+@frozen
 class Rung:
     """A stage; or with no bar, one of the causes of the stage above."""
 

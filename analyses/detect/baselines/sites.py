@@ -4,10 +4,10 @@ A **wait site** is where a thread sleeps: one syscall, with locks and uninterrup
 sleep in which it waits for new work.
 """
 
-from dataclasses import dataclass
 
 import numpy as np
 
+from analyses.base.frozen import frozen
 from analyses.base.statistics import medians
 from analyses.detect.baselines.stacks import sleep_sites
 from analyses.model.syscalls import Waits
@@ -56,7 +56,7 @@ class Sleeps:
         _, self.site_firsts, self.sites = np.unique(keys, return_index=True, return_inverse=True)
 
 
-@dataclass(frozen=True)
+@frozen
 class Habits:
     """For each sleep, what its thread does at that site."""
 

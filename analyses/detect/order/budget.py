@@ -5,11 +5,12 @@ has more spans than that is read around its longest ones. What is read never dep
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 
+from analyses.base.frozen import frozen
 from analyses.base.times import Range, merged_windows
 from analyses.detect.baselines.habits import departures
 from analyses.detect.baselines.lasting import with_earlier
@@ -25,7 +26,7 @@ _WINDOW_SPANS = 1500  # around one long span: some hundreds of turns
 _FEWEST_WINDOWS = 2
 
 
-@dataclass(frozen=True)
+@frozen
 class Plan:
     chosen: Mask
     whole: Mask  # threads to read from end to end

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from sortedcontainers import SortedList
 
+from analyses.base.frozen import frozen
 from analyses.base.times import format_length
 from analyses.describe.explanation import Explanation
 from analyses.describe.sentences import headline
@@ -90,7 +91,7 @@ class Finding:
         return max(worst.length / OUTLIER_FACTOR, min(LIKE_USUAL * worst.usual_ns, worst.length / LIKE_USUAL))
 
 
-@dataclass(frozen=True)
+@frozen
 class Triage:
     findings: list[Finding]  # at least the best `limit`
     blind_spot: str | None  # why a long delay could have gone unseen

@@ -1,8 +1,8 @@
 """One sleep on the critical path, with the evidence that several causes weigh."""
 
-from dataclasses import dataclass
 from functools import cached_property
 
+from analyses.base.frozen import frozen
 from analyses.explain.clues.disks import last_done
 from analyses.model.causes import Link
 from analyses.model.syscalls import Syscall, Use, meaning
@@ -13,7 +13,7 @@ from analyses.symbols.meaning import Sign, signs
 from analyses.trace import Trace
 
 
-@dataclass(frozen=True)
+@frozen
 class Sleep:
     trace: Trace
     span: ThreadSpan

@@ -18,7 +18,6 @@ from analyses.queries.stacks.tallies import sampled_stretches
 from analyses.symbols.frame import Stack
 from analyses.trace import Trace, per_trace
 
-_COLLECTING = [re.compile(runtime.collecting) for runtime in RUNTIMES]
 
 
 class Pause(Enum):
@@ -106,7 +105,8 @@ def _follows_barrier(trace: Trace, span: ThreadSpan, ending: ThreadSpan) -> bool
 def collector_in(stack: Stack) -> int | None:
     """The runtime, if any, whose collector a sample lies in."""
     names = [frame.name for frame in stack]
-    return next((number for number, pattern in enumerate(_COLLECTING) if any(map(pattern.fullmatch, names))), None)
+    patterns = (re.compile(runtime.collecting) for runtime in RUNTIMES)
+    return next((number for number, pattern in enumerate(patterns) if any(map(pattern.fullmatch, names))), None)
 
 
 def gil_holder(trace: Trace, span: ThreadSpan) -> int:

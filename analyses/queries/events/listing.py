@@ -3,13 +3,14 @@
 import heapq
 from collections.abc import Iterable, Iterator
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from analyses.base.cancel import checkpoint
+from analyses.base.frozen import frozen
 from analyses.base.times import Range
 from analyses.model.lists import Abi
 from analyses.model.tables import Status, ThreadId
@@ -33,7 +34,7 @@ class Place(NamedTuple):
     row: int = 0
 
 
-@dataclass(frozen=True)
+@frozen
 class Event:
     place: Place
     cpu: int | None  # None if it names a thread only, and that was not seen to run

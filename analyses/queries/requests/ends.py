@@ -1,10 +1,10 @@
 """Pairs the ends of channels that have both on this machine, and tells the servers' ends from the clients'."""
 
 from collections import Counter, defaultdict, deque
-from dataclasses import dataclass
 
 import numpy as np
 
+from analyses.base.frozen import frozen
 from analyses.base.statistics import medians
 from analyses.model.descriptors import Descriptor
 from analyses.model.lists import Opened, Protocol
@@ -21,7 +21,7 @@ _INTERNET = Protocol.TCP, Protocol.UDP
 _PORTS = "port", "peer_port"
 
 
-@dataclass(frozen=True)
+@frozen
 class Ends:
     """Each array has a value for every end."""
 

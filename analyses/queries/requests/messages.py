@@ -1,10 +1,11 @@
 """All messages of a trace, in order of channel end and time. A busy server has millions, so they are kept by column."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
 
+from analyses.base.frozen import frozen
 from analyses.native.arrays import Ints, stable_order
 from analyses.trace import Trace
 
@@ -15,7 +16,7 @@ _TYPES = {
 }
 
 
-@dataclass(frozen=True)
+@frozen
 class Messages:
     """Gives the columns of MessageSpan by name."""
 

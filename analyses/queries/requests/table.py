@@ -1,12 +1,12 @@
 """The table of a trace's requests, made from the messages at both ends of each channel."""
 
 from collections import defaultdict
-from dataclasses import dataclass
 from functools import cached_property, reduce
 from typing import NamedTuple
 
 import numpy as np
 
+from analyses.base.frozen import frozen
 from analyses.base.statistics import medians
 from analyses.model.lists import Opened, Protocol
 from analyses.model.readings import Growth
@@ -46,7 +46,7 @@ class Service(NamedTuple):
         return self.name + (f" :{self.port}" if self.port else "") + self.where
 
 
-@dataclass(frozen=True)
+@frozen
 class Requests:
     rows: Table  # of Request, in the order in which they began
     services: list[Service]

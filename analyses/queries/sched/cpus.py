@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from analyses.base.frozen import frozen
 from analyses.base.times import Range
 from analyses.model.recording import Family
 from analyses.model.tables import CpuSpan, CpuState, FrameSpan, FrameState, QueueChange, ThreadId, ThreadSpan
@@ -38,7 +39,7 @@ class CpuUsage:
     interrupt_ns: int | None
 
 
-@dataclass(frozen=True)
+@frozen
 class CpuMoment:
     span: CpuSpan
     thread: ThreadSpan | None  # the current thread's stay on this CPU

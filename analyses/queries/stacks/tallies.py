@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from analyses.base.cancel import checkpoint
+from analyses.base.frozen import frozen
 from analyses.base.in_columns import InColumns
 from analyses.base.times import Range
 from analyses.model.tables import Counted, Status, ThreadId
@@ -63,7 +64,7 @@ class Sum(Struct):
     thread: int
 
 
-@dataclass(frozen=True)
+@frozen
 class Tallies:
     """Largest first. There may be a million, so objects are made only for those that are read."""
 

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Collection
-from dataclasses import dataclass
 
+from analyses.base.frozen import frozen
 from analyses.base.names import Names, printable
 from analyses.model.recording import Family, Recording
 from analyses.model.records import Kind, Missing, Record
@@ -43,7 +43,7 @@ _FAMILIES: dict[Family, list[tuple[Kind, LineKind | None]]] = {
 }
 
 
-@dataclass(frozen=True)
+@frozen
 class Filling:
     """How one event class fills a record. Columns are counted from the record's start."""
 

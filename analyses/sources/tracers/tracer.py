@@ -3,11 +3,12 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import StrEnum
 from functools import cached_property
 from typing import Any
 
+from analyses.base.frozen import frozen
 from analyses.base.names import printable
 from analyses.model.recording import Family, Recording
 from analyses.model.records import SCHEDULING, Call, Kind, Record, StackForm
@@ -32,7 +33,7 @@ class Operation(StrEnum):
     OTHER = "other"
 
 
-@dataclass(frozen=True)
+@frozen
 class Rule:
     """`names` is a pattern for the event's name; what it captures becomes the record's name."""
 

@@ -1,8 +1,10 @@
 """Field classes: what TSDL and CTF 2 metadata both describe. Sizes and alignments are in bits."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import StrEnum
 from typing import TypeAlias
+
+from analyses.base.frozen import frozen
 
 Ranges: TypeAlias = tuple[tuple[int, int], ...]  # both ends included
 
@@ -36,7 +38,7 @@ class Scope(StrEnum):
     PAYLOAD = "event-record-payload"
 
 
-@dataclass(frozen=True)
+@frozen
 class Reference:
     """Where the integer is that gives a length or selects an option.
 
@@ -48,7 +50,7 @@ class Reference:
     up: int = 0  # enclosing structures to pass over first
 
 
-@dataclass(frozen=True)
+@frozen
 class Integer:
     bits: int
     align: int
@@ -60,7 +62,7 @@ class Integer:
     roles: frozenset[str] = frozenset()
 
 
-@dataclass(frozen=True)
+@frozen
 class Float:
     storage: Integer
 
@@ -69,33 +71,33 @@ class Float:
         return self.storage.align
 
 
-@dataclass(frozen=True)
+@frozen
 class Text:
     length: int | Reference | None  # in bytes; None: up to and with a NUL
     align: int = 8
 
 
-@dataclass(frozen=True)
+@frozen
 class Array:
     element: "FieldClass"
     length: int | Reference
     align: int
 
 
-@dataclass(frozen=True)
+@frozen
 class Structure:
     members: tuple[tuple[str, "FieldClass"], ...] = ()
     align: int = 1
 
 
-@dataclass(frozen=True)
+@frozen
 class Option:
     name: str
     field_class: "FieldClass"
     ranges: Ranges | None = None  # None: those of the selector's label with this name
 
 
-@dataclass(frozen=True)
+@frozen
 class Variant:
     selector: Reference
     options: tuple[Option, ...]

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from analyses.base.errors import LimitError, MetadataError, UnsupportedError
+from analyses.base.frozen import frozen
 from analyses.base.limits import Limit
 from analyses.sources.formats.ctf.fields import (
     WRAPPER,
@@ -24,7 +25,7 @@ from analyses.sources.formats.ctf.steps import Form, Op, Register, Step
 _LARGEST_SKIP = 1 << 40  # bits; past any window, and far from overflowing
 
 
-@dataclass(frozen=True)
+@frozen
 class Capture:
     """Put a field's value, plus `bias`, in a register. Text arrives as its name number, and addresses as a stack."""
 

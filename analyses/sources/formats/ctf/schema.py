@@ -4,11 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from analyses.base.frozen import frozen
 from analyses.base.times import GIGA
 from analyses.sources.formats.ctf.fields import Structure
 
 
-@dataclass(frozen=True)
+@frozen
 class Clock:
     name: str = ""
     frequency: int = GIGA

@@ -1,8 +1,8 @@
 """One recorded event, as its `perf_event_attr` describes it. Source: include/uapi/linux/perf_event.h in Linux."""
 
-from dataclasses import dataclass
 from functools import cached_property
 
+from analyses.base.frozen import frozen
 from analyses.model.records import Missing
 from analyses.sources.formats.perfdata.abi import PerfRecord, Sampled, SampleLayout
 from analyses.sources.formats.tracepoints.cursor import Cursor
@@ -21,7 +21,7 @@ _READ_TIMES, _READ_ID, _READ_GROUP, _READ_LOST = 0b11, 1 << 2, 1 << 3, 1 << 4
 _USUAL_NAMES = {(0, 0): "cycles", (0, 1): "instructions", (1, 0): "cpu-clock", (1, 1): "task-clock"}
 
 
-@dataclass(frozen=True)
+@frozen
 class Attribute:
     type: int
     config: int

@@ -8,8 +8,8 @@ sched_wakeup_new, sched_switch, sched_migrate_task. And a switch is known by its
 import re
 import struct
 from collections.abc import Mapping
-from dataclasses import dataclass
 
+from analyses.base.frozen import frozen
 from analyses.sources.formats.tracepoints.rows import Common
 from analyses.sources.formats.tracepoints.tracefs import EventFormat
 
@@ -22,7 +22,7 @@ _DECLARATIONS = {"16s": "char {}[16]", "i": "int {}", "q": "long {}"}
 Payloads = Mapping[int, list[bytes]]  # some of each tracepoint's, by its number
 
 
-@dataclass(frozen=True)
+@frozen
 class PayloadShape:
     order: str  # as `struct` spells it
     start: int

@@ -6,9 +6,10 @@ Sources: kernel/trace/trace_events.c in Linux; trace-cmd.dat.v6(5).
 import re
 from abc import abstractmethod
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property, partial
 
+from analyses.base.frozen import frozen
 from analyses.base.limits import Limit
 from analyses.base.names import Names, decode
 from analyses.sources.formats.shapes import DOUBT, Search, Shape, Spelling, Way, listed, unsigned
@@ -29,7 +30,7 @@ _INTEGER_OPS = (FieldOp.SIGNED, FieldOp.UNSIGNED)
 _NUMBERED_ELEMENTS = 6  # a syscall's arguments are the fields args.0 to args.5
 
 
-@dataclass(frozen=True)
+@frozen
 class Field:
     type: str
     offset: int
@@ -95,7 +96,7 @@ def parse_fields(text: str, long_size: int) -> dict[str, Field]:
     return fields
 
 
-@dataclass(frozen=True)
+@frozen
 class EventFormat:
     system: str
     name: str
