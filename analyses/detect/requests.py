@@ -98,7 +98,9 @@ def _servers_in_full_view(trace: Trace) -> Mask:
     requests, process = requests_of(trace), trace.owners.eldest
     is_served, ends = requests.column("server") > 0, requests.ends
     servers, flags = requests.column("server")[is_served], requests.column("flags")[is_served]
-    is_doubtful = (requests.rows["arrived"][is_served] < 0) | (flags & (RequestFlag.OVERLAPPED | RequestFlag.UNPROVEN) > 0)
+    is_doubtful = (requests.rows["arrived"][is_served] < 0) | (
+        flags & (RequestFlag.OVERLAPPED | RequestFlag.UNPROVEN) > 0
+    )
     in_view: Mask = np.bincount(servers, minlength=len(process)) >= HABITUAL
     counts = np.bincount(process[servers], minlength=len(process))
     in_view &= (np.bincount(process[servers], is_doubtful, len(process)) <= (1 - NEARLY_ALL) * counts)[process]

@@ -1,7 +1,8 @@
 """The work around the trackers, which any core can do: decoding before them, and packing after."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
+from itertools import islice
 
 from analyses.base.cancel import checkpoint
 from analyses.base.pool import Job, Pool
@@ -18,22 +19,36 @@ _MOST_WAITING = 2  # takes of spans, while the job before them runs
 def with_running_threads(stream: Stream, log: StreamLog) -> Iterator[Ints]:
     """The stream's batches, where each start of coverage names the thread that the CPU is running.
 
-    Only the CPU's next switch tells that. A second pass over the stream runs ahead to find it, so the
-    trackers never have to go back and amend what they have output.
+    Only the CPU's next switch tells that, which is mostly in the next batch. Else a second pass over the stream runs
+    ahead to find it, so the trackers never have to go back and amend what they have output.
     """
-    scout = stream.batches(StreamLog())
-    for batch in stream.batches(log):
-        if first_kind(batch) == Kind.COVERAGE_BEGIN:
-            _fill_from_next_switches(dict(zip(stream.cpus, batch, strict=True)), scout)
+    batches, scout, unscouted = stream.batches(log), None, 0
+    for batch in batches:
+        if first_kind(batch) != Kind.COVERAGE_BEGIN:
+            yield batch
+            continue
+        unfilled, following = dict(zip(stream.cpus, batch, strict=True)), list(islice(batches, 1))
+        _fill_from_next_switches(unfilled, following)
+        unscouted += 1
+        if unfilled:
+            scout = scout or stream.batches(StreamLog())
+            _pass_starts(scout, unscouted)
+            _fill_from_next_switches(unfilled, scout)
+            unscouted = 0
         yield batch
+        if following:
+            yield following.pop()
 
 
-def _fill_from_next_switches(unfilled: dict[int, Ints], scout: Iterator[Ints]) -> None:
-    """`unfilled` has each CPU's mark for the start of coverage that the scout comes to next."""
-    for ahead in scout:
-        if first_kind(ahead) == Kind.COVERAGE_BEGIN:
-            break
-    for ahead in scout:
+def _pass_starts(scout: Iterator[Ints], count: int) -> None:
+    """Go on until just after that many starts of coverage."""
+    while count and (batch := next(scout, None)) is not None:
+        count -= first_kind(batch) == Kind.COVERAGE_BEGIN
+
+
+def _fill_from_next_switches(unfilled: dict[int, Ints], batches: Iterable[Ints]) -> None:
+    """`unfilled` has CPUs' marks for the start of coverage that these batches follow. A filled one is taken out."""
+    for ahead in batches:
         switches = ahead[column(ahead, "kind") == Kind.SWITCH]
         for cpu in list(unfilled):
             own = switches[column(switches, "cpu") == cpu]

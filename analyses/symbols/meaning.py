@@ -56,7 +56,8 @@ _TRAMPOLINES = (
     r"|__start_?context"
 )
 _SYSCALL = (
-    r"(?:__(?:x64|ia32|arm64|riscv|s390x|se|do)_(?:compat_)?sys|k?[sS]y[sS]|__sys)_(?:arm64_|aarch32_|ia32_)?(\w+?)(?:_pgoff)?"
+    r"(?:__(?:x64|ia32|arm64|riscv|s390x|se|do)_(?:compat_)?sys|k?[sS]y[sS]|__sys)"
+    r"_(?:arm64_|aarch32_|ia32_)?(\w+?)(?:_pgoff)?"
 )
 _RUNTIME_FILE = r"(ld|libc|libm|librt|libpthread|libstdc\+\+|libc\+\+|libgcc_s)[-.].*|\[vdso\]"
 _RUNTIME = (
@@ -171,7 +172,11 @@ def without_scheduler(stack: Stack) -> Stack:
 def own_function(stack: Stack) -> str | None:
     """The innermost function of the program itself. A caller would mislead if the program's callee has no name."""
     for frame in stack:
-        if not frame.is_kernel and not re.fullmatch(_RUNTIME_FILE, frame.file) and not re.fullmatch(_RUNTIME, frame.name):
+        if (
+            not frame.is_kernel
+            and not re.fullmatch(_RUNTIME_FILE, frame.file)
+            and not re.fullmatch(_RUNTIME, frame.name)
+        ):
             return None if frame.lack else frame.name
     return None
 

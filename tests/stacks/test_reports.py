@@ -85,3 +85,9 @@ def test_perfettos_file_has_them_on_delays_sleeps_and_samples(lttui):
     events = json.loads(lttui("export", MUTEX, *STALL).out)["traceEvents"]
     functions = {(event.get("cat"), name) for event in events for name in event["args"].get("stack", ())}
     assert {("delay", "serve"), ("status", "futex_wait"), ("sample", "rebuild_cache")} <= functions
+
+
+def test_json_keeps_a_name_that_has_quotes(lttui, tmp_path):
+    frame = '\t1234 operator""_é+0x1 (/bin/app)\n'
+    (tmp_path / "trace").write_text("".join(line_of(event) + frame for event in sleeps(((), ()))))
+    assert [row["stack"] for row in lttui("stacks", tmp_path, "--json").rows] == [['operator""_é']]

@@ -19,7 +19,6 @@ from analyses.symbols.frame import Stack
 from analyses.trace import Trace, per_trace
 
 
-
 class Pause(Enum):
     COLLECTION = auto()
     LIKELY_COLLECTION = auto()

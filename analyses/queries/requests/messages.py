@@ -48,7 +48,7 @@ def messages_of(trace: Trace) -> Messages:
 
 
 def _placed(values: Ints, places: Ints) -> Ints:
-    """Quicker than taking them in order, which would read from all over memory: each end's places follow one another."""
+    """Taking them in order would read from all over memory, while each end's places follow one another."""
     placed = np.empty_like(values)
     placed[places] = values
     return placed

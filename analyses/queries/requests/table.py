@@ -73,7 +73,9 @@ class Requests:
     @cached_property
     def is_plain(self) -> Mask:
         """Answered, and overlapping no other: only these have a length that counts."""
-        found: Mask = self.column("flags") & (RequestFlag.UNANSWERED | RequestFlag.OVERLAPPED | RequestFlag.DROPPED) == 0
+        found: Mask = (
+            self.column("flags") & (RequestFlag.UNANSWERED | RequestFlag.OVERLAPPED | RequestFlag.DROPPED) == 0
+        )
         return found
 
     @cached_property
