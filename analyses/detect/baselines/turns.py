@@ -96,8 +96,7 @@ def long_turns(
     for_device = np.zeros(len(spans), np.int64)
     for_device[sleeps.rows] = np.where(rests.may_be_driver, sleeps.lengths, 0)
     is_for_device = in_each_turn(np.add, for_device) > MAJORITY * length
-    times, usual_for_device = medians(site[is_for_device], length[is_for_device], count)
-    is_in_doubt = is_for_device & (times[site] >= HABITUAL) & (length < UNUSUAL_TURN * usual_for_device[site])
+    is_in_doubt = is_for_device & (_times_as_long(site, length, is_for_device) >= HABITUAL)
     is_in_doubt |= in_each_turn(np.add, doubtful) > (1 - MOSTLY) * length
 
     is_held_up, is_busy = work < MAJORITY * length, (length >= UNUSUAL_WORK * usual) & (length >= NOTABLE_NS)
@@ -114,6 +113,13 @@ def long_turns(
     turns = candidate_table(spans[stop - 1], evidence, usual)
     turns["begin"], turns["end"], turns["is_unfinished"] = begins, ends, ~is_whole
     return turns[evidence != Evidence.NONE], promoted
+
+
+def _times_as_long(site: Ints, length: Ints, counted: Mask) -> Ints:
+    """For each turn, how many of those counted at its site took half as long or more."""
+    first = np.unique(site, return_inverse=True)[1] * (length.max() + 1)
+    keys = np.sort((first + length)[counted])
+    return keys.searchsorted(first + length.max(), "right") - keys.searchsorted(first + length // 2)
 
 
 def _are_late(site: Ints, length: Ints, rested: Ints, usual: Ints, cycle: Ints) -> Mask:
