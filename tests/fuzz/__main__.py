@@ -7,9 +7,12 @@ from pathlib import Path
 
 import atheris
 
+_READERS = ("sources", "symbols", "derived")
+_OTHERS = (file.with_suffix("").parts for file in Path("analyses").rglob("*.py") if file.parts[1] not in _READERS)
+_NO_READERS = list(map(".".join, _OTHERS))  # atheris takes whole names, and no packages
 name, folder, *options = sys.argv[1:]
 # Compiled modules report their own coverage. Instrumented Python is slow, so only the readers get it.
-with atheris.instrument_imports(include=["analyses"], exclude=["analyses.index", "analyses.kernel", "analyses.native"]):
+with atheris.instrument_imports(include=["analyses"], exclude=_NO_READERS):
     from tests.fuzz.targets import TARGETS
 
 corpus = Path(folder, "corpus")

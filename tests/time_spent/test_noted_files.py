@@ -10,6 +10,7 @@ from analyses.model.tables import Status
 from tests.reading.common import opened
 from tests.support.calling import Caller
 from tests.support.noted import CLOSE, CLOSE_RANGE, CONNECT, DUP2, EXECVE, OPENAT, WRITE, Noted
+from tests.support.tracepoints import READ
 
 pytestmark = pytest.mark.skipif(os.uname().machine != "x86_64", reason="the syscalls have x86-64's numbers")
 
@@ -138,3 +139,11 @@ def test_a_wait_names_only_a_descriptor_that_says_what_is_behind_it(tmp_path, no
     story.calls(WRITE, 3)
     story.switch(story.time - 900, 0, 0, 2).waking(story.time - 200, 0, 100, 0).switch(story.time - 100, 0, 100)
     assert blocked_on_what(story.write(tmp_path / "a.data"), 100) == [told]
+
+
+def test_a_note_with_a_damaged_address_leaves_its_socket_without_a_port(tmp_path):
+    story = Noted()
+    story.note(4, protocol="tcp", local="10.0.0.1:80", peer="10.")
+    story.calls(WRITE, 4, ret=9)
+    story.calls(READ, 4, ret=9)
+    assert open_trace(story.write(tmp_path / "a.data")).triage() == []

@@ -7,14 +7,18 @@ from dataclasses import replace
 import pytest
 
 from analyses.base.errors import TraceError
+from analyses.base.names import Names
 from analyses.detect.gate import blind_spot
 from analyses.model.losses import LossReason
 from analyses.model.recording import Family
+from analyses.model.records import Missing
 from analyses.queries import health
 from analyses.queries.criteria import Criteria
 from analyses.queries.summary import summarize
 from analyses.sources.formats.text import container
 from analyses.sources.formats.text.forms import read_fields
+from analyses.sources.formats.text.lines import LineLocator
+from analyses.sources.formats.windows import window_of
 from tests.reading.common import opened
 from tests.support.text_writer import HEADER, line_of, perf_line_of, report_line_of, text_of
 from tests.support.tracepoints import MS, busy
@@ -239,3 +243,9 @@ def test_some_named_syscalls_are_not_called_none(read):
 @pytest.mark.parametrize("payload", ["fd: a, buf: 561b41, count: 24)", "fd: 0xa, buf: 0x561b41, count: 0x24"])
 def test_each_argument_of_a_named_syscall_is_a_field(payload):
     assert read_fields("sys_enter_write", payload) == {"fd": 10, "buf": 0x561B41, "count": 0x24}
+
+
+def test_a_first_line_is_read_without_looking_before_the_window():
+    locator, window = LineLocator(Names(), 0, False), window_of(b")\n  odd\n")
+    locator.locate(window[2:], 6, True, Missing.VALUE)
+    assert locator.notices.count == 1

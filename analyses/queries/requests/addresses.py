@@ -1,5 +1,6 @@
 """The addresses of a channel's end. The index keeps only ports, so they are read when they are shown."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
@@ -43,7 +44,9 @@ def _match_notes(trace: Trace) -> Iterator[tuple[int, Descriptor]]:
 
 
 def port_of(address: str) -> int:
-    return int(address.rpartition(":")[2] or 0)
+    """0 if it has none, as in a note that is damaged."""
+    port = re.search(r":([0-9]{1,5})$", address)
+    return int(port[1]) if port else 0
 
 
 def peer_address(trace: Trace, number: int) -> str | None:

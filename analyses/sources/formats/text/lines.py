@@ -168,7 +168,7 @@ class LineLocator(Locator):
         if self.has(first, end, b"=>", 2) or (first > start and self.is_frame(first, end)):
             self.add_frame(end, may_be_cut)
             return
-        if first == start + 2 and self.frames_end == start - 1 and self.data[start - 2] == ord(")"):
+        if first == start + 2 and 0 < self.frames_end == start - 1 and self.data[start - 2] == ord(")"):
             return  # the frame's line of source, from perf script -F +srcline
         self.close_event()
         self.dropped_line = -1

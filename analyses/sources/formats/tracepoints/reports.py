@@ -19,7 +19,6 @@ from analyses.sources.formats.tracepoints.rows import Located
 from analyses.sources.formats.tracepoints.survey import ChannelSurvey
 from analyses.sources.tracers.latency.implied import WIDTH, Implied
 from analyses.sources.tracers.latency.lines import REPORT_EVENTS, Line, fields_of
-from analyses.sources.tracers.latency.reading import read_report
 
 _WANTED = [Located.columns.index(name) for name in ("time", "cpu", "tid", "class_id", "at", "size")]
 
@@ -37,6 +36,8 @@ class Report:
         self._implied.measure(*container.findings.measured)
         self._implied.blind_spot = container.findings.blind_spot
         if is_report:
+            from analyses.sources.tracers.latency.reading import read_report
+
             read_report(self._implied, self._lines)
         self._rows: Ints = np.frombuffer(self._implied.rows, np.int64).reshape(-1, WIDTH)
         if len(self._rows):

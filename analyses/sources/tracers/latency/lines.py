@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import cache
 from typing import Any, NamedTuple
 
 from analyses.model.records import Missing
@@ -36,7 +37,6 @@ _PRINTED = {
         r"wait (?P<wait>\d{1,18}) delay (?P<delay>\d{1,18}) run (?P<run>\d{1,18}) ns ?(?P<state>\S*)",
     ],
 }
-_PATTERNS = {name: list(map(re.compile, forms)) for name, forms in _PRINTED.items()}
 _TEXTS = ("desc", "comm", "state")
 _CONTEXTS = {"irq": "0", "thread": "1", "user-ret": "2"}
 _LARGEST = 1 << 60
@@ -51,9 +51,14 @@ class Line(NamedTuple):
     fields: Mapping[str, Any] = {}
 
 
+@cache
+def _patterns(event: str) -> list[re.Pattern[str]]:
+    return list(map(re.compile, _PRINTED[event]))
+
+
 def fields_of(event: str, shown: Mapping[str, Any]) -> Mapping[str, Any] | None:
     """From the fields that the event list shows. None if they are not this tracer's."""
-    patterns = _PATTERNS[event]
+    patterns = _patterns(event)
     if isinstance(text := shown.get("text"), str):
         found = next(filter(None, (pattern.match(text) for pattern in patterns)), None)
         if found is None:
