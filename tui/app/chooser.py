@@ -1,6 +1,5 @@
-"""Asks which trace to open, where a folder holds several."""
+"""Asks which of several things to open."""
 
-from pathlib import Path
 from typing import ClassVar
 
 from textual.app import ComposeResult
@@ -12,7 +11,9 @@ from analyses.base.names import printable
 from tui.app.terminal import TerminalApp
 
 
-class Chooser(TerminalApp[Path]):
+class Chooser(TerminalApp[int]):
+    """Its result is the place of the line that was chosen."""
+
     ENABLE_COMMAND_PALETTE = False
     CSS = "Label { width: 1fr; padding: 0 1; } OptionList { height: 1fr; max-height: 100%; }"
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -21,19 +22,20 @@ class Chooser(TerminalApp[Path]):
         Binding("k", "move('up')", priority=True),
     ]
 
-    def __init__(self, root: Path, choices: list[tuple[Path, str]], use_ascii: bool) -> None:
+    def __init__(self, heading: str, lines: list[str], use_ascii: bool, first: int = 0, note: str = "") -> None:
         super().__init__(use_ascii)
-        self._root = root
-        self._choices = choices
+        self._heading, self._lines, self._first, self._note = heading, lines, first, note
 
     def compose(self) -> ComposeResult:
-        heading = f"Enter opens one of these {len(self._choices)} kernel traces, and q quits. They are in {self._root}"
-        yield Label(Content(printable(heading)))
-        lines = (f"{path.relative_to(self._root)}  {about}" for path, about in self._choices)
-        yield OptionList(*(Content(printable(text)) for text in lines))
+        yield Label(Content(printable(self._heading)))
+        options = OptionList(*(Content(printable(text)) for text in self._lines))
+        options.highlighted = self._first
+        yield options
+        if self._note:
+            yield Label(Content(self._note))
 
     async def action_move(self, direction: str) -> None:
         await self.run_action(f"cursor_{direction}", self.query_one(OptionList))
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
-        self.exit(self._choices[event.option_index][0])
+        self.exit(event.option_index)

@@ -29,16 +29,23 @@ def favour_the_screen() -> None:
     sys.setswitchinterval(_SWITCH_INTERVAL_S)
 
 
+def choose(heading: str, lines: list[str], use_ascii: bool, first: int = 0, note: str = "") -> int | None:
+    """The place of the line that the user chooses."""
+    prepare_for_app()
+    from tui.app.chooser import Chooser
+
+    return Chooser(heading, lines, use_ascii or needs_ascii(), first, note).run_on_terminal()
+
+
 def launch(target: Target, use_ascii: bool) -> None:
     prepare_for_app()
-    use_ascii |= needs_ascii()
     try:
-        _explore(target, use_ascii)
+        _explore(target, use_ascii or needs_ascii())
     except SeveralTracesError as error:
-        from tui.app.chooser import Chooser
-
-        if chosen := Chooser(target.path, error.choices, use_ascii).run_on_terminal():
-            launch(replace(target, path=chosen), use_ascii)
+        heading = f"Enter opens one of these {len(error.choices)} kernel traces, and q quits. They are in {target.path}"
+        lines = [f"{path.relative_to(target.path)}  {about}" for path, about in error.choices]
+        if (place := choose(heading, lines, use_ascii)) is not None:
+            launch(replace(target, path=error.choices[place][0]), use_ascii)
 
 
 def _explore(target: Target, use_ascii: bool) -> None:

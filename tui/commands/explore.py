@@ -28,11 +28,14 @@ def open_(target: Target, use_ascii: bool, baseline: Path | None, pair: tuple[st
     explore(replace(target, baseline=baseline, pairs=pair), use_ascii)
 
 
+def has_screen() -> bool:
+    return sys.stdout.isatty() and os.environ.get("TERM", "dumb") != "dumb"
+
+
 def explore(target: Target, use_ascii: bool = False) -> None:
-    has_screen = sys.stdout.isatty() and os.environ.get("TERM", "dumb") != "dumb"
-    if has_screen and str(target.path) == "-" and not sys.stdin.isatty():
+    if has_screen() and str(target.path) == "-" and not sys.stdin.isatty():
         target = _take_keys_from_terminal(target)
-    if has_screen and sys.stdin.isatty():
+    if has_screen() and sys.stdin.isatty():
         from tui.app.launch import launch
 
         launch(target, use_ascii)

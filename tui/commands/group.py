@@ -1,5 +1,6 @@
 """`lttui` itself: the list of commands, and the rule that a bare trace means `open`."""
 
+import sys
 from collections import Counter
 from difflib import get_close_matches
 from pathlib import Path
@@ -47,6 +48,8 @@ def _repeats(command: click.Command, args: list[str]) -> list[str]:
 
 class _Group(click.Group):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if not args and not ctx.resilient_parsing and not (explore.has_screen() and sys.stdin.isatty()):
+            raise click.exceptions.NoArgsIsHelpError(ctx)
         return super().parse_args(ctx, self._with_command_first(ctx, args))
 
     def _with_command_first(self, ctx: click.Context, args: list[str]) -> list[str]:
@@ -112,12 +115,16 @@ class _Group(click.Group):
         recipe.recipe,
         cache.cache,
     ],
+    invoke_without_command=True,
     subcommand_metavar="[COMMAND] TRACE",
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, message="lttui %(version)s")
-def cli() -> None:
+@click.pass_context
+def cli(ctx: click.Context) -> None:
     """Find what was late, and why, in a Linux kernel trace from LTTng, perf, ftrace or Perfetto.
+
+    With no argument, it offers the traces in this folder, and the live view.
 
     \b
     Examples:
@@ -128,3 +135,7 @@ def cli() -> None:
       lttui irqs trace/ --min 100us --log     list the slow interrupts
       sudo lttui record --when 50ms           wait for a delay on this machine, and say why
     """
+    if ctx.invoked_subcommand is None:
+        from tui.commands.start import start
+
+        start(ctx)

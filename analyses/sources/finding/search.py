@@ -45,7 +45,7 @@ def search(root: Path, already_skipped: Sequence[tuple[Path, str]] = ()) -> Foun
         except OSError as error:
             failures.append(error)
             continue
-        if format := _format_of_start(start):
+        if format := format_of_start(start):
             parts[format].append(Part(file, [file]))
         elif about := describe_unreadable(file, start):
             skipped.append((file, about))
@@ -69,11 +69,11 @@ def search(root: Path, already_skipped: Sequence[tuple[Path, str]] = ()) -> Foun
 
 def format_of_file(file: Path) -> Format | None:
     """The format in which this file is a whole trace. The header of a folder's trace is none."""
-    format = _format_of_start(plain_start(file)) or _format_on_closer_look(file)
+    format = format_of_start(plain_start(file)) or _format_on_closer_look(file)
     return None if format and format.is_part_of_folder(file) else format
 
 
-def _format_of_start(start: bytes) -> Format | None:
+def format_of_start(start: bytes) -> Format | None:
     return next((format for format in FORMATS if format.takes_file(start)), None)
 
 
@@ -81,7 +81,7 @@ def _format_on_closer_look(file: Path) -> Format | None:
     return next((format for format in FORMATS if format.takes_on_closer_look(file)), None)
 
 
-def _format_of_folder(folder: Part) -> Format | None:
+def format_of_folder(folder: Part) -> Format | None:
     return next((format for format in FORMATS if format.takes_folder(folder)), None)
 
 
@@ -91,7 +91,7 @@ def folder_around(file: Path) -> Path:
     if about := describe_unreadable(file, start):
         raise TraceError(about)
     for folder in (file.parent, file.resolve().parent):
-        if _format_of_folder(_list_folder(folder, [])[0]):
+        if format_of_folder(_list_folder(folder, [])[0]):
             return folder
     raise TraceError(describe_other(file, start))
 
@@ -127,7 +127,7 @@ def _folders(root: Path, failures: list[OSError]) -> Iterator[tuple[Part, Format
                 continue
             seen.add((status.st_dev, status.st_ino))
             folder, below = _list_folder(path, failures)
-            format = _format_of_folder(folder)
+            format = format_of_folder(folder)
         except OSError as error:
             failures.append(error)
             continue
