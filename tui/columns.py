@@ -12,7 +12,6 @@ from typing import Any
 from analyses.base.frozen import frozen
 from analyses.base.sizes import format_size, percent
 from analyses.base.times import format_length, format_time
-from analyses.sources.formats.values import format_members
 from analyses.trace import Trace
 
 NOT_RECORDED = "-"
@@ -196,7 +195,7 @@ CALLS = [
     Column("ret", "ret", rank=3),
     Column("error", "error", is_text=True, rank=1, missing=""),
     Column("path", "file", is_text=True, missing=""),
-    Column("args", "arguments", format_members, True, 6),
+    Column("args", "arguments", attrgetter("text"), True, 6),
 ]
 FILES = [text("name", "file"), Column("comm", "of", is_text=True, rank=1, missing=""), *_IO]
 THREAD_IO = [text("name", "thread"), TID, *_IO, count("requests", "requests", 6), size("request_bytes", "to disks", 3)]

@@ -2,6 +2,7 @@
 
 import pytest
 
+import analyses
 from analyses.queries.criteria import Criteria
 from analyses.queries.events.listing import events, unmatched
 from analyses.queries.events.rows import event_row
@@ -103,3 +104,9 @@ def test_ftraces_named_calls_have_counts_in_decimal_and_errors_by_name(tmp_path)
     texts = [event.text.partition(" [")[0] for event in listed(trace)[1:]]
     assert texts == ["fd=255 buf=0x7ffc0010 count=1024", "ret=-11 (EAGAIN)", "addr=0x1000"]
     assert wrongly_sifted(trace) == []
+
+
+def test_the_table_of_syscalls_words_its_arguments_too_and_keeps_their_numbers(tmp_path):
+    [call] = analyses.open_trace(write_dat(tmp_path / "t", some_calls())).calls(name="futex")
+    assert call.args == {"args": [STACK, 0x80, 2, 0, 0, 0]}
+    assert call.args.text.startswith("uaddr=0x7ffc00001000, op=FUTEX_WAIT|PRIVATE, val=2")

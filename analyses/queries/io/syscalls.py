@@ -17,6 +17,8 @@ from analyses.model.calls import CallSpan, CallState
 from analyses.native.arrays import Ints, Mask, Table
 from analyses.queries.criteria import Criteria
 from analyses.queries.events.arguments import MAX_ERRNO, error_name
+from analyses.queries.events.calls import arguments_of
+from analyses.queries.events.listing import wording_of
 from analyses.sources.formats.values import Value
 from analyses.trace import Trace
 
@@ -172,6 +174,7 @@ def call_log(trace: Trace, within: Range, chosen: Criteria) -> Iterator[Table]:
 def describe_calls(trace: Trace, parts: Iterable[Table]) -> Iterator[CallRow]:
     """The arguments come from the trace's own files."""
     calls, piece = calls_of(trace), lru_cache(len(trace.cpus) + _SPARE_PIECES)(trace.open_piece)
+    wording = wording_of(trace)
     for span in (CallSpan.of(row) for spans in parts for row in spans):
         has_result = span.state == CallState.DONE
         yield CallRow(
@@ -181,7 +184,7 @@ def describe_calls(trace: Trace, parts: Iterable[Table]) -> Iterator[CallRow]:
             tid=trace.tid(span.thread),
             comm=trace.thread_name(span.thread, span.begin),
             name=calls.names[span.call],
-            args=_arguments(piece(span.piece).fields(span.row)[1]),
+            args=arguments_of(trace, wording, piece(span.piece), span),
             ret=span.ret if has_result else None,
             error=error_name(trace.recording.machine, span.ret) if has_result else None,
             path=calls.path(span.file),
@@ -190,8 +193,3 @@ def describe_calls(trace: Trace, parts: Iterable[Table]) -> Iterator[CallRow]:
             uncertain=span.state == CallState.UNCERTAIN,
             id=span.thread,
         )
-
-
-def _arguments(fields: dict[str, Value]) -> dict[str, Value]:
-    """Without the syscall's number, and the lengths that CTF puts before arrays."""
-    return {key: value for key, value in fields.items() if key != "id" and not key.startswith("_")}
