@@ -55,7 +55,7 @@ bench: build
 	@$(BIN)/python -m tests.benchmarks $(ARGS)
 
 screenshot: build
-	$(BIN)/python -m tests.app.screenshot docs/triage.svg traces/tour 110x28 down
+	$(BIN)/python -m tests.app.screenshot docs/triage.svg traces/busy-workers 110x28
 	$(BIN)/python -m tests.app.screenshot docs/timeline.svg traces/tour 110x24 down enter
 
 # The wheel is built from the sdist, which shows that the sdist is whole.

@@ -36,7 +36,7 @@ def test_the_api_examples_print_what_the_page_says():
 
 
 def test_the_command_examples_find_something(lttui):
-    lines = (examples("commands", "sh") + examples("requests", "sh")).splitlines()
+    lines = (examples("commands", "sh") + examples("requests", "sh") + examples("groups", "sh")).splitlines()
     assert lines
     for line in lines:
         assert lttui(*(word for word in shlex.split(line, comments=True)[1:] if word != "--csv"), "--json").rows, line
@@ -54,6 +54,7 @@ CONSOLE = (
     + examples("requests", "console")
     + examples("groups", "console")
     + examples("noise", "console")
+    + examples("commands", "console")
 )
 
 
@@ -75,4 +76,4 @@ def test_every_public_name_and_key_is_described(name):
     public = getattr(analyses, name)
     assert name in page("api")
     if is_dataclass(public):
-        assert [item.name for item in fields(public) if f"`{item.name}`" not in page("api") + page("commands")] == []
+        assert [item.name for item in fields(public) if f"`{item.name}`" not in page("api") + page("json")] == []

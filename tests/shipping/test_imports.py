@@ -30,7 +30,7 @@ LAYERS = [
     "analyses.explain",
     "analyses.detect",
     "analyses.{export,record,api,}",
-    "tui.{words,columns,target,collector,signals,streams,progress,}",
+    "tui.{words,wrapping,columns,target,collector,signals,streams,progress,}",
     "tui.reports",
     "tui.drawing",
     "tui.timeline",
