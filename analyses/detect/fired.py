@@ -39,8 +39,9 @@ def _find(trace: Trace, stall: Stall) -> Wait | None:
     thread = int(trace.holders(np.array([stall.tid]), np.array([during.begin]))[0])
     if thread < ThreadId.FIRST or during.length <= 0:
         return None
+    as_work = Wait(thread, during.begin, during.end, -1, Missing.VALUE, stall.evidence, usual_ns=stall.usual_ns)
     if stall.evidence in TURNS:
-        return Wait(thread, during.begin, during.end, -1, Missing.VALUE, stall.evidence, usual_ns=stall.usual_ns)
+        return as_work
     if stall.evidence == Evidence.WANTED_CPU:
         delays = trace.delays.rows(thread, during.begin, during.end)
         row = _most_alike(delays, during)
@@ -53,8 +54,8 @@ def _find(trace: Trace, stall: Stall) -> Wait | None:
             return replace(wait, evidence=stall.evidence, usual_ns=stall.usual_ns)
     spans = trace.thread_spans.rows(thread, during.begin, during.end)
     sleeps = spans[among(spans["state"], *ASLEEP)]
-    if (row := _most_alike(sleeps, during)) is None:
-        return None
+    if (row := _most_alike(sleeps, during)) is None:  # a file's few seconds may not show that it was a request
+        return replace(as_work, evidence=Evidence.HELD_UP_TURN) if stall.evidence in REQUESTS else None
     evidence = Evidence.ASKED if stall.evidence in REQUESTS else stall.evidence
     return blocked_wait(trace, ThreadSpan.of(sleeps[row]), evidence, stall.usual_ns)
 

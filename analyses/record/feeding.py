@@ -1,6 +1,5 @@
 """Hands the history's rounds to the watcher, each once, and gives it new trackers when the old ones will not do."""
 
-from collections.abc import Callable
 from itertools import takewhile
 
 from analyses.base.times import GIGA
@@ -28,6 +27,7 @@ class Feeder:
         self._unlooked_bytes, self._wear = 0, 0.0
         self._tracked: tuple[int, int] | None = None  # the plan's version and the step of shedding, of the trackers
         self._has_finished = False
+        self.events_ns = 0  # of the watcher's CPU time, what grows with the events' rate
 
     def feed(self, may_hurry: bool, is_last: bool = False) -> None:
         """Unless the watcher is busy, or too little has come."""
@@ -38,32 +38,46 @@ class Feeder:
         is_due = history.until - self._fed_until >= _FEED_NS or sum(one.size for one in pending) >= _FEED_BYTES
         if not is_due and not is_last:
             return
-        if pending and pending[0].shed == EVERYTHING:
+        if pending and self._tracked and pending[0].shed > self._tracked[1] and self._unlooked_bytes:
+            self._ask(None, [], may_hurry, must_look=True)  # while it has all its evidence
+        elif pending and pending[0].shed == EVERYTHING:
             self._skip_to([*takewhile(lambda one: one.shed == EVERYTHING, pending)][-1].time)
-            return
-        start = self._start() if pending and self._needs_start(pending[0]) else None
+        else:
+            self._hand_over(self._start() if pending and self._needs_start(pending[0]) else None, may_hurry, is_last)
+
+    def _hand_over(self, start: Start | None, may_hurry: bool, is_last: bool) -> None:
+        history = self._history
         if self._tracked is None:
             return
         rounds = self._next(history.after(self._fed_until), self._tracked[1])
         self._fed_until = rounds[-1].time if rounds else self._fed_until
         self._unlooked_bytes += weight_of(one for one in rounds if one.time > self.looked_until)
         self._has_finished = is_last and self._fed_until == history.until
-        must_look = self._has_finished or self._unlooked_bytes > history.most_bytes // _UNLOOKED_SHARE
+        is_full = self._unlooked_bytes > history.most_bytes // _UNLOOKED_SHARE
+        self._ask(start, rounds, may_hurry, must_look=self._has_finished or is_full or self._is_worn)
+
+    def _ask(self, start: Start | None, rounds: list[Held], may_hurry: bool, must_look: bool) -> None:
         worst, incidents = self._progress.worst, self._incidents
-        shown_over_ns = worst[-1].length if len(worst) == WORST_KEPT else 0
-        may_hurry &= self._fed_until == history.until
+        self._unlooked_bytes *= not must_look
         asking = Asking(
-            must_look, may_hurry, self._has_finished, incidents.following_since, incidents.ignored, shown_over_ns
+            must_look=must_look,
+            is_behind=self._fed_until < self._history.until,
+            may_hurry=may_hurry,
+            is_last=self._has_finished,
+            following_since=incidents.following_since,
+            ignored=incidents.ignored,
+            shown_over_ns=worst[-1].length if len(worst) == WORST_KEPT else 0,
         )
         self._helper.ask(self._on_report, "feed", start, rounds, asking)
+
+    @property
+    def _is_worn(self) -> bool:
+        return self._wear >= (_WEAR_IN_A_STALL if self._incidents.following_since else 1)
 
     @property
     def is_finished(self) -> bool:
         is_fed = self._has_finished or (self._tracked is None and self._fed_until == self._history.until)
         return is_fed and not self._helper.is_busy
-
-    def ask_for_baselines(self, then: Callable[[bytes], None]) -> None:
-        self._helper.ask(then, "baselines")
 
     def _next(self, pending: list[Held], shed: int) -> list[Held]:
         rounds, size = list[Held](), 0
@@ -90,11 +104,10 @@ class Feeder:
         version, shed = self._tracked
         if version != self._flow.plan.version or first.shed > shed:
             return True
-        if self._incidents.following_since:
-            return self._wear >= _WEAR_IN_A_STALL and not self._unlooked_bytes
         if self._unlooked_bytes:
             return False
-        return self._wear >= 1 or (first.shed < shed and max(one.shed for one in self._replayed()) < shed)
+        may_gain = first.shed < shed and not self._incidents.following_since
+        return self._is_worn or (may_gain and max(one.shed for one in self._replayed()) < shed)
 
     def _replayed(self) -> list[Held]:
         """A watcher that has fallen behind the history skips ahead."""
@@ -119,6 +132,7 @@ class Feeder:
 
     def _on_report(self, report: Report) -> None:
         self._wear, look, progress = report.wear, report.look, self._progress
+        self.events_ns += report.events_ns
         if look is None:
             return
         self.looked_until, self._unlooked_bytes, progress.overview = look.time, 0, look.overview

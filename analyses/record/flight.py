@@ -41,6 +41,7 @@ class FlightRecorder:
         self._saver: Helper | None = None
         self._last_notes: list[Descriptor] | None = None  # of descriptors, once the events are stopped
         self._pause_s = PAUSE_S
+        self._events_ns = 0  # of CPU time, for taking and holding them
         self.progress = Progress()
         self.cut: str | None = None  # why it ended early
 
@@ -69,7 +70,7 @@ class FlightRecorder:
         self._controls, self._incidents = controls, Incidents(trigger, controls.on_incident)
         self._history = History(existing + readings, started, trigger.memory_bytes)
         self._first_cpu_ns = helper.cpu_ns()
-        self._budget = Budget(flow.plan, trigger.cpu_share or usual_share(len(flow.cpus)), started, 0)
+        self._budget = Budget(flow.plan, trigger.cpu_share or usual_share(len(flow.cpus)), started)
         self._feeder = self._watcher and Feeder(self._watcher, flow, self._history, trigger, self._incidents, progress)
         controls.on_start()
 
@@ -97,8 +98,7 @@ class FlightRecorder:
     def _step(self, wait_s: float) -> None:
         """Takes a round, and keeps the helpers going."""
         helpers = [one for one in (self._watcher, self._saver) if one and one.is_busy]
-        taken = self._flow.take(min(wait_s, self._pause_s), [one.fileno() for one in helpers])
-        self._hold(taken)
+        taken = self._take(wait_s, [one.fileno() for one in helpers])
         self._narrowing.follow(taken.time)
         if self._controls.is_fired:
             self._controls.is_fired = False
@@ -110,8 +110,10 @@ class FlightRecorder:
             self._feeder.feed(self._budget.has_to_spare)
         self._controls.on_round(self.progress)
 
-    def _hold(self, taken: Round) -> None:
+    def _take(self, wait_s: float, others: list[int]) -> Round:
         history, trigger, progress = self._history, self._trigger, self.progress
+        began = helper.cpu_ns()
+        taken = self._flow.take(min(wait_s, self._pause_s), others)
         pause_ns = max(taken.time - progress.now, 1)
         self._pause_s = min(
             max(_ROUND_BYTES / max(len(taken.records), 1) * pause_ns / GIGA, _SHORTEST_PAUSE_S), PAUSE_S
@@ -120,12 +122,14 @@ class FlightRecorder:
         pinned = sum(weight_of(one.beginning) + len(one.notes) for one in self._incidents.open)
         history.most_bytes = max(trigger.memory_bytes - pinned, trigger.memory_bytes // 2)
         history.add(self._inventory.annotated(taken))
+        self._events_ns += helper.cpu_ns() - began
         unseen_ns = 2 * (LONGEST_PAUSE_NS + trigger.over_ns) if trigger.over_ns else 0
         kept = (self._incidents.kept(one).begin for one in self._incidents.open)
         history.forget_before(min([taken.time - unseen_ns - trigger.keep_ns, *kept]))
         progress.bytes = history.size + pinned
         if self._inventory.code and not self._saver:
             self._inventory.code.forget_before(history.since)
+        return taken
 
     def _keep_budget(self, taken: Round) -> None:
         """Memory is short if a stall's beginning would be gone by the time that it is found."""
@@ -133,9 +137,9 @@ class FlightRecorder:
         used_ns = helper.cpu_ns() - self._first_cpu_ns + (self._watcher.cpu_ns if self._watcher else 0)
         progress.cpu_ns = used_ns + progress.saving_cpu_ns
         needed = self._feeder.looked_until - self._trigger.over_ns if self._feeder else taken.time - LEAD_NS
-        budget.spend(
-            taken.time, used_ns, taken.lost > 0 or (history.full_at == history.until and history.since > needed)
-        )
+        is_strained = taken.lost > 0 or (history.full_at == history.until and history.since > needed)
+        events_ns = self._events_ns + (self._feeder.events_ns if self._feeder else 0)
+        budget.spend(taken.time, used_ns, events_ns, progress.saving_cpu_ns, is_strained)
         if budget.step != self._flow.shed_step:
             self._flow.shed(budget.step, shed_events(self._flow.plan, budget.step))
             progress.shed = shed_words(self._flow.plan, budget.step)
@@ -174,7 +178,7 @@ class FlightRecorder:
             if not self._watcher.is_busy:
                 self._watcher.ask(answers.append, "baselines")
             if self._last_notes is None:
-                self._hold(self._flow.take(self._pause_s, [self._watcher.fileno()]))
+                self._take(PAUSE_S, [self._watcher.fileno()])
             self._watcher.collect(may_wait=self._last_notes is not None)
         return b"".join(answers)
 
@@ -218,7 +222,6 @@ class FlightRecorder:
         assert self._saver
         self.progress.saving_cpu_ns += self._saver.cpu_ns
         self.progress.cpu_ns += self._saver.cpu_ns
-        self._budget.count_save(self._saver.cpu_ns)
         self._saver.close()
         self._saver = None
         if saved.path is None and self._trigger.count is not None and not one.told.path:

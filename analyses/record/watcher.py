@@ -47,6 +47,7 @@ class _Pace(NamedTuple):
 _USUAL = _Pace(100, 3 * GIGA, LONGEST_PAUSE_NS)
 _FOR_A_SCREEN = _Pace(10, 2 * GIGA, 10 * GIGA)
 _IN_A_STALL = _Pace(4, GIGA // 2, 10 * GIGA)
+_OVER_BUDGET = _Pace(15, 2 * GIGA, LONGEST_PAUSE_NS)
 
 
 class Start(NamedTuple):
@@ -61,6 +62,7 @@ class Start(NamedTuple):
 
 class Asking(NamedTuple):
     must_look: bool
+    is_behind: bool  # more rounds are waiting
     may_hurry: bool  # the budget allows an early look
     is_last: bool
     following_since: int | None  # the beginning of a stall that is going on
@@ -82,6 +84,7 @@ class Look(NamedTuple):
 class Report(NamedTuple):
     look: Look | None
     wear: float
+    events_ns: int  # of CPU time, for new events and for a look that they forced
 
 
 class _NoEvents(EventReader):
@@ -102,7 +105,7 @@ class Watcher:
         self._trigger, self._learner = trigger, Learner()
         self._index: RollingIndex | None = None
         self._roles = Roles()
-        self._looked_at = self._settled_until = self._cost_ns = 0
+        self._fed_until = self._looked_at = self._settled_until = self._cost_ns = 0
         self._is_suspicious, self._checked_after_ns = False, 0
 
     def baselines(self) -> bytes:
@@ -111,11 +114,15 @@ class Watcher:
     def feed(self, start: Start | None, rounds: Sequence[Held], asking: Asking) -> Report:
         index = self._start(start) if start else self._index
         assert index
+        began = helper.cpu_ns()
         if rounds or asking.is_last:
             index.feed(*unpacked(rounds), FOR_EVER if asking.is_last else rounds[-1].since)
+        events_ns = (helper.cpu_ns() - began) * any(one.time > self._fed_until for one in rounds)
+        self._fed_until = max([self._fed_until, *(one.time for one in rounds)])
         pause_ns = index.origin + index.now - self._looked_at
         is_due = pause_ns > 0 and index.now > 0 and (asking.must_look or self._is_due(index, pause_ns, asking))
-        return Report(self._look(index, asking) if is_due else None, index.wear)
+        look = self._look(index, asking) if is_due else None
+        return Report(look, index.wear, events_ns + self._cost_ns * (is_due and asking.must_look and bool(rounds)))
 
     def _start(self, start: Start) -> RollingIndex:
         if self._index:
@@ -138,7 +145,10 @@ class Watcher:
         pace = _FOR_A_SCREEN if self._trigger.overview else _USUAL
         if self._is_suspicious or asking.following_since:
             pace = _IN_A_STALL
-        pace = pace if asking.may_hurry else _USUAL
+        if asking.is_behind:
+            pace = _USUAL
+        elif not asking.may_hurry and pace is not _USUAL:
+            pace = _OVER_BUDGET
         return pause_ns >= min(max(pace.times_cost * self._cost_ns, pace.least_ns), pace.most_ns)
 
     def _look(self, index: RollingIndex, asking: Asking) -> Look:

@@ -11,7 +11,7 @@ from tests.support.tracepoints import MS, START, US
 SERVER, FIRST_WORKER = 900, 1000
 _READ, _WRITE, _CLOSE, _ACCEPT, _SOCKET, _DEAD, _HARD_IRQ = 0, 1, 3, 43, 5, 16, 0x08
 _ROUND_NS = 250 * MS
-_EVENTS = "sched_switch", "sched_waking", "sched_process_fork", "sys_enter", "sys_exit"
+EVENTS = "sched_switch", "sched_waking", "sched_process_fork", "sys_enter", "sys_exit"
 
 
 def switch(leaving, coming, state):
@@ -22,6 +22,19 @@ def switch(leaving, coming, state):
     return leaving, "sched_switch", dict(fields, prev_state=state)
 
 
+def wake(waker, tid):
+    return waker, "sched_waking", {"comm": "shop", "pid": tid, "prio": 120, "target_cpu": 0}
+
+
+def samples(events, time):
+    """5 us apart. The idle thread wakes others from an interrupt."""
+    records = []
+    for number, (tid, event, fields) in enumerate(events):
+        payload = payload_of(event, fields | {"common_pid": tid}, _HARD_IRQ * (event == "sched_waking" and not tid))
+        records.append(sample(event, time + 5 * US * number, 0, tid and SERVER, tid, payload))
+    return b"".join(records)
+
+
 def connection(worker):
     """Its events, each with the thread that runs. The last five come once the answer is ready."""
 
@@ -30,9 +43,6 @@ def connection(worker):
             (tid, "sys_enter", {"id": number, "args": [_SOCKET] * 6}),
             (tid, "sys_exit", {"id": number, "ret": result}),
         ]
-
-    def wake(waker, tid):
-        return waker, "sched_waking", {"comm": "shop", "pid": tid, "prio": 120, "target_cpu": 0}
 
     accept, accepted = call(SERVER, _ACCEPT, _SOCKET)
     fork = SERVER, "sched_process_fork", {"parent_pid": SERVER, "child_comm": "shop", "child_pid": worker}
@@ -46,17 +56,17 @@ def connection(worker):
 def generate(folder, connections=4000, seconds=1, stalls=()):
     """`stalls` has pairs of a connection's number, and how long its thread works."""
     time, round_end, records, stalls = START, START + _ROUND_NS, [], dict(stalls)
-    with recording(folder, _EVENTS, 1) as file:
+    with recording(folder, EVENTS, 1) as file:
         file.add(thread_name(SERVER, SERVER, "shop"))
         for number in range(connections):
             events = connection(FIRST_WORKER + number)
-            for place, (tid, event, fields) in enumerate(events):
-                time += 5 * US + stalls.get(number, 0) * (place == len(events) - 5)
+            for part, work_ns in ((events[:-5], 0), (events[-5:], stalls.get(number, 0))):
+                time += work_ns
                 if time > round_end and records:
                     file.add(b"".join(records))
                     round_end, records = time + _ROUND_NS, []
-                payload = payload_of(event, fields | {"common_pid": tid}, _HARD_IRQ * (place == 0))
-                records.append(sample(event, time, 0, tid and SERVER, tid, payload))
+                records.append(samples(part, time))
+                time += 5 * US * len(part)
             time += seconds * 1000 * MS // connections - 5 * US * len(events)
         file.add(b"".join(records))
 

@@ -4,6 +4,7 @@ import errno
 import json
 import os
 import shutil
+import signal
 from pathlib import Path
 
 import pytest
@@ -17,6 +18,7 @@ from analyses.record.notes.readings import Readings
 from analyses.record.system import System
 from analyses.sources.formats.perfdata.abi import Sampled
 from tests.groups.plots import ID, UID
+from tests.recording.kernel import CPUS
 from tests.support.tracepoints import MS
 
 TID, WORKER = 230, 245  # in the recording that the kernel plays: one that runs throughout, and the one that stalls
@@ -134,6 +136,33 @@ def test_a_trigger_can_be_for_a_group_and_the_file_has_the_groups(host, lttui, k
     result = lttui("record", "--when", "50ms", "--keep", "1s", "--group", name, "--seconds", 3.15, "-o", "a.data")
     assert Path("a.data").exists() == is_saved == ("no group has the name" not in result.err)
     assert not is_saved or lttui("triage", "a.data", "--json").rows[0]["group"] == "web"
+
+
+@pytest.mark.parametrize("option", [["--group", "web"], ["--process", "worker"]])
+def test_only_that_groups_syscalls_are_recorded_and_the_file_says_so(host, lttui, kernel, option):
+    group(host, "/web/inner", WORKER)
+    group(host, "/web")
+    write(host, {f"proc/{WORKER}/cgroup": "0::/web\n"})
+    kernel.happenings = [(500 * MS, lambda: signal.raise_signal(signal.SIGUSR1))]
+    lttui("record", "--when", "1s", "--keep", "200ms", *option, "-o", "a.data")
+    assert kernel.groups == ["web"] * 2 * CPUS
+    assert "syscalls were recorded only in /web" in lttui("triage", "a.data", "--json").json["warnings"]
+
+
+def test_a_process_of_the_root_group_narrows_nothing(host, lttui, kernel):
+    write(host, {f"proc/{WORKER}/cgroup": "0::/\n"})
+    assert lttui("record", "--when", "1s", "--process", "worker", "--seconds", 0.3).status == 0 and not kernel.groups
+
+
+def test_a_service_that_is_restarted_is_followed_into_its_new_group(host, lttui, kernel):
+    def restart():
+        (host / CGROUPS / "web").rename(host / "old")
+        group(host, "/web", TID)
+
+    group(host, "/web", TID)
+    kernel.happenings = [(1000 * MS, restart)]
+    assert lttui("record", "--when", "1s", "--group", "web", "--seconds", 4).status == 0
+    assert kernel.groups == ["web"] * 4 * CPUS and not kernel.open_events
 
 
 @pytest.mark.parametrize(

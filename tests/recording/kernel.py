@@ -105,6 +105,7 @@ class Kernel:
         self.locked_bytes = 1 << 40  # that one buffer may take
         self.happenings = []  # of (nanoseconds from the start, function)
         self.buffers, self.filters, self.opened = {}, [], {}
+        self.groups = []  # the last part of the path, for each event that was opened for a cgroup
         self.played, self._length_ns = 0, LENGTH_NS
         self._enabled, self._coming, self._plays = set(), deque(), 0
         monkeypatch.setattr(calls, "perf_event_open", self._open)
@@ -159,6 +160,7 @@ class Kernel:
             one.ids[cpu] for one in self.header.attributes if (one.type, one.config) == (type, config) and cpu < CPUS
         ]
         descriptor = os.memfd_create("perf-event")
+        self.groups += [Path(f"/proc/self/fd/{group}").readlink().name] if group >= 0 else []
         self.opened[descriptor] = cpu, ids[0] if ids else 10_000 + descriptor
         return descriptor
 

@@ -102,7 +102,7 @@ def _head(members: list[Finding]) -> Finding:
 
     Then a real-time one, a request that was queued behind the others, any request, and the end of a chain.
     """
-    rivals = _worst_hit(members)
+    rivals = _worst_hit([finding for finding in members if finding.worst.wait.has_fired] or members)
     awaited = {finding: {leg.thread for leg in finding.worst.path.legs if leg.depth} for finding in rivals}
     victims = {finding.worst.wait.thread for finding in rivals}
     waits = [finding.worst.wait for finding in rivals]
