@@ -1,7 +1,7 @@
 """What `lttui record --when` costs, on one core and with no tracing: `python -m tests.benchmarks.watching`.
 
-It replays saved buffers: those of a 64-CPU server at their own pace, and those of a server that starts a thread for each
-connection, over and over.
+It replays saved buffers: those of a 64-CPU server at their own pace, and those of a server that starts a thread for
+each connection, over and over.
 """
 
 import argparse
@@ -60,10 +60,11 @@ def server(path, scratch, is_paced):
     watched = Watched(flow, trigger, scratch, memory.sample)
     progress, late = watched.progress, time.monotonic() - began - flow.length_ns / GIGA
     used = progress.cpu_ns - progress.saving_cpu_ns
+    rate, unchecked = progress.events * 1e3 / flow.length_ns, progress.unchecked_ns / GIGA
     print(
-        f"{len(flow.cpus)} CPUs, {progress.events:,} events at {progress.events * 1e3 / flow.length_ns:.2f} million a second:",
+        f"{len(flow.cpus)} CPUs, {progress.events:,} events at {rate:.2f} million a second:",
         f"{used / progress.events:.0f} ns of CPU time each, or {progress.events * 1e3 / used:.2f} million a second.",
-        f"It ended {late:.1f} s late, with {progress.unchecked_ns / GIGA:.1f} s unchecked, and shed {progress.shed or 'nothing'}.",
+        f"It ended {late:.1f} s late, with {unchecked:.1f} s unchecked, and shed {progress.shed or 'nothing'}.",
         f"Memory: {max(memory.samples) / 1e6:.0f} MB, and {memory.while_saving / 1e6:.0f} MB while it saved.",
         f"Saving took {progress.saving_cpu_ns / GIGA:.1f} s.",
         *(f"\n  {headline}" for _, headline in watched.saved),

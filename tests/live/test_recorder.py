@@ -99,8 +99,12 @@ def test_evidence_that_would_not_fit_is_told_of_and_the_recording_goes_on(start)
 
 @pytest.mark.parametrize(("cost_ns", "has_file"), [(MS, True), (60 * GIGA, False)])
 def test_a_repeat_has_evidence_of_its_own_unless_files_cost_too_much(start, monkeypatch, cost_ns, has_file):
-    count_save = Budget.count_save
-    monkeypatch.setattr(Budget, "count_save", lambda budget, _: count_save(budget, cost_ns))
+    spend = Budget.spend
+
+    def with_cost(budget, now, cpu_ns, events_ns, saving_ns, is_strained):
+        spend(budget, now, cpu_ns, events_ns, cost_ns, is_strained)
+
+    monkeypatch.setattr(Budget, "spend", with_cost)
     second = first(start(), Found, lambda one: one.number == 2 and (one.evidence or one.lack))
     assert (bool(second.evidence), "it repeats" in second.lack) == (has_file, not has_file)
 

@@ -4,7 +4,6 @@ A **wait site** is where a thread sleeps: one syscall, with locks and uninterrup
 sleep in which it waits for new work.
 """
 
-
 import numpy as np
 
 from analyses.base.frozen import frozen
