@@ -179,6 +179,7 @@ class FlightRecorder:
                 self._watcher.ask(answers.append, "baselines")
             if self._last_notes is None:
                 self._take(PAUSE_S, [self._watcher.fileno()])
+                self._controls.on_round(self.progress)
             self._watcher.collect(may_wait=self._last_notes is not None)
         return b"".join(answers)
 

@@ -108,12 +108,13 @@ def _receive(pipe: Connection, memory: int) -> Any:
 def _serve(
     worker: object, on_start: Callable[[], None], pipe: Connection, parents_end: Connection, memory: int
 ) -> None:
-    on_start()
     parents_end.close()
     calls.die_with_parent()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1):
         signal.signal(number, signal.SIG_IGN)
     take_name(HELPER_NAME)
+    on_start()
+    started_ns = cpu_ns()
     os.nice(_NICE)
     with suppress(OSError):  # it then preempts nobody as it wakes
         os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
@@ -126,4 +127,4 @@ def _serve(
                 answer = error
             except OSError as error:
                 answer = failure("check the recording", error)
-            _send(pipe, memory, (answer, cpu_ns()))
+            _send(pipe, memory, (answer, cpu_ns() - started_ns))

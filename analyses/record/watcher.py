@@ -28,6 +28,8 @@ from analyses.sources.formats.listing import EventReader, OpenPiece
 from analyses.sources.formats.perfdata.flight import pack_baselines
 from analyses.sources.formats.perfdata.running import RunningKernel
 from analyses.sources.formats.source import FOR_EVER
+from analyses.symbols.kernel import running_symbols
+from analyses.symbols.search_path import SearchPath
 from analyses.trace import Trace
 
 LEAD_NS = GIGA  # a look has so much from before the shortest stall that is new to it
@@ -104,9 +106,15 @@ class Watcher:
     def __init__(self, trigger: Trigger) -> None:
         self._trigger, self._learner = trigger, Learner()
         self._index: RollingIndex | None = None
-        self._roles = Roles()
         self._fed_until = self._looked_at = self._settled_until = self._cost_ns = 0
+        self._roles, self._search_path = Roles(), SearchPath()
         self._is_suspicious, self._checked_after_ns = False, 0
+
+    def prepare(self) -> None:
+        """While the recorder starts. Each of these takes several times as long as a look."""
+        import numpy.ma  # noqa: F401 (np.unique would, at its first call)
+
+        self._search_path = SearchPath(running=running_symbols())
 
     def baselines(self) -> bytes:
         return pack_baselines(self._learner.baselines)
@@ -153,10 +161,11 @@ class Watcher:
 
     def _look(self, index: RollingIndex, asking: Asking) -> Look:
         began, trigger, reader = helper.cpu_ns(), self._trigger, _NoEvents(self._learner.baselines)
-        trace = Trace("recording", index.seal(), lambda: reader, [])
+        trace = Trace("recording", index.seal(), lambda: reader, [], self._search_path)
         close = trace.closer()
         fresh = Range(min(self._looked_at - index.origin, trace.whole.end), trace.whole.end)
         least_ns = min(max(asking.shown_over_ns, trigger.over_ns // _SHOWN_SHARE), trigger.over_ns)
+        least_ns = trigger.over_ns if trigger.overview else least_ns  # a screen lists no shorter ones
         unsettled = Range(min(max(self._settled_until - index.origin, 0), fresh.begin), fresh.end)
         incidents, worst, settled_until = stalls_in(
             trace, unsettled, trigger, least_ns, asking.ignored, index.misnamed.tolist()
@@ -175,3 +184,9 @@ class Watcher:
         index.forget_before(needed - LEAD_NS)
         self._cost_ns = helper.cpu_ns() - began
         return look
+
+
+def start_watcher(trigger: Trigger) -> helper.Helper:
+    """Fork it before any event is open, so that it holds none."""
+    watcher = Watcher(trigger)
+    return helper.Helper(watcher, watcher.prepare)

@@ -85,6 +85,8 @@ class KernelNames:
 
     @cached_property
     def _table(self) -> _Table | None:
+        if (running := self._search_path.running) is not None:
+            return _Table(running) if len(running) else None
         if len(own := Kallsyms(self._own())):
             return _Table(own)
         for path, is_trusted in self._lists():
@@ -127,6 +129,14 @@ class KernelNames:
         if not _fits_kernel(table, witnesses):
             return "is from another boot or another kernel"
         return table._replace(has_modules=not shift and _fits_modules(table, witnesses))
+
+
+def running_symbols() -> Kallsyms:
+    """None of them, if they cannot be read."""
+    try:
+        return Kallsyms(read_list(RUNNING.open("rb")))
+    except OSError:
+        return Kallsyms(b"")
 
 
 def _module_name(path: str) -> str:

@@ -5,10 +5,13 @@ import stat
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
 from analyses.base.frozen import frozen
 from analyses.base.limits import Limit
+
+if TYPE_CHECKING:
+    from analyses.symbols.kallsyms import Kallsyms
 
 _INODE_BITS = (1 << 48) - 1
 
@@ -21,6 +24,7 @@ class SearchPath:
     written_ns: int = 0  # when the trace's files were last changed
     owner: int = 0  # of the trace's files
     servers: tuple[str, ...] = ()  # of debuginfod, which the user asked for
+    running: "Kallsyms | None" = None  # already read, for a trace that is known to be of the running kernel
 
     def beside(self, name: str) -> list[Path]:
         """In a folder such as /tmp, anyone can put a file beside a trace."""

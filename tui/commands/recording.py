@@ -78,10 +78,9 @@ def _say(text: str) -> None:
 
 
 def _start_watcher(trigger: Trigger) -> Helper:
-    """It is forked before any event is open, and so holds none."""
-    from analyses.record.watcher import Watcher
+    from analyses.record.watcher import start_watcher
 
-    return Helper(Watcher(trigger))
+    return start_watcher(trigger)
 
 
 class _Run:

@@ -21,7 +21,7 @@ from analyses.record import calls
 from analyses.record.events import plan_events
 from analyses.record.existing import Inventory
 from analyses.record.flight import FlightRecorder
-from analyses.record.helper import HELPER_NAME, RECORDER_NAME, Helper, take_name
+from analyses.record.helper import HELPER_NAME, RECORDER_NAME, take_name
 from analyses.record.lacks import lacks
 from analyses.record.live.evidence import Evidence
 from analyses.record.live.in_memory import InMemory
@@ -33,7 +33,7 @@ from analyses.record.stalls import watched_in
 from analyses.record.system import System, failure
 from analyses.record.tap import Tap
 from analyses.record.trigger import Trigger
-from analyses.record.watcher import Watcher
+from analyses.record.watcher import start_watcher
 from analyses.trace import Trace
 
 SCREEN_NAME = "lttui-live"
@@ -145,7 +145,7 @@ class _Run:
         signal.signal(signal.SIGUSR1, lambda *_: setattr(controls, "is_fired", True))
         plan, inventory = plan_events(system, wanted.level), Inventory(system)
         with ExitStack() as stack:
-            watcher = stack.enter_context(Helper(Watcher(trigger)))
+            watcher = stack.enter_context(start_watcher(trigger))
             stack.callback(inventory.close)
             self._own = {os.getppid(): SCREEN_NAME, os.getpid(): RECORDER_NAME, watcher.pid: HELPER_NAME}
             self._tap = stack.enter_context(Tap(system, plan, wanted.buffer_bytes, self._own, follows_cpus=True))
