@@ -242,7 +242,7 @@ class Decoder:
 
     def integer(self, step: Step, position: int) -> int:
         at, shift = self.data + (position >> 3), position & 7
-        if step.form & Form.BIG_ENDIAN:
+        if step.form & Form.HIGH_FIRST:
             top = big_endian(at)
             if shift:
                 top = top << shift | at[8] >> (8 - shift)
@@ -262,7 +262,7 @@ class Decoder:
         self.clock = clock + self.period if clock < self.clock else clock
 
     def stack(self, step: Step, at: cython.p_uchar, count: int, beside: int) -> int:
-        is_big_endian = step.form & Form.BIG_ENDIAN != 0
+        is_big_endian = step.form & Form.HIGH_FIRST != 0
         return self.stacks.of_addresses(step.value, 0, max(beside, 0), at, count, step.size >> 3, is_big_endian)
 
     def entry_of(self, number: int) -> int:

@@ -195,7 +195,7 @@ class Planner:
 
     def _byte_order(self, field: Integer) -> int:
         big_endian = self._big_endian if field.big_endian is None else field.big_endian
-        return Form.BIG_ENDIAN if big_endian else 0
+        return Form.HIGH_FIRST if big_endian else 0
 
     def _integer(self, name: str, field: Integer, capture: Capture | None) -> None:
         if field.bits > 64:

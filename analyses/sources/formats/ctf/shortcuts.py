@@ -24,7 +24,7 @@ def with_plain_form(steps: list[Step]) -> list[Step]:
     place, place_column = 0, rest[0].register if rest[0].op == Op.POSITION else 0
     for step in rest[bool(place_column) : -1]:
         place += step.skip
-        if step.op not in fields or step.form & Form.BIG_ENDIAN or place % 8:
+        if step.op not in fields or step.form & Form.HIGH_FIRST or place % 8:
             return steps
         fields[step.op].append(Step(step.op, place, step.size, step.form, step.register, value=step.value))
         place += step.size if step.op == Op.INTEGER else 8 * step.size

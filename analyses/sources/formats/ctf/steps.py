@@ -37,7 +37,7 @@ class Op(IntEnum):
 
 class Form(IntEnum):
     SIGNED = 1
-    BIG_ENDIAN = 2
+    HIGH_FIRST = 2  # big-endian; C has a macro named BIG_ENDIAN
 
 
 class Step(Struct):
