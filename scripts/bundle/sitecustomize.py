@@ -1,6 +1,14 @@
-"""The bundle's Python runs this as it starts. It was built for glibc 2.17, so it lacks a call that 2.28 has."""
+"""The bundle's Python runs this as it starts.
+
+It was built for glibc 2.17. So it starts where NumPy would then fail to load, and it lacks a call that 2.28 has.
+"""
 
 import os
+
+_GLIBC = os.confstr("CS_GNU_LIBC_VERSION").removeprefix("glibc ")
+if [int(number) for number in _GLIBC.split(".")[:2]] < [2, 28]:
+    os.write(2, f"lttui: this machine has glibc {_GLIBC}, and lttui needs 2.28 or later\n".encode())
+    os._exit(2)
 
 
 def _memfd_create(name: str, flags: int = 1) -> int:  # MFD_CLOEXEC

@@ -32,13 +32,13 @@ func main() {
 // findOrUnpack looks everywhere before it writes anywhere, or every run would try a full disk again.
 func findOrUnpack(bundle *zip.Reader) string {
 	for _, place := range places() {
-		if folder, err := find(bundle, place); err == nil {
+		if folder, err := prepare(bundle, place, false); err == nil {
 			return folder
 		}
 	}
 	var refusals []string
 	for _, place := range places() {
-		folder, err := unpack(bundle, place)
+		folder, err := prepare(bundle, place, true)
 		if err == nil {
 			return folder
 		}

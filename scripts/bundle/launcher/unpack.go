@@ -17,9 +17,9 @@ import (
 	"syscall"
 )
 
-// find gives the folder of this version, if it is whole.
-func find(bundle *zip.Reader, place string) (string, error) {
-	own, err := ownFolder(place, false)
+// prepare gives the folder of this version in a place, once it is whole.
+func prepare(bundle *zip.Reader, place string, mayWrite bool) (string, error) {
+	own, err := ownFolder(place, mayWrite)
 	if err != nil {
 		return "", err
 	}
@@ -29,48 +29,40 @@ func find(bundle *zip.Reader, place string) (string, error) {
 	}
 	defer syscall.Close(turn)
 	folder := filepath.Join(own, bundle.Comment)
-	if len(lacking(bundle, folder)) > 0 {
-		return "", fs.ErrNotExist
+	if files := lacking(bundle, folder); len(files) > 0 {
+		if !mayWrite {
+			return "", fs.ErrNotExist
+		}
+		if err := unpack(files, folder); err != nil {
+			return "", err
+		}
 	}
-	return folder, hold(folder)
+	_, err = lock(folder, syscall.LOCK_SH) // its descriptor stays open, for Python to inherit
+	return folder, err
 }
 
-// unpack writes what this version's folder lacks.
-func unpack(bundle *zip.Reader, place string) (string, error) {
-	own, err := ownFolder(place, true)
-	if err != nil {
-		return "", err
-	}
-	turn, err := lock(own, syscall.LOCK_EX)
-	if err != nil {
-		return "", err
-	}
-	defer syscall.Close(turn)
-	folder := filepath.Join(own, bundle.Comment)
-	files := lacking(bundle, folder)
-	if len(files) == 0 { // another run came first
-		return folder, hold(folder)
-	}
+func unpack(files []*zip.File, folder string) error {
+	own := filepath.Dir(folder)
 	versions, _ := os.ReadDir(own)
 	for _, version := range versions {
-		if version.Name() != bundle.Comment {
+		if version.Name() != filepath.Base(folder) {
 			removeIfIdle(filepath.Join(own, version.Name()))
 		}
 	}
 	// A server's disk must not be filled, even for a moment. One that has no size is a ramfs.
 	if disk, err := diskOf(own); err == nil && disk.Blocks > 0 {
 		if free := disk.Bavail * uint64(disk.Bsize); free < room(files) {
-			return "", fmt.Errorf("it has only %d MB free", free/1e6)
+			return fmt.Errorf("it has only %d MB free", free/1e6)
 		}
 	}
 	say("unpacking into %s; later runs skip this", own)
 	for _, file := range files {
 		if err := write(file, filepath.Join(folder, file.Name)); err != nil {
 			removeIfIdle(folder)
-			return "", err
+			return err
 		}
 	}
-	return folder, hold(folder)
+	return nil
 }
 
 // lacking lists the files that are absent or cut short: an unpacking may be killed, and a cleaner of /tmp takes old files.
@@ -119,12 +111,6 @@ func removeIfIdle(folder string) {
 		os.RemoveAll(folder)
 		syscall.Close(alone)
 	}
-}
-
-// hold leaves a descriptor open, for Python to inherit.
-func hold(folder string) error {
-	_, err := lock(folder, syscall.LOCK_SH)
-	return err
 }
 
 func lock(folder string, how int) (int, error) {
