@@ -37,7 +37,7 @@ fuzz: $(VENV)/.installed
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check atheris
 	tests/fuzz/run $(BIN)/python $(FUZZ_SECONDS) $(FUZZ_TARGETS)
 
-# These record, so they boot a throwaway guest. tests/guest/boot says what that needs; the benchmark adds rt-tests.
+# These record, so they boot a throwaway guest. tests/guest/boot says what that needs; the benchmark adds rt-tests, postgresql, nginx and wrk.
 KERNEL ?= amd64 6.12-amd64
 BOOT := PYTHON=$(BIN)/python tests/guest/boot
 test-guest: build
@@ -48,7 +48,7 @@ test-guest: build
 
 bench-guest: build
 	$(BIN)/python -m compileall -q analyses tui
-	$(BOOT) $(firstword $(KERNEL)) $(BIN)/python -m tests.guest.overhead 5
+	$(BOOT) $(firstword $(KERNEL)) $(BIN)/python -m tests.guest.overhead $(or $(ARGS),5)
 
 # For example: make bench ARGS='--trace DIR --large DIR --runs 3', or ARGS='--only stacks spans'
 bench: build

@@ -1,4 +1,7 @@
-"""Prints what recording costs hackbench and cyclictest, beside `perf record` with the same events and buffers."""
+"""Prints what recording costs pgbench, wrk and cyclictest, beside `perf record` with the same events and buffers.
+
+Usage: overhead RUNS [CHECKOUT]. With another checkout, it also measures what that one's recorder takes when idle.
+"""
 
 import re
 import signal
@@ -11,109 +14,100 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from analyses.record.events import plan_events
-from analyses.record.levels import FULL
+from analyses.record.levels import FULL, LEVELS
 from analyses.record.system import System
-from tests.guest.common import IS_GUEST, report, start_recorder
+from tests.guest.common import IS_GUEST, start_recorder
+from tests.guest.services import cyclictest, pgbench, serving, wrk
 
 FILE = Path("/tmp/overhead.data")
-HACKBENCH = ["hackbench", "--groups", "2", "--fds", "10", "--loops", "150"]
-CYCLICTEST = ["cyclictest", "--quiet", "--smp", "--priority", "80", "--interval", "2000", "--duration", "2"]
-IDLE_S = 20
+IDLE_S = 60  # two of the longest pauses between looks
+_SETTLING_S = 6  # until the first look is over
+_WAITING = "--when", "10s"
+
+
+def cpu_seconds(pid):
+    """With its children's."""
+    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    own = sum(map(int, Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13])) / 100
+    return own + sum(map(cpu_seconds, children))
+
+
+def memory_bytes(pid):
+    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    own = int(re.search(r"Pss: +(\d+)", Path(f"/proc/{pid}/smaps_rollup").read_text())[1]) << 10
+    return own + sum(map(memory_bytes, children))
 
 
 @contextmanager
 def no_recorder(figures):
-    yield
+    yield None
 
 
 @contextmanager
 def with_perf(figures):
     names = [probe.name for probe in plan_events(System(), FULL).probes[1:]]
     events = [word for name in names for word in ("-e", name, *["--exclude-perf"] * name.startswith("raw_sys"))]
-    command = [
-        "perf",
-        "record",
-        "-a",
-        "-B",
-        "-k",
-        "mono",
-        "-m",
-        "16M",
-        "-o",
-        FILE,
-        *events,
-        "--",
-        "sh",
-        "-c",
-        "echo; cat",
-    ]
+    options = "-a", "-B", "-k", "mono", "-m", "16M", "-o", FILE
+    command = ["perf", "record", *options, *events, "--", "sh", "-c", "echo; cat"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as perf:
         perf.stdout.readline()
-        yield
+        yield perf.pid
         perf.stdin.close()
-    figures["lost"].append(report("info", FILE)["trace"]["lost_events"])
     FILE.unlink()
 
 
-def with_lttui(*options):
+def with_lttui(*options, **settings):
     @contextmanager
     def recording(figures):
-        recorder = start_recorder("-o", FILE, "--no-open", *options)
-        time.sleep(4 * bool(options))  # until its helper has loaded
-        yield recorder
-        recorder.send_signal(signal.SIGINT)
-        lost = re.search(r"([\d,]+|none) lost\n", recorder.communicate()[1])[1]
-        figures["lost"].append(int(lost.replace(",", "").replace("none", "0")))
+        recorder = start_recorder("-o", FILE, "--no-open", *options, **settings)
+        time.sleep(_SETTLING_S * bool(options))
+        yield recorder.pid
+        recorder.send_signal(signal.SIGKILL if options else signal.SIGINT)
+        figures["shed"].append("it sheds" in recorder.communicate()[1])
         FILE.unlink(missing_ok=True)
 
     return recording
 
 
-def printed_by(command):
-    return subprocess.run(command, capture_output=True, text=True, check=True).stdout
+def idle_cost(label, *options, **settings):
+    with with_lttui(*options, **settings)(defaultdict(list)) as pid:
+        time.sleep(_SETTLING_S)
+        before = cpu_seconds(pid)
+        time.sleep(IDLE_S)
+        print(f"Idle, {label}: {(cpu_seconds(pid) - before) / IDLE_S:.1%} of a CPU, {memory_bytes(pid) / 1e6:.0f} MB.")
 
 
-def idle_cost():
-    def usage(pids):
-        ticks = sum(int(n) for pid in pids for n in Path(f"/proc/{pid}/stat").read_text().split()[13:15])
-        return ticks / 100, sum(
-            int(re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{p}/status").read_text())[1]) for p in pids
-        )
-
-    for options in (["--keep", "3s"], ["--when", "50ms", "--count", "9", "--output", "/tmp"]):
-        with with_lttui(*options)(defaultdict(list)) as recorder:
-            pids = [recorder.pid, *Path(f"/proc/{recorder.pid}/task/{recorder.pid}/children").read_text().split()]
-            time.sleep(5)
-            before, _ = usage(pids)
-            time.sleep(IDLE_S)
-            after, peak_kb = usage(pids)
-        share = (after - before) / IDLE_S
-        print(f"Idle, `{' '.join(options[:2])}`: {share:.1%} of a CPU, and {peak_kb / 1000:.0f} MB with the buffers.")
-
-
-def main(runs):
-    assert IS_GUEST
-    ways = {
-        "Nothing": no_recorder,
-        "`perf record`": with_perf,
-        "`lttui record`": with_lttui(),
-        "`lttui record --when 10s`": with_lttui("--when", "10s"),
-    }
+def under_load(runs):
+    ways = {"Nothing": no_recorder, "`perf record`": with_perf, "`lttui record`": with_lttui()}
+    ways |= {f"`--when`, level `{level}`": with_lttui(*_WAITING, "--level", level) for level in LEVELS}
     figures = {name: defaultdict(list) for name in ways}
     for _ in range(runs):
         for name, recording in ways.items():
-            with recording(figures[name]):
-                timers = printed_by(CYCLICTEST)
-                figures[name]["hackbench"].append(float(printed_by(HACKBENCH).split()[-1]))
-            print(f"measured: {name}", file=sys.stderr)
-            figures[name]["mean"].append(statistics.mean(map(int, re.findall(r"Avg: *(\d+)", timers))))
-            figures[name]["worst"].append(max(map(int, re.findall(r"Max: *(\d+)", timers))))
-    print("| Recording with | hackbench | cyclictest, mean | cyclictest, worst | Events lost |\n|---|--:|--:|--:|--:|")
+            with recording(own := figures[name]) as pid:
+                began, used = time.monotonic(), pid and cpu_seconds(pid)
+                for key, value in zip(
+                    ("mean", "worst", "pgbench", "wrk"), (*cyclictest(), pgbench(), wrk()), strict=True
+                ):
+                    own[key].append(value)
+                own["share"].append((cpu_seconds(pid) - used) / (time.monotonic() - began) if pid else 0)
+            print(f"measured: {name}: { {key: values[-1] for key, values in own.items()} }", file=sys.stderr)
+    print("| Recording with | pgbench | wrk | cyclictest, mean | worst | Its own CPU | Runs that shed |")
+    print("|---|--:|--:|--:|--:|--:|--:|")
     for name, own in figures.items():
-        seconds, mean, worst = (statistics.median(own[key]) for key in ("hackbench", "mean", "worst"))
-        print(f"| {name} | {seconds:.2f} s | {mean:,.0f} us | {worst:,.0f} us | {sum(own['lost']):,} |")
-    idle_cost()
+        rates = (f"{statistics.median(own[key]):,.0f}/s" for key in ("pgbench", "wrk"))
+        delays = (f"{statistics.median(own[key]):,.0f} us" for key in ("mean", "worst"))
+        print("", name, *rates, *delays, f"{statistics.median(own['share']):.0%}", f"{sum(own['shed'])} |", sep=" | ")
+
+
+def main(runs, other=None):
+    assert IS_GUEST
+    waiting = "--when", "50ms", "--count", "9", "--output", "/tmp"
+    idle_cost("`--when 50ms`", *waiting)
+    if other:
+        idle_cost(f"the same from {other}", *waiting, cwd=other)
+    with serving():
+        under_load(int(runs))
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]))
+    main(*sys.argv[1:])

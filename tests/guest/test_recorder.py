@@ -113,6 +113,33 @@ def test_a_calm_machine_fires_nothing_until_a_signal_does(tmp_path):
     assert 1.8e9 < report("info", path)["trace"]["duration_ns"] < 3e9
 
 
+def test_a_cpu_that_goes_and_comes_back_is_followed(tmp_path):
+    recorder, online = (
+        start_recorder("-o", tmp_path / "a.data", "--when", "5s"),
+        Path("/sys/devices/system/cpu/cpu1/online"),
+    )
+    for state in "01":
+        online.write_text(state)
+    time.sleep(9)
+    subprocess.run(["taskset", "--cpu-list", "1", "uname"], check=True)
+    recorder.send_signal(signal.SIGUSR1)
+    assert "ended early" not in recorder.communicate()[1]
+    assert report("threads", tmp_path / "a.data", "--thread", "uname")["rows"][0]["switches"]
+    subprocess.run(["perf", "script", "-f", "-i", tmp_path / "a.data"], capture_output=True, check=True)
+
+
+def test_a_group_narrows_the_syscalls_that_the_kernel_records(tmp_path):
+    (group := Path("/sys/fs/cgroup/narrow")).mkdir()
+    recorder = start_recorder("-o", tmp_path / "a.data", "--when", "5s", "--group", "narrow")
+    subprocess.run(["sh", "-c", f"echo 0 >{group}/cgroup.procs; exec uname"], check=True)
+    subprocess.run(["id"], check=True)
+    recorder.send_signal(signal.SIGUSR1)
+    recorder.communicate()
+    inside, outside = (report("events", tmp_path / "a.data", "--thread", name)["rows"] for name in ("uname", "id"))
+    assert any("sys_enter" in row["name"] for row in inside)
+    assert outside and not any("sys_enter" in row["name"] for row in outside)
+
+
 def test_in_a_pid_namespace_it_still_leaves_its_own_calls_out(tmp_path):
     path, apart = tmp_path / "a.data", ["unshare", "--pid", "--fork", "--mount-proc"]
     assert start_recorder("-o", path, "--seconds", 1, "--no-open", before=apart).wait() == 0
