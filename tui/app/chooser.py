@@ -15,7 +15,7 @@ class Chooser(TerminalApp[int]):
     """Its result is the place of the line that was chosen."""
 
     ENABLE_COMMAND_PALETTE = False
-    CSS = "Label { width: 1fr; padding: 0 1; } OptionList { height: 1fr; max-height: 100%; }"
+    CSS = "Label { width: 1fr; padding: 0 1; } OptionList { height: 1fr; max-height: 100%; margin: 1; }"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("q,escape", "quit"),
         Binding("j", "move('down')", priority=True),
@@ -28,7 +28,7 @@ class Chooser(TerminalApp[int]):
 
     def compose(self) -> ComposeResult:
         yield Label(Content(printable(self._heading)))
-        options = OptionList(*(Content(printable(text)) for text in self._lines))
+        options = OptionList(*(Content(printable(text)) for text in self._lines), compact=True)
         options.highlighted = self._first
         yield options
         if self._note:

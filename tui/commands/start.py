@@ -9,7 +9,7 @@ import click
 from analyses.base.errors import TraceError
 from analyses.base.invocation import program
 from analyses.base.sizes import format_size
-from analyses.sources.finding.nearby import MOST_LOOKED_INTO, Nearby, traces_in
+from analyses.sources.finding.nearby import Nearby, traces_in
 from tui.app.launch import choose
 from tui.commands import explore, live
 
@@ -35,7 +35,7 @@ def start(ctx: click.Context) -> None:
     heading = f"The traces in {folder}, newest first." if traces else f"No trace was found in {folder}."
     note = f"Enter opens, and q quits. `{program()} TRACE` opens any other, and `{program()} --help` says more."
     if passed_over:
-        note = f"Only the {MOST_LOOKED_INTO} likeliest of {MOST_LOOKED_INTO + passed_over:,} files were read. {note}"
+        note = f"There are many files here, so the least likely {passed_over:,} were not read. {note}"
     place = choose(heading, [watch, *(_line(trace, kind_width) for trace in traces)], False, int(bool(traces)), note)
     if place == 0 and not is_root:
         raise TraceError(f"the live view needs root; run {as_root}")

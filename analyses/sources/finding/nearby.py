@@ -13,7 +13,7 @@ from analyses.sources.formats.compressed import plain_start
 from analyses.sources.formats.format import Part
 from analyses.sources.formats.packed import is_named_as_archive
 
-MOST_LOOKED_INTO = 500  # files and folders: those that are named like a trace, and then the newest
+MOST_LOOKED_INTO = 500  # files, and as many folders: those that are named like a trace, and then the newest
 _FOLDERS_INSIDE = 8  # enough for a session's `archives/CHUNK/kernel`
 _ENTRIES_INSIDE = 200
 _FILES_INSIDE = 4
@@ -42,15 +42,17 @@ def traces_in(folder: Path) -> Offer:
                     size = entry.stat().st_size if entry.is_file() else None
                     entries.append((entry.name, entry.stat().st_mtime, size))
     entries.sort(key=lambda entry: (not _LIKE_A_TRACE.search(entry[0]), -entry[1]))
+    files, folders = [one for one in entries if one[2] is not None], [one for one in entries if one[2] is None]
+    likeliest = files[:MOST_LOOKED_INTO] + folders[:MOST_LOOKED_INTO]
     traces = []
     with suppress(OSError):
         if format := format_of_folder(_first_entries(folder)[0]):
             traces.append(Nearby(folder, format.name, folder.stat().st_mtime, None))
-    for name, changed_s, size in entries[:MOST_LOOKED_INTO]:
+    for name, changed_s, size in likeliest:
         with suppress(OSError):
             if kind := _kind_of_folder(folder / name) if size is None else _kind_of_file(folder / name):
                 traces.append(Nearby(folder / name, kind, changed_s, size))
-    return Offer(sorted(traces, key=lambda one: (-one.changed_s, one.path)), max(len(entries) - MOST_LOOKED_INTO, 0))
+    return Offer(sorted(traces, key=lambda one: (-one.changed_s, one.path)), len(entries) - len(likeliest))
 
 
 def _kind_of_file(file: Path) -> str | None:
