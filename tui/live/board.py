@@ -12,7 +12,7 @@ from analyses.record.live.overview import GroupLoad, Overview, ServiceLoad
 from tui.state.position import RowChoice
 
 TREND_LOOKS = 30  # a service or a group that has fallen silent stays listed for as many
-_RATE_PULSES = 4
+_RATE_PULSES = 8  # a look or a file adds its cost all at once
 
 
 class Setting(NamedTuple):
