@@ -53,7 +53,6 @@ class Incidents:
         """As a signal does. A screen's freeze does not stand in for the stalls in it, which are still to be listed."""
         if self._trigger.overview:
             self._add(now)
-            self.open.insert(0, self.open.pop())  # somebody is waiting for it
         elif self.wants_more:
             self._covered.append(self.kept(self._add(now)))
 
@@ -139,8 +138,12 @@ class Incidents:
         return self._trigger.around(one.begin, one.end)
 
     def due(self, now: int, is_hurried: bool) -> Followed | None:
-        """One that has ended, once the time after it has passed; or one that goes on for longer than a file."""
-        for one in self.open:
+        """One that has ended, once the time after it has passed; or one that goes on for longer than a file.
+
+        Somebody at a screen is waiting for a freeze, and will open the longest stall next.
+        """
+        by_urgency = sorted(self.open, key=lambda one: (bool(one.stalls), one.begin - one.end))
+        for one in by_urgency if self._trigger.overview else self.open:
             if one.going_on and not one.was_saved and (is_hurried or one.end - one.begin >= self._trigger.keep_ns):
                 return one
             if not one.going_on and (is_hurried or now >= self.kept(one).end):

@@ -33,8 +33,18 @@ def test_a_stall_shows_while_it_goes_on_and_its_holder_once_it_has_ended(watch):
     )
     ui.hear(pulse(10, stuck))
     assert "5.00 s  going on: pgbench waited at least 1 s" in ui.lines[3]
+    unknown = incident(1, "no wake-up came before the trace ended", second=5, is_going_on=True)
+    assert "going on: no wake-up has come yet" in ui.hear(unknown).text
     assert "unanswered for postgres :5432 0.0 - - - 4 5.00 s" in ui.prose
     assert LOCKED in ui.hear(incident(1, second=5)).prose and "going on" not in ui.text
+
+
+def test_the_short_delays_after_a_stall_do_not_push_it_down_for_five_minutes(watch):
+    ui = watch().hear(
+        pulse(30), incident(1, length=12 * GIGA), *(incident(n, "short", 150 * MS) for n in range(14, 24))
+    )
+    assert LOCKED in ui.prose and "pgbench" in ui.line("▸")
+    assert "pgbench" not in ui.hear(pulse(320)).text
 
 
 def test_a_service_that_falls_silent_stays_for_a_while(watch):

@@ -17,6 +17,7 @@ from tui.columns import Column
 from tui.drawing.look import ALERT, FAINT, PLAIN, RAMP, Ink
 from tui.live.board import Board, Service
 
+_LATELY_NS = 300 * GIGA
 _SHORTEST_SHOWN_NS = 1_000_000  # of the longest waits
 
 
@@ -104,14 +105,22 @@ def _state(entry: Entry) -> str:
 
 def incident_row(board: Board, entry: Entry) -> IncidentRow:
     sentence = entry.seen.sentence if entry.seen else f"the {given(board.setting.keep_ns)} before a freeze"
+    if entry.is_going_on:  # a look ends now, which to a sentence is the end of its trace
+        sentence = sentence.replace("came before the trace ended", "has come yet")
     at = time_of_day(entry.epoch_ns, board.epoch_ns)
     return IncidentRow(entry.epoch_ns, board.length_of(entry), at, _state(entry), sentence, entry)
 
 
 def incident_rows(board: Board) -> list[IncidentRow]:
-    """What is going on comes first, and then the newest."""
+    """What is going on comes first, then the worst of late, and then the newest. Short delays follow a stall's end."""
     rows = [incident_row(board, entry) for entry in board.log.entries]
-    return sorted(rows, key=lambda row: (row.entry.is_going_on, row.entry.seen is not None, row.epoch_ns), reverse=True)
+    recent = (row for row in rows if row.epoch_ns + row.length_ns > board.epoch_ns - _LATELY_NS)
+    worst = max(recent, key=lambda row: (row.length_ns, row.epoch_ns), default=None)
+
+    def urgency(row: IncidentRow) -> tuple[bool, bool, bool, int]:
+        return row.entry.is_going_on, row.entry.seen is not None, row is worst, row.epoch_ns
+
+    return sorted(rows, key=urgency, reverse=True)
 
 
 def _trend(service: Service, cells: int) -> str:
