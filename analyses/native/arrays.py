@@ -12,6 +12,8 @@ Bytes: TypeAlias = np.ndarray[Any, np.dtype[np.uint8]]
 Mask: TypeAlias = np.ndarray[Any, np.dtype[np.bool_]]
 Table: TypeAlias = np.ndarray[Any, np.dtype[Any]]  # structured, with the dtype of a Struct
 
+ROWS_IN_CACHE = 2048  # of a table: they stay in the processor's cache, from a pass over one column to the next
+
 
 def joined(tables: list[Table]) -> Table:
     """As `np.concatenate`, which copies a table column by column and so takes several times as long."""

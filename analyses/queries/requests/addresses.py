@@ -31,15 +31,19 @@ def _match_notes(trace: Trace) -> Iterator[tuple[int, Descriptor]]:
     notes = defaultdict(list)
     for note in trace.descriptors:
         notes[note.pid, note.fd].append(note)
-    ends = trace.channel_ends
+    if not notes:
+        return
+    numbers = np.flatnonzero(trace.channel_ends["descriptor"] >= 0)
+    ends = trace.channel_ends.take(numbers)
+    pids = trace.threads["process"][ends["thread"]].clip(0).tolist()
     free_from: dict[tuple[int, int], int] = {}  # when the descriptor's last end was closed
-    for number in np.flatnonzero(ends["descriptor"] >= 0).tolist() if notes else ():
-        end = ChannelEnd.of(ends[number])
-        key = trace.pid(end.thread) or 0, end.descriptor
-        since, until = max(end.opened, free_from.get(key, -1)), end.closed if end.closed >= 0 else Time.NEVER
-        free_from[key] = max(end.closed, since)
+    rows = ends[["descriptor", "opened", "closed", "port"]].tolist()
+    for number, pid, (descriptor, opened, closed, port) in zip(numbers.tolist(), pids, rows, strict=True):
+        key = pid, descriptor
+        since, until = max(opened, free_from.get(key, -1)), closed if closed >= 0 else Time.NEVER
+        free_from[key] = max(closed, since)
         held = [note for note in notes.get(key, ()) if (since < 0 or since <= note.time) and note.time <= until]
-        if held and held[-1].protocol and not held[-1].is_listening and end.port in (0, port_of(held[-1].local)):
+        if held and held[-1].protocol and not held[-1].is_listening and port in (0, port_of(held[-1].local)):
             yield number, held[-1]
 
 

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from analyses.model.requests import Request
-from analyses.native.arrays import Ints, Mask, Table
+from analyses.native.arrays import ROWS_IN_CACHE, Ints, Mask, Table
 
 TIMES = "connected", "sent", "arrived", "taken", "answered", "reply_arrived", "received"
-_ROWS_AT_ONCE = 2048  # that stay in the processor's cache, from their first column to their last
 
 
 @dataclass
@@ -42,7 +41,7 @@ class Draft:
         """This uses the draft up."""
         columns = [self._columns.pop(name).take(order) for name in Request.columns]
         rows = np.empty((len(order), Request.width), np.int64)
-        for first in range(0, len(rows), _ROWS_AT_ONCE):
-            some = slice(first, first + _ROWS_AT_ONCE)
+        for first in range(0, len(rows), ROWS_IN_CACHE):
+            some = slice(first, first + ROWS_IN_CACHE)
             np.stack([column[some] for column in columns], axis=1, out=rows[some])
         return rows.view(Request.dtype)[:, 0]

@@ -19,6 +19,7 @@ _EPHEMERAL_PORTS = 32768, 61000  # ip_local_port_range, by default
 _EVENTFD_BYTES = 8
 _INTERNET = Protocol.TCP, Protocol.UDP
 _PORTS = "port", "peer_port"
+_PROTOCOLS = {"tcp": Protocol.TCP, "udp": Protocol.UDP}
 
 
 @frozen
@@ -69,8 +70,7 @@ class _Traffic:
 
 def ends_of(trace: Trace, messages: Messages) -> Ends:
     facts = trace.channel_ends.copy()
-    for end, note in noted_sockets(trace).items():
-        _add_note(facts[end], note)
+    _add_notes(facts, noted_sockets(trace))
     traffic = _Traffic(messages, len(facts))
     by_socket = _pair_by_sockets(facts)
     # A socket that is never closed in the trace may not be tied to its descriptor, which then seems another end.
@@ -107,12 +107,19 @@ def ends_of(trace: Trace, messages: Messages) -> Ends:
     return Ends(facts, peer, is_channel & is_server, is_channel & ~is_server, how == 0, is_stream, is_far, is_unproven)
 
 
-def _add_note(end: np.void, note: Descriptor) -> None:
-    end["is_socket"], end["port"], end["peer_port"] = True, port_of(note.local), port_of(note.peer)
-    end["protocol"] = {"tcp": Protocol.TCP, "udp": Protocol.UDP}.get(note.protocol, 0)
-    is_bound = note.protocol == "udp" and not note.peer and end["port"] not in range(*_EPHEMERAL_PORTS)
-    if note.is_accepted or is_bound:
-        end["how"] = end["how"] or Opened.ACCEPTED
+def _add_notes(facts: Table, noted: dict[int, Descriptor]) -> None:
+    ends, notes = np.fromiter(noted, np.int64), noted.values()
+    ports = [port_of(note.local) for note in notes]
+    facts["is_socket"][ends], facts["port"][ends] = True, ports
+    facts["peer_port"][ends] = [port_of(note.peer) for note in notes]
+    facts["protocol"][ends] = [_PROTOCOLS.get(note.protocol, 0) for note in notes]
+    serving = ends.compress(list(map(_shows_server, notes, ports)))
+    facts["how"][serving[facts["how"][serving] == 0]] = Opened.ACCEPTED
+
+
+def _shows_server(note: Descriptor, port: int) -> bool:
+    is_bound = note.protocol == "udp" and not note.peer and port not in range(*_EPHEMERAL_PORTS)
+    return note.is_accepted or is_bound
 
 
 def _pair_by_sockets(facts: Table) -> Ints:

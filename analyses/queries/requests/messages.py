@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from analyses.base.frozen import frozen
-from analyses.native.arrays import Ints, stable_order
+from analyses.native.arrays import ROWS_IN_CACHE, Ints, stable_order
 from analyses.trace import Trace
 
 _TYPES = {
@@ -38,10 +38,12 @@ def messages_of(trace: Trace) -> Messages:
     whole = None, 0, trace.whole.end + 1
     most, count = trace.messages.count_at_most(*whole), 0
     columns: dict[str, Ints] = {name: np.empty(most, kind) for name, kind in _TYPES.items()}
-    for spans in trace.messages.scan(*whole):
-        for name, column in columns.items():
-            column[count : count + len(spans)] = spans[name]
-        count += len(spans)
+    for scanned in trace.messages.scan(*whole):
+        for first in range(0, len(scanned), ROWS_IN_CACHE):
+            spans = scanned[first : first + ROWS_IN_CACHE]
+            for name, column in columns.items():
+                column[count : count + len(spans)] = spans[name]
+            count += len(spans)
     places = np.empty(count, np.int64)
     places[stable_order(columns["channel_end"][:count])] = np.arange(count)
     return Messages({name: _placed(columns.pop(name)[:count], places) for name in _TYPES})
