@@ -60,6 +60,11 @@ class RollingIndex:
     def ends(self) -> Table:
         return table_of(self._tracker.calls.channels.ends, OpenEnd)
 
+    @property
+    def longest_unchosen(self) -> int:
+        """Of the waits that have ended since it was last sealed. Each end has the same for its messages."""
+        return self._tracker.scheduler.longest_unchosen
+
     def feed(self, window: Bytes, size: int, until: int) -> None:
         batches = self._source.read(window, size, until)
         self._build.learn_names()
@@ -69,6 +74,7 @@ class RollingIndex:
 
     def seal(self) -> Index:
         """All that is kept, with what is under way as if it ended now. It has no raw events."""
+        self._tracker.scheduler.longest_unchosen = self.ends["longest_in"] = self.ends["longest_out"] = 0
         self.misnamed = settle_abis(self._tracker)
         self._first_sizes = self._first_sizes or self._sizes()
         self._source.account(self.origin + self.kept_since)

@@ -103,6 +103,10 @@ class Channels:
         if direction != end.direction:
             if end.direction:
                 end.has_turned = True
+                if end.direction == Direction.IN:
+                    end.longest_in = max(end.longest_in, time - end.begin + max(end.queued, 0))
+                else:
+                    end.longest_out = max(end.longest_out, time - end.begin)
                 self.output(end)
             end.direction, end.begin, end.first_thread = direction, time, thread.thread
             end.queued = time - end.arrival if direction == Direction.IN and end.arrival >= 0 else -1

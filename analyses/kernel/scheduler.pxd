@@ -19,6 +19,7 @@ cdef class Scheduler:
     cdef readonly Askers askers
     cdef readonly StackTracker stacks
     cdef readonly Pages spans, delays, changes
+    cdef public long long longest_unchosen
 
     cdef void become(self, Thread* thread, long long status, long long time) noexcept nogil
     cdef void switch_out(self, Thread* thread, long long cpu, long long status, long long prio) noexcept nogil

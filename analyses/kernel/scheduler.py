@@ -60,6 +60,7 @@ class Scheduler:
         self.spans = Pages(tables.ThreadSpan.width)
         self.delays = Pages(tables.DelaySpan.width)
         self.changes = Pages(tables.ChangeSpan.width)
+        self.longest_unchosen = 0  # of the programs' waits that have ended. The flight recorder clears it
 
     def become(self, thread: Thread, status: int, time: int) -> None:
         """End the open span at `time`, and open one with a new status."""
@@ -181,6 +182,10 @@ class Scheduler:
     def end_sleep(self, thread: Thread, waker: Waker) -> None:
         """Note on the open span why it ends."""
         stopper, now = thread.subject, self.machine.now
+        if thread.made_syscall and (
+            thread.state in (Status.UNINTERRUPTIBLE, Status.STOPPED) or thread.flags & Flag.LOCK
+        ):
+            self.longest_unchosen = max(self.longest_unchosen, now - thread.begin)
         clear_waker(thread)
         set_waker(thread, waker)
         if is_blocked(thread) and waker.due >= 0:
@@ -276,6 +281,7 @@ class Scheduler:
             span = cython.cast(cython.pointer[DelaySpan], self.delays.add(thread.thread))
             span.thread, span.begin, span.end = thread.thread, thread.delay_begin, time
             span.state, span.cpu, span.prio = end, thread.cpu, thread.prio
+            self.longest_unchosen = max(self.longest_unchosen, time - thread.delay_begin)
         thread.delay_begin = -1
 
     def retract(self, thread: Thread) -> None:

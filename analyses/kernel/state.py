@@ -187,6 +187,9 @@ class OpenEnd(ChannelEnd):
     has_turned: int  # from reading to writing, or back
     last: int  # when it was last read or written, and how much
     last_size: int
+    # For the flight recorder, which clears them: the longest from a message that came in, or went out, to the next.
+    longest_in: int
+    longest_out: int
     # The message under way:
     direction: int
     begin: int

@@ -121,7 +121,10 @@ class FlightRecorder:
         progress.add(taken)
         pinned = sum(weight_of(one.beginning) + len(one.notes) for one in self._incidents.open)
         history.most_bytes = max(trigger.memory_bytes - pinned, trigger.memory_bytes // 2)
-        history.add(self._inventory.annotated(taken))
+        before_notes = helper.cpu_ns()
+        annotated = self._inventory.annotated(taken)
+        began += helper.cpu_ns() - before_notes
+        history.add(annotated)
         self._events_ns += helper.cpu_ns() - began
         unseen_ns = 2 * (LONGEST_PAUSE_NS + trigger.over_ns) if trigger.over_ns else 0
         kept = (self._incidents.kept(one).begin for one in self._incidents.open)

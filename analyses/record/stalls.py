@@ -125,15 +125,19 @@ def has_suspect(index: RollingIndex, roles: Roles, looked_at: int, over_ns: int)
         return found
 
     threads, ends = index.threads, index.ends
-    if has_ripened(threads["delay_begin"]).any():
+    if index.longest_unchosen >= over_ns or has_ripened(threads["delay_begin"]).any():
         return True
     threads = threads[has_ripened(threads["begin"])]
     is_locked_out = (threads["state"] == Status.SLEEPING) & (threads["flags"] & Flag.LOCK > 0)
     is_stuck = among(threads["state"], Status.UNINTERRUPTIBLE, Status.STOPPED) & (threads["made_syscall"] > 0)
     if (is_locked_out | is_stuck).any():
         return True
-    ends = ends[(has_ripened(ends["begin"]) | has_ripened(ends["arrival"])) & (ends["closed"] < 0)]
-    known = np.append(roles.known, Opened.UNSEEN)[ends["number"].clip(0, len(roles.known))]
+    is_open = (has_ripened(ends["begin"]) | has_ripened(ends["arrival"])) & (ends["closed"] < 0)
+    rows = np.flatnonzero(is_open | (ends["longest_in"] >= over_ns) | (ends["longest_out"] >= over_ns))
+    ends, is_open = ends[rows], is_open[rows]
+    known = np.append(roles.known, Opened.UNSEEN)[rows.clip(0, len(roles.known))]
     how = np.where(known == Opened.UNSEEN, ends["how"], known)
-    is_owed = (how == Opened.ACCEPTED) & ((ends["direction"] == Direction.IN) | has_ripened(ends["arrival"]))
-    return bool((is_owed | ((how == Opened.CONNECTED) & (ends["direction"] == Direction.OUT))).any())
+    owes = is_open & ((ends["direction"] == Direction.IN) | has_ripened(ends["arrival"]))
+    awaits = is_open & (ends["direction"] == Direction.OUT)
+    owes, awaits = owes | (ends["longest_in"] >= over_ns), awaits | (ends["longest_out"] >= over_ns)
+    return bool(((how == Opened.ACCEPTED) & owes).any() or ((how == Opened.CONNECTED) & awaits).any())

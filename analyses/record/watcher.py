@@ -33,7 +33,7 @@ from analyses.symbols.search_path import SearchPath
 from analyses.trace import Trace
 
 LEAD_NS = GIGA  # a look has so much from before the shortest stall that is new to it
-LONGEST_PAUSE_NS = 30 * GIGA
+LONGEST_PAUSE_NS = 60 * GIGA
 _MOST_STALL_BYTES = 16 << 20  # of the index, that are kept to explain a long stall
 _SHOWN_SHARE = 50  # of the trigger's length: shorter delays are not even shown
 
@@ -49,7 +49,7 @@ class _Pace(NamedTuple):
 _USUAL = _Pace(100, 3 * GIGA, LONGEST_PAUSE_NS)
 _FOR_A_SCREEN = _Pace(10, 2 * GIGA, 10 * GIGA)
 _IN_A_STALL = _Pace(4, GIGA // 2, 10 * GIGA)
-_OVER_BUDGET = _Pace(15, 2 * GIGA, LONGEST_PAUSE_NS)
+_OVER_BUDGET = _Pace(15, 2 * GIGA, 30 * GIGA)
 
 
 class Start(NamedTuple):

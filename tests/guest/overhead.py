@@ -20,7 +20,7 @@ from tests.guest.common import IS_GUEST, start_recorder
 from tests.guest.services import cyclictest, pgbench, serving, wrk
 
 FILE = Path("/tmp/overhead.data")
-IDLE_S = 60  # two of the longest pauses between looks
+IDLE_S = 60  # the longest pause between looks
 _SETTLING_S = 6  # until the first look is over
 _WAITING = "--when", "10s"
 

@@ -14,6 +14,7 @@ from analyses.index import rolling
 from analyses.model.flight import Flight
 from analyses.model.waits import Evidence
 from analyses.queries.criteria import Criteria
+from analyses.record import watcher
 from analyses.record.trigger import Trigger
 from analyses.sources.formats.bounded import zstd_packed
 from analyses.sources.formats.perfdata.flight import read_baselines, read_flight
@@ -45,6 +46,14 @@ def test_the_file_opens_on_its_incident_and_fails_the_gate(tmp_path, lttui):
     ((incident, headline),) = watch(tmp_path, Trigger(200 * MS, GIGA), 10, 50, stalls={8: 300 * MS}).saved
     assert lttui("triage", incident.path, "--json").rows[0]["summary"] == headline
     assert [lttui("triage", incident.path, "--fail-over", limit).status for limit in ("200ms", "400ms")] == [1, 0]
+
+
+def test_a_stall_that_ends_between_two_feeds_brings_the_next_look_forward(tmp_path, monkeypatch):
+    monkeypatch.setattr(watcher, "_USUAL", watcher._Pace(1, 60 * GIGA, 60 * GIGA))
+    churn.generate(tmp_path / "played", 400, 20, stalls={100: 30 * MS})
+    flow, times = Replay(tmp_path / "played/perf.data"), []
+    Watched(flow, Trigger(20 * MS, GIGA), tmp_path, lambda progress, _: times.append(progress.elapsed_ns))
+    assert len(list(tmp_path.glob("*.data"))) == 1 and times[-1] < 9 * GIGA
 
 
 def test_threads_and_sockets_that_come_and_go_are_forgotten(tmp_path, monkeypatch):
