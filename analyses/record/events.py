@@ -27,7 +27,7 @@ SAMPLES = "CPU samples"  # as a probe's family
 _SAMPLED = Sampled.IDENTIFIER | Sampled.IP | Sampled.TID | Sampled.TIME | Sampled.CPU
 _SWITCH = "sched:sched_switch"
 _GROUP_EVENTS = ("cgroup:cgroup_attach_task", "cgroup:cgroup_mkdir")  # a kernel need not have cgroups
-# Work items, and the rest that `lttui noise` names: timers, and from Linux 6.4 who sent each IPI.
+# Work items, and the rest that the noise report names: timers, and from Linux 6.4 who sent each IPI.
 _DETAILS = ["workqueue:workqueue_execute_*", "timer:timer_expire_*", "ipi:ipi_send_cpu*"]
 _BESIDES = {Family.RECLAIM: ["compaction:mm_compaction_begin", "compaction:mm_compaction_end"]}
 

@@ -32,7 +32,10 @@ def test_a_table_has_the_rows_that_the_command_prints(explore, printed, pane, te
     every = printed(line + " --limit 1000")
     heads = {row.get("incident", number): row for number, row in reversed(list(enumerate(every)))}
     expected = sorted(row[key] for place, row in heads.items() if pane != "1" or place <= 20)
-    rows = explore("tour").press(pane).answer("/", text).app.widgets.pane.focused().rows
+    ui = explore("tour").press(pane).answer("/", text)
+    if "The other delays are" in ui.text:
+        ui.press("end", "down")  # unfolds them
+    rows = ui.app.widgets.pane.focused().rows
     assert sorted(getattr(row, key) for row in rows) == expected != []
 
 

@@ -54,7 +54,7 @@ def test_among_many_files_only_the_likeliest_are_read(folder, monkeypatch):
     for number in range(20):
         (folder / f"{number}.log").touch()
     offer = nearby.traces_in(folder)
-    assert [one.path.name for one in offer.traces] == ["trace.zip", "session", "perf.data.old"]
+    assert [one.path.name for one in offer.traces] == ["session", "trace.zip", "perf.data.old"]
     assert offer.passed_over == 20
 
 

@@ -15,7 +15,7 @@ NEEDS_NO_TRACE = ("record", "live", "recipe", "cache")
     "arguments",
     [
         ("triage", "mutex-stacks"),
-        ("triage", "switch-only"),
+        ("triage", "perf-sched"),
         ("explain", "mutex-stacks", "--thread", "worker"),
         ("events", "tour", "--name", "nothing"),
         ("threads", "tour", "--thread", "zzzzzz"),
