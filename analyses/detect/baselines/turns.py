@@ -72,9 +72,7 @@ def long_turns(
     rest, stop, begins, ends, length, samples, usual, cycle = (
         column[kept] for column in (rest, stop, begins, ends, length, samples, usual, cycle)
     )
-    is_long, is_late, is_whole, is_saturated, site = (
-        column[kept] for column in (is_long, is_late, is_whole, is_saturated, site)
-    )
+    is_long, is_late, is_whole, is_saturated = (column[kept] for column in (is_long, is_late, is_whole, is_saturated))
     if not len(rest):
         return np.empty(0, Candidate.dtype), np.empty(0, np.int64)
 
@@ -96,7 +94,7 @@ def long_turns(
     for_device = np.zeros(len(spans), np.int64)
     for_device[sleeps.rows] = np.where(rests.may_be_driver, sleeps.lengths, 0)
     is_for_device = in_each_turn(np.add, for_device) > MAJORITY * length
-    is_in_doubt = is_for_device & (_times_as_long(site, length, is_for_device) >= HABITUAL)
+    is_in_doubt = is_for_device & (_times_as_long(site[kept], length, is_for_device) >= HABITUAL)
     is_in_doubt |= in_each_turn(np.add, doubtful) > (1 - MOSTLY) * length
 
     is_held_up, is_busy = work < MAJORITY * length, (length >= UNUSUAL_WORK * usual) & (length >= NOTABLE_NS)
@@ -119,7 +117,8 @@ def _times_as_long(site: Ints, length: Ints, counted: Mask) -> Ints:
     """For each turn, how many of those counted at its site took half as long or more."""
     first = np.unique(site, return_inverse=True)[1] * (length.max() + 1)
     keys = np.sort((first + length)[counted])
-    return keys.searchsorted(first + length.max(), "right") - keys.searchsorted(first + length // 2)
+    times: Ints = keys.searchsorted(first + length.max(), "right") - keys.searchsorted(first + length // 2)
+    return times
 
 
 def _are_late(site: Ints, length: Ints, rested: Ints, usual: Ints, cycle: Ints) -> Mask:
