@@ -48,6 +48,7 @@ class _Pace(NamedTuple):
 
 _USUAL = _Pace(100, 3 * GIGA, LONGEST_PAUSE_NS)
 _FOR_A_SCREEN = _Pace(10, 2 * GIGA, 10 * GIGA)
+_IN_A_STALL_ON_A_SCREEN = _Pace(4, GIGA // 2, 3 * GIGA)
 _IN_A_STALL = _Pace(4, GIGA // 2, 10 * GIGA)
 _OVER_BUDGET = _Pace(15, 2 * GIGA, 30 * GIGA)
 
@@ -150,14 +151,17 @@ class Watcher:
         if pause_ns >= self._checked_after_ns + _IN_A_STALL.least_ns and not self._is_suspicious:
             self._is_suspicious = has_suspect(index, self._roles, self._looked_at - index.origin, self._trigger.over_ns)
             self._checked_after_ns = pause_ns
-        pace = _FOR_A_SCREEN if self._trigger.overview else _USUAL
-        if self._is_suspicious or asking.following_since:
-            pace = _IN_A_STALL
-        if asking.is_behind:
-            pace = _USUAL
-        elif not asking.may_hurry and pace is not _USUAL:
-            pace = _OVER_BUDGET
+        pace = self._pace(asking)
         return pause_ns >= min(max(pace.times_cost * self._cost_ns, pace.least_ns), pace.most_ns)
+
+    def _pace(self, asking: Asking) -> _Pace:
+        """A screen that fell silent would be of no use, so the budget does not slow its looks."""
+        is_urgent = bool(self._is_suspicious or asking.following_since) and not asking.is_behind
+        if self._trigger.overview:
+            return _IN_A_STALL_ON_A_SCREEN if is_urgent else _FOR_A_SCREEN
+        if not is_urgent:
+            return _USUAL
+        return _IN_A_STALL if asking.may_hurry else _OVER_BUDGET
 
     def _look(self, index: RollingIndex, asking: Asking) -> Look:
         began, trigger, reader = helper.cpu_ns(), self._trigger, _NoEvents(self._learner.baselines)

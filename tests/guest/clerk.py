@@ -42,11 +42,16 @@ def limit_cpu():
     (group / "cgroup.procs").write_text("0")
 
 
+def hold_once():
+    locked(lambda: time.sleep(12))
+    threading.Event().wait()
+
+
 # The clerk's job, and the trouble.
 KINDS = {
     "calm": (lambda: locked(spin), lambda: None),
     "lock": (lambda: locked(spin), lambda: locked(lambda: time.sleep(STALL_S))),
-    "long lock": (lambda: locked(spin), lambda: locked(lambda: time.sleep(8))),
+    "long lock": (lambda: locked(spin), hold_once),
     "disk": (lambda: write(4096), lambda: write(1 << 20)),
     "quota": (spin, limit_cpu),
 }

@@ -1,6 +1,7 @@
 """Freezing into the explorer, saving, and going on."""
 
 import stat
+import weakref
 from pathlib import Path
 
 import pytest
@@ -25,6 +26,12 @@ def test_one_key_freezes_every_pane_works_and_one_key_goes_on(watch, tmp_path, m
         assert ui.press(*keys).position.pane == pane and not ui.session.is_error
     assert "sched_switch" in ui.press("5").answer("/", "sched_switch").text
     assert "nginx :80" in ui.press("G").text and list(tmp_path.iterdir()) == []
+
+
+def test_going_on_lets_go_of_the_trace(watch):
+    ui = watch().press("F").hear(last_seconds()).press("2")
+    trace = weakref.ref(ui.session.trace)
+    assert ui.press("G").wait_until(lambda: trace() is None).app.return_code is None
 
 
 def test_what_happens_while_it_is_frozen_is_there_afterwards(watch):

@@ -195,7 +195,10 @@ class Explorer(TerminalApp[TraceError]):
 
     def put_away(self, waiting: Canvas) -> None:
         """Shows this in place of the trace, until the opener has another."""
-        screen, self.widgets, self._waiting = self.screen_stack[0], None, waiting
+        screen = self.screen_stack[0]
+        if self.widgets:  # Textual 8.2's Input leaves this behind, and so would keep the trace
+            screen.text_selection_started_signal.unsubscribe(self.widgets.prompt)
+        self.widgets, self._waiting = None, waiting
         self._queries.cancel_errand()
         self._forget()
         screen.remove_children()

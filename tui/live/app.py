@@ -21,12 +21,15 @@ from analyses.base.errors import TraceError
 from analyses.base.invocation import Invocation
 from analyses.base.names import printable
 from analyses.locating import Options
+from analyses.native.memory import give_memory_back
 from analyses.record.live.evidence import UNSAVED, Evidence
 from analyses.record.live.log import Entry
 from analyses.record.live.news import Ended, Found, News, Pulse
 from analyses.record.live.saver import Saver
 from analyses.trace import Trace
+from tui.app.chores import PAUSE_S
 from tui.app.explorer import Explorer
+from tui.collector import collect_all
 from tui.live.board import Board
 from tui.live.help import FROZEN_KEYS
 from tui.live.tables import time_of_day
@@ -83,6 +86,12 @@ def _show_cpu(cpu: int, session: Session) -> None:
     session.position.pane = "timeline"
     if cpu in session.trace.cpus:
         session.choose_track(Track(TrackKind.CPU, cpu))
+
+
+def _free_trace() -> None:
+    """Its panes are in cycles, and its index may be large."""
+    collect_all()
+    give_memory_back()
 
 
 class LiveApp(Explorer):
@@ -251,6 +260,7 @@ class LiveApp(Explorer):
         self._frozen.trace = self._opened = self.board.log.in_use = None
         self.view = LiveView(self.board)
         self.put_away(self.view)
+        self.set_timer(PAUSE_S, _free_trace)
 
     def action_save(self) -> None:
         if self._with_evidence(self.view.entry_to_save, self._save):

@@ -5,6 +5,7 @@ import time
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextvars import Context
 from dataclasses import dataclass, field
 from itertools import islice
 from operator import length_hint
@@ -180,6 +181,7 @@ class Queries:
         self._errand = None
 
     def forget(self) -> None:
+        self._asked, self._awaited = set(), set()  # their keys hold the trace
         while self._queries:
             self._queries.popitem()[1].cancel()
 
@@ -214,7 +216,7 @@ class Queries:
             query.is_large = any(length_hint(held) > _LARGE_ROWS for held in (answer, *arguments))
             return answer
 
-        query.future = self._pool.submit(run)
+        query.future = self._pool.submit(Context().run, run)  # a worker's own context would keep its last query
         self._wait_for(query)
         if not query.future.done():
             query.future.add_done_callback(lambda _: query.unwanted.is_set() or self._on_answer())
