@@ -5,19 +5,17 @@ from functools import partial
 
 from analyses.base.times import GIGA
 from analyses.model.descriptors import Descriptor
-from analyses.model.flight import Flight, Stall
 from analyses.native.memory import reuse_memory
 from analyses.record import helper
-from analyses.record.budget import EVERYTHING, Budget, shed_events, shed_words, usual_share
+from analyses.record.budget import Budget, shed_events, shed_words, usual_share
 from analyses.record.existing import Inventory
 from analyses.record.feeding import Feeder
 from analyses.record.helper import Helper
-from analyses.record.history import Held, History, weight_of
+from analyses.record.history import History, weight_of
 from analyses.record.incidents import Followed, Incidents
+from analyses.record.keeping import Keeper
 from analyses.record.narrowing import Narrowing
 from analyses.record.output import Destination
-from analyses.record.packing import pack
-from analyses.record.perf_file import loss_record
 from analyses.record.progress import PAUSE_S, Controls, Progress
 from analyses.record.saving import Saved, Saving
 from analyses.record.tap import Flow, Round
@@ -26,8 +24,6 @@ from analyses.record.watcher import LEAD_NS, LONGEST_PAUSE_NS
 
 _ROUND_BYTES = 4 << 20  # it looks at the buffers so often that a round has no more, and stays in the processor's cache
 _SHORTEST_PAUSE_S = 0.005
-_MOST_WHOLE_BYTES = 256 << 20  # of a long stall's events. With more, its middle is left out
-_STALLS_IN_A_FILE = 8
 
 
 class FlightRecorder:
@@ -187,40 +183,16 @@ class FlightRecorder:
         return b"".join(answers)
 
     def _saving(self, one: Followed) -> Saving:
-        history, plan, kept = self._history, self._flow.plan, self._incidents.kept(one)
-        stalls = tuple(Stall(seen.tid, seen.begin, seen.end, seen.evidence, seen.usual_ns) for seen in one.stalls)
-        flight = Flight(stalls[:_STALLS_IN_A_FILE], narrowed_to=self._narrowing.paths)
-        if one.beginning:
-            notes, (rounds, flight) = one.notes, self._with_end(one, flight)
-        else:
-            rounds = history.between(kept.begin, kept.end)
-            paused = [held.time for held in rounds if held.shed == EVERYTHING and held.time <= one.begin]
-            rounds = [held for held in rounds if held.time > max(paused, default=0)]
-            notes = history.notes_before(rounds[0].since if rounds else kept.begin)
-        if paused_at := next((held.time for held in rounds if held.shed == EVERYTHING), 0):
-            rounds = [held for held in rounds if held.time < paused_at]
+        plan, most_bytes = self._flow.plan, self._destination.largest_file_bytes // 2
+        kept = Keeper(self._history, self._flow, self._trigger, most_bytes).kept_of(one, self._incidents.kept(one))
         if one.going_on:
-            one.beginning, one.notes = rounds, notes
-        one.was_saved, shed = True, max((held.shed for held in rounds), default=0)
-        flight = replace(flight, shed=shed_events(plan, shed), shed_words=shed_words(plan, shed))
-        return Saving(plan, self._inventory, history, self._destination, notes, rounds, flight, one.told.path)
-
-    def _with_end(self, one: Followed, flight: Flight) -> tuple[list[Held], Flight]:
-        """All that followed its beginning. If that is too much or gone, only its end, and who slept until then."""
-        history, saved_until, kept = self._history, one.beginning[-1].time, self._incidents.kept(one)
-        rest = history.between(saved_until, kept.end)
-        most_bytes = min(_MOST_WHOLE_BYTES, self._destination.largest_file_bytes // 2)
-        if not one.last_look or (history.since <= saved_until and sum(held.size for held in rest) <= most_bytes):
-            return [*one.beginning, *rest], flight
-        since = max(self._trigger.around(one.end, one.end).begin, one.last_look.kept_since)
-        rest = [held for held in rest if held.time > since]
-        if not rest or rest[0].since <= saved_until:
-            return [*one.beginning, *rest], flight
-        omitted = saved_until, rest[0].since
-        asleep = (tid for tid, begin, end in one.last_look.sleeps if begin <= omitted[0] and end >= omitted[1])
-        losses = b"".join(loss_record(self._flow.plan.probes[0].ids[0], cpu, omitted[1]) for cpu in self._flow.cpus)
-        gap = Held(*omitted, 0, len(losses), pack(losses), b"", b"", b"")
-        return [*one.beginning, gap, *rest], replace(flight, omitted=omitted, asleep=tuple(asleep))
+            one.beginning, one.notes = kept.rounds, kept.notes
+        else:
+            one.forget()
+        one.was_saved, flight = True, replace(kept.flight, narrowed_to=self._narrowing.paths)
+        return Saving(
+            plan, self._inventory, self._history, self._destination, kept.notes, kept.rounds, flight, one.told.path
+        )
 
     def _on_saved(self, one: Followed, was_going_on: bool, saved: Saved) -> None:
         assert self._saver

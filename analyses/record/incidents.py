@@ -12,6 +12,7 @@ from analyses.record.watcher import Look
 
 _MOST_FOLLOWED, _FILES_REMEMBERED = 4, 16
 _PATIENCE_NS = 600 * GIGA  # for the last incident to end, before the recorder itself does
+_PILE_UP_NS = 10 * GIGA  # between the beginnings of two of its stalls
 _WORSE = 2  # times as long: then a repeat gets a file all the same
 
 
@@ -22,6 +23,7 @@ class Followed:
     told: Incident
     begin: int
     end: int  # so far
+    last_begin: int = 0  # of its stalls
     stalls: list[Seen] = field(default_factory=list)  # that its file opens on
     subjects: set[str] = field(default_factory=set)
     going_on: set[tuple[int, int]] = field(default_factory=set)  # the keys of its stalls that are
@@ -30,6 +32,10 @@ class Followed:
     beginning: list[Held] = field(default_factory=list)  # its first rounds, once they are saved
     notes: bytes = b""  # from before those
 
+    def forget(self) -> None:
+        """What only its file needed."""
+        self.beginning, self.notes, self.last_look = [], b"", None
+
 
 class Incidents:
     def __init__(self, trigger: Trigger, tell: Callable[[Incident], None]) -> None:
@@ -37,7 +43,7 @@ class Incidents:
         self.open: list[Followed] = []
         self.ignored: set[tuple[int, int]] = set()
         self._numbered = self._counted = 0
-        self._covered: deque[Range] = deque(maxlen=_FILES_REMEMBERED)  # by the latest files
+        self._recent: deque[Followed] = deque(maxlen=_FILES_REMEMBERED)
         self._last_files: dict[str, tuple[int, int]] = {}  # by subject: when, and for how long a stall
 
     @property
@@ -50,11 +56,9 @@ class Incidents:
         return min((one.begin for one in self.open if one.going_on), default=None)
 
     def fire(self, now: int) -> None:
-        """As a signal does. A screen's freeze does not stand in for the stalls in it, which are still to be listed."""
-        if self._trigger.overview:
+        """As a signal does."""
+        if self.wants_more:
             self._add(now)
-        elif self.wants_more:
-            self._covered.append(self.kept(self._add(now)))
 
     def see(self, look: Look) -> None:
         claimed: dict[Followed, list[list[Seen]]] = {one: [] for one in self.open if one.going_on}
@@ -65,6 +69,7 @@ class Incidents:
                 owner.stalls, owner.end = stalls, max(seen.end for seen in stalls)
             if owner:
                 owner.subjects.update(seen.subject for seen in stalls)
+                owner.last_begin = max(owner.last_begin, *(seen.begin for seen in stalls))
                 claimed.setdefault(owner, []).append(stalls)
         for one, found in claimed.items():
             self._update(one, found, look)
@@ -78,20 +83,24 @@ class Incidents:
     def _add(self, time: int) -> Followed:
         self._numbered, self._counted = self._numbered + 1, self._counted + 1
         self.open.append(Followed(Incident(self._numbered, None, False, None), time, time))
+        self._recent.append(self.open[-1])
         return self.open[-1]
 
     def _is_covered(self, seen: Seen) -> bool:
-        """By a file that has been saved, or is about to be."""
-        files = *self._covered, *(self.kept(one) for one in self.open if one.stalls and not one.going_on)
+        """By a file of its own service or program, which has been saved or is about to be."""
+        ended = (one for one in self._recent if one.stalls and not one.stalls[0].is_going_on)
+        files = (self.kept(one) for one in ended if seen.subject in one.subjects)
         return not seen.is_going_on and any(kept.begin <= seen.begin and seen.end <= kept.end for kept in files)
 
     def _belongs(self, stalls: list[Seen], one: Followed) -> bool:
-        """Until a stall ends, its cause may be unknown. So those of one service, or that began together, are one."""
+        """Until a stall ends, its cause may be unknown. So those that began together are one, and so is a pile-up.
+
+        One request that hangs for good must not take in all that its service suffers later.
+        """
         begin = min(seen.begin for seen in stalls)
-        is_alike = abs(begin - one.begin) < self._trigger.keep_ns or any(
-            seen.subject in one.subjects for seen in stalls
-        )
-        return bool(one.stalls) and begin <= one.end and is_alike
+        is_together = abs(begin - one.begin) < self._trigger.keep_ns or any(seen.key in one.going_on for seen in stalls)
+        is_piling_up = begin < one.last_begin + _PILE_UP_NS and any(seen.subject in one.subjects for seen in stalls)
+        return bool(one.stalls) and begin <= one.end and (is_together or is_piling_up)
 
     def _update(self, one: Followed, found: list[list[Seen]], look: Look) -> None:
         if not found:
@@ -99,15 +108,11 @@ class Incidents:
             return
         every = [seen for stalls in found for seen in stalls]
         one.going_on, one.last_look = {seen.key for seen in every if seen.is_going_on}, look
-        one.begin, one.end = (
-            min(one.begin, *(seen.begin for seen in every)),
-            max(one.end, *(seen.end for seen in every)),
-        )
+        one.begin = min(one.begin, *(seen.begin for seen in every))
+        one.end = max(one.end, *(seen.end for seen in every))
         if one.told.seen and not one.told.seen.is_going_on and not one.was_saved:
             found = [*found, one.stalls]
         one.stalls = max(found, key=lambda stalls: (stalls[0].is_going_on, max(seen.length for seen in stalls)))
-        if not one.going_on:
-            self._covered.append(self.kept(one))
         self.change(one, seen=one.stalls[0], is_going_on=bool(one.going_on))
 
     def _lose_sight(self, one: Followed, look: Look) -> None:
@@ -115,7 +120,6 @@ class Incidents:
         one.going_on = set()
         if one.was_saved:
             one.end, one.last_look = look.time, look
-            self._covered.append(self.kept(one))
         else:
             self.open.remove(one)
             self._counted -= 1
@@ -124,6 +128,7 @@ class Incidents:
     def give_up(self, one: Followed) -> None:
         """Its file stays as it is."""
         self.ignored |= one.going_on
+        one.forget()
         self.open.remove(one)
         self.change(one, is_given_up=True)
 

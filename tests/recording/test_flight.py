@@ -70,7 +70,7 @@ def test_one_that_is_longer_than_a_file_is_saved_while_it_goes_on(lttui, kernel)
 
 def test_where_its_middle_does_not_fit_the_file_has_its_beginning_and_its_end(lttui, kernel, monkeypatch):
     kernel.prolong_stall(60)
-    monkeypatch.setattr("analyses.record.flight._MOST_WHOLE_BYTES", 0)
+    monkeypatch.setattr("analyses.record.keeping._MOST_WHOLE_BYTES", 0)
     assert re.match(r"a.data: worker waited 11.6 s.*refresher", lttui("record", "--when", "1s", "-o", "a.data").out)
     found = lttui("triage", "a.data", "--json").json
     assert re.match(r"worker waited 11.6 s.*refresher", found["rows"][0]["summary"])
