@@ -55,6 +55,12 @@ def test_an_incident_that_has_no_file_yet_opens_when_that_comes_unless_that_is_c
     assert ui.hear(incident(2)).press("enter").hear(incident(2, evidence=evidence())).is_frozen
 
 
+def test_a_stall_that_has_just_ended_opens_with_its_end_and_not_as_it_last_stood(watch):
+    ui = watch().hear(incident(1, is_going_on=True, evidence=evidence(b"its beginning")))
+    assert "freezing" in ui.hear(incident(1)._replace(is_outdated=True)).press("enter").lines[-1]
+    assert STALL in ui.hear(incident(1, evidence=evidence())).prose
+
+
 @pytest.mark.parametrize(
     ("keys", "pane", "shown"),
     [

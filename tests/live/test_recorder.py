@@ -67,8 +67,9 @@ def test_a_stall_is_told_within_five_seconds_while_it_goes_on_and_its_holder_onc
     early = first(recorder, Found)
     assert early.is_going_on and first(recorder, Pulse).now - early.seen.begin < 5 * GIGA
     assert headline(first(recorder, Found, lambda one: one.evidence)).startswith("worker waited at least")
+    assert first(recorder, Found, lambda one: not one.is_going_on).is_outdated
     whole = first(recorder, Found, lambda one: one.evidence)
-    assert (whole.number, whole.is_going_on) == (early.number, False)
+    assert (whole.number, whole.is_going_on, whole.is_outdated) == (early.number, False, False)
     assert "worker waited 7.7" in whole.seen.sentence and "refresher" in whole.seen.sentence
     assert headline(whole) == whole.seen.sentence and list(Path().iterdir()) == []
 

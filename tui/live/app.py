@@ -151,19 +151,22 @@ class LiveApp(Explorer):
                 self.board.ended = news.reason
                 self._wishes, self._opening = [], None
                 for entry in self.board.log.entries:
-                    entry.is_going_on = False
+                    entry.is_going_on = entry.is_outdated = False
         if self.widgets is None:
             self.invalidate()
 
     def _grant(self, entry: Entry) -> None:
         granted = [wish for wish in self._wishes if wish.entry is entry or not (wish.entry or entry.seen)]
-        for wish in granted if entry.evidence or entry.lack else ():
+        for wish in granted if (entry.evidence or entry.lack) and not entry.is_outdated else ():
             self._wishes.remove(wish)
             self._opening = None if wish is self._opening else self._opening
             self._with_evidence(entry, wish.then)
 
     def _with_evidence(self, entry: Entry | None, then: Callable[[Entry], None]) -> _Wish | None:
         """Now, or else when it comes."""
+        if entry and entry.is_outdated:
+            self._wishes.append(_Wish(entry, then))
+            return self._wishes[-1]
         if entry and entry.evidence:
             then(entry)
         elif entry and entry.saved_as:
@@ -279,7 +282,7 @@ class LiveApp(Explorer):
         if evidence not in self._saving:
             self._saving.add(evidence)
             written = self.saver.save(evidence, output)
-            done = partial(self._after_saving, entry, evidence, entry.is_going_on, written)
+            done = partial(self._after_saving, entry, evidence, entry.is_going_on or entry.is_outdated, written)
             written.add_done_callback(lambda _: self.post_message(Call(done)))
 
     def _after_saving(self, entry: Entry, evidence: Evidence, is_partial: bool, written: Future[Path]) -> None:

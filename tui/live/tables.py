@@ -107,6 +107,7 @@ def incident_row(board: Board, entry: Entry) -> IncidentRow:
     sentence = entry.seen.sentence if entry.seen else f"the {given(board.setting.keep_ns)} before a freeze"
     if entry.is_going_on:  # a look ends now, which to a sentence is the end of its trace
         sentence = sentence.replace("came before the trace ended", "has come yet")
+        sentence = sentence.replace("released before the trace ended", "has released yet")
     at = time_of_day(entry.epoch_ns, board.epoch_ns)
     return IncidentRow(entry.epoch_ns, board.length_of(entry), at, _state(entry), sentence, entry)
 

@@ -20,6 +20,7 @@ class Entry:
     is_going_on: bool = False
     evidence: Evidence | None = None
     lack: str = ""  # why it has no evidence, if none is to come
+    is_outdated: bool = False  # its evidence lacks its end, which is on its way
     saved_as: Path | None = None  # of its latest evidence
 
     @property
@@ -45,7 +46,7 @@ class Log:
 
     def note(self, found: Found, epoch_ns: int) -> Entry:
         entry = self._entries.setdefault(found.number, Entry(found.number, epoch_ns))
-        entry.seen, entry.is_going_on = found.seen, found.is_going_on
+        entry.seen, entry.is_going_on, entry.is_outdated = found.seen, found.is_going_on, found.is_outdated
         if found.evidence:
             entry.evidence, entry.lack, entry.saved_as = found.evidence, "", None
         elif not entry.evidence:

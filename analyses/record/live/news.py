@@ -34,6 +34,7 @@ class Found(NamedTuple):
     evidence: Evidence | None = None  # if there is a new file
     lack: str = ""  # why a file could not be made
     is_withdrawn: bool = False  # with its end in view, it was no stall after all
+    is_outdated: bool = False  # it has ended since its last file, and a whole one is to come
 
 
 class Ended(NamedTuple):

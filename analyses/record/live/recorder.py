@@ -136,6 +136,7 @@ class _Run:
         self._told_at, self._lack = 0, ""
         self._told_overview: object = None
         self._written: Evidence | None = None
+        self._unended: set[int] = set()  # the incidents whose last file lacks their end
 
     def record(self) -> str:
         """Why it has ended."""
@@ -174,8 +175,9 @@ class _Run:
         look = progress.overview if isinstance(progress.overview, Overview) else None
         return Pulse(progress.now, progress.events, progress.lost, progress.cpu_ns, memory_bytes, shed, problems, look)
 
-    def _on_saved(self, *_: object) -> None:
+    def _on_saved(self, incident: Incident, *_: object) -> None:
         """`_on_incident` follows at once."""
+        self._unended = self._unended | {incident.number} if incident.is_going_on else self._unended - {incident.number}
         self._written = self._destination.take()
         self._lack = "" if self._written else self._flight.progress.problems[-1]
 
@@ -184,5 +186,7 @@ class _Run:
         found = Found(
             incident.number, incident.seen, is_followed, self._written, _REPEATED if incident.is_repeat else self._lack
         )
-        self._outbox.add(found._replace(is_withdrawn=incident.is_withdrawn))
+        self._unended -= {incident.number} if incident.is_given_up else set()
+        is_outdated = incident.number in self._unended and not incident.is_going_on
+        self._outbox.add(found._replace(is_withdrawn=incident.is_withdrawn, is_outdated=is_outdated))
         self._written, self._lack = None, ""
