@@ -126,6 +126,7 @@ NOISE = [
 CPU_NOISE = [
     Column("cpu", "CPU"),
     length("noise_ns", "noise"),
+    Column("uncertain_ns", "uncertain", lambda ns: format_length(ns) if ns else "", rank=3),
     count("disturbances", "times", 2),
     length("longest_ns", "longest"),
     length("quiet_ns", "longest quiet"),

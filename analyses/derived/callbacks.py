@@ -185,9 +185,9 @@ def holders_at(trace: Trace, cpus: Ints, times: Ints) -> Ints:
 def _runs(trace: Trace, events: Table, begins: Ints, ends: Ints, kind: RunKind) -> Table:
     function = {"name": events["text_or_number"], "address": events["first"]}
     runs = table_from(Run, cpu=events["cpu"], begin=begins, end=ends, kind=kind, **function)
-    runs = runs[runs["begin"].argsort(kind="stable")]
-    runs["holder"] = holders_at(trace, runs["cpu"], runs["begin"])
-    return runs
+    by_time: Table = runs[runs["begin"].argsort(kind="stable")]
+    by_time["holder"] = holders_at(trace, by_time["cpu"], by_time["begin"])
+    return by_time
 
 
 def _paired(trace: Trace, events: Table, entry: _Event, exit: _Event, kind: RunKind) -> Table:

@@ -263,7 +263,7 @@ class _Namer:
     def noise(self, rows: list[NoiseRow]) -> Batch:
         return {
             **self._whole_range(len(rows)),
-            **_attributes(rows, int, "cpu", "number", "count", "total_ns", "max_ns", "max_begin_ns"),
+            **_attributes(rows, int, "cpu", "number", "count", "uncertain_count", "total_ns", "max_ns", "max_begin_ns"),
             **_attributes(rows, object, "kind", "name", "setting", "advice"),
         }
 

@@ -13,6 +13,8 @@ from analyses.queries.sched.irqs import irq_stats
 from analyses.sources.formats.values import in_hex
 from tests.reading.common import opened
 from tests.support.scene import HARD, MS, SOFTIRQ, TIMER, VECTOR, Scene
+from tests.support.tracepoints import Story
+from tests.tracepoints.common import WRITERS
 
 
 def audited(scene, within=None, cpu=0, **workload):
@@ -127,6 +129,13 @@ def test_no_quiet_stretch_crosses(interrupt):
     assert audited(scene).cpus[0].quiet_ns == 40
 
 
+def test_a_stay_that_may_hide_lost_switches_is_uncertain_and_not_the_longest():
+    scene, cpu = polling()
+    cpu.preempt(10, "cron").discards(12, 28).switch(30, "poller").preempt(50, "cron").switch(53, "poller")
+    (cpu,), (row,) = audited(scene)
+    assert (row.count, row.uncertain_count, row.max_ns, cpu.uncertain_ns, cpu.longest_ns) == (2, 1, 3, 20, 3)
+
+
 def test_quiet_is_a_bound_without_some_interrupts_and_unknown_without_any():
     (partly,) = audited(polling(without=[Family.VECTORS])[0]).cpus
     (blind,) = audited(polling(without=[Family.VECTORS, Family.HARD_IRQS, Family.TIMERS, Family.SOFTIRQS])[0]).cpus
@@ -207,6 +216,21 @@ def test_each_ipi_has_the_sender_that_asked_for_its_kind(tmp_path):
         "reschedule": (2, 2000, 1000),
     }
     assert senders(found) == {"call_function": [("mapper", "flush_tlb_func", 1)], "reschedule": [("mapper", None, 1)]}
+
+
+@pytest.mark.parametrize("form", ["dat-v6", "perf-file"])
+def test_binary_files_give_masks_as_bytes_and_functions_as_addresses(tmp_path, form):
+    story = Story().switch(0, 0, 10).switch(0, 1, 11)
+    story.add(1000, 0, "csd_queue_cpu", cpu=1, callsite=0, func=0xF00)
+    story.add(2000, 0, "ipi_send_cpumask", cpumask=b"\x06" + bytes(6), callback=0xD00)
+    story.add(5000, 0, "ipi_send_cpu", cpu=1, callsite=0, callback=0xD00)
+    for time in (3000, 6000):
+        story.add(time, 1, "call_function_single_entry", vector=251)
+        story.add(time + 500, 1, "call_function_single_exit", vector=251)
+    WRITERS[form](tmp_path / "trace", story.switch(9000, 0, 0).switch(9000, 1, 0).told())
+    trace = opened(tmp_path / "trace")
+    found = audit(trace, trace.whole, Criteria(cpus=(1,)))
+    assert senders(found) == {"call_function_single": [("worker 10", "0xf00", 1), ("worker 10", None, 1)]}
 
 
 def test_ipis_whose_handlers_were_not_recorded_are_counted_as_they_are_sent(tmp_path):

@@ -31,6 +31,9 @@ EVENTS = {
     "softirq_entry": ("irq", 155, ["unsigned int vec"]),
     "call_function_single_entry": ("irq_vectors", 80, ["int vector"]),
     "call_function_single_exit": ("irq_vectors", 79, ["int vector"]),
+    "ipi_send_cpu": ("ipi", 90, ["unsigned int cpu", "unsigned long callsite", "unsigned long callback"]),
+    "ipi_send_cpumask": ("ipi", 89, ["__data_loc cpumask_t cpumask", "unsigned long callback"]),
+    "csd_queue_cpu": ("csd", 88, ["unsigned int cpu", "unsigned long callsite", "unsigned long func"]),
     "local_timer_entry": ("irq_vectors", 92, ["int vector"]),
     "local_timer_exit": ("irq_vectors", 91, ["int vector"]),
     "hrtimer_expire_entry": ("timer", 411, ["unsigned long hrtimer", "long now", "unsigned long function"]),
@@ -203,7 +206,7 @@ class Story(list):
     def comm(self, tid, cpu):
         return self.names.get(tid, f"worker {tid}") if tid else f"swapper/{cpu}"
 
-    def add(self, time, cpu, event, common_flags=0, **fields):
+    def add(self, time, cpu, event, /, common_flags=0, **fields):
         self.append(Happening(START + time, cpu, self.running.get(cpu, 0), event, fields, common_flags))
         return self
 

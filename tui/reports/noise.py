@@ -32,9 +32,10 @@ def noise_report(trace: Trace, within: Range, chosen: Criteria, room: int | None
 
 def _of_several(trace: Trace, cpus: list[CpuNoise], rows: list[NoiseRow], room: int | None) -> Iterator[str]:
     if not cpus:
-        yield "The workload did not run in this range."
+        yield "The workload did not run in this range." if trace.cpus else "The trace has no events of any CPU."
         return
-    yield from (*table_lines(columns.CPU_NOISE, cpus, room), "", *table_lines(columns.NOISE, rows, room), "")
+    shown = [column for column in columns.CPU_NOISE if any(map(column.cell, cpus))]
+    yield from (*table_lines(shown, cpus, room), "", *table_lines(columns.NOISE, rows, room), "")
     yield f"`{trace.command('noise', '--cpu', str(cpus[-1].cpu))}` adds the advice, and who sent the IPIs."
 
 
@@ -78,6 +79,8 @@ def describe_cpu(cpu: CpuNoise, within: Range) -> Iterator[str]:
         total = f"{format_length(cpu.noise_ns)} in all ({f'{part:.2%}' if part >= 0.0001 else 'under 0.01%'})"
         yield f"CPU {cpu.cpu} was disturbed {plural(cpu.disturbances, 'time')}, for {total}."
         yield f"The longest took {format_length(cpu.longest_ns)}, at {format_time(cpu.longest_begin_ns or 0)}."
+    if cpu.uncertain_ns:
+        yield f"Disturbances of {format_length(cpu.uncertain_ns)} in all overlap lost events, and are uncertain."
     if cpu.quiet_ns is not None:
         length = format_length(cpu.quiet_ns) if cpu.is_complete else f"at most {format_length(cpu.quiet_ns)}"
         yield f"The longest quiet stretch was {length}, from {format_time(cpu.quiet_begin_ns or 0)}."

@@ -41,6 +41,7 @@ class NoiseRow:
     number: int | None  # of an interrupt, or a thread's tid
     name: str
     count: int
+    uncertain_count: int  # those that overlap a loss on the CPU; they give the maximum only if all do
     total_ns: int | None  # None for IPIs of which only the sending was recorded
     max_ns: int | None
     max_begin_ns: int | None
@@ -58,6 +59,7 @@ class CpuNoise:
     workload_ns: int
     idle_ns: int
     unknown_ns: int
+    uncertain_ns: int  # of the noise, in disturbances that overlap a loss
     workload: list[str]  # the threads that are no noise
     disturbances: int  # stretches of noise
     longest_ns: int | None
@@ -155,7 +157,9 @@ class _Auditor:
         trace, within, edges = self._trace, self._within, stretches.edges
         lengths = np.diff(edges)
         begins, ends = edges[np.flatnonzero(np.diff(is_noise, prepend=False, append=False))].reshape(-1, 2).T
-        longest = _longest(begins, ends)
+        is_uncertain = trace.overlaps_loss(table_from(Run, cpu=cpu, begin=begins, end=ends), same_cpu=True)
+        is_judged = ~is_uncertain | is_uncertain.all()
+        longest = _longest(begins[is_judged], ends[is_judged])
         breaks = np.concatenate([np.column_stack([begins, ends]), np.column_stack([unseen["begin"], unseen["end"]])])
         sees_interrupts = any(map(trace.has, (*INTERRUPT_FAMILIES, Family.SOFTIRQS)))
         quiet = _longest_gap(np.concatenate([breaks, self._blind(cpu)]), within) if sees_interrupts else None
@@ -168,6 +172,7 @@ class _Auditor:
             workload_ns=workload_ns,
             idle_ns=idle_ns,
             unknown_ns=within.length - noise_ns - workload_ns - idle_ns,
+            uncertain_ns=int((ends - begins)[is_uncertain].sum()),
             workload=[trace.thread_label(thread) for thread in workload],
             disturbances=len(begins),
             longest_ns=longest.length if longest else None,
@@ -189,11 +194,13 @@ class _Auditor:
         """A function is one source, whoever ran it."""
         holders = np.where(runs["kind"] == RunKind.OWN, runs["holder"], 0)
         keys = np.stack([runs["kind"], holders, runs["name"], runs["address"]])
-        order = np.lexsort(keys)
+        runs["cpu"] = cpu  # work items have none
+        order, is_uncertain = np.lexsort(keys), self._trace.overlaps_loss(runs, same_cpu=True)
         firsts = np.flatnonzero(np.diff(keys[:, order], prepend=-1).any(axis=0)).tolist()
         for first, after in pairwise([*firsts, len(order)]):
             own = order[first:after]
-            longest = own[times[own].argmax()]
+            judged = own[~is_uncertain[own] | is_uncertain[own].all()]
+            longest = judged[times[judged].argmax()]
             run = Run.of(runs[longest])
             source = self._source(cpu, run)
             setting, advice = remedy(source)
@@ -203,6 +210,7 @@ class _Auditor:
                 number=source.number,
                 name=source.name,
                 count=len(own),
+                uncertain_count=int(is_uncertain[own].sum()),
                 total_ns=int(times[own].sum()),
                 max_ns=int(times[longest]),
                 max_begin_ns=max(run.begin, self._within.begin),
@@ -249,7 +257,7 @@ class _Auditor:
             return []
         who = senders.senders_of(self._trace, self._callbacks, chosen, sends)
         setting, advice = remedy(Source(cpu, "vector", None, IPI))
-        return [NoiseRow(cpu, "vector", None, IPI, len(chosen), None, None, None, setting, advice, who)]
+        return [NoiseRow(cpu, "vector", None, IPI, len(chosen), 0, None, None, None, setting, advice, who)]
 
 
 def _longest(begins: Ints, ends: Ints) -> Range | None:

@@ -89,9 +89,11 @@ def senders_of(trace: Trace, callbacks: Callbacks, chosen: Table, sends: Table) 
     is_call = chosen["asking"] == Asking.CALL
     chosen["name"][is_call] = chosen["address"][is_call] = 0
     if len(queued):
-        last = queued[(queued["time"].searchsorted(chosen["time"], "right") - 1).clip(0)]
-        is_recent = (last["time"] <= chosen["time"]) & (chosen["time"] - last["time"] < REACTION_NS)
-        is_its = is_call & is_recent & (last["cpu"] == chosen["cpu"])
+        places = np.full(len(chosen), -1)
+        places[is_call] = _last_before(queued["time"], chosen["time"][is_call])
+        last = queued[places]
+        is_recent = (places >= 0) & (chosen["time"] - last["time"] < REACTION_NS)
+        is_its = is_recent & (last["cpu"] == chosen["cpu"])
         for column in ("name", "address"):
             chosen[column][is_its] = last[column][is_its]
     chosen["asking"] = chosen["asking"] == Asking.QUEUED_CALL
