@@ -57,13 +57,14 @@ class Report:
 
     def added_to(self, recording: Recording) -> Recording:
         implied = self._implied
+        follows_threads = "PERF_RECORD_SWITCH_IN" in implied.events and not self._container.findings.is_in_namespace
         return replace(
             recording,
             families=(*recording.families, *sorted(implied.families.difference(recording.families))),
             measured=implied.measured,
             measured_ns=implied.measured_ns,
             blind_spot=implied.blind_spot,
-            guesses_holders=implied.guesses_holders or "PERF_RECORD_SWITCH_IN" in implied.events,
+            guesses_holders=implied.guesses_holders or follows_threads,
         )
 
     def _start_at(self, time: int) -> None:
