@@ -24,7 +24,7 @@ def test_a_stall_shows_while_it_goes_on_and_then_its_holder_and_it_freezes_and_s
         terminal.wait_for("going on: clerk waited")
         terminal.wait_until(lambda: re.search(r"  clerk waited [\d.]+ s.*rival", terminal.text))
         terminal.type("\r").wait_for("incident at").wait_for("rival").type("S").wait_for("saved /")
-        terminal.type("G").wait_for("lttui live").type("5").wait_for("frozen at").wait_for("sched_switch").type("q")
+        terminal.type("G").wait_for("lttui live").type("5").wait_for("frozen at").wait_for("[tid=").type("q")
         assert terminal.status == 0 and terminal.is_restored
     assert report("triage", tmp_path / "a.data")["rows"][0]["comm"] == "clerk"
     assert not report("events", tmp_path / "a.data", "--thread", str(terminal.process.pid), "--name", "*sys_enter")[
