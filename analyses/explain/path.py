@@ -211,12 +211,13 @@ class Path:
         """
         if (span.state, span.syscall) != (later.state, later.syscall):
             return False
-        if later.reason == Reason.TIMER or later.waker_cpu < 0:
-            return False
         waits = self._trace.waits_in(span.syscall)
-        is_worker = bool(self._trace.owners.is_kernel[span.thread])
-        if span.reason == Reason.TIMER and waits not in (Waits.PAUSE, Waits.UNTOLD):
+        has_timed_out = span.reason == Reason.TIMER and waits not in (Waits.PAUSE, Waits.UNTOLD)
+        if later.reason == Reason.TIMER or later.waker_cpu < 0:
+            return has_timed_out and later.waker_cpu < 0 and later.end >= self._trace.whole.end
+        if has_timed_out:
             return True
+        is_worker = bool(self._trace.owners.is_kernel[span.thread])
         is_serving = is_worker or waits in (Waits.WORK, Waits.READY)
         return visit.depth > 0 and is_serving and not span.waker_flags & WakerFlag.ANSWER
 

@@ -42,6 +42,16 @@ def test_a_lock_wait_in_epoll_that_a_timer_cuts_up_is_one_slow_request(sockets):
     assert first(scene) == ("postgres", "sleep", "billing", 601) and gate(scene) == "fails"
 
 
+def test_until_it_ends_the_timer_is_not_its_cause():
+    scene, end = scene_with(True), End(8, 5432, 40001)
+    warm_server(scene, end, "postgres")
+    end.arrives(scene.cpus[-1], 200, ("postgres", 0))
+    backend = end.reads(scene.cpus[0].resumes(200 + STEP, "postgres"), 200 + STEP).sleeps(201, "epoll_wait")
+    backend.timer_wakes(2701, "postgres").resumes(2701, "postgres").sleeps(2701.1, "epoll_wait")
+    scene.cpus[1].switch(3000, "other")
+    assert first(scene) == ("postgres", "unknown", "never woken", 2800)
+
+
 def test_a_request_that_lies_in_its_socket_is_charged_to_the_loop_s_other_work():
     scene, quick, login = scene_with(True), End(8, 3000, 40001), End(9, 3000, 40002)
     warm_server(scene, quick)

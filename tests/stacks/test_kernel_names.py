@@ -98,7 +98,7 @@ def test_timers_and_work_items_of_an_lttng_trace_are_named_from_the_list_beside_
     trace = recorded("stalls/work-item/lttng")
     assert {"tick_sched_timer", "hrtimer_wakeup"} <= set(map(trace.line_name, range(1, len(trace.lines))))
     row = foreground(trace)[0]
-    assert row.summary.endswith("mostly in recalibrate") and row.causes[0].stack == ["recalibrate"]
+    assert "mostly in recalibrate, while" in row.summary and row.causes[0].stack == ["recalibrate"]
     (event,) = events(trace, trace.whole, Criteria(names=("workqueue_execute_start",), words=("function=recalibrate",)))
     assert event.fields["function"] == 0xFFFFFFFFC0438300
 

@@ -250,6 +250,8 @@ def busy(rounds=60, cpus=(0, 1), names=None):
             time, tid = number * MS + place * 20 * US + (500 * MS if is_last else 0), 100 + place
             if is_last and not place:
                 story.switch(time - 10 * US, cpu, 999)
+            elif is_last:  # so that each tracer knows what this CPU did meanwhile
+                time += 29 * MS
             story.add(time, cpu, "irq_handler_entry", HARD_IRQ, irq=30, name="eth0 rx")
             story.waking(time + US, cpu, tid, cpu, HARD_IRQ).waking(
                 time + 2 * US, cpu, tid, cpu, HARD_IRQ, "sched_wakeup"

@@ -38,7 +38,7 @@ def test_the_story_is_told_as_it_was_written(expected):
         (101, "worker 101", 60),
         (999, "worker 999", 1),
     ]
-    assert told[0][0] == "worker 100 ran 30.0 ms late: worker 999 held CPU 0 for 30.0 ms (99%)"
+    assert told[0][0] == "worker 100 ran 30.0 ms late: worker 999 held CPU 0 for 30.0 ms (99%), while CPU 1 was idle"
 
 
 @pytest.mark.parametrize("shape", WRITERS)
@@ -90,6 +90,8 @@ def test_a_loss_is_counted_and_leaves_just_its_window_unknown(tmp_path, shape):
 def test_the_flags_tell_an_interrupt_from_the_thread_that_it_landed_on(tmp_path, shape):
     story = Story().switch(0, 0, 5).switch(0, 1, 6).switch(MS, 0, 0, state=2).waking(50 * MS, 1, 5, 0, HARD_IRQ)
     story.switch(50 * MS + US, 0, 5).switch(60 * MS, 0, 0, state=2).waking(99 * MS, 1, 5, 0).switch(99 * MS + US, 0, 5)
+    story.switch(99 * MS + 100 * US, 0, 0)  # it also rests, so those two waits are no driver's rest
+    story.waking(99 * MS + 500 * US, 0, 5, 0, HARD_IRQ).switch(99 * MS + 501 * US, 0, 5)
     trace = opened(WRITERS[shape](tmp_path / "t", story.switch(100 * MS, 1, 0).told()))
     by_interrupt, by_thread = sorted(rows(trace), key=lambda row: row.begin_ns)
     assert by_interrupt.cause_kind != "thread" and "guess" not in by_thread.summary
