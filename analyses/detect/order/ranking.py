@@ -29,7 +29,7 @@ from analyses.trace import Trace
 # Costs are counted in table look-ups. Counting them, and not time, keeps results stable.
 LOOKUP_BUDGET = 800
 FIRST_ROWS = 20  # these rows, and every count, are the same whatever the limit
-_BACKGROUND_SHARE = _CALM_SHARE = 0.25
+_BACKGROUND_SHARE = 0.25
 _TRACERS_DELAYS = 16  # that are passed over in search of the longest real one
 _LEGS_PER_LOOKUP = 20
 _SPANS_PER_LOOKUP = 2000
@@ -165,8 +165,7 @@ class _Ranking:
     def _explain_all(self, candidates: Table, standing: Standing) -> None:
         """While the budget lasts, all of them; after that, each thread's worst if it would make the list."""
         shortlist, left_out = Shortlist(candidates, self._pools), self._left_out[standing.is_background]
-        is_calm = self._criteria.min_ns is None and self._floor < _floor_under(FLOOR_NS)  # every delay is a short one
-        most = LOOKUP_BUDGET * (_BACKGROUND_SHARE if standing.is_background else 1) * (_CALM_SHARE if is_calm else 1)
+        most = LOOKUP_BUDGET * (_BACKGROUND_SHARE if standing.is_background else 1)
         seen: set[int] = set()
         for candidate in shortlist:
             if self._is_part_of_listed(candidate):
