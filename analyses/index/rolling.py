@@ -3,6 +3,7 @@
 What is still going on stays with the trackers, however long ago it began.
 """
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -24,7 +25,9 @@ from analyses.sources.formats.perfdata.running import RunningKernel
 from analyses.sources.formats.source import FOR_EVER
 
 # They tell which end serves, and whether its requests are long polls, however seldom it is used.
-_MESSAGES_PER_END, _MOST_MESSAGES = 16, 1 << 16
+# Each look reads them again, so with many ends each keeps fewer: three requests and their answers at least.
+_MESSAGES_PER_END, _FEWEST_PER_END = 16, 6
+_USUAL_MESSAGES, _MOST_MESSAGES = 1 << 14, 1 << 16
 # The trackers number all that they see, and forget none. This much more than at first takes some 15 MB of each.
 _MOST_NEW = {"threads": 1 << 14, "ends": 1 << 16, "names": 1 << 15, "renames": 1 << 18, "groups": 1 << 13}
 
@@ -65,8 +68,10 @@ class RollingIndex:
         """Of the waits that have ended since it was last sealed. Each end has the same for its messages."""
         return self._tracker.scheduler.longest_unchosen
 
-    def feed(self, window: Bytes, size: int, until: int) -> None:
-        batches = self._source.read(window, size, until)
+    def feed(self, windows: Iterable[tuple[Bytes, int]], until: int) -> None:
+        for window in windows:
+            self._source.read(*window)
+        batches = self._source.take(until)
         self._build.learn_names()
         for merger in merged([iter([batch]) for batch in batches], self._pool) if batches else ():
             self._tracker.feed(merger)
@@ -76,7 +81,6 @@ class RollingIndex:
         """All that is kept, with what is under way as if it ended now. It has no raw events."""
         self._tracker.scheduler.longest_unchosen = self.ends["longest_in"] = self.ends["longest_out"] = 0
         self.misnamed = settle_abis(self._tracker)
-        self._first_sizes = self._first_sizes or self._sizes()
         self._source.account(self.origin + self.kept_since)
         self._writer.add(take_spans(self._tracker, everything=True))
         facts, arrays = self._build.facts(is_complete=True), self._build.arrays()
@@ -92,6 +96,10 @@ class RollingIndex:
         messages.add_all(self._last_messages().view(np.int64).reshape(-1, MessageSpan.width))
         self._writer.drop_before(dict.fromkeys(TABLES, self.kept_since) | {"message": FOR_EVER})
         self._writer.add({"message": messages.take(everything=True)})
+
+    def start_wearing(self) -> None:
+        """What it holds at the first call is no wear, as a new index would soon hold that too."""
+        self._first_sizes = self._first_sizes or self._sizes()
 
     @property
     def wear(self) -> float:
@@ -124,14 +132,17 @@ class RollingIndex:
     def _last_messages(self) -> Table:
         """Of the ends that are left, in the order in which they came."""
         index = self._writer.snapshot(self._build.facts(is_complete=False), {}, {})
-        counts = np.where(self._is_gone(), _MESSAGES_PER_END, 0)
+        is_gone = self._is_gone()
+        per_end = min(max(_USUAL_MESSAGES // int((~is_gone).sum()), _FEWEST_PER_END), _MESSAGES_PER_END)
+        counts = np.where(is_gone, per_end, 0)
         parts = [np.empty(0, MessageSpan.dtype)]
         for part in SpanTable(index, "message", MessageSpan).scan(None, 0, FOR_EVER, backwards=True):
             if sum(map(len, parts)) >= 2 * _MOST_MESSAGES:
                 break
-            parts.append(part[counts[part["channel_end"]] < _MESSAGES_PER_END])
+            parts.append(part[counts[part["channel_end"]] < per_end])
             counts += np.bincount(parts[-1]["channel_end"], minlength=len(counts))
         messages = joined(parts[::-1])
+        parts.clear()
         by_end = stable_order(messages["channel_end"])
-        kept = np.sort(by_end[last_of_each(messages["channel_end"][by_end], _MESSAGES_PER_END)])
+        kept = np.sort(by_end[last_of_each(messages["channel_end"][by_end], per_end)])
         return messages.take(kept[-_MOST_MESSAGES:])

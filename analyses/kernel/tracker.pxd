@@ -33,7 +33,7 @@ cdef class Tracker:
     cdef long long origin
     cdef bint has_forks, is_encoding_swapped, is_encoding_borne_out, is_shifted
 
-    @cython.locals(most=cython.longlong, count=cython.longlong)
+    @cython.locals(most=cython.longlong, count=cython.longlong, room=cython.longlong)
     cpdef feed(self, Merger merger)
     cdef void dispatch(self, Record* record) noexcept nogil
     cdef Thread* living(self, long long tid, long long name) noexcept nogil

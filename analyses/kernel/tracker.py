@@ -104,11 +104,12 @@ class Tracker:
 
     def feed(self, merger: Merger) -> None:
         """Take some of its records: at most until one of its streams needs another batch."""
-        most = _RECORDS_AT_ONCE
-        self.machine.threads.reserve(2 * most)  # a switch can name two new threads
-        self.scheduler.askers.reserve(self.machine.threads.count, 2 * most)
+        most, threads = _RECORDS_AT_ONCE, self.machine.threads
+        room = 2 * Run.RECORDS  # a switch can name two new threads
+        threads.reserve(room)
+        self.scheduler.askers.reserve(threads.count, threads.capacity - threads.count)
         with cython.nogil:
-            while most >= Run.RECORDS and (count := merger.take()):
+            while most >= Run.RECORDS and threads.count + room <= threads.capacity and (count := merger.take()):
                 for index in range(count):
                     self.dispatch(
                         cython.cast(cython.pointer[Record], cython.cast(cython.size_t, merger.run.data[index]))

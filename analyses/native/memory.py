@@ -3,7 +3,7 @@
 import ctypes
 
 _LIBC = ctypes.CDLL(None)
-_M_ARENA_MAX = -8
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 _LARGE_BYTES = 16 << 20
 
 
@@ -26,3 +26,10 @@ def give_memory_back() -> None:
     """What was freed in small pieces is of no use to the large arrays of queries."""
     if trim := getattr(_LIBC, "malloc_trim", None):
         trim(0)
+
+
+def reuse_memory_for_long() -> None:
+    """The limits of `reuse_memory`, fixed. Else they rise, and large tables of zeros then come from the heap."""
+    if set_option := getattr(_LIBC, "mallopt", None):
+        set_option(_M_MMAP_THRESHOLD, _LARGE_BYTES)
+        set_option(_M_TRIM_THRESHOLD, 2 * _LARGE_BYTES)

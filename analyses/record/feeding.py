@@ -113,7 +113,10 @@ class Feeder:
         """A watcher that has fallen behind the history skips ahead."""
         history = self._history
         is_behind = history.since > self._fed_until
-        rounds = history.after(history.until - self._trigger.over_ns - LEAD_NS if is_behind else self._replay_from)
+        begin = history.until - self._trigger.over_ns - LEAD_NS if is_behind else self._replay_from
+        if history.full_at > history.since:  # its oldest rounds would be gone before their turn
+            begin = max(begin, (history.since + history.until) // 2)
+        rounds = history.after(begin)
         paused = [one.time for one in rounds if one.shed == EVERYTHING and one.time <= self._fed_until]
         rounds = [one for one in rounds if one.time > max(paused, default=0)]
         return [*takewhile(lambda one: one.shed < EVERYTHING, rounds)]

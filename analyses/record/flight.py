@@ -5,7 +5,7 @@ from functools import partial
 
 from analyses.base.times import GIGA
 from analyses.model.descriptors import Descriptor
-from analyses.native.memory import reuse_memory
+from analyses.native.memory import reuse_memory_for_long
 from analyses.record import helper
 from analyses.record.budget import Budget, shed_events, shed_words, usual_share
 from analyses.record.existing import Inventory
@@ -22,8 +22,8 @@ from analyses.record.tap import Flow, Round
 from analyses.record.trigger import Trigger
 from analyses.record.watcher import LEAD_NS, LONGEST_PAUSE_NS
 
-_ROUND_BYTES = 4 << 20  # it looks at the buffers so often that a round has no more, and stays in the processor's cache
-_SHORTEST_PAUSE_S = 0.005
+_ROUND_BYTES = 2 << 20  # it looks at the buffers so often that a round has no more, and stays in the processor's cache
+_SHORTEST_PAUSE_S = PAUSE_S / 32
 
 
 class FlightRecorder:
@@ -36,7 +36,7 @@ class FlightRecorder:
         self._narrowing = Narrowing(flow, inventory, trigger)
         self._saver: Helper | None = None
         self._last_notes: list[Descriptor] | None = None  # of descriptors, once the events are stopped
-        self._pause_s = PAUSE_S
+        self._pause_s = _SHORTEST_PAUSE_S
         self._events_ns = 0  # of CPU time, for taking and holding them
         self.progress = Progress()
         self.cut: str | None = None  # why it ended early
@@ -58,7 +58,7 @@ class FlightRecorder:
 
     def _start(self, controls: Controls) -> None:
         progress, trigger, flow = self.progress, self._trigger, self._flow
-        reuse_memory()
+        reuse_memory_for_long()
         existing = self._inventory.records()
         self._narrowing.begin()
         started, readings = self._inventory.start(flow)
@@ -111,9 +111,8 @@ class FlightRecorder:
         began = helper.cpu_ns()
         taken = self._flow.take(min(wait_s, self._pause_s), others)
         pause_ns = max(taken.time - progress.now, 1)
-        self._pause_s = min(
-            max(_ROUND_BYTES / max(len(taken.records), 1) * pause_ns / GIGA, _SHORTEST_PAUSE_S), PAUSE_S
-        )
+        filling_s = _ROUND_BYTES / max(len(taken.records), 1) * pause_ns / GIGA
+        self._pause_s = max(min(filling_s, 2 * self._pause_s, PAUSE_S), _SHORTEST_PAUSE_S)
         progress.add(taken)
         pinned = sum(weight_of(one.beginning) + len(one.notes) for one in self._incidents.open)
         history.most_bytes = max(trigger.memory_bytes - pinned, trigger.memory_bytes // 2)

@@ -1,7 +1,7 @@
 """The latest rounds, packed, in bounded memory."""
 
 from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -10,11 +10,26 @@ import numpy as np
 from analyses.base.times import GIGA
 from analyses.native.arrays import Bytes
 from analyses.native.slack import Slack
-from analyses.record.packing import pack, unpack
+from analyses.record.packing import cut, pack, unpack
 from analyses.record.tap import Round
 
+_PART_BYTES = 2 << 20  # after a hitch, a round may be as large as all the buffers. It is decoded a part at a time
 _MOST_NOTE_BYTES = 8 << 20
 _READING_MARGIN_NS = 5 * GIGA  # in which even thousands of counters have each been read
+
+
+class Part(NamedTuple):
+    size: int  # of its records
+    packed: bytes
+
+
+def parts_of(records: bytes) -> tuple[Part, ...]:
+    parts, begin = [], 0
+    while begin < len(records):
+        end = cut(records, begin, _PART_BYTES)
+        parts.append(Part(end - begin, pack(records[begin:end])))
+        begin = end
+    return tuple(parts)
 
 
 class Held(NamedTuple):
@@ -24,24 +39,36 @@ class Held(NamedTuple):
     time: int
     shed: int
     size: int  # of its records
-    packed: bytes
+    parts: tuple[Part, ...]
     notes: bytes  # that a file needs which begins after it
     changes: bytes
     readings: bytes
 
     @property
     def weight(self) -> int:
-        return sum(map(len, (self.packed, self.notes, self.changes, self.readings)))
+        return sum(len(part.packed) for part in self.parts) + len(self.notes) + len(self.changes) + len(self.readings)
 
 
-def unpacked(rounds: Sequence[Held]) -> tuple[Bytes, int]:
+def unpacked(parts: Sequence[Part]) -> tuple[Bytes, int]:
     """A window that has all their records, and their size."""
-    size = sum(one.size for one in rounds)
+    size = sum(part.size for part in parts)
     window, at = np.empty(size + Slack.BYTES, np.uint8), 0
-    for one in rounds:
-        unpack(one.packed, window[at : at + one.size])
-        at += one.size
+    for part in parts:
+        unpack(part.packed, window[at : at + part.size])
+        at += part.size
     return window, size
+
+
+def windows_of(rounds: Iterable[Held]) -> Iterator[tuple[Bytes, int]]:
+    """Small parts share a window."""
+    parts, size = list[Part](), 0
+    for part in (part for one in rounds for part in one.parts):
+        if parts and size + part.size > 2 * _PART_BYTES:
+            yield unpacked(parts)
+            parts, size = [], 0
+        parts.append(part)
+        size += part.size
+    yield unpacked(parts)
 
 
 def weight_of(rounds: Iterable[Held]) -> int:
@@ -62,8 +89,8 @@ class History:
 
     def add(self, taken: Round) -> Held:
         time, notes = max(taken.time, self.until + 1), b"".join(taken.notes)
-        packed = pack(taken.records)
-        held = Held(self.until, time, taken.shed, len(taken.records), packed, notes, taken.changes, taken.readings)
+        parts = parts_of(taken.records)
+        held = Held(self.until, time, taken.shed, len(taken.records), parts, notes, taken.changes, taken.readings)
         self._rounds.append(held)
         self.size, self.until = self.size + held.weight, time
         while self.size > self.most_bytes and len(self._rounds) > 1:

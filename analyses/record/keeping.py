@@ -7,9 +7,8 @@ from typing import NamedTuple
 from analyses.base.times import Range
 from analyses.model.flight import Flight, Stall
 from analyses.record.budget import EVERYTHING, shed_events, shed_words
-from analyses.record.history import Held, History
+from analyses.record.history import Held, History, parts_of
 from analyses.record.incidents import Followed
-from analyses.record.packing import pack
 from analyses.record.perf_file import loss_record
 from analyses.record.tap import Flow
 from analyses.record.trigger import Trigger
@@ -59,5 +58,5 @@ class Keeper:
         begin, end = saved_until, rest[0].since
         asleep = tuple(tid for tid, since, until in look.sleeps if since <= begin and until >= end)
         losses = b"".join(loss_record(self.flow.plan.probes[0].ids[0], cpu, end) for cpu in self.flow.cpus)
-        gap = Held(begin, end, 0, len(losses), pack(losses), b"", b"", b"")
+        gap = Held(begin, end, 0, len(losses), parts_of(losses), b"", b"", b"")
         return Kept(one.notes, [*one.beginning, gap, *rest], Flight(omitted=(begin, end), asleep=asleep))

@@ -1,5 +1,7 @@
 cimport cython
 
+@cython.locals(at=cython.longlong, size=cython.longlong, total=cython.longlong)
+cpdef long long cut(bytes records, long long begin, long long least)
 @cython.locals(at=cython.longlong, size=cython.longlong, total=cython.longlong, words=cython.longlong, slot=cython.longlong, mixer=cython.ulonglong)
 cpdef bytes pack(bytes records)
 @cython.locals(first=cython.longlong, index=cython.longlong, mask=cython.longlong, word=cython.ulonglong, skipped=cython.longlong, kept=cython.longlong)

@@ -14,12 +14,24 @@ import cython
 import numpy as np
 from cython.cimports.analyses.native.loads import little_endian, store
 from cython.cimports.analyses.native.rows import bytes_at, count_leading_zeros, count_trailing_zeros
+from cython.cimports.analyses.sources.formats.perfdata.abi import PerfRecord
 from cython.cimports.libc.string import memcpy, memset
 
 from analyses.native.arrays import Bytes
 
 _SLOTS, _MIXER = 256, 0x1E3779B97F4A7C15
 _SLACK_BYTES = 16
+
+
+def cut(records: bytes, begin: int, least: int) -> int:
+    """Where a part of at least so many bytes ends. That is after a sample, so a loss stays with the event after it."""
+    data, total, at = cython.cast(cython.p_uchar, records), len(records), begin
+    while total - begin > 2 * least and at + 8 <= total and (size := cython.cast(cython.p_ushort, data + at)[3]):
+        is_sample = cython.cast(cython.p_uint, data + at)[0] == PerfRecord.SAMPLE
+        at += size
+        if is_sample and at >= begin + least:
+            return at
+    return total
 
 
 def pack(records: bytes) -> bytes:

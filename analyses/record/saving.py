@@ -89,7 +89,7 @@ class Saving:
         file = PerfFile(descriptor, self.plan, kallsyms)
         file.add(notes)
         for one in rounds:
-            window, size = unpacked([one])
+            window, size = unpacked(one.parts)
             file.add(window[:size].tobytes())
         return file
 

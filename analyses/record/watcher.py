@@ -15,11 +15,11 @@ from analyses.base.times import GIGA, Range
 from analyses.detect.baselines.lasting import Learner
 from analyses.index.rolling import RollingIndex
 from analyses.model.flight import Baselines
-from analyses.native.memory import reuse_memory
+from analyses.native.memory import give_memory_back, reuse_memory_for_long
 from analyses.native.slack import Slack
 from analyses.record import helper
 from analyses.record.events import EventPlan
-from analyses.record.history import Held, unpacked
+from analyses.record.history import Held, windows_of
 from analyses.record.perf_file import PerfFile
 from analyses.record.progress import Seen
 from analyses.record.stalls import Roles, has_suspect, long_sleeps, roles_in, stalls_in
@@ -34,6 +34,7 @@ from analyses.trace import Trace
 
 LEAD_NS = GIGA  # a look has so much from before the shortest stall that is new to it
 LONGEST_PAUSE_NS = 60 * GIGA
+_LEAD_BYTES, _SHORTEST_LEAD_NS = 4 << 20, GIGA // 5  # of the index: a busy machine shows its habits sooner
 _MOST_STALL_BYTES = 16 << 20  # of the index, that are kept to explain a long stall
 _SHOWN_SHARE = 50  # of the trigger's length: shorter delays are not even shown
 
@@ -125,11 +126,13 @@ class Watcher:
         assert index
         began = helper.cpu_ns()
         if rounds or asking.is_last:
-            index.feed(*unpacked(rounds), FOR_EVER if asking.is_last else rounds[-1].since)
+            index.feed(windows_of(rounds), FOR_EVER if asking.is_last else rounds[-1].since)
         events_ns = (helper.cpu_ns() - began) * any(one.time > self._fed_until for one in rounds)
         self._fed_until = max([self._fed_until, *(one.time for one in rounds)])
         pause_ns = index.origin + index.now - self._looked_at
-        is_due = pause_ns > 0 and index.now > 0 and (asking.must_look or self._is_due(index, pause_ns, asking))
+        if has_news := pause_ns > 0 and index.now > 0:
+            index.start_wearing()
+        is_due = has_news and (asking.must_look or self._is_due(index, pause_ns, asking))
         look = self._look(index, asking) if is_due else None
         return Report(look, index.wear, events_ns + self._cost_ns * (is_due and asking.must_look and bool(rounds)))
 
@@ -138,7 +141,8 @@ class Watcher:
             self._index.close()
         self._index, self._roles = None, Roles()
         self._looked_at = max(self._looked_at, start.since)
-        reuse_memory()
+        give_memory_back()
+        reuse_memory_for_long()
         with os.fdopen(os.memfd_create("header"), "rb") as header:
             PerfFile(header.fileno(), start.plan)
             path = Path(f"/proc/self/fd/{header.fileno()}")
@@ -164,7 +168,17 @@ class Watcher:
         return _IN_A_STALL if asking.may_hurry else _OVER_BUDGET
 
     def _look(self, index: RollingIndex, asking: Asking) -> Look:
-        began, trigger, reader = helper.cpu_ns(), self._trigger, _NoEvents(self._learner.baselines)
+        began = helper.cpu_ns()
+        look = self._triage(index, asking)
+        needed = self._settled_until - self._trigger.over_ns
+        if asking.following_since and index.size < _MOST_STALL_BYTES:
+            needed = min(needed, asking.following_since)
+        index.forget_before(needed - index.origin - _lead_ns(index))
+        self._cost_ns = helper.cpu_ns() - began
+        return look
+
+    def _triage(self, index: RollingIndex, asking: Asking) -> Look:
+        trigger, reader = self._trigger, _NoEvents(self._learner.baselines)
         trace = Trace("recording", index.seal(), lambda: reader, [], self._search_path)
         close = trace.closer()
         fresh = Range(min(self._looked_at - index.origin, trace.whole.end), trace.whole.end)
@@ -182,12 +196,12 @@ class Watcher:
         self._is_suspicious, self._checked_after_ns = False, 0
         self._settled_until = index.origin + settled_until
         close()
-        needed = settled_until - trigger.over_ns
-        if asking.following_since and index.size < _MOST_STALL_BYTES:
-            needed = min(needed, asking.following_since - index.origin)
-        index.forget_before(needed - LEAD_NS)
-        self._cost_ns = helper.cpu_ns() - began
         return look
+
+
+def _lead_ns(index: RollingIndex) -> int:
+    filling_ns = _LEAD_BYTES * (index.now - index.kept_since) // max(index.size, 1)
+    return min(max(filling_ns, _SHORTEST_LEAD_NS), LEAD_NS)
 
 
 def start_watcher(trigger: Trigger) -> helper.Helper:

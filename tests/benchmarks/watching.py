@@ -1,6 +1,6 @@
 """What `lttui record --when` costs, on one core and with no tracing: `python -m tests.benchmarks.watching`.
 
-It replays saved buffers: those of a 64-CPU server at their own pace, and those of a server that starts a thread for
+It replays saved buffers: those of a 64-CPU server at a set rate, and those of a server that starts a thread for
 each connection, over and over.
 """
 
@@ -17,7 +17,7 @@ from analyses.base.times import GIGA
 from analyses.record.trigger import Trigger
 from tests.support.replay import Replay, Watched
 
-_SAMPLE_NS = GIGA // 2
+_SAMPLE_NS = GIGA // 4
 _SERVER = "from tests.benchmarks import server; server.generate({!r}, {}, turns_per_round=5)"
 
 
@@ -54,13 +54,17 @@ def _files(pid):
             continue
 
 
-def server(path, scratch, is_paced):
-    flow, memory = Replay(path, is_paced), Memory(_SAMPLE_NS)
-    began, trigger = time.monotonic(), Trigger(100_000_000, GIGA // 2, count=None, memory_bytes=64 << 20, cpu_share=100)
+def server(path, scratch, rate, memory_mib, cores):
+    flow, memory = Replay(path), Memory(_SAMPLE_NS)
+    flow.disown = lambda: os.sched_setaffinity(0, {min(cores)})  # the process that saves calls it, and gets a core
+    length_s = flow.events / (rate * 1e6)
+    flow.speed = flow.length_ns / GIGA / length_s
+    trigger = Trigger(100_000_000, GIGA // 2, count=None, memory_bytes=memory_mib << 20, cpu_share=100)
+    began = time.monotonic()
     watched = Watched(flow, trigger, scratch, memory.sample)
-    progress, late = watched.progress, time.monotonic() - began - flow.length_ns / GIGA
+    progress, late = watched.progress, time.monotonic() - began - length_s
     used = progress.cpu_ns - progress.saving_cpu_ns
-    rate, unchecked = progress.events * 1e3 / flow.length_ns, progress.unchecked_ns / GIGA
+    unchecked = progress.unchecked_ns / GIGA
     print(
         f"{len(flow.cpus)} CPUs, {progress.events:,} events at {rate:.2f} million a second:",
         f"{used / progress.events:.0f} ns of CPU time each, or {progress.events * 1e3 / used:.2f} million a second.",
@@ -88,7 +92,8 @@ def main():
     parser.add_argument("--saved", type=Path, help="a folder that has the buffers, or is to keep them")
     parser.add_argument("--events", type=int, default=50_000_000, help="of the server")
     parser.add_argument("--plays", type=int, default=400, help="of the churn's one second")
-    parser.add_argument("--unpaced", action="store_true", help="stop the clock while it works, on a busy machine")
+    parser.add_argument("--rate", type=float, default=3, help="of the server's events, in millions a second")
+    parser.add_argument("--memory", type=int, default=64, help="as for `lttui record`, in MiB, for the server")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         saved = arguments.saved or Path(scratch, "saved")
@@ -98,9 +103,9 @@ def main():
                 [sys.executable, *(writer if arguments.part == "server" else ["-m", "tests.benchmarks.churn", saved])],
                 check=True,
             )
-        os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+        os.sched_setaffinity(0, {max(cores := os.sched_getaffinity(0))})
         if arguments.part == "server":
-            server(saved / "perf.data", scratch, not arguments.unpaced)
+            server(saved / "perf.data", scratch, arguments.rate, arguments.memory, cores)
         else:
             churn(saved / "perf.data", scratch, arguments.plays)
 

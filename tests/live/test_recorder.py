@@ -75,7 +75,7 @@ def test_a_stall_is_told_within_five_seconds_while_it_goes_on_and_its_holder_onc
 
 
 def test_a_freeze_has_the_seconds_before_it_and_hides_no_incident(start, kernel):
-    kernel.happenings = [(2_500_000_000, lambda: signal.raise_signal(signal.SIGUSR1))]
+    kernel.happenings = [(2_490_000_000, lambda: signal.raise_signal(signal.SIGUSR1))]
     recorder = start(keep_ns=2 * GIGA)
     files = [first(recorder, Found, lambda one: one.evidence) for _ in range(2)]
     assert [headline(one)[: len(STALL)] for one in files] == [STALL, STALL]

@@ -6,7 +6,7 @@ import random
 import numpy as np
 import pytest
 
-from analyses.record.history import History, unpacked
+from analyses.record.history import History, windows_of
 from analyses.record.packing import pack, unpack
 from analyses.record.perf_file import record as record_of
 from analyses.record.ring import Ring, sift
@@ -67,7 +67,7 @@ def test_history_stays_within_its_memory_and_keeps_what_old_rounds_said_of_threa
     for time in range(1, 101):
         history.add(round_at(time, b"%d;" % time))
         assert history.size <= 1300
-    window, size = unpacked(history.between(94, 96))
+    window, size = next(windows_of(history.between(94, 96)))
     assert history.since == 90 and window[:size].tobytes() == round_at(95).records + round_at(96).records
     assert history.notes_before(94) == b"before;" + b"".join(b"%d;" % time for time in range(1, 95))
 

@@ -4,6 +4,7 @@ import json
 import os
 import signal
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -14,12 +15,18 @@ from analyses.index import rolling
 from analyses.model.flight import Flight
 from analyses.model.waits import Evidence
 from analyses.queries.criteria import Criteria
-from analyses.record import watcher
+from analyses.record import history, watcher
+from analyses.record.events import EventPlan
+from analyses.record.feeding import Feeder
+from analyses.record.history import History
+from analyses.record.incidents import Incidents
+from analyses.record.progress import Progress
 from analyses.record.trigger import Trigger
 from analyses.sources.formats.bounded import zstd_packed
 from analyses.sources.formats.perfdata.flight import read_baselines, read_flight
-from tests.benchmarks import churn
+from tests.benchmarks import churn, server
 from tests.benchmarks.recording import recording
+from tests.recording.test_buffers import round_at
 from tests.recording.test_flight import STALL
 from tests.support.replay import Replay, Watched
 from tests.support.tracepoints import MS, START
@@ -66,6 +73,41 @@ def test_threads_and_sockets_that_come_and_go_are_forgotten(tmp_path, monkeypatc
     )
     assert max(map(max, filter(None, counts))) < 200 and not watched.progress.unchecked_ns
     assert [headline[:16] for _, headline in watched.saved] == ["shop took 300 ms"]
+
+
+def test_trackers_wear_out_before_their_first_look_is_due(tmp_path, monkeypatch):
+    monkeypatch.setitem(rolling._MOST_NEW, "threads", 50)
+    monkeypatch.setattr(watcher, "_FOR_A_SCREEN", watcher._Pace(1, 60 * GIGA, 60 * GIGA))
+    counts = []
+    churn.generate(tmp_path / "played", 600, 30)
+    trigger = Trigger(200 * MS, GIGA, overview=count_threads_and_ends)
+    Watched(Replay(tmp_path / "played/perf.data"), trigger, tmp_path, lambda now, _: counts.append(now.overview))
+    assert max(map(max, filter(None, counts))) < 200
+
+
+def test_a_large_round_is_read_in_parts_and_gives_the_same_incident(tmp_path, monkeypatch):
+    server.generate(tmp_path / "played", 1, cpus=4, threads=40)
+    monkeypatch.setattr(history, "_PART_BYTES", 1 << 16)
+    monkeypatch.setattr(watcher, "windows_of", lambda rounds: map(small, history.windows_of(rounds)))
+
+    def small(window):
+        assert window[1] < 1 << 18
+        return window
+
+    ((_, headline),) = Watched(Replay(tmp_path / "played/perf.data"), Trigger(100 * MS, GIGA), tmp_path).saved
+    assert headline.startswith("web took 201 ms to answer a request to :443: cache was working for 200 ms")
+
+
+def test_new_trackers_start_well_inside_a_history_that_is_full():
+    """At its edge they would fall behind at once, and start again for ever."""
+    held, starts = History(b"", 0, 10_000), []
+    helper = SimpleNamespace(is_busy=False, ask=lambda _, __, start, *___: starts.append(start))
+    flow, trigger = SimpleNamespace(plan=EventPlan([], {}, []), cpus=[0]), Trigger(GIGA)
+    feeder = Feeder(helper, flow, held, trigger, Incidents(trigger, print), Progress())
+    for number in range(1, 301):
+        held.add(round_at(number * 10 * MS))
+    feeder.feed(may_hurry=True)
+    assert starts[0].since - held.since >= (held.until - held.since) // 3
 
 
 def count_threads_and_ends(trace, _):

@@ -60,20 +60,22 @@ def in_rounds(path, copy):
 
 
 class Replay:
-    """A Flow. Unless it `is_paced` by the real clock, no time passes while a helper works.
+    """A Flow. With a `speed`, that many seconds pass in each real one. Else no time passes while a helper works.
 
     A file with no stacks and no timers can be played several times over.
     """
 
     cut, shed_step = None, 0
 
-    def __init__(self, path, is_paced=False, plays=1):
+    def __init__(self, path, speed=None, plays=1):
         container = PerfContainer([DataFile(path, path)], None)
-        self.plan, self._is_paced, self._plays = plan_of(container), is_paced, plays
+        self.plan, self.speed, self._plays = plan_of(container), speed, plays
         self._file, self.notes, self._rounds, cpus = os.open(path, os.O_RDONLY), b"", [], set()
         self._time_places, first_time, locator = {}, None, container.new_locator(0)
+        self.events = 0
         for begin, end in self._extents(container._header):
             events = container.decode(Extent(0, begin, end - begin), locator).events
+            self.events += len(events) * plays
             if len(events):
                 first_time = first_time or int(column_of(events, "time").min())
                 cpus.update(np.unique(column_of(events, "cpu")).tolist())
@@ -96,13 +98,13 @@ class Replay:
                 at += 1
 
     def start(self):
-        self._offset_ns = time.monotonic_ns() - self.started
+        self._began_ns = time.monotonic_ns()
         return self.started
 
     def take(self, wait_s=0, others=()):
-        if self._is_paced:
+        if self.speed:
             select.select(others, [], [], wait_s)
-            self._now = time.monotonic_ns() - self._offset_ns
+            self._now = self.started + round((time.monotonic_ns() - self._began_ns) * self.speed)
         elif not select.select(others, [], [], None if others else 0)[0]:
             self._now += round(wait_s * 1e9)
         after = bisect_right(self._times, self._now)

@@ -10,7 +10,7 @@ import numpy as np
 from analyses.base.errors import TraceError
 from analyses.base.names import Names
 from analyses.model.losses import Loss, LossReason
-from analyses.model.records import RECORD_WIDTH, Kind, LossMark, Missing, Record, Switch
+from analyses.model.records import Kind, LossMark, Missing, Record, Switch
 from analyses.native.arrays import Bytes, Ints, stable_order
 from analyses.sources.formats.listing import Piece
 from analyses.sources.formats.perfdata.container import PerfContainer
@@ -72,7 +72,7 @@ class RunningKernel:
         self._log = StreamLog(pieces=[(self._piece, ())], coverage=[(cpu, since, since) for cpu in cpus])
         self.streams: list[Stream] = [ReadyStream(cpus, self._log)]
         self._last_times: dict[int, int] = {}  # of each CPU's events
-        self._held = np.empty((0, RECORD_WIDTH), np.int64)
+        self._held = list[Ints]()  # batches of records
 
     def user_log(self, first_time: int, last_time: int) -> StreamLog:
         return StreamLog()
@@ -89,19 +89,20 @@ class RunningKernel:
         described = self._container.findings.threads.get(pid)
         return described.name if described and self._container.has_global_pids else ""
 
-    def read(self, window: Bytes, size: int, until: int) -> list[Ints]:
+    def read(self, window: Bytes, size: int) -> None:
+        self._container.next = window, size
+        decoded = next(self._scan)
+        self._piece.count += len(decoded.events)
+        self._held += map(_in_order, [self._filler.fill(decoded.events, decoded.payloads), *self._marks(decoded)])
+
+    def take(self, until: int) -> list[Ints]:
         """Batches of records up to a time, each in order. Later ones are held back, as earlier ones may still come.
 
         That also holds for a loss: the kernel tells of it only when the buffer has room again.
         """
-        self._container.next = window, size
-        decoded = next(self._scan)
-        self._piece.count += len(decoded.events)
-        new = [self._filler.fill(decoded.events, decoded.payloads), *self._marks(decoded)]
-        batches = [self._held, *map(_in_order, new)]
+        batches = self._held
         cuts = [int(column(batch, "time").searchsorted(until, "right")) for batch in batches]
-        later = [batch[cut:] for batch, cut in zip(batches, cuts, strict=True) if cut < len(batch)]
-        self._held = later[0] if len(later) == 1 else _in_order(np.concatenate([self._held[:0].copy(), *later]))
+        self._held = [batch[cut:] for batch, cut in zip(batches, cuts, strict=True) if cut < len(batch)]
         due = [batch[:cut] for batch, cut in zip(batches, cuts, strict=True) if cut]
         self._piece.last_time = max([self._piece.last_time, *(int(column(batch, "time")[-1]) for batch in due)])
         return due
