@@ -13,6 +13,8 @@ from analyses.record.trigger import Trigger
 from analyses.record.watcher import LEAD_NS, Asking, Report, Start
 
 _FEED_NS, _FEED_BYTES = GIGA, 2 << 20  # it waits for either
+_CALM_FEED_NS = 2 * GIGA
+_PROMPT_ANSWER_S = 0.05  # a later one wakes the recorder, and so costs a round
 _UNLOOKED_SHARE = 3  # of the memory: then a look is due, while the history still has what it may find
 _WEAR_IN_A_STALL = 4  # new trackers would lose sight of it
 
@@ -29,13 +31,14 @@ class Feeder:
         self._has_finished = False
         self.events_ns = 0  # of the watcher's CPU time, what grows with the events' rate
 
-    def feed(self, may_hurry: bool, is_last: bool = False) -> None:
+    def feed(self, may_hurry: bool, is_last: bool = False, is_calm: bool = False) -> None:
         """Unless the watcher is busy, or too little has come."""
         history = self._history
         if self._helper.is_busy or self._has_finished:
             return
         pending = history.after(self._fed_until)
-        is_due = history.until - self._fed_until >= _FEED_NS or sum(one.size for one in pending) >= _FEED_BYTES
+        every_ns = _CALM_FEED_NS if is_calm else _FEED_NS
+        is_due = history.until - self._fed_until >= every_ns or sum(one.size for one in pending) >= _FEED_BYTES
         if not is_due and not is_last:
             return
         if pending and self._tracked and pending[0].shed > self._tracked[1] and self._unlooked_bytes:
@@ -44,6 +47,8 @@ class Feeder:
             self._skip_to([*takewhile(lambda one: one.shed == EVERYTHING, pending)][-1].time)
         else:
             self._hand_over(self._start() if pending and self._needs_start(pending[0]) else None, may_hurry, is_last)
+        if is_calm:
+            self._helper.collect(within_s=_PROMPT_ANSWER_S)
 
     def _hand_over(self, start: Start | None, may_hurry: bool, is_last: bool) -> None:
         history = self._history

@@ -1,5 +1,7 @@
 """The flight recorder: holds the latest seconds, has them watched as they pass, and saves those around a stall."""
 
+import os
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -24,6 +26,7 @@ from analyses.record.watcher import LEAD_NS, LONGEST_PAUSE_NS
 
 _ROUND_BYTES = 2 << 20  # it looks at the buffers so often that a round has no more, and stays in the processor's cache
 _SHORTEST_PAUSE_S = PAUSE_S / 32
+_CALM_PAUSE_S = 1  # on a quiet machine, waking up is most of its cost
 
 
 class FlightRecorder:
@@ -45,7 +48,7 @@ class FlightRecorder:
         """When it is asked to end, it still checks and saves what it has."""
         self._start(controls)
         try:
-            while (wait_s := controls.wait_s(self.progress)) and not self._is_done:
+            while (wait_s := controls.wait_s(self.progress, self._longest_pause_s)) and not self._is_done:
                 self._step(wait_s)
                 self._save_next(is_hurried=False)
                 if self._history.needs_inventory:
@@ -75,6 +78,13 @@ class FlightRecorder:
         has_work = self._incidents.wants_more or self._incidents.open or self._saver
         return bool(self.cut or self._flow.cut or not has_work)
 
+    @property
+    def _longest_pause_s(self) -> float:
+        """A file has whole rounds, so several must fit in what it keeps."""
+        if self._trigger.overview or self._incidents.open or self._inventory.readings.is_alert:
+            return PAUSE_S
+        return max(min(self._trigger.keep_ns / GIGA / 3, _CALM_PAUSE_S), PAUSE_S)
+
     def _finish(self) -> None:
         """Descriptors can be noted only while events flow."""
         if self.cut or (self._is_done and not self._flow.cut):
@@ -85,16 +95,20 @@ class FlightRecorder:
         self._last_notes = notes
         while self._feeder and self._watcher and not self._feeder.is_finished:
             self._feeder.feed(may_hurry=True, is_last=True)
-            self._watcher.collect(may_wait=True)
+            self._watcher.collect(within_s=None)
         while not self.cut and (self._saver or self._incidents.due(self.progress.now, is_hurried=True)):
             self._save_next(is_hurried=True)
             if self._saver:
-                self._saver.collect(may_wait=True)
+                self._saver.collect(within_s=None)
 
     def _step(self, wait_s: float) -> None:
         """Takes a round, and keeps the helpers going."""
         helpers = [one for one in (self._watcher, self._saver) if one and one.is_busy]
-        taken = self._take(wait_s, [one.fileno() for one in helpers])
+        bells = [] if self._controls.bell is None else [self._controls.bell]
+        taken = self._take(wait_s, [*bells, *(one.fileno() for one in helpers)])
+        for bell in bells:
+            with suppress(BlockingIOError):
+                os.eventfd_read(bell)
         self._narrowing.follow(taken.time)
         if self._controls.is_fired:
             self._controls.is_fired = False
@@ -103,7 +117,8 @@ class FlightRecorder:
             one.collect()
         self._keep_budget(taken)
         if self._feeder and not self._controls.is_stopped:
-            self._feeder.feed(self._budget.has_to_spare)
+            is_calm = min(wait_s, self._pause_s) > PAUSE_S
+            self._feeder.feed(self._budget.has_to_spare, is_calm=is_calm)
         self._controls.on_round(self.progress)
 
     def _take(self, wait_s: float, others: list[int]) -> Round:
@@ -112,7 +127,7 @@ class FlightRecorder:
         taken = self._flow.take(min(wait_s, self._pause_s), others)
         pause_ns = max(taken.time - progress.now, 1)
         filling_s = _ROUND_BYTES / max(len(taken.records), 1) * pause_ns / GIGA
-        self._pause_s = max(min(filling_s, 2 * self._pause_s, PAUSE_S), _SHORTEST_PAUSE_S)
+        self._pause_s = max(min(filling_s, 2 * self._pause_s, _CALM_PAUSE_S), _SHORTEST_PAUSE_S)
         progress.add(taken)
         pinned = sum(weight_of(one.beginning) + len(one.notes) for one in self._incidents.open)
         history.most_bytes = max(trigger.memory_bytes - pinned, trigger.memory_bytes // 2)
@@ -178,7 +193,7 @@ class FlightRecorder:
             if self._last_notes is None:
                 self._take(PAUSE_S, [self._watcher.fileno()])
                 self._controls.on_round(self.progress)
-            self._watcher.collect(may_wait=self._last_notes is not None)
+            self._watcher.collect(within_s=0 if self._last_notes is None else None)
         return b"".join(answers)
 
     def _saving(self, one: Followed) -> Saving:

@@ -75,8 +75,9 @@ class Helper:
             _send(self._pipe, self._memory, (method, arguments))
         self._then = then
 
-    def collect(self, may_wait: bool = False) -> None:
-        if not self._then or not self._pipe.poll(None if may_wait else 0):
+    def collect(self, within_s: float | None = 0) -> None:
+        """It waits so long for the answer; with None, until it comes."""
+        if not self._then or not self._pipe.poll(within_s):
             return
         try:
             answer, self.cpu_ns = _receive(self._pipe, self._memory)

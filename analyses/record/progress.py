@@ -87,13 +87,14 @@ class Controls:
     most_ns: int | None = None
     is_stopped: bool = False
     is_fired: bool = False
+    bell: int | None = None  # an eventfd that they write to, which ends a long wait
     on_start: Callable[[], None] = lambda: None
     on_round: Callable[[Progress], None] = lambda _: None
     on_incident: Callable[[Incident], None] = lambda _: None  # at each change
     # With what its file opens on: the headline, and the first row.
     on_saved: Callable[[Incident, str, "FindingRow | None"], None] = lambda *_: None
 
-    def wait_s(self, progress: Progress) -> float:
+    def wait_s(self, progress: Progress, most_s: float = PAUSE_S) -> float:
         """Until the next look; 0 when it is time to end."""
-        left_s = PAUSE_S if self.most_ns is None else (self.most_ns - progress.elapsed_ns) / 1e9
-        return 0 if self.is_stopped else min(max(left_s, 0), PAUSE_S)
+        left_s = most_s if self.most_ns is None else (self.most_ns - progress.elapsed_ns) / 1e9
+        return 0 if self.is_stopped else min(max(left_s, 0), most_s)

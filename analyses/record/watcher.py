@@ -47,7 +47,7 @@ class _Pace(NamedTuple):
     most_ns: int
 
 
-_USUAL = _Pace(100, 3 * GIGA, LONGEST_PAUSE_NS)
+_USUAL = _Pace(200, 3 * GIGA, LONGEST_PAUSE_NS)
 _FOR_A_SCREEN = _Pace(10, 2 * GIGA, 10 * GIGA)
 _IN_A_STALL_ON_A_SCREEN = _Pace(4, GIGA // 2, 3 * GIGA)
 _IN_A_STALL = _Pace(4, GIGA // 2, 10 * GIGA)

@@ -26,9 +26,9 @@ _WAITING = "--when", "10s"
 
 
 def cpu_seconds(pid):
-    """With its children's."""
+    """With its children's, also of those that have ended."""
     children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
-    own = sum(map(int, Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13])) / 100
+    own = sum(map(int, Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:15])) / 100
     return own + sum(map(cpu_seconds, children))
 
 

@@ -49,7 +49,9 @@ def serving():
 def pgbench():
     """Queries a second."""
     options = "-n", "-h", "127.0.0.1", "-U", "postgres", "-c", "2", "-M", "prepared", "-f", "/tmp/query.sql"
-    return float(re.search(r"tps = ([\d.]+)", printed_by(_postgres("pgbench"), *options, "-T", _SECONDS))[1])
+    return float(
+        re.search(r"tps = ([\d.]+)", printed_by(_postgres("pgbench"), *options, "-T", _SECONDS, "postgres"))[1]
+    )
 
 
 def wrk():

@@ -66,6 +66,7 @@ def shed_at(kernel, monkeypatch, changes):
     monkeypatch.setattr(Budget, "spend", spend)
 
 
+@pytest.mark.usefixtures("short_rounds")
 def test_it_says_what_it_sheds_and_the_file_tells_nothing_from_those_events(lttui, kernel, monkeypatch):
     shed_at(kernel, monkeypatch, [(1.2e9, 4)])
     result = lttui("record", "--when", "150ms", "--seconds", 4, "-o", "a.data")

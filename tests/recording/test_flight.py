@@ -1,12 +1,14 @@
 """`lttui record --when`."""
 
 import re
+import select
 import signal
 from pathlib import Path
 
 import pytest
 
 from analyses.record.progress import Progress, Seen
+from analyses.record.tap import Tap
 from tests.recording.kernel import LENGTH_NS
 from tui.reports.record import StatusLines
 
@@ -92,6 +94,22 @@ def test_a_signal_fires_it(lttui, kernel):
     result = lttui("record", "--keep", "2s", "-o", "a.data")
     assert result.out.startswith("a.data: ") and "1 incident saved" in result.err
     assert lttui("triage", "a.data", "--json").rows[0]["summary"].startswith(STALL)
+
+
+def test_on_a_quiet_machine_it_wakes_once_a_second_but_a_signal_ends_the_wait(lttui, monkeypatch):
+    waits, woken, take = [], [], Tap.take
+
+    def watched_take(tap, wait_s=0, others=()):
+        waits.append(wait_s)
+        if len(waits) == 12:
+            signal.raise_signal(signal.SIGUSR1)
+        if others and select.select(others[:1], [], [], 0)[0]:
+            woken.append(len(waits))
+        return take(tap, wait_s, others)
+
+    monkeypatch.setattr(Tap, "take", watched_take)
+    assert "1 incident saved" in lttui("record", "--when", "1s", "-o", "a.data").err
+    assert waits[8:12] == [1] * 4 and woken[0] == 12 and 13 not in woken
 
 
 def test_ctrl_c_still_saves_a_stall_that_was_not_checked_yet(lttui, kernel):

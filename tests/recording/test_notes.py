@@ -117,6 +117,7 @@ def test_disks_have_their_names(lttui, kernel, root, options):
     assert (trace.disk_name(1), trace.disk_name(1, by_number=True)) == ("vdb", "254:16")
 
 
+@pytest.mark.usefixtures("short_rounds")
 def test_an_incidents_file_has_the_descriptors_that_stayed_open_since_its_end(lttui, kernel, root):
     """Process 198 closes its descriptor 3 at 2.79 s, between the file's end and the check. 999 never runs."""
     holds(root, 198, {3: "/reopened", 7: "/kept"})

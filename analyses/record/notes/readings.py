@@ -40,6 +40,11 @@ class Readings:
         self._taken_at = 0
         self._files = 0  # read so far
 
+    @property
+    def is_alert(self) -> bool:
+        """A counter has lately shown that something is wrong."""
+        return bool(self._alert)
+
     def add(self, meter: Meter) -> bytes:
         """Returns its first reading, unless it is there already."""
         return self.read(meter) if self._meters.setdefault(meter.path, meter) is meter else b""
