@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 TOOLS := build/tools
 PACKAGE := $(shell find analyses -name '*.py' -o -name '*.pxd')
 
-.PHONY: build demo test test-fuzz test-corpus test-guest lint bench bench-guest fuzz screenshot wheel check-install bundle check-bundle clean
+.PHONY: build demo test test-fuzz test-corpus test-guest lint bench bench-guest bench-watching fuzz screenshot wheel check-install bundle check-bundle clean
 .DELETE_ON_ERROR:
 
 build: $(VENV)/.compiled
@@ -49,6 +49,11 @@ test-guest: build
 bench-guest: build
 	$(BIN)/python -m compileall -q analyses tui
 	$(BOOT) $(firstword $(KERNEL)) $(BIN)/python -m tests.guest.overhead $(or $(ARGS),5)
+
+# Replays saved buffers, and so traces nothing.
+bench-watching: build
+	$(BIN)/python -m tests.benchmarks.watching server $(ARGS)
+	$(BIN)/python -m tests.benchmarks.watching churn
 
 # For example: make bench ARGS='--trace DIR --large DIR --runs 3', or ARGS='--only stacks spans'
 bench: build

@@ -93,7 +93,7 @@ def main():
     parser.add_argument("--events", type=int, default=50_000_000, help="of the server")
     parser.add_argument("--plays", type=int, default=400, help="of the churn's one second")
     parser.add_argument("--rate", type=float, default=3, help="of the server's events, in millions a second")
-    parser.add_argument("--memory", type=int, default=64, help="as for `lttui record`, in MiB, for the server")
+    parser.add_argument("--memory", type=int, default=128, help="as for `lttui record`, in MiB, for the server")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         saved = arguments.saved or Path(scratch, "saved")
