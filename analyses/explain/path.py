@@ -8,6 +8,7 @@ import numpy as np
 
 from analyses.base.cancel import checkpoint
 from analyses.base.frozen import frozen
+from analyses.base.times import Range
 from analyses.explain.causes import unknown
 from analyses.explain.causes.blocked import SLEEPS
 from analyses.explain.causes.on_cpu import FLAGGED, LONG_CALL, Claim, quota_of, worked
@@ -15,14 +16,14 @@ from analyses.explain.causes.polling import POLLED, SPUN
 from analyses.explain.causes.sleep import Sleep
 from analyses.explain.clues.polling import poll_in
 from analyses.explain.clues.queues import interrupt_bursts, likely_queues
-from analyses.explain.clues.throttling import runs_unseen, throttles
+from analyses.explain.clues.throttling import queues_of, runs_unseen, throttles
 from analyses.explain.intervals import Interval, intervals_of, long_collection
 from analyses.explain.ledger import Ledger
 from analyses.explain.stages import Stage
 from analyses.model.causes import Activity, Culprit, Link
 from analyses.model.losses import LossReason
 from analyses.model.syscalls import Waits
-from analyses.model.tables import Change, CpuState, Flag, Mode, Reason, Status, ThreadId, ThreadSpan, WakerFlag
+from analyses.model.tables import CpuState, Flag, Mode, Reason, Status, ThreadId, ThreadSpan, WakerFlag
 from analyses.model.thresholds import FLOOR_NS, LONG_CALL_SHARE, NOTABLE_NS
 from analyses.native.arrays import among
 from analyses.queries.sched.threads import ASLEEP, WAITING
@@ -260,26 +261,23 @@ class Path:
         self.legs.append(Leg(span.thread, begin, due, span.state, visit.depth, culprit=culprit))
 
     def _waiting(self, span: ThreadSpan, begin: int, end: int) -> None:
-        queues = [(span.end, span.cpu)]  # until when it was on which CPU's queue
         if span.flags & Flag.STRAYED:  # so it is no sign of anything that its first CPU went idle
             queues = likely_queues(self._trace, span)
             span.flags &= ~Flag.PASSED_OVER
-        elif span.flags & Flag.MOVED:
-            moves = self._trace.changes.rows(span.thread, span.begin, span.end + 1)
-            queues[:0] = moves[moves["state"] == Change.MOVE][["begin", "old"]].tolist()
-        for place, (until, cpu) in enumerate(queues):
+        else:
+            queues = queues_of(self._trace, span)
+        since = span.begin
+        for until, cpu in queues:
             last = min(max(until, begin), end)
             if cpu < 0:
                 self.ledger.charge(Culprit(unknown.MOVED), last - begin)
-            elif place == 0 and begin < last:  # the load balancer leaves a throttled thread where it is
-                self._queueing(span, cpu, self._throttled(span, cpu, until, begin, last), last)
-            else:
-                self._queueing(span, cpu, begin, last)
-            begin = last
+            elif begin < last:
+                self._queueing(span, cpu, self._throttled(span, cpu, Range(since, until), begin, last), last)
+            begin, since = last, until
 
-    def _throttled(self, span: ThreadSpan, cpu: int, until: int, begin: int, end: int) -> int:
+    def _throttled(self, span: ThreadSpan, cpu: int, wait: Range, begin: int, end: int) -> int:
         """Charges the wait up to the end of its last throttle, and gives that time."""
-        for part in throttles(self._trace, span, cpu, until):
+        for part in throttles(self._trace, span, cpu, wait):
             held_from, held_until = (min(max(edge, begin), end) for edge in (part.begin, part.end))
             self.ledger.claim(cpu, Claim.WAITS, span.thread, begin, held_from)
             if part.group is None and runs_unseen(self._trace, span.thread):

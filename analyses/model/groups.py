@@ -168,7 +168,7 @@ class Groups:
         return next((one for one in reversed(settings) if one.time <= time), settings[0]).limits if settings else None
 
     def limits_during(self, group: Group, begin: int, end: int) -> list[Limits]:
-        """All that may have been in force. The recorder sees a change up to a quarter of a second late."""
+        """All that may have been in force. The recorder sees a change up to a second late."""
         settings = self._settings.get(group, [])
         untils = [*(one.time for one in settings[1:]), FOR_EVER]
         return [one.limits for one, until in zip(settings, untils, strict=False) if one.since <= end and until >= begin]

@@ -302,3 +302,21 @@ def test_on_a_large_host_the_throttled_container_is_found_among_hundreds_with_qu
     (head,) = ranked(scene).incidents
     assert head.explanation.main.subject == "search"
     assert [name for name, row in group_rows(scene).items() if row.throttled_ns] == ["search"]
+
+
+def test_a_thread_that_was_moved_can_be_throttled_on_its_next_cpu(scene):
+    scene.group(SEARCH, "moved")
+    scene.cpus[3].waking(105, "moved", 0).wakeup(105, "moved", 0).migrate(106, "moved", 0, 3)
+    scene.cpus[3].switch(200.02, "moved").switch(200.1, None)
+    with_counters(search_is_throttled(scene))
+    assert cause(scene, "moved") == ("throttled", "search")
+
+
+def test_a_new_limit_ends_a_throttle_before_its_refill(scene):
+    scene.group(SEARCH, "reindex", "http")
+    cpu = scene.cpus[0].wake(100, "reindex").switch(100.01, "reindex").switch(120.01, None, RUNNABLE)
+    fires(cpu, 200, 7).switch(200.01, "reindex").switch(220.01, None, RUNNABLE).switch(280, "reindex").switch(281, None)
+    fires(cpu, 300, 7)
+    scene.cpus[1].wake(230, "http").switch(280, "http").switch(280.1, None)
+    counted(limited(scene, SEARCH), SEARCH, {200: 80, 280: 110}).limits(SEARCH, {"cpu.max": "max 100000"}, 280)
+    assert cause(scene, "http", 250) == ("throttled", "search")

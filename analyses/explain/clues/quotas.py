@@ -108,11 +108,18 @@ class _Use:
         self._exhaustions: dict[int, int | None] = {}
 
     def throttles(self, cpu: int, wait: Range) -> Iterator[Throttle]:
-        """No thread of the group ran on the CPU, from when the quota was used up until the refill."""
+        """No thread of the group ran on the CPU, from when the quota was used up until the refill.
+
+        Setting a new limit also lets all its threads go.
+        """
         for begin, end in self._gaps(cpu, wait):
             is_open = end >= self._trace.whole.end
-            first, last = self._refills.searchsorted([begin, end + (self._period if is_open else REACTION_NS)], "right")
-            for refill in filter(self._is_own, self._refills[first:last].tolist()):
+            is_reset = len(self._trace.owners.groups.limits_during(self._group, end - REACTION_NS, end)) > 1
+            latest = end + (self._period if is_open or is_reset else REACTION_NS)
+            first, last = self._refills.searchsorted([begin, latest], "right")
+            for refill in self._refills[first:last].tolist():
+                if not self._window.begin <= min(refill, end - 1) < self._window.end:
+                    continue
                 if (exhausted := self._exhaustion(refill)) is None:
                     continue
                 since, until = max(begin, exhausted), min(refill, end)
@@ -121,9 +128,6 @@ class _Use:
                 is_shown = (counted is None or is_open) and exhausted > refill - self._period
                 if until - since >= REACTION_NS and (is_counted or is_shown):
                     yield Throttle(since, until, self._group)
-
-    def _is_own(self, refill: int) -> bool:
-        return self._window.begin <= min(refill, self._trace.whole.end - 1) < self._window.end
 
     def _gaps(self, cpu: int, wait: Range) -> list[tuple[int, int]]:
         """The parts of the wait in which no thread of the group was on the CPU."""

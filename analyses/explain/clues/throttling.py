@@ -45,29 +45,31 @@ class _Stints(NamedTuple):
     ends: Ints
 
 
-def first_queue(trace: Trace, span: ThreadSpan) -> tuple[int, int]:
-    """Until when a wait was on its first CPU's queue, and that CPU."""
+def queues_of(trace: Trace, span: ThreadSpan) -> list[tuple[int, int]]:
+    """Until when a wait was on each CPU's queue, and that CPU."""
     moves = trace.changes.rows(span.thread, span.begin, span.end + 1) if span.flags & Flag.MOVED else None
-    first = [] if moves is None else moves[moves["state"] == Change.MOVE][["begin", "old"]][:1].tolist()
-    return first[0] if first else (span.end, span.cpu)
+    left = [] if moves is None else moves[moves["state"] == Change.MOVE][["begin", "old"]].tolist()
+    return [*left, (span.end, span.cpu)]
 
 
-def throttles(trace: Trace, span: ThreadSpan, cpu: int, until: int) -> list[Throttle]:
-    """The parts of a wait on one CPU's queue, from its beginning to `until`, in order.
+def throttles(trace: Trace, span: ThreadSpan, cpu: int, wait: Range) -> list[Throttle]:
+    """The parts of a span's wait on one CPU's queue, in order.
 
-    Where the recorder read the limits and counters, they decide whether there was a throttle.
+    Where the recorder read the limits and counters, they decide whether there was a throttle. Only they tell of one
+    after a move: the load balancer leaves a throttled thread where it is, but a quota may run out on its next CPU.
     """
-    if until - span.begin < REACTION_NS and not span.flags & Flag.PASSED_OVER:
+    until, was_moved = wait.end, wait.begin > span.begin
+    if wait.length < REACTION_NS and not span.flags & Flag.PASSED_OVER:
         return []
     groups = trace.owners.groups
     own = None if is_real_time(span.prio) else groups.of(span.thread, until - 1, CPU)
     if own is None or (own.is_root and not groups.has_limits):
-        begin, end = _shown_part(trace, span, cpu, until)
+        begin, end = (until, until) if was_moved else _shown_part(trace, span, cpu, until)
         return [Throttle(begin, end)] if begin < end else []
-    counted, wait = suspects(trace, own, span.begin, until), Range(span.begin, until)
+    counted = suspects(trace, own, wait.begin, until)
     if found := [part for group in counted for part in counted_throttles(trace, group, cpu, wait)]:
         return _apart(found)
-    begin, end = _shown_part(trace, span, cpu, until) if counted else (until, until)
+    begin, end = _shown_part(trace, span, cpu, until) if counted and not was_moved else (until, until)
     if begin >= end:
         return []
     for group, amount in counted.items():
