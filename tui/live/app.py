@@ -255,6 +255,14 @@ class LiveApp(Explorer):
             self.widgets.session.way_out = self.action_go_on
             then(self.widgets.session)
 
+    def _tick(self) -> None:
+        """The live view shows no progress, so drawing it again would only slow down what it waits for."""
+        self._run_errands(self._errands.finish_errand)
+        if self.widgets is None and self._errands.has_errand:
+            self.set_timer(PAUSE_S, self._tick)
+        else:
+            super()._tick()
+
     def _draw(self) -> None:
         self.board.waiting = "freezing…" if self._opening or self._errands.has_errand else ""
         super()._draw()
