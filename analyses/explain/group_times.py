@@ -10,9 +10,10 @@ import numpy as np
 
 from analyses.base.cancel import checkpoint
 from analyses.base.times import GIGA, Range
+from analyses.explain.clues.queues import queues_of
 from analyses.explain.clues.quotas import counted_throttling, quota_during
 from analyses.explain.clues.refills import period_timers
-from analyses.explain.clues.throttling import queues_of, throttles
+from analyses.explain.clues.throttling import throttles
 from analyses.model.groups import Group
 from analyses.model.limits import CPU, IO, MEMORY, Limits
 from analyses.model.memberships import NO_GROUP
@@ -171,12 +172,10 @@ class Throttling:
         for spans in waits:
             for span in map(ThreadSpan.of, spans[spans["end"] - spans["begin"] >= REACTION_NS]):
                 checkpoint()
-                since = span.begin
-                for until, cpu in queues_of(self._trace, span):
-                    for begin, end, group in throttles(self._trace, span, cpu, Range(since, until)):
+                for cpu, stay in queues_of(self._trace, span):
+                    for begin, end, group in throttles(self._trace, span, cpu, stay):
                         if group:
                             parts[group, cpu].append((max(begin, self._within.begin), min(end, self._within.end)))
-                    since = until
         totals: dict[Group, int] = defaultdict(int)
         for (group, _), ranges in parts.items():
             reached = 0

@@ -15,8 +15,8 @@ from analyses.explain.causes.on_cpu import FLAGGED, LONG_CALL, Claim, quota_of, 
 from analyses.explain.causes.polling import POLLED, SPUN
 from analyses.explain.causes.sleep import Sleep
 from analyses.explain.clues.polling import poll_in
-from analyses.explain.clues.queues import interrupt_bursts, likely_queues
-from analyses.explain.clues.throttling import queues_of, runs_unseen, throttles
+from analyses.explain.clues.queues import interrupt_bursts, likely_queues, queues_of
+from analyses.explain.clues.throttling import runs_unseen, throttles
 from analyses.explain.intervals import Interval, intervals_of, long_collection
 from analyses.explain.ledger import Ledger
 from analyses.explain.stages import Stage
@@ -266,14 +266,13 @@ class Path:
             span.flags &= ~Flag.PASSED_OVER
         else:
             queues = queues_of(self._trace, span)
-        since = span.begin
-        for until, cpu in queues:
-            last = min(max(until, begin), end)
+        for cpu, stay in queues:
+            last = min(max(stay.end, begin), end)
             if cpu < 0:
                 self.ledger.charge(Culprit(unknown.MOVED), last - begin)
             elif begin < last:
-                self._queueing(span, cpu, self._throttled(span, cpu, Range(since, until), begin, last), last)
-            begin, since = last, until
+                self._queueing(span, cpu, self._throttled(span, cpu, stay, begin, last), last)
+            begin = last
 
     def _throttled(self, span: ThreadSpan, cpu: int, wait: Range, begin: int, end: int) -> int:
         """Charges the wait up to the end of its last throttle, and gives that time."""

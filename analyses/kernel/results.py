@@ -103,7 +103,7 @@ def lists(tracker: Tracker) -> dict[str, Ints]:
         "lines": tracker.interrupts.lines.view().copy(),
         "syscalls": tracker.calls.labels.view().copy(),
         "channel_ends": _columns(table_of(tracker.calls.channels.ends, OpenEnd), ChannelEnd.columns),
-        "resting_leaders": tracker.resting_leaders.view().copy(),
+        "resting_leaders": tracker.lives.resting_leaders.view().copy(),
         "disks": tracker.disks.labels.view().copy(),
     }
 

@@ -3,6 +3,7 @@ from analyses.kernel.calls cimport Calls
 from analyses.kernel.cpus cimport Cpus
 from analyses.kernel.disks cimport Disks
 from analyses.kernel.interrupts cimport Interrupts
+from analyses.kernel.lives cimport Lives
 from analyses.kernel.machine cimport Machine
 from analyses.kernel.merge cimport Merger
 from analyses.kernel.pages cimport Pages
@@ -11,7 +12,7 @@ from analyses.kernel.scheduler cimport Scheduler
 from analyses.kernel.state cimport Cpu, Frame, Thread
 from analyses.kernel.timers cimport Timers
 from analyses.kernel.wakers cimport Wakers
-from analyses.model.records cimport Birth, Inode, Interrupt, Named, Power, Record, Sample, Sighting, Signal, Switch, Task, Wake, Work
+from analyses.model.records cimport Inode, Interrupt, Named, Power, Record, Sample, Sighting, Signal, Switch, Task, Wake, Work
 from analyses.native.rows cimport Rows
 
 cdef long long look_up(Rows statuses, long long prev_state) noexcept nogil
@@ -24,19 +25,18 @@ cdef class Tracker:
     cdef readonly Cpus cpus
     cdef readonly Disks disks
     cdef readonly Calls calls
+    cdef readonly Lives lives
     cdef readonly Levels frequencies, idle_states
     cdef readonly Pages reclaims
-    cdef readonly Rows resting_leaders
     cdef Timers timers
     cdef Wakers wakers
     cdef Rows statuses, other_statuses
     cdef long long origin
-    cdef bint has_forks, is_encoding_swapped, is_encoding_borne_out, is_shifted
+    cdef bint is_encoding_swapped, is_encoding_borne_out, is_shifted
 
     @cython.locals(most=cython.longlong, count=cython.longlong, room=cython.longlong)
     cpdef feed(self, Merger merger)
     cdef void dispatch(self, Record* record) noexcept nogil
-    cdef Thread* living(self, long long tid, long long name) noexcept nogil
     @cython.locals(is_exec=bint)
     cdef void switch(self, Cpu* cpu, Switch* record) noexcept nogil
     cdef void arrive(self, Cpu* cpu, Sighting* record) noexcept nogil
@@ -52,12 +52,6 @@ cdef class Tracker:
     cdef void begin_period(self, Cpu* cpu, Frame* frame) noexcept nogil
     cdef void wake(self, Cpu* cpu, Wake* record) noexcept nogil
     cdef void note_context(self, Cpu* cpu, long long context, Thread* woken) noexcept nogil
-    cdef void task(self, Task* record) noexcept nogil
-    cdef void take_leaders_tid(self, Thread* caller, Thread* leader, long long tid) noexcept nogil
-    cdef void fork(self, Birth* record) noexcept nogil
-    cdef void dump(self, Birth* record) noexcept nogil
-    cdef void describe(self, Birth* record) noexcept nogil
-    cdef void retire(self, Thread* thread) noexcept nogil
     cdef void named(self, Cpu* cpu, Named* record) noexcept nogil
     @cython.locals(is_in_interrupt=bint)
     cdef void work(self, Cpu* cpu, Work* record) noexcept nogil

@@ -8,6 +8,7 @@ from cython.cimports.analyses.kernel.calls import Calls
 from cython.cimports.analyses.kernel.cpus import Cpus
 from cython.cimports.analyses.kernel.disks import Disks
 from cython.cimports.analyses.kernel.interrupts import Interrupts
+from cython.cimports.analyses.kernel.lives import Lives
 from cython.cimports.analyses.kernel.machine import Machine
 from cython.cimports.analyses.kernel.merge import Merger
 from cython.cimports.analyses.kernel.pages import Pages
@@ -16,7 +17,6 @@ from cython.cimports.analyses.kernel.scheduler import Scheduler
 from cython.cimports.analyses.kernel.state import Cpu, Frame, Grace, Run, Stops, Thread, Trait
 from cython.cimports.analyses.kernel.timers import Timers
 from cython.cimports.analyses.kernel.wakers import Wakers
-from cython.cimports.analyses.model.lists import Label
 from cython.cimports.analyses.model.records import (
     Bio,
     Birth,
@@ -24,7 +24,6 @@ from cython.cimports.analyses.model.records import (
     Call,
     Contention,
     Context,
-    DumpStatus,
     Idle,
     Inode,
     Interrupt,
@@ -47,7 +46,6 @@ from cython.cimports.analyses.model.records import (
 from cython.cimports.analyses.model.syscalls import Use
 from cython.cimports.analyses.model.tables import (
     Change,
-    Flag,
     LineKind,
     Mark,
     MarkSpan,
@@ -60,8 +58,8 @@ from cython.cimports.analyses.model.tables import (
 )
 from cython.cimports.analyses.native.rows import Rows
 
-from analyses.model import lists, tables
-from analyses.model.recording import Family, Recording
+from analyses.model import tables
+from analyses.model.recording import Recording
 from analyses.sources.tracers.known import tracer_of
 
 _RECORDS_AT_ONCE = 32768
@@ -93,14 +91,13 @@ class Tracker:
         self.wakers = Wakers(self.machine, self.interrupts, recording)
         self.disks = Disks(self.machine)
         self.calls = Calls(self.machine, self.cpus, recording)
+        self.lives = Lives(self.machine, self.scheduler, self.cpus, self.calls.programs, recording)
         self.frequencies, self.idle_states = Levels(), Levels()
         self.reclaims = Pages(tables.ReclaimSpan.width)
-        self.resting_leaders = Rows(lists.Label.width)
         self.statuses = status_table(tracer.statuses(recording))
         self.other_statuses = status_table(tracer.other_statuses(recording))
         self.is_encoding_swapped = self.is_encoding_borne_out = False
         self.is_shifted = recording.state_encoding == "shifted"
-        self.has_forks = recording.has(Family.PROCESSES)
 
     def feed(self, merger: Merger) -> None:
         """Take some of its records: at most until one of its streams needs another batch."""
@@ -132,7 +129,7 @@ class Tracker:
         elif kind in (Kind.INTERRUPT_ENTRY, Kind.INTERRUPT_EXIT, Kind.SOFTIRQ_RAISE, Kind.TIMER_START):
             self.interrupt(cpu, cython.cast(cython.pointer[Interrupt], record))
         elif kind in (Kind.MIGRATE, Kind.SET_PRIORITY, Kind.EXEC, Kind.EXIT):
-            self.task(cython.cast(cython.pointer[Task], record))
+            self.lives.task(cython.cast(cython.pointer[Task], record))
         elif kind in (Kind.DISK_INSERT, Kind.DISK_ISSUE, Kind.DISK_REQUEUE, Kind.DISK_DONE):
             disk = self.disks.update(cpu, cython.cast(cython.pointer[BlockEvent], record), self.wakers.reporter(cpu))
             if kind == Kind.DISK_DONE:
@@ -162,11 +159,11 @@ class Tracker:
         elif kind == Kind.TIMER_DUE:
             self.fall_due(cpu, cython.cast(cython.pointer[Sighting], record))
         elif kind == Kind.FORK:
-            self.fork(cython.cast(cython.pointer[Birth], record))
+            self.lives.fork(cython.cast(cython.pointer[Birth], record))
         elif kind == Kind.DUMP_THREAD:
-            self.dump(cython.cast(cython.pointer[Birth], record))
+            self.lives.dump(cython.cast(cython.pointer[Birth], record))
         elif kind == Kind.DESCRIPTION:
-            self.describe(cython.cast(cython.pointer[Birth], record))
+            self.lives.describe(cython.cast(cython.pointer[Birth], record))
         elif kind == Kind.COVERAGE_BEGIN:
             self.begin_coverage(cpu, cython.cast(cython.pointer[Switch], record))
         elif kind == Kind.COVERAGE_END:
@@ -184,21 +181,6 @@ class Tracker:
         else:
             self.named(cpu, cython.cast(cython.pointer[Named], record))
 
-    def living(self, tid: int, name: int) -> Thread:
-        """The thread that an event shows to be alive under this tid."""
-        thread = self.machine.holder(tid)
-        if thread.thread == ThreadId.UNKNOWN and tid > 0:
-            thread = self.machine.create(tid, 0)
-        elif thread.state == Status.DEAD:
-            if self.has_forks and not self.machine.doubts(thread.begin):
-                # A zombie that sleeps on its way out is reported as dead each time that it does.
-                thread.state, thread.died = Status.UNKNOWN, -1
-            else:
-                thread = self.machine.create(tid, self.machine.now)
-        if name != thread.name or thread.exec_at:
-            self.machine.rename(thread, name)
-        return thread
-
     def switch(self, cpu: Cpu, record: Switch) -> None:
         if not self.machine.has_switched:  # LTTng turns its probes on one by one, and this one may have come last
             self.machine.has_switched = True
@@ -210,7 +192,7 @@ class Tracker:
         else:
             # A thread that calls exec takes its dead leader's tid, which may be all that the trace shows of it.
             is_exec = self.machine.holder(record.prev_tid).state == Status.DEAD
-            previous = self.living(record.prev_tid, record.prev_name)
+            previous = self.lives.living(record.prev_tid, record.prev_name)
             if cpu.current not in (previous.thread, ThreadId.UNKNOWN) and not is_exec:
                 self.cpus.miss_switch(cpu)
         if record.prev_process > 0:
@@ -229,10 +211,10 @@ class Tracker:
         self.cpus.switch_out(cpu, previous, status, record.prev_prio)
         if previous.thread >= ThreadId.FIRST:
             self.scheduler.stacks.leave(previous, record.stack)
-        self.cpus.switch_in(cpu, self.living(record.next_tid, record.next_name), record.next_prio, True)
+        self.cpus.switch_in(cpu, self.lives.living(record.next_tid, record.next_name), record.next_prio, True)
 
     def arrive(self, cpu: Cpu, record: Sighting) -> None:
-        thread = self.living(record.tid, record.name)
+        thread = self.lives.living(record.tid, record.name)
         self.machine.has_switched = True
         self.cpus.cover(cpu)
         if record.tid < 0 or thread.thread == cpu.current:
@@ -250,7 +232,7 @@ class Tracker:
         if record.tid < 0:  # perf no longer knows a thread that has exited
             thread, status = self.machine.thread(cpu.current), Status.DEAD
         elif cpu.current == ThreadId.UNKNOWN:
-            thread = self.living(record.tid, record.name)
+            thread = self.lives.living(record.tid, record.name)
         elif cpu.current != thread.thread:
             if thread.state == Status.PREEMPTED:
                 return
@@ -260,7 +242,7 @@ class Tracker:
         self.cpus.switch_in(cpu, self.machine.thread(ThreadId.UNKNOWN), Missing.VALUE, False)
 
     def fall_due(self, cpu: Cpu, record: Sighting) -> None:
-        thread = self.living(record.tid, record.name)
+        thread = self.lives.living(record.tid, record.name)
         if thread.thread >= ThreadId.FIRST:
             if thread.state == Status.UNKNOWN:
                 self.scheduler.become(thread, Status.SLEEPING, self.machine.now)
@@ -292,7 +274,7 @@ class Tracker:
             return
         self.status_after(record)  # settles the encoding as early as can be
         if self.machine.holder(record.prev_tid).state != Status.RUNNING:
-            self.cpus.switch_in(cpu, self.living(record.prev_tid, record.prev_name), record.prev_prio, False)
+            self.cpus.switch_in(cpu, self.lives.living(record.prev_tid, record.prev_name), record.prev_prio, False)
 
     def sleep_on(self, record: Task) -> None:
         thread = self.machine.holder(record.tid)
@@ -333,7 +315,7 @@ class Tracker:
     def wake(self, cpu: Cpu, record: Wake) -> None:
         if record.tid <= 0 or record.success == 0:
             return
-        thread = self.living(record.tid, record.name)
+        thread = self.lives.living(record.tid, record.name)
         waker = self.wakers.identify(cpu, record, thread)
         if thread.is_due:
             waker.thread, waker.flags, waker.reason, waker.subject = 0, 0, Reason.TIMER, waker.line
@@ -358,82 +340,6 @@ class Tracker:
             span = cython.cast(cython.pointer[MarkSpan], self.calls.marks.add(ThreadId.IDLE))
             span.thread, span.begin, span.end = ThreadId.IDLE, since, now
             span.state, span.number, span.device = Mark.FLAGGED, context, cpu.cpu
-
-    def task(self, record: Task) -> None:
-        if record.kind == Kind.EXEC and record.tid != record.old_tid and min(record.tid, record.old_tid) > 0:
-            self.take_leaders_tid(self.machine.holder(record.old_tid), self.machine.holder(record.tid), record.tid)
-        if record.tid <= 0 or self.machine.holder(record.tid).state == Status.DEAD:
-            return
-        thread = self.living(record.tid, record.name)
-        if record.kind == Kind.MIGRATE:
-            self.scheduler.migrate(thread, record.origin_cpu, record.target_cpu)
-        elif record.kind == Kind.EXEC:
-            thread.is_kernel, thread.process, thread.exec_at = False, record.tid, self.machine.now
-            thread.flags |= Flag.EXECED
-            thread.has_execed = True
-            self.scheduler.note(thread, Change.EXEC, 0, record.filename)
-        elif record.kind == Kind.EXIT:
-            thread.is_exiting = True
-        self.scheduler.set_priority(thread, record.prio)
-
-    def take_leaders_tid(self, caller: Thread, leader: Thread, tid: int) -> None:
-        """When a thread other than the leader calls exec, it goes on under the leader's tid."""
-        if caller.state == Status.RUNNING:
-            self.retire(leader)
-            self.machine.assign(caller, tid)
-        else:  # it was switched after the kernel swapped the tids, and is followed as the leader already
-            self.retire(caller)
-
-    def fork(self, record: Birth) -> None:
-        if record.tid <= 0:
-            return
-        self.retire(self.machine.holder(record.tid))
-        parent = self.living(record.parent_tid, Missing.VALUE)
-        child = self.machine.create(record.tid, self.machine.now)
-        child.parent, child.process = parent.thread, record.process
-        self.calls.programs.fork(parent, child)
-        child.is_kernel = record.parent_tid == 2  # kthreadd
-        self.machine.rename(child, record.name)
-        if record.parent_process > 0:
-            parent.process = record.parent_process
-
-    def dump(self, record: Birth) -> None:
-        """The state dump runs while tracing is live, so it only fills in what no event has told yet."""
-        if record.tid <= 0 or self.machine.holder(record.tid).state == Status.DEAD:
-            return
-        thread = self.living(record.tid, record.name)
-        thread.process, thread.parent_process = record.process, record.parent_process
-        # A zombie has no address space either, and is listed as a kernel thread for that.
-        if record.is_kernel == 1 and record.status != DumpStatus.ZOMBIE:
-            thread.is_kernel = True
-        if thread.state != Status.UNKNOWN or thread.cpu >= 0:
-            return
-        if record.status == DumpStatus.WAITING:
-            self.scheduler.become(thread, Status.SLEEPING, self.machine.now)
-            thread.cpu = record.last_cpu if 0 <= record.last_cpu < Limit.CPUS else -1
-        elif record.status == DumpStatus.ZOMBIE:
-            self.scheduler.kill(thread)
-
-    def describe(self, record: Birth) -> None:
-        """Fill in what no event has told. A thread that no event named is left out, but may name its process."""
-        thread = self.machine.holder(record.tid)
-        if thread.thread < ThreadId.FIRST:
-            if 0 < record.tid == record.process and record.name > 0:
-                label = cython.cast(cython.pointer[Label], self.resting_leaders.add())
-                label.number, label.name = record.tid, record.name
-            return
-        if not thread.name:
-            self.machine.rename(thread, record.name)
-        if thread.process <= 0 < record.process:
-            thread.process = record.process
-        if record.is_kernel == 1:
-            thread.is_kernel = True
-
-    def retire(self, thread: Thread) -> None:
-        if thread.state == Status.RUNNING:
-            self.cpus.retract_thread(self.machine.cpu(thread.cpu))
-        if thread.thread >= ThreadId.FIRST:
-            self.scheduler.kill(thread)
 
     def named(self, cpu: Cpu, record: Named) -> None:
         if record.kind == Kind.PACKET:
@@ -498,4 +404,4 @@ class Tracker:
     def signal(self, cpu: Cpu, record: Signal) -> None:
         if Stops.FIRST <= record.number <= Stops.LAST and record.tid > 0:
             is_by_thread = not cpu.depth and cpu.current >= ThreadId.FIRST
-            self.living(record.tid, Missing.VALUE).stopper = cpu.current if is_by_thread else ThreadId.UNKNOWN
+            self.lives.living(record.tid, Missing.VALUE).stopper = cpu.current if is_by_thread else ThreadId.UNKNOWN

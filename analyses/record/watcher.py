@@ -117,6 +117,7 @@ class Watcher:
         import numpy.ma  # noqa: F401 (np.unique would, at its first call)
 
         self._search_path = SearchPath(running=running_symbols())
+        reuse_memory_for_long()
 
     def baselines(self) -> bytes:
         return pack_baselines(self._learner.baselines)
@@ -142,7 +143,6 @@ class Watcher:
         self._index, self._roles = None, Roles()
         self._looked_at = max(self._looked_at, start.since)
         give_memory_back()
-        reuse_memory_for_long()
         with os.fdopen(os.memfd_create("header"), "rb") as header:
             PerfFile(header.fileno(), start.plan)
             path = Path(f"/proc/self/fd/{header.fileno()}")

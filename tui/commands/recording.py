@@ -107,21 +107,21 @@ class _Run:
         caught = [
             n for n in (*signals.ENDING, signal.SIGUSR1) if n != signal.SIGHUP or signal.getsignal(n) != signal.SIG_IGN
         ]
-        self._controls.bell = self._bell = os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC)
-        before = {number: signal.signal(number, self._on_signal) for number in caught}
+        self._controls.bell = bell = os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC)
+        before = {number: signal.signal(number, partial(self._on_signal, bell)) for number in caught}
         try:
             yield
         finally:
             for number, handler in before.items():
                 signal.signal(number, signal.SIG_IGN if number == signal.SIGUSR1 else handler)
-            os.close(self._bell)
+            os.close(bell)
 
-    def _on_signal(self, number: int, _: FrameType | None) -> None:
+    def _on_signal(self, bell: int, number: int, _: FrameType | None) -> None:
         if number == signal.SIGUSR1:
             self._controls.is_fired = True
         else:
             self._controls.is_stopped, self.ended_by = True, self.ended_by or number
-        os.eventfd_write(self._bell, 1)
+        os.eventfd_write(bell, 1)
 
     def record(self) -> Path | None:
         """The file, unless it is a flight recorder."""

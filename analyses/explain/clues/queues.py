@@ -1,4 +1,6 @@
-"""What the switches and the flags tell of a wait for a CPU, where migrations or interrupts were not recorded."""
+"""Where a thread queued for a CPU. Switches and flags stand in for migrations and interrupts that were not recorded."""
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -6,13 +8,31 @@ from analyses.base.times import Range, merged_windows
 from analyses.model.kernel_threads import STOPPER_THREAD
 from analyses.model.recording import Family
 from analyses.model.records import Context
-from analyses.model.tables import Change, Mark, ThreadId, ThreadSpan, is_real_time
+from analyses.model.tables import Change, Flag, Mark, ThreadId, ThreadSpan, is_real_time
 from analyses.model.thresholds import FEWEST_FLAGGED, FLAGGED_GAP_NS, INTERRUPT_FLOOR_NS, REACTION_NS
 from analyses.trace import Trace, per_trace
 
 
-def likely_queues(trace: Trace, span: ThreadSpan) -> list[tuple[int, int]]:
-    """For a wait that ended on another CPU than it began on: until when it was on which queue; -1 is unknown.
+class Stay(NamedTuple):
+    """The part of a wait that was on one CPU's queue."""
+
+    cpu: int  # -1 is unknown
+    time: Range
+
+
+def queues_of(trace: Trace, span: ThreadSpan) -> list[Stay]:
+    """As its recorded migrations tell."""
+    moves = trace.changes.rows(span.thread, span.begin, span.end + 1) if span.flags & Flag.MOVED else None
+    left = [] if moves is None else moves[moves["state"] == Change.MOVE][["begin", "old"]].tolist()
+    stays, since = [], span.begin
+    for until, cpu in [*left, (span.end, span.cpu)]:
+        stays.append(Stay(cpu, Range(since, until)))
+        since = until
+    return stays
+
+
+def likely_queues(trace: Trace, span: ThreadSpan) -> list[Stay]:
+    """For a wait that ended on another CPU than it began on, with no recorded migration.
 
     The balancer pulls a thread in order to run it, so it stays in its first queue for as long as that CPU is busy.
     Only the stopper moves one at once. And it cannot have been queued on a CPU that was idle.
@@ -20,7 +40,7 @@ def likely_queues(trace: Trace, span: ThreadSpan) -> list[tuple[int, int]]:
     changes = trace.changes.rows(span.thread, span.end, span.end + 1)
     origin = int(changes["old"][changes["state"] == Change.STRAY].max(initial=-1))
     if origin < 0:
-        return [(span.end, -1)]
+        return [Stay(-1, Range(span.begin, span.end))]
     first = trace.cpu_spans.at(origin, span.begin)
     if first and STOPPER_THREAD.fullmatch(trace.thread_name(first.thread)):
         left = min(first.end, span.end)
@@ -28,9 +48,9 @@ def likely_queues(trace: Trace, span: ThreadSpan) -> list[tuple[int, int]]:
         idles = _idle(trace, origin, span.begin, span.end, 0)  # at first it may be on its way out of idle
         left = next((idle.begin for idle in idles if idle.begin > span.begin or idle.length > REACTION_NS), span.end)
     if left == span.end:
-        return [(span.end, origin)]
+        return [Stay(origin, Range(span.begin, span.end))]
     came = max((idle.end for idle in _idle(trace, span.cpu, left, span.end, REACTION_NS)), default=left)
-    return [(left, origin), (came, -1), (span.end, span.cpu)]
+    return [Stay(origin, Range(span.begin, left)), Stay(-1, Range(left, came)), Stay(span.cpu, Range(came, span.end))]
 
 
 def _idle(trace: Trace, cpu: int, begin: int, end: int, least: int) -> list[Range]:

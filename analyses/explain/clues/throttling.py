@@ -45,13 +45,6 @@ class _Stints(NamedTuple):
     ends: Ints
 
 
-def queues_of(trace: Trace, span: ThreadSpan) -> list[tuple[int, int]]:
-    """Until when a wait was on each CPU's queue, and that CPU."""
-    moves = trace.changes.rows(span.thread, span.begin, span.end + 1) if span.flags & Flag.MOVED else None
-    left = [] if moves is None else moves[moves["state"] == Change.MOVE][["begin", "old"]].tolist()
-    return [*left, (span.end, span.cpu)]
-
-
 def throttles(trace: Trace, span: ThreadSpan, cpu: int, wait: Range) -> list[Throttle]:
     """The parts of a span's wait on one CPU's queue, in order.
 
