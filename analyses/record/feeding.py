@@ -13,7 +13,7 @@ from analyses.record.trigger import Trigger
 from analyses.record.watcher import LEAD_NS, Asking, Report, Start
 
 _FEED_NS, _FEED_BYTES = GIGA, 2 << 20  # it waits for either
-_CALM_FEED_NS = 2 * GIGA
+_CALM_FEED_NS = 3 * GIGA
 _PROMPT_ANSWER_S = 0.05  # a later one wakes the recorder, and so costs a round
 _UNLOOKED_SHARE = 3  # of the memory: then a look is due, while the history still has what it may find
 _WEAR_IN_A_STALL = 4  # new trackers would lose sight of it

@@ -43,6 +43,7 @@ class Held(NamedTuple):
     notes: bytes  # that a file needs which begins after it
     changes: bytes
     readings: bytes
+    settled: int = 0
 
     @property
     def weight(self) -> int:
@@ -89,8 +90,8 @@ class History:
 
     def add(self, taken: Round) -> Held:
         time, notes = max(taken.time, self.until + 1), b"".join(taken.notes)
-        parts = parts_of(taken.records)
-        held = Held(self.until, time, taken.shed, len(taken.records), parts, notes, taken.changes, taken.readings)
+        size, parts = len(taken.records), parts_of(taken.records)
+        held = Held(self.until, time, taken.shed, size, parts, notes, taken.changes, taken.readings, taken.settled)
         self._rounds.append(held)
         self.size, self.until = self.size + held.weight, time
         while self.size > self.most_bytes and len(self._rounds) > 1:

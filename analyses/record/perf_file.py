@@ -111,13 +111,18 @@ class PerfFile:
     def size(self) -> int:
         return self._data_end + _SECTION.size * len(self._sections)
 
-    def add(self, records: bytes) -> None:
+    def add(self, records: bytes | memoryview) -> None:
         """What would cover the old table is written last, so that a kill in the long write finds that intact."""
-        records += record(PerfRecord.FINISHED_ROUND, b"")
-        content, covered = memoryview(records + self._table()), len(self._table())
+        table, round_end = self._table(), record(PerfRecord.FINISHED_ROUND, b"")
+        covered, content = len(table), memoryview(records)
+        if len(content) < covered:
+            content, ending = memoryview(bytes(content) + round_end + table), b""
+        else:
+            ending = round_end + table
         self._write(self._data_end + covered, content[covered:])
+        self._write(self._data_end + len(content), ending)
         self._write(self._data_end, content[:covered])
-        self._data_end += len(records)
+        self._data_end += len(records) + len(round_end)
         self._write_header()
 
     def add_notes(self, feature: Notes, records: Iterable[bytes]) -> None:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from analyses.base.errors import TraceError
+from analyses.native.memory import reuse_memory_for_long
 from analyses.record.existing import Inventory
 from analyses.record.output import Destination, unwritable
 from analyses.record.perf_file import PerfFile, descriptor_record
@@ -25,6 +26,7 @@ class Recorded(NamedTuple):
 
 
 def record_all(flow: Flow, inventory: Inventory, destination: Destination, controls: Controls) -> Recorded:
+    reuse_memory_for_long()
     existing = inventory.records()
     path, descriptor = destination.create()
     try:

@@ -90,7 +90,7 @@ class Saving:
         file.add(notes)
         for one in rounds:
             window, size = unpacked(one.parts)
-            file.add(window[:size].tobytes())
+            file.add(window[:size].data)
         return file
 
     def _descriptors(self) -> list[Descriptor]:

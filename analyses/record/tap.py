@@ -28,6 +28,7 @@ _ALL_BUFFERS_BYTES, _SMALLEST_USUAL, _LARGEST_USUAL = 256 << 20, 1 << 20, 16 << 
 _SMALLEST = 64 << 10
 _USUAL_MEMORY_SHARE, _LARGEST_MEMORY_SHARE = 8, 2  # of what is available
 _NO_LOCKED_MEMORY = "too little memory may be locked; raise `ulimit -l`, or give lttui CAP_IPC_LOCK"
+_IN_FLIGHT_NS = 250_000_000  # from an event's time until it is in its buffer, if its virtual CPU is held up
 _MOST_OLD_IDS = 4096  # of one event
 _UNAVAILABLE = (errno.ENOENT, errno.EINVAL, errno.EOPNOTSUPP)
 
@@ -43,6 +44,7 @@ class Round(NamedTuple):
     changes: bytes = b""  # the recorder's notes of groups. These and the next are among the records too
     readings: bytes = b""
     shed: int = 0  # the furthest step of shedding in its time
+    settled: int = 0  # later rounds have no event or loss from before this, or from before the previous round
 
 
 class Flow(Protocol):
@@ -255,7 +257,10 @@ class Tap(ExitStack):
             return Round(self._time, b"", [], 0, 0)
         early, self._early_notes, self._time = self._early_notes, [], now
         shed, self._furthest_step = self._furthest_step, self.shed_step
-        return Round(now, b"".join([*early, records, *gaps]), early + notes, events, lost, shed=shed)
+        may_have_filled = len(records) >= self.buffer_bytes // 2  # the kernel would tell of that loss only later
+        settled = 0 if may_have_filled else now - _IN_FLIGHT_NS
+        records = b"".join([*early, records, *gaps])
+        return Round(now, records, early + notes, events, lost, shed=shed, settled=settled)
 
     def _follow_cpus(self, now: int) -> list[bytes]:
         """A CPU that goes offline loses its events for good. Gives a record of the loss for each that has come."""

@@ -127,7 +127,7 @@ class Watcher:
         assert index
         began = helper.cpu_ns()
         if rounds or asking.is_last:
-            index.feed(windows_of(rounds), FOR_EVER if asking.is_last else rounds[-1].since)
+            index.feed(windows_of(rounds), FOR_EVER if asking.is_last else max(rounds[-1].since, rounds[-1].settled))
         events_ns = (helper.cpu_ns() - began) * any(one.time > self._fed_until for one in rounds)
         self._fed_until = max([self._fed_until, *(one.time for one in rounds)])
         pause_ns = index.origin + index.now - self._looked_at
