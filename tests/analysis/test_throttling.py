@@ -168,3 +168,16 @@ def test_a_cpu_that_is_slow_to_wake_does_not_hide_an_unfair_rival(scene):
     scene.prios["batch"] = 139
     woken_on_an_idle_cpu(scene.lacks(Family.TIMERS)).switch(70, "batch").switch(125, "api")
     assert kind(scene) == "throttled"
+
+
+@pytest.mark.parametrize(("idle_from", "cause"), [(14, "throttled"), (5, "idle")])
+def test_a_quota_may_run_out_on_the_cpu_that_a_thread_was_moved_to(scene, idle_from, cause):
+    scene.cpus[0].switch(0, "api").preempt(10, "hog").migrate(12, "api", 0, 1)
+    scene.cpus[1].switch(0, "other").switch(idle_from, None).switch(100, "api")
+    assert kind(scene, 50) == cause
+
+
+def test_being_passed_over_on_the_first_cpu_says_nothing_of_the_next(scene):
+    scene.cpus[0].switch(0, "api").switch(10, None, RUNNABLE).migrate(20, "api", 0, 1)
+    scene.cpus[1].switch(0, "hog").switch(35, None).switch(35.1, "api")
+    assert kind(scene, 25) == "thread"

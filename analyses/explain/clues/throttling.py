@@ -4,6 +4,7 @@ Throttling leaves no event. Without the recorder's counters, it shows only as a 
 would not otherwise make.
 """
 
+from copy import copy
 from itertools import groupby
 from typing import NamedTuple
 
@@ -48,21 +49,22 @@ class _Stints(NamedTuple):
 def throttles(trace: Trace, span: ThreadSpan, cpu: int, wait: Range) -> list[Throttle]:
     """The parts of a span's wait on one CPU's queue, in order.
 
-    Where the recorder read the limits and counters, they decide whether there was a throttle. Only they tell of one
-    after a move: the load balancer leaves a throttled thread where it is, but a quota may run out on its next CPU.
+    Where the recorder read the limits and counters, they decide whether there was a throttle.
     """
-    until, was_moved = wait.end, wait.begin > span.begin
+    until = wait.end
+    if wait.begin > span.begin:  # the balancer leaves a throttled thread where it is, but a quota may run out next
+        span = _after_move(span, wait)
     if wait.length < REACTION_NS and not span.flags & Flag.PASSED_OVER:
         return []
     groups = trace.owners.groups
     own = None if is_real_time(span.prio) else groups.of(span.thread, until - 1, CPU)
     if own is None or (own.is_root and not groups.has_limits):
-        begin, end = (until, until) if was_moved else _shown_part(trace, span, cpu, until)
+        begin, end = _shown_part(trace, span, cpu, until)
         return [Throttle(begin, end)] if begin < end else []
     counted = suspects(trace, own, wait.begin, until)
     if found := [part for group in counted for part in counted_throttles(trace, group, cpu, wait)]:
         return _apart(found)
-    begin, end = _shown_part(trace, span, cpu, until) if counted and not was_moved else (until, until)
+    begin, end = _shown_part(trace, span, cpu, until) if counted else (until, until)
     if begin >= end:
         return []
     for group, amount in counted.items():
@@ -70,6 +72,13 @@ def throttles(trace: Trace, span: ThreadSpan, cpu: int, wait: Range) -> list[Thr
             return [Throttle(begin, end, group)]
     unknown = [group for group, amount in counted.items() if amount is None]
     return [Throttle(begin, end, _likely_owner(trace, unknown, Range(begin, end)))] if unknown else []
+
+
+def _after_move(span: ThreadSpan, stay: Range) -> ThreadSpan:
+    """It comes to the new queue as a thread that was woken does, and how it was passed over on the first is past."""
+    moved = copy(span)
+    moved.begin, moved.state, moved.flags = stay.begin, Status.WOKEN, span.flags & ~Flag.PASSED_OVER
+    return moved
 
 
 def runs_unseen(trace: Trace, thread: int) -> bool:
