@@ -208,3 +208,21 @@ def test_one_exchange_on_an_old_connection_is_not_known_to_be_a_request():
 def test_the_quick_order_is_the_stable_one(largest):
     keys = np.random.default_rng(1).choice([0, 3, largest], 1000)
     assert stable_order(keys).tolist() == keys.argsort(kind="stable").tolist()
+
+
+@pytest.mark.parametrize(("at_once", "lengths"), [(1, [100]), (2, [])])
+def test_a_client_with_several_requests_out_at_once_does_many_jobs_and_not_one_long_one(scene, at_once, lengths):
+    ends, cpu = [End(3, 40000, 80), End(4, 40001, 80)], scene.cpus[0].switch(0, "load")
+
+    for time in range(20, 400, 20):
+        naps(cpu, time - 17, "load", time)
+        ends[0].reads(ends[0].writes(cpu, time), time + 2.5)
+    naps(cpu, 383, "load", 400)
+    for time in range(400, 500, 4):
+        for end in ends[:at_once]:
+            end.writes(cpu, time)
+        cpu.preempt(time + 0.2, "hog").switch(time + 2.4, "load")
+        for end in ends[:at_once]:
+            end.reads(cpu, time + 2.5)
+    naps(cpu, 500, "load", 520)
+    assert [round(row.duration_ns / MS) for row in stalls(scene) if row.duration_ns > 50 * MS] == lengths

@@ -13,6 +13,7 @@ from analyses.model.tables import CpuState, Status
 from analyses.model.thresholds import FLOOR_NS, NOTABLE_NS, UNUSUAL_TURN, UNUSUAL_WORK
 from analyses.model.waits import Evidence, Wait
 from analyses.native.arrays import Ints, distinct
+from analyses.queries.requests.table import requests_of
 from analyses.trace import Trace
 
 _ON_CPU = (Evidence.OVERRUN, Evidence.BUSY_TURN)
@@ -33,13 +34,27 @@ def longest_job(trace: Trace, turn: Wait) -> Wait | None:
     calls = [rest.syscall] if is_on_cpu or resting != Waits.INPUT else []
     if is_on_cpu and resting in (Waits.WORK, Waits.READY):  # many servers try their descriptors before they poll
         calls += [mode for mode in range(trace.mode_count) if trace.waits_in(mode) in (Waits.INPUT, Waits.WORK)]
-    edges = np.concatenate([[turn.begin], _entries(trace, turn, calls), [turn.end]])
+    edges = np.sort(np.concatenate([[turn.begin, turn.end], _entries(trace, turn, calls), _sent_apart(trace, turn)]))
     longest = int(np.diff(edges).argmax())
     begin, end = edges[longest : longest + 2].tolist()
     least = max(UNUSUAL_WORK * turn.usual_ns, NOTABLE_NS) if is_on_cpu else max(UNUSUAL_TURN * turn.usual_ns, FLOOR_NS)
     if end - begin < least:
         return None
     return replace(turn, begin=begin, end=end, is_unfinished=turn.is_unfinished and end == turn.end)
+
+
+def _sent_apart(trace: Trace, turn: Wait) -> Ints:
+    """When in the turn the thread sent its requests, if it had several out at once.
+
+    Such a client rests only when all its connections do, so its turn may hold any number of jobs.
+    """
+    requests = requests_of(trace)
+    numbers = requests.during(turn.begin, turn.end)
+    own = requests.rows[numbers[requests.column("client")[numbers] == turn.thread]]
+    own = own[(own["sent"] > turn.begin) & (own["sent"] < turn.end)]
+    own = own[own["sent"].argsort()]
+    sent: Ints = own["sent"]
+    return sent if (sent[1:] < own["end"][:-1]).any() else sent[:0]
 
 
 def _entries(trace: Trace, turn: Wait, calls: list[int]) -> Ints:
