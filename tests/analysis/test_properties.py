@@ -12,7 +12,7 @@ from analyses.base.times import Range
 from analyses.describe.sentences import sentence
 from analyses.detect.lookup import finding_at
 from analyses.detect.order.ranking import triage
-from analyses.detect.order.rows import finding_row
+from analyses.detect.order.rows import cause_of, finding_row
 from analyses.explain.finishing import finish
 from analyses.kernel.results import take_spans
 from analyses.locating import Options
@@ -22,7 +22,6 @@ from analyses.queries.criteria import Criteria
 from analyses.queries.sched.cpus import cpu_usage
 from analyses.queries.sched.irqs import irq_stats
 from analyses.queries.sched.threads import thread_stats
-from tests.analysis.stories import causes_of
 from tests.support.needs import trace_path
 from tests.support.scene import DEAD, HARD, RUNNABLE, SLEEPING, SOFTIRQ, STOPPED, UNINTERRUPTIBLE, Scene
 
@@ -165,9 +164,10 @@ def test_causes_add_up_to_the_delay(trace):
     assert len(findings) > 30
     for finding in findings:
         delay = finding.worst
-        lengths = [cause.duration_ns for cause in causes_of(delay)]
+        explanation = finish(delay)
+        lengths = [cause_of(charge).duration_ns for charge in explanation.causes]
         assert sum(lengths) == delay.wait.length and lengths == sorted(lengths, reverse=True) and lengths[-1] > 0
-        assert sentence(finish(delay)).startswith(trace.thread_name(delay.wait.thread, delay.wait.end))
+        assert sentence(explanation).startswith(trace.thread_name(delay.wait.thread, delay.wait.end))
 
 
 @pytest.mark.parametrize("name", ["tour", "viz-apt", "tc-many-threads", "ref-16-cores-rt"])

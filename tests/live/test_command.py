@@ -46,8 +46,9 @@ def test_even_a_kill_leaves_no_process_and_no_file(root, tmp_path):
         assert names_in_session(terminal.process.pid) == {"lttui-live", "lttui-record", "lttui-check"}
         os.kill(pid := terminal.process.pid, signal.SIGKILL)
         for _ in range(600):
-            if names_in_session(pid):
-                terminal.read(0.05)
+            if not names_in_session(pid):
+                break
+            terminal.read(0.05)
         assert not names_in_session(pid) and list(tmp_path.iterdir()) == []
 
 

@@ -5,6 +5,7 @@ import json
 import os
 import struct
 import tarfile
+from contextlib import chdir
 
 import pytest
 
@@ -43,8 +44,9 @@ def aliases(count, members):
 
 
 def many_files(kernel):
-    for number in range(Limit.STREAM_FILES):
-        os.link(kernel / f"c_{number % 2}", kernel / f"d_{number}")
+    with chdir(kernel):
+        for number in range(Limit.STREAM_FILES):
+            os.link(f"c_{number % 2}", f"d_{number}")
 
 
 PAST = {

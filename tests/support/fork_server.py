@@ -1,5 +1,6 @@
 """Imports lttui once, and forks a process for each request of `tests.support.forked`, until its input ends."""
 
+import atexit
 import fcntl
 import gc
 import importlib
@@ -10,6 +11,7 @@ import runpy
 import socket
 import sys
 import termios
+import threading
 
 # What lttui sets before it imports NumPy and Textual.
 _SETTINGS = {"OPENBLAS_NUM_THREADS": "1", "TEXTUAL_FPS": "1000"}
@@ -24,8 +26,10 @@ _MODULES = [
     "analyses.sources.formats.ctf.listing",
     "analyses.sources.formats.ctf.session",
     "analyses.symbols.naming",
+    "system_calls.tables.i386",
     "tui.app.explorer",
     "tui.app.launch",
+    "tui.live.launch",
     "tui.main",
     "tui.panes.cpus.timeline",
     "tui.panes.triage.incidents",
@@ -65,7 +69,7 @@ def serve():
 
 
 def become(arguments, environment, limits, is_controlling):
-    """Goes on as `python -m` or `python -c` would, up to and including Python's own exit."""
+    """Goes on as `python -m` or `python -c` would."""
     os.setsid()
     if is_controlling:
         fcntl.ioctl(0, termios.TIOCSCTTY, 0)
@@ -83,6 +87,15 @@ def become(arguments, environment, limits, is_controlling):
         exec(program, {"__name__": "__main__"})
 
 
+def leave(status):
+    """As Python's own exit, but for taking the modules apart. In a fork, that copies every page that they lie in."""
+    threading._shutdown()
+    atexit._run_exitfuncs()
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(status)
+
+
 if __name__ == "__main__":
     gc.disable()
     os.environ.update(_SETTINGS)
@@ -90,4 +103,9 @@ if __name__ == "__main__":
         importlib.import_module(module)
     gc.freeze()
     gc.enable()
-    become(*serve())
+    try:
+        become(*serve())
+    except SystemExit as ending:
+        if isinstance(ending.code, int):
+            leave(ending.code)
+        raise
