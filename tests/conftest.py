@@ -1,4 +1,3 @@
-import ctypes
 import fcntl
 import gc
 import os
@@ -29,12 +28,7 @@ for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
     if signal.getsignal(number) == signal.SIG_IGN:
         signal.signal(number, signal.default_int_handler if number == signal.SIGINT else signal.SIG_DFL)
 
-# glibc raises this threshold as large blocks are freed. From then on it would clear, for each index that is built,
-# 40 MB of tables that a new process gets as untouched pages.
-M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
-if set_option := getattr(ctypes.CDLL(None), "mallopt", None):
-    set_option(M_MMAP_THRESHOLD, 4 << 20)
-    set_option(M_TRIM_THRESHOLD, 64 << 20)
+memory.reuse_memory_for_long()
 # Giving the heap back after each of thousands of indexes more than doubles the page faults.
 memory.give_memory_back = lambda: None
 

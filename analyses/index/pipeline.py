@@ -14,6 +14,7 @@ from analyses.native.arrays import Ints
 from analyses.sources.formats.source import Stream, StreamLog, column, first_kind
 
 _MOST_WAITING = 2  # takes of spans, while the job before them runs
+_MOST_BYTES_APART = 16 << 20  # of one take
 
 
 def with_running_threads(stream: Stream, log: StreamLog) -> Iterator[Ints]:
@@ -94,6 +95,8 @@ class Packing:
         self._waiting.append(spans)
         if self._pool.is_alone:
             self.wait()  # while the spans are in the processor's cache
+        elif sum(pages.finished_bytes for pages in spans.values()) > _MOST_BYTES_APART:
+            self.wait()  # or the trackers would fill as many new pages meanwhile
         elif self._job is None or self._job.is_done or len(self._waiting) > _MOST_WAITING:
             self._start()
 

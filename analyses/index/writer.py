@@ -71,7 +71,7 @@ class BlockWriter:
         while done < total:
             size = self.entries.count = 0
             with cython.nogil:
-                while done < total and size < full:
+                while done < total and size + 8 * self.entry_width * self.entries.count < full:
                     page, pages.finished.data[done] = page_at(pages.finished.data[done]), 0
                     size += self.pack_page(page, pages.width, out + size)
                     free(page)  # at once: the trackers are filling new ones meanwhile

@@ -20,6 +20,7 @@ from cython.cimports.analyses.native.rows import Rows
 
 from analyses.kernel import state
 from analyses.model import lists, tables
+from analyses.native.rows import sparse_rows
 
 
 class Interrupts:
@@ -31,8 +32,8 @@ class Interrupts:
         self.lines.add()  # line 0 means no interrupt
         self.numbered_lines = IntMap()
         self.timer_lines = IntMap()
-        self.stacks = Rows(state.Frame.width * Limit.INTERRUPT_DEPTH, Limit.CPUS)
-        self.raises = Rows(state.Raise.width * Softirq.VECTORS, Limit.CPUS)
+        self.stacks = sparse_rows(state.Frame.width * Limit.INTERRUPT_DEPTH, Limit.CPUS)
+        self.raises = sparse_rows(state.Raise.width * Softirq.VECTORS, Limit.CPUS)
         self.parked = Rows(2 * state.Frame.width)  # per thread: a softirq, and a timer inside it
         self.parking_places = IntMap()
 

@@ -1,5 +1,6 @@
 """A growing matrix of 64-bit integers that compiled code fills and NumPy reads."""
 
+import mmap
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
@@ -93,3 +94,11 @@ class Rows:
         except MemoryError:  # code without the GIL cannot raise, so `view` does it later
             self.overflowed = True
             self.count -= 1
+
+
+def sparse_rows(width: int, capacity: int) -> Rows:
+    """Zeros, of which few will be written. From the heap, they might all be cleared first, and so take memory."""
+    rows = Rows(width, 1)
+    rows.load(np.frombuffer(mmap.mmap(-1, 8 * width * capacity, mmap.MAP_PRIVATE), np.int64).reshape(-1, width))
+    rows.count = 0
+    return rows
