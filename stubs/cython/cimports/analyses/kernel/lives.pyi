@@ -1,0 +1,1 @@
+from analyses.kernel.lives import *  # noqa: F403
