@@ -1,6 +1,5 @@
 """The explorer, with the live view in place of a trace until something is frozen."""
 
-import shlex
 import threading
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Future
@@ -36,6 +35,7 @@ from tui.live.tables import time_of_day
 from tui.live.view import CPUS, INCIDENTS, SERVICES, LiveView
 from tui.panes.base.pane import key
 from tui.panes.help import HelpPane
+from tui.reports.record import opening_command
 from tui.state.queries import Queries
 from tui.state.session import Question, Session
 from tui.state.terms import Terms
@@ -170,7 +170,7 @@ class LiveApp(Explorer):
         if entry and entry.evidence:
             then(entry)
         elif entry and entry.saved_as:
-            self._say(f"its evidence is no longer in memory; run `lttui {shlex.quote(str(entry.saved_as))}`", True)
+            self._say(f"its evidence is no longer in memory; run `{opening_command(entry.saved_as)}`", True)
         elif entry and entry.lack:
             self._say(f"it has no evidence: {entry.lack}", True)
         elif self.board.ended:

@@ -1,7 +1,6 @@
 """Starts the recorder, and then the screen. Afterwards it leaves the incidents in the terminal's scrollback."""
 
 import os
-import shlex
 import signal
 import threading
 from pathlib import Path
@@ -16,6 +15,7 @@ from analyses.record.live.saver import Saver
 from analyses.record.system import System, failure
 from tui.app.launch import favour_the_screen, needs_ascii, prepare_for_app
 from tui.collector import collect_in_small_steps
+from tui.reports.record import opening_command
 from tui.target import warn
 
 if TYPE_CHECKING:
@@ -64,7 +64,7 @@ def _print_outcome(board: "Board", saver: Saver) -> None:
     longest = sorted(rows, key=lambda row: -row.length_ns)[:_MOST_PRINTED]
     lines = [f"{row.at}  {row.sentence}" for row in sorted(longest, key=lambda row: row.epoch_ns)]
     lines += [f"and {len(rows) - len(longest):,} more, none of them longer"] if rows[len(longest) :] else []
-    lines += (f"saved; open it with: lttui {shlex.quote(str(path))}" for path in saver.saved)
+    lines += (f"saved; open it with: {opening_command(path)}" for path in saver.saved)
     for text in lines:
         print(printable(text))
     warn([saver.failure] if saver.failure else [])
