@@ -1,8 +1,12 @@
 """Prints what recording costs pgbench, wrk and cyclictest, beside `perf record` with the same events and buffers.
 
 Usage: overhead RUNS [CHECKOUT]. With another checkout, it also measures what that one's recorder takes when idle.
+
+First the servers and their clients have one CPU, and the recorder another. Then all share all CPUs, which are more than
+the emulator may have cores for.
 """
 
+import os
 import re
 import signal
 import statistics
@@ -23,6 +27,7 @@ FILE = Path("/tmp/overhead.data")
 IDLE_S = 60  # the longest pause between looks
 _SETTLING_S = 6  # until the first look is over
 _WAITING = "--when", "10s"
+_ALL_CPUS = os.sched_getaffinity(0)
 
 
 def cpu_seconds(pid):
@@ -77,21 +82,34 @@ def idle_cost(label, *options, **settings):
         print(f"Idle, {label}: {(cpu_seconds(pid) - before) / IDLE_S:.1%} of a CPU, {memory_bytes(pid) / 1e6:.0f} MB.")
 
 
-def under_load(runs):
-    ways = {"Nothing": no_recorder, "`perf record`": with_perf, "`lttui record`": with_lttui()}
-    ways |= {f"`--when`, level `{level}`": with_lttui(*_WAITING, "--level", level) for level in LEVELS}
+@contextmanager
+def on_cpus(cpus):
+    """For the processes that start meanwhile."""
+    before = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, cpus)
+    yield
+    os.sched_setaffinity(0, before)
+
+
+def measure(recording, figures, servers_cpus):
+    with recording(figures) as pid, on_cpus(servers_cpus):
+        began, used = time.monotonic(), pid and cpu_seconds(pid)
+        for key, value in zip(("mean", "worst", "pgbench", "wrk"), (*cyclictest(), pgbench(), wrk()), strict=True):
+            figures[key].append(value)
+        figures["share"].append((cpu_seconds(pid) - used) / (time.monotonic() - began) if pid else 0)
+
+
+def under_load(title, runs, levels, servers_cpus, recorders_cpus):
+    ways = {"Nothing": no_recorder, "`perf record`": with_perf}
+    ways |= {f"`--when`, level `{level}`": with_lttui(*_WAITING, "--level", level) for level in levels}
+    ways["`lttui record`"] = with_lttui()
     figures = {name: defaultdict(list) for name in ways}
-    for _ in range(runs):
-        for name, recording in ways.items():
-            with recording(own := figures[name]) as pid:
-                began, used = time.monotonic(), pid and cpu_seconds(pid)
-                for key, value in zip(
-                    ("mean", "worst", "pgbench", "wrk"), (*cyclictest(), pgbench(), wrk()), strict=True
-                ):
-                    own[key].append(value)
-                own["share"].append((cpu_seconds(pid) - used) / (time.monotonic() - began) if pid else 0)
-            print(f"measured: {name}: { {key: values[-1] for key, values in own.items()} }", file=sys.stderr)
-    print("| Recording with | pgbench | wrk | cyclictest, mean | worst | Its own CPU | Runs that shed |")
+    with on_cpus(servers_cpus), serving(), on_cpus(recorders_cpus):
+        for _ in range(runs):
+            for name, recording in ways.items():
+                measure(recording, own := figures[name], servers_cpus)
+                print(f"measured: {name}: { {key: values[-1] for key, values in own.items()} }", file=sys.stderr)
+    print(f"| {title} | pgbench | wrk | cyclictest, mean | worst | Its own CPU | Runs that shed |")
     print("|---|--:|--:|--:|--:|--:|--:|")
     for name, own in figures.items():
         rates = (f"{statistics.median(own[key]):,.0f}/s" for key in ("pgbench", "wrk"))
@@ -105,8 +123,8 @@ def main(runs, other=None):
     idle_cost("`--when 50ms`", *waiting)
     if other:
         idle_cost(f"the same from {other}", *waiting, cwd=other)
-    with serving():
-        under_load(int(runs))
+    under_load("With a CPU to spare", int(runs), [FULL, *(one for one in LEVELS if one != FULL)], {0}, {1})
+    under_load("With none", int(runs), [FULL], _ALL_CPUS, _ALL_CPUS)
 
 
 if __name__ == "__main__":

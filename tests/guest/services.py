@@ -44,6 +44,7 @@ def serving():
         for server in servers:
             server.terminate()
             server.wait()
+        shutil.rmtree(_POSTGRES)
 
 
 def pgbench():
