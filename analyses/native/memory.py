@@ -1,6 +1,7 @@
 """Tells glibc when to hold on to freed memory. With another C library, these have no effect."""
 
 import ctypes
+from functools import cache
 
 _LIBC = ctypes.CDLL(None)
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
@@ -13,6 +14,7 @@ def share_one_heap() -> None:
         set_option(_M_ARENA_MAX, 1)
 
 
+@cache  # a second block would come from the heap, and have to be cleared
 def reuse_memory() -> None:
     """Else buffers of a megabyte go back to the kernel when freed, and the next ones fault in page by page.
 

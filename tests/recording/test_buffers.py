@@ -6,11 +6,14 @@ import random
 import numpy as np
 import pytest
 
+from analyses.record.events import plan_events
 from analyses.record.history import History, windows_of
+from analyses.record.levels import FULL
 from analyses.record.packing import pack, unpack
 from analyses.record.perf_file import record as record_of
 from analyses.record.ring import Ring, sift
-from analyses.record.tap import Round, drain
+from analyses.record.system import System
+from analyses.record.tap import Round, Tap, drain
 from tests.recording.kernel import Buffer, saved
 
 
@@ -31,6 +34,16 @@ def test_every_record_comes_out_whole_or_is_counted_as_lost(seed):
     for record in kept:
         at = content.index(record, at) + len(record)
     assert at == len(content)
+
+
+@pytest.mark.parametrize(("buffer_bytes", "may_lose"), [(16 << 20, False), (64 << 10, True)])
+def test_a_round_settles_its_own_time_unless_a_loss_may_still_be_told(kernel, root, buffer_bytes, may_lose):
+    system = System(root)
+    with Tap(system, plan_events(system, FULL), buffer_bytes, {}) as tap:
+        started = tap.start()
+        taken = tap.take(2)
+        assert (taken.lost, tap.take(1).lost > 0) == (0, may_lose)
+    assert (started < taken.settled < taken.time) == (not may_lose)
 
 
 def test_a_record_with_an_impossible_size_ends_the_round():
