@@ -9,7 +9,7 @@ from analyses.base.errors import TraceError
 from analyses.base.times import GIGA, Range
 from analyses.describe.sentences import sentence
 from analyses.detect.order.findings import Finding
-from analyses.detect.order.ranking import FIRST_ROWS, triage
+from analyses.detect.order.ranking import triage_foreground
 from analyses.explain.delay import Delay
 from analyses.index.rolling import RollingIndex
 from analyses.model.causes import About
@@ -44,7 +44,7 @@ def stalls_in(
         return [], [], within.end
     incidents, worst, settled_until = [], list[Seen](), within.end
     criteria, effort = Criteria(threads=chosen.threads, min_ns=least_ns), min(max(within.length / _EFFORT_NS, 0.1), 1)
-    for head in triage(trace, within, criteria, FIRST_ROWS, effort).incidents:
+    for head in triage_foreground(trace, within, criteria, effort).incidents:
         members = [one for one in (head, *head.others) if _counts(one) and one.worst.wait.thread not in doubted]
         members = [one for one in members if _key(one) not in ignored]
         waits = (one.worst.wait for one in members)

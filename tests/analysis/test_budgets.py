@@ -9,6 +9,7 @@ from analyses.detect.order.findings import Findings, Standing
 from analyses.detect.order.rows import finding_row
 from analyses.explain.delay import Delay
 from analyses.model.tables import DelaySpan
+from analyses.queries.criteria import Criteria
 from tests.analysis.plots import keep_waiting
 from tests.analysis.stories import diagnoses, long_ones, naps, ranked
 from tests.support.scene import DEAD, MS, UNINTERRUPTIBLE, Scene, thread
@@ -239,3 +240,12 @@ def test_a_fourth_of_one_pool_would_rank_below_a_lone_victim_unless_it_beats_one
     for delay in map(DelaySpan.of, trace.delays.longest(None, 0, trace.whole.end, 5)):
         findings.add(Delay(trace, plain_wait(trace, delay)), None, False)
     assert findings.place_of(thread(trace, name), length * MS, Standing(False, False)) == place
+
+
+def test_a_triage_of_the_foreground_has_the_same_stalls_and_explains_no_kernel_thread(scene):
+    keep_waiting(scene.cpus[0], 10, "kworker/0:1", 80)
+    keep_waiting(scene.cpus[0], 200, "app", 50)
+    whole = [finding_row(one) for one in ranked(scene).findings]
+    trace = scene.build()
+    found = ranking.triage_foreground(trace, trace.whole, Criteria(), effort=1).findings
+    assert [row.comm for row in whole] == ["app", "kworker/0:1"] and list(map(finding_row, found)) == whole[:1]

@@ -36,9 +36,17 @@ _SPANS_PER_LOOKUP = 2000
 _PATH_SPANS_IN_LIST = MAX_SPANS // 4  # while ranking; `explain --at` follows a path for longer
 
 
-def triage(trace: Trace, within: Range, criteria: Criteria, limit: int, effort: float = 1) -> Triage:
-    """With less `effort`, it reads less of a large pool's spans."""
-    return _Ranking(trace, within, criteria, effort).run(limit)
+def triage(trace: Trace, within: Range, criteria: Criteria, limit: int) -> Triage:
+    standings = [Standing(is_uncertain=False, is_background=False), Standing(is_uncertain=False, is_background=True)]
+    if trace.facts.losses:
+        standings += [standing._replace(is_uncertain=True) for standing in standings]
+    return _Ranking(trace, within, criteria, effort=1).run(standings, limit)
+
+
+def triage_foreground(trace: Trace, within: Range, criteria: Criteria, effort: float) -> Triage:
+    """It seeks no delay in the background or in a loss. With less `effort`, it reads less of a large pool's spans."""
+    foreground = Standing(is_uncertain=False, is_background=False)
+    return _Ranking(trace, within, criteria, effort).run([foreground], FIRST_ROWS)
 
 
 def _floor_under(longest_ns: int) -> int:
@@ -66,16 +74,14 @@ class _Ranking:
         # Per thread, the longest delay that was not explained: in the foreground, and in the background.
         self._left_out = {False: np.zeros(len(trace.threads), np.int64), True: np.zeros(len(trace.threads), np.int64)}
 
-    def run(self, limit: int) -> Triage:
+    def run(self, standings: list[Standing], limit: int) -> Triage:
         for wait in fired_waits(self._trace, self._victims):
             if wait.length >= (self._criteria.min_ns or 0):
                 self._findings.add(Delay(self._trace, wait), None, is_extra=False)
                 self._listed[wait.thread].append(wait)
         departures = self._departures()
-        for is_uncertain in (False, True) if self._trace.facts.losses else (False,):
-            for is_background in (False, True):
-                standing = Standing(is_uncertain, is_background)
-                self._explain_all(self._candidates(departures, standing), standing)
+        for standing in standings:
+            self._explain_all(self._candidates(departures, standing), standing)
         first_threads = self._findings.threads()
         for candidate, standing in self._runners_up if limit > FIRST_ROWS else ():
             if candidate.thread not in first_threads and self._would_rank(candidate, standing, limit):
