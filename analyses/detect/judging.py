@@ -4,6 +4,7 @@ from enum import Enum
 
 import numpy as np
 
+from analyses.detect.baselines.followers import is_followers_rest
 from analyses.detect.baselines.jobs import longest_job
 from analyses.detect.candidates import ALWAYS_MATTERS, Candidate, blocked_wait, may_be_kernel
 from analyses.detect.requests import request_wait
@@ -74,6 +75,8 @@ def verdict(delay: Delay) -> Verdict:
     if delay.is_inversion or wait.has_fired:
         return Verdict.MATTERED
     if not wait.is_for_cpu and delay.main.type is unknown.LOST:  # it may have run, and begun another wait
+        return Verdict.HARMLESS
+    if not wait.is_for_cpu and not wait.request and is_followers_rest(delay):
         return Verdict.HARMLESS
     if wait.evidence in _UNCHOSEN and _is_urgent_driver(delay) and delay.listening_share > MAJORITY:
         return Verdict.DRIVER

@@ -90,6 +90,7 @@ class Path:
         self.blocked: dict[Culprit, list[tuple[int, int, int]]] = defaultdict(list)  # the same parts, with the client
         self.inside: dict[Culprit, list[Part]] = defaultdict(list)  # of a cause that goes on
         self.links: Counter[tuple[Link | None, int]] = Counter()  # how long it followed each to which thread
+        self.rests: list[tuple[int, int]] = []  # times at which a thread that it follows slept until new work came
         self.is_guessed = False  # it follows a waker that may only have been interrupted
         self.steps = 0
         self.runs: dict[int, list[Leg]] = defaultdict(list)
@@ -245,6 +246,8 @@ class Path:
             self.legs.append(Leg(span.thread, due, end, Status.WOKEN, visit.depth, ending.waker_cpu))
         if due == begin:
             return
+        if visit.depth and self._trace.waits_in(span.syscall) == Waits.WORK:
+            self.rests.append((begin, due))
         culprit = SLEEPS.find(sleep)
         if culprit is None:
             self.is_guessed |= bool(ending.waker_flags & WakerFlag.GUESSED)

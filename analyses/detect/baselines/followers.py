@@ -1,0 +1,82 @@
+"""Tells the rests of a pool whose threads take turns to wait for new work.
+
+Its **leader** holds a lock while it sleeps in `accept` or `epoll_wait`. The **followers** rest on that lock, for as
+long as no work comes. Java's `ServerSocket` and Apache's accept mutex work so.
+"""
+
+from analyses.base.times import merged_windows
+from analyses.explain.delay import Delay
+from analyses.model.syscalls import Use, Waits, meaning
+from analyses.model.tables import CpuState, Reason, Status, ThreadSpan
+from analyses.model.thresholds import MAJORITY
+from analyses.native.arrays import Mask, Table
+from analyses.trace import Trace
+
+_RUNS_TO_NEXT_CALL = 4  # it may be preempted on its way there, or sleep once more inside the lock's own code
+
+
+def is_followers_rest(delay: Delay) -> bool:
+    """Whether the wait, or most of the turn, was a follower's wait for its leader."""
+    trace, wait = delay.trace, delay.wait
+    if wait.blocked and wait.blocked.waker_cpu < 0 and wait.is_unfinished:
+        return _is_on_lock(trace, wait.blocked) and _has_leader(trace, wait.blocked)
+    if sum(rest.length for rest in merged_windows(delay.path.rests)) <= MAJORITY * wait.length:
+        return False
+    sleep = wait.blocked or _longest_sleep(delay)
+    return sleep is not None and _is_on_lock(trace, sleep) and _leads_next(trace, sleep)
+
+
+def _are_sleeps(spans: Table) -> Mask:
+    found: Mask = spans["state"] == Status.SLEEPING
+    return found
+
+
+def _longest_sleep(delay: Delay) -> ThreadSpan | None:
+    wait = delay.wait
+    longest = delay.trace.thread_spans.longest(wait.thread, wait.begin, wait.end, 1, keep=_are_sleeps)
+    return ThreadSpan.of(longest[0]) if len(longest) else None
+
+
+def _is_on_lock(trace: Trace, sleep: ThreadSpan) -> bool:
+    """Or on a futex or a semaphore, of which locks are built."""
+    call = meaning(trace.syscall_name(sleep.syscall))
+    return call.waits == Waits.FUTEX or call.use in (Use.LOCKS_FILE, Use.CONTROLS)
+
+
+def _leads_next(trace: Trace, sleep: ThreadSpan) -> bool:
+    """Whether all that it does with the lock is to wait for new work itself."""
+    since = sleep.begin
+    for _ in range(_RUNS_TO_NEXT_CALL):
+        run = trace.thread_spans.neighbour(sleep.thread, since, 1, lambda spans: spans["state"] == Status.RUNNING)
+        if run is None:
+            return True  # the trace ends first
+        spans = trace.cpu_spans.rows(run.cpu, run.begin, run.end)
+        for call in spans["detail"][spans["state"] == CpuState.SYSCALL].tolist():
+            if call != sleep.syscall:
+                return trace.waits_in(call) == Waits.WORK
+        since = run.begin
+    return False
+
+
+def _has_leader(trace: Trace, sleep: ThreadSpan) -> bool:
+    """No wake-up names the lock's holder yet. A leader waits for work alone, and its pool woke it from such a lock."""
+    pools = trace.owners.pools
+    last = trace.thread_spans.rows(pools == pools[sleep.thread], sleep.end - 1, sleep.end)
+    resting = [span for span in map(ThreadSpan.of, last[_are_sleeps(last)]) if _awaits_work(trace, span)]
+    if len(resting) != 1:
+        return False
+    before = trace.thread_spans.neighbour(resting[0].thread, resting[0].begin, -1, _may_be_sleeps)
+    if before is None:  # it has led for longer than the flight recorder remembers
+        return True
+    is_alike = before.state == Status.UNKNOWN or before.syscall == sleep.syscall
+    return is_alike and before.reason == Reason.THREAD and bool(pools[before.subject] == pools[sleep.thread])
+
+
+def _awaits_work(trace: Trace, sleep: ThreadSpan) -> bool:
+    return trace.waits_in(sleep.syscall) == Waits.WORK
+
+
+def _may_be_sleeps(spans: Table) -> Mask:
+    """With one that began before the trace."""
+    found: Mask = _are_sleeps(spans) | (spans["state"] == Status.UNKNOWN)
+    return found
