@@ -3,7 +3,7 @@
 import pytest
 
 from tests.analysis.plots import frames
-from tests.analysis.stories import diagnoses, ranked, stalls
+from tests.analysis.stories import diagnoses, naps, ranked, stalls
 from tests.requests.wire import End, scene_with
 from tests.support.scene import MS, RUNNABLE, UNINTERRUPTIBLE, Scene
 
@@ -122,3 +122,25 @@ def test_a_wait_for_a_caller_s_lock_belongs_to_the_incident_of_its_call():
     caller.call(701, "futex").wake(701, "other", 1)
     scene.cpus[1].switch(0, "other").locks(250).switch(250, None).resumes(701.01, "other")
     assert incidents(scene)[:2] == [("caller", 1), ("other", 1)]
+
+
+@pytest.mark.parametrize(("second_ms", "is_joined"), [(250, True), (100, False)])
+def test_who_waits_for_any_worker_of_a_full_pool_is_in_its_incident(second_ms, is_joined):
+    scene = scene_with(True)
+    workers = [
+        (scene.cpus[number].switch(0, name), name, End(8 + number, 8080, 40001 + number, process=50))
+        for number, name in enumerate(["first", "second"])
+    ]
+    for time in [*range(10, 110, 10), 200]:
+        for cpu, name, end in workers:
+            end.arrives(scene.cpus[-1], time, (name, cpu.number))
+            end.reads(cpu.sleeps(time - 5, "epoll_wait").resumes(time + 0.1, name), time + 0.1)
+            if time < 200:
+                end.writes(cpu, time + 1)
+    for (cpu, name, end), until in zip(workers, (500, 200 + second_ms), strict=True):
+        end.writes(naps(cpu, 201, name, until), until)
+    scene.cpus[0].sleeps(501, "epoll_wait")
+    scene.cpus[1].call(until + 0.1, "futex").wake(until + 0.1, "audit", 2).sleeps(until + 1, "epoll_wait")
+    scene.cpus[2].switch(0, "audit").locks(220).switch(220, None).resumes(200.2 + second_ms, "audit")
+    found = incidents(scene)
+    assert found[:2] == [("first", 1), ("second", 1)] and (dict(found)["audit"] == 1) == is_joined

@@ -22,12 +22,13 @@ def into_incidents(ranked: list[Finding]) -> list[Finding]:
         members = next(known, None)
         if members is None:
             incidents.append(members := [])
-            for root in roots:
-                by_root[root].append(members)
         elif members[0].worst.main.type is not QUOTA:
             shared = _shared_wait(finding, members[0].worst)
             finding.shared = None if shared == finding.worst.wait else shared
         members.append(finding)
+        if finding is members[0] or _is_twin(finding.worst, members[0].worst):
+            for root in roots:
+                by_root[root].append(members)
     places = {}
     for members in incidents:
         head = _head(members)
@@ -67,6 +68,12 @@ def _roots(delay: Delay) -> list[Hashable]:
     if delay.inner and not delay.inner.main.type.goes_on:  # as the disk is, behind an NFS server on this machine
         roots += _roots(delay.inner)
     return roots
+
+
+def _is_twin(delay: Delay, worst: Delay) -> bool:
+    """Whether one service held both up about as long. In a full pool, each worker waits for something of its own."""
+    own, other = delay.wait.request, worst.wait.request
+    return bool(own and other and own.service == other.service) and delay.wait.length >= MAJORITY * worst.wait.length
 
 
 def _coincides(finding: Finding, delay: Delay) -> bool:
