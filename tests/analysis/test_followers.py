@@ -89,8 +89,25 @@ def test_a_lock_is_never_released_where_several_threads_wait_for_work_at_once(sc
     assert long_ones(scene) == [DEADLOCKED]
 
 
-def test_or_where_the_only_one_got_there_without_the_lock(scene):
-    on_mutex(scene.cpus[0].switch(0, "http-0"), 212)
-    other = scene.cpus[1].switch(0, "http-1").sleeps(1, "accept")
-    other.softirq_wakes(100, "http-1").resumes(100, "http-1").sleeps(101, "accept")
-    assert long_ones(scene) == [DEADLOCKED]
+@pytest.mark.parametrize(("other_since", "rows"), [(1, [DEADLOCKED]), (211, [])])
+def test_or_where_they_did_when_the_thread_last_waited_for_work(scene, other_since, rows):
+    cpu = scene.cpus[0].switch(0, "http-0").sleeps(1, "accept").softirq_wakes(210, "http-0").resumes(210, "http-0")
+    on_mutex(cpu, 212)
+    scene.cpus[1].switch(0, "http-1").sleeps(other_since, "accept")
+    assert long_ones(scene) == rows
+
+
+@pytest.mark.parametrize(("rest", "rows"), [("futex", [DEADLOCKED]), ("nanosleep", [DEADLOCKED]), ("recvfrom", [])])
+def test_or_where_the_thread_rests_elsewhere_and_the_other_only_hands_out_work(scene, rest, rows):
+    cpu = scene.cpus[0].switch(0, "http-0").sleeps(1, rest).softirq_wakes(210, "http-0").resumes(210, "http-0")
+    on_mutex(cpu, 212)
+    scene.cpus[1].switch(0, "http-1").sleeps(1, "accept")
+    assert long_ones(scene) == rows
+
+
+def test_a_follower_may_lose_the_race_for_the_lock_time_after_time(scene):
+    _, follower = hands_over(scene)
+    for time in range(211, 216):
+        on_mutex(follower, time).softirq_wakes(time + 0.1, "http-1").resumes(time + 0.1, "http-1")
+    follower.sleeps(217, "accept")
+    assert long_ones(scene) == []

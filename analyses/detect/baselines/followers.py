@@ -4,15 +4,19 @@ Its **leader** holds a lock while it sleeps in `accept` or `epoll_wait`. The **f
 long as no work comes. Java's `ServerSocket` and Apache's accept mutex work so.
 """
 
+from functools import partial
+
+import numpy as np
+
 from analyses.base.times import merged_windows
 from analyses.explain.delay import Delay
 from analyses.model.syscalls import Use, Waits, meaning
-from analyses.model.tables import CpuState, Reason, Status, ThreadSpan
+from analyses.model.tables import CpuState, Flag, Status, ThreadSpan
 from analyses.model.thresholds import MAJORITY
 from analyses.native.arrays import Mask, Table
 from analyses.trace import Trace
 
-_RUNS_TO_NEXT_CALL = 4  # it may be preempted on its way there, or sleep once more inside the lock's own code
+_RUNS_TO_NEXT_CALL = 4  # it may be preempted on its way there
 
 
 def is_followers_rest(delay: Delay) -> bool:
@@ -44,39 +48,33 @@ def _is_on_lock(trace: Trace, sleep: ThreadSpan) -> bool:
 
 
 def _leads_next(trace: Trace, sleep: ThreadSpan) -> bool:
-    """Whether all that it does with the lock is to wait for new work itself."""
+    """Whether all that it does with the lock is to wait for new work itself. It may find it taken, again and again."""
     since = sleep.begin
     for _ in range(_RUNS_TO_NEXT_CALL):
         run = trace.thread_spans.neighbour(sleep.thread, since, 1, lambda spans: spans["state"] == Status.RUNNING)
         if run is None:
-            return True  # the trace ends first
+            break
         spans = trace.cpu_spans.rows(run.cpu, run.begin, run.end)
         for call in spans["detail"][spans["state"] == CpuState.SYSCALL].tolist():
             if call != sleep.syscall:
                 return trace.waits_in(call) == Waits.WORK
         since = run.begin
-    return False
+    return True
 
 
 def _has_leader(trace: Trace, sleep: ThreadSpan) -> bool:
-    """No wake-up names the lock's holder yet. A leader waits for work alone, and its pool woke it from such a lock."""
-    pools = trace.owners.pools
-    last = trace.thread_spans.rows(pools == pools[sleep.thread], sleep.end - 1, sleep.end)
-    resting = [span for span in map(ThreadSpan.of, last[_are_sleeps(last)]) if _awaits_work(trace, span)]
-    if len(resting) != 1:
+    """No wake-up names the lock's holder yet. But only a lock keeps a pool's threads from waiting for work together."""
+    table, pool = trace.thread_spans, trace.owners.pools == trace.owners.pools[sleep.thread]
+    awaits_work = partial(_are_rests, trace, Waits.WORK)
+    if awaits_work(table.rows(pool, sleep.end - 1, sleep.end)).sum() != 1:
         return False
-    before = trace.thread_spans.neighbour(resting[0].thread, resting[0].begin, -1, _may_be_sleeps)
-    if before is None:  # it has led for longer than the flight recorder remembers
-        return True
-    is_alike = before.state == Status.UNKNOWN or before.syscall == sleep.syscall
-    return is_alike and before.reason == Reason.THREAD and bool(pools[before.subject] == pools[sleep.thread])
+    if own := table.neighbour(sleep.thread, sleep.begin, -1, awaits_work):
+        return bool(awaits_work(table.rows(pool, own.end - 1, own.end)).sum() == 1)
+    elsewhere = (partial(_are_rests, trace, waits) for waits in (Waits.FUTEX, Waits.PAUSE))
+    return not any(table.neighbour(sleep.thread, sleep.begin, -1, keep) for keep in elsewhere)
 
 
-def _awaits_work(trace: Trace, sleep: ThreadSpan) -> bool:
-    return trace.waits_in(sleep.syscall) == Waits.WORK
-
-
-def _may_be_sleeps(spans: Table) -> Mask:
-    """With one that began before the trace."""
-    found: Mask = _are_sleeps(spans) | (spans["state"] == Status.UNKNOWN)
+def _are_rests(trace: Trace, waits: Waits, spans: Table) -> Mask:
+    calls = [mode for mode in range(trace.mode_count) if trace.waits_in(mode) == waits]
+    found: Mask = _are_sleeps(spans) & np.isin(spans["syscall"], calls) & (spans["flags"] & Flag.LOCK == 0)
     return found
