@@ -56,12 +56,15 @@ class LiveDriver(Driver):
     def _fire(self):
         self.fired += 1
 
-    def hear(self, *news):
+    def send_news(self, *news):
         async def post():
             self.app.listen(news)
 
         self.run(post())
-        return self.wait_until(lambda: True).settle()
+        return self
+
+    def hear(self, *news):
+        return self.send_news(*news).wait_until(lambda: True).settle()
 
     def saved(self):
         return self.wait_until(lambda: not self.app.is_saving).settle()

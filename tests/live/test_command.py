@@ -33,7 +33,7 @@ def names_in_session(leader):
 def test_it_lists_freezes_saves_and_leaves_its_incidents_on_the_terminal(root, tmp_path, lttui):
     with live(root, "-o", tmp_path / "a.data", LTTUI_BUNDLE="./lttui") as terminal:
         terminal.wait_for(STALL).type("F").wait_for("frozen at").type("G").wait_for("lttui live")
-        terminal.type("S").wait_for("a.data").type("q")
+        terminal.type("Sq")
         assert terminal.status == 0 and terminal.is_restored
         afterwards = terminal.output.rpartition(b"\x1b[?1049l")[2].decode()
     assert STALL in afterwards and f"open it with: ./lttui {tmp_path}/a.data" in afterwards

@@ -101,6 +101,22 @@ def test_with_no_incident_it_saves_the_last_seconds_and_not_an_earlier_freeze(wa
     assert ui.fired == 2 and not ui.is_frozen and [path.name for path in ui.saver.saved] == ["a.data", "a-2.data"]
 
 
+def test_quitting_waits_for_the_evidence_that_is_to_be_saved(watch):
+    ui = watch().press("S", "q")
+    assert "it quits once that is saved" in ui.prose and ui.app.return_code is None
+    ui.send_news(last_seconds()).wait_until(lambda: ui.saver.saved and ui.app.return_code == 0)
+
+
+def test_it_stays_to_tell_why_there_is_nothing_to_save(watch):
+    ui = watch().press("S", "q").hear(Found(9, None, lack="memory is short"))
+    assert "memory is short" in ui.prose and ui.app.return_code is None
+
+
+def test_a_second_q_does_not_wait(watch):
+    ui = watch().press("S", "q").send("q")
+    assert ui.wait_until(lambda: ui.app.return_code == 0).app.awaits_evidence_to_save
+
+
 def test_suggested_commands_name_the_file_once_it_is_saved(watch, tmp_path):
     ui = watch(output=tmp_path / "a.data").hear(incident(1, evidence=evidence())).press("enter")
     assert ui.session.trace.command("info") == "lttui info SAVED.data"

@@ -275,7 +275,7 @@ class Explorer(TerminalApp[TraceError]):
         if text and widgets and widgets.session.question:
             with self._acting(widgets):
                 widgets.prompt.take(text)
-        elif text == "q" and widgets is None:
+        elif text == "q" and widgets is None and self.focused is None:
             self.exit()
         else:
             await super().on_event(event)

@@ -113,6 +113,7 @@ class LiveApp(Explorer):
         self._wishes: list[_Wish] = []
         self._opening: _Wish | None = None  # the one of those that is to freeze the screen
         self._saving = set[Evidence]()
+        self._quits_once_saving = False
         self._has_started = threading.Event()
 
     @property
@@ -122,6 +123,10 @@ class LiveApp(Explorer):
     @property
     def is_saving(self) -> bool:
         return bool(self._saving)
+
+    @property
+    def awaits_evidence_to_save(self) -> bool:
+        return any(wish is not self._opening for wish in self._wishes)
 
     def on_mount(self) -> None:
         self.screen.set_focus(self.view)
@@ -152,6 +157,10 @@ class LiveApp(Explorer):
                 self._wishes, self._opening = [], None
                 for entry in self.board.log.entries:
                     entry.is_going_on = entry.is_outdated = False
+        if self._quits_once_saving and not self.awaits_evidence_to_save:
+            self._quits_once_saving = False
+            if self.is_saving:  # else the screen tells why it cannot be
+                self.exit()
         if self.widgets is None:
             self.invalidate()
 
@@ -201,6 +210,14 @@ class LiveApp(Explorer):
         if action in ("go_on", "save_frozen", "command_palette") and self.widgets is None:
             return False
         return super().check_action(action, parameters)
+
+    async def action_quit(self) -> None:
+        """The recorder ends with the screen, and may not have handed over yet what is to be saved."""
+        if self.awaits_evidence_to_save and not self._quits_once_saving:
+            self._quits_once_saving = True
+            self._say("it quits once that is saved; q again quits without it")
+        else:
+            self.exit()
 
     def action_freeze(self, pane: str = "") -> None:
         self._freeze(None, partial(_show, pane))

@@ -53,6 +53,8 @@ def launch(system: System, wanted: Wanted, output: Path | None, use_ascii: bool)
             signal.signal(signal.SIGUSR1, signal.SIG_IGN)
     saver.finish()
     _print_outcome(board, saver)
+    if app.awaits_evidence_to_save:
+        warn(["it ended before the last file that you asked for was saved"])
     if broken or board.ended:
         raise broken or TraceError(f"the recording ended early, as {board.ended}")
 
