@@ -4,6 +4,7 @@ Every delay is judged in some look. How often they come depends on their cost, a
 """
 
 import os
+from collections import deque
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -52,6 +53,7 @@ _FOR_A_SCREEN = _Pace(10, 2 * GIGA, 10 * GIGA)
 _IN_A_STALL_ON_A_SCREEN = _Pace(4, GIGA // 2, 3 * GIGA)
 _IN_A_STALL = _Pace(4, GIGA // 2, 10 * GIGA)
 _OVER_BUDGET = _Pace(15, 2 * GIGA, 30 * GIGA)
+_SPARED_LOOKS = 3  # so many of those may come in a burst: enough for a stall's beginning and its end
 
 
 class Start(NamedTuple):
@@ -111,6 +113,7 @@ class Watcher:
         self._fed_until = self._looked_at = self._settled_until = self._cost_ns = 0
         self._roles, self._search_path = Roles(), SearchPath()
         self._is_suspicious, self._checked_after_ns = False, 0
+        self._urgent_looks = deque([-FOR_EVER] * _SPARED_LOOKS, _SPARED_LOOKS)  # the times of the last ones
 
     def prepare(self) -> None:
         """While the recorder starts. Each of these takes several times as long as a look."""
@@ -160,15 +163,21 @@ class Watcher:
 
     def _pace(self, asking: Asking) -> _Pace:
         """A screen that fell silent would be of no use, so the budget does not slow its looks."""
-        is_urgent = bool(self._is_suspicious or asking.following_since) and not asking.is_behind
+        is_urgent = self._is_urgent(asking)
         if self._trigger.overview:
             return _IN_A_STALL_ON_A_SCREEN if is_urgent else _FOR_A_SCREEN
         if not is_urgent:
             return _USUAL
-        return _IN_A_STALL if asking.may_hurry else _OVER_BUDGET
+        have_been_few = self._fed_until - self._urgent_looks[0] >= _SPARED_LOOKS * _OVER_BUDGET.most_ns
+        return _IN_A_STALL if asking.may_hurry or have_been_few else _OVER_BUDGET
+
+    def _is_urgent(self, asking: Asking) -> bool:
+        return bool(self._is_suspicious or asking.following_since) and not asking.is_behind
 
     def _look(self, index: RollingIndex, asking: Asking) -> Look:
         began = helper.cpu_ns()
+        if self._is_urgent(asking):
+            self._urgent_looks.append(self._fed_until)
         look = self._triage(index, asking)
         needed = self._settled_until - self._trigger.over_ns
         if asking.following_since and index.size < _MOST_STALL_BYTES:

@@ -41,6 +41,11 @@ def test_with_nothing_saved_it_tells_the_longest_delay(lttui):
     assert f"the longest delay: {STALL}" in lttui("record", "--seconds", 3.15, "--when", "1s").err
 
 
+@pytest.mark.parametrize(("options", "times"), [([], 1), (["--json"], 0)])
+def test_it_tells_a_person_at_once_that_it_has_caught_one(lttui, options, times):
+    assert lttui("record", "--when", "50ms", *options).err.count("caught a delay of 194 ms; saving it") == times
+
+
 def test_a_process_can_be_named_by_its_pid(lttui):
     assert STALL in lttui("record", "--when", "50ms", "--process", "245", "--seconds", 3.15).out
 

@@ -16,6 +16,7 @@ from analyses.model.flight import Flight
 from analyses.model.waits import Evidence
 from analyses.queries.criteria import Criteria
 from analyses.record import history, watcher
+from analyses.record.budget import Budget
 from analyses.record.events import EventPlan
 from analyses.record.feeding import Feeder
 from analyses.record.history import History
@@ -61,6 +62,19 @@ def test_a_stall_that_ends_between_two_feeds_brings_the_next_look_forward(tmp_pa
     flow, times = Replay(tmp_path / "played/perf.data"), []
     Watched(flow, Trigger(20 * MS, GIGA), tmp_path, lambda progress, _: times.append(progress.elapsed_ns))
     assert len(list(tmp_path.glob("*.data"))) == 1 and times[-1] < 9 * GIGA
+
+
+def test_over_its_budget_a_few_looks_are_still_brought_forward(tmp_path, monkeypatch):
+    monkeypatch.setattr(Budget, "has_to_spare", False)
+    for name in ("_USUAL", "_OVER_BUDGET"):
+        monkeypatch.setattr(watcher, name, watcher._Pace(1, 60 * GIGA, 60 * GIGA))
+    monkeypatch.setattr(watcher, "_SPARED_LOOKS", 1)
+    churn.generate(tmp_path / "played", 400, 20, stalls={100: 30 * MS, 250: 30 * MS})
+    flow, times = Replay(tmp_path / "played/perf.data"), []
+    trigger = Trigger(20 * MS, GIGA, count=2)
+    Watched(flow, trigger, tmp_path, lambda now, _: times.append((now.elapsed_ns, len([*tmp_path.glob("*.data")]))))
+    assert min(time for time, files in times if files) < 9 * GIGA and times[-1][0] >= flow.length_ns
+    assert (times[-1][1], len([*tmp_path.glob("*.data")])) == (1, 2)
 
 
 def test_threads_and_sockets_that_come_and_go_are_forgotten(tmp_path, monkeypatch):

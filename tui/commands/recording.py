@@ -26,7 +26,7 @@ from analyses.record.helper import HELPER_NAME, RECORDER_NAME, Helper, take_name
 from analyses.record.lacks import lacks
 from analyses.record.output import Destination
 from analyses.record.plain import record_all
-from analyses.record.progress import Controls, Incident, Progress
+from analyses.record.progress import Controls, Incident, Progress, Seen
 from analyses.record.stacks.copying import Copying, Ration
 from analyses.record.system import System, failure
 from analyses.record.tap import Tap
@@ -95,7 +95,7 @@ class _Run:
         self._inventory = Inventory(system)
         self._child: subprocess.Popen[bytes] | None = None
         self._file_limits = resource.getrlimit(resource.RLIMIT_NOFILE)  # the user's, which the command gets
-        self._saved = 0
+        self._saved = self._announced = 0  # how many files; the number of the last incident
         self._unended: dict[int, str] = {}  # by incident: the line for its file as it stands
         self._shed, self._problems = "", list[str]()  # as they were told
         self._ration: Ration | None = None
@@ -189,16 +189,28 @@ class _Run:
             self._print(self._line(incident, incident.seen.sentence, None))
         elif incident.is_given_up and incident.number in self._unended:
             self._print(self._unended.pop(incident.number))
+        elif incident.seen and not incident.path and incident.number > self._announced and not self._is_log:
+            self._announce(incident.number, incident.seen)
+
+    def _announce(self, number: int, seen: Seen) -> None:
+        """Its file takes a while. One that is going on may yet turn out to be no stall."""
+        if not seen.is_going_on:
+            self._announced = number
+            self._lines.clear()
+            _say(f"caught a delay of {format_length(seen.length)}; saving it")
+
+    @property
+    def _is_log(self) -> bool:
+        return self._order.as_json or (self._order.trigger is not None and self._order.trigger.count is None)
 
     def _on_saved(self, incident: Incident, headline: str, row: "FindingRow | None") -> None:
         """A script that counts on a line for each file gets it when the file is final. A log gets news at once."""
         self._saved += incident.path is not None and not incident.is_update
-        is_log = self._order.as_json or (self._order.trigger is not None and self._order.trigger.count is None)
         will_grow = incident.is_going_on and not incident.is_given_up and not self._controls.is_stopped
         line = self._line(incident, headline, row)
         self._lines.clear()
         self._unended.pop(incident.number, None)
-        if will_grow and not is_log:
+        if will_grow and not self._is_log:
             self._unended[incident.number] = line
             _say(line)
         else:
