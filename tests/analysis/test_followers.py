@@ -111,3 +111,10 @@ def test_a_follower_may_lose_the_race_for_the_lock_time_after_time(scene):
         on_mutex(follower, time).softirq_wakes(time + 0.1, "http-1").resumes(time + 0.1, "http-1")
     follower.sleeps(217, "accept")
     assert long_ones(scene) == []
+
+
+@pytest.mark.parametrize(("holder", "count"), [("http-0", 0), ("janitor", 1)])
+def test_a_holder_that_has_slept_since_before_the_trace_may_be_the_leader_if_it_is_of_the_pool(scene, holder, count):
+    scene.cpus[0].softirq_wakes(209.9, holder).resumes(209.95, holder).call(210, "futex").wake(210, "http-1", 1)
+    on_mutex(scene.cpus[1].switch(0, "http-1"), 10).resumes(210.02, "http-1").sleeps(211, "accept")
+    assert len(long_ones(scene)) == count

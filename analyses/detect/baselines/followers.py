@@ -9,9 +9,11 @@ from functools import partial
 import numpy as np
 
 from analyses.base.times import merged_windows
+from analyses.explain.causes import unknown
 from analyses.explain.delay import Delay
+from analyses.model.causes import Culprit
 from analyses.model.syscalls import Use, Waits, meaning
-from analyses.model.tables import CpuState, Flag, Status, ThreadSpan
+from analyses.model.tables import CpuState, Flag, Reason, Status, ThreadSpan
 from analyses.model.thresholds import MAJORITY
 from analyses.native.arrays import Mask, Table
 from analyses.trace import Trace
@@ -24,10 +26,16 @@ def is_followers_rest(delay: Delay) -> bool:
     trace, wait = delay.trace, delay.wait
     if wait.blocked and wait.blocked.waker_cpu < 0 and wait.is_unfinished:
         return _is_on_lock(trace, wait.blocked) and _has_leader(trace, wait.blocked)
-    if sum(rest.length for rest in merged_windows(delay.path.rests)) <= MAJORITY * wait.length:
+    resting_ns = sum(rest.length for rest in merged_windows(delay.path.rests))
+    unseen_ns = delay.totals.get(Culprit(unknown.NOT_RECORDED), 0)  # a leader may have slept since before the trace
+    if resting_ns + unseen_ns <= MAJORITY * wait.length:
         return False
     sleep = wait.blocked or _longest_sleep(delay)
-    return sleep is not None and _is_on_lock(trace, sleep) and _leads_next(trace, sleep)
+    if sleep is None or not _is_on_lock(trace, sleep):
+        return False
+    pools = trace.owners.pools
+    is_by_its_pool = sleep.reason == Reason.THREAD and pools[sleep.subject] == pools[sleep.thread]
+    return bool(resting_ns > MAJORITY * wait.length or is_by_its_pool) and _leads_next(trace, sleep)
 
 
 def _are_sleeps(spans: Table) -> Mask:
