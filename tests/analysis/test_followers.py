@@ -3,7 +3,7 @@
 import pytest
 
 from tests.analysis.stories import long_ones, naps
-from tests.support.scene import MS, Scene
+from tests.support.scene import MS, SLEEPING, UNINTERRUPTIBLE, Scene
 
 HELD_UP = ("http-1", "sleep", "client", 200)
 DEADLOCKED = ("http-0", "lock", "never released", 788)
@@ -56,8 +56,9 @@ def test_so_is_a_follower_whose_holder_waits_for_an_answer(scene):
     assert long_ones(scene) == [HELD_UP]
 
 
-def test_a_full_pipe_is_no_lock(scene):
-    _, writer = hands_over(scene, "epoll_wait", lambda cpu, time: cpu.sleeps(time, "write"))
+@pytest.mark.parametrize(("call", "state"), [("write", SLEEPING), ("futex", UNINTERRUPTIBLE)])
+def test_a_full_pipe_or_a_sleep_in_the_kernel_is_no_such_lock(scene, call, state):
+    _, writer = hands_over(scene, "epoll_wait", lambda cpu, time: cpu.sleeps(time, call, state=state))
     writer.sleeps(211, "epoll_wait")
     assert long_ones(scene) == [HELD_UP]
 

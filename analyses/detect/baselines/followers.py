@@ -52,7 +52,8 @@ def _longest_sleep(delay: Delay) -> ThreadSpan | None:
 def _is_on_lock(trace: Trace, sleep: ThreadSpan) -> bool:
     """Or on a futex or a semaphore, of which locks are built."""
     call = meaning(trace.syscall_name(sleep.syscall))
-    return call.waits == Waits.FUTEX or call.use in (Use.LOCKS_FILE, Use.CONTROLS)
+    is_locking = call.waits == Waits.FUTEX or call.use in (Use.LOCKS_FILE, Use.CONTROLS)
+    return is_locking and sleep.state == Status.SLEEPING
 
 
 def _leads_next(trace: Trace, sleep: ThreadSpan) -> bool:
