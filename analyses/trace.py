@@ -404,6 +404,9 @@ class Trace:
     def waits_in(self, mode: int) -> Waits:
         return self._waits[mode]
 
+    def modes_waiting_for(self, *waits: Waits) -> list[int]:
+        return [mode for mode, own in enumerate(self._waits) if own in waits]
+
     @cached_property
     def _waits(self) -> list[Waits]:
         return [Waits(meaning(self.syscall_name(mode)).waits) for mode in range(self.mode_count)]

@@ -74,16 +74,15 @@ def _leads_next(trace: Trace, sleep: ThreadSpan) -> bool:
 def _has_leader(trace: Trace, sleep: ThreadSpan) -> bool:
     """No wake-up names the lock's holder yet. But only a lock keeps a pool's threads from waiting for work together."""
     table, pool = trace.thread_spans, trace.owners.pools == trace.owners.pools[sleep.thread]
-    awaits_work = partial(_are_rests, trace, Waits.WORK)
+    awaits_work = partial(_are_rests, trace.modes_waiting_for(Waits.WORK))
     if awaits_work(table.rows(pool, sleep.end - 1, sleep.end)).sum() != 1:
         return False
     if own := table.neighbour(sleep.thread, sleep.begin, -1, awaits_work):
         return bool(awaits_work(table.rows(pool, own.end - 1, own.end)).sum() == 1)
-    elsewhere = (partial(_are_rests, trace, waits) for waits in (Waits.FUTEX, Waits.PAUSE))
-    return not any(table.neighbour(sleep.thread, sleep.begin, -1, keep) for keep in elsewhere)
+    rests_elsewhere = partial(_are_rests, trace.modes_waiting_for(Waits.FUTEX, Waits.PAUSE))
+    return table.neighbour(sleep.thread, sleep.begin, -1, rests_elsewhere) is None
 
 
-def _are_rests(trace: Trace, waits: Waits, spans: Table) -> Mask:
-    calls = [mode for mode in range(trace.mode_count) if trace.waits_in(mode) == waits]
+def _are_rests(calls: list[int], spans: Table) -> Mask:
     found: Mask = _are_sleeps(spans) & np.isin(spans["syscall"], calls) & (spans["flags"] & Flag.LOCK == 0)
     return found

@@ -33,7 +33,7 @@ def longest_job(trace: Trace, turn: Wait) -> Wait | None:
     # `read` also reads files, so it parts only a turn in which the thread seldom waited.
     calls = [rest.syscall] if is_on_cpu or resting != Waits.INPUT else []
     if is_on_cpu and resting in (Waits.WORK, Waits.READY):  # many servers try their descriptors before they poll
-        calls += [mode for mode in range(trace.mode_count) if trace.waits_in(mode) in (Waits.INPUT, Waits.WORK)]
+        calls += trace.modes_waiting_for(Waits.INPUT, Waits.WORK)
     edges = np.sort(np.concatenate([[turn.begin, turn.end], _entries(trace, turn, calls), _sent_apart(trace, turn)]))
     longest = int(np.diff(edges).argmax())
     begin, end = edges[longest : longest + 2].tolist()

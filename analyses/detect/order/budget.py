@@ -52,7 +52,7 @@ def within_budget(trace: Trace, threads: Mask, pools: Ints, within: Range, least
     plan = replace(everything(trace, threads & (sizes[pools] <= share)), chosen=threads)
     was_stuck = totals.times[:, [Status.UNINTERRUPTIBLE, Status.STOPPED]].sum(axis=1) >= least_ns
     known_ns = np.delete(totals.times, [Status.UNKNOWN, Status.DEAD], axis=1).sum(axis=1)
-    resting = [mode for mode in range(trace.mode_count) if trace.waits_in(mode) in (Waits.PAUSE, Waits.WORK)]
+    resting = trace.modes_waiting_for(Waits.PAUSE, Waits.WORK)
 
     def may_matter(spans: Table) -> Mask:
         is_rest = (spans["state"] == Status.SLEEPING) & (
