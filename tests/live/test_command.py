@@ -33,10 +33,11 @@ def names_in_session(leader):
 def test_it_lists_freezes_saves_and_leaves_its_incidents_on_the_terminal(root, tmp_path, lttui):
     with live(root, "-o", tmp_path / "a.data", LTTUI_BUNDLE="./lttui") as terminal:
         terminal.wait_for(STALL).type("F").wait_for("frozen at").type("G").wait_for("lttui live")
-        terminal.type("Sq")
+        terminal.type("S").wait_for("a.data").type("Sq")
         assert terminal.status == 0 and terminal.is_restored
         afterwards = terminal.output.rpartition(b"\x1b[?1049l")[2].decode()
     assert STALL in afterwards and f"open it with: ./lttui {tmp_path}/a.data" in afterwards
+    assert (tmp_path / "a-2.data").exists()
     assert lttui("triage", tmp_path / "a.data", "--json").rows[0]["summary"].startswith(STALL)
 
 
