@@ -23,7 +23,7 @@ test-fuzz: build
 
 # Needs every set of the corpus but the bulk ones. LTTUI_REWRITE_ROWS=1 pins the rows afresh.
 test-corpus: build
-	$(BIN)/python -m pytest tests/analysis/first_rows.py
+	$(BIN)/python -m pytest tests/analysis/recordings/first_rows.py
 
 lint: build
 	$(BIN)/ruff check .

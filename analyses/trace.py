@@ -17,15 +17,15 @@ from analyses.index.derived import DerivedTables
 from analyses.index.store import Index
 from analyses.index.table import SpanTable
 from analyses.model import tables
-from analyses.model.descriptors import Descriptor
-from analyses.model.flight import Baselines, Flight
+from analyses.model.delays.flight import Baselines, Flight
+from analyses.model.io.descriptors import Descriptor
+from analyses.model.io.syscalls import Waits, meaning
 from analyses.model.lists import HARDWARE_NOISE, NMI, Abi, AbiChange, ChannelEnd, Label, Line, Rename, ThreadFacts
 from analyses.model.losses import Loss
-from analyses.model.owners import Owners
 from analyses.model.recording import Family
 from analyses.model.records import Missing
-from analyses.model.syscalls import Waits, meaning
 from analyses.model.tables import LineKind, Mode, ThreadId
+from analyses.model.threads.owners import Owners
 from analyses.native.arrays import Ints, Mask, Table, distinct
 from analyses.native.struct import Struct
 from analyses.sources.formats.listing import NOTHING, EventReader, OpenPiece, Piece, Projection

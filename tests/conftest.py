@@ -45,7 +45,9 @@ def pytest_runtest_logfinish():
 
 @pytest.fixture(autouse=True)
 def no_real_recording(monkeypatch):
-    monkeypatch.setattr("analyses.record.calls.perf_event_open", lambda *_: pytest.fail("tests record only in a guest"))
+    monkeypatch.setattr(
+        "analyses.record.perf_events.calls.perf_event_open", lambda *_: pytest.fail("tests record only in a guest")
+    )
 
 
 @pytest.fixture(scope="module")

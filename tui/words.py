@@ -2,7 +2,7 @@
 
 from analyses.base.sizes import format_size
 from analyses.base.times import format_length
-from analyses.model.limits import Limits
+from analyses.model.cgroups.limits import Limits
 from analyses.model.tables import CpuState, Status
 
 STATUS_WORDS = {

@@ -6,12 +6,12 @@ from analyses.base.times import format_time
 from analyses.describe.explanation import Explanation
 from analyses.describe.groups import neighbour_advice, quota_advice
 from analyses.describe.words import Words
-from analyses.model.causes import Activity, Link
+from analyses.model.delays.causes import Activity, Link
+from analyses.model.delays.thresholds import FAIR_WAIT_NS, OFTEN, UNCONFIRMED_LEAD
 from analyses.model.lists import HARDWARE_NOISE, PER_CPU_IRQS
 from analyses.model.recording import Family
-from analyses.model.runtimes import RUNTIMES
 from analyses.model.tables import LineKind, Priority, Reclaim, describe_priority, is_real_time
-from analyses.model.thresholds import FAIR_WAIT_NS, OFTEN, UNCONFIRMED_LEAD
+from analyses.model.threads.runtimes import RUNTIMES
 from analyses.sources.tracers.known import tracer_of
 
 _FAIR_SERVER_SINCE = (6, 12)

@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 from analyses.base.frozen import frozen
 from analyses.base.invocation import Invocation
-from analyses.model.causes import Activity, CauseType, Link
-from analyses.model.groups import Group
-from analyses.model.limits import Limits
+from analyses.model.cgroups.groups import Group
+from analyses.model.cgroups.limits import Limits
+from analyses.model.delays.causes import Activity, CauseType, Link
+from analyses.model.delays.thresholds import MAJORITY
+from analyses.model.delays.waits import Wait
 from analyses.model.recording import Recording
 from analyses.model.tables import LineKind
-from analyses.model.thresholds import MAJORITY
-from analyses.model.waits import Wait
 from analyses.symbols.frame import Stack
 
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 from analyses.base.sizes import percent
 from analyses.base.times import format_length
 from analyses.describe.explanation import Neighbour, Pool, Quota
-from analyses.model.group_names import CONTAINER, PAYLOAD, POD, is_container, unit_of
-from analyses.model.groups import Group
-from analyses.model.limits import USUAL_WEIGHT
+from analyses.model.cgroups.groups import Group
+from analyses.model.cgroups.limits import USUAL_WEIGHT
+from analyses.model.cgroups.names import CONTAINER, PAYLOAD, POD, is_container, unit_of
 
 _TOOLS = {"docker": "docker", "libpod": "podman", "nerdctl": "nerdctl"}  # by the start of a container's scope
 _KUBERNETES, _SYSTEMD = "kubernetes", "systemd"

@@ -4,10 +4,10 @@ from analyses.base.sizes import format_frequency, percent
 from analyses.base.times import format_length
 from analyses.describe.explanation import Asked, Crowd, CrowdPart, Explanation, Location, Neighbour
 from analyses.describe.words import Words, label, possessive, quoted
-from analyses.model.requests import Request, RequestFlag
+from analyses.model.delays.thresholds import NEARLY_ALL
+from analyses.model.delays.waits import Evidence
+from analyses.model.io.requests import Request, RequestFlag
 from analyses.model.tables import Flag, Mode, Status, ThreadSpan
-from analyses.model.thresholds import NEARLY_ALL
-from analyses.model.waits import Evidence
 from analyses.symbols.meaning import Sign, signs, syscall_in
 
 _CROWD_PARTS = _CPUS_NAMED = 3

@@ -4,10 +4,10 @@ from analyses.base.sizes import format_size, percent
 from analyses.base.times import format_length
 from analyses.describe import groups
 from analyses.describe.explanation import Ahead, Charge, Explanation, Party, Quota
-from analyses.model.causes import About
-from analyses.model.groups import Group
+from analyses.model.cgroups.groups import Group
+from analyses.model.delays.causes import About
+from analyses.model.delays.thresholds import BURST_BYTES, BURST_FACTOR
 from analyses.model.tables import LineKind, Reclaim, ThreadId
-from analyses.model.thresholds import BURST_BYTES, BURST_FACTOR
 
 _RECLAIMS = {
     Reclaim.DIRECT: "direct reclaim",

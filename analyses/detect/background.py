@@ -3,10 +3,10 @@
 from analyses.detect.candidates import are_real_time
 from analyses.explain.clues.disks import disk_wait
 from analyses.explain.delay import Delay
-from analyses.model.causes import About
-from analyses.model.kernel_threads import STORAGE_THREAD
+from analyses.model.delays.causes import About
+from analyses.model.delays.thresholds import BURST_BYTES, BURST_FACTOR, MAJORITY, NOTABLE_NS, SLOW_STORAGE_NS
 from analyses.model.tables import is_real_time
-from analyses.model.thresholds import BURST_BYTES, BURST_FACTOR, MAJORITY, NOTABLE_NS, SLOW_STORAGE_NS
+from analyses.model.threads.kernel_threads import STORAGE_THREAD
 from analyses.native.arrays import Mask, Table
 from analyses.trace import Trace, per_trace
 

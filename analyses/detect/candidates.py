@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from analyses.model.delays.waits import Evidence, Wait
 from analyses.model.recording import Family
 from analyses.model.records import Missing
 from analyses.model.tables import DelayEnd, DelaySpan, Priority, Status, ThreadSpan
-from analyses.model.waits import Evidence, Wait
 from analyses.native.arrays import Ints, Mask, Table
 from analyses.native.struct import Struct
 from analyses.trace import Trace

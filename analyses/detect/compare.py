@@ -16,10 +16,10 @@ from analyses.detect.order.ranking import FIRST_ROWS, triage
 from analyses.explain.breakdown import breakdown, named_times
 from analyses.explain.delay import Delay
 from analyses.explain.finishing import charge, finish
-from analyses.model.causes import Culprit
+from analyses.model.delays.causes import Culprit
+from analyses.model.delays.thresholds import CHANGE_FACTOR, TELLING_SHARE
 from analyses.model.recording import Family
 from analyses.model.tables import FrameState, LineKind, Status, ThreadId
-from analyses.model.thresholds import CHANGE_FACTOR, TELLING_SHARE
 from analyses.queries.criteria import Criteria
 from analyses.queries.io.disks import depth_cells, disks_with_requests
 from analyses.queries.sched.irqs import describe_line

@@ -11,11 +11,11 @@ from analyses.base.times import Range
 from analyses.detect.candidates import blocked_wait, plain_wait
 from analyses.detect.requests import request_wait
 from analyses.detect.victims import Victims
-from analyses.model.flight import Stall
+from analyses.model.delays.flight import Stall
+from analyses.model.delays.thresholds import MAJORITY
+from analyses.model.delays.waits import REQUESTS, TURNS, Evidence, Wait
 from analyses.model.records import Missing
 from analyses.model.tables import DelaySpan, ThreadId, ThreadSpan
-from analyses.model.thresholds import MAJORITY
-from analyses.model.waits import REQUESTS, TURNS, Evidence, Wait
 from analyses.native.arrays import Table, among
 from analyses.queries.requests.table import requests_of
 from analyses.queries.sched.threads import ASLEEP

@@ -13,10 +13,10 @@ from analyses.detect.judging import REAL_DELAYS, Verdict, verdict, wait_of
 from analyses.detect.order import budget
 from analyses.detect.victims import Victims
 from analyses.explain.delay import Delay
+from analyses.model.delays.thresholds import FIRST_SYN_TIMEOUT_NS
+from analyses.model.delays.waits import Evidence, Wait
 from analyses.model.recording import Family
 from analyses.model.tables import DelaySpan, Flag, Status, ThreadId, ThreadSpan
-from analyses.model.thresholds import FIRST_SYN_TIMEOUT_NS
-from analyses.model.waits import Evidence, Wait
 from analyses.native.arrays import Mask, Table
 from analyses.queries import health
 from analyses.queries.criteria import Criteria

@@ -11,7 +11,7 @@ from analyses.detect.order import budget
 from analyses.detect.order.findings import Finding
 from analyses.detect.requests import request_wait
 from analyses.explain.delay import Delay
-from analyses.model.requests import KnownBy, RequestFlag
+from analyses.model.io.requests import KnownBy, RequestFlag
 from analyses.model.tables import ThreadId, ThreadSpan
 from analyses.native.arrays import Table
 from analyses.queries.requests.table import Requests, Service, blank_requests, requests_of

@@ -11,11 +11,11 @@ from analyses.detect.requests import request_wait
 from analyses.explain.causes import unknown
 from analyses.explain.causes.on_cpu import worked
 from analyses.explain.delay import Delay
-from analyses.model.causes import Activity, Culprit
-from analyses.model.syscalls import Waits
+from analyses.model.delays.causes import Activity, Culprit
+from analyses.model.delays.thresholds import LIKE_USUAL, MAJORITY, MOSTLY, SMALL_CORE
+from analyses.model.delays.waits import REQUESTS, TURNS, Evidence, Wait
+from analyses.model.io.syscalls import Waits
 from analyses.model.tables import Status, ThreadSpan, WakerFlag, is_real_time
-from analyses.model.thresholds import LIKE_USUAL, MAJORITY, MOSTLY, SMALL_CORE
-from analyses.model.waits import REQUESTS, TURNS, Evidence, Wait
 from analyses.queries.requests.table import requests_of
 from analyses.trace import Trace
 

@@ -9,8 +9,8 @@ from analyses.detect.judging import REAL_DELAYS, verdict, wait_of
 from analyses.detect.order import budget
 from analyses.detect.order.findings import Finding
 from analyses.explain.delay import Delay
+from analyses.model.delays.waits import Evidence, Wait
 from analyses.model.tables import CpuState, Status, ThreadSpan
-from analyses.model.waits import Evidence, Wait
 from analyses.queries.sched.threads import ASLEEP
 from analyses.trace import Trace
 

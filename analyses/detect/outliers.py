@@ -6,8 +6,8 @@ import numpy as np
 
 from analyses.detect.background import Background
 from analyses.detect.order.findings import Triage
+from analyses.model.delays.thresholds import FLOOR_NS, INTERRUPT_FLOOR_NS, MAJORITY, NOTABLE_NS, UNUSUAL_INTERRUPT
 from analyses.model.tables import DelayEnd, DelaySpan, FrameSpan, FrameState
-from analyses.model.thresholds import FLOOR_NS, INTERRUPT_FLOOR_NS, MAJORITY, NOTABLE_NS, UNUSUAL_INTERRUPT
 from analyses.native.arrays import Table
 from analyses.trace import Trace
 

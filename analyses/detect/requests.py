@@ -3,10 +3,10 @@
 import numpy as np
 
 from analyses.detect.candidates import Candidate
+from analyses.model.delays.thresholds import HABITUAL, MAJORITY, NEARLY_ALL
+from analyses.model.delays.waits import TURNS, Evidence, Wait
+from analyses.model.io.requests import Request, RequestFlag
 from analyses.model.records import Missing
-from analyses.model.requests import Request, RequestFlag
-from analyses.model.thresholds import HABITUAL, MAJORITY, NEARLY_ALL
-from analyses.model.waits import TURNS, Evidence, Wait
 from analyses.native.arrays import Ints, Mask, Table, among, distinct
 from analyses.queries.requests.table import Requests, requests_of
 from analyses.trace import Trace, per_trace

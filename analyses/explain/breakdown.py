@@ -15,9 +15,9 @@ from analyses.describe.words import cause_name, label
 from analyses.explain.delay import Delay
 from analyses.explain.finishing import charge
 from analyses.explain.phases import Grain, Phase, grains_of, phases
+from analyses.model.delays.waits import Evidence, Wait
 from analyses.model.records import Missing
 from analyses.model.tables import Status
-from analyses.model.waits import Evidence, Wait
 from analyses.queries.criteria import Criteria, criteria_in
 from analyses.trace import Trace
 

@@ -11,12 +11,12 @@ from analyses.explain.clues.crowds import find_crowd, find_neighbour
 from analyses.explain.clues.users import describe_quota
 from analyses.explain.path import MAX_SPANS, Leg, Part, Path
 from analyses.explain.stages import Stage, stages_of
-from analyses.model.causes import Culprit
+from analyses.model.delays.causes import Culprit
+from analyses.model.delays.thresholds import MAJORITY
+from analyses.model.delays.waits import Evidence, Wait
 from analyses.model.losses import LossReason
 from analyses.model.records import Missing
 from analyses.model.tables import Status, is_real_time
-from analyses.model.thresholds import MAJORITY
-from analyses.model.waits import Evidence, Wait
 from analyses.queries.sched.threads import WAITING
 from analyses.trace import Trace
 

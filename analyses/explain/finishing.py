@@ -17,12 +17,12 @@ from analyses.explain.clues.locations import culprits_location, victims_location
 from analyses.explain.clues.other_cpus import other_cpus
 from analyses.explain.clues.packets import answering_peer, nfs_server, peer_of, resent_to
 from analyses.explain.delay import Delay
-from analyses.model.causes import About, Activity, Culprit, Link
-from analyses.model.limits import IO, MEMORY
+from analyses.model.cgroups.limits import IO, MEMORY
+from analyses.model.delays.causes import About, Activity, Culprit, Link
+from analyses.model.delays.thresholds import FLOOR_NS, MAJORITY, NOTABLE_NS
+from analyses.model.io.requests import KnownBy, Request, RequestFlag
 from analyses.model.records import Missing
-from analyses.model.requests import KnownBy, Request, RequestFlag
 from analyses.model.tables import LineKind, is_real_time
-from analyses.model.thresholds import FLOOR_NS, MAJORITY, NOTABLE_NS
 from analyses.native.arrays import distinct
 from analyses.queries.events.nesting import own_spans, span_name, spans_around
 from analyses.queries.programs import program_of

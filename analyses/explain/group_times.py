@@ -14,12 +14,12 @@ from analyses.explain.clues.queues import queues_of
 from analyses.explain.clues.quotas import counted_throttling, quota_during
 from analyses.explain.clues.refills import period_timers
 from analyses.explain.clues.throttling import throttles
-from analyses.model.groups import Group
-from analyses.model.limits import CPU, IO, MEMORY, Limits
-from analyses.model.memberships import NO_GROUP
+from analyses.model.cgroups.groups import Group
+from analyses.model.cgroups.limits import CPU, IO, MEMORY, Limits
+from analyses.model.cgroups.memberships import NO_GROUP
+from analyses.model.delays.thresholds import REACTION_NS, SLOWEST_TICK_NS
 from analyses.model.recording import Family
 from analyses.model.tables import Flag, ThreadId, ThreadSpan
-from analyses.model.thresholds import REACTION_NS, SLOWEST_TICK_NS
 from analyses.native.arrays import Table, among
 from analyses.queries.criteria import Criteria
 from analyses.queries.sched.groups import scan_group

@@ -8,10 +8,10 @@ from analyses.explain.causes.disks import swap_in
 from analyses.explain.causes.on_cpu import RECLAIM
 from analyses.explain.causes.runtimes import COLLECTING
 from analyses.explain.clues.runtimes import collector_in
-from analyses.model.causes import Culprit
+from analyses.model.delays.causes import Culprit
+from analyses.model.delays.thresholds import NOTABLE_NS
 from analyses.model.recording import Family
 from analyses.model.tables import Status
-from analyses.model.thresholds import NOTABLE_NS
 from analyses.native.arrays import Table
 from analyses.queries.stacks.tallies import sampled_stretches
 from analyses.symbols.meaning import Sign, signs

@@ -7,9 +7,9 @@ import numpy as np
 
 from analyses.explain.causes import unknown
 from analyses.explain.causes.on_cpu import HANDLERS, HOLDS, Claim, Hold
-from analyses.model.causes import Culprit
+from analyses.model.delays.causes import Culprit
+from analyses.model.delays.thresholds import REACTION_NS
 from analyses.model.tables import CpuSpan, CpuState, ThreadId
-from analyses.model.thresholds import REACTION_NS
 from analyses.native.arrays import Ints, among, joined
 from analyses.queries.sched.cpus import IN_INTERRUPT, cpu_shares
 from analyses.trace import Trace

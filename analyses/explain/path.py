@@ -20,11 +20,11 @@ from analyses.explain.clues.throttling import runs_unseen, throttles
 from analyses.explain.intervals import Interval, intervals_of, long_collection
 from analyses.explain.ledger import Ledger
 from analyses.explain.stages import Stage
-from analyses.model.causes import Activity, Culprit, Link
+from analyses.model.delays.causes import Activity, Culprit, Link
+from analyses.model.delays.thresholds import FLOOR_NS, LONG_CALL_SHARE, NOTABLE_NS
+from analyses.model.io.syscalls import Waits
 from analyses.model.losses import LossReason
-from analyses.model.syscalls import Waits
 from analyses.model.tables import CpuState, Flag, Mode, Reason, Status, ThreadId, ThreadSpan, WakerFlag
-from analyses.model.thresholds import FLOOR_NS, LONG_CALL_SHARE, NOTABLE_NS
 from analyses.native.arrays import among
 from analyses.queries.sched.threads import ASLEEP, WAITING
 from analyses.trace import Trace

@@ -11,8 +11,8 @@ from analyses.describe.words import label
 from analyses.explain.delay import Delay
 from analyses.explain.finishing import charge
 from analyses.explain.path import Leg
+from analyses.model.delays.thresholds import NEARLY_ALL, PHASE_SHARE
 from analyses.model.tables import Status
-from analyses.model.thresholds import NEARLY_ALL, PHASE_SHARE
 from analyses.queries.sched.threads import WAITING
 
 _GRAINS = 200

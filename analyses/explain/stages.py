@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from analyses.explain.causes import far_side
-from analyses.model.causes import Culprit
-from analyses.model.requests import Request, RequestFlag
+from analyses.model.delays.causes import Culprit
+from analyses.model.io.requests import Request, RequestFlag
 from analyses.model.tables import Reason, Status
 from analyses.native.arrays import among
 from analyses.queries.requests.table import requests_of

@@ -6,8 +6,8 @@ from analyses.describe.words import label
 from analyses.explain.delay import Delay
 from analyses.explain.finishing import charge
 from analyses.explain.stages import Step
-from analyses.model.requests import KnownBy
-from analyses.model.waits import Evidence, Wait
+from analyses.model.delays.waits import Evidence, Wait
+from analyses.model.io.requests import KnownBy
 from analyses.queries.requests.addresses import peer_name
 from analyses.queries.requests.table import requests_of
 

@@ -12,14 +12,14 @@ from typing import Any
 import numpy as np
 
 from analyses.base.times import Range
-from analyses.derived.calls import calls_of
+from analyses.derived.calls.table import calls_of
 from analyses.detect.guessed_requests import all_requests
 from analyses.detect.order.findings import Finding
 from analyses.detect.order.ranking import triage
 from analyses.detect.order.rows import finding_row
 from analyses.explain.group_times import GroupStats, group_stats
 from analyses.index.table import SpanTable
-from analyses.model.calls import CallState
+from analyses.model.io.calls import CallState
 from analyses.model.records import Missing
 from analyses.model.tables import BlockState, CpuState, DelayEnd, FrameState, Mode, Status, ThreadId
 from analyses.native.arrays import Ints, Mask, Table, among

@@ -16,7 +16,7 @@ from analyses.base.pool import Pool
 from analyses.index.facts import Facts
 from analyses.index.pipeline import Packing, merged, with_running_threads
 from analyses.index.store import Index, IndexWriter
-from analyses.kernel.abis import abi_changes, call_roles, other_abis
+from analyses.kernel.io.abis import abi_changes, call_roles, other_abis
 from analyses.kernel.results import gaps, lists, missing_cpus, open_spans, take_spans
 from analyses.kernel.tracker import Tracker
 from analyses.model.lists import Abi

@@ -13,7 +13,7 @@ from analyses.index.build import Build
 from analyses.index.pipeline import merged
 from analyses.index.store import Index, IndexWriter
 from analyses.index.table import SpanTable
-from analyses.kernel.abis import settle_abis
+from analyses.kernel.io.abis import settle_abis
 from analyses.kernel.pages import Pages
 from analyses.kernel.results import add_open_delays, open_spans, table_of, take_spans
 from analyses.kernel.state import OpenEnd, Thread

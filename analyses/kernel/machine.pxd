@@ -1,7 +1,7 @@
 cimport cython
 from analyses.kernel.pages cimport Pages
 from analyses.kernel.state cimport Cpu, Thread
-from analyses.model.syscalls cimport Syscall
+from analyses.model.io.syscalls cimport Syscall
 from analyses.native.intmap cimport IntMap
 from analyses.native.rows cimport Rows
 

@@ -8,16 +8,17 @@ import numpy as np
 from cython.cimports.analyses.base.limits import Limit
 from cython.cimports.analyses.kernel.pages import Pages
 from cython.cimports.analyses.kernel.state import Cpu, Hole, Holes, Thread, Trait
+from cython.cimports.analyses.model.io.syscalls import Sends, Syscall
 from cython.cimports.analyses.model.lists import Rename
 from cython.cimports.analyses.model.records import Missing
-from cython.cimports.analyses.model.syscalls import Sends, Syscall
 from cython.cimports.analyses.model.tables import AnomalySpan, Mode, ThreadId
 from cython.cimports.analyses.native.intmap import IntMap
 from cython.cimports.analyses.native.rows import Rows
 
 from analyses.kernel import state
 from analyses.kernel.traits import trait_of
-from analyses.model import lists, syscalls, tables
+from analyses.model import lists, tables
+from analyses.model.io import syscalls
 
 _MEANINGS = np.array([syscall.values() for syscall in syscalls.SYSCALLS], np.int64)
 

@@ -1,17 +1,17 @@
 cimport cython
-from analyses.kernel.calls cimport Calls
-from analyses.kernel.cpus cimport Cpus
-from analyses.kernel.disks cimport Disks
-from analyses.kernel.interrupts cimport Interrupts
-from analyses.kernel.lives cimport Lives
+from analyses.kernel.io.calls cimport Calls
+from analyses.kernel.sched.cpus cimport Cpus
+from analyses.kernel.io.disks cimport Disks
+from analyses.kernel.sched.interrupts cimport Interrupts
+from analyses.kernel.sched.lives cimport Lives
 from analyses.kernel.machine cimport Machine
 from analyses.kernel.merge cimport Merger
 from analyses.kernel.pages cimport Pages
-from analyses.kernel.power cimport Levels
-from analyses.kernel.scheduler cimport Scheduler
+from analyses.kernel.sched.power cimport Levels
+from analyses.kernel.sched.scheduler cimport Scheduler
 from analyses.kernel.state cimport Cpu, Frame, Thread
-from analyses.kernel.timers cimport Timers
-from analyses.kernel.wakers cimport Wakers
+from analyses.kernel.sched.timers cimport Timers
+from analyses.kernel.sched.wakers cimport Wakers
 from analyses.model.records cimport Inode, Interrupt, Named, Power, Record, Sample, Sighting, Signal, Switch, Task, Wake, Work
 from analyses.native.rows cimport Rows
 

@@ -4,19 +4,20 @@ from collections.abc import Mapping
 
 import cython
 from cython.cimports.analyses.base.limits import Limit
-from cython.cimports.analyses.kernel.calls import Calls
-from cython.cimports.analyses.kernel.cpus import Cpus
-from cython.cimports.analyses.kernel.disks import Disks
-from cython.cimports.analyses.kernel.interrupts import Interrupts
-from cython.cimports.analyses.kernel.lives import Lives
+from cython.cimports.analyses.kernel.io.calls import Calls
+from cython.cimports.analyses.kernel.io.disks import Disks
 from cython.cimports.analyses.kernel.machine import Machine
 from cython.cimports.analyses.kernel.merge import Merger
 from cython.cimports.analyses.kernel.pages import Pages
-from cython.cimports.analyses.kernel.power import Levels
-from cython.cimports.analyses.kernel.scheduler import Scheduler
+from cython.cimports.analyses.kernel.sched.cpus import Cpus
+from cython.cimports.analyses.kernel.sched.interrupts import Interrupts
+from cython.cimports.analyses.kernel.sched.lives import Lives
+from cython.cimports.analyses.kernel.sched.power import Levels
+from cython.cimports.analyses.kernel.sched.scheduler import Scheduler
+from cython.cimports.analyses.kernel.sched.timers import Timers
+from cython.cimports.analyses.kernel.sched.wakers import Wakers
 from cython.cimports.analyses.kernel.state import Cpu, Frame, Grace, Run, Stops, Thread, Trait
-from cython.cimports.analyses.kernel.timers import Timers
-from cython.cimports.analyses.kernel.wakers import Wakers
+from cython.cimports.analyses.model.io.syscalls import Use
 from cython.cimports.analyses.model.records import (
     Bio,
     Birth,
@@ -43,7 +44,6 @@ from cython.cimports.analyses.model.records import (
     Wake,
     Work,
 )
-from cython.cimports.analyses.model.syscalls import Use
 from cython.cimports.analyses.model.tables import (
     Change,
     LineKind,

@@ -3,8 +3,8 @@
 import re
 
 from analyses.kernel.state import Trait
-from analyses.model.kernel_threads import SOFTIRQ_THREAD
 from analyses.model.lists import CLOCK, IPI
+from analyses.model.threads.kernel_threads import SOFTIRQ_THREAD
 
 _NAMES = {  # the first that matches
     Trait.RUNS_SOFTIRQS: f"(?:{SOFTIRQ_THREAD.pattern}).*",

@@ -10,7 +10,7 @@ import numpy as np
 from analyses.base.errors import TraceError
 from analyses.base.frozen import frozen
 from analyses.base.times import GIGA, Range, format_date, format_length, parse_length, precision_of
-from analyses.model.groups import Group
+from analyses.model.cgroups.groups import Group
 from analyses.native.arrays import Ints, Mask, Table, distinct
 from analyses.queries.sched.groups import find_groups, times_in_groups
 from analyses.queries.sched.threads import ALWAYS, find_process, find_threads, while_named

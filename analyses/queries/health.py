@@ -7,7 +7,7 @@ import numpy as np
 
 from analyses.base.frozen import frozen
 from analyses.base.times import Range, format_length, format_time, merged_windows
-from analyses.derived.calls import has_calls
+from analyses.derived.calls.table import has_calls
 from analyses.model.lists import PER_CPU_IRQS
 from analyses.model.losses import Loss, LossReason, usual_stagger
 from analyses.model.recording import Family

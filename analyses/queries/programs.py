@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from analyses.model.runtimes import LAUNCHER
+from analyses.model.threads.runtimes import LAUNCHER
 from analyses.native.arrays import Ints
 from analyses.trace import Trace
 

@@ -12,8 +12,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from analyses import __version__
-from analyses.model.descriptors import Descriptor
-from analyses.record.events import ATTRIBUTE_BYTES, EventPlan
+from analyses.model.io.descriptors import Descriptor
+from analyses.record.perf_events.events import ATTRIBUTE_BYTES, EventPlan
 from analyses.sources.formats.perfdata.abi import MAGIC, OWN_VERSION, Feature, Misc, Note, Notes, PerfRecord
 
 _HEADER = struct.Struct("=8s8Q4Q")

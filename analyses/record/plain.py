@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from analyses.base.errors import TraceError
 from analyses.native.memory import reuse_memory_for_long
-from analyses.record.existing import Inventory
 from analyses.record.output import Destination, unwritable
+from analyses.record.perf_events.existing import Inventory
+from analyses.record.perf_events.tap import Flow
 from analyses.record.perf_file import PerfFile, descriptor_record
 from analyses.record.progress import Controls, Progress
-from analyses.record.tap import Flow
 from analyses.sources.formats.perfdata.abi import Notes
 
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from analyses.model.waits import Evidence
+from analyses.model.delays.waits import Evidence
 from analyses.record.notes.descriptors import Census
-from analyses.record.tap import Round
+from analyses.record.perf_events.tap import Round
 
 if TYPE_CHECKING:
     from analyses.detect.order.rows import FindingRow

@@ -4,7 +4,7 @@ import struct
 from contextlib import contextmanager
 from pathlib import Path
 
-from analyses.record.events import EventPlan, Probe
+from analyses.record.perf_events.events import EventPlan, Probe
 from analyses.record.perf_file import PerfFile, padded, record
 from analyses.sources.formats.perfdata.abi import Misc, PerfRecord, Sampled
 from tests.support.tracepoints import EVENTS, Happening, Machine

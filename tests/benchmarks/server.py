@@ -8,7 +8,7 @@ import sys
 
 import numpy as np
 
-from analyses.model.descriptors import Descriptor
+from analyses.model.io.descriptors import Descriptor
 from analyses.record.perf_file import descriptor_record
 from analyses.sources.formats.perfdata.abi import Notes
 from tests.benchmarks import server_turn

@@ -14,7 +14,7 @@ import time
 from pathlib import Path
 
 from analyses.base.times import GIGA
-from analyses.record.trigger import Trigger
+from analyses.record.flight.trigger import Trigger
 from tests.support.replay import Replay, Watched
 
 _SAMPLE_NS = GIGA // 4

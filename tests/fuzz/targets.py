@@ -12,7 +12,7 @@ from analyses.index.build import build_index
 from analyses.index.store import load_index
 from analyses.locating import Options
 from analyses.model.application import Pair
-from analyses.model.flight import Baselines, Flight
+from analyses.model.delays.flight import Baselines, Flight
 from analyses.opening import open_trace
 from analyses.queries import health
 from analyses.queries.criteria import Criteria
@@ -34,8 +34,8 @@ from analyses.sources.formats.perfdata.format import PerfData
 from analyses.sources.formats.perfetto.format import PerfettoTrace
 from analyses.sources.formats.shapes import Search
 from analyses.sources.formats.source import StreamLog
+from analyses.sources.formats.text.damage.others import describe_other_text
 from analyses.sources.formats.text.format import TraceText
-from analyses.sources.formats.text.others import describe_other_text
 from analyses.sources.formats.tracedat.format import TraceDat
 from analyses.trace import Trace
 from tests.fuzz import seeds

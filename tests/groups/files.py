@@ -1,6 +1,6 @@
 """A perf.data with the recorder's notes: a container is throttled, and then a backup takes its CPU."""
 
-from analyses.model.readings import group_subject
+from analyses.model.cgroups.readings import group_subject
 from analyses.record.perf_file import note_record
 from analyses.sources.formats.perfdata.abi import Note, PerfRecord
 from tests.groups.plots import BACKUP, ID, UID

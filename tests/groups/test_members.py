@@ -6,7 +6,7 @@ import pytest
 
 from analyses.base.errors import TraceError
 from analyses.explain.breakdown import named_times
-from analyses.model.limits import CPU, IO
+from analyses.model.cgroups.limits import CPU, IO
 from analyses.queries.criteria import criteria_in
 from analyses.queries.sched.process_tree import process_stats
 from analyses.queries.sched.threads import thread_stats
@@ -109,7 +109,7 @@ def test_a_limit_ends_when_its_controller_is_turned_off(scene):
 
 
 def test_past_the_limit_threads_have_no_group_and_a_warning_says_so(scene, monkeypatch):
-    monkeypatch.setattr("analyses.model.group_log.Limit", SimpleNamespace(GROUP_ROWS=1, GROUP_NOTES=9))
+    monkeypatch.setattr("analyses.model.cgroups.log.Limit", SimpleNamespace(GROUP_ROWS=1, GROUP_NOTES=9))
     scene.group("/init", "api").group("/web", "api", time=5, is_move=True).cpus[0].switch(0, "api")
     assert homes(scene, "api", 10) == [None] and "more on cgroups than" in scene.build().facts.warnings[0]
 

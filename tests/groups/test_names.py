@@ -2,8 +2,8 @@
 
 import pytest
 
-from analyses.model.group_names import Label, names_of, paths_called, with_pods
-from analyses.model.limits import IoLimit, Limits, parse_limits
+from analyses.model.cgroups.limits import IoLimit, Limits, parse_limits
+from analyses.model.cgroups.names import Label, names_of, paths_called, with_pods
 from tests.groups.plots import ID, OTHER_ID, UID
 
 POD = f"/kubepods.slice/kubepods-burstable.slice/kubepods-burstable-pod{UID.replace('-', '_')}.slice"

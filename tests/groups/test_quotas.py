@@ -2,7 +2,7 @@
 
 import pytest
 
-from analyses.model.group_names import Label
+from analyses.model.cgroups.names import Label
 from analyses.model.recording import Family
 from tests.analysis.plots import fires
 from tests.analysis.stories import ranked, row_at

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from analyses.model.group_names import Label
-from analyses.model.limits import Limits
+from analyses.model.cgroups.limits import Limits
+from analyses.model.cgroups.names import Label
 from analyses.record.cgroups.files import cpu_meter, meters_for
 from analyses.record.cgroups.hierarchies import find_hierarchies, is_sampled
 from analyses.record.cgroups.names import ContainerNames

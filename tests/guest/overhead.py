@@ -17,8 +17,8 @@ from collections import defaultdict
 from contextlib import contextmanager
 from pathlib import Path
 
-from analyses.record.events import plan_events
 from analyses.record.levels import FULL, LEVELS
+from analyses.record.perf_events.events import plan_events
 from analyses.record.system import System
 from tests.guest.common import IS_GUEST, start_recorder
 from tests.guest.services import cyclictest, pgbench, serving, wrk

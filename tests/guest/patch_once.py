@@ -7,8 +7,8 @@ another CPU can go on seeing that `int3`, and the guest hangs. One that is alrea
 import subprocess
 from pathlib import Path
 
-from analyses.record.events import plan_events
 from analyses.record.levels import STACKS
+from analyses.record.perf_events.events import plan_events
 from analyses.record.system import System
 from tests.guest.common import IS_GUEST
 

@@ -21,7 +21,7 @@ class PacedKernel(Kernel):
 if __name__ == "__main__":
     root, patch = Path(sys.argv.pop(1)), pytest.MonkeyPatch()
     patch.setattr("analyses.record.system.System", lambda: System(root))
-    patch.setattr("analyses.record.helper.cpu_ns", lambda: 0)
+    patch.setattr("analyses.record.flight.helper.cpu_ns", lambda: 0)
     patch.setattr("analyses.symbols.kernel.RUNNING", root / "proc/kallsyms")
     kernel = PacedKernel(patch)
     main()

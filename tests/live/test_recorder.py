@@ -13,12 +13,12 @@ from analyses.base.errors import TraceError
 from analyses.base.times import GIGA
 from analyses.detect.order.ranking import triage
 from analyses.queries.criteria import Criteria
-from analyses.record.budget import Budget
+from analyses.record.flight.budget import Budget
+from analyses.record.flight.trigger import Trigger
 from analyses.record.live.link import Outbox, news_from
 from analyses.record.live.news import Ended, Found, Pulse
 from analyses.record.live.recorder import Recorder, Wanted
 from analyses.record.system import System
-from analyses.record.trigger import Trigger
 from tests.live.driver import evidence, incident
 from tests.support.scene import MS
 

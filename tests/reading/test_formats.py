@@ -12,8 +12,8 @@ import pytest
 import analyses
 from analyses.base.errors import SeveralTracesError
 from analyses.base.names import Names
+from analyses.model.cgroups.log import GroupLog
 from analyses.model.code import Code
-from analyses.model.group_log import GroupLog
 from analyses.model.recording import Family, Recording
 from analyses.model.records import Kind, Listed, Missing, Switch
 from analyses.model.stacks import Stacks

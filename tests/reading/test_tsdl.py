@@ -5,7 +5,7 @@ import re
 import pytest
 
 from analyses.base.errors import MetadataError, TraceError
-from analyses.sources.formats.ctf.metadata import parse_metadata
+from analyses.sources.formats.ctf.metadata.reading import parse_metadata
 from tests.reading.common import edit_metadata, listed, opened, write_busy
 
 START = "trace { byte_order = le; }; typealias integer { size = 8; } := byte;"

@@ -9,7 +9,8 @@ from analyses.index.format import Block, Span
 from analyses.model import tables
 from analyses.model.records import RECORD_WIDTH, Listed, Record
 from analyses.sources.finding import archive
-from analyses.sources.formats.ctf import bt2_reader, fields, files
+from analyses.sources.formats.ctf import bt2_reader, files
+from analyses.sources.formats.ctf.metadata import fields
 
 
 def test_every_kind_of_record_fits_a_batch():

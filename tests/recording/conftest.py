@@ -1,6 +1,6 @@
 import pytest
 
-from analyses.record.helper import Helper
+from analyses.record.flight.helper import Helper
 from analyses.record.progress import PAUSE_S
 from analyses.record.system import System
 from tests.commands.conftest import lttui  # noqa: F401
@@ -18,7 +18,7 @@ def kernel(root, tmp_path, monkeypatch):
     """No time passes while the helper works, so what is saved does not depend on this machine's speed."""
     collect = Helper.collect
     monkeypatch.setattr(Helper, "collect", lambda helper, within_s=0: collect(helper, within_s=None))
-    monkeypatch.setattr("analyses.record.helper.cpu_ns", lambda: 0)
+    monkeypatch.setattr("analyses.record.flight.helper.cpu_ns", lambda: 0)
     monkeypatch.setattr("tui.commands.recording.System", lambda: System(root))
     monkeypatch.setattr("tui.commands.recording.take_name", lambda _: None)
     monkeypatch.setattr("analyses.symbols.kernel.RUNNING", root / "proc/kallsyms")
@@ -29,4 +29,4 @@ def kernel(root, tmp_path, monkeypatch):
 @pytest.fixture
 def short_rounds(monkeypatch):
     """As on a busy machine, for a scene whose steps lie closer together than a quiet one's rounds."""
-    monkeypatch.setattr("analyses.record.flight._CALM_PAUSE_S", PAUSE_S)
+    monkeypatch.setattr("analyses.record.flight.recorder._CALM_PAUSE_S", PAUSE_S)

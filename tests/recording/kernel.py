@@ -16,9 +16,9 @@ from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
 
-from analyses.record import calls
-from analyses.record.events import Setting
-from analyses.record.ring import HEAD_AT
+from analyses.record.perf_events import calls
+from analyses.record.perf_events.events import Setting
+from analyses.record.perf_events.ring import HEAD_AT
 from analyses.sources.formats.bounded import zstd
 from analyses.sources.formats.perfdata.abi import PerfRecord
 from analyses.sources.formats.perfdata.header import PerfHeader, records
@@ -118,7 +118,7 @@ class Kernel:
             "time": SimpleNamespace(monotonic_ns=lambda: self.now),
         }
         for name, fake in fakes.items():
-            monkeypatch.setattr(f"analyses.record.tap.{name}", fake)
+            monkeypatch.setattr(f"analyses.record.perf_events.tap.{name}", fake)
         for module in ("notes.descriptors", "cgroups.watch", "notes.readings"):
             monkeypatch.setattr(f"analyses.record.{module}.time", fakes["time"])
 

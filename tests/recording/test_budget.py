@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from analyses.base.times import GIGA
-from analyses.record.budget import EVERYTHING, Budget, shed_words
-from analyses.record.events import plan_events
+from analyses.record.flight.budget import EVERYTHING, Budget, shed_words
+from analyses.record.perf_events.events import plan_events
 from analyses.record.system import System
 from tests.recording.test_flight import STALL
 

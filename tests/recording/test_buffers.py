@@ -6,14 +6,14 @@ import random
 import numpy as np
 import pytest
 
-from analyses.record.events import plan_events
-from analyses.record.history import History, windows_of
+from analyses.record.flight.history import History, windows_of
+from analyses.record.flight.packing import pack, unpack
 from analyses.record.levels import FULL
-from analyses.record.packing import pack, unpack
+from analyses.record.perf_events.events import plan_events
+from analyses.record.perf_events.ring import Ring, sift
+from analyses.record.perf_events.tap import Round, Tap, drain
 from analyses.record.perf_file import record as record_of
-from analyses.record.ring import Ring, sift
 from analyses.record.system import System
-from analyses.record.tap import Round, Tap, drain
 from tests.recording.kernel import Buffer, saved
 
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from analyses.record.perf_events.tap import Tap
 from analyses.record.progress import Progress, Seen
-from analyses.record.tap import Tap
 from tests.recording.kernel import LENGTH_NS
 from tui.reports.record import StatusLines
 
@@ -77,7 +77,7 @@ def test_one_that_is_longer_than_a_file_is_saved_while_it_goes_on(lttui, kernel)
 
 def test_where_its_middle_does_not_fit_the_file_has_its_beginning_and_its_end(lttui, kernel, monkeypatch):
     kernel.prolong_stall(60)
-    monkeypatch.setattr("analyses.record.keeping._MOST_WHOLE_BYTES", 0)
+    monkeypatch.setattr("analyses.record.flight.keeping._MOST_WHOLE_BYTES", 0)
     assert re.match(r"a.data: worker waited 11.6 s.*refresher", lttui("record", "--when", "1s", "-o", "a.data").out)
     found = lttui("triage", "a.data", "--json").json
     assert re.match(r"worker waited 11.6 s.*refresher", found["rows"][0]["summary"])
@@ -89,7 +89,7 @@ def test_where_its_middle_does_not_fit_the_file_has_its_beginning_and_its_end(lt
 @pytest.mark.parametrize("options", [[], ["--seconds", 7]], ids=["patience", "the end"])
 def test_one_that_does_not_end_in_time_keeps_its_beginning(lttui, kernel, monkeypatch, options):
     kernel.prolong_stall(400)
-    monkeypatch.setattr("analyses.record.incidents._PATIENCE_NS", 6 * 10**9)
+    monkeypatch.setattr("analyses.record.flight.incidents._PATIENCE_NS", 6 * 10**9)
     out = lttui("record", "--when", "1s", "-o", "a.data", *options).out
     assert 3 <= float(re.fullmatch(r"a.data: worker waited at least ([\d.]+) s.*\n", out)[1]) < 6
 

@@ -1,10 +1,10 @@
 """How the stalls of successive looks become incidents."""
 
 from analyses.base.times import GIGA
-from analyses.record.incidents import Incidents
+from analyses.record.flight.incidents import Incidents
+from analyses.record.flight.trigger import Trigger
+from analyses.record.flight.watcher import Look
 from analyses.record.progress import Seen
-from analyses.record.trigger import Trigger
-from analyses.record.watcher import Look
 
 
 def stall(tid, begin_s, end_s, subject="postgres", is_going_on=False):

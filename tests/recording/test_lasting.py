@@ -12,17 +12,17 @@ from analyses import open_trace
 from analyses.base.times import GIGA
 from analyses.detect.order.ranking import triage
 from analyses.index import rolling
-from analyses.model.flight import Flight
-from analyses.model.waits import Evidence
+from analyses.model.delays.flight import Flight
+from analyses.model.delays.waits import Evidence
 from analyses.queries.criteria import Criteria
-from analyses.record import history, watcher
-from analyses.record.budget import Budget
-from analyses.record.events import EventPlan
-from analyses.record.feeding import Feeder
-from analyses.record.history import History
-from analyses.record.incidents import Incidents
+from analyses.record.flight import history, watcher
+from analyses.record.flight.budget import Budget
+from analyses.record.flight.feeding import Feeder
+from analyses.record.flight.history import History
+from analyses.record.flight.incidents import Incidents
+from analyses.record.flight.trigger import Trigger
+from analyses.record.perf_events.events import EventPlan
 from analyses.record.progress import Progress
-from analyses.record.trigger import Trigger
 from analyses.sources.formats.bounded import zstd_packed
 from analyses.sources.formats.perfdata.flight import read_baselines, read_flight
 from tests.benchmarks import churn, server

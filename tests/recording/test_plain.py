@@ -144,6 +144,6 @@ def test_under_sudo_the_file_goes_to_the_caller(lttui, monkeypatch):
 
 
 def test_a_recording_in_which_no_file_has_a_build_id_is_whole(lttui, monkeypatch):
-    monkeypatch.setattr("analyses.record.existing.Inventory.build_ids", lambda _: [])
+    monkeypatch.setattr("analyses.record.perf_events.existing.Inventory.build_ids", lambda _: [])
     lttui("record", "--seconds", 1, "--no-open", "-o", "a.data")
     assert not [warning for warning in lttui("info", "a.data", "--json").json["warnings"] if "unfinished" in warning]

@@ -74,7 +74,7 @@ def test_a_helper_that_cannot_start_is_not_blamed_on_the_output(lttui, monkeypat
 
 @pytest.mark.parametrize("error", [TraceError("out of order"), OSError(errno.EIO, "out of order")])
 def test_a_check_that_fails_is_no_all_clear(lttui, monkeypatch, error):
-    monkeypatch.setattr("analyses.record.watcher.RunningKernel", Mock(side_effect=error))
+    monkeypatch.setattr("analyses.record.flight.watcher.RunningKernel", Mock(side_effect=error))
     result = lttui("record", "--when", "50ms", "--seconds", 1)
     assert result.status == 2 and "out of order" in result.err
 

@@ -13,9 +13,9 @@ from analyses.detect.order.rows import finding_row
 from analyses.queries.criteria import Criteria
 from analyses.queries.requests.services import chosen_requests, request_rows
 from analyses.queries.requests.table import requests_of
-from analyses.record.trigger import Trigger
+from analyses.record.flight.trigger import Trigger
 from tests.analysis.corpus import expected
-from tests.analysis.test_corpus_stalls import is_stall
+from tests.analysis.recordings.test_corpus_stalls import is_stall
 from tests.support.needs import program, trace_path
 from tests.support.replay import Replay, Watched, in_rounds
 from tests.support.scene import MS

@@ -2,8 +2,8 @@
 
 import pytest
 
+from analyses.model.cgroups.readings import LISTEN_OVERFLOWS
 from analyses.model.lists import Protocol
-from analyses.model.readings import LISTEN_OVERFLOWS
 from analyses.model.records import Kind, SocketEvent
 from analyses.queries.criteria import Criteria
 from analyses.queries.requests.services import service_stats

@@ -10,7 +10,7 @@ from analyses.queries.events.listing import events
 from analyses.queries.stacks.tallies import tallies
 from analyses.symbols import kernel
 from analyses.symbols.frame import hint
-from tests.analysis.test_corpus_stalls import foreground
+from tests.analysis.recordings.test_corpus_stalls import foreground
 from tests.reading.common import opened
 from tests.stacks.common import KERNEL, MODULE, SIZE, SLEEP, TEXT, inside, kallsyms, only_stack, perf_data, sleeps
 from tests.support.needs import trace_path

@@ -4,8 +4,8 @@ import pytest
 
 from analyses.explain.delay import Delay
 from analyses.explain.finishing import finish, with_all_stacks
+from analyses.model.delays.waits import Wait
 from analyses.model.records import Kind, Work
-from analyses.model.waits import Wait
 from tests.support.scene import MS, RUNNABLE, SLEEPING, SOFTIRQ, UNINTERRUPTIBLE, Scene, thread
 
 WORKER = "kworker/0:1"

@@ -16,7 +16,7 @@ from analyses.sources.formats.text import container
 from analyses.sources.tracers.known import LTTNG
 from analyses.symbols.frame import names_of
 from tests.analysis.corpus import STALLS, expected
-from tests.analysis.test_corpus_stalls import foreground
+from tests.analysis.recordings.test_corpus_stalls import foreground
 from tests.reading.common import opened
 from tests.stacks.common import KERNEL, SLEEP, STACKED, inside, kallsyms, off_cpu, only_stack, perf_data, sleeps
 from tests.support.ctf_writer import EVENTS, TraceWriter

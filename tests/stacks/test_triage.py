@@ -6,7 +6,7 @@ from analyses.detect.lookup import findings_at
 from analyses.detect.order.rows import finding_row
 from analyses.model.recording import Family
 from analyses.queries.stacks.tallies import tallies
-from tests.analysis.test_corpus_stalls import foreground
+from tests.analysis.recordings.test_corpus_stalls import foreground
 from tests.support.scene import HARD, HRTIMER, MS, SLEEPING, SOFTIRQ, UNINTERRUPTIBLE, Scene, thread
 
 ASLEEP = "__traceiter_sched_switch __schedule schedule"

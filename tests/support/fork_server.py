@@ -16,7 +16,7 @@ import threading
 # What lttui sets before it imports NumPy and Textual.
 _SETTINGS = {"OPENBLAS_NUM_THREADS": "1", "TEXTUAL_FPS": "1000"}
 _MODULES = [
-    "analyses.derived.call_building",
+    "analyses.derived.calls.building",
     "analyses.detect.gate",
     "analyses.detect.lookup",
     "analyses.export.chrome",

@@ -2,8 +2,8 @@
 
 import struct
 
-from analyses.model.descriptors import Descriptor
-from analyses.record.events import EventPlan, Probe
+from analyses.model.io.descriptors import Descriptor
+from analyses.record.perf_events.events import EventPlan, Probe
 from analyses.record.perf_file import PerfFile, descriptor_record, record
 from analyses.sources.formats.perfdata.abi import Notes, PerfRecord, Sampled
 from tests.support.tracepoints import EVENTS, START, Machine, Story, names_in

@@ -13,17 +13,17 @@ from pathlib import Path
 import numpy as np
 
 from analyses.base.times import GIGA
-from analyses.record.events import EventPlan, Probe
-from analyses.record.existing import Inventory
-from analyses.record.flight import FlightRecorder
-from analyses.record.helper import Helper
+from analyses.record.flight.helper import Helper
+from analyses.record.flight.recorder import FlightRecorder
+from analyses.record.flight.watcher import Watcher
 from analyses.record.output import Destination
+from analyses.record.perf_events.events import EventPlan, Probe
+from analyses.record.perf_events.existing import Inventory
+from analyses.record.perf_events.ring import sift
+from analyses.record.perf_events.tap import Round
 from analyses.record.perf_file import PerfFile, record
 from analyses.record.progress import Controls
-from analyses.record.ring import sift
 from analyses.record.system import System
-from analyses.record.tap import Round
-from analyses.record.watcher import Watcher
 from analyses.sources.formats.perfdata.abi import PerfRecord
 from analyses.sources.formats.perfdata.container import PerfContainer
 from analyses.sources.formats.tracepoints.container import DataFile, Extent, column_of

@@ -14,8 +14,8 @@ from analyses.base.errors import TraceError
 from analyses.base.names import Names
 from analyses.index.build import build_index, index_in_memory
 from analyses.index.store import load_index
+from analyses.model.cgroups.log import GroupLog
 from analyses.model.code import Code
-from analyses.model.group_log import GroupLog
 from analyses.model.losses import Loss, LossReason
 from analyses.model.recording import Family, Recording
 from analyses.model.records import (

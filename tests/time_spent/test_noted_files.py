@@ -87,7 +87,7 @@ def test_with_io_uring_two_notes_must_agree(tmp_path):
 
 @pytest.fixture
 def no_table_of_syscalls(monkeypatch):
-    monkeypatch.delattr("analyses.derived.calls.calls_of")
+    monkeypatch.delattr("analyses.derived.calls.table.calls_of")
 
 
 def blocked_on_what(path, tid):

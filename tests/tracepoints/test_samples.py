@@ -6,7 +6,7 @@ import pytest
 
 from analyses.queries.sched.threads import thread_stats
 from tests.analysis.corpus import STALLS, expected
-from tests.analysis.test_corpus_stalls import foreground, is_stall, ranked
+from tests.analysis.recordings.test_corpus_stalls import foreground, is_stall, ranked
 from tests.reading.common import opened
 from tests.support.needs import trace_path
 from tests.tracepoints.common import raw_events

@@ -16,7 +16,7 @@ from analyses.queries import health
 from analyses.queries.criteria import Criteria
 from analyses.queries.summary import summarize
 from analyses.sources.formats.text import container
-from analyses.sources.formats.text.forms import read_fields
+from analyses.sources.formats.text.fields.forms import read_fields
 from analyses.sources.formats.text.lines import LineLocator
 from analyses.sources.formats.windows import window_of
 from tests.reading.common import opened

@@ -8,7 +8,7 @@ import re
 import pytest
 
 from analyses.base.errors import TraceError
-from analyses.sources.formats.text import layouts
+from analyses.sources.formats.text.layouts import known
 from tests.reading.common import opened
 from tests.support.reports import activation, chrome, console, graph, irqsoff, timerlat, wakeup
 from tests.support.text_writer import text_of
@@ -66,7 +66,7 @@ def events_of(trace):
 
 @pytest.mark.parametrize("name", LAYOUTS)
 def test_each_layout_gives_the_events_and_the_stall_of_the_clean_file(read, name, monkeypatch):
-    monkeypatch.setattr(layouts, "_CHUNK_BYTES", 1001)
+    monkeypatch.setattr(known, "_CHUNK_BYTES", 1001)
     clean = read(CLEAN)
     events, stall = events_of(clean), rows(clean)[0].summary
     trace = read(LAYOUTS[name])

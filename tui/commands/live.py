@@ -51,10 +51,10 @@ def live(
         raise click.UsageError("--when must be longer than 0, and --keep at least 100ms.")
     if not (sys.stdin.isatty() and sys.stdout.isatty()) or os.environ.get("TERM", "dumb") == "dumb":
         raise TraceError("the live view needs a terminal; for a log, run `lttui record --when 100ms`")
+    from analyses.record.flight.trigger import Trigger
     from analyses.record.live.in_memory import usual_evidence_bytes
     from analyses.record.live.recorder import Wanted
     from analyses.record.system import System
-    from analyses.record.trigger import Trigger
     from tui.live.launch import launch
 
     system, share = System(), cpu_budget and cpu_budget / 100

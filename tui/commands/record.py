@@ -75,7 +75,7 @@ def record(
       sudo lttui record --when 50ms --keep 3s    wait for a delay, save it, and say why
       sudo lttui record --when 1s --forever      save each such delay, for as long as it runs
     """
-    from analyses.record.trigger import Trigger
+    from analyses.record.flight.trigger import Trigger
     from tui.commands.recording import Order, run_order
 
     if seconds is not None and math.isnan(seconds):

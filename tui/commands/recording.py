@@ -20,17 +20,17 @@ from analyses.base.errors import TraceError
 from analyses.base.invocation import users_environment
 from analyses.base.names import printable
 from analyses.base.times import format_length
-from analyses.record.events import plan_events
-from analyses.record.existing import Inventory
-from analyses.record.helper import HELPER_NAME, RECORDER_NAME, Helper, take_name
-from analyses.record.lacks import lacks
+from analyses.record.flight.helper import HELPER_NAME, RECORDER_NAME, Helper, take_name
+from analyses.record.flight.lacks import lacks
+from analyses.record.flight.trigger import Trigger
 from analyses.record.output import Destination
+from analyses.record.perf_events.events import plan_events
+from analyses.record.perf_events.existing import Inventory
+from analyses.record.perf_events.tap import Tap
 from analyses.record.plain import record_all
 from analyses.record.progress import Controls, Incident, Progress, Seen
 from analyses.record.stacks.copying import Copying, Ration
 from analyses.record.system import System, failure
-from analyses.record.tap import Tap
-from analyses.record.trigger import Trigger
 from tui import signals
 from tui.commands.explore import explore
 from tui.reports.record import StatusLines, cautions, counts, incident_json, incident_line, opening_command
@@ -78,7 +78,7 @@ def _say(text: str) -> None:
 
 
 def _start_watcher(trigger: Trigger) -> Helper:
-    from analyses.record.watcher import start_watcher
+    from analyses.record.flight.watcher import start_watcher
 
     return start_watcher(trigger)
 
@@ -142,7 +142,7 @@ class _Run:
             self._lines = StatusLines(list(own), trigger is not None, is_shown=not order.command)
             stack.callback(self._lines.clear)
             if trigger:
-                from analyses.record.flight import FlightRecorder
+                from analyses.record.flight.recorder import FlightRecorder
 
                 flight = FlightRecorder(tap, self._inventory, destination, trigger, watcher)
                 flight.run(self._controls)

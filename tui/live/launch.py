@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from analyses.base.errors import TraceError
 from analyses.base.names import printable
-from analyses.record.helper import take_name
+from analyses.record.flight.helper import take_name
 from analyses.record.live.log import Log
 from analyses.record.live.recorder import SCREEN_NAME, Recorder, Wanted
 from analyses.record.live.saver import Saver

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from analyses.base.times import Range
-from analyses.derived.calls import calls_of
+from analyses.derived.calls.table import calls_of
 from analyses.model.recording import Family
 from analyses.queries import health
 from analyses.queries.criteria import Criteria

@@ -10,7 +10,7 @@ from analyses.describe.sentences import sentence
 from analyses.detect.guessed_requests import all_requests, request_finding
 from analyses.detect.order.rows import finding_row
 from analyses.explain.waterfall import waterfall
-from analyses.model.requests import KnownBy
+from analyses.model.io.requests import KnownBy
 from analyses.queries import health
 from analyses.queries.criteria import Criteria
 from analyses.queries.requests import services

@@ -9,7 +9,7 @@ from analyses.base.times import Range, format_length, format_time
 from analyses.describe.words import quoted
 from analyses.explain.breakdown import Breakdown, breakdown, lives
 from analyses.model.application import Pair
-from analyses.model.thresholds import MAJORITY
+from analyses.model.delays.thresholds import MAJORITY
 from analyses.queries import health
 from analyses.queries.criteria import Criteria
 from analyses.queries.events.nesting import ChildRow

@@ -14,7 +14,7 @@ from analyses.detect.order.findings import Finding, Triage
 from analyses.detect.order.rows import FindingRow, finding_row
 from analyses.explain.phases import Phase, phases_of
 from analyses.explain.waterfall import waterfall
-from analyses.model.waits import Wait
+from analyses.model.delays.waits import Wait
 from analyses.queries import health
 from analyses.symbols.frame import hint
 from analyses.symbols.meaning import without_scheduler

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from analyses.base.errors import LimitError, TraceError
 from analyses.base.times import Range
-from analyses.derived.application import own_event_names
+from analyses.derived.application.table import own_event_names
 from analyses.describe.sentences import sentence
 from analyses.detect.order.findings import Finding, Triage
 from analyses.detect.order.ranking import triage

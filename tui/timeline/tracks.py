@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from analyses.base.times import Range
 from analyses.detect.outliers import Outliers
-from analyses.model.groups import Group
+from analyses.model.cgroups.groups import Group
 from analyses.model.tables import ThreadId
 from analyses.queries.events.application import OwnEvents
 from analyses.queries.io.disks import disks_with_requests

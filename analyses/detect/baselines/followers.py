@@ -11,10 +11,10 @@ import numpy as np
 from analyses.base.times import merged_windows
 from analyses.explain.causes import unknown
 from analyses.explain.delay import Delay
-from analyses.model.causes import Culprit
-from analyses.model.syscalls import Use, Waits, meaning
+from analyses.model.delays.causes import Culprit
+from analyses.model.delays.thresholds import MAJORITY
+from analyses.model.io.syscalls import Use, Waits, meaning
 from analyses.model.tables import CpuState, Flag, Reason, Status, ThreadSpan
-from analyses.model.thresholds import MAJORITY
 from analyses.native.arrays import Mask, Table
 from analyses.trace import Trace
 

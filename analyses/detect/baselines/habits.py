@@ -7,11 +7,11 @@ from analyses.detect.baselines.sites import Habits, Sleeps, learn
 from analyses.detect.baselines.spans import are_mid_span
 from analyses.detect.baselines.turns import Rests, long_turns
 from analyses.detect.candidates import are_real_time, candidate_table, may_be_kernel
+from analyses.model.delays.thresholds import HABITUAL, LIKE_USUAL, MAJORITY, UNUSUAL_WAIT
+from analyses.model.delays.waits import Evidence
+from analyses.model.io.syscalls import Waits
 from analyses.model.recording import Family
-from analyses.model.syscalls import Waits
 from analyses.model.tables import Flag, Mode, Reason, Status
-from analyses.model.thresholds import HABITUAL, LIKE_USUAL, MAJORITY, UNUSUAL_WAIT
-from analyses.model.waits import Evidence
 from analyses.native.arrays import Ints, Mask, Table, among
 from analyses.trace import Trace
 

@@ -7,11 +7,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from analyses.model.delays.thresholds import FLOOR_NS, NOTABLE_NS, UNUSUAL_TURN, UNUSUAL_WORK
+from analyses.model.delays.waits import Evidence, Wait
+from analyses.model.io.syscalls import Waits
 from analyses.model.recording import Family
-from analyses.model.syscalls import Waits
 from analyses.model.tables import CpuState, Status
-from analyses.model.thresholds import FLOOR_NS, NOTABLE_NS, UNUSUAL_TURN, UNUSUAL_WORK
-from analyses.model.waits import Evidence, Wait
 from analyses.native.arrays import Ints, distinct
 from analyses.queries.requests.table import requests_of
 from analyses.trace import Trace

@@ -9,10 +9,10 @@ from collections import OrderedDict
 import numpy as np
 
 from analyses.base.times import GIGA, Range
-from analyses.model.flight import Baselines, EarlierSpan, UsualRequest
-from analyses.model.requests import RequestFlag
+from analyses.model.delays.flight import Baselines, EarlierSpan, UsualRequest
+from analyses.model.delays.thresholds import HABITUAL
+from analyses.model.io.requests import RequestFlag
 from analyses.model.tables import Mode, Status, ThreadId, ThreadSpan
-from analyses.model.thresholds import HABITUAL
 from analyses.native.arrays import Ints, Mask, Table, among, joined, last_of_each, stable_order
 from analyses.queries.requests.table import requests_of
 from analyses.trace import Trace, per_trace

@@ -9,9 +9,9 @@ import numpy as np
 from analyses.base.frozen import frozen
 from analyses.base.statistics import medians
 from analyses.detect.baselines.stacks import sleep_sites
-from analyses.model.syscalls import Waits
+from analyses.model.delays.thresholds import HABITUAL, LIKE_USUAL, MAJORITY, MINOR_SITE, MOSTLY, NEARLY_ALL, OFTEN
+from analyses.model.io.syscalls import Waits
 from analyses.model.tables import Flag, Reason, Status, WakerFlag
-from analyses.model.thresholds import HABITUAL, LIKE_USUAL, MAJORITY, MINOR_SITE, MOSTLY, NEARLY_ALL, OFTEN
 from analyses.native.arrays import Ints, Mask, Table, among
 from analyses.queries.sched.threads import ASLEEP
 from analyses.trace import Trace

@@ -4,8 +4,16 @@ import numpy as np
 
 from analyses.base.statistics import medians
 from analyses.detect.baselines.sites import Sleeps
-from analyses.model.syscalls import Waits
-from analyses.model.thresholds import CHANGE_FACTOR, FLOOR_NS, HABITUAL, MAJORITY, NOTABLE_NS, OFTEN, UNUSUAL_TURN
+from analyses.model.delays.thresholds import (
+    CHANGE_FACTOR,
+    FLOOR_NS,
+    HABITUAL,
+    MAJORITY,
+    NOTABLE_NS,
+    OFTEN,
+    UNUSUAL_TURN,
+)
+from analyses.model.io.syscalls import Waits
 from analyses.native.arrays import Ints, Mask, Table, among, distinct
 from analyses.queries.events.nesting import own_spans, threads_with_spans
 from analyses.trace import Trace

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from analyses.model.syscalls import Waits, meaning
+from analyses.model.io.syscalls import Waits, meaning
 from analyses.model.tables import Mode
 from analyses.native.arrays import Ints, Mask, Table, distinct
 from analyses.symbols.meaning import Sign, signs, syscall_in

@@ -7,9 +7,7 @@ import numpy as np
 from analyses.base.statistics import medians
 from analyses.detect.baselines.sites import Sleeps
 from analyses.detect.candidates import Candidate, candidate_table
-from analyses.model.syscalls import Waits
-from analyses.model.tables import Status
-from analyses.model.thresholds import (
+from analyses.model.delays.thresholds import (
     CHANGE_FACTOR,
     FLOOR_NS,
     HABITUAL,
@@ -21,7 +19,9 @@ from analyses.model.thresholds import (
     UNUSUAL_TURN,
     UNUSUAL_WORK,
 )
-from analyses.model.waits import Evidence
+from analyses.model.delays.waits import Evidence
+from analyses.model.io.syscalls import Waits
+from analyses.model.tables import Status
 from analyses.native.arrays import Ints, Mask, Table, among
 from analyses.trace import Trace
 

@@ -15,7 +15,7 @@ from analyses.base.times import Range, merged_windows
 from analyses.detect.baselines.habits import departures
 from analyses.detect.baselines.lasting import with_earlier
 from analyses.detect.requests import request_candidates, told_by_requests
-from analyses.model.syscalls import Waits
+from analyses.model.io.syscalls import Waits
 from analyses.model.tables import Reason, Status, ThreadSpan
 from analyses.native.arrays import Ints, Mask, Table, among, joined
 from analyses.trace import Trace

@@ -16,11 +16,11 @@ from analyses.detect.gate import Measured
 from analyses.explain.causes.on_cpu import held_cpu
 from analyses.explain.delay import Delay
 from analyses.explain.finishing import finish
-from analyses.model.causes import About
+from analyses.model.delays.causes import About
+from analyses.model.delays.thresholds import FLOOR_NS, LIKE_USUAL, NOTABLE_NS, OUTLIER_FACTOR, THREADS_PER_POOL
+from analyses.model.delays.waits import Wait
 from analyses.model.records import Missing
 from analyses.model.tables import is_real_time
-from analyses.model.thresholds import FLOOR_NS, LIKE_USUAL, NOTABLE_NS, OUTLIER_FACTOR, THREADS_PER_POOL
-from analyses.model.waits import Wait
 from analyses.native.arrays import Ints
 
 if TYPE_CHECKING:

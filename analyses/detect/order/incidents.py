@@ -6,10 +6,10 @@ from collections.abc import Hashable
 from analyses.detect.order.findings import Finding, Rank, is_fair_sharing
 from analyses.explain.causes.on_cpu import QUOTA, held_cpu, throttled, worked
 from analyses.explain.delay import Delay
-from analyses.model.causes import About, Culprit
+from analyses.model.delays.causes import About, Culprit
+from analyses.model.delays.thresholds import FAIR_WAIT_NS, FLOOR_NS, MAJORITY, NEARLY_ALL, NOTABLE_NS
+from analyses.model.delays.waits import Wait
 from analyses.model.tables import is_real_time
-from analyses.model.thresholds import FAIR_WAIT_NS, FLOOR_NS, MAJORITY, NEARLY_ALL, NOTABLE_NS
-from analyses.model.waits import Wait
 
 
 def into_incidents(ranked: list[Finding]) -> list[Finding]:

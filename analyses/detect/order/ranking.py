@@ -18,10 +18,10 @@ from analyses.detect.victims import Victims
 from analyses.explain.causes.on_cpu import worked
 from analyses.explain.delay import Delay
 from analyses.explain.path import MAX_SPANS
-from analyses.model.causes import Culprit
+from analyses.model.delays.causes import Culprit
+from analyses.model.delays.thresholds import CALM_FLOOR_SHARE, FLOOR_NS, NOTABLE_NS
+from analyses.model.delays.waits import Evidence, Wait
 from analyses.model.tables import DelaySpan
-from analyses.model.thresholds import CALM_FLOOR_SHARE, FLOOR_NS, NOTABLE_NS
-from analyses.model.waits import Evidence, Wait
 from analyses.native.arrays import Ints, Mask, Table, among
 from analyses.queries.criteria import Criteria
 from analyses.trace import Trace

@@ -13,8 +13,8 @@ import numpy as np
 from analyses.base.times import Range
 from analyses.detect.candidates import Candidate, candidate_table
 from analyses.index.table import Filter
+from analyses.model.delays.waits import Evidence
 from analyses.model.tables import DelayEnd
-from analyses.model.waits import Evidence
 from analyses.native.arrays import Ints, Mask, Table
 from analyses.trace import Trace
 

@@ -8,14 +8,14 @@ from analyses.explain.causes.on_cpu import RECLAIM
 from analyses.explain.causes.packets import PACKETS
 from analyses.explain.causes.runtimes import PAUSES
 from analyses.explain.causes.sleep import Sleep
-from analyses.model.causes import About, Activity, CauseType
-from analyses.model.kernel_threads import RCU_THREAD
+from analyses.model.delays.causes import About, Activity, CauseType
+from analyses.model.delays.thresholds import REACTION_NS
+from analyses.model.io.syscalls import Waits, writes_file
 from analyses.model.lists import Softirq
 from analyses.model.losses import LossReason
 from analyses.model.recording import Family
-from analyses.model.syscalls import Waits, writes_file
 from analyses.model.tables import Change, Flag, LineKind, Mode, Reason, Reclaim, Status
-from analyses.model.thresholds import REACTION_NS
+from analyses.model.threads.kernel_threads import RCU_THREAD
 from analyses.queries.events.nesting import spans_around
 from analyses.symbols.meaning import Sign
 

@@ -5,11 +5,11 @@ from analyses.explain.causes.sleep import Sleep
 from analyses.explain.clues.disks import likely_request
 from analyses.explain.clues.memory import is_refault, swapped_in
 from analyses.explain.clues.work_items import work_at
-from analyses.model.causes import About, Activity, CauseType
+from analyses.model.delays.causes import About, Activity, CauseType
+from analyses.model.delays.thresholds import MAJORITY
+from analyses.model.io.syscalls import writes_file
 from analyses.model.recording import Family
-from analyses.model.syscalls import writes_file
 from analyses.model.tables import LineKind, Mode, Reason
-from analyses.model.thresholds import MAJORITY
 from analyses.symbols.meaning import Sign
 
 DISKS: Causes[Sleep] = Causes()

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
-from analyses.model.causes import CauseType, Culprit
+from analyses.model.delays.causes import CauseType, Culprit
 
 Case = TypeVar("Case")
 Match = int | tuple[int, int] | None  # a subject, or a subject and a detail; None if the cause does not apply

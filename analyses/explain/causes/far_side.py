@@ -1,16 +1,16 @@
 """Who is charged while a request is on no thread of this machine. Each cause's subject is the client's end."""
 
-from analyses.model.causes import About, Activity, CauseType, Culprit
-from analyses.model.recording import Family
-from analyses.model.requests import Request, RequestFlag
-from analyses.model.tables import Change, LineKind, ThreadId
-from analyses.model.thresholds import (
+from analyses.model.delays.causes import About, Activity, CauseType, Culprit
+from analyses.model.delays.thresholds import (
     FIRST_SYN_TIMEOUT_NS,
     MOST_RETRANSMISSIONS,
     REACTION_NS,
     ROUND_TRIP_SHARE,
     SHORTEST_RTO_NS,
 )
+from analyses.model.io.requests import Request, RequestFlag
+from analyses.model.recording import Family
+from analyses.model.tables import Change, LineKind, ThreadId
 from analyses.queries.requests.overflows import overflows
 from analyses.queries.requests.table import requests_of
 from analyses.trace import Trace

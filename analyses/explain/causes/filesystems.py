@@ -6,8 +6,8 @@ from analyses.explain.causes.entry import Causes, Match
 from analyses.explain.causes.sleep import Sleep
 from analyses.explain.clues.files import fuse_daemons
 from analyses.explain.clues.work_items import work_at
-from analyses.model.causes import About, Activity, CauseType
-from analyses.model.syscalls import Target, Use, Waits, meaning
+from analyses.model.delays.causes import About, Activity, CauseType
+from analyses.model.io.syscalls import Target, Use, Waits, meaning
 from analyses.model.tables import Flag, Mark
 from analyses.symbols.meaning import Sign
 

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 from analyses.explain.causes import unknown
 from analyses.explain.causes.entry import Causes, Match
-from analyses.model.causes import About, Activity, CauseType, Culprit
-from analyses.model.groups import Group
+from analyses.model.cgroups.groups import Group
+from analyses.model.delays.causes import About, Activity, CauseType, Culprit
+from analyses.model.delays.thresholds import REACTION_NS, SILENCE_MARGIN
 from analyses.model.recording import Family
 from analyses.model.tables import CpuState, LineKind, ThreadId
-from analyses.model.thresholds import REACTION_NS, SILENCE_MARGIN
 from analyses.queries.sched.cpus import state_times
 from analyses.trace import Trace
 

@@ -4,10 +4,10 @@ from analyses.explain.causes.entry import Causes, Match
 from analyses.explain.causes.far_side import LOSS_ADVICE, PEER_ADVICE, SHAPING_ADVICE
 from analyses.explain.causes.sleep import Sleep
 from analyses.explain.clues.packets import retransmission_before
-from analyses.model.causes import About, Activity, CauseType
+from analyses.model.delays.causes import About, Activity, CauseType
+from analyses.model.delays.thresholds import SHORTEST_RTO_NS
 from analyses.model.recording import Family
 from analyses.model.tables import Flag, Reason
-from analyses.model.thresholds import SHORTEST_RTO_NS
 
 PACKETS: Causes[Sleep] = Causes()
 

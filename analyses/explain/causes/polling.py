@@ -1,6 +1,6 @@
 """Who is charged while a thread polls or spins. The subject is the thread that it likely waits for."""
 
-from analyses.model.causes import About, Activity, CauseType
+from analyses.model.delays.causes import About, Activity, CauseType
 
 
 def _polling(verb: str) -> CauseType:

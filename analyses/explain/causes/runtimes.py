@@ -3,7 +3,7 @@
 from analyses.explain.causes.entry import Causes, Match
 from analyses.explain.causes.sleep import Sleep
 from analyses.explain.clues.runtimes import Pause, gil_holder, pause_of
-from analyses.model.causes import About, Activity, CauseType
+from analyses.model.delays.causes import About, Activity, CauseType
 
 PAUSES: Causes[Sleep] = Causes()
 

@@ -4,10 +4,10 @@ from functools import cached_property
 
 from analyses.base.frozen import frozen
 from analyses.explain.clues.disks import last_done
-from analyses.model.causes import Link
-from analyses.model.syscalls import Syscall, Use, meaning
+from analyses.model.delays.causes import Link
+from analyses.model.delays.thresholds import WORTH_A_STACK_NS
+from analyses.model.io.syscalls import Syscall, Use, meaning
 from analyses.model.tables import BlockSpan, CpuState, Flag, Mode, Reason, Status, ThreadSpan
-from analyses.model.thresholds import WORTH_A_STACK_NS
 from analyses.queries.io.disks import loop_devices
 from analyses.symbols.meaning import Sign, signs
 from analyses.trace import Trace

@@ -1,6 +1,6 @@
 """The reasons why some time cannot be explained."""
 
-from analyses.model.causes import About, Activity, CauseType
+from analyses.model.delays.causes import About, Activity, CauseType
 from analyses.model.recording import Family
 
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from analyses.model.delays.thresholds import DIRTY_EXPIRY_NS, MAJORITY
 from analyses.model.tables import Mark, MarkSpan
-from analyses.model.thresholds import DIRTY_EXPIRY_NS, MAJORITY
 from analyses.native.arrays import Ints, Table, distinct
 from analyses.queries.io.disks import SECTOR_BYTES, loop_devices, operations
 from analyses.sources.tracers.tracer import Operation

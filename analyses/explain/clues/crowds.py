@@ -7,9 +7,9 @@ import numpy as np
 from analyses.base.times import Range
 from analyses.describe.explanation import Crowd, CrowdPart, Neighbour
 from analyses.explain.clues.quotas import counted_throttling
-from analyses.model.groups import Group
-from analyses.model.limits import CPU, USUAL_WEIGHT, Limits
-from analyses.model.thresholds import MAJORITY
+from analyses.model.cgroups.groups import Group
+from analyses.model.cgroups.limits import CPU, USUAL_WEIGHT, Limits
+from analyses.model.delays.thresholds import MAJORITY
 from analyses.trace import Trace
 
 

@@ -7,8 +7,8 @@ import numpy as np
 from analyses.base.times import merged_windows
 from analyses.describe.explanation import Ahead, DiskWait
 from analyses.explain.clues.behalf import Asker, asker_of
+from analyses.model.delays.thresholds import MAJORITY, NEARLY_ALL, REACTION_NS
 from analyses.model.tables import BlockSpan, BlockState, ThreadSpan
-from analyses.model.thresholds import MAJORITY, NEARLY_ALL, REACTION_NS
 from analyses.native.arrays import Mask, Table
 from analyses.queries.io.disks import SECTOR_BYTES, RequestRow, describe_requests, loop_devices, operations
 from analyses.trace import Trace

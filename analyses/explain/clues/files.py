@@ -4,9 +4,9 @@ import re
 from contextlib import suppress
 
 from analyses.base.errors import TraceError
-from analyses.derived.calls import path_in_call
+from analyses.derived.calls.table import path_in_call
+from analyses.model.io.syscalls import Use, meaning
 from analyses.model.recording import Family
-from analyses.model.syscalls import Use, meaning
 from analyses.trace import Trace, per_trace
 
 _UNTELLING = re.compile(r"(socket|pipe|anon_inode)\b.*|.* of .*")

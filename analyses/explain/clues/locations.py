@@ -12,11 +12,11 @@ from analyses.explain.causes.on_cpu import LONG_CALL, throttled, worked
 from analyses.explain.clues.work_items import function_of, is_work
 from analyses.explain.ledger import Stretches
 from analyses.explain.path import Path
-from analyses.model.causes import About, Culprit
+from analyses.model.delays.causes import About, Culprit
+from analyses.model.delays.thresholds import FEWEST_SAMPLES, MAJORITY, SAMPLED_SHARE
+from analyses.model.delays.waits import Wait
 from analyses.model.recording import Family
 from analyses.model.tables import ChangeSpan, Status
-from analyses.model.thresholds import FEWEST_SAMPLES, MAJORITY, SAMPLED_SHARE
-from analyses.model.waits import Wait
 from analyses.native.arrays import Ints
 from analyses.queries.stacks.tallies import Tally, has_stacks, merged, of_absences, of_samples, tallies
 from analyses.symbols.frame import Stack, StackFrame

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from analyses.model.limits import MEMORY
-from analyses.model.readings import MACHINE, SWAPPED_IN, Growth
+from analyses.model.cgroups.limits import MEMORY
+from analyses.model.cgroups.readings import MACHINE, SWAPPED_IN, Growth
+from analyses.model.delays.thresholds import MAJORITY
 from analyses.model.tables import BlockSpan, BlockState, Reclaim, ThreadSpan
-from analyses.model.thresholds import MAJORITY
 from analyses.native.arrays import Ints, Mask, distinct
 from analyses.queries.io.disks import operations
 from analyses.sources.tracers.tracer import Operation

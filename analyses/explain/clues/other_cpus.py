@@ -6,10 +6,10 @@ import numpy as np
 
 from analyses.describe.explanation import OtherCpus
 from analyses.explain.ledger import Stretches
-from analyses.model.kernel_threads import HOTPLUG_THREAD
+from analyses.model.delays.thresholds import MAJORITY, MOSTLY
 from analyses.model.recording import Family
 from analyses.model.tables import CpuState, ThreadId
-from analyses.model.thresholds import MAJORITY, MOSTLY
+from analyses.model.threads.kernel_threads import HOTPLUG_THREAD
 from analyses.native.arrays import Ints
 from analyses.queries.sched.cpus import cpu_shares
 from analyses.trace import Trace

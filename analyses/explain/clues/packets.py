@@ -4,10 +4,16 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from analyses.base.errors import TraceError
+from analyses.model.delays.thresholds import (
+    MOST_RETRANSMISSIONS,
+    NOTABLE_NS,
+    REACTION_NS,
+    ROUND_TRIP_SHARE,
+    SHORTEST_RTO_NS,
+)
 from analyses.model.recording import Family
 from analyses.model.records import Kind
 from analyses.model.tables import Change, ChangeSpan, Reason, ThreadId, ThreadSpan
-from analyses.model.thresholds import MOST_RETRANSMISSIONS, NOTABLE_NS, REACTION_NS, ROUND_TRIP_SHARE, SHORTEST_RTO_NS
 from analyses.queries.criteria import Criteria
 from analyses.queries.events.listing import Place, events_from
 from analyses.queries.requests.addresses import peer_address

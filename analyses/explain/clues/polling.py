@@ -6,10 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from analyses.base.times import Range
-from analyses.model.recording import Family
-from analyses.model.syscalls import Use, Waits, meaning
-from analyses.model.tables import CpuSpan, CpuState, Flag, Mark, Reason, Status, ThreadId
-from analyses.model.thresholds import (
+from analyses.model.delays.thresholds import (
     AFTER_SPIN_SHARE,
     FEWEST_SAMPLES,
     HABITUAL,
@@ -21,6 +18,9 @@ from analyses.model.thresholds import (
     ROUND_TRIP_SHARE,
     SPIN_ADDRESSES,
 )
+from analyses.model.io.syscalls import Use, Waits, meaning
+from analyses.model.recording import Family
+from analyses.model.tables import CpuSpan, CpuState, Flag, Mark, Reason, Status, ThreadId
 from analyses.native.arrays import Mask, Table, among, distinct
 from analyses.queries.sched.threads import WAITING, clipped_lengths
 from analyses.trace import Trace

@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from analyses.base.times import Range, merged_windows
-from analyses.model.kernel_threads import STOPPER_THREAD
+from analyses.model.delays.thresholds import FEWEST_FLAGGED, FLAGGED_GAP_NS, INTERRUPT_FLOOR_NS, REACTION_NS
 from analyses.model.recording import Family
 from analyses.model.records import Context
 from analyses.model.tables import Change, Flag, Mark, ThreadId, ThreadSpan, is_real_time
-from analyses.model.thresholds import FEWEST_FLAGGED, FLAGGED_GAP_NS, INTERRUPT_FLOOR_NS, REACTION_NS
+from analyses.model.threads.kernel_threads import STOPPER_THREAD
 from analyses.trace import Trace, per_trace
 
 

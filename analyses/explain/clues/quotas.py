@@ -15,10 +15,10 @@ import numpy as np
 
 from analyses.base.times import Range
 from analyses.explain.clues.refills import period_timers
-from analyses.model.groups import Group
-from analyses.model.limits import CPU, Limits
+from analyses.model.cgroups.groups import Group
+from analyses.model.cgroups.limits import CPU, Limits
+from analyses.model.delays.thresholds import MAJORITY, NEARLY_ALL, QUOTA_SLICE_NS, REACTION_NS, SLOWEST_TICK_NS
 from analyses.model.tables import Status
-from analyses.model.thresholds import MAJORITY, NEARLY_ALL, QUOTA_SLICE_NS, REACTION_NS, SLOWEST_TICK_NS
 from analyses.native.arrays import Ints, Table
 from analyses.queries.sched.groups import group_spans
 from analyses.queries.sched.threads import WAITING

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from analyses.base.times import GIGA, Range
+from analyses.model.delays.thresholds import MAJORITY, QUOTA_PERIOD_NS, SLOWEST_TICK_NS
 from analyses.model.tables import DelayEnd, Flag, LineKind
-from analyses.model.thresholds import MAJORITY, QUOTA_PERIOD_NS, SLOWEST_TICK_NS
 from analyses.native.arrays import Ints, Mask, Table
 from analyses.trace import Trace, per_trace
 

@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from analyses.base.times import Range
-from analyses.model.runtimes import GIL_INTERVAL_NS, PYTHON_FILE, RUNTIMES
-from analyses.model.syscalls import Waits
+from analyses.model.delays.thresholds import FEWEST_SAMPLES, MAJORITY, MOSTLY, OFTEN, REACTION_NS
+from analyses.model.io.syscalls import Waits
 from analyses.model.tables import Mark, Reason, Status, ThreadSpan
-from analyses.model.thresholds import FEWEST_SAMPLES, MAJORITY, MOSTLY, OFTEN, REACTION_NS
+from analyses.model.threads.runtimes import GIL_INTERVAL_NS, PYTHON_FILE, RUNTIMES
 from analyses.native.arrays import Mask, among
 from analyses.queries.sched.threads import WAITING, clipped_lengths
 from analyses.queries.stacks.tallies import sampled_stretches

@@ -6,8 +6,8 @@ import numpy as np
 
 from analyses.describe.explanation import Slowdown
 from analyses.explain.path import Leg
+from analyses.model.delays.thresholds import HABITUAL, MOSTLY, SLOWER_CPU
 from analyses.model.tables import Status, ThreadSpan
-from analyses.model.thresholds import HABITUAL, MOSTLY, SLOWER_CPU
 from analyses.queries.sched.power import mean_frequencies
 from analyses.trace import Trace
 

@@ -13,13 +13,9 @@ import numpy as np
 from analyses.base.times import Range
 from analyses.explain.clues.quotas import Throttle, counted_throttles, suspects
 from analyses.explain.clues.refills import Firing, may_refill, possible_refills, recurring, released_with
-from analyses.model.groups import Group
-from analyses.model.limits import CPU
-from analyses.model.losses import LossReason
-from analyses.model.recording import Family
-from analyses.model.records import Missing
-from analyses.model.tables import Change, CpuState, Flag, Priority, Status, ThreadId, ThreadSpan, is_real_time
-from analyses.model.thresholds import (
+from analyses.model.cgroups.groups import Group
+from analyses.model.cgroups.limits import CPU
+from analyses.model.delays.thresholds import (
     FAIR_WAIT_NS,
     HABITUAL,
     LAPS,
@@ -31,6 +27,10 @@ from analyses.model.thresholds import (
     UNCONFIRMED_LEAD,
     WEIGHT_PER_NICE,
 )
+from analyses.model.losses import LossReason
+from analyses.model.recording import Family
+from analyses.model.records import Missing
+from analyses.model.tables import Change, CpuState, Flag, Priority, Status, ThreadId, ThreadSpan, is_real_time
 from analyses.native.arrays import Ints, Table
 from analyses.queries.sched.cpus import state_times
 from analyses.queries.sched.groups import group_spans

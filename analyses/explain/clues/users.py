@@ -10,8 +10,8 @@ from analyses.base.times import Range
 from analyses.describe.explanation import Pool, Quota
 from analyses.explain.clues.quotas import counted_throttling, quota_during
 from analyses.explain.clues.refills import period_before
-from analyses.model.groups import Group
-from analyses.model.limits import CPU
+from analyses.model.cgroups.groups import Group
+from analyses.model.cgroups.limits import CPU
 from analyses.model.tables import Status
 from analyses.queries.sched.groups import group_spans
 from analyses.queries.sched.threads import clipped_lengths

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from analyses.base.times import Range
-from analyses.derived.application import Application, application_of, own_event_names
+from analyses.derived.application.table import Application, application_of, own_event_names
 from analyses.model.application import AppEvent, AppSpan, Pair
 from analyses.native.arrays import Ints, Table
 from analyses.queries.events.spans import actor_label

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from analyses.model.calls import CallSpan
+from analyses.model.io.calls import CallSpan
 from analyses.model.lists import Abi
 from analyses.queries.events.listing import Event, Place
 from analyses.queries.events.wording import Wording

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from analyses.derived.application import Application, application_of, own_event_names
+from analyses.derived.application.table import Application, application_of, own_event_names
 from analyses.model.application import AppSpan, Doubt, Pair
-from analyses.model.thresholds import MOSTLY
+from analyses.model.delays.thresholds import MOSTLY
 from analyses.native.arrays import Ints, Table
 from analyses.trace import Trace, per_trace
 

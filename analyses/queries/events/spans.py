@@ -10,7 +10,7 @@ import numpy as np
 from analyses.base.errors import TraceError
 from analyses.base.in_columns import InColumns
 from analyses.base.times import Range
-from analyses.derived.application import Application, application_of, own_event_names
+from analyses.derived.application.table import Application, application_of, own_event_names
 from analyses.model.application import AppSpan, Doubt, Pair
 from analyses.model.records import Missing
 from analyses.native.arrays import Table, distinct

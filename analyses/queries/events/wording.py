@@ -8,8 +8,8 @@ from collections.abc import Callable
 from functools import lru_cache, partial
 from typing import NamedTuple
 
+from analyses.model.io.signatures import signature
 from analyses.model.lists import Abi
-from analyses.model.signatures import signature
 from analyses.queries.events.arguments import Arguments
 from analyses.sources.formats.shapes import ADDRESS, CallForm, Noted, Style, Way
 from analyses.sources.formats.values import CODE_FIELDS, Function, Value

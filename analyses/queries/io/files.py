@@ -7,10 +7,10 @@ import numpy as np
 
 from analyses.base.statistics import GroupFigures
 from analyses.base.times import Range
-from analyses.derived.calls import calls_of
-from analyses.model.calls import DESCRIPTOR_DUMP, CallState
+from analyses.derived.calls.table import calls_of
+from analyses.model.io.calls import DESCRIPTOR_DUMP, CallState
+from analyses.model.io.syscalls import COPIES, COUNTS_MESSAGES, Use
 from analyses.model.recording import Family
-from analyses.model.syscalls import COPIES, COUNTS_MESSAGES, Use
 from analyses.model.tables import BlockState
 from analyses.native.arrays import Ints, Mask, Table
 from analyses.queries.criteria import Criteria

@@ -12,8 +12,8 @@ from analyses.base.cancel import tell_progress
 from analyses.base.pool import Pool
 from analyses.base.statistics import GroupFigures
 from analyses.base.times import Range
-from analyses.derived.calls import Calls, calls_of
-from analyses.model.calls import CallSpan, CallState
+from analyses.derived.calls.table import Calls, calls_of
+from analyses.model.io.calls import CallSpan, CallState
 from analyses.native.arrays import Ints, Mask, Table
 from analyses.queries.criteria import Criteria
 from analyses.queries.events.arguments import MAX_ERRNO, error_name

@@ -15,10 +15,10 @@ from analyses.base.cancel import checkpoint
 from analyses.base.times import Range, merged_windows
 from analyses.derived.callbacks import Asking, Run, RunKind, callbacks_of, holders_at
 from analyses.describe.noise import Source, remedy
+from analyses.model.delays.thresholds import MAJORITY
 from analyses.model.lists import IPI, Softirq
 from analyses.model.recording import Family
 from analyses.model.tables import FrameState, LineKind, ThreadId
-from analyses.model.thresholds import MAJORITY
 from analyses.native.arrays import Ints, Mask, Table, joined, table_from
 from analyses.queries import health
 from analyses.queries.criteria import Criteria

@@ -7,9 +7,9 @@ import numpy as np
 
 from analyses.base.times import Range
 from analyses.derived.callbacks import Asking, Callbacks, Send
+from analyses.model.delays.thresholds import REACTION_NS
 from analyses.model.lists import IPI
 from analyses.model.tables import LineKind, Status, ThreadId
-from analyses.model.thresholds import REACTION_NS
 from analyses.native.arrays import Ints, Table, among, joined, table_from
 from analyses.trace import Trace
 

@@ -8,11 +8,11 @@ from contextlib import suppress
 import numpy as np
 
 from analyses.base.errors import TraceError
-from analyses.model.descriptors import Descriptor
+from analyses.model.io.descriptors import Descriptor
+from analyses.model.io.requests import Request
 from analyses.model.lists import ChannelEnd
 from analyses.model.recording import Family
 from analyses.model.records import Time
-from analyses.model.requests import Request
 from analyses.queries.criteria import Criteria
 from analyses.queries.events.listing import Place, events_from
 from analyses.sources.formats.values import Value

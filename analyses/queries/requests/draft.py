@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from analyses.model.requests import Request
+from analyses.model.io.requests import Request
 from analyses.native.arrays import ROWS_IN_CACHE, Ints, Mask, Table
 
 TIMES = "connected", "sent", "arrived", "taken", "answered", "reply_arrived", "received"

@@ -6,10 +6,10 @@ import numpy as np
 
 from analyses.base.frozen import frozen
 from analyses.base.statistics import medians
-from analyses.model.descriptors import Descriptor
+from analyses.model.delays.thresholds import HABITUAL, MAJORITY, MOSTLY, OFTEN
+from analyses.model.io.descriptors import Descriptor
 from analyses.model.lists import Opened, Protocol
 from analyses.model.tables import Direction, MessageFlag
-from analyses.model.thresholds import HABITUAL, MAJORITY, MOSTLY, OFTEN
 from analyses.native.arrays import Ints, Mask, Table
 from analyses.queries.requests.addresses import noted_sockets, port_of
 from analyses.queries.requests.messages import Messages

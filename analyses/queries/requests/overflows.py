@@ -4,8 +4,8 @@ from itertools import pairwise
 
 import numpy as np
 
+from analyses.model.cgroups.readings import LISTEN_OVERFLOWS, Growth
 from analyses.model.lists import Opened
-from analyses.model.readings import LISTEN_OVERFLOWS, Growth
 from analyses.native.arrays import Table
 from analyses.trace import Trace, per_trace
 

@@ -9,8 +9,8 @@ import numpy as np
 from analyses.base.errors import TraceError
 from analyses.base.statistics import spread
 from analyses.base.times import GIGA, Range
+from analyses.model.io.requests import KnownBy, Request, RequestFlag
 from analyses.model.recording import Family
-from analyses.model.requests import KnownBy, Request, RequestFlag
 from analyses.native.arrays import Ints, Mask, distinct
 from analyses.queries.criteria import Criteria
 from analyses.queries.requests.addresses import peer_address, peer_name

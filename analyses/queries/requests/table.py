@@ -8,12 +8,19 @@ import numpy as np
 
 from analyses.base.frozen import frozen
 from analyses.base.statistics import medians
+from analyses.model.cgroups.readings import Growth
+from analyses.model.delays.thresholds import (
+    FIRST_SYN_TIMEOUT_NS,
+    HABITUAL,
+    MOSTLY,
+    REACTION_NS,
+    SHORTEST_RTO_NS,
+    UNUSUAL_WAIT,
+)
+from analyses.model.io.requests import KnownBy, RequestFlag
+from analyses.model.io.syscalls import Waits
 from analyses.model.lists import Opened, Protocol
-from analyses.model.readings import Growth
-from analyses.model.requests import KnownBy, RequestFlag
-from analyses.model.syscalls import Waits
 from analyses.model.tables import Change, Direction, MessageFlag, Status
-from analyses.model.thresholds import FIRST_SYN_TIMEOUT_NS, HABITUAL, MOSTLY, REACTION_NS, SHORTEST_RTO_NS, UNUSUAL_WAIT
 from analyses.native.arrays import Ints, Mask, Table, distinct, stable_order
 from analyses.queries.programs import telling_name, units_of
 from analyses.queries.requests.draft import TIMES, Draft

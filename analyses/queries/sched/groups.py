@@ -7,7 +7,7 @@ import numpy as np
 
 from analyses.base.errors import TraceError
 from analyses.base.times import Range
-from analyses.model.groups import Group
+from analyses.model.cgroups.groups import Group
 from analyses.model.recording import Recording
 from analyses.model.tables import Status, ThreadId
 from analyses.native.arrays import Table, among, joined

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from analyses.base.times import Range
-from analyses.derived.calls import calls_of, has_calls
-from analyses.model.calls import Ending
+from analyses.derived.calls.table import calls_of, has_calls
+from analyses.model.io.calls import Ending
+from analyses.model.io.syscalls import Use
 from analyses.model.recording import Family
 from analyses.model.records import Missing
-from analyses.model.syscalls import Use
 from analyses.model.tables import Change, ThreadId
 from analyses.native.arrays import Mask
 from analyses.queries.sched.processes import process_name

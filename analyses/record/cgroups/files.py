@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import islice
 
-from analyses.model.limits import MEMORY, Limits
+from analyses.model.cgroups.limits import MEMORY, Limits
 from analyses.record.notes.readings import Meter, Parse
 
 _MOST_COUNTERS = 256  # of one file; io.stat has some for each disk

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from analyses.model.group_names import CONTAINER, POD, Label
+from analyses.model.cgroups.names import CONTAINER, POD, Label
 from analyses.record.system import System
 
 _MOST_BYTES = 16 << 20

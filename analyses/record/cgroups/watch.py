@@ -16,9 +16,9 @@ from functools import cached_property
 from itertools import islice
 
 from analyses.base.times import GIGA
-from analyses.model.group_names import Label, names_of, paths_called, with_pods
-from analyses.model.limits import SETTING_FILES, parse_limits
-from analyses.model.readings import group_subject
+from analyses.model.cgroups.limits import SETTING_FILES, parse_limits
+from analyses.model.cgroups.names import Label, names_of, paths_called, with_pods
+from analyses.model.cgroups.readings import group_subject
 from analyses.record.cgroups.files import cpu_meter, meters_for
 from analyses.record.cgroups.hierarchies import Hierarchy, find_hierarchies
 from analyses.record.cgroups.inotify import Change, Inotify

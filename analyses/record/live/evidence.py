@@ -5,7 +5,7 @@ import weakref
 from pathlib import Path
 
 from analyses.base.invocation import Invocation
-from analyses.record.saving import open_memory
+from analyses.record.flight.saving import open_memory
 from analyses.trace import Trace
 
 UNSAVED = Path("SAVED.data")  # stands for the file in the commands that lttui suggests, until there is one

@@ -7,8 +7,8 @@ import numpy as np
 from analyses.base.statistics import spread
 from analyses.base.times import GIGA, Range
 from analyses.explain.group_times import LIKELY, Throttling
-from analyses.model.memberships import NO_GROUP
-from analyses.model.requests import RequestFlag
+from analyses.model.cgroups.memberships import NO_GROUP
+from analyses.model.io.requests import RequestFlag
 from analyses.model.tables import CpuState, Status, ThreadId
 from analyses.native.arrays import Ints, Mask, among, distinct
 from analyses.queries.requests.services import service_name

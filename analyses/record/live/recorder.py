@@ -17,23 +17,23 @@ import numpy as np
 
 from analyses.base.errors import TraceError
 from analyses.base.times import GIGA, Range, format_length
-from analyses.record import calls
-from analyses.record.events import plan_events
-from analyses.record.existing import Inventory
-from analyses.record.flight import FlightRecorder
-from analyses.record.helper import HELPER_NAME, RECORDER_NAME, take_name
-from analyses.record.lacks import lacks
+from analyses.record.flight.helper import HELPER_NAME, RECORDER_NAME, take_name
+from analyses.record.flight.lacks import lacks
+from analyses.record.flight.recorder import FlightRecorder
+from analyses.record.flight.stalls import watched_in
+from analyses.record.flight.trigger import Trigger
+from analyses.record.flight.watcher import start_watcher
 from analyses.record.live.evidence import Evidence
 from analyses.record.live.in_memory import InMemory
 from analyses.record.live.link import Outbox, news_from
 from analyses.record.live.news import Ended, Found, News, Pulse, Started
 from analyses.record.live.overview import Overview, overview
+from analyses.record.perf_events import calls
+from analyses.record.perf_events.events import plan_events
+from analyses.record.perf_events.existing import Inventory
+from analyses.record.perf_events.tap import Tap
 from analyses.record.progress import Controls, Incident, Progress
-from analyses.record.stalls import watched_in
 from analyses.record.system import System, failure
-from analyses.record.tap import Tap
-from analyses.record.trigger import Trigger
-from analyses.record.watcher import start_watcher
 from analyses.trace import Trace
 
 SCREEN_NAME = "lttui-live"

@@ -2,7 +2,7 @@
 
 import re
 
-from analyses.model.readings import LISTEN_OVERFLOWS, MACHINE, NETWORK, SWAPPED_IN
+from analyses.model.cgroups.readings import LISTEN_OVERFLOWS, MACHINE, NETWORK, SWAPPED_IN
 from analyses.record.notes.readings import Meter, Readings
 from analyses.record.system import System
 

@@ -11,7 +11,7 @@ from itertools import islice
 
 from analyses.base.names import decode
 from analyses.base.times import GIGA
-from analyses.model.descriptors import Descriptor
+from analyses.model.io.descriptors import Descriptor
 from analyses.record.notes.sockets import find_sockets
 from analyses.record.perf_file import descriptor_record
 from analyses.record.system import System

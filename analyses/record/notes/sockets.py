@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from ipaddress import IPv6Address, ip_address
 
 from analyses.base.names import decode
-from analyses.model.descriptors import Descriptor
+from analyses.model.io.descriptors import Descriptor
 from analyses.record.system import System
 
 _INTERNET = re.compile(rb" *\d+: (\w+):(\w+) (\w+):(\w+) (\w+)(?: +\S+){5} (\d+) ")

@@ -8,8 +8,8 @@ from analyses.sources.formats.ctf.format import Ctf
 from analyses.sources.formats.format import Format
 from analyses.sources.formats.perfdata.format import PerfData
 from analyses.sources.formats.perfetto.format import PerfettoTrace
+from analyses.sources.formats.text.damage.others import describe_other_text
 from analyses.sources.formats.text.format import TraceText
-from analyses.sources.formats.text.others import describe_other_text
 from analyses.sources.formats.tracedat.format import TraceDat
 
 FORMATS: list[Format] = [Ctf(), PerfData(), TraceDat(), PerfettoTrace(), TraceText()]

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Protocol
 
 from analyses.base.names import Names
-from analyses.model.descriptors import Descriptor
-from analyses.model.flight import Baselines, Flight
+from analyses.model.delays.flight import Baselines, Flight
+from analyses.model.io.descriptors import Descriptor
 from analyses.model.records import Listed, Missing, Record
 from analyses.model.stacks import CopyPlace, StackCopy
 from analyses.native.arrays import Ints, Table

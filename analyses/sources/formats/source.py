@@ -8,8 +8,8 @@ from typing import Protocol
 import numpy as np
 
 from analyses.base.names import Names
+from analyses.model.cgroups.log import GroupLog
 from analyses.model.code import Code
-from analyses.model.group_log import GroupLog
 from analyses.model.losses import Loss
 from analyses.model.recording import Recording
 from analyses.model.records import RECORD_WIDTH, Kind, LossMark, Missing, Record

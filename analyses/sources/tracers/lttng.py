@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from ipaddress import IPv6Address
 from typing import Any
 
+from analyses.model.io.syscalls import COPIES, Use, names_of_calls
 from analyses.model.recording import Family, Recording, parse_version
 from analyses.model.records import (
     Bio,
@@ -24,7 +25,6 @@ from analyses.model.records import (
     Wake,
     Work,
 )
-from analyses.model.syscalls import COPIES, Use, names_of_calls
 from analyses.model.tables import LineKind, Priority, Reclaim, Status
 from analyses.sources.tracers import task_states
 from analyses.sources.tracers.tracer import (

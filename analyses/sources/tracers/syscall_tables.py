@@ -4,8 +4,8 @@ import re
 from collections.abc import Collection
 from functools import cache
 
+from analyses.model.io.syscalls import Waits, meaning
 from analyses.model.lists import Abi
-from analyses.model.syscalls import Waits, meaning
 
 # From `uname -m` to a table of the system-calls package.
 _TABLES = {

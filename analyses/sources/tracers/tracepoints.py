@@ -10,6 +10,7 @@ from dataclasses import replace
 from ipaddress import ip_address
 from typing import Any
 
+from analyses.model.io.syscalls import Use, names_of_calls
 from analyses.model.recording import Family, Recording, parse_version
 from analyses.model.records import (
     Bio,
@@ -33,7 +34,6 @@ from analyses.model.records import (
     Wake,
     Work,
 )
-from analyses.model.syscalls import Use, names_of_calls
 from analyses.model.tables import LineKind, Reclaim, Status
 from analyses.sources.tracers import task_states
 from analyses.sources.tracers.tracer import (

@@ -10,9 +10,9 @@ from typing import Any
 
 from analyses.base.frozen import frozen
 from analyses.base.names import printable
+from analyses.model.io.syscalls import Use, names_of_calls
 from analyses.model.recording import Family, Recording
 from analyses.model.records import SCHEDULING, Call, Kind, Record, StackForm
-from analyses.model.syscalls import Use, names_of_calls
 from analyses.model.tables import LineKind, Status
 
 Environment = Mapping[str, str | int]  # what a trace's header says of its origin

@@ -15,7 +15,7 @@ from analyses.describe.words import label
 from analyses.detect.order.findings import Finding
 from analyses.explain.delay import Delay
 from analyses.explain.phases import phases_of
-from analyses.model.causes import About
+from analyses.model.delays.causes import About
 from analyses.model.tables import ThreadId
 from analyses.queries.io.disks import disks_with_requests
 from analyses.queries.sched.irqs import longest_instance_on

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from textual.strip import Strip
 
 from analyses.base.times import Range
-from analyses.derived.calls import has_calls
+from analyses.derived.calls.table import has_calls
 from analyses.model.tables import Status, ThreadSpan
 from analyses.queries.criteria import Criteria
 from analyses.queries.io.syscalls import SyscallRow, syscall_stats

@@ -16,8 +16,8 @@ from analyses.detect.lookup import peers
 from analyses.detect.order.findings import Finding, Triage
 from analyses.explain.clues.disks import largest_ahead
 from analyses.explain.delay import Delay
+from analyses.model.delays.waits import Wait
 from analyses.model.tables import ThreadId
-from analyses.model.waits import Wait
 from analyses.queries.io.disks import RequestRow
 from analyses.symbols.frame import StackFrame
 from analyses.symbols.meaning import without_scheduler

@@ -27,7 +27,7 @@ from analyses.sources.formats.ctf.files import (
     looks_like_stream,
     stream_files,
 )
-from analyses.sources.formats.ctf.metadata import read_schema
+from analyses.sources.formats.ctf.metadata.reading import read_schema
 from analyses.sources.formats.format import Part
 
 INSTALL = "install Babeltrace 2's Python bindings (python3-bt2 on Debian and Ubuntu)"

@@ -11,8 +11,8 @@ from analyses.base.errors import SeveralTracesError, TraceError
 from analyses.base.names import printable
 from analyses.model.losses import Unread
 from analyses.sources.formats.ctf.files import METADATA, STREAM_NAME, has_metadata, stream_files
-from analyses.sources.formats.ctf.metadata import read_schema
-from analyses.sources.formats.ctf.schema import Schema
+from analyses.sources.formats.ctf.metadata.reading import read_schema
+from analyses.sources.formats.ctf.metadata.schema import Schema
 from analyses.sources.formats.format import Choice, Part, start_of
 
 _SNAPSHOT = re.compile(r".+-\d{8}-\d{6}-\d+")  # NAME-DATE-TIME-NUMBER

@@ -9,18 +9,18 @@ from analyses.base.errors import TraceError
 from analyses.base.names import Names, printable
 from analyses.model.records import Listed
 from analyses.native.arrays import Bytes, Ints, Table
-from analyses.sources.formats.ctf.decoder import Decoder
+from analyses.sources.formats.ctf.decoding.decoder import Decoder
+from analyses.sources.formats.ctf.decoding.plan import Capture, Planner
+from analyses.sources.formats.ctf.decoding.programs import Program, Roots, event_roots
+from analyses.sources.formats.ctf.decoding.shortcuts import with_constants, with_plain_form
+from analyses.sources.formats.ctf.decoding.speller import CtfSpeller
+from analyses.sources.formats.ctf.decoding.steps import Op, Register, Step, Stop
+from analyses.sources.formats.ctf.decoding.values import member_shapes, read_members
 from analyses.sources.formats.ctf.discover import CtfTrace
-from analyses.sources.formats.ctf.fields import Integer, Text
-from analyses.sources.formats.ctf.plan import Capture, Planner
-from analyses.sources.formats.ctf.programs import Program, Roots, event_roots
-from analyses.sources.formats.ctf.schema import EventClass
-from analyses.sources.formats.ctf.shortcuts import with_constants, with_plain_form
+from analyses.sources.formats.ctf.metadata.fields import Integer, Text
+from analyses.sources.formats.ctf.metadata.schema import EventClass
 from analyses.sources.formats.ctf.source import field_keys
-from analyses.sources.formats.ctf.speller import CtfSpeller
-from analyses.sources.formats.ctf.steps import Op, Register, Step, Stop
 from analyses.sources.formats.ctf.streams import PacketPlace, run_decoder
-from analyses.sources.formats.ctf.values import member_shapes, read_members
 from analyses.sources.formats.listing import (
     NO_RULE,
     EventReader,

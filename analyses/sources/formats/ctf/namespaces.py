@@ -10,8 +10,8 @@ from enum import IntEnum
 import numpy as np
 
 from analyses.base.cancel import checkpoint
-from analyses.model.group_log import FIRST_NAMESPACES, GroupLog, Hierarchy
-from analyses.model.group_names import Label
+from analyses.model.cgroups.log import FIRST_NAMESPACES, GroupLog, Hierarchy
+from analyses.model.cgroups.names import Label
 from analyses.model.records import Listed
 from analyses.native.arrays import Table
 from analyses.sources.formats.listing import EventReader, OpenPiece, Piece, Projection, SeekPoint

@@ -15,14 +15,14 @@ from analyses.base.names import Names
 from analyses.base.times import GIGA
 from analyses.model.losses import Unread
 from analyses.native.arrays import as_rows
-from analyses.sources.formats.ctf.decoder import Decoder
-from analyses.sources.formats.ctf.fields import HeaderRole, Integer, Scope
+from analyses.sources.formats.ctf.decoding.decoder import Decoder
+from analyses.sources.formats.ctf.decoding.plan import Capture, Planner
+from analyses.sources.formats.ctf.decoding.programs import Roots
+from analyses.sources.formats.ctf.decoding.steps import Op, Register, Step, Stop
 from analyses.sources.formats.ctf.files import MAGIC, STREAM_NAME, looks_like_stream
-from analyses.sources.formats.ctf.metadata import blaming
-from analyses.sources.formats.ctf.plan import Capture, Planner
-from analyses.sources.formats.ctf.programs import Roots
-from analyses.sources.formats.ctf.schema import Schema
-from analyses.sources.formats.ctf.steps import Op, Register, Step, Stop
+from analyses.sources.formats.ctf.metadata.fields import HeaderRole, Integer, Scope
+from analyses.sources.formats.ctf.metadata.reading import blaming
+from analyses.sources.formats.ctf.metadata.schema import Schema
 from analyses.sources.formats.packed import is_named_as_packed
 from analyses.sources.formats.source import FOR_EVER
 from analyses.sources.formats.windows import window_of

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from analyses.base.cancel import checkpoint
 from analyses.base.errors import TraceError
-from analyses.model.group_log import GroupLog
+from analyses.model.cgroups.log import GroupLog
 from analyses.sources.formats.ctf.discover import CtfTrace
 from analyses.sources.formats.ctf.listing import CtfEvents
 from analyses.sources.formats.ctf.namespaces import Namespaces

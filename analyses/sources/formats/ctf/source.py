@@ -14,16 +14,25 @@ from analyses.model.code import Code
 from analyses.model.losses import Unread, Where
 from analyses.model.records import Kind
 from analyses.model.stacks import Stacks
-from analyses.sources.formats.ctf.decoder import Decoder
+from analyses.sources.formats.ctf.decoding.decoder import Decoder
+from analyses.sources.formats.ctf.decoding.plan import Capture, Planner
+from analyses.sources.formats.ctf.decoding.programs import Program, Roots
+from analyses.sources.formats.ctf.decoding.shortcuts import with_constants, with_plain_form
+from analyses.sources.formats.ctf.decoding.steps import Op, Step
 from analyses.sources.formats.ctf.discover import CtfTrace
-from analyses.sources.formats.ctf.fields import Array, FieldClass, HeaderRole, Integer, Scope, Structure, Text, Variant
-from analyses.sources.formats.ctf.metadata import blaming
+from analyses.sources.formats.ctf.metadata.fields import (
+    Array,
+    FieldClass,
+    HeaderRole,
+    Integer,
+    Scope,
+    Structure,
+    Text,
+    Variant,
+)
+from analyses.sources.formats.ctf.metadata.reading import blaming
+from analyses.sources.formats.ctf.metadata.schema import EventClass
 from analyses.sources.formats.ctf.packets import Packet, PacketScanner
-from analyses.sources.formats.ctf.plan import Capture, Planner
-from analyses.sources.formats.ctf.programs import Program, Roots
-from analyses.sources.formats.ctf.schema import EventClass
-from analyses.sources.formats.ctf.shortcuts import with_constants, with_plain_form
-from analyses.sources.formats.ctf.steps import Op, Step
 from analyses.sources.formats.ctf.streams import CtfStream
 from analyses.sources.formats.source import FOR_EVER, StreamLog, column, is_mark
 from analyses.sources.tracers.known import PERF

@@ -13,10 +13,10 @@ from analyses.base.names import printable
 from analyses.model.losses import Loss, LossReason
 from analyses.model.records import Kind
 from analyses.native.arrays import Ints
-from analyses.sources.formats.ctf.decoder import Decoder
+from analyses.sources.formats.ctf.decoding.decoder import Decoder
+from analyses.sources.formats.ctf.decoding.programs import Program
+from analyses.sources.formats.ctf.decoding.steps import Register, Stop
 from analyses.sources.formats.ctf.packets import Packet
-from analyses.sources.formats.ctf.programs import Program
-from analyses.sources.formats.ctf.steps import Register, Stop
 from analyses.sources.formats.listing import Piece
 from analyses.sources.formats.repeats import without_repeats
 from analyses.sources.formats.source import FOR_EVER, StreamLog, marks

@@ -9,8 +9,8 @@ import numpy as np
 from analyses.base.errors import TraceError
 from analyses.base.limits import Limit
 from analyses.base.names import decode
-from analyses.model.descriptors import Descriptor
-from analyses.model.flight import Baselines, Flight
+from analyses.model.delays.flight import Baselines, Flight
+from analyses.model.io.descriptors import Descriptor
 from analyses.model.losses import Unread, Where
 from analyses.model.records import Missing
 from analyses.model.stacks import CopyPlace, StackCopy

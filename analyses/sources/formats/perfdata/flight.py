@@ -8,9 +8,9 @@ from typing import Any, TypeVar
 import numpy as np
 
 from analyses.base.names import printable
-from analyses.model.flight import Baselines, EarlierSpan, Flight, Stall, UsualRequest
+from analyses.model.delays.flight import Baselines, EarlierSpan, Flight, Stall, UsualRequest
+from analyses.model.delays.waits import Evidence
 from analyses.model.tables import Status
-from analyses.model.waits import Evidence
 from analyses.sources.formats.bounded import inflate, zstd_packed
 
 T = TypeVar("T")

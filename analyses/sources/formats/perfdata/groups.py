@@ -6,8 +6,8 @@ from contextlib import suppress
 
 from analyses.base.limits import Limit
 from analyses.base.names import decode
-from analyses.model.group_log import GroupLog, Hierarchy
-from analyses.model.group_names import Label
+from analyses.model.cgroups.log import GroupLog, Hierarchy
+from analyses.model.cgroups.names import Label
 from analyses.native.arrays import Ints
 from analyses.sources.formats.perfdata.abi import Note, PerfRecord
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from analyses.base.limits import Limit
 from analyses.base.names import decode
-from analyses.model.descriptors import Descriptor
+from analyses.model.io.descriptors import Descriptor
 from analyses.sources.formats.perfdata.abi import PerfRecord
 from analyses.sources.formats.perfdata.header import records
 from analyses.sources.formats.tracepoints.cursor import Cursor

@@ -17,11 +17,11 @@ from analyses.sources.formats.perfdata.container import PerfContainer
 from analyses.sources.formats.perfdata.samples import SampleLocator
 from analyses.sources.formats.source import ReadyStream, Stream, StreamLog, column
 from analyses.sources.formats.tracepoints.container import DataFile, Decoded, Extent, column_of
-from analyses.sources.formats.tracepoints.coverage import Marks
-from analyses.sources.formats.tracepoints.group_events import noting_groups
 from analyses.sources.formats.tracepoints.passes import cpu_extents
 from analyses.sources.formats.tracepoints.plans import filler_maker, tracked_fillings
 from analyses.sources.formats.tracepoints.rows import Notice
+from analyses.sources.formats.tracepoints.survey.coverage import Marks
+from analyses.sources.formats.tracepoints.survey.group_events import noting_groups
 from analyses.sources.tracers.layout import Layout
 
 

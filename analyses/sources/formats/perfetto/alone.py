@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from analyses.base.names import Names
+from analyses.model.cgroups.log import GroupLog
 from analyses.model.code import Code
-from analyses.model.group_log import GroupLog
 from analyses.model.stacks import Stacks
 from analyses.sources.formats.source import ReadyStream, Stream, StreamLog
 from analyses.sources.formats.tracepoints.container import Findings

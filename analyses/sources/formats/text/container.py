@@ -17,21 +17,22 @@ from analyses.sources.formats.compressed import plain_copy
 from analyses.sources.formats.format import Derived, start_of
 from analyses.sources.formats.shapes import Search, Spelling
 from analyses.sources.formats.stack_interner import StackInterner
-from analyses.sources.formats.text import forms, refusals
 from analyses.sources.formats.text.classes import FIRST_NAMES
-from analyses.sources.formats.text.faults import Margin, TimeOrder
-from analyses.sources.formats.text.fitting import Scheduling, fit_of_lines
+from analyses.sources.formats.text.damage import refusals
+from analyses.sources.formats.text.damage.faults import Margin, TimeOrder
+from analyses.sources.formats.text.damage.mending import Fault, Faults, mended
+from analyses.sources.formats.text.damage.others import describe_other_text
+from analyses.sources.formats.text.fields import forms
+from analyses.sources.formats.text.fields.fitting import Scheduling, fit_of_lines
+from analyses.sources.formats.text.fields.matcher import Matcher
+from analyses.sources.formats.text.fields.speller import TextSpeller
 from analyses.sources.formats.text.frames import read_frames
-from analyses.sources.formats.text.layouts import rewriter
+from analyses.sources.formats.text.layouts.known import rewriter
+from analyses.sources.formats.text.layouts.systrace import sections
 from analyses.sources.formats.text.lines import LineLocator
-from analyses.sources.formats.text.matcher import Matcher
-from analyses.sources.formats.text.mending import Fault, Faults, mended
-from analyses.sources.formats.text.others import describe_other_text
 from analyses.sources.formats.text.remarks import LONGEST_REMARK, Remarks
 from analyses.sources.formats.text.sections import Section
 from analyses.sources.formats.text.signs import COLOUR, SYSTRACE, Opening, opening_of
-from analyses.sources.formats.text.speller import TextSpeller
-from analyses.sources.formats.text.systrace import sections
 from analyses.sources.formats.tracepoints.container import Container, DataFile, Decoded, Described, Extent, column_of
 from analyses.sources.formats.tracepoints.filler import Filler
 from analyses.sources.formats.tracepoints.rows import FieldOp, FieldStep, Located

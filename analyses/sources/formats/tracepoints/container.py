@@ -11,10 +11,10 @@ import numpy as np
 from analyses.base.errors import LimitError
 from analyses.base.limits import Limit
 from analyses.base.names import Names
+from analyses.model.cgroups.log import GroupLog
 from analyses.model.code import Code
-from analyses.model.descriptors import Descriptor
-from analyses.model.flight import Baselines, Flight
-from analyses.model.group_log import GroupLog
+from analyses.model.delays.flight import Baselines, Flight
+from analyses.model.io.descriptors import Descriptor
 from analyses.model.records import Missing
 from analyses.model.stacks import CopyPlace, StackCopy, Stacks
 from analyses.native.arrays import Bytes, Ints

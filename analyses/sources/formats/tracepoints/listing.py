@@ -6,8 +6,8 @@ from operator import itemgetter
 
 import numpy as np
 
-from analyses.model.descriptors import Descriptor
-from analyses.model.flight import Baselines, Flight
+from analyses.model.delays.flight import Baselines, Flight
+from analyses.model.io.descriptors import Descriptor
 from analyses.model.records import Listed, Missing
 from analyses.model.stacks import CopyPlace, StackCopy
 from analyses.native.arrays import Bytes, Ints, Table
@@ -23,9 +23,9 @@ from analyses.sources.formats.listing import (
 )
 from analyses.sources.formats.shapes import Search
 from analyses.sources.formats.tracepoints.container import Container, Extent, column_of
-from analyses.sources.formats.tracepoints.lanes import read_piece
 from analyses.sources.formats.tracepoints.plans import filler_maker
 from analyses.sources.formats.tracepoints.rows import Located
+from analyses.sources.formats.tracepoints.survey.lanes import read_piece
 from analyses.sources.formats.values import Value, in_hex
 from analyses.sources.tracers.known import PERF
 from analyses.sources.tracers.layout import Filling

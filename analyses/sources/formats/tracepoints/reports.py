@@ -14,9 +14,9 @@ from analyses.native.arrays import Ints
 from analyses.sources.formats.listing import Piece
 from analyses.sources.formats.source import ReadyStream, Stream
 from analyses.sources.formats.tracepoints.container import Container, column_of
-from analyses.sources.formats.tracepoints.lanes import read_piece
 from analyses.sources.formats.tracepoints.rows import Located
-from analyses.sources.formats.tracepoints.survey import ChannelSurvey
+from analyses.sources.formats.tracepoints.survey.lanes import read_piece
+from analyses.sources.formats.tracepoints.survey.survey import ChannelSurvey
 from analyses.sources.tracers.latency.implied import WIDTH, Implied
 from analyses.sources.tracers.latency.lines import REPORT_EVENTS, Line, fields_of
 

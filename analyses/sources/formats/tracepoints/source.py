@@ -10,12 +10,12 @@ from analyses.base.names import Names
 from analyses.model.records import Kind, StackForm
 from analyses.sources.formats.source import Stream, StreamLog
 from analyses.sources.formats.tracepoints.container import Container
-from analyses.sources.formats.tracepoints.coverage import Coverage
-from analyses.sources.formats.tracepoints.guesses import completed, first_running
-from analyses.sources.formats.tracepoints.lanes import Lane, deal
 from analyses.sources.formats.tracepoints.plans import filler_maker, tracked_fillings
 from analyses.sources.formats.tracepoints.reports import Report, report_lines
-from analyses.sources.formats.tracepoints.survey import ChannelSurvey, survey
+from analyses.sources.formats.tracepoints.survey.coverage import Coverage
+from analyses.sources.formats.tracepoints.survey.guesses import completed, first_running
+from analyses.sources.formats.tracepoints.survey.lanes import Lane, deal
+from analyses.sources.formats.tracepoints.survey.survey import ChannelSurvey, survey
 from analyses.sources.tracers.known import PERF
 from analyses.sources.tracers.layout import Filling, Layout
 

@@ -1,0 +1,1 @@
+"""The table of the application's events, and the spans that pairs of them make."""

@@ -1,0 +1,1 @@
+"""The table of syscalls, with their results and their files."""

@@ -1,0 +1,1 @@
+"""The trackers of syscalls, connections and disks."""

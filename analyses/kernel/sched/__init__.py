@@ -1,0 +1,1 @@
+"""The trackers of CPUs and threads: who runs, who waits, and who woke whom."""

@@ -1,0 +1,1 @@
+"""Cgroups: their names, their limits, and their threads."""

@@ -1,0 +1,1 @@
+"""Delays and their causes, and the figures that judge them."""

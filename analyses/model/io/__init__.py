@@ -1,0 +1,1 @@
+"""Syscalls, descriptors and requests."""

@@ -1,0 +1,1 @@
+"""Whose a thread is, and what its name tells."""

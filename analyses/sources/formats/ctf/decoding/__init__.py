@@ -1,0 +1,1 @@
+"""A schema -> steps, and the decoder that runs them over a packet."""

@@ -1,0 +1,1 @@
+"""Metadata, in TSDL or CTF 2 -> a schema."""

@@ -1,0 +1,1 @@
+"""An event's fields, from the forms in which they are printed."""

@@ -1,0 +1,1 @@
+from analyses.derived.application.pairing import *  # noqa: F403

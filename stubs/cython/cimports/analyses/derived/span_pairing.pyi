@@ -1,1 +1,0 @@
-from analyses.derived.span_pairing import *  # noqa: F403

@@ -1,1 +1,0 @@
-from analyses.kernel.askers import *  # noqa: F403

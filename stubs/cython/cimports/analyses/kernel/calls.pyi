@@ -1,1 +1,0 @@
-from analyses.kernel.calls import *  # noqa: F403

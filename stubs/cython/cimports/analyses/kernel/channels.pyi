@@ -1,1 +1,0 @@
-from analyses.kernel.channels import *  # noqa: F403

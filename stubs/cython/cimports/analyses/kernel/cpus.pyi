@@ -1,1 +1,0 @@
-from analyses.kernel.cpus import *  # noqa: F403

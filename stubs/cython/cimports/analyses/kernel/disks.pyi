@@ -1,1 +1,0 @@
-from analyses.kernel.disks import *  # noqa: F403

@@ -1,1 +1,0 @@
-from analyses.kernel.interrupts import *  # noqa: F403

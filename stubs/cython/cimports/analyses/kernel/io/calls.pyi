@@ -1,0 +1,1 @@
+from analyses.kernel.io.calls import *  # noqa: F403

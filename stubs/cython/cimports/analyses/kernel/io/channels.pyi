@@ -1,0 +1,1 @@
+from analyses.kernel.io.channels import *  # noqa: F403

@@ -1,0 +1,1 @@
+from analyses.kernel.io.disks import *  # noqa: F403

@@ -1,0 +1,1 @@
+from analyses.kernel.io.programs import *  # noqa: F403

@@ -1,1 +1,0 @@
-from analyses.kernel.lives import *  # noqa: F403

@@ -1,1 +1,0 @@
-from analyses.kernel.power import *  # noqa: F403

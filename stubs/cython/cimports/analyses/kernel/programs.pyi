@@ -1,1 +1,0 @@
-from analyses.kernel.programs import *  # noqa: F403

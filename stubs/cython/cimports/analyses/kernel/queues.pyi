@@ -1,1 +1,0 @@
-from analyses.kernel.queues import *  # noqa: F403

@@ -1,0 +1,1 @@
+from analyses.kernel.sched.askers import *  # noqa: F403

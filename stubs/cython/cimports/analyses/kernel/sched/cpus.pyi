@@ -1,0 +1,1 @@
+from analyses.kernel.sched.cpus import *  # noqa: F403

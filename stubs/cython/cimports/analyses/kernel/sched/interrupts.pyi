@@ -1,0 +1,1 @@
+from analyses.kernel.sched.interrupts import *  # noqa: F403

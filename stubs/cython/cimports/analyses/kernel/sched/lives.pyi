@@ -1,0 +1,1 @@
+from analyses.kernel.sched.lives import *  # noqa: F403

@@ -1,0 +1,1 @@
+from analyses.kernel.sched.power import *  # noqa: F403

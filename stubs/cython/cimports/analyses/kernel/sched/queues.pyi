@@ -1,0 +1,1 @@
+from analyses.kernel.sched.queues import *  # noqa: F403

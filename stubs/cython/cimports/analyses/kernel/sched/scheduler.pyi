@@ -1,0 +1,1 @@
+from analyses.kernel.sched.scheduler import *  # noqa: F403

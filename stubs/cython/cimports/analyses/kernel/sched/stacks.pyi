@@ -1,0 +1,1 @@
+from analyses.kernel.sched.stacks import *  # noqa: F403

@@ -1,0 +1,1 @@
+from analyses.kernel.sched.timers import *  # noqa: F403

@@ -1,0 +1,1 @@
+from analyses.kernel.sched.wakers import *  # noqa: F403

@@ -1,1 +1,0 @@
-from analyses.kernel.scheduler import *  # noqa: F403

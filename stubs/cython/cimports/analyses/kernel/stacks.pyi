@@ -1,1 +1,0 @@
-from analyses.kernel.stacks import *  # noqa: F403

@@ -1,1 +1,0 @@
-from analyses.kernel.timers import *  # noqa: F403

@@ -1,1 +1,0 @@
-from analyses.kernel.wakers import *  # noqa: F403

@@ -1,1 +1,0 @@
-from analyses.model.calls import *  # noqa: F403

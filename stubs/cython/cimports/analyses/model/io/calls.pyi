@@ -1,0 +1,1 @@
+from analyses.model.io.calls import *  # noqa: F403

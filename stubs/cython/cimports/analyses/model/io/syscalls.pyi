@@ -1,0 +1,1 @@
+from analyses.model.io.syscalls import *  # noqa: F403

@@ -1,1 +1,0 @@
-from analyses.model.syscalls import *  # noqa: F403

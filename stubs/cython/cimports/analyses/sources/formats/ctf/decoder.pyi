@@ -1,1 +1,0 @@
-from analyses.sources.formats.ctf.decoder import *  # noqa: F403

@@ -1,0 +1,1 @@
+from analyses.sources.formats.ctf.decoding.decoder import *  # noqa: F403

@@ -1,0 +1,1 @@
+from analyses.sources.formats.ctf.decoding.steps import *  # noqa: F403

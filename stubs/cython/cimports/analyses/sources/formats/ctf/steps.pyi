@@ -1,1 +1,0 @@
-from analyses.sources.formats.ctf.steps import *  # noqa: F403

@@ -1,1 +1,0 @@
-from analyses.sources.formats.text.atoms import *  # noqa: F403

@@ -1,0 +1,1 @@
+from analyses.sources.formats.text.fields.atoms import *  # noqa: F403
