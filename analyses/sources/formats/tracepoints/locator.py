@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 
 import cython
 import numpy as np
-from cython.cimports.analyses.model.records import Missing
 from cython.cimports.analyses.native.intmap import IntMap
 from cython.cimports.analyses.native.rows import Rows, bytes_at
 from cython.cimports.analyses.native.slack import Slack
@@ -28,8 +27,9 @@ class Locator:
         for class_id, form in forms.items():
             self.stack_forms.put(class_id, form)
 
-    if TYPE_CHECKING:  # in the .pxd, so that other modules can inline it
+    if TYPE_CHECKING:  # in the .pxd, so that other modules can inline them
         stack_form: Callable[[int], int]  # of a class, or 0
+        add: Callable[[int, int, int, int, int], Located]
 
     def locate(self, window: Bytes, size: int, is_last: bool, cpu: int) -> int:
         """Fill `events` and `notices`. Returns where the next window should start.
@@ -56,15 +56,6 @@ class Locator:
 
     def parse(self) -> int:
         return self.size
-
-    def add(self, time: int, cpu: int, class_id: int, at: int, size: int) -> Located:
-        if self.events.count == self.events.capacity:  # as in `Rows.add`, which is too slow to call for each event
-            self.events.grow()
-        event = cython.cast(cython.pointer[Located], self.events.data) + self.events.count
-        self.events.count += 1
-        event.time, event.cpu, event.class_id, event.at, event.size = time, cpu, class_id, at, size
-        event.tid = event.process = event.flags = event.stack = event.period = Missing.VALUE
-        return event
 
     def notice(self, notice: int, cpu: int, at: int, size: int) -> None:
         row = cython.cast(cython.pointer[Noticed], self.notices.add())

@@ -90,17 +90,19 @@ def rows_by(keys: Ints) -> dict[int, Ints]:
     """The rows that have each key, but for the key -1. This is a counting sort."""
     key, count, places = integers(keys), len(keys), Rows(1)
     for index in range(count):
-        row_of(key[index] + 1, places)[0] += 1
+        if key[index] != -1:
+            row_of(key[index], places)[0] += 1
     rows, found, start = np.empty(count, np.int64), {}, cython.cast(cython.longlong, 0)
     out, place = integers(rows), places.data
     for number in range(places.count):
         size, place[number] = place[number], start
-        if number and size:
-            found[number - 1] = rows[start : start + size]
+        if size:
+            found[number] = rows[start : start + size]
         start += size
     for index in range(count):
-        out[place[key[index] + 1]] = index
-        place[key[index] + 1] += 1
+        if key[index] != -1:
+            out[place[key[index]]] = index
+            place[key[index]] += 1
     return found
 
 

@@ -9,6 +9,7 @@ from analyses.base.cancel import checkpoint
 from analyses.model.losses import LossReason
 from analyses.model.records import Missing
 from analyses.native.arrays import Ints
+from analyses.native.memory import reuse_memory
 from analyses.sources.formats.bounded import Allowance
 from analyses.sources.formats.listing import Piece
 from analyses.sources.formats.tracepoints.container import Container, Decoded, Extent
@@ -100,6 +101,7 @@ class ChannelSurvey:
 
 def survey(container: Container, on_progress: Callable[[float], None] | None) -> dict[int, ChannelSurvey]:
     """For each channel that has events."""
+    reuse_memory()
     channels: dict[int, ChannelSurvey] = defaultdict(ChannelSurvey)
     size = sum(file.path.stat().st_size for file in container.files)
     done = 0
