@@ -54,7 +54,7 @@ class Extent(NamedTuple):
 
 
 class Decoded(NamedTuple):
-    """Valid until its locator is used again."""
+    """Its payloads are valid until its locator is used again."""
 
     extent: Extent
     events: Ints  # rows of Located, in the file's order

@@ -40,7 +40,8 @@ class Locator:
             raise ValueError("the window is too small")
         self.data = bytes_at(window)
         self.window, self.size, self.is_last, self.cpu = window, size, is_last, cpu
-        self.events.count = self.notices.count = 0
+        self.events.renew(self.events.capacity)  # the last window's may still be in use
+        self.notices.count = 0
         with cython.nogil:
             self.used = self.parse()
         return self.used

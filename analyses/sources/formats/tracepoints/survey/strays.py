@@ -43,7 +43,7 @@ def in_order(container: Container) -> Iterator[Decoded]:
     held, held_keys = None, list[tuple[int, int]]()
     for number, decoded in enumerate(noting_groups(container)):
         sequences = container.sequences(decoded) if len(decoded.events) else {}
-        piece = _Piece(decoded._replace(events=decoded.events.copy()) if sequences else decoded)
+        piece = _Piece(decoded)
         keys = [(decoded.extent.channel, sequence) for sequence in sequences]
         for key, rows in zip(keys, sequences.values(), strict=True):
             times, blocks = times_and_blocks(decoded.events, rows, container.block_bytes(decoded.extent), number << 32)
