@@ -145,9 +145,15 @@ def is_notable(delay: Delay, waits: list[Wait], elsewhere_ns: int = 0) -> bool:
         return True
     if not top.is_for_cpu and delay.main.type.kind == "unknown":  # short, and nothing shows that it was amiss
         return False
-    gaps = ((wait, max(top.begin - wait.end, wait.begin - top.end)) for wait in waits)
-    second = max((wait.length for wait, gap in gaps if gap >= (wait.thread == top.thread) * top.length), default=0)
-    return top.length >= max(FLOOR_NS, OUTLIER_FACTOR * max(second, elsewhere_ns)) and not is_fair_sharing(delay)
+    if top.length < max(FLOOR_NS, OUTLIER_FACTOR * elsewhere_ns):
+        return False
+    return not any(_is_rival(wait, top) for wait in waits) and not is_fair_sharing(delay)
+
+
+def _is_rival(wait: Wait, top: Wait) -> bool:
+    """Whether it is nearly as long, and at another time."""
+    gap = max(top.begin - wait.end, wait.begin - top.end)
+    return OUTLIER_FACTOR * wait.length > top.length and gap >= (wait.thread == top.thread) * top.length
 
 
 def is_fair_sharing(delay: Delay) -> bool:
