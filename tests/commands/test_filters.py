@@ -125,6 +125,11 @@ def test_fail_over_does_not_pass_a_range_with_losses(lttui):
     assert lttui("triage", BUNDLED / "lost-events", "--fail-over", "15ms", "--end", "20ms").status == 0
 
 
+def test_the_command_for_missing_wakeups_also_records_their_wakers(lttui):
+    result = lttui("triage", BUNDLED / "switch-only", "--fail-over", "1s")
+    assert "record them with `lttng enable-event -k sched_wakeup,sched_wakeup_new,sched_waking`" in result.err
+
+
 def test_fail_over_does_not_pass_a_trace_that_can_show_no_delay(lttui, tmp_path):
     events = {"irq_handler_entry": {"irq": "i", "name": "string"}, "irq_handler_exit": {"irq": "i", "ret": "i"}}
     with TraceWriter(tmp_path, events=events) as trace:
