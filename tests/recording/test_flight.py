@@ -129,6 +129,16 @@ def test_the_size_limit_holds_for_all_files_together(lttui, kernel):
     assert "it would pass --max-size" in result.err and len(sizes) > 1 and sum(sizes) <= 16 << 20
 
 
+@pytest.mark.parametrize(("is_terminal", "shown"), [(True, "starting...\n\x1b[1F\x1b[J"), (False, "")])
+def test_only_a_terminal_is_told_of_the_start_and_the_line_goes_again(capsys, monkeypatch, is_terminal, shown):
+    monkeypatch.setattr("sys.stderr.isatty", lambda: is_terminal)
+    monkeypatch.setenv("TERM", "xterm")
+    lines = StatusLines([], is_watching=True, is_shown=True)
+    lines.show_start()
+    lines.clear()
+    assert capsys.readouterr().err == shown
+
+
 def test_a_terminal_gets_the_rate_the_losses_and_the_worst_delays_as_plain_text(capsys, monkeypatch):
     monkeypatch.setattr("sys.stderr.isatty", lambda: True)
     monkeypatch.setenv("TERM", "xterm")

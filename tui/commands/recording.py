@@ -136,11 +136,12 @@ class _Run:
             watcher = stack.enter_context(_start_watcher(trigger)) if trigger and trigger.over_ns else None
             stack.callback(self._inventory.close)
             own = {os.getpid(): RECORDER_NAME} | ({watcher.pid: HELPER_NAME} if watcher else {})
+            self._lines = StatusLines(list(own), trigger is not None, is_shown=not order.command)
+            stack.callback(self._lines.clear)
+            self._lines.show_start()
             tap = stack.enter_context(Tap(system, plan, order.buffer_bytes, own, follows_cpus=trigger is not None))
             self._controls.on_start = partial(self._on_start, tap)
             self._ration = tap.ration
-            self._lines = StatusLines(list(own), trigger is not None, is_shown=not order.command)
-            stack.callback(self._lines.clear)
             if trigger:
                 from analyses.record.flight.recorder import FlightRecorder
 
@@ -156,6 +157,7 @@ class _Run:
 
     def _on_start(self, tap: Tap) -> None:
         order, trigger = self._order, self._order.trigger
+        self._lines.clear()
         warn(lacks(tap, self._inventory, trigger))
         if order.copy_bytes:
             warn(["the recording will hold copies of stacks, with whatever data the programs keep there"])

@@ -81,6 +81,12 @@ class StatusLines:
         self._past: deque[tuple[int, int, float]] = deque(maxlen=_RATE_SAMPLES)  # time, events, CPU seconds
         self._height = 0
 
+    def show_start(self) -> None:
+        """With many CPUs and threads, it takes seconds until events flow."""
+        if self._is_shown:
+            self._draw("starting...\n")
+            self._height = 1
+
     def show(self, progress: Progress) -> None:
         if not self._is_shown or (self._past and progress.now < self._past[-1][0] + _REDRAW_NS):
             return
