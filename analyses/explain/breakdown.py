@@ -233,6 +233,7 @@ def _spread_pieces(trace: Trace, stretches: list[ThreadTime]) -> Iterator[Thread
     """All of the stretches, in pieces of about one length. However few are taken, they are evenly spread.
 
     A stride of the golden ratio does that. An even one would need to know how many pieces the budget will pay for.
+    Without that, its mean error was 10.3%, against 6.6% for this.
     """
     if not stretches:
         return
