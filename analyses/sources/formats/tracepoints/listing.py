@@ -109,7 +109,6 @@ class TracepointEvents:
 
     def _read(self, piece: tuple[int, ...], extent: Extent, projection: Projection) -> TracepointPiece:
         container, locator = self._container, self._container.new_locator(extent.channel)
-        locator.events.renew(Piece(*piece).count)
         located, payloads = read_piece(container, Piece(*piece), extent, locator)
         return TracepointPiece(container, located, payloads, self._fillers(projection))
 

@@ -46,6 +46,7 @@ def deal(pieces: Pieces) -> list[Pieces]:
 def read_piece(container: Container, piece: Piece, extent: Extent, locator: Locator) -> tuple[Ints, Bytes]:
     """Its events in time order, and their payloads."""
     changed = TraceError(f"{container.files[extent.file].shown} has changed since the trace was opened; open it again")
+    locator.events.renew(piece.count)  # sets the size of the room that it takes for them
     try:
         decoded = container.decode(extent, locator)
     except OSError:
@@ -93,7 +94,6 @@ class Lane:
         locator.keep_stacks(self.container.new_stack_interner(), self.stack_forms)
         misfits, example = 0, ""
         for piece, extent in self.pieces:
-            locator.events.renew(piece.count)
             events, payloads = read_piece(self.container, piece, extent, locator)
             records = filler.fill(events, payloads)
             unread = filler.misfits.view()[:, 0]
