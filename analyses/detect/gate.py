@@ -127,9 +127,10 @@ def blind_spot(trace: Trace, within: Range, criteria: Criteria, limit_ns: int) -
 def _blind_spots(trace: Trace, within: Range, criteria: Criteria, limit_ns: int) -> Iterator[str]:
     if trace.recording.blind_spot:
         yield trace.recording.blind_spot
-    for family, *companions in ([Family.SWITCHES], [Family.WAKEUPS, Family.WAKERS]):
+    for family in health.ESSENTIAL:
         if not trace.has(family):
-            command = trace.tracer.enable_command(trace.recording, [family, *companions])
+            wanted: list[Family] = [family, Family.WAKERS] if family is Family.WAKEUPS else [family]
+            command = trace.tracer.enable_command(trace.recording, wanted)
             yield f"the trace has no {family}; record them with `{command}`"
     # However short a loss is, it may hold the event that began a long wait. At an edge, it may have no length.
     for loss in trace.losses_in(within.begin or -1, trace.instance_end(within)):
